@@ -1,0 +1,9 @@
+sources += files(
+  'arena.c',
+  'buffer.c',
+  'error.c',
+  'file.c',
+  'map.c',
+  'memory.c',
+  'suggest.c',
+)

@@ -1,0 +1,29 @@
+# NAME.bpf.c is compiled to BPF and embedded in the library as NAME_bpf_image (see image.h).
+bpf_programs = [
+]
+
+bpf_compile = [
+  find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-std=gnu17',
+  '-Wall', '-Wextra', '-Werror',
+  '-D__TARGET_ARCH_' + {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()],
+  '-I', meson.project_source_root() / 'src',
+]
+# <linux/types.h> needs <asm/types.h>, which lies where only the native compiler looks.
+multiarch = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
+bpf_compile += ['-idirafter', '/usr/include' / multiarch, '-idirafter', '/usr' / multiarch / 'include']
+
+embed = find_program('embed.sh')
+foreach name : bpf_programs
+  object = custom_target(
+    input: name + '.bpf.c',
+    output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: [bpf_compile, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  sources += custom_target(
+    input: object,
+    output: name + '.image.c',
+    command: [embed, name.underscorify() + '_bpf_image', '@INPUT@'],
+    capture: true,
+  )
+endforeach

@@ -1,8 +1,33 @@
-/* The sonde command. */
-#include <stdio.h>
+/* The sonde command: the list of its subcommands. */
+#include "command.h"
 
-int main(void)
+/* NAME stands for NAME_command in NAME.c. The help shows them in this order. */
+/* clang-format off */
+#define COMMANDS(X) \
+	/* end of the list */
+/* clang-format on */
+
+#define DECLARE(name) extern const struct command name##_command;
+#define ADDRESS(name) &name##_command,
+
+COMMANDS(DECLARE)
+
+static const struct example examples[] = {
+	{ "sonde trace 'c:open \"%s\", arg1' -- cat /etc/hostname",
+	  "Which files does a command open through libc?" },
+	{ "sonde syscalls --failure -e %file -- git status", "Which of its file calls fail?" },
+	{},
+};
+
+static const struct command sonde_command = {
+	.name = "sonde",
+	.summary = "trace functions, tracepoints and system calls on Linux",
+	.description = "'sonde --version' prints the version.",
+	.examples = examples,
+	.subcommands = (const struct command *const[]){ COMMANDS(ADDRESS) NULL },
+};
+
+int main(int argc, char **argv)
 {
-	puts("sonde " SONDE_VERSION);
-	return 0;
+	return command_main(&sonde_command, argc, argv);
 }

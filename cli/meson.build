@@ -1,3 +1,6 @@
-cli_sources = files(
+# The machinery of the command line, which a unit test drives with commands of its own.
+cli_framework = files('command.c', 'help.c', 'options.c')
+
+cli_sources = cli_framework + files(
   'main.c',
 )

@@ -1,11 +1,17 @@
 # NAME is the cmocka program NAME.c. `meson test` builds and runs them.
 unit_tests = [
+  'options',
 ]
+
+more_sources = {'options': cli_framework}
 
 cmocka = dependency('cmocka', required: false, disabler: true)
 foreach name : unit_tests
   test(name,
-    executable(name, name + '.c', dependencies: [sonde_dep, cmocka], build_by_default: false),
+    executable(name, name + '.c', more_sources.get(name, []),
+      dependencies: [sonde_dep, cmocka],
+      build_by_default: false,
+    ),
     timeout: 300,
   )
 endforeach

@@ -1,0 +1,24 @@
+/* The machine's registers. A register is known by its DWARF number. */
+#pragma once
+
+#include "base/macros.h"
+
+struct machine_register {
+	const char *name; /* as a member of the kernel's struct pt_regs, or of its array */
+	int offset;	  /* in struct pt_regs */
+};
+
+struct arch {
+	const char *name;			  /* "x86-64", "arm64" */
+	const char *syscall_prefix;		  /* "__x64_sys_" */
+	const struct machine_register *registers; /* by number; a NULL name where none is saved */
+	unsigned register_count;
+	unsigned registers_size; /* of struct pt_regs, as far as a program may read it */
+	unsigned stack_pointer, frame_pointer, program_counter, result;
+	unsigned arguments[8], argument_count; /* C's integer arguments */
+	unsigned syscall_arguments[6], compat_syscall_arguments[6];
+	unsigned call_push; /* how far a call moves the stack pointer */
+	unsigned goroutine; /* where Go keeps its g */
+};
+
+extern const struct arch arch;

@@ -1,0 +1,70 @@
+/* The bytes of a record, as the kernel-side programs write them and everything else reads them. */
+#pragma once
+
+#include <linux/types.h>
+
+#define RECORD_FIELDS_MAX 64
+#define RECORD_SIZE_MAX 65536
+#define COMM_SIZE 16
+
+enum record_flag {
+	RECORD_LAST_ROW = 1 << 0,  /* ends a table of aggregate or summary rows */
+	RECORD_RAW_STACK = 1 << 1, /* the user stack is still a copy; no sink sees this */
+};
+
+/*
+ * A header, one slot for each field of the schema, and a tail. A scalar lies in its slot,
+ * widened to 64 bits by its sign. Anything else lies in the tail, at any alignment, and its
+ * slot is SLOT(offset from the start of the record, size).
+ *
+ * Bit N of the two masks gives the state of field N:
+ *   neither  the value is whole
+ *   cut      only its start is here
+ *   fault    it could not be read; the slot holds the address tried, or 0
+ *   both     it does not apply: an ignored argument, the output of a failed call
+ */
+struct record {
+	__u64 time;	     /* CLOCK_MONOTONIC */
+	__u32 size;	     /* of the whole record */
+	__u16 source, event; /* how the tracer finds the schema; no sink uses them */
+	__u32 pid, tid;	     /* in the tracer's PID namespace, or 0 */
+	__u32 cpu;
+	__u32 flags;
+	char comm[COMM_SIZE]; /* what follows its NUL is undefined */
+	__u64 fault, cut;
+	__u64 slots[];
+};
+
+#define SLOT(offset, size) ((__u64)(size) << 32 | (__u32)(offset))
+#define SLOT_OFFSET(slot) ((__u32)(slot))
+#define SLOT_SIZE(slot) ((__u32)((slot) >> 32))
+
+/*
+ * Lists and groups are runs of items: this header, then `size` bytes, with no padding. A
+ * scalar item has its shape's size. An item that faulted holds the address tried, or nothing.
+ */
+struct item {
+	__u16 size;
+	__u16 state; /* enum value_state */
+} __attribute__((packed));
+
+enum value_state {
+	VALUE_WHOLE,
+	VALUE_FAULT,
+	VALUE_CUT,
+	VALUE_ABSENT
+};
+
+/* What can ride along with any event, as the last fields of its schema and in this order. */
+enum extra {
+	EXTRA_PPID = 1 << 0,
+	EXTRA_VPID = 1 << 1, /* as the task itself sees it */
+	EXTRA_VTID = 1 << 2,
+	EXTRA_PRIO = 1 << 3,
+	EXTRA_NICE = 1 << 4,
+	EXTRA_UID = 1 << 5,
+	EXTRA_GID = 1 << 6,
+	EXTRA_CGROUP = 1 << 7, /* the id on the unified hierarchy */
+	EXTRA_KERNEL_STACK = 1 << 8,
+	EXTRA_USER_STACK = 1 << 9,
+};

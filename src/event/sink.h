@@ -1,0 +1,73 @@
+/* Where events go. A sink knows no source, and a stage is a sink that feeds another. */
+#pragma once
+
+#include "base/error.h"
+#include "event/schema.h"
+
+/* What an address stands for. The strings last until the next lookup. */
+struct frame {
+	const char *symbol; /* NULL if unknown */
+	uint64_t offset;
+	const char *module; /* a file's path, "kernel" or a module's name; NULL if unknown */
+};
+
+/* Names addresses: from the running system, or from what a recording kept. */
+struct namer {
+	/* `record` is the event being delivered, and gives the process and time of a user address.
+	 */
+	struct frame (*lookup)(struct namer *namer, const struct record *record, uint64_t address,
+			       bool user);
+};
+
+/* What holds for a whole stream of events. It outlives the sink's finish(). */
+struct stream {
+	uint64_t start_time;
+	int64_t epoch_offset; /* add to a record's time for nanoseconds since the Epoch */
+	uint32_t cpu_count;   /* above every record's CPU */
+	const char *hostname, *boot_id;
+	struct namer *namer;
+};
+
+struct totals {
+	uint64_t lost;
+};
+
+struct sink;
+
+/* `event` and `free` are required; the others may be NULL. */
+struct sink_ops {
+	/* Once, when everything is attached and before any event. */
+	struct sonde_error *(*start)(struct sink *sink, const struct stream *stream);
+	/* In time order. The record lasts only for the call. */
+	struct sonde_error *(*event)(struct sink *sink, const struct schema *schema,
+				     const struct record *record);
+	/* `count` more events of this CPU were lost, by `time`. */
+	struct sonde_error *(*lost)(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count);
+	/* Every event before `time` has been delivered. Comes often, events or not: flush here. */
+	struct sonde_error *(*tick)(struct sink *sink, uint64_t time);
+	struct sonde_error *(*finish)(struct sink *sink, const struct totals *totals);
+	/* A stage frees the sink that it feeds too. */
+	void (*free)(struct sink *sink);
+};
+
+struct sink {
+	const struct sink_ops *ops;
+	struct sink *next; /* what a stage feeds: an operation that is NULL goes straight there */
+	bool done; /* it wants no more events: a limit was reached, or the reader went away */
+};
+
+static inline struct sonde_error *sink_event(struct sink *sink, const struct schema *schema,
+					     const struct record *record)
+{
+	return sink->ops->event(sink, schema, record);
+}
+
+struct sonde_error *sink_start(struct sink *sink, const struct stream *stream);
+struct sonde_error *sink_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count);
+struct sonde_error *sink_tick(struct sink *sink, uint64_t time);
+struct sonde_error *sink_finish(struct sink *sink, const struct totals *totals);
+bool sink_done(const struct sink *sink); /* or any sink after it */
+void sink_free(struct sink *sink);
+
+DEFINE_CLEANUP(struct sink *, sink_free)
+#define AUTO_SINK CLEANUP(sink_free_pointer)

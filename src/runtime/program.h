@@ -1,0 +1,43 @@
+/*
+ * Links and loads BPF programs.
+ *
+ * Generated code and the routines of src/bpf/ call each other as BPF functions, which libbpf's
+ * loader cannot arrange. The routines declare their maps and data `extern`, and each is bound by
+ * name here, so loading needs neither CO-RE nor the kernel's BTF.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "base/error.h"
+#include "bpf/code.h"
+#include "bpf/image.h"
+
+/* An `extern` of the routines: a map, or the one value of an array map. */
+struct binding {
+	const char *name;
+	int fd;
+	bool is_data;
+};
+
+struct program_spec {
+	const char *name; /* shown by bpftool, after "sonde_" */
+	enum bpf_prog_type type;
+	uint32_t attach_type; /* the expected one, or 0 */
+	uint32_t attach_btf_id;
+	int attach_btf_fd;
+	bool sleepable;
+
+	/* The main function: generated code, or else the routine named `entry`. */
+	const struct code *code;
+	const char *entry;
+
+	const struct bpf_image *const *images; /* where routines are found; ends with NULL */
+	const struct binding *bindings;	       /* besides the tracer's own */
+	size_t binding_count;
+};
+
+struct tracer;
+
+/* Only the routines that are reached are linked. A verifier refusal is an ERROR_BUG. */
+struct sonde_error *program_load(struct tracer *tracer, const struct program_spec *spec, int *fd);

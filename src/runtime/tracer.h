@@ -1,0 +1,98 @@
+/*
+ * One run of tracing: whom it watches, its rings, and the sources that fill them.
+ *
+ *	tracer_new, add sources, tracer_start, tracer_poll until tracer_over, tracer_stop
+ *
+ * Sources may also come and go while it runs.
+ */
+#pragma once
+
+#include "event/sink.h"
+
+/* Whom to trace. With nothing set, everyone but sonde. */
+struct scope {
+	char *const *command; /* ends with NULL; or NULL */
+	const char *run_as;   /* the command's user */
+	const int *pids, *tids;
+	size_t pid_count, tid_count;
+	bool no_inherit; /* leave out the children of these */
+	bool has_uid;
+	uint32_t uid;
+	const char *cgroup; /* a folder of the unified hierarchy */
+	const char *cpus;   /* "0,2-3" */
+	bool include_self;
+};
+
+struct stack_options {
+	bool wanted; /* some event has a user stack or symbol, so address spaces must be followed */
+	bool frame_pointers; /* walk those rather than unwind a copy */
+	uint32_t max_depth;  /* 0 for the default */
+	const char *const
+		*symbol_files; /* more files, matched by build id; ends with NULL, or is NULL */
+};
+
+struct tracer_options {
+	struct scope scope;
+	struct stack_options stacks;
+	size_t buffer_size; /* for each CPU; 0 for the default */
+	const struct notes *notes;
+};
+
+struct tracer;
+struct source;
+
+/* `schema` and `free` are required; the others may be NULL. */
+struct source_ops {
+	/* The schema of the records that carry this `event`. */
+	const struct schema *(*schema)(struct source *source, uint16_t event);
+	/* Comes with every tick, for tables that are printed at intervals. */
+	struct sonde_error *(*tick)(struct source *source, struct sink *sink, uint64_t time);
+	/* How many events were lost so far that no ring's counter has. */
+	uint64_t (*missed)(struct source *source);
+	/* Detaches. Its records that are still on their way are delivered after this. */
+	void (*detach)(struct source *source);
+	/* After its last record: delivers tables, and notes what the user should know. */
+	struct sonde_error *(*finish)(struct source *source, struct sink *sink);
+	void (*free)(struct source *source);
+};
+
+struct source {
+	const struct source_ops *ops;
+	uint16_t id; /* for struct record; set by tracer_add_source() */
+};
+
+/* Checks privileges and the scope, and finds the command. Nothing runs or is traced yet. */
+struct sonde_error *tracer_new(const struct tracer_options *options, struct tracer **tracer);
+void tracer_free(struct tracer *tracer);
+DEFINE_CLEANUP(struct tracer *, tracer_free)
+
+const struct tracer_options *tracer_options(const struct tracer *tracer);
+
+/* The tracer owns the source from here on. The source attaches its programs afterwards. */
+struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *source);
+
+/* Detaches a source now, and finishes it once its records are delivered. */
+void tracer_remove_source(struct tracer *tracer, struct source *source);
+
+/* Programs keep no event before this. Starts the sink, which stays the caller's, then the command.
+ */
+struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink);
+
+/* Waits for events, at most `timeout_ms` and less if a signal comes, and delivers those that are
+ * due. */
+struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms);
+
+/* Readable whenever tracer_poll() has work, for event loops. */
+int tracer_fd(const struct tracer *tracer);
+
+/* Whether what was traced has ended, or the sink is done. */
+bool tracer_over(const struct tracer *tracer);
+
+/* Ends tracing, delivers every event that is left, and finishes the sources and the sink. */
+struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals);
+
+/* Waits for the command, and gives its status as a shell would; 0 if there is none. */
+int tracer_wait_command(struct tracer *tracer);
+
+/* The path that running `name` would execute, to be freed. A missing one is ERROR_NOT_FOUND. */
+struct sonde_error *command_find(const char *name, char **path);

@@ -1,0 +1,49 @@
+/* The sinks that write a stream of bytes, and the stages that can stand before any sink. */
+#pragma once
+
+#include "event/sink.h"
+
+enum text_style {
+	TEXT_COLUMNS, /* bcc trace's */
+	TEXT_CALLS,   /* perf trace's lines */
+};
+
+enum time_style {
+	TIME_NONE,
+	TIME_RELATIVE,
+	TIME_UNIX,
+	TIME_CLOCK
+};
+
+struct text_options {
+	enum text_style style;
+	enum time_style time; /* TEXT_CALLS: TIME_NONE is relative too, and any other is full */
+	bool cpu;
+	bool addresses;	   /* of frames */
+	bool has_messages; /* the header ends with "-" */
+	bool colour;
+};
+
+/* Where bytes go. The descriptor stays the caller's. When a pipe's reader goes, the sink is done.
+ */
+struct destination {
+	int fd;
+	const char *name;
+};
+
+struct sink *text_sink_new(struct destination destination, const struct text_options *options);
+struct sink *json_sink_new(struct destination destination);
+struct sink *perfetto_sink_new(struct destination destination);
+struct sink *folded_sink_new(struct destination destination);
+
+struct selection {
+	const char *name;    /* only threads whose name contains this */
+	const char *message; /* only events whose message contains this */
+	uint64_t max_events; /* done after so many; 0 for no limit */
+};
+
+/* Each of these takes `next` over. This one returns `next` itself if it would pass everything. */
+struct sink *select_stage_new(const struct selection *selection, struct sink *next);
+
+/* Counts equal messages and stacks, and passes them on at the end as rows, the largest first. */
+struct sink *tally_stage_new(struct sink *next);

@@ -1,0 +1,73 @@
+/*
+ * One model of C types, whatever described them: BTF, DWARF, a tracefs format or the user.
+ *
+ * Qualifiers are dropped. What a type refers to is imported when first asked for, so read it
+ * through the functions here. Types live as long as their importer, and are not unique: the same
+ * type may exist at several addresses.
+ */
+#pragma once
+
+#include "base/arena.h"
+
+enum type_kind {
+	TYPE_VOID,
+	TYPE_BOOL,
+	TYPE_INT, /* of 1 to 16 bytes */
+	TYPE_ENUM,
+	TYPE_FLOAT,
+	TYPE_POINTER,
+	TYPE_ARRAY,
+	TYPE_STRUCT,
+	TYPE_UNION,
+	TYPE_TYPEDEF,
+	TYPE_FUNCTION,
+};
+
+/* A member of a struct or union, a parameter of a function, or an enumerator. */
+struct type_member {
+	const char *name; /* NULL if anonymous */
+	const struct type *type;
+	uint64_t bit_offset;
+	uint32_t bit_size; /* 0 unless it is a bit-field */
+	int64_t value;	   /* of an enumerator */
+};
+
+struct type {
+	enum type_kind kind;
+	const char *name; /* without "struct"; NULL if it has none */
+	uint64_t size;	  /* through type_size(): unset for typedefs and arrays */
+	uint64_t length;  /* of an array; 0 if unknown */
+	bool is_signed;
+	bool is_char; /* plain char, so that an array of it or a pointer to it is text */
+	bool is_variadic;
+	bool is_declaration; /* a struct or union whose members nobody knows */
+
+	/* Fills in the rest, and is then cleared. It may find a declaration's definition. */
+	void (*complete)(struct type *type);
+	void *importer;
+	uint64_t id;
+	const struct type *target;
+	const struct type_member *members;
+	uint32_t member_count;
+};
+
+extern const struct type type_void, type_bool, type_char, type_float, type_double;
+const struct type *type_int(unsigned size, bool is_signed); /* named as in C: "unsigned long" */
+const struct type *type_pointer_to(struct arena *arena, const struct type *target);
+const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t length);
+const struct type *type_function(struct arena *arena, const struct type *result,
+				 const struct type_member *parameters, uint32_t count);
+
+/* The type behind any typedefs, completed. The functions below apply it themselves. */
+const struct type *type_strip(const struct type *type);
+
+/* What a pointer points to, an array's element, or a function's result. */
+const struct type *type_target(const struct type *type);
+const struct type_member *type_members(const struct type *type, uint32_t *count);
+uint64_t type_size(const struct type *type);
+
+/* Looks inside anonymous members too; `found->bit_offset` counts from the start of `type`. */
+bool type_member_find(const struct type *type, const char *name, struct type_member *found);
+
+/* As C writes it: "struct file *", or with a name "int (*name)(void)". `name` may be NULL. */
+const char *type_text(struct arena *arena, const struct type *type, const char *name);

@@ -1,0 +1,38 @@
+/* Splits the text of a probe or a filter into tokens. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#define PROBE_LENGTH_MAX 16384
+
+enum token_kind {
+	TOKEN_END,
+	TOKEN_NAME,
+	TOKEN_NUMBER,
+	TOKEN_STRING,
+	TOKEN_PUNCTUATOR
+};
+
+struct token {
+	enum token_kind kind;
+	struct span span;
+	const char
+		*text; /* a string's bytes, with its escapes undone; "" for a number or the end */
+	uint32_t size; /* of a string's bytes, or of a number's type */
+	bool is_signed;
+	uint64_t number;
+};
+
+/*
+ * The tokens from `text[start]` on, ending with TOKEN_END. With `keep_escapes` a string keeps
+ * its backslashes, for a pattern whose own rules say what they mean.
+ */
+struct sonde_error *tokens_read(struct arena *arena, const char *text, uint32_t start,
+				bool keep_escapes, const struct token **tokens);
+
+/* How many bytes of white space `text` starts with, no-break spaces included. */
+size_t blank_length(const char *text);
+
+/* Fails if the span starts with a quote or dash that a word processor or web page made. */
+struct sonde_error *typography_check(struct span span);

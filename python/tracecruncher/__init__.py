@@ -1,0 +1,1 @@
+"""The trace-cruncher interface to tracefs: `ftracepy`, and `ft_utils` above it."""

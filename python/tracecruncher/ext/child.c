@@ -1,0 +1,154 @@
+/*
+ * Starts a command so that its execve is the first thing that tracing sees of it.
+ *
+ * tracefs filters by process and cannot start at an exec. If tracing began while the child slept
+ * in a system call, the return from that call would be recorded. So for the instant in which
+ * tracing is switched on, the child waits on shared memory.
+ */
+#include "ext/child.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/memory.h"
+
+#define SPINS_BETWEEN_CHECKS (1U << 31)
+#define GRACE_MS 1000
+#define NOT_STARTED 127
+
+struct gate {
+	atomic_bool reached, open;
+	atomic_int exec_errno;
+};
+
+/* Not left to execvp(), whose failed attempts would be traced. */
+static struct sonde_error *program_find(const char *name, char **path)
+{
+	AUTO_FREE char *directories = memory_strdup(getenv("PATH") ?: "/bin:/usr/bin");
+
+	if (strchr(name, '/')) {
+		*path = memory_strdup(name);
+		return NULL;
+	}
+	for (char *rest = directories; rest;) {
+		const char *directory = strsep(&rest, ":");
+		AUTO_FREE char *candidate =
+			memory_printf("%s/%s", *directory ? directory : ".", name);
+		struct stat status;
+
+		if (!stat(candidate, &status) && S_ISREG(status.st_mode) &&
+		    !access(candidate, X_OK)) {
+			*path = TAKE(candidate);
+			return NULL;
+		}
+	}
+	return error_new(ERROR_NOT_FOUND, "no such program on PATH");
+}
+
+static _Noreturn void child_main(const struct child *child, int channel, const char *path,
+				 const char *const *argv)
+{
+	char byte;
+
+	/* Python ignores these two, and that would pass to the command. */
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_DFL);
+	close(child->channel);
+	if (TEMP_FAILURE_RETRY(read(channel, &byte, 1)) != 1)
+		_exit(NOT_STARTED);
+
+	child->gate->reached = true;
+	for (unsigned spins = 1; !child->gate->open; spins++)
+		if (spins % SPINS_BETWEEN_CHECKS == 0 && getppid() != child->parent)
+			_exit(NOT_STARTED);
+	execvp(path, (char *const *)argv);
+	child->gate->exec_errno = errno;
+	_exit(NOT_STARTED);
+}
+
+struct sonde_error *child_fork(struct child *child, const char *const *argv)
+{
+	AUTO_FREE char *path = NULL;
+	AUTO_CLOSE int far_end = -1;
+	int ends[2];
+	void *gate;
+
+	TRY(program_find(argv[0], &path));
+	gate = mmap(NULL, sizeof(struct gate), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		    -1, 0);
+	if (gate == MAP_FAILED)
+		return error_errno(errno, "cannot map memory");
+	child->gate = gate;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_errno(errno, "cannot make a socket");
+	child->channel = ends[0];
+	far_end = ends[1];
+
+	child->parent = getpid();
+	child->pid = fork();
+	if (child->pid < 0)
+		return error_errno(errno, "cannot fork");
+	if (!child->pid)
+		child_main(child, far_end, path, argv);
+	child->pidfd = (int)syscall(SYS_pidfd_open, child->pid, 0);
+	return child->pidfd < 0 ? error_errno(errno, "cannot watch the new process") : NULL;
+}
+
+bool child_has_exited(const struct child *child, int wait_ms)
+{
+	struct pollfd polled = { .fd = child->pidfd, .events = POLLIN };
+
+	return poll(&polled, 1, wait_ms) > 0;
+}
+
+struct sonde_error *child_prepare(struct child *child)
+{
+	if (send(child->channel, "", 1, MSG_NOSIGNAL) < 0)
+		return error_errno(errno, "cannot wake the new process");
+	while (!child->gate->reached)
+		if (child_has_exited(child, 1))
+			return error_new(ERROR_OTHER,
+					 "the new process was killed before it started");
+	return NULL;
+}
+
+struct sonde_error *child_release(struct child *child)
+{
+	char byte;
+
+	child->gate->open = true;
+	if (TEMP_FAILURE_RETRY(read(child->channel, &byte, 1)) < 0)
+		return error_errno(errno, "cannot wait for the new process");
+	return child->gate->exec_errno ? error_errno(child->gate->exec_errno, "execve") : NULL;
+}
+
+static void child_signal(const struct child *child, int number)
+{
+	syscall(SYS_pidfd_send_signal, child->pidfd, number, NULL, 0);
+}
+
+void child_end(struct child *child)
+{
+	fd_close(&child->channel); /* ends a child that still sleeps */
+
+	/* A process forked by a callback comes through here too, and the command is not its own. */
+	if (child->pid > 0 && getpid() == child->parent) {
+		if (child->gate->open) {
+			child_signal(child, SIGTERM);
+			child_has_exited(child, GRACE_MS);
+		}
+		child_signal(child, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+	}
+	fd_close(&child->pidfd);
+	if (child->gate)
+		munmap(child->gate, sizeof(*child->gate));
+}

@@ -1,0 +1,26 @@
+python.extension_module('ftracepy',
+  files(
+    'ext/catalog.c',
+    'ext/child.c',
+    'ext/events.c',
+    'ext/field.c',
+    'ext/instance.c',
+    'ext/kprobes.c',
+    'ext/module.c',
+    'ext/reader.c',
+    'ext/run.c',
+    'ext/settings.c',
+    'ext/tep.c',
+    'ext/tracing.c',
+  ),
+  dependencies: [sonde_dep, python.dependency(include_type: 'system')],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  subdir: 'tracecruncher',
+)
+
+# The copies make the build folder a package that can be imported.
+foreach file : ['__init__.py', 'ft_utils.py', 'ftracepy.pyi', 'py.typed']
+  fs.copyfile(file)
+  python.install_sources(file, subdir: 'tracecruncher')
+endforeach

@@ -1,3 +1,4 @@
 sources += files(
+  'finder.c',
   'variable.c',
 )

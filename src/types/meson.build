@@ -1,2 +1,4 @@
 sources += files(
+  'btf_peek.c',
+  'type.c',
 )

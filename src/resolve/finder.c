@@ -1,0 +1,32 @@
+/* Hands each target to the part that knows its kind of site. */
+#include "resolve/finder.h"
+
+struct finder *finder_new(const struct finder_options *options)
+{
+	struct finder *finder = memory_new(struct finder);
+
+	finder->options = *options;
+	return finder;
+}
+
+void finder_free(struct finder *finder)
+{
+	if (!finder)
+		return;
+	arena_free(&finder->arena);
+	free(finder);
+}
+
+static struct sonde_error *sites_find(struct finder *finder, const struct target *target,
+				      site_vector *sites, size_t *left_out)
+{
+	(void)finder, (void)target, (void)sites, (void)left_out;
+	return error_new(ERROR_UNSUPPORTED, "this kind of probe is not supported");
+}
+
+struct sonde_error *finder_sites(struct finder *finder, const struct target *target,
+				 site_vector *sites, size_t *left_out)
+{
+	*left_out = 0;
+	return error_place(sites_find(finder, target, sites, left_out), target->name_span);
+}

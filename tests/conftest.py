@@ -1,0 +1,157 @@
+"""The fixtures, markers and options that docs/testing.md describes."""
+
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import images
+from harness.guest import Guest
+from harness.machine import Failure, Machine
+from harness.programs import Programs, folder_in
+from harness.tracer import Sonde
+
+KERNELS = ["host", *images.KERNELS]
+TEST_TIMEOUT = 600
+MACHINES = pytest.StashKey[list]()
+REPORTED_PROCESSES = 8
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kernel", action="append", choices=KERNELS,
+                     help="run only the tests of this kernel; may be repeated")
+
+
+def pytest_configure(config):
+    config.stash[MACHINES] = []
+
+
+def kernel_of(item):
+    return item.callspec.params.get("machine", "host") if hasattr(item, "callspec") else "host"
+
+
+def kernels_for(item):
+    if "machine" not in item.fixturenames:
+        return ["host"]
+    # The nearest marker decides, so that one test can differ from its module.
+    for marker in item.iter_markers():
+        if marker.name == "host":
+            return ["host"]
+        if marker.name == "vm":
+            if not set(marker.args) <= set(images.KERNELS):
+                raise pytest.UsageError(f"{item.nodeid}: unknown kernel in {marker.args}")
+            return marker.args or images.KERNELS
+    return KERNELS
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection_modifyitems(config, items):
+    chosen = config.getoption("kernel") or KERNELS
+    items[:] = [item for item in items
+                if kernel_of(item) in kernels_for(item) and kernel_of(item) in chosen]
+    written = {item: index for index, item in enumerate(items)}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(kernel_of(item)))
+    yield
+    items.sort(key=lambda item: (KERNELS.index(kernel_of(item)), written[item]))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    marker = item.get_closest_marker("timeout")
+    seconds = marker.args[0] if marker else TEST_TIMEOUT
+
+    def expire(*_):
+        raise Failure(f"the test took more than {seconds} s")
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.alarm(seconds)
+    yield
+    signal.alarm(0)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    for machine in item.config.stash[MACHINES] if report.failed else []:
+        processes = list(machine.processes.values())[-REPORTED_PROCESSES:]
+        if processes:
+            report.sections.append((f"commands on {machine.name}", "\n".join(map(str, processes))))
+        if console := machine.console():
+            report.sections.append((f"console of {machine.name}", console[-6000:]))
+
+
+@pytest.fixture(scope="session")
+def shared_folder():
+    """Has the same path and contents on every machine."""
+    folder = Path(tempfile.mkdtemp(prefix="sonde-")).resolve()
+    folder.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder under test."""
+    return Path(os.environ.get("SONDE_BUILD") or Path(__file__).parent.parent / "build").resolve()
+
+
+@pytest.fixture(scope="session", params=KERNELS)
+def machine(request, shared_folder):
+    name = request.param
+    machine = Machine() if name == "host" else Guest(name, shares=[shared_folder])
+    machine.cwd = shared_folder
+    request.config.stash[MACHINES].append(machine)
+    yield machine
+    request.config.stash[MACHINES].remove(machine)
+    machine.stop()
+
+
+@pytest.fixture
+def boot(request, shared_folder, scratch):
+    """Makes guests of the test's own: boot("6.12", cpus=8, kernel_args="lockdown=integrity")."""
+    machines = request.config.stash[MACHINES]
+
+    def make(series, **options):
+        guest = Guest(series, shares=[shared_folder], **options)
+        guest.cwd = scratch
+        machines.append(guest)
+        request.addfinalizer(guest.stop)
+        request.addfinalizer(lambda: machines.remove(guest))
+        return guest
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def scratch(request, shared_folder):
+    """The test's own folder, where its commands start. They are killed when it ends."""
+    folder = folder_in(shared_folder)
+    machine = request.getfixturevalue("machine") if "machine" in request.fixturenames else None
+    if machine:
+        earlier = set(machine.processes)
+        machine.cwd = folder
+    yield folder
+    if machine:
+        machine.cwd = shared_folder
+        machine.end([process for job, process in machine.processes.items() if job not in earlier])
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def tmp_path(scratch):
+    """pytest's own would be out of a guest's reach."""
+    return scratch
+
+
+@pytest.fixture(scope="session")
+def program(shared_folder):
+    return Programs(shared_folder)
+
+
+@pytest.fixture(scope="session")
+def sonde(machine, build, shared_folder):
+    return Sonde(machine, build / "sonde", shared_folder)

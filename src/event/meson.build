@@ -1,2 +1,6 @@
 sources += files(
+  'format.c',
+  'schema.c',
+  'sink.c',
+  'value.c',
 )

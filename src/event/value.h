@@ -1,6 +1,8 @@
 /* Reads the fields of a record. Nothing here reads outside the record, whatever it holds. */
 #pragma once
 
+#include <string.h>
+
 #include "event/schema.h"
 
 struct value {
@@ -16,7 +18,37 @@ static inline enum value_state record_state(const struct record *record, uint32_
 	return (record->fault >> index & 1) | (record->cut >> index & 1) << 1;
 }
 
-struct value record_field(const struct schema *schema, const struct record *record, uint32_t index);
+static inline bool value_has_data(struct value value)
+{
+	return value.state == VALUE_WHOLE || value.state == VALUE_CUT;
+}
+
+/* Inline, since every sink calls it for every field. */
+static inline struct value record_field(const struct schema *schema, const struct record *record,
+					uint32_t index)
+{
+	struct value value = { .shape = schema->fields[index].shape, .state = VALUE_ABSENT };
+
+	if (unlikely(sizeof(*record) + (index + 1) * sizeof(*record->slots) > record->size))
+		return value;
+	uint64_t slot = record->slots[index];
+
+	value.state = record_state(record, index);
+	if (shape_is_scalar(value.shape) || !value_has_data(value)) {
+		value.bits = slot;
+	} else if (unlikely((uint64_t)SLOT_OFFSET(slot) + SLOT_SIZE(slot) > record->size)) {
+		value.state = VALUE_FAULT;
+	} else {
+		value.data = (const uint8_t *)record + SLOT_OFFSET(slot);
+		value.size = SLOT_SIZE(slot);
+		if (value.shape->kind == SHAPE_STRING)
+			value.size = strnlen((const char *)value.data, value.size);
+	}
+	return value;
+}
+
+/* The number in a SHAPE_FLOAT. */
+double value_double(struct value value);
 
 /* The index of the first field with this name or role, or -1. */
 int schema_find(const struct schema *schema, const char *name);

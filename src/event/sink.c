@@ -1,0 +1,42 @@
+/* Passes each operation to the first sink of a chain that has it. */
+#include "event/sink.h"
+
+#define SINK_CALL(sink, operation, ...)                                                            \
+	({                                                                                         \
+		while ((sink) && !(sink)->ops->operation)                                          \
+			(sink) = (sink)->next;                                                     \
+		(sink) ? (sink)->ops->operation(sink, __VA_ARGS__) : NULL;                         \
+	})
+
+struct sonde_error *sink_start(struct sink *sink, const struct stream *stream)
+{
+	return SINK_CALL(sink, start, stream);
+}
+
+struct sonde_error *sink_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count)
+{
+	return SINK_CALL(sink, lost, cpu, time, count);
+}
+
+struct sonde_error *sink_tick(struct sink *sink, uint64_t time)
+{
+	return SINK_CALL(sink, tick, time);
+}
+
+struct sonde_error *sink_finish(struct sink *sink, const struct totals *totals)
+{
+	return SINK_CALL(sink, finish, totals);
+}
+
+bool sink_done(const struct sink *sink)
+{
+	while (sink && !sink->done)
+		sink = sink->next;
+	return sink;
+}
+
+void sink_free(struct sink *sink)
+{
+	if (sink)
+		sink->ops->free(sink);
+}

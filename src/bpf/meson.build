@@ -1,5 +1,6 @@
 # NAME.bpf.c is compiled to BPF and embedded in the library as NAME_bpf_image (see image.h).
 bpf_programs = [
+  'follow',
 ]
 
 bpf_compile = [

@@ -1,0 +1,81 @@
+/* What the tracer and its kernel-side programs share. Both sides include this. */
+#pragma once
+
+#include "bpf/layout.h"
+
+#define RINGS_MAX 16
+#define STACK_DEPTH_MAX 127   /* the default of kernel.perf_event_max_stack */
+#define TASK_ID_LIMIT 4194304 /* the kernel's PID_MAX_LIMIT */
+
+/* Where members lie in the running kernel's structs, in bytes. */
+struct kernel_offsets {
+	__u32 task_pid, task_tgid, task_thread_pid, task_group_leader, task_real_parent;
+	__u32 task_prio, task_static_prio;
+	__u32 pid_level, pid_numbers;
+
+	/* Set only in a PID namespace. */
+	__u32 namespace_idr, idr_tree, xarray_head, node_shift, node_slots;
+};
+
+/* Frozen before any program loads, so the verifier takes it as constants and drops dead code. */
+struct config {
+	__u8 by_task;	   /* only the threads in `followed` */
+	__u8 by_uid;	   /* only `uid` */
+	__u8 by_cpu;	   /* only the CPUs that are `selected` */
+	__u8 ignores;	   /* not the processes in `ignored` */
+	__u8 changeable;   /* struct state says which of `followed` and `owners` apply */
+	__u8 in_namespace; /* the tracer's PID namespace is not the first */
+	__u8 follow_threads, follow_children;
+	__u32 uid;
+	__u32 cpu_count;
+	__u64 cgroup; /* only this one and those below it; 0 for all */
+
+	__u32 ring_mask;  /* a CPU writes to the ring with its number under this mask */
+	__u32 wake_bytes; /* the reader is woken whenever a CPU has written so many */
+	__u32 stack_depth;
+	struct kernel_offsets offsets;
+};
+
+struct state {
+	__u8 on;
+	__u8 by_task, by_uid, by_gid; /* of a changeable scope */
+	__u32 namespace_level;
+	__u64 namespace; /* the address of the tracer's struct pid_namespace */
+};
+
+/* A cache line of its own for each CPU. */
+struct cpu_state {
+	__u64 lost;
+	__u32 unannounced; /* bytes since the last wake-up */
+	__u8 selected;
+} __attribute__((aligned(64)));
+
+/* One bit for each id of the first PID namespace. */
+struct id_set {
+	__u64 words[TASK_ID_LIMIT / 64];
+};
+
+/* A key of the hash map `owners`: the users and groups of a changeable scope. */
+#define OWNER_UID(uid) ((__u64)(uid))
+#define OWNER_GID(gid) (1ULL << 32 | (gid))
+
+/*
+ * A scratch map is an array of slots, each this header and then the bytes. A CPU has SCRATCH_OWN
+ * slots, and goes on into its neighbours' when programs that sleep hold them all.
+ */
+#define SCRATCH_OWN 4
+#define SCRATCH_TRIES 16
+
+struct scratch_header {
+	__u64 busy;
+};
+
+/* Joins the extras of a probe on a user function's first instruction, which has no frame yet. */
+#define EXTRAS_AT_USER_ENTRY (1U << 31)
+
+#define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
+
+/* The most bytes that record_add_extras() appends to a record's tail. */
+#define EXTRAS_SIZE_MAX(extras)                                                                    \
+	(((extras)&EXTRA_KERNEL_STACK ? STACK_SIZE_MAX : 0) +                                      \
+	 ((extras)&EXTRA_USER_STACK ? STACK_SIZE_MAX : 0))

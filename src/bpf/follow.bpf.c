@@ -1,0 +1,63 @@
+/* Keeps the set of followed threads, and translates the ids of the tracer's PID namespace. */
+#include <linux/sched.h>
+
+#include "bpf/task.h"
+
+/* An xarray's entry points to a node if its low bits are these. */
+#define XA_NODE_TAG 2
+#define XA_CHUNK_SIZE 64
+#define XA_DEPTH_MAX 4 /* for TASK_ID_LIMIT */
+
+static __always_inline void thread_set_followed(__u32 tid, bool follow)
+{
+	__u64 *word = id_set_word(&followed, tid), bit = 1ULL << tid % 64;
+
+	if (follow)
+		__sync_fetch_and_or(word, bit);
+	else if (*word & bit)
+		__sync_fetch_and_and(word, ~bit);
+}
+
+/* On task_newtask. Every new task's bit is written, so a reused id is never followed. */
+int follow_new_task(__u64 *arguments)
+{
+	__u32 tid = KERNEL_READ(__u32, arguments[0], config.offsets.task_pid);
+	bool inherits =
+		arguments[1] & CLONE_THREAD ? config.follow_threads : config.follow_children;
+
+	thread_set_followed(tid, inherits && id_set_has(&followed, bpf_get_current_pid_tgid()));
+	return 0;
+}
+
+/* The kernel's idr_find() over a namespace's ids. Gives a struct pid, or 0. */
+static __always_inline __u64 namespace_find(__u64 namespace, __u32 id)
+{
+	const volatile struct kernel_offsets *at = &config.offsets;
+	__u64 entry =
+		KERNEL_READ(__u64, namespace, at->namespace_idr + at->idr_tree + at->xarray_head);
+
+	for (int depth = 0; depth < XA_DEPTH_MAX && (entry & 3) == XA_NODE_TAG; depth++) {
+		__u64 node = entry - XA_NODE_TAG;
+		__u32 index = (id >> KERNEL_READ(__u8, node, at->node_shift)) % XA_CHUNK_SIZE;
+
+		entry = KERNEL_READ(__u64, node, at->node_slots + index * sizeof(entry));
+	}
+	return entry;
+}
+
+/*
+ * Run by the tracer itself, and never attached. Notes the tracer's namespace, and returns the
+ * kernel's id for an id of that namespace, or 0.
+ */
+int follow_translate(__u64 *arguments)
+{
+	__u64 own = task_pid(bpf_get_current_task());
+	__u32 level = pid_level(own), id = arguments[0];
+
+	state.namespace_level = level;
+	state.namespace = pid_at_level(own, level).ns;
+
+	__u64 pid = namespace_find(state.namespace, id);
+
+	return (__u32)pid_at_level(pid, level).nr == id ? pid_at_level(pid, 0).nr : 0;
+}

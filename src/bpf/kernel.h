@@ -1,0 +1,35 @@
+/* The start of every kernel-side file: the helpers, and what the tracer binds for all programs. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/config.h"
+
+/* `extern struct bpf_map NAME;` declares a map, which a binding of that name supplies. */
+struct bpf_map;
+
+extern const volatile struct config config;
+extern volatile struct state state;
+extern struct cpu_state cpu_states[];
+
+/* Hides a value from the optimiser, which would otherwise drop a check that the verifier needs. */
+#define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+/* A member of a kernel object, or 0 if it cannot be read. */
+#define KERNEL_READ(type, object, offset)                                                          \
+	({                                                                                         \
+		type value_;                                                                       \
+		bpf_probe_read_kernel(&value_, sizeof(value_), (char *)(object) + (offset));       \
+		value_;                                                                            \
+	})
+
+/* NULL never happens, but the verifier must see the bound. */
+static __always_inline struct cpu_state *cpu_state_of(__u64 cpu)
+{
+	OPAQUE(cpu);
+	return cpu < config.cpu_count ? &cpu_states[cpu] : NULL;
+}

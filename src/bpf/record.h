@@ -1,0 +1,167 @@
+/*
+ * Kernel side: builds records and sends them to the tracer.
+ *
+ *	if (!task_selected())
+ *		return 0;
+ *	record = scratch_claim(&scratch);
+ *	if (!record)
+ *		return record_lost(), 0;
+ *	record_begin(record, source, event);
+ *	...
+ *	record_submit(record, record_add_extras(ctx, record, slot_count, size, extras));
+ *	scratch_release(record);
+ *
+ * The verifier must know from the caller that every size and slot lies within the record's
+ * memory, with room for EXTRAS_SIZE_MAX(extras) to spare.
+ */
+#pragma once
+
+#include "bpf/stack.h"
+#include "bpf/task.h"
+
+#define MAX_RT_PRIO 100
+#define DEFAULT_PRIO 120
+
+/* Separate maps, since each update of a map of maps waits for a grace period. */
+#define EACH_RING(X)                                                                               \
+	X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+#define RING_DECLARE(number) extern struct bpf_map ring##number;
+EACH_RING(RING_DECLARE)
+
+/*
+ * Memory from a map that scratch_map_new() made, or NULL if every slot is taken. A plain per-CPU
+ * buffer will not do: any program can be interrupted, and some are preempted or sleep.
+ */
+static __always_inline void *scratch_claim(struct bpf_map *map)
+{
+	__u32 key = bpf_get_smp_processor_id() * SCRATCH_OWN;
+
+#pragma nounroll
+	for (int tries = 0; tries < SCRATCH_TRIES; tries++, key++) {
+		struct scratch_header *slot = bpf_map_lookup_elem(map, &key);
+
+		if (slot && !__sync_lock_test_and_set(&slot->busy, 1))
+			return slot + 1;
+	}
+	return NULL;
+}
+
+static __always_inline void scratch_release(void *memory)
+{
+	struct scratch_header *slot = (struct scratch_header *)memory - 1;
+
+#ifdef __TARGET_ARCH_x86
+	/* Here every store has release order. */
+	asm volatile("" ::: "memory");
+	*(volatile __u64 *)&slot->busy = 0;
+#else
+	__sync_lock_test_and_set(&slot->busy, 0);
+#endif
+}
+
+/* Fills in the header, all but the size. */
+static __always_inline void record_begin(struct record *record, __u16 source, __u16 event)
+{
+	record->time = bpf_ktime_get_ns();
+	record->source = source;
+	record->event = event;
+	if (config.in_namespace) {
+		__u64 task = bpf_get_current_task();
+
+		record->pid = task_visible_id(task_leader(task));
+		record->tid = task_visible_id(task);
+	} else {
+		__u64 ids = bpf_get_current_pid_tgid();
+
+		record->pid = ids >> 32;
+		record->tid = ids;
+	}
+	record->cpu = bpf_get_smp_processor_id();
+	record->flags = 0;
+	record->fault = 0;
+	record->cut = 0;
+	bpf_get_current_comm(record->comm, sizeof(record->comm));
+}
+
+/*
+ * Fills the slots from `slot` on with a set of enum extra, perhaps with EXTRAS_AT_USER_ENTRY.
+ * `size` is the record's so far, those slots included. Returns the new size. The verifier should
+ * know `extras` as a constant, or it has every combination to walk.
+ */
+static __always_inline __u32 record_add_extras(void *ctx, struct record *record, __u32 slot,
+					       __u32 size, __u32 extras)
+{
+	const volatile struct kernel_offsets *at = &config.offsets;
+
+	if (!extras)
+		return size;
+
+	__u64 task = bpf_get_current_task();
+
+	if (extras & EXTRA_PPID)
+		record->slots[slot++] = task_visible_id(
+			task_leader(KERNEL_READ(__u64, task, at->task_real_parent)));
+	if (extras & EXTRA_VPID)
+		record->slots[slot++] = task_own_id(task_leader(task));
+	if (extras & EXTRA_VTID)
+		record->slots[slot++] = task_own_id(task);
+	if (extras & EXTRA_PRIO)
+		record->slots[slot++] = KERNEL_READ(int, task, at->task_prio) - MAX_RT_PRIO;
+	if (extras & EXTRA_NICE)
+		record->slots[slot++] = KERNEL_READ(int, task, at->task_static_prio) - DEFAULT_PRIO;
+	if (extras & EXTRA_UID)
+		record->slots[slot++] = (__u32)bpf_get_current_uid_gid();
+	if (extras & EXTRA_GID)
+		record->slots[slot++] = bpf_get_current_uid_gid() >> 32;
+	if (extras & EXTRA_CGROUP)
+		record->slots[slot++] = bpf_get_current_cgroup_id();
+	if (extras & EXTRA_KERNEL_STACK)
+		size = stack_add_kernel(ctx, record, slot++, size);
+	if (extras & EXTRA_USER_STACK)
+		size = stack_add_user(ctx, record, slot, size, extras & EXTRAS_AT_USER_ENTRY);
+	return size;
+}
+
+/* Counts an event that will never reach a ring. */
+static __always_inline void record_lost(void)
+{
+	struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+
+	if (cpu)
+		__sync_fetch_and_add(&cpu->lost, 1);
+}
+
+static __always_inline struct bpf_map *ring_of(__u32 cpu)
+{
+#define RING_CASE(number)                                                                          \
+	case number:                                                                               \
+		return &ring##number;
+
+	switch (cpu & config.ring_mask) {
+		EACH_RING(RING_CASE)
+	}
+	return &ring0;
+}
+
+/* Sets the record's size and sends it. Returns false if it was counted as lost instead. */
+static __always_inline bool record_submit(struct record *record, __u32 size)
+{
+	__u32 number = bpf_get_smp_processor_id();
+	struct cpu_state *cpu = cpu_state_of(number);
+	__u64 wake = BPF_RB_NO_WAKEUP;
+
+	if (!cpu)
+		return false;
+
+	/* A race for this count only moves a wake-up, and the reader has a timer besides. */
+	cpu->unannounced += size;
+	if (cpu->unannounced >= config.wake_bytes) {
+		cpu->unannounced = 0;
+		wake = BPF_RB_FORCE_WAKEUP;
+	}
+	record->size = size;
+	if (!bpf_ringbuf_output(ring_of(number), record, size, wake))
+		return true;
+	__sync_fetch_and_add(&cpu->lost, 1);
+	return false;
+}

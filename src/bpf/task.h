@@ -1,0 +1,137 @@
+/* Kernel side: a task's ids in PID namespaces, and whether it is in the tracer's scope. */
+#pragma once
+
+#include "bpf/kernel.h"
+
+#define CGROUP_DEPTH_MAX 32
+
+extern struct id_set followed; /* threads */
+extern struct id_set ignored;  /* processes */
+extern struct bpf_map owners;
+
+/* As in the kernel's struct pid, which ends with one for each level of namespace. */
+struct upid {
+	int nr;
+	__u64 ns;
+};
+
+static __always_inline __u64 task_pid(__u64 task)
+{
+	return KERNEL_READ(__u64, task, config.offsets.task_thread_pid);
+}
+
+static __always_inline __u64 task_leader(__u64 task)
+{
+	return KERNEL_READ(__u64, task, config.offsets.task_group_leader);
+}
+
+static __always_inline __u32 pid_level(__u64 pid)
+{
+	return KERNEL_READ(__u32, pid, config.offsets.pid_level);
+}
+
+static __always_inline struct upid pid_at_level(__u64 pid, __u32 level)
+{
+	return KERNEL_READ(struct upid, pid,
+			   config.offsets.pid_numbers + level * sizeof(struct upid));
+}
+
+/* A thread's id as it sees it itself. */
+static __always_inline __u32 task_own_id(__u64 task)
+{
+	__u64 pid = task_pid(task);
+
+	return pid_at_level(pid, pid_level(pid)).nr;
+}
+
+/*
+ * A thread's id as the tracer sees it, or 0 if it lies outside the tracer's namespace.
+ * bpf_get_ns_current_pid_tgid() will not do: it fails for a task in a nested namespace.
+ */
+static __always_inline __u32 task_visible_id(__u64 task)
+{
+	if (!config.in_namespace)
+		return KERNEL_READ(__u32, task, config.offsets.task_pid);
+
+	__u64 pid = task_pid(task);
+	__u32 level = state.namespace_level;
+
+	if (pid_level(pid) < level)
+		return 0;
+
+	struct upid id = pid_at_level(pid, level);
+
+	return id.ns == state.namespace ? id.nr : 0;
+}
+
+static __always_inline __u64 *id_set_word(struct id_set *set, __u64 id)
+{
+	OPAQUE(id);
+	return &set->words[id % TASK_ID_LIMIT / 64];
+}
+
+static __always_inline bool id_set_has(struct id_set *set, __u32 id)
+{
+	return *(volatile __u64 *)id_set_word(set, id) >> id % 64 & 1;
+}
+
+/* Whether the scope takes in the thread with this kernel id. True where it names no tasks. */
+static __always_inline bool thread_followed(__u32 kernel_tid)
+{
+	if (config.by_task || (config.changeable && state.by_task))
+		return id_set_has(&followed, kernel_tid);
+	return true;
+}
+
+/* Sleepable programs may not use the map that bpf_current_task_under_cgroup() needs. */
+static __always_inline bool cgroup_selected(void)
+{
+#pragma nounroll
+	for (int level = 0; level < CGROUP_DEPTH_MAX; level++) {
+		__u64 id = bpf_get_current_ancestor_cgroup_id(level);
+
+		if (id == config.cgroup)
+			return true;
+		if (!id)
+			break;
+	}
+	return false;
+}
+
+static __always_inline bool owner_listed(__u64 key)
+{
+	return bpf_map_lookup_elem(&owners, &key);
+}
+
+/*
+ * All of task_selected() but the followed threads. A scheduler event is kept if this holds and
+ * thread_followed() does for a task that it names.
+ */
+static __always_inline bool context_selected(void)
+{
+	if (!state.on)
+		return false;
+	if (config.ignores && id_set_has(&ignored, bpf_get_current_pid_tgid() >> 32))
+		return false;
+	if (config.by_uid && (__u32)bpf_get_current_uid_gid() != config.uid)
+		return false;
+	if (config.by_cpu) {
+		struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+
+		if (!cpu || !cpu->selected)
+			return false;
+	}
+	if (config.changeable) {
+		if (state.by_uid && !owner_listed(OWNER_UID((__u32)bpf_get_current_uid_gid())))
+			return false;
+		if (state.by_gid && !owner_listed(OWNER_GID(bpf_get_current_uid_gid() >> 32)))
+			return false;
+	}
+	return !config.cgroup || cgroup_selected();
+}
+
+/* Whether tracing is on and the current task is in the scope. */
+static __always_inline bool task_selected(void)
+{
+	return thread_followed(bpf_get_current_pid_tgid()) && context_selected();
+}

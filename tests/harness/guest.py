@@ -46,7 +46,9 @@ class Guest(Machine):
         argv: list[str | Path] = [
             "setpriv", "--pdeathsig", "KILL", *self.arch.qemu,
             "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
-            "-accel", "kvm" if self.kvm else "tcg",
+            # With a thread for each CPU, QEMU 7.2 can run a breakpoint that the kernel has just
+            # patched out of its own code, and the guest panics.
+            "-accel", "kvm" if self.kvm else "tcg,thread=single",
             "-cpu", "host" if self.kvm else self.arch.emulated_cpu,
             "-smp", str(self.cpus), "-m", self.memory,
             "-kernel", tree / f"boot/vmlinuz-{images.release(tree)}",

@@ -160,8 +160,8 @@ class Machine:
         """Starts a program with pipes for its three streams. `env` adds to a plain environment."""
         self.start()
         argv = words(command)
-        variables = [f"{name}={words([value])[0]}"
-                     for name, value in {**ENVIRONMENT, **(env or {})}.items()]
+        added = {name: words([value])[0] for name, value in (env or {}).items()}
+        variables = [f"{name}={value}" for name, value in (ENVIRONMENT | added).items()]
         strings = os.fsencode("".join(f"{s}\0" for s in [cwd or self.cwd, *argv, *variables]))
         process = Process(self, next(self._jobs), argv)
         self.processes[process.job] = process

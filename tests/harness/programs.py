@@ -34,7 +34,7 @@ class Programs:
                  name: str | None = None, language: str | None = None, shared: bool = False,
                  files: Mapping[str, str] | None = None) -> Path:
         """`flags` follow `-g -O0 -pthread`. `files` are more sources and headers, by name."""
-        language = language or COMPILERS.get(compiler or "", "c")
+        language = language or COMPILERS.get(compiler or "") or "c"
         suffix, usual = LANGUAGES[language]
         name = name or ("libapp.so" if shared else "app")
         extra = shlex.split(flags) if isinstance(flags, str) else words(flags)

@@ -8,6 +8,11 @@ struct machine_register {
 	int offset;	  /* in struct pt_regs */
 };
 
+enum abi {
+	ABI_X86_64,
+	ABI_ARM64
+};
+
 struct arch {
 	const char *name;			  /* "x86-64", "arm64" */
 	const char *syscall_prefix;		  /* "__x64_sys_" */
@@ -19,6 +24,13 @@ struct arch {
 	unsigned syscall_arguments[6], compat_syscall_arguments[6];
 	unsigned call_push; /* how far a call moves the stack pointer */
 	unsigned goroutine; /* where Go keeps its g */
+
+	enum abi abi;
+	unsigned elf_machine, compat_elf_machine; /* the second is EM_NONE if there is none */
+	unsigned second_result;			  /* for the upper half of a wide result */
+	unsigned go_arguments[16], go_argument_count, go_float_count;
+	unsigned compat_registers[9], compat_register_count; /* by 32-bit code's DWARF numbers */
+	const char *multiarch, *compat_multiarch;	     /* Debian's folders of libraries */
 };
 
 extern const struct arch arch;

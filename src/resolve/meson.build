@@ -1,4 +1,5 @@
 sources += files(
   'finder.c',
+  'convention.c',
   'variable.c',
 )

@@ -1,0 +1,63 @@
+/* The registers of x86-64. */
+#include <elf.h>
+
+#include "arch/arch.h"
+
+/* DWARF's numbers. */
+enum {
+	AX,
+	DX,
+	CX,
+	BX,
+	SI,
+	DI,
+	BP,
+	SP,
+	R8,
+	R9,
+	R10,
+	R11,
+	R12,
+	R13,
+	R14,
+	R15,
+	IP
+};
+
+static const struct machine_register registers[] = {
+	[R15] = { "r15", 0 }, [R14] = { "r14", 8 }, [R13] = { "r13", 16 }, [R12] = { "r12", 24 },
+	[BP] = { "bp", 32 },  [BX] = { "bx", 40 },  [R11] = { "r11", 48 }, [R10] = { "r10", 56 },
+	[R9] = { "r9", 64 },  [R8] = { "r8", 72 },  [AX] = { "ax", 80 },   [CX] = { "cx", 88 },
+	[DX] = { "dx", 96 },  [SI] = { "si", 104 }, [DI] = { "di", 112 },  [IP] = { "ip", 128 },
+	[SP] = { "sp", 152 },
+};
+
+const struct arch arch = {
+	.name = "x86-64",
+	.syscall_prefix = "__x64_sys_",
+	.registers = registers,
+	.register_count = ARRAY_SIZE(registers),
+	.registers_size = 168,
+	.stack_pointer = SP,
+	.frame_pointer = BP,
+	.program_counter = IP,
+	.result = AX,
+	.arguments = { DI, SI, DX, CX, R8, R9 },
+	.argument_count = 6,
+	.syscall_arguments = { DI, SI, DX, R10, R8, R9 },
+	.compat_syscall_arguments = { BX, CX, DX, SI, DI, BP },
+	.call_push = 8,
+	.goroutine = R14,
+
+	.abi = ABI_X86_64,
+	.elf_machine = EM_X86_64,
+	.compat_elf_machine = EM_386,
+	.second_result = DX,
+	.go_arguments = { AX, BX, CX, DI, SI, R8, R9, R10, R11 },
+	.go_argument_count = 9,
+	.go_float_count = 15,
+	.compat_registers = { AX, CX, DX, BX, SP, BP, SI, DI, IP },
+	.compat_register_count = 9,
+	.multiarch = "x86_64-linux-gnu",
+	.compat_multiarch = "i386-linux-gnu",
+};

@@ -1,0 +1,30 @@
+/*
+ * Stages for system calls, live or replayed. They know a call by its schemas alone, pass all
+ * other events on as they are, and take `next` over.
+ */
+#pragma once
+
+#include "event/sink.h"
+
+/*
+ * Turns entries and exits into EVENT_CALL. With `show_blocked`, a call that has not returned
+ * after a moment comes as EVENT_CALL_BLOCKED, and later as EVENT_CALL_CONTINUED. The result is
+ * absent if the call did not return, and a fault if its exit was lost.
+ */
+struct sink *call_join_stage_new(bool show_blocked, struct sink *next);
+
+/* For sinks that take calls unjoined: gives entries the inputs that were only readable at exit. */
+struct sink *call_patch_stage_new(struct sink *next);
+
+struct call_selection {
+	const char *list; /* as syscall_select() takes it; NULL for all */
+	bool only_failures;
+	uint64_t min_duration;
+	const char *const *only_paths; /* ends with NULL, or is NULL */
+};
+
+/* Selects among joined calls. The strings must outlive it. Returns `next` if all would pass. */
+struct sink *call_select_stage_new(const struct call_selection *selection, struct sink *next);
+
+/* Counts joined calls, and ends with EVENT_CALL_SUMMARY rows. Without `pass`, only those go on. */
+struct sink *call_summary_stage_new(bool pass, bool errno_summary, struct sink *next);

@@ -1,0 +1,49 @@
+/* The sets of named numbers, each as the shape of an integer: `shape_open_flags`. */
+#pragma once
+
+#include "event/schema.h"
+
+/* clang-format off */
+#define NAME_SETS(X)                                                                               \
+	/* names_files.c */                                                                        \
+	X(dirfd) X(open_flags) X(cloexec_flags) X(access_mode) X(access_flags) X(at_flags)         \
+	X(unlink_flags) X(rename_flags) X(statx_mask) X(statx_attributes) X(whence) X(fcntl)       \
+	X(fd_flags) X(lock_type) X(flock) X(seals) X(resolve_flags) X(rw_flags) X(fallocate_mode)  \
+	X(fadvice) X(xattr_flags) X(mount_flags) X(umount_flags) X(mount_attributes) X(fsconfig)   \
+	X(move_mount_flags) X(poll_events) X(epoll_events) X(epoll_op) X(inotify_mask)             \
+	X(inotify_flags) X(eventfd_flags) X(splice_flags) X(close_range_flags) X(memfd_flags)      \
+	X(file_type) X(filesystem) X(ioctl)                                                        \
+	/* names_process.c */                                                                      \
+	X(prot) X(map_flags) X(mremap_flags) X(msync_flags) X(mlockall_flags) X(madvice)           \
+	X(clone_flags) X(wait_options) X(id_type) X(futex_op) X(prctl) X(arch_prctl) X(resource)   \
+	X(limit) X(compat_limit) X(rusage_who) X(priority_which) X(scheduler) X(clock)             \
+	X(timer_flags) X(itimer) X(nanoseconds) X(random_flags)           X(sigmask_how)           \
+	X(action_flags)            X(stack_flags) X(ptrace) X(seccomp) X(bpf) X(ipc_flags)         \
+	X(ipc_command) X(ipc_call)                                                                 \
+	/* names_net.c */                                                                          \
+	X(family) X(socket_type) X(socket_flags) X(ip_protocol) X(netlink_protocol)                \
+	X(message_flags) X(shutdown) X(socket_level) X(socket_option) X(ip_option) X(ipv6_option)  \
+	X(tcp_option) X(socket_call)
+/* clang-format on */
+
+#define NAME_SET_DECLARE(set) extern const struct shape shape_##set;
+NAME_SETS(NAME_SET_DECLARE)
+
+/* clang-format off */
+/* A name whose value the headers supply; one that counts under a mask; one that they lack. */
+#define N(name) { #name, (uint64_t)(name), 0 }
+#define MASKED(name, mask) { #name, (name), (mask) }
+#define NEW(name, value) { #name, (uint64_t)(value), 0 }
+#define ZERO(name) { #name, 0, UINT64_MAX }
+
+#define NAME_SET(how, set, type, prefix, ...)                                                      \
+	static const struct name set##_items[] = { __VA_ARGS__ };                                  \
+	static const struct names set##_names = { prefix, set##_items, ARRAY_SIZE(set##_items) };  \
+	const struct shape shape_##set = {                                                         \
+		SHAPE_INT, how, sizeof(type), (type)-1 < 1, .names = &set##_names                  \
+	}
+#define FLAG_SET(...) NAME_SET(SHOW_FLAGS, __VA_ARGS__)
+#define ENUM_SET(...) NAME_SET(SHOW_ENUM, __VA_ARGS__)
+/* clang-format on */
+
+extern const struct shape shape_signal;

@@ -1,0 +1,1 @@
+"""A case is a module with a docstring and `def run(bench: Bench) -> None`."""

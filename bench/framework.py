@@ -1,0 +1,139 @@
+"""Runs contenders in turns, checks that their output is whole, and compares their figures."""
+
+import os
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "bench/programs"
+SONDE = Path(os.environ.get("SONDE_BUILD") or ROOT / "build").resolve() / "sonde"
+# Attaching to a tracepoint straight after a detach waits for a grace period.
+PAUSE_S = 0.2
+
+Argv = Sequence[str | Path]
+Figures = dict[str, float]
+
+
+class Broken(Exception):
+    """A contender failed or dropped work, so that its figures would mean nothing."""
+
+
+@dataclass
+class Run:
+    seconds: float
+    stdout: Path
+    stderr: str
+
+    def loop_ns(self) -> float:
+        """The time for each call that a workload of programs/ measured around its own loop."""
+        match = re.search(r"ns_per_call=([\d.]+)", self.stderr)
+        if not match:
+            raise Broken(f"the workload did not finish: {self.stderr[-500:]}")
+        return float(match[1])
+
+
+def with_tracefs(argv: Argv) -> Argv:
+    """For peers that need tracefs. The mount is private, so the machine stays as it was."""
+    script = 'cd /sys/kernel; [ -e tracing/events ] || mount -t tracefs tracefs tracing; exec "$@"'
+    return ["unshare", "-m", "sh", "-ec", script, "sh", *argv]
+
+
+def count_lines(path: Path, *texts: str) -> int:
+    """Counts the lines that hold all of the texts."""
+    wanted = [text.encode() for text in texts]
+    with path.open("rb") as lines:
+        return sum(all(text in line for text in wanted) for line in lines)
+
+
+def delivered(seen: int, made: int, may_lose: bool = False) -> Figures:
+    """A peer's losses are reported beside its time. sonde's fail the case."""
+    if not seen or seen > made or (seen < made and not may_lose):
+        raise Broken(f"{seen} events of {made} in the output")
+    return {"% lost": 100 * (made - seen) / made}
+
+
+def spread(values: Sequence[float]) -> str:
+    def show(value: float) -> str:
+        return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+    return f"{show(statistics.median(values))} [{show(min(values))}, {show(max(values))}]"
+
+
+class Bench:
+    def __init__(self, folder: Path, quick: bool) -> None:
+        self.folder, self.quick = folder, quick
+        self.failed = False
+        self.results: dict[str, list[Figures]] = {}
+
+    def size(self, full: int) -> int:
+        return max(full // 200, 1) if self.quick else full
+
+    def compile(self, name: str, *flags: str) -> Path:
+        """Builds programs/NAME.c. The file is private, so probes on it touch nobody else."""
+        target = self.folder / name
+        compiler = ["gcc", "-D_GNU_SOURCE"]
+        if name.endswith(".bpf"):
+            compiler = ["clang", "-target", "bpf", f"-I/usr/include/{os.uname().machine}-linux-gnu"]
+        subprocess.run([*compiler, "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-o", str(target),
+                        str(PROGRAMS / f"{name}.c"), *flags], check=True)
+        return target
+
+    def execute(self, argv: Argv) -> Run:
+        stdout, stderr = self.folder / "stdout", self.folder / "stderr"
+        with stdout.open("wb") as out, stderr.open("wb") as err:
+            start = time.perf_counter()
+            status = subprocess.call(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+            seconds = time.perf_counter() - start
+        run = Run(seconds, stdout, stderr.read_text(errors="replace"))
+        if status:
+            raise Broken(f"status {status}: {run.stderr[-500:].strip()}")
+        return run
+
+    def peak_megabytes(self, argv: Argv) -> float:
+        """Through time(1), since a child of this interpreter would start at its size."""
+        report = self.folder / "peak"
+        self.execute(["/usr/bin/time", "-f", "%M", "-o", report, *argv])
+        return int(report.read_text()) / 1024
+
+    def measure(self, contenders: Mapping[str, Callable[[], Figures]], repeats: int = 5) -> None:
+        """Each contender runs once a round, and returns its figures by their unit."""
+        results: dict[str, list[Figures]] = {name: [] for name in contenders}
+        for turn in range(1 if self.quick else repeats):
+            for name in list(results)[::-1 if turn % 2 else 1]:
+                time.sleep(PAUSE_S)
+                try:
+                    results[name].append(contenders[name]())
+                except Broken as why:
+                    print(f"  {name:<14} FAILED: {why}")
+                    self.failed = True
+                    del results[name]
+        for name, rounds in results.items():
+            print(f"  {name:<14}", *(f"{spread([figures[unit] for figures in rounds])} {unit}"
+                                     for unit in rounds[0]), sep="   ", flush=True)
+        self.results |= results
+
+    def compare(self, unit: str, ours: str, theirs: str, at_most: float | None = None,
+                beyond: str | None = None) -> None:
+        """Prints the ratio, round by round; with `beyond`, of what each adds to that contender."""
+        if not {ours, theirs, beyond or ours} <= self.results.keys():
+            return
+
+        def values(name: str) -> list[float]:
+            base = statistics.median(one[unit] for one in self.results[beyond]) if beyond else 0
+            return [one[unit] - base for one in self.results[name]]
+
+        title = f"  {ours} / {theirs}, {'added ' if beyond else ''}{unit}:"
+        if min(values(ours) + values(theirs)) <= 0:
+            print(title, "lost in the noise")
+            return
+        ratios = [a / b for a, b in zip(values(ours), values(theirs))]
+        verdict = ""
+        if at_most is not None and not self.quick:
+            met = statistics.median(ratios) <= at_most
+            verdict = f"; target at most {at_most:.3g}: {'met' if met else 'MISSED'}"
+        print(title, spread(ratios) + verdict, flush=True)

@@ -52,11 +52,11 @@ def pytest_collection_modifyitems(config, items):
     chosen = config.getoption("kernel") or KERNELS
     items[:] = [item for item in items
                 if kernel_of(item) in kernels_for(item) and kernel_of(item) in chosen]
-    written = {item: index for index, item in enumerate(items)}
+    written = {id(item): index for index, item in enumerate(items)}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(kernel_of(item)))
     yield
-    items.sort(key=lambda item: (KERNELS.index(kernel_of(item)), written[item]))
+    items.sort(key=lambda item: (KERNELS.index(kernel_of(item)), written[id(item)]))
 
 
 @pytest.hookimpl(hookwrapper=True)

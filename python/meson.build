@@ -2,4 +2,11 @@
 python = import('python').find_installation('/usr/bin/python3', pure: false)
 fs = import('fs')
 
+# Under /usr/local, Meson 1.0 picks a folder that Debian's Python does not search.
+python_install_dir = python.get_install_dir()
+if get_option('prefix') == '/usr/local'
+  python_install_dir = run_command(python, '-c',
+    'import sysconfig; print(sysconfig.get_path("platlib"))', check: true).stdout().strip()
+endif
+
 subdir('tracecruncher')

@@ -31,8 +31,9 @@ def find_event_id(system: str, event: str) -> int:
     if any("/" in name or name in ("", ".", "..") for name in (system, event)):
         raise missing
     try:
-        with open(f"{ft.dir()}/events/{system}/{event}/id", "rb") as file:
-            return int(file.read())
+        with open(f"{ft.dir()}/events/{system}/{event}/format", "rb") as file:
+            file.readline()  # the name; not every event has a file for its id alone
+            return int(file.readline().removeprefix(b"ID:"))
     except (OSError, ValueError) as error:
         raise missing from error
 
@@ -133,7 +134,7 @@ class kprobe(kprobe_base):
 
 
 class kretval_probe(kprobe_base):
-    """A probe on a function's return. Its field `arg1` is the whole return register, unsigned."""
+    """A probe on a function's return. Its field `arg1` is `$retval`, untyped."""
 
     def register(self) -> None:
         """Define the probe in the kernel, until `unregister()` or the end of this process."""

@@ -4,6 +4,7 @@ python.extension_module('ftracepy',
     'ext/child.c',
     'ext/events.c',
     'ext/field.c',
+    'ext/formats.c',
     'ext/instance.c',
     'ext/kprobes.c',
     'ext/module.c',
@@ -16,11 +17,11 @@ python.extension_module('ftracepy',
   dependencies: [sonde_dep, python.dependency(include_type: 'system')],
   gnu_symbol_visibility: 'hidden',
   install: true,
-  subdir: 'tracecruncher',
+  install_dir: python_install_dir / 'tracecruncher',
 )
 
 # The copies make the build folder a package that can be imported.
 foreach file : ['__init__.py', 'ft_utils.py', 'ftracepy.pyi', 'py.typed']
   fs.copyfile(file)
-  python.install_sources(file, subdir: 'tracecruncher')
+  install_data(file, install_dir: python_install_dir / 'tracecruncher')
 endforeach

@@ -66,6 +66,11 @@ static bool bytes_equal(struct bytes bytes, const char *text)
 	return !strncmp(bytes.start, text, bytes.size) && !text[bytes.size];
 }
 
+static bool has_type(const struct tep_format_field *field, const char *base)
+{
+	return bytes_equal(type_base(field->type), base);
+}
+
 static const struct integer_type *integer_type_of(const struct tep_format_field *field)
 {
 	struct bytes base = type_base(field->type);
@@ -119,7 +124,7 @@ static PyObject *array_value(const struct tep_format_field *field, struct bytes 
 	bool is_signed = type ? type->is_signed : field->flags & TEP_FIELD_IS_SIGNED;
 	AUTO_DECREF PyObject *list = NULL;
 
-	if (bytes_equal(type_base(field->type), "char"))
+	if (has_type(field, "char") || has_type(field, STRING_ARRAY_TYPE))
 		return text_decode(bytes.start, strnlen(bytes.start, bytes.size));
 	if (!is_integer_size(size) || (!type && field->flags & TEP_FIELD_IS_DYNAMIC))
 		return PyBytes_FromStringAndSize(bytes.start, (Py_ssize_t)bytes.size);
@@ -196,8 +201,8 @@ PyObject *field_value(const struct tep_format_field *field, const char *data, si
 	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
 		if (bytes.size < sizeof(uint32_t))
 			return error_outside(field);
-		return strstr(field->type, "][") ? dynamic_values(field, record)
-						 : dynamic_value(field, record, offset);
+		return has_type(field, STRING_ARRAY_TYPE) ? dynamic_values(field, record)
+							  : dynamic_value(field, record, offset);
 	}
 	return field->flags & TEP_FIELD_IS_ARRAY ? array_value(field, bytes)
 						 : scalar_value(field, bytes);

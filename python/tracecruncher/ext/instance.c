@@ -115,10 +115,9 @@ static int string_compare(const void *first, const void *second)
 	return strcmp(*(const char *const *)first, *(const char *const *)second);
 }
 
-struct sonde_error *instance_list(struct tracefs_instance *instance, const char *directory,
-				  unsigned char type, struct arena *arena, const char ***names)
+struct sonde_error *directory_list(const char *path, unsigned char type, struct arena *arena,
+				   const char ***names)
 {
-	AUTO_FREE char *path = instance_path(instance, directory);
 	AUTO_CLOSEDIR DIR *stream = opendir(path);
 	AUTO_VECTOR VECTOR(const char *) found = {};
 
@@ -131,6 +130,14 @@ struct sonde_error *instance_list(struct tracefs_instance *instance, const char 
 	vector_push(&found, NULL);
 	*names = vector_keep(&found, arena);
 	return NULL;
+}
+
+struct sonde_error *instance_list(struct tracefs_instance *instance, const char *directory,
+				  unsigned char type, struct arena *arena, const char ***names)
+{
+	AUTO_FREE char *path = instance_path(instance, directory);
+
+	return directory_list(path, type, arena, names);
 }
 
 PyObject *list_from_strings(const char *const *strings)

@@ -34,6 +34,8 @@ struct sonde_error *flag_read(struct tracefs_instance *instance, const char *fil
 struct sonde_error *flag_write(struct tracefs_instance *instance, const char *file, bool on);
 
 /* The names of a directory's entries of one d_type, sorted, in an array that ends in NULL. */
+struct sonde_error *directory_list(const char *path, unsigned char type, struct arena *arena,
+				   const char ***names);
 struct sonde_error *instance_list(struct tracefs_instance *instance, const char *directory,
 				  unsigned char type, struct arena *arena, const char ***names);
 

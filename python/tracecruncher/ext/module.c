@@ -41,8 +41,7 @@ PyObject *none_or_raise(struct sonde_error *error, const char *what, ...)
 	va_start(arguments, what);
 	text = memory_vprintf(what, arguments);
 	va_end(arguments);
-	PyErr_Format(tfs_error, "%s%s %s", text, text[strlen(text) - 1] == '.' ? "" : ":",
-		     error->message);
+	PyErr_Format(tfs_error, "%s: %s", text, error->message);
 	error_free(error);
 	return NULL;
 }

@@ -3,35 +3,17 @@
 
 #include "base/suggest.h"
 #include "ext/field.h"
-#include "ext/instance.h"
 
 struct handle {
-	PyObject_HEAD PyObject *formats; /* NULL before init_local() */
+	PyObject object;
+	PyObject *formats; /* NULL before init_local() */
 };
 
 struct event {
-	PyObject_HEAD PyObject *formats;
+	PyObject object;
+	PyObject *formats;
 	struct tep_event *event;
 };
-
-static void formats_free(PyObject *formats)
-{
-	tep_free(formats_tep(formats));
-}
-
-PyObject *formats_new(struct tep_handle *tep)
-{
-	PyObject *formats = tep ? PyCapsule_New(tep, NULL, formats_free) : PyErr_NoMemory();
-
-	if (!formats)
-		tep_free(tep);
-	return formats;
-}
-
-struct tep_handle *formats_tep(PyObject *formats)
-{
-	return PyCapsule_GetPointer(formats, NULL);
-}
 
 static PyObject *record_time(PyObject *self, PyObject *Py_UNUSED(none))
 {
@@ -44,8 +26,9 @@ static PyObject *record_cpu(PyObject *self, PyObject *Py_UNUSED(none))
 }
 
 static PyMethodDef record_methods[] = {
-	{ "time", record_time, METH_NOARGS, "When it happened, by the instance's trace clock." },
-	{ "CPU", record_cpu, METH_NOARGS, "The CPU on which it happened." },
+	{ "time", record_time, METH_NOARGS,
+	  "time($self)\n--\n\nWhen it happened, by the instance's trace clock." },
+	{ "CPU", record_cpu, METH_NOARGS, "CPU($self)\n--\n\nThe CPU on which it happened." },
 	{},
 };
 
@@ -76,7 +59,7 @@ int record_event_id(const struct record *record)
 {
 	uint16_t common_type;
 
-	if ((size_t)record->ob_base.ob_size < sizeof(common_type))
+	if ((size_t)record->object.ob_size < sizeof(common_type))
 		return -1;
 	memcpy(&common_type, record->data, sizeof(common_type));
 	return common_type;
@@ -120,7 +103,7 @@ static PyObject *event_read(struct tep_event *event, const struct record *record
 				    event->name);
 	field = field ?: tep_find_common_field(event, name);
 	if (field)
-		return field_value(field, record->data, record->ob_base.ob_size);
+		return field_value(field, record->data, record->object.ob_size);
 
 	for (field = event->format.fields; field; field = field->next)
 		suggestion_offer(&suggestion, field->name);
@@ -154,9 +137,10 @@ static void event_free(PyObject *self)
 }
 
 static PyMethodDef event_methods[] = {
-	{ "name", event_name, METH_NOARGS, "The event's name." },
-	{ "id", event_id, METH_NOARGS, "The kernel's number for the event." },
-	{ "field_names", event_field_names, METH_NOARGS, "Its fields, the common ones first." },
+	{ "name", event_name, METH_NOARGS, "name($self)\n--\n\nThe event's name." },
+	{ "id", event_id, METH_NOARGS, "id($self)\n--\n\nThe kernel's number for the event." },
+	{ "field_names", event_field_names, METH_NOARGS,
+	  "field_names($self)\n--\n\nIts fields, the common ones first." },
 	METHOD(get_pid, "$self, record", "The thread in which a record was made."),
 	METHOD(parse_record_field, "$self, record, field",
 	       "A field's value; '(nil)' for a dynamic field that is empty or faulted."),
@@ -184,15 +168,24 @@ PyObject *event_new(PyObject *formats, struct tep_event *event)
 	return (PyObject *)object;
 }
 
+static struct sonde_error *sources_check(const char *directory, const char *const *systems)
+{
+	AUTO_FREE char *events = memory_printf("%s/events", directory);
+
+	for (; systems && *systems; systems++)
+		TRY(name_check("systems", *systems));
+	return access(events, R_OK | X_OK) ? error_errno(errno, "cannot read %s", events) : NULL;
+}
+
 FUNCTION(formats_load)
 {
 	AUTO_ARENA struct arena arena = {};
-	AUTO_DECREF PyObject *directory = NULL;
-	PyObject *systems = Py_None;
-	const char **names = NULL;
-	struct tep_handle *tep;
+	AUTO_DECREF PyObject *path = NULL;
+	PyObject *systems = Py_None, *formats;
+	const char **names = NULL, *directory;
+	struct sonde_error *error;
 
-	if (!PARSE("O&|O", KEYWORDS("dir", "systems"), PyUnicode_FSConverter, &directory, &systems))
+	if (!PARSE("O&|O", KEYWORDS("dir", "systems"), PyUnicode_FSConverter, &path, &systems))
 		return NULL;
 	if (systems != Py_None) {
 		names = strings_from(systems, &arena);
@@ -201,14 +194,14 @@ FUNCTION(formats_load)
 				tfs_error,
 				"Inconsistent \"systems\" argument. Give a list of names.");
 	}
-	tep = tracefs_local_events_system(PyBytes_AS_STRING(directory), names);
-	if (!tep)
-		return PyErr_Format(
-			tfs_error,
-			"Failed to get local events from '%s'. 'dir' must be a readable "
-			"directory of tracefs, such as dir().",
-			PyBytes_AS_STRING(directory));
-	return formats_new(tep);
+	directory = PyBytes_AS_STRING(path);
+	error = sources_check(directory, names);
+	if (error)
+		return none_or_raise(error, "Failed to get local events from '%s'", directory);
+	formats = formats_new();
+	if (formats)
+		formats_add_systems(formats, directory, names, -1);
+	return formats;
 }
 
 static PyObject *py_init_local(PyObject *self, PyObject *args, PyObject *kwargs)

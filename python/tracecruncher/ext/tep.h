@@ -1,13 +1,12 @@
 /* The types tep_handle, tep_event and tep_record. None can outlive the memory that it reads. */
 #pragma once
 
-#include "ext/module.h"
-
-#include <event-parse.h>
+#include "ext/formats.h"
 
 /* A record holds a copy of its bytes. */
 struct record {
-	PyObject_VAR_HEAD struct record *next; /* in a reader's queue */
+	PyVarObject object;
+	struct record *next; /* in a reader's queue */
 	uint64_t time;
 	int cpu;
 	char data[];
@@ -18,10 +17,6 @@ struct record *record_new(const void *data, size_t size, uint64_t time, int cpu)
 
 /* The id of the record's event, or -1. */
 int record_event_id(const struct record *record);
-
-/* An object that frees `tep` when the last reference to it goes, or at once if it is NULL. */
-PyObject *formats_new(struct tep_handle *tep);
-struct tep_handle *formats_tep(PyObject *formats);
 
 /* A tep_event, which keeps `formats` alive. */
 PyObject *event_new(PyObject *formats, struct tep_event *event);

@@ -22,7 +22,7 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(f"usage: {sys.argv[0]} COMMAND [ARG...]")
 
-    # Without a type, $retval is the whole register, unsigned.
+    # Without a type, $retval is an unsigned register on older kernels.
     ft.register_kretprobe("opened", function="do_sys_openat2", probe="result=$retval:s32")
     instance = ft.create_instance(tracing_on=False)
     ft.enable_kprobe("opened", instance)

@@ -1,0 +1,19 @@
+/* Sweeps the ledger, and prints what that says. Removes only if it is given an argument. */
+#include "runtime/ledger.h"
+
+static void say(void *context, const char *message)
+{
+	fprintf(context, "%s\n", message);
+}
+
+int main(int argc, char **argv __attribute__((unused)))
+{
+	struct notes notes = { say, stdout };
+	size_t count;
+	AUTO_ERROR struct sonde_error *error = ledger_sweep(argc > 1, &notes, &count);
+
+	printf("%zu in all\n", count);
+	if (error)
+		printf("%s\n", error->message);
+	return error != NULL;
+}

@@ -101,7 +101,7 @@ struct sonde_error *flag_read(struct tracefs_instance *instance, const char *fil
 	AUTO_BUFFER struct buffer text = {};
 
 	TRY(instance_read(instance, file, &text));
-	*on = text.bytes[0] == '1';
+	*on = buffer_string(&text)[0] == '1';
 	return NULL;
 }
 

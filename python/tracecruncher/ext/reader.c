@@ -164,10 +164,10 @@ struct sonde_error *reader_fill(struct reader *reader)
 	return NULL;
 }
 
-struct sonde_error *reader_flush(struct reader *reader)
+struct sonde_error *reader_flush(struct reader *reader, bool stopped)
 {
 	TRY(reader_fill(reader));
-	reader->horizon = reader->newest;
+	reader->horizon = stopped ? UINT64_MAX : reader->newest;
 	return NULL;
 }
 

@@ -39,8 +39,8 @@ struct sonde_error *reader_discard(struct reader *reader);
 /* Moves records from the kernel to the lanes. */
 struct sonde_error *reader_fill(struct reader *reader);
 
-/* The same, and holds back none of those read so far. */
-struct sonde_error *reader_flush(struct reader *reader);
+/* The same, and holds back none of those read so far; none at all if tracing has `stopped`. */
+struct sonde_error *reader_flush(struct reader *reader, bool stopped);
 
 /* The earliest record, as a new reference, or NULL if none is due yet. */
 struct sonde_error *reader_take(struct reader *reader, struct record **record);

@@ -15,6 +15,11 @@ struct record {
 /* NULL, with MemoryError raised, if there is no room. */
 struct record *record_new(const void *data, size_t size, uint64_t time, int cpu);
 
+static inline void record_release(struct record **record)
+{
+	Py_XDECREF(*record);
+}
+
 /* The id of the record's event, or -1. */
 int record_event_id(const struct record *record);
 

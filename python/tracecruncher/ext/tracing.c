@@ -47,12 +47,10 @@ static bool record_deliver(struct tracing *tracing, struct record *record)
 static bool records_deliver(struct tracing *tracing, uint64_t deadline, bool *idle)
 {
 	do {
-		AUTO_DECREF PyObject *held = NULL;
-		struct record *record = NULL;
+		CLEANUP(record_release) struct record *record = NULL;
 
 		if (!read_succeeded(reader_take(&tracing->reader, &record)))
 			return false;
-		held = (PyObject *)record;
 		*idle = !record;
 		if (record && !record_deliver(tracing, record))
 			return false;
@@ -60,11 +58,11 @@ static bool records_deliver(struct tracing *tracing, uint64_t deadline, bool *id
 	return true;
 }
 
-static bool records_flush(struct tracing *tracing)
+static bool records_flush(struct tracing *tracing, bool stopped)
 {
 	bool idle;
 
-	return read_succeeded(reader_flush(&tracing->reader)) &&
+	return read_succeeded(reader_flush(&tracing->reader, stopped)) &&
 	       records_deliver(tracing, UINT64_MAX, &idle);
 }
 
@@ -76,7 +74,7 @@ static bool signals_check(struct tracing *tracing)
 	if (!PyErr_CheckSignals())
 		return true;
 	PyErr_Fetch(&type, &value, &traceback);
-	if (records_flush(tracing)) {
+	if (records_flush(tracing, false)) {
 		PyErr_Restore(type, value, traceback);
 	} else {
 		Py_XDECREF(type);
@@ -135,11 +133,8 @@ static bool command_trace(struct tracing *tracing)
 	while (clock_now() < end)
 		if (!tracing_step(tracing, -1))
 			return false;
-	if (!read_succeeded(flag_write(run_instance(tracing->run), "tracing_on", false)) ||
-	    !read_succeeded(reader_fill(&tracing->reader)))
-		return false;
-	tracing->reader.horizon = UINT64_MAX;
-	return records_deliver(tracing, UINT64_MAX, &(bool){ false });
+	return read_succeeded(flag_write(run_instance(tracing->run), "tracing_on", false)) &&
+	       records_flush(tracing, true);
 }
 
 static struct sonde_error *watch_start(struct run *run)

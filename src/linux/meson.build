@@ -1,4 +1,6 @@
 sources += files(
+  'renames.c',
+  'kernel_fs.c',
   'constants.c',
   'names_files.c',
   'names_net.c',

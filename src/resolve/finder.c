@@ -1,6 +1,8 @@
 /* Hands each target to the part that knows its kind of site. */
 #include "resolve/finder.h"
 
+#include "resolve/kernel.h"
+
 struct finder *finder_new(const struct finder_options *options)
 {
 	struct finder *finder = memory_new(struct finder);
@@ -13,6 +15,7 @@ void finder_free(struct finder *finder)
 {
 	if (!finder)
 		return;
+	kernel_free(finder->kernel);
 	arena_free(&finder->arena);
 	free(finder);
 }
@@ -20,7 +23,10 @@ void finder_free(struct finder *finder)
 static struct sonde_error *sites_find(struct finder *finder, const struct target *target,
 				      site_vector *sites, size_t *left_out)
 {
-	(void)finder, (void)target, (void)sites, (void)left_out;
+	if (target->kind == TARGET_TRACEPOINT)
+		return tracepoint_sites(finder, target, sites, left_out);
+	if (!target->library)
+		return kernel_sites(finder, target, sites, left_out);
 	return error_new(ERROR_UNSUPPORTED, "this kind of probe is not supported");
 }
 

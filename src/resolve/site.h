@@ -19,7 +19,7 @@ struct point {
 
 	/* POINT_KERNEL */
 	const char *symbol; /* NULL if only the address tells it from others of its name */
-	uint64_t address;   /* 0 if it was not needed */
+	uint64_t address;   /* of the very place, `offset` included; 0 if the kernel hides it */
 	uint32_t btf_id;    /* of the function, if fentry can name this very one; otherwise 0 */
 	int btf_fd;	    /* of its module's BTF; 0 for the kernel's own */
 	bool is_traceable;  /* its entry is known to be open to ftrace, as multi links need */
@@ -103,6 +103,12 @@ DEFINE_CLEANUP(struct finder *, finder_free)
 /* Appends at least one site, or fails. `left_out` counts what a glob matched but cannot probe. */
 struct sonde_error *finder_sites(struct finder *finder, const struct target *target,
 				 site_vector *sites, size_t *left_out);
+
+/*
+ * Consumes the error from attaching to a kernel function, and returns one that names the cause if
+ * that can be found out: the function is notrace or blacklisted, or no instruction starts there.
+ */
+struct sonde_error *kernel_site_explain(const struct site *site, struct sonde_error *refusal);
 
 /* For `$task`, and for casts where the site has no such type. Loads the kernel's BTF. */
 struct sonde_error *finder_kernel_type(struct finder *finder, enum name_space space,

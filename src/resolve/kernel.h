@@ -1,0 +1,82 @@
+/* What a finder knows of the running kernel. Each part is loaded when it is first needed. */
+#pragma once
+
+#include "base/map.h"
+#include "linux/renames.h"
+#include "resolve/finder.h"
+#include "symbols/kallsyms.h"
+#include "types/btf.h"
+#include "types/tracefs_format.h"
+
+struct kernel {
+	struct finder *finder;
+	struct type_source source; /* for the types that tracepoints name */
+	struct kallsyms kallsyms;
+	struct btf_types *types;
+	struct map modules; /* name -> struct kernel_module */
+	struct map said;    /* the notes that were given */
+	int tracefs;
+
+	struct buffer traceable_text;
+	struct map traceable; /* the lines of that text */
+	bool traceable_tried;
+};
+
+struct kernel *finder_kernel(struct finder *finder);
+void kernel_free(struct kernel *kernel);
+
+struct sonde_error *kernel_symbols(struct kernel *kernel, const struct kallsyms **kallsyms);
+struct sonde_error *kernel_tracefs(struct kernel *kernel, int *root);
+
+/* The types of a module, or with NULL of the kernel proper. NULL if there is no such BTF. */
+struct btf_types *kernel_types(struct kernel *kernel, const char *module);
+
+/* A descriptor of a module's BTF, which stays the kernel's; or -1. */
+int kernel_module_btf_fd(struct kernel *kernel, const char *module);
+
+/* Looks in `module`, which may be NULL, then in the kernel, then in the other modules. */
+const struct type *kernel_type(struct kernel *kernel, const char *module, enum name_space space,
+			       const char *name, struct suggestion *near);
+
+bool kernel_enumerator(struct kernel *kernel, const char *module, const char *name, int64_t *value,
+		       const struct type **type);
+
+enum verdict {
+	VERDICT_UNKNOWN,
+	VERDICT_NO,
+	VERDICT_YES
+};
+
+/* Whether ftrace can hook a function. The first call reads the kernel's whole list. */
+enum verdict kernel_can_trace(struct kernel *kernel, const struct kernel_symbol *symbol);
+
+/* Gives a note, unless the same one was given before. */
+void kernel_note(struct kernel *kernel, const char *format, ...) PRINTF(2);
+
+/* Reads a tracepoint's format. A missing tracepoint is an ERROR_NOT_FOUND. */
+struct sonde_error *kernel_event_format(struct kernel *kernel, const char *category,
+					const char *name, struct event_format *format);
+
+/* What the compiler's suffix on a function's name says of its code. */
+enum clone_trait {
+	CLONE_MOVED_PARAMETERS = 1 << 0,
+	CLONE_MOVED_RESULT = 1 << 1,
+	CLONE_PART = 1 << 2, /* the function's tail, which its head calls */
+	CLONE_COLD = 1 << 3, /* not a function at all: it is jumped to */
+};
+
+unsigned clone_traits(const char *symbol);
+
+/* How a symbol came to be probed. */
+struct kernel_match {
+	const struct kernel_symbol *symbol;
+	const char *name; /* of the event */
+	const struct renamed_function *renamed;
+	uint64_t offset;
+	bool has_namesake;	  /* anywhere */
+	bool has_namesake_nearby; /* in the same module, so that BTF cannot tell which is which */
+	bool is_traceable;
+	bool is_from_glob;
+};
+
+struct site *kernel_function_site(struct kernel *kernel, const struct kernel_match *match);

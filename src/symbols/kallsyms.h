@@ -1,0 +1,36 @@
+/* The running kernel's symbols. Loading them takes tens of milliseconds, mostly the kernel's. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+struct kernel_symbol {
+	uint64_t address; /* 0 where the kernel hides addresses */
+	const char *name;
+	const char *module; /* NULL for the kernel proper; "bpf" for programs */
+	bool is_text;
+};
+
+/* A zeroed table is empty. */
+struct kallsyms {
+	VECTOR(struct kernel_symbol) symbols; /* the kernel's, then the modules'; each by address */
+	size_t core_count;
+	bool has_addresses;
+	struct buffer text;
+};
+
+struct sonde_error *kallsyms_load(struct kallsyms *kallsyms);
+void kallsyms_free(struct kallsyms *kallsyms);
+
+/* Fills an empty table from what /proc/kallsyms held, which `kallsyms->text` has. */
+void kallsyms_parse(struct kallsyms *kallsyms);
+
+/* The first of this name, or NULL. It looks at every symbol. */
+const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, const char *name);
+
+/* The symbol that an address lies in, or NULL. */
+const struct kernel_symbol *kallsyms_at(const struct kallsyms *kallsyms, uint64_t address);
+
+/* The distance to the next symbol, or 0 if that is not known. */
+uint64_t kallsyms_size(const struct kallsyms *kallsyms, const struct kernel_symbol *symbol);

@@ -104,6 +104,7 @@ static struct ledger_entry *entry_put(struct ledger *ledger, enum ledger_kind ki
 static void entry_erase(struct ledger *ledger, struct ledger_entry *entry)
 {
 	free(entry->name);
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `entry` is one of the items */
 	*entry = ledger->entries.items[--ledger->entries.count];
 }
 

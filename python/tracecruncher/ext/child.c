@@ -29,15 +29,13 @@ struct gate {
 	atomic_int exec_errno;
 };
 
-/* Not left to execvp(), whose failed attempts would be traced. */
-static struct sonde_error *program_find(const char *name, char **path)
+/* Not left to execvp(), whose failed attempts would be traced. NULL if there is none. */
+static char *program_find(const char *name)
 {
 	AUTO_FREE char *directories = memory_strdup(getenv("PATH") ?: "/bin:/usr/bin");
 
-	if (strchr(name, '/')) {
-		*path = memory_strdup(name);
-		return NULL;
-	}
+	if (strchr(name, '/'))
+		return memory_strdup(name);
 	for (char *rest = directories; rest;) {
 		const char *directory = strsep(&rest, ":");
 		AUTO_FREE char *candidate =
@@ -45,12 +43,10 @@ static struct sonde_error *program_find(const char *name, char **path)
 		struct stat status;
 
 		if (!stat(candidate, &status) && S_ISREG(status.st_mode) &&
-		    !access(candidate, X_OK)) {
-			*path = TAKE(candidate);
-			return NULL;
-		}
+		    !access(candidate, X_OK))
+			return TAKE(candidate);
 	}
-	return error_new(ERROR_NOT_FOUND, "no such program on PATH");
+	return NULL;
 }
 
 static _Noreturn void child_main(const struct child *child, int channel, const char *path,
@@ -76,12 +72,13 @@ static _Noreturn void child_main(const struct child *child, int channel, const c
 
 struct sonde_error *child_fork(struct child *child, const char *const *argv)
 {
-	AUTO_FREE char *path = NULL;
+	AUTO_FREE char *path = program_find(argv[0]);
 	AUTO_CLOSE int far_end = -1;
 	int ends[2];
 	void *gate;
 
-	TRY(program_find(argv[0], &path));
+	if (!path)
+		return error_new(ERROR_NOT_FOUND, "no such program on PATH");
 	gate = mmap(NULL, sizeof(struct gate), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 		    -1, 0);
 	if (gate == MAP_FAILED)

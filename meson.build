@@ -24,6 +24,7 @@ libraries = [
   dependency('libtraceevent', include_type: 'system'),
   dependency('capstone', include_type: 'system'),
   dependency('jansson', include_type: 'system'),
+  dependency('liblzma', include_type: 'system'),
   dependency('threads'),
   cc.find_library('iberty', static: true),
   cc.find_library('m'),

@@ -1,3 +1,7 @@
 sources += files(
   'kallsyms.c',
+  'demangle.c',
+  'elf_debug.c',
+  'elf_file.c',
+  'elf_symbols.c',
 )

@@ -1,0 +1,101 @@
+/* An ELF file that anybody may have written: its segments, symbols and separate debug file. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+/* Addresses are those that the file was linked for, before any load bias. */
+struct symbol {
+	const char *name;    /* without its version */
+	const char *version; /* NULL if it has none */
+	uint64_t address, size;
+	uint8_t type; /* STT_FUNC, STT_GNU_IFUNC, STT_OBJECT or STT_TLS */
+	bool is_global;
+	bool is_old; /* a version other than the one that new programs are linked to */
+	bool is_undefined;
+};
+
+struct symbol_table {
+	VECTOR(struct symbol) list;
+	bool is_loaded;
+};
+
+/* What the dynamic linker reads. */
+struct dynamic {
+	const char *soname, *rpath, *runpath, *interpreter; /* each may be NULL */
+	VECTOR(const char *) needed;
+};
+
+struct elf_file {
+	const char *root; /* "", or the folder that `path` is relative to: "/proc/PID/root" */
+	const char *path;
+	int fd;
+	struct stat status;
+	Elf *elf;
+	GElf_Ehdr header;
+	bool is_32bit;
+	VECTOR(GElf_Phdr) segments;
+	const uint8_t *build_id;
+	size_t build_id_size; /* 0 if it has none */
+
+	/* Read when first asked for, through the functions below. */
+	struct arena arena;
+	struct symbol_table dynamic_symbols, symbols;
+	VECTOR(const struct symbol *) by_address;
+	struct dynamic *dynamic;
+	struct elf_file *debug;
+	Dwarf_CFI *cfi;
+	bool has_sought_debug, has_sought_cfi;
+};
+
+/* `root` may be NULL. Links in `path` cannot lead out of it. */
+struct sonde_error *elf_file_open(const char *root, const char *path, struct elf_file **file);
+
+/* The same for a regular file that is already open. Takes over `fd`, even when it fails. */
+struct sonde_error *elf_file_adopt(int fd, const char *root, const char *path,
+				   struct elf_file **file);
+void elf_file_close(struct elf_file *file);
+DEFINE_CLEANUP(struct elf_file *, elf_file_close)
+#define AUTO_ELF_FILE CLEANUP(elf_file_close_pointer)
+
+/* Opens a regular file as a process whose root is `root` would. */
+struct sonde_error *file_open_in_root(const char *root, const char *path, int *fd);
+
+bool elf_file_is_same(const struct elf_file *a, const struct elf_file *b);
+
+/* Between addresses and file offsets. False outside the loaded segments. */
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
+bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
+bool elf_file_is_code(const struct elf_file *file, uint64_t address);
+
+/* `size` bytes at an address, valid until the file is closed; NULL unless all are in the file. */
+const void *elf_file_bytes(struct elf_file *file, uint64_t address, uint64_t size);
+
+/* NULL if there is none, or it holds no bytes. `header` may be NULL. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+Elf_Data *elf_section_data(Elf_Scn *section); /* NULL if it is absent, corrupt or huge */
+
+const struct dynamic *elf_file_dynamic(struct elf_file *file);
+Dwarf_CFI *elf_file_cfi(struct elf_file *file); /* of .eh_frame, or NULL */
+
+/* The extent of the function at `address`, by the unwind tables, which stripped files keep. */
+bool elf_file_unwind_range(struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);
+
+/* The dynamic symbols, imports included. */
+const struct symbol_table *elf_file_dynamic_symbols(struct elf_file *file);
+
+/* All that this very file defines. An exported symbol may be there twice. */
+const struct symbol_table *elf_file_symbols(struct elf_file *file);
+
+/* The function or object that holds `address`, by its best-known name; or NULL. */
+const struct symbol *elf_file_symbol_at(struct elf_file *file, uint64_t address);
+
+/*
+ * The separate file that holds the debug data, or NULL; it belongs to `file`. It is sought by build
+ * id, by debug link, on the debuginfod servers of DEBUGINFOD_URLS, and last in MiniDebugInfo.
+ */
+struct elf_file *elf_file_debug(struct elf_file *file);

@@ -34,3 +34,6 @@ struct arch {
 };
 
 extern const struct arch arch;
+
+/* The glibc-hwcaps folders whose libraries this processor can run, best first. Ends with NULL. */
+const char *const *arch_levels(void);

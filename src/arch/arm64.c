@@ -74,3 +74,10 @@ const struct arch arch = {
 	.go_float_count = 16,
 	.multiarch = "aarch64-linux-gnu",
 };
+
+const char *const *arch_levels(void)
+{
+	static const char *const levels[] = { NULL };
+
+	return levels;
+}

@@ -1,5 +1,6 @@
 /* The registers of x86-64. */
 #include <elf.h>
+#include <sys/platform/x86.h>
 
 #include "arch/arch.h"
 
@@ -61,3 +62,20 @@ const struct arch arch = {
 	.multiarch = "x86_64-linux-gnu",
 	.compat_multiarch = "i386-linux-gnu",
 };
+
+/* glibc's own view of the processor, which GLIBC_TUNABLES can narrow. */
+const char *const *arch_levels(void)
+{
+	static const char *const levels[] = { "x86-64-v4", "x86-64-v3", "x86-64-v2", NULL };
+	bool v2 = CPU_FEATURE_ACTIVE(CMPXCHG16B) && CPU_FEATURE_ACTIVE(POPCNT) &&
+		  CPU_FEATURE_ACTIVE(SSSE3) && CPU_FEATURE_ACTIVE(SSE4_1) &&
+		  CPU_FEATURE_ACTIVE(SSE4_2);
+	bool v3 = v2 && CPU_FEATURE_ACTIVE(AVX2) && CPU_FEATURE_ACTIVE(BMI1) &&
+		  CPU_FEATURE_ACTIVE(BMI2) && CPU_FEATURE_ACTIVE(F16C) && CPU_FEATURE_ACTIVE(FMA) &&
+		  CPU_FEATURE_ACTIVE(LZCNT) && CPU_FEATURE_ACTIVE(MOVBE);
+	bool v4 = v3 && CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512BW) &&
+		  CPU_FEATURE_ACTIVE(AVX512CD) && CPU_FEATURE_ACTIVE(AVX512DQ) &&
+		  CPU_FEATURE_ACTIVE(AVX512VL);
+
+	return levels + !v2 + !v3 + !v4;
+}

@@ -49,7 +49,8 @@ static bool section_count_is_sane(int fd)
 	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32) {
 		if (!header.narrow.e_shnum && header.narrow.e_shoff)
 			return pread(fd, &count, 4,
-				     (off_t)(header.narrow.e_shoff + offsetof(Elf32_Shdr, sh_size))) < 0 ||
+				     (off_t)(header.narrow.e_shoff +
+					     offsetof(Elf32_Shdr, sh_size))) < 0 ||
 			       count <= SECTIONS_MAX;
 	} else if (!header.wide.e_shnum && header.wide.e_shoff) {
 		return pread(fd, &count, 8,
@@ -275,8 +276,9 @@ const struct dynamic *elf_file_dynamic(struct elf_file *file)
 	if (entries)
 		dynamic_read(file, entries, file->dynamic);
 	if (linker)
-		file->dynamic->interpreter = string_in(
-			elf_file_bytes(file, linker->p_vaddr, linker->p_filesz), linker->p_filesz, 0);
+		file->dynamic->interpreter =
+			string_in(elf_file_bytes(file, linker->p_vaddr, linker->p_filesz),
+				  linker->p_filesz, 0);
 	return file->dynamic;
 }
 

@@ -57,7 +57,8 @@ static void versions_read(const struct elf_file *file, struct map *versions)
 	for (uint32_t at = 0; left-- > 0 && gelf_getverdef(data, (int)at, &definition);
 	     at += definition.vd_next) {
 		if (gelf_getverdaux(data, (int)(at + definition.vd_aux), &name))
-			version_add(versions, definition.vd_ndx, string_at(&strings, name.vda_name));
+			version_add(versions, definition.vd_ndx,
+				    string_at(&strings, name.vda_name));
 		if (!definition.vd_next)
 			break;
 	}
@@ -148,7 +149,10 @@ static bool symtab_read(struct elf_file *file, struct symbol_table *table)
 /* Go's runtime needs its functions' names, so a stripped program still has them. */
 static void go_table_read(struct elf_file *file, struct symbol_table *table)
 {
-	enum { GO_1_18 = 0xfffffff0, GO_1_20 = 0xfffffff1 };
+	enum {
+		GO_1_18 = 0xfffffff0,
+		GO_1_20 = 0xfffffff1
+	};
 	struct {
 		uint32_t magic;
 		uint8_t padding[3], pointer_size;
@@ -157,8 +161,9 @@ static void go_table_read(struct elf_file *file, struct symbol_table *table)
 	struct {
 		uint32_t start, description, end;
 	} row;
-	Elf_Data *data = elf_section_data(elf_file_section(file, ".gopclntab", NULL) ?:
-				elf_file_section(file, ".data.rel.ro.gopclntab", NULL));
+	Elf_Data *data =
+		elf_section_data(elf_file_section(file, ".gopclntab", NULL)
+					 ?: elf_file_section(file, ".data.rel.ro.gopclntab", NULL));
 
 	if (!data || data->d_size < sizeof(header))
 		return;
@@ -181,10 +186,11 @@ static void go_table_read(struct elf_file *file, struct symbol_table *table)
 		memcpy(&name, bytes + header.functions + row.description + 4, sizeof(name));
 		at = header.names + name;
 		if (at < size && memchr(bytes + at, 0, size - at))
-			vector_push(&table->list, (struct symbol){ .name = bytes + at,
-								   .address = header.text + row.start,
-								   .size = row.end - row.start,
-								   .type = STT_FUNC });
+			vector_push(&table->list,
+				    (struct symbol){ .name = bytes + at,
+						     .address = header.text + row.start,
+						     .size = row.end - row.start,
+						     .type = STT_FUNC });
 	}
 }
 

@@ -4,4 +4,9 @@ sources += files(
   'elf_debug.c',
   'elf_file.c',
   'elf_symbols.c',
+  'ifunc.c',
+  'instructions.c',
+  'library.c',
+  'linker_cache.c',
+  'usdt.c',
 )

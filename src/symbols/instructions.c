@@ -1,0 +1,256 @@
+/* Decodes instructions: x86's through capstone, and arm64's few branches by their bits. */
+#include "symbols/instructions.h"
+
+#include <capstone.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define X86_LENGTH_MAX 15
+#define FUNCTION_SIZE_MAX (16 << 20)
+
+/* An instruction with a VEX or EVEX prefix. */
+struct vector_instruction {
+	unsigned size, map, opcode;
+};
+
+static unsigned x86_operand_bytes(const uint8_t *modrm)
+{
+	unsigned mode = modrm[0] >> 6, has_index = mode != 3 && (modrm[0] & 7) == 4;
+
+	if (mode == 2 || (mode == 0 && (modrm[has_index] & 7) == 5))
+		return 1 + has_index + 4;
+	return 1 + has_index + (mode == 1);
+}
+
+/* Capstone lacks many of these, but their length follows from the encoding alone. */
+static bool x86_vector_decode(const uint8_t *bytes, bool is_32bit, struct vector_instruction *out)
+{
+	unsigned prefix = bytes[0] == 0xc5 ? 2 : bytes[0] == 0xc4 ? 3 : bytes[0] == 0x62 ? 4 : 0;
+
+	if (!prefix || (is_32bit && bytes[1] < 0xc0))
+		return false;
+	out->map = prefix == 2 ? 1 : bytes[1] & (prefix == 3 ? 0x1f : 0x07);
+	out->opcode = bytes[prefix];
+	out->size = prefix + 1;
+	if (out->map == 1 && out->opcode == 0x77) /* vzeroupper */
+		return true;
+	out->size += x86_operand_bytes(bytes + prefix + 1);
+	out->size += out->map == 3 || (out->map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6",
+							       (int)out->opcode, 8));
+	return out->map >= 1 && out->map <= 3;
+}
+
+/*
+ * The kernel judges an instruction by its opcode alone. So it refuses a vector instruction whose
+ * opcode is that of a privileged or invalid one, and runs as a jump one that has a jump's.
+ */
+static enum probing x86_probing(const uint8_t *bytes, bool is_32bit)
+{
+	static const uint8_t refused[] = { 0x06, 0x07, 0x0e, 0x16, 0x17, 0x1e, 0x1f, 0x27,
+					   0x2f, 0x37, 0x3f, 0x60, 0x61, 0x62, 0x6c, 0x6d,
+					   0x6e, 0x6f, 0x82, 0x9a, 0xcc, 0xcd, 0xce, 0xcf,
+					   0xd4, 0xd5, 0xd6, 0xe4, 0xe5, 0xe6, 0xe7, 0xea,
+					   0xec, 0xed, 0xee, 0xef, 0xf1, 0xf4, 0xfa, 0xfb };
+	static const uint8_t emulated[] = { 0x0f, 0x90, 0xe8, 0xe9, 0xeb };
+	struct vector_instruction vector;
+
+	if (x86_vector_decode(bytes, is_32bit, &vector)) {
+		unsigned opcode = vector.opcode;
+		bool writes_integer =
+			(vector.map == 1 && (opcode == 0x7e || opcode == 0x78 || opcode == 0x79)) ||
+			(vector.map == 3 && (opcode == 0x16 || opcode == 0x17 || opcode == 0x61));
+
+		if (opcode >> 4 != 7 && !memchr(refused, (int)opcode, sizeof(refused)) &&
+		    !memchr(emulated, (int)opcode, sizeof(emulated)))
+			return PROBING_WORKS;
+		return writes_integer ? PROBING_FAILS : PROBING_NEXT;
+	}
+	/* Of the prefixes it refuses lock and the segments that mean nothing any more. */
+	for (int i = 0; i < 4 && memchr("\x66\x67\xf2\xf3\x64\x65", bytes[0], 6); i++)
+		bytes++;
+	if (memchr("\xf0\x26\x2e\x36\x3e", bytes[0], 5) ||
+	    (!is_32bit && memchr(refused, bytes[0], sizeof(refused))))
+		return PROBING_FAILS;
+	return PROBING_WORKS;
+}
+
+static enum flow x86_flow(csh handle, const cs_insn *decoded, bool follows_add)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+	const cs_x86_op *operand = &x86->operands[0];
+
+	if (cs_insn_group(handle, decoded, CS_GRP_RET))
+		return FLOW_RETURN;
+	if (cs_insn_group(handle, decoded, CS_GRP_CALL))
+		return FLOW_CALL;
+	if (!cs_insn_group(handle, decoded, CS_GRP_JUMP))
+		return FLOW_NEXT;
+	if (operand->type == X86_OP_IMM)
+		return decoded->id == X86_INS_JMP ? FLOW_JUMP : FLOW_BRANCH;
+	/* A table holds distances that are added to its own address, or else is marked notrack. */
+	if (decoded->bytes[0] == 0x3e || (operand->type == X86_OP_REG && follows_add))
+		return FLOW_SWITCH;
+	return FLOW_INDIRECT;
+}
+
+static void x86_describe(const cs_insn *decoded, struct instruction *out)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+
+	out->size = decoded->size;
+	for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+	     operand++) {
+		if (operand->type == X86_OP_IMM && out->flow != FLOW_NEXT &&
+		    out->flow != FLOW_RETURN) {
+			out->target = operand->imm;
+		} else if (operand->type == X86_OP_IMM && decoded->id == X86_INS_MOV) {
+			out->reference = operand->imm;
+		} else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP) {
+			out->reference = decoded->address + decoded->size + operand->mem.disp;
+			out->loads = decoded->id != X86_INS_LEA;
+		}
+	}
+}
+
+/* Returns the address at which it stopped. `code` is padded with zeros. */
+static uint64_t x86_decode(const uint8_t *code, bool is_32bit, uint64_t address, uint64_t end,
+			   instruction_vector *out)
+{
+	bool follows_add = false;
+	csh handle;
+
+	if (cs_open(CS_ARCH_X86, is_32bit ? CS_MODE_32 : CS_MODE_64, &handle))
+		return address;
+	cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+	cs_insn *decoded = cs_malloc(handle);
+
+	while (decoded && address < end) {
+		struct instruction next = { .address = address,
+					    .probing = x86_probing(code, is_32bit) };
+		struct vector_instruction vector;
+		size_t left = X86_LENGTH_MAX;
+
+		if (x86_vector_decode(code, is_32bit, &vector)) {
+			next.size = vector.size;
+		} else if (cs_disasm_iter(handle, &(const uint8_t *){ code }, &left,
+					  &(uint64_t){ address }, decoded)) {
+			next.flow = x86_flow(handle, decoded, follows_add);
+			follows_add = decoded->id == X86_INS_ADD &&
+				      decoded->detail->x86.operands[1].type == X86_OP_REG;
+			x86_describe(decoded, &next);
+		} else {
+			break;
+		}
+		vector_push(out, next);
+		code += next.size;
+		address += next.size;
+	}
+	if (decoded)
+		cs_free(decoded, 1);
+	cs_close(&handle);
+	return address;
+}
+
+static const struct {
+	uint32_t mask, bits;
+	enum flow flow;
+	uint8_t shift, width; /* of the distance in words */
+} arm64_branches[] = {
+	{ 0xfc000000, 0x14000000, FLOW_JUMP, 0, 26 },	 /* b */
+	{ 0xfc000000, 0x94000000, FLOW_CALL, 0, 26 },	 /* bl */
+	{ 0xff000000, 0x54000000, FLOW_BRANCH, 5, 19 },	 /* b.cond */
+	{ 0x7e000000, 0x34000000, FLOW_BRANCH, 5, 19 },	 /* cbz, cbnz */
+	{ 0x7e000000, 0x36000000, FLOW_BRANCH, 5, 14 },	 /* tbz, tbnz */
+	{ 0xfeff0000, 0xd65f0000, FLOW_RETURN, 0, 0 },	 /* ret, retaa, retab */
+	{ 0xfeff0000, 0xd63f0000, FLOW_CALL, 0, 0 },	 /* blr */
+	{ 0xfeff0000, 0xd61f0000, FLOW_INDIRECT, 0, 0 }, /* br */
+};
+
+/* An address is made by adr, or by adrp and then add or ldr. `pages` follows the registers. */
+static void arm64_reference(uint32_t word, uint64_t pages[32], struct instruction *out)
+{
+	uint64_t distance = bits_extend((word >> 3 & ~3U) | (word >> 29 & 3), 21, true);
+	uint64_t page = pages[word >> 5 & 31], low = word >> 10 & 0xfff;
+
+	if ((word & 0x9f000000) == 0x10000000) {
+		out->reference = out->address + distance;
+	} else if ((word & 0x9f000000) == 0x90000000) {
+		pages[word & 31] = (out->address & ~0xfffULL) + (distance << 12);
+	} else if ((word & 0xffc00000) == 0x91000000 && page) {
+		out->reference = page + low;
+	} else if ((word & 0xffc00000) == 0xf9400000 && page) {
+		out->reference = page + low * 8;
+		out->loads = true;
+	}
+}
+
+static uint64_t arm64_decode(const uint8_t *code, uint64_t address, uint64_t end,
+			     instruction_vector *out)
+{
+	uint64_t pages[32] = {};
+	uint32_t word = 0;
+
+	for (; address < end; address += sizeof(word), code += sizeof(word)) {
+		struct instruction next = { .address = address, .size = sizeof(word) };
+		bool follows_add = (word & 0xff000000) == 0x8b000000;
+
+		memcpy(&word, code, sizeof(word));
+		for (size_t i = 0; i < ARRAY_SIZE(arm64_branches); i++) {
+			if ((word & arm64_branches[i].mask) != arm64_branches[i].bits)
+				continue;
+			next.flow = arm64_branches[i].flow;
+			if (arm64_branches[i].width)
+				next.target =
+					address + 4 * bits_extend(word >> arm64_branches[i].shift,
+								  arm64_branches[i].width, true);
+		}
+		if (next.flow == FLOW_INDIRECT && follows_add)
+			next.flow = FLOW_SWITCH;
+		arm64_reference(word, pages, &next);
+		vector_push(out, next);
+	}
+	return address;
+}
+
+/* The code at an address with zeros after it, so that no decoder reads past its end. */
+static uint8_t *code_read(struct elf_file *file, uint64_t address, uint64_t size)
+{
+	AUTO_FREE uint8_t *code = NULL;
+	uint64_t offset;
+
+	if (size > FUNCTION_SIZE_MAX || !elf_file_offset(file, address, &offset))
+		return NULL;
+	code = memory_alloc(size + X86_LENGTH_MAX);
+	return pread(file->fd, code, size + X86_LENGTH_MAX, (off_t)offset) >= (ssize_t)size
+		       ? TAKE(code)
+		       : NULL;
+}
+
+struct sonde_error *instructions_decode(struct elf_file *file, uint64_t start, uint64_t end,
+					instruction_vector *out)
+{
+	AUTO_FREE uint8_t *code = code_read(file, start, end - start);
+	uint64_t reached;
+
+	if (!code)
+		return error_new(ERROR_CORRUPT, "cannot read the code at %#" PRIx64 " in %s", start,
+				 file->path);
+	if (file->header.e_machine == EM_AARCH64)
+		reached = arm64_decode(code, start, end, out);
+	else
+		reached = x86_decode(code, file->is_32bit, start, end, out);
+	if (reached < end)
+		return error_new(ERROR_UNSUPPORTED,
+				 "sonde does not know the instruction at %#" PRIx64
+				 " in %s, so it cannot tell where the next begins",
+				 reached, file->path);
+	return NULL;
+}
+
+enum probing instruction_probing(struct elf_file *file, uint64_t address)
+{
+	AUTO_FREE uint8_t *code =
+		file->header.e_machine == EM_AARCH64 ? NULL : code_read(file, address, 1);
+
+	return code ? x86_probing(code, file->is_32bit) : PROBING_WORKS;
+}

@@ -48,10 +48,6 @@ enum show {
 	SHOW_HISTOGRAM, /* counts; see HISTOGRAM_BUCKETS. `element->show` is that of the values */
 };
 
-/* Bucket 0 counts negative values, 1 zeros, and N above that those from 2^(N-2) to below 2^(N-1).
- */
-#define HISTOGRAM_BUCKETS 66
-
 /* As a flag, a name matches when the bits under `mask` (or, if that is 0, under `value`) equal
  * `value`. */
 struct name {

@@ -2,7 +2,7 @@
 #include "base/vector.h"
 #include "lang/parser.h"
 
-static const char *const aggregate_names[] = {
+const char *const aggregate_names[] = {
 	[AGGREGATE_COUNT] = "count", [AGGREGATE_SUM] = "sum", [AGGREGATE_AVG] = "avg",
 	[AGGREGATE_MIN] = "min",     [AGGREGATE_MAX] = "max", [AGGREGATE_HIST] = "hist",
 };
@@ -133,7 +133,8 @@ struct sonde_error *probe_parse(struct arena *arena, const struct target *target
 			parameters_parse(&parser, syntax),
 			"a '(' that touches the target opens its parameter list, so put a space before a predicate"));
 	if (parser_accept(&parser, "(")) {
-		if (type_name_ahead(&parser, parser.token) && !token_is(parser.token + 1, ")"))
+		if (parser.token->kind == TOKEN_NAME && !token_is(parser.token + 1, ")") &&
+		    type_name_ahead(&parser, parser.token))
 			return error_at(
 				parser.token->span,
 				"this '(' opens the predicate, which cannot be a type; a parameter list touches the target, and an action that starts with a cast needs a predicate such as (1) or a format before it");

@@ -71,6 +71,8 @@ enum aggregate_kind {
 	AGGREGATE_HIST,
 };
 
+extern const char *const aggregate_names[];
+
 /* All that follows a probe's target. */
 struct syntax {
 	bool has_signature;

@@ -25,6 +25,8 @@ static struct sonde_error *sites_find(struct finder *finder, const struct target
 {
 	if (target->kind == TARGET_TRACEPOINT)
 		return tracepoint_sites(finder, target, sites, left_out);
+	if (target->is_syscall)
+		return syscall_sites(finder, target, sites);
 	if (!target->library)
 		return kernel_sites(finder, target, sites, left_out);
 	return error_new(ERROR_UNSUPPORTED, "this kind of probe is not supported");

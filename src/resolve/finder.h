@@ -16,3 +16,5 @@ struct sonde_error *kernel_sites(struct finder *finder, const struct target *tar
 				 site_vector *sites, size_t *left_out);
 struct sonde_error *tracepoint_sites(struct finder *finder, const struct target *target,
 				     site_vector *sites, size_t *left_out);
+struct sonde_error *syscall_sites(struct finder *finder, const struct target *target,
+				  site_vector *sites);

@@ -52,6 +52,7 @@ struct variable {
 	const struct operand *size; /* in bytes, of an array whose length varies, or NULL */
 	const struct piece *pieces;
 	uint32_t piece_count;
-	const char *missing; /* why there is no value here: "optimised out" */
+	const char *missing;	   /* why there is no value here: "optimised out" */
+	const struct shape *shape; /* of an integer whose flags or values have names, or NULL */
 	bool is_parameter;
 };

@@ -1,0 +1,145 @@
+/* Binds the types that a probe names. */
+#include <string.h>
+
+#include "resolve/check.h"
+
+/* Known everywhere, so that a cast needs neither debug data nor BTF. */
+static const struct {
+	const char *names;
+	uint8_t size;
+	bool is_signed;
+} common_typedefs[] = {
+	{ " u8 __u8 uint8_t ", 1, false },
+	{ " s8 __s8 int8_t ", 1, true },
+	{ " u16 __u16 uint16_t __be16 __le16 umode_t ", 2, false },
+	{ " s16 __s16 int16_t ", 2, true },
+	{ " u32 __u32 uint32_t __be32 __le32 uid_t gid_t socklen_t ", 4, false },
+	{ " s32 __s32 int32_t pid_t ", 4, true },
+	{ " u64 __u64 uint64_t __be64 __le64 size_t uintptr_t ", 8, false },
+	{ " s64 __s64 int64_t ssize_t intptr_t ptrdiff_t off_t loff_t time_t ", 8, true },
+};
+
+static const struct type *common_typedef(const char *name)
+{
+	AUTO_FREE char *word = memory_printf(" %s ", name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(common_typedefs); i++) {
+		if (strstr(common_typedefs[i].names, word))
+			return type_int(common_typedefs[i].size, common_typedefs[i].is_signed);
+	}
+	return NULL;
+}
+
+static const struct type *site_type(struct site *site, enum name_space space, const char *name,
+				    struct suggestion *near)
+{
+	const struct type *type = space == NAME_TYPEDEF ? common_typedef(name) : NULL;
+
+	if (!type && site->ops->type)
+		type = site->ops->type(site, space, name, near);
+	/* The structs that programs hand to the kernel are laid out as the kernel has them. */
+	if (!type && site->finder && !site->is_32bit)
+		error_free(finder_kernel_type(site->finder, space, name, &type));
+	return type;
+}
+
+static bool is_type(void *context, const char *name)
+{
+	struct site *site = context;
+	struct variable variable = {};
+
+	if (name_is_builtin(name) || (site->ops->variable && !common_typedef(name) &&
+				      site->ops->variable(site, name, false, &variable, NULL)))
+		return false;
+	return site_type(site, NAME_TYPEDEF, name, NULL);
+}
+
+struct type_oracle site_type_oracle(struct site *site)
+{
+	return (struct type_oracle){ is_type, site };
+}
+
+const struct type *checker_pointer_to(const struct checker *checker, const struct type *target)
+{
+	struct type *pointer = arena_new(checker->make.arena, struct type);
+
+	*pointer = (struct type){ TYPE_POINTER, .size = checker->site->is_32bit ? 4 : 8,
+				  .target = target };
+	return pointer;
+}
+
+const char *checker_type_text(const struct checker *checker, const struct type *type)
+{
+	return type_text(checker->make.arena, type, NULL);
+}
+
+static struct sonde_error *named_type(struct checker *checker, const struct type_name *name,
+				      bool may_be_opaque, const struct type **type)
+{
+	static const enum name_space spaces[] = { [BASE_TYPEDEF] = NAME_TYPEDEF,
+						  [BASE_STRUCT] = NAME_STRUCT,
+						  [BASE_UNION] = NAME_UNION,
+						  [BASE_ENUM] = NAME_ENUM };
+	struct suggestion near = { .typed = name->name };
+
+	*type = site_type(checker->site, spaces[name->base], name->name, &near);
+	if (*type)
+		return NULL;
+	if (may_be_opaque) {
+		struct type opaque = { TYPE_STRUCT, name->name, .is_declaration = true };
+
+		*type = arena_copy(checker->make.arena, &opaque, sizeof(opaque));
+		return NULL;
+	}
+	return error_at(name->span, "the type '%.*s' is not known%s", (int)name->span.length,
+			name->span.source + name->span.start,
+			near.best[0] ? suggestion_text(&near)
+				     : "; -I can name a header that has it");
+}
+
+static struct sonde_error *type_bind(struct checker *checker, const struct type_name *name,
+				     bool may_be_opaque, const struct type **type)
+{
+	if (name->base >= BASE_TYPEDEF)
+		TRY(named_type(checker, name, may_be_opaque, type));
+	else if (name->base == BASE_INT)
+		*type = type_int(name->size, name->is_signed);
+	else if (name->base == BASE_FLOAT)
+		*type = name->size == 4 ? &type_float : &type_double;
+	else
+		*type = name->base == BASE_VOID	  ? &type_void
+			: name->base == BASE_BOOL ? &type_bool
+						  : &type_char;
+	for (uint32_t i = 0; i < name->pointers; i++)
+		*type = checker_pointer_to(checker, *type);
+	return NULL;
+}
+
+struct sonde_error *check_type_name(struct checker *checker, const struct type_name *name,
+				    const struct type **type)
+{
+	return type_bind(checker, name, false, type);
+}
+
+struct sonde_error *check_signature(struct checker *checker, const struct syntax *syntax)
+{
+	struct arena *arena = checker->make.arena;
+	struct type_member *parameters =
+		arena_array(arena, struct type_member, syntax->parameter_count);
+
+	for (uint32_t i = 0; i < syntax->parameter_count; i++) {
+		const struct parameter *parameter = &syntax->parameters[i];
+
+		/* A prototype pasted from a manual may point to types that only its headers know.
+		 */
+		TRY(type_bind(checker, &parameter->type, parameter->type.pointers,
+			      &parameters[i].type));
+		if (!type_size(parameters[i].type))
+			return error_at(parameter->type.span,
+					"a parameter of this type has no size");
+		parameters[i].name = parameter->name;
+	}
+	checker->site->signature =
+		type_function(arena, &type_void, parameters, syntax->parameter_count);
+	return NULL;
+}

@@ -1,6 +1,9 @@
 # NAME.bpf.c is compiled to BPF and embedded in the library as NAME_bpf_image (see image.h).
 bpf_programs = [
   'follow',
+  'probe_calls',
+  'probe_events',
+  'probe_values',
 ]
 
 bpf_compile = [

@@ -1,0 +1,89 @@
+/* What a probe's generated code, its routines and user space all know. */
+#pragma once
+
+#include "bpf/layout.h"
+
+/* Room past the last item of a record, since strings and paths are read with some to spare. */
+#define ITEM_SLACK 16
+
+/* Frozen before any program loads, so the verifier drops the branches that it rules out. */
+struct probe_config {
+	__u32 source;
+	__u32 extras_size; /* the most that they append */
+	__u32 capacity; /* of a record in scratch memory; as much again follows, for string tests */
+	__u32 key_size; /* of the aggregate's table */
+	__u32 entry_words;		  /* the size of a struct entry */
+	__u32 comm_offset, compat_offset; /* in a task: its name, and the flag of a 32-bit call */
+	__u8 may_sleep;
+	__u8 counts_unreturned; /* the kernel hides the returns that it misses */
+	__u8 keyed_by_process;	/* the table's keys hold user addresses */
+	__u64 zeros[HISTOGRAM_BUCKETS + 2];
+};
+
+struct probe_state {
+	__u64 fired;
+	__u64 epoch;	  /* rows of earlier ones are printed and deleted */
+	__u64 padding[6]; /* every hit reads the above, so the counters get another cache line */
+	__u64 predicate_faults, measure_faults;
+	__u64 table_misses;
+	__u64 unreturned;
+	__u64 deferred; /* calls whose event waits for their exit */
+};
+
+/* What the entry of a call leaves for its return. */
+struct entry {
+	__u64 time;   /* on the way out, the time since */
+	__u64 tag;    /* for a system call */
+	__u64 faults; /* a bit for each value; all are set if the entry was not seen */
+	__u64 values[];
+};
+
+#define ENTRY_TIME_FAULT 63
+
+struct entry_key {
+	__u64 owner; /* the thread, or a goroutine */
+	__u64 frame; /* tells recursive calls apart */
+	__u64 event;
+};
+
+/* A system call's tag says which event and body it has. 0 is a call that is not probed. */
+#define TAG_PROBED (1U << 31)
+#define TAG_FINAL (1U << 30) /* the caller's memory is gone when the call ends */
+#define TAG_BODY_SHIFT 16
+#define TAG_BODY_MASK 0x3fff
+#define TAG_EVENT_MASK 0xffff
+
+/* A row of an aggregate on one CPU. Only a histogram has buckets. */
+struct cell {
+	__u64 count;
+	__u64 value; /* the sum; for min and max, the largest `value ^ mask`, so that 0 is neutral
+		      */
+	__u64 buckets[];
+};
+
+enum cell_update {
+	CELL_COUNT,
+	CELL_ADD,
+	CELL_RAISE,
+	CELL_SORT_SIGNED,
+	CELL_SORT_UNSIGNED
+};
+
+static inline __u32 histogram_bucket(__u64 value, int is_signed)
+{
+	__u32 bucket = 2;
+
+	if (!value || (is_signed && (__s64)value < 0))
+		return !value;
+	/* Without branches, each of which would double the paths that the verifier follows. */
+	for (__u32 width = 32; width; width /= 2) {
+		__u64 high = value >> width;
+
+		asm("" : "+r"(high));
+		__u64 shift = ((0 - high) >> 63) * width;
+
+		value >>= shift;
+		bucket += shift;
+	}
+	return bucket;
+}

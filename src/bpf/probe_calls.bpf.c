@@ -1,0 +1,65 @@
+/* Routines for the generated code of `sys` probes. */
+#include "bpf/routine.h"
+#include "bpf/syscall_index.h"
+
+#ifdef __TARGET_ARCH_x86
+#define COMPAT_FLAG 0x2 /* TS_COMPAT, in thread_info.status */
+#else
+#define COMPAT_FLAG (1 << 22) /* TIF_32BIT, in thread_info.flags */
+#endif
+
+extern const __u32 call_tags[SYSCALL_INDEXES];
+extern struct bpf_map call_entries;
+
+/* At sys_enter: the index of the call, or -1 if the task is not traced. */
+ROUTINE int call_index(struct bpf_raw_tracepoint_args *ctx)
+{
+	if (!task_selected())
+		return -1;
+
+	__u32 flags = KERNEL_READ(__u32, bpf_get_current_task(), probe_config.compat_offset);
+
+	return SYSCALL_INDEX(flags & COMPAT_FLAG ? ABI_COMPAT : ABI_NATIVE, (__u32)ctx->args[1]);
+}
+
+ROUTINE __u64 call_tag(__u32 index)
+{
+	__u64 at = index;
+
+	OPAQUE(at);
+	if (at >= SYSCALL_INDEXES)
+		return 0;
+	probe_fires(call_tags[at]);
+	return call_tags[at];
+}
+
+ROUTINE int call_suspend(struct entry *entry)
+{
+	struct entry *saved = bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL,
+						   BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!saved) {
+		record_lost();
+		return 0;
+	}
+	entry->time = bpf_ktime_get_ns();
+	entry_copy(saved, entry);
+	return 0;
+}
+
+/* At sys_exit: the tag of the call that was suspended, or 0. */
+ROUTINE __u64 call_resume(struct entry *entry)
+{
+	if (!thread_followed(bpf_get_current_pid_tgid()) || !state.on)
+		return 0;
+
+	struct entry *saved =
+		bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!saved || !saved->tag)
+		return 0;
+	entry_copy(entry, saved);
+	saved->tag = 0;
+	entry->time = bpf_ktime_get_ns() - entry->time;
+	return entry->tag;
+}

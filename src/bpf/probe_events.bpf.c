@@ -1,0 +1,176 @@
+/* Routines for generated code: the current task, records, saved entries and aggregates. */
+#include "bpf/routine.h"
+
+#define RAISE_TRIES 4
+
+extern struct bpf_map scratch, entries, table;
+
+ROUTINE __u64 probe_selected(void)
+{
+	return probe_fires(task_selected());
+}
+
+/* For a scheduler event, which is about the threads that it names. */
+ROUTINE __u64 probe_selected_by(__u32 first, __u32 second)
+{
+	return probe_fires((thread_followed(bpf_get_current_pid_tgid()) || thread_followed(first) ||
+			    thread_followed(second)) &&
+			   context_selected());
+}
+
+ROUTINE int counter_add(__u64 *counter, __u64 amount)
+{
+	__sync_fetch_and_add(counter, amount);
+	return 0;
+}
+
+/* As bpf_get_current_pid_tgid(), but in the tracer's namespace. */
+ROUTINE __u64 current_ids(void)
+{
+	if (!config.in_namespace)
+		return bpf_get_current_pid_tgid();
+
+	__u64 task = bpf_get_current_task();
+
+	return (__u64)task_visible_id(task_leader(task)) << 32 | task_visible_id(task);
+}
+
+ROUTINE __u64 current_comm(void)
+{
+	return bpf_get_current_task() + probe_config.comm_offset;
+}
+
+ROUTINE __u64 current_extra(__u32 extra)
+{
+	__u64 words[sizeof(struct record) / 8 + 8] = {};
+	struct record *record = (struct record *)words;
+
+	record_add_extras(NULL, record, 0, 0, extra & (EXTRA_CGROUP - 1));
+	return record->slots[0];
+}
+
+ROUTINE void *memory_claim(void)
+{
+	void *memory = scratch_claim(&scratch);
+
+	if (!memory)
+		record_lost();
+	return memory;
+}
+
+ROUTINE int memory_release(void *memory)
+{
+	scratch_release(memory);
+	return 0;
+}
+
+ROUTINE int event_begin(struct record *record, __u32 event, __u32 size)
+{
+	record_begin(record, probe_config.source, event);
+	record->size = size;
+	return 0;
+}
+
+ROUTINE int event_add_extras(void *ctx, struct record *record, __u32 first_slot, __u32 extras)
+{
+	__u64 size = record->size;
+
+	OPAQUE(size);
+	if (size <= probe_config.capacity - probe_config.extras_size)
+		record->size = record_add_extras(ctx, record, first_slot, size, extras);
+	return 0;
+}
+
+ROUTINE int event_submit(struct record *record, __u64 size)
+{
+	OPAQUE(size);
+	if (size <= probe_config.capacity)
+		record_submit(record, size);
+	return 0;
+}
+
+ROUTINE int entry_put(struct entry_key *key, struct entry *entry)
+{
+	entry->time = bpf_ktime_get_ns();
+	/* An earlier call in the same frame has ended, and its return was never seen. */
+	if (probe_config.counts_unreturned && bpf_map_lookup_elem(&entries, key))
+		__sync_fetch_and_add(&probe_state.unreturned, 1);
+	if (bpf_map_update_elem(&entries, key, entry, BPF_ANY))
+		bpf_map_delete_elem(&entries, key);
+	return 0;
+}
+
+ROUTINE int entry_take(struct entry_key *key, struct entry *entry)
+{
+	__u64 now = bpf_ktime_get_ns();
+	struct entry *saved = bpf_map_lookup_elem(&entries, key);
+
+	if (!saved) {
+		entry_copy(entry, (const struct entry *)probe_config.zeros);
+		entry->faults = ~0ULL;
+		return 0;
+	}
+	entry_copy(entry, saved);
+	entry->time = now - entry->time;
+	bpf_map_delete_elem(&entries, key);
+	return 0;
+}
+
+/* An aggregate's key is a record without time or thread, and with zeros to the end of the key. */
+ROUTINE int key_begin(struct record *key, __u32 event, __u32 size)
+{
+	*key = (struct record){ .time = probe_state.epoch, .size = size, .event = event };
+	if (probe_config.keyed_by_process)
+		key->pid = current_ids() >> 32;
+	return 0;
+}
+
+ROUTINE int key_end(struct record *key)
+{
+	__u64 size = key->size;
+
+	OPAQUE(size);
+	if (size > probe_config.capacity)
+		return 0;
+#pragma nounroll
+	for (__u64 at = sizeof(*key); at < probe_config.key_size; at += 8)
+		*(volatile __u64 *)((char *)key + size + (at - sizeof(*key))) = 0;
+	return 0;
+}
+
+/* Even a CPU's own cell needs atomic updates, since a program can be preempted by another. */
+static __always_inline bool cell_raise(struct cell *cell, __u64 value)
+{
+	for (int tries = 0; tries < RAISE_TRIES; tries++) {
+		__u64 old = *(volatile __u64 *)&cell->value;
+
+		if (old >= value || __sync_val_compare_and_swap(&cell->value, old, value) == old)
+			return true;
+	}
+	return false;
+}
+
+ROUTINE int table_update(struct record *key, __u64 value, enum cell_update update)
+{
+	struct cell *cell = bpf_map_lookup_elem(&table, key);
+
+	if (!cell) {
+		bpf_map_update_elem(&table, key, (const void *)probe_config.zeros, BPF_NOEXIST);
+		cell = bpf_map_lookup_elem(&table, key);
+	}
+	if (!cell || (update == CELL_RAISE && !cell_raise(cell, value))) {
+		__sync_fetch_and_add(&probe_state.table_misses, 1);
+		return 0;
+	}
+	__sync_fetch_and_add(&cell->count, 1);
+	if (update == CELL_ADD) {
+		__sync_fetch_and_add(&cell->value, value);
+	} else if (update >= CELL_SORT_SIGNED) {
+		__u64 bucket = histogram_bucket(value, update == CELL_SORT_SIGNED);
+
+		OPAQUE(bucket);
+		if (bucket < HISTOGRAM_BUCKETS)
+			__sync_fetch_and_add(&cell->buckets[bucket], 1);
+	}
+	return 0;
+}

@@ -1,0 +1,192 @@
+/* Routines for generated code: read memory, append items to a record, and test strings. */
+#include "bpf/pattern.h"
+#include "bpf/routine.h"
+
+#define PAGE_SIZE_MIN 4096
+
+static __always_inline bool is_kernel_address(__u64 address)
+{
+#ifdef __TARGET_ARCH_x86
+	return address >> 63;
+#else
+	/* The top byte of a user's pointer may be a tag. */
+	return address >> 55 & 1;
+#endif
+}
+
+static __always_inline long bytes_read(void *to, __u64 size, __u64 address)
+{
+	if (is_kernel_address(address))
+		return bpf_probe_read_kernel(to, size, (void *)address);
+	if (probe_config.may_sleep)
+		return bpf_copy_from_user(to, size, (void *)address);
+	return bpf_probe_read_user(to, size, (void *)address);
+}
+
+/* No helper of older kernels both faults pages in and stops at a NUL, so they are touched first. */
+static __always_inline long string_read(void *to, __u64 size, __u64 address)
+{
+	if (is_kernel_address(address))
+		return bpf_probe_read_kernel_str(to, size, (void *)address);
+
+	long length = bpf_probe_read_user_str(to, size, (void *)address);
+
+	if (length > 0 || !probe_config.may_sleep)
+		return length;
+#pragma nounroll
+	for (__u64 ahead = 0; ahead < size + PAGE_SIZE_MIN; ahead += PAGE_SIZE_MIN) {
+		if (bpf_copy_from_user(to, 1,
+				       (void *)(address + (ahead < size ? ahead : size - 1))))
+			break;
+	}
+	return bpf_probe_read_user_str(to, size, (void *)address);
+}
+
+ROUTINE long memory_read(void *to, __u64 size, __u64 address)
+{
+	return bytes_read(to, size, address);
+}
+
+/* The verifier allows little arithmetic on a pointer, but any on a number that was read. */
+ROUTINE __u64 address_of(void *pointer)
+{
+	return KERNEL_READ(__u64, &pointer, 0);
+}
+
+/* The record was sized for all its items, so only the verifier can think of NULL. */
+static __always_inline struct item *item_at(struct record *record, __u64 start, __u64 room)
+{
+	OPAQUE(start);
+	if (start > probe_config.capacity - sizeof(struct item) - room)
+		return NULL;
+	return (void *)record + start;
+}
+
+/* These return the item's offset in the record. */
+static __always_inline __u64 item_close(struct record *record, struct item *item, __u32 size,
+					enum value_state state)
+{
+	__u32 start = record->size;
+
+	item->size = size;
+	item->state = state;
+	record->size = start + sizeof(*item) + size;
+	return start;
+}
+
+ROUTINE __u64 put_empty(struct record *record, enum value_state state)
+{
+	struct item *item = item_at(record, record->size, 0);
+
+	return item ? item_close(record, item, 0, state) : 0;
+}
+
+ROUTINE __u64 put_int(struct record *record, __u64 value, __u64 size)
+{
+	struct item *item = item_at(record, record->size, sizeof(value));
+
+	if (!item)
+		return 0;
+	*(__u64 *)(item + 1) = value;
+	return item_close(record, item, size, VALUE_WHOLE);
+}
+
+/* One byte more than the limit is read, to tell a string that fits exactly from one that is cut. */
+ROUTINE __u64 put_string(struct record *record, __u64 address, __u64 limit, __u64 is_array)
+{
+	struct item *item = item_at(record, record->size, limit + 2);
+
+	if (!item)
+		return 0;
+
+	long length = string_read(item + 1, limit + 2 - is_array, address) - 1;
+
+	if (length < 0)
+		return item_close(record, item, 0, VALUE_FAULT);
+	if ((__u64)length > limit)
+		return item_close(record, item, limit, VALUE_CUT);
+	return item_close(record, item, length, VALUE_WHOLE);
+}
+
+ROUTINE __u64 put_bytes(struct record *record, __u64 address, __s64 size, __u64 limit)
+{
+	struct item *item = item_at(record, record->size, limit);
+	__u64 taken = size;
+
+	if (!item)
+		return 0;
+	OPAQUE(taken);
+	if (taken > limit)
+		taken = limit;
+	if (size < 0 || (taken && bytes_read(item + 1, taken, address)))
+		return item_close(record, item, 0, VALUE_FAULT);
+	return item_close(record, item, taken, taken < (__u64)size ? VALUE_CUT : VALUE_WHOLE);
+}
+
+/* Makes the empty item at `start` hold all that came after it. */
+ROUTINE __u64 group_close(struct record *record, __u64 start)
+{
+	struct item *item = item_at(record, start, 0);
+
+	if (item)
+		item->size = record->size - start - sizeof(*item);
+	return start;
+}
+
+ROUTINE int field_set(struct record *record, __u64 index, __u64 start)
+{
+	struct item *item = item_at(record, start, 0);
+
+	if (!item)
+		return 0;
+
+	__u64 fault = item->state & VALUE_FAULT;
+
+	record->slots[index] = SLOT(start + sizeof(*item), item->size) & (fault - 1);
+	record->fault |= fault << index;
+	record->cut |= (__u64)(item->state >> 1 & 1) << index;
+	return 0;
+}
+
+/* A string test reads its text into a second record, whose slots hold the automaton's state. */
+#define MATCH_ITEM offsetof(struct record, slots[PATTERN_WORDS])
+#define MATCH_TEXT (MATCH_ITEM + sizeof(struct item))
+
+struct matching {
+	struct record *text;
+	const struct pattern *pattern;
+};
+
+ROUTINE struct record *match_begin(void *scratch)
+{
+	struct record *text = scratch + probe_config.capacity;
+
+	text->size = MATCH_ITEM;
+	*(struct pattern_state *)text->slots = (struct pattern_state){ { 1 } };
+	return text;
+}
+
+static long match_step(__u64 index, struct matching *matching)
+{
+	struct pattern_state *reached = (struct pattern_state *)matching->text->slots;
+
+	OPAQUE(index);
+	if (index >= probe_config.capacity - MATCH_TEXT)
+		return 1;
+	pattern_step(matching->pattern, reached, ((__u8 *)matching->text)[MATCH_TEXT + index]);
+	return pattern_verdict(matching->pattern, reached, true) != VERDICT_UNKNOWN;
+}
+
+ROUTINE __u64 match_end(struct record *text, const struct pattern *pattern)
+{
+	struct matching matching = { text, pattern };
+	const struct item *item = (void *)text + MATCH_ITEM;
+
+	if (item->state == VALUE_FAULT)
+		return VERDICT_UNKNOWN;
+
+	long steps = bpf_loop(item->size, match_step, &matching, 0);
+
+	return pattern_verdict(pattern, (struct pattern_state *)text->slots,
+			       steps < item->size || item->state == VALUE_CUT);
+}

@@ -1,0 +1,29 @@
+/* The start of each file of routines that generated code calls. */
+#pragma once
+
+#include "bpf/probe.h"
+#include "bpf/record.h"
+
+/*
+ * The verifier checks a routine anew at each call, knowing which arguments are constants. A size
+ * or an index that generated code passes therefore needs no test here; one read from memory does.
+ */
+#define ROUTINE __attribute__((noinline, used))
+
+extern const volatile struct probe_config probe_config;
+extern struct probe_state probe_state;
+
+static __always_inline bool probe_fires(bool selected)
+{
+	/* Written once, so that the line stays in every CPU's cache. */
+	if (selected && !probe_state.fired)
+		probe_state.fired = 1;
+	return selected;
+}
+
+static __always_inline void entry_copy(struct entry *to, const struct entry *from)
+{
+#pragma nounroll
+	for (__u32 i = 0; i < probe_config.entry_words; i++)
+		((volatile __u64 *)to)[i] = ((const __u64 *)from)[i];
+}

@@ -1,0 +1,279 @@
+/* Generates whole programs: the test of the task, the link from entry to return, and the event. */
+#include "arch/arch.h"
+#include "codegen/generator.h"
+
+/* Where a goroutine keeps the top of its stack: runtime.g's stack.hi. */
+#define GO_STACK_TOP_OFFSET 8
+
+uint32_t probe_entry_words(const struct probe *probe)
+{
+	uint32_t most = 0;
+
+	vector_for_each(body, &probe->bodies)
+		most = MAX(most, body->saved_count);
+	return sizeof(struct entry) / 8 + most;
+}
+
+static void event_choose(struct generator *gen, const struct probe_event *event)
+{
+	gen->event = event;
+	gen->body = &gen->request->probe->bodies.items[event->body];
+}
+
+static struct outcomes outcomes_new(struct generator *gen)
+{
+	return (struct outcomes){ ir_label_new(&gen->ir), ir_label_new(&gen->ir),
+				  .retry = ir_label_new(&gen->ir) };
+}
+
+static void predicate_fault_generate(struct generator *gen, const struct outcomes *outcomes)
+{
+	ir_place(&gen->ir, outcomes->predicate_fault);
+	generate_retry(gen, outcomes);
+	generate_count(gen, predicate_faults, 1);
+	ir_jump(&gen->ir, outcomes->done);
+}
+
+static void entry_fill(struct generator *gen, struct ir_value tag)
+{
+	struct ir *ir = &gen->ir;
+	size_t faults = offsetof(struct entry, faults);
+
+	for (uint32_t word = 0; word < probe_entry_words(gen->request->probe); word++)
+		ir_store(ir, gen->entry, word * 8UL, 8, ir_constant(0));
+	ir_store(ir, gen->entry, offsetof(struct entry, tag), 8, tag);
+	for (uint32_t i = 0; i < gen->body->saved_count; i++) {
+		ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
+
+		ir_store(ir, gen->entry, offsetof(struct entry, values[i]), 8,
+			 generate_value(gen, gen->body->saved[i], fault));
+		ir_jump(ir, done);
+		ir_place(ir, fault);
+		ir_store(ir, gen->entry, faults, 8,
+			 ir_alu(ir, BPF_OR, ir_load(ir, gen->entry, faults, 8),
+				ir_constant((int64_t)BIT(i))));
+		ir_place(ir, done);
+	}
+}
+
+/* The same at a call's entry and at its return, and at no other call that is under way. */
+static struct ir_value key_generate(struct generator *gen, ir_label fault)
+{
+	const struct site *site = gen->event->site;
+	struct ir *ir = &gen->ir;
+	struct ir_value key = ir_frame(ir, sizeof(struct entry_key)), owner, frame;
+
+	if (gen->request->context == CONTEXT_TRAMPOLINE)
+		frame = ir_call(ir, "address_of", gen->context);
+	else
+		frame = generate_register(gen, arch.stack_pointer, fault);
+	if (gen->request->context == CONTEXT_REGISTERS && !gen->at_entry && !site->return_count)
+		frame = ir_alu(ir, BPF_SUB, frame,
+			       ir_constant(site->is_32bit ? arch.call_push / 2 : arch.call_push));
+
+	owner = ir_helper(ir, BPF_FUNC_get_current_pid_tgid);
+	/* A goroutine changes threads, and its stack moves as it grows. */
+	if (site->is_go) {
+		struct ir_value g = generate_register(gen, arch.goroutine, fault);
+
+		frame = ir_alu(
+			ir, BPF_SUB,
+			generate_read(gen, ir_alu(ir, BPF_ADD, g, ir_constant(GO_STACK_TOP_OFFSET)),
+				      8, fault),
+			frame);
+		frame = ir_alu(
+			ir, BPF_OR, frame,
+			ir_alu(ir, BPF_AND, owner, ir_constant((int64_t)0xffffffff00000000)));
+		owner = g;
+	}
+	ir_store(ir, key, offsetof(struct entry_key, owner), 8, owner);
+	ir_store(ir, key, offsetof(struct entry_key, frame), 8, frame);
+	ir_store(ir, key, offsetof(struct entry_key, event), 8, gen->event_id);
+	return key;
+}
+
+static void selection_generate(struct generator *gen, ir_label done)
+{
+	struct ir *ir = &gen->ir;
+	const struct expr *const *named = gen->body->named_tasks;
+	struct ir_value selected;
+
+	if (named[0])
+		selected = ir_call(ir, "probe_selected_by", generate_value(gen, named[0], done),
+				   generate_value(gen, named[1] ?: named[0], done));
+	else
+		selected = ir_call(ir, "probe_selected");
+	ir_branch(ir, BPF_JEQ, selected, ir_constant(0), done);
+}
+
+static void site_program_generate(struct generator *gen)
+{
+	const struct program_request *request = gen->request;
+	struct outcomes outcomes = outcomes_new(gen);
+	struct ir *ir = &gen->ir;
+
+	event_choose(gen, request->event);
+	selection_generate(gen, outcomes.done);
+	gen->event_id = request->event_id == EVENT_FROM_COOKIE
+				? ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context)
+				: ir_constant(request->event_id);
+
+	if (request->is_paired) {
+		struct ir_value key = key_generate(gen, outcomes.predicate_fault);
+
+		gen->entry = ir_frame(ir, probe_entry_words(request->probe) * 8);
+		if (gen->at_entry)
+			entry_fill(gen, ir_constant(0));
+		ir_call(ir, gen->at_entry ? "entry_put" : "entry_take", key, gen->entry);
+	}
+	if (request->is_paired && gen->at_entry)
+		ir_jump(ir, outcomes.done);
+	generate_event(gen, &outcomes);
+	predicate_fault_generate(gen, &outcomes);
+	ir_place(ir, outcomes.done);
+	/* A 0 would hide a tracepoint's event from everyone else who listens through perf. */
+	ir_return(ir, request->context == CONTEXT_TRACEPOINT);
+}
+
+/* Leaves the call for the program at its exit. */
+static void call_suspend(struct generator *gen, struct ir_value tag)
+{
+	entry_fill(gen, tag);
+	ir_call(&gen->ir, "call_suspend", gen->entry);
+}
+
+/* What cannot be read now may be readable at the exit, once the call itself has touched it. */
+static void call_entry_generate(struct generator *gen, struct ir_value tag,
+				struct outcomes *outcomes)
+{
+	struct ir *ir = &gen->ir;
+
+	if (gen->request->probe->target.kind == TARGET_RETURN) {
+		call_suspend(gen, tag);
+		return;
+	}
+	if (gen->body->uses & USE_MEMORY)
+		outcomes->may_retry =
+			ir_alu(ir, BPF_AND, ir_alu(ir, BPF_XOR, tag, ir_constant(TAG_FINAL)),
+			       ir_constant(TAG_FINAL));
+	generate_event(gen, outcomes);
+	predicate_fault_generate(gen, outcomes);
+	ir_place(ir, outcomes->retry);
+	generate_count(gen, deferred, 1);
+	call_suspend(gen, tag);
+}
+
+static void call_exit_generate(struct generator *gen, const struct outcomes *outcomes)
+{
+	if (gen->request->probe->target.kind != TARGET_RETURN)
+		generate_count(gen, deferred, -1);
+	generate_event(gen, outcomes);
+	predicate_fault_generate(gen, outcomes);
+}
+
+static void gate_entry_generate(struct generator *gen, struct ir_value tag,
+				const struct outcomes *outcomes)
+{
+	struct ir *ir = &gen->ir;
+	ir_label yes = ir_label_new(ir);
+
+	if (!(gen->body->uses & (USE_RESULT | USE_LATENCY))) {
+		generate_verdict(gen, yes, outcomes);
+		ir_place(ir, yes);
+		ir_call(ir, "syscall_enter", gen->context);
+		ir_jump(ir, outcomes->done);
+	}
+	ir_place(ir, outcomes->predicate_fault);
+	call_suspend(gen, tag);
+	ir_call(ir, "syscall_hold", gen->context);
+}
+
+static void gate_exit_generate(struct generator *gen, ir_label keep,
+			       const struct outcomes *outcomes)
+{
+	generate_verdict(gen, keep, outcomes);
+	predicate_fault_generate(gen, outcomes);
+	ir_place(&gen->ir, outcomes->done);
+	ir_call(&gen->ir, "syscall_drop", gen->context);
+}
+
+static const struct probe_event *event_with_body(const struct probe *probe, uint32_t body)
+{
+	const struct probe_event *event = probe->events.items;
+
+	while (event->body != body)
+		event++;
+	return event;
+}
+
+/* One program serves all the calls of a probe, and their tag picks the body. */
+static void call_program_generate(struct generator *gen)
+{
+	const struct probe *probe = gen->request->probe;
+	bool is_gate = probe_is_gate(probe);
+	struct ir *ir = &gen->ir;
+	ir_label unprobed = ir_label_new(ir), end = ir_label_new(ir);
+	struct ir_value tag;
+
+	gen->entry = ir_frame(ir, probe_entry_words(probe) * 8);
+	if (gen->at_entry)
+		tag = ir_call(ir, "call_tag",
+			      ir_call(ir, is_gate ? "syscall_wanted" : "call_index", gen->context));
+	else
+		tag = ir_call(ir, "call_resume", gen->entry);
+	if (is_gate && !gen->at_entry)
+		ir_branch(ir, BPF_JSLT,
+			  ir_extend(ir, ir_call(ir, "syscall_pending", gen->context), 32, true),
+			  ir_constant(0), end);
+	ir_branch(ir, BPF_JEQ, tag, ir_constant(0), unprobed);
+	gen->event_id = ir_alu(ir, BPF_AND, tag, ir_constant(TAG_EVENT_MASK));
+	struct ir_value body =
+		ir_alu(ir, BPF_AND, ir_alu(ir, BPF_RSH, tag, ir_constant(TAG_BODY_SHIFT)),
+		       ir_constant(TAG_BODY_MASK));
+
+	for (uint32_t i = 0; i < probe->bodies.count; i++) {
+		struct outcomes outcomes = outcomes_new(gen);
+		ir_label next = ir_label_new(ir);
+
+		event_choose(gen, event_with_body(probe, i));
+		ir_branch(ir, BPF_JNE, body, ir_constant(i), next);
+		if (is_gate && gen->at_entry)
+			gate_entry_generate(gen, tag, &outcomes);
+		else if (is_gate)
+			gate_exit_generate(gen, unprobed, &outcomes);
+		else if (gen->at_entry)
+			call_entry_generate(gen, tag, &outcomes);
+		else
+			call_exit_generate(gen, &outcomes);
+		if (!is_gate || gen->at_entry)
+			ir_place(ir, outcomes.done);
+		ir_jump(ir, end);
+		ir_place(ir, next);
+	}
+	ir_place(ir, unprobed);
+	if (is_gate && !gen->at_entry)
+		ir_call(ir, "syscall_exit", gen->context);
+	ir_place(ir, end);
+	ir_return(ir, 0);
+}
+
+static void generator_free(struct generator *gen)
+{
+	ir_free(&gen->ir);
+}
+
+struct sonde_error *program_generate(struct arena *arena, const struct program_request *request,
+				     struct code *code)
+{
+	CLEANUP(generator_free)
+	struct generator gen = { .request = request, .at_entry = request->moment == MOMENT_ENTRY };
+
+	gen.ir.span = request->probe->target.span;
+	gen.context = ir_context(&gen.ir);
+	gen.word = ir_frame(&gen.ir, 8);
+	if (request->context == CONTEXT_SYSCALL)
+		call_program_generate(&gen);
+	else
+		site_program_generate(&gen);
+	return error_place(ir_emit(&gen.ir, arena, code), request->probe->target.span);
+}

@@ -1,2 +1,5 @@
 sources += files(
+  'evaluate.c',
+  'filter_stage.c',
+  'record_site.c',
 )

@@ -1,0 +1,65 @@
+/* A probe while it runs: its maps, programs and links. For the probe_*.c files. */
+#pragma once
+
+#include "codegen/codegen.h"
+#include "runtime/attach.h"
+#include "runtime/maps.h"
+#include "runtime/probes.h"
+#include "runtime/program.h"
+
+/* What a probe's routines declare `extern`. */
+enum probe_map {
+	MAP_CONFIG,
+	MAP_CONSTANTS,
+	MAP_SCRATCH,
+	MAP_ENTRIES,
+	MAP_TABLE,
+	MAP_CALL_TAGS,
+	MAP_CALL_ENTRIES,
+	MAP_COUNT
+};
+
+struct probe_source {
+	struct source source;
+	const struct probe *probe;
+	struct tracer *tracer;
+	struct attach_options options;
+	struct probe_config config;
+	struct shared_data state;
+	int maps[MAP_COUNT];
+	VECTOR(int) programs;
+	struct links links, return_links;
+	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
+	bool is_attached, is_detached, has_kretprobes;
+	struct table *table;
+	struct source *capture; /* of whole calls, where the probe is only its gate */
+};
+
+static inline volatile struct probe_state *probe_state_of(const struct probe_source *source)
+{
+	return source->state.memory;
+}
+
+/* Generates a program, and makes the maps that it needs. `spec` gets its code and bindings. */
+struct sonde_error *probe_program_prepare(struct probe_source *source, struct arena *arena,
+					  const struct program_request *request,
+					  struct program_spec *spec);
+
+/* The same, and loads it. The descriptor stays the source's. */
+struct sonde_error *probe_program_load(struct probe_source *source,
+				       const struct program_request *request,
+				       struct program_spec spec, int *fd);
+
+/* probe_attach.c and probe_calls.c */
+struct sonde_error *probe_sites_attach(struct probe_source *source);
+struct sonde_error *probe_calls_attach(struct probe_source *source);
+struct sonde_error *call_tags_new(const struct probe *probe, int *fd);
+bool body_needs_entry(const struct body *body);
+
+/* probe_table.c: an aggregate's rows */
+struct table *table_new(const struct probe *probe, uint64_t interval);
+void table_free(struct table *table);
+void table_absorb(struct table *table, const struct record *record);
+uint32_t table_cell_size(const struct probe *probe);
+struct sonde_error *table_tick(struct probe_source *source, struct sink *sink, uint64_t time);
+struct sonde_error *table_finish(struct probe_source *source, struct sink *sink);

@@ -1,0 +1,246 @@
+/* Gathers an aggregate's rows, from the kernel's table or from records, and hands them to a sink.
+ */
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "base/clock.h"
+#include "event/value.h"
+#include "runtime/probe_source.h"
+
+/* How long programs get to finish with the old epoch's rows before those are taken. */
+#define EPOCH_SETTLE_NS (20 * NS_PER_MS)
+
+struct row {
+	struct record *key;
+	uint64_t time; /* when its addresses were valid */
+	uint64_t rank; /* larger comes first */
+	uint64_t count, value, buckets[];
+};
+
+struct table {
+	const struct probe *probe;
+	uint16_t *namesakes; /* for each event, the first of its name */
+	uint64_t interval, next_turn;
+	uint64_t settled; /* when the rows of the last epoch are due; 0 if none wait */
+	struct arena arena;
+	struct map rows;
+	struct builder builder;
+};
+
+/* The inlined copies of a function, or the sites of a USDT probe, are one event to the user. */
+struct table *table_new(const struct probe *probe, uint64_t interval)
+{
+	struct table *table = memory_new(struct table);
+
+	AUTO_MAP struct map names = {};
+
+	table->probe = probe;
+	table->interval = interval;
+	table->namesakes = memory_alloc(probe->events.count * sizeof(*table->namesakes));
+	vector_for_each(event, &probe->events) {
+		struct probe_event *first = map_get_string(&names, event->schema.name) ?: event;
+
+		map_put_string(&names, first->schema.name, first);
+		table->namesakes[event - probe->events.items] = first - probe->events.items;
+	}
+	return table;
+}
+
+static void table_clear(struct table *table)
+{
+	map_free(&table->rows);
+	arena_free(&table->arena);
+}
+
+void table_free(struct table *table)
+{
+	if (!table)
+		return;
+	table_clear(table);
+	free(table->namesakes);
+	free(table->builder.record);
+	free(table);
+}
+
+static uint32_t bucket_count(const struct probe *probe)
+{
+	return probe->aggregate == AGGREGATE_HIST ? HISTOGRAM_BUCKETS : 0;
+}
+
+uint32_t table_cell_size(const struct probe *probe)
+{
+	return offsetof(struct cell, buckets[bucket_count(probe)]);
+}
+
+static const struct schema *schema_of(const struct table *table, const struct record *record)
+{
+	return &table->probe->events.items[record->event].schema;
+}
+
+/* Copies the keys alone, so that equal ones are equal bytes. */
+static void keys_build(struct table *table, const struct record *record, uint16_t event)
+{
+	const struct schema *schema = schema_of(table, record);
+	struct record header = { .event = event,
+				 .pid = table->probe->names_user_code ? record->pid : 0 };
+
+	builder_start(&table->builder, schema, &header);
+	for (uint32_t i = 0; i < schema->field_count; i++) {
+		if (schema->fields[i].role != ROLE_AGGREGATE)
+			builder_set(&table->builder, i, record_field(schema, record, i));
+	}
+}
+
+static struct row *row_of(struct table *table, const struct record *record, uint64_t time)
+{
+	keys_build(table, record, table->namesakes[record->event]);
+
+	const struct record *key = table->builder.record;
+	struct row *row = map_get_bytes(&table->rows, key, key->size);
+
+	if (row)
+		return row;
+	row = arena_alloc(&table->arena, offsetof(struct row, buckets[bucket_count(table->probe)]));
+	row->key = arena_copy(&table->arena, key, key->size);
+	row->time = time;
+	map_put_bytes(&table->rows, row->key, key->size, row);
+	return row;
+}
+
+static void row_add(const struct table *table, struct row *row, uint64_t count, uint64_t value)
+{
+	enum aggregate_kind kind = table->probe->aggregate;
+
+	row->count += count;
+	row->value = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX ? MAX(row->value, value)
+								    : row->value + value;
+}
+
+void table_absorb(struct table *table, const struct record *record)
+{
+	const struct schema *schema = schema_of(table, record);
+	uint64_t value = record->slots[schema_find_role(schema, ROLE_AGGREGATE)];
+	struct row *row = row_of(table, record, record->time);
+
+	row_add(table, row, 1, value);
+	if (bucket_count(table->probe))
+		row->buckets[histogram_bucket(value, measure_is_signed(schema))]++;
+}
+
+/* Moves the rows of the epochs before `epoch` out of the kernel's table. */
+static struct sonde_error *table_collect(struct probe_source *source, uint64_t epoch, uint64_t time)
+{
+	struct table *table = source->table;
+	size_t key_size = source->config.key_size, cell_size = table_cell_size(table->probe);
+	AUTO_FREE struct record *key =
+		memory_alloc(MAX(key_size, offsetof(struct record, slots[1])));
+	AUTO_FREE char *cells = memory_alloc(cell_size * cpus_possible());
+	AUTO_BUFFER struct buffer keys = {};
+	int map = source->maps[MAP_TABLE];
+
+	if (map < 0)
+		return NULL;
+	/* Deleting a key would send the walk back to its start. */
+	for (void *last = NULL; !bpf_map_get_next_key(map, last, key); last = key) {
+		if (key->time < epoch)
+			buffer_add(&keys, key, key_size);
+	}
+	for (size_t at = 0; at < keys.size; at += key_size) {
+		memcpy(key, keys.bytes + at, key_size);
+		if (bpf_map_lookup_and_delete_elem(map, key, cells))
+			return error_errno(errno, "cannot read an aggregate's table");
+
+		struct row *row = row_of(table, key, time);
+
+		for (uint32_t cpu = 0; cpu < cpus_possible(); cpu++) {
+			const struct cell *cell = (const struct cell *)(cells + cpu * cell_size);
+
+			row_add(table, row, cell->count, cell->value);
+			for (uint32_t i = 0; i < bucket_count(table->probe); i++)
+				row->buckets[i] += cell->buckets[i];
+		}
+	}
+	return NULL;
+}
+
+static void row_conclude(const struct table *table, struct row *row)
+{
+	enum aggregate_kind kind = table->probe->aggregate;
+	bool is_signed = measure_is_signed(schema_of(table, row->key));
+
+	row->value ^= aggregate_mask(kind, is_signed);
+	if (kind == AGGREGATE_AVG)
+		operator_apply(OP_DIV, is_signed, row->value, row->count, &row->value);
+	if (kind == AGGREGATE_COUNT || kind == AGGREGATE_HIST)
+		row->value = row->count;
+	row->rank = is_signed && kind != AGGREGATE_HIST ? row->value ^ BIT(63) : row->value;
+}
+
+static int row_compare(const void *left, const void *right)
+{
+	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+
+	if (a->rank != b->rank)
+		return a->rank > b->rank ? -1 : 1;
+	return memcmp(a->key, b->key, MIN(a->key->size, b->key->size));
+}
+
+static struct sonde_error *table_deliver(struct table *table, struct sink *sink, uint64_t time)
+{
+	AUTO_VECTOR VECTOR(struct row *) rows = {};
+
+	map_for_each(entry, &table->rows) {
+		struct row *row = entry->value;
+
+		row_conclude(table, row);
+		if (row->count)
+			vector_push(&rows, row);
+	}
+	vector_sort(&rows, row_compare);
+	vector_for_each(row, &rows) {
+		const struct schema *schema = schema_of(table, (*row)->key);
+		int value = schema_find_role(schema, ROLE_AGGREGATE);
+
+		keys_build(table, (*row)->key, (*row)->key->event);
+		if (bucket_count(table->probe))
+			builder_set_data(&table->builder, value, (*row)->buckets,
+					 HISTOGRAM_BUCKETS * sizeof(uint64_t));
+		else
+			builder_set_int(&table->builder, value, (*row)->value);
+		table->builder.record->time = table->probe->names_user_code ? (*row)->time : time;
+		table->builder.record->flags = row == vector_last(&rows) ? RECORD_LAST_ROW : 0;
+		TRY(sink_event(sink, schema, table->builder.record));
+	}
+	table_clear(table);
+	return NULL;
+}
+
+/* Programs move on to a new epoch first, so that no update falls between reading and deleting. */
+struct sonde_error *table_tick(struct probe_source *source, struct sink *sink, uint64_t time)
+{
+	struct table *table = source->table;
+	volatile struct probe_state *state = probe_state_of(source);
+	uint64_t now = clock_now();
+
+	if (!table->interval)
+		return NULL;
+	table->next_turn = table->next_turn ?: now + table->interval;
+	if (!table->settled && now >= table->next_turn) {
+		state->epoch++;
+		table->settled = now + EPOCH_SETTLE_NS;
+		table->next_turn = MAX(table->next_turn + table->interval, now);
+	}
+	if (!table->settled || now < table->settled)
+		return NULL;
+	table->settled = 0;
+	TRY(table_collect(source, state->epoch, time));
+	return table_deliver(table, sink, time);
+}
+
+struct sonde_error *table_finish(struct probe_source *source, struct sink *sink)
+{
+	uint64_t now = clock_now();
+
+	TRY(table_collect(source, UINT64_MAX, now));
+	return table_deliver(source->table, sink, now);
+}

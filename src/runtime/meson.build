@@ -1,3 +1,4 @@
 sources += files(
   'ledger.c',
+  'path_offsets.c',
 )

@@ -1,2 +1,18 @@
 sources += files(
+  'conversion.c',
+  'escape.c',
+  'folded.c',
+  'json.c',
+  'json_value.c',
+  'message.c',
+  'perfetto.c',
+  'printer.c',
+  'put.c',
+  'select.c',
+  'show.c',
+  'sockaddr.c',
+  'table.c',
+  'tally.c',
+  'text.c',
+  'writer.c',
 )

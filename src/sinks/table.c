@@ -1,0 +1,232 @@
+/* Shows the rows of an aggregate as an aligned table, or as histograms. */
+#include "sinks/table.h"
+
+#include "sinks/escape.h"
+
+#define BAR_WIDTH 40
+#define GAP 2
+
+void histogram_read(const struct value *value, uint64_t counts[HISTOGRAM_BUCKETS])
+{
+	memset(counts, 0, HISTOGRAM_BUCKETS * sizeof(*counts));
+	if (value->data)
+		memcpy(counts, value->data, MIN(value->size, HISTOGRAM_BUCKETS * sizeof(*counts)));
+}
+
+/* 2^`exponent`, as a duration or with a binary suffix. */
+static void bound_show(struct buffer *out, unsigned exponent, bool duration)
+{
+	static const char *const suffixes[] = { "", "K", "M", "G", "T", "P", "E" };
+
+	if (duration && exponent < 64)
+		put_duration(out, BIT(exponent));
+	else
+		buffer_printf(out, "%llu%s", BIT(exponent % 10), suffixes[exponent / 10]);
+}
+
+static void bucket_show(struct buffer *out, uint32_t bucket, bool duration)
+{
+	if (bucket <= 1)
+		return buffer_add_string(out, bucket ? "[0]" : "(..., 0)");
+	if (bucket == 2 && !duration)
+		return put_literal(out, "[1]");
+	buffer_add_char(out, '[');
+	bound_show(out, bucket - 2, duration);
+	put_literal(out, ", ");
+	bound_show(out, bucket - 1, duration);
+	buffer_add_char(out, ')');
+}
+
+static void histogram_show(struct buffer *out, struct value value)
+{
+	bool duration = value.shape->element && value.shape->element->show == SHOW_DURATION;
+	uint32_t first = HISTOGRAM_BUCKETS, last = 0;
+	uint64_t counts[HISTOGRAM_BUCKETS], most = 0;
+
+	histogram_read(&value, counts);
+	for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		if (counts[i]) {
+			first = MIN(first, i);
+			last = i;
+			most = MAX(most, counts[i]);
+		}
+	}
+	for (uint32_t i = first; most && i <= last; i++) {
+		/* Rounded up, so that no bucket with a count looks empty. */
+		size_t bar = ((unsigned __int128)counts[i] * BAR_WIDTH + most - 1) / most;
+		size_t start = out->size;
+
+		bucket_show(out, i, duration);
+		put_column_end(out, start, duration ? 22 : 12);
+		buffer_printf(out, "%10llu |", (unsigned long long)counts[i]);
+		buffer_fill(out, '@', bar);
+		buffer_fill(out, ' ', BAR_WIDTH - bar);
+		put_literal(out, "|\n");
+	}
+}
+
+static bool is_histogram(const struct view *view)
+{
+	return view->aggregate != NO_FIELD &&
+	       view->schema->fields[view->aggregate].shape->show == SHOW_HISTOGRAM;
+}
+
+/* The keys that are stacks, or those that fit on a line. */
+static uint64_t keys_of(const struct view *view, bool stacks)
+{
+	uint64_t keys = stacks ? view->stacks : 0;
+
+	for (uint64_t fields = view->values; fields;) {
+		int index = fields_take(&fields);
+
+		if (shape_is_stack(view->schema->fields[index].shape) == stacks)
+			keys |= BIT(index);
+	}
+	return keys;
+}
+
+static uint64_t columns_of(const struct view *view)
+{
+	return keys_of(view, false) | (view->aggregate == NO_FIELD ? 0 : BIT(view->aggregate));
+}
+
+static void stacks_show(const struct table *table, struct printer *printer, struct buffer *out,
+			const struct view *view)
+{
+	for (uint64_t stacks = keys_of(view, true); stacks;)
+		show_stack(printer, out, printer_field(printer, view, fields_take(&stacks)),
+			   table->addresses);
+}
+
+static void title_show(struct buffer *out, const struct view *view)
+{
+	buffer_add_char(out, '\n');
+	escape_name(out, view->name);
+	buffer_add_char(out, ':');
+}
+
+/* The heads of the columns are the table's first row. */
+static void heads_add(struct table *table, const struct view *view)
+{
+	for (uint64_t columns = columns_of(view); columns;) {
+		int index = fields_take(&columns);
+		const char *name = view->schema->fields[index].name;
+
+		escape_name(&table->text,
+			    index == view->aggregate ? view->schema->format ?: name : name);
+		vector_push(&table->ends, table->text.size);
+	}
+	vector_push(&table->ends, table->text.size);
+}
+
+static void histogram_row(struct table *table, struct printer *printer, struct buffer *out,
+			  const struct view *view)
+{
+	uint64_t keys = keys_of(view, false);
+
+	title_show(out, view);
+	buffer_add_char(out, ' ');
+	escape_name(out, view->schema->format ?: "");
+	if (keys) {
+		put_literal(out, " for ");
+		show_pairs(printer, out, view, keys);
+	}
+	buffer_add_char(out, '\n');
+	stacks_show(table, printer, out, view);
+	histogram_show(out, printer_field(printer, view, view->aggregate));
+}
+
+/* A row of the tally stage, as bcc's -A prints it. */
+static void tally_row(struct table *table, struct printer *printer, struct buffer *out,
+		      const struct view *view)
+{
+	escape_name(out, view->name);
+	for (uint64_t keys = keys_of(view, false) & ~record_absent(printer->record); keys;) {
+		buffer_add_char(out, ' ');
+		show_field_bare(printer, out, view, fields_take(&keys));
+	}
+	buffer_add_char(out, '\n');
+	stacks_show(table, printer, out, view);
+	put_literal(out, "-->COUNT ");
+	show_field(printer, out, view, view->aggregate);
+	put_literal(out, "\n\n");
+}
+
+void table_row(struct table *table, struct printer *printer, struct buffer *out,
+	       const struct view *view)
+{
+	if (table->view != view)
+		table_flush(table, out);
+	if (is_histogram(view))
+		return histogram_row(table, printer, out, view);
+	if (view->aggregate != NO_FIELD && !view->schema->format)
+		return tally_row(table, printer, out, view);
+	if (!table->view)
+		heads_add(table, view);
+	table->view = view;
+	for (uint64_t columns = columns_of(view); columns;) {
+		show_field_bare(printer, &table->text, view, fields_take(&columns));
+		vector_push(&table->ends, table->text.size);
+	}
+	stacks_show(table, printer, &table->text, view);
+	vector_push(&table->ends, table->text.size);
+	if (printer->record->flags & RECORD_LAST_ROW)
+		table_flush(table, out);
+}
+
+/* Cell `index` of all that the table holds. */
+static struct buffer cell_get(const struct table *table, size_t index)
+{
+	size_t start = index ? table->ends.items[index - 1] : 0;
+
+	return (struct buffer){ table->text.bytes + start, table->ends.items[index] - start, 0 };
+}
+
+void table_flush(struct table *table, struct buffer *out)
+{
+	if (!table->view)
+		return;
+
+	uint64_t columns = columns_of(table->view);
+	size_t count = __builtin_popcountll(columns), widths[RECORD_FIELDS_MAX + 1] = {};
+
+	buffer_reserve(&table->text, 1);
+	for (size_t i = 0; i < table->ends.count; i++) {
+		struct buffer cell = cell_get(table, i);
+
+		widths[i % (count + 1)] = MAX(widths[i % (count + 1)], put_characters(&cell, 0));
+	}
+	title_show(out, table->view);
+	buffer_add_char(out, '\n');
+	for (size_t row = 0; row < table->ends.count; row += count + 1) {
+		uint64_t left = columns;
+
+		for (size_t i = 0; i < count; i++) {
+			const struct shape *shape =
+				table->view->schema->fields[fields_take(&left)].shape;
+			bool right = shape_is_scalar(shape) &&
+				     (shape->show == SHOW_PLAIN || shape->show == SHOW_DURATION);
+			struct buffer cell = cell_get(table, row + i);
+			size_t padding = widths[i] - put_characters(&cell, 0);
+
+			buffer_fill(out, ' ', right ? padding : 0);
+			buffer_add(out, cell.bytes, cell.size);
+			if (left)
+				buffer_fill(out, ' ', GAP + (right ? 0 : padding));
+		}
+		buffer_add_char(out, '\n');
+
+		struct buffer under = cell_get(table, row + count);
+
+		buffer_add(out, under.bytes, under.size);
+	}
+	table->view = NULL;
+	table->text.size = 0;
+	table->ends.count = 0;
+}
+
+void table_free(struct table *table)
+{
+	buffer_free(&table->text);
+	vector_free(&table->ends);
+}

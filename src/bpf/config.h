@@ -14,7 +14,7 @@ struct kernel_offsets {
 	__u32 pid_level, pid_numbers;
 
 	/* Set only in a PID namespace. */
-	__u32 namespace_idr, idr_tree, xarray_head, node_shift, node_slots;
+	__u32 namespace_ids, node_shift, node_slots;
 };
 
 /* Frozen before any program loads, so the verifier takes it as constants and drops dead code. */

@@ -22,13 +22,17 @@ enum feature {
 /* Asks once, and remembers. */
 bool tracer_has(struct tracer *tracer, enum feature feature);
 
+/* Says that the kernel lacks a feature, and what to do about it. */
+struct sonde_error *error_feature(enum feature feature);
+
 /* The links of one source. A zeroed set is empty. */
 struct links {
 	VECTOR(struct link) list;
 };
 
 struct link {
-	int fd, perf_fd; /* -1 where there is none */
+	int fd;
+	bool is_slow; /* closing it waits for a grace period */
 };
 
 struct attachment {

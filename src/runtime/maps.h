@@ -1,9 +1,7 @@
 /* Makes BPF maps. A name is shown by bpftool, after "sonde_". The caller closes the descriptor. */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include "base/error.h"
+#include "runtime/kernel.h"
 
 struct map_spec {
 	const char *name;
@@ -34,8 +32,6 @@ struct shared_data {
 struct sonde_error *shared_data_new(const char *name, size_t size, struct shared_data *data);
 void shared_data_free(struct shared_data *data);
 
-/* Above the number of every CPU that can ever be online. */
-uint32_t cpus_possible(void);
-
-/* For a failed bpf() or perf_event_open(): error_errno(), with a remedy where there is one. */
-struct sonde_error *error_kernel(int number, const char *format, ...) PRINTF(2) MUST_CHECK;
+/* Hands BTF to the kernel. */
+struct btf;
+struct sonde_error *kernel_btf_load(const struct btf *btf, int *fd);

@@ -1,4 +1,15 @@
 sources += files(
   'ledger.c',
   'path_offsets.c',
+  'attach.c',
+  'child.c',
+  'closer.c',
+  'feedback.c',
+  'kernel.c',
+  'linker.c',
+  'maps.c',
+  'program.c',
+  'rings.c',
+  'tracer.c',
+  'watch.c',
 )

@@ -21,6 +21,7 @@ struct scope {
 	const char *cgroup; /* a folder of the unified hierarchy */
 	const char *cpus;   /* "0,2-3" */
 	bool include_self;
+	bool changeable; /* by tracer_track() */
 };
 
 struct stack_options {
@@ -38,6 +39,7 @@ struct tracer_options {
 	const struct notes *notes;
 };
 
+struct btf_peek;
 struct tracer;
 struct source;
 
@@ -61,12 +63,40 @@ struct source {
 	uint16_t id; /* for struct record; set by tracer_add_source() */
 };
 
-/* Checks privileges and the scope, and finds the command. Nothing runs or is traced yet. */
+/*
+ * Checks privileges and the scope, and finds the command. Nothing runs or is traced yet. What the
+ * options point to must outlive the tracer. The command will get the signal mask, the ignored
+ * signals and the limits that the caller has now.
+ */
 struct sonde_error *tracer_new(const struct tracer_options *options, struct tracer **tracer);
 void tracer_free(struct tracer *tracer);
 DEFINE_CLEANUP(struct tracer *, tracer_free)
 
 const struct tracer_options *tracer_options(const struct tracer *tracer);
+
+/* For offsets into the kernel's structs. It stays the tracer's. */
+struct btf_peek *tracer_btf(struct tracer *tracer);
+
+enum tracked {
+	TRACKED_PID,
+	TRACKED_UID,
+	TRACKED_GID
+};
+
+/*
+ * A changeable scope has a set of each kind, and takes in the tasks that are in all three. A set
+ * starts as "all". Adding an id to "all" leaves that id alone in it; none can be taken from "all".
+ */
+struct sonde_error *tracer_track(struct tracer *tracer, enum tracked kind, uint32_t id, bool add);
+
+/* Makes a set "all", or empty. */
+void tracer_track_all(struct tracer *tracer, enum tracked kind, bool all);
+
+/*
+ * Leaves out the pager, terminal or other processes that carry what is written to `fd`, whose
+ * events would cause more output for ever. Does nothing where the scope names its tasks.
+ */
+void tracer_ignore_readers(struct tracer *tracer, int fd);
 
 /* The tracer owns the source from here on. The source attaches its programs afterwards. */
 struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *source);
@@ -90,6 +120,13 @@ bool tracer_over(const struct tracer *tracer);
 
 /* Ends tracing, delivers every event that is left, and finishes the sources and the sink. */
 struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals);
+
+/* The command's pid, from tracer_start() until it is waited for; otherwise 0. */
+int tracer_command_pid(const struct tracer *tracer);
+
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNAL(number) (128 + (number))
 
 /* Waits for the command, and gives its status as a shell would; 0 if there is none. */
 int tracer_wait_command(struct tracer *tracer);

@@ -1,0 +1,50 @@
+/*
+ * The ring buffers, and their merge into one stream in time order.
+ *
+ * Records stay where the kernel put them: only their times and positions are sorted, and a ring's
+ * space is given back once they are delivered.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "bpf/config.h"
+
+struct ring_entry {
+	uint64_t time, position;
+};
+
+struct ring {
+	int fd;
+	uint64_t *consumer;
+	const uint64_t *producer; /* the start of the read-only mapping */
+	const char *data;
+	size_t mapped;	 /* of the data */
+	uint64_t cursor; /* everything before this is sorted or delivered */
+	uint64_t latest; /* of the times seen */
+	VECTOR(struct ring_entry) sorted;
+	size_t delivered; /* of `sorted`, in this round */
+};
+
+/* A zeroed set has no rings. */
+struct rings {
+	struct ring list[RINGS_MAX];
+	uint32_t count;
+	size_t size, page_size;
+	uint64_t time; /* everything before this is delivered */
+	struct record *restamped;
+};
+
+/* `size` is for each CPU, or 0 for the default. Sets the rings' part of `config`. */
+struct sonde_error *rings_create(struct rings *rings, size_t size, struct config *config);
+void rings_free(struct rings *rings);
+
+struct delivery {
+	struct sonde_error *(*deliver)(void *context, const struct record *record);
+	void *context;
+	bool everything; /* no more will come, so nothing need wait in the sort window */
+	bool behind;	 /* set if another round would find more at once */
+};
+
+/* One round: delivers a bounded number of the records that are due. */
+struct sonde_error *rings_deliver(struct rings *rings, struct delivery *delivery);

@@ -1,0 +1,346 @@
+/* One run of tracing: its start, the delivery of events to a sink, and its end. */
+#include "runtime/tracer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "runtime/tracer_private.h"
+#include "types/btf_peek.h"
+
+/* Programs do not wake the reader for each event, so a quiet stream is read on this timer. */
+#define TICK_INTERVAL (20 * NS_PER_MS)
+
+/* Asking for missed hits costs a system call for each link. */
+#define MISSED_INTERVAL NS_PER_S
+
+/* How long a program that was running when tracing went off is given to submit. */
+#define SETTLE_TIME (2 * NS_PER_MS)
+
+#define SOURCES_MAX (UINT16_MAX + 1)
+
+static struct sonde_error *waiting_prepare(struct tracer *tracer)
+{
+	/* A ring is readable while it holds anything, the sort window too, so edges are wanted. */
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
+	tracer->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+
+	bool failed = tracer->epoll < 0 || tracer->timer < 0 ||
+		      epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, tracer->timer, &event);
+
+	for (uint32_t i = 0; i < tracer->rings.count && !failed; i++)
+		failed = epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, tracer->rings.list[i].fd, &event);
+	return failed ? error_kernel(errno, "cannot prepare to wait for events") : NULL;
+}
+
+/* A CPU that comes online later shares a ring. */
+static void rings_bind(struct tracer *tracer)
+{
+	for (uint32_t i = 0; i < RINGS_MAX; i++)
+		vector_push(&tracer->bindings,
+			    (struct binding){ arena_printf(&tracer->arena, "ring%u", i),
+					      tracer->rings.list[i % tracer->rings.count].fd, false });
+}
+
+/* Where probes attach one by one, each takes a descriptor. */
+static void descriptor_limit_raise(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return;
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
+struct sonde_error *tracer_new(const struct tracer_options *options, struct tracer **out)
+{
+	CLEANUP(tracer_free_pointer) struct tracer *tracer = memory_new(struct tracer);
+	const struct scope *scope = &options->scope;
+
+	*out = NULL;
+	tracer->options = *options;
+	tracer->epoll = tracer->timer = -1;
+	tracer->watch = (struct watch){ .config_fd = -1, .owners = -1, .translator = -1 };
+	if (scope->command)
+		TRY(child_prepare(&tracer->child, scope->command, scope->run_as));
+	descriptor_limit_raise();
+	TRY(privilege_check());
+	TRY(btf_peek_open(&tracer->btf));
+	TRY(rings_create(&tracer->rings, options->buffer_size, &tracer->config));
+	rings_bind(tracer);
+	TRY(waiting_prepare(tracer));
+	TRY(watch_start(tracer));
+	tracer->lost = arena_array(&tracer->arena, uint64_t, tracer->config.cpu_count);
+	*out = TAKE(tracer);
+	return NULL;
+}
+
+static void source_detach(struct source_slot *slot)
+{
+	if (slot->detached_at)
+		return;
+	if (slot->source->ops->detach)
+		slot->source->ops->detach(slot->source);
+	slot->detached_at = clock_now();
+}
+
+void tracer_free(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	if (tracer_state(tracer))
+		tracer_state(tracer)->on = false;
+	vector_for_each(slot, &tracer->sources) {
+		source_detach(slot);
+		slot->source->ops->free(slot->source);
+	}
+	watch_free(tracer);
+	rings_free(&tracer->rings);
+	fd_close(&tracer->epoll);
+	fd_close(&tracer->timer);
+	if (tracer->btf)
+		btf_peek_close(tracer->btf);
+	closer_flush(&tracer->closer);
+
+	/* The caller's next command too must get the limit that it would have had. */
+	if (tracer->child.arguments)
+		setrlimit(RLIMIT_NOFILE, &tracer->child.files);
+	child_free(&tracer->child);
+	vector_free(&tracer->sources);
+	vector_free(&tracer->bindings);
+	arena_free(&tracer->arena);
+	free(tracer);
+}
+
+const struct tracer_options *tracer_options(const struct tracer *tracer)
+{
+	return &tracer->options;
+}
+
+struct btf_peek *tracer_btf(struct tracer *tracer)
+{
+	return tracer->btf;
+}
+
+/* An id is never used again, since a probe may fire for a while after its source has gone. */
+struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *source)
+{
+	if (tracer->sources.count == SOURCES_MAX) {
+		source->ops->free(source);
+		return error_new(ERROR_USAGE, "one run can have at most %d probes", SOURCES_MAX);
+	}
+	source->id = tracer->sources.count;
+	vector_push(&tracer->sources, (struct source_slot){ .source = source });
+	return NULL;
+}
+
+void tracer_remove_source(struct tracer *tracer, struct source *source)
+{
+	struct source_slot *slot = &tracer->sources.items[source->id];
+
+	if (!slot->detached_at && source->ops->missed)
+		slot->missed = source->ops->missed(source);
+	source_detach(slot);
+	closer_flush(&tracer->closer);
+	slot->finished |= !tracer->sink;
+}
+
+static struct frame frame_unknown(struct namer *namer, const struct record *record, uint64_t address,
+				  bool user)
+{
+	(void)namer, (void)record, (void)address, (void)user;
+	return (struct frame){};
+}
+
+static void stream_describe(struct tracer *tracer)
+{
+	AUTO_BUFFER struct buffer boot_id = {};
+	struct stream *stream = &tracer->stream;
+
+	error_free(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &boot_id));
+	stream->boot_id = arena_strndup(&tracer->arena, buffer_string(&boot_id),
+					strcspn(buffer_string(&boot_id), "\n"));
+	uname(&tracer->system);
+	stream->hostname = tracer->system.nodename;
+	stream->cpu_count = tracer->config.cpu_count;
+	stream->namer = arena_new(&tracer->arena, struct namer);
+	stream->namer->lookup = frame_unknown;
+	stream->start_time = clock_now();
+	stream->epoch_offset = (int64_t)(clock_read(CLOCK_REALTIME) - stream->start_time);
+}
+
+struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
+{
+	struct itimerspec ticks = { { .tv_nsec = TICK_INTERVAL }, { .tv_nsec = TICK_INTERVAL } };
+	struct child *child = &tracer->child;
+
+	if (child->arguments) {
+		TRY(child_fork(child, tracer->watch.followed.memory));
+		TRY(watch_add_subject(tracer, child->pid, 0));
+	}
+	stream_describe(tracer);
+	tracer->rings.time = tracer->missed_at = tracer->stream.start_time;
+
+	/* Scripts wait for a sink's header and then act, so tracing is on before it. */
+	tracer_state(tracer)->on = true;
+	TRY(sink_start(sink, &tracer->stream));
+	tracer->sink = sink;
+	timerfd_settime(tracer->timer, 0, &ticks, NULL);
+	return child->held ? child_release(child, watch_kernel_id(tracer, child->pid)) : NULL;
+}
+
+static struct sonde_error *record_deliver(void *context, const struct record *record)
+{
+	struct tracer *tracer = context;
+	const struct source_slot *slot = &tracer->sources.items[record->source];
+	struct source *source = slot->source;
+
+	if (unlikely(slot->finished || sink_done(tracer->sink)))
+		return NULL;
+	return sink_event(tracer->sink, source->ops->schema(source, record->event), record);
+}
+
+static void missed_refresh(struct tracer *tracer)
+{
+	tracer->missed_at = clock_now();
+	vector_for_each(slot, &tracer->sources)
+		if (!slot->detached_at && slot->source->ops->missed)
+			slot->missed = slot->source->ops->missed(slot->source);
+}
+
+/* The kernel does not say on which CPU it missed a hit, so the first is given those. */
+static struct sonde_error *losses_report(struct tracer *tracer)
+{
+	const struct cpu_state *cpus = tracer->watch.cpus.memory;
+	uint64_t missed = 0;
+
+	if (sink_done(tracer->sink))
+		return NULL;
+	vector_for_each(slot, &tracer->sources)
+		missed += slot->missed;
+	for (uint32_t cpu = 0; cpu < tracer->config.cpu_count; cpu++) {
+		uint64_t lost = __atomic_load_n(&cpus[cpu].lost, __ATOMIC_RELAXED) + (cpu ? 0 : missed);
+
+		if (lost <= tracer->lost[cpu])
+			continue;
+
+		uint64_t more = lost - tracer->lost[cpu];
+
+		tracer->lost[cpu] = lost;
+		tracer->totals.lost += more;
+		TRY(sink_lost(tracer->sink, cpu, tracer->rings.time, more));
+	}
+	return NULL;
+}
+
+/*
+ * Sinks may hold on to a source's schemas for as long as they live, so a finished source is kept
+ * until the tracer is freed.
+ */
+static struct sonde_error *source_finish(struct tracer *tracer, struct source_slot *slot)
+{
+	if (slot->finished)
+		return NULL;
+	slot->finished = true;
+	return slot->source->ops->finish ? slot->source->ops->finish(slot->source, tracer->sink) : NULL;
+}
+
+static struct sonde_error *sources_tick(struct tracer *tracer)
+{
+	uint64_t time = tracer->rings.time;
+
+	vector_for_each(slot, &tracer->sources) {
+		if (slot->detached_at && time > slot->detached_at + SETTLE_TIME)
+			TRY(source_finish(tracer, slot));
+		else if (!slot->detached_at && slot->source->ops->tick)
+			TRY(slot->source->ops->tick(slot->source, tracer->sink, time));
+	}
+	return NULL;
+}
+
+struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
+{
+	struct delivery delivery = { .deliver = record_deliver, .context = tracer };
+	struct epoll_event events[RINGS_MAX + 2];
+	uint64_t expirations;
+
+	if (epoll_wait(tracer->epoll, events, ARRAY_SIZE(events), timeout_ms) < 0 && errno != EINTR)
+		return error_errno(errno, "cannot wait for events");
+	if (read(tracer->timer, &expirations, sizeof(expirations)) < 0 && errno != EAGAIN)
+		return error_errno(errno, "cannot read the timer");
+	tracer->ended = watch_ended(tracer);
+
+	/* Under a flood this returns all the same, and the timer has by then run out again. */
+	uint64_t now = clock_now();
+
+	do
+		TRY(rings_deliver(&tracer->rings, &delivery));
+	while (delivery.behind && clock_now() < now + TICK_INTERVAL);
+
+	if (now > tracer->missed_at + MISSED_INTERVAL)
+		missed_refresh(tracer);
+	TRY(losses_report(tracer));
+	TRY(sources_tick(tracer));
+	return sink_tick(tracer->sink, tracer->rings.time);
+}
+
+int tracer_fd(const struct tracer *tracer)
+{
+	return tracer->epoll;
+}
+
+bool tracer_over(const struct tracer *tracer)
+{
+	return tracer->ended || (tracer->sink && sink_done(tracer->sink));
+}
+
+static struct sonde_error *rest_deliver(struct tracer *tracer)
+{
+	struct delivery delivery = { .deliver = record_deliver, .context = tracer, .everything = true };
+
+	if (!tracer->ended)
+		nanosleep(&(struct timespec){ .tv_nsec = SETTLE_TIME }, NULL);
+	do
+		TRY(rings_deliver(&tracer->rings, &delivery));
+	while (delivery.behind && !sink_done(tracer->sink));
+	TRY(losses_report(tracer));
+	vector_for_each(slot, &tracer->sources)
+		TRY(source_finish(tracer, slot));
+	return sink_finish(tracer->sink, &tracer->totals);
+}
+
+struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals)
+{
+	struct sonde_error *error = NULL;
+
+	tracer_state(tracer)->on = false;
+	timerfd_settime(tracer->timer, 0, &(struct itimerspec){}, NULL);
+	missed_refresh(tracer);
+	vector_for_each(slot, &tracer->sources)
+		source_detach(slot);
+	links_close(tracer, &tracer->watch.links);
+	closer_flush(&tracer->closer);
+	if (tracer->sink)
+		error = rest_deliver(tracer);
+	tracer->sink = NULL;
+	tracer->ended = true;
+	if (totals)
+		*totals = tracer->totals;
+	return error;
+}
+
+int tracer_command_pid(const struct tracer *tracer)
+{
+	return tracer->child.pid;
+}
+
+int tracer_wait_command(struct tracer *tracer)
+{
+	return child_wait(&tracer->child);
+}

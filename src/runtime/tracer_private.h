@@ -1,0 +1,48 @@
+/* The inside of a tracer, for the files that implement it. */
+#pragma once
+
+#include <sys/utsname.h>
+
+#include "runtime/child.h"
+#include "runtime/closer.h"
+#include "runtime/program.h"
+#include "runtime/rings.h"
+#include "runtime/watch.h"
+
+/* A source's id is its index. */
+struct source_slot {
+	struct source *source;
+	uint64_t missed;       /* as last reported */
+	uint64_t detached_at;  /* 0 while it is attached */
+	bool finished;
+};
+
+struct tracer {
+	struct tracer_options options;
+	struct config config;
+	struct btf_peek *btf;
+	struct arena arena;
+	VECTOR(struct binding) bindings;
+	uint32_t features, features_asked;
+
+	struct watch watch;
+	struct rings rings;
+	struct child child;
+	struct closer closer;
+	VECTOR(struct source_slot) sources;
+
+	int epoll, timer;
+	struct sink *sink; /* between the start and the stop */
+	struct stream stream;
+	struct utsname system;
+	bool ended;
+
+	struct totals totals;
+	uint64_t *lost; /* for each CPU, as last reported */
+	uint64_t missed_at;
+};
+
+static inline volatile struct state *tracer_state(const struct tracer *tracer)
+{
+	return tracer->watch.state.memory;
+}

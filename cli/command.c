@@ -143,7 +143,7 @@ int command_main(const struct command *root, int argc, char **argv)
 		return dispatch.invocation.status;
 	error_print(error);
 	if (error->code != ERROR_USAGE)
-		return EXIT_FAILURE;
+		return dispatch.invocation.status ?: EXIT_FAILURE;
 	fprintf(stderr, "Try '%s --help'.\n", dispatch.invocation.name);
 	return EXIT_USAGE;
 }

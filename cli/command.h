@@ -26,7 +26,7 @@ struct invocation {
 	struct option_table options;
 	struct arena *arena;
 	const struct notes *notes; /* prints to standard error */
-	int status;		   /* the exit status if `run` returns no error */
+	int status;		   /* the exit status; after an error, 0 stands for 1 */
 };
 
 struct command {

@@ -3,4 +3,6 @@ cli_framework = files('command.c', 'help.c', 'options.c')
 
 cli_sources = cli_framework + files(
   'main.c',
+  'output.c',
+  'tracing.c',
 )

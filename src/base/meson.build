@@ -6,4 +6,5 @@ sources += files(
   'map.c',
   'memory.c',
   'suggest.c',
+  'private.c',
 )

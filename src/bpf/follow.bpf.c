@@ -33,8 +33,7 @@ int follow_new_task(__u64 *arguments)
 static __always_inline __u64 namespace_find(__u64 namespace, __u32 id)
 {
 	const volatile struct kernel_offsets *at = &config.offsets;
-	__u64 entry =
-		KERNEL_READ(__u64, namespace, at->namespace_ids);
+	__u64 entry = KERNEL_READ(__u64, namespace, at->namespace_ids);
 
 	for (int depth = 0; depth < XA_DEPTH_MAX && (entry & 3) == XA_NODE_TAG; depth++) {
 		__u64 node = entry - XA_NODE_TAG;

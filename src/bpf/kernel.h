@@ -16,6 +16,13 @@ extern const volatile struct config config;
 extern volatile struct state state;
 extern struct cpu_state cpu_states[];
 
+/*
+ * The verifier walks an ordinary routine anew at each call. One that is marked so is walked once,
+ * knowing nothing of its arguments. `arguments` is how many scalars it takes, or `ctx` for a raw
+ * tracepoint's context alone. It must return an int, and cannot be static.
+ */
+#define VERIFIED_ONCE(arguments) __attribute__((noinline, section("once/" #arguments)))
+
 /* Hides a value from the optimiser, which would otherwise drop a check that the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 

@@ -85,7 +85,8 @@ static int idle_program(struct tracer *tracer, enum bpf_prog_type type, uint32_t
 /* Whether a bad request fails as it does once the kernel has understood it. */
 static bool multi_fails_with(struct tracer *tracer, struct link_request *request, int number)
 {
-	AUTO_CLOSE int program = idle_program(tracer, BPF_PROG_TYPE_KPROBE, request->attach_type, 0);
+	AUTO_CLOSE int program =
+		idle_program(tracer, BPF_PROG_TYPE_KPROBE, request->attach_type, 0);
 
 	request->program = program;
 	return program >= 0 && KERNEL_BPF(BPF_LINK_CREATE, request) == -number;
@@ -191,10 +192,11 @@ static struct sonde_error *point_error(int number, const struct point *point, si
 	else if (point->symbol)
 		place = memory_printf("%s+%#jx", point->symbol, (uintmax_t)point->offset);
 	else
-		place = memory_printf("%#jx", (uintmax_t)(point->address + point->offset));
+		place = memory_printf("%#jx", (uintmax_t)point->address);
 
 	if (number == EILSEQ)
-		return error_new(ERROR_PROBE, "cannot probe %s: no instruction starts there", place);
+		return error_new(ERROR_PROBE, "cannot probe %s: no instruction starts there",
+				 place);
 
 	struct sonde_error *error = error_kernel(number, "cannot probe %s", place);
 
@@ -215,7 +217,7 @@ static void point_describe(const struct point *point, struct perf_event_attr *ev
 		event->probe_offset = point->offset;
 	} else {
 		event->kprobe_func = POINTER(point->symbol);
-		event->probe_offset = point->offset + (point->symbol ? 0 : point->address);
+		event->probe_offset = point->symbol ? point->offset : point->address;
 	}
 }
 
@@ -241,11 +243,12 @@ static int attach_event(struct links *links, int program, struct perf_event_attr
 }
 
 static struct sonde_error *attach_each(struct links *links, int program, int pid,
-				       const struct attachment *points, size_t count, bool is_return)
+				       const struct attachment *points, size_t count,
+				       bool is_return)
 {
 	enum point_kind kind = points->point.kind;
-	int type = kind == POINT_TRACEPOINT ? PERF_TYPE_TRACEPOINT :
-					      pmu_type(kind == POINT_USER ? "uprobe" : "kprobe");
+	int type = kind == POINT_TRACEPOINT ? PERF_TYPE_TRACEPOINT
+					    : pmu_type(kind == POINT_USER ? "uprobe" : "kprobe");
 	struct perf_event_attr event = {
 		.type = type,
 		.size = sizeof(event),
@@ -323,8 +326,8 @@ struct sonde_error *attach_points(struct tracer *tracer, struct links *links, in
 	if (is_user)
 		number = attach_uprobes(links, program, pid, points, count, is_return);
 	else
-		number = attach_kprobes(links, program, points, count, is_return, true) ?:
-				 attach_kprobes(links, program, points, count, is_return, false);
+		number = attach_kprobes(links, program, points, count, is_return, true)
+				 ?: attach_kprobes(links, program, points, count, is_return, false);
 	return number ? point_error(number, &points->point, count) : NULL;
 }
 

@@ -53,8 +53,8 @@ struct sonde_error *command_find(const char *name, char **path)
 	for (const char *entry = getenv("PATH") ?: _PATH_DEFPATH, *end;; entry = end + 1) {
 		end = strchrnul(entry, ':');
 
-		AUTO_FREE char *candidate =
-			memory_printf("%.*s%s/%s", (int)(end - entry), entry, end == entry ? "." : "", name);
+		AUTO_FREE char *candidate = memory_printf("%.*s%s/%s", (int)(end - entry), entry,
+							  end == entry ? "." : "", name);
 		int number = executable_test(candidate);
 
 		if (!number) {
@@ -69,7 +69,8 @@ struct sonde_error *command_find(const char *name, char **path)
 	if (denied)
 		return error_errno(EACCES, "cannot run '%s'", denied);
 	return error_new(ERROR_NOT_FOUND, "cannot run '%s': command not found%s", name,
-			 executable_test(name) ? "" : "; for the one in this folder, put ./ before it");
+			 executable_test(name) ? ""
+					       : "; for the one in this folder, put ./ before it");
 }
 
 static struct sonde_error *user_find(struct child *child, const char *user)
@@ -151,7 +152,8 @@ static _Noreturn void child_main(const struct child *child, int socket, uint64_t
 	} else {
 		sigprocmask(SIG_SETMASK, &child->blocked, NULL);
 		__atomic_fetch_or(&followed[bit / 64], BIT(bit % 64), __ATOMIC_SEQ_CST);
-		failure = (struct child_failure){ execve_direct(child->path, child->arguments), true };
+		failure = (struct child_failure){ execve_direct(child->path, child->arguments),
+						  true };
 		/* A script with no "#!" line is the shell's. */
 		if (failure.number == ENOEXEC)
 			execve_direct(_PATH_BSHELL, shell_arguments);

@@ -12,7 +12,11 @@
 
 /* A pipe, by its inode, or a pseudo-terminal, by its index. */
 struct channel {
-	enum { CHANNEL_NONE, CHANNEL_PIPE, CHANNEL_TERMINAL } kind;
+	enum {
+		CHANNEL_NONE,
+		CHANNEL_PIPE,
+		CHANNEL_TERMINAL
+	} kind;
 	uint64_t number;
 };
 
@@ -96,8 +100,8 @@ static void channel_ignore(struct tracer *tracer, const reader_vector *readers,
 			   struct channel channel, struct buffer *names)
 {
 	vector_for_each(reader, readers) {
-		if (reader->channel.kind != channel.kind || reader->channel.number != channel.number ||
-		    !watch_ignore(tracer, reader->pid))
+		if (reader->channel.kind != channel.kind ||
+		    reader->channel.number != channel.number || !watch_ignore(tracer, reader->pid))
 			continue;
 
 		AUTO_FREE char *output = memory_printf("/proc/%d/fd/1", reader->pid);

@@ -54,7 +54,8 @@ struct sonde_error *error_kernel(int number, const char *format, ...)
 	AUTO_FREE char *what = memory_vprintf(format, arguments);
 	va_end(arguments);
 
-	struct sonde_error *error = error_errno(number == ENOTSUPP ? EOPNOTSUPP : number, "%s", what);
+	struct sonde_error *error =
+		error_errno(number == ENOTSUPP ? EOPNOTSUPP : number, "%s", what);
 
 	if (error->number == EOPNOTSUPP)
 		error->code = ERROR_UNSUPPORTED;
@@ -98,9 +99,10 @@ struct sonde_error *privilege_check(void)
 				 perfmon ? "" : "CAP_PERFMON");
 	if (!stat("/proc/self/ns/user", &namespace) &&
 	    namespace.st_ino != FIRST_USER_NAMESPACE_INODE)
-		return error_new(ERROR_PERMISSION,
-				 "capabilities in a user namespace do not count for tracing; run "
-				 "sonde on the host, or in a container that shares the host's users");
+		return error_new(
+			ERROR_PERMISSION,
+			"capabilities in a user namespace do not count for tracing; run "
+			"sonde on the host, or in a container that shares the host's users");
 	if (strstr(small_file_text("/sys/kernel/security/lockdown", &text), "[confidentiality]"))
 		return error_lockdown();
 	return NULL;

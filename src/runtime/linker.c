@@ -7,6 +7,7 @@
 #include "runtime/maps.h"
 
 #define INSN_SIZE sizeof(struct bpf_insn)
+#define ONCE_SECTION "once/"
 #define OP_CALL (BPF_JMP | BPF_CALL)
 
 /* An embedded image. These come from sonde's own build, so their structure is trusted. */
@@ -82,10 +83,25 @@ static const char *symbol_name(const struct object *object, const Elf64_Sym *sym
 	return elf_strptr(object->elf, object->names, symbol->st_name) ?: "";
 }
 
-static void function_append(struct linked *out, const char *name, const struct bpf_insn *code,
-			    size_t count)
+static const char *section_name(const struct object *object, size_t index)
 {
-	vector_push(&out->functions, (struct linked_function){ name, out->instructions.count });
+	size_t names = 0;
+
+	elf_getshdrstrndx(object->elf, &names);
+	return elf_strptr(object->elf, names, section_header(object, index)->sh_name) ?: "";
+}
+
+static void function_append(struct linked *out, const char *name, const char *section,
+			    const struct bpf_insn *code, size_t count)
+{
+	struct linked_function function = { .name = arena_strdup(&out->names, name),
+					    .start = out->instructions.count };
+
+	if (function.start && !strncmp(section, ONCE_SECTION, strlen(ONCE_SECTION))) {
+		function.once = arena_strdup(&out->names, section + strlen(ONCE_SECTION));
+		out->needs_btf = true;
+	}
+	vector_push(&out->functions, function);
 	for (size_t i = 0; i < count; i++)
 		vector_push(&out->instructions, code[i]);
 }
@@ -101,7 +117,8 @@ static uint32_t routine_place(struct linker *linker, struct object *object, cons
 	uint32_t start = linker->out->instructions.count;
 
 	function_append(linker->out, symbol_name(object, symbol),
-			code + symbol->st_value / INSN_SIZE, symbol->st_size / INSN_SIZE);
+			section_name(object, symbol->st_shndx), code + symbol->st_value / INSN_SIZE,
+			symbol->st_size / INSN_SIZE);
 	vector_push(&linker->routines, (struct routine){ object, symbol, start });
 	return start;
 }
@@ -144,7 +161,7 @@ static void patch_function(struct linked *out, uint32_t at, uint32_t start)
 
 	insn->imm = (int32_t)(start - at - 1);
 	insn->src_reg = insn->code == OP_CALL ? BPF_PSEUDO_CALL : BPF_PSEUDO_FUNC;
-	out->has_callbacks |= insn->code != OP_CALL;
+	out->needs_btf |= insn->code != OP_CALL;
 }
 
 static void patch_binding(struct linked *out, uint32_t at, const struct binding *binding,
@@ -170,8 +187,8 @@ static struct sonde_error *resolve_name(struct linker *linker, uint32_t at, cons
 					uint32_t offset)
 {
 	const struct binding *binding =
-		binding_find(linker->spec->bindings, linker->spec->binding_count, name) ?:
-			binding_find(linker->common, linker->common_count, name);
+		binding_find(linker->spec->bindings, linker->spec->binding_count, name)
+			?: binding_find(linker->common, linker->common_count, name);
 	uint32_t start = 0;
 
 	if (binding && linker->out->instructions.items[at].code != OP_CALL) {
@@ -266,7 +283,7 @@ static struct sonde_error *routine_relocate(struct linker *linker, struct routin
 
 static struct sonde_error *code_place(struct linker *linker, const struct code *code)
 {
-	function_append(linker->out, "probe", code->instructions, code->count);
+	function_append(linker->out, "probe", "", code->instructions, code->count);
 	for (uint32_t i = 0; i < code->reference_count; i++) {
 		const struct reference *reference = &code->references[i];
 		const struct bpf_insn *insn = &code->instructions[reference->at];
@@ -280,15 +297,16 @@ static struct sonde_error *code_place(struct linker *linker, const struct code *
 struct sonde_error *program_link(const struct program_spec *spec, const struct binding *common,
 				 size_t common_count, struct linked *linked)
 {
-	CLEANUP(linker_free) struct linker linker = {
+	CLEANUP(linker_free)
+	struct linker linker = {
 		.spec = spec, .common = common, .common_count = common_count, .out = linked
 	};
 	uint32_t start;
 
 	for (const struct bpf_image *const *image = spec->images; image && *image; image++)
 		object_open(&linker, *image);
-	TRY(spec->code ? code_place(&linker, spec->code) :
-			 routine_named(&linker, spec->entry, &start));
+	TRY(spec->code ? code_place(&linker, spec->code)
+		       : routine_named(&linker, spec->entry, &start));
 
 	/* The list grows as calls are found. */
 	for (size_t i = 0; i < linker.routines.count; i++)
@@ -303,4 +321,5 @@ void linked_free(struct linked *linked)
 	vector_free(&linked->maps);
 	vector_free(&linked->functions);
 	vector_free(&linked->instructions);
+	arena_free(&linked->names);
 }

@@ -7,6 +7,7 @@
 struct linked_function {
 	const char *name;
 	uint32_t start;
+	const char *once; /* the argument of its VERIFIED_ONCE(), or NULL */
 };
 
 /* A zeroed one is empty. */
@@ -14,7 +15,8 @@ struct linked {
 	VECTOR(struct bpf_insn) instructions;
 	VECTOR(struct linked_function) functions; /* in order, the main one first */
 	VECTOR(int) maps;			  /* made for the routines' constants */
-	bool has_callbacks;
+	bool needs_btf;
+	struct arena names;
 };
 
 /* A name is looked for in the spec's bindings, then in `common`, then among the routines. */

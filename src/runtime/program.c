@@ -11,7 +11,22 @@
 #define LOG_SIZE (16 << 20)
 #define LOG_LINES_SHOWN 16
 
-/* The verifier takes callbacks only where BTF describes every function, if only as static. */
+/* Of a static function the verifier needs no more than that it exists. */
+static int function_describe(struct btf *btf, const struct linked_function *function, int scalar,
+			     int context)
+{
+	int prototype = btf__add_func_proto(btf, scalar);
+
+	if (function->once && !strcmp(function->once, "ctx"))
+		btf__add_func_param(btf, "ctx", context);
+	else if (function->once)
+		for (char name[] = "a"; *name - 'a' < *function->once - '0'; ++*name)
+			btf__add_func_param(btf, name, scalar);
+	return btf__add_func(btf, function->name,
+			     function->once ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC, prototype);
+}
+
+/* Callbacks and global functions need BTF that describes every function of the program. */
 static struct sonde_error *functions_describe(const struct linked *linked,
 					      struct bpf_func_info *functions, int *fd)
 {
@@ -20,14 +35,14 @@ static struct sonde_error *functions_describe(const struct linked *linked,
 	if (!btf)
 		memory_exhausted();
 
-	int result = btf__add_int(btf, "long", sizeof(long), BTF_INT_SIGNED);
-	int prototype = btf__add_func_proto(btf, result);
+	int scalar = btf__add_int(btf, "long", sizeof(long), BTF_INT_SIGNED);
+	int context = btf__add_ptr(btf, btf__add_struct(btf, "bpf_raw_tracepoint_args", 0));
 
 	for (size_t i = 0; i < linked->functions.count; i++) {
 		const struct linked_function *function = &linked->functions.items[i];
 
 		functions[i].insn_off = function->start;
-		functions[i].type_id = btf__add_func(btf, function->name, BTF_FUNC_STATIC, prototype);
+		functions[i].type_id = function_describe(btf, function, scalar, context);
 	}
 
 	struct sonde_error *error = kernel_btf_load(btf, fd);
@@ -89,17 +104,19 @@ static struct sonde_error *refusal_explain(const struct program_spec *spec,
 		return error_kernel(number, "cannot load the BPF program '%s'", spec->name);
 
 	/* Under lockdown the kernel acts as if it did not have this helper. */
-	if (strstr(tail, "func bpf_probe_read_kernel") || strstr(tail, "helper bpf_probe_read_kernel"))
+	if (strstr(tail, "func bpf_probe_read_kernel") ||
+	    strstr(tail, "helper bpf_probe_read_kernel"))
 		return error_lockdown();
 
 	/* The kernel checks a trampoline's function before it looks at any instruction. */
 	if (spec->attach_btf_id && !strstr(log, "0: ("))
 		return error_new(ERROR_UNSUPPORTED, "the kernel cannot attach there: %s", tail);
-	return error_place(error_new(ERROR_BUG,
-				     "the kernel's verifier refused the program '%s' (%s), which is "
-				     "a bug in sonde; please report it with these lines:\n%s",
-				     spec->name, strerror(number), tail),
-			   span);
+	return error_place(
+		error_new(ERROR_BUG,
+			  "the kernel's verifier refused the program '%s' (%s), which is "
+			  "a bug in sonde; please report it with these lines:\n%s",
+			  spec->name, strerror(number), tail),
+		span);
 }
 
 struct sonde_error *program_load(struct tracer *tracer, const struct program_spec *spec, int *fd)
@@ -122,7 +139,7 @@ struct sonde_error *program_load(struct tracer *tracer, const struct program_spe
 	attributes.license = POINTER("Dual MIT/GPL");
 	attributes.insns = POINTER(linked.instructions.items);
 	attributes.insn_cnt = linked.instructions.count;
-	if (linked.has_callbacks) {
+	if (linked.needs_btf) {
 		functions = memory_resize(NULL, linked.functions.count, sizeof(*functions));
 		TRY(functions_describe(&linked, functions, &types));
 		attributes.prog_btf_fd = types;

@@ -63,7 +63,9 @@ static size_t whole_mapping(const struct rings *rings)
 
 static struct sonde_error *ring_create(struct rings *rings)
 {
-	struct map_spec spec = { .name = "ring", .type = BPF_MAP_TYPE_RINGBUF, .entries = rings->size };
+	struct map_spec spec = { .name = "ring",
+				 .type = BPF_MAP_TYPE_RINGBUF,
+				 .entries = rings->size };
 	struct ring *ring = &rings->list[rings->count];
 
 	TRY(kernel_map_new(&spec, &ring->fd));
@@ -87,7 +89,8 @@ struct sonde_error *rings_create(struct rings *rings, size_t size, struct config
 	if (size > RING_SIZE_MAX / sharers)
 		return error_new(ERROR_USAGE, "a buffer can have at most %zu MiB for each CPU",
 				 RING_SIZE_MAX / sharers / MIB);
-	size = size * sharers ?: MIN(DEFAULT_RING_SIZE, DEFAULT_TOTAL_SIZE / (config->ring_mask + 1));
+	size = size * sharers
+		       ?: MIN(DEFAULT_RING_SIZE, DEFAULT_TOTAL_SIZE / (config->ring_mask + 1));
 	rings->page_size = sysconf(_SC_PAGESIZE);
 	rings->size = power_of_two_above(MAX(size, rings->page_size));
 	config->wake_bytes = MIN(rings->size / 4 / sharers, WAKE_BYTES_MAX);

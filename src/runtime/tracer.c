@@ -44,7 +44,8 @@ static void rings_bind(struct tracer *tracer)
 	for (uint32_t i = 0; i < RINGS_MAX; i++)
 		vector_push(&tracer->bindings,
 			    (struct binding){ arena_printf(&tracer->arena, "ring%u", i),
-					      tracer->rings.list[i % tracer->rings.count].fd, false });
+					      tracer->rings.list[i % tracer->rings.count].fd,
+					      false });
 }
 
 /* Where probes attach one by one, each takes a descriptor. */
@@ -151,8 +152,8 @@ void tracer_remove_source(struct tracer *tracer, struct source *source)
 	slot->finished |= !tracer->sink;
 }
 
-static struct frame frame_unknown(struct namer *namer, const struct record *record, uint64_t address,
-				  bool user)
+static struct frame frame_unknown(struct namer *namer, const struct record *record,
+				  uint64_t address, bool user)
 {
 	(void)namer, (void)record, (void)address, (void)user;
 	return (struct frame){};
@@ -203,6 +204,8 @@ static struct sonde_error *record_deliver(void *context, const struct record *re
 
 	if (unlikely(slot->finished || sink_done(tracer->sink)))
 		return NULL;
+	if (source->ops->absorb && source->ops->absorb(source, record))
+		return NULL;
 	return sink_event(tracer->sink, source->ops->schema(source, record->event), record);
 }
 
@@ -225,7 +228,8 @@ static struct sonde_error *losses_report(struct tracer *tracer)
 	vector_for_each(slot, &tracer->sources)
 		missed += slot->missed;
 	for (uint32_t cpu = 0; cpu < tracer->config.cpu_count; cpu++) {
-		uint64_t lost = __atomic_load_n(&cpus[cpu].lost, __ATOMIC_RELAXED) + (cpu ? 0 : missed);
+		uint64_t lost =
+			__atomic_load_n(&cpus[cpu].lost, __ATOMIC_RELAXED) + (cpu ? 0 : missed);
 
 		if (lost <= tracer->lost[cpu])
 			continue;
@@ -248,7 +252,8 @@ static struct sonde_error *source_finish(struct tracer *tracer, struct source_sl
 	if (slot->finished)
 		return NULL;
 	slot->finished = true;
-	return slot->source->ops->finish ? slot->source->ops->finish(slot->source, tracer->sink) : NULL;
+	return slot->source->ops->finish ? slot->source->ops->finish(slot->source, tracer->sink)
+					 : NULL;
 }
 
 static struct sonde_error *sources_tick(struct tracer *tracer)
@@ -302,7 +307,9 @@ bool tracer_over(const struct tracer *tracer)
 
 static struct sonde_error *rest_deliver(struct tracer *tracer)
 {
-	struct delivery delivery = { .deliver = record_deliver, .context = tracer, .everything = true };
+	struct delivery delivery = { .deliver = record_deliver,
+				     .context = tracer,
+				     .everything = true };
 
 	if (!tracer->ended)
 		nanosleep(&(struct timespec){ .tv_nsec = SETTLE_TIME }, NULL);

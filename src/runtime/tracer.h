@@ -47,6 +47,8 @@ struct source;
 struct source_ops {
 	/* The schema of the records that carry this `event`. */
 	const struct schema *(*schema)(struct source *source, uint16_t event);
+	/* Sees each record before the sink does. True means that the source has kept it instead. */
+	bool (*absorb)(struct source *source, const struct record *record);
 	/* Comes with every tick, for tables that are printed at intervals. */
 	struct sonde_error *(*tick)(struct source *source, struct sink *sink, uint64_t time);
 	/* How many events were lost so far that no ring's counter has. */

@@ -12,8 +12,8 @@
 /* A source's id is its index. */
 struct source_slot {
 	struct source *source;
-	uint64_t missed;       /* as last reported */
-	uint64_t detached_at;  /* 0 while it is attached */
+	uint64_t missed;      /* as last reported */
+	uint64_t detached_at; /* 0 while it is attached */
 	bool finished;
 };
 

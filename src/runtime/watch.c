@@ -47,7 +47,8 @@ static struct sonde_error *offsets_find(struct btf_peek *btf, struct config *con
 		uint32_t *field = (uint32_t *)((char *)&config->offsets + members[i].field);
 
 		if (config->in_namespace || !members[i].for_namespaces)
-			TRY(btf_peek_member(btf, members[i].record, members[i].member, field, NULL));
+			TRY(btf_peek_member(btf, members[i].record, members[i].member, field,
+					    NULL));
 	}
 	return NULL;
 }
@@ -128,7 +129,12 @@ static struct sonde_error *maps_create(struct tracer *tracer)
 	const struct config *config = &tracer->config;
 	struct watch *watch = &tracer->watch;
 	struct map_spec owners = {
-		"owners", BPF_MAP_TYPE_HASH, sizeof(uint64_t), 1, config->changeable ? OWNERS_MAX : 1, 0,
+		"owners",
+		BPF_MAP_TYPE_HASH,
+		sizeof(uint64_t),
+		1,
+		config->changeable ? OWNERS_MAX : 1,
+		0,
 	};
 
 	TRY(frozen_map_new("config", config, sizeof(*config), &watch->config_fd));
@@ -145,7 +151,8 @@ static struct sonde_error *maps_create(struct tracer *tracer)
 		{ "state", watch->state.fd, true },
 		{ "cpu_states", watch->cpus.fd, true },
 		{ "owners", watch->owners, false },
-		{ "followed", watch->followed.memory ? watch->followed.fd : watch->ignored.fd, true },
+		{ "followed", watch->followed.memory ? watch->followed.fd : watch->ignored.fd,
+		  true },
 		{ "ignored", watch->ignored.memory ? watch->ignored.fd : watch->followed.fd, true },
 	};
 
@@ -180,7 +187,8 @@ uint32_t watch_kernel_id(const struct tracer *tracer, int id)
 }
 
 /* Returns whether that changed the set. Programs change other bits of the word meanwhile. */
-static bool id_set_change(const struct tracer *tracer, const struct shared_data *set, int id, bool add)
+static bool id_set_change(const struct tracer *tracer, const struct shared_data *set, int id,
+			  bool add)
 {
 	uint32_t kernel_id = watch_kernel_id(tracer, id);
 	uint64_t *word = (uint64_t *)set->memory + kernel_id / 64, bit = BIT(kernel_id % 64);
@@ -202,7 +210,8 @@ static struct sonde_error *procfs_check(void)
 {
 	char link[16] = "";
 
-	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 && strtol(link, NULL, 10) == getpid())
+	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	    strtol(link, NULL, 10) == getpid())
 		return NULL;
 	return error_new(ERROR_UNSUPPORTED, "/proc does not belong to sonde's PID namespace; mount "
 					    "one that does, as 'unshare --mount-proc' would");
@@ -271,8 +280,9 @@ bool watch_ended(struct tracer *tracer)
 		struct pollfd process = { .fd = subject->pidfd, .events = POLLIN };
 
 		/* Older kernels have no pidfd for a thread. */
-		subject->ended = subject->ended || poll(&process, 1, 0) > 0 ||
-				 (subject->tid && tgkill(subject->pid, subject->tid, 0) && errno == ESRCH);
+		subject->ended =
+			subject->ended || poll(&process, 1, 0) > 0 ||
+			(subject->tid && tgkill(subject->pid, subject->tid, 0) && errno == ESRCH);
 		if (!subject->ended)
 			return false;
 	}
@@ -359,7 +369,8 @@ static volatile __u8 *tracked_switch(struct tracer *tracer, enum tracked kind)
 	return switches[kind];
 }
 
-static int owners_call(struct tracer *tracer, enum bpf_cmd command, const uint64_t *key, void *value)
+static int owners_call(struct tracer *tracer, enum bpf_cmd command, const uint64_t *key,
+		       void *value)
 {
 	union bpf_attr attributes;
 
@@ -418,7 +429,8 @@ struct sonde_error *tracer_track(struct tracer *tracer, enum tracked kind, uint3
 	} else if (!add) {
 		owners_call(tracer, BPF_MAP_DELETE_ELEM, &key, NULL);
 	} else if (owners_call(tracer, BPF_MAP_UPDATE_ELEM, &key, &value) < 0) {
-		return error_new(ERROR_USAGE, "cannot track more than %d users and groups", OWNERS_MAX);
+		return error_new(ERROR_USAGE, "cannot track more than %d users and groups",
+				 OWNERS_MAX);
 	}
 	*tracked_switch(tracer, kind) = true;
 	return NULL;

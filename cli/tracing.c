@@ -1,0 +1,227 @@
+/* What the tracing commands share: their options, and the run from start to exit status. */
+#include "tracing.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+
+/* After a signal, how long the command's last acts are still traced. */
+#define FAREWELL_TIME NS_PER_S
+
+/* A second signal so much later means that the user is tired of waiting for a stalled reader. */
+#define PATIENCE (2 * NS_PER_S)
+
+const struct option_row tracing_rows[] = {
+	{ 0, "user", "NAME", "run the command as this user",
+	  OPTION_STRING(struct tracing_settings, user) },
+	{ 0, "buffer-size", "SIZE", "bytes of buffer for each CPU, with k, M or G",
+	  OPTION_SIZE(struct tracing_settings, buffer_size, 1, BIT(30)) },
+	{},
+};
+
+static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
+
+/* Shared with the signal handler. */
+static _Atomic uint64_t signalled_at;
+static volatile sig_atomic_t command_pid, output_finished;
+
+struct sonde_error *tracing_begin(struct tracing *tracing, struct invocation *invocation,
+				  const struct tracing_settings *settings)
+{
+	tracing->invocation = invocation;
+	tracing->settings = settings;
+	TRY(output_check(&settings->output, &(struct output_options){}));
+	if (!invocation->child)
+		return NULL;
+
+	struct sonde_error *error = command_find(invocation->child[0], &tracing->program);
+
+	if (error)
+		invocation->status =
+			error->code == ERROR_NOT_FOUND ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	return error;
+}
+
+struct sonde_error *tracing_prepare(struct tracing *tracing, const struct tracer_options *options)
+{
+	struct tracer_options whole = *options;
+
+	whole.scope.command = tracing->invocation->child;
+	whole.scope.run_as = tracing->settings->user;
+	whole.buffer_size = tracing->settings->buffer_size ?: options->buffer_size;
+	whole.notes = tracing->invocation->notes;
+	return tracer_new(&whole, &tracing->tracer);
+}
+
+struct sonde_error *tracing_open_output(struct tracing *tracing,
+					const struct output_options *options)
+{
+	const struct scope *scope = &tracer_options(tracing->tracer)->scope;
+
+	tracing->dump = (struct dump_scope){
+		.pids = scope->pids,
+		.pid_count = scope->pid_count,
+		.tids = scope->tids,
+		.tid_count = scope->tid_count,
+		.nobody = scope->command != NULL,
+		.has_uid = scope->has_uid,
+		.uid = scope->uid,
+		.cgroup = scope->cgroup,
+	};
+	TRY(output_open(&tracing->output, &tracing->settings->output, options, &tracing->dump,
+			&tracing->sink));
+	tracer_ignore_readers(tracing->tracer, tracing->output.destination.fd);
+	return NULL;
+}
+
+/* A stopped process acts on no signal until it runs again. */
+static void command_signal(int number)
+{
+	if (!command_pid)
+		return;
+	kill(command_pid, number);
+	kill(command_pid, SIGCONT);
+}
+
+static void signal_handle(int number, siginfo_t *details, void *context)
+{
+	int saved_errno = errno;
+	uint64_t now = clock_now();
+
+	(void)context;
+	/* Ctrl-C reaches the whole foreground group. A hang-up may reach its leader alone. */
+	if (details->si_code != SI_KERNEL || number == SIGHUP)
+		command_signal(number);
+	if (!signalled_at) {
+		signalled_at = now;
+	} else if (!output_finished && now > signalled_at + PATIENCE) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+	errno = saved_errno;
+}
+
+/* The tracer has noted what the command is to get. Leaves the stop signals blocked. */
+static void signals_take(sigset_t *stops)
+{
+	struct sigaction action = { .sa_sigaction = signal_handle,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
+
+	sigemptyset(stops);
+	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
+		sigaddset(stops, stop_signals[i]);
+	sigprocmask(SIG_BLOCK, stops, NULL);
+	action.sa_mask = *stops;
+
+	/* nohup is obeyed. A shell ignores SIGINT for every `sonde &`, whose user wants it heard.
+	 */
+	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
+		if (stop_signals[i] != SIGHUP || signal(SIGHUP, SIG_IGN) != SIG_IGN)
+			sigaction(stop_signals[i], &action, NULL);
+
+	/* A write is to fail with an error, and the command's status is to be kept. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+}
+
+/* Tells so without waiting for the next write to fail. */
+static bool reader_gone(const struct tracing *tracing)
+{
+	struct pollfd output = { .fd = tracing->output.destination.fd };
+
+	return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
+}
+
+static struct sonde_error *events_pump(void *context)
+{
+	struct tracing *tracing = context;
+
+	while (!tracer_over(tracing->tracer) && !reader_gone(tracing)) {
+		if (signalled_at && (!command_pid || clock_now() > signalled_at + FAREWELL_TIME))
+			break;
+		TRY(tracer_poll(tracing->tracer, -1));
+	}
+	return NULL;
+}
+
+/*
+ * The command outlives the tracing unharmed, and sonde stays to pass on signals and its status.
+ * Only when the reader has gone is it ended, as any writer of a pipeline would be.
+ */
+static int command_finish(struct tracing *tracing)
+{
+	siginfo_t ended = {};
+
+	if (command_pid && !waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT | WNOHANG) &&
+	    !ended.si_pid && !reader_gone(tracing))
+		note(tracing->invocation->notes, "tracing has ended; waiting for '%s'",
+		     tracing->invocation->child[0]);
+
+	bool ends_it = command_pid && !ended.si_pid && !signalled_at && reader_gone(tracing);
+
+	if (ends_it)
+		command_signal(SIGTERM);
+
+	/* Its pid cannot be reused, and so be signalled by mistake, before it is reaped. */
+	if (command_pid)
+		TEMP_FAILURE_RETRY(waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT));
+	command_pid = 0;
+
+	int status = tracer_wait_command(tracing->tracer);
+
+	if (reader_gone(tracing) &&
+	    (status == STATUS_SIGNAL(SIGPIPE) || (ends_it && status == STATUS_SIGNAL(SIGTERM))))
+		return EXIT_SUCCESS;
+	return status;
+}
+
+struct sonde_error *tracing_run(struct tracing *tracing)
+{
+	struct invocation *invocation = tracing->invocation;
+	struct totals totals = {};
+	sigset_t stops;
+
+	signals_take(&stops);
+
+	AUTO_ERROR struct sonde_error *error = tracer_start(tracing->tracer, tracing->sink);
+
+	command_pid = tracer_command_pid(tracing->tracer);
+	sigprocmask(SIG_UNBLOCK, &stops, NULL);
+	if (error) {
+		/* A pid here is that of a child that was never released. */
+		if (!command_pid)
+			invocation->status = tracer_wait_command(tracing->tracer);
+		command_pid = 0;
+		return error_first(TAKE(error), tracer_stop(tracing->tracer, &totals));
+	}
+
+	error = memory_guard(events_pump, tracing);
+	if (error)
+		tracing->sink->done = true;
+	error = error_first(error, tracer_stop(tracing->tracer, &totals));
+	output_finished = true;
+	if (error)
+		error_print(error);
+	if (totals.lost && !reader_gone(tracing))
+		note(invocation->notes,
+		     "%ju event%s lost; trace less, write to a file, or raise --buffer-size",
+		     (uintmax_t)totals.lost, totals.lost == 1 ? " was" : "s were");
+
+	int status = command_finish(tracing);
+
+	invocation->status = error ? EXIT_FAILURE : status;
+	return NULL;
+}
+
+void tracing_free(struct tracing *tracing)
+{
+	if (tracing->sink)
+		sink_free(tracing->sink);
+	output_close(&tracing->output);
+	tracer_free(tracing->tracer);
+	free(tracing->program);
+}

@@ -1,0 +1,13 @@
+/* Opens output where other users may have laid traps, as in /tmp, for its owner alone. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Opens the folder that holds `path`, with O_PATH, and points `name` at the path's last part.
+ * It follows no link that another user can have planted.
+ */
+struct sonde_error *private_parent_open(const char *path, int *directory, const char **name);
+
+/* Creates or empties a file. Refuses a link or a file that another user can have planted. */
+struct sonde_error *private_file_create(const char *path, int *fd);

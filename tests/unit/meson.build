@@ -2,6 +2,8 @@
 unit_tests = [
   'kernel_types',
   'options',
+  'sinks',
+  'values',
 ]
 
 more_sources = {'options': cli_framework}

@@ -38,5 +38,8 @@ extern struct cpu_state cpu_states[];
 static __always_inline struct cpu_state *cpu_state_of(__u64 cpu)
 {
 	OPAQUE(cpu);
-	return cpu < config.cpu_count ? &cpu_states[cpu] : NULL;
+	if (cpu >= config.cpu_count)
+		return NULL;
+	OPAQUE(cpu);
+	return &cpu_states[cpu];
 }

@@ -14,6 +14,7 @@ from harness.machine import Failure, Machine
 from harness.programs import Programs, folder_in
 from harness.tracer import Sonde
 
+CHECKOUT = Path(__file__).resolve().parent.parent
 KERNELS = ["host", *images.KERNELS]
 TEST_TIMEOUT = 600
 MACHINES = pytest.StashKey[list]()
@@ -23,6 +24,8 @@ REPORTED_PROCESSES = 8
 def pytest_addoption(parser):
     parser.addoption("--kernel", action="append", choices=KERNELS,
                      help="run only the tests of this kernel; may be repeated")
+    parser.addoption("--arch", choices=images.ARCHES, default=images.NATIVE.debian,
+                     help="run the core tests in guests of another architecture")
 
 
 def pytest_configure(config):
@@ -33,7 +36,15 @@ def kernel_of(item):
     return item.callspec.params.get("machine", "host") if hasattr(item, "callspec") else "host"
 
 
+def arch_of(config):
+    return images.ARCHES[config.getoption("arch")]
+
+
 def kernels_for(item):
+    if arch_of(item.config) != images.NATIVE:
+        # Any test that is named runs too, even one that is marked for the host.
+        named = item.config.getoption("file_or_dir") or item.config.getoption("keyword")
+        return images.KERNELS if named or item.get_closest_marker("core") else []
     if "machine" not in item.fixturenames:
         return ["host"]
     # The nearest marker decides, so that one test can differ from its module.
@@ -94,15 +105,24 @@ def shared_folder():
 
 
 @pytest.fixture(scope="session")
-def build():
+def build(request):
     """The build folder under test."""
-    return Path(os.environ.get("SONDE_BUILD") or Path(__file__).parent.parent / "build").resolve()
+    arch = arch_of(request.config)
+    usual = CHECKOUT / ("build" if arch == images.NATIVE else f"build-{arch.debian}")
+    return Path(os.environ.get("SONDE_BUILD") or usual).resolve()
+
+
+@pytest.fixture(scope="session")
+def guest_options(request, shared_folder):
+    """A guest of another architecture has a root of its own, which lacks the checkout."""
+    arch = arch_of(request.config)
+    return {"arch": arch, "shares": [shared_folder, *([] if arch == images.NATIVE else [CHECKOUT])]}
 
 
 @pytest.fixture(scope="session", params=KERNELS)
-def machine(request, shared_folder):
+def machine(request, shared_folder, guest_options):
     name = request.param
-    machine = Machine() if name == "host" else Guest(name, shares=[shared_folder])
+    machine = Machine() if name == "host" else Guest(name, **guest_options)
     machine.cwd = shared_folder
     request.config.stash[MACHINES].append(machine)
     yield machine
@@ -111,12 +131,12 @@ def machine(request, shared_folder):
 
 
 @pytest.fixture
-def boot(request, shared_folder, scratch):
+def boot(request, guest_options, scratch):
     """Makes guests of the test's own: boot("6.12", cpus=8, kernel_args="lockdown=integrity")."""
     machines = request.config.stash[MACHINES]
 
     def make(series, **options):
-        guest = Guest(series, shares=[shared_folder], **options)
+        guest = Guest(series, **guest_options, **options)
         guest.cwd = scratch
         machines.append(guest)
         request.addfinalizer(guest.stop)
@@ -148,8 +168,8 @@ def tmp_path(scratch):
 
 
 @pytest.fixture(scope="session")
-def program(shared_folder):
-    return Programs(shared_folder)
+def program(request, shared_folder):
+    return Programs(shared_folder, arch_of(request.config))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,11 @@ bpf_compile = [
 ]
 # <linux/types.h> needs <asm/types.h>, which lies where only the native compiler looks.
 multiarch = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
-bpf_compile += ['-idirafter', '/usr/include' / multiarch, '-idirafter', '/usr' / multiarch / 'include']
+sysroot = meson.get_external_property('sys_root', '/')
+bpf_compile += ['--sysroot', sysroot]
+foreach folder : ['usr/include' / multiarch, 'usr' / multiarch / 'include']
+  bpf_compile += ['-idirafter', sysroot / folder]
+endforeach
 
 embed = find_program('embed.sh')
 foreach name : bpf_programs

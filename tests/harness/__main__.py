@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 
 from .guest import Guest
-from .images import KERNELS
+from .images import ARCHES, KERNELS, NATIVE
 from .machine import Failure, Process
 
 EXIT_GUEST_FAILED = 125
@@ -40,6 +40,8 @@ def forward_output(process: Process) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev vm", description=__doc__)
     parser.add_argument("-k", "--kernel", choices=KERNELS, default=list(KERNELS)[-1])
+    parser.add_argument("--arch", choices=ARCHES, default=NATIVE.debian,
+                        help="a guest of another architecture sees only the current folder")
     parser.add_argument("-w", "--write", metavar="DIR", type=Path, action="append", default=[],
                         help="share a folder for writing, to bring results out")
     parser.add_argument("-a", "--append", metavar="ARGS", default="", help="kernel arguments")
@@ -52,8 +54,10 @@ def main() -> int:
         if not folder.is_dir():
             parser.error(f"{folder} is not a folder")
 
+    if ARCHES[args.arch] != NATIVE:
+        args.write.append(Path.cwd())
     guest = Guest(args.kernel, shares=[folder.resolve() for folder in args.write], cpus=args.cpus,
-                  memory=args.memory, kernel_args=args.append, kvm=args.kvm)
+                  memory=args.memory, kernel_args=args.append, kvm=args.kvm, arch=ARCHES[args.arch])
 
     def interrupt(*_: object) -> None:
         # The first Ctrl-C is the command's, and a second stops the guest.

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import images
+from . import cross, images
 from .machine import Machine
 
 # Without a cache of names, sizes or contents, each side sees the other's changes at once.
@@ -28,13 +28,15 @@ class Guest(Machine):
 
     def __init__(self, series: str, *, shares: Sequence[Path] = (), cpus: int = 2,
                  memory: str = "2G", kernel_args: str = "", arch: images.Arch = images.NATIVE,
-                 root: Path = Path("/"), kvm: bool = False) -> None:
+                 root: Path | None = None, kvm: bool = False) -> None:
         super().__init__()
         self.name = series
         self.shares, self.cpus, self.memory = shares, cpus, memory
-        self.kernel_args, self.arch, self.root = kernel_args, arch, root
+        self.kernel_args, self.arch = kernel_args, arch
+        self.is_foreign = arch != images.NATIVE
+        self.root = root or (cross.root(arch) if self.is_foreign else Path("/"))
         # KVM can be present and still hang, as under some nested hypervisors.
-        self.kvm = kvm or os.environ.get("SONDE_KVM") == "1"
+        self.kvm = (kvm or os.environ.get("SONDE_KVM") == "1") and not self.is_foreign
         self._log = tempfile.TemporaryFile("a+b")
 
     def console(self) -> str:
@@ -43,6 +45,7 @@ class Guest(Machine):
 
     def _launch(self, link: socket.socket) -> "subprocess.Popen[bytes]":
         tree = images.kernel(self.name, self.arch)
+        compiler = (cross.compilers(self.arch) if self.is_foreign else Path("/usr/bin")) / "gcc"
         argv: list[str | Path] = [
             "setpriv", "--pdeathsig", "KILL", *self.arch.qemu,
             "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
@@ -52,7 +55,7 @@ class Guest(Machine):
             "-cpu", "host" if self.kvm else self.arch.emulated_cpu,
             "-smp", str(self.cpus), "-m", self.memory,
             "-kernel", tree / f"boot/vmlinuz-{images.release(tree)}",
-            "-initrd", images.initramfs(tree, self.arch),
+            "-initrd", images.initramfs(tree, self.arch, compiler),
             "-append", f"console={self.arch.console} quiet panic=-1 oops=panic mitigations=off "
                        f"no_timer_check cryptomgr.notests {self.kernel_args}",
             "-serial", "stdio",

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -25,19 +26,23 @@ BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
 @dataclass(frozen=True)
 class Arch:
     debian: str
-    compiler: str
+    machine: str
     qemu: tuple[str, ...]
     emulated_cpu: str
     console: str
 
+    @property
+    def triplet(self) -> str:
+        return f"{self.machine}-linux-gnu"
+
 
 ARCHES = {
-    "x86_64": Arch("amd64", "x86_64-linux-gnu-gcc", ("qemu-system-x86_64",),
-                   "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", "ttyS0"),
-    "aarch64": Arch("arm64", "aarch64-linux-gnu-gcc", ("qemu-system-aarch64", "-M", "virt"),
-                    "cortex-a72", "ttyAMA0"),
+    "amd64": Arch("amd64", "x86_64", ("qemu-system-x86_64",),
+                  "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", "ttyS0"),
+    "arm64": Arch("arm64", "aarch64", ("qemu-system-aarch64", "-M", "virt"),
+                  "cortex-a72", "ttyAMA0"),
 }
-NATIVE = ARCHES[platform.machine()]
+NATIVE = next(arch for arch in ARCHES.values() if arch.machine == platform.machine())
 
 
 def tool(*argv: str | Path, cwd: Path | None = None, stdin: bytes = b"") -> bytes:
@@ -63,23 +68,42 @@ def cached(name: str, fill: Callable[[Path], object]) -> Path:
     return folder
 
 
-def digest(*files: Path) -> str:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+def digest(*parts: Path | str) -> str:
+    data = [part.read_bytes() if isinstance(part, Path) else part.encode() for part in parts]
+    return hashlib.sha256(b"".join(data)).hexdigest()[:12]
 
 
-def agent(arch: Arch) -> Path:
+def apt(arch: Arch) -> list[str]:
+    """The options that make apt see an empty machine of another architecture."""
+    def options(state: Path) -> list[str]:
+        return [f"-o{setting}" for setting in (
+            f"APT::Architecture={arch.debian}", f"APT::Architectures={arch.debian}",
+            f"Dir::State::Lists={state}", f"Dir::Cache={state}", "Dir::State::Status=/dev/null",
+            "Debug::NoLocking=true")]
+
+    def update(state: Path) -> None:
+        (state / "partial").mkdir()
+        # One unreachable repository fails the update; the download tells whether it mattered.
+        subprocess.run(["apt-get", *options(state), "-qq", "update"], capture_output=True)
+        tool("apt-cache", *options(state), "show", "libc6")
+
+    # The lists name versions that leave the archive, so they last only a day.
+    return [] if arch == NATIVE else options(cached(f"apt-{arch.debian}-{date.today()}", update))
+
+
+def agent(arch: Arch, compiler: str | Path = "gcc") -> Path:
     source = HERE / "agent.c"
 
     def build(folder: Path) -> None:
-        tool(arch.compiler, "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-static", "-s", source,
+        tool(compiler, "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-static", "-s", source,
              "-o", folder / "agent")
 
     return cached(f"agent-{arch.debian}-{digest(source)}", build) / "agent"
 
 
-def unpack(package: str, folder: Path) -> None:
+def unpack(package: str, folder: Path, arch: Arch = NATIVE) -> None:
     """Unpacks a package without installing it, so this machine's boot set-up stays as it is."""
-    tool("apt-get", "-qq", "download", package, cwd=folder)
+    tool("apt-get", *apt(arch), "-qq", "download", package, cwd=folder)
     (archive,) = folder.glob("*.deb")
     tool("dpkg-deb", "-x", archive, folder)
     archive.unlink()
@@ -92,25 +116,25 @@ def release(tree: Path) -> str:
 def kernel(series: str, arch: Arch) -> Path:
     """A folder with boot/ and lib/modules/."""
     def fetch(folder: Path) -> None:
-        newest = f"{KERNELS[series].format(arch=arch.debian)}:{arch.debian}"
-        depends = tool("apt-cache", "depends", newest).decode()
+        newest = KERNELS[series].format(arch=arch.debian)
+        depends = tool("apt-cache", *apt(arch), "depends", newest).decode()
         package = re.search(r"Depends: (linux-image\S+)", depends)
         if not package:
             raise RuntimeError(f"apt does not know {newest}; is this Debian 12, and up to date?")
-        unpack(package[1], folder)
+        unpack(package[1], folder, arch)
         tool("depmod", "-b", folder, release(folder))
 
     return cached(f"linux-{series}-{arch.debian}", fetch)
 
 
-def initramfs(tree: Path, arch: Arch) -> Path:
+def initramfs(tree: Path, arch: Arch, compiler: str | Path) -> Path:
     def build(folder: Path) -> None:
         root = folder / "root"
-        unpack(f"busybox-static:{arch.debian}", folder)
+        unpack("busybox-static", folder, arch)
         (root / "modules").mkdir(parents=True)
         (root / "bin").mkdir()
         shutil.copy(folder / "bin/busybox", root / "bin")
-        shutil.copy(agent(arch), root / "agent")
+        shutil.copy(agent(arch, compiler), root / "agent")
         shutil.copy(HERE / "init.sh", root / "init")
 
         order = tool("modprobe", "-d", tree, "-S", release(tree), "-a", "--show-depends",

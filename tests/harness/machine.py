@@ -139,6 +139,7 @@ class Machine:
     """This machine. It starts when it is first used, and again if it has died."""
 
     name = "host"
+    arch = images.NATIVE
     is_vm = False
     timeout = 120.0
 

@@ -8,7 +8,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from .images import PATH
+from . import cross
+from .images import NATIVE, PATH, Arch
 from .machine import Command, Failure, words
 
 # Each language's suffix and usual compiler.
@@ -26,8 +27,9 @@ def folder_in(parent: Path) -> Path:
 class Programs:
     """Compiles each source once, and gives every caller a copy that it may probe or change."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, arch: Arch = NATIVE) -> None:
         self.folder = folder
+        self.path = PATH if arch == NATIVE else f"{cross.compilers(arch)}:{PATH}"
         self._built: dict[str, Path] = {}
 
     def __call__(self, source: str, flags: Command = (), *, compiler: str | None = None,
@@ -58,7 +60,7 @@ class Programs:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).write_bytes(os.fsencode(text))
         done = subprocess.run(argv, cwd=folder, capture_output=True, errors="replace",
-                              env={**os.environ, "PATH": PATH})
+                              env={**os.environ, "PATH": self.path})
         if done.returncode:
             raise Failure(f"{shlex.join(argv)} failed:\n{done.stderr}")
         return folder

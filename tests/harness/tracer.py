@@ -84,7 +84,7 @@ class Sonde:
 
     def wait_until_attached(self, process: Process) -> None:
         """JSON has no header to wait for, but sonde polls only once it is waiting for events."""
-        calls = POLLING_CALLS[self.machine.run(["uname", "-m"]).stdout.strip()]
+        calls = POLLING_CALLS[self.machine.arch.machine]
         polling = self.machine.sh(f"""
             while read -r call _ </proc/{process.pid}/syscall; do
                 case $call in {calls}) exit 0 ;; esac

@@ -130,7 +130,11 @@ int command_main(const struct command *root, int argc, char **argv)
 	static const struct notes notes = { .say = note_print };
 	AUTO_ARENA struct arena arena = {};
 	struct dispatch dispatch = {
-		{ .command = root, .name = root->name, .arena = &arena, .notes = &notes },
+		{ .root = root,
+		  .command = root,
+		  .name = root->name,
+		  .arena = &arena,
+		  .notes = &notes },
 		argc,
 		argv,
 	};

@@ -18,7 +18,7 @@ struct example {
 };
 
 struct invocation {
-	const struct command *command;
+	const struct command *root, *command;
 	const char *name; /* such as "sonde session create" */
 	void *settings;	  /* `settings_size` bytes: zeroed, then filled from the options */
 	struct string_list operands;

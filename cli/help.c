@@ -29,11 +29,32 @@ static void print_item(const char *term, const char *text, int indent, FILE *out
 	fputc('\n', out);
 }
 
-static void print_option(const struct option_entry *entry, FILE *out)
+bool help_shows(const struct option_entry *entry)
+{
+	return entry->row->help && (entry->letter || entry->name);
+}
+
+const char *help_describe(const struct option_row *row, struct arena *arena)
+{
+	const char *text = row->help;
+
+	for (size_t i = 0; row->choices && row->choices[i]; i++)
+		text = arena_printf(arena, "%s%s %s", text, i ? "," : ":", row->choices[i]);
+	return row->initial ? arena_printf(arena, "%s (default: %s)", text, row->initial) : text;
+}
+
+const char *help_usage(const struct command *command, struct arena *arena)
+{
+	if (command->subcommands)
+		return "COMMAND [ARGUMENT...]";
+	return arena_printf(arena, "[OPTION...]%s%s", command->usage ? " " : "",
+			    command->usage ?: "");
+}
+
+static void print_option(const struct option_entry *entry, struct arena *arena, FILE *out)
 {
 	const struct option_row *row = entry->row;
 	AUTO_BUFFER struct buffer term = {};
-	AUTO_BUFFER struct buffer text = {};
 
 	if (entry->letter)
 		buffer_printf(&term, "-%c", entry->letter);
@@ -41,31 +62,24 @@ static void print_option(const struct option_entry *entry, FILE *out)
 		buffer_printf(&term, "%s--%s", entry->letter ? ", " : "    ", entry->name);
 	if (row->value)
 		buffer_printf(&term, " %s", row->value);
-
-	buffer_add_string(&text, row->help);
-	for (size_t i = 0; row->choices && row->choices[i]; i++)
-		buffer_printf(&text, "%s %s", i ? "," : ":", row->choices[i]);
-	if (row->initial)
-		buffer_printf(&text, " (default: %s)", row->initial);
-	print_item(buffer_string(&term), buffer_string(&text), OPTION_COLUMN, out);
+	print_item(buffer_string(&term), help_describe(row, arena), OPTION_COLUMN, out);
 }
 
-static void print_options(const struct command *command, FILE *out)
+static void print_options(const struct command *command, struct arena *arena, FILE *out)
 {
-	AUTO_ARENA struct arena arena = {};
-	struct option_table table = option_table_build(command->groups, &arena);
+	struct option_table table = option_table_build(command->groups, arena);
 	const char *title = NULL;
 
 	vector_for_each(entry, &table) {
 		/* A group without a title carries on under the one before it. */
 		const char *wanted = entry->group->title ?: title ?: "Options";
 
-		if (!entry->row->help || !(entry->letter || entry->name))
+		if (!help_shows(entry))
 			continue;
 		if (!title || strcmp(title, wanted) != 0)
 			fprintf(out, "\n%s:\n", wanted);
 		title = wanted;
-		print_option(entry, out);
+		print_option(entry, arena, out);
 	}
 }
 
@@ -80,20 +94,19 @@ static void print_subcommands(const struct command *command, const char *name, F
 
 void help_print(const struct command *command, const char *name, FILE *out)
 {
+	AUTO_ARENA struct arena arena = {};
+
 	fprintf(out, "%s: %s\n", name, command->summary);
 	if (command->examples)
 		fputs("\nExamples:\n", out);
 	for (const struct example *example = command->examples; example && example->line; example++)
 		fprintf(out, "  # %s\n  %s\n", example->meaning, example->line);
 
-	if (command->subcommands) {
-		fprintf(out, "\nUsage: %s COMMAND [ARGUMENT...]\n", name);
+	fprintf(out, "\nUsage: %s %s\n", name, help_usage(command, &arena));
+	if (command->subcommands)
 		print_subcommands(command, name, out);
-	} else {
-		fprintf(out, "\nUsage: %s [OPTION...]%s%s\n", name, command->usage ? " " : "",
-			command->usage ?: "");
-		print_options(command, out);
-	}
+	else
+		print_options(command, &arena, out);
 	if (command->description)
 		fprintf(out, "\n%s\n", command->description);
 }

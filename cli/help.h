@@ -5,3 +5,8 @@
 
 /* `name` is the words that lead to the command, such as "sonde session create". */
 void help_print(const struct command *command, const char *name, FILE *out);
+
+/* The parts that the man pages and completion share with it. */
+bool help_shows(const struct option_entry *entry);
+const char *help_describe(const struct option_row *row, struct arena *arena);
+const char *help_usage(const struct command *command, struct arena *arena);

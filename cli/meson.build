@@ -5,4 +5,5 @@ cli_sources = cli_framework + files(
   'main.c',
   'output.c',
   'tracing.c',
+  'manual.c',
 )

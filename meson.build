@@ -16,15 +16,17 @@ add_project_arguments(
 add_project_link_arguments('-Wl,--gc-sections', '-Wl,--as-needed', language: 'c')
 
 includes = include_directories('src', 'include')
+is_static = get_option('static')
+linkage = {'include_type': 'system', 'static': is_static}
 libraries = [
-  dependency('libbpf', include_type: 'system'),
-  dependency('libelf', include_type: 'system'),
-  dependency('libdw', include_type: 'system'),
-  dependency('libtracefs', include_type: 'system'),
-  dependency('libtraceevent', include_type: 'system'),
-  dependency('capstone', include_type: 'system'),
-  dependency('jansson', include_type: 'system'),
-  dependency('liblzma', include_type: 'system'),
+  dependency('libbpf', kwargs: linkage),
+  dependency('libelf', kwargs: linkage),
+  dependency('libdw', kwargs: linkage),
+  dependency('libtracefs', kwargs: linkage),
+  dependency('libtraceevent', kwargs: linkage),
+  dependency('capstone', kwargs: linkage),
+  dependency('jansson', kwargs: linkage),
+  dependency('liblzma', kwargs: linkage),
   dependency('threads'),
   cc.find_library('iberty', static: true),
   cc.find_library('m'),
@@ -55,9 +57,24 @@ subdir('cli')
 sonde = executable('sonde', cli_sources,
   dependencies: sonde_dep,
   gnu_symbol_visibility: 'hidden',
+  link_args: is_static ? ['-static'] : [],
   install: true,
 )
 
-subdir('src/api')
-subdir('python')
+subdir('cli/completion')
+if meson.can_run_host_binaries()
+  custom_target(
+    output: 'man1',
+    command: [sonde, 'manual', '@OUTPUT@'],
+    install: true,
+    install_dir: get_option('mandir'),
+  )
+endif
+
+if get_option('library') and not is_static
+  subdir('src/api')
+endif
+if get_option('python') != 'none' and not is_static
+  subdir('python')
+endif
 subdir('tests/unit')

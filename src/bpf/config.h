@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/layout.h"
+#include "bpf/stack_copy.h"
 
 #define RINGS_MAX 16
 #define STACK_DEPTH_MAX 127   /* the default of kernel.perf_event_max_stack */
@@ -12,6 +13,9 @@ struct kernel_offsets {
 	__u32 task_pid, task_tgid, task_thread_pid, task_group_leader, task_real_parent;
 	__u32 task_prio, task_static_prio;
 	__u32 pid_level, pid_numbers;
+
+	/* Set only where stacks are copied, and the kernel has user probes. */
+	__u32 task_utask, utask_returns, return_stack, return_address, return_next;
 
 	/* Set only in a PID namespace. */
 	__u32 namespace_ids, node_shift, node_slots;
@@ -33,6 +37,8 @@ struct config {
 	__u32 ring_mask;  /* a CPU writes to the ring with its number under this mask */
 	__u32 wake_bytes; /* the reader is woken whenever a CPU has written so many */
 	__u32 stack_depth;
+	__u32 copies_stacks; /* user stacks are copied for unwinding, not walked by frame pointers
+			      */
 	struct kernel_offsets offsets;
 };
 
@@ -78,4 +84,4 @@ struct scratch_header {
 /* The most bytes that record_add_extras() appends to a record's tail. */
 #define EXTRAS_SIZE_MAX(extras)                                                                    \
 	(((extras)&EXTRA_KERNEL_STACK ? STACK_SIZE_MAX : 0) +                                      \
-	 ((extras)&EXTRA_USER_STACK ? STACK_SIZE_MAX : 0))
+	 ((extras)&EXTRA_USER_STACK ? STACK_COPY_SIZE_MAX : 0))

@@ -9,7 +9,7 @@
 
 enum record_flag {
 	RECORD_LAST_ROW = 1 << 0,  /* ends a table of aggregate or summary rows */
-	RECORD_RAW_STACK = 1 << 1, /* the user stack is still a copy; no sink sees this */
+	RECORD_RAW_STACK = 1 << 1, /* its stacks are as captured; no sink sees this */
 	RECORD_BACKDATED = 1 << 2, /* held back on purpose: it keeps its time, and may come late */
 };
 

@@ -5,12 +5,13 @@
 
 #include "bpf/kernel.h"
 
+/* Room for the frames of the program itself, which the tracer takes off a kernel stack. */
+#define OWN_FRAMES_MAX 8
+
 /* Describes the `length` bytes at `start` in a slot. A negative length is a failure. */
 static __always_inline __u32 stack_close(struct record *record, __u32 slot, __u32 start,
-					 long length)
+					 long length, long limit)
 {
-	long limit = config.stack_depth * 8;
-
 	OPAQUE(length);
 	if (length < 0) {
 		record->fault |= 1ULL << slot;
@@ -28,8 +29,12 @@ static __always_inline __u32 stack_close(struct record *record, __u32 slot, __u3
 static __always_inline __u32 stack_add_kernel(void *ctx, struct record *record, __u32 slot,
 					      __u32 size)
 {
-	return stack_close(record, slot, size,
-			   bpf_get_stack(ctx, (char *)record + size, config.stack_depth * 8, 0));
+	__u32 depth = config.stack_depth + OWN_FRAMES_MAX;
+	__u32 limit = 8 * (depth < STACK_DEPTH_MAX ? depth : STACK_DEPTH_MAX);
+
+	record->flags |= RECORD_RAW_STACK;
+	return stack_close(record, slot, size, bpf_get_stack(ctx, (char *)record + size, limit, 0),
+			   limit);
 }
 
 /* Where a user function that has just been called will return to. `ctx` is its registers. */
@@ -48,12 +53,12 @@ static __always_inline __u64 stack_entry_caller(void *ctx)
 #endif
 }
 
-/* By frame pointers. */
-static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __u32 slot,
-					    __u32 size, bool at_entry)
+static __always_inline __u32 stack_walk_user(void *ctx, struct record *record, __u32 slot,
+					     __u32 size, bool at_entry)
 {
 	__u64 *frames = (__u64 *)((char *)record + size);
-	long length = bpf_get_stack(ctx, frames + 1, config.stack_depth * 8, BPF_F_USER_STACK);
+	__u32 limit = config.stack_depth * 8;
+	long length = bpf_get_stack(ctx, frames + 1, limit, BPF_F_USER_STACK);
 
 	/* The walk misses the caller of a function with no frame yet. Some kernels put it in. */
 	if (at_entry && length > 0) {
@@ -62,8 +67,100 @@ static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __
 		if (caller && (length < 16 || frames[2] != caller)) {
 			frames[0] = frames[1];
 			frames[1] = caller;
-			return stack_close(record, slot, size, length + 8);
+			return stack_close(record, slot, size, length + 8, limit);
 		}
 	}
-	return stack_close(record, slot, size + 8, length);
+	return stack_close(record, slot, size + 8, length, limit);
+}
+
+/* A kernel thread's saved registers are not those of any user code. */
+static __always_inline bool registers_are_user(const void *registers)
+{
+#ifdef __TARGET_ARCH_x86
+	const struct pt_regs *saved = registers;
+
+	return (saved->cs & 3) == 3 && saved->rip;
+#else
+	const struct user_pt_regs *saved = registers;
+
+	return !(saved->pstate & PSR_MODE_MASK) && saved->pc;
+#endif
+}
+
+#ifdef __TARGET_ARCH_x86
+#define REGISTERS_SIZE sizeof(struct pt_regs)
+#define STACK_POINTER(registers) (((const struct pt_regs *)(registers))->rsp)
+#else
+#define REGISTERS_SIZE sizeof(struct user_pt_regs)
+#define STACK_POINTER(registers) (((const struct user_pt_regs *)(registers))->sp)
+#endif
+
+/* The kernel keeps a list of the return addresses that its return probes have replaced. */
+static __always_inline void stack_copy_returns(struct stack_copy *copy)
+{
+	const volatile struct kernel_offsets *at = &config.offsets;
+	__u64 probed =
+		at->task_utask ? KERNEL_READ(__u64, bpf_get_current_task(), at->task_utask) : 0;
+	__u64 pending = probed ? KERNEL_READ(__u64, probed, at->utask_returns) : 0;
+
+	copy->return_count = 0;
+	if (!pending)
+		return;
+
+	/* Past the list's end the reads give zeros. A loop with one exit is cheap to verify. */
+	copy->return_count = STACK_RETURNS_MAX;
+#pragma nounroll
+	for (int i = 0; i < STACK_RETURNS_MAX; i++) {
+		copy->returns[i].stack_pointer = KERNEL_READ(__u64, pending, at->return_stack);
+		copy->returns[i].address = KERNEL_READ(__u64, pending, at->return_address);
+		pending = KERNEL_READ(__u64, pending, at->return_next);
+	}
+}
+
+static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, __u32 size,
+					     bool at_entry)
+{
+	struct stack_copy *copy = (struct stack_copy *)((char *)record + size);
+	char *bytes = (char *)(copy + 1);
+	__u64 readable = 0, length = 0, done = 0;
+
+	record->slots[slot] = SLOT(size, 0);
+	bpf_probe_read_kernel(copy->registers, REGISTERS_SIZE,
+			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	if (!registers_are_user(copy->registers))
+		return size;
+
+	__u64 top = STACK_POINTER(copy->registers), piece = ~top % STACK_PIECE_SIZE;
+
+	OPAQUE(piece);
+	piece = piece % STACK_PIECE_SIZE + 1;
+
+	/* Arithmetic in place of branches, of which the verifier would walk every combination. */
+#pragma unroll
+	for (int i = 0; i < STACK_PIECES; i++) {
+		long failed = bpf_probe_read_user(bytes + done, piece, (char *)top + done) >> 63;
+
+		OPAQUE(failed);
+		done += piece;
+		piece = STACK_PIECE_SIZE;
+		readable |= ~failed & 1 << i;
+		length = (length & failed) | (done & ~failed);
+	}
+	OPAQUE(length);
+	if (length > (__u64)STACK_PIECES * STACK_PIECE_SIZE)
+		return size;
+	copy->readable = readable;
+	copy->at_entry = at_entry;
+	stack_copy_returns(copy);
+	record->flags |= RECORD_RAW_STACK;
+	record->slots[slot] = SLOT(size, sizeof(*copy) + length);
+	return size + sizeof(*copy) + length;
+}
+
+static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __u32 slot,
+					    __u32 size, bool at_entry)
+{
+	if (config.copies_stacks)
+		return stack_copy_user(record, slot, size, at_entry);
+	return stack_walk_user(ctx, record, slot, size, at_entry);
 }

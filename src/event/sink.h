@@ -17,7 +17,27 @@ struct namer {
 	 */
 	struct frame (*lookup)(struct namer *namer, const struct record *record, uint64_t address,
 			       bool user);
+	/*
+	 * For a record that is kept: a copy, valid until the next call, whose user addresses keep
+	 * their names for good. The same code gets the same address in every process, and the
+	 * copy's `pid` is the same for all. NULL where names last anyway.
+	 */
+	struct record *(*pin)(struct namer *namer, const struct schema *schema,
+			      const struct record *record);
 };
+
+/* A call that never returns may end its function, so its return address can lie in the next. */
+static inline struct frame namer_frame(struct namer *namer, const struct record *record,
+				       uint64_t address, bool user, bool is_return)
+{
+	struct frame frame = namer->lookup(namer, record, address, user);
+
+	if (!is_return || (frame.symbol && frame.offset))
+		return frame;
+	frame = namer->lookup(namer, record, address - 1, user);
+	frame.offset++;
+	return frame.symbol ? frame : namer->lookup(namer, record, address, user);
+}
 
 /* What holds for a whole stream of events. It outlives the sink's finish(). */
 struct stream {

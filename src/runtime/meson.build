@@ -1,4 +1,5 @@
 sources += files(
+  'stacks.c',
   'ledger.c',
   'path_offsets.c',
   'attach.c',

@@ -294,7 +294,8 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 	TRY(shared_data_new("state", sizeof(struct probe_state), &source->state));
 	TRY(config_fill(source));
 	if (probe->aggregate)
-		source->table = table_new(probe, source->options.interval);
+		source->table =
+			table_new(probe, tracer_namer(source->tracer), source->options.interval);
 	return probe->target.is_syscall ? probe_calls_attach(source) : probe_sites_attach(source);
 }
 

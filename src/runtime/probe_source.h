@@ -57,7 +57,7 @@ struct sonde_error *call_tags_new(const struct probe *probe, int *fd);
 bool body_needs_entry(const struct body *body);
 
 /* probe_table.c: an aggregate's rows */
-struct table *table_new(const struct probe *probe, uint64_t interval);
+struct table *table_new(const struct probe *probe, struct namer *namer, uint64_t interval);
 void table_free(struct table *table);
 void table_absorb(struct table *table, const struct record *record);
 uint32_t table_cell_size(const struct probe *probe);

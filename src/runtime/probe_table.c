@@ -12,13 +12,13 @@
 
 struct row {
 	struct record *key;
-	uint64_t time; /* when its addresses were valid */
 	uint64_t rank; /* larger comes first */
 	uint64_t count, value, buckets[];
 };
 
 struct table {
 	const struct probe *probe;
+	struct namer *namer;
 	uint16_t *namesakes; /* for each event, the first of its name */
 	uint64_t interval, next_turn;
 	uint64_t settled; /* when the rows of the last epoch are due; 0 if none wait */
@@ -28,13 +28,14 @@ struct table {
 };
 
 /* The inlined copies of a function, or the sites of a USDT probe, are one event to the user. */
-struct table *table_new(const struct probe *probe, uint64_t interval)
+struct table *table_new(const struct probe *probe, struct namer *namer, uint64_t interval)
 {
 	struct table *table = memory_new(struct table);
 
 	AUTO_MAP struct map names = {};
 
 	table->probe = probe;
+	table->namer = namer;
 	table->interval = interval;
 	table->namesakes = memory_alloc(probe->events.count * sizeof(*table->namesakes));
 	vector_for_each(event, &probe->events) {
@@ -94,15 +95,19 @@ static void keys_build(struct table *table, const struct record *record, uint16_
 static struct row *row_of(struct table *table, const struct record *record, uint64_t time)
 {
 	keys_build(table, record, table->namesakes[record->event]);
+	table->builder.record->time = time;
 
-	const struct record *key = table->builder.record;
+	struct record *key =
+		table->namer->pin(table->namer, schema_of(table, record), table->builder.record);
+
+	key->time = 0;
+
 	struct row *row = map_get_bytes(&table->rows, key, key->size);
 
 	if (row)
 		return row;
 	row = arena_alloc(&table->arena, offsetof(struct row, buckets[bucket_count(table->probe)]));
 	row->key = arena_copy(&table->arena, key, key->size);
-	row->time = time;
 	map_put_bytes(&table->rows, row->key, key->size, row);
 	return row;
 }
@@ -207,7 +212,7 @@ static struct sonde_error *table_deliver(struct table *table, struct sink *sink,
 					 HISTOGRAM_BUCKETS * sizeof(uint64_t));
 		else
 			builder_set_int(&table->builder, value, (*row)->value);
-		table->builder.record->time = table->probe->names_user_code ? (*row)->time : time;
+		table->builder.record->time = time;
 		table->builder.record->flags = row == vector_last(&rows) ? RECORD_LAST_ROW : 0;
 		TRY(sink_event(sink, schema, table->builder.record));
 	}

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "runtime/stacks.h"
 #include "runtime/tracer_private.h"
 #include "types/btf_peek.h"
 
@@ -76,6 +77,7 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	TRY(rings_create(&tracer->rings, options->buffer_size, &tracer->config));
 	rings_bind(tracer);
 	TRY(waiting_prepare(tracer));
+	TRY(stacks_configure(tracer));
 	TRY(watch_start(tracer));
 	tracer->lost = arena_array(&tracer->arena, uint64_t, tracer->config.cpu_count);
 	*out = TAKE(tracer);
@@ -102,6 +104,7 @@ void tracer_free(struct tracer *tracer)
 		slot->source->ops->free(slot->source);
 	}
 	watch_free(tracer);
+	live_namer_free(tracer->namer);
 	rings_free(&tracer->rings);
 	fd_close(&tracer->epoll);
 	fd_close(&tracer->timer);
@@ -122,6 +125,11 @@ void tracer_free(struct tracer *tracer)
 const struct tracer_options *tracer_options(const struct tracer *tracer)
 {
 	return &tracer->options;
+}
+
+struct namer *tracer_namer(struct tracer *tracer)
+{
+	return live_namer_base(tracer->namer);
 }
 
 struct btf_peek *tracer_btf(struct tracer *tracer)
@@ -152,13 +160,6 @@ void tracer_remove_source(struct tracer *tracer, struct source *source)
 	slot->finished |= !tracer->sink;
 }
 
-static struct frame frame_unknown(struct namer *namer, const struct record *record,
-				  uint64_t address, bool user)
-{
-	(void)namer, (void)record, (void)address, (void)user;
-	return (struct frame){};
-}
-
 static void stream_describe(struct tracer *tracer)
 {
 	AUTO_BUFFER struct buffer boot_id = {};
@@ -170,8 +171,7 @@ static void stream_describe(struct tracer *tracer)
 	uname(&tracer->system);
 	stream->hostname = tracer->system.nodename;
 	stream->cpu_count = tracer->config.cpu_count;
-	stream->namer = arena_new(&tracer->arena, struct namer);
-	stream->namer->lookup = frame_unknown;
+	stream->namer = live_namer_base(tracer->namer);
 	stream->start_time = clock_now();
 	stream->epoch_offset = (int64_t)(clock_read(CLOCK_REALTIME) - stream->start_time);
 }
@@ -181,6 +181,7 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 	struct itimerspec ticks = { { .tv_nsec = TICK_INTERVAL }, { .tv_nsec = TICK_INTERVAL } };
 	struct child *child = &tracer->child;
 
+	TRY(stacks_start(tracer));
 	if (child->arguments) {
 		TRY(child_fork(child, tracer->watch.followed.memory));
 		TRY(watch_add_subject(tracer, child->pid, 0));
@@ -204,9 +205,14 @@ static struct sonde_error *record_deliver(void *context, const struct record *re
 
 	if (unlikely(slot->finished || sink_done(tracer->sink)))
 		return NULL;
+
+	const struct schema *schema = source->ops->schema(source, record->event);
+
+	if (unlikely(record->flags & RECORD_RAW_STACK))
+		record = live_namer_finish_stacks(tracer->namer, schema, record);
 	if (source->ops->absorb && source->ops->absorb(source, record))
 		return NULL;
-	return sink_event(tracer->sink, source->ops->schema(source, record->event), record);
+	return sink_event(tracer->sink, schema, record);
 }
 
 static void missed_refresh(struct tracer *tracer)
@@ -292,6 +298,7 @@ struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
 		missed_refresh(tracer);
 	TRY(losses_report(tracer));
 	TRY(sources_tick(tracer));
+	live_namer_tick(tracer->namer, tracer->rings.time);
 	return sink_tick(tracer->sink, tracer->rings.time);
 }
 

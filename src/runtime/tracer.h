@@ -75,6 +75,7 @@ void tracer_free(struct tracer *tracer);
 DEFINE_CLEANUP(struct tracer *, tracer_free)
 
 const struct tracer_options *tracer_options(const struct tracer *tracer);
+struct namer *tracer_namer(struct tracer *tracer);
 
 /* For offsets into the kernel's structs. It stays the tracer's. */
 struct btf_peek *tracer_btf(struct tracer *tracer);

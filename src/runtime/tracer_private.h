@@ -8,6 +8,7 @@
 #include "runtime/program.h"
 #include "runtime/rings.h"
 #include "runtime/watch.h"
+#include "symbols/live_namer.h"
 
 /* A source's id is its index. */
 struct source_slot {
@@ -29,6 +30,7 @@ struct tracer {
 	struct rings rings;
 	struct child child;
 	struct closer closer;
+	struct live_namer *namer;
 	VECTOR(struct source_slot) sources;
 
 	int epoll, timer;

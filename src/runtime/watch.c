@@ -96,7 +96,6 @@ static bool scope_names_tasks(const struct scope *scope)
 static struct sonde_error *config_complete(struct tracer *tracer)
 {
 	const struct scope *scope = &tracer->options.scope;
-	uint32_t depth = tracer->options.stacks.max_depth;
 	struct config *config = &tracer->config;
 	struct stat namespace;
 
@@ -114,7 +113,6 @@ static struct sonde_error *config_complete(struct tracer *tracer)
 	config->uid = scope->uid;
 	config->by_cpu = scope->cpus != NULL;
 	config->cpu_count = cpus_possible();
-	config->stack_depth = depth && depth < STACK_DEPTH_MAX ? depth : STACK_DEPTH_MAX;
 	/* The way of namespaces is right in the first one too, so it serves when in doubt. */
 	config->in_namespace = stat("/proc/self/ns/pid", &namespace) ||
 			       namespace.st_ino != FIRST_PID_NAMESPACE_INODE;

@@ -137,7 +137,7 @@ static bool scalar_convert(struct printer *printer, struct buffer *out,
 	if (directive->conversion == 'c')
 		bytes_add(printer, out, &byte, 1);
 	else if (directive->conversion == 'K' || directive->conversion == 'U')
-		show_frame(printer, out, bits, directive->conversion == 'U',
+		show_frame(printer, out, bits, directive->conversion == 'U', false,
 			   directive->conversion == 'U', NULL);
 	else
 		integer_convert(out, directive, bits, integer_size(field, directive));

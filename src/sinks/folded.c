@@ -43,7 +43,7 @@ static void stack_add(struct printer *printer, struct buffer *text, struct value
 	for (size_t i = stack.size / sizeof(address); i--;) {
 		memcpy(&address, stack.data + i * sizeof(address), sizeof(address));
 
-		struct frame frame = printer_frame(printer, address, user);
+		struct frame frame = printer_frame(printer, address, user, i > 0);
 		size_t start = text->size;
 
 		if (frame.symbol) {

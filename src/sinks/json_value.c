@@ -110,7 +110,8 @@ static void stack_write(struct printer *printer, struct buffer *out, const struc
 	buffer_add_char(out, '[');
 	while (parts_next(&frames, &address, &name)) {
 		struct frame frame =
-			printer_frame(printer, address.bits, stack->shape->show == SHOW_USER_STACK);
+			printer_frame(printer, address.bits, stack->shape->show == SHOW_USER_STACK,
+				      frames.index > 1);
 
 		put_literal(out, "{\"addr\":\"");
 		put_hex(out, address.bits);

@@ -131,11 +131,12 @@ void show_field(struct printer *printer, struct buffer *out, const struct view *
 /* The name of a SHOW_ENUM's value, with its prefix; or NULL. */
 const char *names_find(const struct shape *shape, uint64_t bits);
 
-struct frame printer_frame(struct printer *printer, uint64_t address, bool user);
+/* `is_return`: the address is one of a stack, and not its first. */
+struct frame printer_frame(struct printer *printer, uint64_t address, bool user, bool is_return);
 
 /* symbol+0x1f, with " [module]" if asked; `unknown` or, if that is NULL, the address otherwise. */
 void show_frame(struct printer *printer, struct buffer *out, uint64_t address, bool user,
-		bool module, const char *unknown);
+		bool is_return, bool module, const char *unknown);
 
 /* A line for each frame. */
 void show_stack(struct printer *printer, struct buffer *out, struct value stack, bool addresses);

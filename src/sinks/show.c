@@ -135,17 +135,17 @@ static void errno_show(struct buffer *out, const struct value *value)
 	}
 }
 
-struct frame printer_frame(struct printer *printer, uint64_t address, bool user)
+struct frame printer_frame(struct printer *printer, uint64_t address, bool user, bool is_return)
 {
 	if (!printer->namer)
 		return (struct frame){};
-	return printer->namer->lookup(printer->namer, printer->record, address, user);
+	return namer_frame(printer->namer, printer->record, address, user, is_return);
 }
 
 void show_frame(struct printer *printer, struct buffer *out, uint64_t address, bool user,
-		bool module, const char *unknown)
+		bool is_return, bool module, const char *unknown)
 {
-	struct frame frame = printer_frame(printer, address, user);
+	struct frame frame = printer_frame(printer, address, user, is_return);
 
 	if (frame.symbol) {
 		escape_name(out, frame.symbol);
@@ -165,14 +165,15 @@ void show_frame(struct printer *printer, struct buffer *out, uint64_t address, b
 
 static void symbol_show(struct printer *printer, struct buffer *out, uint64_t address, bool user)
 {
-	struct frame frame = address ? printer_frame(printer, address, user) : (struct frame){};
+	struct frame frame =
+		address ? printer_frame(printer, address, user, false) : (struct frame){};
 
 	if (!address)
 		put_literal(out, "NULL");
 	else if (frame.symbol && !frame.offset)
 		escape_name(out, frame.symbol);
 	else
-		show_frame(printer, out, address, user, false, NULL);
+		show_frame(printer, out, address, user, false, false, NULL);
 }
 
 void show_stack(struct printer *printer, struct buffer *out, struct value stack, bool addresses)
@@ -190,8 +191,8 @@ void show_stack(struct printer *printer, struct buffer *out, struct value stack,
 			put_insert(out, start, ' ', 16 - (out->size - start));
 			buffer_add_char(out, ' ');
 		}
-		show_frame(printer, out, frame.bits, stack.shape->show == SHOW_USER_STACK, true,
-			   "[unknown]");
+		show_frame(printer, out, frame.bits, stack.shape->show == SHOW_USER_STACK,
+			   frames.index > 1, true, "[unknown]");
 		buffer_add_char(out, '\n');
 	}
 	if (stack.state == VALUE_CUT)

@@ -71,9 +71,14 @@ static struct tally *tally_new(struct tally_stage *stage, const struct view *vie
 	if (size)
 		builder_set_data(builder, MESSAGE_FIELD, message, size);
 	builder_set_int(builder, schema->field_count - 1, 0);
+
+	struct namer *namer = printer->namer;
+	const struct record *row =
+		namer && namer->pin ? namer->pin(namer, schema, builder->record) : builder->record;
+
 	*tally = (struct tally){
 		.schema = schema,
-		.row = arena_copy(&printer->arena, builder->record, builder->record->size),
+		.row = arena_copy(&printer->arena, row, row->size),
 		.order = stage->tallies.count,
 	};
 	vector_push(&stage->tallies, tally);
@@ -108,7 +113,8 @@ static struct sonde_error *tally_event(struct sink *sink, const struct schema *s
 
 		while (parts_next(&frames, &frame, &name))
 			show_frame(printer, text, frame.bits,
-				   frames.whole.shape->show == SHOW_USER_STACK, true, NULL);
+				   frames.whole.shape->show == SHOW_USER_STACK, frames.index > 1,
+				   true, NULL);
 		buffer_add_char(text, (char)frames.whole.state);
 	}
 

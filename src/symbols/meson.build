@@ -1,4 +1,10 @@
 sources += files(
+  'live_namer.c',
+  'unwind.c',
+  'sideband.c',
+  'spaces.c',
+  'jit_map.c',
+  'mapped_file.c',
   'kallsyms.c',
   'demangle.c',
   'elf_debug.c',

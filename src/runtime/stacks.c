@@ -1,0 +1,51 @@
+/* Tells the programs how to capture stacks, and the namer whose address spaces to follow. */
+#include "runtime/stacks.h"
+
+#include "runtime/tracer_private.h"
+#include "types/btf_peek.h"
+
+static struct sonde_error *returns_locate(struct btf_peek *btf, struct kernel_offsets *at)
+{
+	TRY(btf_peek_member(btf, "uprobe_task", "return_instances", &at->utask_returns, NULL));
+	TRY(btf_peek_member(btf, "return_instance", "stack", &at->return_stack, NULL));
+	TRY(btf_peek_member(btf, "return_instance", "orig_ret_vaddr", &at->return_address, NULL));
+	TRY(btf_peek_member(btf, "return_instance", "next", &at->return_next, NULL));
+	return btf_peek_member(btf, "task_struct", "utask", &at->task_utask, NULL);
+}
+
+struct sonde_error *stacks_configure(struct tracer *tracer)
+{
+	const struct stack_options *stacks = &tracer->options.stacks;
+	struct config *config = &tracer->config;
+
+	config->stack_depth = MIN(stacks->max_depth ?: STACK_DEPTH_MAX, STACK_DEPTH_MAX);
+	config->copies_stacks = stacks->wanted && !stacks->frame_pointers;
+
+	/* Without these a stack ends, marked as cut, at a function that has a return probe. */
+	if (config->copies_stacks)
+		error_free(returns_locate(tracer->btf, &config->offsets));
+
+	tracer->namer = live_namer_new(&(struct live_namer_options){
+		.frame_pointers = !config->copies_stacks,
+		.max_depth = config->stack_depth,
+		.notes = tracer->options.notes,
+	});
+	for (const char *const *path = stacks->symbol_files; path && *path; path++)
+		TRY(live_namer_add_symbols(tracer->namer, *path));
+	return NULL;
+}
+
+struct sonde_error *stacks_start(struct tracer *tracer)
+{
+	const struct tracer_options *options = &tracer->options;
+
+	if (!options->stacks.wanted)
+		return NULL;
+	if (options->scope.command && !options->scope.changeable)
+		return live_namer_follow_command(tracer->namer);
+	if (options->scope.changeable || !tracer->watch.subjects.count)
+		return live_namer_follow_everyone(tracer->namer);
+	vector_for_each(subject, &tracer->watch.subjects)
+		TRY(live_namer_follow_process(tracer->namer, subject->pid));
+	return NULL;
+}

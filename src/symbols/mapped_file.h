@@ -1,0 +1,70 @@
+/* The files that traced processes have mapped, kept open for as long as their addresses matter. */
+#pragma once
+
+#include "base/map.h"
+#include "symbols/elf_file.h"
+
+#define BUILD_ID_SIZE_MAX 20
+
+/* The kernel gives a file's build id where it can read one, and otherwise its inode. */
+struct file_identity {
+	uint64_t device, inode, generation;
+	uint8_t build_id[BUILD_ID_SIZE_MAX];
+	uint32_t build_id_size;
+};
+
+/* Where a file was seen, which is where to look for it. */
+struct sighting {
+	int pid, parent;
+	uint64_t start, end;
+};
+
+struct mapped_file {
+	struct mapped_files *set;
+	unsigned users;
+	uint64_t idle_since;
+	struct elf_file *elf; /* NULL while it is not found */
+	int sought_by;	      /* the process through which it was last looked for */
+
+	struct arena arena;
+	struct map names; /* file offset -> struct code_name */
+	struct map steps; /* file offset -> the unwinder's rule */
+
+	/* Together the key. */
+	struct file_identity identity;
+	char path[];
+};
+
+/* A zeroed set is empty. */
+struct mapped_files {
+	struct map files;
+	VECTOR(struct elf_file *) symbol_files;
+	unsigned open_count;
+};
+
+struct code_name {
+	const char *symbol; /* demangled; NULL if unknown */
+	uint64_t offset;
+};
+
+/* Adds a file whose symbols serve any mapped file of the same build id. */
+struct sonde_error *mapped_files_add_symbols(struct mapped_files *set, const char *path);
+
+/* Closes files that nobody has mapped for a while, and the oldest if there are many. */
+void mapped_files_trim(struct mapped_files *set, uint64_t now);
+void mapped_files_free(struct mapped_files *set);
+
+/* Each get or hold is matched by a release. The last two take NULL. */
+struct mapped_file *mapped_file_get(struct mapped_files *set, const struct file_identity *identity,
+				    const char *path);
+struct mapped_file *mapped_file_hold(struct mapped_file *file);
+void mapped_file_release(struct mapped_file *file);
+
+/* Opens the file unless it is open. Returns whether it is. */
+bool mapped_file_open(struct mapped_file *file, const struct sighting *sighting);
+
+/* The same before it is needed, in case it is deleted by then; unless many are open already. */
+void mapped_file_open_early(struct mapped_file *file, const struct sighting *sighting);
+
+/* The file must be open. */
+struct code_name mapped_file_name(struct mapped_file *file, uint64_t offset);

@@ -1,0 +1,346 @@
+/*
+ * Unwinds by the call frame information that libdw decodes, and by frame pointers where a file
+ * has none. The rule for each address is decoded once for all processes, which libdwfl, with its
+ * session for each process, would not allow.
+ */
+#include "symbols/unwind.h"
+
+#include <dwarf.h>
+
+#include "arch/arch.h"
+#include "bpf/stack_copy.h"
+
+#define REGISTERS_MAX 33
+#define EXPRESSION_DEPTH 8
+
+/* arm64 signs return addresses in the bits above these. */
+#define ARM64_ADDRESS_BITS 48
+#define ARM64_LINK_REGISTER 30
+
+struct expression {
+	const Dwarf_Op *operations;
+	uint32_t count;
+	uint32_t target; /* the register that it restores */
+};
+
+/* How to get from a frame to its caller's. A register without a rule keeps its value. */
+struct step {
+	bool is_known, is_outermost, is_signal_frame;
+	unsigned return_register;
+	struct expression frame_address;
+	const struct expression *rules;
+	uint32_t rule_count;
+};
+
+struct registers {
+	uint64_t values[REGISTERS_MAX]; /* by the DWARF numbers of the process's own kind of code */
+};
+
+struct walk {
+	struct stack_copy copy;
+	const uint8_t *stack;
+	uint64_t stack_start, stack_size;
+	unsigned word, register_count, stack_pointer, frame_pointer;
+	struct registers registers;
+	uint64_t pc, frame_address;
+};
+
+static bool stack_read(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+	uint64_t offset = address - walk->stack_start;
+	uint64_t from_page = offset + walk->stack_start % STACK_PIECE_SIZE;
+
+	if (offset >= walk->stack_size || walk->stack_size - offset < walk->word ||
+	    !(walk->copy.readable >> from_page / STACK_PIECE_SIZE & 1) ||
+	    !(walk->copy.readable >> (from_page + walk->word - 1) / STACK_PIECE_SIZE & 1))
+		return false;
+	*value = 0;
+	memcpy(value, walk->stack + offset, walk->word);
+	return true;
+}
+
+/* The operations that take nothing from the stack. */
+static bool operation_push(const struct walk *walk, const Dwarf_Op *operation, uint64_t *value)
+{
+	uint8_t code = operation->atom;
+	uint64_t number = operation->number, offset = operation->number2;
+
+	if (code == DW_OP_call_frame_cfa) {
+		*value = walk->frame_address;
+		return true;
+	}
+	if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
+		*value = code - DW_OP_lit0;
+		return true;
+	}
+	if (code >= DW_OP_const1u && code <= DW_OP_consts) {
+		*value = number;
+		return true;
+	}
+	if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
+		offset = number;
+		number = code - DW_OP_breg0;
+	} else if (code != DW_OP_bregx && code != DW_OP_regx) {
+		return false;
+	}
+	if (number >= walk->register_count)
+		return false;
+	*value = walk->registers.values[number] + (code == DW_OP_regx ? 0 : offset);
+	return true;
+}
+
+static bool operation_combine(uint8_t code, uint64_t *left, uint64_t right)
+{
+	switch (code) {
+	case DW_OP_plus:
+		*left += right;
+		return true;
+	case DW_OP_minus:
+		*left -= right;
+		return true;
+	case DW_OP_mul:
+		*left *= right;
+		return true;
+	case DW_OP_and:
+		*left &= right;
+		return true;
+	case DW_OP_shl:
+		*left <<= right % 64;
+		return true;
+	case DW_OP_ge:
+		*left = (int64_t)*left >= (int64_t)right;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Covers what compilers, linkers and libc use: realigned stacks, PLT entries, signal frames. */
+static bool expression_run(const struct walk *walk, const struct expression *expression,
+			   uint64_t *result)
+{
+	uint64_t stack[EXPRESSION_DEPTH];
+	unsigned depth = 0;
+
+	for (uint32_t i = 0; i < expression->count; i++) {
+		const Dwarf_Op *operation = &expression->operations[i];
+
+		if (depth < EXPRESSION_DEPTH && operation_push(walk, operation, &stack[depth])) {
+			depth++;
+		} else if (depth && operation->atom == DW_OP_plus_uconst) {
+			stack[depth - 1] += operation->number;
+		} else if (depth && operation->atom == DW_OP_deref) {
+			if (!stack_read(walk, stack[depth - 1], &stack[depth - 1]))
+				return false;
+		} else if (depth > 1 && operation_combine(operation->atom, &stack[depth - 2],
+							  stack[depth - 1])) {
+			depth--;
+		} else if (operation->atom != DW_OP_stack_value) {
+			return false;
+		}
+	}
+	if (depth)
+		*result = bits_extend(stack[depth - 1], walk->word * 8, false);
+	return depth;
+}
+
+static bool rule_run(const struct walk *walk, const struct expression *rule, uint64_t *value)
+{
+	uint8_t last = rule->operations[rule->count - 1].atom;
+	uint64_t result;
+
+	if (!expression_run(walk, rule, &result))
+		return false;
+	if (last != DW_OP_stack_value && last != DW_OP_regx)
+		return stack_read(walk, result, value);
+	*value = result;
+	return true;
+}
+
+static struct expression expression_keep(struct arena *arena, const Dwarf_Op *operations,
+					 size_t count, unsigned target)
+{
+	return (struct expression){ arena_copy(arena, operations, count * sizeof(*operations)),
+				    count, target };
+}
+
+static void step_decode(struct step *step, struct arena *arena, Dwarf_Frame *frame)
+{
+	int return_register = dwarf_frame_info(frame, NULL, NULL, &step->is_signal_frame);
+	struct expression rules[REGISTERS_MAX];
+	Dwarf_Op room[3], *operations;
+	size_t count;
+
+	if (return_register < 0 || return_register >= REGISTERS_MAX ||
+	    dwarf_frame_cfa(frame, &operations, &count) || !count)
+		return;
+	step->return_register = return_register;
+	step->frame_address = expression_keep(arena, operations, count, 0);
+	for (int number = 0; number < (int)arch.register_count; number++) {
+		if (dwarf_frame_register(frame, number, room, &operations, &count))
+			return;
+		if (count)
+			rules[step->rule_count++] =
+				expression_keep(arena, operations, count, number);
+		else if (number == return_register && operations)
+			step->is_outermost = true;
+	}
+	step->rules = arena_copy(arena, rules, step->rule_count * sizeof(*rules));
+	step->is_known = true;
+}
+
+static const struct step *step_find(struct mapped_file *file, uint64_t offset)
+{
+	struct step *step = map_get(&file->steps, offset);
+
+	if (!step) {
+		Dwarf_CFI *cfi = elf_file_cfi(file->elf);
+		AUTO_FREE Dwarf_Frame *frame = NULL;
+		uint64_t address;
+
+		step = arena_new(&file->arena, struct step);
+		if (cfi && elf_file_address(file->elf, offset, &address) &&
+		    !dwarf_cfi_addrframe(cfi, address, &frame))
+			step_decode(step, &file->arena, frame);
+		map_put(&file->steps, offset, step);
+	}
+	return step->is_known ? step : NULL;
+}
+
+static bool step_take(struct walk *walk, const struct step *step)
+{
+	struct registers caller = walk->registers;
+
+	if (!expression_run(walk, &step->frame_address, &walk->frame_address))
+		return false;
+	caller.values[walk->stack_pointer] = walk->frame_address;
+
+	/* An epilogue keeps the rules of registers that it has popped, which point below the copy.
+	 */
+	for (const struct expression *rule = step->rules; rule < step->rules + step->rule_count;
+	     rule++)
+		if (!rule_run(walk, rule, &caller.values[rule->target]) &&
+		    rule->target == step->return_register)
+			return false;
+	walk->registers = caller;
+	walk->pc = caller.values[step->return_register];
+	return true;
+}
+
+static bool step_from_entry(struct walk *walk)
+{
+	uint64_t *stack_pointer = &walk->registers.values[walk->stack_pointer];
+
+	if (!arch.call_push) {
+		walk->pc = walk->registers.values[ARM64_LINK_REGISTER];
+		return true;
+	}
+	*stack_pointer += walk->word;
+	return stack_read(walk, *stack_pointer - walk->word, &walk->pc);
+}
+
+static bool step_by_frame_pointer(struct walk *walk)
+{
+	uint64_t *values = walk->registers.values, frame = values[walk->frame_pointer];
+
+	if (frame < values[walk->stack_pointer] || frame % walk->word)
+		return false;
+	values[walk->stack_pointer] = frame + 2ULL * walk->word;
+	return stack_read(walk, frame, &values[walk->frame_pointer]) &&
+	       stack_read(walk, frame + walk->word, &walk->pc);
+}
+
+static void return_restore(struct walk *walk)
+{
+	uint64_t at_entry =
+		walk->registers.values[walk->stack_pointer] - (arch.call_push ? walk->word : 0);
+
+	for (unsigned i = 0; i < MIN(walk->copy.return_count, STACK_RETURNS_MAX); i++) {
+		if (walk->copy.returns[i].stack_pointer == at_entry) {
+			walk->pc = walk->copy.returns[i].address;
+			return;
+		}
+	}
+}
+
+static uint64_t saved_register(const struct walk *walk, unsigned number)
+{
+	uint64_t value;
+
+	memcpy(&value, walk->copy.registers + arch.registers[number].offset, sizeof(value));
+	return value;
+}
+
+static void registers_load(struct walk *walk, bool is_32bit)
+{
+	walk->word = is_32bit ? 4 : 8;
+	walk->register_count = is_32bit ? arch.compat_register_count : arch.register_count;
+	for (unsigned i = 0; i < walk->register_count; i++) {
+		unsigned native = is_32bit ? arch.compat_registers[i] : i;
+
+		walk->registers.values[i] = saved_register(walk, native);
+		if (native == arch.stack_pointer)
+			walk->stack_pointer = i;
+		if (native == arch.frame_pointer)
+			walk->frame_pointer = i;
+	}
+}
+
+void stack_unwind(const struct space *space, uint64_t time, const void *bytes, size_t size,
+		  struct unwound *result)
+{
+	struct walk walk = { .stack = (const uint8_t *)bytes + sizeof(walk.copy) };
+	bool was_interrupted = true, by_chain = false;
+
+	*result = (struct unwound){ result->addresses, result->capacity, .is_cut = true };
+	if (size < sizeof(walk.copy) || size > STACK_COPY_SIZE_MAX)
+		return;
+	memcpy(&walk.copy, bytes, sizeof(walk.copy));
+	walk.stack_size = size - sizeof(walk.copy);
+	walk.stack_start = saved_register(&walk, arch.stack_pointer);
+	walk.pc = saved_register(&walk, arch.program_counter);
+
+	const struct mapping *mapping = space_find(space, time, walk.pc);
+	struct mapped_file *file = space_open(space, mapping);
+
+	registers_load(&walk, file ? file->elf->is_32bit
+				   : walk.stack_start <= UINT32_MAX && walk.pc <= UINT32_MAX &&
+					      arch.compat_register_count);
+	result->met_unknown = !mapping;
+	while (result->count < result->capacity) {
+		/* A call that never returns may be its function's last instruction. */
+		uint64_t place = walk.pc - !was_interrupted;
+		const struct step *step =
+			file ? step_find(file, place - mapping->start + mapping->offset) : NULL;
+		bool at_entry = !result->count && walk.copy.at_entry;
+
+		result->addresses[result->count++] = walk.pc;
+		if (step && step->is_outermost) {
+			result->is_cut = false;
+			return;
+		}
+		if (step       ? !step_take(&walk, step)
+		    : at_entry ? !step_from_entry(&walk)
+			       : !step_by_frame_pointer(&walk)) {
+			/* A chain of frame pointers ends in zero, but only a chain can end so. */
+			result->is_cut =
+				step || !by_chain || walk.registers.values[walk.frame_pointer];
+			return;
+		}
+		by_chain = !step && !at_entry;
+		was_interrupted = step && step->is_signal_frame;
+		if (arch.abi == ABI_ARM64)
+			walk.pc = bits_extend(walk.pc, ARM64_ADDRESS_BITS, false);
+		mapping = space_find(space, time, walk.pc - !was_interrupted);
+		if (!mapping || !mapping->file) {
+			return_restore(&walk);
+			mapping = space_find(space, time, walk.pc - !was_interrupted);
+		}
+		if (!mapping) {
+			result->is_cut = walk.pc || !step;
+			result->met_unknown |= walk.pc != 0;
+			return;
+		}
+		file = space_open(space, mapping);
+	}
+}

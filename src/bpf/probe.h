@@ -6,12 +6,15 @@
 /* Room past the last item of a record, since strings and paths are read with some to spare. */
 #define ITEM_SLACK 16
 
+/* A slot of scratch memory is a record, another for string tests, and this much to walk a path. */
+#define SCRATCH_WALK_SIZE 4400
+
 /* Frozen before any program loads, so the verifier drops the branches that it rules out. */
 struct probe_config {
 	__u32 source;
-	__u32 extras_size; /* the most that they append */
-	__u32 capacity; /* of a record in scratch memory; as much again follows, for string tests */
-	__u32 key_size; /* of the aggregate's table */
+	__u32 extras_size;		  /* the most that they append */
+	__u32 capacity;			  /* of a record in scratch memory */
+	__u32 key_size;			  /* of the aggregate's table */
 	__u32 entry_words;		  /* the size of a struct entry */
 	__u32 comm_offset, compat_offset; /* in a task: its name, and the flag of a 32-bit call */
 	__u8 may_sleep;

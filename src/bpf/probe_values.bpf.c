@@ -1,4 +1,5 @@
 /* Routines for generated code: read memory, append items to a record, and test strings. */
+#include "bpf/path.h"
 #include "bpf/pattern.h"
 #include "bpf/routine.h"
 
@@ -121,6 +122,30 @@ ROUTINE __u64 put_bytes(struct record *record, __u64 address, __s64 size, __u64 
 	if (size < 0 || (taken && bytes_read(item + 1, taken, address)))
 		return item_close(record, item, 0, VALUE_FAULT);
 	return item_close(record, item, taken, taken < (__u64)size ? VALUE_CUT : VALUE_WHOLE);
+}
+
+_Static_assert(sizeof(struct path_walk) <= SCRATCH_WALK_SIZE, "the walk fits its part of scratch");
+
+static long path_climb(__u64 index __attribute__((unused)), struct path_walk **walk)
+{
+	return !path_continue(*walk, 1);
+}
+
+ROUTINE __u64 put_path(struct record *record, __u64 file, void *scratch)
+{
+	struct path_walk *walk = scratch + 2 * (__u64)probe_config.capacity;
+	struct item *item = item_at(record, record->size, PATH_SIZE);
+
+	if (!item)
+		return 0;
+	if (path_begin_file(walk, file)) {
+		bpf_loop(PATH_SIZE, path_climb, &walk, 0);
+		if (walk->done)
+			return item_close(record, item,
+					  path_copy(walk, (char *)(item + 1), PATH_SIZE),
+					  VALUE_WHOLE);
+	}
+	return item_close(record, item, 0, VALUE_FAULT);
 }
 
 /* Makes the empty item at `start` hold all that came after it. */

@@ -39,7 +39,7 @@ static struct ir_value data_generate(struct generator *gen, struct ir_value reco
 		return ir_call(ir, "put_bytes", record, value,
 			       generate_value(gen, capture->size, fault), limit);
 	case CAPTURE_PATH:
-		return ir_call(ir, "put_path", record, value);
+		return ir_call(ir, "put_path", record, value, gen->scratch);
 	case CAPTURE_GROUP:
 		value = ir_call(ir, "put_empty", record, ir_constant(VALUE_WHOLE));
 		for (uint32_t i = 0; i < capture->part_count; i++)

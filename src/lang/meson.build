@@ -6,4 +6,5 @@ sources += files(
   'probe.c',
   'target.c',
   'type_name.c',
+  'probe_file.c',
 )

@@ -225,8 +225,7 @@ struct sonde_error *check_result(struct checker *checker, struct typed *out)
 	result.is_parameter = false;
 	checker->body->uses |= USE_RESULT;
 	TRY(check_variable(checker, &result, out));
-	if (result.type && kind_of(result.type) == TYPE_INT && type_is_signed(result.type) &&
-	    checker->site->point.kind != POINT_USER)
+	if (result.type && kind_of(result.type) == TYPE_INT && type_is_signed(result.type))
 		out->show = SHOW_ERRNO;
 	return NULL;
 }

@@ -13,4 +13,9 @@ sources += files(
   'rings.c',
   'tracer.c',
   'watch.c',
+  'probe_attach.c',
+  'probe_calls.c',
+  'probe_source.c',
+  'probe_table.c',
+  'probes.c',
 )

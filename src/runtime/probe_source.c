@@ -10,7 +10,7 @@
 #include "arch/arch.h"
 #include "bpf/config.h"
 #include "bpf/pattern.h"
-#include "types/btf_peek.h"
+#include "runtime/path_offsets.h"
 
 /* Calls under way. Past this the oldest are forgotten, as are those whose thread has died. */
 #define ENTRIES_MAX 32768
@@ -40,11 +40,13 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return frozen_map_new("constants", probe->constants.bytes.bytes,
 				      probe->constants.bytes.size, fd);
 	case MAP_SCRATCH:
-		return scratch_map_new(config->capacity * 2, fd);
+		return scratch_map_new(config->capacity * 2 + SCRATCH_WALK_SIZE, fd);
 	case MAP_ENTRIES:
 		return kernel_map_new(&entries, fd);
 	case MAP_TABLE:
 		return kernel_map_new(&table, fd);
+	case MAP_PATH_OFFSETS:
+		return path_offsets_new(tracer_btf(source->tracer), fd);
 	case MAP_CALL_TAGS:
 		return call_tags_new(probe, fd);
 	default:
@@ -62,6 +64,7 @@ static const struct {
 	[MAP_SCRATCH] = { "scratch", "memory_claim", false },
 	[MAP_ENTRIES] = { "entries", "entry_", false },
 	[MAP_TABLE] = { "table", "table_", false },
+	[MAP_PATH_OFFSETS] = { "path_offsets", "put_path", true },
 	[MAP_CALL_TAGS] = { "call_tags", "call_tag", true },
 	[MAP_CALL_ENTRIES] = { "call_entries", "call_", false },
 };
@@ -140,9 +143,8 @@ static struct sonde_error *config_fill(struct probe_source *source)
 	if (!(uses & USE_COMM) && kind != POINT_SYSCALL)
 		return NULL;
 
-	AUTO_BTF_PEEK struct btf_peek *peek = NULL;
+	struct btf_peek *peek = tracer_btf(source->tracer);
 
-	TRY(btf_peek_open(&peek));
 	TRY(btf_peek_member(peek, "task_struct",
 			    arch.call_push ? "thread_info.status" : "thread_info.flags",
 			    &config->compat_offset, NULL));

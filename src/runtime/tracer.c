@@ -90,6 +90,12 @@ static void source_detach(struct source_slot *slot)
 		return;
 	if (slot->source->ops->detach)
 		slot->source->ops->detach(slot->source);
+	/* Some losses show only now, and others can no longer be asked for. */
+	if (slot->source->ops->missed) {
+		uint64_t missed = slot->source->ops->missed(slot->source);
+
+		slot->missed = MAX(slot->missed, missed);
+	}
 	slot->detached_at = clock_now();
 }
 

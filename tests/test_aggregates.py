@@ -1,0 +1,86 @@
+"""Aggregates are exact, whatever their keys."""
+
+import collections
+
+import pytest
+
+VALUES = [(name, value) for name in ("ant", "bee") for value in (-5, 0, 1, 3, 900)] + [("ant", 7)]
+
+WORK = """
+    #include <pthread.h>
+    void work(const char *name, int value) {}
+    void *run(void *unused) { for (int i = 0; i < 50; i++) { %s } return 0; }
+    int main(void) {
+        pthread_t threads[2];
+        for (int i = 0; i < 2; i++) pthread_create(&threads[i], 0, run, 0);
+        for (int i = 0; i < 2; i++) pthread_join(threads[i], 0);
+    }""" % "".join(f'work("{name}", {value});' for name, value in VALUES)
+
+
+def tables(rows):
+    found = collections.defaultdict(dict)
+    for row in rows:
+        found[row["aggregate"]][tuple(row.get("keys", {}).values())] = row["value"]
+    return found
+
+
+def test_each_aggregate_is_exact(sonde, program):
+    app = program(WORK)
+    actions = ["count()", "sum(value) by name", "avg(value * 10) by name, $comm",
+               "min(value) by name", "max(-value - 10)", "max((unsigned)value)",
+               "hist(value) by value > 3", "sum(1) by (char *)0"]
+    found = tables(sonde.trace(*(f"{app}:work {action}" for action in actions), run=app))
+    assert found == {
+        "count()": {(): 1100},
+        "sum(value)": {("ant",): 90600, ("bee",): 89900},
+        "avg(value * 10)": {("ant", "app"): 1510, ("bee", "app"): 1798},
+        "min(value)": {("ant",): -5, ("bee",): -5},
+        "max(-value - 10)": {(): -5},
+        "max((unsigned)value)": {(): 2**32 - 5},
+        "hist(value)": {
+            (0,): [{"min": -2**63, "max": -1, "count": 200}, {"min": 0, "max": 0, "count": 200},
+                   {"min": 1, "max": 1, "count": 200}, {"min": 2, "max": 3, "count": 200}],
+            (1,): [{"min": 4, "max": 7, "count": 100}, {"min": 512, "max": 1023, "count": 200}]},
+        "sum(1)": {(None,): 1100}}
+
+
+def test_stacks_are_keys(sonde, program):
+    app = program("""
+        #include <unistd.h>
+        void work(int size) { getppid(); }
+        void often(void) { work(1); }
+        void seldom(void) { work(50); }
+        int main(void) { for (int i = 0; i < 9; i++) often(); seldom(); }""")
+    rows = sonde.trace(f"{app}:work sum(size) by $ustack", "sys:getppid count() by $kstack",
+                       run=app)
+    assert [(row["keys"]["$ustack"][1]["symbol"], row["value"]) for row in rows
+            if "$ustack" in row["keys"]] == [("seldom", 50), ("often", 9)]
+    (kernel,) = [row for row in rows if "$kstack" in row["keys"]]
+    assert kernel["value"] == 10
+    assert any("syscall" in frame.get("symbol", "").lower() for frame in kernel["keys"]["$kstack"])
+
+
+@pytest.mark.host
+def test_intervals_add_up_to_the_whole(sonde, program):
+    app = program("""
+        #include <unistd.h>
+        void work(void) {}
+        int main(void) { for (int i = 0; i < 20000; i++) { work(); if (i % 40 == 0) usleep(1000); } }
+        """)
+    rows = sonde.trace("--interval", "100ms", f"{app}:work count()", run=app)
+    assert len(rows) > 1 and sum(row["value"] for row in rows) == 20000
+
+
+@pytest.mark.host
+def test_a_full_table_counts_what_it_turns_away(sonde, program):
+    app = program("void work(int n) {} int main(void) { for (int i = 0; i < 70000; i++) work(i); }")
+    rows = sonde.trace(f"{app}:work count() by n", run=app, lost=None)
+    assert rows.summary["lost"] > 0 and len(rows) + rows.summary["lost"] == 70000
+    assert "no room in the table" in rows.stderr
+
+
+@pytest.mark.host
+def test_a_latency_histogram_has_units(sonde):
+    done = sonde.run("trace", "r:sys:read hist($latency) by $comm", "--", "sh", "-c",
+                     "(sleep 0.1; echo) | head -1", check=True)
+    assert "head" in done.stdout and " ms" in done.stdout.replace("ms", " ms")

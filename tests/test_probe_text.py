@@ -1,0 +1,106 @@
+"""Probes as people type them: the same result for any spacing, and errors that point at the fault."""
+
+import pytest
+
+pytestmark = pytest.mark.host
+
+SOURCE = """
+    struct inner { int count; };
+    struct outer { struct inner *inner; unsigned flag:1; void *data; };
+    int work(struct outer *outer, int count) { return count; }
+    int main(void) { return work(&(struct outer){ &(struct inner){ 4 } }, 0); }"""
+
+
+@pytest.mark.parametrize("rest, underlined, message", [
+    (' "%x", outer->iner', "iner", "struct outer has no member 'iner'; did you mean 'inner'?"),
+    (" cuont", "cuont", "did you mean 'count'?"),
+    (" $pdi", "$pdi", "did you mean '$pid'?"),
+    (" outer.flag", "outer", "write '->'"),
+    (" *outer->data", "outer->data", "void pointer"),
+    (" &outer->flag", "outer->flag", "bit-field"),
+    (" (count = 1)", "=", "compare with =="),
+    (" (count / 0)", "0", "division by zero"),
+    (" (count << 32)", "32", "from 0 to 31"),
+    (" (*outer)", "*outer", "this is struct outer"),
+    (" (count > 1.5)", "1.5", "a fraction needs a unit"),
+    (" (count > 10kb)", "10kb", "the units are"),
+    (" (count > 99999999999999999999)", "99999999999999999999", "64 bits"),
+    (" (count > 1", "", "expected ')'"),
+    (" ((u33)count)", "u33", "the type 'u33' is not known"),
+    (" retval", "retval", "only in a return probe"),
+    (" $latency", "$latency", "only in a return probe"),
+    (' "%s", count', "count", "a string is needed"),
+    (' "%d %d", count', "%d", "no value follows"),
+    (' "%d", count, outer', "outer", "no conversion left"),
+    (' "%d" count', "count", "expected ','"),
+    (' "%d, count', '"', "never closed"),
+    (" “%d”, count", "“", "typographic quote"),
+    (' "%d”, count', "”", "typographic quote"),
+    (" (count – 1)", "–", "typographic dash"),
+    (" (outer->data ~ count)", "count", "a string in double quotes"),
+    (" strr(outer)", "strr", "did you mean 'str'?"),
+    (" 1 + count()", "count()", "an aggregate is the whole action"),
+    (" $ustack", "$ustack", "-U prints"),
+    ("(count > 1)", ">", "put a space before a predicate"),
+    (" (int count)", "int", "a parameter list touches the target"),
+])
+def test_an_error_points_at_its_cause(sonde, program, rest, underlined, message):
+    app = program(SOURCE)
+    refused = sonde.run("trace", f"./app:work{rest}", "--", app, cwd=app.parent)
+    assert refused.returncode == 1 and not refused.stdout
+    first, text, caret = refused.stderr.splitlines()
+    assert first.startswith("sonde: ") and message in first
+    assert text[caret.index("^"):len(caret)] == underlined
+
+
+@pytest.mark.parametrize("probe, message", [
+    ("{app}:work (" + "(" * 300 + "1" + ")" * 300 + ")", "nest at most"),
+    ("{app}:work (" + "-" * 300 + "1)", "nest at most"),
+    ("{app}:work 1" + "+count" * 300, "nest at most"),
+    ("{app}:work " + " " * 20000, "at most 16384 bytes"),
+    ("{app}:work " + ",".join(["1"] * 60), "at most 52 values"),
+    ("{app}:work (outer->data == \"" + "x" * 300 + '")', "at most 255 characters"),
+    ("r:{app}:work+4", "whole function"),
+    ("t:sched_switch", "t:CATEGORY:EVENT"),
+    ("", "names no function"),
+])
+def test_past_a_limit_sonde_refuses(sonde, program, probe, message):
+    app = program(SOURCE)
+    refused = sonde.run("trace", probe.replace("{app}", str(app)), "--", app)
+    assert refused.returncode == 1 and message in refused.stderr
+
+
+def test_spacing_makes_no_difference(sonde, program):
+    app = program(SOURCE)
+    forms = [' (count == 0) "%d", outer->inner->count', '\t(count==0)"%d",outer->inner->count  ',
+             '\r\n  ( count\n== 0 )\n\t"%d" ,\n outer -> inner -> count\n', '"%d", 4',
+             '\u00a0(count == 0) \\\n "%d", (*arg1@user).inner[0].count',
+             '(struct outer *o,int n)(n==0)"%d",o->inner->count']
+    events = sonde.trace(*(f" {app}:work{form}" for form in forms), run=app)
+    assert [event["message"] for event in events] == ["4"] * len(forms)
+
+
+def test_probes_come_from_a_file_as_editors_save_it(sonde, program, scratch):
+    app = program(SOURCE)
+    lines = ["# Both ends of work()", "", f'{app}:work "in #%d", count  # the entry', "   ",
+             f"r:{app}:work", "    (retval == 0)", "    # a comment inside", '\t"out %d", retval']
+    (scratch / "probes").write_bytes(("\ufeff" + "\r\n".join(lines)).encode())
+    events = sonde.trace("-F", scratch / "probes", run=app)
+    assert [event["message"] for event in events] == ["in #0", "out 0"]
+
+    (scratch / "probes").write_text(f"\n\n{app}:work cuont\n")
+    assert "probes:3: 'cuont'" in sonde.run("trace", "-F", scratch / "probes", "--", app).stderr
+
+
+@pytest.mark.parametrize("words", [["%d,", "count"], ["(count", "==", "0)"], ["count,", "outer"]])
+def test_a_probe_that_the_shell_split_is_named_as_that(sonde, program, words):
+    app = program(SOURCE)
+    refused = sonde.run("trace", f"{app}:work", *words, "--", app)
+    assert refused.returncode == 2 and "single quotes" in refused.stderr
+
+
+def test_a_probe_that_never_fired_says_so(sonde, program):
+    app = program("void idle(void) {} void busy(int n) {} int main(void) { busy(1); }")
+    events = sonde.trace(f"{app}:idle", f"{app}:busy (n == 2)", run=app)
+    assert not events and f"{app}:idle never fired" in events.stderr
+    assert "busy" not in events.stderr

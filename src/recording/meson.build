@@ -1,3 +1,15 @@
 sources += files(
   'lttng.c',
+  'catalog.c',
+  'channel.c',
+  'class.c',
+  'cursor.c',
+  'decode.c',
+  'dump.c',
+  'encode.c',
+  'folder.c',
+  'library.c',
+  'metadata.c',
+  'reader.c',
+  'recording.c',
 )

@@ -4,6 +4,7 @@ unit_tests = [
   'options',
   'sinks',
   'values',
+  'recording',
 ]
 
 more_sources = {'options': cli_framework}

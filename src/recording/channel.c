@@ -1,0 +1,300 @@
+/* The sink of a channel: puts each event into the block of its CPU. */
+#include "base/clock.h"
+#include "recording/codec.h"
+#include "recording/writer.h"
+
+#define FLUSH_INTERVAL (500 * NS_PER_MS)
+#define EVENT_HEAD_MAX 16
+
+/* What a run has learnt about one of its schemas. */
+struct known_schema {
+	struct lean_test test;
+	const struct event_class *classes[2]; /* by whether it is the lean one */
+};
+
+struct channel_sink {
+	struct sink sink;
+	struct channel *channel;
+	const char *const *contexts;
+	const struct dump_scope *dump;
+	struct namer *namer;
+	struct arena arena;
+	struct map schemas;
+	struct encoder encoder;
+	const struct record *record; /* whose addresses are being named */
+	struct buffer frames;
+	uint64_t now, flushed, lost;
+	bool has_started, is_dumping, has_failed;
+};
+
+static struct channel_sink *self_of(struct sink *sink)
+{
+	return container_of(sink, struct channel_sink, sink);
+}
+
+/* A run reports its first failure only, and writes nothing after it. */
+static struct sonde_error *outcome(struct channel_sink *self, struct sonde_error *error)
+{
+	if (unlikely(error))
+		self->has_failed = self->sink.done = true;
+	return error;
+}
+
+static struct sonde_error *class_add(struct channel_sink *self, const struct schema *schema,
+				     bool lean, const struct event_class **class)
+{
+	AUTO_ARENA struct arena arena = {};
+	struct event_class design = class_design(&arena, schema, self->contexts, lean);
+
+	design.stream_id = self->channel->id;
+	design.is_dump = self->is_dumping;
+	return recording_class(self->channel->recording, &design, class);
+}
+
+static inline struct sonde_error *class_for(struct channel_sink *self, const struct schema *schema,
+					    const struct record *record,
+					    const struct event_class **class)
+{
+	struct known_schema *known = map_get(&self->schemas, (uintptr_t)schema);
+
+	if (unlikely(!known)) {
+		known = arena_new(&self->arena, struct known_schema);
+		known->test = class_lean_test(schema);
+		map_put(&self->schemas, (uintptr_t)schema, known);
+	}
+
+	bool lean = class_is_lean(known->test, record);
+
+	if (unlikely(!known->classes[lean]))
+		TRY(class_add(self, schema, lean, &known->classes[lean]));
+	*class = known->classes[lean];
+	return NULL;
+}
+
+static void name_address(void *context, uint64_t address, bool user)
+{
+	struct channel_sink *self = context;
+	struct frame frame = {};
+
+	if (self->namer)
+		frame = self->namer->lookup(self->namer, self->record, address, user);
+
+	uint32_t number = recording_frame(self->channel->recording, &frame);
+
+	buffer_add(&self->frames, &number, sizeof(number));
+}
+
+static inline bool is_same_thread(const struct lane *lane, const struct record *record)
+{
+	return lane->has_thread && lane->thread.tid == record->tid &&
+	       lane->thread.pid == record->pid && lane->thread.flags == record->flags &&
+	       (!memcmp(lane->comm, record->comm, COMM_SIZE) ||
+		!strncmp(lane->comm, record->comm, COMM_SIZE));
+}
+
+static void add_counted(struct buffer *out, const struct buffer *items, size_t item_size)
+{
+	uint32_t count = items->size / item_size;
+
+	buffer_add(out, &count, count ? sizeof(count) : 0);
+	buffer_add(out, items->bytes, items->size);
+}
+
+static void add_remark(struct channel_sink *self, struct lane *lane, const struct record *record,
+		       uint8_t parts)
+{
+	struct remark_head head = { .position = lane->block.events.size, .parts = parts };
+	struct buffer *out = &lane->block.remarks;
+	uint64_t lateness = lane->block.end - record->time;
+
+	buffer_add(out, &head, sizeof(head));
+	if (parts & REMARK_THREAD) {
+		lane->has_thread = true;
+		lane->thread = (struct remark_thread){ record->pid, record->tid, record->flags };
+		memcpy(lane->comm, record->comm, COMM_SIZE);
+		buffer_add(out, &lane->thread, sizeof(lane->thread));
+		buffer_add(out, record->comm, strnlen(record->comm, COMM_SIZE));
+		buffer_add_char(out, '\0');
+	}
+	if (parts & REMARK_LATE)
+		buffer_add(out, &lateness, sizeof(lateness));
+	add_counted(out, &self->encoder.oddities, sizeof(struct oddity));
+	add_counted(out, &self->frames, sizeof(uint32_t));
+}
+
+/* CTF lets no stream go back in time, so a late event is stamped like the one before it. */
+static inline void add_event(struct block *block, uint32_t id, uint64_t time,
+			     const struct buffer *body)
+{
+	char *out = buffer_reserve(&block->events, EVENT_HEAD_MAX + body->size);
+	uint64_t stamp = MAX(time, block->end);
+	size_t id_size = 0, stamp_size = SHORT_TIME_SIZE;
+
+	*out = (char)id;
+	if (unlikely(stamp - block->end >= SHORT_TIME_RANGE || id > UINT16_MAX)) {
+		*out = (char)TAG_EXTENDED;
+		id_size = sizeof(uint32_t);
+		stamp_size = sizeof(stamp);
+	} else if (id >= TAG_WIDE) {
+		*out = (char)TAG_WIDE;
+		id_size = sizeof(uint16_t);
+	}
+	memcpy(out + 1, &id, sizeof(id));
+	memcpy(out + 1 + id_size, &stamp, sizeof(stamp));
+	memcpy(out + 1 + id_size + stamp_size, body->bytes, body->size);
+	block->events.size += 1 + id_size + stamp_size + body->size;
+	block->end = stamp;
+}
+
+static struct sonde_error *lane_for(struct channel_sink *self, uint32_t cpu, struct lane **lane)
+{
+	if (unlikely(cpu >= self->channel->lane_count))
+		return error_new(ERROR_BUG, "an event of CPU %u, in a recording of %u CPUs", cpu,
+				 self->channel->lane_count);
+	*lane = &self->channel->lanes[cpu];
+	return NULL;
+}
+
+static struct sonde_error *write_event(void *context, const struct schema *schema,
+				       const struct record *record)
+{
+	struct channel_sink *self = context;
+	struct channel *channel = self->channel;
+	struct encoder *encoder = &self->encoder;
+	const struct event_class *class;
+	struct lane *lane = NULL;
+
+	TRY(lane_for(self, record->cpu, &lane));
+	TRY(class_for(self, schema, record, &class));
+	event_encode(encoder, class, record,
+		     channel->recording->description.identity.origin.hostname);
+	self->frames.size = 0;
+	if (class->named_fields) {
+		self->record = record;
+		class_visit_addresses(class, record, name_address, self);
+	}
+	if (unlikely(lane->lost) && lane->lost_time <= record->time)
+		TRY(lane_settle(channel, lane, record->time));
+	if (unlikely(lane->block.events.size + lane->block.remarks.size + encoder->body.size >
+		     channel->block_size))
+		TRY(lane_flush(channel, lane));
+
+	uint8_t parts = (is_same_thread(lane, record) ? 0 : REMARK_THREAD) |
+			(record->time < lane->block.end ? REMARK_LATE : 0) |
+			(encoder->oddities.size ? REMARK_ODDITIES : 0) |
+			(self->frames.size ? REMARK_FRAMES : 0);
+
+	if (parts)
+		add_remark(self, lane, record, parts);
+	add_event(&lane->block, class->id, record->time, &encoder->body);
+	self->now = record->time;
+	return NULL;
+}
+
+static struct sonde_error *on_start(struct sink *sink, const struct stream *stream)
+{
+	struct channel_sink *self = self_of(sink);
+
+	self->namer = stream->namer;
+	self->now = self->flushed = stream->start_time;
+	TRY(outcome(self, channel_start(self->channel, stream)));
+	self->has_started = true;
+	if (!self->dump)
+		return NULL;
+	self->is_dumping = true;
+
+	struct sonde_error *error = dump_threads(self->dump, stream->start_time, write_event, self);
+
+	self->is_dumping = false;
+	return outcome(self, error);
+}
+
+static struct sonde_error *on_event(struct sink *sink, const struct schema *schema,
+				    const struct record *record)
+{
+	struct channel_sink *self = self_of(sink);
+
+	if (unlikely(self->has_failed))
+		return NULL;
+	self->channel->recording->progress.events++;
+	return outcome(self, write_event(self, schema, record));
+}
+
+static struct sonde_error *on_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count)
+{
+	struct channel_sink *self = self_of(sink);
+	struct lane *lane = NULL;
+
+	if (self->has_failed)
+		return NULL;
+	TRY(outcome(self, lane_for(self, cpu, &lane)));
+	if (lane->lost && lane->lost_time <= self->now)
+		TRY(outcome(self, lane_settle(self->channel, lane, self->now)));
+	lane->lost += count;
+	lane->lost_time = time;
+	self->lost += count;
+	self->channel->recording->progress.lost += count;
+	return NULL;
+}
+
+static struct sonde_error *flush(struct channel_sink *self, uint64_t time)
+{
+	for (uint32_t cpu = 0; cpu < self->channel->lane_count; cpu++)
+		TRY(outcome(self, lane_settle(self->channel, &self->channel->lanes[cpu], time)));
+	return NULL;
+}
+
+static struct sonde_error *on_tick(struct sink *sink, uint64_t time)
+{
+	struct channel_sink *self = self_of(sink);
+
+	self->now = MAX(self->now, time);
+	if (self->has_failed || !self->channel->recording->folder ||
+	    time < self->flushed + FLUSH_INTERVAL)
+		return NULL;
+	self->flushed = time;
+	return flush(self, time);
+}
+
+static struct sonde_error *on_finish(struct sink *sink, const struct totals *totals)
+{
+	struct channel_sink *self = self_of(sink);
+
+	if (self->has_failed || !self->has_started)
+		return NULL;
+	/* What the kernel missed before any ring belongs to no CPU. */
+	if (totals->lost > self->lost)
+		TRY(on_lost(sink, 0, self->now, totals->lost - self->lost));
+	TRY(flush(self, UINT64_MAX));
+	return outcome(self, recording_note_sizes(self->channel->recording));
+}
+
+static void on_free(struct sink *sink)
+{
+	struct channel_sink *self = self_of(sink);
+
+	encoder_free(&self->encoder);
+	buffer_free(&self->frames);
+	map_free(&self->schemas);
+	arena_free(&self->arena);
+	free(self);
+}
+
+struct sink *channel_sink_new(struct channel *channel, const struct dump_scope *dump)
+{
+	static const struct sink_ops ops = {
+		.start = on_start,
+		.event = on_event,
+		.lost = on_lost,
+		.tick = on_tick,
+		.finish = on_finish,
+		.free = on_free,
+	};
+	struct channel_sink *self = memory_new(struct channel_sink);
+
+	self->sink.ops = &ops;
+	self->channel = channel;
+	self->contexts = channel->options.contexts;
+	self->dump = dump;
+	return &self->sink;
+}

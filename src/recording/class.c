@@ -1,0 +1,347 @@
+/* Derives a schema's CTF event class, with the fields that LTTng gives that event. */
+#include "recording/class.h"
+
+#include "base/vector.h"
+#include "event/format.h"
+#include "recording/lttng.h"
+
+#define CALL_ARGUMENTS 6
+
+struct design {
+	const struct schema *schema;
+	const char *category; /* if it is a tracepoint */
+	VECTOR(struct column) columns;
+	uint64_t placed; /* the fields that have a column, or are to have none */
+};
+
+static const struct context {
+	const char *given, *recorded;
+	enum column_source source;
+	const char *field;
+} known_contexts[] = {
+	{ "pid", "pid", COLUMN_PID, NULL },
+	{ "tid", "tid", COLUMN_TID, NULL },
+	{ "procname", "procname", COLUMN_COMM, NULL },
+	{ "hostname", "hostname", COLUMN_HOST, NULL },
+	{ "callstack-kernel", "callstack_kernel", COLUMN_FIELD, "kstack" },
+	{ "callstack-user", "callstack_user", COLUMN_FIELD, "ustack" },
+};
+
+static bool field_is_context(const struct field *field)
+{
+	return field->role == ROLE_CONTEXT || field->role == ROLE_STACK;
+}
+
+static bool field_can_fail(const struct schema *schema, const struct field *field)
+{
+	if (field->role != ROLE_VALUE && field->role != ROLE_PATH)
+		return false;
+	if (schema->kind == EVENT_PROBE || schema->kind == EVENT_RETURN)
+		return strcmp(field->name, "ip") != 0 && strcmp(field->name, "parent_ip") != 0;
+	if (schema->kind == EVENT_TRACEPOINT)
+		return schema->format || !field->shape->size;
+	return !shape_is_scalar(field->shape);
+}
+
+struct lean_test class_lean_test(const struct schema *schema)
+{
+	struct lean_test test = {};
+	bool can_fail = false;
+
+	for (uint32_t i = 0; i < schema->field_count; i++) {
+		*(schema->fields[i].role == ROLE_HIDDEN ? &test.absent : &test.whole) |= BIT(i);
+		can_fail |= field_can_fail(schema, &schema->fields[i]);
+	}
+	if (can_fail)
+		test.whole = 0;
+	return test;
+}
+
+const struct shape *column_shape(const struct schema *schema, const struct column *column)
+{
+	if (column->source == COLUMN_FIELD)
+		return schema->fields[column->field].shape;
+	return column->source >= COLUMN_COMM ? &shape_string : &shape_s32;
+}
+
+static struct column *add_column(struct design *design, const char *name, enum column_source source)
+{
+	return vector_push(&design->columns, (struct column){ .name = name, .source = source });
+}
+
+static void add_field(struct design *design, uint32_t index, const char *name)
+{
+	const struct field *field = &design->schema->fields[index];
+
+	if (design->placed & BIT(index))
+		return;
+	design->placed |= BIT(index);
+
+	struct column *column = add_column(design, name, COLUMN_FIELD);
+
+	column->field = index;
+	if (field->role == ROLE_VALUE && field->shape->kind == SHAPE_INT &&
+	    lttng_is_priority(design->category, field->name))
+		column->addend = -LTTNG_PRIORITY_BASE;
+}
+
+static void add_context(struct design *design, const char *name)
+{
+	struct context context = { name, name, COLUMN_FIELD, name };
+
+	for (const struct context *known = known_contexts;
+	     known < known_contexts + ARRAY_SIZE(known_contexts); known++)
+		if (!strcmp(known->given, name) || (known->field && !strcmp(known->field, name)))
+			context = *known;
+	if (context.source != COLUMN_FIELD) {
+		vector_for_each(column, &design->columns)
+			if (column->source == context.source)
+				return;
+		add_column(design, context.recorded, context.source);
+		return;
+	}
+	for (uint32_t i = 0; i < design->schema->field_count; i++) {
+		const struct field *field = &design->schema->fields[i];
+
+		if (field_is_context(field) && !strcmp(field->name, context.field))
+			add_field(design, i, context.recorded);
+	}
+}
+
+/* The masks have no bit to spare for LTTng's further fields in the largest schemas. */
+static bool has_room(const struct design *design)
+{
+	return design->schema->field_count + 2 <= RECORD_FIELDS_MAX;
+}
+
+/* The number in "syscall_N", or -1 for a call that has a name. */
+static long unknown_call_number(const struct schema *schema)
+{
+	bool is_call = schema->kind == EVENT_CALL_ENTRY || schema->kind == EVENT_CALL_EXIT;
+
+	if (!is_call || strncmp(schema->name, "syscall_", strlen("syscall_")) != 0)
+		return -1;
+	return (uint32_t)strtol(schema->name + strlen("syscall_"), NULL, 0);
+}
+
+/* An unknown call's registers are one array. */
+static void add_registers(struct design *design)
+{
+	uint32_t found[CALL_ARGUMENTS], count = 0;
+
+	for (uint32_t i = 0; i < design->schema->field_count && count < CALL_ARGUMENTS; i++) {
+		const struct field *field = &design->schema->fields[i];
+
+		if (!(design->placed & BIT(i)) && !strncmp(field->name, "arg", strlen("arg")) &&
+		    field->shape->kind == SHAPE_INT && field->shape->size == sizeof(uint64_t))
+			found[count++] = i;
+	}
+	for (uint32_t i = 0; count == CALL_ARGUMENTS && i < count; i++)
+		add_field(design, found[i], i ? NULL : "args");
+}
+
+/* LTTng follows each thread of a fork with its process. */
+static void add_fork_process(struct design *design, const char *after)
+{
+	int child = schema_find(design->schema, "child_tgid");
+
+	if (!design->category || strcmp(design->schema->name, "sched_process_fork") != 0 ||
+	    !has_room(design))
+		return;
+	if (!strcmp(after, "parent_tid"))
+		add_column(design, "parent_pid", COLUMN_PID);
+	else if (!strcmp(after, "child_tid") && child >= 0 && !(design->placed & BIT(child)))
+		add_field(design, child, "child_pid");
+	else if (!strcmp(after, "child_tid"))
+		add_column(design, "child_pid", COLUMN_ABSENT);
+}
+
+static void add_payload(struct design *design)
+{
+	const struct schema *schema = design->schema;
+	long number = has_room(design) ? unknown_call_number(schema) : -1;
+	int result = schema_find_role(schema, ROLE_RESULT);
+
+	if (number >= 0)
+		add_column(design, "id", COLUMN_NUMBER)->addend = (int32_t)number;
+	if (result >= 0)
+		add_field(design, result, "ret");
+	if (number >= 0)
+		add_registers(design);
+	for (uint32_t i = 0; i < schema->field_count; i++) {
+		const char *name = lttng_field_name(design->category, schema->fields[i].name);
+
+		if (schema->fields[i].role != ROLE_VALUE)
+			continue;
+		add_field(design, i, name);
+		if (name != schema->fields[i].name)
+			add_fork_process(design, name);
+	}
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		add_field(design, i, schema->fields[i].name);
+}
+
+/* The payload's fields take the first bits, so that their numbers do not depend on contexts. */
+static uint32_t number_bits(struct design *design, size_t context_count)
+{
+	uint32_t bits = 0;
+
+	for (size_t i = 0; i < design->columns.count; i++) {
+		size_t at = (context_count + i) % design->columns.count;
+		struct column *column = &design->columns.items[at];
+
+		column->is_context = at < context_count;
+		column->shape = column_shape(design->schema, column);
+		column->bit = -1;
+		if (!column->is_context || column->source == COLUMN_FIELD)
+			column->bit = (int8_t)bits++;
+	}
+	return bits;
+}
+
+struct event_class class_design(struct arena *arena, const struct schema *schema,
+				const char *const *contexts, bool lean)
+{
+	struct lean_test test = class_lean_test(schema);
+	struct design design = {
+		.schema = schema,
+		.category = schema->kind == EVENT_TRACEPOINT ? schema->category : NULL,
+		.placed = lean ? test.absent : 0,
+	};
+	bool has_masks = !lean || !test.whole;
+
+	for (; contexts && *contexts; contexts++)
+		add_context(&design, *contexts);
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		if (field_is_context(&schema->fields[i]))
+			add_context(&design, schema->fields[i].name);
+
+	size_t context_count = design.columns.count;
+
+	add_payload(&design);
+	vector_for_each(column, &design.columns)
+		has_masks |= column->source == COLUMN_ABSENT;
+
+	uint32_t bits = number_bits(&design, context_count);
+	struct event_class class = {
+		.name = lttng_event_name(arena, schema),
+		.schema = schema,
+		.columns = vector_keep(&design.columns, arena),
+		.column_count = design.columns.count,
+		.mask_size = has_masks ? (bits + 7) / 8 : 0,
+	};
+
+	vector_free(&design.columns);
+	return class;
+}
+
+static bool shape_has_address(const struct shape *shape)
+{
+	if (shape->show == SHOW_KERNEL_SYMBOL || shape->show == SHOW_USER_SYMBOL ||
+	    shape->show == SHOW_KERNEL_STACK || shape->show == SHOW_USER_STACK)
+		return true;
+	for (uint32_t i = 0; i < shape->member_count; i++)
+		if (shape_has_address(shape->members[i].shape))
+			return true;
+	return shape->element && shape_has_address(shape->element);
+}
+
+void class_find_addresses(struct event_class *class)
+{
+	const struct schema *schema = class->schema;
+	AUTO_ARENA struct arena arena = {};
+	struct format format = {};
+	uint32_t next = 0;
+
+	/* No sink gets further than this with a format that does not parse. */
+	AUTO_ERROR struct sonde_error *error =
+		schema->format ? format_parse(&arena, schema->format, &format) : NULL;
+
+	for (uint32_t i = 0; i < schema->field_count; i++) {
+		if (shape_has_address(schema->fields[i].shape))
+			class->named_fields |= BIT(i);
+		if (error || schema->fields[i].role != ROLE_VALUE || next == format.count)
+			continue;
+
+		char conversion = format.directives[next++].conversion;
+
+		class->kernel_fields |= conversion == 'K' ? BIT(i) : 0;
+		class->user_fields |= conversion == 'U' ? BIT(i) : 0;
+	}
+	class->named_fields |= class->kernel_fields | class->user_fields;
+}
+
+static void visit_value(struct value value, enum show show,
+			void (*visit)(void *context, uint64_t address, bool user), void *context)
+{
+	struct parts parts = { .whole = value };
+	struct value part;
+	const char *name;
+
+	if (!value_has_data(value))
+		return;
+	if (shape_is_scalar(value.shape)) {
+		if (show == SHOW_KERNEL_SYMBOL || show == SHOW_USER_SYMBOL)
+			visit(context, value.bits, show == SHOW_USER_SYMBOL);
+		return;
+	}
+	while (parts_next(&parts, &part, &name))
+		visit_value(part,
+			    show == SHOW_KERNEL_STACK ? SHOW_KERNEL_SYMBOL
+			    : show == SHOW_USER_STACK ? SHOW_USER_SYMBOL
+						      : part.shape->show,
+			    visit, context);
+}
+
+void class_visit_addresses(const struct event_class *class, const struct record *record,
+			   void (*visit)(void *context, uint64_t address, bool user), void *context)
+{
+	for (uint64_t left = class->named_fields; left; left &= left - 1) {
+		uint32_t index = __builtin_ctzll(left);
+		struct value value = record_field(class->schema, record, index);
+
+		visit_value(value, value.shape->show, visit, context);
+		if (class->kernel_fields & BIT(index) && value.shape->show != SHOW_KERNEL_SYMBOL)
+			visit_value(value, SHOW_KERNEL_SYMBOL, visit, context);
+		if (class->user_fields & BIT(index) && value.shape->show != SHOW_USER_SYMBOL)
+			visit_value(value, SHOW_USER_SYMBOL, visit, context);
+	}
+}
+
+bool member_is_recorded(const struct shape *whole, const struct member *member)
+{
+	uint64_t bits = member->bit_size ?: member->shape->size * 8ULL;
+
+	if (member->bit_size && (member->shape->kind != SHAPE_INT || bits > 64))
+		return false;
+	return shape_is_fixed(member->shape) && member->bit_offset + bits <= whole->size * 8ULL;
+}
+
+static uint64_t fixed_size(const struct shape *shape)
+{
+	uint64_t size = 0;
+
+	if (shape->kind == SHAPE_ARRAY)
+		return array_length(shape, shape->size) * fixed_size(shape->element);
+	if (shape->kind != SHAPE_STRUCT)
+		return shape->size;
+	for (uint32_t i = 0; i < shape->member_count; i++)
+		if (member_is_recorded(shape, &shape->members[i]))
+			size += fixed_size(shape->members[i].shape);
+	return size;
+}
+
+uint64_t shape_blank_size(const struct shape *shape)
+{
+	uint64_t size = 0;
+
+	if (shape->kind == SHAPE_STRING)
+		return 1;
+	if (shape_is_sequence(shape))
+		return sizeof(uint16_t);
+	if (shape->kind != SHAPE_GROUP)
+		return fixed_size(shape);
+	for (uint32_t i = 0; i < shape->member_count; i++)
+		size += shape_blank_size(shape->members[i].shape);
+	return size;
+}

@@ -1,0 +1,227 @@
+/* Lists the threads that exist when a recording starts, as LTTng's state dump does. */
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "recording/writer.h"
+
+#define PROC_FILE_MAX ((size_t)64 << 20)
+#define PF_KTHREAD 0x00200000
+
+/* The fields of /proc/PID/stat, counted as proc(5) does. */
+enum {
+	STAT_STATE = 3,
+	STAT_PPID = 4,
+	STAT_FLAGS = 9,
+	STAT_CPU = 39
+};
+
+/* LTTng's numbers. */
+enum {
+	THREAD_USER = 0,
+	THREAD_KERNEL = 1,
+	MODE_UNKNOWN = 5,
+	SUBMODE_NONE = 0,
+	STATUS_WAIT_CPU = 2,
+	STATUS_ZOMBIE = 4,
+	STATUS_WAIT = 5,
+	STATUS_DEAD = 7,
+};
+
+enum {
+	TID,
+	PID,
+	PPID,
+	NAME,
+	TYPE,
+	MODE,
+	SUBMODE,
+	STATUS,
+	CPU
+};
+
+static const struct shape shape_comm = { .kind = SHAPE_STRING, .size = COMM_SIZE };
+
+static const struct field thread_fields[] = {
+	[TID] = { .name = "tid", .shape = &shape_s32 },
+	[PID] = { .name = "pid", .shape = &shape_s32 },
+	[PPID] = { .name = "ppid", .shape = &shape_s32 },
+	[NAME] = { .name = "name", .shape = &shape_comm },
+	[TYPE] = { .name = "type", .shape = &shape_s32 },
+	[MODE] = { .name = "mode", .shape = &shape_s32 },
+	[SUBMODE] = { .name = "submode", .shape = &shape_s32 },
+	[STATUS] = { .name = "status", .shape = &shape_s32 },
+	[CPU] = { .name = "cpu", .shape = &shape_u32 },
+};
+
+static const struct schema start_schema = { EVENT_TRACEPOINT, .name = "lttng_statedump_start" };
+static const struct schema end_schema = { EVENT_TRACEPOINT, .name = "lttng_statedump_end" };
+static const struct schema thread_schema = {
+	.kind = EVENT_TRACEPOINT,
+	.name = "lttng_statedump_process_state",
+	.fields = thread_fields,
+	.field_count = ARRAY_SIZE(thread_fields),
+};
+
+struct dump {
+	const struct dump_scope *scope;
+	struct sonde_error *(*emit)(void *context, const struct schema *schema,
+				    const struct record *record);
+	void *context;
+	const struct record *header;
+	struct builder builder;
+	struct buffer text;
+	struct map cgroup_threads;
+};
+
+/* Threads and cgroups go away at any time, so a file that cannot be read is no failure. */
+static char *read_text(struct dump *dump, int folder, const char *path)
+{
+	dump->text.size = 0;
+
+	AUTO_ERROR struct sonde_error *error = file_read(folder, path, PROC_FILE_MAX, &dump->text);
+
+	return error ? NULL : buffer_string(&dump->text);
+}
+
+static DIR *open_listing(int parent, const char *path)
+{
+	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}
+
+static void gather_cgroup(struct dump *dump, int parent, const char *path)
+{
+	AUTO_CLOSEDIR DIR *folder = open_listing(parent, path);
+	char *text = folder ? read_text(dump, dirfd(folder), "cgroup.threads") : NULL;
+
+	if (!text)
+		return;
+	for (char *line; (line = strsep(&text, "\n"));)
+		map_put(&dump->cgroup_threads, strtol(line, NULL, 10), dump);
+	for (struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			gather_cgroup(dump, dirfd(folder), entry->d_name);
+}
+
+static bool contains(const int *ids, size_t count, long id)
+{
+	while (count--)
+		if (ids[count] == id)
+			return true;
+	return false;
+}
+
+static bool is_wanted(struct dump *dump, int tasks, long pid, long tid)
+{
+	const struct dump_scope *scope = dump->scope;
+	char path[32];
+
+	if ((scope->pid_count || scope->tid_count) &&
+	    !contains(scope->pids, scope->pid_count, pid) &&
+	    !contains(scope->tids, scope->tid_count, tid))
+		return false;
+	if (scope->cgroup && !map_get(&dump->cgroup_threads, tid))
+		return false;
+	if (!scope->has_uid)
+		return true;
+	snprintf(path, sizeof(path), "%ld/status", tid);
+
+	const char *line = strstr(read_text(dump, tasks, path) ?: "", "\nUid:");
+
+	return line && strtoul(line + strlen("\nUid:"), NULL, 10) == scope->uid;
+}
+
+static struct sonde_error *dump_thread(struct dump *dump, int tasks, long pid, long tid)
+{
+	struct builder *builder = &dump->builder;
+	const char *fields[STAT_CPU + 1];
+	char path[32], *rest;
+
+	snprintf(path, sizeof(path), "%ld/stat", tid);
+
+	char *text = read_text(dump, tasks, path);
+	char *name = text ? strchr(text, '(') : NULL, *name_end = text ? strrchr(text, ')') : NULL;
+
+	if (!name || name_end < name)
+		return NULL;
+	for (int i = STAT_STATE; i <= STAT_CPU; i++)
+		fields[i] = strtok_r(i == STAT_STATE ? name_end + 1 : NULL, " ", &rest) ?: "0";
+
+	char state = *fields[STAT_STATE];
+	bool is_kernel = strtoul(fields[STAT_FLAGS], NULL, 10) & PF_KTHREAD;
+
+	builder_start(builder, &thread_schema, dump->header);
+	builder_set_int(builder, TID, tid);
+	builder_set_int(builder, PID, pid);
+	builder_set_int(builder, PPID, strtoul(fields[STAT_PPID], NULL, 10));
+	builder_set_data(builder, NAME, name + 1, MIN(name_end - name - 1, COMM_SIZE - 1));
+	builder_set_int(builder, TYPE, is_kernel ? THREAD_KERNEL : THREAD_USER);
+	builder_set_int(builder, MODE, MODE_UNKNOWN);
+	builder_set_int(builder, SUBMODE, SUBMODE_NONE);
+	builder_set_int(builder, STATUS,
+			state == 'R'   ? STATUS_WAIT_CPU
+			: state == 'Z' ? STATUS_ZOMBIE
+			: state == 'X' ? STATUS_DEAD
+				       : STATUS_WAIT);
+	builder_set_int(builder, CPU, strtoul(fields[STAT_CPU], NULL, 10));
+	return dump->emit(dump->context, &thread_schema, builder->record);
+}
+
+static struct sonde_error *dump_process(struct dump *dump, long pid)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%ld/task", pid);
+
+	AUTO_CLOSEDIR DIR *tasks = open_listing(AT_FDCWD, path);
+
+	for (struct dirent *entry; tasks && (entry = readdir(tasks));) {
+		long tid = strtol(entry->d_name, NULL, 10);
+
+		if (tid && is_wanted(dump, dirfd(tasks), pid, tid))
+			TRY(dump_thread(dump, dirfd(tasks), pid, tid));
+	}
+	return NULL;
+}
+
+static struct sonde_error *dump_all(struct dump *dump)
+{
+	const struct dump_scope *scope = dump->scope;
+	AUTO_CLOSEDIR DIR *processes = scope->nobody ? NULL : open_listing(AT_FDCWD, "/proc");
+
+	TRY(dump->emit(dump->context, &start_schema, dump->header));
+	if (scope->cgroup)
+		gather_cgroup(dump, AT_FDCWD, scope->cgroup);
+	for (struct dirent *entry; processes && (entry = readdir(processes));) {
+		long pid = strtol(entry->d_name, NULL, 10);
+
+		if (pid && (!scope->pid_count || scope->tid_count ||
+			    contains(scope->pids, scope->pid_count, pid)))
+			TRY(dump_process(dump, pid));
+	}
+	return dump->emit(dump->context, &end_schema, dump->header);
+}
+
+struct sonde_error *dump_threads(const struct dump_scope *scope, uint64_t time,
+				 struct sonde_error *(*emit)(void *context,
+							     const struct schema *schema,
+							     const struct record *record),
+				 void *context)
+{
+	struct record header = {
+		.time = time,
+		.size = sizeof(header),
+		.pid = getpid(),
+		.tid = gettid(),
+		.comm = "sonde",
+	};
+	struct dump dump = { .scope = scope, .emit = emit, .context = context, .header = &header };
+	struct sonde_error *error = dump_all(&dump);
+
+	free(dump.builder.record);
+	buffer_free(&dump.text);
+	map_free(&dump.cgroup_threads);
+	return error;
+}

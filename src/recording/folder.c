@@ -1,0 +1,459 @@
+/* Makes a recording's folders and files, and appends to them so that a crash leaves them whole. */
+#include "recording/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "base/memory.h"
+#include "recording/metadata.h"
+
+#define ARCHIVES_FOLDER "archives"
+#define METADATA_DRAFT "metadata.new"
+
+/* A fatal signal ends a write only between pages, and no page is smaller than this. */
+#define WRITE_UNIT 4096
+#define FILLERS_AT_ONCE 64
+
+struct folder {
+	char *path;
+	const char *leaf; /* in `parent`; NULL unless it was made here */
+	char *parts;
+	int parent, root, streams, catalog;
+	struct identity identity;
+	bool is_described, has_archives;
+	size_t catalog_taken, metadata_taken; /* of the description's texts */
+	uint64_t catalog_size, metadata_size, bytes_written;
+	struct buffer scratch;
+};
+
+void uuid_generate(uint8_t *uuid)
+{
+	arc4random_buf(uuid, UUID_SIZE);
+	uuid[6] = (uuid[6] & 0x0f) | 0x40;
+	uuid[8] = (uuid[8] & 0x3f) | 0x80;
+}
+
+static int open_folder(int parent, const char *name, int flags)
+{
+	return openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
+}
+
+/* A link above the recording is followed unless another user could have planted it. */
+static struct sonde_error *enter(struct folder *folder, const char *name, bool is_last)
+{
+	struct stat link, holder;
+	int flags = O_NOFOLLOW;
+
+	fd_close(&folder->parent);
+	folder->parent = fd_take(&folder->root);
+	folder->leaf = mkdirat(folder->parent, name, is_last ? 0700 : 0755) ? NULL : name;
+
+	int refusal = folder->leaf || errno == EEXIST ? 0 : errno;
+
+	if (!fstatat(folder->parent, name, &link, AT_SYMLINK_NOFOLLOW) && S_ISLNK(link.st_mode)) {
+		if (is_last || fstat(folder->parent, &holder) ||
+		    (link.st_uid && link.st_uid != geteuid() && link.st_uid != holder.st_uid))
+			return error_new(ERROR_PERMISSION,
+					 "will not record into %s: %s is a symbolic link; give "
+					 "the real path",
+					 folder->path, name);
+		flags = 0;
+	}
+	folder->root = open_folder(folder->parent, name, flags);
+	if (folder->root < 0)
+		return error_errno(refusal ?: errno, "cannot make the folder %s", folder->path);
+	return NULL;
+}
+
+static struct sonde_error *already_there(const struct folder *folder, const char *name)
+{
+	return error_new(ERROR_OTHER,
+			 "%s already holds a recording (it has %s); choose another folder or "
+			 "remove it",
+			 folder->path, name);
+}
+
+static struct sonde_error *claim(struct folder *folder, const char *name, int *fd)
+{
+	if (mkdirat(folder->root, name, 0700))
+		return errno == EEXIST
+			       ? already_there(folder, name)
+			       : error_errno(errno, "cannot make %s/%s", folder->path, name);
+	*fd = open_folder(folder->root, name, O_NOFOLLOW);
+	return *fd < 0 ? error_errno(errno, "cannot open %s/%s", folder->path, name) : NULL;
+}
+
+static struct sonde_error *claim_trace(struct folder *folder)
+{
+	TRY(claim(folder, STREAMS_FOLDER, &folder->streams));
+	return claim(folder, CATALOG_FOLDER, &folder->catalog);
+}
+
+struct sonde_error *folder_create(const char *path, struct folder **created)
+{
+	CLEANUP(folder_free_pointer) struct folder *folder = memory_new(struct folder);
+	struct stat status;
+	char *rest;
+
+	folder->path = memory_strdup(path);
+	folder->parts = memory_strdup(path);
+	folder->parent = folder->streams = folder->catalog = -1;
+	folder->root = open_folder(AT_FDCWD, *path == '/' ? "/" : ".", 0);
+	if (!*path)
+		return error_new(ERROR_USAGE, "a recording's folder needs a name");
+	if (folder->root < 0)
+		return error_errno(errno, "cannot make the folder %s", path);
+	for (char *name = strtok_r(folder->parts, "/", &rest), *next; name; name = next) {
+		do
+			next = strtok_r(NULL, "/", &rest);
+		while (next && !strcmp(next, "."));
+		TRY(enter(folder, name, !next));
+	}
+	if (!fstatat(folder->root, ARCHIVES_FOLDER, &status, AT_SYMLINK_NOFOLLOW))
+		return already_there(folder, ARCHIVES_FOLDER);
+	TRY(claim_trace(folder));
+	*created = TAKE(folder);
+	return NULL;
+}
+
+void folder_free(struct folder *folder)
+{
+	if (!folder)
+		return;
+	if (!folder->is_described && folder->catalog >= 0) {
+		unlinkat(folder->catalog, CATALOG_FILE, 0);
+		unlinkat(folder->root, CATALOG_FOLDER, AT_REMOVEDIR);
+	}
+	if (!folder->is_described && folder->streams >= 0)
+		unlinkat(folder->root, STREAMS_FOLDER, AT_REMOVEDIR);
+	if (!folder->is_described && folder->leaf)
+		unlinkat(folder->parent, folder->leaf, AT_REMOVEDIR);
+	fd_close(&folder->parent);
+	fd_close(&folder->root);
+	fd_close(&folder->streams);
+	fd_close(&folder->catalog);
+	buffer_free(&folder->scratch);
+	free(folder->parts);
+	free(folder->path);
+	free(folder);
+}
+
+/* These return an errno, or 0. */
+static int write_at(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote =
+			pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
+
+		if (wrote < 0 && errno != EINTR)
+			return errno;
+		done += MAX(wrote, 0);
+	}
+	return 0;
+}
+
+static struct block_head filler(const struct block_head *head, size_t size)
+{
+	struct block_head made = { .packet = head->packet };
+
+	made.packet.packet_size = size * 8;
+	return made;
+}
+
+/* Grows a file by empty packets, none of which crosses from one page to the next. */
+static int write_fillers(int fd, const struct block_head *head, uint64_t offset, uint64_t end)
+{
+	static const char zeros[WRITE_UNIT];
+
+	while (offset < end) {
+		struct block_head heads[FILLERS_AT_ONCE];
+		struct iovec parts[2 * FILLERS_AT_ONCE];
+		size_t count = 0;
+
+		for (uint64_t at = offset; at < end && count < FILLERS_AT_ONCE; count++) {
+			size_t size = MIN(WRITE_UNIT - at % WRITE_UNIT, end - at);
+
+			heads[count] = filler(head, size);
+			parts[2 * count] = (struct iovec){ &heads[count], sizeof(*heads) };
+			parts[2 * count + 1] =
+				(struct iovec){ (void *)zeros, size - sizeof(*heads) };
+			at += size;
+		}
+
+		ssize_t wrote = pwritev(fd, parts, (int)(2 * count), (off_t)offset);
+
+		if (wrote < 0 && errno != EINTR)
+			return errno;
+		offset += MAX(wrote, 0);
+		if (offset < end && offset % WRITE_UNIT && wrote >= 0)
+			return ENOSPC;
+	}
+	return 0;
+}
+
+/*
+ * CTF readers refuse a whole trace if a file ends inside a packet, which one long write would
+ * risk. So the room is first made of fillers and joined into one, then filled, and the head that
+ * reveals the block goes last.
+ */
+static int write_block(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+	const struct block_head *head = bytes;
+	struct block_head cover = filler(head, size);
+
+	if (offset % WRITE_UNIT + size <= WRITE_UNIT)
+		return write_at(fd, bytes, size, offset);
+	return write_fillers(fd, head, offset, offset + size)
+		       ?: write_at(fd, &cover, sizeof(cover), offset)
+		       ?: write_at(fd, head + 1, size - sizeof(*head), offset + sizeof(*head))
+		       ?: write_at(fd, head, sizeof(*head), offset);
+}
+
+/* Adds the scratch buffer to a file of `offset` bytes, or leaves that as it was. */
+static int append(struct folder *folder, int parent, const char *name, uint64_t offset,
+		  int (*write)(int fd, const void *bytes, size_t size, uint64_t offset))
+{
+	struct rlimit limit;
+
+	/* The kernel would send SIGXFSZ. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + folder->scratch.size > limit.rlim_cur)
+		return EFBIG;
+
+	int flags =
+		O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | (offset ? 0 : O_CREAT | O_EXCL);
+	int fd = openat(parent, name, flags, 0600);
+
+	if (fd < 0)
+		return errno;
+
+	int number = write(fd, folder->scratch.bytes, folder->scratch.size, offset);
+
+	if (number && offset && ftruncate(fd, (off_t)offset))
+		number = errno;
+	if (number && !offset)
+		unlinkat(parent, name, 0);
+	if (close(fd) && !number)
+		number = errno;
+	folder->bytes_written += number ? 0 : folder->scratch.size;
+	return number;
+}
+
+static struct sonde_error *write_error(const struct folder *folder, int number, const char *inner,
+				       const char *name)
+{
+	struct sonde_error *error =
+		error_errno(number, "cannot write to %s/%s/%s", folder->path, inner, name);
+
+	return folder->is_described
+		       ? error_suffix(error,
+				      "; recording stops here, and what was written can be read")
+		       : error;
+}
+
+static struct sonde_error *append_catalog(struct folder *folder)
+{
+	int number = append(folder, folder->catalog, CATALOG_FILE, folder->catalog_size, write_at);
+
+	if (number)
+		return write_error(folder, number, CATALOG_FOLDER, CATALOG_FILE);
+	folder->catalog_size += folder->scratch.size;
+	return NULL;
+}
+
+/* It is drafted outside the trace's folder, where a reader would take it for a stream. */
+static struct sonde_error *replace_metadata(struct folder *folder,
+					    const struct description *description)
+{
+	folder->scratch.size = 0;
+	metadata_add_start(&folder->scratch, &folder->identity, description->name);
+	buffer_add(&folder->scratch, description->metadata.bytes, description->metadata.size);
+
+	int number = append(folder, folder->catalog, METADATA_DRAFT, 0, write_at);
+
+	if (!number && renameat(folder->catalog, METADATA_DRAFT, folder->streams, METADATA_FILE)) {
+		number = errno;
+		unlinkat(folder->catalog, METADATA_DRAFT, 0);
+	}
+	if (number)
+		return write_error(folder, number, STREAMS_FOLDER, METADATA_FILE);
+	folder->bytes_written -= folder->metadata_size;
+	folder->metadata_size = folder->scratch.size;
+	folder->metadata_taken = description->metadata.size;
+	folder->is_described = true;
+	return NULL;
+}
+
+struct sonde_error *folder_describe(struct folder *folder, const struct description *description)
+{
+	const struct buffer *catalog = &description->catalog;
+
+	folder->scratch.size = 0;
+	if (!folder->catalog_size) {
+		folder->identity = description->identity;
+		uuid_generate(folder->identity.uuid);
+		catalog_add_line(&folder->scratch, identity_to_json(&folder->identity));
+	}
+	if (catalog->size > folder->catalog_taken)
+		buffer_add(&folder->scratch, catalog->bytes + folder->catalog_taken,
+			   catalog->size - folder->catalog_taken);
+	if (folder->scratch.size)
+		TRY(append_catalog(folder));
+	folder->catalog_taken = catalog->size;
+	if (folder->is_described && folder->metadata_taken == description->metadata.size)
+		return NULL;
+	return replace_metadata(folder, description);
+}
+
+static void file_name(const struct stream_file *file, char name[NAME_MAX + 1])
+{
+	int size = snprintf(name, NAME_MAX + 1, "%s_%u", file->channel, file->cpu);
+
+	if (file->size_limit)
+		snprintf(name + size, NAME_MAX + 1 - size, "_%" PRIu64,
+			 file->count_limit ? file->number % file->count_limit : file->number);
+}
+
+/* Where a block must end so that no filler's head, of this block or the next, crosses a page. */
+static uint64_t padded_end(uint64_t end)
+{
+	uint64_t into = end % WRITE_UNIT;
+
+	if (into && into < sizeof(struct block_head))
+		return end - into + sizeof(struct block_head);
+	return WRITE_UNIT - into < sizeof(struct block_head) ? ALIGN_UP(end, WRITE_UNIT) : end;
+}
+
+static void compose(struct folder *folder, struct stream_file *file, const struct block *block)
+{
+	size_t content = sizeof(struct packet_head) + block->events.size;
+	size_t checks = ALIGN_UP(content, CHECK_SPAN) / CHECK_SPAN;
+	size_t preface =
+		sizeof(struct block_head) + checks * sizeof(uint32_t) + block->remarks.size;
+
+	if (file->size_limit && file->size &&
+	    padded_end(file->size + preface + content) > file->size_limit) {
+		file->number++;
+		file->size = 0;
+	}
+
+	size_t size = padded_end(file->size + preface + content) - file->size;
+	uint64_t preface_time = block->begin - (file->size_limit ? 1 : 0);
+	struct block_head head = {
+		.packet = {
+			.magic = PACKET_MAGIC,
+			.stream_id = file->stream_id,
+			.stream_instance_id = file->cpu,
+			.begin = preface_time,
+			.end = preface_time,
+			.content_size = sizeof(struct packet_head) * 8,
+			.packet_size = preface * 8,
+			.sequence = file->sequence,
+			.discarded = file->discarded,
+			.cpu = file->cpu,
+		},
+		.magic = PREFACE_MAGIC,
+		.check_count = checks,
+		.remarks_size = block->remarks.size,
+	};
+	struct buffer *out = &folder->scratch;
+
+	memcpy(head.packet.uuid, folder->identity.uuid, UUID_SIZE);
+
+	struct packet_head packet = head.packet;
+
+	packet.begin = block->begin;
+	packet.end = block->end;
+	packet.content_size = content * 8;
+	packet.packet_size = (size - preface) * 8;
+	packet.sequence++;
+	packet.discarded += block->lost;
+
+	out->size = 0;
+	buffer_add(out, &head, sizeof(head));
+	buffer_fill(out, 0, checks * sizeof(uint32_t));
+	buffer_add(out, block->remarks.bytes, block->remarks.size);
+	buffer_add(out, &packet, sizeof(packet));
+	buffer_add(out, block->events.bytes, block->events.size);
+	buffer_fill(out, 0, size - out->size);
+	for (size_t i = 0; i < checks; i++) {
+		uint32_t check = wire_check(out->bytes + preface + i * CHECK_SPAN,
+					    MIN(content - i * CHECK_SPAN, CHECK_SPAN));
+
+		memcpy(out->bytes + sizeof(head) + i * sizeof(check), &check, sizeof(check));
+	}
+	((struct block_head *)out->bytes)->check = wire_check(out->bytes, preface);
+}
+
+struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *file,
+				     const struct block *block)
+{
+	char name[NAME_MAX + 1];
+
+	compose(folder, file, block);
+	file_name(file, name);
+	if (!file->size && file->count_limit && file->number >= file->count_limit)
+		unlinkat(folder->streams, name, 0);
+
+	int number = append(folder, folder->streams, name, file->size, write_block);
+
+	if (number)
+		return write_error(folder, number, STREAMS_FOLDER, name);
+	file->size += folder->scratch.size;
+	file->sequence += 2;
+	file->discarded += block->lost;
+	return NULL;
+}
+
+struct sonde_error *folder_note_sizes(struct folder *folder, const struct stream_file *const *files,
+				      size_t count)
+{
+	struct buffer *out = &folder->scratch;
+	char name[NAME_MAX + 1];
+
+	/* A channel's name needs no quoting. Files of a limited size come and go. */
+	out->size = 0;
+	buffer_printf(out, "{\"sizes\":{\"" METADATA_FILE "\":%" PRIu64, folder->metadata_size);
+	for (size_t i = 0; i < count; i++) {
+		file_name(files[i], name);
+		if (!files[i]->size_limit && files[i]->size)
+			buffer_printf(out, ",\"%s\":%" PRIu64, name, files[i]->size);
+	}
+	buffer_add_string(out, "}}\n");
+	return append_catalog(folder);
+}
+
+struct sonde_error *folder_archive(struct folder *folder, const char *name, char **path)
+{
+	AUTO_FREE char *made = memory_printf("%s/" ARCHIVES_FOLDER "/%s", folder->path, name);
+	AUTO_CLOSE int archives = -1, archive = -1;
+
+	if (!folder->has_archives && mkdirat(folder->root, ARCHIVES_FOLDER, 0700))
+		return error_errno(errno, "cannot make %s", made);
+	folder->has_archives = true;
+	archives = open_folder(folder->root, ARCHIVES_FOLDER, O_NOFOLLOW);
+	if (archives < 0 || mkdirat(archives, name, 0700))
+		return error_errno(errno, "cannot make %s", made);
+	archive = open_folder(archives, name, O_NOFOLLOW);
+	if (archive < 0 || renameat(folder->root, STREAMS_FOLDER, archive, STREAMS_FOLDER) ||
+	    renameat(folder->root, CATALOG_FOLDER, archive, CATALOG_FOLDER))
+		return error_errno(errno, "cannot move the recording to %s", made);
+
+	fd_close(&folder->streams);
+	fd_close(&folder->catalog);
+	folder->is_described = false;
+	folder->catalog_taken = folder->metadata_taken = 0;
+	folder->catalog_size = folder->metadata_size = 0;
+	TRY(claim_trace(folder));
+	*path = TAKE(made);
+	return NULL;
+}
+
+uint64_t folder_bytes_written(const struct folder *folder)
+{
+	return folder->bytes_written;
+}

@@ -1,0 +1,307 @@
+/* Finds recordings and their stream files, and loads their catalogs. */
+#include "recording/library.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+#define CATALOG_SIZE_MAX ((size_t)1 << 30)
+#define SEARCH_DEPTH_MAX 4
+#define DAMAGE_LINES_MAX 10
+
+struct loader {
+	struct library *library;
+	const struct reader_options *options;
+	struct trace *trace;
+	VECTOR(const struct schema *) schemas;
+	json_t *sizes; /* the last such line */
+};
+
+typedef VECTOR(const char *) path_vector;
+
+void library_add_damage(struct library *library, struct sonde_error *error)
+{
+	if (!error)
+		return;
+	if (!library->damage_count++)
+		library->damage = error_new(ERROR_CORRUPT, "%s", error->message);
+	else if (library->damage_count <= DAMAGE_LINES_MAX)
+		library->damage = error_suffix(library->damage, "; %s", error->message);
+	else if (library->damage_count == DAMAGE_LINES_MAX + 1)
+		library->damage = error_suffix(library->damage, "; more files are damaged");
+	error_free(error);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* The paths of what a folder holds that is not hidden, in order. */
+static struct sonde_error *list_folder(struct arena *arena, const char *path, path_vector *paths)
+{
+	AUTO_CLOSEDIR DIR *folder = opendir(path);
+
+	if (!folder)
+		return error_errno(errno, "cannot read %s", path);
+	for (struct dirent *entry; (entry = readdir(folder));)
+		if (*entry->d_name != '.')
+			vector_push(paths, arena_printf(arena, "%s/%s", path, entry->d_name));
+	vector_sort(paths, compare_paths);
+	return NULL;
+}
+
+/* The contexts that the reader fills in are further fields, which no class has a column for. */
+static struct schema *with_contexts(const struct loader *loader, struct schema *schema)
+{
+	const char *const names[] = { loader->options->with_host ? "host" : NULL,
+				      loader->options->with_boot ? "boot" : NULL };
+
+	if (!schema || schema->field_count + ARRAY_SIZE(names) > RECORD_FIELDS_MAX)
+		return schema;
+
+	struct field *fields = arena_array(&loader->library->arena, struct field,
+					   schema->field_count + ARRAY_SIZE(names));
+
+	memcpy(fields, schema->fields, schema->field_count * sizeof(*fields));
+	schema->fields = fields;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i])
+			fields[schema->field_count++] = (struct field){ .name = names[i],
+									.shape = &shape_string,
+									.role = ROLE_CONTEXT };
+	return schema;
+}
+
+static void *remember(struct library *library, struct map *map, const char *line, size_t size,
+		      void *value)
+{
+	if (value)
+		map_put_bytes(map, arena_copy(&library->arena, line, size), size, value);
+	return value;
+}
+
+static bool load_line(struct loader *loader, const char *line, size_t size)
+{
+	struct library *library = loader->library;
+	struct arena *arena = &library->arena;
+	const struct schema *schema = map_get_bytes(&library->schemas, line, size);
+	const struct frame *frame = map_get_bytes(&library->frames, line, size);
+	const struct event_class *class = NULL;
+	AUTO_JSON json_t *json = schema || frame ? NULL : json_loadb(line, size, 0, NULL);
+	json_t *value;
+
+	if ((value = json_object_get(json, "schema")))
+		schema = remember(library, &library->schemas, line, size,
+				  with_contexts(loader, schema_from_json(arena, value)));
+	else if ((value = json_object_get(json, "frame")))
+		frame = remember(library, &library->frames, line, size,
+				 frame_from_json(arena, value));
+	else if ((value = json_object_get(json, "class")))
+		class = class_from_json(arena, value, loader->schemas.items, loader->schemas.count);
+	else if ((value = json_object_get(json, "sizes"))) {
+		json_decref(loader->sizes);
+		loader->sizes = json_incref(value);
+		return true;
+	}
+	if (schema)
+		vector_push(&loader->schemas, schema);
+	if (frame)
+		vector_push(&loader->trace->frames, frame);
+	if (class)
+		vector_push(&loader->trace->classes, class);
+	return schema || frame || class;
+}
+
+static struct sonde_error *load_identity(struct loader *loader, const char *path, const char *line,
+					 size_t size)
+{
+	AUTO_JSON json_t *json = json_loadb(line, size, 0, NULL);
+	long long version = json_integer_value(json_object_get(json, "version"));
+
+	if (version > RECORDING_VERSION)
+		return error_new(ERROR_UNSUPPORTED,
+				 "%s is of format version %lld, and this sonde reads up to %d; "
+				 "use a newer sonde",
+				 path, version, RECORDING_VERSION);
+	if (version < 1 ||
+	    !identity_from_json(&loader->library->arena, json, &loader->trace->identity))
+		return error_new(ERROR_CORRUPT, "%s: offset 0: the line is damaged", path);
+	return NULL;
+}
+
+/* A last line with no newline was being written, and no packet needs it. */
+static struct sonde_error *load_catalog(struct loader *loader, const char *path)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	TRY(file_read(AT_FDCWD, path, CATALOG_SIZE_MAX, &text));
+
+	const char *start = buffer_string(&text), *end = start + text.size;
+	const char *newline = memchr(start, '\n', text.size) ?: end;
+
+	TRY(load_identity(loader, path, start, newline - start));
+	for (const char *line = newline + 1; line < end; line = newline + 1) {
+		newline = memchr(line, '\n', end - line);
+		if (newline && !load_line(loader, line, newline - line))
+			library_add_damage(loader->library,
+					   error_new(ERROR_CORRUPT,
+						     "%s: offset %td: the line is damaged", path,
+						     line - start));
+		else if (newline)
+			continue;
+		break;
+	}
+	return NULL;
+}
+
+/* A cut between two blocks shows only here; the file's cursor finds any other. */
+static void check_sizes(struct loader *loader, const char *folder, size_t first_cursor)
+{
+	struct library *library = loader->library;
+	const char *name;
+	json_t *size;
+
+	json_object_foreach(loader->sizes, name, size)
+	{
+		const char *path = arena_printf(&library->arena, "%s/%s", folder, name);
+		struct cursor *cursor = NULL;
+		struct stat status;
+
+		for (size_t i = first_cursor; i < library->cursors.count && !cursor; i++)
+			if (!strcmp(library->cursors.items[i].path, path))
+				cursor = &library->cursors.items[i];
+		if (cursor)
+			cursor->size = MAX(cursor->size, (uint64_t)json_integer_value(size));
+		else if (stat(path, &status))
+			library_add_damage(library, error_errno(errno, "cannot open %s", path));
+		else if (status.st_size < json_integer_value(size))
+			library_add_damage(library,
+					   error_new(ERROR_CORRUPT,
+						     "%s: offset %jd: the file is cut short", path,
+						     (intmax_t)status.st_size));
+	}
+}
+
+/* The files are measured before the catalog is read, since a writer may still be at work. */
+static struct sonde_error *load_trace(struct loader *loader, const char *root)
+{
+	struct library *library = loader->library;
+	const char *folder = arena_printf(&library->arena, "%s/" STREAMS_FOLDER, root);
+	size_t first_cursor = library->cursors.count;
+	AUTO_VECTOR path_vector paths = {};
+	struct stat status;
+
+	TRY(list_folder(&library->arena, folder, &paths));
+	vector_for_each(path, &paths)
+		if (strcmp(basename(*path), METADATA_FILE) != 0 && !stat(*path, &status) &&
+		    S_ISREG(status.st_mode))
+			vector_push(&library->cursors, (struct cursor){ .trace = loader->trace,
+									.path = *path,
+									.size = status.st_size });
+	TRY(load_catalog(loader, arena_printf(&library->arena, "%s/" CATALOG_PATH, root)));
+	vector_for_each(other, &library->traces)
+		if (!memcmp((*other)->identity.uuid, loader->trace->identity.uuid, UUID_SIZE))
+			return NULL;
+	check_sizes(loader, folder, first_cursor);
+	vector_push(&library->traces, loader->trace);
+	return NULL;
+}
+
+/* One that was named twice, or is there twice, is read once. */
+static struct sonde_error *add_trace(struct library *library, const char *root,
+				     const struct reader_options *options)
+{
+	struct loader loader = { library, options,
+				 .trace = arena_new(&library->arena, struct trace) };
+	size_t traces = library->traces.count, cursors = library->cursors.count;
+	struct sonde_error *error = load_trace(&loader, root);
+
+	if (library->traces.count == traces) {
+		library->cursors.count = cursors;
+		vector_free(&loader.trace->classes);
+		vector_free(&loader.trace->frames);
+	}
+	vector_free(&loader.schemas);
+	json_decref(loader.sizes);
+	return error;
+}
+
+/* 0 if it is there, or else an errno. */
+static int probe(struct library *library, const char *root, const char *name)
+{
+	return access(arena_printf(&library->arena, "%s/%s", root, name), F_OK) ? errno : 0;
+}
+
+static struct sonde_error *search(struct library *library, const char *root,
+				  const struct reader_options *options, unsigned depth,
+				  size_t *found)
+{
+	int absence = probe(library, root, CATALOG_PATH);
+	AUTO_VECTOR path_vector paths = {};
+	struct stat status;
+
+	if (absence == EACCES)
+		return error_suffix(error_errno(absence, "cannot read %s", root),
+				    "; a recording is for its owner alone until chown or chmod -R "
+				    "shares it");
+	if (!absence) {
+		struct sonde_error *error = add_trace(library, root, options);
+
+		if (error && error->code != ERROR_CORRUPT)
+			return error;
+		library_add_damage(library, error);
+		++*found;
+	}
+	TRY(list_folder(&library->arena, root, &paths));
+	vector_for_each(path, &paths)
+		if (depth < SEARCH_DEPTH_MAX && !lstat(*path, &status) && S_ISDIR(status.st_mode))
+			TRY(search(library, *path, options, depth + 1, found));
+	return NULL;
+}
+
+struct sonde_error *library_add(struct library *library, const char *given,
+				const struct reader_options *options)
+{
+	char *path = arena_strdup(&library->arena, given);
+	size_t found = 0;
+
+	for (size_t size = strlen(path); size > 1 && path[size - 1] == '/'; size--)
+		path[size - 1] = '\0';
+
+	/* People give babeltrace2 and Trace Compass the trace's own folder too. */
+	if (!probe(library, path, METADATA_FILE) && !probe(library, path, "../" CATALOG_PATH))
+		return add_trace(library, arena_printf(&library->arena, "%s/..", path), options);
+	TRY(search(library, path, options, 0, &found));
+	if (found)
+		return NULL;
+	if (!probe(library, path, STREAMS_FOLDER "/" METADATA_FILE) ||
+	    !probe(library, path, METADATA_FILE))
+		return error_new(ERROR_NOT_FOUND,
+				 "%s is a CTF trace without sonde's " CATALOG_PATH
+				 "; read it with babeltrace2",
+				 given);
+	return error_new(ERROR_NOT_FOUND,
+			 "%s holds no recording; make one with 'sonde record -o DIR'", given);
+}
+
+void library_free(struct library *library)
+{
+	vector_for_each(cursor, &library->cursors) {
+		buffer_free(&cursor->bytes);
+		error_free(cursor->damage);
+	}
+	vector_for_each(trace, &library->traces) {
+		vector_free(&(*trace)->classes);
+		vector_free(&(*trace)->frames);
+	}
+	vector_free(&library->cursors);
+	vector_free(&library->traces);
+	map_free(&library->schemas);
+	map_free(&library->frames);
+	error_free(library->damage);
+	arena_free(&library->arena);
+}

@@ -4,6 +4,8 @@
 /* NAME stands for NAME_command in NAME.c. The help shows them in this order. */
 /* clang-format off */
 #define COMMANDS(X) \
+	X(trace) \
+	X(record) \
 	X(manual) \
 	/* end of the list */
 /* clang-format on */

@@ -6,4 +6,6 @@ cli_sources = cli_framework + files(
   'output.c',
   'tracing.c',
   'manual.c',
+  'trace.c',
+  'columns.c',
 )

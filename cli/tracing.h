@@ -59,5 +59,8 @@ struct sonde_error *tracing_open_output(struct tracing *tracing,
 /* Traces until the end or a signal, finishes the output, and sets the exit status. */
 struct sonde_error *tracing_run(struct tracing *tracing);
 
+/* A user's number, from that or from a name. */
+struct sonde_error *user_id_parse(const char *text, uint32_t *uid);
+
 void tracing_free(struct tracing *tracing);
 #define AUTO_TRACING CLEANUP(tracing_free)

@@ -30,7 +30,7 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 	struct map_spec entries = { "entries", BPF_MAP_TYPE_LRU_HASH, sizeof(struct entry_key),
 				    config->entry_words * 8, .entries = ENTRIES_MAX };
 	struct map_spec table = { "table",	    BPF_MAP_TYPE_PERCPU_HASH,
-				  config->key_size, table_cell_size(probe),
+				  config->key_size, aggregate_cell_size(probe),
 				  TABLE_ROWS_MAX,   BPF_F_NO_PREALLOC };
 
 	switch (which) {
@@ -158,10 +158,10 @@ static const struct schema *probe_schema(struct source *base, uint16_t event)
 
 static bool probe_absorb(struct source *base, const struct record *record)
 {
-	struct table *table = probe_source_of(base)->table;
+	struct aggregate *table = probe_source_of(base)->table;
 
 	if (table)
-		table_absorb(table, record);
+		aggregate_absorb(table, record);
 	return table;
 }
 
@@ -169,7 +169,7 @@ static struct sonde_error *probe_tick(struct source *base, struct sink *sink, ui
 {
 	struct probe_source *source = probe_source_of(base);
 
-	return source->table ? table_tick(source, sink, time) : NULL;
+	return source->table ? aggregate_tick(source, sink, time) : NULL;
 }
 
 /* Entries that no return took, although their thread is gone. */
@@ -242,7 +242,7 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 	if (!source->is_attached)
 		return NULL;
 	if (source->table)
-		TRY(table_finish(source, sink));
+		TRY(aggregate_finish(source, sink));
 	if (!state->fired && !source->capture)
 		note(notes, "%s never fired%s", name, silence_hint(source->probe));
 	if (state->predicate_faults)
@@ -275,7 +275,7 @@ static void probe_source_free(struct source *base)
 	for (enum probe_map map = 0; map < MAP_COUNT; map++)
 		fd_close(&source->maps[map]);
 	shared_data_free(&source->state);
-	table_free(source->table);
+	aggregate_free(source->table);
 	free(source);
 }
 
@@ -296,8 +296,8 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 	TRY(shared_data_new("state", sizeof(struct probe_state), &source->state));
 	TRY(config_fill(source));
 	if (probe->aggregate)
-		source->table =
-			table_new(probe, tracer_namer(source->tracer), source->options.interval);
+		source->table = aggregate_new(probe, tracer_namer(source->tracer),
+					      source->options.interval);
 	return probe->target.is_syscall ? probe_calls_attach(source) : probe_sites_attach(source);
 }
 

@@ -32,7 +32,7 @@ struct probe_source {
 	struct links links, return_links;
 	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
 	bool is_attached, is_detached, has_kretprobes;
-	struct table *table;
+	struct aggregate *table;
 	struct source *capture; /* of whole calls, where the probe is only its gate */
 };
 
@@ -58,9 +58,9 @@ struct sonde_error *call_tags_new(const struct probe *probe, int *fd);
 bool body_needs_entry(const struct body *body);
 
 /* probe_table.c: an aggregate's rows */
-struct table *table_new(const struct probe *probe, struct namer *namer, uint64_t interval);
-void table_free(struct table *table);
-void table_absorb(struct table *table, const struct record *record);
-uint32_t table_cell_size(const struct probe *probe);
-struct sonde_error *table_tick(struct probe_source *source, struct sink *sink, uint64_t time);
-struct sonde_error *table_finish(struct probe_source *source, struct sink *sink);
+struct aggregate *aggregate_new(const struct probe *probe, struct namer *namer, uint64_t interval);
+void aggregate_free(struct aggregate *table);
+void aggregate_absorb(struct aggregate *table, const struct record *record);
+uint32_t aggregate_cell_size(const struct probe *probe);
+struct sonde_error *aggregate_tick(struct probe_source *source, struct sink *sink, uint64_t time);
+struct sonde_error *aggregate_finish(struct probe_source *source, struct sink *sink);

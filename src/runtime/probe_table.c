@@ -16,7 +16,7 @@ struct row {
 	uint64_t count, value, buckets[];
 };
 
-struct table {
+struct aggregate {
 	const struct probe *probe;
 	struct namer *namer;
 	uint16_t *namesakes; /* for each event, the first of its name */
@@ -28,9 +28,9 @@ struct table {
 };
 
 /* The inlined copies of a function, or the sites of a USDT probe, are one event to the user. */
-struct table *table_new(const struct probe *probe, struct namer *namer, uint64_t interval)
+struct aggregate *aggregate_new(const struct probe *probe, struct namer *namer, uint64_t interval)
 {
-	struct table *table = memory_new(struct table);
+	struct aggregate *table = memory_new(struct aggregate);
 
 	AUTO_MAP struct map names = {};
 
@@ -47,17 +47,17 @@ struct table *table_new(const struct probe *probe, struct namer *namer, uint64_t
 	return table;
 }
 
-static void table_clear(struct table *table)
+static void aggregate_clear(struct aggregate *table)
 {
 	map_free(&table->rows);
 	arena_free(&table->arena);
 }
 
-void table_free(struct table *table)
+void aggregate_free(struct aggregate *table)
 {
 	if (!table)
 		return;
-	table_clear(table);
+	aggregate_clear(table);
 	free(table->namesakes);
 	free(table->builder.record);
 	free(table);
@@ -68,18 +68,18 @@ static uint32_t bucket_count(const struct probe *probe)
 	return probe->aggregate == AGGREGATE_HIST ? HISTOGRAM_BUCKETS : 0;
 }
 
-uint32_t table_cell_size(const struct probe *probe)
+uint32_t aggregate_cell_size(const struct probe *probe)
 {
 	return offsetof(struct cell, buckets[bucket_count(probe)]);
 }
 
-static const struct schema *schema_of(const struct table *table, const struct record *record)
+static const struct schema *schema_of(const struct aggregate *table, const struct record *record)
 {
 	return &table->probe->events.items[record->event].schema;
 }
 
 /* Copies the keys alone, so that equal ones are equal bytes. */
-static void keys_build(struct table *table, const struct record *record, uint16_t event)
+static void keys_build(struct aggregate *table, const struct record *record, uint16_t event)
 {
 	const struct schema *schema = schema_of(table, record);
 	struct record header = { .event = event,
@@ -92,7 +92,7 @@ static void keys_build(struct table *table, const struct record *record, uint16_
 	}
 }
 
-static struct row *row_of(struct table *table, const struct record *record, uint64_t time)
+static struct row *row_of(struct aggregate *table, const struct record *record, uint64_t time)
 {
 	keys_build(table, record, table->namesakes[record->event]);
 	table->builder.record->time = time;
@@ -112,7 +112,7 @@ static struct row *row_of(struct table *table, const struct record *record, uint
 	return row;
 }
 
-static void row_add(const struct table *table, struct row *row, uint64_t count, uint64_t value)
+static void row_add(const struct aggregate *table, struct row *row, uint64_t count, uint64_t value)
 {
 	enum aggregate_kind kind = table->probe->aggregate;
 
@@ -121,7 +121,7 @@ static void row_add(const struct table *table, struct row *row, uint64_t count, 
 								    : row->value + value;
 }
 
-void table_absorb(struct table *table, const struct record *record)
+void aggregate_absorb(struct aggregate *table, const struct record *record)
 {
 	const struct schema *schema = schema_of(table, record);
 	uint64_t value = record->slots[schema_find_role(schema, ROLE_AGGREGATE)];
@@ -133,10 +133,11 @@ void table_absorb(struct table *table, const struct record *record)
 }
 
 /* Moves the rows of the epochs before `epoch` out of the kernel's table. */
-static struct sonde_error *table_collect(struct probe_source *source, uint64_t epoch, uint64_t time)
+static struct sonde_error *aggregate_collect(struct probe_source *source, uint64_t epoch,
+					     uint64_t time)
 {
-	struct table *table = source->table;
-	size_t key_size = source->config.key_size, cell_size = table_cell_size(table->probe);
+	struct aggregate *table = source->table;
+	size_t key_size = source->config.key_size, cell_size = aggregate_cell_size(table->probe);
 	AUTO_FREE struct record *key =
 		memory_alloc(MAX(key_size, offsetof(struct record, slots[1])));
 	AUTO_FREE char *cells = memory_alloc(cell_size * cpus_possible());
@@ -168,7 +169,7 @@ static struct sonde_error *table_collect(struct probe_source *source, uint64_t e
 	return NULL;
 }
 
-static void row_conclude(const struct table *table, struct row *row)
+static void row_conclude(const struct aggregate *table, struct row *row)
 {
 	enum aggregate_kind kind = table->probe->aggregate;
 	bool is_signed = measure_is_signed(schema_of(table, row->key));
@@ -190,7 +191,8 @@ static int row_compare(const void *left, const void *right)
 	return memcmp(a->key, b->key, MIN(a->key->size, b->key->size));
 }
 
-static struct sonde_error *table_deliver(struct table *table, struct sink *sink, uint64_t time)
+static struct sonde_error *aggregate_deliver(struct aggregate *table, struct sink *sink,
+					     uint64_t time)
 {
 	AUTO_VECTOR VECTOR(struct row *) rows = {};
 
@@ -216,14 +218,14 @@ static struct sonde_error *table_deliver(struct table *table, struct sink *sink,
 		table->builder.record->flags = row == vector_last(&rows) ? RECORD_LAST_ROW : 0;
 		TRY(sink_event(sink, schema, table->builder.record));
 	}
-	table_clear(table);
+	aggregate_clear(table);
 	return NULL;
 }
 
 /* Programs move on to a new epoch first, so that no update falls between reading and deleting. */
-struct sonde_error *table_tick(struct probe_source *source, struct sink *sink, uint64_t time)
+struct sonde_error *aggregate_tick(struct probe_source *source, struct sink *sink, uint64_t time)
 {
-	struct table *table = source->table;
+	struct aggregate *table = source->table;
 	volatile struct probe_state *state = probe_state_of(source);
 	uint64_t now = clock_now();
 
@@ -238,14 +240,14 @@ struct sonde_error *table_tick(struct probe_source *source, struct sink *sink, u
 	if (!table->settled || now < table->settled)
 		return NULL;
 	table->settled = 0;
-	TRY(table_collect(source, state->epoch, time));
-	return table_deliver(table, sink, time);
+	TRY(aggregate_collect(source, state->epoch, time));
+	return aggregate_deliver(table, sink, time);
 }
 
-struct sonde_error *table_finish(struct probe_source *source, struct sink *sink)
+struct sonde_error *aggregate_finish(struct probe_source *source, struct sink *sink)
 {
 	uint64_t now = clock_now();
 
-	TRY(table_collect(source, UINT64_MAX, now));
-	return table_deliver(source->table, sink, now);
+	TRY(aggregate_collect(source, UINT64_MAX, now));
+	return aggregate_deliver(source->table, sink, now);
 }

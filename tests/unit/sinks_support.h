@@ -42,7 +42,7 @@ static inline struct frame frame_lookup(struct namer *namer, const struct record
 			       user ? "/opt/app" : "kernel" };
 }
 
-static struct namer namer = { frame_lookup };
+static struct namer namer = { .lookup = frame_lookup };
 
 /* It starts at 2001-09-09T01:46:40Z. */
 static const struct stream stream = { .start_time = 1000000000,

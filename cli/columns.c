@@ -1,0 +1,41 @@
+/* The options that choose and lay out the lines of `trace`. */
+#include "columns.h"
+
+const struct option_row column_rows[] = {
+	{ 'n', "name", "TEXT", "only threads whose name contains this",
+	  OPTION_STRING(struct column_settings, selection.name) },
+	{ 'f', "msg-filter", "TEXT", "only events whose message contains this",
+	  OPTION_STRING(struct column_settings, selection.message) },
+	{ 'M', "max-events", "N", "stop after so many events",
+	  OPTION_INTEGER(struct column_settings, selection.max_events, 1, INT64_MAX) },
+	{ 'A', "aggregate", NULL, "count equal messages and stacks, and print them at the end",
+	  OPTION_FLAG(struct column_settings, tally) },
+	{ 't', "timestamp", NULL, "show the seconds since the start",
+	  OPTION_FLAG(struct column_settings, timestamp) },
+	{ 'u', "unix-timestamp", NULL, "with -t, show Unix time",
+	  OPTION_FLAG(struct column_settings, unix_timestamp) },
+	{ 'T', "time", NULL, "show the time of day", OPTION_FLAG(struct column_settings, time) },
+	{ 'C', "print_cpu", NULL, "show the CPU", OPTION_FLAG(struct column_settings, cpu) },
+	{ 0, "print-cpu", NULL, NULL, OPTION_FLAG(struct column_settings, cpu) },
+	{ 'a', "address", NULL, "show the address of each stack frame",
+	  OPTION_FLAG(struct column_settings, addresses) },
+	{},
+};
+
+struct text_options columns_text_options(const struct column_settings *settings)
+{
+	struct text_options text = { TEXT_COLUMNS, .cpu = settings->cpu,
+				     .addresses = settings->addresses };
+
+	if (settings->timestamp)
+		text.time = settings->unix_timestamp ? TIME_UNIX : TIME_RELATIVE;
+	else if (settings->time)
+		text.time = TIME_CLOCK;
+	return text;
+}
+
+struct sink *columns_stages_new(const struct column_settings *settings, struct sink *sink)
+{
+	return select_stage_new(&settings->selection,
+				settings->tally ? tally_stage_new(sink) : sink);
+}

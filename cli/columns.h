@@ -1,0 +1,18 @@
+/* The options that choose and lay out the lines of `trace`, which `report` has too. */
+#pragma once
+
+#include "options.h"
+#include "sinks/sinks.h"
+
+struct column_settings {
+	bool timestamp, unix_timestamp, time, cpu, addresses;
+	bool tally;
+	struct selection selection;
+};
+
+extern const struct option_row column_rows[];
+
+struct text_options columns_text_options(const struct column_settings *settings);
+
+/* Puts the stages that select and count before a sink. */
+struct sink *columns_stages_new(const struct column_settings *settings, struct sink *sink);

@@ -77,4 +77,6 @@ endif
 if get_option('python') != 'none' and not is_static
   subdir('python')
 endif
-subdir('tests/unit')
+if get_option('tests') and not is_static and meson.can_run_host_binaries()
+  subdir('tests/unit')
+endif

@@ -73,19 +73,15 @@ ROUTINE int event_begin(struct record *record, __u32 event, __u32 size)
 
 ROUTINE int event_add_extras(void *ctx, struct record *record, __u32 first_slot, __u32 extras)
 {
-	__u64 size = record->size;
+	__u64 size = at_most(record->size, probe_config.capacity - probe_config.extras_size);
 
-	OPAQUE(size);
-	if (size <= probe_config.capacity - probe_config.extras_size)
-		record->size = record_add_extras(ctx, record, first_slot, size, extras);
+	record->size = record_add_extras(ctx, record, first_slot, size, extras);
 	return 0;
 }
 
 ROUTINE int event_submit(struct record *record, __u64 size)
 {
-	OPAQUE(size);
-	if (size <= probe_config.capacity)
-		record_submit(record, size);
+	record_submit(record, at_most(size, probe_config.capacity));
 	return 0;
 }
 
@@ -127,11 +123,8 @@ ROUTINE int key_begin(struct record *key, __u32 event, __u32 size)
 
 ROUTINE int key_end(struct record *key)
 {
-	__u64 size = key->size;
+	__u64 size = at_most(key->size, probe_config.capacity);
 
-	OPAQUE(size);
-	if (size > probe_config.capacity)
-		return 0;
 #pragma nounroll
 	for (__u64 at = sizeof(*key); at < probe_config.key_size; at += 8)
 		*(volatile __u64 *)((char *)key + size + (at - sizeof(*key))) = 0;
@@ -168,9 +161,7 @@ ROUTINE int table_update(struct record *key, __u64 value, enum cell_update updat
 	} else if (update >= CELL_SORT_SIGNED) {
 		__u64 bucket = histogram_bucket(value, update == CELL_SORT_SIGNED);
 
-		OPAQUE(bucket);
-		if (bucket < HISTOGRAM_BUCKETS)
-			__sync_fetch_and_add(&cell->buckets[bucket], 1);
+		__sync_fetch_and_add(&cell->buckets[at_most(bucket, HISTOGRAM_BUCKETS - 1)], 1);
 	}
 	return 0;
 }

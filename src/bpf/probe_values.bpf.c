@@ -54,13 +54,10 @@ ROUTINE __u64 address_of(void *pointer)
 	return KERNEL_READ(__u64, &pointer, 0);
 }
 
-/* The record was sized for all its items, so only the verifier can think of NULL. */
+/* The record was sized for all its items, so the bound is only for the verifier. */
 static __always_inline struct item *item_at(struct record *record, __u64 start, __u64 room)
 {
-	OPAQUE(start);
-	if (start > probe_config.capacity - sizeof(struct item) - room)
-		return NULL;
-	return (void *)record + start;
+	return (void *)record + at_most(start, probe_config.capacity - sizeof(struct item) - room);
 }
 
 /* These return the item's offset in the record. */
@@ -77,17 +74,13 @@ static __always_inline __u64 item_close(struct record *record, struct item *item
 
 ROUTINE __u64 put_empty(struct record *record, enum value_state state)
 {
-	struct item *item = item_at(record, record->size, 0);
-
-	return item ? item_close(record, item, 0, state) : 0;
+	return item_close(record, item_at(record, record->size, 0), 0, state);
 }
 
 ROUTINE __u64 put_int(struct record *record, __u64 value, __u64 size)
 {
 	struct item *item = item_at(record, record->size, sizeof(value));
 
-	if (!item)
-		return 0;
 	*(__u64 *)(item + 1) = value;
 	return item_close(record, item, size, VALUE_WHOLE);
 }
@@ -96,9 +89,6 @@ ROUTINE __u64 put_int(struct record *record, __u64 value, __u64 size)
 ROUTINE __u64 put_string(struct record *record, __u64 address, __u64 limit, __u64 is_array)
 {
 	struct item *item = item_at(record, record->size, limit + 2);
-
-	if (!item)
-		return 0;
 
 	long length = string_read(item + 1, limit + 2 - is_array, address) - 1;
 
@@ -112,13 +102,8 @@ ROUTINE __u64 put_string(struct record *record, __u64 address, __u64 limit, __u6
 ROUTINE __u64 put_bytes(struct record *record, __u64 address, __s64 size, __u64 limit)
 {
 	struct item *item = item_at(record, record->size, limit);
-	__u64 taken = size;
+	__u64 taken = at_most(size, limit);
 
-	if (!item)
-		return 0;
-	OPAQUE(taken);
-	if (taken > limit)
-		taken = limit;
 	if (size < 0 || (taken && bytes_read(item + 1, taken, address)))
 		return item_close(record, item, 0, VALUE_FAULT);
 	return item_close(record, item, taken, taken < (__u64)size ? VALUE_CUT : VALUE_WHOLE);
@@ -136,8 +121,6 @@ ROUTINE __u64 put_path(struct record *record, __u64 file, void *scratch)
 	struct path_walk *walk = scratch + 2 * (__u64)probe_config.capacity;
 	struct item *item = item_at(record, record->size, PATH_SIZE);
 
-	if (!item)
-		return 0;
 	if (path_begin_file(walk, file)) {
 		bpf_loop(PATH_SIZE, path_climb, &walk, 0);
 		if (walk->done)
@@ -153,17 +136,13 @@ ROUTINE __u64 group_close(struct record *record, __u64 start)
 {
 	struct item *item = item_at(record, start, 0);
 
-	if (item)
-		item->size = record->size - start - sizeof(*item);
+	item->size = record->size - start - sizeof(*item);
 	return start;
 }
 
 ROUTINE int field_set(struct record *record, __u64 index, __u64 start)
 {
 	struct item *item = item_at(record, start, 0);
-
-	if (!item)
-		return 0;
 
 	__u64 fault = item->state & VALUE_FAULT;
 
@@ -195,9 +174,7 @@ static long match_step(__u64 index, struct matching *matching)
 {
 	struct pattern_state *reached = (struct pattern_state *)matching->text->slots;
 
-	OPAQUE(index);
-	if (index >= probe_config.capacity - MATCH_TEXT)
-		return 1;
+	index = at_most(index, probe_config.capacity - MATCH_TEXT - 1);
 	pattern_step(matching->pattern, reached, ((__u8 *)matching->text)[MATCH_TEXT + index]);
 	return pattern_verdict(matching->pattern, reached, true) != VERDICT_UNKNOWN;
 }

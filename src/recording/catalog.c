@@ -38,7 +38,7 @@ WORDS(event_kinds,
 	[EVENT_SIGNAL] = "signal", [EVENT_EXIT] = "exit");
 WORDS(sources,
 	[COLUMN_FIELD] = "field", [COLUMN_PID] = "pid", [COLUMN_TID] = "tid",
-	[COLUMN_NUMBER] = "number", [COLUMN_ABSENT] = "absent", [COLUMN_COMM] = "comm",
+	[COLUMN_ABSENT] = "absent", [COLUMN_COMM] = "comm",
 	[COLUMN_HOST] = "host");
 /* clang-format on */
 
@@ -475,7 +475,7 @@ struct event_class *class_from_json(struct arena *arena, json_t *json,
 		struct column *column = &columns[i];
 
 		*column = (struct column){
-			.name = get_optional(&parser, item, "name"),
+			.name = get_text(&parser, item, "name"),
 			.source = get_word(&parser, item, "source", &sources),
 			.is_context = get_number(&parser, item, "context"),
 			.field = get_ranged(&parser, item, "field", 0, RECORD_FIELDS_MAX - 1),

@@ -5,8 +5,6 @@
 #include "event/format.h"
 #include "recording/lttng.h"
 
-#define CALL_ARGUMENTS 6
-
 struct design {
 	const struct schema *schema;
 	const char *category; /* if it is a tracepoint */
@@ -14,28 +12,26 @@ struct design {
 	uint64_t placed; /* the fields that have a column, or are to have none */
 };
 
-static const struct context {
-	const char *given, *recorded;
+static const struct {
+	const char *name;
 	enum column_source source;
-	const char *field;
-} known_contexts[] = {
-	{ "pid", "pid", COLUMN_PID, NULL },
-	{ "tid", "tid", COLUMN_TID, NULL },
-	{ "procname", "procname", COLUMN_COMM, NULL },
-	{ "hostname", "hostname", COLUMN_HOST, NULL },
-	{ "callstack-kernel", "callstack_kernel", COLUMN_FIELD, "kstack" },
-	{ "callstack-user", "callstack_user", COLUMN_FIELD, "ustack" },
+} record_contexts[] = {
+	{ "pid", COLUMN_PID },
+	{ "tid", COLUMN_TID },
+	{ "procname", COLUMN_COMM },
+	{ "hostname", COLUMN_HOST },
 };
 
-static bool field_is_context(const struct field *field)
+/* A hidden field of this kind stands in for one that could not be read. */
+static bool field_is_rare(const struct field *field)
 {
-	return field->role == ROLE_CONTEXT || field->role == ROLE_STACK;
+	return field->role == ROLE_HIDDEN && (!shape_is_scalar(field->shape) || field->shows_address);
 }
 
 static bool field_can_fail(const struct schema *schema, const struct field *field)
 {
-	if (field->role != ROLE_VALUE && field->role != ROLE_PATH)
-		return false;
+	if (field->role != ROLE_VALUE)
+		return field->role == ROLE_PATH || field->role == ROLE_STACK;
 	if (schema->kind == EVENT_PROBE || schema->kind == EVENT_RETURN)
 		return strcmp(field->name, "ip") != 0 && strcmp(field->name, "parent_ip") != 0;
 	if (schema->kind == EVENT_TRACEPOINT)
@@ -49,7 +45,7 @@ struct lean_test class_lean_test(const struct schema *schema)
 	bool can_fail = false;
 
 	for (uint32_t i = 0; i < schema->field_count; i++) {
-		*(schema->fields[i].role == ROLE_HIDDEN ? &test.absent : &test.whole) |= BIT(i);
+		*(field_is_rare(&schema->fields[i]) ? &test.absent : &test.whole) |= BIT(i);
 		can_fail |= field_can_fail(schema, &schema->fields[i]);
 	}
 	if (can_fail)
@@ -87,66 +83,29 @@ static void add_field(struct design *design, uint32_t index, const char *name)
 
 static void add_context(struct design *design, const char *name)
 {
-	struct context context = { name, name, COLUMN_FIELD, name };
+	for (size_t i = 0; i < ARRAY_SIZE(record_contexts); i++) {
+		bool is_wanted = !strcmp(record_contexts[i].name, name);
 
-	for (const struct context *known = known_contexts;
-	     known < known_contexts + ARRAY_SIZE(known_contexts); known++)
-		if (!strcmp(known->given, name) || (known->field && !strcmp(known->field, name)))
-			context = *known;
-	if (context.source != COLUMN_FIELD) {
 		vector_for_each(column, &design->columns)
-			if (column->source == context.source)
-				return;
-		add_column(design, context.recorded, context.source);
-		return;
+			is_wanted &= column->source != record_contexts[i].source;
+		if (is_wanted)
+			add_column(design, record_contexts[i].name, record_contexts[i].source);
 	}
 	for (uint32_t i = 0; i < design->schema->field_count; i++) {
 		const struct field *field = &design->schema->fields[i];
 
-		if (field_is_context(field) && !strcmp(field->name, context.field))
-			add_field(design, i, context.recorded);
+		if (field->role == ROLE_CONTEXT && !strcmp(field->name, name))
+			add_field(design, i, field->name);
 	}
 }
 
-/* The masks have no bit to spare for LTTng's further fields in the largest schemas. */
-static bool has_room(const struct design *design)
-{
-	return design->schema->field_count + 2 <= RECORD_FIELDS_MAX;
-}
-
-/* The number in "syscall_N", or -1 for a call that has a name. */
-static long unknown_call_number(const struct schema *schema)
-{
-	bool is_call = schema->kind == EVENT_CALL_ENTRY || schema->kind == EVENT_CALL_EXIT;
-
-	if (!is_call || strncmp(schema->name, "syscall_", strlen("syscall_")) != 0)
-		return -1;
-	return (uint32_t)strtol(schema->name + strlen("syscall_"), NULL, 0);
-}
-
-/* An unknown call's registers are one array. */
-static void add_registers(struct design *design)
-{
-	uint32_t found[CALL_ARGUMENTS], count = 0;
-
-	for (uint32_t i = 0; i < design->schema->field_count && count < CALL_ARGUMENTS; i++) {
-		const struct field *field = &design->schema->fields[i];
-
-		if (!(design->placed & BIT(i)) && !strncmp(field->name, "arg", strlen("arg")) &&
-		    field->shape->kind == SHAPE_INT && field->shape->size == sizeof(uint64_t))
-			found[count++] = i;
-	}
-	for (uint32_t i = 0; count == CALL_ARGUMENTS && i < count; i++)
-		add_field(design, found[i], i ? NULL : "args");
-}
-
-/* LTTng follows each thread of a fork with its process. */
+/* LTTng follows each thread of a fork with its process, which takes two more bits of the masks. */
 static void add_fork_process(struct design *design, const char *after)
 {
 	int child = schema_find(design->schema, "child_tgid");
 
 	if (!design->category || strcmp(design->schema->name, "sched_process_fork") != 0 ||
-	    !has_room(design))
+	    design->schema->field_count + 2 > RECORD_FIELDS_MAX)
 		return;
 	if (!strcmp(after, "parent_tid"))
 		add_column(design, "parent_pid", COLUMN_PID);
@@ -156,18 +115,24 @@ static void add_fork_process(struct design *design, const char *after)
 		add_column(design, "child_pid", COLUMN_ABSENT);
 }
 
+/* LTTng has stacks among the contexts, but babeltrace2 2.0 aborts on a sequence in an event's. */
+static const char *further_name(const struct field *field)
+{
+	if (field->role != ROLE_STACK)
+		return field->name;
+	return field->shape->show == SHOW_USER_STACK ? "callstack_user" : "callstack_kernel";
+}
+
 static void add_payload(struct design *design)
 {
 	const struct schema *schema = design->schema;
-	long number = has_room(design) ? unknown_call_number(schema) : -1;
 	int result = schema_find_role(schema, ROLE_RESULT);
+	int number = strcmp(schema->name, "unknown") ? -1 : schema_find(schema, "id");
 
 	if (number >= 0)
-		add_column(design, "id", COLUMN_NUMBER)->addend = (int32_t)number;
+		add_field(design, number, "id");
 	if (result >= 0)
 		add_field(design, result, "ret");
-	if (number >= 0)
-		add_registers(design);
 	for (uint32_t i = 0; i < schema->field_count; i++) {
 		const char *name = lttng_field_name(design->category, schema->fields[i].name);
 
@@ -178,7 +143,7 @@ static void add_payload(struct design *design)
 			add_fork_process(design, name);
 	}
 	for (uint32_t i = 0; i < schema->field_count; i++)
-		add_field(design, i, schema->fields[i].name);
+		add_field(design, i, further_name(&schema->fields[i]));
 }
 
 /* The payload's fields take the first bits, so that their numbers do not depend on contexts. */
@@ -213,8 +178,8 @@ struct event_class class_design(struct arena *arena, const struct schema *schema
 	for (; contexts && *contexts; contexts++)
 		add_context(&design, *contexts);
 	for (uint32_t i = 0; i < schema->field_count; i++)
-		if (field_is_context(&schema->fields[i]))
-			add_context(&design, schema->fields[i].name);
+		if (schema->fields[i].role == ROLE_CONTEXT)
+			add_field(&design, i, schema->fields[i].name);
 
 	size_t context_count = design.columns.count;
 

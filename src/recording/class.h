@@ -7,7 +7,6 @@ enum column_source {
 	COLUMN_FIELD,
 	COLUMN_PID,
 	COLUMN_TID,
-	COLUMN_NUMBER, /* `addend` itself */
 	COLUMN_ABSENT, /* a field of LTTng's that the source cannot give */
 	/* strings */
 	COLUMN_COMM,
@@ -16,7 +15,7 @@ enum column_source {
 
 /* One CTF field. */
 struct column {
-	const char *name; /* NULL if it is a further element of the array that came before */
+	const char *name;
 	enum column_source source;
 	const struct shape *shape;
 	bool is_context;
@@ -41,7 +40,7 @@ struct event_class {
 };
 
 /*
- * Most records fit the lean class of their schema, which leaves out the hidden fields and has
+ * Most records fit the lean class of their schema, which leaves out the rare hidden fields and has
  * masks only if a field is likely to fail. The full class, of the same name, fits any.
  */
 struct lean_test {

@@ -188,10 +188,9 @@ void event_encode(struct encoder *encoder, const struct event_class *class,
 		case COLUMN_TID:
 			put_number(out, record->tid, shape_s32.size);
 			break;
-		case COLUMN_NUMBER:
 		case COLUMN_ABSENT:
-			put_number(out, column->addend, shape_s32.size);
-			state = column->source == COLUMN_ABSENT ? VALUE_ABSENT : VALUE_WHOLE;
+			put_number(out, 0, shape_s32.size);
+			state = VALUE_ABSENT;
 			break;
 		case COLUMN_COMM:
 			put_string(out, record->comm, strnlen(record->comm, COMM_SIZE));

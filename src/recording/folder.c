@@ -10,6 +10,7 @@
 #include <sys/uio.h>
 
 #include "base/memory.h"
+#include "base/private.h"
 #include "recording/metadata.h"
 
 #define ARCHIVES_FOLDER "archives"
@@ -22,7 +23,6 @@
 struct folder {
 	char *path;
 	const char *leaf; /* in `parent`; NULL unless it was made here */
-	char *parts;
 	int parent, root, streams, catalog;
 	struct identity identity;
 	bool is_described, has_archives;
@@ -38,36 +38,46 @@ void uuid_generate(uint8_t *uuid)
 	uuid[8] = (uuid[8] & 0x3f) | 0x80;
 }
 
-static int open_folder(int parent, const char *name, int flags)
+static int open_folder(int parent, const char *name)
 {
-	return openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
+	return openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
 }
 
-/* A link above the recording is followed unless another user could have planted it. */
-static struct sonde_error *enter(struct folder *folder, const char *name, bool is_last)
+static struct sonde_error *make_parents(char *path)
 {
-	struct stat link, holder;
-	int flags = O_NOFOLLOW;
+	for (char *end = path; (end = strchr(end + 1, '/'));) {
+		AUTO_CLOSE int parent = -1;
+		const char *name;
 
-	fd_close(&folder->parent);
-	folder->parent = fd_take(&folder->root);
-	folder->leaf = mkdirat(folder->parent, name, is_last ? 0700 : 0755) ? NULL : name;
-
-	int refusal = folder->leaf || errno == EEXIST ? 0 : errno;
-
-	if (!fstatat(folder->parent, name, &link, AT_SYMLINK_NOFOLLOW) && S_ISLNK(link.st_mode)) {
-		if (is_last || fstat(folder->parent, &holder) ||
-		    (link.st_uid && link.st_uid != geteuid() && link.st_uid != holder.st_uid))
-			return error_new(ERROR_PERMISSION,
-					 "will not record into %s: %s is a symbolic link; give "
-					 "the real path",
-					 folder->path, name);
-		flags = 0;
+		*end = '\0';
+		TRY(private_parent_open(path, &parent, &name));
+		if (*name && mkdirat(parent, name, 0755) && errno != EEXIST)
+			return error_errno(errno, "cannot make the folder %s", path);
+		*end = '/';
 	}
-	folder->root = open_folder(folder->parent, name, flags);
-	if (folder->root < 0)
-		return error_errno(refusal ?: errno, "cannot make the folder %s", folder->path);
 	return NULL;
+}
+
+/* The folder itself may be no link, whoever made that. */
+static struct sonde_error *make_root(struct folder *folder)
+{
+	AUTO_FREE char *parents = memory_strdup(folder->path);
+	const char *name;
+	struct stat status;
+
+	TRY(make_parents(parents));
+	TRY(private_parent_open(folder->path, &folder->parent, &name));
+	name = *name ? name : ".";
+	if (!mkdirat(folder->parent, name, 0700))
+		folder->leaf = name;
+	else if (errno != EEXIST)
+		return error_errno(errno, "cannot make the folder %s", folder->path);
+	if (!fstatat(folder->parent, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISLNK(status.st_mode))
+		return error_new(ERROR_PERMISSION,
+				 "will not record into %s, which is a symbolic link; give the real path",
+				 folder->path);
+	folder->root = open_folder(folder->parent, name);
+	return folder->root < 0 ? error_errno(errno, "cannot record into %s", folder->path) : NULL;
 }
 
 static struct sonde_error *already_there(const struct folder *folder, const char *name)
@@ -84,7 +94,7 @@ static struct sonde_error *claim(struct folder *folder, const char *name, int *f
 		return errno == EEXIST
 			       ? already_there(folder, name)
 			       : error_errno(errno, "cannot make %s/%s", folder->path, name);
-	*fd = open_folder(folder->root, name, O_NOFOLLOW);
+	*fd = open_folder(folder->root, name);
 	return *fd < 0 ? error_errno(errno, "cannot open %s/%s", folder->path, name) : NULL;
 }
 
@@ -98,22 +108,14 @@ struct sonde_error *folder_create(const char *path, struct folder **created)
 {
 	CLEANUP(folder_free_pointer) struct folder *folder = memory_new(struct folder);
 	struct stat status;
-	char *rest;
 
 	folder->path = memory_strdup(path);
-	folder->parts = memory_strdup(path);
-	folder->parent = folder->streams = folder->catalog = -1;
-	folder->root = open_folder(AT_FDCWD, *path == '/' ? "/" : ".", 0);
+	folder->parent = folder->root = folder->streams = folder->catalog = -1;
 	if (!*path)
 		return error_new(ERROR_USAGE, "a recording's folder needs a name");
-	if (folder->root < 0)
-		return error_errno(errno, "cannot make the folder %s", path);
-	for (char *name = strtok_r(folder->parts, "/", &rest), *next; name; name = next) {
-		do
-			next = strtok_r(NULL, "/", &rest);
-		while (next && !strcmp(next, "."));
-		TRY(enter(folder, name, !next));
-	}
+	for (size_t size = strlen(path); size > 1 && path[size - 1] == '/'; size--)
+		folder->path[size - 1] = '\0';
+	TRY(make_root(folder));
 	if (!fstatat(folder->root, ARCHIVES_FOLDER, &status, AT_SYMLINK_NOFOLLOW))
 		return already_there(folder, ARCHIVES_FOLDER);
 	TRY(claim_trace(folder));
@@ -138,7 +140,6 @@ void folder_free(struct folder *folder)
 	fd_close(&folder->streams);
 	fd_close(&folder->catalog);
 	buffer_free(&folder->scratch);
-	free(folder->parts);
 	free(folder->path);
 	free(folder);
 }
@@ -435,10 +436,10 @@ struct sonde_error *folder_archive(struct folder *folder, const char *name, char
 	if (!folder->has_archives && mkdirat(folder->root, ARCHIVES_FOLDER, 0700))
 		return error_errno(errno, "cannot make %s", made);
 	folder->has_archives = true;
-	archives = open_folder(folder->root, ARCHIVES_FOLDER, O_NOFOLLOW);
+	archives = open_folder(folder->root, ARCHIVES_FOLDER);
 	if (archives < 0 || mkdirat(archives, name, 0700))
 		return error_errno(errno, "cannot make %s", made);
-	archive = open_folder(archives, name, O_NOFOLLOW);
+	archive = open_folder(archives, name);
 	if (archive < 0 || renameat(folder->root, STREAMS_FOLDER, archive, STREAMS_FOLDER) ||
 	    renameat(folder->root, CATALOG_FOLDER, archive, CATALOG_FOLDER))
 		return error_errno(errno, "cannot move the recording to %s", made);

@@ -127,12 +127,11 @@ static const char *call_event_name(struct arena *arena, const struct schema *sch
 				   const char *half)
 {
 	bool is_compat = schema->category && !strcmp(schema->category, "compat");
-	bool is_unknown = !strncmp(schema->name, "syscall_", strlen("syscall_"));
 
 	if (schema->label)
 		return arena_printf(arena, "%s_%s", schema->label, half);
 	return arena_printf(arena, "%ssyscall_%s_%s", is_compat ? "compat_" : "", half,
-			    is_unknown ? "unknown" : lttng_call_name(schema->name, is_compat));
+			    lttng_call_name(schema->name, is_compat));
 }
 
 const char *lttng_event_name(struct arena *arena, const struct schema *schema)

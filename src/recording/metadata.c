@@ -340,27 +340,11 @@ static struct shape scope_shape(struct arena *arena, const struct event_class *c
 {
 	struct member *members = arena_array(arena, struct member, class->column_count);
 	struct shape group = { .kind = SHAPE_GROUP, .members = members };
-	struct shape *array = NULL;
 
-	for (uint32_t i = 0; i < class->column_count; i++) {
-		const struct column *column = &class->columns[i];
-
-		if (column->is_context != context)
-			continue;
-		if (column->name) {
+	for (const struct column *column = class->columns; column < class->columns + class->column_count; column++)
+		if (column->is_context == context)
 			members[group.member_count++] =
 				(struct member){ .name = column->name, .shape = column->shape };
-			continue;
-		}
-		if (!array) {
-			array = arena_new(arena, struct shape);
-			*array = (struct shape){ .kind = SHAPE_ARRAY,
-						 .size = column->shape->size,
-						 .element = column->shape };
-			members[group.member_count - 1].shape = array;
-		}
-		array->size += column->shape->size;
-	}
 	return group;
 }
 

@@ -26,7 +26,8 @@ struct channel_options {
 	/*
 	 * What CTF readers see with each event, in this order; ends with NULL, or is NULL. "pid",
 	 * "tid", "procname" and "hostname" need nothing from the source. Any other name places
-	 * the extra of that name ("ppid", "callstack-user"); extras that are not named follow.
+	 * the extra of that name, such as "ppid"; extras that are not named follow. Stacks end the
+	 * payload, named or not.
 	 */
 	const char *const *contexts;
 	uint64_t file_size;   /* of each stream file; 0 for one file of any size */

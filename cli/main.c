@@ -7,6 +7,7 @@
 	X(trace) \
 	X(record) \
 	X(manual) \
+	X(list) \
 	/* end of the list */
 /* clang-format on */
 

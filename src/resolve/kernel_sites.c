@@ -288,7 +288,6 @@ static struct sonde_error *search_run(struct search *search, site_vector *sites)
 {
 	const struct kernel_symbol *start = kallsyms_find(search->kallsyms, "_sinittext");
 	const struct kernel_symbol *end = kallsyms_find(search->kallsyms, "_einittext");
-	size_t before = sites->count;
 
 	if (start && end) {
 		search->init_start = start->address;
@@ -304,19 +303,8 @@ static struct sonde_error *search_run(struct search *search, site_vector *sites)
 		return error_new(ERROR_UNSUPPORTED, "a line of the kernel needs its debug file");
 
 	namesakes_mark(search);
-	vector_for_each(match, &search->matches) {
-		if (match->has_namesake && !match->symbol->address)
-			search->left_out++;
-		else
-			vector_push(sites, kernel_function_site(search->kernel, match));
-	}
-	if (sites->count == before)
-		return error_new(
-			ERROR_PERMISSION,
-			"several kernel symbols are called %s, and the kernel hides the addresses "
-			"that tell them apart; run as root, with the sysctl kernel.kptr_restrict "
-			"below 2",
-			search->target->name);
+	vector_for_each(match, &search->matches)
+		vector_push(sites, kernel_function_site(search->kernel, match));
 	return NULL;
 }
 
@@ -364,6 +352,15 @@ struct sonde_error *kernel_site_explain(const struct site *site, struct sonde_er
 	const struct kernel_symbol *symbol = kallsyms_at(&kernel->kallsyms, site->point.address);
 	const char *reason = NULL;
 
+	if (refusal && site->point.kind == POINT_KERNEL && !site->point.symbol &&
+	    !site->point.address) {
+		error_free(refusal);
+		return error_new(
+			ERROR_PERMISSION,
+			"several kernel symbols are called %s, and the kernel hides the addresses "
+			"that tell them apart; set the sysctl kernel.kptr_restrict below 2",
+			site->name);
+	}
 	if (!refusal || site->point.kind != POINT_KERNEL || !symbol)
 		return refusal;
 	if (refusal->number == EILSEQ)

@@ -6,6 +6,7 @@
 #define COMMANDS(X) \
 	X(trace) \
 	X(record) \
+	X(doctor) \
 	X(manual) \
 	X(list) \
 	/* end of the list */

@@ -9,4 +9,5 @@ cli_sources = cli_framework + files(
   'manual.c',
   'trace.c',
   'columns.c',
+  'doctor.c',
 )

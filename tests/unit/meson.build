@@ -1,5 +1,6 @@
 # NAME is the cmocka program NAME.c. `meson test` builds and runs them.
 unit_tests = [
+  'rings',
   'kernel_types',
   'options',
   'sinks',

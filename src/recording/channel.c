@@ -71,7 +71,7 @@ static inline struct sonde_error *class_for(struct channel_sink *self, const str
 	return NULL;
 }
 
-static void name_address(void *context, uint64_t address, bool user)
+static struct frame name_address(void *context, uint64_t address, bool user)
 {
 	struct channel_sink *self = context;
 	struct frame frame = {};
@@ -82,6 +82,7 @@ static void name_address(void *context, uint64_t address, bool user)
 	uint32_t number = recording_frame(self->channel->recording, &frame);
 
 	buffer_add(&self->frames, &number, sizeof(number));
+	return frame;
 }
 
 static inline bool is_same_thread(const struct lane *lane, const struct record *record)

@@ -236,30 +236,33 @@ void class_find_addresses(struct event_class *class)
 	class->named_fields |= class->kernel_fields | class->user_fields;
 }
 
-static void visit_value(struct value value, enum show show,
-			void (*visit)(void *context, uint64_t address, bool user), void *context)
+static void visit_value(struct value value, enum show show, address_visitor *visit, void *context)
 {
+	bool user = show == SHOW_USER_SYMBOL || show == SHOW_USER_STACK;
+	bool is_stack = show == SHOW_KERNEL_STACK || show == SHOW_USER_STACK;
 	struct parts parts = { .whole = value };
-	struct value part;
 	const char *name;
 
 	if (!value_has_data(value))
 		return;
-	if (shape_is_scalar(value.shape)) {
-		if (show == SHOW_KERNEL_SYMBOL || show == SHOW_USER_SYMBOL)
-			visit(context, value.bits, show == SHOW_USER_SYMBOL);
-		return;
+	if (shape_is_scalar(value.shape) && (user || show == SHOW_KERNEL_SYMBOL))
+		visit(context, value.bits, user);
+	while (parts_next(&parts, &value, &name)) {
+		if (!is_stack) {
+			visit_value(value, value.shape->show, visit, context);
+			continue;
+		}
+
+		struct frame frame = visit(context, value.bits, user);
+
+		/* See namer_frame(). */
+		if (!frame.symbol || !frame.offset)
+			visit(context, value.bits - 1, user);
 	}
-	while (parts_next(&parts, &part, &name))
-		visit_value(part,
-			    show == SHOW_KERNEL_STACK ? SHOW_KERNEL_SYMBOL
-			    : show == SHOW_USER_STACK ? SHOW_USER_SYMBOL
-						      : part.shape->show,
-			    visit, context);
 }
 
 void class_visit_addresses(const struct event_class *class, const struct record *record,
-			   void (*visit)(void *context, uint64_t address, bool user), void *context)
+			   address_visitor *visit, void *context)
 {
 	for (uint64_t left = class->named_fields; left; left &= left - 1) {
 		uint32_t index = __builtin_ctzll(left);

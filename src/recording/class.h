@@ -1,6 +1,7 @@
 /* How the records of a schema become CTF events: which fields, in what order, by what names. */
 #pragma once
 
+#include "event/sink.h"
 #include "event/value.h"
 
 enum column_source {
@@ -64,10 +65,12 @@ const struct shape *column_shape(const struct schema *schema, const struct colum
 /* Fills in `named_fields` and the two after it. */
 void class_find_addresses(struct event_class *class);
 
+/* Gives the frame that an address stands for. */
+typedef struct frame address_visitor(void *context, uint64_t address, bool user);
+
 /* Visits the addresses in a record that a sink may ask to have named, always in the same order. */
 void class_visit_addresses(const struct event_class *class, const struct record *record,
-			   void (*visit)(void *context, uint64_t address, bool user),
-			   void *context);
+			   address_visitor *visit, void *context);
 
 /* Whether a shape can be a struct's member or an array's element. Others are not recorded there. */
 static inline bool shape_is_fixed(const struct shape *shape)

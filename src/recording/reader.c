@@ -14,6 +14,7 @@ struct reader {
 	struct reader_options options;
 	struct stream stream;
 	VECTOR(const struct identity *) origins;
+	VECTOR(const struct schema *) schemas;
 	VECTOR(struct cursor *) heap; /* the earliest first */
 	struct builder builder;
 
@@ -41,7 +42,7 @@ static struct frame look_up(struct namer *namer, const struct record *record, ui
 	return frame ? *frame : (struct frame){};
 }
 
-static void learn_address(void *context, uint64_t address, bool user)
+static struct frame learn_address(void *context, uint64_t address, bool user)
 {
 	static const struct frame unknown;
 	struct reader *reader = context;
@@ -58,6 +59,7 @@ static void learn_address(void *context, uint64_t address, bool user)
 		reader->names = (struct map){};
 	}
 	map_put(&reader->names, address_key(reader->builder.record, address, user), (void *)frame);
+	return *frame;
 }
 
 /* Equal times go by the order of the files. */
@@ -117,6 +119,22 @@ static void join_clocks(struct reader *reader)
 	}
 }
 
+static void list_schemas(struct reader *reader)
+{
+	AUTO_MAP struct map seen = {};
+
+	vector_for_each(trace, &reader->library.traces) {
+		vector_for_each(class, &(*trace)->classes) {
+			const struct schema *schema = (*class)->schema;
+
+			if (((*class)->is_dump && !reader->options.with_dump) || map_get(&seen, (uintptr_t)schema))
+				continue;
+			map_put(&seen, (uintptr_t)schema, reader);
+			vector_push(&reader->schemas, schema);
+		}
+	}
+}
+
 struct sonde_error *reader_open(const struct reader_options *options, struct reader **opened)
 {
 	CLEANUP(reader_free_pointer) struct reader *reader = memory_new(struct reader);
@@ -130,6 +148,7 @@ struct sonde_error *reader_open(const struct reader_options *options, struct rea
 	if (!library->traces.count)
 		return TAKE(library->damage) ?: error_new(ERROR_USAGE, "no recording was named");
 	join_clocks(reader);
+	list_schemas(reader);
 	if (reader->origins.count > UINT16_MAX)
 		return error_new(ERROR_UNSUPPORTED, "cannot merge more than %d recordings",
 				 UINT16_MAX);
@@ -149,6 +168,7 @@ void reader_free(struct reader *reader)
 		return;
 	library_free(&reader->library);
 	vector_free(&reader->origins);
+	vector_free(&reader->schemas);
 	vector_free(&reader->heap);
 	map_free(&reader->names);
 	map_free(&reader->older_names);
@@ -159,6 +179,12 @@ void reader_free(struct reader *reader)
 const struct stream *reader_stream(const struct reader *reader)
 {
 	return &reader->stream;
+}
+
+const struct schema *const *reader_schemas(const struct reader *reader, size_t *count)
+{
+	*count = reader->schemas.count;
+	return reader->schemas.items;
 }
 
 uint32_t reader_origin_count(const struct reader *reader)

@@ -38,6 +38,9 @@ DEFINE_CLEANUP(struct reader *, reader_free)
 /* Several recordings are put on one clock, by real time. The namer answers from the recordings. */
 const struct stream *reader_stream(const struct reader *reader);
 
+/* Those of all events that it can give, each once. */
+const struct schema *const *reader_schemas(const struct reader *reader, size_t *count);
+
 uint32_t reader_origin_count(const struct reader *reader);
 const struct origin *reader_origin(const struct reader *reader, uint32_t index);
 

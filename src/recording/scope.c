@@ -1,0 +1,181 @@
+/* The stage that chooses among replayed events by time, thread, CPU and name. */
+#include "recording/scope.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/memory.h"
+#include "event/value.h"
+#include "linux/syscalls.h"
+#include "recording/lttng.h"
+
+/* A tracer counts its losses at least this often, unless it is stalled. */
+#define LOSS_DELAY (100 * NS_PER_MS)
+
+struct verdict {
+	bool passes;
+	int uid, duration; /* fields, or -1 */
+};
+
+struct scope_stage {
+	struct sink sink;
+	struct replay_scope scope;
+	struct arena arena;
+	struct map schemas; /* to their verdicts */
+	struct map entries; /* from a thread that is in a call, to `passed` or `dropped` */
+	char passed, dropped;
+	bool splits_calls; /* an entry and its exit could be judged differently */
+	uint64_t lost;
+};
+
+static bool schema_is_call(const struct schema *schema)
+{
+	return schema->kind == EVENT_CALL_ENTRY || schema->kind == EVENT_CALL_EXIT;
+}
+
+bool schema_is_listed(const struct schema *schema, const char *names)
+{
+	AUTO_ARENA struct arena arena = {};
+	const char *category = schema->kind == EVENT_TRACEPOINT ? schema->category : NULL;
+	const char *const spellings[] = {
+		schema->label,
+		schema_is_call(schema) ? NULL : lttng_event_name(&arena, schema),
+		category ? arena_printf(&arena, "%s:%s", category, schema->name) : NULL,
+	};
+	bool leaves_out = *names == '!';
+	bool is_listed = syscall_list_has(names, schema->name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(spellings) && is_listed == leaves_out; i++)
+		if (spellings[i])
+			is_listed = syscall_list_has(names, spellings[i]);
+	return is_listed;
+}
+
+static const struct verdict *verdict_for(struct scope_stage *stage, const struct schema *schema)
+{
+	struct verdict *verdict = map_get(&stage->schemas, (uintptr_t)schema);
+	const struct replay_scope *scope = &stage->scope;
+
+	if (verdict)
+		return verdict;
+	verdict = arena_new(&stage->arena, struct verdict);
+	*verdict = (struct verdict){
+		.passes = (!scope->only_calls || schema_is_call(schema)) &&
+			  (!scope->names || schema_is_listed(schema, scope->names)),
+		.uid = -1,
+		.duration = schema_find_role(schema, ROLE_DURATION),
+	};
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		if (schema->fields[i].role == ROLE_CONTEXT && !strcmp(schema->fields[i].name, "uid"))
+			verdict->uid = (int)i;
+	map_put(&stage->schemas, (uintptr_t)schema, verdict);
+	return verdict;
+}
+
+static bool list_has(struct id_list list, uint64_t id)
+{
+	for (size_t i = 0; i < list.count; i++)
+		if (list.items[i] == id)
+			return true;
+	return !list.count;
+}
+
+static bool covers(const struct replay_scope *scope, uint32_t cpu, uint64_t time)
+{
+	return time >= scope->begin && time <= scope->end && list_has(scope->cpus, cpu);
+}
+
+static bool read_number(const struct schema *schema, const struct record *record, int index,
+			uint64_t *number)
+{
+	if (index < 0)
+		return false;
+
+	struct value value = record_field(schema, record, index);
+
+	*number = value.bits;
+	return value.state == VALUE_WHOLE;
+}
+
+static bool is_in_scope(const struct replay_scope *scope, const struct verdict *verdict,
+			const struct schema *schema, const struct record *record)
+{
+	uint64_t number;
+
+	if (!covers(scope, record->cpu, record->time))
+		return false;
+	if ((scope->pids.count || scope->tids.count) &&
+	    !(scope->pids.count && list_has(scope->pids, record->pid)) &&
+	    !(scope->tids.count && list_has(scope->tids, record->tid)))
+		return false;
+	if (scope->uids.count &&
+	    !(read_number(schema, record, verdict->uid, &number) && list_has(scope->uids, number)))
+		return false;
+	return !scope->min_duration || schema_is_call(schema) ||
+	       (read_number(schema, record, verdict->duration, &number) && number >= scope->min_duration);
+}
+
+static struct sonde_error *scope_event(struct sink *sink, const struct schema *schema,
+				       const struct record *record)
+{
+	struct scope_stage *stage = container_of(sink, struct scope_stage, sink);
+	const struct verdict *verdict = verdict_for(stage, schema);
+	bool passes = verdict->passes && is_in_scope(&stage->scope, verdict, schema, record);
+	uint64_t thread = (uint64_t)record->source << 32 | record->tid;
+
+	if (stage->splits_calls && verdict->passes && schema->kind == EVENT_CALL_ENTRY) {
+		map_put(&stage->entries, thread, passes ? &stage->passed : &stage->dropped);
+	} else if (stage->splits_calls && verdict->passes && schema->kind == EVENT_CALL_EXIT) {
+		const char *entry = map_remove(&stage->entries, thread);
+
+		passes = entry ? entry == &stage->passed : passes;
+	}
+	return passes ? sink_event(sink->next, schema, record) : NULL;
+}
+
+/* A loss lies at or before its time, so one just after the range may be within it. */
+static struct sonde_error *scope_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count)
+{
+	struct scope_stage *stage = container_of(sink, struct scope_stage, sink);
+	uint64_t end = stage->scope.end;
+
+	if (!covers(&stage->scope, cpu, time > end && time - end <= LOSS_DELAY ? end : time))
+		return NULL;
+	stage->lost += count;
+	return sink_lost(sink->next, cpu, time, count);
+}
+
+static struct sonde_error *scope_finish(struct sink *sink, const struct totals *totals)
+{
+	struct totals own = *totals;
+
+	own.lost = container_of(sink, struct scope_stage, sink)->lost;
+	return sink_finish(sink->next, &own);
+}
+
+static void scope_free(struct sink *sink)
+{
+	struct scope_stage *stage = container_of(sink, struct scope_stage, sink);
+
+	sink_free(sink->next);
+	map_free(&stage->schemas);
+	map_free(&stage->entries);
+	arena_free(&stage->arena);
+	free(stage);
+}
+
+struct sink *scope_stage_new(const struct replay_scope *scope, struct sink *next)
+{
+	static const struct sink_ops ops = {
+		.event = scope_event,
+		.lost = scope_lost,
+		.finish = scope_finish,
+		.free = scope_free,
+	};
+	struct scope_stage *stage = memory_new(struct scope_stage);
+
+	stage->sink = (struct sink){ .ops = &ops, .next = next };
+	stage->scope = *scope;
+	stage->splits_calls =
+		scope->begin || scope->end != UINT64_MAX || scope->cpus.count || scope->uids.count;
+	return &stage->sink;
+}

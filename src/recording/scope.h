@@ -1,0 +1,25 @@
+/* Chooses among replayed events, as a tracer's scope does among live ones. */
+#pragma once
+
+#include "event/sink.h"
+
+/* With none, any passes. */
+struct id_list {
+	const uint32_t *items;
+	size_t count;
+};
+
+struct replay_scope {
+	uint64_t begin, end; /* both included */
+	struct id_list pids, tids, cpus;
+	struct id_list uids; /* by the context "uid" */
+	const char *names;   /* as syscall_select() takes them, for any kind of event; or NULL */
+	bool only_calls;
+	uint64_t min_duration; /* for the events that are no system calls */
+};
+
+/* Whether an event goes by a name of the list: its own, LTTng's, its label or CATEGORY:NAME. */
+bool schema_is_listed(const struct schema *schema, const char *names);
+
+/* A call's exit goes the way of its entry. What `scope` points to must outlive the stage. */
+struct sink *scope_stage_new(const struct replay_scope *scope, struct sink *next);

@@ -61,8 +61,10 @@ sonde = executable('sonde', cli_sources,
   install: true,
 )
 
-subdir('cli/completion')
-if meson.can_run_host_binaries()
+if get_option('manual')
+  subdir('cli/completion')
+endif
+if get_option('manual') and meson.can_run_host_binaries()
   custom_target(
     output: 'man1',
     command: [sonde, 'manual', '@OUTPUT@'],

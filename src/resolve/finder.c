@@ -2,6 +2,7 @@
 #include "resolve/finder.h"
 
 #include "resolve/kernel.h"
+#include "resolve/user.h"
 
 struct finder *finder_new(const struct finder_options *options)
 {
@@ -16,8 +17,24 @@ void finder_free(struct finder *finder)
 	if (!finder)
 		return;
 	kernel_free(finder->kernel);
+	user_free(finder->user);
+	map_free(&finder->said);
 	arena_free(&finder->arena);
 	free(finder);
+}
+
+void finder_note(struct finder *finder, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = memory_vprintf(format, arguments);
+	va_end(arguments);
+
+	if (map_get_string(&finder->said, text))
+		return;
+	map_put_string(&finder->said, arena_strdup(&finder->arena, text), finder);
+	note(finder->options.notes, "%s", text);
 }
 
 static struct sonde_error *sites_find(struct finder *finder, const struct target *target,
@@ -29,7 +46,7 @@ static struct sonde_error *sites_find(struct finder *finder, const struct target
 		return syscall_sites(finder, target, sites);
 	if (!target->library)
 		return kernel_sites(finder, target, sites, left_out);
-	return error_new(ERROR_UNSUPPORTED, "this kind of probe is not supported");
+	return user_sites(finder, target, sites, left_out);
 }
 
 struct sonde_error *finder_sites(struct finder *finder, const struct target *target,

@@ -1,6 +1,7 @@
 /* The inside of a finder, for the files that find each kind of site. */
 #pragma once
 
+#include "base/map.h"
 #include "resolve/site.h"
 
 struct finder {
@@ -9,7 +10,12 @@ struct finder {
 
 	/* Each part is made when it is first needed. */
 	struct kernel *kernel;
+	struct user *user;
+	struct map said; /* the notes that were given */
 };
+
+/* Gives a note, unless the same one was given before. */
+void finder_note(struct finder *finder, const char *format, ...) PRINTF(2);
 
 /* These do finder_sites()'s work for one kind of target each. */
 struct sonde_error *kernel_sites(struct finder *finder, const struct target *target,
@@ -18,3 +24,5 @@ struct sonde_error *tracepoint_sites(struct finder *finder, const struct target 
 				     site_vector *sites, size_t *left_out);
 struct sonde_error *syscall_sites(struct finder *finder, const struct target *target,
 				  site_vector *sites);
+struct sonde_error *user_sites(struct finder *finder, const struct target *target,
+			       site_vector *sites, size_t *left_out);

@@ -126,8 +126,8 @@ const struct type *kernel_type(struct kernel *kernel, const char *module, enum n
 	const char *successor = !type && space == NAME_STRUCT ? linux_struct_rename(name) : NULL;
 
 	if (successor && (type = type_find(kernel, module, TYPE_STRUCT, successor, NULL)))
-		kernel_note(kernel, "the kernel now calls struct %s struct %s; using that", name,
-			    successor);
+		finder_note(kernel->finder, "the kernel now calls struct %s struct %s; using that",
+			    name, successor);
 	return type;
 }
 
@@ -196,20 +196,6 @@ struct sonde_error *kernel_event_format(struct kernel *kernel, const char *categ
 			    "tracepoint %s:%s", category, name);
 }
 
-void kernel_note(struct kernel *kernel, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = memory_vprintf(format, arguments);
-	va_end(arguments);
-
-	if (map_get_string(&kernel->said, text))
-		return;
-	map_put_string(&kernel->said, arena_strdup(&kernel->finder->arena, text), kernel);
-	note(kernel->finder->options.notes, "%s", text);
-}
-
 struct kernel *finder_kernel(struct finder *finder)
 {
 	if (!finder->kernel) {
@@ -235,7 +221,6 @@ void kernel_free(struct kernel *kernel)
 	map_free(&kernel->modules);
 	btf_types_free(kernel->types);
 	kallsyms_free(&kernel->kallsyms);
-	map_free(&kernel->said);
 	map_free(&kernel->traceable);
 	buffer_free(&kernel->traceable_text);
 	fd_close(&kernel->tracefs);

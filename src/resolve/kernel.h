@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "linux/renames.h"
+#include "resolve/clone.h"
 #include "resolve/finder.h"
 #include "symbols/kallsyms.h"
 #include "types/btf.h"
@@ -14,7 +15,6 @@ struct kernel {
 	struct kallsyms kallsyms;
 	struct btf_types *types;
 	struct map modules; /* name -> struct kernel_module */
-	struct map said;    /* the notes that were given */
 	int tracefs;
 
 	struct buffer traceable_text;
@@ -50,22 +50,9 @@ enum verdict {
 /* Whether ftrace can hook a function. The first call reads the kernel's whole list. */
 enum verdict kernel_can_trace(struct kernel *kernel, const struct kernel_symbol *symbol);
 
-/* Gives a note, unless the same one was given before. */
-void kernel_note(struct kernel *kernel, const char *format, ...) PRINTF(2);
-
 /* Reads a tracepoint's format. A missing tracepoint is an ERROR_NOT_FOUND. */
 struct sonde_error *kernel_event_format(struct kernel *kernel, const char *category,
 					const char *name, struct event_format *format);
-
-/* What the compiler's suffix on a function's name says of its code. */
-enum clone_trait {
-	CLONE_MOVED_PARAMETERS = 1 << 0,
-	CLONE_MOVED_RESULT = 1 << 1,
-	CLONE_PART = 1 << 2, /* the function's tail, which its head calls */
-	CLONE_COLD = 1 << 3, /* not a function at all: it is jumped to */
-};
-
-unsigned clone_traits(const char *symbol);
 
 /* How a symbol came to be probed. */
 struct kernel_match {

@@ -35,27 +35,6 @@ static struct function_site *function_of(struct site *site)
 	return container_of(site, struct function_site, site);
 }
 
-unsigned clone_traits(const char *symbol)
-{
-	static const struct {
-		const char *suffix;
-		unsigned traits;
-	} suffixes[] = {
-		{ ".constprop", CLONE_MOVED_PARAMETERS },
-		{ ".specialized", CLONE_MOVED_PARAMETERS },
-		{ ".isra", CLONE_MOVED_PARAMETERS | CLONE_MOVED_RESULT },
-		{ ".part", CLONE_MOVED_PARAMETERS | CLONE_MOVED_RESULT | CLONE_PART },
-		{ ".cold", CLONE_MOVED_PARAMETERS | CLONE_MOVED_RESULT | CLONE_COLD },
-	};
-	const char *dot = strchr(symbol, '.');
-	unsigned traits = 0;
-
-	for (size_t i = 0; dot && i < ARRAY_SIZE(suffixes); i++)
-		if (strstr(dot, suffixes[i].suffix))
-			traits |= suffixes[i].traits;
-	return traits;
-}
-
 /* The compiler inlines a call's own function, so BTF lacks it; its tracepoint has its parameters.
  */
 static const struct type *call_prototype(struct function_site *function)
@@ -116,14 +95,6 @@ static const char *parameter_name(struct function_site *function, uint32_t index
 	if (is_remapped(function) && !function->site.signature)
 		return function->match.renamed->parameters[index].name;
 	return type_members(parameters_of(function), &count)[index].name;
-}
-
-static void variable_lose(struct variable *variable, const char *reason)
-{
-	*variable = (struct variable){ .name = variable->name,
-				       .type = variable->type,
-				       .missing = reason,
-				       .is_parameter = variable->is_parameter };
 }
 
 static struct sonde_error *wrapper_argument(struct function_site *function, uint32_t index,
@@ -215,15 +186,15 @@ static struct sonde_error *function_argument(struct site *site, uint32_t index,
 	if (parameters_moved(function)) {
 		variable_lose(found, MOVED);
 		if (!function->match.is_from_glob)
-			kernel_note(
-				function->kernel,
+			finder_note(
+				function->kernel->finder,
 				"%s is a copy whose arguments the compiler may have moved or dropped, so "
 				"they are not shown; if you know their order, probe '%s(PARAMETERS)'",
 				symbol, symbol);
 	} else if (!site->is_entry && found->address) {
 		variable_lose(found, "on a stack that has moved since the entry");
 	} else if (!site->is_entry) {
-		kernel_note(function->kernel,
+		finder_note(function->kernel->finder,
 			    "at %s+%#llx the registers may no longer hold the function's arguments",
 			    symbol, (unsigned long long)function->match.offset);
 	}
@@ -243,8 +214,8 @@ static bool function_nth_variable(struct site *site, uint32_t index, struct vari
 		found->name = parameter_name(function, index);
 		variable_lose(found, AMBIGUOUS);
 		if (!function->match.is_from_glob)
-			kernel_note(
-				function->kernel,
+			finder_note(
+				function->kernel->finder,
 				"several functions are called %s, and BTF does not say whose parameters it "
 				"has; use arg1, arg2 and so on, or give a parameter list",
 				site->name);
@@ -298,8 +269,8 @@ static struct sonde_error *function_result(struct site *site, struct variable *f
 	if (function->traits & CLONE_MOVED_RESULT) {
 		variable_lose(found, MOVED);
 		if (!function->match.is_from_glob)
-			kernel_note(
-				function->kernel,
+			finder_note(
+				function->kernel->finder,
 				"%s is a copy whose result the compiler may have dropped, so it is not "
 				"shown; ctx->%s is the register",
 				function->match.symbol->name, arch.registers[arch.result].name);

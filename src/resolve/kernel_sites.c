@@ -66,8 +66,8 @@ static bool name_match(struct search *search, const char *name)
 	}
 	if (!search->matches.count && part) {
 		match_add(search, part, name);
-		kernel_note(
-			search->kernel,
+		finder_note(
+			search->kernel->finder,
 			"the start of %s is inlined into its callers; probing the rest of it, %s, "
 			"which not every call reaches",
 			name, part->name);
@@ -176,8 +176,9 @@ static struct sonde_error *name_search(struct search *search)
 				 "successor, %s",
 				 name, change, successor);
 	if (successor)
-		kernel_note(search->kernel, "%s %s in this kernel; probing its successor, %s", name,
-			    change, successor);
+		finder_note(search->kernel->finder,
+			    "%s %s in this kernel; probing its successor, %s", name, change,
+			    successor);
 
 	vector_for_each(match, &search->matches)
 		if (!was_freed(search, match->symbol))

@@ -76,6 +76,7 @@ struct site {
 	/* File offsets to probe in place of a return probe, where that would harm the program. */
 	const uint64_t *returns;
 	uint32_t return_count;
+	bool shares_returns; /* other functions return there too, so each must match an entry */
 
 	/* The user's parameter list, as a function type. It overrides what is known of parameters.
 	 */

@@ -1,6 +1,8 @@
 /* Makes operands. */
 #include "resolve/variable.h"
 
+#include "arch/arch.h"
+
 static const struct operand *operand_new(struct arena *arena, struct operand operand)
 {
 	return arena_copy(arena, &operand, sizeof(operand));
@@ -59,4 +61,25 @@ const struct operand *operand_add(struct arena *arena, const struct operand *bas
 	if (!offset)
 		return base;
 	return operand_binary(arena, OP_ADD, false, base, operand_constant(arena, offset));
+}
+
+/* Reads the stack, or else address 0, and discards what it read. */
+const struct operand *operand_provided(struct arena *arena, const struct operand *condition,
+				       const struct operand *value)
+{
+	const struct operand *stack = operand_register(arena, arch.stack_pointer);
+	const struct operand *byte = operand_load(
+		arena, operand_binary(arena, OP_MUL, false, condition, stack), 1, false);
+
+	return operand_binary(
+		arena, OP_ADD, false, value,
+		operand_binary(arena, OP_SHR, false, byte, operand_constant(arena, 8)));
+}
+
+void variable_lose(struct variable *variable, const char *reason)
+{
+	*variable = (struct variable){ .name = variable->name,
+				       .type = variable->type,
+				       .missing = reason,
+				       .is_parameter = variable->is_parameter };
 }

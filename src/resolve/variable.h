@@ -37,6 +37,10 @@ const struct operand *operand_binary(struct arena *arena, enum operator_kind op,
 				     const struct operand *left, const struct operand *right);
 const struct operand *operand_add(struct arena *arena, const struct operand *base, int64_t offset);
 
+/* `value` if `condition` is 1, and a fault if it is 0. */
+const struct operand *operand_provided(struct arena *arena, const struct operand *condition,
+				       const struct operand *value);
+
 /* A part of a variable, of at most 8 bytes, that is not in one place with the rest. */
 struct piece {
 	uint32_t offset, size;
@@ -56,3 +60,6 @@ struct variable {
 	const struct shape *shape; /* of an integer whose flags or values have names, or NULL */
 	bool is_parameter;
 };
+
+/* Keeps a variable's name and type, and forgets its place. */
+void variable_lose(struct variable *variable, const char *reason);

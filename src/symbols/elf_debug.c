@@ -156,3 +156,11 @@ struct elf_file *elf_file_debug(struct elf_file *file)
 	file->has_sought_debug = true;
 	return file->debug;
 }
+
+struct elf_file *elf_file_by_build_id(const char *root, const char *path, const void *id,
+				      size_t size)
+{
+	struct elf_file wanted = { .root = root, .build_id = id, .build_id_size = size };
+
+	return size ? debug_try(&wanted, path, 0) ?: debug_by_build_id(&wanted) : NULL;
+}

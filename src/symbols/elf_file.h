@@ -99,3 +99,15 @@ const struct symbol *elf_file_symbol_at(struct elf_file *file, uint64_t address)
  * id, by debug link, on the debuginfod servers of DEBUGINFOD_URLS, and last in MiniDebugInfo.
  */
 struct elf_file *elf_file_debug(struct elf_file *file);
+
+/* The file at `path` if it has this build id, or else the one that is installed under the id. */
+struct elf_file *elf_file_by_build_id(const char *root, const char *path, const void *id,
+				      size_t size);
+
+typedef VECTOR(GElf_Rela) relocation_vector;
+
+/* Appends those that the dynamic linker applies. 32-bit x86 has no addends: they are given as 0. */
+void elf_file_relocations(struct elf_file *file, relocation_vector *relocations);
+
+/* The slot through which the file's code finds a variable that another file may override; or 0. */
+uint64_t elf_file_slot(struct elf_file *file, const char *name);

@@ -256,3 +256,49 @@ const struct symbol *elf_file_symbol_at(struct elf_file *file, uint64_t address)
 	}
 	return NULL;
 }
+
+void elf_file_relocations(struct elf_file *file, relocation_vector *relocations)
+{
+	GElf_Shdr header;
+	GElf_Rela full;
+	GElf_Rel plain;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
+		    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
+			continue;
+		Elf_Data *data = elf_section_data(section);
+
+		for (int i = 0; relocations->count < SYMBOLS_MAX && gelf_getrela(data, i, &full);
+		     i++)
+			vector_push(relocations, full);
+		for (int i = 0; relocations->count < SYMBOLS_MAX && gelf_getrel(data, i, &plain);
+		     i++)
+			vector_push(relocations, (GElf_Rela){ plain.r_offset, plain.r_info, 0 });
+	}
+}
+
+uint64_t elf_file_slot(struct elf_file *file, const char *name)
+{
+	/* 32-bit x86 has the same number for it as x86-64. */
+	uint32_t type =
+		file->header.e_machine == EM_AARCH64 ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT;
+	AUTO_VECTOR relocation_vector relocations = {};
+	struct strings strings = {};
+	Elf_Data *symbols = section_of_type(file, SHT_DYNSYM, &strings);
+	uint64_t address = 0;
+	GElf_Sym raw;
+
+	/* The code may use another name for the same variable: __environ for environ. */
+	vector_for_each(symbol, &elf_file_dynamic_symbols(file)->list)
+		if (!strcmp(symbol->name, name))
+			address = symbol->address;
+	elf_file_relocations(file, &relocations);
+	vector_for_each(relocation, &relocations)
+		if (GELF_R_TYPE(relocation->r_info) == type &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(relocation->r_info), &raw) &&
+		    (address ? raw.st_value == address
+			     : !strcmp(string_at(&strings, raw.st_name) ?: "", name)))
+			return relocation->r_offset;
+	return 0;
+}

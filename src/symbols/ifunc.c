@@ -11,22 +11,6 @@
 
 #define ENVIRONMENT_SIZE_MAX (8 << 20)
 
-typedef VECTOR(GElf_Rela) relocation_vector;
-
-static void relocations_read(struct elf_file *file, relocation_vector *relocations)
-{
-	GElf_Shdr header;
-	GElf_Rela relocation;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
-		    !(header.sh_flags & SHF_ALLOC))
-			continue;
-		for (int i = 0; gelf_getrela(elf_section_data(section), i, &relocation); i++)
-			vector_push(relocations, relocation);
-	}
-}
-
 /* The file's own calls go through a slot that the linker filled with the resolver's answer. */
 static bool chosen_by_process(struct libraries *libraries, int pid, struct elf_file *file,
 			      const struct symbol *symbol, uint64_t *address)
@@ -40,7 +24,7 @@ static bool chosen_by_process(struct libraries *libraries, int pid, struct elf_f
 
 	if (!libraries_bias(libraries, file, &bias))
 		return false;
-	relocations_read(file, &relocations);
+	elf_file_relocations(file, &relocations);
 	vector_for_each(relocation, &relocations) {
 		if (GELF_R_TYPE(relocation->r_info) == type &&
 		    (uint64_t)relocation->r_addend == symbol->address &&
@@ -114,7 +98,7 @@ static struct sonde_error *candidates_find(struct elf_file *file, const struct s
 	uint64_t start, end;
 
 	TRY(instructions_decode(file, symbol->address, symbol->address + symbol->size, &resolver));
-	relocations_read(file, &relocations);
+	elf_file_relocations(file, &relocations);
 	vector_for_each(instruction, &resolver) {
 		uint64_t address = instruction->loads
 					   ? slot_value(file, &relocations, instruction->reference)

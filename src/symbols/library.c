@@ -571,3 +571,18 @@ void libraries_free(struct libraries *libraries)
 	arena_free(&libraries->arena);
 	free(libraries);
 }
+
+bool library_is_stub(struct elf_file *file)
+{
+	static const char *const stubs[] = { "libpthread.so.0", "libdl.so.2", "librt.so.1",
+					     "libutil.so.1", "libanl.so.1" };
+	bool is_listed = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(stubs); i++)
+		is_listed |= !strcmp(elf_file_dynamic(file)->soname ?: "", stubs[i]);
+	if (is_listed)
+		vector_for_each(symbol, &elf_file_dynamic_symbols(file)->list)
+			if (strstr(symbol->name, "_version_placeholder"))
+				return true;
+	return false;
+}

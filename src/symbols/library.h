@@ -29,3 +29,6 @@ struct elf_file *libraries_needed(struct libraries *libraries, struct elf_file *
 
 /* What the traced process adds to the addresses of `file`. False if it has not mapped it. */
 bool libraries_bias(struct libraries *libraries, const struct elf_file *file, uint64_t *bias);
+
+/* Since 2.34, glibc has the functions of libpthread and some others in libc itself. */
+bool library_is_stub(struct elf_file *file);

@@ -1,6 +1,8 @@
 sources += files(
-  'tracefs_format.c',
   'btf.c',
   'btf_peek.c',
+  'dwarf_index.c',
+  'dwarf_types.c',
+  'tracefs_format.c',
   'type.c',
 )

@@ -1,0 +1,380 @@
+/* Finds the addresses of source lines and of inlined copies. */
+#include <inttypes.h>
+
+#include "resolve/debug.h"
+#include "symbols/demangle.h"
+
+static const char *declared_file(Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Die unit;
+	uint64_t index;
+	size_t count;
+
+	/* dwarf_decl_file() takes 0 for no file, but in DWARF 5 it is the unit's own. */
+	if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, &count))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+struct row {
+	uint64_t address;
+	const char *file;
+	int line, column;
+	bool is_statement, ends_prologue;
+};
+
+static struct row row_read(Dwarf_Lines *lines, size_t index)
+{
+	Dwarf_Line *line = dwarf_onesrcline(lines, index);
+	struct row row = { .file = dwarf_linesrc(line, NULL, NULL) ?: "" };
+	bool is_end = false;
+
+	dwarf_lineaddr(line, &row.address);
+	dwarf_lineno(line, &row.line);
+	dwarf_linecol(line, &row.column);
+	dwarf_linebeginstatement(line, &row.is_statement);
+	dwarf_lineprologueend(line, &row.ends_prologue);
+	dwarf_lineendsequence(line, &is_end);
+	row.is_statement &= !is_end;
+	return row;
+}
+
+/* clang marks the place. gcc starts a function's second row there. */
+uint64_t scope_prologue_end(struct scope *scope)
+{
+	bool is_gcc = unit_is_gcc(&scope->unit), has_first = false;
+	Dwarf_Lines *lines;
+	uint64_t entry;
+	size_t count;
+
+	if (!die_entry(&scope->frame, &entry) || scope->address < entry ||
+	    dwarf_getsrclines(&scope->unit, &lines, &count))
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		struct row row = row_read(lines, i);
+
+		if (row.address < entry || !(row.is_statement || row.ends_prologue))
+			continue;
+		if (!die_covers(&scope->frame, row.address))
+			break;
+		if (row.ends_prologue || (is_gcc && has_first))
+			return row.address;
+		has_first = true;
+	}
+	return 0;
+}
+
+struct inlined_search {
+	struct scope scope;
+	struct map origins;
+	scope_vector *found;
+};
+
+/* gcc may split a function and inline its second half again: a "call" from its own heading. */
+static bool is_second_half(Dwarf_Die *copy)
+{
+	return die_number_or(copy, DW_AT_call_line, 0) == die_number_or(copy, DW_AT_decl_line, 0) &&
+	       die_number_or(copy, DW_AT_call_column, 0) ==
+		       die_number_or(copy, DW_AT_decl_column, 1);
+}
+
+static void copies_find(struct inlined_search *search, Dwarf_Die *parent, Dwarf_Die *frame,
+			int depth)
+{
+	struct scope *scope = &search->scope;
+	uint64_t entry;
+
+	if (depth > DIE_DEPTH_MAX)
+		return;
+	die_for_each_child(die, parent) {
+		int tag = dwarf_tag(die);
+
+		if (tag == DW_TAG_inlined_subroutine && frame &&
+		    map_get(&search->origins, (uintptr_t)die_origin(die).addr) &&
+		    !is_second_half(die) && die_entry(die, &scope->address) &&
+		    die_covers(frame, scope->address)) {
+			scope->site_address = scope->address;
+			scope->frame = *frame;
+			scope->function = *die;
+			scope->is_entry = die_entry(frame, &entry) && entry == scope->address;
+			vector_push(search->found, *scope);
+		}
+		copies_find(search, die, tag == DW_TAG_subprogram ? die : frame, depth + 1);
+	}
+}
+
+/* The index knows `ns::f<int>(int)` as f. */
+static const char *unqualified(struct arena *arena, const char *name)
+{
+	const char *start = name;
+	int depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth += (*at == '<') - (*at == '>');
+		if (!depth && at[0] == ':' && at[1] == ':')
+			start = at + 2;
+	}
+	return start == name ? name : arena_strndup(arena, start, strcspn(start, "("));
+}
+
+/* Without link-time optimisation, gcc and clang inline only within a unit. */
+static bool is_self_contained(Dwarf_Die *unit)
+{
+	return unit_is_gcc(unit) &&
+	       (dwarf_hasattr(unit, DW_AT_low_pc) || dwarf_hasattr(unit, DW_AT_ranges));
+}
+
+void debug_inlined(struct debug *debug, const char *name, scope_vector *scopes)
+{
+	struct inlined_search search = { .scope = { .debug = debug, .is_inlined_entry = true },
+					 .found = scopes };
+	struct dwarf_entry *entry = dwarf_index_find(&debug->index, NULL, ENTRY_INLINE_FUNCTION,
+						     unqualified(&debug->index.arena, name), NULL);
+	AUTO_MAP struct map units = {};
+	bool is_anywhere = false;
+	Dwarf_Die unit;
+
+	for (; entry; entry = entry->next) {
+		if (!demangle_matches(die_string(&entry->die, DW_AT_linkage_name) ?: "", name) &&
+		    strcmp(die_function_name(debug, &entry->die), name) != 0)
+			continue;
+		map_put(&search.origins, (uintptr_t)die_origin(&entry->die).addr, entry);
+		if (dwarf_diecu(&entry->die, &unit, NULL, NULL) && is_self_contained(&unit))
+			map_put(&units, (uintptr_t)unit.addr, entry);
+		else
+			is_anywhere = true;
+	}
+	vector_for_each(each, &debug->index.units) {
+		search.scope.unit = *each;
+		if (is_anywhere || map_get(&units, (uintptr_t)each->addr))
+			copies_find(&search, each, NULL, 0);
+	}
+	map_free(&search.origins);
+}
+
+struct line_search {
+	struct debug *debug;
+	const char *file;
+	int64_t line;
+	struct scope *within; /* the copy of a function that must hold it, or NULL */
+	bool has_file;
+	int64_t before, after; /* the nearest lines that have code, or 0 */
+	VECTOR(struct candidate {
+		struct scope scope;
+		int column;
+	})
+	candidates;
+};
+
+/* Whether `typed` is the end of `path`, in whole names. Either may be the fuller one. */
+static bool file_matches(const char *path, const char *typed)
+{
+	while (!strncmp(typed, "./", 2) || !strncmp(typed, "../", 3))
+		typed = strchr(typed, '/') + 1;
+	while (!strncmp(path, "./", 2) || !strncmp(path, "../", 3))
+		path = strchr(path, '/') + 1;
+	size_t a = strlen(path), b = strlen(typed);
+
+	if (a >= b)
+		return !strcmp(path + a - b, typed) && (a == b || path[a - b - 1] == '/');
+	return typed[0] == '/' && !strcmp(typed + b - a, path) && typed[b - a - 1] == '/';
+}
+
+/* One address can start a statement and the functions inlined into it: whose line is this? */
+static void function_choose(struct scope *scope, const struct row *row)
+{
+	AUTO_VECTOR die_vector dies = {};
+	uint64_t best = 0;
+
+	vector_push(&dies, scope->frame);
+	dies_around(&scope->frame, scope->address, &dies);
+	vector_for_each(die, &dies) {
+		uint64_t line = die_number_or(die, DW_AT_decl_line, 0);
+
+		if (dwarf_tag(die) != DW_TAG_lexical_block && line >= best &&
+		    line <= (uint64_t)row->line &&
+		    !strcmp(basename(declared_file(die) ?: ""), basename(row->file))) {
+			scope->function = *die;
+			best = line;
+		}
+	}
+}
+
+static void row_consider(struct line_search *search, const struct row *row)
+{
+	struct candidate candidate = { .column = row->column };
+
+	if (search->within && !die_covers(&search->within->frame, row->address))
+		return;
+	search->has_file = true;
+	if (row->line < search->line)
+		search->before = MAX(search->before, row->line);
+	else if (row->line > search->line)
+		search->after = MIN(search->after ?: INT64_MAX, row->line);
+	if (row->line != search->line ||
+	    !scope_at(search->debug, row->address, false, &candidate.scope))
+		return;
+	function_choose(&candidate.scope, row);
+	if (!search->within || search->within->function.addr == candidate.scope.function.addr)
+		vector_push(&search->candidates, candidate);
+}
+
+static void unit_search(struct line_search *search, Dwarf_Die *unit)
+{
+	const char *last_file = NULL;
+	bool matches = false;
+	Dwarf_Lines *lines;
+	size_t count;
+
+	if (dwarf_tag(unit) != DW_TAG_compile_unit || dwarf_getsrclines(unit, &lines, &count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct row row = row_read(lines, i);
+
+		if (row.file != last_file)
+			matches = file_matches(row.file, search->file);
+		last_file = row.file;
+		/* The rows of discarded functions lie near 0, among those of real ones. */
+		if (matches && row.is_statement && row.line &&
+		    (row.line != search->line || die_covers(unit, row.address)))
+			row_consider(search, &row);
+	}
+}
+
+/* When gcc optimises, its rows mark the start of each copy of a statement, and nothing else. */
+static bool marks_statements(Dwarf_Die *unit)
+{
+	const char *level = NULL;
+
+	for (const char *at = die_string(unit, DW_AT_producer) ?: ""; (at = strstr(at, " -O"));
+	     at++)
+		level = at + strlen(" -O");
+	return unit_is_gcc(unit) && level && *level != '0';
+}
+
+/* In each copy of a function, takes the line's first statement. Rows come in order of address. */
+static void candidates_choose(struct line_search *search, const struct notes *notes,
+			      scope_vector *scopes)
+{
+	AUTO_MAP struct map leaders = {};
+	bool may_miss = false;
+
+	vector_for_each(candidate, &search->candidates) {
+		uint64_t key = (uintptr_t)candidate->scope.function.addr;
+		struct candidate *leader = map_get(&leaders, key);
+
+		if (!leader ||
+		    (marks_statements(&leader->scope.unit) && candidate->column < leader->column))
+			map_put(&leaders, key, candidate);
+	}
+	vector_for_each(candidate, &search->candidates) {
+		struct scope *scope = &candidate->scope;
+		struct candidate *leader = map_get(&leaders, (uintptr_t)scope->function.addr);
+		bool is_copy = candidate->column == leader->column &&
+			       scope->address != leader->scope.address && !leader->scope.is_entry;
+		bool is_taken = false;
+
+		vector_for_each(taken, scopes)
+			is_taken |= taken->address == scope->address &&
+				    taken->function.addr == scope->function.addr;
+		if (!is_taken &&
+		    (candidate == leader || (is_copy && marks_statements(&scope->unit))))
+			vector_push(scopes, *scope);
+		else if (is_copy && !unit_is_gcc(&scope->unit) &&
+			 dwarf_hasattr(&scope->frame, DW_AT_call_all_calls) +
+				 dwarf_hasattr(&scope->frame, DW_AT_GNU_all_call_sites))
+			may_miss = true;
+	}
+	if (may_miss)
+		note(notes,
+		     "the compiler has spread %s:%" PRId64
+		     " over several places, and only the first is probed; if those are copies, some passes will be missed",
+		     basename(search->file), search->line);
+	vector_free(&search->candidates);
+}
+
+/* `mark` and `origin` turn a line into what the user would type. */
+static struct sonde_error *line_missing(const struct line_search *search, const char *mark,
+					int64_t origin)
+{
+	int64_t before = search->before >= origin ? search->before : 0;
+	struct sonde_error *error = error_new(
+		ERROR_NOT_FOUND, "no code starts at line %" PRId64 " of %s%s", search->line,
+		basename(search->file), search->within ? " in this function" : "");
+
+	if (before || search->after)
+		error = error_suffix(error, "; the nearest is at %s%" PRId64, mark,
+				     (before ?: search->after) - origin);
+	return before && search->after
+		       ? error_suffix(error, " or %s%" PRId64, mark, search->after - origin)
+		       : error;
+}
+
+static struct sonde_error *file_missing(struct debug *debug, const char *file)
+{
+	struct suggestion near = { .typed = basename(file) };
+
+	vector_for_each(unit, &debug->index.units)
+		suggestion_offer(&near, basename(dwarf_diename(unit) ?: ""));
+	return error_new(ERROR_NOT_FOUND, "%s has no code from a source file called '%s'%s",
+			 debug->code->path, file, suggestion_text(&near));
+}
+
+struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t line,
+			       const struct notes *notes, scope_vector *scopes)
+{
+	struct line_search search = { .debug = debug,
+				      .file = file,
+				      .line = (int64_t)MIN(line, INT32_MAX) };
+	const char *extension = strrchr(file, '.') ?: "";
+
+	dwarf_index_list_units(&debug->index);
+	/* Decoding all the line tables of a kernel takes gigabytes, and a .c file is its own unit.
+	 */
+	vector_for_each(unit, &debug->index.units)
+		if (!strcmp(extension, ".c") &&
+		    !strcmp(basename(dwarf_diename(unit) ?: ""), basename(file)))
+			unit_search(&search, unit);
+	if (!search.has_file)
+		vector_for_each(unit, &debug->index.units)
+			unit_search(&search, unit);
+	candidates_choose(&search, notes, scopes);
+	if (!search.has_file)
+		return file_missing(debug, file);
+	return scopes->count ? NULL : line_missing(&search, "@", 0);
+}
+
+struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t lines,
+					const struct notes *notes, scope_vector *scopes)
+{
+	struct line_search search = {};
+	int64_t origin = 0;
+
+	vector_for_each(function, functions) {
+		const char *file = declared_file(&function->function);
+
+		if (!file)
+			continue;
+		origin = (int64_t)MIN(die_number_or(&function->function, DW_AT_decl_line, 0),
+				      INT32_MAX);
+		search = (struct line_search){ .debug = function->debug,
+					       .file = file,
+					       .line = origin + (int64_t)MIN(lines, INT32_MAX),
+					       .within = function };
+		/* A function's heading has no code of its own, and stands for its entry. */
+		if (!lines) {
+			vector_push(scopes, *function);
+			continue;
+		}
+		unit_search(&search, &function->unit);
+		candidates_choose(&search, notes, scopes);
+	}
+	if (!search.file)
+		return error_new(ERROR_NOT_FOUND,
+				 "the debug data does not say at which line this function starts");
+	return scopes->count ? NULL : line_missing(&search, "@+", origin);
+}

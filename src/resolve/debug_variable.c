@@ -1,0 +1,421 @@
+/* The parameters, locals, globals, types and enumerators that are visible in a scope. */
+#include "resolve/debug.h"
+
+static struct arena *arena_of(struct scope *scope)
+{
+	return &scope->debug->index.arena;
+}
+
+static bool is_inlined(struct scope *scope)
+{
+	return scope->function.addr != scope->frame.addr;
+}
+
+static enum convention convention_of(struct scope *scope)
+{
+	if (dwarf_srclang(&scope->unit) == DW_LANG_Go)
+		return CONVENTION_GO;
+	return scope->debug->code->is_32bit ? CONVENTION_I386 : CONVENTION_C;
+}
+
+/*
+ * The entry whose parameters are the source's. A copy may drop and reorder them; but the origin of
+ * a C++ constructor has more than each of its copies, and that of a Go function lacks the nameless.
+ */
+static Dwarf_Die declaring_die(struct scope *scope)
+{
+	int language = die_language(&scope->function);
+	bool is_own = !is_inlined(scope) && !scope->is_clone &&
+		      (language_is_cpp(language) || language == DW_LANG_Go);
+
+	return is_own ? scope->function : die_origin(&scope->function);
+}
+
+/* With -g1, and in assembly, every function looks as if it took and returned nothing. */
+static bool unit_has_types(Dwarf_Die *unit)
+{
+	die_for_each_child(die, unit)
+		if (dwarf_tag(die) == DW_TAG_base_type || dwarf_tag(die) == DW_TAG_imported_unit)
+			return true;
+	return false;
+}
+
+const struct type *scope_prototype(struct scope *scope)
+{
+	Dwarf_Die die = declaring_die(scope);
+	const struct type *prototype = dwarf_types_import(&scope->debug->types, &die);
+	int language = die_language(&die);
+	uint32_t count;
+
+	type_members(prototype, &count);
+	if (language == DW_LANG_Mips_Assembler)
+		return NULL;
+	if (count || die_flag(&die, DW_AT_prototyped) || type_target(prototype) != &type_void)
+		return prototype;
+	return language != DW_LANG_Go && unit_has_types(&scope->unit) ? prototype : NULL;
+}
+
+/* Go's string is a pointer and a length, with no NUL after the text. */
+static void go_string_unwrap(struct arena *arena, struct variable *found)
+{
+	const struct type *type = type_strip(found->type);
+	const struct operand *text = NULL, *length = NULL;
+
+	if (type->kind != TYPE_STRUCT || strcmp(type->name ?: "", "string") != 0)
+		return;
+	if (found->address) {
+		text = operand_load(arena, found->address, 8, false);
+		length = operand_load(arena, operand_add(arena, found->address, 8), 8, false);
+	} else if (found->piece_count == 2 && found->pieces[1].offset == 8) {
+		text = found->pieces[0].value;
+		length = found->pieces[1].value;
+	}
+	if (text && length)
+		*found = (struct variable){ .name = found->name,
+					    .type = type_array_of(arena, &type_char, 0),
+					    .address = text,
+					    .size = length,
+					    .is_parameter = found->is_parameter };
+}
+
+static void variable_read(struct scope *scope, Dwarf_Die *die, struct variable *found)
+{
+	*found = (struct variable){
+		.name = dwarf_diename(die),
+		.type = dwarf_types_of(&scope->debug->types, die),
+		.is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter &&
+				!die_flag(die, DW_AT_variable_parameter),
+	};
+	scope_locate(scope, die, found);
+}
+
+/* The parameters in the source's order, each as this copy of the function has it, if it does. */
+static void parameters_list(struct scope *scope, die_vector *parameters)
+{
+	AUTO_VECTOR die_vector own = {};
+	Dwarf_Die declaring = declaring_die(scope);
+
+	dwarf_parameters(&declaring, false, parameters);
+	dwarf_parameters(&scope->function, false, &own);
+	vector_for_each(die, &own) {
+		void *origin = die_origin(die).addr;
+
+		vector_for_each(parameter, parameters)
+			if (parameter->addr == origin)
+				*parameter = *die;
+	}
+}
+
+static bool is_register(const struct operand *operand)
+{
+	return operand && operand->kind == OPERAND_REGISTER;
+}
+
+/* Rust has no fixed convention, but passes scalars and references as C would. */
+static bool rust_passes_as_c(const struct type *type)
+{
+	type = type_strip(type);
+	return type->kind <= TYPE_POINTER ? type->size <= 8 : type->name && type->name[0] == '&';
+}
+
+/*
+ * A compiler that sees every call of a function may pass its arguments as it likes. gcc then
+ * renames it, except on 32-bit x86; clang does not, and only the parameters' locations give it
+ * away.
+ */
+static bool follows_convention(struct scope *scope)
+{
+	AUTO_VECTOR die_vector parameters = {};
+	const struct type *prototype = scope_prototype(scope);
+	enum convention convention = convention_of(scope);
+	bool is_rust = dwarf_srclang(&scope->unit) == DW_LANG_Rust;
+	bool is_fixed = die_flag(&scope->function, DW_AT_external) ||
+			(unit_is_gcc(&scope->unit) && convention == CONVENTION_C);
+	struct variable described, expected;
+
+	if (convention == CONVENTION_GO)
+		return true;
+	if (scope->is_clone ||
+	    die_number_or(&scope->function, DW_AT_calling_convention, DW_CC_normal) !=
+		    DW_CC_normal ||
+	    (is_rust && prototype && !rust_passes_as_c(type_target(prototype))))
+		return false;
+	parameters_list(scope, &parameters);
+	for (uint32_t i = 0; i < parameters.count; i++) {
+		AUTO_ERROR struct sonde_error *error =
+			convention_argument(arena_of(scope), convention, prototype, i, &expected);
+
+		variable_read(scope, &parameters.items[i], &described);
+		if (error || (is_rust && !rust_passes_as_c(described.type)))
+			return false;
+		if (is_register(described.value) &&
+		    !(is_register(expected.value) &&
+		      expected.value->number == described.value->number))
+			return false;
+		if (!is_fixed && (!strcmp(described.missing ?: "", OPTIMISED_OUT) ||
+				  (described.value && !is_register(described.value))))
+			return false;
+	}
+	return true;
+}
+
+/* At the entry the convention knows more than DWARF, which at -O0 names slots not yet written. */
+static bool is_by_convention(struct scope *scope)
+{
+	return scope->is_entry && !is_inlined(scope) && follows_convention(scope);
+}
+
+struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct variable *found)
+{
+	AUTO_VECTOR die_vector parameters = {};
+	enum convention convention = convention_of(scope);
+
+	TRY(convention_argument(arena_of(scope), convention, scope_prototype(scope), index, found));
+	if (!is_by_convention(scope)) {
+		const char *name = found->name;
+
+		parameters_list(scope, &parameters);
+		if (index < parameters.count)
+			variable_read(scope, &parameters.items[index], found);
+		else
+			variable_lose(found, "not described by the debug data");
+		found->name = name;
+	}
+	if (convention == CONVENTION_GO && found->type)
+		go_string_unwrap(arena_of(scope), found);
+	return NULL;
+}
+
+struct sonde_error *scope_result(struct scope *scope, struct variable *found)
+{
+	TRY(convention_result(arena_of(scope), convention_of(scope), scope_prototype(scope),
+			      found));
+	if (!found->type)
+		return NULL;
+	if (die_number_or(&scope->function, DW_AT_calling_convention, DW_CC_normal) ==
+		    DW_CC_nocall ||
+	    (dwarf_srclang(&scope->unit) == DW_LANG_Rust && !rust_passes_as_c(found->type)))
+		variable_lose(found, "returned in a way that the compiler chose");
+	else if (convention_of(scope) == CONVENTION_GO)
+		go_string_unwrap(arena_of(scope), found);
+	return NULL;
+}
+
+static void block_locals_add(Dwarf_Die *block, die_vector *locals)
+{
+	Dwarf_Die origin = die_origin(block);
+	Dwarf_Die *sources[] = { block, origin.addr == block->addr ? NULL : &origin };
+
+	/* A copy leaves its static variables, and those that it lost, with its origin. */
+	for (size_t i = 0; i < ARRAY_SIZE(sources) && sources[i]; i++) {
+		die_for_each_child(die, sources[i]) {
+			const char *name = dwarf_diename(die);
+			bool is_new = name && !dwarf_hasattr(die, DW_AT_declaration) &&
+				      (dwarf_tag(die) == DW_TAG_variable ||
+				       die_flag(die, DW_AT_variable_parameter));
+
+			vector_for_each(local, locals)
+				is_new = is_new && strcmp(dwarf_diename(local), name) != 0;
+			if (is_new)
+				vector_push(locals, *die);
+		}
+	}
+}
+
+/* The function's blocks around the address, outermost first. */
+static void blocks_list(struct scope *scope, die_vector *blocks)
+{
+	vector_push(blocks, scope->function);
+	dies_around(&scope->function, scope->address, blocks);
+	for (size_t i = 1; i < blocks->count; i++)
+		if (dwarf_tag(&blocks->items[i]) == DW_TAG_inlined_subroutine)
+			blocks->count = i;
+}
+
+/* Innermost first, without those that others hide. */
+static void locals_list(struct scope *scope, die_vector *locals)
+{
+	AUTO_VECTOR die_vector blocks = {};
+
+	blocks_list(scope, &blocks);
+	while (blocks.count)
+		block_locals_add(&blocks.items[--blocks.count], locals);
+}
+
+static void local_read(struct scope *scope, Dwarf_Die *die, struct variable *found)
+{
+	variable_read(scope, die, found);
+	if (die_language(die) == DW_LANG_Go)
+		go_string_unwrap(arena_of(scope), found);
+}
+
+bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *found)
+{
+	AUTO_VECTOR die_vector parameters = {}, locals = {};
+
+	parameters_list(scope, &parameters);
+	if (index < parameters.count) {
+		AUTO_ERROR struct sonde_error *error = scope_argument(scope, index, found);
+
+		return !error;
+	}
+	locals_list(scope, &locals);
+	if (index - parameters.count >= locals.count)
+		return false;
+	local_read(scope, &locals.items[index - parameters.count], found);
+	return true;
+}
+
+static Dwarf_Die *die_named(const die_vector *dies, const char *name, struct suggestion *near)
+{
+	vector_for_each(die, dies) {
+		const char *candidate = dwarf_diename(die);
+
+		if (candidate && !strcmp(candidate, name))
+			return die;
+		if (candidate && near)
+			suggestion_offer(near, candidate);
+	}
+	return NULL;
+}
+
+bool scope_variable(struct scope *scope, const char *name, struct variable *found,
+		    struct suggestion *near)
+{
+	AUTO_VECTOR die_vector parameters = {}, locals = {};
+
+	locals_list(scope, &locals);
+	parameters_list(scope, &parameters);
+	Dwarf_Die *local = die_named(&locals, name, near),
+		  *parameter = die_named(&parameters, name, near);
+
+	if (parameter && (!local || scope->is_entry || scope->is_inlined_entry))
+		return scope_nth_variable(scope, parameter - parameters.items, found);
+	if (local)
+		local_read(scope, local, found);
+	return local;
+}
+
+/* Go's names start with their package's: the function's own is meant, or else main. */
+static struct dwarf_entry *entry_find(struct scope *scope, Dwarf_Die *unit, enum entry_kind kind,
+				      const char *name, struct suggestion *near)
+{
+	struct dwarf_index *index = &scope->debug->index;
+
+	if (unit && !unit->addr)
+		return NULL;
+	if (unit || !scope->unit.addr || dwarf_srclang(&scope->unit) != DW_LANG_Go)
+		return dwarf_index_find(index, unit, kind, name, near);
+	return dwarf_index_find(index, NULL, kind, arena_printf(arena_of(scope), "%s.%s", dwarf_diename(&scope->unit) ?: "", name), NULL) ?:
+	       dwarf_index_find(index, NULL, kind, arena_printf(arena_of(scope), "main.%s", name), NULL) ?:
+	       dwarf_index_find(index, NULL, kind, name, near);
+}
+
+static bool is_definition(Dwarf_Die *die)
+{
+	return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
+}
+
+/* The one definition among `entry` and its namesakes. An external one beats other files' statics.
+ */
+static Dwarf_Die *definition_choose(struct dwarf_entry *entry, bool only_external,
+				    bool *is_ambiguous)
+{
+	Dwarf_Die *chosen = NULL;
+
+	for (; entry; entry = entry->next) {
+		if (!is_definition(&entry->die) ||
+		    (only_external && !die_flag(&entry->die, DW_AT_external)))
+			continue;
+		/* An inline variable is defined in every unit, under one symbol. */
+		*is_ambiguous |=
+			chosen && (!only_external ||
+				   strcmp(die_string(chosen, DW_AT_linkage_name) ?: "",
+					  die_string(&entry->die, DW_AT_linkage_name) ?: "") != 0);
+		chosen = chosen ?: &entry->die;
+	}
+	return chosen;
+}
+
+bool scope_global(struct scope *scope, const char *name, struct variable *found, bool *is_external,
+		  struct suggestion *near)
+{
+	struct dwarf_entry *own = entry_find(scope, &scope->unit, ENTRY_VARIABLE, name, NULL),
+			   *any = NULL;
+	bool is_ambiguous = false;
+	Dwarf_Die *die = definition_choose(own, false, &is_ambiguous);
+
+	if (!die && own && !die_flag(&own->die, DW_AT_external))
+		die = &own->die;
+	if (!die) {
+		any = entry_find(scope, NULL, ENTRY_VARIABLE, name, near);
+		die = definition_choose(any, true, &is_ambiguous)
+			      ?: own ? NULL
+				     : definition_choose(any, false, &is_ambiguous);
+	}
+	if (!die && !own && !any)
+		return false;
+	*is_external = die_flag(die ?: &(own ?: any)->die, DW_AT_external);
+	if (die)
+		local_read(scope, die, found);
+	else
+		*found = (struct variable){ .name = name,
+					    .type = dwarf_types_of(&scope->debug->types,
+								   &(own ?: any)->die) };
+	if (is_ambiguous) {
+		variable_lose(found, "one of several globals of this name");
+		*is_external = false;
+	}
+	return true;
+}
+
+const struct type *scope_type(struct scope *scope, enum name_space space, const char *name,
+			      struct suggestion *near)
+{
+	static const enum entry_kind kinds[] = { [NAME_TYPEDEF] = ENTRY_TYPEDEF,
+						 [NAME_STRUCT] = ENTRY_STRUCT,
+						 [NAME_UNION] = ENTRY_UNION,
+						 [NAME_ENUM] = ENTRY_ENUM };
+	bool has_bare_tags = space == NAME_TYPEDEF && scope->unit.addr &&
+			     language_is_cpp(dwarf_srclang(&scope->unit));
+	Dwarf_Die *units[] = { &scope->unit, NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		for (enum entry_kind kind = kinds[space];
+		     kind <= (has_bare_tags ? ENTRY_ENUM : kinds[space]); kind++) {
+			struct dwarf_entry *entry = entry_find(scope, units[i], kind, name, near);
+
+			if (entry)
+				return dwarf_types_import(&scope->debug->types, &entry->die);
+		}
+	}
+	return NULL;
+}
+
+static bool enumerator_read(struct scope *scope, Dwarf_Die *die, Dwarf_Die *parent, int64_t *value,
+			    const struct type **type)
+{
+	*type = type_strip(dwarf_types_import(&scope->debug->types, parent));
+	return dwarf_constant(die, *type, value);
+}
+
+bool scope_constant(struct scope *scope, const char *name, int64_t *value, const struct type **type)
+{
+	AUTO_VECTOR die_vector blocks = {};
+	struct dwarf_entry *entry;
+
+	if (scope->function.addr)
+		blocks_list(scope, &blocks);
+	while (blocks.count) {
+		Dwarf_Die block = die_origin(&blocks.items[--blocks.count]);
+
+		die_for_each_child(die, &block)
+			die_for_each_child(inner, die)
+				if (dwarf_tag(inner) == DW_TAG_enumerator &&
+				    !strcmp(dwarf_diename(inner) ?: "", name))
+					return enumerator_read(scope, inner, die, value, type);
+	}
+	entry = entry_find(scope, &scope->unit, ENTRY_ENUMERATOR, name, NULL)
+			?: entry_find(scope, NULL, ENTRY_ENUMERATOR, name, NULL);
+	return entry && enumerator_read(scope, &entry->die, &entry->parent, value, type);
+}

@@ -1,0 +1,367 @@
+/* Imports types from DWARF. A C++ reference is a pointer here, and a base class a nameless member.
+ */
+#include "types/dwarf_types.h"
+
+struct imported {
+	struct type type;
+	Dwarf_Die die;
+};
+
+typedef VECTOR(struct type_member) member_vector;
+
+static struct arena *arena_of(const struct type *type)
+{
+	return &((struct dwarf_types *)type->importer)->index->arena;
+}
+
+static Dwarf_Die *die_of(struct type *type)
+{
+	return &container_of(type, struct imported, type)->die;
+}
+
+static void members_keep(struct type *type, member_vector *members)
+{
+	type->members = vector_keep(members, arena_of(type));
+	type->member_count = members->count;
+}
+
+bool dwarf_constant(Dwarf_Die *die, const struct type *type, int64_t *value)
+{
+	Dwarf_Attribute attribute;
+	uint64_t bits;
+
+	/* A negative number has a signed form or the type's full width. */
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_const_value, &attribute), &bits))
+		return false;
+	*value = (int64_t)(type->size && type->size < 8
+				   ? bits_extend(bits, type->size * 8, type->is_signed)
+				   : bits);
+	return true;
+}
+
+static void target_complete(struct type *type)
+{
+	type->target = dwarf_types_of(type->importer, die_of(type));
+}
+
+static void enum_complete(struct type *type)
+{
+	AUTO_VECTOR member_vector members = {};
+	const struct type *base = type_strip(dwarf_types_of(type->importer, die_of(type)));
+
+	type->is_signed = base->kind == TYPE_VOID || base->is_signed;
+	type->size = type->size ?: base->size;
+	die_for_each_child(die, die_of(type)) {
+		struct type_member member = { .name = dwarf_diename(die), .type = type };
+
+		if (member.name && dwarf_constant(die, type, &member.value))
+			vector_push(&members, member);
+	}
+	members_keep(type, &members);
+}
+
+static void array_complete(struct type *type)
+{
+	AUTO_VECTOR VECTOR(uint64_t) lengths = {};
+
+	die_for_each_child(die, die_of(type))
+		if (dwarf_tag(die) == DW_TAG_subrange_type)
+			vector_push(&lengths,
+				    die_number_or(
+					    die, DW_AT_count,
+					    die_number_or(die, DW_AT_upper_bound, UINT64_MAX) + 1));
+	type->target = dwarf_types_of(type->importer, die_of(type));
+	while (lengths.count > 1)
+		type->target =
+			type_array_of(arena_of(type), type->target, lengths.items[--lengths.count]);
+	type->length = lengths.count ? lengths.items[0] : 0;
+}
+
+/* False for what has no fixed place in an object: a static member, a virtual base. */
+static bool member_read(struct dwarf_types *types, Dwarf_Die *die, struct type_member *member)
+{
+	Dwarf_Attribute attribute;
+	uint64_t offset = 0, from_top;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_hasattr(die, DW_AT_declaration))
+		return false;
+	if (dwarf_attr(die, DW_AT_data_member_location, &attribute) &&
+	    dwarf_formudata(&attribute, &offset)) {
+		if (dwarf_getlocation(&attribute, &ops, &count) || count != 1 ||
+		    ops->atom != DW_OP_plus_uconst)
+			return false;
+		offset = ops->number;
+	}
+	*member = (struct type_member){
+		.name = dwarf_diename(die),
+		.type = dwarf_types_of(types, die),
+		.bit_offset = die_number_or(die, DW_AT_data_bit_offset, offset * 8),
+		.bit_size = die_number_or(die, DW_AT_bit_size, 0),
+	};
+	/* The older form counts from the most significant bit of the field's storage. */
+	if (die_number(die, DW_AT_bit_offset, &from_top))
+		member->bit_offset +=
+			8 * die_number_or(die, DW_AT_byte_size, type_size(member->type)) -
+			from_top - member->bit_size;
+	return member->bit_size <= 64;
+}
+
+/* Whether a method is a destructor, or a constructor that copies or moves, with code of its own. */
+static bool method_pins(Dwarf_Die *class, Dwarf_Die *method)
+{
+	const char *name = dwarf_diename(method) ?: "", *class_name = dwarf_diename(class) ?: "";
+	size_t length = strcspn(class_name, "<");
+	AUTO_VECTOR die_vector parameters = {};
+	Dwarf_Die type;
+
+	if (die_number_or(method, DW_AT_virtuality, 0))
+		return true;
+	if (die_flag(method, DW_AT_artificial) || die_flag(method, DW_AT_deleted) ||
+	    die_number_or(method, DW_AT_defaulted, 0) == DW_DEFAULTED_in_class)
+		return false;
+	if (name[0] == '~')
+		return true;
+	if (strncmp(name, class_name, length) != 0 || name[length])
+		return false;
+	dwarf_parameters(method, false, &parameters);
+	return parameters.count == 2 && die_follow(&parameters.items[1], DW_AT_type, &type) &&
+	       (dwarf_tag(&type) == DW_TAG_reference_type ||
+		dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
+	       die_follow(&type, DW_AT_type, &type) && !dwarf_peel_type(&type, &type) &&
+	       !strcmp(dwarf_diename(&type) ?: "", class_name);
+}
+
+/* The enclosing namespace or class tells two C++ types of one name apart. */
+static bool has_same_scope(Dwarf_Die *declaration, struct dwarf_entry *definition)
+{
+	AUTO_FREE Dwarf_Die *scopes = NULL;
+
+	if (!language_is_cpp(die_language(declaration)) ||
+	    dwarf_getscopes_die(declaration, &scopes) < 2)
+		return true;
+	if (!tag_is_container(dwarf_tag(&scopes[1])))
+		return !tag_is_container(dwarf_tag(&definition->parent));
+	return !strcmp(dwarf_diename(&scopes[1]) ?: "", dwarf_diename(&definition->parent) ?: "");
+}
+
+static void definition_find(struct type *type)
+{
+	struct dwarf_types *types = type->importer;
+	enum entry_kind kind = type->kind == TYPE_UNION ? ENTRY_UNION : ENTRY_STRUCT;
+
+	for (struct dwarf_entry *entry =
+		     dwarf_index_find(types->index, NULL, kind, type->name, NULL);
+	     entry; entry = entry->next) {
+		if (!strcmp(dwarf_diename(&entry->die), type->name) &&
+		    has_same_scope(die_of(type), entry)) {
+			*die_of(type) = entry->die;
+			type->is_declaration = false;
+			return;
+		}
+	}
+}
+
+static void record_complete(struct type *type)
+{
+	AUTO_VECTOR member_vector members = {};
+	Dwarf_Die *record = die_of(type);
+	struct type_member member;
+
+	if (type->is_declaration && type->name)
+		definition_find(type);
+	type->size = die_number_or(record, DW_AT_byte_size, 0);
+	die_for_each_child(die, record) {
+		int tag = dwarf_tag(die);
+
+		if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
+		    member_read(type->importer, die, &member))
+			vector_push(&members, member);
+		else if (tag == DW_TAG_inheritance ||
+			 (tag == DW_TAG_subprogram && method_pins(record, die)))
+			type->is_indirect = true;
+	}
+	/* clang says how a class is passed. For gcc it follows from the Itanium ABI's rules. */
+	if (dwarf_hasattr(record, DW_AT_calling_convention))
+		type->is_indirect = die_number_or(record, DW_AT_calling_convention, 0) ==
+				    DW_CC_pass_by_reference;
+	members_keep(type, &members);
+}
+
+void dwarf_parameters(Dwarf_Die *function, bool results, die_vector *parameters)
+{
+	die_for_each_child(die, function) {
+		if (dwarf_tag(die) == DW_TAG_formal_parameter &&
+		    die_flag(die, DW_AT_variable_parameter) == results)
+			vector_push(parameters, *die);
+		if (dwarf_tag(die) == DW_TAG_GNU_formal_parameter_pack && !results)
+			die_for_each_child(packed, die)
+				vector_push(parameters, *packed);
+	}
+}
+
+static void parameters_import(struct type *function, bool results, member_vector *members)
+{
+	AUTO_VECTOR die_vector parameters = {};
+
+	dwarf_parameters(die_of(function), results, &parameters);
+	vector_for_each(die, &parameters)
+		vector_push(members, (struct type_member){
+					     .name = dwarf_diename(die),
+					     .type = dwarf_types_of(function->importer, die) });
+}
+
+/* Several results of a Go function become one nameless struct. */
+static const struct type *results_join(struct type *function, member_vector *results)
+{
+	struct type *all = arena_new(arena_of(function), struct type);
+
+	*all = (struct type){ .kind = TYPE_STRUCT, .importer = function->importer };
+	vector_for_each(result, results) {
+		if (!result->name || result->name[0] == '~')
+			result->name =
+				arena_printf(arena_of(function), "r%td", result - results->items);
+		result->bit_offset = all->size * 8;
+		all->size += ALIGN_UP(type_size(result->type), 8);
+	}
+	members_keep(all, results);
+	return all;
+}
+
+static void function_complete(struct type *type)
+{
+	AUTO_VECTOR member_vector parameters = {}, results = {};
+	Dwarf_Die origin = die_origin(die_of(type));
+
+	parameters_import(type, false, &parameters);
+	parameters_import(type, true, &results);
+	members_keep(type, &parameters);
+	if (results.count)
+		type->target =
+			results.count == 1 ? results.items[0].type : results_join(type, &results);
+	else
+		target_complete(type);
+	die_for_each_child(die, &origin)
+		type->is_variadic |= dwarf_tag(die) == DW_TAG_unspecified_parameters;
+}
+
+/* It is laid out and passed like a struct of its two parts. */
+static void complex_fill(struct type *type)
+{
+	struct type_member *parts = arena_array(arena_of(type), struct type_member, 2);
+	const struct type *part = type->size == 8 ? &type_float : &type_double;
+
+	parts[0] = (struct type_member){ .name = "real", .type = part };
+	parts[1] =
+		(struct type_member){ .name = "imag", .type = part, .bit_offset = type->size * 4 };
+	type->kind = TYPE_STRUCT;
+	type->members = parts;
+	type->member_count = 2;
+}
+
+static void base_fill(struct type *type, Dwarf_Die *die)
+{
+	uint64_t encoding = die_number_or(die, DW_AT_encoding, 0);
+
+	type->kind =
+		__builtin_popcountll(type->size) == 1 && type->size <= 16 ? TYPE_INT : TYPE_STRUCT;
+	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	type->is_char = type->size == 1 && !strcmp(type->name ?: "", "char");
+	if (encoding == DW_ATE_boolean && type->size == 1)
+		type->kind = TYPE_BOOL;
+	else if (encoding == DW_ATE_complex_float && (type->size == 8 || type->size == 16))
+		complex_fill(type);
+	else if (encoding == DW_ATE_float || encoding == DW_ATE_complex_float ||
+		 encoding == DW_ATE_decimal_float)
+		type->kind = TYPE_FLOAT;
+}
+
+static bool is_qualifier(int tag)
+{
+	return tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+	       tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+}
+
+static void type_fill(struct type *type, Dwarf_Die *die)
+{
+	static const struct {
+		int tag;
+		enum type_kind kind;
+		void (*complete)(struct type *type);
+	} kinds[] = {
+		{ DW_TAG_typedef, TYPE_TYPEDEF, target_complete },
+		{ DW_TAG_pointer_type, TYPE_POINTER, target_complete },
+		{ DW_TAG_reference_type, TYPE_POINTER, target_complete },
+		{ DW_TAG_rvalue_reference_type, TYPE_POINTER, target_complete },
+		{ DW_TAG_array_type, TYPE_ARRAY, array_complete },
+		{ DW_TAG_enumeration_type, TYPE_ENUM, enum_complete },
+		{ DW_TAG_structure_type, TYPE_STRUCT, record_complete },
+		{ DW_TAG_class_type, TYPE_STRUCT, record_complete },
+		{ DW_TAG_union_type, TYPE_UNION, record_complete },
+		{ DW_TAG_subroutine_type, TYPE_FUNCTION, function_complete },
+		{ DW_TAG_subprogram, TYPE_FUNCTION, function_complete },
+		{ DW_TAG_inlined_subroutine, TYPE_FUNCTION, function_complete },
+	};
+	int tag = dwarf_tag(die);
+	uint8_t word = sizeof(void *);
+	Dwarf_Die other;
+
+	dwarf_diecu(die, &other, &word, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (kinds[i].tag == tag) {
+			type->kind = kinds[i].kind;
+			type->complete = kinds[i].complete;
+		}
+	}
+	type->is_declaration =
+		type->complete == record_complete && dwarf_hasattr(die, DW_AT_declaration);
+	if (type->kind == TYPE_POINTER) {
+		type->size = word == 4 ? 4 : 8;
+	} else if (tag == DW_TAG_base_type) {
+		base_fill(type, die);
+	} else if (tag == DW_TAG_unspecified_type && strstr(type->name ?: "", "nullptr")) {
+		*type = (struct type){ .kind = TYPE_POINTER, .size = word == 4 ? 4 : 8 };
+	} else if (tag == DW_TAG_ptr_to_member_type) {
+		bool is_method = die_follow(die, DW_AT_type, &other) &&
+				 dwarf_tag(&other) == DW_TAG_subroutine_type;
+
+		*type = *type_int(is_method ? 2 * word : word, true);
+	} else if (die_flag(die, DW_AT_GNU_vector) && !dwarf_aggregate_size(die, &type->size)) {
+		*type = (struct type){ .kind = TYPE_FLOAT, .name = "vector", .size = type->size };
+	}
+}
+
+const struct type *dwarf_types_import(struct dwarf_types *types, Dwarf_Die *start)
+{
+	Dwarf_Die die = *start;
+	struct imported *imported;
+
+	for (int depth = 0; is_qualifier(dwarf_tag(&die)); depth++)
+		if (depth > DIE_DEPTH_MAX || !die_follow(&die, DW_AT_type, &die))
+			return &type_void;
+	die_follow(&die, DW_AT_signature, &die);
+	imported = map_get(&types->imported, (uintptr_t)die.addr);
+	if (imported)
+		return &imported->type;
+	imported = arena_new(&types->index->arena, struct imported);
+	*imported = (struct imported){ { .name = dwarf_diename(&die),
+					 .size = die_number_or(&die, DW_AT_byte_size, 0),
+					 .importer = types },
+				       die };
+	map_put(&types->imported, (uintptr_t)die.addr, imported);
+	type_fill(&imported->type, &die);
+	return &imported->type;
+}
+
+const struct type *dwarf_types_of(struct dwarf_types *types, Dwarf_Die *die)
+{
+	Dwarf_Die type;
+
+	return die_follow(die, DW_AT_type, &type) ? dwarf_types_import(types, &type) : &type_void;
+}
+
+void dwarf_types_free(struct dwarf_types *types)
+{
+	map_free(&types->imported);
+}

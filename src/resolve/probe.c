@@ -11,7 +11,8 @@
 struct compiler {
 	struct probe *probe;
 	struct syntax syntax;
-	const struct node *filter, *lttng_filter;
+	const struct node *filter;
+	VECTOR(const struct node *) lttng_filters;
 	struct map shapes;
 	const char *warning;
 	size_t unfit;
@@ -21,6 +22,7 @@ struct compiler {
 static void compiler_free(struct compiler *compiler)
 {
 	map_free(&compiler->shapes);
+	vector_free(&compiler->lttng_filters);
 	error_free(compiler->first_misfit);
 }
 
@@ -49,17 +51,35 @@ static struct sonde_error *predicate_add(struct checker *checker, const struct n
 	return NULL;
 }
 
-/* A field that the event lacks makes one of LTTng's filters false. */
-static struct sonde_error *lttng_predicate_add(struct checker *checker, const struct node *node)
+/* A field that the event lacks makes one of LTTng's filters false, and leaves the others be. */
+static struct sonde_error *lttng_predicate_add(struct checker *checker,
+					       const struct compiler *compiler)
 {
-	checker->in_lttng_filter = true;
-	struct sonde_error *error = predicate_add(checker, node);
+	const struct expr **all = &checker->body->predicate, *any = NULL;
 
+	if (!compiler->lttng_filters.count)
+		return NULL;
+	checker->in_lttng_filter = true;
+	vector_for_each(node, &compiler->lttng_filters) {
+		struct typed test;
+
+		checker->make.span = (*node)->span;
+		checker->lacks_name = false;
+
+		AUTO_ERROR struct sonde_error *error = check_scalar(checker, *node, &test);
+
+		if (error && !checker->lacks_name)
+			return TAKE(error);
+		if (!error)
+			any = any ? expr_select(&checker->make, any,
+						expr_constant(&checker->make, 1), test.expr)
+				  : test.expr;
+	}
 	checker->in_lttng_filter = false;
-	if (!error || !checker->lacks_name)
-		return error;
-	error_free(error);
-	checker->body->predicate = expr_constant(&checker->make, 0);
+
+	const struct expr *never = expr_constant(&checker->make, 0);
+
+	*all = *all && any ? expr_select(&checker->make, *all, any, never) : any ?: never;
 	return NULL;
 }
 
@@ -175,7 +195,7 @@ static struct sonde_error *site_check(struct compiler *compiler, struct site *si
 	/* A filter over whole calls may look at their results too. */
 	checker.is_return |= probe_is_gate(probe);
 	TRY(predicate_add(&checker, compiler->filter));
-	TRY(lttng_predicate_add(&checker, compiler->lttng_filter));
+	TRY(lttng_predicate_add(&checker, compiler));
 	if (body.predicate && body.predicate->kind == EXPR_FAULT)
 		return error_at(body.predicate->span, "%s cannot be tested for this: %s",
 				site->name, body.predicate->missing);
@@ -203,9 +223,10 @@ static struct sonde_error *texts_parse(struct compiler *compiler, struct site *f
 	if (probe->options.filter)
 		TRY(predicate_parse(arena, probe->options.filter, site_type_oracle(first),
 				    &compiler->filter));
-	if (probe->options.lttng_filter)
-		TRY(lttng_filter_parse(arena, probe->options.lttng_filter,
-				       &compiler->lttng_filter));
+	for (const char *const *text = probe->options.lttng_filters; text && *text; text++)
+		TRY(lttng_filter_parse(arena, arena_strdup(arena, *text),
+				       vector_push(&compiler->lttng_filters, NULL)));
+	probe->options.lttng_filters = NULL;
 	if (syntax->has_signature && probe->target.kind == TARGET_TRACEPOINT)
 		return error_at(probe->target.span,
 				"a tracepoint has fields, not a parameter list");
@@ -257,7 +278,6 @@ struct sonde_error *probe_compile(struct finder *finder, const char *text,
 	probe->options = *options;
 	probe->options.label = text_keep(&probe->arena, options->label);
 	probe->options.filter = text_keep(&probe->arena, options->filter);
-	probe->options.lttng_filter = text_keep(&probe->arena, options->lttng_filter);
 
 	TRY(target_parse(&probe->arena, probe->text, &probe->target));
 	TRY(error_place(finder_sites(finder, &probe->target, &sites, &left_out),

@@ -26,8 +26,9 @@ struct probe_options {
 	/* The fields start with `ip`, and with `parent_ip` after it. */
 	bool with_ip, with_parent_ip;
 
-	/* A predicate that must hold as well: in the probe language, and in LTTng's. */
-	const char *filter, *lttng_filter;
+	const char *filter; /* a predicate that must hold as well */
+	/* So must one of these, in LTTng's syntax. Ends with NULL, or is NULL. */
+	const char *const *lttng_filters;
 	/* Gives a tracepoint's own name for a field of an LTTng filter, and what LTTng adds to it.
 	 */
 	const char *(*lttng_field)(const char *category, const char *name, int64_t *added);

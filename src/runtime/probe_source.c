@@ -243,7 +243,7 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 		return NULL;
 	if (source->table)
 		TRY(aggregate_finish(source, sink));
-	if (!state->fired && !source->capture)
+	if (!state->fired && !source->capture && !source->options.expects_silence)
 		note(notes, "%s never fired%s", name, silence_hint(source->probe));
 	if (state->predicate_faults)
 		note(notes,

@@ -10,7 +10,8 @@
 /* What the kernel side of a probe needs to know besides its text. */
 struct attach_options {
 	uint64_t interval; /* between an aggregate's tables, in nanoseconds; 0 for one at the end */
-	uint32_t max_probes; /* how many places may be attached one by one; 0 for the default */
+	uint32_t max_probes;  /* how many places may be attached one by one; 0 for the default */
+	bool expects_silence; /* that the probe never fired is not worth a note */
 	const struct syscall_options *calls; /* for `sys` probes with no action, or NULL */
 	/* Comes while many places are attached one by one. May be NULL. */
 	void (*progress)(void *context, size_t done, size_t all);

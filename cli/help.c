@@ -61,7 +61,7 @@ static void print_option(const struct option_entry *entry, struct arena *arena, 
 	if (entry->name)
 		buffer_printf(&term, "%s--%s", entry->letter ? ", " : "    ", entry->name);
 	if (row->value)
-		buffer_printf(&term, " %s", row->value);
+		buffer_printf(&term, row->is_optional ? " [%s]" : " %s", row->value);
 	print_item(buffer_string(&term), help_describe(row, arena), OPTION_COLUMN, out);
 }
 

@@ -215,7 +215,7 @@ struct getopt_spec {
 static struct getopt_spec getopt_spec_build(const struct option_table *table, struct arena *arena)
 {
 	struct getopt_spec spec = {
-		arena_alloc(arena, 2 * table->count + 3),
+		arena_alloc(arena, 3 * table->count + 3),
 		arena_array(arena, struct option, table->count + 1),
 	};
 	/* '-' returns operands in their order, and ':' leaves the messages to the caller. */
@@ -223,14 +223,14 @@ static struct getopt_spec getopt_spec_build(const struct option_table *table, st
 	struct option *name = spec.names;
 
 	vector_for_each(entry, table) {
-		bool has_value = entry->row->value;
+		int takes = entry->row->is_optional ? optional_argument : !!entry->row->value;
 
 		if (entry->letter)
 			*letter++ = entry->letter;
-		if (entry->letter && has_value)
-			*letter++ = ':';
+		if (entry->letter)
+			letter = mempcpy(letter, "::", takes);
 		if (entry->name)
-			*name++ = (struct option){ entry->name, has_value, NULL,
+			*name++ = (struct option){ entry->name, takes, NULL,
 						   LONG_OPTION + (int)(entry - table->items) };
 	}
 	return spec;
@@ -338,6 +338,9 @@ struct sonde_error *options_parse(struct option_table *table, int argc, char **a
 			break;
 		}
 		entry->given = true;
+		/* getopt_long() itself takes an optional argument only from the same word. */
+		if (entry->row->is_optional && !optarg && optind < argc && argv[optind][0] != '-')
+			optarg = argv[optind++];
 		error = entry_parse(entry, entry->row->value ? optarg : NULL, settings, arena);
 		if (error)
 			return error_prefix(error, "%s", spelling(entry, code, arena));

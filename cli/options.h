@@ -27,6 +27,7 @@ struct option_row {
 	int64_t min, max;
 	uint64_t unit;
 	const char *const *choices;
+	bool is_optional; /* the argument is left out where another option or nothing follows */
 };
 
 /* One use of an option, as its parser sees it. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/private.h"
+#include "status.h"
 
 static const char *const format_names[] = {
 	[FORMAT_TEXT] = "text",		[FORMAT_JSON] = "json",	    [FORMAT_CTF] = "ctf",
@@ -39,10 +40,19 @@ struct sonde_error *output_check(const struct output_settings *settings,
 }
 
 static struct sonde_error *recording_open(struct output *output, const char *path,
+					  const struct origin *origin,
 					  const struct dump_scope *dump, struct sink **sink)
 {
-	(void)output, (void)path, (void)dump, (void)sink;
-	return error_new(ERROR_UNSUPPORTED, "this build cannot write CTF");
+	/* Without it, other readers could not tell whose an event is. */
+	static const char *const contexts[] = { "tid", NULL };
+	struct channel *channel;
+
+	TRY(recording_new(&(struct recording_options){ .path = path, .origin = origin },
+			  &output->recording));
+	TRY(recording_add_channel(output->recording,
+				  &(struct channel_options){ .contexts = contexts }, &channel));
+	*sink = recording_status_new(output->recording, path, channel_sink_new(channel, dump));
+	return NULL;
 }
 
 /* By the convention of no-color.org. */
@@ -62,7 +72,7 @@ struct sonde_error *output_open(struct output *output, const struct output_setti
 	TRY(output_check(settings, options));
 	*destination = (struct destination){ -1, settings->path };
 	if (settings->format == FORMAT_CTF)
-		return recording_open(output, settings->path, dump, sink);
+		return recording_open(output, settings->path, options->origin, dump, sink);
 
 	if (names_file(settings)) {
 		TRY(private_file_create(settings->path, &destination->fd));
@@ -89,5 +99,6 @@ void output_close(struct output *output)
 {
 	if (output->owns_fd)
 		close(output->destination.fd);
+	recording_free(output->recording);
 	*output = (struct output){};
 }

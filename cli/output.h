@@ -21,9 +21,10 @@ extern const struct option_row output_rows[];
 
 /* What a command says about its output. */
 struct output_options {
-	struct text_options text; /* `colour` is decided here */
-	bool to_stderr;		  /* where text goes without -o */
-	bool has_tables;	  /* aggregates or summaries, which some formats cannot hold */
+	struct text_options text;    /* `colour` is decided here */
+	bool to_stderr;		     /* where text goes without -o */
+	bool has_tables;	     /* aggregates or summaries, which some formats cannot hold */
+	const struct origin *origin; /* for CTF, unless the events are this machine's */
 };
 
 /* A zeroed output is closed. It must outlive its sink. */

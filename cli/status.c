@@ -26,7 +26,8 @@ static void line_show(struct status *status, const char *text)
 
 	if (foreground >= 0 && foreground != getpgrp())
 		return;
-	fprintf(stderr, "\0337\033[999C\033[%dD%*.*s\0338", LINE_WIDTH, LINE_WIDTH, LINE_WIDTH, text);
+	fprintf(stderr, "\0337\033[999C\033[%dD%*.*s\0338", LINE_WIDTH, LINE_WIDTH, LINE_WIDTH,
+		text);
 	status->is_shown = true;
 }
 

@@ -25,7 +25,8 @@ static const struct {
 /* A hidden field of this kind stands in for one that could not be read. */
 static bool field_is_rare(const struct field *field)
 {
-	return field->role == ROLE_HIDDEN && (!shape_is_scalar(field->shape) || field->shows_address);
+	return field->role == ROLE_HIDDEN &&
+	       (!shape_is_scalar(field->shape) || field->shows_address);
 }
 
 static bool field_can_fail(const struct schema *schema, const struct field *field)

@@ -73,9 +73,10 @@ static struct sonde_error *make_root(struct folder *folder)
 	else if (errno != EEXIST)
 		return error_errno(errno, "cannot make the folder %s", folder->path);
 	if (!fstatat(folder->parent, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISLNK(status.st_mode))
-		return error_new(ERROR_PERMISSION,
-				 "will not record into %s, which is a symbolic link; give the real path",
-				 folder->path);
+		return error_new(
+			ERROR_PERMISSION,
+			"will not record into %s, which is a symbolic link; give the real path",
+			folder->path);
 	folder->root = open_folder(folder->parent, name);
 	return folder->root < 0 ? error_errno(errno, "cannot record into %s", folder->path) : NULL;
 }

@@ -341,7 +341,8 @@ static struct shape scope_shape(struct arena *arena, const struct event_class *c
 	struct member *members = arena_array(arena, struct member, class->column_count);
 	struct shape group = { .kind = SHAPE_GROUP, .members = members };
 
-	for (const struct column *column = class->columns; column < class->columns + class->column_count; column++)
+	for (const struct column *column = class->columns;
+	     column < class->columns + class->column_count; column++)
 		if (column->is_context == context)
 			members[group.member_count++] =
 				(struct member){ .name = column->name, .shape = column->shape };

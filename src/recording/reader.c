@@ -19,7 +19,10 @@ struct reader {
 	struct builder builder;
 
 	struct namer namer;
-	struct map names, older_names;
+	struct map names, older_names, pinned_names;
+	struct buffer pinned;
+	const struct record *pinning;
+	uint32_t pin_count;
 	const struct trace *trace; /* of the event whose addresses are being learnt */
 	struct input frames;
 };
@@ -31,15 +34,45 @@ static uint64_t address_key(const struct record *record, uint64_t address, bool 
 	return address ^ hash_bytes(&space, sizeof(space));
 }
 
+static struct frame *find_name(struct reader *reader, const struct record *record, uint64_t address,
+			       bool user)
+{
+	static const struct frame unknown;
+	uint64_t key = address_key(record, address, user);
+
+	return map_get(&reader->names, key) ?: map_get(&reader->older_names, key) ?: map_get(&reader->pinned_names, key) ?: (void *)&unknown;
+}
+
 static struct frame look_up(struct namer *namer, const struct record *record, uint64_t address,
 			    bool user)
 {
-	struct reader *reader = container_of(namer, struct reader, namer);
-	uint64_t key = address_key(record, address, user);
-	const struct frame *frame =
-		map_get(&reader->names, key) ?: map_get(&reader->older_names, key);
+	return *find_name(container_of(namer, struct reader, namer), record, address, user);
+}
 
-	return frame ? *frame : (struct frame){};
+static struct frame pin_address(void *context, uint64_t address, bool user)
+{
+	struct reader *reader = context;
+	struct frame *frame = find_name(reader, reader->pinning, address, user);
+
+	map_put(&reader->pinned_names,
+		address_key((struct record *)reader->pinned.bytes, address, user), frame);
+	return *frame;
+}
+
+/* Only the kernel's aggregates compare pinned records, so here each gets a process of its own. */
+static struct record *pin(struct namer *namer, const struct schema *schema,
+			  const struct record *record)
+{
+	struct reader *reader = container_of(namer, struct reader, namer);
+	struct event_class class = { .schema = schema };
+
+	reader->pinning = record;
+	reader->pinned.size = 0;
+	buffer_add(&reader->pinned, record, record->size);
+	((struct record *)reader->pinned.bytes)->pid = UINT32_MAX - reader->pin_count++;
+	class_find_addresses(&class);
+	class_visit_addresses(&class, record, pin_address, reader);
+	return (struct record *)reader->pinned.bytes;
 }
 
 static struct frame learn_address(void *context, uint64_t address, bool user)
@@ -127,7 +160,8 @@ static void list_schemas(struct reader *reader)
 		vector_for_each(class, &(*trace)->classes) {
 			const struct schema *schema = (*class)->schema;
 
-			if (((*class)->is_dump && !reader->options.with_dump) || map_get(&seen, (uintptr_t)schema))
+			if (((*class)->is_dump && !reader->options.with_dump) ||
+			    map_get(&seen, (uintptr_t)schema))
 				continue;
 			map_put(&seen, (uintptr_t)schema, reader);
 			vector_push(&reader->schemas, schema);
@@ -141,7 +175,7 @@ struct sonde_error *reader_open(const struct reader_options *options, struct rea
 	struct library *library = &reader->library;
 
 	reader->options = *options;
-	reader->namer.lookup = look_up;
+	reader->namer = (struct namer){ look_up, pin };
 	reader->builder.record = memory_alloc(RECORD_SIZE_MAX);
 	for (size_t i = 0; i < options->path_count; i++)
 		TRY(library_add(library, options->paths[i], options));
@@ -172,6 +206,8 @@ void reader_free(struct reader *reader)
 	vector_free(&reader->heap);
 	map_free(&reader->names);
 	map_free(&reader->older_names);
+	map_free(&reader->pinned_names);
+	buffer_free(&reader->pinned);
 	free(reader->builder.record);
 	free(reader);
 }

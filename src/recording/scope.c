@@ -24,7 +24,7 @@ struct scope_stage {
 	struct map entries; /* from a thread that is in a call, to `passed` or `dropped` */
 	char passed, dropped;
 	bool splits_calls; /* an entry and its exit could be judged differently */
-	uint64_t lost;
+	struct totals *totals;
 };
 
 static bool schema_is_call(const struct schema *schema)
@@ -65,7 +65,8 @@ static const struct verdict *verdict_for(struct scope_stage *stage, const struct
 		.duration = schema_find_role(schema, ROLE_DURATION),
 	};
 	for (uint32_t i = 0; i < schema->field_count; i++)
-		if (schema->fields[i].role == ROLE_CONTEXT && !strcmp(schema->fields[i].name, "uid"))
+		if (schema->fields[i].role == ROLE_CONTEXT &&
+		    !strcmp(schema->fields[i].name, "uid"))
 			verdict->uid = (int)i;
 	map_put(&stage->schemas, (uintptr_t)schema, verdict);
 	return verdict;
@@ -111,7 +112,8 @@ static bool is_in_scope(const struct replay_scope *scope, const struct verdict *
 	    !(read_number(schema, record, verdict->uid, &number) && list_has(scope->uids, number)))
 		return false;
 	return !scope->min_duration || schema_is_call(schema) ||
-	       (read_number(schema, record, verdict->duration, &number) && number >= scope->min_duration);
+	       (read_number(schema, record, verdict->duration, &number) &&
+		number >= scope->min_duration);
 }
 
 static struct sonde_error *scope_event(struct sink *sink, const struct schema *schema,
@@ -133,23 +135,22 @@ static struct sonde_error *scope_event(struct sink *sink, const struct schema *s
 }
 
 /* A loss lies at or before its time, so one just after the range may be within it. */
-static struct sonde_error *scope_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count)
+static struct sonde_error *scope_lost(struct sink *sink, uint32_t cpu, uint64_t time,
+				      uint64_t count)
 {
 	struct scope_stage *stage = container_of(sink, struct scope_stage, sink);
 	uint64_t end = stage->scope.end;
 
 	if (!covers(&stage->scope, cpu, time > end && time - end <= LOSS_DELAY ? end : time))
 		return NULL;
-	stage->lost += count;
+	stage->totals->lost += count;
 	return sink_lost(sink->next, cpu, time, count);
 }
 
 static struct sonde_error *scope_finish(struct sink *sink, const struct totals *totals)
 {
-	struct totals own = *totals;
-
-	own.lost = container_of(sink, struct scope_stage, sink)->lost;
-	return sink_finish(sink->next, &own);
+	(void)totals;
+	return sink_finish(sink->next, container_of(sink, struct scope_stage, sink)->totals);
 }
 
 static void scope_free(struct sink *sink)
@@ -163,7 +164,8 @@ static void scope_free(struct sink *sink)
 	free(stage);
 }
 
-struct sink *scope_stage_new(const struct replay_scope *scope, struct sink *next)
+struct sink *scope_stage_new(const struct replay_scope *scope, struct totals *totals,
+			     struct sink *next)
 {
 	static const struct sink_ops ops = {
 		.event = scope_event,
@@ -175,6 +177,7 @@ struct sink *scope_stage_new(const struct replay_scope *scope, struct sink *next
 
 	stage->sink = (struct sink){ .ops = &ops, .next = next };
 	stage->scope = *scope;
+	stage->totals = totals;
 	stage->splits_calls =
 		scope->begin || scope->end != UINT64_MAX || scope->cpus.count || scope->uids.count;
 	return &stage->sink;

@@ -21,5 +21,9 @@ struct replay_scope {
 /* Whether an event goes by a name of the list: its own, LTTng's, its label or CATEGORY:NAME. */
 bool schema_is_listed(const struct schema *schema, const char *names);
 
-/* A call's exit goes the way of its entry. What `scope` points to must outlive the stage. */
-struct sink *scope_stage_new(const struct replay_scope *scope, struct sink *next);
+/*
+ * A call's exit goes the way of its entry. The losses within the scope are added to `totals`.
+ * That and what `scope` points to must outlive the stage.
+ */
+struct sink *scope_stage_new(const struct replay_scope *scope, struct totals *totals,
+			     struct sink *next);

@@ -253,7 +253,7 @@ static struct sonde_error *trace_run(struct invocation *invocation)
 					 .has_tables =
 						 traits.has_aggregates || settings->columns.tally };
 	struct attach_options attach = { settings->interval, settings->max_probes,
-					 &(struct syscall_options){ .joined = !records },
+					 .calls = &(struct syscall_options){ .joined = !records },
 					 .progress = progress_show };
 
 	output.text.has_messages = traits.has_actions;

@@ -202,8 +202,8 @@ def test_tracepoint_fields_lie_where_the_format_says(sonde, program):
 
 
 def test_a_scheduler_event_is_kept_when_it_names_a_traced_task(sonde):
-    events = sonde.trace("t:sched:sched_switch args->prev_comm, args->next_comm",
-                         run=["sleep", "0.05"])
-    pairs = [list(event["fields"].values()) for event in events]
-    assert all("sleep" in pair for pair in pairs)
-    assert any(pair[0] == "sleep" for pair in pairs) and any(pair[1] == "sleep" for pair in pairs)
+    events = sonde.trace("t:sched:sched_switch args->prev_pid, args->next_pid",
+                         run=["sh", "-c", "echo $$; exec sleep 0.05"])
+    pid, pairs = int(events.stdout), [list(event["fields"].values()) for event in events]
+    assert all(pid in pair for pair in pairs)
+    assert any(pair[0] == pid for pair in pairs) and any(pair[1] == pid for pair in pairs)

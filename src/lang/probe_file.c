@@ -41,7 +41,7 @@ static struct line line_read(char *start)
 bool is_probe_fragment(const char *word)
 {
 	word += blank_length(word);
-	size_t length = strcspn(word, " \t\r\n(");
+	size_t length = strcspn(word, " \t\r\n(\"");
 
 	if (*word == '"')
 		return !strstr(word, "\":");

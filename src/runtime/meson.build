@@ -18,4 +18,5 @@ sources += files(
   'probe_source.c',
   'probe_table.c',
   'probes.c',
+  'origin.c',
 )

@@ -28,10 +28,14 @@ class Run:
     seconds: float
     stdout: Path
     stderr: str
+    cpu_seconds: float  # of the command and all that it waited for
 
     def loop_ns(self) -> float:
         """The time for each call that a workload of programs/ measured around its own loop."""
-        match = re.search(r"ns_per_call=([\d.]+)", self.stderr)
+        return self.reported("ns_per_call")
+
+    def reported(self, name: str) -> float:
+        match = re.search(rf"{name}=([\d.]+)", self.stderr)
         if not match:
             raise Broken(f"the workload did not finish: {self.stderr[-500:]}")
         return float(match[1])
@@ -41,6 +45,10 @@ def with_tracefs(argv: Argv) -> Argv:
     """For peers that need tracefs. The mount is private, so the machine stays as it was."""
     script = 'cd /sys/kernel; [ -e tracing/events ] || mount -t tracefs tracefs tracing; exec "$@"'
     return ["unshare", "-m", "sh", "-ec", script, "sh", *argv]
+
+
+def bpftrace(script: str, *command: str | Path | int) -> Argv:
+    return with_tracefs(["bpftrace", "-e", script, "-c", " ".join(map(str, command))])
 
 
 def count_lines(path: Path, *texts: str) -> int:
@@ -86,13 +94,27 @@ class Bench:
     def execute(self, argv: Argv) -> Run:
         stdout, stderr = self.folder / "stdout", self.folder / "stderr"
         with stdout.open("wb") as out, stderr.open("wb") as err:
-            start = time.perf_counter()
+            start, cpu_before = time.perf_counter(), sum(os.times()[2:4])
             status = subprocess.call(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
             seconds = time.perf_counter() - start
-        run = Run(seconds, stdout, stderr.read_text(errors="replace"))
+        run = Run(seconds, stdout, stderr.read_text(errors="replace"),
+                  sum(os.times()[2:4]) - cpu_before)
         if status:
             raise Broken(f"status {status}: {run.stderr[-500:].strip()}")
         return run
+
+    def loop(self, argv: Argv, made: int, text: str, may_lose: bool = False) -> Figures:
+        """Runs a workload under a tracer that prints one line with `text` for each call."""
+        done = self.execute(argv)
+        seen = count_lines(done.stdout, text)
+        return {"ns a call": done.loop_ns()} | delivered(seen, made, may_lose)
+
+    def counted(self, argv: Argv, made: int) -> Figures:
+        """The same for a tracer that prints only how many calls there were."""
+        done = self.execute(argv)
+        if str(made) not in done.stdout.read_text().split():
+            raise Broken(f"the count is not {made}: {done.stdout.read_text()[-200:]}")
+        return {"ns a call": done.loop_ns()}
 
     def peak_megabytes(self, argv: Argv) -> float:
         """Through time(1), since a child of this interpreter would start at its size."""

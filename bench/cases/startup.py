@@ -1,23 +1,35 @@
-"""Start to exit, with a user probe on a command that ends at once."""
+"""Start to exit, with a command that ends at once."""
 
-from ..framework import SONDE, Argv, Bench, Figures, count_lines, delivered, with_tracefs
+from functools import partial
+
+from ..framework import SONDE, Argv, Bench, Figures, bpftrace, count_lines, delivered, with_tracefs
 
 
 def run(bench: Bench) -> None:
-    app = bench.compile("calls")
+    app, many = bench.compile("calls"), bench.compile("functions")
 
-    def start(argv: Argv, needs_tracefs: bool = False) -> Figures:
+    def start(argv: Argv, text: str, made: int = 1) -> Figures:
         # The shell that mounts tracefs is not the peer's cost.
-        mounting = bench.execute(with_tracefs(["true"])).seconds if needs_tracefs else 0
-        argv = with_tracefs(argv) if needs_tracefs else argv
+        mounting = bench.execute(with_tracefs(["true"])).seconds if argv[0] != SONDE else 0
         done = bench.execute(argv)
-        delivered(count_lines(done.stdout, "number=0"), 1)
+        delivered(count_lines(done.stdout, text), made)
         return {"ms": (done.seconds - mounting) * 1000, "MB at peak": bench.peak_megabytes(argv)}
+
+    def trace(*probes: str, command: Argv = (app, "1")) -> Argv:
+        return [SONDE, "trace", *probes, "--", *command]
 
     script = f'uprobe:{app}:work {{ printf("number=%d\\n", arg0); }}'
     bench.measure({
-        "sonde": lambda: start([SONDE, "trace", f'{app}:work "number=%d", arg1', "--", app, "1"]),
-        "bpftrace": lambda: start(["bpftrace", "-e", script, "-c", f"{app} 1"], True),
+        "sonde": partial(start, trace(f'{app}:work "number=%d", arg1'), "number=0"),
+        "syscalls": partial(start, [SONDE, "syscalls", "-o", "-", "--", "true"], "exit_group("),
+        "typed by BTF": partial(start, trace(f"{app}:work $task->fs->users"), "users=1"),
+        "libc by name": partial(start, trace("c:strtol nptr"), 'nptr="1"'),
+        "1 probe": partial(start, trace(f"{many}:work10", command=[many]), "work"),
+        "50 probes": partial(start, trace(*(f"{many}:work{n}" for n in range(10, 60)),
+                                          command=[many]), "work", 50),
+        "bpftrace": partial(start, bpftrace(script, app, 1), "number=0"),
     }, repeats=9)
-    bench.compare("ms", "sonde", "bpftrace", at_most=1 / 20)
+    for ours, target in ("sonde", 20), ("syscalls", 10), ("typed by BTF", 10), ("libc by name", 1):
+        bench.compare("ms", ours, "bpftrace", at_most=1 / target)
     bench.compare("MB at peak", "sonde", "bpftrace", at_most=1 / 4)
+    bench.compare("ms", "50 probes", "1 probe", at_most=2)

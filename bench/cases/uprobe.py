@@ -1,24 +1,25 @@
-"""What a million printed events of a user probe cost the traced program."""
+"""What a million hits of a user probe cost the traced program, printed and counted."""
 
-from ..framework import SONDE, Argv, Bench, Figures, count_lines, delivered, with_tracefs
+from ..framework import SONDE, Argv, Bench, bpftrace
 
 
 def run(bench: Bench) -> None:
     app, calls = bench.compile("calls"), bench.size(1_000_000)
 
-    def trace(argv: Argv, may_lose: bool = False) -> Figures:
-        done = bench.execute(argv)
-        seen = count_lines(done.stdout, "number=")
-        return {"ns a call": done.loop_ns()} | delivered(seen, calls, may_lose)
+    def sonde(action: str) -> Argv:
+        return [SONDE, "trace", f"{app}:work {action}", "--", app, str(calls)]
 
     # The same columns as sonde's.
-    script = (f'uprobe:{app}:work {{ printf("%-7d %-7d %-15s work             number=%d\\n", '
-              "pid, tid, comm, arg0); }")
+    printing = (f'uprobe:{app}:work {{ printf("%-7d %-7d %-15s work             number=%d\\n", '
+                "pid, tid, comm, arg0); }")
     bench.measure({
         "untraced": lambda: {"ns a call": bench.execute([app, str(calls)]).loop_ns()},
-        "sonde": lambda: trace(
-            [SONDE, "trace", f'{app}:work "number=%d", arg1', "--", app, str(calls)]),
-        "bpftrace": lambda: trace(
-            with_tracefs(["bpftrace", "-e", script, "-c", f"{app} {calls}"]), may_lose=True),
+        "sonde": lambda: bench.loop(sonde('"number=%d", arg1'), calls, "number="),
+        "sonde count": lambda: bench.counted(sonde("count()"), calls),
+        "bpftrace": lambda: bench.loop(bpftrace(printing, app, calls), calls, "number=", True),
+        "bpftrace count": lambda: bench.counted(
+            bpftrace(f"uprobe:{app}:work {{ @ = count(); }}", app, calls), calls),
     })
     bench.compare("ns a call", "sonde", "bpftrace", at_most=1, beyond="untraced")
+    bench.compare("ns a call", "sonde", "sonde count", at_most=1.25, beyond="untraced")
+    bench.compare("ns a call", "sonde count", "bpftrace count", at_most=1, beyond="untraced")

@@ -14,6 +14,7 @@ static inline int loop_main(char **argv, void (*step)(int number))
 
 	for (int number = 0; number < count; number++)
 		step(number);
-	fprintf(stderr, "ns_per_call=%.1f\n", (double)(clock_now() - start) / count);
+	fprintf(stderr, "ns_per_call=%.1f cpu_s=%.6f\n", (double)(clock_now() - start) / count,
+		(double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_S);
 	return 0;
 }

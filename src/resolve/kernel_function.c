@@ -69,6 +69,26 @@ static const struct type *parameters_of(struct function_site *function)
 	return function->wrapper ? call_prototype(function) : function->prototype;
 }
 
+/* A parameter list may stop early, and leaves the arguments after it as they are known. */
+static bool is_declared(const struct function_site *function, uint32_t index)
+{
+	uint32_t count = 0;
+
+	if (function->site.signature)
+		type_members(function->site.signature, &count);
+	return index < count;
+}
+
+/* The prototype that places and types an argument, or NULL. */
+static const struct type *prototype_for(struct function_site *function, uint32_t index)
+{
+	if (is_declared(function, index))
+		return function->site.signature;
+	if (function->wrapper)
+		return call_prototype(function);
+	return function->match.has_namesake_nearby ? NULL : function->prototype;
+}
+
 static bool is_remapped(const struct function_site *function)
 {
 	return function->match.renamed && function->match.renamed->parameters[0].name;
@@ -106,7 +126,7 @@ static struct sonde_error *wrapper_argument(struct function_site *function, uint
 	if (index >= SYSCALL_ARGUMENTS)
 		return error_new(ERROR_PROBE, "there is no arg%u: a system call has at most %d",
 				 index + 1, SYSCALL_ARGUMENTS);
-	TRY(convention_argument(arena, CONVENTION_C, parameters_of(function), index, found));
+	TRY(convention_argument(arena, CONVENTION_C, prototype_for(function, index), index, found));
 
 	unsigned number =
 		(is_32bit ? arch.compat_syscall_arguments : arch.syscall_arguments)[index];
@@ -150,7 +170,7 @@ static struct sonde_error *remapped_argument(struct function_site *function, uin
 	} else if (parameter->member) {
 		variable_lose(found, "not passed to the successor");
 	}
-	if (function->site.signature) {
+	if (is_declared(function, index)) {
 		TRY(convention_argument(arena, CONVENTION_C, function->site.signature, index,
 					&declared));
 		found->name = declared.name;
@@ -160,10 +180,10 @@ static struct sonde_error *remapped_argument(struct function_site *function, uin
 }
 
 /* A user who names the clone itself and declares its parameters has looked at its code. */
-static bool parameters_moved(const struct function_site *function)
+static bool parameters_moved(const struct function_site *function, uint32_t index)
 {
 	return function->traits & CLONE_MOVED_PARAMETERS &&
-	       !(function->site.signature && !function->match.is_from_glob &&
+	       !(is_declared(function, index) && !function->match.is_from_glob &&
 		 !strcmp(function->site.name, function->match.symbol->name));
 }
 
@@ -172,7 +192,6 @@ static struct sonde_error *function_argument(struct site *site, uint32_t index,
 {
 	struct function_site *function = function_of(site);
 	const char *symbol = function->match.symbol->name;
-	bool is_ambiguous = function->match.has_namesake_nearby && !site->signature;
 
 	if (function->wrapper)
 		TRY(wrapper_argument(function, index, found));
@@ -180,10 +199,10 @@ static struct sonde_error *function_argument(struct site *site, uint32_t index,
 		TRY(remapped_argument(function, index, found));
 	else
 		TRY(convention_argument(&site->finder->arena, CONVENTION_C,
-					is_ambiguous ? NULL : parameters_of(function), index,
+					prototype_for(function, index), index,
 					found));
 
-	if (parameters_moved(function)) {
+	if (parameters_moved(function, index)) {
 		variable_lose(found, MOVED);
 		if (!function->match.is_from_glob)
 			finder_note(

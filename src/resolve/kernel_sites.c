@@ -127,14 +127,9 @@ static struct sonde_error *name_missing(struct search *search, const char *name)
 		suggestion_offer(&near, source_name);
 	}
 	/* Kernel names are so many that a real one often lies near another. */
-	if (near.best[0] && near.distance <= 1)
-		return error_new(ERROR_NOT_FOUND, "the kernel has no function '%s'%s", name,
-				 suggestion_text(&near));
-	return error_new(
-		ERROR_NOT_FOUND,
-		"the kernel has no function '%s': it may be inlined, a macro, or in a module "
-		"that is not loaded%s",
-		name, suggestion_text(&near));
+	return error_new(ERROR_NOT_FOUND,
+			 "the kernel has no function '%s'%s%s inlined, a macro, or in a module that is not loaded",
+			 name, suggestion_text(&near), near.best[0] ? " If not, it may be" : ": it may be");
 }
 
 static struct sonde_error *offset_apply(struct search *search, uint64_t offset)
@@ -164,7 +159,7 @@ static struct sonde_error *name_search(struct search *search)
 	const char *name = search->target->name;
 	const char *successor = successor_match(search, name, true);
 	uint64_t offset = search->target->has_offset ? search->target->number : 0;
-	const char *change = successor ? "is inlined into its callers" : "is gone";
+	const char *change = successor ? "is inlined into its callers" : "has another name";
 	size_t kept = 0;
 
 	if (!successor && !name_match(search, name) &&
@@ -364,9 +359,7 @@ struct sonde_error *kernel_site_explain(const struct site *site, struct sonde_er
 	}
 	if (!refusal || site->point.kind != POINT_KERNEL || !symbol)
 		return refusal;
-	if (refusal->number == EILSEQ)
-		reason = "no instruction starts there";
-	else if (refusal->number == EINVAL && is_blacklisted(site->point.address))
+	if (refusal->number == EINVAL && is_blacklisted(site->point.address))
 		reason =
 			"it is on the kernel's kprobe blacklist, as code that probes themselves rely on";
 	else if (refusal->number == EINVAL && kernel_can_trace(kernel, symbol) == VERDICT_NO)

@@ -107,7 +107,7 @@ struct sonde_error *finder_sites(struct finder *finder, const struct target *tar
 
 /*
  * Consumes the error from attaching to a kernel function, and returns one that names the cause if
- * that can be found out: the function is notrace or blacklisted, or no instruction starts there.
+ * that can be found out: the function is notrace or blacklisted, or its address is hidden.
  */
 struct sonde_error *kernel_site_explain(const struct site *site, struct sonde_error *refusal);
 

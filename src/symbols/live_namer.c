@@ -161,7 +161,7 @@ static bool is_trampoline(const struct kernel_symbol *symbol)
 static bool is_tracing_code(const struct kernel_symbol *symbol)
 {
 	static const char *const prefixes[] = { "bpf_trace_run", "__bpf_trace_", "bpf_get_stack",
-						"__bpf_get_stack" };
+						"__bpf_get_stack", "__traceiter_" };
 
 	for (size_t i = 0; symbol && i < ARRAY_SIZE(prefixes); i++)
 		if (starts_with(symbol->name, prefixes[i]))

@@ -86,7 +86,7 @@ static struct elf_file *file_try(struct libraries *libraries, const char *path, 
 	AUTO_ELF_FILE struct elf_file *file = NULL;
 
 	error_free(elf_file_open(libraries->root, path, &file));
-	if (!file || (machine && file->header.e_machine != machine))
+	if (!file || (machine && (file->header.e_machine != machine || file->is_32bit != (machine == arch.compat_elf_machine))))
 		return NULL;
 	return file_keep(libraries, TAKE(file));
 }

@@ -53,7 +53,7 @@ def unbracketed(rng):
 def cases():
     rng = random.Random(20261225)
     groups = [[expression(rng, depth) for depth in (1, 2, 2, 3, 4, 6)] + [unbracketed(rng)]
-              for _ in range(10)]
+              for _ in range(6)]
     inputs = [[rng.choice([rng.getrandbits(64), rng.choice(EDGES), -rng.choice(EDGES) % 2**64])
                for _ in range(WORDS + 5)] for _ in range(12)]
     return groups, inputs

@@ -32,7 +32,7 @@ static __always_inline long string_read(void *to, __u64 size, __u64 address)
 
 	long length = bpf_probe_read_user_str(to, size, (void *)address);
 
-	if (length > 0 || !probe_config.may_sleep)
+	if (length >= 0 || !probe_config.may_sleep)
 		return length;
 #pragma nounroll
 	for (__u64 ahead = 0; ahead < size + PAGE_SIZE_MIN; ahead += PAGE_SIZE_MIN) {
@@ -90,10 +90,12 @@ ROUTINE __u64 put_string(struct record *record, __u64 address, __u64 limit, __u6
 {
 	struct item *item = item_at(record, record->size, limit + 2);
 
-	long length = string_read(item + 1, limit + 2 - is_array, address) - 1;
+	long length = string_read(item + 1, limit + 2 - is_array, address);
 
 	if (length < 0)
 		return item_close(record, item, 0, VALUE_FAULT);
+	/* The count includes the NUL, but older kernels give 0 for an empty string of a user's. */
+	length -= length > 0;
 	if ((__u64)length > limit)
 		return item_close(record, item, limit, VALUE_CUT);
 	return item_close(record, item, length, VALUE_WHOLE);

@@ -103,6 +103,13 @@ static struct sonde_error *refusal_explain(const struct program_spec *spec,
 	if (!*tail || number == EMFILE || number == ENOMEM)
 		return error_kernel(number, "cannot load the BPF program '%s'", spec->name);
 
+	if (number == E2BIG && spec->code)
+		return error_place(
+			error_new(
+				ERROR_PROBE,
+				"this probe has more paths than this kernel's verifier will follow; split it in two"),
+			span);
+
 	/* Under lockdown the kernel acts as if it did not have this helper. */
 	if (strstr(tail, "func bpf_probe_read_kernel") ||
 	    strstr(tail, "helper bpf_probe_read_kernel"))

@@ -125,6 +125,11 @@ static void site_program_generate(struct generator *gen)
 		if (gen->at_entry)
 			entry_fill(gen, ir_constant(0));
 		ir_call(ir, gen->at_entry ? "entry_put" : "entry_take", key, gen->entry);
+		/* With no entry to match, the return is that of another function. */
+		if (!gen->at_entry && request->event->site->shares_returns)
+			ir_branch(ir, BPF_JEQ,
+				  ir_load(ir, gen->entry, offsetof(struct entry, faults), 8),
+				  ir_constant(-1), outcomes.done);
 	}
 	if (request->is_paired && gen->at_entry)
 		ir_jump(ir, outcomes.done);

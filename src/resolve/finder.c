@@ -1,6 +1,7 @@
 /* Hands each target to the part that knows its kind of site. */
 #include "resolve/finder.h"
 
+#include "resolve/headers.h"
 #include "resolve/kernel.h"
 #include "resolve/user.h"
 
@@ -17,6 +18,7 @@ void finder_free(struct finder *finder)
 	if (!finder)
 		return;
 	kernel_free(finder->kernel);
+	headers_free(finder->headers);
 	user_free(finder->user);
 	map_free(&finder->said);
 	arena_free(&finder->arena);
@@ -52,6 +54,9 @@ static struct sonde_error *sites_find(struct finder *finder, const struct target
 struct sonde_error *finder_sites(struct finder *finder, const struct target *target,
 				 site_vector *sites, size_t *left_out)
 {
+	size_t before = sites->count;
+
 	*left_out = 0;
-	return error_place(sites_find(finder, target, sites, left_out), target->name_span);
+	TRY(error_place(sites_find(finder, target, sites, left_out), target->name_span));
+	return headers_apply(finder, sites->items + before, sites->count - before);
 }

@@ -11,6 +11,7 @@ struct finder {
 	/* Each part is made when it is first needed. */
 	struct kernel *kernel;
 	struct user *user;
+	struct headers *headers;
 	struct map said; /* the notes that were given */
 };
 

@@ -221,6 +221,8 @@ void kernel_free(struct kernel *kernel)
 	map_free(&kernel->modules);
 	btf_types_free(kernel->types);
 	kallsyms_free(&kernel->kallsyms);
+	debug_close(kernel->debug);
+	elf_file_close(kernel->image);
 	map_free(&kernel->traceable);
 	buffer_free(&kernel->traceable_text);
 	fd_close(&kernel->tracefs);

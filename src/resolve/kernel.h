@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "linux/renames.h"
 #include "resolve/clone.h"
+#include "resolve/debug.h"
 #include "resolve/finder.h"
 #include "symbols/kallsyms.h"
 #include "types/btf.h"
@@ -20,6 +21,11 @@ struct kernel {
 	struct buffer traceable_text;
 	struct map traceable; /* the lines of that text */
 	bool traceable_tried;
+
+	struct elf_file *image; /* vmlinux */
+	struct debug *debug;
+	uint64_t slide; /* how far the kernel has moved from the image's addresses */
+	bool debug_tried;
 };
 
 struct kernel *finder_kernel(struct finder *finder);
@@ -60,10 +66,20 @@ struct kernel_match {
 	const char *name; /* of the event */
 	const struct renamed_function *renamed;
 	uint64_t offset;
-	bool has_namesake;	  /* anywhere */
-	bool has_namesake_nearby; /* in the same module, so that BTF cannot tell which is which */
+	const struct scope *scope; /* if it was found through DWARF */
+	bool has_namesake;	   /* anywhere */
+	bool has_namesake_nearby;  /* in the same module, so that BTF cannot tell which is which */
 	bool is_traceable;
 	bool is_from_glob;
 };
 
 struct site *kernel_function_site(struct kernel *kernel, const struct kernel_match *match);
+
+/* The kernel's DWARF, once its symbols are loaded. Only the first says why there is none. */
+struct sonde_error *kernel_debug_load(struct kernel *kernel);
+struct debug *kernel_debug(struct kernel *kernel);
+
+/* Between places in the running kernel and in its DWARF, which does not cover modules. */
+bool kernel_scope_at(struct kernel *kernel, const struct kernel_symbol *symbol, uint64_t offset,
+		     struct scope *scope);
+bool kernel_scope_match(struct kernel *kernel, struct scope *scope, struct kernel_match *match);

@@ -28,6 +28,8 @@ struct function_site {
 	const struct type *prototype;  /* as BTF has it under this name, or NULL */
 	const struct type *call;       /* a wrapper's system call, once it is looked for */
 	bool call_tried;
+	struct scope scope;
+	bool has_scope, scope_tried;
 };
 
 static struct function_site *function_of(struct site *site)
@@ -187,20 +189,40 @@ static bool parameters_moved(const struct function_site *function, uint32_t inde
 		 !strcmp(function->site.name, function->match.symbol->name));
 }
 
+/* DWARF, where BTF and the calling convention cannot say where things are; or NULL. */
+static struct scope *scope_of(struct function_site *function)
+{
+	const struct kernel_match *match = &function->match;
+
+	if (function->site.signature || match->is_from_glob || is_remapped(function) ||
+	    (function->site.is_entry && !match->scope && !match->has_namesake_nearby &&
+	     !(function->traits & CLONE_MOVED_PARAMETERS)))
+		return NULL;
+	if (match->scope)
+		function->scope = *match->scope;
+	if (!function->scope_tried)
+		function->has_scope =
+			match->scope || kernel_scope_at(function->kernel, match->symbol,
+							match->offset, &function->scope);
+	function->scope_tried = true;
+	return function->has_scope ? &function->scope : NULL;
+}
+
 static struct sonde_error *function_argument(struct site *site, uint32_t index,
 					     struct variable *found)
 {
 	struct function_site *function = function_of(site);
 	const char *symbol = function->match.symbol->name;
 
+	if (scope_of(function))
+		return scope_argument(scope_of(function), index, found);
 	if (function->wrapper)
 		TRY(wrapper_argument(function, index, found));
 	else if (is_remapped(function))
 		TRY(remapped_argument(function, index, found));
 	else
 		TRY(convention_argument(&site->finder->arena, CONVENTION_C,
-					prototype_for(function, index), index,
-					found));
+					prototype_for(function, index), index, found));
 
 	if (parameters_moved(function, index)) {
 		variable_lose(found, MOVED);
@@ -224,6 +246,8 @@ static bool function_nth_variable(struct site *site, uint32_t index, struct vari
 {
 	struct function_site *function = function_of(site);
 
+	if (scope_of(function))
+		return scope_nth_variable(scope_of(function), index, found);
 	if (index >= parameter_count(function))
 		return false;
 
@@ -242,16 +266,21 @@ static bool function_nth_variable(struct site *site, uint32_t index, struct vari
 	return !error;
 }
 
-/* BTF has no types for globals, so one is good only for its address: `*(long *)&jiffies`. */
+/* BTF has no types for globals. Without DWARF, one is good for its address: `*(long *)&jiffies`. */
 static bool global_find(struct function_site *function, const char *name, struct variable *found)
 {
 	const struct kernel_symbol *symbol = kallsyms_find(&function->kernel->kallsyms, name);
 
 	if (!symbol || symbol->is_text || (int64_t)symbol->address >= 0)
 		return false;
+
+	struct scope whole = { .debug = symbol->module ? NULL : kernel_debug(function->kernel) };
+	bool is_described =
+		whole.debug && scope_global(&whole, name, found, &(bool){ false }, NULL);
+
 	*found = (struct variable){
 		.name = symbol->name,
-		.type = &type_void,
+		.type = is_described ? found->type : &type_void,
 		.address =
 			operand_constant(&function->site.finder->arena, (int64_t)symbol->address),
 	};
@@ -265,6 +294,8 @@ static bool function_variable(struct site *site, const char *name, bool global,
 
 	if (global)
 		return !function->match.is_from_glob && global_find(function, name, found);
+	if (scope_of(function))
+		return scope_variable(scope_of(function), name, found, near);
 	for (uint32_t i = 0, count = parameter_count(function); i < count; i++) {
 		const char *candidate = parameter_name(function, i);
 

@@ -127,9 +127,10 @@ static struct sonde_error *name_missing(struct search *search, const char *name)
 		suggestion_offer(&near, source_name);
 	}
 	/* Kernel names are so many that a real one often lies near another. */
-	return error_new(ERROR_NOT_FOUND,
-			 "the kernel has no function '%s'%s%s inlined, a macro, or in a module that is not loaded",
-			 name, suggestion_text(&near), near.best[0] ? " If not, it may be" : ": it may be");
+	return error_new(
+		ERROR_NOT_FOUND,
+		"the kernel has no function '%s'%s%s inlined, a macro, or in a module that is not loaded",
+		name, suggestion_text(&near), near.best[0] ? " If not, it may be" : ": it may be");
 }
 
 static struct sonde_error *offset_apply(struct search *search, uint64_t offset)
@@ -154,15 +155,79 @@ static struct sonde_error *offset_apply(struct search *search, uint64_t offset)
 	return NULL;
 }
 
+static void scopes_match(struct search *search, scope_vector *scopes)
+{
+	struct kernel_match match;
+
+	vector_for_each(scope, scopes)
+		if (kernel_scope_match(search->kernel, scope, &match) &&
+		    !was_freed(search, match.symbol))
+			vector_push(&search->matches, match);
+}
+
+/* Reading all of the kernel's DWARF takes seconds, so the user must ask for it. */
+static struct sonde_error *copies_find(struct search *search, scope_vector *copies)
+{
+	const struct finder_options *options = &search->kernel->finder->options;
+
+	if (!options->inlined && !options->vmlinux)
+		return NULL;
+	struct sonde_error *error = kernel_debug_load(search->kernel);
+
+	if (!error && options->inlined && search->target->kind == TARGET_ENTRY &&
+	    !search->target->has_offset)
+		debug_inlined(search->kernel->debug, search->target->name, copies);
+	return error;
+}
+
+static struct sonde_error *line_search(struct search *search)
+{
+	const struct target *target = search->target;
+	const struct notes *notes = search->kernel->finder->options.notes;
+	AUTO_VECTOR scope_vector functions = {}, scopes = {};
+	struct scope scope;
+
+	TRY(kernel_debug_load(search->kernel));
+	if (target->place == PLACE_LINE) {
+		TRY(debug_line(search->kernel->debug, target->name, target->number, notes,
+			       &scopes));
+	} else {
+		bool has_symbol = name_match(search, target->name);
+
+		vector_for_each(match, &search->matches) {
+			if (match->symbol->module)
+				return error_new(
+					ERROR_UNSUPPORTED,
+					"%s is in the module %s, and sonde reads the lines of the kernel proper only",
+					target->name, match->symbol->module);
+			if (kernel_scope_at(search->kernel, match->symbol, 0, &scope))
+				vector_push(&functions, scope);
+		}
+		if (!has_symbol || search->kernel->finder->options.inlined)
+			debug_inlined(search->kernel->debug, target->name, &functions);
+		if (!has_symbol && !functions.count)
+			return name_missing(search, target->name);
+		TRY(debug_relative_line(&functions, target->number, notes, &scopes));
+	}
+	search->matches.count = 0;
+	scopes_match(search, &scopes);
+	if (!search->matches.count)
+		return error_new(ERROR_PROBE,
+				 "that line runs only while the kernel boots, and was then freed");
+	return NULL;
+}
+
 static struct sonde_error *name_search(struct search *search)
 {
 	const char *name = search->target->name;
 	const char *successor = successor_match(search, name, true);
 	uint64_t offset = search->target->has_offset ? search->target->number : 0;
 	const char *change = successor ? "is inlined into its callers" : "has another name";
+	AUTO_VECTOR scope_vector copies = {};
 	size_t kept = 0;
 
-	if (!successor && !name_match(search, name) &&
+	TRY(copies_find(search, &copies));
+	if (!successor && !name_match(search, name) && !copies.count &&
 	    !(successor = successor_match(search, name, false)))
 		return name_missing(search, name);
 	if (successor && offset)
@@ -179,7 +244,9 @@ static struct sonde_error *name_search(struct search *search)
 		if (!was_freed(search, match->symbol))
 			search->matches.items[kept++] = *match;
 	search->matches.count = kept;
-	if (!kept)
+	if (!successor)
+		scopes_match(search, &copies);
+	if (!search->matches.count)
 		return error_new(ERROR_PROBE,
 				 "%s runs only while the kernel boots, and was then freed", name);
 	return offset_apply(search, offset);
@@ -296,7 +363,7 @@ static struct sonde_error *search_run(struct search *search, site_vector *sites)
 	else if (search->target->place == PLACE_ADDRESS)
 		TRY(address_search(search));
 	else
-		return error_new(ERROR_UNSUPPORTED, "a line of the kernel needs its debug file");
+		TRY(line_search(search));
 
 	namesakes_mark(search);
 	vector_for_each(match, &search->matches)

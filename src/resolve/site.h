@@ -25,8 +25,9 @@ struct point {
 	bool is_traceable;  /* its entry is known to be open to ftrace, as multi links need */
 
 	/* POINT_USER */
-	const char *path;   /* opens the file from sonde's own mount namespace */
-	uint64_t semaphore; /* the file offset of a USDT probe's counter, or 0 */
+	const char *path;      /* opens the file from sonde's own mount namespace */
+	const char *file_name; /* for messages */
+	uint64_t semaphore;    /* the file offset of a USDT probe's counter, or 0 */
 
 	uint64_t offset; /* from `symbol`, or in the file */
 	uint32_t id;	 /* a tracepoint's id; a system call's number */
@@ -67,7 +68,7 @@ struct site {
 	const struct site_ops *ops;
 	struct finder *finder;
 	const char *name;     /* of the event: the function, demangled, or the tracepoint */
-	const char *category; /* of a tracepoint */
+	const char *category; /* of a tracepoint; a USDT probe's provider */
 	struct point point;   /* for a return probe, the function's entry */
 	bool is_entry;	      /* a function's first instruction, where a call has just arrived */
 	bool is_32bit;	      /* code with 4-byte pointers */

@@ -26,7 +26,9 @@ static struct user_site *site_new(struct search *search, const char *name, uint6
 		.site = { .ops = &user_site_ops,
 			  .finder = search->finder,
 			  .name = name,
-			  .point = { .kind = POINT_USER, .path = search->file->attach_path },
+			  .point = { .kind = POINT_USER,
+				     .path = search->file->attach_path,
+				     .file_name = search->file->elf->path },
 			  .is_32bit = search->file->elf->is_32bit },
 		.file = search->file,
 		.address = address,
@@ -546,6 +548,7 @@ static struct sonde_error *usdt_search(struct search *search)
 			continue;
 		struct user_site *site = site_new(search, note->name, note->address);
 
+		site->site.category = note->provider;
 		site->usdt = arena_copy(search->arena, note, sizeof(*note));
 		if (note->semaphore && !elf_file_offset(search->file->elf, note->semaphore,
 							&site->site.point.semaphore))

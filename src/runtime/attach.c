@@ -186,9 +186,10 @@ static struct sonde_error *point_error(int number, const struct point *point, si
 		place = memory_printf("tracepoint %u", point->id);
 	else if (count > 1)
 		place = memory_printf("%zu places in %s", count,
-				      point->kind == POINT_USER ? point->path : "the kernel");
+				      point->kind == POINT_USER ? point->file_name : "the kernel");
 	else if (point->kind == POINT_USER)
-		place = memory_printf("%s at offset %#jx", point->path, (uintmax_t)point->offset);
+		place = memory_printf("%s at offset %#jx", point->file_name,
+				      (uintmax_t)point->offset);
 	else if (point->symbol)
 		place = memory_printf("%s+%#jx", point->symbol, (uintmax_t)point->offset);
 	else

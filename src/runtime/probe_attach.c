@@ -78,6 +78,7 @@ static bool events_alike(const struct probe_event *a, const struct probe_event *
 
 	return a->body == b->body && x->is_go == y->is_go && x->is_32bit == y->is_32bit &&
 	       x->is_entry == y->is_entry && !x->return_count == !y->return_count &&
+	       x->shares_returns == y->shares_returns &&
 	       !strcmp(x->point.path ?: "", y->point.path ?: "");
 }
 
@@ -169,7 +170,7 @@ static bool batch_is_paired(struct probe_source *source, const struct batch *bat
 	/* A kretprobe has few instances, and older kernels say nothing when they run out. */
 	if (batch->mechanism == BY_PERF && first->site->point.kind == POINT_KERNEL)
 		return source->has_kretprobes = true;
-	return body_needs_entry(body);
+	return body_needs_entry(body) || first->site->shares_returns;
 }
 
 static struct sonde_error *range_attach(struct probe_source *source, const struct batch *batch,

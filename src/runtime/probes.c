@@ -43,7 +43,8 @@ static struct sonde_error *probe_generate(const struct probe *probe, struct buff
 	vector_for_each(event, &probe->events) {
 		if (event->body != next_body || (is_syscall && next_body))
 			continue;
-		bool is_paired = is_return && body_needs_entry(&probe->bodies.items[next_body]);
+		bool is_paired = is_return && (body_needs_entry(&probe->bodies.items[next_body]) ||
+					       event->site->shares_returns);
 		struct program_request request = { probe, contexts[event->site->point.kind],
 						   .event = event,
 						   .event_id = (int)(event - probe->events.items),

@@ -5,6 +5,7 @@
 /* clang-format off */
 #define COMMANDS(X) \
 	X(trace) \
+	X(syscalls) \
 	X(record) \
 	X(doctor) \
 	X(manual) \

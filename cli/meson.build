@@ -11,4 +11,6 @@ cli_sources = cli_framework + files(
   'trace.c',
   'columns.c',
   'doctor.c',
+  'syscalls.c',
+  'call_options.c',
 )

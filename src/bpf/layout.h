@@ -8,9 +8,11 @@
 #define COMM_SIZE 16
 
 enum record_flag {
-	RECORD_LAST_ROW = 1 << 0,  /* ends a table of aggregate or summary rows */
-	RECORD_RAW_STACK = 1 << 1, /* its stacks are as captured; no sink sees this */
-	RECORD_BACKDATED = 1 << 2, /* held back on purpose: it keeps its time, and may come late */
+	RECORD_LAST_ROW = 1 << 0,   /* ends a table of aggregate or summary rows */
+	RECORD_RAW_STACK = 1 << 1,  /* its stacks are as captured; no sink sees this */
+	RECORD_BACKDATED = 1 << 2,  /* held back on purpose: it keeps its time, and may come late */
+	RECORD_INCOMPLETE = 1 << 3, /* a call's entry, whose exit may bring inputs that it lacks */
+	RECORD_PRESUMED = 1 << 4,   /* the entry of a call that was under way when tracing began */
 };
 
 /*

@@ -1,5 +1,7 @@
 # NAME.bpf.c is compiled to BPF and embedded in the library as NAME_bpf_image (see image.h).
 bpf_programs = [
+  'syscall',
+  'syscall_tasks',
   'follow',
   'probe_calls',
   'probe_events',

@@ -143,8 +143,8 @@ static __always_inline struct bpf_map *ring_of(__u32 cpu)
 	return &ring0;
 }
 
-/* Sets the record's size and sends it. Returns false if it was counted as lost instead. */
-static __always_inline bool record_submit(struct record *record, __u32 size)
+/* Sets the record's size and sends it. Returns false if the ring is full. */
+static __always_inline bool record_send(struct record *record, __u32 size)
 {
 	__u32 number = bpf_get_smp_processor_id();
 	struct cpu_state *cpu = cpu_state_of(number);
@@ -160,8 +160,14 @@ static __always_inline bool record_submit(struct record *record, __u32 size)
 		wake = BPF_RB_FORCE_WAKEUP;
 	}
 	record->size = size;
-	if (!bpf_ringbuf_output(ring_of(number), record, size, wake))
+	return !bpf_ringbuf_output(ring_of(number), record, size, wake);
+}
+
+/* The same, but a record that is not sent is counted as lost. */
+static __always_inline bool record_submit(struct record *record, __u32 size)
+{
+	if (record_send(record, size))
 		return true;
-	__sync_fetch_and_add(&cpu->lost, 1);
+	record_lost();
 	return false;
 }

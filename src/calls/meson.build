@@ -1,2 +1,7 @@
 sources += files(
+  'join.c',
+  'patch.c',
+  'select.c',
+  'summary.c',
+  'unknown.c',
 )

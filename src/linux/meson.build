@@ -5,4 +5,11 @@ sources += files(
   'names_files.c',
   'names_net.c',
   'names_process.c',
+  'call_join.c',
+  'layouts.c',
+  'syscall_recipe.c',
+  'syscall_table.c',
+  'syscall_table_i386.c',
+  'syscall_variants.c',
+  'syscalls.c',
 )

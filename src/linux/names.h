@@ -19,7 +19,7 @@
 	X(limit) X(compat_limit) X(rusage_who) X(priority_which) X(scheduler) X(clock)             \
 	X(timer_flags) X(itimer) X(nanoseconds) X(random_flags)           X(sigmask_how)           \
 	X(action_flags)            X(stack_flags) X(ptrace) X(seccomp) X(bpf) X(ipc_flags)         \
-	X(ipc_command) X(ipc_call)                                                                 \
+	X(ipc_command) X(ipc_call) X(handler)                                                              \
 	/* names_net.c */                                                                          \
 	X(family) X(socket_type) X(socket_flags) X(ip_protocol) X(netlink_protocol)                \
 	X(message_flags) X(shutdown) X(socket_level) X(socket_option) X(ip_option) X(ipv6_option)  \
@@ -34,7 +34,7 @@ NAME_SETS(NAME_SET_DECLARE)
 #define N(name) { #name, (uint64_t)(name), 0 }
 #define MASKED(name, mask) { #name, (name), (mask) }
 #define NEW(name, value) { #name, (uint64_t)(value), 0 }
-#define ZERO(name) { #name, 0, UINT64_MAX }
+#define WHOLE(name) { #name, (uint64_t)(name), UINT64_MAX }
 
 #define NAME_SET(how, set, type, prefix, ...)                                                      \
 	static const struct name set##_items[] = { __VA_ARGS__ };                                  \

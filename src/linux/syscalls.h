@@ -88,10 +88,11 @@ struct syscall_schema_options {
 /*
  * An entry has the inputs, the paths and the extras. An exit has:
  *   "ret"          ROLE_RESULT
- *   the outputs    ROLE_VALUE; `about` is the parameter's position
+ *   the outputs    ROLE_VALUE; `about` is the parameter's position, as for the inputs
  *   the inputs that lie in memory, as ROLE_HIDDEN fields named "late_" and the input's name:
  *                  absent unless the entry's faulted
- *   "entry_time"   ROLE_HIDDEN: the low 32 bits of the time of its entry's record
+ * Both have the ROLE_HIDDEN "call_token", a token that pairs them; it is 0 if the start was not
+ * seen.
  *
  * All three are named after the call. Where one argument decides the meaning of others, as for
  * ioctl, a running source has several such sets for one call: these are the most general.

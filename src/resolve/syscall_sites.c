@@ -5,9 +5,6 @@
 #include "linux/syscalls.h"
 #include "resolve/kernel.h"
 
-#pragma weak syscall_select
-#pragma weak syscall_next
-
 struct syscall_site {
 	struct site site;
 	struct syscall call;

@@ -19,4 +19,7 @@ sources += files(
   'probe_table.c',
   'probes.c',
   'origin.c',
+  'syscall_counts.c',
+  'syscall_presumed.c',
+  'syscalls.c',
 )

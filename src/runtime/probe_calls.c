@@ -2,8 +2,6 @@
 #include "runtime/probe_source.h"
 #include "runtime/syscalls.h"
 
-#pragma weak syscall_by_number
-
 /* After these, a second look at the caller's memory would see another program's, or none. */
 static bool call_is_final(const char *name)
 {
@@ -79,7 +77,7 @@ static struct sonde_error *gate_attach(struct probe_source *source)
 					      exit.binding_count };
 		options.gate = &gate;
 	}
-	return error_new(ERROR_UNSUPPORTED, "this build cannot decode whole calls");
+	return syscalls_add(source->tracer, &options, &source->capture);
 }
 
 static struct sonde_error *moment_attach(struct probe_source *source, enum moment moment)

@@ -42,9 +42,8 @@ struct syscall_options {
 	enum syscall_summary summary;
 	bool errno_summary;
 
-	bool paths;		       /* name descriptors, and where relative paths start */
-	const char *const *only_paths; /* only calls that touch one; ends with NULL, or is NULL */
-	uint32_t string_size;	       /* bytes of a buffer; 0 for the default */
+	bool paths;	      /* name descriptors, and where relative paths start */
+	uint32_t string_size; /* bytes of a buffer; 0 for the default */
 	uint32_t extras;
 	const char *label;
 	bool signals, exits; /* EVENT_SIGNAL and EVENT_EXIT too */

@@ -15,4 +15,5 @@ sources += files(
   'tally.c',
   'text.c',
   'writer.c',
+  'call_summary.c',
 )

@@ -1,6 +1,7 @@
 /* Shows the rows of an aggregate as an aligned table, or as histograms. */
 #include "sinks/table.h"
 
+#include "sinks/call_summary.h"
 #include "sinks/escape.h"
 
 #define BAR_WIDTH 40
@@ -157,6 +158,8 @@ void table_row(struct table *table, struct printer *printer, struct buffer *out,
 {
 	if (table->view != view)
 		table_flush(table, out);
+	if (view->schema->kind == EVENT_CALL_SUMMARY)
+		return call_summary_row(out, view->schema, printer->record);
 	if (is_histogram(view))
 		return histogram_row(table, printer, out, view);
 	if (view->aggregate != NO_FIELD && !view->schema->format)

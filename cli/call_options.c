@@ -1,0 +1,53 @@
+/* The flags that select and sum up system calls. */
+#include "call_options.h"
+
+#include "base/clock.h"
+
+const struct option_row call_rows[] = {
+	{ 'e', "event", "CALLS", "names, globs and classes such as %file; ! leaves them out",
+	  OPTION_STRINGS(struct call_flags, lists) },
+	{ 0, "expr", "CALLS", NULL, OPTION_STRINGS(struct call_flags, lists) },
+	{ 0, "filter", "EXPR", "only where this holds, such as 'flags & O_CREAT'",
+	  OPTION_STRING(struct call_flags, filter) },
+	{ 0, "failure", NULL, "only calls that fail",
+	  OPTION_FLAG(struct call_flags, only_failures) },
+	{ 0, "duration", "MS", "only calls that take at least this long",
+	  OPTION_DURATION(struct call_flags, min_duration, NS_PER_MS) },
+	{ 'P', "path", "PATH", "only calls that touch this file",
+	  OPTION_STRINGS(struct call_flags, paths) },
+	{ 's', "summary", NULL, "print only a summary for each thread",
+	  OPTION_FLAG(struct call_flags, summary_only) },
+	{ 'S', "with-summary", NULL, "print the calls, then the summary",
+	  OPTION_FLAG(struct call_flags, with_summary) },
+	{ 0, "errno-summary", NULL, "count each error by name in the summary",
+	  OPTION_FLAG(struct call_flags, errno_summary) },
+	{},
+};
+
+struct sonde_error *call_flags_select(const struct call_flags *flags, struct arena *arena,
+				      struct call_selection *selection, struct syscall_set *set)
+{
+	const char **paths = arena_array(arena, const char *, flags->paths.count + 1);
+	struct syscall_set unused;
+	const char *list = NULL;
+
+	for (size_t i = 0; i < flags->paths.count; i++) {
+		paths[i] = flags->paths.items[i];
+		if (!*paths[i])
+			return error_new(ERROR_USAGE, "-P needs a path");
+	}
+	for (size_t i = 0; i < flags->lists.count; i++)
+		list = arena_printf(arena, "%s%s,", list ?: "", flags->lists.items[i]);
+	*selection = (struct call_selection){
+		.list = list,
+		.only_failures = flags->only_failures,
+		.min_duration = flags->min_duration,
+		.only_paths = flags->paths.count ? paths : NULL,
+	};
+
+	struct sonde_error *error = list ? syscall_select(list, set ?: &unused) : NULL;
+
+	if (error)
+		error->code = ERROR_USAGE;
+	return error;
+}

@@ -1,0 +1,31 @@
+/* The flags that select and sum up system calls, which `syscalls` and `report` share. */
+#pragma once
+
+#include "calls/calls.h"
+#include "linux/syscalls.h"
+#include "options.h"
+
+struct call_flags {
+	struct string_list lists, paths;
+	const char *filter;
+	bool only_failures;
+	uint64_t min_duration;
+	bool summary_only, with_summary, errno_summary;
+};
+
+extern const struct option_row call_rows[];
+
+/* Checks the list, and gives what the flags select but for the filter. `set` may be NULL. */
+struct sonde_error *call_flags_select(const struct call_flags *flags, struct arena *arena,
+				      struct call_selection *selection, struct syscall_set *set);
+
+/* --errno-summary alone stands for -s too, as it does in perf. */
+static inline bool call_flags_summarise(const struct call_flags *flags)
+{
+	return flags->summary_only || flags->with_summary || flags->errno_summary;
+}
+
+static inline bool call_flags_show_calls(const struct call_flags *flags)
+{
+	return flags->with_summary || !call_flags_summarise(flags);
+}

@@ -1,0 +1,462 @@
+/*
+ * Kernel side: copies what a system call's arguments point to into a record.
+ *
+ * The routines are global, so that the verifier checks each only once, and find their workspace
+ * by its key. Those named put_*() append to the record and return an enum value_state.
+ */
+#pragma once
+
+#include "bpf/path.h"
+#include "bpf/syscall_plan.h"
+
+#define STRINGS_MAX 64 /* for one call of put_some_strings() */
+#define STRING_RUNS_MAX 16
+#define VECTORS_MAX 32
+#define MESSAGES_MAX 8
+#define CONTROLS_MAX 4
+#define FD_SET_WORDS 32
+#define SOCKADDR_MAX 128
+#define PATH_RUNS_MAX 64
+#define AT_FDCWD (-100)
+
+/* Enough for every item that closes a value which met the record's limit. */
+#define ITEM_RESERVE 128
+
+extern const volatile struct call_settings call_settings;
+extern struct bpf_map workspaces;
+
+/* The members of a msghdr and an mmsghdr each take a word, in both ABIs. */
+enum message_word {
+	MESSAGE_NAME,
+	MESSAGE_NAME_SIZE,
+	MESSAGE_VECTORS,
+	MESSAGE_VECTOR_COUNT,
+	MESSAGE_CONTROL,
+	MESSAGE_CONTROL_SIZE,
+	MESSAGE_FLAGS,
+	MESSAGE_LENGTH,
+	MESSAGE_WORDS,
+};
+
+static __always_inline struct workspace *workspace_of(__u32 key)
+{
+	return bpf_map_lookup_elem(&workspaces, &key);
+}
+
+#define WORKSPACE(name, key)                                                                       \
+	struct workspace *name = workspace_of(key);                                                \
+	if (!name)                                                                                 \
+	return VALUE_FAULT
+
+static __always_inline struct record *record_of(struct workspace *work)
+{
+	return (struct record *)work->record;
+}
+
+static __always_inline __u64 masked(__u64 value, __u64 count)
+{
+	OPAQUE(value);
+	return value & (count - 1);
+}
+
+static __always_inline __u64 smaller(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
+}
+
+static __always_inline char *record_at(struct workspace *work, __u32 offset)
+{
+	return (char *)work->record + masked(offset, CALL_RECORD_MAX);
+}
+
+/* `size`, or what the record has room for if that is less. */
+static __always_inline __u64 room_for(struct workspace *work, __u64 size)
+{
+	__u32 used = work->size + ITEM_RESERVE;
+	__u64 room = used < work->limit ? work->limit - used : 0;
+
+	if (size > room) {
+		work->overflowed = true;
+		size = room;
+	}
+	OPAQUE(size);
+	return size > CALL_VALUE_MAX ? CALL_VALUE_MAX : size;
+}
+
+static __always_inline bool record_is_full(struct workspace *work)
+{
+	if (work->size + ITEM_RESERVE < work->limit)
+		return false;
+	work->overflowed = true;
+	return true;
+}
+
+static __always_inline int fault_at(struct workspace *work, __u64 address)
+{
+	work->faulted |= address != 0;
+	return VALUE_FAULT;
+}
+
+/* A pointer or long of the call's ABI. Returns false if it cannot be read. */
+static __always_inline bool word_read(struct workspace *work, __u64 base, __u64 index, __u64 *word)
+{
+	__u64 size = work->call.word_size & 12;
+
+	*word = 0;
+	OPAQUE(size);
+	return size <= 8 && !bpf_probe_read_user(word, size, (char *)base + index * size);
+}
+
+static __always_inline __u32 item_open(struct workspace *work)
+{
+	__u32 start = work->size;
+
+	work->size = start + sizeof(struct item);
+	return start;
+}
+
+static __always_inline void item_close(struct workspace *work, __u32 start, int state)
+{
+	*(__u32 *)record_at(work, start) = (work->size - start - sizeof(struct item)) | state << 16;
+}
+
+static __always_inline void item_int(struct workspace *work, __u64 value, __u32 size)
+{
+	char *at = record_at(work, work->size);
+
+	*(__u32 *)at = size;
+	*(__u64 *)(at + sizeof(struct item)) = value;
+	work->size += sizeof(struct item) + size;
+}
+
+/* Closes an item for what lay at `address`. */
+static __always_inline void item_finish(struct workspace *work, __u32 start, int state,
+					__u64 address)
+{
+	if (state == VALUE_FAULT) {
+		*(__u64 *)(record_at(work, start) + sizeof(struct item)) = address;
+		work->size = start + sizeof(struct item) + sizeof(address);
+	}
+	item_close(work, start, state);
+}
+
+static __always_inline int memory_append(struct workspace *work, __u64 address, __u64 size,
+					 __u64 limit)
+{
+	__u64 kept = room_for(work, smaller(size, limit));
+
+	if (!address || bpf_probe_read_user(record_at(work, work->size), kept, (void *)address))
+		return fault_at(work, address);
+	work->size += kept;
+	return kept < size ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static __always_inline int string_append(struct workspace *work, __u64 address)
+{
+	/* One byte past the limit tells a string that just fits from one that does not. */
+	__u64 limit = room_for(work, STRING_MAX);
+	long size =
+		bpf_probe_read_user_str(record_at(work, work->size), limit + 2, (void *)address);
+
+	if (size < 0)
+		return fault_at(work, address);
+
+	/* The NUL is counted, but by older kernels not that of an empty string. */
+	__u64 length = size - !!size;
+
+	work->size += smaller(length, limit);
+	return length > limit ? VALUE_CUT : VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(4) int put_memory_item(__u32 key, __u64 address, __u64 size, __u64 limit)
+{
+	WORKSPACE(work, key);
+	__u32 item = item_open(work);
+
+	item_finish(work, item, memory_append(work, address, size, limit), address);
+	return 0;
+}
+
+/* One element of argv. Returns VALUE_ABSENT while more may follow. */
+VERIFIED_ONCE(2) int put_next_string(__u32 key, __u64 array)
+{
+	WORKSPACE(work, key);
+	__u64 string;
+
+	if (!word_read(work, array, work->call.string_count, &string)) {
+		fault_at(work, array);
+		return work->call.string_count ? VALUE_CUT : VALUE_FAULT;
+	}
+	if (!string)
+		return VALUE_WHOLE;
+	if (record_is_full(work))
+		return VALUE_CUT;
+
+	__u32 item = item_open(work);
+
+	item_finish(work, item, string_append(work, string), string);
+	work->call.string_count++;
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(2) int put_some_strings(__u32 key, __u64 array)
+{
+#pragma nounroll
+	for (int i = 0; i < STRINGS_MAX; i++) {
+		int state = put_next_string(key, array);
+
+		if (state != VALUE_ABSENT)
+			return state;
+	}
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(2) int put_strings(__u32 key, __u64 array)
+{
+#pragma nounroll
+	for (int i = 0; i < STRING_RUNS_MAX; i++) {
+		int state = put_some_strings(key, array);
+
+		if (state != VALUE_ABSENT)
+			return state;
+	}
+	return VALUE_CUT;
+}
+
+/* An iovec as a group: as much of its buffer as the budget covers, and its size. */
+VERIFIED_ONCE(3) int put_vector(__u32 key, __u64 array, __u64 index)
+{
+	WORKSPACE(work, key);
+	__u64 base, size;
+
+	if (!word_read(work, array, 2 * index, &base) ||
+	    !word_read(work, array, 2 * index + 1, &size)) {
+		fault_at(work, array);
+		return index ? VALUE_CUT : VALUE_FAULT;
+	}
+	if (record_is_full(work))
+		return VALUE_CUT;
+
+	__u64 used = smaller(size, work->budget);
+	__u32 group = item_open(work);
+
+	work->budget -= used;
+	put_memory_item(key, base, used, call_settings.string_size);
+	item_int(work, size, sizeof(size));
+	item_close(work, group, VALUE_WHOLE);
+	return VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(3) int put_vectors(__u32 key, __u64 array, __u64 count)
+{
+	if (!array)
+		return VALUE_FAULT;
+#pragma nounroll
+	for (__u64 i = 0; i < VECTORS_MAX; i++) {
+		__u64 index = i;
+
+		OPAQUE(index);
+		if (index >= count)
+			return VALUE_WHOLE;
+
+		int state = put_vector(key, array, index);
+
+		if (state != VALUE_WHOLE)
+			return state;
+	}
+	return count > VECTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
+}
+
+/* A cmsghdr as a group. Returns how far the next one is, or 0 if this is none. */
+VERIFIED_ONCE(3) int put_control(__u32 key, __u64 address, __u64 left)
+{
+	struct workspace *work = workspace_of(key);
+	__u32 kind[2];
+	__u64 size;
+
+	if (!work || record_is_full(work))
+		return 0;
+
+	__u64 word = work->call.word_size, header = word + sizeof(kind);
+
+	if (!word_read(work, address, 0, &size) ||
+	    bpf_probe_read_user(kind, sizeof(kind), (char *)address + word))
+		return fault_at(work, address), 0;
+	if (size < header || size > left)
+		return 0;
+
+	__u32 group = item_open(work);
+
+	item_int(work, kind[0], sizeof(*kind));
+	item_int(work, kind[1], sizeof(*kind));
+	put_memory_item(key, address + header, size - header, SOCKADDR_MAX);
+	item_close(work, group, VALUE_WHOLE);
+	return (int)((size + word - 1) & -word);
+}
+
+VERIFIED_ONCE(3) int put_controls(__u32 key, __u64 address, __u64 size)
+{
+	__u64 end = address + size;
+
+	if (!address)
+		return VALUE_FAULT;
+#pragma nounroll
+	for (int i = 0; i < CONTROLS_MAX && address < end; i++) {
+		__u32 step = put_control(key, address, end - address);
+
+		if (!step)
+			break;
+		address += step;
+	}
+	return address < end ? VALUE_CUT : VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(3) int put_message(__u32 key, __u64 message, __u64 is_output)
+{
+	WORKSPACE(work, key);
+	__u64 address, size;
+
+	if (!word_read(work, message, MESSAGE_FLAGS, &size) ||
+	    !word_read(work, message, MESSAGE_NAME, &address))
+		return fault_at(work, message);
+	word_read(work, message, MESSAGE_NAME_SIZE, &size);
+	put_memory_item(key, address, (__u32)size, work->call.room);
+
+	__u32 item = item_open(work);
+
+	word_read(work, message, MESSAGE_VECTORS, &address);
+	word_read(work, message, MESSAGE_VECTOR_COUNT, &size);
+	item_finish(work, item, put_vectors(key, address, size), address);
+
+	item = item_open(work);
+	word_read(work, message, MESSAGE_CONTROL, &address);
+	word_read(work, message, MESSAGE_CONTROL_SIZE, &size);
+	item_finish(work, item, put_controls(key, address, size), address);
+
+	/* The kernel ignores the flags of a message that is sent. */
+	if (is_output) {
+		word_read(work, message, MESSAGE_FLAGS, &size);
+		item_int(work, size, sizeof(__u32));
+	}
+	return VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(4) int put_next_message(__u32 key, __u64 array, __u64 index, __u64 is_output)
+{
+	WORKSPACE(work, key);
+	__u64 message = array + index * MESSAGE_WORDS * work->call.word_size, length;
+
+	if (record_is_full(work))
+		return VALUE_CUT;
+
+	__u32 item = item_open(work);
+
+	word_read(work, message, MESSAGE_LENGTH, &length);
+	work->budget = is_output ? (__u32)length : ~0ULL;
+	item_finish(work, item, put_message(key, message, is_output), message);
+	return VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output)
+{
+	if (!array)
+		return VALUE_FAULT;
+#pragma nounroll
+	for (__u64 i = 0; i < MESSAGES_MAX; i++) {
+		__u64 index = i;
+
+		OPAQUE(index);
+		if (index >= count)
+			return VALUE_WHOLE;
+		if (put_next_message(key, array, index, is_output) != VALUE_WHOLE)
+			return VALUE_CUT;
+	}
+	return count > MESSAGES_MAX ? VALUE_CUT : VALUE_WHOLE;
+}
+
+/* The descriptors from `first` on whose bits are set. Returns VALUE_ABSENT while more may follow.
+ */
+VERIFIED_ONCE(4) int put_fd_word(__u32 key, __u64 set, __u64 first, __u64 count)
+{
+	WORKSPACE(work, key);
+	__u32 bits;
+
+	if (first >= count)
+		return VALUE_WHOLE;
+	if (bpf_probe_read_user(&bits, sizeof(bits), (char *)set + first / 8))
+		return fault_at(work, set);
+	if (record_is_full(work))
+		return VALUE_CUT;
+	if (count - first < 32)
+		bits &= (1U << (count - first)) - 1;
+
+		/* Without a branch, which would multiply the paths that the verifier follows. */
+#pragma nounroll
+	for (int bit = 0; bit < 32; bit++, bits >>= 1) {
+		*(__u32 *)record_at(work, work->size) = first + bit;
+		work->size += (bits & 1) * sizeof(__u32);
+	}
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(3) int put_fd_set(__u32 key, __u64 set, __u64 count)
+{
+	if (!set)
+		return VALUE_FAULT;
+#pragma nounroll
+	for (__u64 word = 0; word < FD_SET_WORDS; word++) {
+		int state = put_fd_word(key, set, word * 32, count);
+
+		if (state != VALUE_ABSENT)
+			return state;
+	}
+	return count > FD_SET_WORDS * 32 ? VALUE_CUT : VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(1) int walk_further(__u32 key)
+{
+	struct workspace *work = workspace_of(key);
+
+	return call_settings.paths && work && path_continue((struct path_walk *)work->spare, 4);
+}
+
+/* `path` is the address of a struct path. */
+VERIFIED_ONCE(2) int put_walked_path(__u32 key, __u64 path)
+{
+	WORKSPACE(work, key);
+	struct path_walk *walk = (struct path_walk *)work->spare;
+
+	if (!call_settings.paths || !path_begin(walk, path))
+		return VALUE_ABSENT;
+#pragma nounroll
+	for (int i = 0; i < PATH_RUNS_MAX && walk_further(key); i++)
+		;
+
+	__u64 room = room_for(work, PATH_SIZE);
+	__u32 length = path_copy(walk, record_at(work, work->size), room);
+
+	work->size += smaller(length, room);
+	return length > room ? VALUE_CUT : VALUE_WHOLE;
+}
+
+/* Fills a slot with the name of a descriptor, or of where a path starts. */
+static __always_inline int path_append(__u32 key, enum capture capture, __u64 argument)
+{
+	char first = 0;
+
+	if (!call_settings.paths)
+		return VALUE_ABSENT;
+	if (capture == CAPTURE_START_PATH) {
+		/* A path that cannot be read yet may turn out to be relative. */
+		bpf_probe_read_user(&first, 1, (void *)argument);
+		if (first == '/' || !argument)
+			return VALUE_ABSENT;
+		return put_walked_path(key, path_of_working_directory());
+	}
+	if (capture == CAPTURE_DIRFD_PATH && (int)argument == AT_FDCWD)
+		return put_walked_path(key, path_of_working_directory());
+
+	__u64 file = file_of_descriptor(argument);
+
+	return file ? put_walked_path(key, file + path_offsets.file_path) : VALUE_ABSENT;
+}

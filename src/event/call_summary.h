@@ -1,0 +1,21 @@
+/* The fields of an EVENT_CALL_SUMMARY row, for the stage that makes rows and the sink that prints.
+ */
+#pragma once
+
+enum call_summary_field {
+	SUMMARY_NAME,
+	SUMMARY_CALLS,
+	SUMMARY_ERRORS,
+	SUMMARY_TOTAL, /* the times are in nanoseconds */
+	SUMMARY_MIN,
+	SUMMARY_AVERAGE,
+	SUMMARY_MAX,
+	SUMMARY_DEVIATION, /* of the sample */
+	SUMMARY_ERRNOS,	   /* an array of a name and a count; absent unless asked for */
+
+	/* Hidden, and absent but in a thread's first row. */
+	SUMMARY_THREAD_RANK,
+	SUMMARY_THREAD_CALLS,
+	SUMMARY_ALL_CALLS,
+	SUMMARY_FIELDS,
+};

@@ -1,0 +1,351 @@
+/* The source of system calls: makes their plans, loads the programs, and gives the schemas. */
+#include "runtime/syscall_source.h"
+
+#include <string.h>
+
+#include "bpf/path_offsets.h"
+#include "runtime/maps.h"
+#include "runtime/path_offsets.h"
+
+#define COUNTS_MAX (1 << 18)
+#define IMAGES_MAX 8
+
+extern const struct bpf_image syscall_bpf_image, syscall_tasks_bpf_image;
+
+enum call_map {
+	MAP_SETTINGS,
+	MAP_PLANS,
+	MAP_PATH_OFFSETS,
+	MAP_WORKSPACES,
+	MAP_STATES,
+	MAP_HELD,
+	MAP_COUNTS,
+	MAP_COUNT,
+};
+
+typedef VECTOR(struct binding) binding_vector;
+
+static const struct field signal_fields[SIGNAL_SLOTS] = {
+	[SIGNAL_NUMBER] = { "signal", .shape = &shape_signal },
+	[SIGNAL_CODE] = { "si_code", .shape = &shape_s32 },
+	[SIGNAL_PID] = { "si_pid", .shape = &shape_u32 },
+	[SIGNAL_UID] = { "si_uid", .shape = &shape_u32 },
+	[SIGNAL_STATUS] = { "si_status", .shape = &shape_s32 },
+	[SIGNAL_ADDRESS] = { "si_addr", .shape = &shape_pointer },
+};
+static const struct field exit_fields[] = { { "status", .shape = &shape_wait_status } };
+static const struct schema task_schemas[] = {
+	[EVENT_OF_SIGNAL] = { EVENT_SIGNAL, "signal_deliver", .fields = signal_fields,
+			      .field_count = SIGNAL_SLOTS },
+	[EVENT_OF_TASK_EXIT] = { EVENT_EXIT, "task_exit", .fields = exit_fields, .field_count = 1 },
+};
+
+void plan_recipe(struct syscall_source *source, uint32_t plan, struct arena *arena,
+		 struct recipe *recipe)
+{
+	const struct plan_origin *origin = &source->plans.items[plan];
+	struct recipe_request request = { origin->index, origin->row, origin->variant,
+					  &source->schema_options, source->string_size };
+
+	recipe_make(&request, arena, recipe);
+}
+
+static const struct schema *syscall_schema(struct source *base, uint16_t event)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+	uint32_t plan = event / 2;
+
+	if (unlikely(!plan || plan >= source->plans.count))
+		return plan ? NULL : &task_schemas[event];
+
+	struct plan_origin *origin = &source->plans.items[plan];
+
+	if (unlikely(!origin->schemas[0])) {
+		struct recipe recipe;
+
+		plan_recipe(source, plan, &source->arena, &recipe);
+		origin->schemas[0] = recipe.schemas.entry;
+		origin->schemas[1] = recipe.schemas.exit;
+	}
+	return origin->schemas[event % 2];
+}
+
+static struct sonde_error *syscall_tick(struct source *base, struct sink *sink, uint64_t time)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	if (likely(!source->presumes))
+		return NULL;
+	source->presumes = false;
+	return syscall_presumed_deliver(source, sink, time);
+}
+
+static uint64_t syscall_missed(struct source *base)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+	uint64_t missed = 0;
+
+	for (int i = 0; i < PROGRAM_COUNT; i++)
+		if (source->programs[i] >= 0)
+			missed += program_missed(source->programs[i]);
+	return missed;
+}
+
+static void syscall_detach(struct source *base)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	links_close(source->tracer, &source->links);
+}
+
+static struct sonde_error *syscall_finish(struct source *base, struct sink *sink)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	return source->has_counts ? syscall_counts_deliver(source, sink) : NULL;
+}
+
+static void syscall_free(struct source *base)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	syscall_detach(base);
+	for (int i = 0; i < PROGRAM_COUNT; i++)
+		fd_close(&source->programs[i]);
+	fd_close(&source->counts);
+	vector_free(&source->plans);
+	arena_free(&source->arena);
+	free(source);
+}
+
+/* Numbers the plans: each selected call's variants, then the call itself. */
+static void origins_list(struct syscall_source *source, const struct syscall_set *selected,
+			 uint16_t first[SYSCALL_INDEXES])
+{
+	const struct syscall_row *rows[SYSCALL_INDEXES] = {};
+	struct syscall call;
+
+	for (uint32_t cursor = 0; syscall_next(&cursor, &call);)
+		rows[call.index] = call.row;
+	vector_push(&source->plans, (struct plan_origin){});
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++) {
+		const struct syscall_row *row = rows[index];
+
+		if (selected && !syscall_set_has(selected, index))
+			continue;
+		first[index] = source->plans.count;
+		for (const struct variant *variant = row ? row->variants : NULL;
+		     variant && variant->conditions[0].mask; variant++)
+			vector_push(&source->plans,
+				    (struct plan_origin){ index, row, variant, {} });
+		vector_push(&source->plans, (struct plan_origin){ index, row, NULL, {} });
+	}
+}
+
+static struct sonde_error *plans_make(struct syscall_source *source,
+				      const struct syscall_set *selected,
+				      struct call_settings *settings, int *fd)
+{
+	AUTO_FREE struct call_plans *table = memory_new(struct call_plans);
+	uint32_t step_count = 0;
+
+	origins_list(source, selected, table->first);
+	for (uint32_t number = 1; number < source->plans.count; number++) {
+		struct recipe recipe;
+
+		plan_recipe(source, number, NULL, &recipe);
+
+		uint32_t count = recipe.plan.entry_steps + recipe.plan.exit_steps;
+
+		if (number >= PLANS_MAX || step_count + count > STEPS_MAX)
+			return error_new(ERROR_BUG,
+					 "the table of system calls has outgrown its map");
+		recipe.plan.first_step = step_count;
+		table->plans[number] = recipe.plan;
+		memcpy(&table->steps[step_count], recipe.steps, count * sizeof(*recipe.steps));
+		step_count += count;
+		settings->follows_exec |= !!(recipe.plan.flags & PLAN_EXECUTES);
+	}
+	return frozen_map_new("call_plans", table, sizeof(*table), fd);
+}
+
+static struct sonde_error *offsets_find(struct btf_peek *btf, struct call_settings *settings)
+{
+	const struct {
+		const char *record, *path;
+		uint32_t *offset;
+	} members[] = {
+#ifdef __x86_64__
+		{ "task_struct", "thread_info.status", &settings->task_mode },
+#else
+		{ "task_struct", "thread_info.flags", &settings->task_mode },
+#endif
+		{ "task_struct", "mm", &settings->task_mm },
+		{ "task_struct", "signal", &settings->task_signal },
+		{ "task_struct", "exit_code", &settings->task_exit_code },
+		{ "signal_struct", "group_exit_code", &settings->signal_exit_code },
+		{ "mm_struct", "start_stack", &settings->mm_start_stack },
+		{ "mm_struct", "env_end", &settings->mm_env_end },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		TRY(btf_peek_member(btf, members[i].record, members[i].path, members[i].offset,
+				    NULL));
+	return NULL;
+}
+
+static struct sonde_error *maps_make(struct syscall_source *source,
+				     const struct syscall_options *options,
+				     struct binding maps[MAP_COUNT])
+{
+	struct btf_peek *btf = tracer_btf(source->tracer);
+	struct call_settings settings = {
+		.min_duration = options->min_duration,
+		.extras = options->extras,
+		.string_size = source->string_size,
+		.source = source->source.id,
+		.emits = options->summary != SUMMARY_ONLY,
+		.counts = source->has_counts,
+		.holds = source->schema_options.held,
+		.only_failures = options->only_failures,
+		.paths = options->paths,
+		.joined = options->joined,
+		.has_command = tracer_options(source->tracer)->scope.command != NULL,
+	};
+	struct map_spec workspaces = { "workspaces", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+				       sizeof(struct workspace),
+				       .entries = cpus_possible() * WORKSPACES_PER_CPU };
+	struct map_spec counts = { "call_counts",
+				   BPF_MAP_TYPE_HASH,
+				   sizeof(struct count_key),
+				   sizeof(struct count),
+				   settings.counts ? COUNTS_MAX : 1,
+				   BPF_F_NO_PREALLOC };
+	const struct path_offsets none = {};
+
+	TRY(offsets_find(btf, &settings));
+	TRY(plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
+	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
+	TRY(options->paths ? path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd)
+			   : frozen_map_new("path_offsets", &none, sizeof(none),
+					    &maps[MAP_PATH_OFFSETS].fd));
+	TRY(kernel_map_new(&workspaces, &maps[MAP_WORKSPACES].fd));
+	TRY(task_storage_new("call_states", sizeof(struct call_state), &maps[MAP_STATES].fd));
+	TRY(task_storage_new("held_entries", HELD_RECORD_MAX, &maps[MAP_HELD].fd));
+	return kernel_map_new(&counts, &maps[MAP_COUNTS].fd);
+}
+
+static struct sonde_error *programs_attach(struct syscall_source *source,
+					   const struct syscall_options *options,
+					   const struct binding maps[MAP_COUNT])
+{
+	const struct syscall_gate *gate = options->gate ?: &(const struct syscall_gate){};
+	const struct bpf_image *images[IMAGES_MAX] = { &syscall_bpf_image,
+						       &syscall_tasks_bpf_image };
+	bool emits = options->summary != SUMMARY_ONLY;
+	const struct {
+		const char *tracepoint, *entry;
+		const struct code *code;
+		bool wanted;
+	} programs[PROGRAM_COUNT] = {
+		[PROGRAM_EXIT] = { "sys_exit", "syscall_on_exit", gate->exit, true },
+		[PROGRAM_ENTER] = { "sys_enter", "syscall_on_enter", gate->enter, true },
+		[PROGRAM_SIGNAL] = { "signal_deliver", "syscall_on_signal", NULL,
+				     emits && options->signals },
+		[PROGRAM_TASK_EXIT] = { "sched_process_exit", "syscall_on_task_exit", NULL,
+					emits && options->exits },
+	};
+	AUTO_VECTOR binding_vector bindings = {};
+
+	for (size_t i = 0; gate->images && gate->images[i] && i + 3 < IMAGES_MAX; i++)
+		images[i + 2] = gate->images[i];
+	/* The first of a name counts, and a gate that names files has the real offsets. */
+	for (size_t i = 0; i < gate->binding_count; i++)
+		vector_push(&bindings, gate->bindings[i]);
+	for (int i = 0; i < MAP_COUNT; i++)
+		vector_push(&bindings, maps[i]);
+	for (int i = 0; i < PROGRAM_COUNT; i++) {
+		struct program_spec spec = {
+			.name = programs[i].tracepoint,
+			.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+			.code = programs[i].code,
+			.entry = programs[i].code ? NULL : programs[i].entry,
+			.images = images,
+			.bindings = bindings.items,
+			.binding_count = bindings.count,
+		};
+
+		if (programs[i].wanted)
+			TRY(program_load(source->tracer, &spec, &source->programs[i]));
+	}
+	/* The exit comes first, so that no entry goes without one. */
+	for (int i = 0; i < PROGRAM_COUNT; i++)
+		if (programs[i].wanted)
+			TRY(attach_raw_tracepoint(&source->links, source->programs[i],
+						  programs[i].tracepoint));
+	return NULL;
+}
+
+static struct sonde_error *source_attach(struct syscall_source *source,
+					 const struct syscall_options *options)
+{
+	struct binding maps[MAP_COUNT] = {
+		[MAP_SETTINGS] = { "call_settings", -1, true },
+		[MAP_PLANS] = { "call_plans", -1, true },
+		[MAP_PATH_OFFSETS] = { "path_offsets", -1, true },
+		[MAP_WORKSPACES] = { "workspaces", -1, false },
+		[MAP_STATES] = { "call_states", -1, false },
+		[MAP_HELD] = { "held_entries", -1, false },
+		[MAP_COUNTS] = { "call_counts", -1, false },
+	};
+	struct sonde_error *error =
+		maps_make(source, options, maps) ?: programs_attach(source, options, maps);
+
+	source->counts = fd_take(&maps[MAP_COUNTS].fd);
+	for (int i = 0; i < MAP_COUNT; i++)
+		fd_close(&maps[i].fd);
+	return error;
+}
+
+struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_options *options,
+				 struct source **added)
+{
+	static const struct source_ops ops = {
+		.schema = syscall_schema,
+		.tick = syscall_tick,
+		.missed = syscall_missed,
+		.detach = syscall_detach,
+		.finish = syscall_finish,
+		.free = syscall_free,
+	};
+	struct syscall_source *source = memory_new(struct syscall_source);
+	bool held = options->only_failures || options->min_duration || options->gate;
+
+	*source = (struct syscall_source){
+		.source = { .ops = &ops },
+		.tracer = tracer,
+		.schema_options = { .extras = options->extras,
+				    .paths = options->paths,
+				    .held = held },
+		.string_size = MIN(options->string_size ?: SYSCALL_STRING_SIZE_DEFAULT,
+				   SYSCALL_STRING_SIZE_MAX),
+		.errno_summary = options->errno_summary,
+		.presumes = options->joined && !held && options->summary != SUMMARY_ONLY,
+		.programs = { -1, -1, -1, -1 },
+		.counts = -1,
+		.has_counts = options->summary != SUMMARY_NONE,
+	};
+	if (options->label)
+		source->schema_options.label = arena_strdup(&source->arena, options->label);
+	TRY(tracer_add_source(tracer, &source->source));
+
+	struct sonde_error *error = source_attach(source, options);
+
+	if (error) {
+		source->has_counts = false;
+		tracer_remove_source(tracer, &source->source);
+	} else if (added) {
+		*added = &source->source;
+	}
+	return error;
+}

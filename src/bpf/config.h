@@ -17,6 +17,9 @@ struct kernel_offsets {
 	/* Set only where stacks are copied, and the kernel has user probes. */
 	__u32 task_utask, utask_returns, return_stack, return_address, return_next;
 
+	/* Set only on arm64, where the kernel has return probes. */
+	__u32 task_kretprobes, kretprobe_link, kretprobe_frame, kretprobe_address;
+
 	/* Set only in a PID namespace. */
 	__u32 namespace_ids, node_shift, node_slots;
 };
@@ -76,8 +79,9 @@ struct scratch_header {
 	__u64 busy;
 };
 
-/* Joins the extras of a probe on a user function's first instruction, which has no frame yet. */
+/* These join the extras of a probe on a function's first instruction, which has no frame yet. */
 #define EXTRAS_AT_USER_ENTRY (1U << 31)
+#define EXTRAS_AT_KPROBE_ENTRY (1U << 30)
 
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
 

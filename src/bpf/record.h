@@ -84,7 +84,7 @@ static __always_inline void record_begin(struct record *record, __u16 source, __
 }
 
 /*
- * Fills the slots from `slot` on with a set of enum extra, perhaps with EXTRAS_AT_USER_ENTRY.
+ * Fills the slots from `slot` on with a set of enum extra, perhaps with an EXTRAS_AT flag.
  * `size` is the record's so far, those slots included. Returns the new size. The verifier should
  * know `extras` as a constant, or it has every combination to walk.
  */
@@ -116,7 +116,7 @@ static __always_inline __u32 record_add_extras(void *ctx, struct record *record,
 	if (extras & EXTRA_CGROUP)
 		record->slots[slot++] = bpf_get_current_cgroup_id();
 	if (extras & EXTRA_KERNEL_STACK)
-		size = stack_add_kernel(ctx, record, slot++, size);
+		size = stack_add_kernel(ctx, record, slot++, size, extras & EXTRAS_AT_KPROBE_ENTRY);
 	if (extras & EXTRA_USER_STACK)
 		size = stack_add_user(ctx, record, slot, size, extras & EXTRAS_AT_USER_ENTRY);
 	return size;

@@ -26,18 +26,7 @@ static __always_inline __u32 stack_close(struct record *record, __u32 slot, __u3
 	return start + length;
 }
 
-static __always_inline __u32 stack_add_kernel(void *ctx, struct record *record, __u32 slot,
-					      __u32 size)
-{
-	__u32 depth = config.stack_depth + OWN_FRAMES_MAX;
-	__u32 limit = 8 * (depth < STACK_DEPTH_MAX ? depth : STACK_DEPTH_MAX);
-
-	record->flags |= RECORD_RAW_STACK;
-	return stack_close(record, slot, size, bpf_get_stack(ctx, (char *)record + size, limit, 0),
-			   limit);
-}
-
-/* Where a user function that has just been called will return to. `ctx` is its registers. */
+/* Where a function that has just been called will return to. `ctx` is its registers. */
 static __always_inline __u64 stack_entry_caller(void *ctx)
 {
 #ifdef __TARGET_ARCH_x86
@@ -53,24 +42,57 @@ static __always_inline __u64 stack_entry_caller(void *ctx)
 #endif
 }
 
-static __always_inline __u32 stack_walk_user(void *ctx, struct record *record, __u32 slot,
-					     __u32 size, bool at_entry)
+/* The same for a kernel function, or 0 where the kernel's unwinder needs no help. */
+static __always_inline __u64 stack_kernel_entry_caller(void *ctx __attribute__((unused)))
+{
+#ifdef __TARGET_ARCH_x86
+	return 0;
+#else
+	const volatile struct kernel_offsets *at = &config.offsets;
+	__u64 frame = KERNEL_READ(__u64, ctx, offsetof(struct user_pt_regs, regs[29]));
+	__u64 caller = stack_entry_caller(ctx);
+	__u64 link = at->task_kretprobes
+			     ? KERNEL_READ(__u64, bpf_get_current_task(), at->task_kretprobes)
+			     : 0;
+
+	/* Each return probe that has already run in this frame has swapped the link register. */
+#pragma nounroll
+	for (int i = 0; link && i < STACK_RETURNS_MAX; i++) {
+		__u64 instance = link - at->kretprobe_link;
+
+		if (KERNEL_READ(__u64, instance, at->kretprobe_frame) != frame)
+			break;
+		caller = KERNEL_READ(__u64, instance, at->kretprobe_address);
+		link = KERNEL_READ(__u64, link, 0);
+	}
+	return caller;
+#endif
+}
+
+/* A walk misses the `caller` of a function with no frame yet, though some kernels put it in. */
+static __always_inline __u32 stack_walk(void *ctx, struct record *record, __u32 slot, __u32 size,
+					__u32 limit, __u64 flags, __u64 caller)
 {
 	__u64 *frames = (__u64 *)((char *)record + size);
-	__u32 limit = config.stack_depth * 8;
-	long length = bpf_get_stack(ctx, frames + 1, limit, BPF_F_USER_STACK);
+	long length = bpf_get_stack(ctx, frames + 1, limit, flags);
 
-	/* The walk misses the caller of a function with no frame yet. Some kernels put it in. */
-	if (at_entry && length > 0) {
-		__u64 caller = stack_entry_caller(ctx);
-
-		if (caller && (length < 16 || frames[2] != caller)) {
-			frames[0] = frames[1];
-			frames[1] = caller;
-			return stack_close(record, slot, size, length + 8, limit);
-		}
+	if (caller && length > 0 && (length < 16 || frames[2] != caller)) {
+		frames[0] = frames[1];
+		frames[1] = caller;
+		return stack_close(record, slot, size, length + 8, limit);
 	}
 	return stack_close(record, slot, size + 8, length, limit);
+}
+
+static __always_inline __u32 stack_add_kernel(void *ctx, struct record *record, __u32 slot,
+					      __u32 size, bool at_entry)
+{
+	__u32 depth = config.stack_depth + OWN_FRAMES_MAX;
+	__u32 limit = 8 * (depth < STACK_DEPTH_MAX ? depth : STACK_DEPTH_MAX);
+
+	record->flags |= RECORD_RAW_STACK;
+	return stack_walk(ctx, record, slot, size, limit, 0,
+			  at_entry ? stack_kernel_entry_caller(ctx) : 0);
 }
 
 /* A kernel thread's saved registers are not those of any user code. */
@@ -162,5 +184,6 @@ static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __
 {
 	if (config.copies_stacks)
 		return stack_copy_user(record, slot, size, at_entry);
-	return stack_walk_user(ctx, record, slot, size, at_entry);
+	return stack_walk(ctx, record, slot, size, config.stack_depth * 8, BPF_F_USER_STACK,
+			  at_entry ? stack_entry_caller(ctx) : 0);
 }

@@ -190,6 +190,13 @@ static void measure_generate(struct generator *gen, struct ir_value record,
 	ir_place(ir, done);
 }
 
+static uint32_t entry_extras(const struct generator *gen, const struct site *site)
+{
+	if (!site->is_entry || !gen->at_entry || gen->request->context != CONTEXT_REGISTERS)
+		return 0;
+	return site->point.kind == POINT_USER ? EXTRAS_AT_USER_ENTRY : EXTRAS_AT_KPROBE_ENTRY;
+}
+
 static void record_generate(struct generator *gen, struct ir_value record,
 			    const struct outcomes *outcomes)
 {
@@ -213,11 +220,7 @@ static void record_generate(struct generator *gen, struct ir_value record,
 	}
 	if (probe->options.extras)
 		ir_call(ir, "event_add_extras", gen->context, record, first_extra,
-			ir_constant(
-				probe->options.extras |
-				(site->point.kind == POINT_USER && site->is_entry && gen->at_entry
-					 ? EXTRAS_AT_USER_ENTRY
-					 : 0)));
+			ir_constant(probe->options.extras | entry_extras(gen, site)));
 	if (probe_has_table(probe) && !probe_is_keyless(probe))
 		ir_call(ir, "key_end", record);
 	if (probe->aggregate)

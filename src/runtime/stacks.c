@@ -1,6 +1,7 @@
 /* Tells the programs how to capture stacks, and the namer whose address spaces to follow. */
 #include "runtime/stacks.h"
 
+#include "arch/arch.h"
 #include "runtime/tracer_private.h"
 #include "types/btf_peek.h"
 
@@ -11,6 +12,15 @@ static struct sonde_error *returns_locate(struct btf_peek *btf, struct kernel_of
 	TRY(btf_peek_member(btf, "return_instance", "orig_ret_vaddr", &at->return_address, NULL));
 	TRY(btf_peek_member(btf, "return_instance", "next", &at->return_next, NULL));
 	return btf_peek_member(btf, "task_struct", "utask", &at->task_utask, NULL);
+}
+
+static struct sonde_error *kretprobes_locate(struct btf_peek *btf, struct kernel_offsets *at)
+{
+	TRY(btf_peek_member(btf, "kretprobe_instance", "llist", &at->kretprobe_link, NULL));
+	TRY(btf_peek_member(btf, "kretprobe_instance", "fp", &at->kretprobe_frame, NULL));
+	TRY(btf_peek_member(btf, "kretprobe_instance", "ret_addr", &at->kretprobe_address, NULL));
+	return btf_peek_member(btf, "task_struct", "kretprobe_instances", &at->task_kretprobes,
+			       NULL);
 }
 
 struct sonde_error *stacks_configure(struct tracer *tracer)
@@ -24,6 +34,8 @@ struct sonde_error *stacks_configure(struct tracer *tracer)
 	/* Without these a stack ends, marked as cut, at a function that has a return probe. */
 	if (config->copies_stacks)
 		error_free(returns_locate(tracer->btf, &config->offsets));
+	if (arch.abi == ABI_ARM64)
+		error_free(kretprobes_locate(tracer->btf, &config->offsets));
 
 	tracer->namer = live_namer_new(&(struct live_namer_options){
 		.frame_pointers = !config->copies_stacks,

@@ -22,6 +22,10 @@ struct cursor {
 	uint32_t id, offset;
 };
 
+struct named {
+	uint32_t offset, name;
+};
+
 struct btf_peek {
 	int fd;
 	char *bytes;
@@ -31,7 +35,8 @@ struct btf_peek {
 
 	struct cursor frontier;	  /* the first type that no walk has passed */
 	VECTOR(uint32_t) marks;	  /* the offsets of types 1, 1 + MARK_STRIDE, ... */
-	VECTOR(uint32_t) records; /* the offsets of the named structs passed */
+	VECTOR(struct named) records; /* the named structs passed */
+	VECTOR(struct named) found; /* those that were asked for, as most are again */
 };
 
 /* What follows a type's header: so many bytes, and so many for each of its `vlen` items. */
@@ -101,7 +106,7 @@ static inline bool frontier_advance(struct btf_peek *peek)
 	if (here.id % MARK_STRIDE == 1)
 		vector_push(&peek->marks, here.offset);
 	if (btf_is_struct(type) && type->name_off)
-		vector_push(&peek->records, here.offset);
+		vector_push(&peek->records, (struct named){ here.offset, type->name_off });
 	return true;
 }
 
@@ -140,15 +145,24 @@ static const struct btf_type *record_find(struct btf_peek *peek, const char *nam
 {
 	size_t length = strlen(name);
 
+	vector_for_each(record, &peek->found)
+		if (name_is(peek, record->name, name, length))
+			return (const void *)(peek->bytes + record->offset);
 	for (size_t i = 0;; i++) {
 		while (i == peek->records.count)
 			if (!frontier_advance(peek))
 				return NULL;
 
-		const struct btf_type *type = (void *)(peek->bytes + peek->records.items[i]);
+		struct named record = peek->records.items[i];
 
-		if (name_is(peek, type->name_off, name, length))
-			return type_whole(peek, type);
+		if (!name_is(peek, record.name, name, length))
+			continue;
+
+		const struct btf_type *type = type_whole(peek, (const void *)(peek->bytes + record.offset));
+
+		if (type)
+			vector_push(&peek->found, record);
+		return type;
 	}
 }
 
@@ -279,5 +293,6 @@ void btf_peek_close(struct btf_peek *peek)
 	free(peek->present);
 	vector_free(&peek->marks);
 	vector_free(&peek->records);
+	vector_free(&peek->found);
 	free(peek);
 }

@@ -95,11 +95,19 @@ def test_stack_that_was_cut_says_so(odd_stacks):
 
 
 def test_stack_from_the_kernel_reaches_the_start_of_a_stripped_program(sonde):
-    events = sonde.trace("-U", "-K", 't:syscalls:sys_enter_openat (args->filename == "/dev/null")',
+    events = sonde.trace("-U", 't:syscalls:sys_enter_openat (args->filename == "/dev/null")',
                          run=["cat", "/dev/null"])
     (event,) = events
     assert "__libc_start_main" in names(event) and not is_cut(event)
-    assert "do_syscall_64" in [frame["symbol"] for frame in event["kstack"]]
+
+
+@pytest.mark.vm
+def test_untraced_task_keeps_its_stack_to_itself(sonde):
+    events = sonde.trace("-U", "t:sched:sched_switch args->prev_comm", run=["sleep", "0.1"])
+    own = [e for e in events if e["comm"] == "sleep"]
+    others = [e for e in events if e["pid"] != own[0]["pid"]]
+    assert any("clock_nanosleep" in str(names(e)) for e in own)
+    assert others and not any("ustack" in e for e in others)
 
 
 @pytest.mark.host

@@ -3,7 +3,7 @@
 
 #include <asm/ptrace.h>
 
-#include "bpf/kernel.h"
+#include "bpf/task.h"
 
 /* Room for the frames of the program itself, which the tracer takes off a kernel stack. */
 #define OWN_FRAMES_MAX 8
@@ -182,6 +182,13 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __u32 slot,
 					    __u32 size, bool at_entry)
 {
+	/* A scheduler event that names a traced task may fire in one that is none of our business. */
+	if (!thread_followed(bpf_get_current_pid_tgid())) {
+		record->fault |= 1ULL << slot;
+		record->cut |= 1ULL << slot;
+		record->slots[slot] = 0;
+		return size;
+	}
 	if (config.copies_stacks)
 		return stack_copy_user(record, slot, size, at_entry);
 	return stack_walk(ctx, record, slot, size, config.stack_depth * 8, BPF_F_USER_STACK,

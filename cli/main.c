@@ -7,6 +7,7 @@
 	X(trace) \
 	X(syscalls) \
 	X(record) \
+	X(report) \
 	X(doctor) \
 	X(manual) \
 	X(list) \

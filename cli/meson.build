@@ -7,6 +7,7 @@ cli_sources = cli_framework + files(
   'output.c',
   'tracing.c',
   'manual.c',
+  'report.c',
   'status.c',
   'trace.c',
   'columns.c',

@@ -15,6 +15,10 @@ enum record_flag {
 	RECORD_PRESUMED = 1 << 4,   /* the entry of a call that was under way when tracing began */
 };
 
+/* Where recordings are merged, these bits of the flags tell their threads apart. */
+#define RECORD_ORIGIN_SHIFT 16
+#define RECORD_ORIGIN_MASK 0xffff0000U
+
 /*
  * A header, one slot for each field of the schema, and a tail. A scalar lies in its slot,
  * widened to 64 bits by its sign. Anything else lies in the tail, at any alignment, and its

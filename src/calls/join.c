@@ -153,7 +153,7 @@ static void records_merge(struct record *joined, const struct pairing *pairing,
 
 	*joined = entry ? *entry : *exit;
 	joined->size = sizeof(*joined) + join->schema.field_count * sizeof(*joined->slots);
-	joined->flags = 0;
+	joined->flags &= RECORD_ORIGIN_MASK;
 	joined->fault = joined->cut = 0;
 
 	uint32_t entry_shift = tail_append(joined, pairing->entry, entry);
@@ -215,7 +215,7 @@ static struct sonde_error *call_deliver(struct join_stage *stage, const struct p
 /* Threads outside the tracer's namespace all have the id 0, so their tokens tell them apart. */
 static uint64_t thread_key(const struct record *record, uint32_t token)
 {
-	return record->tid ?: BIT(32) | token;
+	return record->tid ? record_key(record, record->tid) : BIT(32) | record_key(record, token);
 }
 
 static struct thread *thread_get(struct join_stage *stage, uint64_t key)
@@ -360,7 +360,7 @@ static struct sonde_error *join_event(struct sink *sink, const struct schema *sc
 	if (schema->kind == EVENT_CALL_EXIT)
 		return exit_take(stage, schema, record);
 	if (schema->kind == EVENT_EXIT && record->tid)
-		TRY(thread_settle(stage, thread_get(stage, record->tid), NULL, &shown));
+		TRY(thread_settle(stage, thread_get(stage, thread_key(record, 0)), NULL, &shown));
 	return sink_event(sink->next, schema, record);
 }
 

@@ -237,7 +237,7 @@ static void call_count(struct summary_stage *stage, const struct schema *schema,
 	uint64_t time = record_state(record, duration) == VALUE_WHOLE ? record->slots[duration] : 0;
 	uint64_t error = -record->slots[result];
 	struct call_sample sample = {
-		.thread = record->tid,
+		.thread = record_key(record, record->tid),
 		.pid = record->pid,
 		.tid = record->tid,
 		.time = record->time,

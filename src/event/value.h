@@ -18,6 +18,12 @@ static inline enum value_state record_state(const struct record *record, uint32_
 	return (record->fault >> index & 1) | (record->cut >> index & 1) << 1;
 }
 
+/* A process's or thread's id, made unique among merged recordings. Bit 32 is left free. */
+static inline uint64_t record_key(const struct record *record, uint32_t id)
+{
+	return (uint64_t)(record->flags & RECORD_ORIGIN_MASK) << 32 | id;
+}
+
 static inline bool value_has_data(struct value value)
 {
 	return value.state == VALUE_WHOLE || value.state == VALUE_CUT;

@@ -3,6 +3,7 @@
 
 #include "base/vector.h"
 #include "event/format.h"
+#include "linux/call_join.h"
 #include "recording/lttng.h"
 
 struct design {
@@ -22,11 +23,11 @@ static const struct {
 	{ "hostname", COLUMN_HOST },
 };
 
-/* A hidden field of this kind stands in for one that could not be read. */
+/* It stands in for an input that could not be read at the entry. */
 static bool field_is_rare(const struct field *field)
 {
 	return field->role == ROLE_HIDDEN &&
-	       (!shape_is_scalar(field->shape) || field->shows_address);
+	       !strncmp(field->name, CALL_LATE_PREFIX, strlen(CALL_LATE_PREFIX));
 }
 
 static bool field_can_fail(const struct schema *schema, const struct field *field)
@@ -128,7 +129,7 @@ static void add_payload(struct design *design)
 {
 	const struct schema *schema = design->schema;
 	int result = schema_find_role(schema, ROLE_RESULT);
-	int number = strcmp(schema->name, "unknown") ? -1 : schema_find(schema, "id");
+	int number = strcmp(schema->name, CALL_UNKNOWN) ? -1 : schema_find(schema, "id");
 
 	if (number >= 0)
 		add_field(design, number, "id");

@@ -283,11 +283,11 @@ bool cursor_read(struct cursor *cursor, struct record *record, struct input *fra
 		     !event_decode(cursor->class, &cursor->events, oddities, record)))
 		return cursor_refuse(cursor, "the event does not fit its description");
 	record->time = cursor->time - lateness + cursor->trace->shift;
-	record->source = cursor->trace->origin;
-	record->event = 0;
+	record->source = record->event = 0;
 	record->pid = cursor->thread.pid;
 	record->tid = cursor->thread.tid;
-	record->flags = cursor->thread.flags;
+	record->flags = (cursor->thread.flags & ~RECORD_ORIGIN_MASK) |
+			cursor->trace->origin << RECORD_ORIGIN_SHIFT;
 	record->cpu = cursor->packet.cpu;
 	memcpy(record->comm, cursor->comm, COMM_SIZE);
 	return true;

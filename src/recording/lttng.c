@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "linux/syscalls.h"
+
 /* With no new name, the category goes in front of a name that does not start with it. */
 static const struct {
 	const char *category, *pattern, *name;
@@ -23,37 +25,16 @@ struct renaming {
 	const char *kernel, *lttng;
 };
 
-static const struct renaming calls[] = {
-	{ "stat", "newstat" },
-	{ "fstat", "newfstat" },
-	{ "lstat", "newlstat" },
-	{ "uname", "newuname" },
-	{ "umount2", "umount" },
-	{ "_sysctl", "sysctl" },
-	{},
-};
-
-static const struct renaming native_calls[] = {
-	{ "sendfile", "sendfile64" },
-	{},
-};
-
+/* Where the 32-bit table differs from syscall_inner_name(). */
 static const struct renaming compat_calls[] = {
-	{ "oldstat", "stat" },
-	{ "oldfstat", "fstat" },
-	{ "oldlstat", "lstat" },
-	{ "olduname", "uname" },
-	{ "oldolduname", "olduname" },
-	{ "umount", "oldumount" },
-	{ "_llseek", "llseek" },
-	{ "select", "old_select" },
-	{ "_newselect", "select" },
-	{ "mmap", "old_mmap" },
-	{ "mmap2", "mmap_pgoff" },
-	{ "getrlimit", "old_getrlimit" },
-	{ "ugetrlimit", "getrlimit" },
-	{ "readdir", "old_readdir" },
-	{},
+	{ "oldstat", "stat" },	       { "oldfstat", "fstat" },
+	{ "oldlstat", "lstat" },       { "olduname", "uname" },
+	{ "oldolduname", "olduname" }, { "umount", "oldumount" },
+	{ "_llseek", "llseek" },       { "select", "old_select" },
+	{ "_newselect", "select" },    { "mmap", "old_mmap" },
+	{ "mmap2", "mmap_pgoff" },     { "getrlimit", "old_getrlimit" },
+	{ "ugetrlimit", "getrlimit" }, { "readdir", "old_readdir" },
+	{ "sendfile", "sendfile" },    {},
 };
 
 /* What the scheduler calls a pid is a thread's id. */
@@ -96,7 +77,7 @@ const char *lttng_tracepoint_name(struct arena *arena, const char *category, con
 
 const char *lttng_call_name(const char *name, bool is_compat)
 {
-	return renamed(is_compat ? compat_calls : native_calls, name) ?: renamed(calls, name) ?: name;
+	return (is_compat ? renamed(compat_calls, name) : NULL) ?: syscall_inner_name(name);
 }
 
 const char *lttng_field_name(const char *category, const char *field)

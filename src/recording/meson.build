@@ -12,4 +12,5 @@ sources += files(
   'metadata.c',
   'reader.c',
   'recording.c',
+  'scope.c',
 )

@@ -29,7 +29,7 @@ struct reader {
 
 static uint64_t address_key(const struct record *record, uint64_t address, bool user)
 {
-	uint64_t space = (uint64_t)record->source << 33 | (user ? BIT(32) | record->pid : 0);
+	uint64_t space = user ? BIT(32) | record_key(record, record->pid) : record_key(record, 0);
 
 	return address ^ hash_bytes(&space, sizeof(space));
 }

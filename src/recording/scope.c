@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "event/value.h"
+#include "linux/call_join.h"
 #include "linux/syscalls.h"
 #include "recording/lttng.h"
 
@@ -13,7 +14,7 @@
 
 struct verdict {
 	bool passes;
-	int uid, duration; /* fields, or -1 */
+	int uid, duration, number; /* fields, or -1; the last is an unknown call's */
 };
 
 struct scope_stage {
@@ -59,11 +60,16 @@ static const struct verdict *verdict_for(struct scope_stage *stage, const struct
 		return verdict;
 	verdict = arena_new(&stage->arena, struct verdict);
 	*verdict = (struct verdict){
-		.passes = (!scope->only_calls || schema_is_call(schema)) &&
-			  (!scope->names || schema_is_listed(schema, scope->names)),
 		.uid = -1,
 		.duration = schema_find_role(schema, ROLE_DURATION),
+		.number = scope->names && schema_is_call(schema) &&
+					  !strcmp(schema->name, CALL_UNKNOWN)
+				  ? schema_find(schema, "id")
+				  : -1,
 	};
+	verdict->passes =
+		(!scope->only_calls || schema_is_call(schema)) &&
+		(!scope->names || verdict->number >= 0 || schema_is_listed(schema, scope->names));
 	for (uint32_t i = 0; i < schema->field_count; i++)
 		if (schema->fields[i].role == ROLE_CONTEXT &&
 		    !strcmp(schema->fields[i].name, "uid"))
@@ -111,6 +117,11 @@ static bool is_in_scope(const struct replay_scope *scope, const struct verdict *
 	if (scope->uids.count &&
 	    !(read_number(schema, record, verdict->uid, &number) && list_has(scope->uids, number)))
 		return false;
+	if (read_number(schema, record, verdict->number, &number)) {
+		AUTO_FREE char *name = memory_printf(UNKNOWN_CALL_PREFIX "%d", (int)number);
+
+		return syscall_list_has(scope->names, name);
+	}
 	return !scope->min_duration || schema_is_call(schema) ||
 	       (read_number(schema, record, verdict->duration, &number) &&
 		number >= scope->min_duration);
@@ -122,7 +133,7 @@ static struct sonde_error *scope_event(struct sink *sink, const struct schema *s
 	struct scope_stage *stage = container_of(sink, struct scope_stage, sink);
 	const struct verdict *verdict = verdict_for(stage, schema);
 	bool passes = verdict->passes && is_in_scope(&stage->scope, verdict, schema, record);
-	uint64_t thread = (uint64_t)record->source << 32 | record->tid;
+	uint64_t thread = record_key(record, record->tid);
 
 	if (stage->splits_calls && verdict->passes && schema->kind == EVENT_CALL_ENTRY) {
 		map_put(&stage->entries, thread, passes ? &stage->passed : &stage->dropped);

@@ -158,7 +158,7 @@ static const struct schema *any_schema(struct world *world)
 	};
 	for (uint32_t i = 0; i < count; i++)
 		fields[i] = (struct field){
-			.name = any_name(world),
+			.name = i + 1 < count || below(world, 2) ? any_name(world) : "late_a",
 			.shape = any_shape(world, count > 8 ? 1 : 3, false),
 			.role = i + 1 < count || below(world, 2) ? ROLE_VALUE : ROLE_HIDDEN,
 			.shows_address = below(world, 2),

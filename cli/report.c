@@ -1,0 +1,382 @@
+/* `sonde report`: replays recordings through the sinks of a live run. */
+#include <ctype.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "call_options.h"
+#include "columns.h"
+#include "eval/eval.h"
+#include "recording/scope.h"
+#include "status.h"
+#include "tracing.h"
+
+enum style {
+	STYLE_AUTO,
+	STYLE_CALLS,
+	STYLE_COLUMNS
+};
+
+struct report_settings {
+	struct output_settings output;
+	struct column_settings columns;
+	struct call_flags calls;
+	struct string_list pids, tids, cpus, users, contexts;
+	const char *begin, *end;
+	enum style style;
+};
+
+static const char *const styles[] = {
+	[STYLE_AUTO] = "auto", [STYLE_CALLS] = "calls", [STYLE_COLUMNS] = "columns", NULL
+};
+
+static const struct option_row scope_rows[] = {
+	{ 'p', "pid", "PID", "only these processes", OPTION_STRINGS(struct report_settings, pids) },
+	{ 't', "tid", "TID", "only these threads", OPTION_STRINGS(struct report_settings, tids) },
+	{ 'C', "cpu", "CPUS", "only these CPUs, such as 0,2-3",
+	  OPTION_STRINGS(struct report_settings, cpus) },
+	{ 'u', "uid", "USER", "only this user, if a session recorded the context uid",
+	  OPTION_STRINGS(struct report_settings, users) },
+	{ 0, "begin", "TIME",
+	  "only from then: 1.5s after the start, 11:17:01.5, or a date and time",
+	  OPTION_STRING(struct report_settings, begin) },
+	{ 0, "end", "TIME", "only until then", OPTION_STRING(struct report_settings, end) },
+	{},
+};
+
+static const struct option_row layout_rows[] = {
+	{ 0, "style", "STYLE",
+	  "calls as in syscalls, columns as in trace; auto is calls if any were recorded",
+	  OPTION_CHOICE(struct report_settings, style, styles), .initial = "auto" },
+	{ 0, "context", "LIST", "show where each event was recorded: host, boot",
+	  OPTION_STRINGS(struct report_settings, contexts) },
+	{},
+};
+
+/* What the recordings hold. */
+struct contents {
+	const struct schema *const *schemas;
+	size_t count;
+	bool has_calls, has_messages, has_stacks, has_uid;
+};
+
+static struct contents contents_of(const struct reader *reader)
+{
+	struct contents contents = {};
+
+	contents.schemas = reader_schemas(reader, &contents.count);
+	for (size_t i = 0; i < contents.count; i++) {
+		const struct schema *schema = contents.schemas[i];
+
+		contents.has_calls |=
+			schema->kind == EVENT_CALL_ENTRY || schema->kind == EVENT_CALL_EXIT;
+		contents.has_messages |= schema->format != NULL;
+		for (const struct field *field = schema->fields;
+		     field < schema->fields + schema->field_count; field++) {
+			contents.has_messages |= field->role == ROLE_VALUE;
+			contents.has_stacks |= field->role == ROLE_STACK;
+			contents.has_uid |=
+				field->role == ROLE_CONTEXT && !strcmp(field->name, "uid");
+		}
+	}
+	return contents;
+}
+
+/* What lies between the commas of every use of an option. */
+static struct string_list list_items(struct arena *arena, struct string_list list)
+{
+	struct string_list all = {};
+
+	for (size_t i = 0; i < list.count; i++) {
+		char *rest = arena_strdup(arena, list.items[i]);
+
+		for (const char *item; (item = strsep(&rest, ", \t\n"));)
+			if (*item)
+				string_list_add(&all, item, arena);
+	}
+	return all;
+}
+
+static struct sonde_error *ids_parse(struct arena *arena, const char *option,
+				     struct string_list list, bool has_ranges, struct id_list *ids)
+{
+	struct string_list items = list_items(arena, list);
+	AUTO_VECTOR VECTOR(uint32_t) found = {};
+
+	for (size_t i = 0; i < items.count; i++) {
+		char *end;
+		unsigned long first = strtoul(items.items[i], &end, 10), last = first;
+
+		if (has_ranges && *end == '-' && isdigit((unsigned char)end[1]))
+			last = strtoul(end + 1, &end, 10);
+		if (!isdigit((unsigned char)*items.items[i]) || *end || last < first ||
+		    last > (has_ranges ? UINT16_MAX : INT32_MAX))
+			return error_new(ERROR_USAGE, "%s takes numbers between commas, not '%s'",
+					 option, items.items[i]);
+		while (first <= last)
+			vector_push(&found, first++);
+	}
+	if (list.count && !found.count)
+		return error_new(ERROR_USAGE, "%s needs a number", option);
+	*ids = (struct id_list){ vector_keep(&found, arena), found.count };
+	return NULL;
+}
+
+/* 2026-12-25T11:17:01.5Z as JSON gives it, or with less: no zone is local, no day is the start's.
+ */
+static bool clock_time_parse(const char *text, const struct stream *stream, uint64_t *time)
+{
+	static const char *const formats[] = {
+		"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M",
+		"%Y-%m-%d",	     "%H:%M:%S",	  "%H:%M"
+	};
+	time_t start = (time_t)((stream->start_time + stream->epoch_offset) / NS_PER_S);
+	const char *rest = NULL;
+	struct tm parts = {}, zone = {};
+	int64_t fraction = 0;
+
+	for (size_t i = 0; !rest && i < ARRAY_SIZE(formats); i++) {
+		localtime_r(&start, &parts);
+		parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
+		parts.tm_isdst = -1;
+		rest = strptime(text, formats[i], &parts);
+	}
+	if (rest && *rest == '.')
+		for (int64_t unit = NS_PER_S; isdigit((unsigned char)*++rest);)
+			fraction += (*rest - '0') * (unit /= 10);
+
+	bool has_zone = rest && *rest;
+
+	if (has_zone)
+		rest = strptime(rest, " %z", &zone);
+	if (!rest || *rest)
+		return false;
+
+	__int128 real = (has_zone ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts));
+
+	real = real * NS_PER_S + fraction - stream->epoch_offset;
+	*time = MIN(MAX(real, 0), UINT64_MAX);
+	return true;
+}
+
+static struct sonde_error *time_parse(const char *option, const char *text,
+				      const struct stream *stream, uint64_t *time)
+{
+	struct option_row row = { .name = option, .unit = NS_PER_S };
+	uint64_t since_start;
+
+	if (!text || clock_time_parse(text, stream, time))
+		return NULL;
+
+	AUTO_ERROR struct sonde_error *error =
+		option_parse_duration(&(struct option_argument){ &row, text, &since_start, NULL });
+
+	if (error)
+		return error_new(
+			ERROR_USAGE,
+			"--%s takes a time since the start (1.5s), a time of day (11:17:01.5) or a "
+			"date and time (2026-12-25T11:17:01Z), not '%s'",
+			option, text);
+	*time = stream->start_time + since_start;
+	return NULL;
+}
+
+/* A name that is neither recorded nor a system call is a slip, and not a wish for no output. */
+static struct sonde_error *names_join(struct arena *arena, struct string_list list,
+				      const struct contents *contents, const char **names)
+{
+	struct string_list items = list_items(arena, list);
+
+	for (size_t i = 0; i < items.count; i++) {
+		const char *item = items.items[i] + (*items.items[i] == '!');
+		bool is_known = !*item;
+		struct syscall_set calls;
+
+		item += strncmp(item, "trace=", strlen("trace=")) ? 0 : strlen("trace=");
+		for (size_t j = 0; j < contents->count && !is_known; j++)
+			is_known = schema_is_listed(contents->schemas[j], item);
+
+		AUTO_ERROR struct sonde_error *error =
+			is_known ? NULL : syscall_select(item, &calls);
+
+		if (error)
+			return error_new(ERROR_USAGE, "%s, and no such event was recorded",
+					 error->message);
+		*names = i ? arena_printf(arena, "%s,%s", *names, items.items[i]) : items.items[i];
+	}
+	return list.count && !items.count ? error_new(ERROR_USAGE, "-e needs a name") : NULL;
+}
+
+static struct sonde_error *scope_parse(struct invocation *invocation, const struct stream *stream,
+				       const struct contents *contents, struct replay_scope *scope)
+{
+	const struct report_settings *settings = invocation->settings;
+	struct arena *arena = invocation->arena;
+	struct string_list users = list_items(arena, settings->users);
+	uint32_t *uids = arena_array(arena, uint32_t, users.count);
+
+	*scope = (struct replay_scope){
+		.end = UINT64_MAX,
+		.uids = { uids, users.count },
+		.only_calls = settings->calls.only_failures || settings->calls.paths.count,
+		.min_duration = settings->calls.min_duration,
+	};
+	if (users.count && !contents->has_uid)
+		return error_new(ERROR_USAGE,
+				 "the recording does not know its events' users; record with "
+				 "'sonde session add-context -k -t uid'");
+	for (size_t i = 0; i < users.count; i++)
+		TRY(user_id_parse(users.items[i], &uids[i]));
+	TRY(ids_parse(arena, "--pid", settings->pids, false, &scope->pids));
+	TRY(ids_parse(arena, "--tid", settings->tids, false, &scope->tids));
+	TRY(ids_parse(arena, "--cpu", settings->cpus, true, &scope->cpus));
+	TRY(time_parse("begin", settings->begin, stream, &scope->begin));
+	TRY(time_parse("end", settings->end, stream, &scope->end));
+	if (scope->end < scope->begin)
+		return error_new(ERROR_USAGE, "--end lies before --begin");
+	return names_join(arena, settings->calls.lists, contents, &scope->names);
+}
+
+static struct sonde_error *reader_prepare(struct invocation *invocation, struct reader **reader)
+{
+	const struct report_settings *settings = invocation->settings;
+	struct string_list contexts = list_items(invocation->arena, settings->contexts);
+	struct reader_options options = { .paths = invocation->operands.items,
+					  .path_count = invocation->operands.count };
+
+	for (size_t i = 0; i < contexts.count; i++) {
+		if (!strcmp(contexts.items[i], "host"))
+			options.with_host = true;
+		else if (!strcmp(contexts.items[i], "boot"))
+			options.with_boot = true;
+		else
+			return error_new(
+				ERROR_USAGE,
+				"--context takes host and boot, not '%s'; other contexts are shown "
+				"if they were recorded",
+				contexts.items[i]);
+	}
+	return reader_open(&options, reader);
+}
+
+static struct sonde_error *settings_check(const struct report_settings *settings,
+					  const struct reader *reader,
+					  const struct contents *contents)
+{
+	enum output_format format = settings->output.format;
+
+	if (format == FORMAT_FOLDED && !contents->has_stacks)
+		return error_new(ERROR_USAGE, "--format folded needs stacks: record with -K or -U");
+	if (format != FORMAT_CTF)
+		return NULL;
+	if (settings->calls.filter || settings->calls.only_failures ||
+	    settings->calls.min_duration || settings->calls.paths.count)
+		return error_new(ERROR_USAGE,
+				 "ctf keeps entries and exits apart, so --filter, --failure, "
+				 "--duration and --path do not apply to it");
+	if (reader_origin_count(reader) > 1)
+		return error_new(ERROR_USAGE,
+				 "a recording is of one machine and run; make a ctf copy of "
+				 "each by itself");
+	return NULL;
+}
+
+/* Each stage goes in front of those that come after it. */
+static struct sonde_error *stages_add(struct invocation *invocation,
+				      const struct contents *contents, struct sink **sink)
+{
+	const struct report_settings *settings = invocation->settings;
+	enum output_format format = settings->output.format;
+	struct call_flags flags = settings->calls;
+	struct call_selection selection;
+
+	/* The scope has the list, which may name events that are no calls. */
+	flags.lists.count = 0;
+	TRY(call_flags_select(&flags, invocation->arena, &selection, NULL));
+	if (call_flags_summarise(&flags))
+		*sink = call_summary_stage_new(flags.with_summary, flags.errno_summary, *sink);
+	*sink = columns_stages_new(&settings->columns, *sink);
+	if (flags.filter)
+		TRY(filter_stage_new(flags.filter, invocation->notes, *sink, sink));
+	if (contents->has_calls && format != FORMAT_CTF)
+		*sink = call_join_stage_new(format == FORMAT_TEXT && !flags.filter &&
+						    !flags.only_failures && !flags.min_duration,
+					    call_select_stage_new(&selection, *sink));
+	return NULL;
+}
+
+static struct sonde_error *report_run(struct invocation *invocation)
+{
+	const struct report_settings *settings = invocation->settings;
+	CLEANUP(reader_free_pointer) struct reader *reader = NULL;
+	AUTO_OUTPUT struct output output = {};
+	AUTO_SINK struct sink *sink = NULL;
+	struct replay_scope scope;
+	struct totals totals = {};
+	struct stat status;
+
+	TRY(reader_prepare(invocation, &reader));
+
+	struct contents contents = contents_of(reader);
+	struct output_options options = {
+		.text = columns_text_options(&settings->columns),
+		.has_tables = call_flags_summarise(&settings->calls) || settings->columns.tally,
+		.origin = reader_origin(reader, 0),
+	};
+
+	options.text.has_messages = contents.has_messages;
+	if (settings->style == STYLE_CALLS || (settings->style == STYLE_AUTO && contents.has_calls))
+		options.text.style = TEXT_CALLS;
+	TRY(settings_check(settings, reader, &contents));
+	TRY(scope_parse(invocation, reader_stream(reader), &contents, &scope));
+	TRY(output_open(&output, &settings->output, &options, NULL, &sink));
+	TRY(stages_add(invocation, &contents, &sink));
+	sink = scope_stage_new(&scope, &totals, sink);
+	/* A pipe may lead to a pager, which has the terminal. */
+	if (!fstat(output.destination.fd, &status) && !S_ISFIFO(status.st_mode) &&
+	    !isatty(output.destination.fd))
+		sink = reader_status_new(reader, sink);
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	struct sonde_error *error = reader_replay(reader, sink);
+
+	if (totals.lost)
+		note(invocation->notes, "%ju event%s lost while recording", (uintmax_t)totals.lost,
+		     totals.lost == 1 ? " was" : "s were");
+	return error;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "print, filter and summarise recordings, on any machine",
+	.usage = "DIR...",
+	.description =
+		"Every recording in or below the folders is read, and all are merged by real time.",
+	.examples =
+		(const struct example[]){
+			{ "sonde report run1 --failure -e %file", "Which file calls failed?" },
+			{ "sonde report run1 -s --begin 2s --end 3s",
+			  "What went on in the third second?" },
+			{ "sonde report run1 --format perfetto -o run1.json",
+			  "Look at it in ui.perfetto.dev." },
+			{ "sonde report web1 web2 --context host --format json",
+			  "Merge the recordings of two machines." },
+			{},
+		},
+	.groups =
+		(const struct option_group[]){
+			{ "Calls and events", call_rows, offsetof(struct report_settings, calls) },
+			{ "Whose and when", scope_rows, 0 },
+			{ "Lines", column_rows, offsetof(struct report_settings, columns) },
+			{ "Layout", layout_rows, 0 },
+			{ "Output", output_rows, offsetof(struct report_settings, output) },
+			{},
+		},
+	.settings_size = sizeof(struct report_settings),
+	.min_operands = 1,
+	.max_operands = OPERANDS_ANY,
+	.run = report_run,
+};

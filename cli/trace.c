@@ -41,7 +41,7 @@ static const char *const call_graphs[] = {
 };
 
 static const struct option_row scope_rows[] = {
-	{ 'p', "pid", "PID", "only this process and the children that it starts",
+	{ 'p', "pid", "PID", "only this process",
 	  OPTION_INTEGER(struct trace_settings, pid, 1, INT32_MAX) },
 	{ 'L', "tid", "TID", "only this thread",
 	  OPTION_INTEGER(struct trace_settings, tid, 1, INT32_MAX) },
@@ -181,7 +181,7 @@ static struct sonde_error *tracer_prepare(struct tracing *tracing,
 			   .pid_count = settings->pid != 0,
 			   .tids = &settings->tid,
 			   .tid_count = settings->tid != 0,
-			   .no_inherit = settings->tid != 0,
+			   .no_inherit = settings->pid || settings->tid,
 			   .has_uid = settings->uid != NULL,
 			   .cgroup = settings->cgroup,
 			   .include_self = settings->include_self },
@@ -264,6 +264,9 @@ static struct sonde_error *trace_run(struct invocation *invocation)
 	TRY(tracing_open_output(&tracing, &output));
 	tracing.sink = columns_stages_new(&settings->columns, tracing.sink);
 
+	if (traits.has_calls)
+		tracing.sink = records ? call_patch_stage_new(tracing.sink)
+				       : call_join_stage_new(false, tracing.sink);
 	return tracing_run(&tracing);
 }
 

@@ -207,3 +207,12 @@ def test_a_scheduler_event_is_kept_when_it_names_a_traced_task(sonde):
     pid, pairs = int(events.stdout), [list(event["fields"].values()) for event in events]
     assert all(pid in pair for pair in pairs)
     assert any(pair[0] == pid for pair in pairs) and any(pair[1] == pid for pair in pairs)
+
+
+@pytest.mark.vm
+def test_the_user_stack_of_an_untraced_task_is_not_read(sonde):
+    busy = [sonde.machine.spawn(["sh", "-c", "while :; do :; done"]) for _ in range(2)]
+    events = sonde.trace("-U", "t:sched:sched_switch", run=["sleep", "0.05"])
+    others = [event for event in events if event["pid"] in [process.pid for process in busy]]
+    assert others and not any("ustack" in event for event in others)
+    assert any("ustack" in event for event in events)

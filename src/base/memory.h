@@ -17,7 +17,7 @@ struct sonde_error;
 struct sonde_error *memory_guard(struct sonde_error *(*body)(void *context), void *context);
 
 /* Leaves for the guard. For allocations that a library failed to make. */
-_Noreturn void memory_exhausted(void);
+void memory_exhausted(void) __attribute__((noreturn));
 
 /* All are released with free(). memory_alloc() gives zeroed bytes. */
 void *memory_alloc(size_t size) __attribute__((malloc, returns_nonnull));

@@ -33,6 +33,16 @@ static bool has_dwarf_of_sane_size(struct elf_file *file)
 	return total < DEBUG_SIZE_MAX;
 }
 
+static Dwarf *dwarf_open(const struct elf_file *file)
+{
+	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+
+	/* libdw's own handler exits. */
+	if (dwarf)
+		dwarf_new_oom_handler(dwarf, memory_exhausted);
+	return dwarf;
+}
+
 /* Left to itself, libdw would open whatever the file names, in sonde's own root. */
 static bool shared_open(struct debug *debug, const struct elf_file *data)
 {
@@ -46,7 +56,7 @@ static bool shared_open(struct debug *debug, const struct elf_file *data)
 		name = arena_printf(&debug->index.arena, "%s/%s", debug->index.folder, name);
 	debug->shared_file = elf_file_by_build_id(data->root, name, id, size);
 	if (debug->shared_file && has_dwarf_of_sane_size(debug->shared_file))
-		debug->shared = dwarf_begin_elf(debug->shared_file->elf, DWARF_C_READ, NULL);
+		debug->shared = dwarf_open(debug->shared_file);
 	if (debug->shared)
 		dwarf_setalt(debug->index.dwarf, debug->shared);
 	return debug->shared;
@@ -54,9 +64,7 @@ static bool shared_open(struct debug *debug, const struct elf_file *data)
 
 struct debug *debug_open(struct elf_file *code, struct elf_file *data)
 {
-	Dwarf *dwarf = data && has_dwarf_of_sane_size(data)
-			       ? dwarf_begin_elf(data->elf, DWARF_C_READ, NULL)
-			       : NULL;
+	Dwarf *dwarf = data && has_dwarf_of_sane_size(data) ? dwarf_open(data) : NULL;
 	struct debug *debug;
 
 	if (!dwarf)

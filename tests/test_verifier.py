@@ -1,0 +1,80 @@
+"""Whatever the type checker accepts, the kernel's verifier accepts."""
+
+import random
+
+import pytest
+
+SOURCE = """
+    struct node { struct node *next; const char *name; char tag[6]; short list[3]; unsigned bit:3;
+                  struct { long wide; const char *note; } inner; };
+    struct pair { long left; const char *right; };
+    struct node root = { &root, "root" };
+    long site(struct node *node, const char *text, int number, struct pair pair) { return number; }
+    int main(void) { site(&root, "text", 3, (struct pair){ 1, "right" }); }"""
+
+# Each target's integers, strings and other values.
+TARGETS = {
+    "{app}:site": (["number", "node->bit", "node->list[number]", "pair.left", "root.inner.wide",
+                    "ctx->sp"], ["text", "node->next->name", "node->tag", "pair.right"],
+                   ["*node", "pair", "node->list", "root.inner"]),
+    "t:sched:sched_process_exec": (["args->pid", "old_pid", "args->filename[pid & 1]"],
+                                   ["args->filename"], ["&args->pid"]),
+    "sys:openat": (["dfd", "flags", "arg5", "*filename"], ["filename"], ["flags"]),
+    "vfs_read": (["count", "*pos", "file->f_mode"], ["buf", "path(file)"], ["file->f_path"]),
+}
+INTEGERS = ["$pid", "$uid", "$cpu", "$task->flags", "7", "-1", "0x8000000000000000", "1KiB"]
+STRINGS = ["$comm", "path($task->mm->exe_file)", "$task->parent->comm"]
+
+
+class Writer:
+    def __init__(self, rng, target, is_return):
+        self.rng = rng
+        integers, strings, self.others = TARGETS[target]
+        self.integers = integers * 2 + INTEGERS + ["retval", "$latency"] * is_return
+        self.strings = strings * 2 + STRINGS
+
+    def integer(self, depth=2):
+        rng = self.rng
+        if not depth:
+            return rng.choice(self.integers)
+        a, b, c = (self.integer(rng.randrange(depth)) for _ in range(3))
+        operator = rng.choice("+ - * / % & ^ << >> < == && ||".split())
+        return rng.choice([f"({a} {operator} {b})", f"({a} {operator} {b})", f"({a} ? {b} : {c})",
+                           f"!{a}", f"(s8){a}", f"*(u16 *){a}", f"ntohl({a})",
+                           f'({self.string()} {rng.choice(["==", "~", "!="])} "*t?x")',
+                           f'STRCMP("te", {self.string()})'])
+
+    def string(self):
+        return self.rng.choice(self.strings + [f'({self.integer(0)} ? "yes" : "")'])
+
+    def value(self):
+        return self.rng.choice([self.integer(), self.integer(), self.string(),
+                                self.rng.choice(self.others), f"ntop({self.integer(0)})",
+                                f"buf((char *){self.integer(0)}, {self.integer(1)})"])
+
+    def action(self):
+        values = ", ".join(self.value() for _ in range(self.rng.randint(1, 3)))
+        aggregate = f"{self.rng.choice(['sum', 'min', 'hist'])}({self.integer()})"
+        return self.rng.choice(["", values, values, "count()", aggregate, f"count() by {values}",
+                                f"{aggregate} by {values}, $kstack"])
+
+
+@pytest.mark.parametrize("flags", [["-Z", "1"], ["-K", "-U", "-Z", "4000"]], ids=["plain", "large"])
+def test_accepted_probes_load_and_run(sonde, program, flags):
+    rng, app = random.Random(len(flags)), program(SOURCE)
+    probes = []
+    for target in [target for target in TARGETS if sonde.machine.is_vm or target != "vfs_read"] * 3:
+        is_return = not target.startswith("t:") and rng.random() < 0.4
+        writer = Writer(rng, target, is_return)
+        start = "r:" + ":" * (":" not in target) if is_return else ""
+        probes.append(f"{start}{target.format(app=app)} ({writer.integer()}) {writer.action()}")
+
+    # The checker refuses some, such as a constant shift that is too far, and shows which.
+    for _ in range(len(probes) // 2):
+        done = sonde.run("trace", *flags, "--format", "json", *probes, "--", app)
+        if not done.returncode:
+            return
+        assert "verifier" not in done.stderr and "^" in done.stderr
+        shown = done.stderr.splitlines()[-2].strip()
+        probes.remove(next(probe for probe in probes if shown in probe))
+    pytest.fail("the checker refused half of the probes")

@@ -34,13 +34,14 @@ WORK = """
 
 @pytest.mark.host
 @pytest.mark.parametrize("words", [
-    ["trace", '{app}:work (text ~ "/m*") text', "--", "{app}"],
+    ["trace", '{app}:work(char *text) (text ~ "/m*") text', "--", "{app}"],
     ["syscalls", "-o", "-", "-e", "*access*", "--", "{app}"],
     ["report", "run"],
 ], ids=lambda words: words[0])
 def test_each_allocation_fails_in_turn(sonde, program, words):
-    app, failing = program(WORK), program(FAILING, "-D_GNU_SOURCE", shared=True)
-    sonde.run("record", "-o", "run", f"{app}:work", "--", app, check=True)
+    # No debug data: libdw 0.188 itself uses a hash table whose allocation it does not check.
+    app, failing = program(WORK, "-g0"), program(FAILING, "-D_GNU_SOURCE", shared=True)
+    sonde.run("record", "-o", "run", f"{app}:work(char *text)", "--", app, check=True)
     refusals = 0
     for turn in range(20000):
         done = sonde.run(*(word.format(app=app) for word in words),

@@ -1,0 +1,161 @@
+"""Whom a run traces, inside PID namespaces and outside."""
+
+import json
+
+import pytest
+
+NOBODY = 65534
+
+
+def test_a_command_is_traced_with_its_descendants_and_nobody_else(machine, sonde, app, hit, serve,
+                                                                  numbers):
+    stranger = serve(machine.spawn(app))
+    tracing = sonde.start("trace", hit, run=["sh", "-c", f"{app}; exit 3"])
+    server = serve(tracing.process)
+    stranger.ask("main", 99)
+    for number, verb in enumerate(["main", "old", "new", "child"]):
+        last = server.ask(verb, number)
+    server.end()
+    events = tracing.wait(status=3)
+    assert numbers(events) == [0, 1, 2, 3]
+    assert [event["pid"] for event in events] == [server.pid] * 3 + [last]
+
+
+def test_a_command_is_traced_from_its_one_execve(sonde):
+    events = sonde.trace('t:raw_syscalls:sys_enter "%d", args->id',
+                         't:sched:sched_process_exec "%s", args->filename',
+                         run="true", env={"PATH": "/nowhere:/tmp:/usr/bin"})
+    assert [event["event"] for event in events[:2]] == ["sys_enter", "sched_process_exec"]
+    assert events[1]["message"] == "/usr/bin/true"
+
+
+def test_a_process_is_traced_in_all_its_threads_until_it_ends(machine, sonde, app, hit, serve,
+                                                              numbers):
+    server, stranger = serve(machine.spawn(app)), serve(machine.spawn(app))
+    whole = sonde.start("trace", "-p", server.pid, hit)
+    thread = sonde.start("trace", "-L", server.old_thread, hit)
+    stranger.ask("main", 99)
+    for number, verb in enumerate(["main", "old", "new"]):
+        server.ask(verb, number)
+    server.end()
+    assert numbers(whole.wait()) == [0, 1, 2]
+    assert [(event["tid"], event["message"]) for event in thread.wait()] == [
+        (server.old_thread, "1")]
+
+
+@pytest.mark.host
+def test_children_are_followed_unless_told_otherwise(machine, sonde, app, serve):
+    server = serve(machine.spawn(app))
+    calls = "syscalls", "-e", "exit_group", "-p", server.pid
+    family, alone = sonde.start(*calls), sonde.start(*calls, "--no-inherit")
+    child = server.ask("child")
+    server.end()
+    assert {event["pid"] for event in family.wait()} == {child, server.pid}
+    assert {event["pid"] for event in alone.wait()} == {server.pid}
+
+
+@pytest.mark.host
+def test_only_the_chosen_cpus_are_traced(machine, sonde, app, serve):
+    server = serve(machine.spawn(app))
+    server.ask("cpu", 0)
+    tracing = sonde.start("syscalls", "-e", "exit_group", "-C", "1", "-p", server.pid)
+    server.ask("child")
+    server.ask("cpu", 1)
+    child = server.ask("child")
+    assert {(event["pid"], event["cpu"]) for event in tracing.stop()} == {(child, 1)}
+
+
+@pytest.mark.vm
+def test_a_reused_pid_is_not_followed(machine, sonde, app, hit, serve, numbers):
+    tracing = sonde.start("trace", hit, run=app)
+    server = serve(tracing.process)
+    child = server.ask("child", 1)
+    stranger = machine.sh(f"""
+        echo {child - 1} >/proc/sys/kernel/ns_last_pid
+        {app} <<<'main 2'; true""")
+    assert stranger.stdout.split()[0] == str(child)
+    server.end()
+    assert numbers(tracing.wait()) == [1]
+
+
+@pytest.mark.vm
+def test_a_user_or_a_cgroup_is_picked_out_of_the_whole_system(machine, sonde, app, hit, numbers):
+    group = "/sys/fs/cgroup/scope-test"
+    machine.sh(f"mkdir -p {group}/in/below {group}/beside; cp {app} /run/workload")
+    hit = hit.replace(str(app), "/run/workload")
+    user, cgroup = sonde.start("trace", "--uid", NOBODY, hit), sonde.start(
+        "trace", "-c", f"{group}/in", hit)
+    machine.sh(f"""
+        /run/workload <<<'main 1'
+        setpriv --reuid {NOBODY} /run/workload <<<'main 2'
+        enter() {{ (echo 0 >{group}/$1/cgroup.procs; /run/workload <<<"main $2"); }}
+        enter in 3; enter in/below 4; enter beside 5
+        rmdir {group}/in/below {group}/beside""")
+    assert numbers(user.stop()) == [2]
+    assert numbers(cgroup.stop()) == [3, 4]
+
+
+@pytest.mark.vm
+def test_sonde_leaves_itself_out_unless_asked(machine, sonde):
+    probe = "t:syscalls:sys_enter_epoll_wait"
+    without, including = sonde.start("trace", probe), sonde.start("trace", "-S", probe)
+    machine.wait_until(lambda: f'"pid":{including.process.pid},' in without.output.read_text()
+                       and f'"pid":{including.process.pid},' in including.output.read_text())
+    assert without.process.pid not in {event["pid"] for event in without.stop()}
+    including.stop()
+
+
+def test_inside_a_pid_namespace_its_numbers_are_taken_and_shown(machine, sonde, app, hit, serve):
+    # More processes than one node of the kernel's table of ids holds come first.
+    server = serve(machine.spawn(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c",
+                                  f"echo 5000 >/proc/sys/kernel/ns_last_pid; {app}; sleep 1000"]))
+    first = machine.run(["pgrep", "-P", server.process.pid]).stdout.strip()
+    process = machine.spawn(["nsenter", "-t", first, "--pid", "--mount", sonde.path, "trace",
+                             "-p", server.pid, hit])
+    process.wait_for_output("^PID")
+    server.ask("main", 1)
+    server.ask("old", 2)
+    server.end()
+    assert process.finish() == 0
+    assert [line.split()[:2] for line in process.stdout.splitlines()[1:]] == [
+        ["5001", "5001"], ["5001", str(server.old_thread)]]
+
+
+def test_a_nested_namespace_is_shown_with_sondes_numbers(machine, sonde, app, hit, scratch):
+    nested = ["unshare", "--pid", "--fork", app]
+    inner = machine.run(["unshare", "--pid", "--fork", sonde.path, "trace", "--format", "json",
+                         "-o", scratch / "inner", hit, "--", *nested], input="main 1\n")
+    assert inner.stdout.split()[0] == "1"
+    # sonde is 1, and its command 2.
+    assert json.loads((scratch / "inner").read_text().splitlines()[0])["pid"] == 3
+
+    outer = sonde.trace(hit, run=nested, input="main 1\n")
+    assert outer.stdout.split()[0] == "1"
+    assert outer[0]["pid"] not in (0, 1)
+
+
+@pytest.mark.vm
+def test_a_task_outside_the_namespace_has_no_number(machine, sonde, app, hit):
+    process = machine.spawn(["unshare", "--pid", "--fork", "--mount-proc", sonde.path, "trace",
+                             "-M", 1, hit])
+    process.wait_for_output("^PID")
+    machine.run(["unshare", "--pid", "--fork", app], input="main 1\n")
+    assert process.finish() == 0
+    assert process.stdout.splitlines()[1].split()[:3] == ["0", "0", "workload"]
+
+
+@pytest.mark.host
+def test_a_bad_scope_is_named(machine, sonde, app, hit, serve):
+    server = serve(machine.spawn(app))
+    for arguments, message in [
+        (["trace", hit, "-p", 4194303], "4194303"),
+        (["trace", hit, "-p", server.old_thread], f"its process is {server.pid}"),
+        (["trace", hit, "-p", server.pid, "--", "true"], "command"),
+        (["trace", hit, "-p", server.pid, "-c", "/tmp"], "is not a cgroup"),
+        (["trace", hit, "-p", server.pid, "--user", "nobody"], "no command"),
+        (["trace", hit, "--user", "no such one", "--", "true"], "no user 'no such one'"),
+        (["syscalls", "-C", "0,x", "--", "true"], "not a list of CPUs"),
+        (["syscalls", "-C", "0-99999", "--", "true"], "no CPU 99999"),
+    ]:
+        process = sonde.run(*arguments)
+        assert process.returncode in (1, 2) and message in process.stderr, process

@@ -1,0 +1,126 @@
+"""A traced command runs as it would without sonde."""
+
+import signal
+
+import pytest
+
+pytestmark = pytest.mark.host
+
+SELF_PORTRAIT = """
+    #include <signal.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <fcntl.h>
+    #include <unistd.h>
+    #include <sys/resource.h>
+    int main(int argc, char **argv, char **environment) {
+        struct sigaction action;
+        struct rlimit limit;
+        sigset_t mask;
+        while (*argv) puts(*argv++);
+        while (*environment) puts(*environment++);
+        sigprocmask(SIG_SETMASK, 0, &mask);
+        for (int i = 1; i < 32; i++) {
+            sigaction(i, 0, &action);
+            printf("signal %d: %d %p\\n", i, sigismember(&mask, i), action.sa_handler);
+        }
+        for (int fd = 0; fd < 1024; fd++)
+            if (fcntl(fd, F_GETFL) >= 0) printf("fd %d: %x\\n", fd, fcntl(fd, F_GETFL));
+        for (int i = 0; i < RLIM_NLIMITS; i++)
+            getrlimit(i, &limit), printf("limit %lu %lu\\n", limit.rlim_cur, limit.rlim_max);
+        printf("leads a group: %d, terminal: %d\\n", getpgrp() == getpid(), isatty(1));
+        return 42;
+    }"""
+
+
+@pytest.mark.parametrize("setting", [
+    "env",
+    "exec 7</dev/null <&-; ulimit -Sn 100; env --ignore-signal=PIPE,HUP,CHLD,INT "
+    "--block-signal=USR1,TERM",
+])
+@pytest.mark.parametrize("subcommand", ["trace {app}:main", "syscalls"])
+def test_it_has_the_same_surroundings(machine, sonde, program, setting, subcommand):
+    app = program(SELF_PORTRAIT)
+    tracer = f"{sonde.path} {subcommand.format(app=app)} -o /dev/null --"
+    plain, traced = (machine.sh(f"{setting} {prefix} {app} 'a b' '' || echo status $?")
+                     for prefix in ("", tracer))
+    assert traced.stdout == plain.stdout
+    assert plain.stdout.endswith("status 42\n")
+
+
+def test_its_status_is_given_as_a_shell_would(machine, sonde, hit, scratch):
+    for name, text, mode in [("plain", "exit 5\n", 0o755), ("locked", "exit 0\n", 0o644),
+                             ("orphan", "#!/no/such/shell\n", 0o755)]:
+        (scratch / name).write_text(text)
+        (scratch / name).chmod(mode)
+    for command, status, message in [
+        (["sh", "-c", "kill -USR1 $$"], 128 + signal.SIGUSR1, ""),
+        (["./plain"], 5, ""),
+        (["plain"], 127, "put ./ before it"),
+        (["no-such-command"], 127, "'no-such-command': command not found"),
+        (["./locked"], 126, "Permission denied"),
+        (["/tmp"], 126, "Is a directory"),
+        (["./orphan"], 127, "its interpreter is missing"),
+    ]:
+        process = sonde.run("trace", hit, "--", *command)
+        assert process.returncode == status and message in process.stderr, process
+
+
+def test_it_can_run_as_another_user(machine, sonde):
+    events = sonde.trace("--user", "nobody", 't:syscalls:sys_enter_exit_group "%d", $uid',
+                         run="id", cwd="/")
+    assert events.stdout == machine.run(["id", "nobody"]).stdout
+    assert [event["message"] for event in events] == ["65534"]
+
+
+def test_it_runs_on_after_the_last_wanted_event(sonde, app, hit, serve, numbers):
+    tracing = sonde.start("trace", "-M", 1, hit, run=["sh", "-c", f"{app}; exit 4"])
+    server = serve(tracing.process)
+    server.ask("main", 1)
+    tracing.process.wait_for_output("waiting for 'sh'", "stderr")
+    server.ask("main", 2)
+    server.end()
+    assert numbers(tracing.wait(status=4)) == [1]
+
+
+def test_a_signal_for_sonde_reaches_it_even_when_it_is_stopped(machine, sonde, app, hit, serve,
+                                                               numbers):
+    tracing = sonde.start("trace", hit, run=app)
+    server = serve(tracing.process)
+    server.ask("main", 1)
+    machine.sh(f"kill -STOP {server.pid}")
+    tracing.process.signal(signal.SIGTERM)
+    assert numbers(tracing.wait(status=128 + signal.SIGTERM)) == [1]
+
+
+def test_the_output_is_finished_even_if_it_ignores_the_signal(sonde, app, hit, serve, numbers):
+    tracing = sonde.start("trace", hit, run=["env", "--ignore-signal=INT", app])
+    server = serve(tracing.process)
+    server.ask("main", 1)
+    tracing.process.signal(signal.SIGINT)
+    tracing.process.wait_for_output("waiting for", "stderr")
+    assert '"summary"' in tracing.output.read_text()
+    server.end()
+    assert numbers(tracing.wait()) == [1]
+
+
+def test_ctrl_c_reaches_it_once_and_its_last_acts_are_traced(machine, sonde, program):
+    app = program("""
+        #include <signal.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        static volatile int count;
+        void farewell(int number) { count++; }
+        int main(void) {
+            signal(SIGINT, farewell);
+            puts(isatty(0) && tcgetpgrp(0) == getpgrp() ? "ready" : "no terminal");
+            while (!count) usleep(1000);
+            usleep(100000);
+            return 10 + count;
+        }""")
+    process = machine.spawn(["script", "-qec", f"exec {sonde.path} trace {app}:farewell -- {app}",
+                             "/dev/null"])
+    process.wait_for_output("^ready")
+    process.write("\x03")
+    assert process.finish() == 11
+    assert process.stdout.count("farewell") == 1

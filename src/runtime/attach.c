@@ -202,9 +202,9 @@ static struct sonde_error *point_error(int number, const struct point *point, si
 	struct sonde_error *error = error_kernel(number, "cannot probe %s", place);
 
 	if (point->kind == POINT_KERNEL && number == EINVAL)
-		return error_suffix(error, "; the kernel allows no probe there");
+		return error_suffix(error, "the kernel allows no probe there");
 	if (point->kind == POINT_USER && error->code == ERROR_UNSUPPORTED)
-		return error_suffix(error, "; the kernel cannot probe that kind of instruction");
+		return error_suffix(error, "the kernel cannot probe that kind of instruction");
 	return error;
 }
 

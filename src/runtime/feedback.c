@@ -132,8 +132,7 @@ void tracer_ignore_readers(struct tracer *tracer, int fd)
 	for (struct dirent *entry; processes && (entry = readdir(processes));) {
 		int pid = (int)strtol(entry->d_name, NULL, 10);
 
-		/* The first process keeps copies of descriptors for services, and reads none. */
-		if (pid > 1 && pid != getpid())
+		if (pid && pid != getpid())
 			process_scan(pid, &readers);
 	}
 	channel_ignore(tracer, &readers, channel_written(&status), &names);

@@ -61,13 +61,13 @@ struct sonde_error *error_kernel(int number, const char *format, ...)
 	if (error->number == EOPNOTSUPP)
 		error->code = ERROR_UNSUPPORTED;
 	if (number == EMFILE && !getrlimit(RLIMIT_NOFILE, &files))
-		return error_suffix(error, "; the limit is %ju: raise it with 'ulimit -n'",
+		return error_suffix(error, "the limit is %ju: raise it with 'ulimit -n'",
 				    (uintmax_t)files.rlim_cur);
 	if (error->code != ERROR_PERMISSION)
 		return error;
 	if (!capability_held(CAP_SYS_ADMIN))
-		return error_suffix(error, "; this kernel wants CAP_SYS_ADMIN for that: use sudo");
-	return error_suffix(error, "; lockdown, a seccomp filter or a security module forbids it");
+		return error_suffix(error, "this kernel wants CAP_SYS_ADMIN for that: use sudo");
+	return error_suffix(error, "lockdown, a seccomp filter or a security module forbids it");
 }
 
 struct sonde_error *error_lockdown(void)

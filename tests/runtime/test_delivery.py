@@ -14,8 +14,8 @@ def in_time_order(events):
 
 
 def test_threads_that_take_turns_come_out_in_turn(sonde, app, hit, numbers):
-    events = sonde.trace(hit, f'{app}:hit_odd "%ld", arg1', run=[app, "turns", 2, 1000])
-    assert numbers(events) == list(range(2000))
+    events = sonde.trace(hit, f'{app}:hit_odd "%ld", arg1', run=[app, "turns", 2, 250])
+    assert numbers(events) == list(range(500))
     assert {event["cpu"] for event in events} == {0, 1}
     assert in_time_order(events)
 

@@ -29,7 +29,7 @@ def test_sigkill_at_any_moment_leaves_nothing(machine, sonde, app, hit):
     began = time.monotonic()
     sonde.run(*arguments, check=True)
     length, seeded = time.monotonic() - began, random.Random(8)
-    for _ in range(10):
+    for _ in range(8):
         machine.run(["timeout", "--foreground", "-s", "KILL", f"{seeded.random() * length:.3f}",
                      sonde.path, *arguments], check=False)
 

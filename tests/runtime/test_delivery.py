@@ -65,7 +65,8 @@ def test_with_a_tiny_buffer_delivered_and_lost_add_up(machine, sonde, app, hit):
 
 def test_behind_a_stalled_reader_delivered_and_lost_add_up(machine, sonde, app, hit, serve):
     server = serve(machine.spawn(app))
-    process = sonde.spawn("trace", "--format", "json", "--buffer-size", "64k", "-p", server.pid, hit)
+    process = sonde.spawn("trace", "--format", "json", "--buffer-size", "64k",
+                          "-p", server.pid, hit)
     sonde.wait_until_attached(process)
     process.pause()
     server.ask("burst", 20000)

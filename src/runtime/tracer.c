@@ -71,6 +71,10 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	tracer->watch = (struct watch){ .config_fd = -1, .owners = -1, .translator = -1 };
 	if (scope->command)
 		TRY(child_prepare(&tracer->child, scope->command, scope->run_as));
+	if (scope->resets_signals) {
+		sigdelset(&tracer->child.ignored, SIGPIPE);
+		sigdelset(&tracer->child.ignored, SIGXFSZ);
+	}
 	descriptor_limit_raise();
 	TRY(privilege_check());
 	TRY(btf_peek_open(&tracer->btf));

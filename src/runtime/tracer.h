@@ -13,6 +13,8 @@
 struct scope {
 	char *const *command; /* ends with NULL; or NULL */
 	const char *run_as;   /* the command's user */
+	bool resets_signals;  /* it does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has
+				 them */
 	const int *pids, *tids;
 	size_t pid_count, tid_count;
 	bool no_inherit; /* leave out the children of these */

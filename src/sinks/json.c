@@ -24,7 +24,7 @@ static void time_write(struct json_sink *json, const struct record *record)
 		json->opening_size = strftime(json->opening, sizeof(json->opening),
 					      "{\"time\":\"%FT%T.", gmtime_r(&second, &utc));
 	}
-	put_piece(out, (struct piece){ json->opening, json->opening_size });
+	put_snippet(out, (struct snippet){ json->opening, json->opening_size });
 	put_digits(out, real % NS_PER_S, 9);
 	put_literal(out, "Z\",\"cpu\":");
 	put_unsigned(out, record->cpu);
@@ -48,12 +48,12 @@ static void title_write(struct writer *writer, struct view *view)
 	if (unlikely(!view->title.bytes)) {
 		text->size = 0;
 		put_literal(text, ",\"event\":");
-		escape_json_name(text, view->is_call ? schema->name : view->name);
+		escape_json_name(text, view->name);
 		if (kind_is_call(schema->kind) && schema->category)
 			put_literal(text, ",\"compat\":true");
-		view->title = piece_take(&writer->printer.arena, text);
+		view->title = snippet_take(&writer->printer.arena, text);
 	}
-	put_piece(&writer->out, view->title);
+	put_snippet(&writer->out, view->title);
 }
 
 static void aggregate_write(struct writer *writer, struct view *view)
@@ -93,16 +93,12 @@ static void call_summary_write(struct writer *writer, const struct view *view)
 	json_enclose(out, start);
 }
 
-static struct sonde_error *json_event(struct sink *sink, const struct schema *schema,
-				      const struct record *record)
+static void object_write(struct json_sink *json, const struct schema *schema,
+			 const struct record *record)
 {
-	struct json_sink *json = (struct json_sink *)sink;
 	struct writer *writer = &json->writer;
 	struct view *view = printer_begin(&writer->printer, schema, record);
 
-	/* A call is one object, and it comes again when it ends. */
-	if (schema->kind == EVENT_CALL_BLOCKED)
-		return NULL;
 	if (schema->kind == EVENT_AGGREGATE) {
 		aggregate_write(writer, view);
 	} else if (schema->kind == EVENT_CALL_SUMMARY) {
@@ -116,8 +112,29 @@ static struct sonde_error *json_event(struct sink *sink, const struct schema *sc
 		buffer_add_char(&writer->out, '}');
 		json->events++;
 	}
-	buffer_add_char(&writer->out, '\n');
-	return writer_batch(writer);
+}
+
+static struct sonde_error *json_event(struct sink *sink, const struct schema *schema,
+				      const struct record *record)
+{
+	struct json_sink *json = (struct json_sink *)sink;
+
+	/* A call is one object, and it comes again when it ends. */
+	if (schema->kind == EVENT_CALL_BLOCKED)
+		return NULL;
+	object_write(json, schema, record);
+	buffer_add_char(&json->writer.out, '\n');
+	return writer_batch(&json->writer);
+}
+
+const char *json_sink_render(struct sink *sink, const struct schema *schema,
+			     const struct record *record)
+{
+	struct json_sink *json = (struct json_sink *)sink;
+
+	json->writer.out.size = 0;
+	object_write(json, schema, record);
+	return buffer_string(&json->writer.out);
 }
 
 static struct sonde_error *json_finish(struct sink *sink, const struct totals *totals)

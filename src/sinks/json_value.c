@@ -223,7 +223,7 @@ uint64_t json_members(struct printer *printer, struct buffer *out, const struct 
 		int index = fields_take(&fields);
 		struct value value = record_field(view->schema, printer->record, index);
 
-		put_piece(out, view->keys[index]);
+		put_snippet(out, view->keys[index]);
 		json_value(printer, out, &value);
 		if (!shape_is_scalar(value.shape) && value_is_cut(&value))
 			cut |= BIT(index);

@@ -27,7 +27,7 @@ static inline bool memo_put(const struct memo *memo, struct buffer *out, const s
 {
 	if (unlikely(memo->shape != shape || memo->bits != bits))
 		return false;
-	put_piece(out, (struct piece){ memo->text, memo->size });
+	put_snippet(out, (struct snippet){ memo->text, memo->size });
 	return true;
 }
 

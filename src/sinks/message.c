@@ -10,7 +10,7 @@ void show_steps(struct printer *printer, struct buffer *out, const struct view *
 
 	for (const struct step *step = view->steps; step < view->steps + view->step_count; step++) {
 		if (step->directive) {
-			put_piece(out, step->text);
+			put_snippet(out, step->text);
 			if (step->field != NO_FIELD)
 				show_conversion(printer, out, view, step);
 		} else if (!(absent & BIT(step->field))) {
@@ -18,7 +18,7 @@ void show_steps(struct printer *printer, struct buffer *out, const struct view *
 				put_literal(out, ", ");
 			else if (out->size > start)
 				buffer_add_char(out, ' ');
-			put_piece(out, step->text);
+			put_snippet(out, step->text);
 			show_field(printer, out, view, step->field);
 		}
 	}

@@ -289,12 +289,8 @@ static struct sonde_error *perfetto_event(struct sink *sink, const struct schema
 	if (schema->kind == EVENT_PROBE) {
 		entry_push(perfetto, thread, view);
 	} else if (schema->kind != EVENT_RETURN || !entry_pop(perfetto, thread, view)) {
-		struct slice slice = { view->is_call ? schema->name : view->name,
-				       record->pid,
-				       record->tid,
-				       record->time,
-				       duration.bits,
-				       duration.state != VALUE_WHOLE };
+		struct slice slice = { view->name,   record->pid,   record->tid,
+				       record->time, duration.bits, duration.state != VALUE_WHOLE };
 
 		/* A joined call is stamped with its start, and a return with its end. */
 		if (!slice.is_instant &&

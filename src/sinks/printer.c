@@ -23,7 +23,7 @@ static bool name_is_repeated(const struct schema *schema, uint32_t index)
 static void fields_sort(struct view *view, struct arena *arena)
 {
 	const struct schema *schema = view->schema;
-	struct piece *keys = arena_array(arena, struct piece, schema->field_count);
+	struct snippet *keys = arena_array(arena, struct snippet, schema->field_count);
 	AUTO_BUFFER struct buffer text = {};
 
 	memset(view->path_of, NO_FIELD, sizeof(view->path_of));
@@ -45,7 +45,7 @@ static void fields_sort(struct view *view, struct arena *arena)
 		buffer_add_char(&text, ',');
 		escape_json_name(&text, key);
 		buffer_add_char(&text, ':');
-		keys[i] = piece_take(arena, &text);
+		keys[i] = snippet_take(arena, &text);
 	}
 	view->keys = keys;
 	view->result = schema_find_role(schema, ROLE_RESULT);
@@ -85,7 +85,7 @@ static bool steps_from_format(struct view *view, struct arena *arena)
 		/* A line ends with a newline anyway. */
 		if (!directive->conversion && text.size && text.bytes[text.size - 1] == '\n')
 			text.size--;
-		steps[i] = (struct step){ piece_take(arena, &text),
+		steps[i] = (struct step){ snippet_take(arena, &text),
 					  directive->conversion ? fields_take(&fields) : NO_FIELD,
 					  directive };
 	}
@@ -104,7 +104,8 @@ static void steps_from_names(struct view *view, struct arena *arena)
 
 		escape_name(&text, view->schema->fields[index].name);
 		buffer_add_string(&text, view->is_call ? ": " : "=");
-		steps[view->step_count++] = (struct step){ piece_take(arena, &text), index, NULL };
+		steps[view->step_count++] =
+			(struct step){ snippet_take(arena, &text), index, NULL };
 	}
 	view->steps = steps;
 }
@@ -117,7 +118,7 @@ struct view *printer_find_view(struct printer *printer, const struct schema *sch
 		return view;
 	view = arena_new(&printer->arena, struct view);
 	view->schema = schema;
-	view->name = schema->label ?: schema->name;
+	view->name = schema_event_name(schema);
 	fields_sort(view, &printer->arena);
 	if (!schema->format || schema->kind == EVENT_AGGREGATE ||
 	    !steps_from_format(view, &printer->arena)) {

@@ -11,7 +11,7 @@
 
 /* Literal text, then a field. */
 struct step {
-	struct piece text;
+	struct snippet text;
 	int field;			   /* or NO_FIELD */
 	const struct directive *directive; /* NULL to show it by its shape */
 };
@@ -19,7 +19,7 @@ struct step {
 /* What is worked out once for each schema. The masks have a bit for each field. */
 struct view {
 	const struct schema *schema;
-	const char *name;	  /* its label, or else its name */
+	const char *name;	  /* see schema_event_name() */
 	const struct step *steps; /* of the message, or of a call's arguments */
 	uint32_t step_count;
 	bool is_call; /* shown as name(parameter: value) = result */
@@ -27,8 +27,8 @@ struct view {
 	uint64_t values, contexts, stacks, paths;
 	uint64_t distinct;		   /* no earlier field of the same role has its name */
 	int8_t path_of[RECORD_FIELDS_MAX]; /* the ROLE_PATH about each field, or NO_FIELD */
-	const struct piece *keys;	   /* ,"name": for each field */
-	struct piece title;		   /* the sink's own, to make when it first needs it */
+	const struct snippet *keys;	   /* ,"name": for each field */
+	struct snippet title;		   /* the sink's own, to make when it first needs it */
 };
 
 /* A zeroed printer is ready, and names no addresses. */
@@ -89,6 +89,12 @@ static inline uint64_t shape_mask(const struct shape *shape)
 static inline bool kind_is_call(enum event_kind kind)
 {
 	return kind >= EVENT_CALL_ENTRY && kind <= EVENT_CALL_CONTINUED;
+}
+
+/* The name that a session gave it, unless it is a system call; or else its own. */
+static inline const char *schema_event_name(const struct schema *schema)
+{
+	return schema->label && !kind_is_call(schema->kind) ? schema->label : schema->name;
 }
 
 /* A signal or an exit, which happens to a thread and has no fields in JSON. */

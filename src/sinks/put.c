@@ -13,14 +13,14 @@ static const uint64_t powers[] = {
 	1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
 };
 
-struct piece piece_take(struct arena *arena, struct buffer *text)
+struct snippet snippet_take(struct arena *arena, struct buffer *text)
 {
-	struct piece piece = { .size = text->size };
+	struct snippet snippet = { .size = text->size };
 
-	buffer_fill(text, '\0', PIECE_STRIDE);
-	piece.bytes = arena_copy(arena, text->bytes, text->size);
+	buffer_fill(text, '\0', SNIPPET_STRIDE);
+	snippet.bytes = arena_copy(arena, text->bytes, text->size);
 	text->size = 0;
-	return piece;
+	return snippet;
 }
 
 static inline unsigned digits_count(uint64_t number)

@@ -4,26 +4,27 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-#define PIECE_STRIDE 32
+#define SNIPPET_STRIDE 32
 
-/* Text with at least PIECE_STRIDE readable bytes, so that a short one is copied without a call. */
-struct piece {
+/* Text with at least SNIPPET_STRIDE readable bytes, so that a short one is copied without a call.
+ */
+struct snippet {
 	const char *bytes;
 	size_t size;
 };
 
 /* Keeps the contents of a buffer, and empties it. */
-struct piece piece_take(struct arena *arena, struct buffer *text);
+struct snippet snippet_take(struct arena *arena, struct buffer *text);
 
-static inline void put_piece(struct buffer *out, struct piece piece)
+static inline void put_snippet(struct buffer *out, struct snippet snippet)
 {
-	char *at = buffer_reserve(out, piece.size + PIECE_STRIDE);
+	char *at = buffer_reserve(out, snippet.size + SNIPPET_STRIDE);
 
-	out->size += piece.size;
-	if (likely(piece.size <= PIECE_STRIDE))
-		memcpy(at, piece.bytes, PIECE_STRIDE);
+	out->size += snippet.size;
+	if (likely(snippet.size <= SNIPPET_STRIDE))
+		memcpy(at, snippet.bytes, SNIPPET_STRIDE);
 	else
-		memcpy(at, piece.bytes, piece.size);
+		memcpy(at, snippet.bytes, snippet.size);
 }
 
 #define put_literal(out, text) buffer_add(out, "" text, sizeof(text) - 1)

@@ -36,6 +36,10 @@ struct sink *json_sink_new(struct destination destination);
 struct sink *perfetto_sink_new(struct destination destination);
 struct sink *folded_sink_new(struct destination destination);
 
+/* For a JSON sink that is fed no events: returns the object instead, until the next call. */
+const char *json_sink_render(struct sink *sink, const struct schema *schema,
+			     const struct record *record);
+
 struct selection {
 	const char *name;    /* only threads whose name contains this */
 	const char *message; /* only events whose message contains this */

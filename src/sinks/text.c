@@ -93,7 +93,7 @@ static void title_keep(struct writer *writer, struct view *view, size_t start)
 
 	scratch->size = 0;
 	buffer_add(scratch, writer->out.bytes + start, writer->out.size - start);
-	view->title = piece_take(&writer->printer.arena, scratch);
+	view->title = snippet_take(&writer->printer.arena, scratch);
 }
 
 /* --- SIGINT {code: 0} ---, or +++ exited with 0 +++ */
@@ -140,7 +140,7 @@ static void columns_show(struct text_sink *text, struct view *view, const struct
 		number_column(out, record->cpu, 3);
 	writer_thread(writer, record, thread_columns);
 	if (likely(view->title.bytes)) {
-		put_piece(out, view->title);
+		put_snippet(out, view->title);
 	} else {
 		size_t start = out->size;
 
@@ -195,13 +195,13 @@ static void call_title_show(struct writer *writer, struct view *view)
 	size_t start = out->size;
 
 	if (likely(view->title.bytes))
-		return put_piece(out, view->title);
+		return put_snippet(out, view->title);
 	printer_colour(&writer->printer, out, COLOUR_BOLD);
 	if (schema->kind == EVENT_TRACEPOINT && schema->category && !schema->label) {
 		escape_name(out, schema->category);
 		buffer_add_char(out, ':');
 	}
-	escape_name(out, view->is_call ? schema->name : view->name);
+	escape_name(out, view->name);
 	printer_colour(&writer->printer, out, COLOUR_OFF);
 	buffer_add_char(out, '(');
 	title_keep(writer, view, start);

@@ -51,7 +51,7 @@ static inline void writer_thread(struct writer *writer, const struct record *rec
 
 	if (likely(memo->size && memo->pid == record->pid && memo->tid == record->tid &&
 		   !memcmp(memo->comm, record->comm, COMM_SIZE))) {
-		put_piece(&writer->out, (struct piece){ memo->text, memo->size });
+		put_snippet(&writer->out, (struct snippet){ memo->text, memo->size });
 		return;
 	}
 	show(writer, record);

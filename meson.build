@@ -73,7 +73,7 @@ if get_option('manual') and meson.can_run_host_binaries()
   )
 endif
 
-if get_option('library') and not is_static
+if not is_static
   subdir('src/api')
 endif
 if get_option('python') != 'none' and not is_static

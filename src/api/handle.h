@@ -1,0 +1,90 @@
+/* The inside of a handle, for libsonde's own files and for the Python package. */
+#pragma once
+
+#include "api/keeper.h"
+#include "sonde.h"
+
+enum handle_kind {
+	HANDLE_TRACE = 1 << 0,
+	HANDLE_SYSCALLS = 1 << 1,
+	HANDLE_READ = 1 << 2,
+};
+
+enum option_type {
+	OPTION_FLAG,
+	OPTION_NUMBER,
+	OPTION_STRING,
+	OPTION_STRINGS,
+	OPTION_IDS,
+	OPTION_UID,
+};
+
+/* A member or flag of struct sonde_options. */
+struct option_spec {
+	const char *name; /* the command line's, as a Python keyword */
+	enum option_type type;
+	unsigned kinds; /* enum handle_kind */
+	size_t offset;
+	uint64_t limit; /* of a number; or the flag */
+};
+
+extern const struct option_spec option_specs[]; /* ends with {} */
+
+/* Checks the caller's options, of whichever release, and copies them with all they point to. */
+struct sonde_error *options_copy(const struct sonde_options *given, enum handle_kind kind,
+				 struct arena *arena, struct sonde_options *options);
+
+enum phase {
+	PHASE_READY,
+	PHASE_RUNNING,
+	PHASE_STOPPED,
+};
+
+struct sonde {
+	struct sonde_options options;
+	struct arena arena;
+	struct notes notes;
+	int process; /* a forked child shares the kernel's objects, and must leave them alone */
+	enum phase phase;
+
+	struct probes *probes;
+	struct tracer *tracer;
+	struct reader *reader;
+	struct sink *stages; /* the last of them is `queue` */
+	bool has_command;
+
+	struct sink queue;
+	struct buffer events;  /* a run of struct sonde_event */
+	struct buffer retired; /* the queue as it was when the caller stopped tracing */
+	size_t taken;
+	uint64_t lost;
+	struct sonde_error *failure; /* comes after the events before it */
+	struct keeper *keeper;
+	bool lends_keeper; /* it is somebody else's to free */
+};
+
+struct sonde *handle_new(void);
+
+/* The next event that needs no waiting or reading, or NULL. */
+static inline const struct sonde_event *handle_take(struct sonde *sonde)
+{
+	if (sonde->taken == sonde->events.size)
+		return NULL;
+
+	const struct sonde_event *event = (const void *)(sonde->events.bytes + sonde->taken);
+
+	sonde->taken += event->size;
+	return event;
+}
+
+/* When all events were taken: fetches some more, or none. Waits for one tick at most. */
+struct sonde_error *handle_refill(struct sonde *sonde, int timeout_ms);
+
+/* Whether sonde_wait() would return at once. Waits for that, but for `timeout_ms` at most. */
+bool handle_command_ended(struct sonde *sonde, int timeout_ms);
+
+/* Ends the command if it still runs, and returns what sonde_wait() does. */
+int handle_end_command(struct sonde *sonde);
+
+/* memory_guard(), with the caret of a fault in a probe made a part of the message. */
+struct sonde_error *api_guard(struct sonde_error *(*body)(void *context), void *context);

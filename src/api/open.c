@@ -1,0 +1,261 @@
+/* Makes a handle: its source, and the stages between that and its queue. */
+#include "api/handle.h"
+#include "calls/calls.h"
+#include "eval/eval.h"
+#include "recording/reader.h"
+#include "runtime/probes.h"
+#include "runtime/syscalls.h"
+#include "sinks/sinks.h"
+
+#define ANY_SUMMARY (SONDE_SUMMARY | SONDE_WITH_SUMMARY | SONDE_ERRNO_SUMMARY)
+
+struct opening {
+	enum handle_kind kind;
+	const struct sonde_options *options;
+	const char *const *probes;
+	const char *path;
+	struct sonde *sonde;
+};
+
+static size_t ids_count(const int *ids)
+{
+	size_t count = 0;
+
+	while (ids && ids[count])
+		count++;
+	return count;
+}
+
+static uint32_t extras_of(const struct sonde_options *options)
+{
+	return (options->flags & SONDE_KERNEL_STACK ? EXTRA_KERNEL_STACK : 0) |
+	       (options->flags & SONDE_USER_STACK ? EXTRA_USER_STACK : 0);
+}
+
+static enum syscall_summary summary_of(const struct sonde_options *options)
+{
+	if (options->flags & SONDE_WITH_SUMMARY)
+		return SUMMARY_TOO;
+	return options->flags & ANY_SUMMARY ? SUMMARY_ONLY : SUMMARY_NONE;
+}
+
+static struct sonde_error *probes_open(struct sonde *sonde, const char *const *texts)
+{
+	const struct sonde_options *options = &sonde->options;
+	AUTO_FREE char *program = NULL;
+
+	if (options->command)
+		TRY(command_find(options->command[0], &program));
+	sonde->probes = probes_new(&(struct finder_options){
+		.pid = options->pids   ? *options->pids
+		       : options->tids ? *options->tids
+				       : 0,
+		.program = program ? arena_strdup(&sonde->arena, program) : NULL,
+		.vmlinux = options->vmlinux,
+		.headers = options->headers,
+		.inlined = options->flags & SONDE_INLINED,
+		.notes = &sonde->notes,
+	});
+
+	struct probe_options probe = {
+		.string_size = options->string_size,
+		.binary_compare = options->flags & SONDE_BINARY_COMPARE,
+		.extras = extras_of(options),
+		.filter = options->filter,
+	};
+
+	for (; *texts; texts++)
+		TRY(probes_compile(sonde->probes, arena_strdup(&sonde->arena, *texts), &probe,
+				   NULL));
+	return NULL;
+}
+
+static struct sonde_error *tracer_open(struct sonde *sonde)
+{
+	const struct sonde_options *options = &sonde->options;
+	struct tracer_options tracer = {
+		.scope = { .command = (char *const *)options->command,
+			   .run_as = options->user,
+			   .resets_signals = true,
+			   .pids = options->pids,
+			   .pid_count = ids_count(options->pids),
+			   .tids = options->tids,
+			   .tid_count = ids_count(options->tids),
+			   .no_inherit = options->flags & SONDE_NO_INHERIT || options->tids,
+			   .has_uid = options->uid,
+			   .uid = options->uid ? *options->uid : 0,
+			   .cgroup = options->cgroup,
+			   .cpus = options->cpus,
+			   .include_self = options->flags & SONDE_INCLUDE_SELF },
+		.stacks = { .wanted =
+				    options->flags & SONDE_USER_STACK ||
+				    (sonde->probes && probes_traits(sonde->probes).names_user_code),
+			    .frame_pointers = options->flags & SONDE_FRAME_POINTERS,
+			    .max_depth = options->max_stack,
+			    .symbol_files = options->symbol_files },
+		.buffer_size = options->buffer_size,
+		.notes = &sonde->notes,
+	};
+
+	return tracer_new(&tracer, &sonde->tracer);
+}
+
+static struct syscall_options calls_of(const struct sonde_options *options)
+{
+	return (struct syscall_options){
+		.only_failures = options->flags & SONDE_FAILURE,
+		.min_duration = options->duration_ns,
+		.paths = options->flags & SONDE_PATHS || options->paths,
+		.string_size = options->string_size,
+		.extras = extras_of(options),
+		.joined = true,
+	};
+}
+
+static void selection_add(struct sonde *sonde)
+{
+	const struct sonde_options *options = &sonde->options;
+
+	if (options->flags & SONDE_AGGREGATE)
+		sonde->stages = tally_stage_new(sonde->stages);
+	sonde->stages = select_stage_new(
+		&(struct selection){ options->name, options->message, options->max_events },
+		sonde->stages);
+}
+
+static void summary_add(struct sonde *sonde)
+{
+	enum syscall_summary summary = summary_of(&sonde->options);
+
+	if (summary != SUMMARY_NONE)
+		sonde->stages = call_summary_stage_new(summary == SUMMARY_TOO,
+						       sonde->options.flags & SONDE_ERRNO_SUMMARY,
+						       sonde->stages);
+}
+
+static struct sonde_error *trace_open(struct sonde *sonde, const char *const *probes)
+{
+	struct syscall_options calls = calls_of(&sonde->options);
+
+	if (!probes || !*probes)
+		return error_new(ERROR_USAGE, "give at least one probe");
+	TRY(probes_open(sonde, probes));
+	if (sonde->options.interval_ns && !probes_traits(sonde->probes).has_aggregates)
+		return error_new(ERROR_USAGE,
+				 "an interval is for probes with an aggregate, such as count()");
+	TRY(tracer_open(sonde));
+	TRY(probes_attach(sonde->probes, sonde->tracer,
+			  &(struct attach_options){ .interval = sonde->options.interval_ns,
+						    .max_probes = sonde->options.max_probes,
+						    .calls = &calls }));
+	selection_add(sonde);
+	if (probes_traits(sonde->probes).has_calls)
+		sonde->stages = call_join_stage_new(false, sonde->stages);
+	return NULL;
+}
+
+static struct sonde_error *syscalls_open(struct sonde *sonde)
+{
+	const struct sonde_options *options = &sonde->options;
+	struct syscall_options calls = calls_of(options);
+	/* The kernel can count only what it can select. */
+	bool counts_later = options->paths || options->name || options->message;
+	struct syscall_set set;
+
+	if (options->calls) {
+		TRY(syscall_select(options->calls, &set));
+		calls.calls = &set;
+	}
+	calls.summary = counts_later ? SUMMARY_NONE : summary_of(options);
+	calls.errno_summary = options->flags & SONDE_ERRNO_SUMMARY;
+	calls.signals = calls.exits = summary_of(options) != SUMMARY_ONLY;
+	if (options->filter)
+		TRY(probes_open(sonde, (const char *[]){ "sys:*", NULL }));
+	TRY(tracer_open(sonde));
+	if (options->filter)
+		TRY(probes_attach(sonde->probes, sonde->tracer,
+				  &(struct attach_options){ .calls = &calls }));
+	else
+		TRY(syscalls_add(sonde->tracer, &calls, NULL));
+	if (counts_later)
+		summary_add(sonde);
+	selection_add(sonde);
+	sonde->stages = call_select_stage_new(
+		&(struct call_selection){ .only_paths = options->paths }, sonde->stages);
+	sonde->stages = call_join_stage_new(false, sonde->stages);
+	return NULL;
+}
+
+static struct sonde_error *read_open(struct sonde *sonde, const char *path)
+{
+	const struct sonde_options *options = &sonde->options;
+	const char **paths = arena_new(&sonde->arena, const char *);
+	struct syscall_set set;
+
+	if (!path)
+		return error_new(ERROR_USAGE, "give the folder of a recording");
+	if (options->calls)
+		TRY(syscall_select(options->calls, &set));
+	*paths = arena_strdup(&sonde->arena, path);
+	TRY(reader_open(&(struct reader_options){ .paths = paths, .path_count = 1 },
+			&sonde->reader));
+	summary_add(sonde);
+	selection_add(sonde);
+	if (options->filter) {
+		struct sink *filter;
+
+		TRY(filter_stage_new(options->filter, &sonde->notes, sonde->stages, &filter));
+		sonde->stages = filter;
+	}
+	sonde->stages = call_select_stage_new(
+		&(struct call_selection){ .list = options->calls,
+					  .only_failures = options->flags & SONDE_FAILURE,
+					  .min_duration = options->duration_ns,
+					  .only_paths = options->paths },
+		sonde->stages);
+	sonde->stages = call_join_stage_new(false, sonde->stages);
+	return NULL;
+}
+
+static struct sonde_error *opening_run(void *context)
+{
+	struct opening *opening = context;
+	struct sonde *sonde = opening->sonde = handle_new();
+
+	TRY(options_copy(opening->options, opening->kind, &sonde->arena, &sonde->options));
+	if (sonde->options.command && (sonde->options.pids || sonde->options.tids))
+		return error_new(ERROR_USAGE,
+				 "give a command or what is already running, not both");
+	sonde->notes = (struct notes){ sonde->options.note, sonde->options.context };
+	if (opening->kind == HANDLE_TRACE)
+		return trace_open(sonde, opening->probes);
+	return opening->kind == HANDLE_READ ? read_open(sonde, opening->path)
+					    : syscalls_open(sonde);
+}
+
+static struct sonde_error *handle_open(struct opening opening, struct sonde **sonde)
+{
+	struct sonde_error *error = api_guard(opening_run, &opening);
+
+	if (error)
+		sonde_close(TAKE(opening.sonde));
+	*sonde = opening.sonde;
+	return error;
+}
+
+struct sonde_error *sonde_trace(const char *const *probes, const struct sonde_options *options,
+				struct sonde **sonde)
+{
+	return handle_open((struct opening){ HANDLE_TRACE, options, .probes = probes }, sonde);
+}
+
+struct sonde_error *sonde_syscalls(const struct sonde_options *options, struct sonde **sonde)
+{
+	return handle_open((struct opening){ .kind = HANDLE_SYSCALLS, .options = options }, sonde);
+}
+
+struct sonde_error *sonde_read(const char *path, const struct sonde_options *options,
+			       struct sonde **sonde)
+{
+	return handle_open((struct opening){ HANDLE_READ, options, .path = path }, sonde);
+}

@@ -1,0 +1,159 @@
+/* Checks and copies the options of a handle. */
+#include <assert.h>
+
+#include "api/handle.h"
+#include "bpf/config.h"
+#include "resolve/probe.h"
+
+#define LIVE (HANDLE_TRACE | HANDLE_SYSCALLS)
+#define ANY (LIVE | HANDLE_READ)
+
+#define MEMBER(name, member, type, kinds)                                                          \
+	{                                                                                          \
+		name, type, kinds, offsetof(struct sonde_options, member), 0                       \
+	}
+#define NUMBER(name, member, kinds, limit)                                                         \
+	{                                                                                          \
+		name, OPTION_NUMBER, kinds, offsetof(struct sonde_options, member), limit          \
+	}
+#define FLAG(name, flag, kinds)                                                                    \
+	{                                                                                          \
+		name, OPTION_FLAG, kinds, offsetof(struct sonde_options, flags), flag              \
+	}
+
+const struct option_spec option_specs[] = {
+	MEMBER("command", command, OPTION_STRINGS, LIVE),
+	MEMBER("user", user, OPTION_STRING, LIVE),
+	MEMBER("pid", pids, OPTION_IDS, LIVE),
+	MEMBER("tid", tids, OPTION_IDS, LIVE),
+	MEMBER("uid", uid, OPTION_UID, LIVE),
+	MEMBER("cgroup", cgroup, OPTION_STRING, LIVE),
+	MEMBER("cpus", cpus, OPTION_STRING, LIVE),
+	MEMBER("calls", calls, OPTION_STRING, HANDLE_SYSCALLS | HANDLE_READ),
+	MEMBER("filter", filter, OPTION_STRING, ANY),
+	MEMBER("path", paths, OPTION_STRINGS, HANDLE_SYSCALLS | HANDLE_READ),
+	MEMBER("name", name, OPTION_STRING, ANY),
+	MEMBER("msg_filter", message, OPTION_STRING, ANY),
+	MEMBER("include", headers, OPTION_STRINGS, HANDLE_TRACE),
+	MEMBER("sym_file_list", symbol_files, OPTION_STRINGS, LIVE),
+	MEMBER("vmlinux", vmlinux, OPTION_STRING, HANDLE_TRACE),
+	NUMBER("duration", duration_ns, HANDLE_SYSCALLS | HANDLE_READ, INT64_MAX),
+	NUMBER("max_events", max_events, ANY, UINT64_MAX),
+	NUMBER("string_size", string_size, LIVE, STRING_SIZE_MAX),
+	NUMBER("buffer_size", buffer_size, LIVE, BIT(30)),
+	NUMBER("max_stack", max_stack, LIVE, STACK_DEPTH_MAX),
+	NUMBER("max_probes", max_probes, HANDLE_TRACE, SITES_MAX),
+	NUMBER("interval", interval_ns, HANDLE_TRACE, INT64_MAX),
+	FLAG("kernel_stack", SONDE_KERNEL_STACK, LIVE),
+	FLAG("user_stack", SONDE_USER_STACK, LIVE),
+	FLAG("frame_pointers", SONDE_FRAME_POINTERS, LIVE),
+	FLAG("no_inherit", SONDE_NO_INHERIT, LIVE),
+	FLAG("include_self", SONDE_INCLUDE_SELF, LIVE),
+	FLAG("bin_cmp", SONDE_BINARY_COMPARE, HANDLE_TRACE),
+	FLAG("inlined", SONDE_INLINED, HANDLE_TRACE),
+	FLAG("aggregate", SONDE_AGGREGATE, ANY),
+	FLAG("failure", SONDE_FAILURE, HANDLE_SYSCALLS | HANDLE_READ),
+	FLAG("decode_fds", SONDE_PATHS, LIVE),
+	FLAG("summary", SONDE_SUMMARY, HANDLE_SYSCALLS | HANDLE_READ),
+	FLAG("with_summary", SONDE_WITH_SUMMARY, HANDLE_SYSCALLS | HANDLE_READ),
+	FLAG("errno_summary", SONDE_ERRNO_SUMMARY, HANDLE_SYSCALLS | HANDLE_READ),
+	{},
+};
+
+static const void *strings_copy(struct arena *arena, const char *const *strings)
+{
+	size_t count = 0;
+
+	while (strings[count])
+		count++;
+
+	const char **copy = arena_array(arena, const char *, count + 1);
+
+	for (size_t i = 0; i < count; i++)
+		copy[i] = arena_strdup(arena, strings[i]);
+	return copy;
+}
+
+static const void *ids_copy(struct arena *arena, const int *ids)
+{
+	size_t count = 0;
+
+	while (ids[count])
+		count++;
+	return arena_copy(arena, ids, (count + 1) * sizeof(*ids));
+}
+
+static struct sonde_error *pointer_copy(const struct option_spec *spec, struct arena *arena,
+					void *member)
+{
+	const void *pointer;
+
+	memcpy(&pointer, member, sizeof(pointer));
+	/* An empty list of processes must not come to mean all of them. */
+	if ((spec->type == OPTION_IDS && !*(const int *)pointer) ||
+	    (spec->type == OPTION_STRINGS && !*(const char *const *)pointer))
+		return error_new(ERROR_USAGE, "the option '%s' is an empty list", spec->name);
+	if (spec->type == OPTION_STRING)
+		pointer = arena_strdup(arena, pointer);
+	else if (spec->type == OPTION_STRINGS)
+		pointer = strings_copy(arena, pointer);
+	else if (spec->type == OPTION_IDS)
+		pointer = ids_copy(arena, pointer);
+	else
+		pointer = arena_copy(arena, pointer, sizeof(uint32_t));
+	memcpy(member, &pointer, sizeof(pointer));
+	return NULL;
+}
+
+/* A caller built against a later header may pass a larger struct, if it sets nothing new. */
+static struct sonde_error *size_adapt(const struct sonde_options *given,
+				      struct sonde_options *options)
+{
+	if (given->size < sizeof(given->size) || given->size % sizeof(uint64_t))
+		return error_new(ERROR_USAGE,
+				 "set the options' size to sizeof(struct sonde_options)");
+	for (size_t i = sizeof(*options); i < given->size; i++)
+		if (((const char *)given)[i])
+			return error_new(ERROR_UNSUPPORTED,
+					 "an option is newer than libsonde " SONDE_VERSION);
+	memcpy(options, given, MIN(given->size, sizeof(*options)));
+	return NULL;
+}
+
+struct sonde_error *options_copy(const struct sonde_options *given, enum handle_kind kind,
+				 struct arena *arena, struct sonde_options *options)
+{
+	static_assert(sizeof(void *) == sizeof(uint64_t), "every member is read as 64 bits");
+	*options = (struct sonde_options){};
+	if (given)
+		TRY(size_adapt(given, options));
+
+	uint64_t unknown = options->flags;
+
+	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+		void *member = (char *)options + spec->offset;
+		uint64_t bits;
+
+		memcpy(&bits, member, sizeof(bits));
+		if (spec->type == OPTION_FLAG) {
+			bits &= spec->limit;
+			unknown &= ~spec->limit;
+		}
+		if (!bits)
+			continue;
+		if (!(spec->kinds & kind))
+			return error_new(ERROR_USAGE, "the option '%s' does not apply to %s",
+					 spec->name,
+					 kind == HANDLE_TRACE	   ? "probes"
+					 : kind == HANDLE_SYSCALLS ? "system calls"
+								   : "a recording");
+		if (spec->type == OPTION_NUMBER && bits > spec->limit)
+			return error_new(ERROR_USAGE, "the option '%s' can be at most %ju",
+					 spec->name, (uintmax_t)spec->limit);
+		if (spec->type != OPTION_NUMBER && spec->type != OPTION_FLAG)
+			TRY(pointer_copy(spec, arena, member));
+	}
+	if (unknown)
+		return error_new(ERROR_UNSUPPORTED, "a flag is newer than libsonde " SONDE_VERSION);
+	return NULL;
+}

@@ -10,4 +10,5 @@ if get_option('prefix') == '/usr/local' and get_option('python') != 'auto'
     'import sysconfig; print(sysconfig.get_path("platlib"))', check: true).stdout().strip()
 endif
 
+subdir('sonde')
 subdir('tracecruncher')

@@ -1,8 +1,10 @@
 """The fixtures, markers and options that docs/testing.md describes."""
 
 import os
+import re
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -175,3 +177,15 @@ def program(request, shared_folder):
 @pytest.fixture(scope="session")
 def sonde(machine, build, shared_folder):
     return Sonde(machine, build / "sonde", shared_folder)
+
+
+@pytest.fixture(scope="module")
+def importable(build):
+    """The environment in which Python imports the packages."""
+    extension, = (build / "python/tracecruncher").glob("ftracepy.*.so")
+    needed = subprocess.check_output(["ldd", extension], text=True)
+    variables = {"PYTHONPATH": build / "python"}
+    # AddressSanitizer must be loaded first, and Python itself frees little at exit.
+    if sanitizer := re.search(r"=> (\S*libasan\S*)", needed):
+        variables |= {"LD_PRELOAD": sanitizer[1], "ASAN_OPTIONS": "detect_leaks=0"}
+    return variables

@@ -24,18 +24,6 @@ def checks():
 
 
 @pytest.fixture(scope="module")
-def importable(build):
-    """The environment in which Python imports the package."""
-    extension, = (build / "python/tracecruncher").glob("ftracepy.*.so")
-    needed = subprocess.check_output(["ldd", extension], text=True)
-    variables = {"PYTHONPATH": build / "python"}
-    # AddressSanitizer must be loaded first, and Python itself frees little at exit.
-    if sanitizer := re.search(r"=> (\S*libasan\S*)", needed):
-        variables |= {"LD_PRELOAD": sanitizer[1], "ASAN_OPTIONS": "detect_leaks=0"}
-    return variables
-
-
-@pytest.fixture(scope="module")
 def environment(importable, program):
     flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "libtracefs"], text=True)
     library = [ROOT / "src/runtime/ledger.c", *(ROOT / "src/base").glob("*.c")]

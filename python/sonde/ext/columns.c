@@ -1,0 +1,370 @@
+/* Collects events into columns, which become NumPy arrays. NumPy is needed only at run time. */
+#include "module.h"
+
+#include "linux/constants.h"
+#include "sinks/json_value.h"
+
+enum cell {
+	CELL_SIGNED,
+	CELL_UNSIGNED,
+	CELL_FLOAT,
+	CELL_TIME,
+	CELL_OBJECT,
+};
+
+static const char *const dtypes[] = { "int64", "uint64", "float64", "datetime64[ns]" };
+
+struct column {
+	const char *name;
+	enum cell cell;
+	struct buffer cells;   /* 8 bytes each; an object's is a reference, or NULL for None */
+	struct buffer missing; /* a byte for each row up to the last that has no value */
+
+	/* What the last object was made from. Runs of one value are common, and share it. */
+	PyObject *last;
+	const struct shape *last_shape;
+	uint64_t last_bits;
+	struct buffer last_data;
+};
+
+enum {
+	COLUMN_TIME,
+	COLUMN_CPU,
+	COLUMN_PID,
+	COLUMN_TID,
+	COLUMN_COMM,
+	COLUMN_FIXED
+};
+
+/* Where the fields of one schema go. */
+struct route {
+	bool wanted;
+	struct column *error;
+	struct column *columns[];
+};
+
+struct collection {
+	struct events *events;
+	const char *name;
+	struct arena arena;
+	VECTOR(struct column *) columns;
+	struct map routes; /* by schema */
+	size_t rows;
+};
+
+static size_t column_rows(const struct column *column)
+{
+	return column->cells.size / sizeof(uint64_t);
+}
+
+/* Rows that were given no value so far are marked as missing. */
+static void column_pad(struct column *column, size_t rows)
+{
+	size_t had = column_rows(column);
+
+	if (had == rows)
+		return;
+	buffer_fill(&column->cells, 0, (rows - had) * sizeof(uint64_t));
+	buffer_fill(&column->missing, false, had - column->missing.size);
+	buffer_fill(&column->missing, true, rows - had);
+}
+
+static inline void cell_add(struct column *column, size_t row, uint64_t bits)
+{
+	if (unlikely(column_rows(column) != row))
+		column_pad(column, row);
+	buffer_add(&column->cells, &bits, sizeof(bits));
+}
+
+static PyObject **column_objects(const struct column *column)
+{
+	return (PyObject **)column->cells.bytes;
+}
+
+/* For a field that has several types, as the argument of ioctl has. */
+static bool column_generalise(struct column *column)
+{
+	for (size_t i = 0; column->cell != CELL_OBJECT && i < column_rows(column); i++) {
+		union {
+			uint64_t bits;
+			double number;
+		} cell;
+		PyObject *object = NULL;
+
+		memcpy(&cell, &column_objects(column)[i], sizeof(cell));
+		if (!PyErr_Occurred() && (i >= column->missing.size || !column->missing.bytes[i]))
+			object = column->cell == CELL_FLOAT ? PyFloat_FromDouble(cell.number)
+				 : column->cell == CELL_SIGNED
+					 ? PyLong_FromLongLong((int64_t)cell.bits)
+					 : PyLong_FromUnsignedLongLong(cell.bits);
+		column_objects(column)[i] = object;
+	}
+	column->cell = CELL_OBJECT;
+	return !PyErr_Occurred();
+}
+
+static struct column *column_find(struct collection *collection, const char *name, enum cell cell)
+{
+	vector_for_each(column, &collection->columns)
+		if (!strcmp((*column)->name, name))
+			return (*column)->cell == cell || column_generalise(*column) ? *column
+										     : NULL;
+
+	struct column *column = arena_new(&collection->arena, struct column);
+
+	*column = (struct column){ .name = name, .cell = cell };
+	vector_push(&collection->columns, column);
+	return column;
+}
+
+static enum cell cell_of(const struct field *field)
+{
+	const struct shape *shape = field->shape;
+
+	if (field->role == ROLE_RESULT || field->role == ROLE_DURATION)
+		return CELL_SIGNED;
+	if (shape->kind == SHAPE_FLOAT)
+		return CELL_FLOAT;
+	if (shape->kind != SHAPE_INT)
+		return CELL_OBJECT;
+	switch (shape->show) {
+	case SHOW_ENUM:
+	case SHOW_FLAGS:
+	case SHOW_BOOL:
+	case SHOW_WAIT_STATUS:
+	case SHOW_KERNEL_SYMBOL:
+	case SHOW_USER_SYMBOL:
+		return CELL_OBJECT;
+	default:
+		return shape->is_signed || shape->size < 8 ? CELL_SIGNED : CELL_UNSIGNED;
+	}
+}
+
+/* A field such as kill's `pid` gives way to the event's own key of that name. */
+static const char *column_name(struct collection *collection, const struct schema *schema,
+			       const struct field *field)
+{
+	static const char *const taken[] = { "time", "cpu", "pid",   "tid",
+					     "comm", "ret", "error", "duration_ns" };
+
+	if (field->role == ROLE_RESULT)
+		return "ret";
+	if (field->role == ROLE_DURATION)
+		return "duration_ns";
+	if (field->role == ROLE_AGGREGATE)
+		return "value";
+	if (field->role == ROLE_CONTEXT)
+		return arena_printf(&collection->arena, "context.%s", field->name);
+	if (field->role == ROLE_PATH)
+		return arena_printf(&collection->arena, "paths.%s",
+				    schema->fields[field->about].name);
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+		if (!strcmp(field->name, taken[i]))
+			return arena_printf(&collection->arena, "fields.%s", field->name);
+	return field->name;
+}
+
+static const struct route *route_new(struct collection *collection, const struct view *view)
+{
+	const struct schema *schema = view->schema;
+	struct route *route = arena_alloc(
+		&collection->arena, sizeof(*route) + schema->field_count * sizeof(struct column *));
+
+	route->wanted = !strcmp(view->name, collection->name);
+	for (uint32_t i = 0; route->wanted && i < schema->field_count; i++) {
+		const struct field *field = &schema->fields[i];
+
+		if (field->role == ROLE_HIDDEN || !(view->distinct & BIT(i)) ||
+		    (field->role == ROLE_PATH && !(view->paths & BIT(i))))
+			continue;
+		route->columns[i] = column_find(collection, column_name(collection, schema, field),
+						cell_of(field));
+		if (!route->columns[i])
+			return NULL;
+		if (field->role == ROLE_RESULT)
+			route->error = column_find(collection, "error", CELL_OBJECT);
+	}
+	map_put(&collection->routes, (uintptr_t)schema, route);
+	return route;
+}
+
+static bool object_add(struct column *column, size_t row, struct printer *printer,
+		       const struct value *value)
+{
+	enum show show = value->shape->show;
+	bool repeats = column->last && column->last_shape == value->shape &&
+		       column->last_bits == value->bits && column->last_data.size == value->size &&
+		       (!value->size || !memcmp(column->last_data.bytes, value->data, value->size));
+
+	if (!repeats) {
+		PyObject *object = value_new(printer, value);
+
+		if (!object)
+			return false;
+		Py_XSETREF(column->last, object);
+		/* Lists and dicts can be changed, and an address has another name in another
+		 * process. */
+		column->last_shape =
+			PyList_Check(object) || PyDict_Check(object) || show == SHOW_USER_SYMBOL
+				? NULL
+				: value->shape;
+		column->last_bits = value->bits;
+		column->last_data.size = 0;
+		buffer_add(&column->last_data, value->data, value->size);
+	}
+	cell_add(column, row, (uintptr_t)column->last);
+	Py_INCREF(column->last);
+	return true;
+}
+
+static bool string_add(struct column *column, size_t row, struct printer *printer, const char *text)
+{
+	return object_add(column, row, printer,
+			  &(struct value){ &shape_string, .data = (const uint8_t *)text,
+					   .size = strlen(text) });
+}
+
+static bool field_add(struct column *column, size_t row, struct printer *printer,
+		      struct value value)
+{
+	if (!value_has_data(value) || column_rows(column) > row)
+		return true;
+	if (column->cell == CELL_OBJECT)
+		return object_add(column, row, printer, &value);
+	if (column->cell == CELL_FLOAT)
+		memcpy(&value.bits, &(double){ value_double(value) }, sizeof(value.bits));
+	cell_add(column, row, value.bits);
+	return true;
+}
+
+static bool row_add(struct collection *collection, const struct sonde_event *event)
+{
+	const struct route *route = map_get(&collection->routes, (uintptr_t)event->schema);
+	const struct view *view = event_show(event);
+	const struct record *record = event_record(event);
+	struct printer *printer = &event->keeper->printer;
+	size_t row = collection->rows;
+
+	route = route ?: route_new(collection, view);
+	if (!route || !route->wanted)
+		return route;
+
+	struct column **fixed = collection->columns.items;
+
+	collection->rows++;
+	cell_add(fixed[COLUMN_TIME], row, sonde_event_time(event));
+	cell_add(fixed[COLUMN_CPU], row, record->cpu);
+	cell_add(fixed[COLUMN_PID], row, record->pid);
+	cell_add(fixed[COLUMN_TID], row, record->tid);
+	if (!string_add(fixed[COLUMN_COMM], row, printer, record->comm))
+		return false;
+	for (uint32_t i = 0; i < event->schema->field_count; i++)
+		if (route->columns[i] && !field_add(route->columns[i], row, printer,
+						    record_field(event->schema, record, i)))
+			return false;
+
+	int number = result_errno(printer_field(printer, view, view->result));
+	const char *error = number && route->error ? errno_name(number) : NULL;
+
+	return !error || string_add(route->error, row, printer, error);
+}
+
+/* numpy.array() would make a second dimension of cells that are lists. */
+static PyObject *objects_finish(PyObject *numpy, struct column *column, size_t rows)
+{
+	AUTO_REFERENCE PyObject *list = PyList_New((Py_ssize_t)rows);
+
+	if (!list)
+		return NULL;
+	for (size_t i = 0; i < rows; i++)
+		PyList_SET_ITEM(list, i, column_objects(column)[i] ?: Py_NewRef(Py_None));
+	buffer_free(&column->cells);
+	return PyObject_CallMethod(numpy, "fromiter", "Osn", list, "object", (Py_ssize_t)rows);
+}
+
+static PyObject *array_new(PyObject *numpy, struct buffer *buffer, const char *dtype)
+{
+	PyObject *bytes = PyByteArray_FromStringAndSize(buffer->bytes, (Py_ssize_t)buffer->size);
+
+	buffer_free(buffer);
+	return PyObject_CallMethod(numpy, "frombuffer", "Ns", bytes, dtype);
+}
+
+static PyObject *column_finish(PyObject *numpy, struct column *column, size_t rows)
+{
+	column_pad(column, rows);
+	if (column->cell == CELL_OBJECT)
+		return objects_finish(numpy, column, rows);
+
+	AUTO_REFERENCE PyObject *array = array_new(numpy, &column->cells, dtypes[column->cell]);
+
+	if (!array || !column->missing.size)
+		return TAKE(array);
+	buffer_fill(&column->missing, false, rows - column->missing.size);
+
+	AUTO_REFERENCE PyObject *masked = PyImport_ImportModule("numpy.ma");
+
+	return masked ? PyObject_CallMethod(masked, "masked_array", "ON", array,
+					    array_new(numpy, &column->missing, "bool"))
+		      : NULL;
+}
+
+static PyObject *collection_run(void *object, void *numpy)
+{
+	static const char *const names[COLUMN_FIXED] = { "time", "cpu", "pid", "tid", "comm" };
+	struct collection *collection = object;
+
+	for (int i = 0; i < COLUMN_FIXED; i++)
+		column_find(collection, names[i],
+			    i == COLUMN_TIME   ? CELL_TIME
+			    : i == COLUMN_COMM ? CELL_OBJECT
+					       : CELL_SIGNED);
+	for (const struct sonde_event *event; (event = events_take(collection->events));) {
+		/* As for an event's attributes, no other code may run meanwhile. */
+		int collects = PyGC_Disable();
+		bool added = row_add(collection, event);
+
+		if (collects)
+			PyGC_Enable();
+		if (!added)
+			return NULL;
+	}
+
+	AUTO_REFERENCE PyObject *table = PyErr_Occurred() ? NULL : PyDict_New();
+
+	if (!table)
+		return NULL;
+	vector_for_each(item, &collection->columns) {
+		AUTO_REFERENCE PyObject *array = column_finish(numpy, *item, collection->rows);
+		AUTO_REFERENCE PyObject *name =
+			array ? string_new((*item)->name, strlen((*item)->name)) : NULL;
+
+		if (!name || PyDict_SetItem(table, name, array))
+			return NULL;
+	}
+	return TAKE(table);
+}
+
+static void column_free(struct column *column)
+{
+	for (size_t i = 0; column->cell == CELL_OBJECT && i < column_rows(column); i++)
+		Py_XDECREF(column_objects(column)[i]);
+	Py_XDECREF(column->last);
+	buffer_free(&column->cells);
+	buffer_free(&column->missing);
+	buffer_free(&column->last_data);
+}
+
+PyObject *columns_collect(struct events *events, const char *name)
+{
+	AUTO_REFERENCE PyObject *numpy = PyImport_ImportModule("numpy");
+	struct collection collection = { .events = events, .name = name };
+	PyObject *table = numpy ? guarded(collection_run, &collection, numpy) : NULL;
+
+	vector_for_each(column, &collection.columns)
+		column_free(*column);
+	vector_free(&collection.columns);
+	map_free(&collection.routes);
+	arena_free(&collection.arena);
+	return table;
+}

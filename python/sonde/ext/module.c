@@ -1,0 +1,129 @@
+/* The module sonde._sonde: its functions and exceptions. */
+#include "module.h"
+
+static PyObject *error_types[SONDE_ERROR_BUG + 1];
+
+PyObject *error_raise(struct sonde_error *error)
+{
+	AUTO_REFERENCE PyObject *message = string_new(error->message, strlen(error->message));
+
+	if (message)
+		PyErr_SetObject(error_types[error->code] ?: error_types[SONDE_ERROR_OTHER],
+				message);
+	error_free(error);
+	return NULL;
+}
+
+struct guarded_call {
+	PyObject *(*body)(void *object, void *argument);
+	void *object, *argument;
+	PyObject *result;
+};
+
+static struct sonde_error *guarded_run(void *context)
+{
+	struct guarded_call *call = context;
+
+	call->result = call->body(call->object, call->argument);
+	return NULL;
+}
+
+PyObject *guarded(PyObject *(*body)(void *object, void *argument), void *object, void *argument)
+{
+	struct guarded_call call = { body, object, argument, NULL };
+
+	return memory_guard(guarded_run, &call) ? PyErr_NoMemory() : call.result;
+}
+
+static PyObject *module_trace(PyObject *module, PyObject *probes, PyObject *keywords)
+{
+	(void)module;
+	return events_open(HANDLE_TRACE, probes, keywords);
+}
+
+static PyObject *module_syscalls(PyObject *module, PyObject *arguments, PyObject *keywords)
+{
+	(void)module;
+	if (!PyArg_UnpackTuple(arguments, "syscalls", 0, 0))
+		return NULL;
+	return events_open(HANDLE_SYSCALLS, NULL, keywords);
+}
+
+static PyObject *module_read(PyObject *module, PyObject *arguments, PyObject *keywords)
+{
+	AUTO_REFERENCE PyObject *path = NULL;
+
+	(void)module;
+	if (!PyArg_ParseTuple(arguments, "O&:read", PyUnicode_FSConverter, &path))
+		return NULL;
+	return events_open(HANDLE_READ, path, keywords);
+}
+
+#define FUNCTION(name, doc)                                                                        \
+	{                                                                                          \
+#name, (PyCFunction)(void (*)(void))module_##name, METH_VARARGS | METH_KEYWORDS,   \
+			doc                                                                        \
+	}
+
+static PyMethodDef functions[] = {
+	FUNCTION(trace, "trace(*probes, **options)\n--\n\n"
+			"Attach probes as `sonde trace` does, and return their Events."),
+	FUNCTION(syscalls, "syscalls(**options)\n--\n\n"
+			   "Trace system calls as `sonde syscalls` does, and return their Events."),
+	FUNCTION(read,
+		 "read(folder, /, **options)\n--\n\nOpen a recording, and return its Events."),
+	{},
+};
+
+static PyModuleDef definition = {
+	PyModuleDef_HEAD_INIT,
+	.m_name = "sonde._sonde",
+	.m_size = -1,
+	.m_methods = functions,
+};
+
+/* Each is a sonde.Error, and also the built-in exception that a caller would think of. */
+static bool errors_add(PyObject *module)
+{
+	const struct {
+		enum sonde_code code;
+		const char *name, *doc;
+		PyObject *builtin;
+	} rows[] = {
+		{ SONDE_ERROR_OTHER, "sonde.Error", "Any failure of sonde.", PyExc_Exception },
+		{ SONDE_ERROR_USAGE, "sonde.UsageError", "Options or calls that make no sense.",
+		  PyExc_ValueError },
+		{ SONDE_ERROR_PROBE, "sonde.ProbeError", "A fault in a probe or filter.",
+		  PyExc_ValueError },
+		{ SONDE_ERROR_NOT_FOUND, "sonde.NotFoundError",
+		  "No such file, function, command or process.", PyExc_LookupError },
+		{ SONDE_ERROR_PERMISSION, "sonde.PrivilegeError", "Tracing is not permitted.",
+		  PyExc_PermissionError },
+	};
+
+	error_types[SONDE_ERROR_MEMORY] = PyExc_MemoryError;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		AUTO_REFERENCE PyObject *bases =
+			i ? PyTuple_Pack(2, error_types[SONDE_ERROR_OTHER], rows[i].builtin)
+			  : PyTuple_Pack(1, rows[i].builtin);
+		PyObject *type =
+			bases ? PyErr_NewExceptionWithDoc(rows[i].name, rows[i].doc, bases, NULL)
+			      : NULL;
+
+		error_types[rows[i].code] = type;
+		if (PyModule_AddObjectRef(module, strchr(rows[i].name, '.') + 1, type))
+			return false;
+	}
+	return true;
+}
+
+PyMODINIT_FUNC PyInit__sonde(void)
+{
+	AUTO_REFERENCE PyObject *module = PyModule_Create(&definition);
+
+	if (!module || !errors_add(module) || PyType_Ready(&store_type) ||
+	    PyModule_AddType(module, &event_type) || PyModule_AddType(module, &events_type) ||
+	    PyModule_AddStringConstant(module, "__version__", sonde_version()))
+		return NULL;
+	return TAKE(module);
+}

@@ -1,0 +1,204 @@
+/* Makes Python objects of values, and keeps the strings that many events share. */
+#include "module.h"
+
+#include "sinks/json_value.h"
+#include "sinks/sockaddr.h"
+#include "sinks/table.h"
+
+PyObject *string_new(const void *bytes, size_t size)
+{
+	return PyUnicode_DecodeUTF8(bytes, (Py_ssize_t)size, "surrogateescape");
+}
+
+static PyObject *name_new(const char *name)
+{
+	PyObject *string = string_new(name, strlen(name));
+
+	if (string)
+		PyUnicode_InternInPlace(&string);
+	return string;
+}
+
+struct store *store_new(struct keeper *keeper)
+{
+	struct store *store = (struct store *)PyType_GenericAlloc(&store_type, 0);
+
+	if (store)
+		store->keeper = keeper;
+	return store;
+}
+
+static void labels_free(struct labels *labels)
+{
+	for (uint32_t i = 0; i < labels->count; i++)
+		Py_XDECREF(labels->keys[i]);
+	Py_XDECREF(labels->name);
+	free(labels);
+}
+
+const struct labels *store_labels(struct store *store, const struct schema *schema)
+{
+	struct labels *labels = map_get(&store->labels, (uintptr_t)schema);
+
+	if (labels)
+		return labels;
+	labels = memory_alloc(sizeof(*labels) + schema->field_count * sizeof(PyObject *));
+	labels->count = schema->field_count;
+	labels->name = name_new(schema_event_name(schema));
+	for (uint32_t i = 0; i < schema->field_count && !PyErr_Occurred(); i++) {
+		const struct field *field = &schema->fields[i];
+
+		if (field->role == ROLE_PATH && field->about < schema->field_count)
+			field = &schema->fields[field->about];
+		labels->keys[i] = name_new(field->name);
+	}
+	if (PyErr_Occurred()) {
+		labels_free(labels);
+		return NULL;
+	}
+	map_put(&store->labels, (uintptr_t)schema, labels);
+	return labels;
+}
+
+PyObject *store_comm(struct store *store, const struct record *record)
+{
+	if (!store->comm || memcmp(store->comm_bytes, record->comm, COMM_SIZE) != 0) {
+		memcpy(store->comm_bytes, record->comm, COMM_SIZE);
+		Py_XSETREF(store->comm, string_new(record->comm, strlen(record->comm)));
+	}
+	return Py_XNewRef(store->comm);
+}
+
+static void store_free(PyObject *object)
+{
+	struct store *store = (struct store *)object;
+
+	map_for_each(entry, &store->labels)
+		labels_free(entry->value);
+	map_free(&store->labels);
+	Py_XDECREF(store->comm);
+	keeper_free(store->keeper);
+	PyObject_Free(store);
+}
+
+PyTypeObject store_type = {
+	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
+	.tp_name = "sonde._Store",
+	.tp_basicsize = sizeof(struct store),
+	.tp_dealloc = store_free,
+	.tp_flags = Py_TPFLAGS_DEFAULT,
+};
+
+/* Consumes the item, which is NULL after a failure. */
+static bool list_add(PyObject *list, PyObject *item)
+{
+	AUTO_REFERENCE PyObject *owned = item;
+
+	return owned && !PyList_Append(list, owned);
+}
+
+static bool dict_add(PyObject *dict, const char *key, PyObject *item)
+{
+	AUTO_REFERENCE PyObject *owned = item;
+	AUTO_REFERENCE PyObject *name = owned ? string_new(key, strlen(key)) : NULL;
+
+	return name && !PyDict_SetItem(dict, name, owned);
+}
+
+static PyObject *hex_new(struct printer *printer, uint64_t number)
+{
+	printer->scratch.size = 0;
+	put_hex(&printer->scratch, number);
+	return string_new(printer->scratch.bytes, printer->scratch.size);
+}
+
+static PyObject *frame_new(struct printer *printer, const struct parts *frames, uint64_t address)
+{
+	struct frame frame = printer_frame(
+		printer, address, frames->whole.shape->show == SHOW_USER_STACK, frames->index > 1);
+	AUTO_REFERENCE PyObject *dict = PyDict_New();
+
+	if (!dict || !dict_add(dict, "addr", hex_new(printer, address)))
+		return NULL;
+	if (frame.symbol && !(dict_add(dict, "symbol", name_new(frame.symbol)) &&
+			      dict_add(dict, "offset", PyLong_FromUnsignedLongLong(frame.offset))))
+		return NULL;
+	if (frame.module && !dict_add(dict, "module", name_new(frame.module)))
+		return NULL;
+	return TAKE(dict);
+}
+
+static PyObject *parts_new(struct printer *printer, const struct value *value, enum form form)
+{
+	AUTO_REFERENCE PyObject *whole = form == FORM_OBJECT ? PyDict_New() : PyList_New(0);
+	struct parts parts = { .whole = *value };
+	char position[sizeof("4294967295")];
+	struct value part;
+	const char *name;
+
+	while (whole && parts_next(&parts, &part, &name)) {
+		if (part.state == VALUE_ABSENT)
+			continue;
+		if (form == FORM_OBJECT && !(name && *name)) {
+			snprintf(position, sizeof(position), "%u", parts.index - 1);
+			name = position;
+		}
+
+		PyObject *item = form == FORM_STACK ? frame_new(printer, &parts, part.bits)
+						    : value_new(printer, &part);
+
+		if (!(form == FORM_OBJECT ? dict_add(whole, name, item) : list_add(whole, item)))
+			return NULL;
+	}
+	return TAKE(whole);
+}
+
+static PyObject *histogram_new(const struct value *value)
+{
+	AUTO_REFERENCE PyObject *list = PyList_New(0);
+	uint64_t counts[HISTOGRAM_BUCKETS];
+
+	histogram_read(value, counts);
+	for (uint32_t i = 0; list && i < HISTOGRAM_BUCKETS; i++) {
+		if (counts[i] && !list_add(list, Py_BuildValue(i ? "{sKsKsK}" : "{sLsLsK}", "min",
+							       i ? bucket_min(i) : BIT(63), "max",
+							       i ? bucket_max(i) : UINT64_MAX,
+							       "count", counts[i])))
+			return NULL;
+	}
+	return TAKE(list);
+}
+
+PyObject *value_new(struct printer *printer, const struct value *value)
+{
+	enum form form = value_form(value);
+	struct sockaddr_parts parts;
+	struct value group;
+
+	switch (form) {
+	case FORM_NULL:
+		Py_RETURN_NONE;
+	case FORM_INTEGER:
+		return value->shape->is_signed ? PyLong_FromLongLong((int64_t)value->bits)
+					       : PyLong_FromUnsignedLongLong(value->bits);
+	case FORM_BOOL:
+		return PyBool_FromLong(value->bits != 0);
+	case FORM_FLOAT:
+		return PyFloat_FromDouble(value_double(*value));
+	case FORM_HEX:
+		return hex_new(printer, value->bits & shape_mask(value->shape));
+	case FORM_STRING:
+		return string_new(value->data, value->size);
+	case FORM_TEXT:
+		printer->scratch.size = 0;
+		show_value(printer, &printer->scratch, value);
+		return string_new(printer->scratch.bytes, printer->scratch.size);
+	case FORM_SOCKADDR:
+		group = sockaddr_decode(*value, &parts);
+		return parts_new(printer, &group, FORM_OBJECT);
+	case FORM_HISTOGRAM:
+		return histogram_new(value);
+	default:
+		return parts_new(printer, value, form);
+	}
+}

@@ -1,0 +1,23 @@
+python.extension_module('_sonde',
+  files(
+    'ext/columns.c',
+    'ext/event.c',
+    'ext/events.c',
+    'ext/keywords.c',
+    'ext/module.c',
+    'ext/values.c',
+  ),
+  link_with: api_library,
+  # Its own copy of the library must not meet a libsonde in the same process.
+  link_args: '-Wl,--exclude-libs,ALL',
+  dependencies: [sonde_dep, python.dependency(include_type: 'system')],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: python_install_dir / 'sonde',
+)
+
+# The copies make the build folder a package that can be imported.
+foreach file : ['__init__.py', '_sonde.pyi', 'py.typed']
+  fs.copyfile(file)
+  install_data(file, install_dir: python_install_dir / 'sonde')
+endforeach

@@ -1,0 +1,355 @@
+"""Checks of `import sonde`. test_library.py runs each in an interpreter of its own."""
+
+import ast
+import asyncio
+import gc
+import json
+import logging
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import sonde
+
+APP, SONDE = os.environ["WORKLOAD"], os.environ["SONDE"]
+WORK = f"{APP}:work"
+
+
+@contextmanager
+def raises(kind, text):
+    try:
+        yield
+    except kind as error:
+        assert text in str(error), error
+    else:
+        raise AssertionError(f"no {kind}")
+
+
+def traced(*probes, part=3, **options):
+    with sonde.trace(*probes, command=[APP, str(part)], **options) as events:
+        return list(events)
+
+
+def called(**options):
+    with sonde.syscalls(command=[APP, "calls"], **options) as events:
+        return list(events)
+
+
+def returning(events):
+    return [event for event in events if event.ret is not None]
+
+
+def record(*probes, part="calls"):
+    done = subprocess.run([SONDE, "record", "-o", "run", *probes, "--", APP, str(part)])
+    assert done.returncode == 3
+    return Path("run")
+
+
+@contextmanager
+def server():
+    with subprocess.Popen([APP, "serve"], stdin=subprocess.PIPE, bufsize=0) as process:
+        yield process
+
+
+def descriptors():
+    return len(os.listdir("/proc/self/fd"))
+
+
+def check_attributes_are_the_keys_of_json():
+    events = called(decode_fds=True, user_stack=True, kernel_stack=True) + traced(
+        f'{WORK} "%s %v %U", text, *point, ctx->{"ip" if "x86" in os.uname().machine else "pc"}',
+        f"r:{WORK} retval, $latency", f"{WORK} hist(n) by $comm", string_size=2)
+    seen = set()
+    for event in events:
+        for key, value in json.loads(event.json().replace(r"\\xff", r"\udcff")).items():
+            # Buffers hold any bytes.
+            if r"\\x" not in event.json().replace(r"\\xff", ""):
+                assert getattr(event, key) == value, (key, event)
+                seen.add(key)
+    assert seen >= {"time", "cpu", "pid", "tid", "comm", "event", "message", "fields", "ret",
+                    "error", "duration_ns", "paths", "kstack", "ustack", "cut", "signal",
+                    "aggregate", "keys", "value"}, seen
+    (missing,) = [event for event in events if event.error == "ENOENT" and event.event == "openat"]
+    assert os.fsencode(missing.fields["filename"]) == b"/none/\xff"
+    assert (missing.message, missing.context, missing.compat, missing.cut) == (None, None, False, [])
+    assert missing.time.endswith(f"{missing.time_ns % 10**9:09}Z")
+    with raises(AttributeError, "nothing"):
+        missing.nothing
+
+
+def check_values_and_status():
+    with sonde.trace(f"{WORK} n, text, *point", command=[Path(APP), "3"]) as events:
+        assert not events.ended
+        assert [event.fields for event in events] == [
+            {"n": n, "text": text, "*point": {"x": n, "y": -n}}
+            for n, text in enumerate(["hello", None, "hello"])]
+        assert events.ended and events.lost == 0 and events.wait() == 3
+        assert list(events) == []
+    assert events.wait() == 3
+    with raises(sonde.UsageError, "closed"):
+        next(events)
+    assert sonde.__version__ in subprocess.check_output([SONDE, "--version"], text=True)
+
+
+def check_options_of_probes():
+    def numbers(**options):
+        return [event.fields["n"] for event in traced(f"{WORK} n", **options)]
+
+    assert numbers(filter="n > 0", name=None) == [1, 2]
+    assert numbers(max_events=2) == [0, 1]
+    assert numbers(msg_filter="n=2") == [2]
+    assert numbers(name="workl") == [0, 1, 2] and numbers(name="other") == []
+    assert numbers(uid=0) == [0, 1, 2] and numbers(uid=12345) == []
+    assert sorted(numbers(part="fork")) == [0, 1] and numbers(part="fork", no_inherit=True) == [1]
+    cpu = min(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cpu})
+    assert numbers(cpus=str(cpu)) == [0, 1, 2]
+    (row,) = traced(f'{WORK} "same"', aggregate=True)
+    assert (row.keys, row.value) == ({"message": "same"}, 3)
+    assert len(traced(f'{WORK} (STRCMP("{{0x68, 0x65}}", text))', bin_cmp=True)) == 2
+    for walked in False, True:
+        (event,) = traced(WORK, part=1, user_stack=True, frame_pointers=walked, max_stack=2,
+                          sym_file_list=[APP], inlined=True, max_probes=1)
+        assert [frame["symbol"] for frame in event.ustack] == ["work", "main"]
+    Path("limits.h").write_text("#define LIMIT 2\n")
+    assert len(traced(f"{WORK} (n < LIMIT)", include="./limits.h")) == 2
+    with sonde.syscalls(command="true", user="nobody", calls="exit_group", uid=65534) as events:
+        assert next(events).event == "exit_group"
+    with raises(sonde.Error, "/none"):
+        traced(WORK, cgroup="/none")
+    with raises(sonde.Error, "/none"):
+        traced("vfs_read@+1", vmlinux="/none")
+
+
+def check_options_of_system_calls():
+    def names(**options):
+        return [event.event for event in returning(called(**options))]
+
+    assert names(calls="bind,kill") == ["bind", "kill"]
+    assert names(calls="bind,kill", failure=True) == ["bind"]
+    assert names(calls="kill,*sleep", duration=250) == ["clock_nanosleep"]
+    assert names(path="/dev/null", calls="read,close,kill") == ["read", "close"]
+    assert names(filter='filename ~ "/none*"', calls="%file") == ["openat"]
+    (row,) = called(calls="bind", summary=True)
+    assert (row.syscall, row.calls, row.errors) == ("bind", 1, 1)
+    assert any("EBADF" in row.json() for row in called(calls="bind", errno_summary=True))
+    both = called(calls="bind", with_summary=True)
+    assert both[0].error == "EBADF" and both[-1].calls == 1
+
+
+def check_a_running_process_and_stopping():
+    for key in "pid", "tid":
+        with server() as process, sonde.trace(f"{WORK} count()", f"{WORK} text",
+                                              **{key: [process.pid]}) as events:
+            assert events.poll() == [] and events.poll(timeout=0.01) == []
+            process.stdin.write(b"x")
+            (event,) = events.poll(None)
+            assert (event.pid, event.fields) == (process.pid, {"text": "served"})
+            events.stop()
+            assert [row.value for row in events] == [1] and events.wait() is None
+    with sonde.trace(f"{WORK} count()", command=[APP, "hang"], interval=0.05) as events:
+        assert next(events).value == 1
+    with sonde.syscalls(pid=os.getpid(), include_self=True, calls="getppid") as events:
+        parent = os.getppid()
+        assert next(events).ret == parent
+
+
+def check_an_event_loop_can_wait():
+    async def first(events):
+        found = asyncio.Queue()
+        asyncio.get_running_loop().add_reader(
+            events, lambda: [found.put_nowait(event) for event in events.poll()])
+        return await found.get()
+
+    with sonde.trace(f"{WORK} text", command=[APP, "hang"]) as events:
+        assert asyncio.run(first(events)).fields == {"text": "hanging"}
+    assert events.wait() == 128 + signal.SIGTERM
+
+
+def check_waiting_lets_threads_and_signals_in():
+    with sonde.trace(WORK, command=[APP, "hang"]) as events:
+        next(events)
+        for wait in (lambda: next(events)), events.wait, (lambda: events.columns("work")):
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            with raises(KeyboardInterrupt, ""):
+                wait()
+    for way in "stop", "close":
+        with sonde.trace(WORK, command=[APP, "hang"]) as events:
+            next(events)
+            timer = threading.Timer(0.5, getattr(events, way))
+            timer.start()
+            assert list(events) == []
+            timer.join()
+
+
+def check_the_command_gets_default_signals():
+    with sonde.syscalls(command=["sh", "-c", "kill -PIPE $$"], calls="kill") as events:
+        assert events.wait() == 128 + signal.SIGPIPE
+
+
+def check_a_forked_child_leaves_the_trace_alone():
+    with server() as process, sonde.trace(WORK, pid=process.pid) as events:
+        if not os.fork():
+            with raises(sonde.UsageError, "forked"):
+                events.poll()
+            events.close()
+            os._exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        process.stdin.write(b"x")
+        assert next(events).event == "work"
+
+
+def check_losses_and_notes_are_told():
+    said = []
+    logging.getLogger("sonde").addFilter(lambda entry: said.append(entry.getMessage()))
+    with sonde.trace(f"{WORK} n", f"{APP}:signal_take", command=[APP, "20000"],
+                     buffer_size=4096) as events:
+        events.wait()
+        assert len(list(events)) + events.lost == 20000 and events.lost
+    assert f"events lost: {events.lost}" in said and any("signal_take" in note for note in said)
+
+
+def check_errors():
+    before = descriptors()
+    for kind, text, call in [
+        (sonde.ProbeError, "^", lambda: traced(f"{WORK} nn")),
+        (sonde.NotFoundError, "not found", lambda: sonde.syscalls(command=["no-such-command"])),
+        (sonde.NotFoundError, "none", lambda: sonde.read("none")),
+        (sonde.UsageError, "at least one probe", traced),
+        (sonde.UsageError, "'failure' does not apply", lambda: traced(WORK, failure=True)),
+        (sonde.UsageError, "empty list", lambda: sonde.syscalls(pid=[])),
+        (sonde.UsageError, "pid must be from 1", lambda: sonde.syscalls(pid=0)),
+        (sonde.UsageError, "not both", lambda: traced(WORK, pid=os.getpid())),
+        (sonde.UsageError, "aggregate", lambda: traced(WORK, interval=1)),
+        (sonde.UsageError, "duration", lambda: called(duration=float("nan"))),
+        (TypeError, "did you mean 'command'", lambda: sonde.trace(WORK, comand=["true"])),
+        (TypeError, "max_events must be an integer", lambda: traced(WORK, max_events="1")),
+        (TypeError, "command must be a string", lambda: sonde.syscalls(command=["true", 1])),
+        (ValueError, "null", lambda: traced("a\0b")),
+        (TypeError, "Event", sonde.Event),
+    ]:
+        with raises(kind, text):
+            call()
+    assert descriptors() == before
+    os.setuid(65534)
+    with raises(sonde.PrivilegeError, "root"):
+        sonde.syscalls(pid=os.getpid())
+
+
+def check_a_recording_reads_as_report_does():
+    run = record("sys:*", "-U")
+    for flags, options in [
+        ([], {}),
+        (["--failure", "-e", "%file"], {"failure": True, "calls": "%file"}),
+        (["--duration", "250"], {"duration": 250}),
+        (["--filter", "fd == -1"], {"filter": "fd == -1"}),
+        (["--max-events", "2"], {"max_events": 2}),
+        (["-s"], {"summary": True}),
+    ]:
+        report = subprocess.check_output([SONDE, "report", run, "--format", "json", *flags])
+        lines = [event.json() for event in list(sonde.read(run, **options))]
+        assert lines and lines == report.decode().splitlines()[:-1], flags
+    with raises(sonde.UsageError, "descriptor"):
+        sonde.read(run).fileno()
+
+
+def check_a_damaged_recording_gives_its_events_first():
+    run = record(f"{WORK} n", part=1000)
+    stream = max(run.glob("kernel/channel0_*"), key=lambda path: path.stat().st_size)
+    os.truncate(stream, stream.stat().st_size - 100)
+    numbers = []
+    with raises(sonde.Error, stream.name):
+        for event in sonde.read(run):
+            numbers.append(event.fields["n"])
+    assert numbers and numbers[0] == 0
+
+
+def check_columns():
+    import numpy
+    import pandas
+
+    recording = sonde.read(record("sys:*"))
+    opens = [event for event in recording if event.event == "openat"]
+    table = recording.columns("openat")
+    assert table["time"].astype("int64").tolist() == [event.time_ns for event in opens]
+    for key in "cpu", "pid", "tid", "comm", "ret", "error", "duration_ns":
+        assert table[key].tolist() == [getattr(event, key) for event in opens], key
+    for key in "filename", "flags":
+        assert table[key].tolist() == [event.fields[key] for event in opens]
+    assert table["mode"].tolist() == [None] * (len(opens) - 1) + [0o600]
+    assert table["ret"].dtype == numpy.int64 and table["ret"].flags.writeable
+    frame = pandas.DataFrame(table)
+    assert len(frame) == len(opens) and frame["mode"].count() == 1
+    kills = recording.columns("kill")
+    assert kills["fields.pid"].tolist() == kills["pid"].tolist()
+    assert recording.columns("bind")["umyaddr"][0]["port"] == 80
+    assert pandas.DataFrame(recording.columns("none")).empty
+
+    with sonde.trace(f"{WORK} (n == 0) arg1", f'{WORK} (n > 0) "%s", text', f"r:{WORK} retval",
+                     command=[APP, "3"]) as events:
+        table = events.columns("work")
+    assert table["text"].tolist() == [None, None, None, None, "hello", None]
+    assert table["retval"].tolist() == [None, 0, None, -1, None, -2]
+
+
+def check_numpy_is_needed_only_for_columns():
+    sys.modules["numpy"] = None
+    with sonde.trace(WORK, command=[APP, "1"]) as events:
+        with raises(ImportError, "numpy"):
+            events.columns("work")
+        assert len(list(events)) == 1
+
+
+def check_events_outlive_their_handle():
+    before = descriptors()
+    events = sonde.trace(f'{WORK} "%s", text', command=[APP, "1"], user_stack=True)
+    (event,) = events
+    del events
+    gc.collect()
+    assert descriptors() == before
+    assert event.message == "hello" and event.ustack[1]["symbol"] == "main"
+    assert '"symbol":"main"' in repr(event)
+
+
+def check_nothing_leaks():
+    run = record(f'{WORK} "%d %s %v", n, text, *point', part=100_000)
+    names = [name for name in dir(sonde.Event) if name[0] != "_"]
+
+    def read():
+        count = 0
+        for event in sonde.read(run):
+            count += bool([getattr(event, name) for name in names] and event.json())
+        assert count == len(sonde.read(run).columns("work")["*point"]) == 100_000
+        del event
+        gc.collect()
+        resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        return sys.getallocatedblocks(), sys.getrefcount(None), descriptors(), resident
+
+    read()
+    growth = [after - before for before, after in zip(read(), read())]
+    assert abs(growth[0]) < 100 and abs(growth[1]) < 100 and growth[2] == 0, growth
+    # AddressSanitizer holds on to freed memory.
+    assert growth[3] < 3 << 20 or "LD_PRELOAD" in os.environ, growth
+
+
+def check_the_stubs_match_and_every_keyword_is_checked():
+    stubs = ast.parse((Path(sonde.__file__).parent / "_sonde.pyi").read_text()).body
+    declared = {node.name: node for node in stubs if hasattr(node, "name")}
+    assert {*declared, "__version__"} == set(sonde.__all__)
+    for kind in sonde.Event, sonde.Events:
+        assert {node.name for node in declared[kind.__name__].body if node.name[0] != "_"} == {
+            name for name in dir(kind) if name[0] != "_"}
+    table = (Path(__file__).parents[2] / "src/api/options.c").read_text()
+    keywords = {argument.arg for name in ("trace", "syscalls", "read")
+                for argument in declared[name].args.kwonlyargs}
+    assert keywords == set(re.findall(r'^\t[A-Z]+\("(\w+)"', table, re.MULTILINE))
+    assert not [key for key in keywords
+                if not re.search(rf'\b{key}=|"{key}"', Path(__file__).read_text())]
+
+
+globals()[sys.argv[1]]()

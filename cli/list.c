@@ -43,7 +43,7 @@ static const char *site_target(struct listing *listing, const struct target *tar
 		return arena_printf(listing->arena, "t:%s:%s", site->category, name);
 	if (target->kind == TARGET_USDT)
 		return arena_printf(listing->arena, "%.*s:%s:%s", library_end, source,
-				    site->provider, name);
+				    site->category, name);
 	if (target->has_offset || (target->place != PLACE_NAME && target->place != PLACE_GLOB))
 		return arena_strndup(listing->arena, source, target->span.length);
 	return arena_printf(listing->arena, "%.*s%s",

@@ -244,6 +244,17 @@ def test_refusals_name_their_cause(sonde, kallsyms, probe, cause):
     assert result.returncode == 1 and re.search(cause, result.stderr)
 
 
+def test_stacks_as_keys_start_at_the_function(sonde):
+    rows = sonde.trace("vfs_read count() by $kstack", run=["cat", "/proc/uptime"])
+    assert rows and {row["keys"]["$kstack"][0]["symbol"] for row in rows} == {"vfs_read"}
+
+
+def test_glob_leaves_out_what_cannot_be_probed(sonde):
+    events = sonde.trace("ftrace_ops_t[er]*", "ksys_[rw]*e[a]d", run=["cat", "/proc/uptime"])
+    assert "ksys_read" in {event["event"] for event in events}
+    assert re.search(r"left out|cannot be probed", events.stderr)
+
+
 def test_kernel_stacks_hold_the_callers_and_nothing_of_the_tracer(sonde, program):
     app = program("""
         #include <fcntl.h>

@@ -184,9 +184,10 @@ def test_whole_system_names_processes_old_and_new_after_they_exit(sonde, machine
 
 @pytest.mark.host
 def test_program_in_another_mount_namespace(sonde, program, scratch):
-    app = program(CHAIN + """
+    app = program("""
         #include <unistd.h>
-        int main(void) { outer(1); return 0; }""".replace("outer(1)", "outer(getpgid(0))"), BARE)
+        void contained(void) { getpgid(0); }
+        int main(void) { contained(); }""")
     (scratch / "inside").mkdir()
     decoy = program("int main(void) {}")
     (scratch / "inside/app").write_bytes(decoy.read_bytes())
@@ -196,7 +197,7 @@ def test_program_in_another_mount_namespace(sonde, program, scratch):
     result = sonde.run("trace", "-U", "-o", "events", 't:syscalls:sys_enter_getpgid ($comm == "app")',
                        "--", "unshare", "-m", "sh", "-c", script)
     assert result.returncode == 0
-    assert "main+0x" in (scratch / "events").read_text().replace("_start_main+", "")
+    assert "contained+0x" in (scratch / "events").read_text()
 
 
 @pytest.mark.host

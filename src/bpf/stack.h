@@ -182,7 +182,8 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __u32 slot,
 					    __u32 size, bool at_entry)
 {
-	/* A scheduler event that names a traced task may fire in one that is none of our business. */
+	/* A scheduler event that names a traced task may fire in one that is none of our business.
+	 */
 	if (!thread_followed(bpf_get_current_pid_tgid())) {
 		record->fault |= 1ULL << slot;
 		record->cut |= 1ULL << slot;

@@ -126,8 +126,9 @@ const struct type *kernel_type(struct kernel *kernel, const char *module, enum n
 	const char *successor = !type && space == NAME_STRUCT ? linux_struct_rename(name) : NULL;
 
 	if (successor && (type = type_find(kernel, module, TYPE_STRUCT, successor, NULL)))
-		finder_note(kernel->finder, "struct %s has another name in this kernel; using struct %s",
-			    name, successor);
+		finder_note(kernel->finder,
+			    "struct %s has another name in this kernel; using struct %s", name,
+			    successor);
 	return type;
 }
 

@@ -236,8 +236,7 @@ static struct sonde_error *name_search(struct search *search)
 				 "successor, %s",
 				 name, change, successor);
 	if (successor)
-		finder_note(search->kernel->finder,
-			    "%s %s in this kernel; using %s", name, change,
+		finder_note(search->kernel->finder, "%s %s in this kernel; using %s", name, change,
 			    successor);
 
 	vector_for_each(match, &search->matches)

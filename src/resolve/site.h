@@ -68,7 +68,6 @@ struct site {
 	const struct site_ops *ops;
 	struct finder *finder;
 	const char *name;     /* of the event: the function, demangled, or the tracepoint */
-	const char *provider; /* of a USDT probe */
 	const char *category; /* of a tracepoint; a USDT probe's provider */
 	struct point point;   /* for a return probe, the function's entry */
 	bool is_entry;	      /* a function's first instruction, where a call has just arrived */

@@ -550,7 +550,6 @@ static struct sonde_error *usdt_search(struct search *search)
 
 		site->site.category = note->provider;
 		site->usdt = arena_copy(search->arena, note, sizeof(*note));
-		site->site.provider = note->provider;
 		if (note->semaphore && !elf_file_offset(search->file->elf, note->semaphore,
 							&site->site.point.semaphore))
 			return error_new(

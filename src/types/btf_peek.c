@@ -33,10 +33,10 @@ struct btf_peek {
 	bool *present; /* for each piece; NULL if the file itself is mapped */
 	uint32_t types_end, strings;
 
-	struct cursor frontier;	  /* the first type that no walk has passed */
-	VECTOR(uint32_t) marks;	  /* the offsets of types 1, 1 + MARK_STRIDE, ... */
+	struct cursor frontier;	      /* the first type that no walk has passed */
+	VECTOR(uint32_t) marks;	      /* the offsets of types 1, 1 + MARK_STRIDE, ... */
 	VECTOR(struct named) records; /* the named structs passed */
-	VECTOR(struct named) found; /* those that were asked for, as most are again */
+	VECTOR(struct named) found;   /* those that were asked for, as most are again */
 };
 
 /* What follows a type's header: so many bytes, and so many for each of its `vlen` items. */
@@ -158,7 +158,8 @@ static const struct btf_type *record_find(struct btf_peek *peek, const char *nam
 		if (!name_is(peek, record.name, name, length))
 			continue;
 
-		const struct btf_type *type = type_whole(peek, (const void *)(peek->bytes + record.offset));
+		const struct btf_type *type =
+			type_whole(peek, (const void *)(peek->bytes + record.offset));
 
 		if (type)
 			vector_push(&peek->found, record);

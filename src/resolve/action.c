@@ -4,6 +4,7 @@
 #include "arch/arch.h"
 #include "event/format.h"
 #include "resolve/check.h"
+#include "resolve/kernel.h"
 
 /* What is left of a record's fields after the extras and an aggregate's value. */
 #define VALUES_MAX (RECORD_FIELDS_MAX - 12)
@@ -226,36 +227,80 @@ static struct sonde_error *everything_add(struct checker *checker, struct fields
 	return NULL;
 }
 
-static struct sonde_error *address_add(struct checker *checker, struct fields *list,
-				       const char *name, const struct operand *where)
+static struct sonde_error *address_check(struct checker *checker, const struct operand *where,
+					 bool at_entry, const struct expr **address)
 {
 	struct variable variable = { .type = type_int(8, false),
 				     .value = where,
-				     .is_parameter = true };
+				     .is_parameter = at_entry };
 	struct typed value;
 
 	TRY(check_variable(checker, &variable, &value));
-	value = typed_capture(
-		checker, (struct capture){ CAPTURE_SCALAR, .value = typed_bits(checker, &value) },
-		&shape_hex64);
+	*address = typed_bits(checker, &value);
+	return NULL;
+}
+
+/* A kretprobe whose turn came first has put its trampoline in place of the return address. */
+static struct sonde_error *hooked_caller_hide(struct checker *checker, const struct expr **caller)
+{
+	static const char *const trampolines[] = { "arch_rethook_trampoline",
+						   "__kretprobe_trampoline" };
+	const struct expr_maker *make = &checker->make;
+	const struct kallsyms *kallsyms;
+
+	TRY(kernel_symbols(finder_kernel(checker->site->finder), &kallsyms));
+	for (size_t i = 0; i < ARRAY_SIZE(trampolines); i++) {
+		const struct kernel_symbol *hook = kallsyms_find(kallsyms, trampolines[i]);
+
+		if (hook)
+			*caller = expr_select(
+				make, expr_with(make, *caller, OP_EQ, (int64_t)hook->address),
+				expr_fault(make, NULL), *caller);
+	}
+	return NULL;
+}
+
+static struct sonde_error *caller_check(struct checker *checker, const struct expr **caller)
+{
+	struct arena *arena = checker->make.arena;
+	const struct site *site = checker->site;
+	bool in_kernel = site->point.kind == POINT_KERNEL;
+
+	if (!site->is_entry)
+		return error_at(checker->make.span, "this is not the entry of a function");
+	if (in_kernel && checker->is_return)
+		return address_check(checker, operand_register(arena, arch.program_counter), false,
+				     caller);
+	TRY(address_check(checker,
+			  arch.call_push
+				  ? operand_load(arena, operand_register(arena, arch.stack_pointer),
+						 site->is_32bit ? 4 : 8, false)
+				  : operand_register(arena, ARM64_LINK_REGISTER),
+			  true, caller));
+	return in_kernel ? hooked_caller_hide(checker, caller) : NULL;
+}
+
+static struct sonde_error *address_add(struct checker *checker, struct fields *list,
+				       const char *name, const struct expr *address)
+{
+	struct typed value = typed_capture(
+		checker, (struct capture){ CAPTURE_SCALAR, .value = address }, &shape_hex64);
+
 	return field_add(list, name, &value);
 }
 
 static struct sonde_error *addresses_add(struct checker *checker, struct fields *list)
 {
-	struct arena *arena = checker->make.arena;
+	const struct expr *address = NULL;
 
-	if (checker->options->with_ip)
-		TRY(address_add(checker, list, "ip", operand_near(arena, 0)));
+	if (checker->options->with_ip) {
+		TRY(address_check(checker, operand_near(checker->make.arena, 0), true, &address));
+		TRY(address_add(checker, list, "ip", address));
+	}
 	if (!checker->options->with_parent_ip)
 		return NULL;
-	if (!checker->site->is_entry)
-		return error_at(checker->make.span, "this is not the entry of a function");
-	return address_add(
-		checker, list, "parent_ip",
-		arch.call_push ? operand_load(arena, operand_register(arena, arch.stack_pointer),
-					      checker->site->is_32bit ? 4 : 8, false)
-			       : operand_register(arena, ARM64_LINK_REGISTER));
+	TRY(caller_check(checker, &address));
+	return address_add(checker, list, "parent_ip", address);
 }
 
 static struct sonde_error *values_add(struct checker *checker, struct fields *list,

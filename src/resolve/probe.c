@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "linux/syscalls.h"
 #include "resolve/check.h"
 
 /* The rest of RECORD_SIZE_MAX is for the extras, of which a copied stack is the largest. */
@@ -257,6 +258,21 @@ static void outcome_note(const struct compiler *compiler, size_t left_out,
 		     probe->events.count == 1 ? "place" : "places", buffer_string(&why));
 }
 
+static struct sonde_error *sites_narrow(site_vector *sites, const struct syscall_set *calls)
+{
+	size_t kept = 0;
+
+	vector_for_each(site, sites) {
+		const struct point *point = &(*site)->point;
+		enum syscall_abi abi = point->is_compat ? ABI_COMPAT : ABI_NATIVE;
+
+		if (syscall_set_has(calls, SYSCALL_INDEX(abi, point->id)))
+			sites->items[kept++] = *site;
+	}
+	sites->count = kept;
+	return kept ? NULL : error_new(ERROR_NOT_FOUND, "none of these system calls is selected");
+}
+
 static const char *text_keep(struct arena *arena, const char *text)
 {
 	return text ? arena_strdup(arena, text) : NULL;
@@ -282,6 +298,8 @@ struct sonde_error *probe_compile(struct finder *finder, const char *text,
 	TRY(target_parse(&probe->arena, probe->text, &probe->target));
 	TRY(error_place(finder_sites(finder, &probe->target, &sites, &left_out),
 			probe->target.span));
+	if (options->calls)
+		TRY(sites_narrow(&sites, TAKE(probe->options.calls)));
 	if (sites.count > SITES_MAX)
 		return error_at(probe->target.span,
 				"this matches %zu places, and a probe can have %d", sites.count,

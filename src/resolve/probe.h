@@ -26,6 +26,9 @@ struct probe_options {
 	/* The fields start with `ip`, and with `parent_ip` after it. */
 	bool with_ip, with_parent_ip;
 
+	/* Narrows a `sys` probe to these calls; or NULL. */
+	const struct syscall_set *calls;
+
 	const char *filter; /* a predicate that must hold as well */
 	/* So must one of these, in LTTng's syntax. Ends with NULL, or is NULL. */
 	const char *const *lttng_filters;

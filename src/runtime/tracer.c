@@ -166,7 +166,9 @@ void tracer_remove_source(struct tracer *tracer, struct source *source)
 	if (!slot->detached_at && source->ops->missed)
 		slot->missed = source->ops->missed(source);
 	source_detach(tracer, slot);
-	closer_flush(&tracer->closer);
+	/* Each flush forks, so the many sources that go at once wait for the next poll. */
+	if (!tracer->sink)
+		closer_flush(&tracer->closer);
 	slot->finished |= !tracer->sink;
 }
 
@@ -291,6 +293,7 @@ struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
 	struct epoll_event events[RINGS_MAX + 2];
 	uint64_t expirations;
 
+	closer_flush(&tracer->closer);
 	if (epoll_wait(tracer->epoll, events, ARRAY_SIZE(events), timeout_ms) < 0 && errno != EINTR)
 		return error_errno(errno, "cannot wait for events");
 	if (read(tracer->timer, &expirations, sizeof(expirations)) < 0 && errno != EAGAIN)

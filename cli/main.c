@@ -8,6 +8,7 @@
 	X(syscalls) \
 	X(record) \
 	X(report) \
+	X(session) \
 	X(doctor) \
 	X(manual) \
 	X(list) \

@@ -14,4 +14,7 @@ cli_sources = cli_framework + files(
   'doctor.c',
   'syscalls.c',
   'call_options.c',
+  'session.c',
+  'session_create.c',
+  'session_events.c',
 )

@@ -3,6 +3,7 @@ unit_tests = [
   'rings',
   'kernel_types',
   'options',
+  'protocol',
   'sinks',
   'values',
   'recording',

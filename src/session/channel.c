@@ -1,0 +1,308 @@
+/* Keeps a channel's settings, contexts and rules. */
+#include "session/channel.h"
+
+#include <inttypes.h>
+
+#include "base/suggest.h"
+#include "session/list.h"
+
+/* LTTng's defaults for a kernel channel. */
+#define SUBBUF_SIZE_DEFAULT BIT(20)
+#define SUBBUF_COUNT_DEFAULT 4
+#define SUBBUF_SIZE_MIN 4096
+#define BUFFER_SIZE_MAX BIT(30)
+
+const struct context_type context_types[CONTEXT_TYPES] = {
+	{ "pid", 0 },
+	{ "tid", 0 },
+	{ "ppid", EXTRA_PPID },
+	{ "vpid", EXTRA_VPID },
+	{ "vtid", EXTRA_VTID },
+	{ "procname", 0 },
+	{ "prio", EXTRA_PRIO },
+	{ "nice", EXTRA_NICE },
+	{ "uid", EXTRA_UID },
+	{ "gid", EXTRA_GID },
+	{ "hostname", 0 },
+	{ "callstack-kernel", EXTRA_KERNEL_STACK },
+	{ "callstack-user", EXTRA_USER_STACK },
+};
+
+static uint64_t power_of_two_above(uint64_t number)
+{
+	return number > 1 ? BIT(64 - __builtin_clzll(number - 1)) : 1;
+}
+
+static uint64_t buffer_size_of(const struct channel_settings *settings)
+{
+	return settings->subbuf_size * settings->subbuf_count;
+}
+
+static struct sonde_error *settings_settle(struct channel_settings *settings, bool is_snapshot,
+					   const struct notes *notes)
+{
+	enum loss_mode mode = is_snapshot ? LOSS_OVERWRITE : LOSS_DISCARD;
+	uint64_t size = settings->subbuf_size ?: SUBBUF_SIZE_DEFAULT;
+	uint64_t count = settings->subbuf_count ?: SUBBUF_COUNT_DEFAULT;
+
+	settings->subbuf_size = power_of_two_above(MAX(size, SUBBUF_SIZE_MIN));
+	settings->subbuf_count = power_of_two_above(count);
+	if (settings->subbuf_size > BUFFER_SIZE_MAX / settings->subbuf_count)
+		return error_new(ERROR_USAGE,
+				 "--subbuf-size times --num-subbuf may be at most 1G for each CPU");
+	if (settings->file_count > UINT32_MAX || (settings->file_count && !settings->file_size))
+		return error_new(ERROR_USAGE, "--tracefile-count needs --tracefile-size");
+	if (settings->file_size && is_snapshot)
+		return error_new(ERROR_USAGE, "a snapshot is bounded by --subbuf-size and "
+					      "--num-subbuf, not by --tracefile-size");
+	if (settings->mode && settings->mode != mode)
+		note(notes, is_snapshot ? "a --snapshot session keeps the newest events, so "
+					  "--discard has no effect"
+					: "only a --snapshot session overwrites: if this channel's "
+					  "buffer fills, new events are discarded and counted");
+	settings->mode = mode;
+	return NULL;
+}
+
+struct sonde_error *session_channel_new(struct recording *recording, bool is_snapshot,
+					const char *name, const struct channel_settings *settings,
+					const struct notes *notes, struct session_channel **made)
+{
+	struct session_channel channel = { .settings = *settings, .notes = notes };
+
+	TRY(settings_settle(&channel.settings, is_snapshot, notes));
+
+	struct channel_options options = {
+		.name = name,
+		.file_size = settings->file_size,
+		.file_count = settings->file_count,
+		.memory_size = buffer_size_of(&channel.settings),
+	};
+
+	TRY(recording_add_channel(recording, &options, &channel.recorded));
+	channel.name = arena_strdup(&channel.arena, name);
+	*made = memory_new(struct session_channel);
+	**made = channel;
+	return NULL;
+}
+
+void session_channel_free(struct session_channel *channel)
+{
+	run_free(channel->run);
+	vector_free(&channel->rules);
+	arena_free(&channel->arena);
+	free(channel);
+}
+
+struct sonde_error *session_channel_prepare(struct session_channel *channel)
+{
+	/* A snapshot's size bounds what is kept, not what is on its way there. */
+	bool is_snapshot = channel->settings.mode == LOSS_OVERWRITE;
+	struct run_options options = { channel->extras,
+				       is_snapshot ? 0 : buffer_size_of(&channel->settings),
+				       channel->notes };
+
+	channel->run = run_new(&options);
+	return run_apply(channel->run, channel->rules.items, channel->rules.count);
+}
+
+static bool text_same(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+static const char *text_keep(struct arena *arena, const char *text)
+{
+	return text ? arena_strdup(arena, text) : NULL;
+}
+
+/* Only the last of several failures is returned; the others go before it as notes. */
+static void failure_add(const struct session_channel *channel, struct sonde_error **last,
+			struct sonde_error *error)
+{
+	if (!error)
+		return;
+	if (*last && strcmp((*last)->message, error->message) != 0)
+		note(channel->notes, "%s", (*last)->message);
+	error_free(*last);
+	*last = error;
+}
+
+static struct sonde_error *rule_enable(struct session_channel *channel, struct rule rule)
+{
+	struct rule *known = NULL;
+
+	vector_for_each(other, &channel->rules) {
+		bool is_namesake = !strcmp(other->name, rule.name);
+		bool is_same =
+			other->kind == rule.kind && text_same(other->location, rule.location);
+
+		if (is_namesake && is_same && text_same(other->filter, rule.filter))
+			known = other;
+		if (is_namesake && !is_same && other->is_enabled && other->location &&
+		    rule.location)
+			return error_new(ERROR_OTHER,
+					 "event '%s' is --%s %s already; disable it, or choose "
+					 "another name",
+					 rule.name, rule_kind_names[other->kind], other->location);
+	}
+	if (!known && channel->rules.count == RULES_MAX)
+		return error_new(ERROR_OTHER, "a channel has at most %d event rules", RULES_MAX);
+	TRY(rule_try(&rule, !channel->run, channel->notes));
+	if (known) {
+		known->is_enabled = true;
+		return NULL;
+	}
+	rule.name = text_keep(&channel->arena, rule.name);
+	rule.location = text_keep(&channel->arena, rule.location);
+	rule.filter = text_keep(&channel->arena, rule.filter);
+	vector_push(&channel->rules, rule);
+	return NULL;
+}
+
+static struct sonde_error *name_enable(struct session_channel *channel,
+				       const struct request *request, const char *name)
+{
+	struct rule rule = { request->kind ?: RULE_TRACEPOINT, name, request->location,
+			     request->filter, true };
+
+	TRY(rule_enable(channel, rule));
+	rule.kind = RULE_SYSCALL;
+	return request->all && request->kind == RULE_ANY ? rule_enable(channel, rule) : NULL;
+}
+
+static struct sonde_error *name_disable(struct session_channel *channel,
+					const struct request *request, const char *name)
+{
+	struct suggestion near = { .typed = name };
+	bool is_found = request->all;
+
+	vector_for_each(rule, &channel->rules) {
+		if (request->kind != RULE_ANY && rule->kind != request->kind)
+			continue;
+		suggestion_offer(&near, rule->name);
+		if (request->all || !strcmp(rule->name, name)) {
+			rule->is_enabled = false;
+			is_found = true;
+		}
+	}
+	if (is_found)
+		return NULL;
+	return error_new(ERROR_NOT_FOUND, "no such event was enabled as '%s' in channel %s%s", name,
+			 channel->name,
+			 near.best[0] ? suggestion_text(&near)
+				      : "; give the name or glob that enable-event was given");
+}
+
+/* Changes the rules name by name, then the running probes at once; if that fails, nothing. */
+static struct sonde_error *rules_change(struct session_channel *channel,
+					const struct request *request, bool enables,
+					struct buffer *out)
+{
+	AUTO_ARENA struct arena arena = {};
+	AUTO_ERROR struct sonde_error *failure = NULL;
+	const char **names = list_split(&arena, request->all ? "*" : request->names);
+	const struct rule *before = vector_keep(&channel->rules, &arena);
+	size_t count_before = channel->rules.count, said_before = out->size;
+
+	if (!*names)
+		return error_new(ERROR_USAGE, "expected the names of events, or --all");
+	for (; *names; names++) {
+		struct sonde_error *error =
+			(enables ? name_enable : name_disable)(channel, request, *names);
+
+		if (!error)
+			buffer_printf(out, "Kernel event %s %s in channel %s\n", *names,
+				      enables ? "enabled" : "disabled", channel->name);
+		failure_add(channel, &failure, error);
+	}
+
+	struct sonde_error *refusal =
+		channel->run ? run_apply(channel->run, channel->rules.items, channel->rules.count)
+			     : NULL;
+
+	if (refusal) {
+		for (size_t i = 0; i < count_before; i++)
+			channel->rules.items[i] = before[i];
+		channel->rules.count = count_before;
+		out->size = said_before;
+	}
+	failure_add(channel, &failure, refusal);
+	return TAKE(failure);
+}
+
+struct sonde_error *session_channel_enable(struct session_channel *channel,
+					   const struct request *request, struct buffer *out)
+{
+	return rules_change(channel, request, true, out);
+}
+
+struct sonde_error *session_channel_disable(struct session_channel *channel,
+					    const struct request *request, struct buffer *out)
+{
+	return rules_change(channel, request, false, out);
+}
+
+static struct sonde_error *context_add(struct session_channel *channel, const char *name)
+{
+	struct suggestion near = { .typed = name };
+	const char **slot = channel->contexts;
+
+	while (*slot && strcmp(*slot, name) != 0)
+		slot++;
+	for (size_t i = 0; i < CONTEXT_TYPES; i++) {
+		if (!strcmp(context_types[i].name, name)) {
+			*slot = context_types[i].name;
+			channel->extras |= context_types[i].extra;
+			return NULL;
+		}
+		suggestion_offer(&near, context_types[i].name);
+	}
+	return error_new(ERROR_NOT_FOUND, "there is no context '%s'%s", name,
+			 near.best[0]
+				 ? suggestion_text(&near)
+				 : "; 'sonde session add-context --list' shows those there are");
+}
+
+struct sonde_error *session_channel_add_contexts(struct session_channel *channel, const char *list,
+						 struct buffer *out)
+{
+	AUTO_ARENA struct arena arena = {};
+	struct sonde_error *failure = NULL;
+
+	for (const char **name = list_split(&arena, list); *name; name++) {
+		struct sonde_error *error = context_add(channel, *name);
+
+		if (!error)
+			buffer_printf(out, "Kernel context %s added to channel %s\n", *name,
+				      channel->name);
+		failure_add(channel, &failure, error);
+	}
+	channel_set_contexts(channel->recorded, channel->contexts);
+	return failure;
+}
+
+void session_channel_describe(const struct session_channel *channel, struct buffer *out)
+{
+	const struct channel_settings *settings = &channel->settings;
+
+	buffer_printf(out, "\nChannel %s: %s, %" PRIu64 " x %" PRIu64 " bytes for each CPU\n",
+		      channel->name, settings->mode == LOSS_OVERWRITE ? "overwrite" : "discard",
+		      settings->subbuf_count, settings->subbuf_size);
+	if (settings->file_size)
+		buffer_printf(out, "    Trace file size: %" PRIu64 " bytes\n", settings->file_size);
+	if (settings->file_count)
+		buffer_printf(out, "    Trace file count: %" PRIu64 "\n", settings->file_count);
+	for (const char *const *context = channel->contexts; *context; context++)
+		buffer_printf(out, "%s %s%s", context == channel->contexts ? "    Contexts:" : "",
+			      *context, context[1] ? "" : "\n");
+	vector_for_each(rule, &channel->rules) {
+		buffer_printf(out, "    %s (type: %s) [%s]\n", rule->name,
+			      rule_kind_names[rule->kind],
+			      rule->is_enabled ? "enabled" : "disabled");
+		if (rule->location)
+			buffer_printf(out, "        Location: %s\n", rule->location);
+		if (rule->filter)
+			buffer_printf(out, "        Filter: %s\n", rule->filter);
+	}
+}

@@ -1,0 +1,48 @@
+/* A channel of a session: its buffers, contexts and rules, and its run while the session is on. */
+#pragma once
+
+#include "recording/recording.h"
+#include "session/run.h"
+
+#define RULES_MAX 4096
+#define CONTEXT_TYPES 13
+
+struct context_type {
+	const char *name;
+	uint32_t extra; /* 0 for what every record has */
+};
+
+extern const struct context_type context_types[CONTEXT_TYPES];
+
+struct session_channel {
+	struct arena arena;
+	const char *name;
+	struct channel_settings settings; /* with the defaults filled in */
+	const struct notes *notes;
+	struct channel *recorded;
+
+	const char *contexts[CONTEXT_TYPES + 1];
+	uint32_t extras;
+	VECTOR(struct rule) rules;
+	struct run *run; /* or NULL */
+};
+
+struct sonde_error *session_channel_new(struct recording *recording, bool is_snapshot,
+					const char *name, const struct channel_settings *settings,
+					const struct notes *notes,
+					struct session_channel **channel);
+void session_channel_free(struct session_channel *channel);
+
+/* Of several events, the good ones are enabled or disabled even if others fail. */
+struct sonde_error *session_channel_enable(struct session_channel *channel,
+					   const struct request *request, struct buffer *out);
+struct sonde_error *session_channel_disable(struct session_channel *channel,
+					    const struct request *request, struct buffer *out);
+
+struct sonde_error *session_channel_add_contexts(struct session_channel *channel, const char *list,
+						 struct buffer *out);
+
+/* Makes the run and attaches its probes, which keep no event yet. */
+struct sonde_error *session_channel_prepare(struct session_channel *channel);
+
+void session_channel_describe(const struct session_channel *channel, struct buffer *out);

@@ -1,0 +1,48 @@
+/* The command's end of the control socket. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "session/control.h"
+
+struct sonde_error *control_receive(int fd, const char *name, struct arena *arena,
+				    const struct notes *notes, const char **text)
+{
+	AUTO_BUFFER struct buffer bytes = {};
+	AUTO_ERROR struct sonde_error *error =
+		fd_read_all(fd, "the control socket", REPLY_SIZE_MAX, &bytes);
+	struct reply reply;
+
+	*text = "";
+	if (!bytes.size)
+		return error_new(ERROR_OTHER, "session '%s' ended before it answered", name);
+	TRY(TAKE(error));
+	TRY(reply_parse(arena, bytes.bytes, bytes.size, &reply));
+	for (size_t i = 0; i < reply.note_count; i++)
+		note(notes, "%s", reply.notes[i]);
+	*text = reply.text;
+	return reply.error;
+}
+
+struct sonde_error *control_call(struct registry *registry, const char *name,
+				 const struct request *request, struct arena *arena,
+				 const struct notes *notes, const char **text)
+{
+	AUTO_BUFFER struct buffer line = {};
+	AUTO_CLOSE int fd = -1;
+
+	*text = "";
+	request_format(request, &line);
+	if (line.size > REQUEST_SIZE_MAX)
+		return error_new(ERROR_USAGE, "a command may send a session at most %zu bytes",
+				 REQUEST_SIZE_MAX);
+	TRY(registry_connect(registry, name, &fd));
+	for (size_t done = 0; done < line.size;) {
+		ssize_t sent = send(fd, line.bytes + done, line.size - done, MSG_NOSIGNAL);
+
+		if (sent < 0 && errno != EINTR)
+			return error_errno(errno, "cannot reach session '%s'", name);
+		done += MAX(sent, 0);
+	}
+	return control_receive(fd, name, arena, notes, text);
+}

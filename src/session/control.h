@@ -1,0 +1,21 @@
+/* The two ends of a session's control socket. */
+#pragma once
+
+#include "session/registry.h"
+#include "session/session.h"
+
+/*
+ * Runs a session in this process, until it is destroyed or SIGTERM, SIGINT or SIGHUP comes.
+ * Sends a reply on the socket `creator` as soon as it is known whether the session can exist.
+ */
+struct sonde_error *control_serve(struct registry *registry, const struct session_options *options,
+				  int creator);
+
+/* Waits for the reply on `fd`. Passes on its notes, gives its text, and returns its error. */
+struct sonde_error *control_receive(int fd, const char *name, struct arena *arena,
+				    const struct notes *notes, const char **text);
+
+/* Sends a request to the session `name`, and does the same. */
+struct sonde_error *control_call(struct registry *registry, const char *name,
+				 const struct request *request, struct arena *arena,
+				 const struct notes *notes, const char **text);

@@ -1,0 +1,50 @@
+/*
+ * The folder in which one user's sessions are found:
+ *
+ *	.current	the name of the session that commands go to by default
+ *	NAME/control	a session's socket
+ *	NAME/output	where it records; its process holds a lock on this for as long as it lives
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#define REGISTRY_VARIABLE "SONDE_SESSION_DIR"
+#define REGISTRY_DEFAULT "/run/sonde-sessions"
+#define SESSION_NAME_MAX 200
+
+struct registry {
+	int fd;
+	const char *path;
+};
+
+typedef VECTOR(const char *) session_names;
+
+/* Makes the folder if it is missing. Refuses one that is another user's, or open to others. */
+struct sonde_error *registry_open(struct registry *registry);
+void registry_close(struct registry *registry);
+#define AUTO_REGISTRY CLEANUP(registry_close)
+
+/* Whether a session or snapshot (`what`) can have this name, which a file will have. */
+struct sonde_error *file_name_check(const char *what, const char *name);
+
+/* Gives the living sessions, sorted. Those that died are removed, with a note for each. */
+struct sonde_error *registry_list(struct registry *registry, struct arena *arena,
+				  const struct notes *notes, session_names *names);
+
+/* NULL if none was ever chosen. That session may have ended since. */
+const char *registry_current(struct registry *registry, struct arena *arena);
+struct sonde_error *registry_set_current(struct registry *registry, const char *name);
+
+/* A session's place in the registry. */
+struct claim {
+	const char *name;
+	int lock, listener;
+};
+
+struct sonde_error *registry_claim(struct registry *registry, const char *name, const char *output,
+				   struct claim *claim);
+void registry_release(struct registry *registry, struct claim *claim);
+
+struct sonde_error *registry_connect(struct registry *registry, const char *name, int *fd);

@@ -1,0 +1,57 @@
+/* What `enable-event` asks for, and the probes that a channel's rules come to. */
+#pragma once
+
+#include "base/vector.h"
+#include "linux/syscalls.h"
+#include "session/protocol.h"
+
+struct rule {
+	enum rule_kind kind;
+	const char *name;     /* a glob for tracepoints and calls; otherwise the event's name */
+	const char *location; /* as LTTng writes it, or a probe's text; otherwise NULL */
+	const char *filter;   /* or NULL */
+	bool is_enabled;
+};
+
+/* One probe, however many rules asked for it. */
+struct want {
+	const char *text;
+	const char *label;
+	bool with_ip, with_parent_ip;
+	const char *const *filters; /* any may hold; ends with NULL; NULL to keep every event */
+	struct syscall_set *calls;  /* what `text` is narrowed to, or NULL */
+	bool is_optional;	    /* only a glob asked for it */
+};
+
+typedef VECTOR(struct want) want_vector;
+
+/*
+ * Appends probes that give each event of the enabled rules once. With `must_match`, a rule that
+ * selects nothing is an error. All that the wants point to is in the arena, or the rules'.
+ */
+struct sonde_error *rules_plan(struct arena *arena, const struct rule *rules, size_t count,
+			       bool must_match, want_vector *wants);
+
+/* Checks a rule's name, and the form of its location and filter. */
+struct sonde_error *rule_check(const struct rule *rule);
+
+/* The location with its file made absolute, for a process with another folder and PATH. */
+struct sonde_error *location_anchor(struct arena *arena, enum rule_kind kind,
+				    const char **location);
+
+/* The text of the probe at a rule's location; with `is_return`, at that function's return. */
+struct sonde_error *location_probe(struct arena *arena, const struct rule *rule, bool is_return,
+				   const char **text);
+
+/* `path` itself, if it is absolute. It need not exist. */
+struct sonde_error *path_anchor(struct arena *arena, const char **path);
+
+struct tracepoint_name {
+	const char *category, *name;
+	const char *lttng; /* what recordings call it */
+};
+
+typedef VECTOR(struct tracepoint_name) tracepoint_vector;
+
+/* The running kernel's, sorted by LTTng's names. */
+struct sonde_error *tracepoints_list(struct arena *arena, tracepoint_vector *tracepoints);

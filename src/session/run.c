@@ -1,0 +1,399 @@
+/* Keeps a tracer's sources in step with a channel's rules. */
+#include "session/run.h"
+
+#include "base/clock.h"
+#include "calls/calls.h"
+#include "recording/lttng.h"
+#include "runtime/probes.h"
+#include "runtime/syscalls.h"
+
+#define CATCH_UP_STEP_MS 5
+#define CATCH_UP_LIMIT (10 * NS_PER_S)
+
+/* A want, compiled. It lasts as long as the run, since the sink refers to its schemas. */
+struct unit {
+	const char *key;     /* all of the want but its calls */
+	struct probe *probe; /* NULL for calls without a filter, which need no generated code */
+	struct syscall_set *calls;
+	struct source *source; /* while it is attached */
+	bool is_optional, is_wanted, is_new;
+	bool is_refused; /* by the kernel */
+};
+
+/* When a source's events count. One that replaces another takes over at one instant. */
+struct shift {
+	uint64_t from, until;
+};
+
+struct run {
+	struct run_options options;
+	struct arena arena;
+	VECTOR(struct finder *) finders;
+	VECTOR(struct unit *) units;
+	struct tracer *tracer;
+	struct tracking tracking; /* as the tracer has it */
+
+	VECTOR(struct shift) shifts; /* by the source's id */
+	struct sink first, last;     /* the stages at either end of the way to the sink */
+	uint64_t delivered;	     /* the sink has every event before this */
+};
+
+/* One change of a run's probes. */
+struct change {
+	struct run *run;
+	struct finder *finder; /* a new one each time, as modules and programs come and go */
+	size_t left_out;
+	struct sonde_error *first_refusal;
+};
+
+static struct sonde_error *first_event(struct sink *sink, const struct schema *schema,
+				       const struct record *record)
+{
+	const struct run *run = container_of(sink, struct run, first);
+
+	if (record->source < run->shifts.count) {
+		const struct shift *shift = &run->shifts.items[record->source];
+
+		if (record->time < shift->from || record->time >= shift->until)
+			return NULL;
+	}
+	return sink_event(sink->next, schema, record);
+}
+
+static struct sonde_error *last_event(struct sink *sink, const struct schema *schema,
+				      const struct record *record)
+{
+	return sink_event(sink->next, schema, record);
+}
+
+static struct sonde_error *last_tick(struct sink *sink, uint64_t time)
+{
+	container_of(sink, struct run, last)->delivered = time;
+	return sink_tick(sink->next, time);
+}
+
+/* Both stages are part of the run. */
+static void stage_free(struct sink *sink)
+{
+	sink_free(sink->next);
+}
+
+static const struct sink_ops first_ops = { .event = first_event, .free = stage_free };
+static const struct sink_ops last_ops = { .event = last_event,
+					  .tick = last_tick,
+					  .free = stage_free };
+
+struct run *run_new(const struct run_options *options)
+{
+	struct run *run = memory_new(struct run);
+
+	*run = (struct run){ *options, .first.ops = &first_ops, .last.ops = &last_ops };
+	return run;
+}
+
+void run_free(struct run *run)
+{
+	if (!run)
+		return;
+	sink_free(run->first.next);
+	tracer_free(run->tracer);
+	vector_for_each(unit, &run->units)
+		probe_free((*unit)->probe);
+	vector_for_each(finder, &run->finders)
+		finder_free(*finder);
+	vector_free(&run->units);
+	vector_free(&run->finders);
+	vector_free(&run->shifts);
+	tracking_free(&run->tracking);
+	arena_free(&run->arena);
+	free(run);
+}
+
+struct tracer *run_tracer(const struct run *run)
+{
+	return run->tracer;
+}
+
+struct sonde_error *run_track(struct run *run, const struct tracking *tracking)
+{
+	return tracking_apply(tracking, &run->tracking, run->tracer);
+}
+
+struct sonde_error *run_start(struct run *run, struct sink *sink)
+{
+	run->last.next = sink;
+	run->first.next = call_patch_stage_new(&run->last);
+	return tracer_start(run->tracer, &run->first);
+}
+
+struct sonde_error *run_stop(struct run *run, struct totals *totals)
+{
+	return run->tracer ? tracer_stop(run->tracer, totals) : NULL;
+}
+
+struct sonde_error *run_catch_up(struct run *run)
+{
+	uint64_t now = clock_now();
+
+	while (run->delivered < now && clock_now() - now < CATCH_UP_LIMIT)
+		TRY(tracer_poll(run->tracer, CATCH_UP_STEP_MS));
+	if (run->delivered < now)
+		note(run->options.notes,
+		     "the newest events are still on their way to the recording");
+	return NULL;
+}
+
+static const char *filter_field(const char *category, const char *name, int64_t *added)
+{
+	name = lttng_kernel_field(category, name);
+	*added = lttng_is_priority(category, name) ? -LTTNG_PRIORITY_BASE : 0;
+	return name;
+}
+
+static struct sonde_error *want_compile(struct change *change, const struct want *want,
+					struct probe **compiled)
+{
+	struct run *run = change->run;
+	CLEANUP(probe_free_pointer) struct probe *probe = NULL;
+	struct probe_options options = {
+		.extras = run->options.extras,
+		.label = want->label,
+		.all_fields = true,
+		.with_ip = want->with_ip,
+		.with_parent_ip = want->with_parent_ip,
+		.lttng_filters = want->filters,
+		.lttng_field = filter_field,
+		.calls = want->calls,
+	};
+
+	if (want->calls && !want->filters)
+		return NULL;
+	if (!change->finder)
+		change->finder = *vector_push(
+			&run->finders,
+			finder_new(&(struct finder_options){ .notes = run->options.notes }));
+	TRY(probe_compile(change->finder, want->text, &options, run->options.notes, &probe));
+	if (probe->aggregate)
+		return error_new(ERROR_USAGE,
+				 "a session records events; 'sonde trace' takes aggregates");
+	if (probe->names_user_code && run->tracer && !tracer_options(run->tracer)->stacks.wanted)
+		return error_new(ERROR_OTHER,
+				 "to name user code, a session must follow address spaces from its "
+				 "start; stop it before enabling this event");
+	*compiled = TAKE(probe);
+	return NULL;
+}
+
+/* Of the many events that a glob matches, one that cannot be had is only left out. */
+static struct sonde_error *refusal_take(struct change *change, struct unit *unit,
+					struct sonde_error *error)
+{
+	if (!error || !unit->is_optional || error->code == ERROR_MEMORY)
+		return error;
+	unit->is_refused = true;
+	change->left_out++;
+	change->first_refusal =
+		error_first(change->first_refusal,
+			    error_prefix(error, "%.*s", (int)strcspn(unit->key, "\n"), unit->key));
+	return NULL;
+}
+
+static void change_free(struct change *change)
+{
+	error_free(change->first_refusal);
+}
+
+static void refusals_note(const struct change *change)
+{
+	if (change->left_out)
+		note(change->run->options.notes, "%zu of the events are left out (the first: %s)",
+		     change->left_out, change->first_refusal->message);
+}
+
+static void want_key(const struct want *want, struct buffer *key)
+{
+	buffer_printf(key, "%s\n%s\n%d%d", want->text, want->label ?: "", want->with_ip,
+		      want->with_parent_ip);
+	for (const char *const *filter = want->filters; filter && *filter; filter++)
+		buffer_printf(key, "%zu:%s", strlen(*filter), *filter);
+}
+
+/* If all of `part` is in `set`, takes it out. */
+static bool calls_take(struct syscall_set *set, const struct syscall_set *part)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++) {
+		if (part->words[i] & ~set->words[i])
+			return false;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++)
+		set->words[i] &= ~part->words[i];
+	return true;
+}
+
+/* A program may have been rebuilt since its probe was last attached. */
+static bool unit_is_current(const struct unit *unit)
+{
+	return unit->source || !unit->probe ||
+	       unit->probe->events.items[0].site->point.kind != POINT_USER;
+}
+
+/* Marks those units that the want can do with, and returns whether it needs no other. */
+static bool units_reuse(struct run *run, struct want *want, const char *key, bool attached)
+{
+	vector_for_each(item, &run->units) {
+		struct unit *unit = *item;
+
+		if (!!unit->source != attached || strcmp(unit->key, key) != 0 ||
+		    !unit_is_current(unit) || (unit->is_refused && !want->is_optional) ||
+		    (want->calls && !calls_take(want->calls, unit->calls)))
+			continue;
+		unit->is_wanted = true;
+		unit->is_optional = want->is_optional;
+		if (!want->calls ||
+		    !memcmp(want->calls, &(struct syscall_set){}, sizeof(*want->calls)))
+			return true;
+	}
+	return false;
+}
+
+static struct sonde_error *want_meet(struct change *change, struct want *want)
+{
+	struct run *run = change->run;
+	AUTO_BUFFER struct buffer key = {};
+	struct unit unit = { .is_optional = want->is_optional, .is_wanted = true };
+
+	want_key(want, &key);
+	unit.key = buffer_string(&key);
+	if (units_reuse(run, want, unit.key, true) || units_reuse(run, want, unit.key, false))
+		return NULL;
+	TRY(refusal_take(change, &unit, want_compile(change, want, &unit.probe)));
+	unit.key = arena_strdup(&run->arena, unit.key);
+	if (want->calls)
+		unit.calls = arena_copy(&run->arena, want->calls, sizeof(*want->calls));
+	vector_push(&run->units, arena_copy(&run->arena, &unit, sizeof(unit)));
+	return NULL;
+}
+
+static struct sonde_error *units_choose(struct change *change, const struct rule *rules,
+					size_t count, bool must_match)
+{
+	AUTO_ARENA struct arena arena = {};
+	AUTO_VECTOR want_vector wants = {};
+
+	vector_for_each(unit, &change->run->units)
+		(*unit)->is_wanted = (*unit)->is_new = false;
+	TRY(rules_plan(&arena, rules, count, must_match, &wants));
+	vector_for_each(want, &wants)
+		TRY(want_meet(change, want));
+	if (must_match && wants.count && change->left_out == wants.count)
+		return TAKE(change->first_refusal);
+	return NULL;
+}
+
+static struct sonde_error *tracer_make(struct run *run)
+{
+	struct tracer_options options = {
+		.scope = { .changeable = true, .no_inherit = true },
+		.stacks.wanted = run->options.extras & EXTRA_USER_STACK,
+		.buffer_size = run->options.buffer_size,
+		.notes = run->options.notes,
+	};
+
+	vector_for_each(unit, &run->units)
+		options.stacks.wanted |= (*unit)->probe && (*unit)->probe->names_user_code;
+	return tracer_new(&options, &run->tracer);
+}
+
+/* Whether the filters are false whatever happens, as when they name a field that is not there. */
+static bool unit_is_idle(const struct unit *unit)
+{
+	if (!unit->probe)
+		return unit->is_refused;
+	vector_for_each(body, &unit->probe->bodies) {
+		if (!body->predicate || !expr_is_constant(body->predicate, 0))
+			return unit->is_refused;
+	}
+	return true;
+}
+
+static struct sonde_error *unit_attach(struct run *run, struct unit *unit)
+{
+	struct syscall_options calls = { .calls = unit->calls, .extras = run->options.extras };
+	struct attach_options probes = { .expects_silence = true,
+					 .calls = unit->calls ? &calls : NULL };
+	struct source *source = NULL;
+
+	TRY(unit->probe ? probe_attach(unit->probe, run->tracer, &probes, &source)
+			: syscalls_add(run->tracer, &calls, &source));
+	while (run->shifts.count <= source->id)
+		vector_push(&run->shifts, (struct shift){});
+	unit->source = source;
+	unit->is_new = true;
+	return NULL;
+}
+
+static struct sonde_error *units_attach(struct change *change)
+{
+	struct run *run = change->run;
+
+	if (!run->tracer)
+		TRY(tracer_make(run));
+	vector_for_each(unit, &run->units) {
+		if ((*unit)->is_wanted && !(*unit)->source && !unit_is_idle(*unit))
+			TRY(refusal_take(change, *unit, unit_attach(run, *unit)));
+	}
+	return NULL;
+}
+
+/* The old and the new sources are all attached. Puts the new in charge, or drops them unheard. */
+static void shifts_change(struct run *run, bool commits)
+{
+	uint64_t now = clock_now();
+
+	vector_for_each(item, &run->units) {
+		struct unit *unit = *item;
+
+		if (commits && unit->is_new)
+			run->shifts.items[unit->source->id] = (struct shift){ now, UINT64_MAX };
+		else if (commits && unit->source && !unit->is_wanted)
+			run->shifts.items[unit->source->id].until = now;
+	}
+	vector_for_each(item, &run->units) {
+		struct unit *unit = *item;
+
+		if (unit->source && (commits ? !unit->is_wanted : unit->is_new))
+			tracer_remove_source(run->tracer, TAKE(unit->source));
+		unit->is_new = false;
+	}
+}
+
+struct sonde_error *run_apply(struct run *run, const struct rule *rules, size_t count)
+{
+	CLEANUP(change_free) struct change change = { .run = run };
+	struct sonde_error *error;
+
+	TRY(units_choose(&change, rules, count, false));
+	error = units_attach(&change);
+	shifts_change(run, !error);
+	if (!error)
+		refusals_note(&change);
+	return error;
+}
+
+struct sonde_error *rule_try(const struct rule *rule, bool asks_kernel, const struct notes *notes)
+{
+	struct run_options options = { .buffer_size = 1, .notes = asks_kernel ? notes : NULL };
+	CLEANUP(run_free_pointer) struct run *run = run_new(&options);
+	CLEANUP(change_free) struct change change = { .run = run };
+	bool is_idle = rule->filter;
+
+	TRY(rule_check(rule));
+	TRY(units_choose(&change, rule, 1, true));
+	vector_for_each(unit, &run->units)
+		is_idle &= unit_is_idle(*unit);
+	if (is_idle)
+		note(notes,
+		     "the filter is never true for '%s'; does it name a field that the event lacks?",
+		     rule->name);
+	return asks_kernel && rule->location ? units_attach(&change) : NULL;
+}

@@ -1,0 +1,218 @@
+/* A session's process: one loop that records, and answers commands without ever waiting for one. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include "session/control.h"
+
+/* When one more comes, the client that has been there longest has to go. */
+#define CLIENTS_MAX 64
+#define NOTES_MAX 100
+#define READ_SIZE ((size_t)16 * 1024)
+
+struct client {
+	int fd;
+	struct buffer request, reply;
+	size_t sent;
+};
+
+struct server {
+	struct registry *registry;
+	struct claim claim;
+	struct session *session; /* NULL once it has ended */
+	int signals;
+	struct client clients[CLIENTS_MAX];
+	size_t client_count;
+
+	/* What was noted since the last reply goes out with the next. */
+	struct notes notes;
+	VECTOR(char *) noted;
+	size_t unnoted;
+};
+
+static void note_keep(void *context, const char *message)
+{
+	struct server *server = context;
+
+	if (server->noted.count < NOTES_MAX)
+		vector_push(&server->noted, memory_strdup(message));
+	else
+		server->unnoted++;
+}
+
+static void notes_forget(struct server *server)
+{
+	vector_for_each(text, &server->noted)
+		free(*text);
+	vector_free(&server->noted);
+	server->unnoted = 0;
+}
+
+static void reply_make(struct server *server, const char *text, struct sonde_error *error,
+		       struct buffer *out)
+{
+	if (server->unnoted)
+		vector_push(&server->noted, memory_printf("and %zu more notes", server->unnoted));
+	reply_format(&(struct reply){ text, (const char *const *)server->noted.items,
+				      server->noted.count, error },
+		     out);
+	notes_forget(server);
+}
+
+/* The recording is whole and the name is free before anybody hears that the session has ended. */
+static void session_end(struct server *server)
+{
+	session_free(TAKE(server->session));
+	registry_release(server->registry, &server->claim);
+}
+
+static void client_answer(struct server *server, struct client *client)
+{
+	AUTO_ARENA struct arena arena = {};
+	AUTO_BUFFER struct buffer text = {};
+	struct request request;
+	AUTO_ERROR struct sonde_error *error =
+		request_parse(&arena, client->request.bytes, client->request.size, &request);
+
+	if (!error) {
+		error = session_handle(server->session, &request, &text);
+		if (request.verb == VERB_DESTROY)
+			session_end(server);
+	}
+	reply_make(server, buffer_string(&text), error, &client->reply);
+}
+
+static bool is_transient(ssize_t result)
+{
+	return result < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+/* These two return whether the client has more to come. */
+static bool client_write(struct client *client)
+{
+	ssize_t sent = send(client->fd, client->reply.bytes + client->sent,
+			    client->reply.size - client->sent, MSG_NOSIGNAL | MSG_DONTWAIT);
+
+	client->sent += MAX(sent, 0);
+	return is_transient(sent) || (sent > 0 && client->sent < client->reply.size);
+}
+
+static bool client_read(struct server *server, struct client *client)
+{
+	char *room = buffer_reserve(&client->request, READ_SIZE);
+	ssize_t got = recv(client->fd, room, READ_SIZE, MSG_DONTWAIT);
+
+	if (got <= 0)
+		return is_transient(got);
+	client->request.size += got;
+	if (!memchr(room, '\n', got) && client->request.size <= REQUEST_SIZE_MAX)
+		return true;
+	client_answer(server, client);
+	return client_write(client);
+}
+
+static void client_drop(struct server *server, size_t index)
+{
+	struct client *client = &server->clients[index];
+
+	close(client->fd);
+	buffer_free(&client->request);
+	buffer_free(&client->reply);
+	memmove(client, client + 1, (--server->client_count - index) * sizeof(*client));
+}
+
+/* The socket's folder keeps others out already; this holds even if its mode is changed. */
+static void client_accept(struct server *server)
+{
+	AUTO_CLOSE int fd = accept4(server->claim.listener, NULL, NULL, SOCK_CLOEXEC);
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) ||
+	    peer.uid != geteuid())
+		return;
+	if (server->client_count == CLIENTS_MAX)
+		client_drop(server, 0);
+	server->clients[server->client_count++] = (struct client){ .fd = fd_take(&fd) };
+}
+
+static struct sonde_error *server_turn(struct server *server)
+{
+	struct pollfd fds[2 + CLIENTS_MAX + CHANNELS_MAX] = {
+		{ .fd = server->signals, .events = POLLIN },
+		{ .fd = server->claim.listener, .events = POLLIN },
+	};
+	const struct pollfd *signals = &fds[0], *listener = &fds[1];
+	struct pollfd *clients = &fds[2];
+	size_t count = server->client_count;
+
+	for (size_t i = 0; i < count; i++)
+		clients[i] = (struct pollfd){ server->clients[i].fd,
+					      server->clients[i].reply.size ? POLLOUT : POLLIN, 0 };
+	if (poll(fds, 2 + count + session_fds(server->session, clients + count), -1) < 0)
+		return errno == EINTR ? NULL : error_errno(errno, "cannot wait for events");
+
+	session_poll(server->session);
+	while (server->session && count--) {
+		struct client *client = &server->clients[count];
+
+		if (clients[count].revents &&
+		    !(client->reply.size ? client_write(client) : client_read(server, client)))
+			client_drop(server, count);
+	}
+	if (server->session && listener->revents)
+		client_accept(server);
+	if (server->session && signals->revents)
+		session_end(server);
+	return NULL;
+}
+
+static struct sonde_error *server_open(struct server *server, struct session_options options)
+{
+	sigset_t endings;
+
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGTERM);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGHUP);
+	sigprocmask(SIG_BLOCK, &endings, NULL);
+	server->signals = signalfd(-1, &endings, SFD_CLOEXEC);
+	if (server->signals < 0)
+		return error_errno(errno, "cannot watch for signals");
+
+	options.notes = &server->notes;
+	TRY(registry_claim(server->registry, options.name, options.path, &server->claim));
+	TRY(session_new(&options, &server->session));
+	return registry_set_current(server->registry, options.name);
+}
+
+/* After a failure the claim stays behind, so that the next command tells of the death. */
+static void server_close(struct server *server)
+{
+	session_free(server->session);
+	while (server->client_count)
+		client_drop(server, 0);
+	notes_forget(server);
+	fd_close(&server->signals);
+}
+
+struct sonde_error *control_serve(struct registry *registry, const struct session_options *options,
+				  int creator)
+{
+	CLEANUP(server_close)
+	struct server server = { registry, .signals = -1, .notes = { note_keep, &server } };
+	struct sonde_error *error = server_open(&server, *options);
+	struct client *first = &server.clients[server.client_count++];
+
+	if (error)
+		session_end(&server);
+	first->fd = creator;
+	reply_make(&server, "", error, &first->reply);
+	if (!client_write(first))
+		client_drop(&server, 0);
+	while (!error && server.session)
+		error = server_turn(&server);
+	return error;
+}

@@ -1,0 +1,464 @@
+"""`sonde session`, judged by babeltrace2. A session traces the whole system, so it needs a guest."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.vm
+
+# Each number, from the arguments or else from standard input, goes to mark(), a USDT probe and
+# lseek(). FIRST:LAST stands for a range, and "endless" counts up until the program is killed.
+WORKLOAD = r"""
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sdt.h>
+#include <unistd.h>
+
+void mark(long number)
+{
+    DTRACE_PROBE1(app, marked, number);
+    lseek(777, number, SEEK_SET);
+}
+
+int main(int argc, char **argv)
+{
+    long first, last;
+
+    for (int i = 1; i < argc; i++) {
+        for (first = 0; !strcmp(argv[i], "endless"); usleep(500))
+            mark(first++);
+        int count = sscanf(argv[i], "%ld:%ld", &first, &last);
+        if (!count)
+            close(open(argv[i], O_CREAT | O_WRONLY, 0600)), unlink(argv[i]);
+        for (long number = first; count && number <= (count == 2 ? last : first); number++)
+            mark(number);
+    }
+    while (argc == 1 && scanf("%ld", &first) == 1) {
+        mark(first);
+        printf("done %ld\n", first);
+        fflush(stdout);
+    }
+}
+"""
+
+MARKS = "enable-event -k --syscall lseek --filter 'fd == 777'"
+FIELD = re.compile(r'(\w+) = ("(?:[^"\\]|\\.)*"|-?\w+|\(.*?container = -?\w+)')
+
+
+class Event(dict):
+    """The scalar fields and contexts of one line of babeltrace2's, in their order."""
+
+    def __init__(self, line):
+        self.name, rest = re.match(r"\[.*?\] (?:\S+ )?(\S+): (.*)", line).groups()
+        self.line = line
+        for key, text in FIELD.findall(rest):
+            self.setdefault(key, text[1:-1] if text[0] == '"' else int(text.split()[-1], 0))
+
+
+def events_in(folder, dump=False):
+    judge = subprocess.run(["babeltrace2", "--no-delta", folder], capture_output=True, text=True,
+                           errors="replace")
+    assert (judge.returncode, judge.stderr) == (0, "")
+    events = map(Event, judge.stdout.splitlines())
+    return [event for event in events if dump or not event.name.startswith("lttng_statedump")]
+
+
+def named(events, name):
+    return [event for event in events if event.name == name]
+
+
+def marks_in(events):
+    return [event["offset"] for event in named(events, "syscall_entry_lseek")
+            if event["fd"] == 777]
+
+
+@pytest.fixture(scope="module")
+def app(program):
+    return program(WORKLOAD, name="marker")
+
+
+@pytest.fixture
+def registry(scratch):
+    """Sockets and locks need a file system of the guest's own."""
+    return f"/dev/shm/sessions-{scratch.name}"
+
+
+@pytest.fixture
+def shell(machine, build, app, registry):
+    """Runs a script in which `lttng` is sonde. Sessions that are left over are destroyed."""
+    def run(script, check=True):
+        prelude = (f'set -e; export SONDE_SESSION_DIR={registry} PATH="{app.parent}:$PATH"\n'
+                   f'lttng() {{ {build}/sonde session "$@"; }}\n')
+        return machine.run(["sh", "-c", prelude + script], check=check)
+
+    yield run
+    if machine.is_vm:
+        run('[ -z "$(ls $SONDE_SESSION_DIR)" ] || lttng destroy -a')
+
+
+def process_of(status):
+    return int(re.search(r"Process: (\d+)", status).group(1))
+
+
+def test_a_script_of_lttng_commands_records_every_kind_of_event(
+        shell, sonde, machine, scratch, app):
+    kallsyms = machine.sh("grep -E ' (do_unlinkat|vfs_unlink|__x64_sys_unlink)$' /proc/kallsyms")
+    address = {name: int(at, 16) for at, _, name in map(str.split, kallsyms.stdout.splitlines())}
+    done = shell(f"""
+        lttng create demo --output=out
+        lttng enable-event --kernel 'sched_process_e*',sched_process_exec,kmem_kfree,kfree \\
+            --filter '$ctx.procname == "marker"'
+        lttng enable-event -k --syscall lseek,unlink,newfstatat -f '$ctx.procname == "mark*"'
+        lttng enable-event -k --probe vfs_unlink by_symbol
+        lttng enable-event -k --probe 0{address['vfs_unlink']:o} by_address
+        lttng enable-event -k --function do_unlinkat gone
+        lttng enable-event -k --function:entry __x64_sys_unlink entered
+        lttng enable-event -k --userspace-probe=marker:mark in_user
+        (cd {app.parent}; lttng enable-event -k --userspace-probe=sdt:./marker:app:marked noted
+         lttng enable-event -k --spec './marker:mark (number > 41) number * 2' doubled)
+        lttng add-context -k -t pid -t procname
+        lttng start
+        marker 41 42 victim
+        lttng stop
+        lttng view >viewed
+        lttng destroy
+    """)
+    assert done.stderr == ""
+    everything = events_in(scratch / "out", dump=True)
+    events = [event for event in everything if event.get("procname") == "marker"]
+    assert [event.name for event in events if "fstat" not in event.name and "kfree" not in event.name
+            and event.name not in ("in_user", "doubled", "by_symbol", "by_address")] == [
+        "sched_process_exec", *["noted", "syscall_entry_lseek", "syscall_exit_lseek"] * 2,
+        "syscall_entry_unlink", "entered", "gone_entry", "gone_exit", "syscall_exit_unlink",
+        "sched_process_exit"]
+    assert named(events, "kmem_kfree") and named(events, "syscall_entry_newfstatat")
+
+    (execution,) = named(events, "sched_process_exec")
+    assert (execution["filename"], execution["tid"]) == (str(app), execution["pid"])
+    assert marks_in(events) == [41, 42]
+    assert [event["ret"] for event in named(events, "syscall_exit_lseek")] == [-9, -9]
+    assert named(events, "syscall_entry_unlink")[0]["pathname"] == "victim"
+    assert [event["number"] for event in named(events, "in_user")] == [41, 42]
+    assert [list(event.values())[3] for event in named(events, "doubled")] == [84]
+
+    # A probe on an entry may sit after its endbr64.
+    for name, symbol in [("by_symbol", "vfs_unlink"), ("by_address", "vfs_unlink"),
+                         ("gone_entry", "do_unlinkat"), ("gone_exit", "do_unlinkat"),
+                         ("entered", "__x64_sys_unlink")]:
+        (event,) = named(events, name)
+        assert list(event)[:4] == ["cpu_id", "pid", "procname", "ip"]
+        assert event["ip"] - address[symbol] in (0, 4)
+    (entry,), (leaving,) = named(events, "gone_entry"), named(events, "gone_exit")
+    assert entry["parent_ip"] == leaving["parent_ip"]
+    assert 0 < entry["parent_ip"] - address["__x64_sys_unlink"] < 256
+    assert named(events, "entered")[0]["parent_ip"] >> 48 == 0xffff
+
+    assert 1 in [event["tid"] for event in named(everything, "lttng_statedump_process_state")]
+    assert (scratch / "viewed").read_text() == sonde.run("report", "out").stdout
+    assert "victim" in (scratch / "viewed").read_text()
+
+
+def test_events_come_and_go_while_running_and_the_others_miss_nothing(shell, scratch):
+    shell("""
+        lttng create -o out
+        lttng enable-event -k --syscall lseek,getsid
+        lttng start
+        marker endless & trap "kill $!" EXIT
+        lttng enable-event -k --syscall unlink
+        marker one
+        lttng disable-event -k --syscall getsid,unlink
+        marker two
+        lttng enable-event -k --function do_unlinkat gone
+        marker three
+        lttng disable-event -k gone
+        marker four
+        lttng enable-event -k --syscall unlink
+        marker five
+        lttng disable-event -k --all-events
+        marker six
+        lttng destroy
+    """)
+    events = events_in(scratch / "out")
+    assert [event["pathname"] for event in named(events, "syscall_entry_unlink")] == ["one", "five"]
+    assert len(named(events, "gone_entry")) == len(named(events, "gone_exit")) == 1
+    marks = marks_in(events)
+    assert len(marks) > 10 and marks == list(range(len(marks)))
+
+
+def test_filters_mean_what_they_mean_in_lttng(shell, scratch):
+    done = shell("""
+        lttng create -o out
+        lttng enable-event -k --syscall lseek -f 'fd == 777 && offset & 6 == 2 && offset < 010'
+        lttng enable-event -k --syscall 'lse*' -f 'offset == 3 || offset == 0x10'
+        lttng enable-event -k --syscall lseek -f 'offset == 5 || nonesuch == 1'
+        lttng enable-event -k --syscall openat -f 'filename == "a?*z" || filename == "star\\*"'
+        lttng enable-event -k --syscall unlink -f 'ret < 0 && $ctx.uid == 0'
+        lttng enable-event -k sched_process_exit -f 'comm == "mark*" && prio == 25 && tid > 1'
+        lttng start
+        marker 0:20 'a?bz' abz 'star*' start no/such
+        nice -n 5 marker 99
+        lttng destroy
+    """)
+    events = events_in(scratch / "out")
+    assert marks_in(events) == [2, 3, 16]
+    assert [event["filename"] for event in named(events, "syscall_entry_openat")] == [
+        "a?bz", "star*"]
+    assert [event["pathname"] for event in named(events, "syscall_entry_unlink")] == ["no/such"]
+    assert [event["prio"] for event in named(events, "sched_process_exit")] == [25]
+    assert done.stderr.count("\n") == 1 and "never true for 'lseek'" in done.stderr
+
+
+def test_every_context_has_its_value(shell, scratch):
+    done = shell(f"""
+        lttng create -o out
+        lttng {MARKS}
+        lttng add-context -k $(lttng add-context --list | sed 's/^/-t /') >/dev/null
+        lttng start
+        nice -n 3 unshare --pid --fork setpriv --reuid 12 --regid 34 --clear-groups marker 1 &
+        wait; echo "parent $! host $(uname -n)"
+        lttng stop
+        lttng view
+    """)
+    parent, host = re.search(r"parent (\d+) host (.*)", done.stdout).groups()
+    (event,) = named(events_in(scratch / "out"), "syscall_entry_lseek")
+    expected = dict(pid=event["tid"], tid=event["pid"], ppid=int(parent), vpid=1, vtid=1,
+                    procname="marker", prio=23, nice=3, uid=12, gid=34, hostname=host)
+    assert list(event.items())[1:12] == list(expected.items())
+    assert event["pid"] > int(parent)
+    assert re.search(r"callstack_kernel = \[ \[0\] = 0xFFFF.*callstack_user = \[ \[0\]", event.line)
+    assert re.search(r"mark\+0x.*\n.*main\+0x", done.stdout)
+
+
+def test_track_narrows_a_running_session(shell, machine, scratch, app):
+    root = machine.spawn([app])
+    user = machine.spawn(["setpriv", "--reuid=12", "--regid=34", "--clear-groups", app])
+    nested = machine.spawn(["unshare", "--pid", "--fork", app])
+
+    def step(number, script):
+        shell(script)
+        for index, process in enumerate([root, user, nested]):
+            process.write(f"{number + index}\n")
+            process.wait_for_output(f"done {number + index}")
+
+    step(0, "true")
+    step(10, f"lttng create -o out; lttng {MARKS}; lttng track -k --pid={root.pid}; lttng start")
+    step(20, f"lttng track -k --pid {user.pid}")
+    step(30, f"lttng untrack -k -p {root.pid}")
+    step(40, "lttng untrack -k --pid --all")
+    step(50, "lttng track -k --all --pid; lttng track -k --uid root")
+    step(60, "lttng track -k --uid=12 --gid=34")
+    step(70, "lttng track -k --uid --gid -a; lttng track -k --vpid 1")
+    shell("lttng destroy")
+    assert marks_in(events_in(scratch / "out")) == [10, 20, 21, 31, 50, 52, 61, 72]
+
+
+def test_sessions_and_channels_keep_their_own_events(shell, scratch):
+    done = shell(f"""
+        lttng create first -o first
+        lttng create second -o second
+        lttng enable-channel -k -s first low --subbuf-size=64k --num-subbuf 4 --discard
+        lttng enable-event -k -s first -c low --syscall lseek -f 'fd == 777 && offset < 3'
+        lttng enable-event -k -s first -c high --syscall lseek -f 'fd == 777 && offset > 3'
+        lttng add-context -k -s first -c high -t procname
+        lttng {MARKS}
+        lttng start --all
+        marker 1:4
+        lttng set-session first
+        lttng stop
+        marker 5
+        lttng list
+        lttng start
+        marker 6
+        lttng status
+        lttng destroy -a
+        lttng list
+    """)
+    first = named(events_in(scratch / "first"), "syscall_entry_lseek")
+    assert [(event["offset"], "procname" in event) for event in first] == [
+        (1, False), (2, False), (4, True), (6, True)]
+    assert marks_in(events_in(scratch / "second")) == [1, 2, 3, 4, 5, 6]
+    assert {"low_0", "high_0"} <= {path.name for path in (scratch / "first/kernel").iterdir()}
+    assert re.search(r"first: \[inactive\]\n.*\n.*second: \[active\]", done.stdout)
+    assert "Channel low: discard, 4 x 65536 bytes" in done.stdout
+    assert done.stdout.endswith("No recording session\n")
+
+
+def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell, scratch):
+    shell(f"""
+        lttng create flight --snapshot -o flight
+        lttng enable-channel -k channel0 --overwrite --subbuf-size 8k --num-subbuf 2
+        lttng {MARKS}
+        lttng create bounded -o bounded
+        lttng enable-channel -k channel0 --tracefile-size 8k --tracefile-count 3
+        lttng {MARKS}
+        lttng create rotated -o rotated
+        lttng {MARKS}
+        lttng start -a
+        taskset 1 marker 1:3000
+        lttng snapshot record -s flight -n early
+        lttng rotate
+        taskset 1 marker 3001:3010
+        lttng stop -a
+        lttng snapshot record -s flight elsewhere
+        lttng destroy -a
+    """)
+    (early,), (late,) = scratch.glob("flight/early-*-0"), scratch.glob("elsewhere/snapshot-1-*-1")
+    for folder, last in (early, 3000), (late, 3010), (scratch / "bounded", 3010):
+        marks = marks_in(events_in(folder))
+        assert 100 < len(marks) < 1000 and marks == list(range(marks[0], last + 1))
+    sizes = [path.stat().st_size for path in scratch.glob("bounded/kernel/channel0_0_*")]
+    assert len(sizes) == 3 and max(sizes) <= 8192
+
+    (archive,) = scratch.glob("rotated/archives/*")
+    assert marks_in(events_in(archive)) == list(range(1, 3001))
+    assert marks_in(events_in(scratch / "rotated/kernel")) == list(range(3001, 3011))
+
+
+def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, registry):
+    status = shell(f"lttng create doomed -o out; lttng {MARKS}; lttng start; marker 7; lttng status")
+    machine.wait_until(lambda: b"lseek" in (scratch / "out/kernel/metadata").read_bytes()
+                       and marks_in(events_in(scratch / "out")))
+    machine.sh(f"kill -KILL {process_of(status.stdout)}; flock {registry}/doomed/output true")
+
+    told = shell("lttng stop", check=False)
+    assert told.returncode == 1
+    assert "session 'doomed' died" in told.stderr and str(scratch / "out") in told.stderr
+    assert marks_in(events_in(scratch / "out")) == [7]
+
+    # The name is free again, the recording is not, and SIGTERM is as good as destroy.
+    again = shell(f"""
+        ! lttng create doomed -o out
+        lttng create doomed -o next; lttng {MARKS}; lttng start
+        pid=$(lttng status | sed -n 's/.*Process: //p')
+        exec 3<{registry}/doomed/output
+        marker 8; kill -TERM $pid; flock 3
+        lttng list
+    """)
+    assert again.stderr.count("\n") == 1 and "recording" in again.stderr
+    assert marks_in(events_in(scratch / "next")) == [8]
+
+
+def test_a_full_disk_stops_the_session_and_says_so(shell, scratch):
+    done = shell(f"""
+        mkdir small; mount -t tmpfs -o size=128k none small; trap 'umount -l small' EXIT
+        lttng create -o small/out; lttng {MARKS}; lttng start
+        marker 1:10000
+        if lttng stop; then exit 1; fi
+        lttng destroy; cp -r small/out .
+    """)
+    assert "No space left on device" in done.stderr
+    marks = marks_in(events_in(scratch / "out"))
+    assert marks == list(range(1, len(marks) + 1))
+
+
+def test_bad_requests_are_refused_at_once_and_change_nothing(shell):
+    refusals = {
+        "create s": "there is a session 's' already",
+        "start t": "there is no session 't'",
+        "enable-event -k sched_swich,sched_wakeup": "did you mean 'sched_switch'?",
+        "enable-event -k openat": "add --syscall",
+        "enable-event -k --syscall opennat": "did you mean 'openat'?",
+        "enable-event -k sched_switch -f 'prev_tid =='": "prev_tid ==\n",
+        "enable-event -k sched_switch -f '$ctx.colour == 1'": "context 'colour'",
+        "enable-event -k --probe vfs_unlinkk x": "did you mean 'vfs_unlink'?",
+        "enable-event -k --probe vfs_unlink+1 x": "vfs_unlink",
+        "enable-event -k --probe vfs_unlink+09 x": "octal",
+        "enable-event -k --function vfs_unlink+010 x": "entry of a function",
+        "enable-event -k --userspace-probe marker:nowhere x": "nowhere",
+        "enable-event --spec 't:sched:sched_switch count()' x": "aggregates",
+        "disable-event -k sched_switch": "no such event",
+        "enable-channel -k big --subbuf-size 1G": "at most 1G",
+        "add-context -k -t procnam": "did you mean 'procname'?",
+        "untrack -k --pid 1": "not among those tracked",
+        "track -k --pid 4000000": "no process 4000000",
+        "snapshot record": "--snapshot",
+        "view": "recorded nothing",
+    }
+    done = shell("lttng create s -o out\n" + "".join(
+        f"if lttng {command}; then exit 1; fi; echo ==== >&2\n" for command in refusals
+    ) + "lttng status")
+    for expected, message in zip(refusals.values(), done.stderr.split("====\n")[:-1], strict=True):
+        assert expected in message
+    assert re.findall(r"(\S+) \(type", done.stdout) == ["sched_wakeup"]
+    assert "Channel big" not in done.stdout
+
+
+CLIENT = r"""
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* Sends its input to a socket, and prints what comes back. */
+int main(int argc, char **argv)
+{
+    struct sockaddr_un address = { AF_UNIX };
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    char bytes[4096];
+    ssize_t size;
+
+    strcpy(address.sun_path, argv[1]);
+    if (connect(fd, (struct sockaddr *)&address, sizeof(address)))
+        return perror("connect"), 1;
+    fputs("connected\n", stderr);
+    while ((size = read(0, bytes, sizeof(bytes))) > 0)
+        send(fd, bytes, size, MSG_NOSIGNAL);
+    while ((size = read(fd, bytes, sizeof(bytes))) > 0)
+        write(1, bytes, size);
+}
+"""
+
+
+def test_only_its_owner_reaches_a_session_and_no_client_holds_it_up(
+        shell, machine, program, build, scratch, registry):
+    client, control = program(CLIENT), f"{registry}/s/control"
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    shell(f"lttng create s -o out; lttng {MARKS}; lttng start; cp {build}/sonde /tmp/sonde-copy")
+
+    stalled = machine.spawn([client, control])
+    stalled.write('{"version":1,"verb":"destr')
+    stalled.wait_for_output("connected", stream="stderr")
+    for request, complaint in [("\xff\n", "not JSON"), ("x" * 300_000, "at most"),
+                               ('{"version":1,"verb":"explode"}\n', "bad 'verb'")]:
+        reply = machine.run([client, control], input=request).stdout
+        assert complaint in json.loads(reply)["error"]["message"]
+
+    for folder, command in (registry, "destroy"), ("", "create"), (f"{registry}-own", "create"):
+        refused = machine.run([*nobody, "/tmp/sonde-copy", "session", command, "s"],
+                              env={"SONDE_SESSION_DIR": folder}, check=False)
+        assert refused.returncode == 1 and "root" in refused.stderr
+    machine.sh(f"chmod 755 {registry} {registry}/s; chmod 777 {control}")
+    assert machine.run([*nobody, client, control],
+                       input='{"version":1,"verb":"destroy"}\n').stdout == ""
+
+    shell("marker 5; lttng destroy")
+    assert marks_in(events_in(scratch / "out")) == [5]
+
+
+def test_list_names_events_as_lttng_does(shell):
+    lines = shell("lttng list -k; lttng list -k --syscall").stdout.splitlines()
+    assert "irq_softirq_entry (type: tracepoint) [irq:softirq_entry]" in lines
+    assert "newuname (type: syscall) [64-bit]" in lines
+    assert not [line for line in lines if line.startswith("sys_enter")]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("command, status, message", [
+    ("start", 1, "there is no current session"),
+    ("create ../up", 2, "the name of a session"),
+    ("enable-event -u x", 2, "only the kernel domain"),
+    ("enable-event -k", 2, "names of events or -a"),
+    ("enable-event -k --probe vfs_read", 2, "expected a name"),
+    ("enable-event -k --syscall --probe vfs_read x", 2, "one kind of event"),
+    ("enable-event -k --userspace-probe sdt:a:b x", 2, "sdt:PATH:PROVIDER:NAME"),
+    ("track -k --all", 2, "expected --pid"),
+    ("stop one --all", 2, "name one session"),
+])
+def test_misuse_is_explained(shell, scratch, command, status, message):
+    done = shell(f"SONDE_SESSION_DIR={scratch}/sessions; lttng {command}", check=False)
+    assert done.returncode == status and message in done.stderr

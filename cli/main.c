@@ -10,6 +10,7 @@
 	X(report) \
 	X(session) \
 	X(doctor) \
+	X(complete) \
 	X(manual) \
 	X(list) \
 	/* end of the list */

@@ -3,6 +3,7 @@ cli_framework = files('command.c', 'help.c', 'options.c')
 
 cli_sources = cli_framework + files(
   'list.c',
+  'complete.c',
   'main.c',
   'output.c',
   'tracing.c',

@@ -14,7 +14,7 @@ static const char *const format_names[] = {
 const struct option_row output_rows[] = {
 	{ 'o', "output", "FILE", "write there: a folder for ctf, - for standard output",
 	  OPTION_STRING(struct output_settings, path) },
-	{ 0, "format", "FORMAT", "text, json, ctf, perfetto or folded",
+	{ 0, "format", "FORMAT", "what to write",
 	  OPTION_CHOICE(struct output_settings, format, format_names) },
 	{},
 };

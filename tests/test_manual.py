@@ -1,0 +1,36 @@
+"""The man pages say what --help says, and man can set them."""
+
+import re
+
+import pytest
+
+pytestmark = pytest.mark.host
+
+
+def commands(sonde, *path):
+    """Every command that --help leads to, with its help."""
+    text = sonde.run(*path, "--help", check=True).stdout
+    yield path, text
+    listed = text.partition("\nCommands:\n")[2].partition("\n\n")[0]
+    for name in re.findall(r"^  (\S+)", listed, re.MULTILINE):
+        yield from commands(sonde, *path, name)
+
+
+def test_each_command_has_a_page_with_its_options_and_examples(sonde, machine, scratch):
+    sonde.run("manual", "pages", check=True)
+    helps = {"-".join(["sonde", *path]) + ".1": text for path, text in commands(sonde)}
+    assert {"sonde.1", "sonde-trace.1", "sonde-session-create.1"} <= set(helps)
+    assert {page.name for page in (scratch / "pages").iterdir()} == set(helps)
+
+    for name, text in helps.items():
+        shown = machine.run(["man", "--warnings", "-l", f"pages/{name}"], env={"MANWIDTH": 500})
+        assert shown.stderr == ""
+        page = " ".join(shown.stdout.split())
+        options = re.findall(r"^ +((?:-\w, )?--[\w-]+)", text, re.MULTILINE)
+        examples = re.findall(r"^  #.*\n  (.*)", text, re.MULTILINE)
+        assert [part for part in options + examples if " ".join(part.split()) not in page] == []
+
+
+def test_a_folder_that_cannot_be_made_is_named(sonde):
+    run = sonde.run("manual", "missing/pages")
+    assert run.returncode == 1 and "cannot create missing/pages" in run.stderr

@@ -204,6 +204,7 @@ json_t *class_to_json(const struct event_class *class, uint32_t schema_number)
 	put_number(json, "stream", class->stream_id);
 	put_number(json, "mask_size", class->mask_size);
 	put_number(json, "dump", class->is_dump);
+	put_number(json, "twin", class->twin);
 
 	json_t *columns = put_array(json, "columns");
 

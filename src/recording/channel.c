@@ -5,11 +5,13 @@
 
 #define FLUSH_INTERVAL (500 * NS_PER_MS)
 #define EVENT_HEAD_MAX 16
+#define TWINS_MAX 32
 
 /* What a run has learnt about one of its schemas. */
 struct known_schema {
 	struct lean_test test;
 	const struct event_class *classes[2]; /* by whether it is the lean one */
+	struct map twins;
 };
 
 struct channel_sink {
@@ -41,19 +43,43 @@ static struct sonde_error *outcome(struct channel_sink *self, struct sonde_error
 }
 
 static struct sonde_error *class_add(struct channel_sink *self, const struct schema *schema,
-				     bool lean, const struct event_class **class)
+				     bool lean, uint32_t twin, const struct event_class **class)
 {
 	AUTO_ARENA struct arena arena = {};
 	struct event_class design = class_design(&arena, schema, self->contexts, lean);
 
 	design.stream_id = self->channel->id;
+	design.twin = twin;
 	design.is_dump = self->is_dumping;
 	return recording_class(self->channel->recording, &design, class);
 }
 
-static inline struct sonde_error *class_for(struct channel_sink *self, const struct schema *schema,
-					    const struct record *record,
-					    const struct event_class **class)
+/*
+ * babeltrace2 up to 2.0.4 shows an empty string as what that field held in an earlier event of the
+ * same class. So each pattern of empty strings has a twin class, where they are always empty.
+ */
+static struct sonde_error *twin_for(struct channel_sink *self, const struct schema *schema,
+				    struct known_schema *known, bool lean,
+				    const struct event_class **class)
+{
+	uint64_t twin = self->encoder.empties;
+
+	*class = map_get(&known->twins, twin << 1 | lean);
+	if (!*class && known->twins.count >= TWINS_MAX) {
+		twin = 1;
+		*class = map_get(&known->twins, twin << 1 | lean);
+	}
+	if (*class)
+		return NULL;
+	TRY(class_add(self, schema, lean, twin, class));
+	map_put(&known->twins, twin << 1 | lean, (void *)*class);
+	return NULL;
+}
+
+/* Leaves the event's body in the encoder. */
+static inline struct sonde_error *encode(struct channel_sink *self, const struct schema *schema,
+					 const struct record *record,
+					 const struct event_class **class)
 {
 	struct known_schema *known = map_get(&self->schemas, (uintptr_t)schema);
 
@@ -66,9 +92,11 @@ static inline struct sonde_error *class_for(struct channel_sink *self, const str
 	bool lean = class_is_lean(known->test, record);
 
 	if (unlikely(!known->classes[lean]))
-		TRY(class_add(self, schema, lean, &known->classes[lean]));
+		TRY(class_add(self, schema, lean, 0, &known->classes[lean]));
 	*class = known->classes[lean];
-	return NULL;
+	event_encode(&self->encoder, *class, record,
+		     self->channel->recording->description.identity.origin.hostname);
+	return unlikely(self->encoder.empties) ? twin_for(self, schema, known, lean, class) : NULL;
 }
 
 static struct frame name_address(void *context, uint64_t address, bool user)
@@ -166,9 +194,7 @@ static struct sonde_error *write_event(void *context, const struct schema *schem
 	struct lane *lane = NULL;
 
 	TRY(lane_for(self, record->cpu, &lane));
-	TRY(class_for(self, schema, record, &class));
-	event_encode(encoder, class, record,
-		     channel->recording->description.identity.origin.hostname);
+	TRY(encode(self, schema, record, &class));
 	self->frames.size = 0;
 	if (class->named_fields) {
 		self->record = record;
@@ -276,6 +302,8 @@ static void on_free(struct sink *sink)
 
 	encoder_free(&self->encoder);
 	buffer_free(&self->frames);
+	map_for_each(entry, &self->schemas)
+		map_free(&((struct known_schema *)entry->value)->twins);
 	map_free(&self->schemas);
 	arena_free(&self->arena);
 	free(self);

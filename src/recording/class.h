@@ -35,6 +35,7 @@ struct event_class {
 	uint32_t column_count;
 	uint8_t mask_size; /* of sonde_fault and of sonde_cut; 0 if the event has neither */
 	bool is_dump;
+	uint32_t twin; /* sets apart classes that are otherwise the same */
 
 	/* The fields that hold an address to be named: by their shape, or by %K and %U. */
 	uint64_t named_fields, kernel_fields, user_fields;
@@ -56,7 +57,7 @@ static inline bool class_is_lean(struct lean_test test, const struct record *rec
 	       (record->fault & record->cut & test.absent) == test.absent;
 }
 
-/* Leaves the ids and `is_dump` to the caller. */
+/* Leaves the ids, `is_dump` and `twin` to the caller. */
 struct event_class class_design(struct arena *arena, const struct schema *schema,
 				const char *const *contexts, bool lean);
 

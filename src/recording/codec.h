@@ -11,6 +11,8 @@ struct encoder {
 	struct buffer oddities; /* struct oddity, by ordinal */
 	struct buffer padded;
 	uint32_t ordinal;
+	uint32_t empties; /* a hash of which strings are empty; 0 if none is */
+	uint32_t string_place;
 };
 
 void event_encode(struct encoder *encoder, const struct event_class *class,

@@ -20,6 +20,28 @@ static inline void put_string(struct buffer *out, const void *text, size_t size)
 	out->size += size + 1;
 }
 
+static inline void count_string(struct encoder *encoder, bool is_empty)
+{
+	encoder->string_place++;
+	if (is_empty)
+		encoder->empties = (encoder->empties + encoder->string_place) * 0x9e3779b1U | 1;
+}
+
+static bool shape_has_string(const struct shape *shape)
+{
+	for (uint32_t i = 0; i < shape->member_count; i++)
+		if (shape_has_string(shape->members[i].shape))
+			return true;
+	return shape->kind == SHAPE_STRING || (shape->element && shape_has_string(shape->element));
+}
+
+static void put_blank(struct encoder *encoder, const struct shape *shape)
+{
+	buffer_fill(&encoder->body, 0, shape_blank_size(shape));
+	if (shape_has_string(shape))
+		count_string(encoder, true);
+}
+
 static uint64_t bit_field(const uint8_t *data, const struct member *member)
 {
 	uint32_t shift = member->bit_offset % 8;
@@ -29,17 +51,19 @@ static uint64_t bit_field(const uint8_t *data, const struct member *member)
 	return bits_extend(window >> shift, member->bit_size, member->shape->is_signed);
 }
 
-static void put_fixed(struct buffer *out, const struct shape *shape, const uint8_t *data,
+static void put_fixed(struct encoder *encoder, const struct shape *shape, const uint8_t *data,
 		      uint32_t size)
 {
+	struct buffer *out = &encoder->body;
+
 	if (shape->kind == SHAPE_ARRAY) {
 		size_t count = array_length(shape, size), step = shape->element->size;
 
-		if (shape->element->kind <= SHAPE_BYTES)
+		if (shape_is_scalar(shape->element))
 			buffer_add(out, data, count * step);
 		else
 			for (size_t i = 0; i < count; i++)
-				put_fixed(out, shape->element, data + i * step, step);
+				put_fixed(encoder, shape->element, data + i * step, step);
 	} else if (shape->kind == SHAPE_STRUCT) {
 		for (uint32_t i = 0; i < shape->member_count; i++) {
 			const struct member *member = &shape->members[i];
@@ -50,10 +74,12 @@ static void put_fixed(struct buffer *out, const struct shape *shape, const uint8
 			if (member->bit_size)
 				put_number(out, bit_field(start, member), member->shape->size);
 			else
-				put_fixed(out, member->shape, start, member->shape->size);
+				put_fixed(encoder, member->shape, start, member->shape->size);
 		}
 	} else {
 		buffer_add(out, data, size);
+		if (shape->kind == SHAPE_STRING)
+			count_string(encoder, !*data);
 	}
 }
 
@@ -84,7 +110,7 @@ static uint32_t put_data(struct encoder *encoder, struct value value, bool *comp
 		uint32_t count = put_items(encoder, value, complete);
 
 		for (uint32_t i = count; i < shape->member_count; i++)
-			buffer_fill(out, 0, shape_blank_size(shape->members[i].shape));
+			put_blank(encoder, shape->members[i].shape);
 		return count;
 	}
 	if (shape_is_sequence(shape)) {
@@ -95,7 +121,7 @@ static uint32_t put_data(struct encoder *encoder, struct value value, bool *comp
 		if (shape->kind == SHAPE_LIST)
 			count = put_items(encoder, value, complete);
 		else
-			put_fixed(out, shape, value.data, value.size);
+			put_fixed(encoder, shape, value.data, value.size);
 		if (shape->kind == SHAPE_ARRAY)
 			count = array_length(shape, value.size);
 		memcpy(out->bytes + start, &count, sizeof(count));
@@ -107,7 +133,7 @@ static uint32_t put_data(struct encoder *encoder, struct value value, bool *comp
 		buffer_fill(&encoder->padded, 0, shape->size - value.size);
 		value.data = (const uint8_t *)encoder->padded.bytes;
 	}
-	put_fixed(out, shape, value.data, shape->size);
+	put_fixed(encoder, shape, value.data, shape->size);
 	return MIN(value.size, shape->size);
 }
 
@@ -130,7 +156,7 @@ static enum value_state put_value(struct encoder *encoder, struct value value, b
 	bool complete = true, is_odd = false;
 
 	if (!value_has_data(value)) {
-		buffer_fill(&encoder->body, 0, shape_blank_size(shape));
+		put_blank(encoder, shape);
 		oddity.number = value.state == VALUE_FAULT ? value.bits : 0;
 		is_odd =
 			oddity.number || shape->kind == SHAPE_GROUP || shape->size > BLANK_READ_MAX;
@@ -138,6 +164,7 @@ static enum value_state put_value(struct encoder *encoder, struct value value, b
 		put_number(&encoder->body, value.bits, shape->size);
 	} else if (shape->kind == SHAPE_STRING) {
 		put_string(&encoder->body, value.data, value.size);
+		count_string(encoder, !value.size);
 	} else {
 		oddity.number = put_data(encoder, value, &complete);
 		is_odd = !shape_is_sequence(shape) &&
@@ -162,6 +189,7 @@ static inline enum value_state put_field(struct encoder *encoder, const struct e
 		encoder->ordinal++;
 		return VALUE_WHOLE;
 	}
+	encoder->string_place = (uint32_t)column->field << 16;
 	if (value.state == VALUE_CUT)
 		value.bits += column->addend;
 	return put_value(encoder, value, class->mask_size);
@@ -174,7 +202,7 @@ void event_encode(struct encoder *encoder, const struct event_class *class,
 	struct buffer *out = &encoder->body;
 	uint64_t fault = 0, cut = 0;
 
-	out->size = encoder->oddities.size = encoder->ordinal = 0;
+	out->size = encoder->oddities.size = encoder->ordinal = encoder->empties = 0;
 	for (const struct column *column = class->columns; column < end; column++) {
 		uint64_t state = VALUE_WHOLE;
 
@@ -194,6 +222,8 @@ void event_encode(struct encoder *encoder, const struct event_class *class,
 			break;
 		case COLUMN_COMM:
 			put_string(out, record->comm, strnlen(record->comm, COMM_SIZE));
+			encoder->string_place = UINT16_MAX / 2;
+			count_string(encoder, !*record->comm);
 			break;
 		case COLUMN_HOST:
 			put_string(out, hostname, strlen(hostname));

@@ -54,6 +54,14 @@ static struct sonde_error *list_folder(struct arena *arena, const char *path, pa
 	return NULL;
 }
 
+static bool has_context(const struct schema *schema, const char *name)
+{
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		if (schema->fields[i].role == ROLE_CONTEXT && !strcmp(schema->fields[i].name, name))
+			return true;
+	return false;
+}
+
 /* The contexts that the reader fills in are further fields, which no class has a column for. */
 static struct schema *with_contexts(const struct loader *loader, struct schema *schema)
 {
@@ -69,7 +77,7 @@ static struct schema *with_contexts(const struct loader *loader, struct schema *
 	memcpy(fields, schema->fields, schema->field_count * sizeof(*fields));
 	schema->fields = fields;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (names[i])
+		if (names[i] && !has_context(schema, names[i]))
 			fields[schema->field_count++] = (struct field){ .name = names[i],
 									.shape = &shape_string,
 									.role = ROLE_CONTEXT };

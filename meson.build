@@ -14,6 +14,9 @@ add_project_arguments(
   language: 'c',
 )
 add_project_link_arguments('-Wl,--gc-sections', '-Wl,--as-needed', language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 includes = include_directories('src', 'include')
 is_static = get_option('static')
@@ -81,4 +84,5 @@ if get_option('python') != 'none' and not is_static
 endif
 if get_option('tests') and not is_static and meson.can_run_host_binaries()
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif

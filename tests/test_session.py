@@ -1,4 +1,4 @@
-"""`sonde session`, judged by babeltrace2. A session traces the whole system, so it needs a guest."""
+"""`sonde session`, judged by babeltrace2. Sessions trace everyone, so they need a guest."""
 
 import json
 import re
@@ -130,8 +130,8 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
     assert done.stderr == ""
     everything = events_in(scratch / "out", dump=True)
     events = [event for event in everything if event.get("procname") == "marker"]
-    assert [event.name for event in events if "fstat" not in event.name and "kfree" not in event.name
-            and event.name not in ("in_user", "doubled", "by_symbol", "by_address")] == [
+    unordered = re.compile("fstat|kfree|in_user|doubled|by_")
+    assert [event.name for event in events if not unordered.search(event.name)] == [
         "sched_process_exec", *["noted", "syscall_entry_lseek", "syscall_exit_lseek"] * 2,
         "syscall_entry_unlink", "entered", "gone_entry", "gone_exit", "syscall_exit_unlink",
         "sched_process_exit"]
@@ -319,7 +319,8 @@ def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell,
 
 
 def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, registry):
-    status = shell(f"lttng create doomed -o out; lttng {MARKS}; lttng start; marker 7; lttng status")
+    shell(f"lttng create doomed -o out; lttng {MARKS}; lttng start; marker 7")
+    status = shell("lttng status")
     machine.wait_until(lambda: b"lseek" in (scratch / "out/kernel/metadata").read_bytes()
                        and marks_in(events_in(scratch / "out")))
     machine.sh(f"kill -KILL {process_of(status.stdout)}; flock {registry}/doomed/output true")

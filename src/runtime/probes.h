@@ -47,5 +47,8 @@ struct sonde_error *probes_attach(struct probes *probes, struct tracer *tracer,
 struct sonde_error *probe_attach(const struct probe *probe, struct tracer *tracer,
 				 const struct attach_options *options, struct source **source);
 
+/* Fails if a probe's code cannot be generated. Appends it as text, unless `listing` is NULL. */
+struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing);
+
 /* Appends the generated programs as text. */
 struct sonde_error *probes_listing(struct probes *probes, struct buffer *out);

@@ -46,8 +46,8 @@ static const char *part_take(struct arena *arena, const char **rest)
 	return part;
 }
 
-static struct sonde_error *user_location_parse(struct arena *arena, const char *text,
-					       struct user_location *location)
+static bool user_location_parse(struct arena *arena, const char *text,
+				struct user_location *location)
 {
 	const char *parts[4], *rest = text;
 	bool is_whole = true;
@@ -63,10 +63,14 @@ static struct sonde_error *user_location_parse(struct arena *arena, const char *
 	else if (is_whole && (count == 2 || (count == 3 && !strcmp(parts[0], "elf"))))
 		*location = (struct user_location){ parts[count - 2], NULL, parts[count - 1] };
 	else
-		return error_new(ERROR_USAGE,
-				 "'%s' is neither [elf:]PATH:SYMBOL nor sdt:PATH:PROVIDER:NAME",
-				 text);
-	return NULL;
+		return false;
+	return true;
+}
+
+static struct sonde_error *user_location_refuse(const char *text)
+{
+	return error_new(ERROR_USAGE,
+			 "'%s' is neither [elf:]PATH:SYMBOL nor sdt:PATH:PROVIDER:NAME", text);
 }
 
 /* Octal after a 0, hexadecimal after 0x, and otherwise decimal. */
@@ -116,7 +120,8 @@ struct sonde_error *location_probe(struct arena *arena, const struct rule *rule,
 		TRY(kernel_place(arena, rule, &place));
 		*text = arena_printf(arena, "%c::%s", is_return ? 'r' : 'p', place);
 	} else {
-		TRY(user_location_parse(arena, rule->location, &user));
+		if (!user_location_parse(arena, rule->location, &user))
+			return user_location_refuse(rule->location);
 		place = quoted(arena, user.name);
 		if (user.provider)
 			place = arena_printf(arena, "%s:%s", quoted(arena, user.provider), place);
@@ -145,7 +150,8 @@ static struct sonde_error *user_location_anchor(struct arena *arena, const char 
 	AUTO_FREE char *program = NULL;
 	struct user_location user;
 
-	TRY(user_location_parse(arena, *location, &user));
+	if (!user_location_parse(arena, *location, &user))
+		return user_location_refuse(*location);
 	if (!strchr(user.path, '/') && access(user.path, F_OK)) {
 		AUTO_ERROR struct sonde_error *missing = command_find(user.path, &program);
 

@@ -69,22 +69,21 @@ static struct want demand_want(struct arena *arena, struct demand *demand)
 	return want;
 }
 
+typedef VECTOR(const char *) name_vector;
+
 static struct sonde_error *folders_list(struct arena *arena, int root, const char *path,
-					const char ***names)
+					name_vector *names)
 {
 	AUTO_CLOSE int fd = openat(root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	AUTO_VECTOR VECTOR(const char *) found = {};
 
 	if (!folder)
 		return error_errno(errno, "cannot read tracefs's %s", path);
 	fd_take(&fd);
 	for (struct dirent *entry; (entry = readdir(folder));) {
 		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-			vector_push(&found, arena_strdup(arena, entry->d_name));
+			vector_push(names, arena_strdup(arena, entry->d_name));
 	}
-	vector_push(&found, NULL);
-	*names = vector_keep(&found, arena);
 	return NULL;
 }
 
@@ -103,20 +102,23 @@ static bool category_is_listed(const char *category)
 
 struct sonde_error *tracepoints_list(struct arena *arena, tracepoint_vector *tracepoints)
 {
-	const char **categories = NULL, **names = NULL;
+	AUTO_VECTOR name_vector categories = {};
 	AUTO_CLOSE int root = -1;
 
 	TRY(tracefs_root_open(&root));
 	TRY(folders_list(arena, root, "events", &categories));
-	for (const char **category = categories; *category; category++) {
+	vector_for_each(category, &categories) {
+		AUTO_VECTOR name_vector names = {};
+
 		if (!category_is_listed(*category))
 			continue;
 		TRY(folders_list(arena, root, arena_printf(arena, "events/%s", *category), &names));
-		for (; *names; names++)
+		vector_for_each(name, &names) {
+			const char *lttng = lttng_tracepoint_name(arena, *category, *name);
+
 			vector_push(tracepoints,
-				    (struct tracepoint_name){
-					    *category, *names,
-					    lttng_tracepoint_name(arena, *category, *names) });
+				    (struct tracepoint_name){ *category, *name, lttng });
+		}
 	}
 	vector_sort(tracepoints, tracepoint_compare);
 	return NULL;

@@ -173,6 +173,8 @@ static struct sonde_error *want_compile(struct change *change, const struct want
 			&run->finders,
 			finder_new(&(struct finder_options){ .notes = run->options.notes }));
 	TRY(probe_compile(change->finder, want->text, &options, run->options.notes, &probe));
+	if (want->filters)
+		TRY(probe_generate(probe, NULL));
 	if (probe->aggregate)
 		return error_new(ERROR_USAGE,
 				 "a session records events; 'sonde trace' takes aggregates");

@@ -155,10 +155,8 @@ static __always_inline int output_state(const struct step *step, __s64 result)
 }
 
 /* Appends what a step captures. An integer goes to `work->integer` instead. */
-VERIFIED_ONCE(2) int put_step(__u32 key, __u32 number)
+static __always_inline int step_append(__u32 key, struct workspace *work, const struct step *step)
 {
-	WORKSPACE(work, key);
-	const struct step *step = step_at(number);
 	__u64 argument = argument_of(&work->call, step->argument), value = 0;
 
 	switch (step->capture) {
@@ -229,7 +227,7 @@ VERIFIED_ONCE(3) int slot_fill(__u32 key, __u32 number, __u32 slot)
 		state = VALUE_ABSENT;
 	work->faulted = false;
 	if (state == VALUE_WHOLE)
-		state = put_step(key, number);
+		state = step_append(key, work, step);
 	if (slot >= PLAN_SLOTS_MAX)
 		return false;
 
@@ -332,9 +330,8 @@ static __always_inline __u32 extra_slots(void)
 }
 
 /* Builds the entry's record, all but the extras. */
-VERIFIED_ONCE(2) int entry_build(__u32 key, __u32 limit)
+static __always_inline void entry_build(__u32 key, struct workspace *work, __u32 limit)
 {
-	WORKSPACE(work, key);
 	const struct plan *plan = plan_at(work->call.plan);
 	__u32 slots = plan->entry_slots;
 
@@ -345,7 +342,6 @@ VERIFIED_ONCE(2) int entry_build(__u32 key, __u32 limit)
 		plan->entry_steps ? steps_run(key, plan->first_step, plan->entry_steps) : 0;
 	record_of(work)->flags = work->call.unread ? RECORD_INCOMPLETE : 0;
 	*slot_at(work, plan->entry_slots - 1) = work->call.token;
-	return 0;
 }
 
 static __always_inline bool entry_submit(void *ctx, struct workspace *work)
@@ -391,17 +387,15 @@ VERIFIED_ONCE(2) int step_repeat(__u32 key, __u32 position)
 	return slot_fill(key, number, step->late_slot);
 }
 
-VERIFIED_ONCE(1) int steps_repeat(__u32 key)
+static __always_inline void steps_repeat(__u32 key)
 {
 #pragma nounroll
 	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++)
 		step_repeat(key, i);
-	return 0;
 }
 
-VERIFIED_ONCE(2) int exit_emit(__u32 key, __u64 now)
+static __always_inline void exit_emit(__u32 key, struct workspace *work, __u64 now)
 {
-	WORKSPACE(work, key);
 	const struct plan *plan = plan_at(work->call.plan);
 	struct record *record = record_of(work);
 
@@ -426,7 +420,6 @@ VERIFIED_ONCE(2) int exit_emit(__u32 key, __u64 now)
 
 	if (!record_send(record, size) && !call_settings.joined)
 		record_lost();
-	return 0;
 }
 
 /* A thread has its own counts, so nothing races for them. */
@@ -516,13 +509,13 @@ static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, bool 
 	    call_settings.min_duration) {
 		work->call.phase = PHASE_HELD;
 		if (call_settings.emits && call_settings.holds && flags & PLAN_PERISHABLE) {
-			entry_build(key, HELD_RECORD_MAX - 2 * ITEM_RESERVE);
+			entry_build(key, work, HELD_RECORD_MAX - 2 * ITEM_RESERVE);
 			if (entry_keep(work, task))
 				work->call.phase = PHASE_KEPT;
 		}
 		work->call.start = bpf_ktime_get_ns();
 	} else {
-		entry_build(key, RECORD_LIMIT);
+		entry_build(key, work, RECORD_LIMIT);
 		work->call.start = record_of(work)->time;
 		work->call.phase = entry_submit(ctx, work) ? PHASE_ENTERED : PHASE_DISCARDED;
 	}
@@ -547,7 +540,7 @@ static __always_inline bool entry_release(void *ctx, __u32 key, struct workspace
 		/* The arguments' addresses mean something else in the new program. */
 		return record_lost(), false;
 	} else {
-		entry_build(key, RECORD_LIMIT);
+		entry_build(key, work, RECORD_LIMIT);
 	}
 	record->time = work->call.start ?: now;
 	record->flags |= RECORD_BACKDATED;
@@ -555,10 +548,9 @@ static __always_inline bool entry_release(void *ctx, __u32 key, struct workspace
 }
 
 /* Ends the call that the workspace has. */
-VERIFIED_ONCE(ctx) int call_finish(struct bpf_raw_tracepoint_args *ctx)
+static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, __u32 key,
+				       struct workspace *work)
 {
-	__u32 key = workspace_key(true);
-	WORKSPACE(work, key);
 	__u8 phase = work->call.phase;
 	__u64 now = 0;
 
@@ -580,7 +572,7 @@ VERIFIED_ONCE(ctx) int call_finish(struct bpf_raw_tracepoint_args *ctx)
 	    !entry_release(ctx, key, work, bpf_get_current_task_btf(), now))
 		phase = PHASE_DISCARDED;
 	if (phase != PHASE_DISCARDED || !call_settings.joined)
-		exit_emit(key, now);
+		exit_emit(key, work, now);
 	return 0;
 }
 
@@ -607,29 +599,25 @@ static __always_inline bool exit_may_matter(struct bpf_raw_tracepoint_args *ctx,
 	       (call_settings.follows_exec && !ctx->args[1]);
 }
 
-static __always_inline int call_exit(struct bpf_raw_tracepoint_args *ctx, struct call_state *saved)
+static __always_inline void call_resume(struct workspace *work, struct call_state *saved)
 {
-	struct workspace *work = workspace_of(workspace_key(true));
-
-	if (!work)
-		return 0;
 	work->call = *saved;
 	saved->phase = PHASE_IDLE;
-	return call_finish(ctx);
 }
 
 /*
  * An exit with no entry: the call began before tracing did, or seccomp refused it, which happens
  * before the tracepoint. It is shown whole, with the token 0 for its unknown duration.
+ * Returns whether the workspace now has such a call.
  */
 VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	int number = number_read(registers_of(task));
 	__u32 key = workspace_key(true), plan = call_plans.first[index_of(task, number)];
-	WORKSPACE(work, key);
+	struct workspace *work = workspace_of(key);
 
-	if (!plan || number == -1 || !context_selected())
+	if (!work || !plan || number == -1 || !context_selected())
 		return 0;
 	if (!ctx->args[1] && plan_at(plan)->flags & (PLAN_FORKS | PLAN_EXECUTES))
 		return 0;
@@ -637,7 +625,7 @@ VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
 	work->call.token = 0;
 	work->call.start = 0;
 	work->call.phase = PHASE_HELD;
-	return call_finish(ctx);
+	return 1;
 }
 
 VERIFIED_ONCE(ctx) int syscall_wanted(struct bpf_raw_tracepoint_args *ctx)
@@ -686,8 +674,13 @@ VERIFIED_ONCE(ctx) int syscall_is_held(struct bpf_raw_tracepoint_args *ctx)
 VERIFIED_ONCE(ctx) int syscall_exit(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct call_state *saved = call_pending(bpf_get_current_task_btf());
+	__u32 key = workspace_key(true);
+	struct workspace *work = workspace_of(key);
 
-	return saved ? call_exit(ctx, saved) : 0;
+	if (!saved || !work)
+		return 0;
+	call_resume(work, saved);
+	return call_finish(ctx, key, work);
 }
 
 VERIFIED_ONCE(ctx) int syscall_drop(struct bpf_raw_tracepoint_args *ctx)
@@ -719,10 +712,15 @@ int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 
 	struct call_state *saved = state_of(task, 0);
+	__u32 key = workspace_key(true);
+	struct workspace *work = workspace_of(key);
 
+	/* Before a command's exec, the calls are those of sonde's child. */
+	if (!work || (!saved && call_settings.has_command && !is_failure((__s64)ctx->args[1])))
+		return 0;
 	if (saved && saved->phase != PHASE_IDLE)
-		call_exit(ctx, saved);
-	else if (saved || !call_settings.has_command || is_failure((__s64)ctx->args[1]))
-		call_adopt(ctx);
-	return 0;
+		call_resume(work, saved);
+	else if (!call_adopt(ctx))
+		return 0;
+	return call_finish(ctx, key, work);
 }

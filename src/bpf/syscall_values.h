@@ -3,6 +3,7 @@
  *
  * The routines are global, so that the verifier checks each only once, and find their workspace
  * by its key. Those named put_*() append to the record and return an enum value_state.
+ * The kernel allows eight frames, and a vector of a message in an mmsghdr takes the last of them.
  */
 #pragma once
 
@@ -168,13 +169,12 @@ static __always_inline int string_append(struct workspace *work, __u64 address)
 	return length > limit ? VALUE_CUT : VALUE_WHOLE;
 }
 
-VERIFIED_ONCE(4) int put_memory_item(__u32 key, __u64 address, __u64 size, __u64 limit)
+static __always_inline void item_memory(struct workspace *work, __u64 address, __u64 size,
+					__u64 limit)
 {
-	WORKSPACE(work, key);
 	__u32 item = item_open(work);
 
 	item_finish(work, item, memory_append(work, address, size, limit), address);
-	return 0;
 }
 
 /* One element of argv. Returns VALUE_ABSENT while more may follow. */
@@ -241,7 +241,7 @@ VERIFIED_ONCE(3) int put_vector(__u32 key, __u64 array, __u64 index)
 	__u32 group = item_open(work);
 
 	work->budget -= used;
-	put_memory_item(key, base, used, call_settings.string_size);
+	item_memory(work, base, used, call_settings.string_size);
 	item_int(work, size, sizeof(size));
 	item_close(work, group, VALUE_WHOLE);
 	return VALUE_WHOLE;
@@ -289,7 +289,7 @@ VERIFIED_ONCE(3) int put_control(__u32 key, __u64 address, __u64 left)
 
 	item_int(work, kind[0], sizeof(*kind));
 	item_int(work, kind[1], sizeof(*kind));
-	put_memory_item(key, address + header, size - header, SOCKADDR_MAX);
+	item_memory(work, address + header, size - header, SOCKADDR_MAX);
 	item_close(work, group, VALUE_WHOLE);
 	return (int)((size + word - 1) & -word);
 }
@@ -320,7 +320,7 @@ VERIFIED_ONCE(3) int put_message(__u32 key, __u64 message, __u64 is_output)
 	    !word_read(work, message, MESSAGE_NAME, &address))
 		return fault_at(work, message);
 	word_read(work, message, MESSAGE_NAME_SIZE, &size);
-	put_memory_item(key, address, (__u32)size, work->call.room);
+	item_memory(work, address, (__u32)size, work->call.room);
 
 	__u32 item = item_open(work);
 
@@ -341,9 +341,9 @@ VERIFIED_ONCE(3) int put_message(__u32 key, __u64 message, __u64 is_output)
 	return VALUE_WHOLE;
 }
 
-VERIFIED_ONCE(4) int put_next_message(__u32 key, __u64 array, __u64 index, __u64 is_output)
+static __always_inline int message_append(__u32 key, struct workspace *work, __u64 array,
+					  __u64 index, __u64 is_output)
 {
-	WORKSPACE(work, key);
 	__u64 message = array + index * MESSAGE_WORDS * work->call.word_size, length;
 
 	if (record_is_full(work))
@@ -359,6 +359,8 @@ VERIFIED_ONCE(4) int put_next_message(__u32 key, __u64 array, __u64 index, __u64
 
 VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output)
 {
+	WORKSPACE(work, key);
+
 	if (!array)
 		return VALUE_FAULT;
 #pragma nounroll
@@ -368,7 +370,7 @@ VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_
 		OPAQUE(index);
 		if (index >= count)
 			return VALUE_WHOLE;
-		if (put_next_message(key, array, index, is_output) != VALUE_WHOLE)
+		if (message_append(key, work, array, index, is_output) != VALUE_WHOLE)
 			return VALUE_CUT;
 	}
 	return count > MESSAGES_MAX ? VALUE_CUT : VALUE_WHOLE;

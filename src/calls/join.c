@@ -154,10 +154,10 @@ static void records_merge(struct record *joined, const struct pairing *pairing,
 	*joined = entry ? *entry : *exit;
 	joined->size = sizeof(*joined) + join->schema.field_count * sizeof(*joined->slots);
 	joined->flags &= RECORD_ORIGIN_MASK;
-	joined->fault = joined->cut = 0;
 
 	uint32_t entry_shift = tail_append(joined, pairing->entry, entry);
 	uint32_t exit_shift = tail_append(joined, pairing->exit, exit);
+	uint64_t fault = 0, cut = 0, from_exit = 0;
 
 	for (uint32_t i = 0; i < join->schema.field_count; i++) {
 		struct field_origin origin = join->origins[i];
@@ -165,19 +165,26 @@ static void records_merge(struct record *joined, const struct pairing *pairing,
 		uint32_t shift = exit_shift;
 		uint64_t slot = 0;
 
-		if (exit && origin.exit >= 0) {
+		if (origin.exit >= 0 && exit) {
 			state = record_state(exit, origin.exit);
 			slot = exit->slots[origin.exit];
 		}
-		if (entry && origin.entry >= 0 && state & VALUE_FAULT) {
+		if (origin.entry >= 0 && entry && state & VALUE_FAULT) {
 			state = record_state(entry, origin.entry);
 			slot = entry->slots[origin.entry];
 			shift = entry_shift;
+		} else if (state != VALUE_ABSENT) {
+			from_exit |= BIT(i);
 		}
 		if (pairing->tailed >> i & 1 && !(state & VALUE_FAULT))
 			slot = SLOT(SLOT_OFFSET(slot) + shift, SLOT_SIZE(slot));
-		slot_put(joined, i, slot, state);
+		joined->slots[i] = slot;
+		fault |= (uint64_t)(state & 1) << i;
+		cut |= (uint64_t)(state >> 1) << i;
 	}
+	joined->fault = fault;
+	joined->cut = cut;
+	slot_put(joined, join->from_exit, from_exit, VALUE_WHOLE);
 }
 
 /* Delivers a call of which there is only the entry. */

@@ -5,6 +5,7 @@
 
 #define CALL_TOKEN "call_token"
 #define CALL_LATE_PREFIX "late_"
+#define CALL_FROM_EXIT "from_exit" /* hidden: a mask of the fields that the exit brought */
 #define CALL_UNKNOWN "unknown"
 #define UNKNOWN_CALL_PREFIX "syscall_"
 
@@ -16,7 +17,7 @@ struct field_origin {
 struct call_join {
 	struct schema schema; /* of kind EVENT_CALL */
 	struct field_origin origins[RECORD_FIELDS_MAX];
-	uint32_t result, duration; /* in `schema` */
+	uint32_t result, duration, from_exit; /* in `schema` */
 };
 
 /* Either schema may be NULL, for a call of which only one half was seen. */

@@ -1,5 +1,6 @@
 /* The text sink: bcc trace's columns, or perf trace's lines. */
 #include "base/clock.h"
+#include "linux/call_join.h"
 #include "sinks/escape.h"
 #include "sinks/table.h"
 #include "sinks/writer.h"
@@ -8,7 +9,6 @@ struct text_sink {
 	struct writer writer;
 	struct text_options options;
 	struct table table;
-	struct map blocked; /* thread -> the mask of the fields that its blocked call lacked */
 	time_t second;	    /* that `clock` shows */
 	char clock[sizeof("HH:MM:SS")];
 };
@@ -212,8 +212,8 @@ static void continued_show(struct text_sink *text, struct view *view, const stru
 {
 	struct printer *printer = &text->writer.printer;
 	struct buffer *out = &text->writer.out;
-	uint64_t lacked = (uintptr_t)map_remove(&text->blocked, record->tid);
-	uint64_t outputs = lacked & view->values & ~record_absent(record);
+	int from_exit = schema_find(view->schema, CALL_FROM_EXIT);
+	uint64_t outputs = from_exit < 0 ? 0 : record->slots[from_exit] & view->values;
 
 	put_literal(out, " ... [continued]: ");
 	call_title_show(&text->writer, view);
@@ -224,15 +224,6 @@ static void continued_show(struct text_sink *text, struct view *view, const stru
 		show_pairs(printer, out, view, outputs);
 		buffer_add_char(out, '}');
 	}
-}
-
-static void blocked_note(struct text_sink *text, const struct record *record)
-{
-	/* A fault is not a value yet: the page may be there by the time that the call returns. */
-	uintptr_t lacked = record->fault;
-
-	if (lacked)
-		map_put(&text->blocked, record->tid, (void *)lacked); /* NOLINT(*-int-to-ptr) */
 }
 
 static void call_show(struct text_sink *text, struct view *view, const struct record *record)
@@ -259,7 +250,6 @@ static void call_show(struct text_sink *text, struct view *view, const struct re
 		show_result(printer, out, view);
 	} else if (kind == EVENT_CALL_BLOCKED) {
 		put_literal(out, " ...");
-		blocked_note(text, record);
 	}
 }
 
@@ -308,7 +298,6 @@ static void text_free(struct sink *sink)
 	struct text_sink *text = (struct text_sink *)sink;
 
 	table_free(&text->table);
-	map_free(&text->blocked);
 	writer_free(sink);
 }
 

@@ -1,7 +1,13 @@
 # NAME.bpf.c is compiled to BPF and embedded in the library as NAME_bpf_image (see image.h).
 bpf_programs = [
   'syscall',
+  'syscall_counts',
+  'syscall_extras',
+  'syscall_lists',
+  'syscall_paths',
+  'syscall_stubs',
   'syscall_tasks',
+  'syscall_values',
   'follow',
   'probe_calls',
   'probe_events',

@@ -1,12 +1,12 @@
-/* Captures system calls by their plans. runtime/syscalls.h describes the routines for a gate. */
-#include <asm/errno.h>
-
+/*
+ * Follows each system call from its entry to its exit, and decides what is emitted when.
+ * runtime/syscalls.h describes the routines that a gate calls.
+ */
 #include "bpf/record.h"
-#include "bpf/syscall_values.h"
+#include "bpf/syscall_registers.h"
 
-#define ERRNO_MAX 4095
-#define ERESTART_RESTARTBLOCK 516
 #define RECORD_LIMIT (CALL_RECORD_MAX - 8 * ITEM_RESERVE)
+#define HELD_LIMIT (HELD_RECORD_MAX - 2 * ITEM_RESERVE)
 
 enum phase {
 	PHASE_IDLE,
@@ -16,258 +16,7 @@ enum phase {
 	PHASE_DISCARDED /* its entry was lost */
 };
 
-extern const struct call_plans call_plans;
-extern struct bpf_map call_states, held_entries, call_counts;
-
-#ifdef __TARGET_ARCH_x86
-#define MODE_COMPAT 0x2 /* TS_COMPAT, in thread_info.status */
-
-static __always_inline void arguments_read(__u64 *to, const struct pt_regs *regs, bool compat)
-{
-	if (compat) {
-		to[0] = (__u32)regs->rbx;
-		to[1] = (__u32)regs->rcx;
-		to[2] = (__u32)regs->rdx;
-		to[3] = (__u32)regs->rsi;
-		to[4] = (__u32)regs->rdi;
-		to[5] = (__u32)regs->rbp;
-		/* The verifier wants each load from a kernel struct at one fixed offset. */
-		asm volatile("" ::: "memory");
-		return;
-	}
-	to[0] = regs->rdi;
-	to[1] = regs->rsi;
-	to[2] = regs->rdx;
-	to[3] = regs->r10;
-	to[4] = regs->r8;
-	to[5] = regs->r9;
-}
-
-static __always_inline int number_read(const struct pt_regs *regs)
-{
-	return (int)regs->orig_rax;
-}
-#else
-#define MODE_COMPAT (1 << 22) /* TIF_32BIT, in thread_info.flags */
-
-/* How the kernel's struct starts. The result replaces x0. */
-struct pt_regs {
-	struct user_pt_regs user;
-	__u64 orig_x0;
-	__s32 syscallno;
-};
-
-static __always_inline void arguments_read(__u64 *to, const struct pt_regs *regs, bool compat)
-{
-	__u64 mask = compat ? ~0U : ~0ULL;
-
-	to[0] = regs->orig_x0 & mask;
-#pragma unroll
-	for (int i = 1; i < SYSCALL_ARGUMENTS; i++)
-		to[i] = regs->user.regs[i] & mask;
-}
-
-static __always_inline int number_read(const struct pt_regs *regs)
-{
-	return regs->syscallno;
-}
-#endif
-
-static __always_inline const struct pt_regs *registers_of(struct task_struct *task)
-{
-	return (const struct pt_regs *)bpf_task_pt_regs(task);
-}
-
-/* The kernel sets this for each call, so it is right for int $0x80 too. */
-static __always_inline bool call_is_compat(struct task_struct *task)
-{
-	return *(volatile __u32 *)((char *)task + call_settings.task_mode) & MODE_COMPAT;
-}
-
-static __always_inline __u32 index_of(struct task_struct *task, __u32 number)
-{
-	return masked(SYSCALL_INDEX(call_is_compat(task), number), SYSCALL_INDEXES);
-}
-
-static __always_inline const struct plan *plan_at(__u32 number)
-{
-	return &call_plans.plans[masked(number, PLANS_MAX)];
-}
-
-static __always_inline const struct step *step_at(__u32 number)
-{
-	return &call_plans.steps[masked(number, STEPS_MAX)];
-}
-
-static __always_inline __u64 argument_of(const struct call_state *call, __u32 position)
-{
-	return call->arguments[masked(position, 8)];
-}
-
-static __always_inline __u64 *slot_at(struct workspace *work, __u32 slot)
-{
-	return &record_of(work)->slots[masked(slot, PLAN_SLOTS_MAX)];
-}
-
-static __always_inline __u64 widened(__u64 value, const struct step *step)
-{
-	value <<= step->shift;
-	return step->is_signed ? (__u64)((__s64)value >> step->shift) : value >> step->shift;
-}
-
-static __always_inline bool is_failure(__s64 result)
-{
-	return (__u64)result >= (__u64)-ERRNO_MAX;
-}
-
-static __always_inline __u32 workspace_key(bool at_exit)
-{
-	return bpf_get_smp_processor_id() * WORKSPACES_PER_CPU + at_exit;
-}
-
-static __always_inline __u64 step_count(struct workspace *work, const struct step *step)
-{
-	__u64 given = argument_of(&work->call, step->source);
-	__u32 pointed;
-
-	switch (step->length) {
-	case LENGTH_ARGUMENT:
-		return (__u32)given;
-	case LENGTH_RESULT:
-		return smaller(work->result, given);
-	case LENGTH_POINTED:
-		bpf_probe_read_user(&pointed, sizeof(pointed), (void *)given);
-		return smaller(pointed, work->call.room);
-	}
-	return 1;
-}
-
-/* VALUE_WHOLE if there is something to read. */
-static __always_inline int output_state(const struct step *step, __s64 result)
-{
-	bool written = !is_failure(result);
-
-	if (step->written == WRITTEN_IF_POSITIVE)
-		written = result > 0;
-	else if (step->written == WRITTEN_IF_INTERRUPTED)
-		written = result == -ERESTART_RESTARTBLOCK;
-	return written ? VALUE_WHOLE : result == -EFAULT ? VALUE_FAULT : VALUE_ABSENT;
-}
-
-/* Appends what a step captures. An integer goes to `work->integer` instead. */
-static __always_inline int step_append(__u32 key, struct workspace *work, const struct step *step)
-{
-	__u64 argument = argument_of(&work->call, step->argument), value = 0;
-
-	switch (step->capture) {
-	case CAPTURE_STRING:
-		return string_append(work, argument);
-	case CAPTURE_INT:
-		work->integer = widened(argument, step);
-		return VALUE_WHOLE;
-	case CAPTURE_NUMBER:
-		work->integer = (int)work->call.number;
-		return VALUE_WHOLE;
-	case CAPTURE_REGISTERS:
-		bpf_probe_read_kernel(record_at(work, work->size),
-				      SYSCALL_ARGUMENTS * sizeof(value), work->call.arguments);
-		work->size += SYSCALL_ARGUMENTS * sizeof(value);
-		return VALUE_WHOLE;
-	case CAPTURE_POINTED_INT:
-		if (bpf_probe_read_user(&value, smaller(masked(step->unit, 16), 8),
-					(void *)argument))
-			return fault_at(work, argument);
-		work->integer = widened(value, step);
-		if (step->is_room)
-			work->call.room = value;
-		return VALUE_WHOLE;
-	case CAPTURE_NAME_ROOM:
-		if (word_read(work, argument, MESSAGE_NAME_SIZE, &value))
-			work->call.room = smaller((__u32)value, SOCKADDR_MAX);
-		return VALUE_ABSENT;
-	case CAPTURE_STRINGS:
-		work->call.string_count = 0;
-		return put_strings(key, argument);
-	case CAPTURE_RESULT_PATH:
-		return path_append(key, CAPTURE_FD_PATH, work->result);
-	case CAPTURE_FD_PATH:
-	case CAPTURE_DIRFD_PATH:
-	case CAPTURE_START_PATH:
-		return path_append(key, step->capture, argument);
-	}
-
-	__u64 count = step_count(work, step);
-
-	work->budget = step->is_output ? (__u64)work->result : ~0ULL;
-	switch (step->capture) {
-	case CAPTURE_MEMORY:
-		return memory_append(work, argument, count * step->unit, step->limit);
-	case CAPTURE_VECTORS:
-		return put_vectors(key, argument, count);
-	case CAPTURE_MESSAGE:
-		return put_message(key, argument, step->is_output);
-	case CAPTURE_MESSAGES:
-		return put_messages(key, argument, count, step->is_output);
-	case CAPTURE_FD_SET:
-		return put_fd_set(key, argument, count);
-	}
-	return VALUE_ABSENT;
-}
-
-/* Fills a slot and sets its state. Returns whether a page was missing. */
-VERIFIED_ONCE(3) int slot_fill(__u32 key, __u32 number, __u32 slot)
-{
-	WORKSPACE(work, key);
-	const struct step *step = step_at(number);
-	struct record *record = record_of(work);
-	__u32 start = work->size;
-	int state = step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
-
-	if (step->if_bits && !(argument_of(&work->call, step->if_argument) & step->if_bits))
-		state = VALUE_ABSENT;
-	work->faulted = false;
-	if (state == VALUE_WHOLE)
-		state = step_append(key, work, step);
-	if (slot >= PLAN_SLOTS_MAX)
-		return false;
-
-	__u64 bit = 1ULL << slot, value = SLOT(start, work->size - start);
-
-	if (state & VALUE_FAULT) {
-		work->size = start;
-		value = state == VALUE_FAULT ? argument_of(&work->call, step->argument) : 0;
-	} else if (step->capture <= CAPTURE_POINTED_INT) {
-		value = work->integer;
-	}
-	*slot_at(work, slot) = value;
-	record->fault = (record->fault & ~bit) | (__u64)(state & 1) << slot;
-	record->cut = (record->cut & ~bit) | (__u64)(state >> 1 & 1) << slot;
-	return work->faulted;
-}
-
-/* Returns a mask of the steps that met a missing page. */
-VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
-{
-	struct workspace *work = workspace_of(key);
-	__u32 unread = 0;
-
-	if (!work)
-		return 0;
-#pragma nounroll
-	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++) {
-		const struct step *step = step_at(first + i);
-
-		OPAQUE(count);
-		if (i >= count)
-			break;
-		if (step->capture == CAPTURE_INT && !step->if_bits)
-			*slot_at(work, step->slot) =
-				widened(argument_of(&work->call, step->argument), step);
-		else
-			unread |= slot_fill(key, first + i, step->slot) << i;
-	}
-	return (int)unread;
-}
+extern struct bpf_map call_states, held_entries;
 
 static __always_inline bool condition_holds(const struct call_state *call,
 					    const struct condition *condition)
@@ -310,88 +59,39 @@ static __always_inline void call_begin(__u32 key, struct workspace *work, struct
 	call->plan = plan_at(plan)->flags & PLAN_VARIANT ? (__u32)plan_choose(key, plan) : plan;
 }
 
-static __always_inline void record_start(struct workspace *work, __u32 event, __u32 slots,
-					 __u32 limit)
+VERIFIED_ONCE(4) int record_open(__u32 key, __u32 event, __u32 slots, __u32 limit)
 {
+	WORKSPACE(work, key);
+
 	record_begin(record_of(work), call_settings.source, event);
 	work->size = sizeof(struct record) + slots * sizeof(__u64);
 	work->limit = limit;
 	work->overflowed = false;
+	return 0;
 }
 
-static __always_inline __u32 extra_slots(void)
+/* Returns whether the record was sent. */
+VERIFIED_ONCE(2) int record_close(__u32 key, __u32 counts_as_lost)
 {
-	__u32 count = 0, extras = call_settings.extras;
+	struct workspace *work = workspace_of(key);
 
-#pragma unroll
-	for (int bit = 0; bit < 16; bit++)
-		count += extras >> bit & 1;
-	return count;
+	if (work && record_send(record_of(work), smaller(work->size, WORKSPACE_RECORD_MAX)))
+		return true;
+	if (counts_as_lost)
+		record_lost();
+	return false;
 }
 
 /* Builds the entry's record, all but the extras. */
 static __always_inline void entry_build(__u32 key, struct workspace *work, __u32 limit)
 {
 	const struct plan *plan = plan_at(work->call.plan);
-	__u32 slots = plan->entry_slots;
 
-	if (call_settings.extras)
-		slots += extra_slots();
-	record_start(work, EVENT_OF_ENTRY(work->call.plan), slots, limit);
-	work->call.unread =
-		plan->entry_steps ? steps_run(key, plan->first_step, plan->entry_steps) : 0;
+	record_open(key, EVENT_OF_ENTRY(work->call.plan),
+		    plan->entry_slots + call_settings.extra_slots, limit);
+	work->call.unread = steps_run(key, plan->first_step, plan->entry_steps);
 	record_of(work)->flags = work->call.unread ? RECORD_INCOMPLETE : 0;
 	*slot_at(work, plan->entry_slots - 1) = work->call.token;
-}
-
-static __always_inline bool entry_submit(void *ctx, struct workspace *work)
-{
-	__u32 slot = masked(plan_at(work->call.plan)->entry_slots, PLAN_SLOTS_MAX);
-	__u32 size = record_add_extras(ctx, record_of(work), slot,
-				       masked(work->size, CALL_RECORD_MAX), call_settings.extras);
-
-	return record_submit(record_of(work), size);
-}
-
-/*
- * After a successful exec the old memory is gone, but the new stack has the path and argv. A
- * script's interpreter has longer arguments, and a path from a descriptor is rewritten there.
- */
-static __always_inline __u32 exec_relocate(struct workspace *work, const struct step *step)
-{
-	__u64 mm = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_mm), count;
-	__u64 stack = KERNEL_READ(__u64, mm, call_settings.mm_start_stack);
-	__u64 *argument = &work->call.arguments[masked(step->argument, 8)];
-
-	if (step->capture == CAPTURE_STRING) {
-		*argument = KERNEL_READ(__u64, mm, call_settings.mm_env_end);
-		return !step->argument || (int)work->call.arguments[0] == AT_FDCWD;
-	}
-	work->call.word_size = call_is_compat(bpf_get_current_task_btf()) ? 4 : 8;
-	*argument = stack + work->call.word_size;
-	return word_read(work, stack, 0, &count) && count == work->call.string_count;
-}
-
-/* The kernel has read the inputs by now, so their pages are in memory. */
-VERIFIED_ONCE(2) int step_repeat(__u32 key, __u32 position)
-{
-	WORKSPACE(work, key);
-	const struct plan *plan = plan_at(work->call.plan);
-	__u32 number = plan->first_step + position;
-	const struct step *step = step_at(number);
-
-	if (!(work->call.unread >> position & 1) || step->late_slot == NO_SLOT)
-		return 0;
-	if (plan->flags & PLAN_EXECUTES && !work->result && !exec_relocate(work, step))
-		return 0;
-	return slot_fill(key, number, step->late_slot);
-}
-
-static __always_inline void steps_repeat(__u32 key)
-{
-#pragma nounroll
-	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++)
-		step_repeat(key, i);
 }
 
 static __always_inline void exit_emit(__u32 key, struct workspace *work, __u64 now)
@@ -399,70 +99,26 @@ static __always_inline void exit_emit(__u32 key, struct workspace *work, __u64 n
 	const struct plan *plan = plan_at(work->call.plan);
 	struct record *record = record_of(work);
 
-	record_start(work, EVENT_OF_EXIT(work->call.plan), plan->exit_slots, RECORD_LIMIT);
+	record_open(key, EVENT_OF_EXIT(work->call.plan), plan->exit_slots, RECORD_LIMIT);
+	record->time = now ?: record->time;
 	record->fault = record->cut = plan->late_slots;
 	record->slots[0] = work->result;
 	*slot_at(work, plan->exit_slots - 1) = work->call.token;
 	if (call_settings.holds) {
 		__u64 unknown = (__u64)!work->call.start << (plan->exit_slots - 2);
 
-		record->time = now;
 		*slot_at(work, plan->exit_slots - 2) = now - work->call.start;
 		record->fault |= unknown;
 		record->cut |= unknown;
 	}
-	if (work->call.unread)
-		steps_repeat(key);
+	if (work->call.unread) {
+#pragma nounroll
+		for (__u32 i = 0; i < PLAN_STEPS_MAX; i++)
+			step_repeat(key, i);
+	}
 	if (plan->exit_steps)
 		steps_run(key, plan->first_step + plan->entry_steps, plan->exit_steps);
-
-	__u32 size = masked(work->size, CALL_RECORD_MAX);
-
-	if (!record_send(record, size) && !call_settings.joined)
-		record_lost();
-}
-
-/* A thread has its own counts, so nothing races for them. */
-VERIFIED_ONCE(2) int call_count(__u32 key, __u64 duration)
-{
-	WORKSPACE(work, key);
-	struct count_key id = {
-		.thread = bpf_get_current_pid_tgid(),
-		.index = plan_at(work->call.plan)->index,
-		.error = is_failure(work->result) ? -work->result : 0,
-	};
-
-	if (!call_settings.counts)
-		return 0;
-
-	struct count *count = bpf_map_lookup_elem(&call_counts, &id);
-
-	if (!count) {
-		struct record *header = record_of(work);
-		struct count first = { .min = ~0ULL };
-
-		record_begin(header, 0, 0);
-		first.time = header->time;
-		first.pid = header->pid;
-		first.tid = header->tid;
-		__builtin_memcpy(first.comm, header->comm, COMM_SIZE);
-		bpf_map_update_elem(&call_counts, &id, &first, BPF_NOEXIST);
-		count = bpf_map_lookup_elem(&call_counts, &id);
-		if (!count)
-			return record_lost(), 0;
-	}
-
-	__u64 high = duration >> 32, low = (__u32)duration, cross = high * low;
-	__u64 square = duration * duration;
-
-	count->calls++;
-	count->total += duration;
-	count->min = smaller(count->min, duration);
-	count->max = duration > count->max ? duration : count->max;
-	count->squares_low += square;
-	count->squares_high +=
-		high * high + ((cross + (low * low >> 33)) >> 31) + (count->squares_low < square);
-	return 0;
+	record_close(key, !call_settings.joined);
 }
 
 static __always_inline struct call_state *state_of(struct task_struct *task, __u64 flags)
@@ -509,7 +165,7 @@ static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, bool 
 	    call_settings.min_duration) {
 		work->call.phase = PHASE_HELD;
 		if (call_settings.emits && call_settings.holds && flags & PLAN_PERISHABLE) {
-			entry_build(key, work, HELD_RECORD_MAX - 2 * ITEM_RESERVE);
+			entry_build(key, work, HELD_LIMIT);
 			if (entry_keep(work, task))
 				work->call.phase = PHASE_KEPT;
 		}
@@ -517,15 +173,18 @@ static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, bool 
 	} else {
 		entry_build(key, work, RECORD_LIMIT);
 		work->call.start = record_of(work)->time;
-		work->call.phase = entry_submit(ctx, work) ? PHASE_ENTERED : PHASE_DISCARDED;
+		if (call_settings.extras)
+			extras_add_at_entry(ctx);
+		work->call.phase = record_close(key, true) ? PHASE_ENTERED : PHASE_DISCARDED;
 	}
 	*saved = work->call;
 	return 0;
 }
 
 /* Emits an entry that was held, or never seen. */
-static __always_inline bool entry_release(void *ctx, __u32 key, struct workspace *work,
-					  struct task_struct *task, __u64 now)
+static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx, __u32 key,
+					  struct workspace *work, struct task_struct *task,
+					  __u64 now)
 {
 	struct record *kept = NULL, *record = record_of(work);
 
@@ -544,7 +203,9 @@ static __always_inline bool entry_release(void *ctx, __u32 key, struct workspace
 	}
 	record->time = work->call.start ?: now;
 	record->flags |= RECORD_BACKDATED;
-	return entry_submit(ctx, work);
+	if (call_settings.extras)
+		extras_add_at_exit(ctx);
+	return record_close(key, true);
 }
 
 /* Ends the call that the workspace has. */

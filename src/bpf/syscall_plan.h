@@ -15,6 +15,8 @@
 #define CALL_RECORD_MAX 32768
 #define CALL_VALUE_MAX 16384
 #define HELD_RECORD_MAX 3968 /* newer kernels allocate task storage only in small sizes */
+#define WORKSPACE_RECORD_MAX                                                                       \
+	(CALL_RECORD_MAX + EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
 #define STRING_MAX 4096
 
 /* The first three are scalars. */
@@ -116,10 +118,10 @@ enum signal_slot {
 /* Frozen, so that what is not asked for is dead code. */
 struct call_settings {
 	__u64 min_duration;
-	__u32 extras;
+	__u32 extras, extra_slots;
 	__u32 string_size;
 	__u16 source;
-	__u8 emits, counts, holds, only_failures, paths, joined;
+	__u8 emits, counts, holds, only_failures, joined;
 	__u8 has_command, follows_exec;
 
 	/* Where members lie in the kernel's structs. */
@@ -169,7 +171,7 @@ struct workspace {
 	__u32 size, limit;
 	__u8 faulted, overflowed;
 	__u64 record[CALL_RECORD_MAX / 8];
-	__u64 spare[EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK) / 8 + 8];
+	__u64 spare[(WORKSPACE_RECORD_MAX - CALL_RECORD_MAX) / 8 + 8];
 };
 
 _Static_assert(sizeof(((struct workspace *)0)->spare) > CALL_VALUE_MAX, "no room for a value");

@@ -125,7 +125,9 @@ struct call_join *call_join_new(struct arena *arena, const struct schema *entry,
 	join->duration = field_add(
 		&merger, (struct field){ "duration", &shape_duration, .role = ROLE_DURATION }, -1,
 		schema_find_role(merger.exit, ROLE_DURATION));
-	join->from_exit = field_add(&merger, (struct field){ CALL_FROM_EXIT, &shape_hex64, .role = ROLE_HIDDEN }, -1, -1);
+	join->from_exit = field_add(
+		&merger, (struct field){ CALL_FROM_EXIT, &shape_hex64, .role = ROLE_HIDDEN }, -1,
+		-1);
 	others_add(&merger, merger.entry, false);
 	others_add(&merger, merger.exit, true);
 	join->schema.fields = arena_copy(arena, fields, join->schema.field_count * sizeof(*fields));

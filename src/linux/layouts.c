@@ -84,7 +84,7 @@ SAME(fd_pair, MEMORY, fd_pair);
 SAME(fd_set, FD_SET, ints);
 SAME(cpus, MEMORY, cpus);
 
-/* Vectors and sockets. The groups are as bpf/syscall_values.h writes them. */
+/* Vectors and sockets. The groups are as bpf/syscall_lists.bpf.c writes them. */
 
 GROUP(vector, PART(iov_base, bytes), PART(iov_len, u64));
 LIST(vectors, vector);

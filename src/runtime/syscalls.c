@@ -3,14 +3,14 @@
 
 #include <string.h>
 
-#include "bpf/path_offsets.h"
 #include "runtime/maps.h"
 #include "runtime/path_offsets.h"
 
 #define COUNTS_MAX (1 << 18)
-#define IMAGES_MAX 8
 
-extern const struct bpf_image syscall_bpf_image, syscall_tasks_bpf_image;
+extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
+	syscall_lists_bpf_image, syscall_paths_bpf_image, syscall_stubs_bpf_image,
+	syscall_tasks_bpf_image, syscall_values_bpf_image;
 
 enum call_map {
 	MAP_SETTINGS,
@@ -24,6 +24,7 @@ enum call_map {
 };
 
 typedef VECTOR(struct binding) binding_vector;
+typedef VECTOR(const struct bpf_image *) image_vector;
 
 static const struct field signal_fields[SIGNAL_SLOTS] = {
 	[SIGNAL_NUMBER] = { "signal", .shape = &shape_signal },
@@ -202,13 +203,13 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	struct call_settings settings = {
 		.min_duration = options->min_duration,
 		.extras = options->extras,
+		.extra_slots = __builtin_popcount(options->extras),
 		.string_size = source->string_size,
 		.source = source->source.id,
 		.emits = options->summary != SUMMARY_ONLY,
 		.counts = source->has_counts,
 		.holds = source->schema_options.held,
 		.only_failures = options->only_failures,
-		.paths = options->paths,
 		.joined = options->joined,
 		.has_command = tracer_options(source->tracer)->scope.command != NULL,
 	};
@@ -221,18 +222,40 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 				   sizeof(struct count),
 				   settings.counts ? COUNTS_MAX : 1,
 				   BPF_F_NO_PREALLOC };
-	const struct path_offsets none = {};
 
 	TRY(offsets_find(btf, &settings));
 	TRY(plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
-	TRY(options->paths ? path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd)
-			   : frozen_map_new("path_offsets", &none, sizeof(none),
-					    &maps[MAP_PATH_OFFSETS].fd));
+	if (options->paths)
+		TRY(path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd));
 	TRY(kernel_map_new(&workspaces, &maps[MAP_WORKSPACES].fd));
 	TRY(task_storage_new("call_states", sizeof(struct call_state), &maps[MAP_STATES].fd));
 	TRY(task_storage_new("held_entries", HELD_RECORD_MAX, &maps[MAP_HELD].fd));
 	return kernel_map_new(&counts, &maps[MAP_COUNTS].fd);
+}
+
+static image_vector images_choose(const struct syscall_options *options)
+{
+	const struct bpf_image *const *others = options->gate ? options->gate->images : NULL;
+	const struct bpf_image *own[] = {
+		&syscall_bpf_image,
+		&syscall_values_bpf_image,
+		&syscall_lists_bpf_image,
+		&syscall_tasks_bpf_image,
+		options->paths ? &syscall_paths_bpf_image : NULL,
+		options->summary != SUMMARY_NONE ? &syscall_counts_bpf_image : NULL,
+		options->extras ? &syscall_extras_bpf_image : NULL,
+		&syscall_stubs_bpf_image,
+	};
+	image_vector images = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+		if (own[i])
+			vector_push(&images, own[i]);
+	for (; others && *others; others++)
+		vector_push(&images, *others);
+	vector_push(&images, NULL);
+	return images;
 }
 
 static struct sonde_error *programs_attach(struct syscall_source *source,
@@ -240,8 +263,6 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 					   const struct binding maps[MAP_COUNT])
 {
 	const struct syscall_gate *gate = options->gate ?: &(const struct syscall_gate){};
-	const struct bpf_image *images[IMAGES_MAX] = { &syscall_bpf_image,
-						       &syscall_tasks_bpf_image };
 	bool emits = options->summary != SUMMARY_ONLY;
 	const struct {
 		const char *tracepoint, *entry;
@@ -256,9 +277,8 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 					emits && options->exits },
 	};
 	AUTO_VECTOR binding_vector bindings = {};
+	AUTO_VECTOR image_vector images = images_choose(options);
 
-	for (size_t i = 0; gate->images && gate->images[i] && i + 3 < IMAGES_MAX; i++)
-		images[i + 2] = gate->images[i];
 	/* The first of a name counts, and a gate that names files has the real offsets. */
 	for (size_t i = 0; i < gate->binding_count; i++)
 		vector_push(&bindings, gate->bindings[i]);
@@ -270,7 +290,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 			.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
 			.code = programs[i].code,
 			.entry = programs[i].code ? NULL : programs[i].entry,
-			.images = images,
+			.images = images.items,
 			.bindings = bindings.items,
 			.binding_count = bindings.count,
 		};

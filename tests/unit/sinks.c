@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <signal.h>
 
+#include "linux/call_join.h"
 #include "linux/constants.h"
 
 static const struct field read_fields[] = {
@@ -12,6 +13,7 @@ static const struct field read_fields[] = {
 	{ .name = "fd_path", .shape = &shape_string, .role = ROLE_PATH, .about = 0 },
 	{ .name = "ret", .shape = &shape_s64, .role = ROLE_RESULT },
 	{ .name = "duration", .shape = &shape_duration, .role = ROLE_DURATION },
+	{ .name = CALL_FROM_EXIT, .shape = &shape_hex64, .role = ROLE_HIDDEN },
 };
 static const struct schema call = SCHEMA(EVENT_CALL, "read", NULL, read_fields);
 static const struct schema blocked = SCHEMA(EVENT_CALL_BLOCKED, "read", NULL, read_fields);
@@ -40,6 +42,7 @@ static void calls_deliver(struct sink *sink)
 	builder.record->cut |= BIT(1);
 	builder_set_int(&builder, 3, 99);
 	builder_set_int(&builder, 4, 9500);
+	builder_set_int(&builder, 5, BIT(1));
 	deliver(sink, &continued);
 	set_fault(1, 0);
 	builder_set_int(&builder, 3, -14);

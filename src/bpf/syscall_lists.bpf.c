@@ -1,88 +1,12 @@
-/*
- * Kernel side: copies what a system call's arguments point to into a record.
- *
- * The routines are global, so that the verifier checks each only once, and find their workspace
- * by its key. Those named put_*() append to the record and return an enum value_state.
- * The kernel allows eight frames, and a vector of a message in an mmsghdr takes the last of them.
- */
-#pragma once
+/* Copies the arguments of system calls that are lists: argv, iovecs, messages and sets. */
+#include "bpf/syscall_work.h"
 
-#include "bpf/path.h"
-#include "bpf/syscall_plan.h"
-
-#define STRINGS_MAX 64 /* for one call of put_some_strings() */
-#define STRING_RUNS_MAX 16
+#define STRINGS_MAX 32 /* for one call of put_some_strings() */
+#define STRING_RUNS_MAX 32
 #define VECTORS_MAX 32
 #define MESSAGES_MAX 8
 #define CONTROLS_MAX 4
 #define FD_SET_WORDS 32
-#define SOCKADDR_MAX 128
-#define PATH_RUNS_MAX 64
-#define AT_FDCWD (-100)
-
-/* Enough for every item that closes a value which met the record's limit. */
-#define ITEM_RESERVE 128
-
-extern const volatile struct call_settings call_settings;
-extern struct bpf_map workspaces;
-
-/* The members of a msghdr and an mmsghdr each take a word, in both ABIs. */
-enum message_word {
-	MESSAGE_NAME,
-	MESSAGE_NAME_SIZE,
-	MESSAGE_VECTORS,
-	MESSAGE_VECTOR_COUNT,
-	MESSAGE_CONTROL,
-	MESSAGE_CONTROL_SIZE,
-	MESSAGE_FLAGS,
-	MESSAGE_LENGTH,
-	MESSAGE_WORDS,
-};
-
-static __always_inline struct workspace *workspace_of(__u32 key)
-{
-	return bpf_map_lookup_elem(&workspaces, &key);
-}
-
-#define WORKSPACE(name, key)                                                                       \
-	struct workspace *name = workspace_of(key);                                                \
-	if (!name)                                                                                 \
-	return VALUE_FAULT
-
-static __always_inline struct record *record_of(struct workspace *work)
-{
-	return (struct record *)work->record;
-}
-
-static __always_inline __u64 masked(__u64 value, __u64 count)
-{
-	OPAQUE(value);
-	return value & (count - 1);
-}
-
-static __always_inline __u64 smaller(__u64 a, __u64 b)
-{
-	return a < b ? a : b;
-}
-
-static __always_inline char *record_at(struct workspace *work, __u32 offset)
-{
-	return (char *)work->record + masked(offset, CALL_RECORD_MAX);
-}
-
-/* `size`, or what the record has room for if that is less. */
-static __always_inline __u64 room_for(struct workspace *work, __u64 size)
-{
-	__u32 used = work->size + ITEM_RESERVE;
-	__u64 room = used < work->limit ? work->limit - used : 0;
-
-	if (size > room) {
-		work->overflowed = true;
-		size = room;
-	}
-	OPAQUE(size);
-	return size > CALL_VALUE_MAX ? CALL_VALUE_MAX : size;
-}
 
 static __always_inline bool record_is_full(struct workspace *work)
 {
@@ -90,22 +14,6 @@ static __always_inline bool record_is_full(struct workspace *work)
 		return false;
 	work->overflowed = true;
 	return true;
-}
-
-static __always_inline int fault_at(struct workspace *work, __u64 address)
-{
-	work->faulted |= address != 0;
-	return VALUE_FAULT;
-}
-
-/* A pointer or long of the call's ABI. Returns false if it cannot be read. */
-static __always_inline bool word_read(struct workspace *work, __u64 base, __u64 index, __u64 *word)
-{
-	__u64 size = work->call.word_size & 12;
-
-	*word = 0;
-	OPAQUE(size);
-	return size <= 8 && !bpf_probe_read_user(word, size, (char *)base + index * size);
 }
 
 static __always_inline __u32 item_open(struct workspace *work)
@@ -139,34 +47,6 @@ static __always_inline void item_finish(struct workspace *work, __u32 start, int
 		work->size = start + sizeof(struct item) + sizeof(address);
 	}
 	item_close(work, start, state);
-}
-
-static __always_inline int memory_append(struct workspace *work, __u64 address, __u64 size,
-					 __u64 limit)
-{
-	__u64 kept = room_for(work, smaller(size, limit));
-
-	if (!address || bpf_probe_read_user(record_at(work, work->size), kept, (void *)address))
-		return fault_at(work, address);
-	work->size += kept;
-	return kept < size ? VALUE_CUT : VALUE_WHOLE;
-}
-
-static __always_inline int string_append(struct workspace *work, __u64 address)
-{
-	/* One byte past the limit tells a string that just fits from one that does not. */
-	__u64 limit = room_for(work, STRING_MAX);
-	long size =
-		bpf_probe_read_user_str(record_at(work, work->size), limit + 2, (void *)address);
-
-	if (size < 0)
-		return fault_at(work, address);
-
-	/* The NUL is counted, but by older kernels not that of an empty string. */
-	__u64 length = size - !!size;
-
-	work->size += smaller(length, limit);
-	return length > limit ? VALUE_CUT : VALUE_WHOLE;
 }
 
 static __always_inline void item_memory(struct workspace *work, __u64 address, __u64 size,
@@ -413,52 +293,4 @@ VERIFIED_ONCE(3) int put_fd_set(__u32 key, __u64 set, __u64 count)
 			return state;
 	}
 	return count > FD_SET_WORDS * 32 ? VALUE_CUT : VALUE_WHOLE;
-}
-
-VERIFIED_ONCE(1) int walk_further(__u32 key)
-{
-	struct workspace *work = workspace_of(key);
-
-	return call_settings.paths && work && path_continue((struct path_walk *)work->spare, 4);
-}
-
-/* `path` is the address of a struct path. */
-VERIFIED_ONCE(2) int put_walked_path(__u32 key, __u64 path)
-{
-	WORKSPACE(work, key);
-	struct path_walk *walk = (struct path_walk *)work->spare;
-
-	if (!call_settings.paths || !path_begin(walk, path))
-		return VALUE_ABSENT;
-#pragma nounroll
-	for (int i = 0; i < PATH_RUNS_MAX && walk_further(key); i++)
-		;
-
-	__u64 room = room_for(work, PATH_SIZE);
-	__u32 length = path_copy(walk, record_at(work, work->size), room);
-
-	work->size += smaller(length, room);
-	return length > room ? VALUE_CUT : VALUE_WHOLE;
-}
-
-/* Fills a slot with the name of a descriptor, or of where a path starts. */
-static __always_inline int path_append(__u32 key, enum capture capture, __u64 argument)
-{
-	char first = 0;
-
-	if (!call_settings.paths)
-		return VALUE_ABSENT;
-	if (capture == CAPTURE_START_PATH) {
-		/* A path that cannot be read yet may turn out to be relative. */
-		bpf_probe_read_user(&first, 1, (void *)argument);
-		if (first == '/' || !argument)
-			return VALUE_ABSENT;
-		return put_walked_path(key, path_of_working_directory());
-	}
-	if (capture == CAPTURE_DIRFD_PATH && (int)argument == AT_FDCWD)
-		return put_walked_path(key, path_of_working_directory());
-
-	__u64 file = file_of_descriptor(argument);
-
-	return file ? put_walked_path(key, file + path_offsets.file_path) : VALUE_ABSENT;
 }

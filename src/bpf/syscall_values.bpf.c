@@ -1,0 +1,189 @@
+/* Runs the steps of a system call's plan, each of which fills a slot of the record. */
+#include <asm/errno.h>
+
+#include "bpf/syscall_registers.h"
+
+#define ERESTART_RESTARTBLOCK 516
+
+static __always_inline __u64 widened(__u64 value, const struct step *step)
+{
+	value <<= step->shift;
+	return step->is_signed ? (__u64)((__s64)value >> step->shift) : value >> step->shift;
+}
+
+static __always_inline __u64 step_count(struct workspace *work, const struct step *step)
+{
+	__u64 given = argument_of(&work->call, step->source);
+	__u32 pointed;
+
+	switch (step->length) {
+	case LENGTH_ARGUMENT:
+		return (__u32)given;
+	case LENGTH_RESULT:
+		return smaller(work->result, given);
+	case LENGTH_POINTED:
+		bpf_probe_read_user(&pointed, sizeof(pointed), (void *)given);
+		return smaller(pointed, work->call.room);
+	}
+	return 1;
+}
+
+/* VALUE_WHOLE if there is something to read. */
+static __always_inline int output_state(const struct step *step, __s64 result)
+{
+	bool written = !is_failure(result);
+
+	if (step->written == WRITTEN_IF_POSITIVE)
+		written = result > 0;
+	else if (step->written == WRITTEN_IF_INTERRUPTED)
+		written = result == -ERESTART_RESTARTBLOCK;
+	return written ? VALUE_WHOLE : result == -EFAULT ? VALUE_FAULT : VALUE_ABSENT;
+}
+
+/* Appends what a step captures. An integer goes to `work->integer` instead. */
+static __always_inline int step_append(__u32 key, struct workspace *work, const struct step *step)
+{
+	__u64 argument = argument_of(&work->call, step->argument), value = 0;
+
+	switch (step->capture) {
+	case CAPTURE_STRING:
+		return string_append(work, argument);
+	case CAPTURE_INT:
+		work->integer = widened(argument, step);
+		return VALUE_WHOLE;
+	case CAPTURE_NUMBER:
+		work->integer = (int)work->call.number;
+		return VALUE_WHOLE;
+	case CAPTURE_REGISTERS:
+		bpf_probe_read_kernel(record_at(work, work->size),
+				      SYSCALL_ARGUMENTS * sizeof(value), work->call.arguments);
+		work->size += SYSCALL_ARGUMENTS * sizeof(value);
+		return VALUE_WHOLE;
+	case CAPTURE_POINTED_INT:
+		if (bpf_probe_read_user(&value, smaller(masked(step->unit, 16), 8),
+					(void *)argument))
+			return fault_at(work, argument);
+		work->integer = widened(value, step);
+		if (step->is_room)
+			work->call.room = value;
+		return VALUE_WHOLE;
+	case CAPTURE_NAME_ROOM:
+		if (word_read(work, argument, MESSAGE_NAME_SIZE, &value))
+			work->call.room = smaller((__u32)value, SOCKADDR_MAX);
+		return VALUE_ABSENT;
+	case CAPTURE_STRINGS:
+		work->call.string_count = 0;
+		return put_strings(key, argument);
+	case CAPTURE_RESULT_PATH:
+		return put_place(key, CAPTURE_FD_PATH, work->result);
+	case CAPTURE_FD_PATH:
+	case CAPTURE_DIRFD_PATH:
+	case CAPTURE_START_PATH:
+		return put_place(key, step->capture, argument);
+	}
+
+	__u64 count = step_count(work, step);
+
+	work->budget = step->is_output ? (__u64)work->result : ~0ULL;
+	switch (step->capture) {
+	case CAPTURE_MEMORY:
+		return memory_append(work, argument, count * step->unit, step->limit);
+	case CAPTURE_VECTORS:
+		return put_vectors(key, argument, count);
+	case CAPTURE_MESSAGE:
+		return put_message(key, argument, step->is_output);
+	case CAPTURE_MESSAGES:
+		return put_messages(key, argument, count, step->is_output);
+	case CAPTURE_FD_SET:
+		return put_fd_set(key, argument, count);
+	}
+	return VALUE_ABSENT;
+}
+
+/* Fills a slot and sets its state. Returns whether a page was missing. */
+VERIFIED_ONCE(3) int slot_fill(__u32 key, __u32 number, __u32 slot)
+{
+	WORKSPACE(work, key);
+	const struct step *step = step_at(number);
+	struct record *record = record_of(work);
+	__u32 start = work->size;
+	int state = step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
+
+	if (step->if_bits && !(argument_of(&work->call, step->if_argument) & step->if_bits))
+		state = VALUE_ABSENT;
+	work->faulted = false;
+	if (state == VALUE_WHOLE)
+		state = step_append(key, work, step);
+	if (slot >= PLAN_SLOTS_MAX)
+		return false;
+
+	__u64 bit = 1ULL << slot, value = SLOT(start, work->size - start);
+
+	if (state & VALUE_FAULT) {
+		work->size = start;
+		value = state == VALUE_FAULT ? argument_of(&work->call, step->argument) : 0;
+	} else if (step->capture <= CAPTURE_POINTED_INT) {
+		value = work->integer;
+	}
+	*slot_at(work, slot) = value;
+	record->fault = (record->fault & ~bit) | (__u64)(state & 1) << slot;
+	record->cut = (record->cut & ~bit) | (__u64)(state >> 1 & 1) << slot;
+	return work->faulted;
+}
+
+VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
+{
+	struct workspace *work = workspace_of(key);
+	__u32 unread = 0;
+
+	if (!work)
+		return 0;
+#pragma nounroll
+	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++) {
+		const struct step *step = step_at(first + i);
+
+		OPAQUE(count);
+		if (i >= count)
+			break;
+		if (step->capture == CAPTURE_INT && !step->if_bits)
+			*slot_at(work, step->slot) =
+				widened(argument_of(&work->call, step->argument), step);
+		else
+			unread |= slot_fill(key, first + i, step->slot) << i;
+	}
+	return (int)unread;
+}
+
+/*
+ * After a successful exec the old memory is gone, but the new stack has the path and argv. A
+ * script's interpreter has longer arguments, and a path from a descriptor is rewritten there.
+ */
+static __always_inline __u32 exec_relocate(struct workspace *work, const struct step *step)
+{
+	__u64 mm = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_mm), count;
+	__u64 stack = KERNEL_READ(__u64, mm, call_settings.mm_start_stack);
+	__u64 *argument = &work->call.arguments[masked(step->argument, 8)];
+
+	if (step->capture == CAPTURE_STRING) {
+		*argument = KERNEL_READ(__u64, mm, call_settings.mm_env_end);
+		return !step->argument || (int)work->call.arguments[0] == AT_FDCWD;
+	}
+	work->call.word_size = call_is_compat(bpf_get_current_task_btf()) ? 4 : 8;
+	*argument = stack + work->call.word_size;
+	return word_read(work, stack, 0, &count) && count == work->call.string_count;
+}
+
+/* The kernel has read the inputs by now, so their pages are in memory. */
+VERIFIED_ONCE(2) int step_repeat(__u32 key, __u32 position)
+{
+	WORKSPACE(work, key);
+	const struct plan *plan = plan_at(work->call.plan);
+	__u32 number = plan->first_step + position;
+	const struct step *step = step_at(number);
+
+	if (!(work->call.unread >> position & 1) || step->late_slot == NO_SLOT)
+		return 0;
+	if (plan->flags & PLAN_EXECUTES && !work->result && !exec_relocate(work, step))
+		return 0;
+	return slot_fill(key, number, step->late_slot);
+}

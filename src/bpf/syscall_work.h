@@ -1,0 +1,171 @@
+/*
+ * Kernel side: what the parts of the capture of system calls share.
+ *
+ * Most routines are verified only once, and so take no pointers: they find their workspace by its
+ * key. Those named put_*() append to its record and return an enum value_state. The kernel allows
+ * eight frames, and a vector of a message in an mmsghdr takes the last of them.
+ */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/syscall_plan.h"
+
+#define ERRNO_MAX 4095
+#define AT_FDCWD (-100)
+#define SOCKADDR_MAX 128
+
+/* Enough for every item that closes a value which met the record's limit. */
+#define ITEM_RESERVE 128
+
+extern const volatile struct call_settings call_settings;
+extern const struct call_plans call_plans;
+extern struct bpf_map workspaces;
+
+/* The members of a msghdr and an mmsghdr each take a word, in both ABIs. */
+enum message_word {
+	MESSAGE_NAME,
+	MESSAGE_NAME_SIZE,
+	MESSAGE_VECTORS,
+	MESSAGE_VECTOR_COUNT,
+	MESSAGE_CONTROL,
+	MESSAGE_CONTROL_SIZE,
+	MESSAGE_FLAGS,
+	MESSAGE_LENGTH,
+	MESSAGE_WORDS,
+};
+
+/* syscall_values.bpf.c. The first returns a mask of the steps that met a missing page. */
+int steps_run(__u32 key, __u32 first, __u32 count);
+int step_repeat(__u32 key, __u32 position);
+
+/* syscall_lists.bpf.c */
+int put_strings(__u32 key, __u64 array);
+int put_vectors(__u32 key, __u64 array, __u64 count);
+int put_message(__u32 key, __u64 message, __u64 is_output);
+int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output);
+int put_fd_set(__u32 key, __u64 set, __u64 count);
+
+/* Even dead code takes time to load, so syscall_stubs.bpf.c stands in where these are not used. */
+int put_place(__u32 key, __u32 capture, __u64 argument);
+int call_count(__u32 key, __u64 duration);
+int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx);
+int extras_add_at_exit(struct bpf_raw_tracepoint_args *ctx);
+
+static __always_inline __u32 workspace_key(bool at_exit)
+{
+	return bpf_get_smp_processor_id() * WORKSPACES_PER_CPU + at_exit;
+}
+
+static __always_inline struct workspace *workspace_of(__u32 key)
+{
+	return bpf_map_lookup_elem(&workspaces, &key);
+}
+
+#define WORKSPACE(name, key)                                                                       \
+	struct workspace *name = workspace_of(key);                                                \
+	if (!name)                                                                                 \
+	return VALUE_FAULT
+
+static __always_inline struct record *record_of(struct workspace *work)
+{
+	return (struct record *)work->record;
+}
+
+static __always_inline __u64 masked(__u64 value, __u64 count)
+{
+	OPAQUE(value);
+	return value & (count - 1);
+}
+
+static __always_inline __u64 smaller(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
+}
+
+static __always_inline bool is_failure(__s64 result)
+{
+	return (__u64)result >= (__u64)-ERRNO_MAX;
+}
+
+static __always_inline const struct plan *plan_at(__u32 number)
+{
+	return &call_plans.plans[masked(number, PLANS_MAX)];
+}
+
+static __always_inline const struct step *step_at(__u32 number)
+{
+	return &call_plans.steps[masked(number, STEPS_MAX)];
+}
+
+static __always_inline __u64 argument_of(const struct call_state *call, __u32 position)
+{
+	return call->arguments[masked(position, 8)];
+}
+
+static __always_inline __u64 *slot_at(struct workspace *work, __u32 slot)
+{
+	return &record_of(work)->slots[masked(slot, PLAN_SLOTS_MAX)];
+}
+
+static __always_inline char *record_at(struct workspace *work, __u32 offset)
+{
+	return (char *)work->record + masked(offset, CALL_RECORD_MAX);
+}
+
+/* `size`, or what the record has room for if that is less. */
+static __always_inline __u64 room_for(struct workspace *work, __u64 size)
+{
+	__u32 used = work->size + ITEM_RESERVE;
+	__u64 room = used < work->limit ? work->limit - used : 0;
+
+	if (size > room) {
+		work->overflowed = true;
+		size = room;
+	}
+	OPAQUE(size);
+	return size > CALL_VALUE_MAX ? CALL_VALUE_MAX : size;
+}
+
+static __always_inline int fault_at(struct workspace *work, __u64 address)
+{
+	work->faulted |= address != 0;
+	return VALUE_FAULT;
+}
+
+/* A pointer or long of the call's ABI. Returns false if it cannot be read. */
+static __always_inline bool word_read(struct workspace *work, __u64 base, __u64 index, __u64 *word)
+{
+	__u64 size = work->call.word_size & 12;
+
+	*word = 0;
+	OPAQUE(size);
+	return size <= 8 && !bpf_probe_read_user(word, size, (char *)base + index * size);
+}
+
+static __always_inline int memory_append(struct workspace *work, __u64 address, __u64 size,
+					 __u64 limit)
+{
+	__u64 kept = room_for(work, smaller(size, limit));
+
+	if (!address || bpf_probe_read_user(record_at(work, work->size), kept, (void *)address))
+		return fault_at(work, address);
+	work->size += kept;
+	return kept < size ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static __always_inline int string_append(struct workspace *work, __u64 address)
+{
+	/* One byte past the limit tells a string that just fits from one that does not. */
+	__u64 limit = room_for(work, STRING_MAX);
+	long size =
+		bpf_probe_read_user_str(record_at(work, work->size), limit + 2, (void *)address);
+
+	if (size < 0)
+		return fault_at(work, address);
+
+	/* The NUL is counted, but by older kernels not that of an empty string. */
+	__u64 length = size - !!size;
+
+	work->size += smaller(length, limit);
+	return length > limit ? VALUE_CUT : VALUE_WHOLE;
+}

@@ -272,6 +272,8 @@ static void outcome_write(struct printer *printer, struct buffer *out, const str
 			put_literal(out, ",\"error\":");
 			escape_json_name(out, name);
 		}
+	} else if (result.state == VALUE_FAULT) {
+		put_literal(out, ",\"ret\":null");
 	}
 	if (duration.state == VALUE_WHOLE) {
 		put_literal(out, ",\"duration_ns\":");

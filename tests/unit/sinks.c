@@ -133,6 +133,17 @@ static void json_has_one_object_for_each_event(void **state)
 		"{\"summary\":{\"events\":5,\"lost\":3}}\n");
 }
 
+static void a_lost_result_is_not_a_call_that_never_returned(void **state)
+{
+	struct sink *sink = started(json_sink_new(capture_open()));
+
+	(void)state;
+	event_start(&call);
+	set_fault(3, 0);
+	deliver(sink, &call);
+	assert_non_null(strstr(captured(sink), "\"fields\":{},\"ret\":null}"));
+}
+
 static const struct field sum_fields[] = {
 	{ .name = "$comm", .shape = &shape_string },
 	{ .name = "$ustack", .shape = &shape_user_stack },
@@ -362,6 +373,7 @@ int main(void)
 		cmocka_unit_test(calls_are_perf_traces_lines),
 		cmocka_unit_test(probes_are_bccs_columns),
 		cmocka_unit_test(json_has_one_object_for_each_event),
+		cmocka_unit_test(a_lost_result_is_not_a_call_that_never_returned),
 		cmocka_unit_test(aggregates_are_tables_and_histograms),
 		cmocka_unit_test(folded_stacks_start_at_the_root),
 		cmocka_unit_test(selection_comes_before_the_tally),

@@ -33,9 +33,3 @@ struct text_options columns_text_options(const struct column_settings *settings)
 		text.time = TIME_CLOCK;
 	return text;
 }
-
-struct sink *columns_stages_new(const struct column_settings *settings, struct sink *sink)
-{
-	return select_stage_new(&settings->selection,
-				settings->tally ? tally_stage_new(sink) : sink);
-}

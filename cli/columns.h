@@ -13,6 +13,3 @@ struct column_settings {
 extern const struct option_row column_rows[];
 
 struct text_options columns_text_options(const struct column_settings *settings);
-
-/* Puts the stages that select and count before a sink. */
-struct sink *columns_stages_new(const struct column_settings *settings, struct sink *sink);

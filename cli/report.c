@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "call_options.h"
 #include "columns.h"
-#include "eval/eval.h"
 #include "recording/scope.h"
+#include "sinks/chain.h"
 #include "status.h"
 #include "tracing.h"
 
@@ -182,30 +182,16 @@ static struct sonde_error *time_parse(const char *option, const char *text,
 	return NULL;
 }
 
-/* A name that is neither recorded nor a system call is a slip, and not a wish for no output. */
 static struct sonde_error *names_join(struct arena *arena, struct string_list list,
 				      const struct contents *contents, const char **names)
 {
 	struct string_list items = list_items(arena, list);
 
-	for (size_t i = 0; i < items.count; i++) {
-		const char *item = items.items[i] + (*items.items[i] == '!');
-		bool is_known = !*item;
-		struct syscall_set calls;
-
-		item += strncmp(item, "trace=", strlen("trace=")) ? 0 : strlen("trace=");
-		for (size_t j = 0; j < contents->count && !is_known; j++)
-			is_known = schema_is_listed(contents->schemas[j], item);
-
-		AUTO_ERROR struct sonde_error *error =
-			is_known ? NULL : syscall_select(item, &calls);
-
-		if (error)
-			return error_new(ERROR_USAGE, "%s, and no such event was recorded",
-					 error->message);
+	for (size_t i = 0; i < items.count; i++)
 		*names = i ? arena_printf(arena, "%s,%s", *names, items.items[i]) : items.items[i];
-	}
-	return list.count && !items.count ? error_new(ERROR_USAGE, "-e needs a name") : NULL;
+	if (items.count)
+		return scope_names_check(*names, contents->schemas, contents->count);
+	return list.count ? error_new(ERROR_USAGE, "-e needs a name") : NULL;
 }
 
 static struct sonde_error *scope_parse(struct invocation *invocation, const struct stream *stream,
@@ -282,28 +268,30 @@ static struct sonde_error *settings_check(const struct report_settings *settings
 	return NULL;
 }
 
-/* Each stage goes in front of those that come after it. */
 static struct sonde_error *stages_add(struct invocation *invocation,
 				      const struct contents *contents, struct sink **sink)
 {
 	const struct report_settings *settings = invocation->settings;
 	enum output_format format = settings->output.format;
 	struct call_flags flags = settings->calls;
-	struct call_selection selection;
+	struct chain chain = {
+		.filter = flags.filter,
+		.selection = settings->columns.selection,
+		.summary = call_flags_summarise(&flags),
+		.with_calls = flags.with_summary,
+		.errno_summary = flags.errno_summary,
+		.tally = settings->columns.tally,
+		.notes = invocation->notes,
+	};
+	bool shows_blocked = format == FORMAT_TEXT && !flags.filter && !flags.only_failures &&
+			     !flags.min_duration;
 
 	/* The scope has the list, which may name events that are no calls. */
 	flags.lists.count = 0;
-	TRY(call_flags_select(&flags, invocation->arena, &selection, NULL));
-	if (call_flags_summarise(&flags))
-		*sink = call_summary_stage_new(flags.with_summary, flags.errno_summary, *sink);
-	*sink = columns_stages_new(&settings->columns, *sink);
-	if (flags.filter)
-		TRY(filter_stage_new(flags.filter, invocation->notes, *sink, sink));
+	TRY(call_flags_select(&flags, invocation->arena, &chain.call_selection, NULL));
 	if (contents->has_calls && format != FORMAT_CTF)
-		*sink = call_join_stage_new(format == FORMAT_TEXT && !flags.filter &&
-						    !flags.only_failures && !flags.min_duration,
-					    call_select_stage_new(&selection, *sink));
-	return NULL;
+		chain.calls = shows_blocked ? CHAIN_CALLS_BLOCKED_TOO : CHAIN_CALLS_JOINED;
+	return chain_build(&chain, sink);
 }
 
 static struct sonde_error *report_run(struct invocation *invocation)

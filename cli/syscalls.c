@@ -5,6 +5,7 @@
 #include "call_options.h"
 #include "runtime/probes.h"
 #include "runtime/syscalls.h"
+#include "sinks/chain.h"
 #include "tracing.h"
 
 enum call_graph {
@@ -166,19 +167,22 @@ static struct syscall_options source_options(const struct invocation *invocation
 	};
 }
 
-static struct sink *stages_new(const struct syscalls_settings *settings,
-			       const char *const *only_paths, struct sink *sink)
+static struct sonde_error *stages_add(const struct syscalls_settings *settings,
+				      const char *const *only_paths, struct sink **sink)
 {
 	const struct call_flags *flags = &settings->calls;
-	struct call_selection by_path = { .only_paths = only_paths,
-					  .hide_paths = only_paths && !settings->paths };
+	bool records = settings->tracing.output.format == FORMAT_CTF;
+	struct chain chain = {
+		.calls = records ? CHAIN_CALLS_APART : CHAIN_CALLS_BLOCKED_TOO,
+		.call_selection = { .only_paths = only_paths,
+				    .hide_paths = only_paths && !settings->paths },
+		.selection = { .max_events = settings->max_events },
+		.summary = call_flags_summarise(flags) && !kernel_summarises(settings),
+		.with_calls = flags->with_summary,
+		.errno_summary = flags->errno_summary,
+	};
 
-	sink = select_stage_new(&(struct selection){ .max_events = settings->max_events }, sink);
-	if (settings->tracing.output.format == FORMAT_CTF)
-		return call_patch_stage_new(sink);
-	if (call_flags_summarise(flags) && !kernel_summarises(settings))
-		sink = call_summary_stage_new(flags->with_summary, flags->errno_summary, sink);
-	return call_join_stage_new(true, call_select_stage_new(&by_path, sink));
+	return chain_build(&chain, sink);
 }
 
 static struct sonde_error *syscalls_run(struct invocation *invocation)
@@ -214,7 +218,7 @@ static struct sonde_error *syscalls_run(struct invocation *invocation)
 				   &(struct attach_options){ .calls = &calls })
 		   : syscalls_add(tracing.tracer, &calls, NULL));
 	TRY(tracing_open_output(&tracing, &output));
-	tracing.sink = stages_new(settings, selection.only_paths, tracing.sink);
+	TRY(stages_add(settings, selection.only_paths, &tracing.sink));
 	return tracing_run(&tracing);
 }
 

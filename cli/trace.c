@@ -5,11 +5,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "bpf/config.h"
-#include "calls/calls.h"
 #include "columns.h"
 #include "lang/probe_file.h"
 #include "runtime/probes.h"
 #include "runtime/syscalls.h"
+#include "sinks/chain.h"
 #include "tracing.h"
 
 /* Fewer places than this attach too quickly for a count to be read. */
@@ -224,6 +224,10 @@ static struct sonde_error *settings_check(const struct invocation *invocation,
 	if (settings->tracing.output.format == FORMAT_FOLDED && !has_stacks &&
 	    !traits->has_aggregates)
 		return error_new(ERROR_USAGE, "--format folded needs stacks: add -K or -U");
+	if (settings->tracing.output.format == FORMAT_FOLDED && traits->has_histograms)
+		return error_new(
+			ERROR_USAGE,
+			"--format folded needs one number for each stack, which hist() does not give; use count() or sum()");
 	return NULL;
 }
 
@@ -262,11 +266,13 @@ static struct sonde_error *trace_run(struct invocation *invocation)
 	TRY(tracer_prepare(&tracing, &traits));
 	TRY(probes_attach(probes, tracing.tracer, &attach));
 	TRY(tracing_open_output(&tracing, &output));
-	tracing.sink = columns_stages_new(&settings->columns, tracing.sink);
+
+	struct chain chain = { .selection = settings->columns.selection,
+			       .tally = settings->columns.tally };
 
 	if (traits.has_calls)
-		tracing.sink = records ? call_patch_stage_new(tracing.sink)
-				       : call_join_stage_new(false, tracing.sink);
+		chain.calls = records ? CHAIN_CALLS_APART : CHAIN_CALLS_JOINED;
+	TRY(chain_build(&chain, &tracing.sink));
 	return tracing_run(&tracing);
 }
 

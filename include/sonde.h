@@ -80,6 +80,7 @@ struct sonde_options {
 	const char *message;	  /* a part of the message */
 	uint64_t duration_ns;	  /* the least, of a system call */
 	uint64_t max_events;
+	uint64_t begin_ns, end_ns; /* since the start of a recording */
 
 	uint64_t string_size, buffer_size, max_stack, max_probes, interval_ns;
 	const char *const *headers;	 /* -I */

@@ -148,6 +148,10 @@ def syscalls(
 
 def read(
     folder: _Text, /, *,
+    pid: _Ids | None = ...,
+    tid: _Ids | None = ...,
+    begin: float | None = ...,
+    end: float | None = ...,
     calls: _Text | None = ...,
     filter: _Text | None = ...,
     path: _Texts | None = ...,

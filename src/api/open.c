@@ -1,11 +1,10 @@
 /* Makes a handle: its source, and the stages between that and its queue. */
 #include "api/handle.h"
-#include "calls/calls.h"
-#include "eval/eval.h"
 #include "recording/reader.h"
+#include "recording/scope.h"
 #include "runtime/probes.h"
 #include "runtime/syscalls.h"
-#include "sinks/sinks.h"
+#include "sinks/chain.h"
 
 #define ANY_SUMMARY (SONDE_SUMMARY | SONDE_WITH_SUMMARY | SONDE_ERRNO_SUMMARY)
 
@@ -112,30 +111,28 @@ static struct syscall_options calls_of(const struct sonde_options *options)
 	};
 }
 
-static void selection_add(struct sonde *sonde)
+static struct chain chain_of(const struct sonde *sonde)
 {
 	const struct sonde_options *options = &sonde->options;
 
-	if (options->flags & SONDE_AGGREGATE)
-		sonde->stages = tally_stage_new(sonde->stages);
-	sonde->stages = select_stage_new(
-		&(struct selection){ options->name, options->message, options->max_events },
-		sonde->stages);
-}
-
-static void summary_add(struct sonde *sonde)
-{
-	enum syscall_summary summary = summary_of(&sonde->options);
-
-	if (summary != SUMMARY_NONE)
-		sonde->stages = call_summary_stage_new(summary == SUMMARY_TOO,
-						       sonde->options.flags & SONDE_ERRNO_SUMMARY,
-						       sonde->stages);
+	return (struct chain){
+		.calls = CHAIN_CALLS_JOINED,
+		.call_selection = { .only_paths = options->paths },
+		.selection = { .name = options->name,
+			       .message = options->message,
+			       .max_events = options->max_events },
+		.summary = summary_of(options) != SUMMARY_NONE,
+		.with_calls = options->flags & SONDE_WITH_SUMMARY,
+		.errno_summary = options->flags & SONDE_ERRNO_SUMMARY,
+		.tally = options->flags & SONDE_AGGREGATE,
+		.notes = &sonde->notes,
+	};
 }
 
 static struct sonde_error *trace_open(struct sonde *sonde, const char *const *probes)
 {
 	struct syscall_options calls = calls_of(&sonde->options);
+	struct chain chain = chain_of(sonde);
 
 	if (!probes || !*probes)
 		return error_new(ERROR_USAGE, "give at least one probe");
@@ -148,10 +145,9 @@ static struct sonde_error *trace_open(struct sonde *sonde, const char *const *pr
 			  &(struct attach_options){ .interval = sonde->options.interval_ns,
 						    .max_probes = sonde->options.max_probes,
 						    .calls = &calls }));
-	selection_add(sonde);
-	if (probes_traits(sonde->probes).has_calls)
-		sonde->stages = call_join_stage_new(false, sonde->stages);
-	return NULL;
+	if (!probes_traits(sonde->probes).has_calls)
+		chain.calls = CHAIN_NO_CALLS;
+	return chain_build(&chain, &sonde->stages);
 }
 
 static struct sonde_error *syscalls_open(struct sonde *sonde)
@@ -159,7 +155,9 @@ static struct sonde_error *syscalls_open(struct sonde *sonde)
 	const struct sonde_options *options = &sonde->options;
 	struct syscall_options calls = calls_of(options);
 	/* The kernel can count only what it can select. */
-	bool counts_later = options->paths || options->name || options->message;
+	bool counts_later =
+		options->paths || options->name || options->message || options->max_events;
+	struct chain chain = chain_of(sonde);
 	struct syscall_set set;
 
 	if (options->calls) {
@@ -177,43 +175,47 @@ static struct sonde_error *syscalls_open(struct sonde *sonde)
 				  &(struct attach_options){ .calls = &calls }));
 	else
 		TRY(syscalls_add(sonde->tracer, &calls, NULL));
-	if (counts_later)
-		summary_add(sonde);
-	selection_add(sonde);
-	sonde->stages = call_select_stage_new(
-		&(struct call_selection){ .only_paths = options->paths }, sonde->stages);
-	sonde->stages = call_join_stage_new(false, sonde->stages);
-	return NULL;
+	chain.summary &= counts_later;
+	chain.call_selection.hide_paths = options->paths && !(options->flags & SONDE_PATHS);
+	return chain_build(&chain, &sonde->stages);
 }
 
 static struct sonde_error *read_open(struct sonde *sonde, const char *path)
 {
 	const struct sonde_options *options = &sonde->options;
 	const char **paths = arena_new(&sonde->arena, const char *);
-	struct syscall_set set;
+	struct replay_scope *scope = arena_new(&sonde->arena, struct replay_scope);
+	struct chain chain = chain_of(sonde);
 
 	if (!path)
 		return error_new(ERROR_USAGE, "give the folder of a recording");
-	if (options->calls)
-		TRY(syscall_select(options->calls, &set));
+	if (options->end_ns && options->end_ns < options->begin_ns)
+		return error_new(ERROR_USAGE, "the end lies before the beginning");
 	*paths = arena_strdup(&sonde->arena, path);
 	TRY(reader_open(&(struct reader_options){ .paths = paths, .path_count = 1 },
 			&sonde->reader));
-	summary_add(sonde);
-	selection_add(sonde);
-	if (options->filter) {
-		struct sink *filter;
 
-		TRY(filter_stage_new(options->filter, &sonde->notes, sonde->stages, &filter));
-		sonde->stages = filter;
-	}
-	sonde->stages = call_select_stage_new(
-		&(struct call_selection){ .list = options->calls,
-					  .only_failures = options->flags & SONDE_FAILURE,
-					  .min_duration = options->duration_ns,
-					  .only_paths = options->paths },
-		sonde->stages);
-	sonde->stages = call_join_stage_new(false, sonde->stages);
+	size_t count;
+	const struct schema *const *schemas = reader_schemas(sonde->reader, &count);
+	uint64_t start = reader_stream(sonde->reader)->start_time;
+
+	*scope = (struct replay_scope){
+		.begin = options->begin_ns ? start + options->begin_ns : 0,
+		.end = options->end_ns ? start + options->end_ns : UINT64_MAX,
+		.pids = { (const uint32_t *)options->pids, ids_count(options->pids) },
+		.tids = { (const uint32_t *)options->tids, ids_count(options->tids) },
+		.names = options->calls,
+		.only_calls = options->flags & SONDE_FAILURE || options->paths,
+		.min_duration = options->duration_ns,
+	};
+	if (options->calls)
+		TRY(scope_names_check(options->calls, schemas, count));
+	chain.filter = options->filter;
+	chain.call_selection.only_failures = options->flags & SONDE_FAILURE;
+	chain.call_selection.min_duration = options->duration_ns;
+	TRY(chain_build(&chain, &sonde->stages));
+	sonde->stages =
+		scope_stage_new(scope, arena_new(&sonde->arena, struct totals), sonde->stages);
 	return NULL;
 }
 

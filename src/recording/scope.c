@@ -193,3 +193,30 @@ struct sink *scope_stage_new(const struct replay_scope *scope, struct totals *to
 		scope->begin || scope->end != UINT64_MAX || scope->cpus.count || scope->uids.count;
 	return &stage->sink;
 }
+
+struct sonde_error *scope_names_check(const char *names, const struct schema *const *schemas,
+				      size_t count)
+{
+	AUTO_FREE char *copy = memory_strdup(names);
+	char *rest = copy;
+
+	for (const char *item; (item = strtok_r(rest, ", ", &rest));) {
+		struct syscall_set calls;
+
+		item += *item == '!';
+		item += strncmp(item, "trace=", strlen("trace=")) ? 0 : strlen("trace=");
+
+		bool is_known = !*item;
+
+		for (size_t i = 0; i < count && !is_known; i++)
+			is_known = schema_is_listed(schemas[i], item);
+
+		AUTO_ERROR struct sonde_error *error =
+			is_known ? NULL : syscall_select(item, &calls);
+
+		if (error)
+			return error_new(ERROR_USAGE, "no such event was recorded, and %s",
+					 error->message);
+	}
+	return NULL;
+}

@@ -21,6 +21,10 @@ struct replay_scope {
 /* Whether an event goes by a name of the list: its own, LTTng's, its label or CATEGORY:NAME. */
 bool schema_is_listed(const struct schema *schema, const char *names);
 
+/* A name that is neither recorded nor a system call is a slip, and not a wish for no output. */
+struct sonde_error *scope_names_check(const char *names, const struct schema *const *schemas,
+				      size_t count);
+
 /*
  * A call's exit goes the way of its entry. The losses within the scope are added to `totals`.
  * That and what `scope` points to must outlive the stage.

@@ -96,6 +96,7 @@ struct probes_traits probes_traits(const struct probes *probes)
 
 		traits.has_actions |= probe->has_action || probe_is_gate(probe);
 		traits.has_aggregates |= probe->aggregate != AGGREGATE_NONE;
+		traits.has_histograms |= probe->aggregate == AGGREGATE_HIST;
 		traits.has_events |= probe->aggregate == AGGREGATE_NONE;
 		traits.has_calls |= probe_is_gate(probe);
 		traits.names_user_code |= probe->names_user_code;

@@ -30,7 +30,7 @@ struct sonde_error *probes_compile(struct probes *probes, const char *text,
 				   const struct probe_options *options, const struct probe **probe);
 
 struct probes_traits {
-	bool has_actions, has_aggregates;
+	bool has_actions, has_aggregates, has_histograms;
 	bool has_events; /* some probe is not an aggregate */
 	bool has_calls;	 /* some probe gives entries and exits of system calls, for a joining stage
 			  */

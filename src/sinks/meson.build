@@ -1,4 +1,5 @@
 sources += files(
+  'chain.c',
   'conversion.c',
   'escape.c',
   'folded.c',

@@ -242,7 +242,11 @@ def check_errors():
 
 
 def check_a_recording_reads_as_report_does():
-    run = record("sys:*", "-U")
+    run = record("sys:*", f"{APP}:signal_take", "-U")
+    pid = next(sonde.read(run)).pid
+    assert not list(sonde.read(run, tid=pid + 1))
+    with raises(sonde.UsageError, "no such event was recorded"):
+        sonde.read(run, calls="bind,wrok")
     for flags, options in [
         ([], {}),
         (["--failure", "-e", "%file"], {"failure": True, "calls": "%file"}),
@@ -250,6 +254,8 @@ def check_a_recording_reads_as_report_does():
         (["--filter", "fd == -1"], {"filter": "fd == -1"}),
         (["--max-events", "2"], {"max_events": 2}),
         (["-s"], {"summary": True}),
+        (["--begin", "0.2", "--end", "900"], {"begin": 0.2, "end": 900}),
+        (["-e", "signal_take,bind", "-p", str(pid)], {"calls": "signal_take,bind", "pid": pid}),
     ]:
         report = subprocess.check_output([SONDE, "report", run, "--format", "json", *flags])
         lines = [event.json() for event in list(sonde.read(run, **options))]

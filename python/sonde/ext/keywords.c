@@ -136,7 +136,8 @@ static bool option_parse(const struct option_spec *spec, PyObject *object, struc
 	/* Times have the units that a bare number has on the command line. */
 	if (member == &options->duration_ns)
 		return time_parse(object, spec->name, NS_PER_MS, member);
-	if (member == &options->interval_ns)
+	if (member == &options->interval_ns || member == &options->begin_ns ||
+	    member == &options->end_ns)
 		return time_parse(object, spec->name, NS_PER_S, member);
 	return number_parse(object, spec->name, 1, (long long)MIN(spec->limit, INT64_MAX), member);
 }

@@ -1,0 +1,22 @@
+/* Puts the stages before a sink in their one right order. */
+#include "sinks/chain.h"
+
+#include "eval/eval.h"
+
+/* Each stage goes in front of those that come after it. */
+struct sonde_error *chain_build(const struct chain *chain, struct sink **sink)
+{
+	if (chain->tally)
+		*sink = tally_stage_new(*sink);
+	if (chain->summary)
+		*sink = call_summary_stage_new(chain->with_calls, chain->errno_summary, *sink);
+	*sink = select_stage_new(&chain->selection, *sink);
+	if (chain->filter)
+		TRY(filter_stage_new(chain->filter, chain->notes, *sink, sink));
+	if (chain->calls == CHAIN_CALLS_APART)
+		*sink = call_patch_stage_new(*sink);
+	else if (chain->calls != CHAIN_NO_CALLS)
+		*sink = call_join_stage_new(chain->calls == CHAIN_CALLS_BLOCKED_TOO,
+					    call_select_stage_new(&chain->call_selection, *sink));
+	return NULL;
+}

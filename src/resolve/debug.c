@@ -113,6 +113,15 @@ bool die_entry(Dwarf_Die *function, uint64_t *address)
 	       dwarf_ranges(function, 0, &base, address, &end) > 0;
 }
 
+/* libdw cannot read the extent of a unit that was split off into a .dwo file. */
+bool unit_may_cover(Dwarf_Die *unit, uint64_t address)
+{
+	uint8_t type = 0;
+
+	dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+	return type == DW_UT_split_compile || die_covers(unit, address);
+}
+
 bool unit_is_gcc(Dwarf_Die *unit)
 {
 	return !strncmp(die_string(unit, DW_AT_producer) ?: "", "GNU ", 4);
@@ -155,7 +164,7 @@ static bool frame_find(struct scope *scope)
 		return true;
 	dwarf_index_list_units(index);
 	vector_for_each(each, &index->units)
-		if (die_covers(each, scope->address) && unit_has(scope, each))
+		if (unit_may_cover(each, scope->address) && unit_has(scope, each))
 			return true;
 	return false;
 }

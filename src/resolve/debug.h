@@ -76,6 +76,7 @@ struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t 
 bool die_covers(Dwarf_Die *die, uint64_t address);
 bool die_entry(Dwarf_Die *function, uint64_t *address);
 const char *die_function_name(struct debug *debug, Dwarf_Die *function);
+bool unit_may_cover(Dwarf_Die *unit, uint64_t address);
 bool unit_is_gcc(Dwarf_Die *unit);
 
 /* Appends the inlined copies and blocks inside `parent` that hold an address, outermost first. */

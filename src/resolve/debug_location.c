@@ -198,6 +198,11 @@ static bool program_at(struct scope *scope, Dwarf_Attribute *attribute, bool tak
 {
 	Dwarf_Addr base, start, end;
 
+	/* Go writes DWARF 3's form in DWARF 4, which libdw refuses. Short ones are encoded alike.
+	 */
+	if (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &(Dwarf_Block){}) &&
+	    *attribute->valp < 0x80)
+		attribute->form = DW_FORM_exprloc;
 	for (ptrdiff_t next = 0;
 	     takes_empty &&
 	     (next = dwarf_getlocations(attribute, next, &base, &start, &end, ops, count)) > 0;)

@@ -24,6 +24,7 @@ struct row {
 	uint64_t address;
 	const char *file;
 	int line, column;
+	unsigned view; /* how many rows before it have its address */
 	bool is_statement, ends_prologue;
 };
 
@@ -184,24 +185,54 @@ static bool file_matches(const char *path, const char *typed)
 	return typed[0] == '/' && !strcmp(typed + b - a, path) && typed[b - a - 1] == '/';
 }
 
-/* One address can start a statement and the functions inlined into it: whose line is this? */
-static void function_choose(struct scope *scope, const struct row *row)
+/* The search for the function, or inlined copy, whose line a row is. */
+struct owner {
+	const struct row *row;
+	Dwarf_Die die;
+	uint64_t line, distance;
+};
+
+/* How far an address lies after the code of a copy: 0 inside it, and 1 at its very end. */
+static uint64_t die_distance(Dwarf_Die *die, const struct row *row)
 {
-	AUTO_VECTOR die_vector dies = {};
-	uint64_t best = 0;
+	uint64_t distance = UINT64_MAX;
+	Dwarf_Addr base, start, end;
 
-	vector_push(&dies, scope->frame);
-	dies_around(&scope->frame, scope->address, &dies);
-	vector_for_each(die, &dies) {
-		uint64_t line = die_number_or(die, DW_AT_decl_line, 0);
+	/* Of the rows at one address, those before a copy's first view come before its entry. */
+	if (!dwarf_entrypc(die, &start) && start == row->address)
+		return row->view < die_number_or(die, DW_AT_GNU_entry_view, 0) ? distance : 0;
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+		if (start <= row->address)
+			distance = MIN(distance, row->address < end ? 0 : row->address - end + 1);
+	return distance;
+}
 
-		if (dwarf_tag(die) != DW_TAG_lexical_block && line >= best &&
-		    line <= (uint64_t)row->line &&
-		    !strcmp(basename(declared_file(die) ?: ""), basename(row->file))) {
-			scope->function = *die;
-			best = line;
-		}
+/*
+ * A statement with no code yet may be marked among the instructions of another function. So the
+ * owner is the function that was declared last before the line, if a copy of it is close enough.
+ */
+static void owner_find(struct owner *owner, Dwarf_Die *die, int depth)
+{
+	int tag = dwarf_tag(die);
+
+	if (depth > DIE_DEPTH_MAX ||
+	    (depth && tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block))
+		return;
+	uint64_t line = die_number_or(die, DW_AT_decl_line, UINT64_MAX);
+	/* A lambda is declared inside the function whose lines go on after it. */
+	bool is_nested = !strncmp(dwarf_diename(die) ?: "", "operator()", strlen("operator()")) ||
+			 strstr(dwarf_diename(die) ?: "", "closure");
+
+	if (line >= owner->line && line <= (uint64_t)owner->row->line &&
+	    !strcmp(basename(declared_file(die) ?: ""), basename(owner->row->file))) {
+		uint64_t distance = die_distance(die, owner->row);
+
+		if (distance < (is_nested ? 1 : UINT64_MAX) &&
+		    (line > owner->line || distance <= owner->distance))
+			*owner = (struct owner){ owner->row, *die, line, distance };
 	}
+	die_for_each_child(child, die)
+		owner_find(owner, child, depth + 1);
 }
 
 static void row_consider(struct line_search *search, const struct row *row)
@@ -218,14 +249,17 @@ static void row_consider(struct line_search *search, const struct row *row)
 	if (row->line != search->line ||
 	    !scope_at(search->debug, row->address, false, &candidate.scope))
 		return;
-	function_choose(&candidate.scope, row);
+	struct owner owner = { row, candidate.scope.function, 0, UINT64_MAX };
+
+	owner_find(&owner, &candidate.scope.frame, 0);
+	candidate.scope.function = owner.die;
 	if (!search->within || search->within->function.addr == candidate.scope.function.addr)
 		vector_push(&search->candidates, candidate);
 }
 
 static void unit_search(struct line_search *search, Dwarf_Die *unit)
 {
-	const char *last_file = NULL;
+	struct row last = {};
 	bool matches = false;
 	Dwarf_Lines *lines;
 	size_t count;
@@ -235,12 +269,13 @@ static void unit_search(struct line_search *search, Dwarf_Die *unit)
 	for (size_t i = 0; i < count; i++) {
 		struct row row = row_read(lines, i);
 
-		if (row.file != last_file)
+		row.view = row.address == last.address ? last.view + 1 : 0;
+		if (row.file != last.file)
 			matches = file_matches(row.file, search->file);
-		last_file = row.file;
+		last = row;
 		/* The rows of discarded functions lie near 0, among those of real ones. */
 		if (matches && row.is_statement && row.line &&
-		    (row.line != search->line || die_covers(unit, row.address)))
+		    (row.line != search->line || unit_may_cover(unit, row.address)))
 			row_consider(search, &row);
 	}
 }
@@ -306,12 +341,13 @@ static struct sonde_error *line_missing(const struct line_search *search, const 
 		ERROR_NOT_FOUND, "no code starts at line %" PRId64 " of %s%s", search->line,
 		basename(search->file), search->within ? " in this function" : "");
 
+	if (before && search->after)
+		return error_suffix(error, "the nearest is at %s%" PRId64 " or %s%" PRId64, mark,
+				    before - origin, mark, search->after - origin);
 	if (before || search->after)
-		error = error_suffix(error, "; the nearest is at %s%" PRId64, mark,
-				     (before ?: search->after) - origin);
-	return before && search->after
-		       ? error_suffix(error, " or %s%" PRId64, mark, search->after - origin)
-		       : error;
+		return error_suffix(error, "the nearest is at %s%" PRId64, mark,
+				    (before ?: search->after) - origin);
+	return error;
 }
 
 static struct sonde_error *file_missing(struct debug *debug, const char *file)

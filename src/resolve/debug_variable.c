@@ -55,29 +55,6 @@ const struct type *scope_prototype(struct scope *scope)
 	return language != DW_LANG_Go && unit_has_types(&scope->unit) ? prototype : NULL;
 }
 
-/* Go's string is a pointer and a length, with no NUL after the text. */
-static void go_string_unwrap(struct arena *arena, struct variable *found)
-{
-	const struct type *type = type_strip(found->type);
-	const struct operand *text = NULL, *length = NULL;
-
-	if (type->kind != TYPE_STRUCT || strcmp(type->name ?: "", "string") != 0)
-		return;
-	if (found->address) {
-		text = operand_load(arena, found->address, 8, false);
-		length = operand_load(arena, operand_add(arena, found->address, 8), 8, false);
-	} else if (found->piece_count == 2 && found->pieces[1].offset == 8) {
-		text = found->pieces[0].value;
-		length = found->pieces[1].value;
-	}
-	if (text && length)
-		*found = (struct variable){ .name = found->name,
-					    .type = type_array_of(arena, &type_char, 0),
-					    .address = text,
-					    .size = length,
-					    .is_parameter = found->is_parameter };
-}
-
 static void variable_read(struct scope *scope, Dwarf_Die *die, struct variable *found)
 {
 	*found = (struct variable){
@@ -165,24 +142,29 @@ static bool is_by_convention(struct scope *scope)
 	return scope->is_entry && !is_inlined(scope) && follows_convention(scope);
 }
 
+/* clang's callers do not bother to pass what a function does not use, and its DWARF says so. */
+static bool may_be_unpassed(struct scope *scope, const struct variable *described)
+{
+	return !unit_is_gcc(&scope->unit) && convention_of(scope) != CONVENTION_GO &&
+	       (described->pieces || !strcmp(described->missing ?: "", OPTIMISED_OUT));
+}
+
 struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct variable *found)
 {
 	AUTO_VECTOR die_vector parameters = {};
-	enum convention convention = convention_of(scope);
+	struct variable described;
 
-	TRY(convention_argument(arena_of(scope), convention, scope_prototype(scope), index, found));
-	if (!is_by_convention(scope)) {
-		const char *name = found->name;
-
-		parameters_list(scope, &parameters);
-		if (index < parameters.count)
-			variable_read(scope, &parameters.items[index], found);
-		else
-			variable_lose(found, "not described by the debug data");
-		found->name = name;
-	}
-	if (convention == CONVENTION_GO && found->type)
-		go_string_unwrap(arena_of(scope), found);
+	TRY(convention_argument(arena_of(scope), convention_of(scope), scope_prototype(scope),
+				index, found));
+	parameters_list(scope, &parameters);
+	described = *found;
+	if (index < parameters.count)
+		variable_read(scope, &parameters.items[index], &described);
+	else
+		variable_lose(&described, "not described by the debug data");
+	described.name = found->name;
+	if (!is_by_convention(scope) || may_be_unpassed(scope, &described))
+		*found = described;
 	return NULL;
 }
 
@@ -196,8 +178,6 @@ struct sonde_error *scope_result(struct scope *scope, struct variable *found)
 		    DW_CC_nocall ||
 	    (dwarf_srclang(&scope->unit) == DW_LANG_Rust && !rust_passes_as_c(found->type)))
 		variable_lose(found, "returned in a way that the compiler chose");
-	else if (convention_of(scope) == CONVENTION_GO)
-		go_string_unwrap(arena_of(scope), found);
 	return NULL;
 }
 
@@ -242,13 +222,6 @@ static void locals_list(struct scope *scope, die_vector *locals)
 		block_locals_add(&blocks.items[--blocks.count], locals);
 }
 
-static void local_read(struct scope *scope, Dwarf_Die *die, struct variable *found)
-{
-	variable_read(scope, die, found);
-	if (die_language(die) == DW_LANG_Go)
-		go_string_unwrap(arena_of(scope), found);
-}
-
 bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *found)
 {
 	AUTO_VECTOR die_vector parameters = {}, locals = {};
@@ -262,7 +235,7 @@ bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *fo
 	locals_list(scope, &locals);
 	if (index - parameters.count >= locals.count)
 		return false;
-	local_read(scope, &locals.items[index - parameters.count], found);
+	variable_read(scope, &locals.items[index - parameters.count], found);
 	return true;
 }
 
@@ -292,7 +265,7 @@ bool scope_variable(struct scope *scope, const char *name, struct variable *foun
 	if (parameter && (!local || scope->is_entry || scope->is_inlined_entry))
 		return scope_nth_variable(scope, parameter - parameters.items, found);
 	if (local)
-		local_read(scope, local, found);
+		variable_read(scope, local, found);
 	return local;
 }
 
@@ -357,7 +330,7 @@ bool scope_global(struct scope *scope, const char *name, struct variable *found,
 		return false;
 	*is_external = die_flag(die ?: &(own ?: any)->die, DW_AT_external);
 	if (die)
-		local_read(scope, die, found);
+		variable_read(scope, die, found);
 	else
 		*found = (struct variable){ .name = name,
 					    .type = dwarf_types_of(&scope->debug->types,

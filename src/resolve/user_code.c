@@ -57,14 +57,16 @@ struct sonde_error *user_code_check(struct user_site *site)
 	/* Answer in the terms of the question: offsets, or addresses. */
 	uint64_t origin = site->symbol ? site->start : 0;
 	const char *name = site->symbol ? site->site.name : "", *plus = site->symbol ? "+" : "";
-	struct sonde_error *error =
-		error_new(ERROR_PROBE,
-			  "%s%s%#" PRIx64
-			  " is in the middle of an instruction; the nearest start at %s0x%" PRIx64,
-			  name, plus, site->address - origin, plus, before - origin);
+	const char *next = after < site->end
+				   ? arena_printf(&site->site.finder->arena, " and %s%#" PRIx64,
+						  plus, after - origin)
+				   : "";
 
-	return after < site->end ? error_suffix(error, " and %s%#" PRIx64, plus, after - origin)
-				 : error;
+	return error_new(ERROR_PROBE,
+			 "%s%s%#" PRIx64
+			 " is in the middle of an instruction; the nearest start at %s0x%" PRIx64
+			 "%s",
+			 name, plus, site->address - origin, plus, before - origin, next);
 }
 
 static void survey_symbol(struct user_file *file, const struct symbol *symbol)
@@ -333,8 +335,7 @@ static struct sonde_error *returns_place(struct user_site *site)
 	struct sonde_error *error = extent_need(site) ?: exits_find(&exits, site->start, site->end);
 
 	if (hazard && error)
-		return error_prefix(error,
-				    "%s must be probed at its return instructions, since %s, but ",
+		return error_prefix(error, "%s must be probed at its return instructions, since %s",
 				    site->site.name, hazard);
 	if (!hazard &&
 	    (error || exits.tail_calls.count || !exits.has_call || !exits.returns.count)) {

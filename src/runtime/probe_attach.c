@@ -176,7 +176,12 @@ static bool batch_is_paired(struct probe_source *source, const struct batch *bat
 static struct sonde_error *range_attach(struct probe_source *source, const struct batch *batch,
 					size_t first, size_t count, const int programs[2])
 {
-	for (enum moment moment = MOMENT_ENTRY; moment <= MOMENT_RETURN; moment++) {
+	/* A function's first instruction may be its last, and there the newest probe runs first. */
+	bool returns_first = batch->events.items[0]->site->return_count;
+
+	for (int i = 0; i < 2; i++) {
+		enum moment moment = i == returns_first ? MOMENT_ENTRY : MOMENT_RETURN;
+
 		if (programs[moment] >= 0)
 			TRY(events_attach(source, batch, first, count, moment, programs[moment]));
 	}

@@ -45,13 +45,6 @@ static bool demangling_run(struct demangling *out, const char *symbol, bool para
 	return cplus_demangle_v3_callback(symbol, options, demangling_add, out) && out->length;
 }
 
-const char *demangle(struct arena *arena, const char *symbol, bool parameters)
-{
-	struct demangling out;
-
-	return demangling_run(&out, symbol, parameters) ? arena_strdup(arena, out.text) : symbol;
-}
-
 /* The end of the brackets that open at `text`. */
 static const char *brackets_skip(const char *text, char open, char close)
 {
@@ -61,6 +54,21 @@ static const char *brackets_skip(const char *text, char open, char close)
 			return text + 1;
 	}
 	return text;
+}
+
+const char *demangle(struct arena *arena, const char *symbol, bool parameters)
+{
+	struct demangling out;
+
+	if (!demangling_run(&out, symbol, parameters))
+		return symbol;
+	/* Tags such as [abi:cxx11] are the library's business. */
+	for (char *tag = out.text; (tag = strstr(tag, "[abi:"));) {
+		const char *rest = brackets_skip(tag, '[', ']');
+
+		memmove(tag, rest, strlen(rest) + 1);
+	}
+	return arena_strdup(arena, out.text);
 }
 
 /* Spaces do not count, and what a compiler adds to a name may be left out. */

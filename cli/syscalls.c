@@ -160,7 +160,8 @@ static struct syscall_options source_options(const struct invocation *invocation
 		.errno_summary = flags->errno_summary,
 		.paths = settings->paths || flags->paths.count,
 		.string_size = settings->string_size,
-		.extras = wants_stacks(invocation) ? EXTRA_USER_STACK : 0,
+		.extras = (wants_stacks(invocation) ? EXTRA_USER_STACK : 0) |
+			  origin_extras(settings->tracing.origin),
 		.signals = true,
 		.exits = true,
 		.joined = settings->tracing.output.format != FORMAT_CTF,

@@ -144,7 +144,8 @@ static struct sonde_error *probes_read(struct invocation *invocation, struct pro
 		.string_size = settings->string_size,
 		.binary_compare = settings->binary_compare,
 		.extras = (settings->kernel_stack ? EXTRA_KERNEL_STACK : 0) |
-			  (settings->user_stack ? EXTRA_USER_STACK : 0),
+			  (settings->user_stack ? EXTRA_USER_STACK : 0) |
+			  origin_extras(settings->tracing.origin),
 		.all_fields = records,
 	};
 

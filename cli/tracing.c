@@ -15,7 +15,15 @@
 /* A second signal so much later means that the user is tired of waiting for a stalled reader. */
 #define PATIENCE (2 * NS_PER_S)
 
+static struct sonde_error *context_parse(const struct option_argument *argument)
+{
+	return origin_parts_parse(argument->text,
+				  &((struct tracing_settings *)argument->field)->origin);
+}
+
 const struct option_row tracing_rows[] = {
+	{ 0, "context", "LIST", "mark each event with any of host, boot and container",
+	  OPTION_CALLBACK(context_parse) },
 	{ 0, "user", "NAME", "run the command as this user",
 	  OPTION_STRING(struct tracing_settings, user) },
 	{ 0, "buffer-size", "SIZE", "bytes of buffer for each CPU, with k, M or G",
@@ -86,6 +94,7 @@ struct sonde_error *tracing_open_output(struct tracing *tracing,
 	};
 	TRY(output_open(&tracing->output, &tracing->settings->output, options, &tracing->dump,
 			&tracing->sink));
+	tracing->sink = origin_stage_new(tracing->settings->origin, tracing->sink);
 	tracer_ignore_readers(tracing->tracer, tracing->output.destination.fd);
 	return NULL;
 }

@@ -18,12 +18,14 @@
 #include "command.h"
 #include "output.h"
 #include "recording/recording.h"
+#include "runtime/origin.h"
 #include "runtime/tracer.h"
 
 struct tracing_settings {
 	struct output_settings output;
 	const char *user;
 	uint64_t buffer_size;
+	uint32_t origin; /* enum origin_part */
 };
 
 extern const struct option_row tracing_rows[];

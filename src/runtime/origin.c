@@ -108,7 +108,7 @@ static struct value container_value(struct origin_stage *stage, uint64_t cgroup)
 			       .size = CONTAINER_ID_LENGTH };
 }
 
-/* The container takes the place of its cgroup. A row of a table belongs to no container. */
+/* The container takes the place of its cgroup. In an aggregate, it is one more key. */
 static const struct marked_schema *schema_mark(struct origin_stage *stage,
 					       const struct schema *schema)
 {
@@ -119,10 +119,10 @@ static const struct marked_schema *schema_mark(struct origin_stage *stage,
 	*marked = (struct marked_schema){ *schema, -1 };
 	for (uint32_t i = 0; i < count; i++) {
 		fields[i] = schema->fields[i];
-		if (stage->parts & ORIGIN_CONTAINER && fields[i].role == ROLE_CONTEXT &&
+		if (stage->parts & ORIGIN_CONTAINER && fields[i].shape == &shape_u64 &&
 		    !strcmp(fields[i].name, "cgroup")) {
-			fields[i] =
-				(struct field){ "container", &shape_string, .role = ROLE_CONTEXT };
+			fields[i] = (struct field){ "container", &shape_string,
+						    .role = fields[i].role };
 			marked->cgroup_field = (int)i;
 		}
 	}

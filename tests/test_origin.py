@@ -1,0 +1,33 @@
+"""Events can say which host, boot and container they come from."""
+
+import pytest
+
+CONTAINER = "0123456789abcdef" * 4
+
+
+@pytest.mark.vm("6.12")
+def test_events_carry_host_boot_and_container(sonde, machine, scratch):
+    cgroup = f"/sys/fs/cgroup/system.slice/docker-{CONTAINER}.scope/inner"
+    machine.run(["mkdir", "-p", cgroup])
+    script = ["sh", "-c", f"cd /; echo $$ >{cgroup}/cgroup.procs; cd /tmp"]
+    outside = {"host": machine.run(["hostname"]).stdout.strip(),
+               "boot": machine.read("/proc/sys/kernel/random/boot_id").strip()}
+    expected = [outside, outside | {"container": CONTAINER}]
+    flag = ["--context", "host,boot,container"]
+
+    def contexts(events):
+        return [event["context"] for event in events if event["event"] == "chdir"]
+
+    assert contexts(sonde.trace(*flag, "sys:chdir filename", run=script)) == expected
+    assert contexts(sonde.syscalls(*flag, "-e", "chdir", run=script)) == expected
+    sonde.run("record", "-o", scratch / "run", *flag, "sys:chdir", "--", *script, check=True)
+    assert contexts(sonde.json("report", scratch / "run")) == expected
+
+    rows = sonde.trace("--context", "container", "sys:chdir count()", run=script)
+    assert {row["keys"].get("container"): row["value"] for row in rows} == {None: 1, CONTAINER: 1}
+
+
+@pytest.mark.host
+def test_an_unknown_context_is_refused(sonde):
+    refused = sonde.run("trace", "--context", "pod", "sys:chdir", "--", "true")
+    assert refused.returncode == 2 and "'pod' is not a context" in refused.stderr

@@ -20,6 +20,8 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Each series and the Debian package that depends on its newest build.
 KERNELS = {"6.1": "linux-image-{arch}", "6.12": "linux-image-6.12-{arch}"}
+# Only this suite has the newer series, and a bare debootstrap lacks it.
+SECURITY_SOURCE = "deb http://deb.debian.org/debian-security bookworm-security main"
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
 
 
@@ -74,21 +76,27 @@ def digest(*parts: Path | str) -> str:
 
 
 def apt(arch: Arch) -> list[str]:
-    """The options that make apt see an empty machine of another architecture."""
+    """The options that give apt lists of its own, for an empty machine of any architecture."""
     def options(state: Path) -> list[str]:
         return [f"-o{setting}" for setting in (
             f"APT::Architecture={arch.debian}", f"APT::Architectures={arch.debian}",
             f"Dir::State::Lists={state}", f"Dir::Cache={state}", "Dir::State::Status=/dev/null",
-            "Debug::NoLocking=true")]
+            f"Dir::Etc::SourceList={state}/sources/list", "Debug::NoLocking=true")]
 
     def update(state: Path) -> None:
         (state / "partial").mkdir()
+        (state / "sources").mkdir()
+        main = Path("/etc/apt/sources.list")
+        sources = main.read_text() if main.exists() else ""
+        if b"bookworm-security" not in tool("apt-get", "--print-uris", "update"):
+            sources += f"\n{SECURITY_SOURCE}\n"
+        (state / "sources/list").write_text(sources)
         # One unreachable repository fails the update; the download tells whether it mattered.
         subprocess.run(["apt-get", *options(state), "-qq", "update"], capture_output=True)
         tool("apt-cache", *options(state), "show", "libc6")
 
     # The lists name versions that leave the archive, so they last only a day.
-    return [] if arch == NATIVE else options(cached(f"apt-{arch.debian}-{date.today()}", update))
+    return options(cached(f"apt-{arch.debian}-{date.today()}", update))
 
 
 def agent(arch: Arch, compiler: str | Path = "gcc") -> Path:

@@ -101,7 +101,7 @@ def test_user_stacks(sonde, app):
 
 
 def test_system_calls(sonde, app):
-    *_, opened, mapped, status = sonde.syscalls("-e", "openat,mmap,newfstatat", run=app)
+    *_, opened, mapped, status, _exit = sonde.syscalls("-e", "openat,mmap,newfstatat", run=app)
     assert (opened["fields"]["filename"], opened["error"]) == ("/no/such/file", "ENOENT")
     assert set(opened["fields"]["flags"].split("|")) == {"WRONLY", "DIRECTORY", "NOFOLLOW"}
     assert list(mapped["fields"].values()) == ["0x10000", 8192, "READ", "PRIVATE", 99, 0x20000]

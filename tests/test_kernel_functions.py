@@ -250,7 +250,7 @@ def test_stacks_as_keys_start_at_the_function(sonde):
 
 
 def test_glob_leaves_out_what_cannot_be_probed(sonde):
-    events = sonde.trace("ftrace_ops_t[er]*", "ksys_[rw]*e[a]d", run=["cat", "/proc/uptime"])
+    events = sonde.trace("*_int3", "ksys_rea?", run=["cat", "/proc/uptime"])
     assert "ksys_read" in {event["event"] for event in events}
     assert re.search(r"left out|cannot be probed", events.stderr)
 

@@ -101,6 +101,12 @@ def test_stack_from_the_kernel_reaches_the_start_of_a_stripped_program(sonde):
     assert "__libc_start_main" in names(event) and not is_cut(event)
 
 
+@pytest.mark.host
+def test_stack_in_the_dynamic_linker_is_whole(sonde):
+    event = sonde.trace("-U", "t:syscalls:sys_enter_openat", run=["true"])[0]
+    assert "/ld-" in event["ustack"][-1]["module"] and not is_cut(event)
+
+
 @pytest.mark.vm
 def test_untraced_task_keeps_its_stack_to_itself(sonde):
     events = sonde.trace("-U", "t:sched:sched_switch args->prev_comm", run=["sleep", "0.1"])
@@ -194,7 +200,8 @@ def test_program_in_another_mount_namespace(sonde, program, scratch):
     # The shell stays until sonde has printed the event, as a container's first process would.
     script = (f"mount -t tmpfs none inside; cp {app} inside/app; inside/app;"
               "until grep -q getpgid events; do sleep 0.05; done")
-    result = sonde.run("trace", "-U", "-o", "events", 't:syscalls:sys_enter_getpgid ($comm == "app")',
+    result = sonde.run("trace", "-U", "-o", "events",
+                       't:syscalls:sys_enter_getpgid ($comm == "app")',
                        "--", "unshare", "-m", "sh", "-c", script)
     assert result.returncode == 0
     assert "contained+0x" in (scratch / "events").read_text()
@@ -261,7 +268,7 @@ int main(int count, char **words) {
 @pytest.mark.host
 def test_one_stack_in_many_processes_is_one_row_and_memory_stays_flat(sonde, machine, program):
     app = program(MANY, BARE)
-    tracer = sonde.spawn("trace", "--format", "folded", "-b", "8192", f"{app}:leaf count() by $ustack",
+    tracer = sonde.spawn("trace", "--format", "folded", f"{app}:leaf count() by $ustack",
                          "--", app, "2500")
     heap = []
     for number in range(2):

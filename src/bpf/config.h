@@ -14,7 +14,8 @@ struct kernel_offsets {
 	__u32 task_prio, task_static_prio;
 	__u32 pid_level, pid_numbers;
 
-	/* Set only where stacks are copied, and the kernel has user probes. */
+	/* Set only where stacks are copied. `task_utask` is 0 on a kernel without user probes. */
+	__u32 task_mm, mm_start_stack;
 	__u32 task_utask, utask_returns, return_stack, return_address, return_next;
 
 	/* Set only on arm64, where the kernel has return probes. */

@@ -154,14 +154,22 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 
 	__u64 top = STACK_POINTER(copy->registers), piece = ~top % STACK_PIECE_SIZE;
 
+	/* No frame lies above a process's first stack pointer. Another stack's room comes out huge.
+	 */
+	__u64 memory = KERNEL_READ(__u64, bpf_get_current_task(), config.offsets.task_mm);
+	__u64 room = (KERNEL_READ(__u64, memory, config.offsets.mm_start_stack) - top) & ~0ULL >> 1;
+
 	OPAQUE(piece);
 	piece = piece % STACK_PIECE_SIZE + 1;
 
 	/* Arithmetic in place of branches, of which the verifier would walk every combination. */
 #pragma unroll
 	for (int i = 0; i < STACK_PIECES; i++) {
-		long failed = bpf_probe_read_user(bytes + done, piece, (char *)top + done) >> 63;
+		long failed = (long)(room - done) >> 63;
 
+		OPAQUE(failed);
+		failed |= bpf_probe_read_user(bytes + done, piece & ~failed, (char *)top + done) >>
+			  63;
 		OPAQUE(failed);
 		done += piece;
 		piece = STACK_PIECE_SIZE;

@@ -20,6 +20,7 @@
 /* The kernel takes a quarter of a millisecond to make each MiB. */
 #define DEFAULT_RING_SIZE (8 * MIB)
 #define DEFAULT_TOTAL_SIZE (64 * MIB)
+#define STACK_COPY_FACTOR 4 /* a record with a copy of a stack takes kilobytes */
 #define RING_SIZE_MAX (1024 * MIB)
 #define WAKE_BYTES_MAX (MIB / 2)
 
@@ -89,7 +90,8 @@ struct sonde_error *rings_create(struct rings *rings, size_t size, struct config
 		return error_new(ERROR_USAGE, "a buffer can have at most %zu MiB for each CPU",
 				 RING_SIZE_MAX / sharers / MIB);
 	size = size * sharers
-		       ?: MIN(DEFAULT_RING_SIZE, DEFAULT_TOTAL_SIZE / (config->ring_mask + 1));
+		       ?: MIN(DEFAULT_RING_SIZE, DEFAULT_TOTAL_SIZE / (config->ring_mask + 1)) *
+				  (config->copies_stacks ? STACK_COPY_FACTOR : 1);
 	rings->clock_lead = clock_lead();
 	rings->page_size = sysconf(_SC_PAGESIZE);
 	rings->size = power_of_two_above(MAX(size, rings->page_size));

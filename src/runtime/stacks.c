@@ -31,9 +31,16 @@ struct sonde_error *stacks_configure(struct tracer *tracer)
 	config->stack_depth = MIN(stacks->max_depth ?: STACK_DEPTH_MAX, STACK_DEPTH_MAX);
 	config->copies_stacks = stacks->wanted && !stacks->frame_pointers;
 
-	/* Without these a stack ends, marked as cut, at a function that has a return probe. */
-	if (config->copies_stacks)
-		error_free(returns_locate(tracer->btf, &config->offsets));
+	if (config->copies_stacks) {
+		struct kernel_offsets *at = &config->offsets;
+
+		TRY(btf_peek_member(tracer->btf, "task_struct", "mm", &at->task_mm, NULL));
+		TRY(btf_peek_member(tracer->btf, "mm_struct", "start_stack", &at->mm_start_stack,
+				    NULL));
+
+		/* Without these a stack ends, marked as cut, at a function with a return probe. */
+		error_free(returns_locate(tracer->btf, at));
+	}
 	if (arch.abi == ABI_ARM64)
 		error_free(kretprobes_locate(tracer->btf, &config->offsets));
 

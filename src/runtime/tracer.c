@@ -78,10 +78,10 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	descriptor_limit_raise();
 	TRY(privilege_check());
 	TRY(btf_peek_open(&tracer->btf));
+	TRY(stacks_configure(tracer));
 	TRY(rings_create(&tracer->rings, options->buffer_size, &tracer->config));
 	rings_bind(tracer);
 	TRY(waiting_prepare(tracer));
-	TRY(stacks_configure(tracer));
 	TRY(watch_start(tracer));
 	tracer->lost = arena_array(&tracer->arena, uint64_t, tracer->config.cpu_count);
 	*out = TAKE(tracer);

@@ -180,7 +180,7 @@ void sideband_drain(struct sideband *sideband, struct spaces *spaces)
 		    ring->head - ring->page->data_tail < RING_SIZE - sizeof(union change))
 			continue;
 
-		uint64_t last;
+		uint64_t last = 0;
 
 		ring_copy(ring, ring->head - ring->page->data_tail - sizeof(last), &last,
 			  sizeof(last));

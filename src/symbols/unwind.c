@@ -13,6 +13,9 @@
 #define REGISTERS_MAX 33
 #define EXPRESSION_DEPTH 8
 
+/* The dynamic linker's first instructions have no frame information to say that they are first. */
+#define ENTRY_CODE_SIZE 64
+
 /* arm64 signs return addresses in the bits above these. */
 #define ARM64_ADDRESS_BITS 48
 #define ARM64_LINK_REGISTER 30
@@ -199,9 +202,13 @@ static const struct step *step_find(struct mapped_file *file, uint64_t offset)
 		uint64_t address;
 
 		step = arena_new(&file->arena, struct step);
-		if (cfi && elf_file_address(file->elf, offset, &address) &&
-		    !dwarf_cfi_addrframe(cfi, address, &frame))
+
+		bool is_loaded = elf_file_address(file->elf, offset, &address);
+
+		if (is_loaded && cfi && !dwarf_cfi_addrframe(cfi, address, &frame))
 			step_decode(step, &file->arena, frame);
+		else if (is_loaded && cfi && address - file->elf->header.e_entry < ENTRY_CODE_SIZE)
+			step->is_known = step->is_outermost = file->elf->header.e_entry != 0;
 		map_put(&file->steps, offset, step);
 	}
 	return step->is_known ? step : NULL;

@@ -66,7 +66,6 @@ VERIFIED_ONCE(4) int record_open(__u32 key, __u32 event, __u32 slots, __u32 limi
 	record_begin(record_of(work), call_settings.source, event);
 	work->size = sizeof(struct record) + slots * sizeof(__u64);
 	work->limit = limit;
-	work->overflowed = false;
 	return 0;
 }
 
@@ -131,7 +130,7 @@ static __always_inline bool entry_keep(struct workspace *work, struct task_struc
 {
 	__u64 size = work->size;
 
-	if (work->overflowed && !(plan_at(work->call.plan)->flags & PLAN_EXECUTES))
+	if (record_is_full(work) && !(plan_at(work->call.plan)->flags & PLAN_EXECUTES))
 		return false;
 
 	void *kept =

@@ -8,14 +8,6 @@
 #define CONTROLS_MAX 4
 #define FD_SET_WORDS 32
 
-static __always_inline bool record_is_full(struct workspace *work)
-{
-	if (work->size + ITEM_RESERVE < work->limit)
-		return false;
-	work->overflowed = true;
-	return true;
-}
-
 static __always_inline __u32 item_open(struct workspace *work)
 {
 	__u32 start = work->size;
@@ -68,14 +60,16 @@ VERIFIED_ONCE(2) int put_next_string(__u32 key, __u64 array)
 		return work->call.string_count ? VALUE_CUT : VALUE_FAULT;
 	}
 	if (!string)
-		return VALUE_WHOLE;
+		return record_is_full(work) ? VALUE_CUT : VALUE_WHOLE;
+
+	/* Those that do not fit are counted too, to recognise them on the new program's stack. */
+	work->call.string_count++;
 	if (record_is_full(work))
-		return VALUE_CUT;
+		return VALUE_ABSENT;
 
 	__u32 item = item_open(work);
 
 	item_finish(work, item, string_append(work, string), string);
-	work->call.string_count++;
 	return VALUE_ABSENT;
 }
 

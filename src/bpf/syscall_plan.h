@@ -169,7 +169,7 @@ struct workspace {
 	__u64 integer;
 	__u64 budget; /* bytes that are left for a call's vectors */
 	__u32 size, limit;
-	__u8 faulted, overflowed;
+	__u8 faulted;
 	__u64 record[CALL_RECORD_MAX / 8];
 	__u64 spare[(WORKSPACE_RECORD_MAX - CALL_RECORD_MAX) / 8 + 8];
 };

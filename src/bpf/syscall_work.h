@@ -118,12 +118,14 @@ static __always_inline __u64 room_for(struct workspace *work, __u64 size)
 	__u32 used = work->size + ITEM_RESERVE;
 	__u64 room = used < work->limit ? work->limit - used : 0;
 
-	if (size > room) {
-		work->overflowed = true;
-		size = room;
-	}
+	size = smaller(size, room);
 	OPAQUE(size);
 	return size > CALL_VALUE_MAX ? CALL_VALUE_MAX : size;
+}
+
+static __always_inline bool record_is_full(const struct workspace *work)
+{
+	return work->size + ITEM_RESERVE >= work->limit;
 }
 
 static __always_inline int fault_at(struct workspace *work, __u64 address)

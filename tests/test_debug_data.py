@@ -105,6 +105,23 @@ def test_an_argument_that_clang_does_not_pass_is_not_shown(sonde, program, linka
     assert {event["fields"]["unused"] for event in events} <= {None, 77}
 
 
+def test_a_function_that_gcc_split_fires_once_and_keeps_its_lines(sonde, program):
+    app = program("""int puts(const char *), printf(const char *, ...);
+        int report(int n) {
+            if (__builtin_expect(n < 5, 1))
+                return 0;
+            printf("%d", n), puts("a"), printf("%d", n + 1), puts("b"), printf("%d", n + 2);
+            printf("%d", n * 3), puts("c"), printf("%d", n * 4), puts("d"), printf("%d", n * 5);
+            return n;
+        }
+        int (*volatile apart)(int) = report;
+        int first(int n) { return report(n) + report(n + 5); }
+        int main(int one) { first(one); apart(7); apart(2); }""", "-O2")
+    assert "report.part.0" in tool("nm", app)
+    assert [event["fields"]["n"] for event in sonde.trace(f"{app}:report n", run=app)] == [1, 6, 7, 2]
+    assert [event["fields"]["n"] for event in sonde.trace(f"{app}:report@+4 n", run=app)] == [6, 7]
+
+
 def test_without_dwarf_moved_arguments_and_inlining_are_named(sonde, program):
     app = program(INLINED.replace("apart(3);", ""), "-O2 -g0")
     events = sonde.trace(f"{app}:trimmed arg2", f"{app}:sometimes", run=app)

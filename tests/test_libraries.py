@@ -198,7 +198,7 @@ def test_damaged_files_are_refused_or_read_without_a_crash(sonde, program, scrat
         (scratch / "damaged").write_bytes(damaged)
         for probes in (["r:./damaged:walk *at, n, list, B", "./damaged:step *at"],
                        ["./damaged:app.c@6 n, at->next", "u:./damaged:step arg1"]):
-            done = sonde.run("trace", "--ebpf", *probes, "--", "./damaged", check=False)
-            assert done.returncode in (0, 1, 126, 127), number
+            done = sonde.run("trace", "--ebpf", *probes, check=False)
+            assert done.returncode in (0, 1), number
             statuses.add(done.returncode)
-    assert len(statuses) > 1
+    assert statuses == {0, 1}

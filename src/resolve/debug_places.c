@@ -161,7 +161,8 @@ struct line_search {
 	struct debug *debug;
 	const char *file;
 	int64_t line;
-	struct scope *within; /* the copy of a function that must hold it, or NULL */
+	void *origin; /* the entry of the function that must hold it, or NULL */
+	bool wants_nearest;
 	bool has_file;
 	int64_t before, after; /* the nearest lines that have code, or 0 */
 	VECTOR(struct candidate {
@@ -235,26 +236,32 @@ static void owner_find(struct owner *owner, Dwarf_Die *die, int depth)
 		owner_find(owner, child, depth + 1);
 }
 
+/* False if the row is not in the wanted function. */
+static bool row_place(struct line_search *search, const struct row *row, struct scope *scope)
+{
+	if (!scope_at(search->debug, row->address, false, scope))
+		return false;
+	struct owner owner = { row, scope->function, 0, UINT64_MAX };
+
+	owner_find(&owner, &scope->frame, 0);
+	scope->function = owner.die;
+	return !search->origin || search->origin == die_origin(&owner.die).addr;
+}
+
 static void row_consider(struct line_search *search, const struct row *row)
 {
 	struct candidate candidate = { .column = row->column };
+	bool is_nearer = row->line != search->line && row->line > search->before &&
+			 row->line < (search->after ?: INT64_MAX);
 
-	if (search->within && !die_covers(&search->within->frame, row->address))
-		return;
 	search->has_file = true;
-	if (row->line < search->line)
-		search->before = MAX(search->before, row->line);
-	else if (row->line > search->line)
-		search->after = MIN(search->after ?: INT64_MAX, row->line);
-	if (row->line != search->line ||
-	    !scope_at(search->debug, row->address, false, &candidate.scope))
+	if (!(search->wants_nearest ? is_nearer : row->line == search->line) ||
+	    !row_place(search, row, &candidate.scope))
 		return;
-	struct owner owner = { row, candidate.scope.function, 0, UINT64_MAX };
-
-	owner_find(&owner, &candidate.scope.frame, 0);
-	candidate.scope.function = owner.die;
-	if (!search->within || search->within->function.addr == candidate.scope.function.addr)
+	if (row->line == search->line)
 		vector_push(&search->candidates, candidate);
+	else
+		*(row->line < search->line ? &search->before : &search->after) = row->line;
 }
 
 static void unit_search(struct line_search *search, Dwarf_Die *unit)
@@ -339,7 +346,7 @@ static struct sonde_error *line_missing(const struct line_search *search, const 
 	int64_t before = search->before >= origin ? search->before : 0;
 	struct sonde_error *error = error_new(
 		ERROR_NOT_FOUND, "no code starts at line %" PRId64 " of %s%s", search->line,
-		basename(search->file), search->within ? " in this function" : "");
+		basename(search->file), search->origin ? " in this function" : "");
 
 	if (before && search->after)
 		return error_suffix(error, "the nearest is at %s%" PRId64 " or %s%" PRId64, mark,
@@ -360,57 +367,75 @@ static struct sonde_error *file_missing(struct debug *debug, const char *file)
 			 debug->code->path, file, suggestion_text(&near));
 }
 
+static void units_search(struct line_search *search)
+{
+	const char *extension = strrchr(search->file, '.') ?: "";
+
+	search->has_file = false;
+	/* Decoding all the line tables of a kernel takes gigabytes, and a .c file is its own unit.
+	 */
+	vector_for_each(unit, &search->debug->index.units)
+		if (!strcmp(extension, ".c") &&
+		    !strcmp(basename(dwarf_diename(unit) ?: ""), basename(search->file)))
+			unit_search(search, unit);
+	if (!search->has_file)
+		vector_for_each(unit, &search->debug->index.units)
+			unit_search(search, unit);
+}
+
 struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t line,
 			       const struct notes *notes, scope_vector *scopes)
 {
 	struct line_search search = { .debug = debug,
 				      .file = file,
 				      .line = (int64_t)MIN(line, INT32_MAX) };
-	const char *extension = strrchr(file, '.') ?: "";
 
 	dwarf_index_list_units(&debug->index);
-	/* Decoding all the line tables of a kernel takes gigabytes, and a .c file is its own unit.
-	 */
-	vector_for_each(unit, &debug->index.units)
-		if (!strcmp(extension, ".c") &&
-		    !strcmp(basename(dwarf_diename(unit) ?: ""), basename(file)))
-			unit_search(&search, unit);
-	if (!search.has_file)
-		vector_for_each(unit, &debug->index.units)
-			unit_search(&search, unit);
+	units_search(&search);
 	candidates_choose(&search, notes, scopes);
+	if (scopes->count)
+		return NULL;
 	if (!search.has_file)
 		return file_missing(debug, file);
-	return scopes->count ? NULL : line_missing(&search, "@", 0);
+	search.wants_nearest = true;
+	units_search(&search);
+	return line_missing(&search, "@", 0);
 }
 
+/* The line is sought in a whole unit, since the compiler may have split the function. */
 struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t lines,
 					const struct notes *notes, scope_vector *scopes)
 {
 	struct line_search search = {};
-	int64_t origin = 0;
+	Dwarf_Die *unit = NULL;
+	int64_t start = 0;
 
 	vector_for_each(function, functions) {
 		const char *file = declared_file(&function->function);
+		void *origin = die_origin(&function->function).addr;
 
-		if (!file)
+		/* A function's heading has no code of its own, and stands for its entry. */
+		if (!lines)
+			vector_push(scopes, *function);
+		if (!lines || !file ||
+		    (origin == search.origin && unit->addr == function->unit.addr))
 			continue;
-		origin = (int64_t)MIN(die_number_or(&function->function, DW_AT_decl_line, 0),
-				      INT32_MAX);
+		unit = &function->unit;
+		start = (int64_t)MIN(die_number_or(&function->function, DW_AT_decl_line, 0),
+				     INT32_MAX);
 		search = (struct line_search){ .debug = function->debug,
 					       .file = file,
-					       .line = origin + (int64_t)MIN(lines, INT32_MAX),
-					       .within = function };
-		/* A function's heading has no code of its own, and stands for its entry. */
-		if (!lines) {
-			vector_push(scopes, *function);
-			continue;
-		}
-		unit_search(&search, &function->unit);
+					       .line = start + (int64_t)MIN(lines, INT32_MAX),
+					       .origin = origin };
+		unit_search(&search, unit);
 		candidates_choose(&search, notes, scopes);
 	}
-	if (!search.file)
+	if (scopes->count)
+		return NULL;
+	if (!unit)
 		return error_new(ERROR_NOT_FOUND,
 				 "the debug data does not say at which line this function starts");
-	return scopes->count ? NULL : line_missing(&search, "@+", origin);
+	search.wants_nearest = true;
+	unit_search(&search, unit);
+	return line_missing(&search, "@+", start);
 }

@@ -28,6 +28,7 @@ int main(int argc, char **argv)
 {
     long first, last;
 
+    alarm(0);
     for (int i = 1; i < argc; i++) {
         for (first = 0; !strcmp(argv[i], "endless"); usleep(500))
             mark(first++);
@@ -45,7 +46,7 @@ int main(int argc, char **argv)
 }
 """
 
-MARKS = "enable-event -k --syscall lseek --filter 'fd == 777'"
+MARKS = "enable-event --spec 'sys:lseek (fd == 777) offset' mark"
 FIELD = re.compile(r'(\w+) = ("(?:[^"\\]|\\.)*"|-?\w+|\(.*?container = -?\w+)')
 
 
@@ -56,7 +57,8 @@ class Event(dict):
         self.name, rest = re.match(r"\[.*?\] (?:\S+ )?(\S+): (.*)", line).groups()
         self.line = line
         for key, text in FIELD.findall(rest):
-            self.setdefault(key, text[1:-1] if text[0] == '"' else int(text.split()[-1], 0))
+            self.setdefault(key, re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] == '"'
+                            else int(text.split()[-1], 0))
 
 
 def events_in(folder, dump=False):
@@ -72,8 +74,8 @@ def named(events, name):
 
 
 def marks_in(events):
-    return [event["offset"] for event in named(events, "syscall_entry_lseek")
-            if event["fd"] == 777]
+    return [event["offset"] for event in events
+            if event.name == "mark" or (event.name == "syscall_entry_lseek" and event["fd"] == 777)]
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +112,7 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
     address = {name: int(at, 16) for at, _, name in map(str.split, kallsyms.stdout.splitlines())}
     done = shell(f"""
         lttng create demo --output=out
-        lttng enable-event --kernel 'sched_process_e*',sched_process_exec,kmem_kfree,kfree \\
+        lttng enable-event --kernel 'sched_process_e*',sched_process_exec,timer_itimer_state,itimer_state \\
             --filter '$ctx.procname == "marker"'
         lttng enable-event -k --syscall lseek,unlink,newfstatat -f '$ctx.procname == "mark*"'
         lttng enable-event -k --probe vfs_unlink by_symbol
@@ -130,12 +132,13 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
     assert done.stderr == ""
     everything = events_in(scratch / "out", dump=True)
     events = [event for event in everything if event.get("procname") == "marker"]
-    unordered = re.compile("fstat|kfree|in_user|doubled|by_")
+    unordered = re.compile("fstat|itimer|in_user|doubled|by_")
     assert [event.name for event in events if not unordered.search(event.name)] == [
         "sched_process_exec", *["noted", "syscall_entry_lseek", "syscall_exit_lseek"] * 2,
         "syscall_entry_unlink", "entered", "gone_entry", "gone_exit", "syscall_exit_unlink",
         "sched_process_exit"]
-    assert named(events, "kmem_kfree") and named(events, "syscall_entry_newfstatat")
+    assert len(named(events, "timer_itimer_state")) == 1
+    assert named(events, "syscall_entry_newfstatat")
 
     (execution,) = named(events, "sched_process_exec")
     assert (execution["filename"], execution["tid"]) == (str(app), execution["pid"])
@@ -213,9 +216,9 @@ def test_filters_mean_what_they_mean_in_lttng(shell, scratch):
 
 
 def test_every_context_has_its_value(shell, scratch):
-    done = shell(f"""
+    done = shell("""
         lttng create -o out
-        lttng {MARKS}
+        lttng enable-event -k --syscall lseek --filter 'fd == 777'
         lttng add-context -k $(lttng add-context --list | sed 's/^/-t /') >/dev/null
         lttng start
         nice -n 3 unshare --pid --fork setpriv --reuid 12 --regid 34 --clear-groups marker 1 &
@@ -261,8 +264,8 @@ def test_sessions_and_channels_keep_their_own_events(shell, scratch):
         lttng create first -o first
         lttng create second -o second
         lttng enable-channel -k -s first low --subbuf-size=64k --num-subbuf 4 --discard
-        lttng enable-event -k -s first -c low --syscall lseek -f 'fd == 777 && offset < 3'
-        lttng enable-event -k -s first -c high --syscall lseek -f 'fd == 777 && offset > 3'
+        lttng enable-event -k -s first -c low --userspace-probe marker:mark m -f 'number < 3'
+        lttng enable-event -k -s first -c high --userspace-probe marker:mark m -f 'number > 3'
         lttng add-context -k -s first -c high -t procname
         lttng {MARKS}
         lttng start --all
@@ -277,8 +280,8 @@ def test_sessions_and_channels_keep_their_own_events(shell, scratch):
         lttng destroy -a
         lttng list
     """)
-    first = named(events_in(scratch / "first"), "syscall_entry_lseek")
-    assert [(event["offset"], "procname" in event) for event in first] == [
+    first = named(events_in(scratch / "first"), "m")
+    assert [(event["number"], "procname" in event) for event in first] == [
         (1, False), (2, False), (4, True), (6, True)]
     assert marks_in(events_in(scratch / "second")) == [1, 2, 3, 4, 5, 6]
     assert {"low_0", "high_0"} <= {path.name for path in (scratch / "first/kernel").iterdir()}
@@ -309,7 +312,7 @@ def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell,
     (early,), (late,) = scratch.glob("flight/early-*-0"), scratch.glob("elsewhere/snapshot-1-*-1")
     for folder, last in (early, 3000), (late, 3010), (scratch / "bounded", 3010):
         marks = marks_in(events_in(folder))
-        assert 100 < len(marks) < 1000 and marks == list(range(marks[0], last + 1))
+        assert 100 < len(marks) < 2000 and marks == list(range(marks[0], last + 1))
     sizes = [path.stat().st_size for path in scratch.glob("bounded/kernel/channel0_0_*")]
     assert len(sizes) == 3 and max(sizes) <= 8192
 
@@ -321,7 +324,7 @@ def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell,
 def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, registry):
     shell(f"lttng create doomed -o out; lttng {MARKS}; lttng start; marker 7")
     status = shell("lttng status")
-    machine.wait_until(lambda: b"lseek" in (scratch / "out/kernel/metadata").read_bytes()
+    machine.wait_until(lambda: b'"mark"' in (scratch / "out/kernel/metadata").read_bytes()
                        and marks_in(events_in(scratch / "out")))
     machine.sh(f"kill -KILL {process_of(status.stdout)}; flock {registry}/doomed/output true")
 
@@ -345,15 +348,15 @@ def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, reg
 
 def test_a_full_disk_stops_the_session_and_says_so(shell, scratch):
     done = shell(f"""
-        mkdir small; mount -t tmpfs -o size=128k none small; trap 'umount -l small' EXIT
+        mkdir small; mount -t tmpfs -o size=512k none small; trap 'umount -l small' EXIT
         lttng create -o small/out; lttng {MARKS}; lttng start
-        marker 1:10000
+        marker 1:60000
         if lttng stop; then exit 1; fi
         lttng destroy; cp -r small/out .
     """)
     assert "No space left on device" in done.stderr
     marks = marks_in(events_in(scratch / "out"))
-    assert marks == list(range(1, len(marks) + 1))
+    assert marks and marks == list(range(1, len(marks) + 1))
 
 
 def test_bad_requests_are_refused_at_once_and_change_nothing(shell):

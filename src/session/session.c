@@ -272,7 +272,8 @@ static struct sonde_error *stop(struct session *session, const struct request *r
 
 	if (session->lost)
 		note(session->options.notes,
-		     "session '%s' lost %" PRIu64 " events; enable fewer, or raise --subbuf-size",
+		     "session '%s' lost %" PRIu64
+		     " events; if the buffers were full, enable fewer or raise --subbuf-size",
 		     session->options.name, session->lost);
 	session->lost = 0;
 	buffer_printf(out,

@@ -38,7 +38,7 @@ for message in bt2.TraceCollectionMessageIterator(folder):
 
 
 def run(bench: Bench) -> None:
-    calls, folder = bench.size(200_000), bench.folder / "python-recording"
+    calls, folder = bench.size(100_000), bench.folder / "python-recording"
     shutil.rmtree(folder, ignore_errors=True)
     bench.execute([SONDE, "record", "-o", folder, "sys:faccessat", "--",
                    bench.compile("access"), str(calls)])

@@ -1,12 +1,13 @@
 from collections.abc import Iterable
 from os import PathLike
-from typing import Any, TypeAlias, final
+from typing import Any, Literal, TypeAlias, TypeVar, final
 
 from numpy.typing import NDArray
 
 _Text: TypeAlias = str | bytes | PathLike[str]
 _Texts: TypeAlias = _Text | Iterable[_Text]
 _Ids: TypeAlias = int | Iterable[int]
+_Self = TypeVar("_Self")
 
 __version__: str
 
@@ -70,9 +71,9 @@ class Events:
     def lost(self) -> int: ...
     @property
     def ended(self) -> bool: ...
-    def __iter__(self) -> Events: ...
+    def __iter__(self: _Self) -> _Self: ...
     def __next__(self) -> Event: ...
-    def __enter__(self) -> Events: ...
+    def __enter__(self: _Self) -> _Self: ...
     def __exit__(self, *details: object) -> None: ...
     def poll(self, timeout: float | None = ...) -> list[Event]: ...
     def columns(self, event: str, /) -> dict[str, NDArray[Any]]: ...
@@ -83,13 +84,15 @@ class Events:
 
 def trace(
     *probes: str,
+    cgroup_path: _Text | None = ...,
+    buffer_pages: int | None = ...,
     command: _Texts | None = ...,
     user: _Text | None = ...,
     pid: _Ids | None = ...,
     tid: _Ids | None = ...,
     uid: int | None = ...,
     cgroup: _Text | None = ...,
-    cpus: _Text | None = ...,
+    cpu: _Text | None = ...,
     filter: _Text | None = ...,
     name: _Text | None = ...,
     msg_filter: _Text | None = ...,
@@ -104,7 +107,7 @@ def trace(
     interval: float | None = ...,
     kernel_stack: bool = ...,
     user_stack: bool = ...,
-    frame_pointers: bool = ...,
+    call_graph: Literal["dwarf", "fp"] | None = ...,
     no_inherit: bool = ...,
     include_self: bool = ...,
     bin_cmp: bool = ...,
@@ -121,8 +124,8 @@ def syscalls(
     tid: _Ids | None = ...,
     uid: int | None = ...,
     cgroup: _Text | None = ...,
-    cpus: _Text | None = ...,
-    calls: _Text | None = ...,
+    cpu: _Text | None = ...,
+    event: _Text | None = ...,
     filter: _Text | None = ...,
     path: _Texts | None = ...,
     name: _Text | None = ...,
@@ -135,7 +138,7 @@ def syscalls(
     max_stack: int | None = ...,
     kernel_stack: bool = ...,
     user_stack: bool = ...,
-    frame_pointers: bool = ...,
+    call_graph: Literal["dwarf", "fp"] | None = ...,
     no_inherit: bool = ...,
     include_self: bool = ...,
     aggregate: bool = ...,
@@ -152,7 +155,7 @@ def read(
     tid: _Ids | None = ...,
     begin: float | None = ...,
     end: float | None = ...,
-    calls: _Text | None = ...,
+    event: _Text | None = ...,
     filter: _Text | None = ...,
     path: _Texts | None = ...,
     name: _Text | None = ...,

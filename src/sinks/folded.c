@@ -90,7 +90,7 @@ static struct sonde_error *row_weigh(struct printer *printer, const struct view 
 {
 	struct value value = printer_field(printer, view, view->aggregate);
 
-	if (!value.shape || value.shape->kind != SHAPE_INT)
+	if (view->aggregate == NO_FIELD || value.shape->kind != SHAPE_INT)
 		return error_new(
 			ERROR_USAGE,
 			"the folded format needs one number for each stack, which %s does not give; use count() or sum(), or --format text",

@@ -71,10 +71,7 @@ static void aggregate_write(struct writer *writer, struct view *view)
 
 	json_enclose(out, start);
 	put_literal(out, ",\"value\":");
-	if (value.shape)
-		json_value(&writer->printer, out, &value);
-	else
-		put_literal(out, "null");
+	json_value(&writer->printer, out, &value);
 	json_cut(out, view, cut);
 	buffer_add_char(out, '}');
 }

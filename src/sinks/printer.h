@@ -62,7 +62,7 @@ static inline struct value printer_field(const struct printer *printer, const st
 					 int index)
 {
 	if (index == NO_FIELD)
-		return (struct value){ .state = VALUE_ABSENT };
+		return (struct value){ .shape = &shape_u64, .state = VALUE_ABSENT };
 	return record_field(view->schema, printer->record, index);
 }
 

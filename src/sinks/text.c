@@ -9,7 +9,7 @@ struct text_sink {
 	struct writer writer;
 	struct text_options options;
 	struct table table;
-	time_t second;	    /* that `clock` shows */
+	time_t second; /* that `clock` shows */
 	char clock[sizeof("HH:MM:SS")];
 };
 

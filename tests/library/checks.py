@@ -76,7 +76,7 @@ def check_attributes_are_the_keys_of_json():
                     "aggregate", "keys", "value"}, seen
     (missing,) = [event for event in events if event.error == "ENOENT" and event.event == "openat"]
     assert os.fsencode(missing.fields["filename"]) == b"/none/\xff"
-    assert (missing.message, missing.context, missing.compat, missing.cut) == (None, None, False, [])
+    assert missing.message is missing.context is None and not missing.compat and missing.cut == []
     assert missing.time.endswith(f"{missing.time_ns % 10**9:09}Z")
     with raises(AttributeError, "nothing"):
         missing.nothing
@@ -108,20 +108,24 @@ def check_options_of_probes():
     assert sorted(numbers(part="fork")) == [0, 1] and numbers(part="fork", no_inherit=True) == [1]
     cpu = min(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {cpu})
-    assert numbers(cpus=str(cpu)) == [0, 1, 2]
+    assert numbers(cpu=str(cpu)) == [0, 1, 2]
     (row,) = traced(f'{WORK} "same"', aggregate=True)
     assert (row.keys, row.value) == ({"message": "same"}, 3)
     assert len(traced(f'{WORK} (STRCMP("{{0x68, 0x65}}", text))', bin_cmp=True)) == 2
-    for walked in False, True:
-        (event,) = traced(WORK, part=1, user_stack=True, frame_pointers=walked, max_stack=2,
+    for walked in "dwarf", "fp":
+        (event,) = traced(WORK, part=1, user_stack=True, call_graph=walked, max_stack=2,
                           sym_file_list=[APP], inlined=True, max_probes=1)
         assert [frame["symbol"] for frame in event.ustack] == ["work", "main"]
     Path("limits.h").write_text("#define LIMIT 2\n")
     assert len(traced(f"{WORK} (n < LIMIT)", include="./limits.h")) == 2
-    with sonde.syscalls(command="true", user="nobody", calls="exit_group", uid=65534) as events:
+    with sonde.syscalls(command="true", user="nobody", event="exit_group", uid=65534) as events:
         assert next(events).event == "exit_group"
     with raises(sonde.Error, "/none"):
-        traced(WORK, cgroup="/none")
+        called(cgroup="/none")
+    with raises(sonde.Error, "/none"):
+        traced(WORK, cgroup_path="/none")
+    with raises(sonde.UsageError, "buffer_size"):
+        traced(WORK, buffer_pages=2**30)
     with raises(sonde.Error, "/none"):
         traced("vfs_read@+1", vmlinux="/none")
 
@@ -130,15 +134,16 @@ def check_options_of_system_calls():
     def names(**options):
         return [event.event for event in returning(called(**options))]
 
-    assert names(calls="bind,kill") == ["bind", "kill"]
-    assert names(calls="bind,kill", failure=True) == ["bind"]
-    assert names(calls="kill,*sleep", duration=250) == ["clock_nanosleep"]
-    assert names(path="/dev/null", calls="read,close,kill") == ["read", "close"]
-    assert names(filter='filename ~ "/none*"', calls="%file") == ["openat"]
-    (row,) = called(calls="bind", summary=True)
+    assert names(event="bind,kill") == ["bind", "kill"]
+    assert names(event="bind,kill", failure=True) == ["bind"]
+    assert names(event="kill,*sleep", duration=250) == ["clock_nanosleep"]
+    assert names(path="/dev/null", event="read,close,kill") == ["read", "close"]
+    assert names(filter='filename ~ "/none*"', event="%file") == ["openat"]
+    assert called(event="bind", call_graph="dwarf")[0].ustack[1]["symbol"] == "calls_make"
+    (row,) = called(event="bind", summary=True)
     assert (row.syscall, row.calls, row.errors) == ("bind", 1, 1)
-    assert any("EBADF" in row.json() for row in called(calls="bind", errno_summary=True))
-    both = called(calls="bind", with_summary=True)
+    assert any("EBADF" in row.json() for row in called(event="bind", errno_summary=True))
+    both = called(event="bind", with_summary=True)
     assert both[0].error == "EBADF" and both[-1].calls == 1
 
 
@@ -154,7 +159,7 @@ def check_a_running_process_and_stopping():
             assert [row.value for row in events] == [1] and events.wait() is None
     with sonde.trace(f"{WORK} count()", command=[APP, "hang"], interval=0.05) as events:
         assert next(events).value == 1
-    with sonde.syscalls(pid=os.getpid(), include_self=True, calls="getppid") as events:
+    with sonde.syscalls(pid=os.getpid(), include_self=True, event="getppid") as events:
         parent = os.getppid()
         assert next(events).ret == parent
 
@@ -188,7 +193,7 @@ def check_waiting_lets_threads_and_signals_in():
 
 
 def check_the_command_gets_default_signals():
-    with sonde.syscalls(command=["sh", "-c", "kill -PIPE $$"], calls="kill") as events:
+    with sonde.syscalls(command=["sh", "-c", "kill -PIPE $$"], event="kill") as events:
         assert events.wait() == 128 + signal.SIGPIPE
 
 
@@ -246,16 +251,16 @@ def check_a_recording_reads_as_report_does():
     pid = next(sonde.read(run)).pid
     assert not list(sonde.read(run, tid=pid + 1))
     with raises(sonde.UsageError, "no such event was recorded"):
-        sonde.read(run, calls="bind,wrok")
+        sonde.read(run, event="bind,wrok")
     for flags, options in [
         ([], {}),
-        (["--failure", "-e", "%file"], {"failure": True, "calls": "%file"}),
+        (["--failure", "-e", "%file"], {"failure": True, "event": "%file"}),
         (["--duration", "250"], {"duration": 250}),
         (["--filter", "fd == -1"], {"filter": "fd == -1"}),
         (["--max-events", "2"], {"max_events": 2}),
         (["-s"], {"summary": True}),
         (["--begin", "0.2", "--end", "900"], {"begin": 0.2, "end": 900}),
-        (["-e", "signal_take,bind", "-p", str(pid)], {"calls": "signal_take,bind", "pid": pid}),
+        (["-e", "signal_take,bind", "-p", str(pid)], {"event": "signal_take,bind", "pid": pid}),
     ]:
         report = subprocess.check_output([SONDE, "report", run, "--format", "json", *flags])
         lines = [event.json() for event in list(sonde.read(run, **options))]
@@ -281,6 +286,7 @@ def check_columns():
 
     recording = sonde.read(record("sys:*"))
     opens = [event for event in recording if event.event == "openat"]
+    os.chdir("/")
     table = recording.columns("openat")
     assert table["time"].astype("int64").tolist() == [event.time_ns for event in opens]
     for key in "cpu", "pid", "tid", "comm", "ret", "error", "duration_ns":
@@ -353,7 +359,8 @@ def check_the_stubs_match_and_every_keyword_is_checked():
     table = (Path(__file__).parents[2] / "src/api/options.c").read_text()
     keywords = {argument.arg for name in ("trace", "syscalls", "read")
                 for argument in declared[name].args.kwonlyargs}
-    assert keywords == set(re.findall(r'^\t[A-Z]+\("(\w+)"', table, re.MULTILINE))
+    assert keywords == {"buffer_pages", "cgroup_path",
+                        *re.findall(r'^\t[A-Z]+\("(\w+)"', table, re.MULTILINE)}
     assert not [key for key in keywords
                 if not re.search(rf'\b{key}=|"{key}"', Path(__file__).read_text())]
 

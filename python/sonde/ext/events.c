@@ -79,10 +79,10 @@ static PyObject *request_run(void *object, void *argument)
 	struct sonde_options options = { sizeof(options), .note = note_keep,
 					 .context = &self->notes };
 	AUTO_ARENA struct arena arena = {};
-	const char *const *targets = NULL;
+	const char *const *targets = (const char *[]){ NULL };
 	struct sonde_error *error;
 
-	if (!keywords_parse(request->keywords, &arena, &options) ||
+	if (!keywords_parse(request->keywords, request->kind, &arena, &options) ||
 	    (request->targets && !strings_parse(request->targets, "a probe", &arena, &targets)))
 		return NULL;
 	WITHOUT_GIL(self, error = handle_open(self, request->kind, targets, &options));

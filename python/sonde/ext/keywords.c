@@ -142,24 +142,61 @@ static bool option_parse(const struct option_spec *spec, PyObject *object, struc
 	return number_parse(object, spec->name, 1, (long long)MIN(spec->limit, INT64_MAX), member);
 }
 
-bool keywords_parse(PyObject *keywords, struct arena *arena, struct sonde_options *options)
+/* For system calls this also asks for the stack, as it does on the command line. */
+static bool call_graph_parse(PyObject *object, enum handle_kind kind, struct arena *arena,
+			     struct sonde_options *options)
+{
+	const char *mode = "";
+
+	if (!string_parse(object, "call_graph", arena, &mode))
+		return false;
+	if (strcmp(mode, "fp") != 0 && strcmp(mode, "dwarf") != 0)
+		return error_raise(error_new(ERROR_USAGE, "call_graph must be 'dwarf' or 'fp'"));
+	options->flags |= strcmp(mode, "fp") ? 0 : SONDE_FRAME_POINTERS;
+	options->flags |= kind == HANDLE_TRACE ? 0 : SONDE_USER_STACK;
+	return true;
+}
+
+static bool pages_parse(PyObject *object, struct sonde_options *options)
+{
+	uint64_t pages = 0;
+
+	if (!number_parse(object, "buffer_pages", 1, INT32_MAX, &pages))
+		return false;
+	options->buffer_size = pages * getpagesize();
+	return true;
+}
+
+static bool keyword_parse(const char *name, PyObject *object, enum handle_kind kind,
+			  struct arena *arena, struct sonde_options *options)
+{
+	struct suggestion suggestion = { .typed = name };
+	const struct option_spec *spec = option_specs;
+
+	/* The first two are bcc's names, which `sonde trace` has. */
+	if (!strcmp(name, "buffer_pages"))
+		return object == Py_None || pages_parse(object, options);
+	if (!strcmp(name, "cgroup_path"))
+		return object == Py_None || string_parse(object, name, arena, &options->cgroup);
+	if (!strcmp(name, "call_graph"))
+		return object == Py_None || call_graph_parse(object, kind, arena, options);
+	for (; spec->name && strcmp(spec->name, name) != 0; spec++)
+		suggestion_offer(&suggestion, spec->name);
+	if (!spec->name)
+		return PyErr_Format(PyExc_TypeError, "unexpected keyword argument '%s'%s", name,
+				    suggestion_text(&suggestion));
+	return object == Py_None || option_parse(spec, object, arena, options);
+}
+
+bool keywords_parse(PyObject *keywords, enum handle_kind kind, struct arena *arena,
+		    struct sonde_options *options)
 {
 	PyObject *key, *object;
 
 	for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &key, &object);) {
-		struct suggestion suggestion = { .typed = PyUnicode_AsUTF8(key) };
-		const struct option_spec *spec = option_specs;
+		const char *name = PyUnicode_AsUTF8(key);
 
-		if (!suggestion.typed)
-			return false;
-		for (; spec->name && strcmp(spec->name, suggestion.typed) != 0; spec++)
-			suggestion_offer(&suggestion, spec->name);
-		if (!spec->name) {
-			PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R%s", key,
-				     suggestion_text(&suggestion));
-			return false;
-		}
-		if (object != Py_None && !option_parse(spec, object, arena, options))
+		if (!name || !keyword_parse(name, object, kind, arena, options))
 			return false;
 	}
 	return true;

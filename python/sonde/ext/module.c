@@ -56,7 +56,13 @@ static PyObject *module_read(PyObject *module, PyObject *arguments, PyObject *ke
 	(void)module;
 	if (!PyArg_ParseTuple(arguments, "O&:read", PyUnicode_FSConverter, &path))
 		return NULL;
-	return events_open(HANDLE_READ, path, keywords);
+
+	/* columns() opens it again, perhaps after a chdir(). */
+	AUTO_FREE char *real = realpath(PyBytes_AS_STRING(path), NULL);
+
+	if (real)
+		Py_SETREF(path, PyBytes_FromString(real));
+	return path ? events_open(HANDLE_READ, path, keywords) : NULL;
 }
 
 #define FUNCTION(name, doc)                                                                        \

@@ -55,7 +55,8 @@ PyObject *guarded(PyObject *(*body)(void *object, void *argument), void *object,
 /* keywords.c */
 
 /* These return false with an exception set. What they make lives in `arena`. */
-bool keywords_parse(PyObject *keywords, struct arena *arena, struct sonde_options *options);
+bool keywords_parse(PyObject *keywords, enum handle_kind kind, struct arena *arena,
+		    struct sonde_options *options);
 bool strings_parse(PyObject *object, const char *name, struct arena *arena,
 		   const char *const **strings);
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "event/value.h"
+#include "runtime/kernel.h"
 #include "runtime/probe_source.h"
 
 /* How long programs get to finish with the old epoch's rows before those are taken. */
@@ -246,7 +247,7 @@ struct sonde_error *aggregate_tick(struct probe_source *source, struct sink *sin
 
 struct sonde_error *aggregate_finish(struct probe_source *source, struct sink *sink)
 {
-	uint64_t now = clock_now();
+	uint64_t now = clock_now() - clock_lead();
 
 	TRY(aggregate_collect(source, UINT64_MAX, now));
 	return aggregate_deliver(source->table, sink, now);

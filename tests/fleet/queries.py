@@ -9,6 +9,7 @@ PAGE = Path(__file__).parents[2] / "docs/fleet.md"
 
 CONFIG = """<yandex>
     <listen_host>127.0.0.1</listen_host><tcp_port>9000</tcp_port><path>data/</path>
+    <logger><level>error</level><console>1</console></logger>
     <mark_cache_size>1000000</mark_cache_size><users_config>config.xml</users_config>
     <profiles><default/></profiles><quotas><default/></quotas>
     <users><default><password/><networks><ip>127.0.0.1</ip></networks>
@@ -18,7 +19,7 @@ CONFIG = """<yandex>
 # In a network namespace of its own, where the usual port is free and nobody else can reach it.
 SERVE = """
     ip link set lo up
-    clickhouse-server --config-file=config.xml >server.log 2>&1 &
+    clickhouse-server --config-file=config.xml >&2 &
     trap 'kill $!' EXIT
     until clickhouse-client --query 'SELECT 1' >/dev/null 2>&1; do kill -0 $!; sleep 0.2; done
 """

@@ -5,13 +5,7 @@
 #include "runtime/attach.h"
 #include "runtime/syscalls.h"
 
-enum call_program {
-	PROGRAM_EXIT,
-	PROGRAM_ENTER,
-	PROGRAM_SIGNAL,
-	PROGRAM_TASK_EXIT,
-	PROGRAM_COUNT,
-};
+#define PROGRAM_COUNT 4
 
 /* What a plan was made from. */
 struct plan_origin {

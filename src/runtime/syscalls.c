@@ -5,6 +5,7 @@
 
 #include "runtime/maps.h"
 #include "runtime/path_offsets.h"
+#include "runtime/program_batch.h"
 
 #define COUNTS_MAX (1 << 18)
 
@@ -269,15 +270,16 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 		const struct code *code;
 		bool wanted;
 	} programs[PROGRAM_COUNT] = {
-		[PROGRAM_EXIT] = { "sys_exit", "syscall_on_exit", gate->exit, true },
-		[PROGRAM_ENTER] = { "sys_enter", "syscall_on_enter", gate->enter, true },
-		[PROGRAM_SIGNAL] = { "signal_deliver", "syscall_on_signal", NULL,
-				     emits && options->signals },
-		[PROGRAM_TASK_EXIT] = { "sched_process_exit", "syscall_on_task_exit", NULL,
-					emits && options->exits },
+		/* The exit comes first, so that no entry goes without one. */
+		{ "sys_exit", "syscall_on_exit", gate->exit, true },
+		{ "sys_enter", "syscall_on_enter", gate->enter, true },
+		{ "signal_deliver", "syscall_on_signal", NULL, emits && options->signals },
+		{ "sched_process_exit", "syscall_on_task_exit", NULL, emits && options->exits },
 	};
 	AUTO_VECTOR binding_vector bindings = {};
 	AUTO_VECTOR image_vector images = images_choose(options);
+	struct program_spec specs[PROGRAM_COUNT];
+	size_t count = 0;
 
 	/* The first of a name counts, and a gate that names files has the real offsets. */
 	for (size_t i = 0; i < gate->binding_count; i++)
@@ -285,7 +287,9 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 	for (int i = 0; i < MAP_COUNT; i++)
 		vector_push(&bindings, maps[i]);
 	for (int i = 0; i < PROGRAM_COUNT; i++) {
-		struct program_spec spec = {
+		if (!programs[i].wanted)
+			continue;
+		specs[count++] = (struct program_spec){
 			.name = programs[i].tracepoint,
 			.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
 			.code = programs[i].code,
@@ -294,15 +298,10 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 			.bindings = bindings.items,
 			.binding_count = bindings.count,
 		};
-
-		if (programs[i].wanted)
-			TRY(program_load(source->tracer, &spec, &source->programs[i]));
 	}
-	/* The exit comes first, so that no entry goes without one. */
-	for (int i = 0; i < PROGRAM_COUNT; i++)
-		if (programs[i].wanted)
-			TRY(attach_raw_tracepoint(&source->links, source->programs[i],
-						  programs[i].tracepoint));
+	TRY(programs_load(source->tracer, specs, count, source->programs));
+	for (size_t i = 0; i < count; i++)
+		TRY(attach_raw_tracepoint(&source->links, source->programs[i], specs[i].name));
 	return NULL;
 }
 

@@ -32,7 +32,7 @@ SOURCE = """
     (' "%s", count', "count", "a string is needed"),
     (' "%d %d", count', "%d", "no value follows"),
     (' "%d", count, outer', "outer", "no conversion left"),
-    (' "%d" count', "count", "expected ','"),
+    (' "%d %d", count outer', "outer", "expected ','"),
     (' "%d, count', '"', "never closed"),
     (" “%d”, count", "“", "typographic quote"),
     (' "%d”, count', "”", "typographic quote"),
@@ -104,3 +104,15 @@ def test_a_probe_that_never_fired_says_so(sonde, program):
     events = sonde.trace(f"{app}:idle", f"{app}:busy (n == 2)", run=app)
     assert not events and f"{app}:idle never fired" in events.stderr
     assert "busy" not in events.stderr
+
+
+def test_the_comma_after_a_format_may_be_left_out(sonde, program):
+    app = program(SOURCE)
+    (event,) = sonde.trace(f'{app}:work "%d %d" outer->inner->count, count', run=app)
+    assert event["message"] == "4 0"
+
+
+@pytest.mark.parametrize("probe", ["/bin/sh", "./my app:work"])
+def test_a_path_is_not_taken_for_a_kernel_function(sonde, probe):
+    refused = sonde.run("trace", probe, "--", "true")
+    assert refused.returncode == 1 and "PATH:FUNCTION" in refused.stderr

@@ -216,3 +216,40 @@ def test_the_user_stack_of_an_untraced_task_is_not_read(sonde):
     others = [event for event in events if event["pid"] in [process.pid for process in busy]]
     assert others and not any("ustack" in event for event in others)
     assert any("ustack" in event for event in events)
+
+
+WORDS = """
+    #include <stddef.h>
+    #include <time.h>
+    long words(long a, long b, size_t c, const char *text) { return -5; }
+    void ints(int a, int b) {}
+    void times(struct timespec *shared, struct tm *own) {}
+    int main(void) {
+        char text[] = "on the stack";
+
+        words(-1, 2, 3, text);
+        ints(-3, -4);
+        times(&(struct timespec){ 3, 4 }, &(struct tm){});
+    }"""
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("flags", ["-g0 -m32", "-g0", "-g -m32", "-g"])
+def test_longs_and_registers_are_as_wide_as_the_program_has_them(sonde, program, flags):
+    app = program(WORDS, flags)
+    events = sonde.trace(
+        f'{app}:words(long a, long b, size_t c) "list %ld %ld %zu %s", a, b, c, arg4',
+        f'{app}:words (arg1 < 0 && arg4 ~ "on*") "bare %ld %s %s", arg1, arg4, buf(arg4, 2)',
+        f'r:{app}:words (retval < 0) "result %ld", retval',
+        f'{app}:ints "chosen %d", arg1 ? arg2 : 0', run=app)
+    assert sorted(event["message"] for event in events) == [
+        "bare -1 on the stack on", "chosen -4", "list -1 2 3 on the stack", "result -5"]
+
+
+@pytest.mark.host
+def test_a_kernel_type_that_stands_in_for_the_programs_is_named(sonde, program):
+    app = program(WORDS, "-g0")
+    events = sonde.trace(f'{app}:times(struct timespec *a, struct tm *b) "%ld", a->tv_nsec',
+                         run=app)
+    assert [event["message"] for event in events] == ["4"]
+    assert "does not describe 'tm'" in events.stderr and "'timespec'" not in events.stderr

@@ -105,7 +105,7 @@ static struct sonde_error *aggregate_parse(struct parser *parser, struct syntax 
 	return parser->token->kind == TOKEN_END ? NULL : parser_unexpected(parser, "'by'");
 }
 
-/* action = format [ "," values ] | aggregate [ "by" values ] | values */
+/* action = format [ [ "," ] values ] | aggregate [ "by" values ] | values */
 static struct sonde_error *action_parse(struct parser *parser, struct syntax *syntax)
 {
 	syntax->aggregate = aggregate_ahead(parser->token);
@@ -113,7 +113,8 @@ static struct sonde_error *action_parse(struct parser *parser, struct syntax *sy
 		return aggregate_parse(parser, syntax);
 	if (parser->token->kind == TOKEN_STRING) {
 		syntax->format = parser->token++;
-		if (!parser_accept(parser, ","))
+		/* As in bcc, the comma after the format may be left out. */
+		if (!parser_accept(parser, ",") && parser->token->kind == TOKEN_END)
 			return NULL;
 	}
 	return values_parse(parser, syntax);

@@ -26,6 +26,7 @@ struct type_name {
 	const char *name; /* from BASE_TYPEDEF on */
 	uint8_t size;	  /* of BASE_INT and BASE_FLOAT */
 	bool is_signed;
+	bool is_word; /* a long, which is as wide as the program's pointers */
 	uint32_t pointers;
 };
 

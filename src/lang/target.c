@@ -148,6 +148,10 @@ static struct sonde_error *target_check(const struct target *target)
 		return error_at(target->span, "a tracepoint is written t:CATEGORY:EVENT");
 	if (target->kind == TARGET_USDT && !target->library)
 		return error_at(target->span, "a USDT probe is written u:LIBRARY:[PROVIDER:]NAME");
+	if (!target->library && target->place != PLACE_LINE && strchr(target->name, '/'))
+		return error_at(
+			target->span,
+			"a program's function is written PATH:FUNCTION, and a path with a space or '(' goes in double quotes");
 	if (target->kind == TARGET_RETURN && is_inside)
 		return error_at(target->span,
 				"a return probe takes a whole function, with no offset or line");

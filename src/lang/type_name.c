@@ -104,6 +104,7 @@ static struct sonde_error *basic_type_parse(struct parser *parser, struct type_n
 		type->base = seen[CHAR] && !signs ? BASE_CHAR : BASE_INT;
 		type->size = seen[CHAR] ? 1 : seen[SHORT] ? 2 : seen[LONG] ? 8 : 4;
 		type->is_signed = !seen[UNSIGNED];
+		type->is_word = seen[LONG] == 1;
 		is_valid = signs <= 1 && seen[INT] + seen[CHAR] <= 1 && seen[LONG] <= 2 &&
 			   seen[CHAR] + seen[SHORT] + !!seen[LONG] <= 1;
 	}

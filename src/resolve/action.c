@@ -66,6 +66,7 @@ static struct sonde_error *integer_describe(struct checker *checker,
 	if (value->is_untyped) {
 		unsigned size = directive->length ?: strchr("diuc", conversion) ? 4 : 8;
 
+		size = MIN(size, type_size(value->type));
 		value->type = type_int(size, is_signed);
 		value->expr = expr_extend(&checker->make, value->expr, size * 8, is_signed);
 	}
@@ -274,7 +275,7 @@ static struct sonde_error *caller_check(struct checker *checker, const struct ex
 	TRY(address_check(checker,
 			  arch.call_push
 				  ? operand_load(arena, operand_register(arena, arch.stack_pointer),
-						 site->is_32bit ? 4 : 8, false)
+						 site_word_size(site), false)
 				  : operand_register(arena, ARM64_LINK_REGISTER),
 			  true, caller));
 	return in_kernel ? hooked_caller_hide(checker, caller) : NULL;

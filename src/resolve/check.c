@@ -103,7 +103,8 @@ static void sign_test_warn(struct checker *checker, enum operator_kind op,
 {
 	bool is_order = op != OP_EQ && op != OP_NE;
 
-	if (!tested->is_untyped || other->expr->kind != EXPR_CONSTANT || checker->warning ||
+	if (!tested->is_untyped || checker->site->is_32bit || other->expr->kind != EXPR_CONSTANT ||
+	    checker->warning ||
 	    !(other->expr->number < 0 || (other->expr->number == 0 && is_order)))
 		return;
 	const char *name = arena_strndup(
@@ -238,6 +239,7 @@ static struct sonde_error *check_conditional(struct checker *checker, const stru
 			   expr_select(&checker->make, condition.expr,
 				       converted(checker, yes.expr, type),
 				       converted(checker, no.expr, type)));
+	out->is_untyped = !is_pointer(out) && (yes.is_untyped || no.is_untyped);
 	return NULL;
 }
 

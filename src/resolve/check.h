@@ -64,6 +64,8 @@ struct typed typed_part(const struct checker *checker, const struct typed *whole
 			const struct type_member *member);
 const struct expr *typed_bits(const struct checker *checker, const struct typed *typed);
 struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed);
+struct sonde_error *typed_to_address(struct checker *checker, struct typed *typed,
+				     const char *needed);
 struct sonde_error *typed_dereference(struct checker *checker, struct typed *typed);
 struct sonde_error *check_member(struct checker *checker, const struct node *node,
 				 struct typed *out);

@@ -43,10 +43,7 @@ struct typed typed_literal(struct checker *checker, const struct token *literal)
 static struct sonde_error *bytes_capture(struct checker *checker, struct typed *address,
 					 const struct expr *size, uint32_t limit)
 {
-	TRY(typed_to_scalar(checker, address));
-	if (kind_of(address->type) != TYPE_POINTER && type_size(address->type) != 8)
-		return error_at(address->span, "an address is needed here, but this is %s",
-				checker_type_text(checker, address->type));
+	TRY(typed_to_address(checker, address, "an address"));
 	*address = typed_capture(
 		checker, (struct capture){ CAPTURE_BYTES, address->expr, size, .limit = limit },
 		&shape_bytes);

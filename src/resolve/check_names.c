@@ -133,7 +133,7 @@ struct sonde_error *check_variable(struct checker *checker, const struct variabl
 	struct arena *arena = checker->make.arena;
 	bool at_entry = variable->is_parameter;
 
-	*out = (struct typed){ variable->type ?: type_int(8, true),
+	*out = (struct typed){ variable->type ?: type_int(site_word_size(checker->site), true),
 			       checker->make.span,
 			       HELD_PIECES,
 			       .missing = variable->missing ?: "optimised out",

@@ -129,6 +129,20 @@ struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed
 	return NULL;
 }
 
+/* Reads a pointer, or an integer that is wide enough to hold one. */
+struct sonde_error *typed_to_address(struct checker *checker, struct typed *typed,
+				     const char *needed)
+{
+	TRY(typed_to_scalar(checker, typed));
+	if (kind_of(typed->type) == TYPE_POINTER)
+		return NULL;
+	if (type_size(typed->type) < site_word_size(checker->site))
+		return error_at(typed->span, "%s is needed here, but this is %s", needed,
+				checker_type_text(checker, typed->type));
+	typed->expr = expr_extend(&checker->make, typed->expr, type_size(typed->type) * 8, false);
+	return NULL;
+}
+
 struct sonde_error *typed_dereference(struct checker *checker, struct typed *typed)
 {
 	if (typed->is_untyped)

@@ -2,30 +2,44 @@
 #include <string.h>
 
 #include "resolve/check.h"
+#include "resolve/finder.h"
 
 /* Known everywhere, so that a cast needs neither debug data nor BTF. */
 static const struct {
 	const char *names;
-	uint8_t size;
+	uint8_t size; /* 0: that of a pointer */
 	bool is_signed;
 } common_typedefs[] = {
 	{ " u8 __u8 uint8_t ", 1, false },
 	{ " s8 __s8 int8_t ", 1, true },
 	{ " u16 __u16 uint16_t __be16 __le16 umode_t ", 2, false },
 	{ " s16 __s16 int16_t ", 2, true },
-	{ " u32 __u32 uint32_t __be32 __le32 uid_t gid_t socklen_t ", 4, false },
+	{ " u32 __u32 uint32_t __be32 __le32 uid_t gid_t mode_t socklen_t ", 4, false },
 	{ " s32 __s32 int32_t pid_t ", 4, true },
-	{ " u64 __u64 uint64_t __be64 __le64 size_t uintptr_t ", 8, false },
-	{ " s64 __s64 int64_t ssize_t intptr_t ptrdiff_t off_t loff_t time_t ", 8, true },
+	{ " u64 __u64 uint64_t __be64 __le64 ", 8, false },
+	{ " s64 __s64 int64_t loff_t off64_t ", 8, true },
+	{ " size_t uintptr_t ", 0, false },
+	{ " ssize_t intptr_t ptrdiff_t off_t time_t ", 0, true },
 };
 
-static const struct type *common_typedef(const char *name)
+/* Programs hand these to the kernel as they are. Others, such as tm, only share a name with its. */
+static const char shared_structs[] =
+	" timespec timeval itimerspec itimerval iovec pollfd epoll_event stat statx rlimit rusage"
+	" sockaddr sockaddr_in sockaddr_in6 sockaddr_un sockaddr_nl in_addr in6_addr pt_regs ";
+
+static bool is_listed(const char *names, const char *name)
 {
 	AUTO_FREE char *word = memory_printf(" %s ", name);
 
+	return strstr(names, word);
+}
+
+static const struct type *common_typedef(const struct site *site, const char *name)
+{
 	for (size_t i = 0; i < ARRAY_SIZE(common_typedefs); i++) {
-		if (strstr(common_typedefs[i].names, word))
-			return type_int(common_typedefs[i].size, common_typedefs[i].is_signed);
+		if (is_listed(common_typedefs[i].names, name))
+			return type_int(common_typedefs[i].size ?: site_word_size(site),
+					common_typedefs[i].is_signed);
 	}
 	return NULL;
 }
@@ -33,13 +47,18 @@ static const struct type *common_typedef(const char *name)
 static const struct type *site_type(struct site *site, enum name_space space, const char *name,
 				    struct suggestion *near)
 {
-	const struct type *type = space == NAME_TYPEDEF ? common_typedef(name) : NULL;
+	const struct type *type = space == NAME_TYPEDEF ? common_typedef(site, name) : NULL;
 
 	if (!type && site->ops->type)
 		type = site->ops->type(site, space, name, near);
-	/* The structs that programs hand to the kernel are laid out as the kernel has them. */
-	if (!type && site->finder && !site->is_32bit)
-		error_free(finder_kernel_type(site->finder, space, name, &type));
+	if (type || !site->finder || site->is_32bit)
+		return type;
+	error_free(finder_kernel_type(site->finder, space, name, &type));
+	if (type && site->point.kind == POINT_USER && !is_listed(shared_structs, name))
+		finder_note(
+			site->finder,
+			"the program does not describe '%s', so the kernel's type of that name is used, which may differ; -I can name a header that has the program's",
+			name);
 	return type;
 }
 
@@ -48,7 +67,7 @@ static bool is_type(void *context, const char *name)
 	struct site *site = context;
 	struct variable variable = {};
 
-	if (name_is_builtin(name) || (site->ops->variable && !common_typedef(name) &&
+	if (name_is_builtin(name) || (site->ops->variable && !common_typedef(site, name) &&
 				      site->ops->variable(site, name, false, &variable, NULL)))
 		return false;
 	return site_type(site, NAME_TYPEDEF, name, NULL);
@@ -63,7 +82,7 @@ const struct type *checker_pointer_to(const struct checker *checker, const struc
 {
 	struct type *pointer = arena_new(checker->make.arena, struct type);
 
-	*pointer = (struct type){ TYPE_POINTER, .size = checker->site->is_32bit ? 4 : 8,
+	*pointer = (struct type){ TYPE_POINTER, .size = site_word_size(checker->site),
 				  .target = target };
 	return pointer;
 }
@@ -103,7 +122,8 @@ static struct sonde_error *type_bind(struct checker *checker, const struct type_
 	if (name->base >= BASE_TYPEDEF)
 		TRY(named_type(checker, name, may_be_opaque, type));
 	else if (name->base == BASE_INT)
-		*type = type_int(name->size, name->is_signed);
+		*type = type_int(name->is_word ? site_word_size(checker->site) : name->size,
+				 name->is_signed);
 	else if (name->base == BASE_FLOAT)
 		*type = name->size == 4 ? &type_float : &type_double;
 	else
@@ -139,7 +159,12 @@ struct sonde_error *check_signature(struct checker *checker, const struct syntax
 					"a parameter of this type has no size");
 		parameters[i].name = parameter->name;
 	}
-	checker->site->signature =
-		type_function(arena, &type_void, parameters, syntax->parameter_count);
+	struct type *signature = arena_copy(
+		arena, type_function(arena, &type_void, parameters, syntax->parameter_count),
+		sizeof(*signature));
+
+	/* A list may stop early, and argN still reaches the arguments after it. */
+	signature->is_variadic = true;
+	checker->site->signature = signature;
 	return NULL;
 }

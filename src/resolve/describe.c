@@ -84,11 +84,7 @@ struct sonde_error *typed_to_text(struct checker *checker, struct typed *typed, 
 	}
 	if (size && size <= limit)
 		capture = (struct capture){ CAPTURE_CHARS, .limit = size };
-	TRY(typed_to_scalar(checker, typed));
-	if (kind_of(typed->type) != TYPE_POINTER &&
-	    type_size(typed->type) < (checker->site->is_32bit ? 4 : 8))
-		return error_at(typed->span, "a string is needed here, but this is %s",
-				checker_type_text(checker, typed->type));
+	TRY(typed_to_address(checker, typed, "a string"));
 	capture.value = typed->expr;
 	*typed = typed_capture(checker, capture, &shape_string);
 	return NULL;

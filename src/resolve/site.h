@@ -115,3 +115,9 @@ struct sonde_error *kernel_site_explain(const struct site *site, struct sonde_er
 /* For `$task`, and for casts where the site has no such type. Loads the kernel's BTF. */
 struct sonde_error *finder_kernel_type(struct finder *finder, enum name_space space,
 				       const char *name, const struct type **type);
+
+/* The size of a pointer, and of a long. */
+static inline unsigned site_word_size(const struct site *site)
+{
+	return site->is_32bit ? 4 : 8;
+}

@@ -111,6 +111,15 @@ static struct sonde_error *usdt_argument(struct user_site *site, uint32_t index,
 	return NULL;
 }
 
+static bool is_declared(const struct site *site, uint32_t index)
+{
+	uint32_t count = 0;
+
+	if (site->signature)
+		type_members(site->signature, &count);
+	return index < count;
+}
+
 /* A parameter list renames and retypes what DWARF locates; at a plain entry it stands alone. */
 static struct sonde_error *described_argument(struct user_site *site, struct scope *scope,
 					      uint32_t index, struct variable *found)
@@ -118,7 +127,7 @@ static struct sonde_error *described_argument(struct user_site *site, struct sco
 	struct variable declared;
 
 	TRY(scope_argument(scope, index, found));
-	if (!site->site.signature)
+	if (!is_declared(&site->site, index))
 		return NULL;
 	TRY(convention_argument(arena_of(site), convention_of(&site->site), site->site.signature,
 				index, &declared));
@@ -137,7 +146,7 @@ static struct sonde_error *site_argument(struct site *base, uint32_t index, stru
 
 	if (site->usdt)
 		return usdt_argument(site, index, found);
-	struct scope *scope = base->signature && base->is_entry && !has_moved
+	struct scope *scope = is_declared(base, index) && base->is_entry && !has_moved
 				      ? NULL
 				      : function_scope(site, site->is_described || has_moved);
 
@@ -147,7 +156,7 @@ static struct sonde_error *site_argument(struct site *base, uint32_t index, stru
 				found));
 	/* Whoever names a clone itself and declares its parameters has looked at its code. */
 	if (has_moved &&
-	    !(base->signature && !site->is_from_glob && !strcmp(base->name, site->symbol)))
+	    !(is_declared(base, index) && !site->is_from_glob && !strcmp(base->name, site->symbol)))
 		variable_lose(found, MOVED);
 	else if (user_code_is_stack_go(site))
 		variable_lose(found, "passed in Go's older way, on the stack");

@@ -175,13 +175,10 @@ static inline void add_event(struct block *block, uint32_t id, uint64_t time,
 	block->end = stamp;
 }
 
-static struct sonde_error *lane_for(struct channel_sink *self, uint32_t cpu, struct lane **lane)
+static struct sonde_error *no_such_cpu(const struct channel *channel, uint32_t cpu)
 {
-	if (unlikely(cpu >= self->channel->lane_count))
-		return error_new(ERROR_BUG, "an event of CPU %u, in a recording of %u CPUs", cpu,
-				 self->channel->lane_count);
-	*lane = &self->channel->lanes[cpu];
-	return NULL;
+	return error_new(ERROR_BUG, "an event of CPU %u, in a recording of %u CPUs", cpu,
+			 channel->lane_count);
 }
 
 static struct sonde_error *write_event(void *context, const struct schema *schema,
@@ -191,9 +188,12 @@ static struct sonde_error *write_event(void *context, const struct schema *schem
 	struct channel *channel = self->channel;
 	struct encoder *encoder = &self->encoder;
 	const struct event_class *class;
-	struct lane *lane = NULL;
 
-	TRY(lane_for(self, record->cpu, &lane));
+	if (unlikely(record->cpu >= channel->lane_count))
+		return no_such_cpu(channel, record->cpu);
+
+	struct lane *lane = &channel->lanes[record->cpu];
+
 	TRY(encode(self, schema, record, &class));
 	self->frames.size = 0;
 	if (class->named_fields) {
@@ -250,11 +250,14 @@ static struct sonde_error *on_event(struct sink *sink, const struct schema *sche
 static struct sonde_error *on_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count)
 {
 	struct channel_sink *self = self_of(sink);
-	struct lane *lane = NULL;
 
 	if (self->has_failed)
 		return NULL;
-	TRY(outcome(self, lane_for(self, cpu, &lane)));
+	if (cpu >= self->channel->lane_count)
+		return outcome(self, no_such_cpu(self->channel, cpu));
+
+	struct lane *lane = &self->channel->lanes[cpu];
+
 	if (lane->lost && lane->lost_time <= self->now)
 		TRY(outcome(self, lane_settle(self->channel, lane, self->now)));
 	lane->lost += count;

@@ -37,7 +37,7 @@ static bool field_can_fail(const struct schema *schema, const struct field *fiel
 	if (schema->kind == EVENT_PROBE || schema->kind == EVENT_RETURN)
 		return strcmp(field->name, "ip") != 0 && strcmp(field->name, "parent_ip") != 0;
 	if (schema->kind == EVENT_TRACEPOINT)
-		return schema->format || !field->shape->size;
+		return schema->format;
 	return !shape_is_scalar(field->shape);
 }
 

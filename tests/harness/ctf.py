@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import bt2  # type: ignore[import-untyped, import-not-found, unused-ignore]
+import bt2  # type: ignore
 
 LOSS = re.compile(r"WARNING: Tracer discarded (\d+) events? between ")
 

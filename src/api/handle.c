@@ -141,10 +141,10 @@ static struct sonde_error *recording_pump(struct sonde *sonde, bool *over)
 			TRY(sink_event(sonde->stages, reading.schema, reading.record));
 		else if (reading.kind == READING_LOSS)
 			TRY(sink_lost(sonde->stages, reading.cpu, reading.time, reading.lost));
-		*over = reading.kind == READING_END || sink_done(sonde->stages);
-		if (*over)
-			return NULL;
+		else
+			break;
 	}
+	*over = reading.kind == READING_END || sink_done(sonde->stages);
 	return NULL;
 }
 

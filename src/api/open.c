@@ -214,8 +214,10 @@ static struct sonde_error *read_open(struct sonde *sonde, const char *path)
 	chain.call_selection.only_failures = options->flags & SONDE_FAILURE;
 	chain.call_selection.min_duration = options->duration_ns;
 	TRY(chain_build(&chain, &sonde->stages));
-	sonde->stages =
-		scope_stage_new(scope, arena_new(&sonde->arena, struct totals), sonde->stages);
+	if (scope->begin || options->end_ns || options->pids || options->tids || scope->names ||
+	    scope->only_calls || scope->min_duration)
+		sonde->stages = scope_stage_new(scope, arena_new(&sonde->arena, struct totals),
+						sonde->stages);
 	return NULL;
 }
 

@@ -38,6 +38,7 @@ enum {
 
 /* Where the fields of one schema go. */
 struct route {
+	const struct schema *schema;
 	bool wanted;
 	struct column *error;
 	struct column *columns[];
@@ -49,6 +50,7 @@ struct collection {
 	struct arena arena;
 	VECTOR(struct column *) columns;
 	struct map routes; /* by schema */
+	const struct route *last;
 	size_t rows;
 };
 
@@ -170,6 +172,7 @@ static const struct route *route_new(struct collection *collection, const struct
 	struct route *route = arena_alloc(
 		&collection->arena, sizeof(*route) + schema->field_count * sizeof(struct column *));
 
+	route->schema = schema;
 	route->wanted = !strcmp(view->name, collection->name);
 	for (uint32_t i = 0; route->wanted && i < schema->field_count; i++) {
 		const struct field *field = &schema->fields[i];
@@ -188,8 +191,8 @@ static const struct route *route_new(struct collection *collection, const struct
 	return route;
 }
 
-static bool object_add(struct column *column, size_t row, struct printer *printer,
-		       const struct value *value)
+static inline bool object_add(struct column *column, size_t row, struct printer *printer,
+			      const struct value *value)
 {
 	enum show show = value->shape->show;
 	bool repeats = column->last && column->last_shape == value->shape &&
@@ -239,13 +242,16 @@ static bool field_add(struct column *column, size_t row, struct printer *printer
 
 static bool row_add(struct collection *collection, const struct sonde_event *event)
 {
-	const struct route *route = map_get(&collection->routes, (uintptr_t)event->schema);
+	const struct route *route = collection->last;
 	const struct view *view = event_show(event);
 	const struct record *record = event_record(event);
 	struct printer *printer = &event->keeper->printer;
 	size_t row = collection->rows;
 
-	route = route ?: route_new(collection, view);
+	if (!route || route->schema != event->schema) {
+		route = map_get(&collection->routes, (uintptr_t)event->schema);
+		route = collection->last = route ?: route_new(collection, view);
+	}
 	if (!route || !route->wanted)
 		return route;
 
@@ -269,25 +275,63 @@ static bool row_add(struct collection *collection, const struct sonde_event *eve
 	return !error || string_add(route->error, row, printer, error);
 }
 
-/* numpy.array() would make a second dimension of cells that are lists. */
+/* Moves the references into an array that holds None so far. */
 static PyObject *objects_finish(PyObject *numpy, struct column *column, size_t rows)
 {
-	AUTO_REFERENCE PyObject *list = PyList_New((Py_ssize_t)rows);
+	AUTO_REFERENCE PyObject *array =
+		PyObject_CallMethod(numpy, "empty", "ns", (Py_ssize_t)rows, "object");
+	Py_buffer view;
 
-	if (!list)
+	if (!array || PyObject_GetBuffer(array, &view, PyBUF_CONTIG | PyBUF_FORMAT))
 		return NULL;
 	for (size_t i = 0; i < rows; i++)
-		PyList_SET_ITEM(list, i, column_objects(column)[i] ?: Py_NewRef(Py_None));
+		if (column_objects(column)[i])
+			Py_XSETREF(((PyObject **)view.buf)[i], column_objects(column)[i]);
 	buffer_free(&column->cells);
-	return PyObject_CallMethod(numpy, "fromiter", "Osn", list, "object", (Py_ssize_t)rows);
+	PyBuffer_Release(&view);
+	return TAKE(array);
 }
+
+/* Lends a column's memory to its array. A copy would cost as much as filling it did. */
+struct cells {
+	PyObject ob_base;
+	struct buffer buffer;
+};
+
+static int cells_view(PyObject *object, Py_buffer *view, int flags)
+{
+	struct buffer *buffer = &((struct cells *)object)->buffer;
+
+	return PyBuffer_FillInfo(view, object, buffer->bytes, (Py_ssize_t)buffer->size, false,
+				 flags);
+}
+
+static void cells_free(PyObject *object)
+{
+	buffer_free(&((struct cells *)object)->buffer);
+	PyObject_Free(object);
+}
+
+PyTypeObject cells_type = {
+	.ob_base = { PyObject_HEAD_INIT(NULL) 0 },
+	.tp_name = "sonde._Cells",
+	.tp_basicsize = sizeof(struct cells),
+	.tp_dealloc = cells_free,
+	.tp_as_buffer = &(PyBufferProcs){ .bf_getbuffer = cells_view },
+	.tp_flags = Py_TPFLAGS_DEFAULT,
+};
 
 static PyObject *array_new(PyObject *numpy, struct buffer *buffer, const char *dtype)
 {
-	PyObject *bytes = PyByteArray_FromStringAndSize(buffer->bytes, (Py_ssize_t)buffer->size);
+	buffer_reserve(buffer, 0);
 
-	buffer_free(buffer);
-	return PyObject_CallMethod(numpy, "frombuffer", "Ns", bytes, dtype);
+	struct cells *cells = PyObject_New(struct cells, &cells_type);
+
+	if (!cells)
+		return NULL;
+	cells->buffer = *buffer;
+	*buffer = (struct buffer){};
+	return PyObject_CallMethod(numpy, "frombuffer", "Ns", cells, dtype);
 }
 
 static PyObject *column_finish(PyObject *numpy, struct column *column, size_t rows)
@@ -324,6 +368,8 @@ static PyObject *collection_run(void *object, void *numpy)
 		int collects = PyGC_Disable();
 		bool added = row_add(collection, event);
 
+		while (added && (event = handle_take(collection->events->sonde)))
+			added = row_add(collection, event);
 		if (collects)
 			PyGC_Enable();
 		if (!added)

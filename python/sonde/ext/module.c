@@ -128,7 +128,8 @@ PyMODINIT_FUNC PyInit__sonde(void)
 	AUTO_REFERENCE PyObject *module = PyModule_Create(&definition);
 
 	if (!module || !errors_add(module) || PyType_Ready(&store_type) ||
-	    PyModule_AddType(module, &event_type) || PyModule_AddType(module, &events_type) ||
+	    PyType_Ready(&cells_type) || PyModule_AddType(module, &event_type) ||
+	    PyModule_AddType(module, &events_type) ||
 	    PyModule_AddStringConstant(module, "__version__", sonde_version()))
 		return NULL;
 	return TAKE(module);

@@ -42,7 +42,7 @@ struct events {
 	bool busy, wants_stop, wants_close;
 };
 
-extern PyTypeObject store_type, event_type, events_type;
+extern PyTypeObject store_type, cells_type, event_type, events_type;
 
 /* module.c */
 

@@ -112,7 +112,13 @@ def test_the_comma_after_a_format_may_be_left_out(sonde, program):
     assert event["message"] == "4 0"
 
 
-@pytest.mark.parametrize("probe", ["/bin/sh", "./my app:work"])
-def test_a_path_is_not_taken_for_a_kernel_function(sonde, probe):
+@pytest.mark.parametrize("probe, advice", [
+    ("/bin/sh", "PATH:FUNCTION"),
+    ("./my app:work", "double quotes"),
+    ("kretprobe:vfs_read", "r::FUNCTION"),
+    ("tracepoint:sched:sched_switch", "t:CATEGORY:EVENT"),
+    ("sched:sched_switch", "put t: in front"),
+])
+def test_a_target_in_another_form_is_shown_the_right_one(sonde, probe, advice):
     refused = sonde.run("trace", probe, "--", "true")
-    assert refused.returncode == 1 and "PATH:FUNCTION" in refused.stderr
+    assert refused.returncode == 1 and advice in refused.stderr

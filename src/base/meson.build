@@ -7,4 +7,5 @@ sources += files(
   'memory.c',
   'suggest.c',
   'private.c',
+  'process.c',
 )

@@ -139,6 +139,30 @@ static struct sonde_error *target_extent(const struct target_parser *parser, str
 	return NULL;
 }
 
+/* bpftrace's names for the kinds would be taken for libraries. */
+static struct sonde_error *foreign_kind_check(const struct target *target)
+{
+	static const struct {
+		const char *foreign, *form;
+	} kinds[] = {
+		{ "kprobe:", "FUNCTION" },
+		{ "kretprobe:", "r::FUNCTION" },
+		{ "uprobe:", "LIBRARY:FUNCTION" },
+		{ "uretprobe:", "r:LIBRARY:FUNCTION" },
+		{ "tracepoint:", "t:CATEGORY:EVENT" },
+		{ "usdt:", "u:LIBRARY:NAME" },
+	};
+	struct span span = target->span;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		span.length = strlen(kinds[i].foreign);
+		if (target->library &&
+		    !strncmp(span.source + span.start, kinds[i].foreign, span.length))
+			return error_at(span, "this kind of probe is written %s", kinds[i].form);
+	}
+	return NULL;
+}
+
 static struct sonde_error *target_check(const struct target *target)
 {
 	bool is_inside = (target->has_offset && target->number) || target->place == PLACE_LINE ||
@@ -195,5 +219,5 @@ struct sonde_error *target_parse(struct arena *arena, const char *text, struct t
 		target->library = part_text(&parser, rest);
 	target->is_syscall = target->kind <= TARGET_RETURN && rest.end - rest.start == 3 &&
 			     !strncmp(rest.start, "sys", 3);
-	return target_check(target);
+	return foreign_kind_check(target) ?: target_check(target);
 }

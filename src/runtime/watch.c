@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "runtime/tracer_private.h"
 #include "types/btf_peek.h"
 
@@ -307,6 +308,9 @@ static struct sonde_error *subjects_follow(struct tracer *tracer)
 	vector_for_each(subject, &watch->subjects)
 		if (subject->pid != watch->only_process)
 			watch->only_process = 0;
+	/* The kernel finds a bound probe's memory through the first thread, which may be gone. */
+	if (watch->only_process && process_live_thread(watch->only_process) != watch->only_process)
+		watch->only_process = 0;
 	return NULL;
 }
 

@@ -7,6 +7,7 @@
 #include <link.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "symbols/instructions.h"
 
 #define ENVIRONMENT_SIZE_MAX (8 << 20)
@@ -17,7 +18,7 @@ static bool chosen_by_process(struct libraries *libraries, int pid, struct elf_f
 {
 	const uint32_t type =
 		file->header.e_machine == EM_X86_64 ? R_X86_64_IRELATIVE : R_AARCH64_IRELATIVE;
-	AUTO_FREE char *path = memory_printf("/proc/%d/mem", pid);
+	AUTO_FREE char *path = memory_printf("/proc/%d/mem", process_live_thread(pid));
 	AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
 	AUTO_VECTOR relocation_vector relocations = {};
 	uint64_t bias, slot;
@@ -40,7 +41,7 @@ static bool chosen_by_process(struct libraries *libraries, int pid, struct elf_f
 /* glibc's choices depend on the processor and on this variable alone. */
 static bool has_same_tunables(int pid)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/environ", pid);
+	AUTO_FREE char *path = memory_printf("/proc/%d/environ", process_live_thread(pid));
 	AUTO_BUFFER struct buffer all = {};
 	const char *theirs = "", name[] = "GLIBC_TUNABLES=";
 

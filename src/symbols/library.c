@@ -10,6 +10,7 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/suggest.h"
 #include "symbols/linker_cache.h"
 
@@ -86,7 +87,8 @@ static struct elf_file *file_try(struct libraries *libraries, const char *path, 
 	AUTO_ELF_FILE struct elf_file *file = NULL;
 
 	error_free(elf_file_open(libraries->root, path, &file));
-	if (!file || (machine && (file->header.e_machine != machine || file->is_32bit != (machine == arch.compat_elf_machine))))
+	if (!file || (machine && (file->header.e_machine != machine ||
+				  file->is_32bit != (machine == arch.compat_elf_machine))))
 		return NULL;
 	return file_keep(libraries, TAKE(file));
 }
@@ -491,9 +493,11 @@ static struct sonde_error *name_missing(struct libraries *libraries, const char 
 		short_name_offer(&near, loaded->name);
 	vector_for_each(entry, &libraries->cache.list)
 		short_name_offer(&near, entry->name);
-	return error_new(ERROR_NOT_FOUND, "no library or program on PATH is called '%s'%s", name,
-			 near.best[0] && near.distance ? suggestion_text(&near)
-						       : "; give the path of its ELF file");
+	return error_new(
+		ERROR_NOT_FOUND, "no library or program on PATH is called '%s'%s", name,
+		near.best[0] && near.distance
+			? suggestion_text(&near)
+			: "; give the path of its ELF file, or for a tracepoint put t: in front");
 }
 
 struct sonde_error *libraries_find(struct libraries *libraries, const char *name,
@@ -549,7 +553,7 @@ struct libraries *libraries_new(int pid, const char *program)
 {
 	struct libraries *libraries = memory_new(struct libraries);
 
-	libraries->pid = pid;
+	libraries->pid = pid ? process_live_thread(pid) : 0;
 	libraries->root = "";
 	if (pid)
 		libraries->process_error = process_read(libraries);

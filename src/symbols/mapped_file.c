@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "symbols/demangle.h"
 
 /* An open file takes a descriptor, and keeps its file system from being unmounted. */
@@ -153,8 +154,9 @@ static bool open_in_root_of(struct mapped_file *file, int pid)
 /* This reaches a file that was deleted or replaced, while the process lives. */
 static bool open_by_mapping(struct mapped_file *file, const struct sighting *sighting)
 {
-	AUTO_FREE char *root = memory_printf("/proc/%d/root", sighting->pid);
-	AUTO_FREE char *link = memory_printf("/proc/%d/map_files/%llx-%llx", sighting->pid,
+	int thread = process_live_thread(sighting->pid);
+	AUTO_FREE char *root = memory_printf("/proc/%d/root", thread);
+	AUTO_FREE char *link = memory_printf("/proc/%d/map_files/%llx-%llx", thread,
 					     (unsigned long long)sighting->start,
 					     (unsigned long long)sighting->end);
 	struct elf_file *elf = NULL;

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 
 #define MAPS_LIMIT ((size_t)64 << 20)
 
@@ -171,7 +172,7 @@ static void maps_line_add(struct spaces *spaces, struct space *space, char *line
 
 void spaces_read(struct spaces *spaces, int pid, bool open_files)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/maps", pid);
+	AUTO_FREE char *path = memory_printf("/proc/%d/maps", process_live_thread(pid));
 	AUTO_BUFFER struct buffer text = {};
 	AUTO_ERROR struct sonde_error *gone = file_read(AT_FDCWD, path, MAPS_LIMIT, &text);
 	bool is_new = !map_get(&spaces->by_pid, pid);

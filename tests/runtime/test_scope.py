@@ -159,3 +159,36 @@ def test_a_bad_scope_is_named(machine, sonde, app, hit, serve):
     ]:
         process = sonde.run(*arguments)
         assert process.returncode in (1, 2) and message in process.stderr, process
+
+
+ORPHANED_THREAD = r"""
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <unistd.h>
+    void work(int byte) {}
+    static void *worker(void *unused) {
+        printf("%d\n", gettid());
+        fflush(stdout);
+        work(getchar());
+        return 0;
+    }
+    int main(void) {
+        pthread_t thread;
+
+        pthread_create(&thread, 0, worker, 0);
+        pthread_exit(0);
+    }"""
+
+
+def test_a_process_outlives_its_first_thread(machine, sonde, program):
+    app = program(ORPHANED_THREAD, "-D_GNU_SOURCE")
+    process = machine.spawn([app])
+    process.wait_for_output(r"\d+\n")
+    machine.wait_until(lambda: "zombie" in machine.read(f"/proc/{process.pid}/status"))
+    tracers = [sonde.start("trace", "-U", flag, number, f"{app}:work byte")
+               for flag, number in [("-p", process.pid), ("-L", int(process.stdout))]]
+    process.write("A")
+    for tracer in tracers:
+        (event,) = tracer.wait()
+        assert event["fields"] == {"byte": 65}
+        assert [frame["symbol"] for frame in event["ustack"][:2]] == ["work", "worker"]

@@ -1,0 +1,8 @@
+/* Other processes, as /proc shows them. */
+#pragma once
+
+/*
+ * A thread that still has the process's memory and files; `pid` itself if it does, or if none does.
+ * The first thread may exit before the others, and then its folder in /proc shows neither.
+ */
+int process_live_thread(int pid);

@@ -304,6 +304,40 @@ static struct sonde_error *addresses_add(struct checker *checker, struct fields 
 	return address_add(checker, list, "parent_ip", address);
 }
 
+#define NEWEST_TASK(list, link)                                                                    \
+	"((struct task_struct *)((long)$task->" list ".prev - (long)&$task->" link                 \
+	" + (long)$task))"
+
+static bool is_no_type(void *context, const char *name)
+{
+	(void)context, (void)name;
+	return false;
+}
+
+/*
+ * A recording gives a fork's child its process, which the tracepoint lacks. The child is the newest
+ * thread or else the newest child; if another has come since, the field faults.
+ */
+static struct sonde_error *fork_process_add(struct checker *checker, struct fields *list)
+{
+	/* clang-format off */
+	static const char text[] =
+		NEWEST_TASK("signal->thread_head", "thread_node") "->pid == args->child_pid ? $task->tgid : "
+		NEWEST_TASK("children", "sibling") "->pid == args->child_pid ? args->child_pid : *(int *)0";
+	/* clang-format on */
+	const struct node *node;
+
+	if (checker->site->point.kind != POINT_TRACEPOINT ||
+	    strcmp(checker->site->name, "sched_process_fork") != 0)
+		return NULL;
+	TRY(predicate_parse(checker->make.arena, text,
+			    (struct type_oracle){ .is_type = is_no_type }, &node));
+	TRY(value_add(checker, list, NULL, node));
+	list->fields[list->count - 1].name = "child_tgid";
+	list->fields[list->count - 1].role = ROLE_HIDDEN;
+	return NULL;
+}
+
 static struct sonde_error *values_add(struct checker *checker, struct fields *list,
 				      const struct syntax *syntax)
 {
@@ -319,7 +353,7 @@ static struct sonde_error *values_add(struct checker *checker, struct fields *li
 		return measure_add(checker, list, syntax);
 	if (!syntax->value_count && checker->options->all_fields &&
 	    checker->site->point.kind != POINT_SYSCALL)
-		return everything_add(checker, list);
+		return everything_add(checker, list) ?: fork_process_add(checker, list);
 	return NULL;
 }
 

@@ -112,7 +112,7 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
     address = {name: int(at, 16) for at, _, name in map(str.split, kallsyms.stdout.splitlines())}
     done = shell(f"""
         lttng create demo --output=out
-        lttng enable-event --kernel 'sched_process_e*',sched_process_exec,timer_itimer_state,itimer_state \\
+        lttng enable-event --kernel 'sched_process_e*',sched_process_exec,'*itimer_state' \\
             --filter '$ctx.procname == "marker"'
         lttng enable-event -k --syscall lseek,unlink,newfstatat -f '$ctx.procname == "mark*"'
         lttng enable-event -k --probe vfs_unlink by_symbol

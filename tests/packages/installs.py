@@ -16,6 +16,7 @@ from harness import images
 CHECKOUT = Path(__file__).resolve().parents[2]
 DIST = CHECKOUT / "build/dist"
 SERIES = list(images.KERNELS)[-1]
+QUICK = "-Doptimization=0"
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -87,7 +88,7 @@ def check_whole(guest, prefix):
 
 
 def test_meson_install(guest, scratch):
-    run("meson", "setup", "-Dtests=false", scratch / "build", CHECKOUT)
+    run("meson", "setup", QUICK, "-Dtests=false", scratch / "build", CHECKOUT)
     run("meson", "install", "--quiet", "-C", scratch / "build", "--destdir", scratch / "stage")
     shutil.rmtree(scratch / "build")
     guest.sh("cp -R stage/usr/local /usr; ldconfig")
@@ -104,7 +105,7 @@ def test_pip_install_from_git(guest, scratch):
     # The build tools are Debian's, so that no index is needed.
     run(sys.executable, "-m", "venv", "--system-site-packages", scratch / "venv")
     run(scratch / "venv/bin/pip", "install", "--no-index", "--no-build-isolation",
-        f"git+file://{CHECKOUT}")
+        f"--config-settings=setup-args={QUICK}", f"git+file://{CHECKOUT}")
     check_command(guest, scratch / "venv/bin/sonde")
     check_python(guest, scratch / "venv/bin/python")
 

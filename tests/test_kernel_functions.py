@@ -233,6 +233,8 @@ def test_cgroup_with_several_functions(sonde, machine, program):
 
 @pytest.mark.parametrize("probe, cause", [
     ("kfree_skb+0x12", r"offset .* successor, (kfree_skb_reason|sk_skb_reason_drop)"),
+    ("finish_task_switch prev", r"'prev' is not known .* use arg1"),
+    ("vfs_read (jiffies)", r"give its type, as in \*\(long \*\)&jiffies"),
     ("exc_int3", r"exc_int3 exists, but .* blacklist"),
     ("ftrace_ops_test", r"ftrace_ops_test exists, but .* notrace"),
     ("vfs_read+6", r"vfs_read\+0x6: no instruction starts there"),

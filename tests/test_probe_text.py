@@ -122,3 +122,12 @@ def test_the_comma_after_a_format_may_be_left_out(sonde, program):
 def test_a_target_in_another_form_is_shown_the_right_one(sonde, probe, advice):
     refused = sonde.run("trace", probe, "--", "true")
     assert refused.returncode == 1 and advice in refused.stderr
+
+
+def test_kernel_headers_are_accepted_and_verbose_lists_the_program(sonde, program):
+    app = program(SOURCE)
+    headers = "-I", "linux/fs.h", "-I", "net/sock.h", "-I", "kernel/sched/sched.h"
+    events = sonde.trace("-v", *headers, f"{app}:work count", run=app)
+    assert [event["fields"] for event in events] == [{"count": 0}]
+    listing = sonde.run("trace", "--ebpf", f"{app}:work count").stdout
+    assert "work, at its entry:" in listing and listing in events.stderr

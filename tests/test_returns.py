@@ -107,3 +107,14 @@ def test_a_glob_over_user_functions_fits_each_one(sonde, program):
     events = sonde.trace(f"r:{app}:get_* (retval == -EINVAL) retval", run=app)
     assert [(event["event"], event["fields"]["retval"]) for event in events] == [("get_int", -22)]
     assert "probing 2 places; 1 left out" in events.stderr
+
+
+def test_returns_nested_too_deeply_for_the_kernel_are_counted(sonde, program):
+    app = program("""
+        int bare(int n) { return n ? bare(n - 1) + 1 : 0; }
+        int paired(int n) { return n ? paired(n - 1) + 1 : 0; }
+        int main(void) { bare(99); paired(69); }""")
+    events = sonde.trace(f"r:{app}:bare retval", f"r:{app}:paired n, retval", run=app, lost=42)
+    assert [event["fields"] for event in events] == [
+        *({"retval": n} for n in range(36, 100)), *({"n": n, "retval": n} for n in range(6, 70))]
+    assert "36 returns were lost" in events.stderr and "64 nested calls" in events.stderr

@@ -9,6 +9,9 @@
 /* A slot of scratch memory is a record, another for string tests, and this much to walk a path. */
 #define SCRATCH_WALK_SIZE 4400
 
+/* The kernel's MAX_URETPROBE_DEPTH: it ignores the returns of a thread's calls beyond these. */
+#define USER_RETURNS_MAX 64
+
 /* Frozen before any program loads, so the verifier drops the branches that it rules out. */
 struct probe_config {
 	__u32 source;
@@ -17,6 +20,7 @@ struct probe_config {
 	__u32 key_size;			  /* of the aggregate's table */
 	__u32 entry_words;		  /* the size of a struct entry */
 	__u32 comm_offset, compat_offset; /* in a task: its name, and the flag of a 32-bit call */
+	__u32 utask_offset, depth_offset; /* task_struct.utask and uprobe_task.depth, or 0 */
 	__u8 may_sleep;
 	__u8 counts_unreturned; /* the kernel hides the returns that it misses */
 	__u8 keyed_by_process;	/* the table's keys hold user addresses */

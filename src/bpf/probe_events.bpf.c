@@ -85,6 +85,19 @@ ROUTINE int event_submit(struct record *record, __u64 size)
 	return 0;
 }
 
+/* At a user function's entry, just before the kernel decides whether to watch its return. */
+ROUTINE int return_depth_check(void)
+{
+	if (!probe_config.utask_offset)
+		return 0;
+
+	__u64 utask = KERNEL_READ(__u64, bpf_get_current_task(), probe_config.utask_offset);
+
+	if (KERNEL_READ(__u32, utask, probe_config.depth_offset) >= USER_RETURNS_MAX)
+		__sync_fetch_and_add(&probe_state.unreturned, 1);
+	return 0;
+}
+
 ROUTINE int entry_put(struct entry_key *key, struct entry *entry)
 {
 	entry->time = bpf_ktime_get_ns();

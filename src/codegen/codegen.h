@@ -64,3 +64,6 @@ static inline uint64_t aggregate_mask(enum aggregate_kind kind, bool is_signed)
 
 /* Of an aggregate's event. */
 bool measure_is_signed(const struct schema *schema);
+
+/* Such a probe always has a program at the entry too, which counts the returns that go unseen. */
+bool probe_uses_uretprobe(const struct probe *probe, const struct site *site);

@@ -14,6 +14,12 @@ uint32_t probe_entry_words(const struct probe *probe)
 	return sizeof(struct entry) / 8 + most;
 }
 
+bool probe_uses_uretprobe(const struct probe *probe, const struct site *site)
+{
+	return probe->target.kind == TARGET_RETURN && site->point.kind == POINT_USER &&
+	       !site->return_count;
+}
+
 static void event_choose(struct generator *gen, const struct probe_event *event)
 {
 	gen->event = event;
@@ -118,6 +124,8 @@ static void site_program_generate(struct generator *gen)
 				? ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context)
 				: ir_constant(request->event_id);
 
+	if (gen->at_entry && probe_uses_uretprobe(request->probe, request->event->site))
+		ir_call(ir, "return_depth_check");
 	if (request->is_paired) {
 		struct ir_value key = key_generate(gen, outcomes.predicate_fault);
 
@@ -131,7 +139,7 @@ static void site_program_generate(struct generator *gen)
 				  ir_load(ir, gen->entry, offsetof(struct entry, faults), 8),
 				  ir_constant(-1), outcomes.done);
 	}
-	if (request->is_paired && gen->at_entry)
+	if (request->probe->target.kind == TARGET_RETURN && gen->at_entry)
 		ir_jump(ir, outcomes.done);
 	generate_event(gen, &outcomes);
 	predicate_fault_generate(gen, &outcomes);

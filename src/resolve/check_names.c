@@ -385,7 +385,8 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 	suggestion_offer(&near, checker->is_return ? "retval" : "arg1");
 	for (size_t i = 0; i < ARRAY_SIZE(builtins) && !builtins[i].is_lttng_only; i++)
 		suggestion_offer(&near, builtins[i].name);
-	bool knows_names = site->point.kind != POINT_USER ||
+	bool is_function = site->point.kind == POINT_USER || site->point.kind == POINT_KERNEL;
+	bool knows_names = !is_function ||
 			   (site->ops->nth_variable && site->ops->nth_variable(site, 0, &variable));
 
 	return error_at(

@@ -117,6 +117,11 @@ struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed
 			checker, kind == TYPE_ARRAY ? type_target(typed->type) : typed->type);
 	} else if (type_is_integer(typed->type) || kind == TYPE_POINTER) {
 		typed->expr = typed_bits(checker, typed);
+	} else if (kind == TYPE_VOID && typed->held == HELD_MEMORY) {
+		return error_at(
+			typed->span,
+			"only the address of this is known; give its type, as in *(long *)&%.*s",
+			(int)typed->span.length, typed->span.source + typed->span.start);
 	} else {
 		return error_at(typed->span,
 				"an integer or a pointer is needed here, but this is %s%s",

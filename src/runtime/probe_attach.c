@@ -222,7 +222,8 @@ static struct sonde_error *batch_attach(struct attacher *attacher, const struct 
 	if (is_return)
 		TRY(batch_program_load(source, batch, MOMENT_RETURN, is_paired,
 				       &programs[MOMENT_RETURN]));
-	if (!is_return || is_paired)
+	if (!is_return || is_paired ||
+	    probe_uses_uretprobe(source->probe, batch->events.items[0]->site))
 		TRY(batch_program_load(source, batch, MOMENT_ENTRY, is_paired,
 				       &programs[MOMENT_ENTRY]));
 	if (batch->mechanism == BY_MULTI)

@@ -116,6 +116,17 @@ struct sonde_error *probe_program_load(struct probe_source *source,
 	return NULL;
 }
 
+/* A kernel that keeps no such count has no such limit. */
+static void return_depth_locate(struct probe_source *source)
+{
+	struct btf_peek *peek = tracer_btf(source->tracer);
+	struct probe_config *config = &source->config;
+
+	error_free(btf_peek_member(peek, "uprobe_task", "depth", &config->depth_offset, NULL)
+			   ?: btf_peek_member(peek, "task_struct", "utask", &config->utask_offset,
+					      NULL));
+}
+
 static struct sonde_error *config_fill(struct probe_source *source)
 {
 	const struct probe *probe = source->probe;
@@ -140,6 +151,8 @@ static struct sonde_error *config_fill(struct probe_source *source)
 	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
 	config->counts_unreturned = kind == POINT_KERNEL;
 	config->keyed_by_process = probe->names_user_code;
+	if (kind == POINT_USER && probe->target.kind == TARGET_RETURN)
+		return_depth_locate(source);
 	if (!(uses & USE_COMM) && kind != POINT_SYSCALL)
 		return NULL;
 
@@ -245,6 +258,11 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 		TRY(aggregate_finish(source, sink));
 	if (!state->fired && !source->capture && !source->options.expects_silence)
 		note(notes, "%s never fired%s", name, silence_hint(source->probe));
+	if (state->unreturned && source->config.utask_offset)
+		note(notes,
+		     "%s: %" PRIu64
+		     " returns were lost, as the kernel watches at most %d nested calls in a thread",
+		     name, (uint64_t)state->unreturned, USER_RETURNS_MAX);
 	if (state->predicate_faults)
 		note(notes,
 		     "%s: the predicate could not be read in %" PRIu64

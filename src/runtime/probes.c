@@ -53,8 +53,10 @@ struct sonde_error *probe_generate(const struct probe *probe, struct buffer *lis
 		struct code code;
 
 		next_body++;
-		request.moment =
-			is_return && !is_paired && !is_syscall ? MOMENT_RETURN : MOMENT_ENTRY;
+		request.moment = !is_return || is_paired || is_syscall ||
+						 probe_uses_uretprobe(probe, event->site)
+					 ? MOMENT_ENTRY
+					 : MOMENT_RETURN;
 		for (; request.moment <= (is_return || is_syscall ? MOMENT_RETURN : MOMENT_ENTRY);
 		     request.moment++) {
 			TRY(program_generate(&arena, &request, &code));

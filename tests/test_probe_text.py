@@ -1,4 +1,4 @@
-"""Probes as people type them: the same result for any spacing, and errors that point at the fault."""
+"""Probes as people type them: any spacing gives one result, and errors point at the fault."""
 
 import pytest
 

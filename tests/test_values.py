@@ -159,7 +159,8 @@ def test_a_register_of_unknown_type_takes_its_width_from_the_format(sonde, progr
         int main(void) { site(0x1234567880000001); }""", "-g0")
     events = sonde.trace(f'{app}:site "%d %u %x %ld", arg1, arg1, arg1, arg1',
                          f'{app}:site(short count) (count == 1) "%d", count',
-                         f"r:{app}:site (retval < 0)", f'r:{app}:site ((int)retval < 0) "%d", retval',
+                         f"r:{app}:site (retval < 0)",
+                         f'r:{app}:site ((int)retval < 0) "%d", retval',
                          run=app)
     assert sorted(event["message"] for event in events) == [
         f"-2147483647 2147483649 1234567880000001 {0x1234567880000001}", "-22", "1"]

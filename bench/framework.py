@@ -28,6 +28,7 @@ class Run:
     seconds: float
     stdout: Path
     stderr: str
+    ended: float  # on the monotonic clock
     cpu_seconds: float  # of the command and all that it waited for
 
     def loop_ns(self) -> float:
@@ -94,10 +95,10 @@ class Bench:
     def execute(self, argv: Argv) -> Run:
         stdout, stderr = self.folder / "stdout", self.folder / "stderr"
         with stdout.open("wb") as out, stderr.open("wb") as err:
-            start, cpu_before = time.perf_counter(), sum(os.times()[2:4])
+            start, cpu_before = time.monotonic(), sum(os.times()[2:4])
             status = subprocess.call(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
-            seconds = time.perf_counter() - start
-        run = Run(seconds, stdout, stderr.read_text(errors="replace"),
+            seconds = time.monotonic() - start
+        run = Run(seconds, stdout, stderr.read_text(errors="replace"), start + seconds,
                   sum(os.times()[2:4]) - cpu_before)
         if status:
             raise Broken(f"status {status}: {run.stderr[-500:].strip()}")

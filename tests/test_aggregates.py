@@ -69,6 +69,7 @@ def test_intervals_add_up_to_the_whole(sonde, program):
         """)
     rows = sonde.trace("--interval", "100ms", f"{app}:work count()", run=app)
     assert len(rows) > 1 and sum(row["value"] for row in rows) == 20000
+    assert [row["time"] for row in rows] == sorted({row["time"] for row in rows})
 
 
 @pytest.mark.host

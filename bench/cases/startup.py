@@ -1,4 +1,4 @@
-"""Start to exit, with a command that ends at once."""
+"""Start to exit with a command that ends at once, and the exit alone with many probes."""
 
 from functools import partial
 
@@ -24,12 +24,17 @@ def run(bench: Bench) -> None:
         "syscalls": partial(start, [SONDE, "syscalls", "-o", "-", "--", "true"], "exit_group("),
         "typed by BTF": partial(start, trace(f"{app}:work $task->fs->users"), "users=1"),
         "libc by name": partial(start, trace("c:strtol nptr"), 'nptr="1"'),
-        "1 probe": partial(start, trace(f"{many}:work10", command=[many]), "work"),
-        "50 probes": partial(start, trace(*(f"{many}:work{n}" for n in range(10, 60)),
-                                          command=[many]), "work", 50),
         "bpftrace": partial(start, bpftrace(script, app, 1), "number=0"),
     }, repeats=9)
     for ours, target in ("sonde", 20), ("syscalls", 10), ("typed by BTF", 10), ("libc by name", 1):
         bench.compare("ms", ours, "bpftrace", at_most=1 / target)
     bench.compare("MB at peak", "sonde", "bpftrace", at_most=1 / 4)
-    bench.compare("ms", "50 probes", "1 probe", at_most=2)
+
+    def leave(count: int) -> Figures:
+        done = bench.execute(trace(*(f"{many}:work{10 + n}" for n in range(count)), command=[many]))
+        delivered(count_lines(done.stdout, "work"), count)
+        return {"ms to exit": (done.ended - done.reported("ended_s")) * 1000,
+                "ms in all": done.seconds * 1000}
+
+    bench.measure({"1 probe": partial(leave, 1), "50 probes": partial(leave, 50)}, repeats=9)
+    bench.compare("ms to exit", "50 probes", "1 probe", at_most=2)

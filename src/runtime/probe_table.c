@@ -216,7 +216,8 @@ static struct sonde_error *aggregate_deliver(struct aggregate *table, struct sin
 		else
 			builder_set_int(&table->builder, value, (*row)->value);
 		table->builder.record->time = time;
-		table->builder.record->flags = row == vector_last(&rows) ? RECORD_LAST_ROW : 0;
+		table->builder.record->flags = (row == vector_last(&rows) ? RECORD_LAST_ROW : 0) |
+					       (table->interval ? RECORD_PERIODIC : 0);
 		TRY(sink_event(sink, schema, table->builder.record));
 	}
 	aggregate_clear(table);

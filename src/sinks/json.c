@@ -26,8 +26,7 @@ static void time_write(struct json_sink *json, const struct record *record)
 	}
 	put_snippet(out, (struct snippet){ json->opening, json->opening_size });
 	put_digits(out, real % NS_PER_S, 9);
-	put_literal(out, "Z\",\"cpu\":");
-	put_unsigned(out, record->cpu);
+	put_literal(out, "Z\",");
 }
 
 static void thread_write(struct writer *writer, const struct record *record)
@@ -61,7 +60,7 @@ static void aggregate_write(struct writer *writer, struct view *view)
 	struct value value = printer_field(&writer->printer, view, view->aggregate);
 	struct buffer *out = &writer->out;
 
-	put_literal(out, "{\"aggregate\":");
+	put_literal(out, "\"aggregate\":");
 	escape_json_name(out, view->schema->format ?: "count()");
 	title_write(writer, view);
 	put_literal(out, ",\"keys\":");
@@ -97,11 +96,17 @@ static void object_write(struct json_sink *json, const struct schema *schema,
 	struct view *view = printer_begin(&writer->printer, schema, record);
 
 	if (schema->kind == EVENT_AGGREGATE) {
+		if (record->flags & RECORD_PERIODIC)
+			time_write(json, record);
+		else
+			buffer_add_char(&writer->out, '{');
 		aggregate_write(writer, view);
 	} else if (schema->kind == EVENT_CALL_SUMMARY) {
 		call_summary_write(writer, view);
 	} else {
 		time_write(json, record);
+		put_literal(&writer->out, "\"cpu\":");
+		put_unsigned(&writer->out, record->cpu);
 		writer_thread(writer, record, thread_write);
 		title_write(writer, view);
 		json_event_members(&writer->printer, &writer->out, view,

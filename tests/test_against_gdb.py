@@ -109,15 +109,15 @@ def by_line(events):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("flags", ["-O0 -gdwarf-4", "-O0 -gdwarf-5", "-O2 -gdwarf-4", "-O2 -gdwarf-5"])
+@pytest.mark.parametrize("flags", [f"-O{o} -gdwarf-{v}" for o in (0, 2) for v in (4, 5)])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_variables_agree_with_gdb(sonde, program, scratch, compiler, flags):
     app = program(SAMPLE, flags + " -no-pie", compiler=compiler)
     listed = {line: sonde.run("list", f"{app}:app.c@{line}", check=False) for line in LINES}
     places = {line: f"{app}:app.c@{line}" for line in LINES if listed[line].returncode == 0}
     assert len(places) >= len(LINES) * (1 if "-O0" in flags else 0.7)
-    hits = by_line(sonde.trace(*(f"{place} {line}, (long)ctx->ip" for line, place in places.items()),
-                               run=app))
+    probes = [f"{place} {line}, (long)ctx->ip" for line, place in places.items()]
+    hits = by_line(sonde.trace(*probes, run=app))
     addresses = {values[0] for passes in hits.values() for _, values in passes}
     (scratch / "script.py").write_text(
         f"ADDRESSES, OUTPUT = {addresses}, '{scratch}/stops'\n{SCRIPT}")
@@ -136,8 +136,9 @@ def test_variables_agree_with_gdb(sonde, program, scratch, compiler, flags):
             expected[line] = theirs
             names[line] = [name for name in theirs[0] if re.match(r"\w+", name)[0] in known]
             assert "-O0" not in flags or len(names[line]) == len(theirs[0]), line
-    ours = by_line(sonde.trace(*(f"{places[line]} {line}, " + ", ".join(f"{name} + 0" for name in names[line])
-                                 for line in names), run=app))
+    probes = [f"{places[line]} {line}" + "".join(f", {name} + 0" for name in names[line])
+              for line in names]
+    ours = by_line(sonde.trace(*probes, run=app))
 
     # A variable that has not been assigned yet holds what the stack held, which differs by run.
     declared = {name: number for number, text in enumerate(SAMPLE.splitlines(), 1)
@@ -150,7 +151,7 @@ def test_variables_agree_with_gdb(sonde, program, scratch, compiler, flags):
                 word = re.match(r"\w+", name)[0]
                 is_parameter = re.search(rf"{function}\([^)]*\b{word}\b[^)]*\) {{", SAMPLE)
                 start = declared.get(word, 0)
-                if (line == start or (line < start and not is_parameter)) or theirs.get(name) is None:
+                if line == start or (line < start and not is_parameter) or theirs.get(name) is None:
                     continue
                 agreed += value == theirs[name]
                 if value != theirs[name]:

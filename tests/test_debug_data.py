@@ -118,8 +118,9 @@ def test_a_function_that_gcc_split_fires_once_and_keeps_its_lines(sonde, program
         int first(int n) { return report(n) + report(n + 5); }
         int main(int one) { first(one); apart(7); apart(2); }""", "-O2")
     assert "report.part.0" in tool("nm", app)
-    assert [event["fields"]["n"] for event in sonde.trace(f"{app}:report n", run=app)] == [1, 6, 7, 2]
-    assert [event["fields"]["n"] for event in sonde.trace(f"{app}:report@+4 n", run=app)] == [6, 7]
+    for place, passes in (("report", [1, 6, 7, 2]), ("report@+4", [6, 7])):
+        events = sonde.trace(f"{app}:{place} n", run=app)
+        assert [event["fields"]["n"] for event in events] == passes
 
 
 def test_without_dwarf_moved_arguments_and_inlining_are_named(sonde, program):

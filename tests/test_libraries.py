@@ -30,11 +30,11 @@ def library(program, number, folder, padding=""):
     ("--enable-new-dtags", {}, ["own", "own/glibc-hwcaps/x86-64-v2", "own/glibc-hwcaps/x86-64-v9"]),
     ("--disable-new-dtags", {"LD_PRELOAD": "env/libpick.so.1"}, ["own", "env"]),
 ])
-def test_a_short_name_follows_the_dynamic_linker(sonde, program, scratch, flags, variables, folders):
+def test_a_short_name_follows_the_linker(sonde, program, scratch, flags, variables, folders):
     copies = [library(program, number, scratch / folder) for number, folder in enumerate(folders)]
     app = shutil.copy(program(CALLER, [copies[0], f"-Wl,{flags},-rpath,$ORIGIN/own"]), scratch)
-    done = sonde.run("trace", PROBE, "--", app, env=variables, input="\n")
-    assert f"which            {done.stdout.split('ready')[1].split()[0][0]}" in done.stdout
+    done = sonde.run("trace", "-o", "rows", PROBE, "--", app, env=variables, input="\n")
+    assert (scratch / "rows").read_text().split()[-2:] == ["which", done.stdout.split()[-1]]
 
 
 @pytest.mark.host
@@ -45,7 +45,8 @@ def test_a_name_means_the_version_that_the_program_was_linked_to(sonde, program,
         __attribute__((symver("which@@NEW"))) int after(void) { return 2; }""",
                    f"-Wl,--version-script={scratch}/versions", shared=True)
     source = "int which(void); int main(void) { which(); }"
-    new, old = program(source, [both]), program(source + '__asm__(".symver which, which@OLD");', [both])
+    new = program(source, [both])
+    old = program(source + '__asm__(".symver which, which@OLD");', [both])
     probe = f'r:{both}:which%s "%%d", retval'
     assert messages(sonde.trace(probe % "", run=new)) == ["which 2"]
     assert messages(sonde.trace(probe % "", run=old)) == ["which 1"]

@@ -229,8 +229,8 @@ def test_exceptions_pass_through_a_return_probe(sonde, program):
             shop::forward(4);
             try { std::qsort(pair, 2, sizeof(int), compare); } catch (int) { shop::leave("too"); }
         }""", "-O2", language="c++")
-    events = sonde.trace(*(f"r:{app}:shop::{name} retval" for name in ("total", "forward", "leave")),
-                         "r:c:qsort", run=app)
+    probes = [f"r:{app}:shop::{name} retval" for name in ("total", "forward", "leave")]
+    events = sonde.trace(*probes, "r:c:qsort", run=app)
     assert events.stdout == "caught too\n"
     assert messages(events) == ["shop::total retval=11", "shop::total retval=31",
                                 "shop::forward retval=50", "shop::leave retval=null"]

@@ -418,7 +418,7 @@ struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t 
 		if (!lines)
 			vector_push(scopes, *function);
 		if (!lines || !file ||
-		    (origin == search.origin && unit->addr == function->unit.addr))
+		    (unit && origin == search.origin && unit->addr == function->unit.addr))
 			continue;
 		unit = &function->unit;
 		start = (int64_t)MIN(die_number_or(&function->function, DW_AT_decl_line, 0),

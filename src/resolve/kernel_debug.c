@@ -90,7 +90,9 @@ struct sonde_error *kernel_debug_load(struct kernel *kernel)
 	kernel->debug = linked ? debug_open(kernel->image, kernel->image) : NULL;
 	return kernel->debug
 		       ? NULL
-		       : error_new(ERROR_NOT_FOUND, "%s has no debug data", kernel->image->path);
+		       : error_new(
+				 ERROR_NOT_FOUND,
+				 "the kernel's image has no debug data; install its debug package, or pass --vmlinux FILE");
 }
 
 struct debug *kernel_debug(struct kernel *kernel)

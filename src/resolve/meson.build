@@ -9,6 +9,7 @@ sources += files(
   'convention.c',
   'debug.c',
   'debug_location.c',
+  'debug_machine.c',
   'debug_places.c',
   'debug_variable.c',
   'describe.c',

@@ -5,6 +5,7 @@
 #include "resolve/user.h"
 #include "symbols/demangle.h"
 
+#define LIBC "libc.so.6"
 #define GET_DEBUG_DATA "build it with -g, or install its debug package"
 
 struct search {
@@ -301,7 +302,7 @@ static struct sonde_error *second_file(struct search *search, struct user_file *
 
 	*other = NULL;
 	if (library_is_stub(search->file->elf))
-		return user_file_find(search->finder, "libc.so.6", other);
+		return user_file_find(search->finder, LIBC, other);
 	program =
 		strchr(search->target->library, '/')
 			? NULL
@@ -408,7 +409,7 @@ static struct sonde_error *glob_search(struct search *search)
 	AUTO_MAP struct map offsets = {};
 
 	if (library_is_stub(search->file->elf))
-		TRY(second_file(search, &search->file));
+		TRY(user_file_find(search->finder, LIBC, &search->file));
 	glob_match(search, search->file->elf);
 	search->is_described = !search->matches.count;
 	if (!search->matches.count && elf_file_debug(search->file->elf))

@@ -37,7 +37,7 @@ ROUTINE __u64 current_ids(void)
 
 ROUTINE __u64 current_comm(void)
 {
-	return bpf_get_current_task() + probe_config.comm_offset;
+	return bpf_get_current_task() + config.offsets.task_comm;
 }
 
 ROUTINE __u64 current_extra(__u32 extra)

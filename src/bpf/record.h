@@ -62,6 +62,10 @@ static __always_inline void scratch_release(void *memory)
 /* Fills in the header, all but the size. */
 static __always_inline void record_begin(struct record *record, __u16 source, __u16 event)
 {
+	/* The verifier lets a program load from the current task, which is cheaper than the
+	 * helpers. */
+	const char *current = (const char *)bpf_get_current_task_btf();
+
 	record->time = bpf_ktime_get_ns();
 	record->source = source;
 	record->event = event;
@@ -71,16 +75,18 @@ static __always_inline void record_begin(struct record *record, __u16 source, __
 		record->pid = task_visible_id(task_leader(task));
 		record->tid = task_visible_id(task);
 	} else {
-		__u64 ids = bpf_get_current_pid_tgid();
-
-		record->pid = ids >> 32;
-		record->tid = ids;
+		record->pid = *(const __u32 *)(current + config.offsets.task_tgid);
+		record->tid = *(const __u32 *)(current + config.offsets.task_pid);
 	}
 	record->cpu = bpf_get_smp_processor_id();
 	record->flags = 0;
 	record->fault = 0;
 	record->cut = 0;
-	bpf_get_current_comm(record->comm, sizeof(record->comm));
+
+	const __u64 *comm = (const __u64 *)(current + config.offsets.task_comm);
+
+	((__u64 *)record->comm)[0] = comm[0];
+	((__u64 *)record->comm)[1] = comm[1];
 }
 
 /*

@@ -253,6 +253,9 @@ static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx)
 static __always_inline bool exit_may_matter(struct bpf_raw_tracepoint_args *ctx,
 					    struct task_struct *task)
 {
+	if (call_settings.selects_all)
+		return true;
+
 	int number = number_read(registers_of(task));
 
 	return call_plans.first[index_of(task, number)] || number == -1 ||

@@ -26,9 +26,7 @@ static uint32_t own_uses(const struct expr *expr)
 	case EXPR_MATCH:
 		return USE_MATCH | capture_uses(expr->text);
 	case EXPR_BUILTIN:
-		return expr->number == BUILTIN_LATENCY ? USE_LATENCY
-		       : expr->number == BUILTIN_COMM  ? USE_COMM
-						       : 0;
+		return expr->number == BUILTIN_LATENCY ? USE_LATENCY : 0;
 	default:
 		return 0;
 	}

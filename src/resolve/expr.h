@@ -49,7 +49,6 @@ enum use {
 	USE_MATCH = 1 << 2,
 	USE_LATENCY = 1 << 3,
 	USE_RESULT = 1 << 4,
-	USE_COMM = 1 << 5,
 };
 
 struct expr {

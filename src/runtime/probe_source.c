@@ -153,15 +153,11 @@ static struct sonde_error *config_fill(struct probe_source *source)
 	config->keyed_by_process = probe->names_user_code;
 	if (kind == POINT_USER && probe->target.kind == TARGET_RETURN)
 		return_depth_locate(source);
-	if (!(uses & USE_COMM) && kind != POINT_SYSCALL)
+	if (kind != POINT_SYSCALL)
 		return NULL;
-
-	struct btf_peek *peek = tracer_btf(source->tracer);
-
-	TRY(btf_peek_member(peek, "task_struct",
-			    arch.call_push ? "thread_info.status" : "thread_info.flags",
-			    &config->compat_offset, NULL));
-	return btf_peek_member(peek, "task_struct", "comm", &config->comm_offset, NULL);
+	return btf_peek_member(tracer_btf(source->tracer), "task_struct",
+			       arch.call_push ? "thread_info.status" : "thread_info.flags",
+			       &config->compat_offset, NULL);
 }
 
 static const struct schema *probe_schema(struct source *base, uint16_t event)

@@ -152,6 +152,9 @@ static struct sonde_error *plans_make(struct syscall_source *source,
 	uint32_t step_count = 0;
 
 	origins_list(source, selected, table->first);
+	settings->selects_all = true;
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++)
+		settings->selects_all &= table->first[index] != 0;
 	for (uint32_t number = 1; number < source->plans.count; number++) {
 		struct recipe recipe;
 

@@ -29,6 +29,8 @@ static const struct {
 	bool for_namespaces;
 } members[] = {
 	{ MEMBER(task_pid, "task_struct", "pid"), false },
+	{ MEMBER(task_tgid, "task_struct", "tgid"), false },
+	{ MEMBER(task_comm, "task_struct", "comm"), false },
 	{ MEMBER(task_thread_pid, "task_struct", "thread_pid"), false },
 	{ MEMBER(task_group_leader, "task_struct", "group_leader"), false },
 	{ MEMBER(task_real_parent, "task_struct", "real_parent"), false },

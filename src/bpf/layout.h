@@ -56,6 +56,9 @@ struct item {
 	__u16 state; /* enum value_state */
 } __attribute__((packed));
 
+/* The address of a fault that has none to show. An item that keeps no address stands for NULL. */
+#define FAULT_UNPLACED (~0ULL)
+
 enum value_state {
 	VALUE_WHOLE,
 	VALUE_FAULT,

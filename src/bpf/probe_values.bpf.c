@@ -77,6 +77,14 @@ ROUTINE __u64 put_empty(struct record *record, enum value_state state)
 	return item_close(record, item_at(record, record->size, 0), 0, state);
 }
 
+ROUTINE __u64 put_fault(struct record *record)
+{
+	struct item *item = item_at(record, record->size, sizeof(__u64));
+
+	*(__u64 *)(item + 1) = FAULT_UNPLACED;
+	return item_close(record, item, sizeof(__u64), VALUE_FAULT);
+}
+
 ROUTINE __u64 put_int(struct record *record, __u64 value, __u64 size)
 {
 	struct item *item = item_at(record, record->size, sizeof(value));
@@ -93,7 +101,7 @@ ROUTINE __u64 put_string(struct record *record, __u64 address, __u64 limit, __u6
 	long length = string_read(item + 1, limit + 2 - is_array, address);
 
 	if (length < 0)
-		return item_close(record, item, 0, VALUE_FAULT);
+		return address ? put_fault(record) : item_close(record, item, 0, VALUE_FAULT);
 	/* The count includes the NUL, but older kernels give 0 for an empty string of a user's. */
 	length -= length > 0;
 	if ((__u64)length > limit)
@@ -107,7 +115,7 @@ ROUTINE __u64 put_bytes(struct record *record, __u64 address, __s64 size, __u64 
 	__u64 taken = at_most(size, limit);
 
 	if (size < 0 || (taken && bytes_read(item + 1, taken, address)))
-		return item_close(record, item, 0, VALUE_FAULT);
+		return address ? put_fault(record) : item_close(record, item, 0, VALUE_FAULT);
 	return item_close(record, item, taken, taken < (__u64)size ? VALUE_CUT : VALUE_WHOLE);
 }
 

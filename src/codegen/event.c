@@ -60,7 +60,7 @@ struct ir_value generate_item(struct generator *gen, struct ir_value record,
 	ir_move(ir, item, data_generate(gen, record, capture, fault));
 	ir_jump(ir, done);
 	ir_place(ir, fault);
-	ir_move(ir, item, ir_call(ir, "put_empty", record, ir_constant(VALUE_FAULT)));
+	ir_move(ir, item, ir_call(ir, "put_fault", record));
 	ir_place(ir, done);
 	return item;
 }

@@ -337,7 +337,7 @@ static void parts_show(struct printer *printer, struct buffer *out, const struct
 			escape_name(out, name);
 			put_literal(out, ": ");
 		}
-		if (part.state == VALUE_FAULT)
+		if (part.state == VALUE_FAULT && part.bits != FAULT_UNPLACED)
 			address_show(out, part.bits);
 		else if (shape_is_stack(shape))
 			symbol_show(printer, out, part.bits, shape->show == SHOW_USER_STACK);

@@ -233,8 +233,11 @@ static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 	if (*start == '"' || *start == '\'')
 		return quoted_read(lexer, token);
 	if (is_name_byte(*start)) {
-		while (is_name_byte(*lexer->at))
+		while (is_name_byte(*lexer->at)) {
 			lexer->at++;
+			if (starts_with(lexer->at, "::") && is_name_byte(lexer->at[2]))
+				lexer->at += strlen("::");
+		}
 		token->kind = TOKEN_NAME;
 		token->text = arena_strndup(lexer->arena, start, lexer->at - start);
 		return NULL;

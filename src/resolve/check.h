@@ -67,6 +67,7 @@ struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed
 struct sonde_error *typed_to_address(struct checker *checker, struct typed *typed,
 				     const char *needed);
 struct sonde_error *typed_dereference(struct checker *checker, struct typed *typed);
+struct sonde_error *typed_follow_reference(struct checker *checker, struct typed *typed);
 struct sonde_error *check_member(struct checker *checker, const struct node *node,
 				 struct typed *out);
 struct sonde_error *check_address(struct checker *checker, const struct node *node,

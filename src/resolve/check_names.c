@@ -344,11 +344,39 @@ static struct sonde_error *check_lttng_field(struct checker *checker, const char
 	return NULL;
 }
 
+static struct sonde_error *check_named(struct checker *checker, const struct variable *variable,
+				       struct typed *out)
+{
+	TRY(check_variable(checker, variable, out));
+	return typed_follow_reference(checker, out);
+}
+
+/* In a C++ method, the members of the object hide globals. */
+static bool own_member_find(struct site *site, const char *name, struct variable *object,
+			    struct type_member *member)
+{
+	return site->point.kind == POINT_USER && strstr(site->name, "::") &&
+	       variable_find(site, "this", false, object, NULL) && object->type &&
+	       kind_of(object->type) == TYPE_POINTER && type_is_record(type_target(object->type)) &&
+	       type_member_find(type_target(object->type), name, member);
+}
+
+static struct sonde_error *check_own_member(struct checker *checker, const struct variable *object,
+					    const struct type_member *member, struct typed *out)
+{
+	TRY(check_variable(checker, object, out));
+	TRY(typed_to_scalar(checker, out));
+	TRY(typed_dereference(checker, out));
+	*out = typed_part(checker, out, member);
+	return typed_follow_reference(checker, out);
+}
+
 struct sonde_error *check_name(struct checker *checker, const struct node *node, struct typed *out)
 {
 	const char *name = node->token->text;
 	struct suggestion near = { .typed = name };
 	struct site *site = checker->site;
+	struct type_member member;
 	struct variable variable;
 
 	if (name[0] == '$')
@@ -367,7 +395,7 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 			return error_at(node->span,
 					"'%s' is a local variable, and is gone when %s returns",
 					name, site->name);
-		return check_variable(checker, &variable, out);
+		return check_named(checker, &variable, out);
 	}
 	if (!strcmp(name, "retval"))
 		return check_result(checker, out);
@@ -376,8 +404,11 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 				      expr_leaf(&checker->make, EXPR_CONTEXT, 0), out);
 	if (!strcmp(name, "args") && site->point.kind == POINT_TRACEPOINT)
 		return error_at(node->span, "args is not a value; write args->FIELD");
+	if (!linux_constant(name, &(int64_t){ 0 }) &&
+	    own_member_find(site, name, &variable, &member))
+		return check_own_member(checker, &variable, &member, out);
 	if (variable_find(site, name, true, &variable, &near))
-		return check_variable(checker, &variable, out);
+		return check_named(checker, &variable, out);
 	if (constant_find(checker, name, out))
 		return NULL;
 

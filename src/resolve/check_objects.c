@@ -166,6 +166,23 @@ struct sonde_error *typed_dereference(struct checker *checker, struct typed *typ
 	return NULL;
 }
 
+/* As in C++, a reference stands for what it refers to. A class of unknown size stays an address. */
+struct sonde_error *typed_follow_reference(struct checker *checker, struct typed *typed)
+{
+	if (!type_strip(typed->type)->is_reference || !type_size(type_target(typed->type)))
+		return NULL;
+	TRY(typed_to_scalar(checker, typed));
+	return typed_dereference(checker, typed);
+}
+
+/* Go and Rust, which name their pointer types *T and &T, follow them at a dot. */
+static bool follows_at_dot(const struct type *type)
+{
+	type = type_strip(type);
+	return type->kind == TYPE_POINTER &&
+	       (type->is_reference || (type->name && strspn(type->name, "*&")));
+}
+
 static void members_offer(const struct type *type, struct suggestion *near, unsigned depth)
 {
 	uint32_t count;
@@ -208,9 +225,11 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 	if (node->op == OP_DEREFERENCE && type_is_record(out->type))
 		return error_at(base->span, "this is %s, not a pointer; write '.' for '->'",
 				checker_type_text(checker, out->type));
-	if (node->op != OP_DEREFERENCE && kind_of(out->type) == TYPE_POINTER)
+	bool is_followed = node->op == OP_DEREFERENCE || follows_at_dot(out->type);
+
+	if (!is_followed && kind_of(out->type) == TYPE_POINTER)
 		return error_at(base->span, "this is a pointer; write '->' for '.'");
-	if (node->op == OP_DEREFERENCE) {
+	if (is_followed) {
 		TRY(typed_to_scalar(checker, out));
 		TRY(typed_dereference(checker, out));
 	}
@@ -226,7 +245,7 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 			"the members of %s are not known here; -I can name a header that has them",
 			checker_type_text(checker, record));
 	if (path_follow(checker, name, out))
-		return NULL;
+		return typed_follow_reference(checker, out);
 
 	const char *alias = record->name ? linux_member_alias(record->name, name) : NULL;
 	struct suggestion near = { .typed = name };

@@ -7,6 +7,7 @@
 #include "types/dwarf_types.h"
 
 #define OPTIMISED_OUT "optimised out"
+#define NOT_YET "not yet set, so early in the function"
 
 struct debug {
 	struct elf_file *code;	      /* has the unwind tables */
@@ -49,6 +50,9 @@ bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *fo
 struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct variable *found);
 struct sonde_error *scope_result(struct scope *scope, struct variable *found);
 
+/* Moves from the entry of a Rust function past its prologue, if only that shows its parameters. */
+bool scope_skip_prologue(struct scope *scope);
+
 /* These look in the scope's own unit first. The scope may have only `debug` and `site_address`. */
 const struct type *scope_type(struct scope *scope, enum name_space space, const char *name,
 			      struct suggestion *near);
@@ -63,6 +67,12 @@ typedef VECTOR(struct scope) scope_vector;
 
 /* Appends the entry of each copy of a function that was inlined somewhere. */
 void debug_inlined(struct debug *debug, const char *name, scope_vector *scopes);
+
+/*
+ * Unrolling a loop repeats an inlined copy, and DWARF still gives it one entry. Appends the other
+ * entries where gcc marks them, and returns false if there are signs of unmarked ones.
+ */
+bool debug_inlined_repeats(scope_vector *copies);
 
 /* Appends where a line starts, in each function and copy that has it. `file` is a path's end. */
 struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t line,

@@ -2,7 +2,6 @@
 #include "resolve/debug_machine.h"
 
 #define VALUE_SIZE_MAX 256 /* of a variable that lies in pieces */
-#define NOT_YET "not yet set, so early in the function"
 
 typedef VECTOR(struct piece) piece_vector;
 

@@ -298,6 +298,85 @@ static bool marks_statements(Dwarf_Die *unit)
 	return unit_is_gcc(unit) && level && *level != '0';
 }
 
+typedef VECTOR(struct row) row_vector;
+
+static void statements_list(struct scope *scope, const char *file, row_vector *rows)
+{
+	Dwarf_Addr base, start, end;
+	Dwarf_Lines *lines;
+	size_t count;
+
+	if (dwarf_getsrclines(&scope->unit, &lines, &count))
+		return;
+	for (ptrdiff_t next = 0;
+	     (next = dwarf_ranges(&scope->function, next, &base, &start, &end)) > 0;) {
+		size_t low = 0, high = count;
+
+		while (low < high) {
+			size_t middle = (low + high) / 2;
+
+			if (row_read(lines, middle).address < start)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		for (; low < count; low++) {
+			struct row row = row_read(lines, low);
+
+			if (row.address >= end)
+				break;
+			if (row.is_statement && !strcmp(basename(row.file), basename(file)))
+				vector_push(rows, row);
+		}
+	}
+}
+
+static int64_t position_of(int64_t line, int64_t column)
+{
+	return (int64_t)((uint64_t)line << 32 | (uint32_t)column);
+}
+
+/* gcc marks an entry with a row for the heading. The first statement should be no more frequent. */
+static bool repeats_add(struct scope copy, struct map *taken, scope_vector *copies)
+{
+	int64_t heading = position_of((int64_t)die_number_or(&copy.function, DW_AT_decl_line, 0),
+				      (int64_t)die_number_or(&copy.function, DW_AT_decl_column, 0));
+	bool is_marked = marks_statements(&copy.unit);
+	AUTO_VECTOR row_vector rows = {};
+	size_t entries = 1, starts = 0;
+	int64_t first = INT64_MAX;
+
+	if (is_marked || !unit_is_gcc(&copy.unit))
+		statements_list(&copy, declared_file(&copy.function) ?: "", &rows);
+	vector_for_each(row, &rows) {
+		int64_t position = position_of(row->line, row->column);
+
+		if (position == heading && is_marked && !map_get(taken, row->address)) {
+			map_put(taken, row->address, taken);
+			copy.address = copy.site_address = row->address;
+			copy.is_entry = false;
+			vector_push(copies, copy);
+			entries++;
+		} else if (position > heading && position <= first) {
+			starts = position == first ? starts + 1 : 1;
+			first = position;
+		}
+	}
+	return starts <= entries;
+}
+
+bool debug_inlined_repeats(scope_vector *copies)
+{
+	AUTO_MAP struct map taken = {};
+	bool is_complete = true;
+
+	vector_for_each(copy, copies)
+		map_put(&taken, copy->address, &taken);
+	for (size_t i = 0, count = copies->count; i < count; i++)
+		is_complete &= repeats_add(copies->items[i], &taken, copies);
+	return is_complete;
+}
+
 /* In each copy of a function, takes the line's first statement. Rows come in order of address. */
 static void candidates_choose(struct line_search *search, const struct notes *notes,
 			      scope_vector *scopes)
@@ -316,8 +395,10 @@ static void candidates_choose(struct line_search *search, const struct notes *no
 	vector_for_each(candidate, &search->candidates) {
 		struct scope *scope = &candidate->scope;
 		struct candidate *leader = map_get(&leaders, (uintptr_t)scope->function.addr);
-		bool is_copy = candidate->column == leader->column &&
-			       scope->address != leader->scope.address && !leader->scope.is_entry;
+		bool is_copy =
+			candidate->column == leader->column &&
+			scope->address != leader->scope.address &&
+			!(leader->scope.is_entry && scope->function.addr == scope->frame.addr);
 		bool is_taken = false;
 
 		vector_for_each(taken, scopes)

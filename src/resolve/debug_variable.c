@@ -125,6 +125,9 @@ static bool follows_convention(struct scope *scope)
 		variable_read(scope, &parameters.items[i], &described);
 		if (error || (is_rust && !rust_passes_as_c(described.type)))
 			return false;
+		/* Short of registers, C puts all of a slice on the stack, and Rust only a half. */
+		if (is_rust && expected.address)
+			return false;
 		if (is_register(described.value) &&
 		    !(is_register(expected.value) &&
 		      expected.value->number == described.value->number))
@@ -166,6 +169,28 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 	if (!is_by_convention(scope) || may_be_unpassed(scope, &described))
 		*found = described;
 	return NULL;
+}
+
+bool scope_skip_prologue(struct scope *scope)
+{
+	AUTO_VECTOR die_vector parameters = {};
+	struct variable described;
+	bool is_early = false;
+
+	if (dwarf_srclang(&scope->unit) != DW_LANG_Rust || is_by_convention(scope))
+		return false;
+	parameters_list(scope, &parameters);
+	vector_for_each(parameter, &parameters) {
+		variable_read(scope, parameter, &described);
+		is_early |= !strcmp(described.missing ?: "", NOT_YET);
+	}
+	uint64_t end = is_early ? scope_prologue_end(scope) : 0;
+
+	if (end <= scope->address)
+		return false;
+	scope->address = scope->site_address = end;
+	scope->is_entry = false;
+	return true;
 }
 
 struct sonde_error *scope_result(struct scope *scope, struct variable *found)
@@ -269,6 +294,30 @@ bool scope_variable(struct scope *scope, const char *name, struct variable *foun
 	return local;
 }
 
+/* The index has bare names. `a::b` keeps those of `b` whose full names end that way. */
+static struct dwarf_entry *qualified_find(struct scope *scope, Dwarf_Die *unit,
+					  enum entry_kind kind, const char *name)
+{
+	struct dwarf_entry *kept = NULL, *entry = dwarf_index_find(&scope->debug->index, unit, kind,
+								   strrchr(name, ':') + 1, NULL);
+
+	for (; entry; entry = entry->next) {
+		const char *full = die_function_name(scope->debug, &entry->die);
+
+		if (kind == ENTRY_ENUMERATOR)
+			full = arena_printf(arena_of(scope), "%s::%s",
+					    die_function_name(scope->debug, &entry->parent),
+					    dwarf_diename(&entry->die));
+		const char *end = full + strlen(full) - MIN(strlen(name), strlen(full));
+
+		if (!strcmp(end, name) && (end == full || end[-1] == ':'))
+			kept = arena_copy(arena_of(scope),
+					  &(struct dwarf_entry){ entry->die, entry->parent, kept },
+					  sizeof(*kept));
+	}
+	return kept;
+}
+
 /* Go's names start with their package's: the function's own is meant, or else main. */
 static struct dwarf_entry *entry_find(struct scope *scope, Dwarf_Die *unit, enum entry_kind kind,
 				      const char *name, struct suggestion *near)
@@ -277,6 +326,8 @@ static struct dwarf_entry *entry_find(struct scope *scope, Dwarf_Die *unit, enum
 
 	if (unit && !unit->addr)
 		return NULL;
+	if (strstr(name, "::"))
+		return qualified_find(scope, unit, kind, name);
 	if (unit || !scope->unit.addr || dwarf_srclang(&scope->unit) != DW_LANG_Go)
 		return dwarf_index_find(index, unit, kind, name, near);
 	return dwarf_index_find(index, NULL, kind, arena_printf(arena_of(scope), "%s.%s", dwarf_diename(&scope->unit) ?: "", name), NULL) ?:

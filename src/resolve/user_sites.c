@@ -81,6 +81,22 @@ static bool is_function(const struct symbol *symbol)
 	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 }
 
+/* Rust has no fixed convention, so unoptimised code may show its parameters only once stored. */
+static void prologue_skip(struct search *search, struct user_site *site)
+{
+	bool is_plain = search->target->place == PLACE_NAME && !search->target->has_offset &&
+			!site->is_return && site->site.is_entry && symbol_is_mangled(site->symbol);
+	struct debug *debug = is_plain ? user_file_debug(site->file, site->is_described) : NULL;
+	struct scope scope;
+
+	if (!debug || !scope_at(debug, site->address, true, &scope) || !scope_skip_prologue(&scope))
+		return;
+	site->scope = scope;
+	site->address = scope.address;
+	site->has_scope = site->has_sought_scope = true;
+	site->site.is_entry = false;
+}
+
 static struct sonde_error *function_add(struct search *search, const struct symbol *symbol,
 					const char *name)
 {
@@ -116,6 +132,7 @@ static struct sonde_error *function_add(struct search *search, const struct symb
 				ERROR_PROBE,
 				"%s is jumped to, not called, so it has no return of its own",
 				name);
+		prologue_skip(search, site);
 		TRY(user_code_check(site));
 		TRY(site_add(search, site));
 	}
@@ -371,9 +388,15 @@ static struct sonde_error *name_search(struct search *search)
 		finder_note(search->finder,
 			    "%s is also inlined in %zu place%s, where it has no return to probe",
 			    target->name, copies.count, copies.count == 1 ? "" : "s");
-	if (!needs_body)
-		vector_for_each(copy, &copies)
-			TRY(scope_add(search, copy));
+	if (needs_body)
+		return NULL;
+	if (!debug_inlined_repeats(&copies))
+		finder_note(
+			search->finder,
+			"the compiler may have repeated an inlined copy of %s without marking each entry, so some calls may be missed",
+			target->name);
+	vector_for_each(copy, &copies)
+		TRY(scope_add(search, copy));
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* Imports types from DWARF. A C++ reference is a pointer here, and a base class a nameless member.
+/* Imports types from DWARF. A C++ reference is a kind of pointer, a base class a nameless member.
  */
 #include "types/dwarf_types.h"
 
@@ -163,6 +163,23 @@ static void definition_find(struct type *type)
 	}
 }
 
+/* An enum of Rust's reads as a tagged union: `tag`, and then each variant under its name. */
+static void variants_read(struct type *type, Dwarf_Die *part, member_vector *members)
+{
+	struct type_member member;
+
+	die_for_each_child(die, part) {
+		if (dwarf_tag(die) == DW_TAG_member && member_read(type->importer, die, &member)) {
+			member.name = member.name ?: "tag";
+			vector_push(members, member);
+		}
+		die_for_each_child(inner, die)
+			if (dwarf_tag(inner) == DW_TAG_member &&
+			    member_read(type->importer, inner, &member))
+				vector_push(members, member);
+	}
+}
+
 static void record_complete(struct type *type)
 {
 	AUTO_VECTOR member_vector members = {};
@@ -178,6 +195,8 @@ static void record_complete(struct type *type)
 		if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
 		    member_read(type->importer, die, &member))
 			vector_push(&members, member);
+		else if (tag == DW_TAG_variant_part)
+			variants_read(type, die, &members);
 		else if (tag == DW_TAG_inheritance ||
 			 (tag == DW_TAG_subprogram && method_pins(record, die)))
 			type->is_indirect = true;
@@ -318,6 +337,7 @@ static void type_fill(struct type *type, Dwarf_Die *die)
 		type->complete == record_complete && dwarf_hasattr(die, DW_AT_declaration);
 	if (type->kind == TYPE_POINTER) {
 		type->size = word == 4 ? 4 : 8;
+		type->is_reference = tag != DW_TAG_pointer_type;
 	} else if (tag == DW_TAG_base_type) {
 		base_fill(type, die);
 	} else if (tag == DW_TAG_unspecified_type && strstr(type->name ?: "", "nullptr")) {

@@ -41,6 +41,7 @@ struct type {
 	bool is_char; /* plain char, so that an array of it or a pointer to it is text */
 	bool is_variadic;
 	bool is_declaration; /* a struct or union whose members nobody knows */
+	bool is_reference;   /* a pointer that C++ follows by itself */
 	bool is_indirect;    /* a C++ class that calls pass and return by its address */
 
 	/* Fills in the rest, and is then cleared. It may find a declaration's definition. */

@@ -17,12 +17,27 @@
 #define BLOCKED_AFTER (200 * NS_PER_MS)
 #define SWEEP_INTERVAL (50 * NS_PER_MS)
 
+enum side {
+	SIDE_NONE,
+	SIDE_ENTRY,
+	SIDE_EXIT,
+};
+
+/* Where each joined field comes from. That changes only when the states of the halves' fields do.
+ */
+struct merge_plan {
+	uint64_t states[4]; /* what it was made for: the fault and cut masks of each half */
+	uint64_t fault, cut, from_exit;
+	uint64_t tailed; /* the fields that point into a tail */
+	uint8_t sides[RECORD_FIELDS_MAX], indices[RECORD_FIELDS_MAX];
+};
+
 /* One way to join a schema: with another, or with none. */
 struct pairing {
 	const struct schema *entry, *exit;
 	const struct call_join *join;
 	struct schema blocked, continued;
-	uint64_t tailed; /* the fields that are not scalars */
+	struct merge_plan plan;
 	struct pairing *next;
 };
 
@@ -55,6 +70,7 @@ struct join_stage {
 	struct arena arena;
 	struct map halves, threads;
 	struct thread *recent;
+	struct half *recent_halves[2]; /* an entry's and an exit's */
 	struct unknown_calls unknown;
 	struct record *joined;
 };
@@ -71,13 +87,10 @@ static const struct record *pending_record(const struct pending *call)
 	return (const struct record *)call->record.bytes;
 }
 
-static struct half *half_get(struct join_stage *stage, const struct schema *schema)
+static struct half *half_new(struct join_stage *stage, const struct schema *schema)
 {
-	struct half *half = map_get(&stage->halves, (uintptr_t)schema);
+	struct half *half = arena_new(&stage->arena, struct half);
 
-	if (likely(half))
-		return half;
-	half = arena_new(&stage->arena, struct half);
 	*half = (struct half){
 		.schema = schema,
 		.token = schema_find(schema, CALL_TOKEN),
@@ -89,7 +102,16 @@ static struct half *half_get(struct join_stage *stage, const struct schema *sche
 	return half;
 }
 
-static uint32_t half_token(const struct half *half, const struct record *record)
+static inline struct half *half_get(struct join_stage *stage, const struct schema *schema)
+{
+	struct half **recent = &stage->recent_halves[schema->kind == EVENT_CALL_EXIT];
+
+	if (!*recent || (*recent)->schema != schema)
+		*recent = map_get(&stage->halves, (uintptr_t)schema) ?: half_new(stage, schema);
+	return *recent;
+}
+
+static inline uint32_t half_token(const struct half *half, const struct record *record)
 {
 	return half->token < 0 ? 0 : record_field(half->schema, record, half->token).bits;
 }
@@ -99,31 +121,67 @@ static bool same_call(const struct half *a, const struct half *b)
 	return a->schema->name == b->schema->name || !strcmp(a->schema->name, b->schema->name);
 }
 
-static const struct pairing *pairing_get(struct join_stage *stage, struct half *owner,
-					 const struct schema *entry, const struct schema *exit)
+static void plan_make(struct pairing *pairing, const uint64_t states[4])
+{
+	const struct call_join *join = pairing->join;
+	const struct record entry = { .fault = states[0], .cut = states[1] };
+	const struct record exit = { .fault = states[2], .cut = states[3] };
+	struct merge_plan *plan = &pairing->plan;
+
+	*plan = (struct merge_plan){};
+	memcpy(plan->states, states, sizeof(plan->states));
+	for (uint32_t i = 0; i < join->schema.field_count; i++) {
+		struct field_origin origin = join->origins[i];
+		enum value_state state = VALUE_ABSENT;
+
+		if (origin.exit >= 0) {
+			state = record_state(&exit, origin.exit);
+			plan->sides[i] = SIDE_EXIT;
+			plan->indices[i] = origin.exit;
+		}
+		if (origin.entry >= 0 && state & VALUE_FAULT) {
+			state = record_state(&entry, origin.entry);
+			plan->sides[i] = SIDE_ENTRY;
+			plan->indices[i] = origin.entry;
+		} else if (state != VALUE_ABSENT) {
+			plan->from_exit |= BIT(i);
+		}
+		if (i == join->from_exit)
+			state = VALUE_WHOLE;
+		if (!shape_is_scalar(join->schema.fields[i].shape) && !(state & VALUE_FAULT))
+			plan->tailed |= BIT(i);
+		plan->fault |= (uint64_t)(state & 1) << i;
+		plan->cut |= (uint64_t)(state >> 1) << i;
+	}
+}
+
+static struct pairing *pairing_new(struct join_stage *stage, struct half *owner,
+				   const struct schema *entry, const struct schema *exit)
+{
+	const struct call_join *join = call_join_new(&stage->arena, entry, exit);
+	struct pairing *pairing = arena_new(&stage->arena, struct pairing);
+
+	*pairing = (struct pairing){ entry,	   exit,	 join,
+				     join->schema, join->schema, .next = owner->pairings };
+	pairing->blocked.kind = EVENT_CALL_BLOCKED;
+	pairing->continued.kind = EVENT_CALL_CONTINUED;
+	plan_make(pairing, (uint64_t[4]){});
+	return owner->pairings = pairing;
+}
+
+static inline struct pairing *pairing_get(struct join_stage *stage, struct half *owner,
+					  const struct schema *entry, const struct schema *exit)
 {
 	struct pairing *pairing = owner->pairings;
 
 	while (pairing && pairing->exit != exit)
 		pairing = pairing->next;
-	if (likely(pairing))
-		return pairing;
-
-	const struct call_join *join = call_join_new(&stage->arena, entry, exit);
-
-	pairing = arena_new(&stage->arena, struct pairing);
-	*pairing = (struct pairing){ entry,	   exit, join,		 join->schema,
-				     join->schema, 0,	 owner->pairings };
-	pairing->blocked.kind = EVENT_CALL_BLOCKED;
-	pairing->continued.kind = EVENT_CALL_CONTINUED;
-	for (uint32_t i = 0; i < join->schema.field_count; i++)
-		pairing->tailed |= (uint64_t)!shape_is_scalar(join->schema.fields[i].shape) << i;
-	return owner->pairings = pairing;
+	return pairing ?: pairing_new(stage, owner, entry, exit);
 }
 
 /* Appends the tail of `part`, and returns how far that moves its offsets. */
-static uint32_t tail_append(struct record *joined, const struct schema *schema,
-			    const struct record *part)
+static inline uint32_t tail_append(struct record *joined, const struct schema *schema,
+				   const struct record *part)
 {
 	if (!part)
 		return 0;
@@ -145,53 +203,47 @@ static void slot_put(struct record *record, uint32_t index, uint64_t slot, enum 
 	record->cut = (record->cut & ~BIT(index)) | (uint64_t)(state >> 1) << index;
 }
 
-/* Either record may be NULL. */
-static void records_merge(struct record *joined, const struct pairing *pairing,
+/* A record is NULL if the pairing has no schema for it. */
+static void records_merge(struct record *joined, struct pairing *pairing,
 			  const struct record *entry, const struct record *exit)
 {
-	const struct call_join *join = pairing->join;
+	static const struct record no_record;
+	static const __u64 no_slot;
+	const struct record *first = entry ?: &no_record, *second = exit ?: &no_record;
+	const struct merge_plan *plan = &pairing->plan;
+	uint32_t count = pairing->join->schema.field_count;
 
+	if (plan->states[0] != first->fault || plan->states[1] != first->cut ||
+	    plan->states[2] != second->fault || plan->states[3] != second->cut)
+		plan_make(pairing,
+			  (uint64_t[]){ first->fault, first->cut, second->fault, second->cut });
 	*joined = entry ? *entry : *exit;
-	joined->size = sizeof(*joined) + join->schema.field_count * sizeof(*joined->slots);
+	joined->size = sizeof(*joined) + count * sizeof(*joined->slots);
 	joined->flags &= RECORD_ORIGIN_MASK;
+	joined->fault = plan->fault;
+	joined->cut = plan->cut;
 
+	const __u64 *const slots[] = { &no_slot, first->slots, second->slots };
 	uint32_t entry_shift = tail_append(joined, pairing->entry, entry);
 	uint32_t exit_shift = tail_append(joined, pairing->exit, exit);
-	uint64_t fault = 0, cut = 0, from_exit = 0;
 
-	for (uint32_t i = 0; i < join->schema.field_count; i++) {
-		struct field_origin origin = join->origins[i];
-		enum value_state state = VALUE_ABSENT;
-		uint32_t shift = exit_shift;
-		uint64_t slot = 0;
+	for (size_t i = 0; i < count; i++)
+		joined->slots[i] = slots[plan->sides[i]][plan->indices[i]];
+	for (uint64_t left = plan->tailed; left; left &= left - 1) {
+		int i = __builtin_ctzll(left);
+		uint32_t shift = plan->sides[i] == SIDE_ENTRY ? entry_shift : exit_shift;
 
-		if (origin.exit >= 0 && exit) {
-			state = record_state(exit, origin.exit);
-			slot = exit->slots[origin.exit];
-		}
-		if (origin.entry >= 0 && entry && state & VALUE_FAULT) {
-			state = record_state(entry, origin.entry);
-			slot = entry->slots[origin.entry];
-			shift = entry_shift;
-		} else if (state != VALUE_ABSENT) {
-			from_exit |= BIT(i);
-		}
-		if (pairing->tailed >> i & 1 && !(state & VALUE_FAULT))
-			slot = SLOT(SLOT_OFFSET(slot) + shift, SLOT_SIZE(slot));
-		joined->slots[i] = slot;
-		fault |= (uint64_t)(state & 1) << i;
-		cut |= (uint64_t)(state >> 1) << i;
+		joined->slots[i] =
+			SLOT(SLOT_OFFSET(joined->slots[i]) + shift, SLOT_SIZE(joined->slots[i]));
 	}
-	joined->fault = fault;
-	joined->cut = cut;
-	slot_put(joined, join->from_exit, from_exit, VALUE_WHOLE);
+	joined->slots[pairing->join->from_exit] = plan->from_exit;
 }
 
 /* Delivers a call of which there is only the entry. */
 static struct sonde_error *entry_deliver(struct join_stage *stage, const struct pending *call,
 					 enum ending ending)
 {
-	const struct pairing *pairing = pairing_get(stage, call->form, call->form->schema, NULL);
+	struct pairing *pairing = pairing_get(stage, call->form, call->form->schema, NULL);
 	const struct schema *schema = call->shown ? &pairing->continued : &pairing->join->schema;
 
 	records_merge(stage->joined, pairing, pending_record(call), NULL);
@@ -204,7 +256,7 @@ static struct sonde_error *entry_deliver(struct join_stage *stage, const struct 
 static struct sonde_error *call_deliver(struct join_stage *stage, const struct pending *call,
 					const struct schema *schema, const struct record *exit)
 {
-	const struct pairing *pairing = pairing_get(stage, call->form, call->form->schema, schema);
+	struct pairing *pairing = pairing_get(stage, call->form, call->form->schema, schema);
 	const struct call_join *join = pairing->join;
 	struct record *joined = stage->joined;
 
@@ -225,7 +277,7 @@ static uint64_t thread_key(const struct record *record, uint32_t token)
 	return record->tid ? record_key(record, record->tid) : BIT(32) | record_key(record, token);
 }
 
-static struct thread *thread_get(struct join_stage *stage, uint64_t key)
+static inline struct thread *thread_get(struct join_stage *stage, uint64_t key)
 {
 	struct thread *thread = stage->recent;
 
@@ -316,7 +368,8 @@ static struct sonde_error *entry_take(struct join_stage *stage, const struct sch
 	return NULL;
 }
 
-static struct pending *pending_find(struct thread *thread, const struct half *exit, uint32_t token)
+static inline struct pending *pending_find(struct thread *thread, const struct half *exit,
+					   uint32_t token)
 {
 	for (size_t i = 0; i < thread->count; i++)
 		if (thread->calls.items[i].token == token &&
@@ -344,7 +397,7 @@ static struct sonde_error *exit_take(struct join_stage *stage, const struct sche
 		}
 	}
 	if (unlikely(!call)) {
-		const struct pairing *pairing = pairing_get(stage, half, NULL, schema);
+		struct pairing *pairing = pairing_get(stage, half, NULL, schema);
 
 		records_merge(stage->joined, pairing, NULL, record);
 		return sink_event(stage->sink.next, &pairing->continued, stage->joined);

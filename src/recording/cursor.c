@@ -162,7 +162,8 @@ static bool open_file(struct cursor *cursor, int *fd)
 	return error ? end(cursor, error) : true;
 }
 
-static bool next_block(struct cursor *cursor)
+/* Out of line, so that the path from one event to the next stays short. */
+__attribute__((noinline)) static bool next_block(struct cursor *cursor)
 {
 	AUTO_CLOSE int fd = -1;
 	struct block_head head;

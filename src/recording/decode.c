@@ -159,6 +159,30 @@ static inline uint64_t get_slot(struct decoder *decoder, const struct column *co
 	return SLOT(start, decoder->size - start);
 }
 
+/* Most columns are plain numbers. Reads a run of them, and returns the column after it. */
+static inline const struct column *get_numbers(struct decoder *decoder, const struct column *column,
+					       const struct column *end, uint64_t *present)
+{
+	struct record *record = (struct record *)decoder->out;
+	const uint8_t *at = decoder->in->at, *limit = decoder->in->end;
+
+	for (; column < end && shape_is_scalar(column->shape) && limit - at >= 8; column++) {
+		const struct shape *shape = column->shape;
+		uint64_t bits;
+
+		memcpy(&bits, at, sizeof(bits));
+		at += shape->size;
+		if (column->source != COLUMN_FIELD)
+			continue;
+		*present |= BIT(column->field);
+		record->slots[column->field] =
+			bits_extend(bits - column->addend, shape->size * 8,
+				    shape->is_signed && shape->kind == SHAPE_INT);
+	}
+	decoder->in->at = at;
+	return column;
+}
+
 /*
  * The masks come last, so a field is first read as if it had a value, which its blank is too. A
  * group's blank alone would read as items, and so always has an oddity.
@@ -179,6 +203,12 @@ bool event_decode(const struct event_class *class, struct input *body, struct in
 
 	record->fault = record->cut = 0;
 	for (const struct column *column = class->columns; column < end; column++) {
+		/* Values are counted only to find their oddities. */
+		if (likely(oddities.at == oddities.end))
+			column = get_numbers(&decoder, column, end, &present);
+		if (column == end)
+			break;
+
 		struct oddity oddity = { .state = VALUE_WHOLE, .number = UINT64_MAX };
 		uint64_t bit = BIT(column->field);
 
@@ -203,8 +233,8 @@ bool event_decode(const struct event_class *class, struct input *body, struct in
 		}
 	}
 
-	uint64_t fault = input_number(body, class->mask_size);
-	uint64_t cut = input_number(body, class->mask_size);
+	uint64_t fault = class->mask_size ? input_number(body, class->mask_size) : 0;
+	uint64_t cut = class->mask_size ? input_number(body, class->mask_size) : 0;
 
 	for (const struct column *column = class->columns; (fault | cut) && column < end;
 	     column++) {

@@ -83,21 +83,27 @@ struct oddity {
 	uint64_t number;  /* a fault's address; the true size of a fixed shape; a group's items */
 } PACKED;
 
+static inline uint64_t wire_mix(uint64_t sum, uint64_t word)
+{
+	sum = (sum ^ word) * 0x9e3779b97f4a7c15ULL;
+	return sum ^ sum >> 32;
+}
+
 /* Part of the format, unlike hash_bytes(), which is free to change. */
 static inline uint32_t wire_check(const void *bytes, size_t size)
 {
 	uint64_t sum = size, word;
+	size_t at = 0;
 
-	for (size_t at = 0; at < size; at += sizeof(word)) {
-		word = 0;
-		if (likely(size - at >= sizeof(word)))
-			memcpy(&word, (const char *)bytes + at, sizeof(word));
-		else
-			memcpy(&word, (const char *)bytes + at, size - at);
-		sum = (sum ^ word) * 0x9e3779b97f4a7c15ULL;
-		sum ^= sum >> 32;
+	for (; size - at >= sizeof(word); at += sizeof(word)) {
+		memcpy(&word, (const char *)bytes + at, sizeof(word));
+		sum = wire_mix(sum, word);
 	}
-	return sum;
+	if (at == size)
+		return sum;
+	word = 0;
+	memcpy(&word, (const char *)bytes + at, size - at);
+	return wire_mix(sum, word);
 }
 
 /* Bytes that are read from the front. A read past the end gives NULL or 0, and sets `failed`. */

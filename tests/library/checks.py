@@ -300,13 +300,25 @@ def check_columns():
     kills = recording.columns("kill")
     assert kills["fields.pid"].tolist() == kills["pid"].tolist()
     assert recording.columns("bind")["umyaddr"][0]["port"] == 80
-    assert pandas.DataFrame(recording.columns("none")).empty
+    assert pandas.DataFrame(recording.columns("reboot")).empty and "cut" not in table
+    with raises(sonde.NotFoundError, "did you mean 'openat'?"):
+        recording.columns("opnat")
+    for name in "syscall_entry_openat", "%file", "openat,close":
+        with raises(sonde.NotFoundError, name):
+            recording.columns(name)
 
     with sonde.trace(f"{WORK} (n == 0) arg1", f'{WORK} (n > 0) "%s", text', f"r:{WORK} retval",
                      command=[APP, "3"]) as events:
         table = events.columns("work")
     assert table["text"].tolist() == [None, None, None, None, "hello", None]
     assert table["retval"].tolist() == [None, 0, None, -1, None, -2]
+
+    with sonde.trace(f'{WORK} "%s", text', command=[APP, "3"], string_size=3) as events:
+        assert events.columns("work")["cut"].tolist() == [["text"], None, ["text"]]
+
+
+def check_a_range_that_ends_at_the_start_is_empty():
+    assert not list(sonde.read(record(WORK, part=3), end=0))
 
 
 def check_numpy_is_needed_only_for_columns():

@@ -1,7 +1,10 @@
 /* Collects events into columns, which become NumPy arrays. NumPy is needed only at run time. */
 #include "module.h"
 
+#include "base/suggest.h"
 #include "linux/constants.h"
+#include "linux/syscalls.h"
+#include "recording/reader.h"
 #include "sinks/json_value.h"
 
 enum cell {
@@ -40,6 +43,8 @@ enum {
 struct route {
 	const struct schema *schema;
 	bool wanted;
+	uint64_t fields;  /* those that have a column */
+	uint64_t scalars; /* those of them that are integers */
 	struct column *error;
 	struct column *columns[];
 };
@@ -52,6 +57,7 @@ struct collection {
 	struct map routes; /* by schema */
 	const struct route *last;
 	size_t rows;
+	char comm[COMM_SIZE]; /* of the last row */
 };
 
 static size_t column_rows(const struct column *column)
@@ -76,6 +82,12 @@ static inline void cell_add(struct column *column, size_t row, uint64_t bits)
 	if (unlikely(column_rows(column) != row))
 		column_pad(column, row);
 	buffer_add(&column->cells, &bits, sizeof(bits));
+}
+
+static inline void cell_repeat(struct column *column, size_t row)
+{
+	cell_add(column, row, (uintptr_t)column->last);
+	Py_INCREF(column->last);
 }
 
 static PyObject **column_objects(const struct column *column)
@@ -146,8 +158,8 @@ static enum cell cell_of(const struct field *field)
 static const char *column_name(struct collection *collection, const struct schema *schema,
 			       const struct field *field)
 {
-	static const char *const taken[] = { "time", "cpu", "pid",   "tid",
-					     "comm", "ret", "error", "duration_ns" };
+	static const char *const taken[] = { "time", "cpu",   "pid",	     "tid", "comm",
+					     "ret",  "error", "duration_ns", "cut" };
 
 	if (field->role == ROLE_RESULT)
 		return "ret";
@@ -184,6 +196,8 @@ static const struct route *route_new(struct collection *collection, const struct
 						cell_of(field));
 		if (!route->columns[i])
 			return NULL;
+		route->fields |= BIT(i);
+		route->scalars |= field->shape->kind == SHAPE_INT ? BIT(i) : 0;
 		if (field->role == ROLE_RESULT)
 			route->error = column_find(collection, "error", CELL_OBJECT);
 	}
@@ -215,8 +229,7 @@ static inline bool object_add(struct column *column, size_t row, struct printer 
 		column->last_data.size = 0;
 		buffer_add(&column->last_data, value->data, value->size);
 	}
-	cell_add(column, row, (uintptr_t)column->last);
-	Py_INCREF(column->last);
+	cell_repeat(column, row);
 	return true;
 }
 
@@ -228,16 +241,80 @@ static bool string_add(struct column *column, size_t row, struct printer *printe
 }
 
 static bool field_add(struct column *column, size_t row, struct printer *printer,
-		      struct value value)
+		      const struct value *value)
 {
-	if (!value_has_data(value) || column_rows(column) > row)
+	uint64_t bits = value->bits;
+
+	if (!value_has_data(*value) || column_rows(column) > row)
 		return true;
 	if (column->cell == CELL_OBJECT)
-		return object_add(column, row, printer, &value);
+		return object_add(column, row, printer, value);
 	if (column->cell == CELL_FLOAT)
-		memcpy(&value.bits, &(double){ value_double(value) }, sizeof(value.bits));
-	cell_add(column, row, value.bits);
+		memcpy(&bits, &(double){ value_double(*value) }, sizeof(bits));
+	cell_add(column, row, bits);
 	return true;
+}
+
+/* The usual field is an integer that needs no new object. Returns whether this one was. */
+static inline bool integer_add(struct column *column, size_t row, const struct shape *shape,
+			       uint64_t bits)
+{
+	if (column_rows(column) != row)
+		return false;
+	if (column->cell != CELL_OBJECT)
+		cell_add(column, row, bits);
+	else if (column->last_shape == shape && column->last_bits == bits)
+		cell_repeat(column, row);
+	else
+		return false;
+	return true;
+}
+
+/* The column "cut" appears with the first value that is not whole, and names their columns. */
+static bool cut_add(struct collection *collection, size_t row, const struct route *route,
+		    uint64_t fields)
+{
+	struct column *column = column_find(collection, "cut", CELL_OBJECT);
+	AUTO_REFERENCE PyObject *names = PyList_New(0);
+
+	while (names && fields) {
+		const char *name = route->columns[fields_take(&fields)]->name;
+		AUTO_REFERENCE PyObject *string = string_new(name, strlen(name));
+
+		if (!string || PyList_Append(names, string))
+			return false;
+	}
+	if (!names)
+		return false;
+	cell_add(column, row, (uintptr_t)names);
+	return TAKE(names);
+}
+
+static bool fields_add(struct collection *collection, size_t row, const struct route *route,
+		       const struct sonde_event *event)
+{
+	const struct schema *schema = event->schema;
+	const struct record *record = event_record(event);
+	uint64_t present = route->fields & ~record->fault, cut = 0;
+	bool has_slots =
+		record->size >= sizeof(*record) + schema->field_count * sizeof(*record->slots);
+	uint64_t plain = has_slots ? present & route->scalars & ~record->cut : 0;
+
+	while (plain) {
+		int i = fields_take(&plain);
+
+		if (integer_add(route->columns[i], row, schema->fields[i].shape, record->slots[i]))
+			present &= ~BIT(i);
+	}
+	while (present) {
+		int i = fields_take(&present);
+		struct value value = record_field(schema, record, i);
+
+		if (!field_add(route->columns[i], row, &event->keeper->printer, &value))
+			return false;
+		cut |= value_is_cut(&value) ? BIT(i) : 0;
+	}
+	return !cut || cut_add(collection, row, route, cut);
 }
 
 static bool row_add(struct collection *collection, const struct sonde_event *event)
@@ -262,15 +339,16 @@ static bool row_add(struct collection *collection, const struct sonde_event *eve
 	cell_add(fixed[COLUMN_CPU], row, record->cpu);
 	cell_add(fixed[COLUMN_PID], row, record->pid);
 	cell_add(fixed[COLUMN_TID], row, record->tid);
-	if (!string_add(fixed[COLUMN_COMM], row, printer, record->comm))
+	if (row && !memcmp(collection->comm, record->comm, COMM_SIZE))
+		cell_repeat(fixed[COLUMN_COMM], row);
+	else if (!string_add(fixed[COLUMN_COMM], row, printer, record->comm))
 		return false;
-	for (uint32_t i = 0; i < event->schema->field_count; i++)
-		if (route->columns[i] && !field_add(route->columns[i], row, printer,
-						    record_field(event->schema, record, i)))
-			return false;
+	memcpy(collection->comm, record->comm, COMM_SIZE);
+	if (!fields_add(collection, row, route, event))
+		return false;
 
-	int number = result_errno(printer_field(printer, view, view->result));
-	const char *error = number && route->error ? errno_name(number) : NULL;
+	int number = route->error ? result_errno(printer_field(printer, view, view->result)) : 0;
+	const char *error = number ? errno_name(number) : NULL;
 
 	return !error || string_add(route->error, row, printer, error);
 }
@@ -401,9 +479,36 @@ static void column_free(struct column *column)
 	buffer_free(&column->last_data);
 }
 
+/* A name that is neither recorded nor a system call is a slip, and not a wish for no rows. */
+static PyObject *name_check(void *object, void *name)
+{
+	size_t count;
+	const struct schema *const *schemas = reader_schemas(object, &count);
+	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < count; i++) {
+		const char *own = schema_event_name(schemas[i]);
+
+		if (!strcmp(own, name))
+			Py_RETURN_NONE;
+		suggestion_offer(&suggestion, own);
+	}
+
+	struct syscall_set calls;
+	AUTO_ERROR struct sonde_error *unknown = syscall_select(name, &calls);
+
+	if (!unknown && !strpbrk(name, "%*?[,! "))
+		Py_RETURN_NONE;
+	return error_raise(error_new(ERROR_NOT_FOUND, "no event is named '%s'%s", (char *)name,
+				     suggestion_text(&suggestion)));
+}
+
 PyObject *columns_collect(struct events *events, const char *name)
 {
-	AUTO_REFERENCE PyObject *numpy = PyImport_ImportModule("numpy");
+	struct reader *reader = events->path ? events->sonde->reader : NULL;
+	AUTO_REFERENCE PyObject *known =
+		reader ? guarded(name_check, reader, (void *)name) : Py_NewRef(Py_None);
+	AUTO_REFERENCE PyObject *numpy = known ? PyImport_ImportModule("numpy") : NULL;
 	struct collection collection = { .events = events, .name = name };
 	PyObject *table = numpy ? guarded(collection_run, &collection, numpy) : NULL;
 

@@ -136,9 +136,15 @@ static bool option_parse(const struct option_spec *spec, PyObject *object, struc
 	/* Times have the units that a bare number has on the command line. */
 	if (member == &options->duration_ns)
 		return time_parse(object, spec->name, NS_PER_MS, member);
-	if (member == &options->interval_ns || member == &options->begin_ns ||
-	    member == &options->end_ns)
+	if (member == &options->interval_ns || member == &options->begin_ns)
 		return time_parse(object, spec->name, NS_PER_S, member);
+	if (member == &options->end_ns) {
+		bool parsed = time_parse(object, spec->name, NS_PER_S, member);
+
+		/* The library takes 0 for no end. */
+		options->end_ns = MAX(options->end_ns, (uint64_t)1);
+		return parsed;
+	}
 	return number_parse(object, spec->name, 1, (long long)MIN(spec->limit, INT64_MAX), member);
 }
 

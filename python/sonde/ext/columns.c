@@ -362,7 +362,7 @@ static PyObject *objects_finish(PyObject *numpy, struct column *column, size_t r
 
 	if (!array || PyObject_GetBuffer(array, &view, PyBUF_CONTIG | PyBUF_FORMAT))
 		return NULL;
-	for (size_t i = 0; i < rows; i++)
+	for (size_t i = 0; i < column_rows(column); i++)
 		if (column_objects(column)[i])
 			Py_XSETREF(((PyObject **)view.buf)[i], column_objects(column)[i]);
 	buffer_free(&column->cells);
@@ -414,9 +414,9 @@ static PyObject *array_new(PyObject *numpy, struct buffer *buffer, const char *d
 
 static PyObject *column_finish(PyObject *numpy, struct column *column, size_t rows)
 {
-	column_pad(column, rows);
 	if (column->cell == CELL_OBJECT)
 		return objects_finish(numpy, column, rows);
+	column_pad(column, rows);
 
 	AUTO_REFERENCE PyObject *array = array_new(numpy, &column->cells, dtypes[column->cell]);
 

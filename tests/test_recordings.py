@@ -196,6 +196,23 @@ def test_report_selects_and_summarises(sonde, values, scratch):
 
 
 @pytest.mark.host
+def test_a_recorded_latency_is_the_duration_of_its_return(sonde, program, scratch):
+    app = program("""
+        #include <unistd.h>
+        int nap(int ms) { return usleep(ms * 1000); }
+        int main(void) { nap(0); nap(50); }""")
+    sonde.run("record", "-o", "run", f"r:{app}:nap ms, $latency", "--", app, check=True)
+    naps = [event["fields"] for event in sonde.json("report", "run")]
+    longest = max(naps, key=lambda nap: nap["$latency"])
+    least = sum(nap["$latency"] for nap in naps) // 2
+    for flags in ["--duration", f"{least / 1e6:f}"], ["--filter", f"$latency > {least}"]:
+        assert [event["fields"] for event in sonde.json("report", "run", *flags)] == [longest]
+    timeline = json.loads(report(sonde, "run", "--format", "perfetto").stdout)["traceEvents"]
+    assert [round(one["dur"] * 1000) for one in timeline if one["ph"] == "X"] == [
+        nap["$latency"] for nap in naps]
+
+
+@pytest.mark.host
 def test_stacks_read_the_same_without_the_program_or_privileges(sonde, machine, program, scratch):
     app = program(VALUES)
     counter = "ctx->ip" if os.uname().machine == "x86_64" else "ctx->pc"

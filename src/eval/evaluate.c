@@ -76,7 +76,7 @@ static bool builtin_read(const struct evaluation *on, enum builtin builtin, uint
 		}
 		return false;
 	case BUILTIN_LATENCY:
-		return field_read(on, schema_find_role(on->schema, ROLE_DURATION), value);
+		return field_read(on, schema_find_duration(on->schema), value);
 	case BUILTIN_COMM:
 		*value = region_address(REGION_COMM, 0);
 		return true;

@@ -30,6 +30,13 @@ int schema_find_role(const struct schema *schema, enum role role)
 	return -1;
 }
 
+int schema_find_duration(const struct schema *schema)
+{
+	int latency = schema->kind == EVENT_RETURN ? schema_find(schema, "$latency") : -1;
+
+	return latency < 0 ? schema_find_role(schema, ROLE_DURATION) : latency;
+}
+
 /* Both architectures are little-endian. */
 static uint64_t bits_load(const uint8_t *data, uint32_t size)
 {

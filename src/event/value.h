@@ -60,6 +60,9 @@ double value_double(struct value value);
 int schema_find(const struct schema *schema, const char *name);
 int schema_find_role(const struct schema *schema, enum role role);
 
+/* The field that tells how long a call or function took, or -1. A return has it as "$latency". */
+int schema_find_duration(const struct schema *schema);
+
 /* Walks the parts of an array, struct, list or group. Start as `{ .whole = value }`. */
 struct parts {
 	struct value whole;

@@ -61,7 +61,7 @@ static const struct verdict *verdict_for(struct scope_stage *stage, const struct
 	verdict = arena_new(&stage->arena, struct verdict);
 	*verdict = (struct verdict){
 		.uid = -1,
-		.duration = schema_find_role(schema, ROLE_DURATION),
+		.duration = schema_find_duration(schema),
 		.number = scope->names && schema_is_call(schema) &&
 					  !strcmp(schema->name, CALL_UNKNOWN)
 				  ? schema_find(schema, "id")

@@ -282,7 +282,9 @@ static struct sonde_error *perfetto_event(struct sink *sink, const struct schema
 		return NULL;
 
 	struct thread *thread = thread_find(perfetto, record);
-	struct value duration = printer_field(printer, view, view->duration);
+	struct value duration = printer_field(
+		printer, view,
+		schema->kind == EVENT_RETURN ? schema_find_duration(schema) : view->duration);
 
 	if (schema->kind == EVENT_TRACEPOINT && !strcmp(schema->name, "sched_switch"))
 		cpu_switch(perfetto, view);

@@ -16,7 +16,7 @@ def run(bench: Bench) -> None:
 
     def beside(tracer: Argv) -> Figures:
         """The tracer's own command only echoes, which shows that it is attached."""
-        with subprocess.Popen([*tracer, "cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        with subprocess.Popen([*tracer, "/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               bufsize=0) as traced:
             assert traced.stdin and traced.stdout
             traced.stdin.write(b"\n")

@@ -16,15 +16,14 @@ from harness import images
 CHECKOUT = Path(__file__).resolve().parents[2]
 DIST = CHECKOUT / "build/dist"
 SERIES = list(images.KERNELS)[-1]
-QUICK = "-Doptimization=0"
 
 pytestmark = pytest.mark.timeout(3600)
 
 PYTHON_USER = """
 import sonde, tracecruncher.ftracepy as ft
 assert "sched" in ft.available_event_systems()
-with sonde.trace("t:sched:sched_process_exec", command=["/bin/true"]) as events:
-    print(*(event.fields["filename"] for event in events))
+with sonde.trace("t:sched:sched_process_exec args->filename", command=["/bin/true"]) as events:
+    print(*(event.fields["args->filename"] for event in events))
 """
 
 C_USER = """
@@ -87,10 +86,8 @@ def check_whole(guest, prefix):
     guest.run(["zsh", "-fc", "autoload +X _sonde"])
 
 
-def test_meson_install(guest, scratch):
-    run("meson", "setup", QUICK, "-Dtests=false", scratch / "build", CHECKOUT)
-    run("meson", "install", "--quiet", "-C", scratch / "build", "--destdir", scratch / "stage")
-    shutil.rmtree(scratch / "build")
+def test_meson_install(guest, build, scratch):
+    run("meson", "install", "--quiet", "-C", build, "--destdir", scratch / "stage")
     guest.sh("cp -R stage/usr/local /usr; ldconfig")
     check_whole(guest, "/usr/local")
 
@@ -105,7 +102,7 @@ def test_pip_install_from_git(guest, scratch):
     # The build tools are Debian's, so that no index is needed.
     run(sys.executable, "-m", "venv", "--system-site-packages", scratch / "venv")
     run(scratch / "venv/bin/pip", "install", "--no-index", "--no-build-isolation",
-        f"--config-settings=setup-args={QUICK}", f"git+file://{CHECKOUT}")
+        "--config-settings=setup-args=-Doptimization=0", f"git+file://{CHECKOUT}")
     check_command(guest, scratch / "venv/bin/sonde")
     check_python(guest, scratch / "venv/bin/python")
 

@@ -59,34 +59,38 @@ static __always_inline void scratch_release(void *memory)
 #endif
 }
 
-/* Fills in the header, all but the size. */
-static __always_inline void record_begin(struct record *record, __u16 source, __u16 event)
+/* A member of the current task. The verifier knows its type, so this takes no helper. */
+#define TASK_MEMBER(type, task, offset) (*(const volatile type *)((char *)(task) + (offset)))
+
+/* Fills in the header, all but the size. `task` is from bpf_get_current_task_btf(). */
+static __always_inline void record_begin_for(struct record *record, struct task_struct *task,
+					     __u16 source, __u16 event)
 {
-	/* The verifier lets a program load from the current task, which is cheaper than the
-	 * helpers. */
-	const char *current = (const char *)bpf_get_current_task_btf();
+	const volatile struct kernel_offsets *at = &config.offsets;
 
 	record->time = bpf_ktime_get_ns();
 	record->source = source;
 	record->event = event;
 	if (config.in_namespace) {
-		__u64 task = bpf_get_current_task();
+		__u64 address = bpf_get_current_task();
 
-		record->pid = task_visible_id(task_leader(task));
-		record->tid = task_visible_id(task);
+		record->pid = task_visible_id(task_leader(address));
+		record->tid = task_visible_id(address);
 	} else {
-		record->pid = *(const __u32 *)(current + config.offsets.task_tgid);
-		record->tid = *(const __u32 *)(current + config.offsets.task_pid);
+		record->pid = TASK_MEMBER(__u32, task, at->task_tgid);
+		record->tid = TASK_MEMBER(__u32, task, at->task_pid);
 	}
 	record->cpu = bpf_get_smp_processor_id();
 	record->flags = 0;
 	record->fault = 0;
 	record->cut = 0;
+	((__u64 *)record->comm)[0] = TASK_MEMBER(__u64, task, at->task_comm);
+	((__u64 *)record->comm)[1] = TASK_MEMBER(__u64, task, at->task_comm + sizeof(__u64));
+}
 
-	const __u64 *comm = (const __u64 *)(current + config.offsets.task_comm);
-
-	((__u64 *)record->comm)[0] = comm[0];
-	((__u64 *)record->comm)[1] = comm[1];
+static __always_inline void record_begin(struct record *record, __u16 source, __u16 event)
+{
+	record_begin_for(record, bpf_get_current_task_btf(), source, event);
 }
 
 /*

@@ -47,8 +47,8 @@ static __always_inline void call_begin(__u32 key, struct workspace *work, struct
 				       __u32 number, __u32 token)
 {
 	struct call_state *call = &work->call;
-	bool compat = call_is_compat(task);
-	__u32 plan = call_plans.first[index_of(task, number)];
+	__u32 index = index_of(task, number), plan = call_plans.first[index];
+	bool compat = index >= SYSCALL_INDEX(ABI_COMPAT, 0);
 
 	arguments_read(call->arguments, registers_of(task), compat);
 	call->token = token + 1 ?: 1;
@@ -59,22 +59,18 @@ static __always_inline void call_begin(__u32 key, struct workspace *work, struct
 	call->plan = plan_at(plan)->flags & PLAN_VARIANT ? (__u32)plan_choose(key, plan) : plan;
 }
 
-VERIFIED_ONCE(4) int record_open(__u32 key, __u32 event, __u32 slots, __u32 limit)
+static __always_inline void record_open(struct workspace *work, struct task_struct *task,
+					__u32 event, __u32 slots, __u32 limit)
 {
-	WORKSPACE(work, key);
-
-	record_begin(record_of(work), call_settings.source, event);
+	record_begin_for(record_of(work), task, call_settings.source, event);
 	work->size = sizeof(struct record) + slots * sizeof(__u64);
 	work->limit = limit;
-	return 0;
 }
 
 /* Returns whether the record was sent. */
-VERIFIED_ONCE(2) int record_close(__u32 key, __u32 counts_as_lost)
+static __always_inline bool record_close(struct workspace *work, bool counts_as_lost)
 {
-	struct workspace *work = workspace_of(key);
-
-	if (work && record_send(record_of(work), smaller(work->size, WORKSPACE_RECORD_MAX)))
+	if (record_send(record_of(work), smaller(work->size, WORKSPACE_RECORD_MAX)))
 		return true;
 	if (counts_as_lost)
 		record_lost();
@@ -82,23 +78,25 @@ VERIFIED_ONCE(2) int record_close(__u32 key, __u32 counts_as_lost)
 }
 
 /* Builds the entry's record, all but the extras. */
-static __always_inline void entry_build(__u32 key, struct workspace *work, __u32 limit)
+static __always_inline void entry_build(__u32 key, struct workspace *work, struct task_struct *task,
+					__u32 limit)
 {
 	const struct plan *plan = plan_at(work->call.plan);
 
-	record_open(key, EVENT_OF_ENTRY(work->call.plan),
+	record_open(work, task, EVENT_OF_ENTRY(work->call.plan),
 		    plan->entry_slots + call_settings.extra_slots, limit);
 	work->call.unread = steps_run(key, plan->first_step, plan->entry_steps);
 	record_of(work)->flags = work->call.unread ? RECORD_INCOMPLETE : 0;
 	*slot_at(work, plan->entry_slots - 1) = work->call.token;
 }
 
-static __always_inline void exit_emit(__u32 key, struct workspace *work, __u64 now)
+static __always_inline void exit_emit(__u32 key, struct workspace *work, struct task_struct *task,
+				      __u64 now)
 {
 	const struct plan *plan = plan_at(work->call.plan);
 	struct record *record = record_of(work);
 
-	record_open(key, EVENT_OF_EXIT(work->call.plan), plan->exit_slots, RECORD_LIMIT);
+	record_open(work, task, EVENT_OF_EXIT(work->call.plan), plan->exit_slots, RECORD_LIMIT);
 	record->time = now ?: record->time;
 	record->fault = record->cut = plan->late_slots;
 	record->slots[0] = work->result;
@@ -110,14 +108,11 @@ static __always_inline void exit_emit(__u32 key, struct workspace *work, __u64 n
 		record->fault |= unknown;
 		record->cut |= unknown;
 	}
-	if (work->call.unread) {
-#pragma nounroll
-		for (__u32 i = 0; i < PLAN_STEPS_MAX; i++)
-			step_repeat(key, i);
-	}
+	if (work->call.unread)
+		steps_repeat(key, plan->first_step);
 	if (plan->exit_steps)
 		steps_run(key, plan->first_step + plan->entry_steps, plan->exit_steps);
-	record_close(key, !call_settings.joined);
+	record_close(work, !call_settings.joined);
 }
 
 static __always_inline struct call_state *state_of(struct task_struct *task, __u64 flags)
@@ -160,21 +155,21 @@ static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, bool 
 	__u32 flags = plan_at(work->call.plan)->flags;
 
 	work->call.undecided = undecided;
-	if (!call_settings.emits || undecided || call_settings.only_failures ||
-	    call_settings.min_duration) {
-		work->call.phase = PHASE_HELD;
-		if (call_settings.emits && call_settings.holds && flags & PLAN_PERISHABLE) {
-			entry_build(key, work, HELD_LIMIT);
-			if (entry_keep(work, task))
-				work->call.phase = PHASE_KEPT;
-		}
+
+	bool holds = !call_settings.emits || undecided || call_settings.only_failures ||
+		     call_settings.min_duration;
+	bool builds = !holds || (call_settings.emits && flags & PLAN_PERISHABLE);
+
+	if (builds)
+		entry_build(key, work, task, holds ? HELD_LIMIT : RECORD_LIMIT);
+	if (holds) {
+		work->call.phase = builds && entry_keep(work, task) ? PHASE_KEPT : PHASE_HELD;
 		work->call.start = bpf_ktime_get_ns();
 	} else {
-		entry_build(key, work, RECORD_LIMIT);
 		work->call.start = record_of(work)->time;
 		if (call_settings.extras)
 			extras_add_at_entry(ctx);
-		work->call.phase = record_close(key, true) ? PHASE_ENTERED : PHASE_DISCARDED;
+		work->call.phase = record_close(work, true) ? PHASE_ENTERED : PHASE_DISCARDED;
 	}
 	*saved = work->call;
 	return 0;
@@ -198,18 +193,18 @@ static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx, _
 		/* The arguments' addresses mean something else in the new program. */
 		return record_lost(), false;
 	} else {
-		entry_build(key, work, RECORD_LIMIT);
+		entry_build(key, work, task, RECORD_LIMIT);
 	}
 	record->time = work->call.start ?: now;
 	record->flags |= RECORD_BACKDATED;
 	if (call_settings.extras)
 		extras_add_at_exit(ctx);
-	return record_close(key, true);
+	return record_close(work, true);
 }
 
 /* Ends the call that the workspace has. */
 static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, __u32 key,
-				       struct workspace *work)
+				       struct workspace *work, struct task_struct *task)
 {
 	__u8 phase = work->call.phase;
 	__u64 now = 0;
@@ -229,10 +224,10 @@ static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, __u3
 	if (!call_settings.emits)
 		return 0;
 	if ((phase == PHASE_HELD || phase == PHASE_KEPT) &&
-	    !entry_release(ctx, key, work, bpf_get_current_task_btf(), now))
+	    !entry_release(ctx, key, work, task, now))
 		phase = PHASE_DISCARDED;
 	if (phase != PHASE_DISCARDED || !call_settings.joined)
-		exit_emit(key, work, now);
+		exit_emit(key, work, task, now);
 	return 0;
 }
 
@@ -336,14 +331,15 @@ VERIFIED_ONCE(ctx) int syscall_is_held(struct bpf_raw_tracepoint_args *ctx)
 
 VERIFIED_ONCE(ctx) int syscall_exit(struct bpf_raw_tracepoint_args *ctx)
 {
-	struct call_state *saved = call_pending(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct call_state *saved = call_pending(task);
 	__u32 key = workspace_key(true);
 	struct workspace *work = workspace_of(key);
 
 	if (!saved || !work)
 		return 0;
 	call_resume(work, saved);
-	return call_finish(ctx, key, work);
+	return call_finish(ctx, key, work, task);
 }
 
 VERIFIED_ONCE(ctx) int syscall_drop(struct bpf_raw_tracepoint_args *ctx)
@@ -360,7 +356,7 @@ VERIFIED_ONCE(ctx) int syscall_drop(struct bpf_raw_tracepoint_args *ctx)
 int syscall_on_enter(struct bpf_raw_tracepoint_args *ctx)
 {
 	if (call_wanted(ctx) >= 0)
-		syscall_enter(ctx);
+		call_enter(ctx, false);
 	return 0;
 }
 
@@ -385,5 +381,5 @@ int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
 		call_resume(work, saved);
 	else if (!call_adopt(ctx))
 		return 0;
-	return call_finish(ctx, key, work);
+	return call_finish(ctx, key, work, task);
 }

@@ -185,49 +185,61 @@ VERIFIED_ONCE(3) int put_controls(__u32 key, __u64 address, __u64 size)
 	return address < end ? VALUE_CUT : VALUE_WHOLE;
 }
 
-VERIFIED_ONCE(3) int put_message(__u32 key, __u64 message, __u64 is_output)
+static __always_inline __u64 message_word(struct workspace *work, __u64 message, __u32 index)
 {
-	WORKSPACE(work, key);
-	__u64 address, size;
+	word_read(work, message, index, &work->integer);
+	return work->integer;
+}
 
-	if (!word_read(work, message, MESSAGE_FLAGS, &size) ||
-	    !word_read(work, message, MESSAGE_NAME, &address))
+static __always_inline int message_append(__u32 key, struct workspace *work, __u64 message,
+					  bool is_output)
+{
+	if (!word_read(work, message, MESSAGE_FLAGS, &work->integer) ||
+	    !word_read(work, message, MESSAGE_NAME, &work->integer))
 		return fault_at(work, message);
-	word_read(work, message, MESSAGE_NAME_SIZE, &size);
-	item_memory(work, address, (__u32)size, work->call.room);
+
+	__u64 address = work->integer;
+
+	item_memory(work, address, (__u32)message_word(work, message, MESSAGE_NAME_SIZE),
+		    work->call.room);
 
 	__u32 item = item_open(work);
 
-	word_read(work, message, MESSAGE_VECTORS, &address);
-	word_read(work, message, MESSAGE_VECTOR_COUNT, &size);
-	item_finish(work, item, put_vectors(key, address, size), address);
+	address = message_word(work, message, MESSAGE_VECTORS);
+	item_finish(work, item,
+		    put_vectors(key, address, message_word(work, message, MESSAGE_VECTOR_COUNT)),
+		    address);
 
 	item = item_open(work);
-	word_read(work, message, MESSAGE_CONTROL, &address);
-	word_read(work, message, MESSAGE_CONTROL_SIZE, &size);
-	item_finish(work, item, put_controls(key, address, size), address);
+	address = message_word(work, message, MESSAGE_CONTROL);
+	item_finish(work, item,
+		    put_controls(key, address, message_word(work, message, MESSAGE_CONTROL_SIZE)),
+		    address);
 
 	/* The kernel ignores the flags of a message that is sent. */
-	if (is_output) {
-		word_read(work, message, MESSAGE_FLAGS, &size);
-		item_int(work, size, sizeof(__u32));
-	}
+	if (is_output)
+		item_int(work, message_word(work, message, MESSAGE_FLAGS), sizeof(__u32));
 	return VALUE_WHOLE;
 }
 
-static __always_inline int message_append(__u32 key, struct workspace *work, __u64 array,
-					  __u64 index, __u64 is_output)
+/* A msghdr; or an mmsghdr, as an item of a list. */
+VERIFIED_ONCE(4) int put_message(__u32 key, __u64 message, __u64 is_output, __u64 is_element)
 {
-	__u64 message = array + index * MESSAGE_WORDS * work->call.word_size, length;
+	WORKSPACE(work, key);
 
 	if (record_is_full(work))
 		return VALUE_CUT;
+	if (is_element) {
+		work->message_item = item_open(work);
+		work->budget =
+			is_output ? (__u32)message_word(work, message, MESSAGE_LENGTH) : ~0ULL;
+	}
 
-	__u32 item = item_open(work);
+	int state = message_append(key, work, message, is_output);
 
-	word_read(work, message, MESSAGE_LENGTH, &length);
-	work->budget = is_output ? (__u32)length : ~0ULL;
-	item_finish(work, item, put_message(key, message, is_output), message);
+	if (!is_element)
+		return state;
+	item_finish(work, work->message_item, state, message);
 	return VALUE_WHOLE;
 }
 
@@ -244,8 +256,9 @@ VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_
 		OPAQUE(index);
 		if (index >= count)
 			return VALUE_WHOLE;
-		if (message_append(key, work, array, index, is_output) != VALUE_WHOLE)
+		if (put_message(key, array, is_output, true) != VALUE_WHOLE)
 			return VALUE_CUT;
+		array += MESSAGE_WORDS * work->call.word_size;
 	}
 	return count > MESSAGES_MAX ? VALUE_CUT : VALUE_WHOLE;
 }

@@ -19,7 +19,7 @@
 	(CALL_RECORD_MAX + EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
 #define STRING_MAX 4096
 
-/* The first three are scalars. */
+/* The first three are scalars. From CAPTURE_STRINGS on, each takes routines of its own. */
 enum capture {
 	CAPTURE_INT, /* the register */
 	CAPTURE_NUMBER,
@@ -28,12 +28,12 @@ enum capture {
 	CAPTURE_REGISTERS,
 	CAPTURE_STRING,
 	CAPTURE_MEMORY,
+	CAPTURE_NAME_ROOM, /* fills no slot: how much room a msghdr has for an address */
 	CAPTURE_STRINGS,
 	CAPTURE_VECTORS,
 	CAPTURE_MESSAGE,
 	CAPTURE_MESSAGES,
 	CAPTURE_FD_SET,
-	CAPTURE_NAME_ROOM, /* fills no slot: how much room a msghdr has for an address */
 	CAPTURE_FD_PATH,
 	CAPTURE_DIRFD_PATH,
 	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
@@ -58,7 +58,7 @@ enum written {
 #define NO_SLOT 0xff
 
 /* Fills one slot of a record. */
-struct step {
+struct capture_step {
 	__u8 capture, argument;
 	__u8 slot, late_slot; /* the second is in the exit's record, or NO_SLOT */
 	__u8 length, source;
@@ -132,7 +132,7 @@ struct call_settings {
 struct call_plans {
 	__u16 first[SYSCALL_INDEXES]; /* 0 for a call that is not selected */
 	struct plan plans[PLANS_MAX];
-	struct step steps[STEPS_MAX];
+	struct capture_step steps[STEPS_MAX];
 };
 
 /* A call's arguments, and what its exit needs to know of its entry. */
@@ -168,7 +168,7 @@ struct workspace {
 	__s64 result;
 	__u64 integer;
 	__u64 budget; /* bytes that are left for a call's vectors */
-	__u32 size, limit;
+	__u32 size, limit, value_start, message_item;
 	__u8 faulted;
 	__u64 record[CALL_RECORD_MAX / 8];
 	__u64 spare[(WORKSPACE_RECORD_MAX - CALL_RECORD_MAX) / 8 + 8];

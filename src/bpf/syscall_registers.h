@@ -67,7 +67,7 @@ static __always_inline const struct pt_regs *registers_of(struct task_struct *ta
 /* The kernel sets this for each call, so it is right for int $0x80 too. */
 static __always_inline bool call_is_compat(struct task_struct *task)
 {
-	return *(volatile __u32 *)((char *)task + call_settings.task_mode) & MODE_COMPAT;
+	return *(const volatile __u32 *)((char *)task + call_settings.task_mode) & MODE_COMPAT;
 }
 
 static __always_inline __u32 index_of(struct task_struct *task, __u32 number)

@@ -5,13 +5,13 @@
 
 #define ERESTART_RESTARTBLOCK 516
 
-static __always_inline __u64 widened(__u64 value, const struct step *step)
+static __always_inline __u64 widened(__u64 value, const struct capture_step *step)
 {
 	value <<= step->shift;
 	return step->is_signed ? (__u64)((__s64)value >> step->shift) : value >> step->shift;
 }
 
-static __always_inline __u64 step_count(struct workspace *work, const struct step *step)
+static __always_inline __u64 step_count(struct workspace *work, const struct capture_step *step)
 {
 	__u64 given = argument_of(&work->call, step->source);
 	__u32 pointed;
@@ -29,7 +29,7 @@ static __always_inline __u64 step_count(struct workspace *work, const struct ste
 }
 
 /* VALUE_WHOLE if there is something to read. */
-static __always_inline int output_state(const struct step *step, __s64 result)
+static __always_inline int output_state(const struct capture_step *step, __s64 result)
 {
 	bool written = !is_failure(result);
 
@@ -41,7 +41,7 @@ static __always_inline int output_state(const struct step *step, __s64 result)
 }
 
 /* Appends what a step captures. An integer goes to `work->integer` instead. */
-static __always_inline int step_append(__u32 key, struct workspace *work, const struct step *step)
+static __always_inline int simple_append(struct workspace *work, const struct capture_step *step)
 {
 	__u64 argument = argument_of(&work->call, step->argument), value = 0;
 
@@ -71,56 +71,63 @@ static __always_inline int step_append(__u32 key, struct workspace *work, const 
 		if (word_read(work, argument, MESSAGE_NAME_SIZE, &value))
 			work->call.room = smaller((__u32)value, SOCKADDR_MAX);
 		return VALUE_ABSENT;
-	case CAPTURE_STRINGS:
-		work->call.string_count = 0;
-		return put_strings(key, argument);
-	case CAPTURE_RESULT_PATH:
-		return put_place(key, CAPTURE_FD_PATH, work->result);
-	case CAPTURE_FD_PATH:
-	case CAPTURE_DIRFD_PATH:
-	case CAPTURE_START_PATH:
-		return put_place(key, step->capture, argument);
-	}
-
-	__u64 count = step_count(work, step);
-
-	work->budget = step->is_output ? (__u64)work->result : ~0ULL;
-	switch (step->capture) {
 	case CAPTURE_MEMORY:
-		return memory_append(work, argument, count * step->unit, step->limit);
-	case CAPTURE_VECTORS:
-		return put_vectors(key, argument, count);
-	case CAPTURE_MESSAGE:
-		return put_message(key, argument, step->is_output);
-	case CAPTURE_MESSAGES:
-		return put_messages(key, argument, count, step->is_output);
-	case CAPTURE_FD_SET:
-		return put_fd_set(key, argument, count);
+		return memory_append(work, argument, step_count(work, step) * step->unit,
+				     step->limit);
 	}
 	return VALUE_ABSENT;
 }
 
-/* Fills a slot and sets its state. Returns whether a page was missing. */
-VERIFIED_ONCE(3) int slot_fill(__u32 key, __u32 number, __u32 slot)
+static __always_inline int nested_append(__u32 key, struct workspace *work,
+					 const struct capture_step *step)
 {
-	WORKSPACE(work, key);
-	const struct step *step = step_at(number);
-	struct record *record = record_of(work);
-	__u32 start = work->size;
-	int state = step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
+	__u64 argument = argument_of(&work->call, step->argument);
+	__u64 count = (__u32)argument_of(&work->call, step->source);
 
-	if (step->if_bits && !(argument_of(&work->call, step->if_argument) & step->if_bits))
-		state = VALUE_ABSENT;
+	if (step->length == LENGTH_RESULT)
+		count = smaller(count, work->result);
+	work->budget = step->is_output ? (__u64)work->result : ~0ULL;
+	switch (step->capture) {
+	case CAPTURE_STRINGS:
+		work->call.string_count = 0;
+		return put_strings(key, argument);
+	case CAPTURE_VECTORS:
+		return put_vectors(key, argument, count);
+	case CAPTURE_MESSAGE:
+		return put_message(key, argument, step->is_output, false);
+	case CAPTURE_MESSAGES:
+		return put_messages(key, argument, count, step->is_output);
+	case CAPTURE_FD_SET:
+		return put_fd_set(key, argument, count);
+	case CAPTURE_RESULT_PATH:
+		return put_place(key, CAPTURE_FD_PATH, work->result);
+	}
+	return put_place(key, step->capture, argument);
+}
+
+/* Returns VALUE_WHOLE if there is something to capture. */
+static __always_inline int slot_open(struct workspace *work, const struct capture_step *step)
+{
+	work->value_start = work->size;
 	work->faulted = false;
-	if (state == VALUE_WHOLE)
-		state = step_append(key, work, step);
+	if (step->if_bits && !(argument_of(&work->call, step->if_argument) & step->if_bits))
+		return VALUE_ABSENT;
+	return step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
+}
+
+/* Returns whether a page was missing. */
+static __always_inline int slot_close(struct workspace *work, const struct capture_step *step,
+				      __u32 slot, int state)
+{
+	struct record *record = record_of(work);
+
 	if (slot >= PLAN_SLOTS_MAX)
 		return false;
 
-	__u64 bit = 1ULL << slot, value = SLOT(start, work->size - start);
+	__u64 bit = 1ULL << slot, value = SLOT(work->value_start, work->size - work->value_start);
 
 	if (state & VALUE_FAULT) {
-		work->size = start;
+		work->size = work->value_start;
 		value = state == VALUE_FAULT ? argument_of(&work->call, step->argument) : 0;
 	} else if (step->capture <= CAPTURE_POINTED_INT) {
 		value = work->integer;
@@ -129,6 +136,31 @@ VERIFIED_ONCE(3) int slot_fill(__u32 key, __u32 number, __u32 slot)
 	record->fault = (record->fault & ~bit) | (__u64)(state & 1) << slot;
 	record->cut = (record->cut & ~bit) | (__u64)(state >> 1 & 1) << slot;
 	return work->faulted;
+}
+
+VERIFIED_ONCE(3) int simple_fill(__u32 key, __u32 number, __u32 slot)
+{
+	WORKSPACE(work, key);
+	const struct capture_step *step = step_at(number);
+
+	return slot_close(work, step, slot, slot_open(work, step) ?: simple_append(work, step));
+}
+
+/* Apart from the above, whose frame would be too large to lie under all that this calls. */
+VERIFIED_ONCE(3) int nested_fill(__u32 key, __u32 number, __u32 slot)
+{
+	WORKSPACE(work, key);
+	const struct capture_step *step = step_at(number);
+
+	return slot_close(work, step, slot,
+			  slot_open(work, step) ?: nested_append(key, work, step));
+}
+
+static __always_inline int slot_fill(__u32 key, __u32 number, __u32 slot)
+{
+	if (step_at(number)->capture >= CAPTURE_STRINGS)
+		return nested_fill(key, number, slot);
+	return simple_fill(key, number, slot);
 }
 
 VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
@@ -140,7 +172,7 @@ VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
 		return 0;
 #pragma nounroll
 	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++) {
-		const struct step *step = step_at(first + i);
+		const struct capture_step *step = step_at(first + i);
 
 		OPAQUE(count);
 		if (i >= count)
@@ -158,7 +190,7 @@ VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
  * After a successful exec the old memory is gone, but the new stack has the path and argv. A
  * script's interpreter has longer arguments, and a path from a descriptor is rewritten there.
  */
-static __always_inline __u32 exec_relocate(struct workspace *work, const struct step *step)
+static __always_inline __u32 exec_relocate(struct workspace *work, const struct capture_step *step)
 {
 	__u64 mm = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_mm), count;
 	__u64 stack = KERNEL_READ(__u64, mm, call_settings.mm_start_stack);
@@ -173,17 +205,23 @@ static __always_inline __u32 exec_relocate(struct workspace *work, const struct 
 	return word_read(work, stack, 0, &count) && count == work->call.string_count;
 }
 
-/* The kernel has read the inputs by now, so their pages are in memory. */
-VERIFIED_ONCE(2) int step_repeat(__u32 key, __u32 position)
+VERIFIED_ONCE(2) int step_may_repeat(__u32 key, __u32 position)
 {
 	WORKSPACE(work, key);
 	const struct plan *plan = plan_at(work->call.plan);
-	__u32 number = plan->first_step + position;
-	const struct step *step = step_at(number);
+	const struct capture_step *step = step_at(plan->first_step + position);
 
 	if (!(work->call.unread >> position & 1) || step->late_slot == NO_SLOT)
 		return 0;
-	if (plan->flags & PLAN_EXECUTES && !work->result && !exec_relocate(work, step))
-		return 0;
-	return slot_fill(key, number, step->late_slot);
+	return !(plan->flags & PLAN_EXECUTES) || work->result || exec_relocate(work, step);
+}
+
+/* The kernel has read the inputs by now, so their pages are in memory. */
+VERIFIED_ONCE(2) int steps_repeat(__u32 key, __u32 first)
+{
+#pragma nounroll
+	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++)
+		if (step_may_repeat(key, i))
+			slot_fill(key, first + i, step_at(first + i)->late_slot);
+	return 0;
 }

@@ -3,7 +3,8 @@
  *
  * Most routines are verified only once, and so take no pointers: they find their workspace by its
  * key. Those named put_*() append to its record and return an enum value_state. The kernel allows
- * eight frames, and a vector of a message in an mmsghdr takes the last of them.
+ * eight frames, and a vector of a message in an mmsghdr takes the last of them. Their stacks and
+ * a gate's share 512 bytes, each rounded up to 32 by older kernels.
  */
 #pragma once
 
@@ -36,12 +37,12 @@ enum message_word {
 
 /* syscall_values.bpf.c. The first returns a mask of the steps that met a missing page. */
 int steps_run(__u32 key, __u32 first, __u32 count);
-int step_repeat(__u32 key, __u32 position);
+int steps_repeat(__u32 key, __u32 first);
 
 /* syscall_lists.bpf.c */
 int put_strings(__u32 key, __u64 array);
 int put_vectors(__u32 key, __u64 array, __u64 count);
-int put_message(__u32 key, __u64 message, __u64 is_output);
+int put_message(__u32 key, __u64 message, __u64 is_output, __u64 is_element);
 int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output);
 int put_fd_set(__u32 key, __u64 set, __u64 count);
 
@@ -92,7 +93,7 @@ static __always_inline const struct plan *plan_at(__u32 number)
 	return &call_plans.plans[masked(number, PLANS_MAX)];
 }
 
-static __always_inline const struct step *step_at(__u32 number)
+static __always_inline const struct capture_step *step_at(__u32 number)
 {
 	return &call_plans.steps[masked(number, STEPS_MAX)];
 }

@@ -113,7 +113,7 @@ struct call_join *call_join_new(struct arena *arena, const struct schema *entry,
 	struct merger merger = { join, fields, entry ?: &no_schema, .exit = exit ?: &no_schema };
 	int result = schema_find_role(merger.exit, ROLE_RESULT);
 
-	join->schema = entry ? *entry : *exit;
+	join->schema = entry ? *merger.entry : *merger.exit;
 	join->schema.kind = EVENT_CALL;
 	join->schema.field_count = 0;
 	values_add(&merger);

@@ -98,7 +98,8 @@ bool linux_constant(const char *name, int64_t *value)
 	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
 		if (names_find(sets[i]->names->items, sets[i]->names->count, name, value))
 			return true;
-	for (int number = 1; number <= inner_errnos[ARRAY_SIZE(inner_errnos) - 1].number; number++) {
+	for (int number = 1; number <= inner_errnos[ARRAY_SIZE(inner_errnos) - 1].number;
+	     number++) {
 		const char *known = errno_name(number);
 
 		if (known && !strcmp(known, name)) {

@@ -17,7 +17,7 @@ static const struct shape shape_registers = { SHAPE_ARRAY, .size = 8 * SYSCALL_A
 /* An entry or an exit. */
 struct side {
 	struct field fields[PLAN_SLOTS_MAX + EXTRA_FIELDS_MAX];
-	struct step steps[PLAN_STEPS_MAX];
+	struct capture_step steps[PLAN_STEPS_MAX];
 	uint8_t field_count, step_count;
 };
 
@@ -54,7 +54,8 @@ static uint8_t field_add(struct side *side, struct field field)
 	return side->field_count++;
 }
 
-static struct step *step_add(struct side *side, struct step step, struct field field)
+static struct capture_step *step_add(struct side *side, struct capture_step step,
+				     struct field field)
 {
 	step.slot = field_add(side, field);
 	step.late_slot = NO_SLOT;
@@ -68,7 +69,7 @@ static const char *name_join(struct draft *draft, const char *first, const char 
 }
 
 static void memory_measure(struct draft *draft, const struct parameter *parameter,
-			   struct step *step)
+			   struct capture_step *step)
 {
 	const struct shape *shape = parameter->shape;
 	uint32_t element = shape->element ? shape->element->size : 1;
@@ -80,11 +81,11 @@ static void memory_measure(struct draft *draft, const struct parameter *paramete
 	step->limit = shape->size ?: parameter->layout->limit ?: limit;
 }
 
-static struct step parameter_step(struct draft *draft, const struct parameter *parameter,
-				  uint8_t position)
+static struct capture_step parameter_step(struct draft *draft, const struct parameter *parameter,
+					  uint8_t position)
 {
 	const struct shape *shape = parameter->shape;
-	struct step step = {
+	struct capture_step step = {
 		.capture = parameter->layout ? parameter->layout->capture : CAPTURE_INT,
 		.argument = position,
 		.length = parameter->length,
@@ -112,13 +113,13 @@ static struct step parameter_step(struct draft *draft, const struct parameter *p
 static uint8_t parameter_add(struct draft *draft, const struct parameter *parameter,
 			     uint8_t position)
 {
-	struct step step = parameter_step(draft, parameter, position);
+	struct capture_step step = parameter_step(draft, parameter, position);
 	struct field field = { parameter->name, parameter->shape, ROLE_VALUE, position,
 			       .shows_address = parameter->layout };
 	uint8_t slot = NO_SLOT;
 
 	if (parameter->direction & INPUT) {
-		struct step *input = step_add(&draft->entry, step, field);
+		struct capture_step *input = step_add(&draft->entry, step, field);
 
 		slot = input->slot;
 		input->is_room = parameter->is_room;
@@ -136,8 +137,8 @@ static uint8_t parameter_add(struct draft *draft, const struct parameter *parame
 	if (parameter->direction & OUTPUT) {
 		if (step.capture == CAPTURE_MESSAGE) {
 			draft->entry.steps[draft->entry.step_count++] =
-				(struct step){ CAPTURE_NAME_ROOM, position, NO_SLOT,
-					       .late_slot = NO_SLOT };
+				(struct capture_step){ CAPTURE_NAME_ROOM, position, NO_SLOT,
+						       .late_slot = NO_SLOT };
 			draft->reads_memory = true;
 		}
 		step.is_output = true;
@@ -148,7 +149,8 @@ static uint8_t parameter_add(struct draft *draft, const struct parameter *parame
 	return slot;
 }
 
-static void place_add(struct draft *draft, struct side *side, struct step step, uint8_t about)
+static void place_add(struct draft *draft, struct side *side, struct capture_step step,
+		      uint8_t about)
 {
 	const char *name = name_join(draft, side->fields[about].name, "_path");
 
@@ -179,21 +181,21 @@ static void parameters_add(struct draft *draft, enum result result)
 	for (uint8_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
 		if (!places[i])
 			continue;
-		place_add(draft, &draft->entry, (struct step){ captures[places[i]], .argument = i },
-			  slots[i]);
+		place_add(draft, &draft->entry,
+			  (struct capture_step){ captures[places[i]], .argument = i }, slots[i]);
 		draft->names_places = true;
 	}
 	if (result == R_FD)
 		place_add(draft, &draft->exit,
-			  (struct step){ CAPTURE_RESULT_PATH, .is_output = true }, 0);
+			  (struct capture_step){ CAPTURE_RESULT_PATH, .is_output = true }, 0);
 }
 
 /* As LTTng has it, the exit repeats what the entry says. */
 static void unknown_add(struct side *side, enum role role)
 {
-	step_add(side, (struct step){ .capture = CAPTURE_NUMBER },
+	step_add(side, (struct capture_step){ .capture = CAPTURE_NUMBER },
 		 (struct field){ "id", &shape_s32, .role = role });
-	step_add(side, (struct step){ .capture = CAPTURE_REGISTERS },
+	step_add(side, (struct capture_step){ .capture = CAPTURE_REGISTERS },
 		 (struct field){ "args", &shape_registers, role, .about = 1 });
 }
 
@@ -264,9 +266,9 @@ void recipe_make(const struct recipe_request *request, struct arena *arena, stru
 	if (request->variant)
 		memcpy(recipe->plan.conditions, request->variant->conditions,
 		       sizeof(recipe->plan.conditions));
-	memcpy(recipe->steps, entry->steps, entry->step_count * sizeof(struct step));
+	memcpy(recipe->steps, entry->steps, entry->step_count * sizeof(struct capture_step));
 	memcpy(recipe->steps + entry->step_count, exit->steps,
-	       exit->step_count * sizeof(struct step));
+	       exit->step_count * sizeof(struct capture_step));
 	if (!arena)
 		return;
 	entry->field_count +=

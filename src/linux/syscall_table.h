@@ -63,7 +63,7 @@ struct parameter {
 	uint32_t if_bits;
 	uint8_t if_argument;
 	uint8_t direction, place;
-	uint8_t length, source, written; /* as in struct step */
+	uint8_t length, source, written; /* as in struct capture_step */
 	bool in_bytes;			 /* the length, rather than in elements */
 	bool is_room, is_ignored;
 };

@@ -59,7 +59,7 @@ static uint32_t plan_find(struct syscall_source *source, uint32_t number, const 
 	return 0;
 }
 
-static void link_fill(struct sleeper *sleeper, const struct step *step, int fd)
+static void link_fill(struct sleeper *sleeper, const struct capture_step *step, int fd)
 {
 	char name[sizeof("fd/-2147483648")] = "cwd", path[STRING_MAX];
 
@@ -73,7 +73,8 @@ static void link_fill(struct sleeper *sleeper, const struct step *step, int fd)
 }
 
 /* What cannot be read, or takes more than one read, stays an address. */
-static void memory_fill(struct sleeper *sleeper, const struct step *step, const struct shape *shape)
+static void memory_fill(struct sleeper *sleeper, const struct capture_step *step,
+			const struct shape *shape)
 {
 	uint64_t address = sleeper->arguments[step->argument];
 	uint64_t count =
@@ -98,7 +99,8 @@ static void memory_fill(struct sleeper *sleeper, const struct step *step, const 
 	builder_set(&sleeper->builder, step->slot, value);
 }
 
-static void step_fill(struct sleeper *sleeper, const struct step *step, const struct schema *schema)
+static void step_fill(struct sleeper *sleeper, const struct capture_step *step,
+		      const struct schema *schema)
 {
 	uint64_t argument = sleeper->arguments[step->argument];
 

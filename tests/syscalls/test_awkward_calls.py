@@ -73,7 +73,8 @@ def test_deaths_name_their_real_signal(scenes):
 
 def test_descriptors_are_named_as_they_were_at_the_call(scenes):
     file = "/tmp/a/mounted/file"
-    paths = [{name: re.sub(r"\[\d+\]", "[N]", path) for name, path in event.get("paths", {}).items()}
+    paths = [{name: re.sub(r"\[\d+\]", "[N]", path)
+              for name, path in event.get("paths", {}).items()}
              for event in scenes["descriptors"]]
     assert paths == [
         {"dfd": "/tmp/a/mounted", "ret": file}, {"fd": "pipe:[N]"},

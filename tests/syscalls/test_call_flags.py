@@ -42,8 +42,8 @@ def names(events):
 def test_lines_are_those_of_perf_trace(sonde, app):
     done = sonde.run("syscalls", "--string-size", "4", "-e", "faccessat,write,exit_group", app)
     assert (done.returncode, done.stdout) == (7, "")
-    lines = [re.fullmatch(r"[ \d]{6}\.\d{3} \((?:[ \d]{2,}\.\d{3} ms| {9})\): app/\d+ (.*)", line)[1]
-             for line in done.stderr.splitlines()]
+    form = r"[ \d]{6}\.\d{3} \((?:[ \d]{2,}\.\d{3} ms| {9})\): app/\d+ (.*)"
+    lines = [re.fullmatch(form, line)[1] for line in done.stderr.splitlines()]
     assert [line for line in lines if "SIGCHLD" not in line] == [
         'faccessat(dfd: CWD, filename: "gone", mode: F_OK) = -1 ENOENT (No such file or directory)',
         "faccessat(dfd: CWD, filename: NULL, mode: F_OK) = -1 EFAULT (Bad address)",
@@ -119,7 +119,7 @@ def test_a_hang_is_shown_even_if_it_began_before_tracing(machine, sonde, program
     hung.wait_for_output("ready")
     tracer = sonde.spawn("syscalls", "-y", "-e", "read", "-o", "-", "-p", hung.pid)
     for count, data in (9, "one"), (8, "two"):
-        tracer.wait_for_output(rf"app/{hung.pid} read\(fd: 0<pipe:\[\d+\]>, count: {count}\) \.\.\.")
+        tracer.wait_for_output(rf"/{hung.pid} read\(fd: 0<pipe:\[\d+\]>, count: {count}\) \.\.\.")
         hung.write(data)
         tracer.wait_for_output(rf' \.\.\. \[continued\]: read\(\)\) = 3 {{buf: "{data}"}}')
     assert tracer.wait() == 0
@@ -127,8 +127,10 @@ def test_a_hang_is_shown_even_if_it_began_before_tracing(machine, sonde, program
 
 
 @pytest.mark.core
-def test_stacks_reach_main(sonde, app):
-    events = sonde.syscalls("--call-graph", "dwarf", "--failure", "-e", "write", run=app, status=7)
+def test_stacks_reach_main_with_every_other_part_linked_too(sonde, app):
+    events = sonde.syscalls("--call-graph", "dwarf", "--failure", "-yS", "-e", "write",
+                            "--filter", 'buf ~ "01*9*" && count * fd < 0 || count == 10',
+                            run=app, status=7)
     (call,) = (event for event in events if "fields" in event)
     assert [frame["symbol"] for frame in call["ustack"]][1] == "main"
 

@@ -10,9 +10,6 @@ TABLES = sorted((Path(__file__).parents[2] / "src/linux").glob("syscall_table*.c
 INNER_NAMES = {"newstat": "stat", "newfstat": "fstat", "newlstat": "lstat", "newuname": "uname",
                "umount": "umount2", "sendfile64": "sendfile"}
 
-# The table has the newest names.
-RENAMED = {}
-
 ARM64_HEADER = "".join(f"#define __ARCH_WANT_{name}\n" for name in (
     "RENAMEAT", "NEW_STAT", "SET_GET_RLIMIT", "TIME32_SYSCALLS", "SYS_CLONE3", "MEMFD_SECRET",
 )) + "#include <asm-generic/unistd.h>"
@@ -27,8 +24,7 @@ def test_parameters_have_the_names_of_the_format_files(machine, sonde):
     theirs = {}
     for text in formats.split("name: sys_enter_")[1:]:
         name = INNER_NAMES.get(text.split()[0], text.split()[0])
-        fields = re.findall(r"field:.*?(\w+);", text.partition("__syscall_nr")[2])
-        theirs[name] = [RENAMED.get((name, field), field) for field in fields]
+        theirs[name] = re.findall(r"field:.*?(\w+);", text.partition("__syscall_nr")[2])
     assert len(theirs) > 300
     assert {name: (ours.get(name), fields) for name, fields in theirs.items()
             if ours.get(name) != fields} == {}

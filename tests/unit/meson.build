@@ -5,6 +5,7 @@ unit_tests = [
   'options',
   'protocol',
   'sinks',
+  'calls',
   'values',
   'recording',
 ]

@@ -1,0 +1,135 @@
+/* The table of system calls fits its limits, and calls join rightly whatever is lost. */
+#include "sinks_support.h"
+
+#include "calls/calls.h"
+#include "linux/call_join.h"
+#include "linux/syscall_recipe.h"
+
+#define THREADS 4
+#define CALLS 20000
+
+static void every_call_fits_the_kernel_side(void **state)
+{
+	const struct syscall_schema_options options = { .paths = true, .held = true };
+	struct syscall call;
+
+	(void)state;
+	for (uint32_t cursor = 0; syscall_next(&cursor, &call);) {
+		const struct variant *variant = call.row->variants;
+		uint32_t count = 0;
+		bool last;
+
+		assert_in_range(call.number, 0, SYSCALL_NUMBERS - 2);
+		do {
+			last = !variant || !variant[count].conditions[0].mask;
+
+			struct recipe_request request = { call.index, call.row,
+							  last ? NULL : &variant[count++], &options,
+							  CALL_VALUE_MAX };
+			struct recipe recipe;
+
+			recipe_make(&request, NULL, &recipe);
+			assert_true(MAX(recipe.plan.entry_steps, recipe.plan.exit_steps) <
+				    PLAN_STEPS_MAX);
+			assert_true(MAX(recipe.plan.entry_slots, recipe.plan.exit_slots) <
+				    PLAN_SLOTS_MAX);
+			for (int i = 0; i < recipe.plan.entry_steps + recipe.plan.exit_steps; i++) {
+				assert_true(recipe.steps[i].limit <= CALL_VALUE_MAX);
+				assert_true(!recipe.steps[i].length ||
+					    recipe.steps[i].source < call.parameter_count);
+			}
+		} while (!last);
+		assert_true(count < VARIANTS_MAX);
+	}
+}
+
+/* Each call's argument and result are its serial number. */
+struct tally {
+	struct sink sink;
+	uint32_t whole, only_entry, only_exit;
+};
+
+static struct sonde_error *tally_event(struct sink *sink, const struct schema *schema,
+				       const struct record *record)
+{
+	struct tally *tally = container_of(sink, struct tally, sink);
+	struct value result = record_field(schema, record, schema_find_role(schema, ROLE_RESULT));
+	int argument = schema_find(schema, "pid");
+
+	if (argument < 0) {
+		tally->only_exit++;
+	} else if (result.state != VALUE_WHOLE) {
+		tally->only_entry++;
+	} else {
+		assert_int_equal(result.bits, record_field(schema, record, argument).bits);
+		tally->whole++;
+	}
+	return NULL;
+}
+
+static void tally_free(struct sink *sink)
+{
+	(void)sink;
+}
+
+static void half_deliver(struct sink *stage, const struct schema *schema, uint32_t tid,
+			 uint32_t serial)
+{
+	event_start(schema)->tid = tid;
+	builder_set_int(&builder, 0, serial);
+	builder_set_int(&builder, schema_find(schema, CALL_TOKEN), serial);
+	assert_null(sink_event(stage, schema, builder.record));
+}
+
+static void lost_records_never_pair_strangers(void **state)
+{
+	static const struct sink_ops ops = { .event = tally_event, .free = tally_free };
+	struct tally seen = { .sink = { .ops = &ops } }, made = {};
+	struct sink *stage = call_join_stage_new(false, &seen.sink);
+	uint32_t open[THREADS] = {};
+	bool entered[THREADS];
+	AUTO_ARENA struct arena arena = {};
+	struct syscall call;
+	uint64_t seed = 3;
+
+	(void)state;
+	assert_true(syscall_by_name(ABI_NATIVE, "getpgid", &call));
+
+	struct syscall_schemas schemas =
+		syscall_schemas(&arena, &call, &(struct syscall_schema_options){});
+
+	/* Thread 0 stands for those outside the tracer's namespace. */
+	for (uint32_t serial = 1; serial <= CALLS; serial++) {
+		uint32_t tid = random_next(&seed) % THREADS;
+		bool exited = random_next(&seed) % 4;
+
+		if (open[tid] && exited)
+			half_deliver(stage, schemas.exit, tid, open[tid]);
+		if (open[tid]) {
+			made.whole += entered[tid] && exited;
+			made.only_entry += entered[tid] && !exited;
+			made.only_exit += !entered[tid] && exited;
+		}
+		open[tid] = serial;
+		entered[tid] = random_next(&seed) % 4;
+		if (entered[tid])
+			half_deliver(stage, schemas.entry, tid, serial);
+	}
+	for (uint32_t tid = 0; tid < THREADS; tid++)
+		made.only_entry += entered[tid];
+	assert_null(sink_finish(stage, &(struct totals){}));
+	sink_free(stage);
+	assert_int_equal(seen.whole, made.whole);
+	assert_int_equal(seen.only_entry, made.only_entry);
+	assert_int_equal(seen.only_exit, made.only_exit);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_call_fits_the_kernel_side),
+		cmocka_unit_test(lost_records_never_pair_strangers),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -104,7 +104,7 @@ def test_system_calls(sonde, app):
     *_, opened, mapped, status, _exit = sonde.syscalls("-e", "openat,mmap,newfstatat", run=app)
     assert (opened["fields"]["filename"], opened["error"]) == ("/no/such/file", "ENOENT")
     assert set(opened["fields"]["flags"].split("|")) == {"WRONLY", "DIRECTORY", "NOFOLLOW"}
-    assert list(mapped["fields"].values()) == ["0x10000", 8192, "READ", "PRIVATE", 99, 0x20000]
+    assert list(mapped["fields"].values()) == ["0x10000", 8192, "READ", "PRIVATE", 99, "0x20000"]
     assert status["fields"]["statbuf"]["st_size"] == app.stat().st_size
 
 

@@ -144,6 +144,15 @@ def test_perfetto_nests_calls_as_slices(trace):
     assert json.loads(trace("--format", "perfetto", "@leaf (n == 99)"))["traceEvents"] == []
 
 
+def test_perfetto_joins_no_entry_to_the_return_of_another_call(trace):
+    def phases(*probes):
+        events = json.loads(trace("--format", "perfetto", *probes))["traceEvents"]
+        return [event["ph"] for event in events if event["name"] == "walk"]
+
+    assert phases("@walk (n == 2)", "r:@walk (n == 0)") == ["i", "i"]
+    assert phases("@walk (n == 2)", "r:@walk (n == 2)") == ["X"]
+
+
 def test_perfetto_shows_a_sleep_as_a_slice_and_as_a_gap_on_the_cpus(sonde, scratch):
     sonde.run("trace", "--format", "perfetto", "-o", "out", "sys:clock_nanosleep",
               "t:sched:sched_switch", "--", "sleep", "0.05", check=True)

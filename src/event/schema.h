@@ -135,6 +135,7 @@ struct schema {
 	const char *format;
 	const struct field *fields;
 	uint32_t field_count;
+	const char *predicate; /* the text of the probe's, or NULL */
 };
 
 /* Writes the fields for a set of enum extra, and returns how many they are. */

@@ -176,6 +176,7 @@ json_t *schema_to_json(const struct schema *schema)
 	put_text(json, "name", schema->name);
 	put_text(json, "category", schema->category);
 	put_text(json, "label", schema->label);
+	put_text(json, "predicate", schema->predicate);
 	put_text(json, "format", schema->format);
 
 	json_t *fields = put_array(json, "fields");
@@ -429,6 +430,7 @@ struct schema *schema_from_json(struct arena *arena, json_t *json)
 		.name = get_text(&parser, json, "name"),
 		.category = get_optional(&parser, json, "category"),
 		.label = get_optional(&parser, json, "label"),
+		.predicate = get_optional(&parser, json, "predicate"),
 		.format = get_optional(&parser, json, "format"),
 		.fields = fields,
 		.field_count = count,

@@ -378,6 +378,8 @@ struct sonde_error *check_action(struct checker *checker, const struct syntax *s
 		list.fields[i].role = ROLE_VALUE;
 	}
 	schema->fields = arena_copy(arena, list.fields, schema->field_count * sizeof(*list.fields));
+	if (syntax->predicate)
+		schema->predicate = node_name(checker, syntax->predicate);
 	if (syntax->aggregate)
 		schema->format = list.fields[list.count - 1].name;
 	else if (syntax->format)

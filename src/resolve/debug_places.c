@@ -365,13 +365,30 @@ static bool repeats_add(struct scope copy, struct map *taken, scope_vector *copi
 	return starts <= entries;
 }
 
+/* The second half of a split function starts with a row for the heading too, yet is no new call. */
+static void second_halves_take(Dwarf_Die *parent, struct map *taken, int depth)
+{
+	uint64_t entry;
+
+	if (depth > DIE_DEPTH_MAX)
+		return;
+	die_for_each_child(die, parent) {
+		if (dwarf_tag(die) == DW_TAG_inlined_subroutine && is_second_half(die) &&
+		    die_entry(die, &entry))
+			map_put(taken, entry, taken);
+		second_halves_take(die, taken, depth + 1);
+	}
+}
+
 bool debug_inlined_repeats(scope_vector *copies)
 {
 	AUTO_MAP struct map taken = {};
 	bool is_complete = true;
 
-	vector_for_each(copy, copies)
+	vector_for_each(copy, copies) {
 		map_put(&taken, copy->address, &taken);
+		second_halves_take(&copy->function, &taken, 0);
+	}
 	for (size_t i = 0, count = copies->count; i < count; i++)
 		is_complete &= repeats_add(copies->items[i], &taken, copies);
 	return is_complete;

@@ -14,6 +14,7 @@ struct search {
 	const struct target *target;
 	struct user_file *file;
 	bool is_described; /* the separate debug file was needed */
+	bool is_split;	   /* the compiler moved its tail into a function of its own */
 	VECTOR(const struct symbol *) matches;
 	site_vector *sites;
 	size_t left_out;
@@ -204,8 +205,10 @@ static void matches_choose(struct search *search)
 		if (import && import->version && !strcmp(import->version, (*match)->version ?: ""))
 			version = import->version;
 	}
-	vector_for_each(match, &search->matches)
+	vector_for_each(match, &search->matches) {
 		best = MAX(best, match_rank(search, *match, version));
+		search->is_split |= clone_traits((*match)->name) & CLONE_PART;
+	}
 	vector_for_each(match, &search->matches) {
 		if (match_rank(search, *match, version) == best &&
 		    !map_get(&seen, (*match)->address)) {
@@ -390,7 +393,16 @@ static struct sonde_error *name_search(struct search *search)
 			    target->name, copies.count, copies.count == 1 ? "" : "s");
 	if (needs_body)
 		return NULL;
-	if (!debug_inlined_repeats(&copies))
+
+	size_t described = copies.count;
+	bool is_complete = debug_inlined_repeats(&copies);
+
+	/* gcc marks the call of a split function's tail just as it marks a new pass. */
+	if (search->is_split && copies.count > described) {
+		copies.count = described;
+		is_complete = false;
+	}
+	if (!is_complete)
 		finder_note(
 			search->finder,
 			"the compiler may have repeated an inlined copy of %s without marking each entry, so some calls may be missed",

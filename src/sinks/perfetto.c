@@ -170,6 +170,13 @@ static void entry_push(struct perfetto_sink *perfetto, struct thread *thread,
 	json_event_members(printer, &entry->arguments, view, false);
 }
 
+/* Under different predicates, the latest entry need not be that of the call that returns. */
+static bool see_same_calls(const struct schema *entry, const struct schema *exit)
+{
+	return !strcmp(entry->name, exit->name) &&
+	       !strcmp(entry->predicate ?: "", exit->predicate ?: "");
+}
+
 /* Writes the slice that this return ends, if its entry was seen. */
 static bool entry_pop(struct perfetto_sink *perfetto, struct thread *thread,
 		      const struct view *view)
@@ -179,7 +186,7 @@ static bool entry_pop(struct perfetto_sink *perfetto, struct thread *thread,
 	size_t depth = thread->depth;
 
 	while (depth &&
-	       strcmp(thread->entries.items[depth - 1].view->schema->name, view->schema->name) != 0)
+	       !see_same_calls(thread->entries.items[depth - 1].view->schema, view->schema))
 		depth--;
 	if (!depth)
 		return false;

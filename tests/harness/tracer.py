@@ -43,7 +43,7 @@ class Tracing:
         events = Events(self.process, self.output.read_bytes().decode())
         if lost is not None and events.summary["lost"] != lost:
             raise Failure(f"expected {lost} lost: {events.summary}\n{self.process}")
-        plain = events and all("cpu" in event for event in events)
+        plain = events and all("time" in row and "aggregate" not in row for row in events)
         if plain and events.summary["events"] != len(events):
             raise Failure(f"{len(events)} events, but the summary is {events.summary}")
         return events

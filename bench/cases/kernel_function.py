@@ -1,30 +1,38 @@
 """A printed probe on a kernel function, under Linux 6.12 in QEMU: only the ratio means much."""
 
+import re
 import shlex
+from functools import partial
 
-from ..framework import ROOT, SONDE, Argv, Bench, Figures
+from ..framework import ROOT, SONDE, Bench, Broken, Figures, delivered
 
 
 def run(bench: Bench) -> None:
-    app, calls = bench.compile("access"), bench.size(100_000)
+    app, calls, repeats = str(bench.compile("access")), bench.size(100_000), 1 if bench.quick else 3
+    script = ('kprobe:do_faccessat /pid == cpid && arg2 == 0/ { printf("%-7d %-7d %-15s '
+              'do_faccessat     number=%d\\n", pid, tid, comm, arg0); }')
+    commands = {
+        "untraced": [app, str(calls)],
+        "sonde": [str(SONDE), "trace", 'do_faccessat (mode == 0) "number=%d", dfd', "--", app,
+                  str(calls)],
+        "bpftrace": ["bpftrace", "-e", script, "-c", f"{app} {calls}"],
+    }
 
-    def guest(argv: Argv) -> Argv:
-        script = f"{shlex.join(map(str, argv))} >/tmp/lines; grep number= /tmp/lines"
-        return [ROOT / "dev", "vm", "-k", "6.12", "--", "sh", "-c", script]
+    # All rounds share one boot, and are read afterwards.
+    turn = "".join(f"echo {name} $({shlex.join(argv)} 2>&1 >/tmp/lines; "
+                   "echo seen=$(grep -c number=-100 /tmp/lines));"
+                   for name, argv in commands.items())
+    done = bench.execute([ROOT / "dev", "vm", "-k", "6.12", "--", "sh", "-c", turn * repeats])
+    lines = done.stdout.read_text().splitlines()
 
-    def loop(argv: Argv, may_lose: bool = False) -> Figures:
-        return bench.loop(guest(argv), calls, "number=-100", may_lose)
+    def result(name: str) -> Figures:
+        line = next(line for line in lines if line.startswith(name))
+        lines.remove(line)
+        found = re.search(r"ns_per_call=([\d.]+).* seen=(\d+)", line)
+        if not found:
+            raise Broken(line)
+        whole = delivered(int(found[2]), calls, name == "bpftrace") if name != "untraced" else {}
+        return {"ns a call": float(found[1])} | whole
 
-    def script(kind: str, argument: str) -> Argv:
-        text = (f'{kind}:do_faccessat /pid == cpid/ {{ printf("%-7d %-7d %-15s do_faccessat     '
-                f'number=%d\\n", pid, tid, comm, {argument}); }}')
-        return ["bpftrace", "-e", text, "-c", f"{app} {calls}"]
-
-    sonde: Argv = [SONDE, "trace", 'do_faccessat (mode == 0) "number=%d", dfd', "--", app]
-    bench.measure({
-        "untraced": lambda: {"ns a call": bench.execute(
-            [ROOT / "dev", "vm", "-k", "6.12", "--", app, str(calls)]).loop_ns()},
-        "sonde": lambda: loop([*sonde, str(calls)]),
-        "bpftrace": lambda: loop(script("kprobe", "arg0"), may_lose=True),
-    }, repeats=3)
+    bench.measure({name: partial(result, name) for name in commands}, repeats)
     bench.compare("ns a call", "sonde", "bpftrace", beyond="untraced")

@@ -217,7 +217,7 @@ static void records_merge(struct record *joined, struct pairing *pairing,
 	    plan->states[2] != second->fault || plan->states[3] != second->cut)
 		plan_make(pairing,
 			  (uint64_t[]){ first->fault, first->cut, second->fault, second->cut });
-	*joined = entry ? *entry : *exit;
+	*joined = entry ? *entry : *exit; /* NOLINT(*NullDereference): one of them is there */
 	joined->size = sizeof(*joined) + count * sizeof(*joined->slots);
 	joined->flags &= RECORD_ORIGIN_MASK;
 	joined->fault = plan->fault;

@@ -1,6 +1,8 @@
 """Aggregates are exact, whatever their keys."""
 
 import collections
+import re
+import time
 
 import pytest
 
@@ -70,6 +72,39 @@ def test_intervals_add_up_to_the_whole(sonde, program):
     rows = sonde.trace("--interval", "100ms", f"{app}:work count()", run=app)
     assert len(rows) > 1 and sum(row["value"] for row in rows) == 20000
     assert [row["time"] for row in rows] == sorted({row["time"] for row in rows})
+
+
+@pytest.mark.host
+def test_the_functions_of_a_glob_share_a_table(sonde, program):
+    app = program("""
+        void get_one(int n) {}
+        void get_several(long n) {}
+        int main(void) { get_several(7); get_one(7); get_several(7); get_several(10); }""")
+    done = sonde.run("trace", f"{app}:get_* sum(n) by n", f"{app}:get_o* sum(n) by n", "--", app,
+                     check=True)
+    assert done.stdout.split("\n")[1:] == [
+        "",
+        "FUNC          n  sum(n)",
+        "get_several   7      14",
+        "get_several  10      10",
+        "get_one       7       7",
+        "",
+        "get_one:",
+        "n  sum(n)",
+        "7       7",
+        ""]
+
+
+@pytest.mark.host
+def test_the_tables_of_an_interval_start_with_the_time_of_day(sonde, program):
+    app = program("void get_a(void) {} void get_b(void) {} int main(void) { get_a(); get_b(); }")
+    began = int(time.time())
+    done = sonde.run("trace", "--interval", "1000s", f"{app}:get_a count()", f"{app}:get_a hist(1)",
+                     f"{app}:get_* count()", "--", app, env={"TZ": "UTC"}, check=True)
+    clocks = [time.strftime("%H:%M:%S", time.gmtime(second))
+              for second in range(began, int(time.time()) + 1)]
+    titles = re.findall(f"\n\n(?:{'|'.join(clocks)})(.*)", done.stdout)
+    assert titles == [" get_a:", " get_a: hist(1)", ""]
 
 
 @pytest.mark.host

@@ -1,6 +1,8 @@
 /* Shows the rows of an aggregate as an aligned table, or as histograms. */
 #include "sinks/table.h"
 
+#include <stdio.h>
+
 #include "sinks/call_summary.h"
 #include "sinks/escape.h"
 
@@ -99,33 +101,55 @@ static void stacks_show(const struct table *table, struct printer *printer, stru
 			   table->addresses);
 }
 
-static void title_show(struct buffer *out, const struct view *view)
+static void title_show(struct buffer *out, const struct view *view, const char *clock)
 {
-	buffer_add_char(out, '\n');
+	buffer_printf(out, "\n%s%s", clock, *clock ? " " : "");
 	escape_name(out, view->name);
 	buffer_add_char(out, ':');
 }
 
-/* The heads of the columns are the table's first row. */
-static void heads_add(struct table *table, const struct view *view)
+static const char *head_of(const struct view *view, int index)
 {
-	for (uint64_t columns = columns_of(view); columns;) {
-		int index = fields_take(&columns);
-		const char *name = view->schema->fields[index].name;
+	const char *name = view->schema->fields[index].name;
 
-		escape_name(&table->text,
-			    index == view->aggregate ? view->schema->format ?: name : name);
+	return index == view->aggregate ? view->schema->format ?: name : name;
+}
+
+/* Each function under a glob has a schema of its own, and they share a table. */
+static bool heads_match(const struct view *left, const struct view *right)
+{
+	if (columns_of(left) != columns_of(right))
+		return false;
+	for (uint64_t columns = columns_of(left); columns;) {
+		int index = fields_take(&columns);
+
+		if (strcmp(head_of(left, index), head_of(right, index)) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* The heads of the columns are the table's first row. */
+static void table_start(struct table *table, const struct view *view, const char *clock)
+{
+	table->view = view;
+	table->has_several_events = false;
+	snprintf(table->clock, sizeof(table->clock), "%s", clock);
+	put_literal(&table->text, "FUNC");
+	vector_push(&table->ends, table->text.size);
+	for (uint64_t columns = columns_of(view); columns;) {
+		escape_name(&table->text, head_of(view, fields_take(&columns)));
 		vector_push(&table->ends, table->text.size);
 	}
 	vector_push(&table->ends, table->text.size);
 }
 
 static void histogram_row(struct table *table, struct printer *printer, struct buffer *out,
-			  const struct view *view)
+			  const struct view *view, const char *clock)
 {
 	uint64_t keys = keys_of(view, false);
 
-	title_show(out, view);
+	title_show(out, view, clock);
 	buffer_add_char(out, ' ');
 	escape_name(out, view->schema->format ?: "");
 	if (keys) {
@@ -154,19 +178,21 @@ static void tally_row(struct table *table, struct printer *printer, struct buffe
 }
 
 void table_row(struct table *table, struct printer *printer, struct buffer *out,
-	       const struct view *view)
+	       const struct view *view, const char *clock)
 {
-	if (table->view != view)
+	if (table->view && table->view != view && !heads_match(table->view, view))
 		table_flush(table, out);
 	if (view->schema->kind == EVENT_CALL_SUMMARY)
 		return call_summary_row(out, view->schema, printer->record);
 	if (is_histogram(view))
-		return histogram_row(table, printer, out, view);
+		return histogram_row(table, printer, out, view, clock);
 	if (view->aggregate != NO_FIELD && !view->schema->format)
 		return tally_row(table, printer, out, view);
 	if (!table->view)
-		heads_add(table, view);
-	table->view = view;
+		table_start(table, view, clock);
+	table->has_several_events |= strcmp(view->name, table->view->name) != 0;
+	escape_name(&table->text, view->name);
+	vector_push(&table->ends, table->text.size);
 	for (uint64_t columns = columns_of(view); columns;) {
 		show_field_bare(printer, &table->text, view, fields_take(&columns));
 		vector_push(&table->ends, table->text.size);
@@ -191,7 +217,7 @@ void table_flush(struct table *table, struct buffer *out)
 		return;
 
 	uint64_t columns = columns_of(table->view);
-	size_t count = __builtin_popcountll(columns), widths[RECORD_FIELDS_MAX + 1] = {};
+	size_t count = 1 + __builtin_popcountll(columns), widths[RECORD_FIELDS_MAX + 2] = {};
 
 	buffer_reserve(&table->text, 1);
 	for (size_t i = 0; i < table->ends.count; i++) {
@@ -199,14 +225,18 @@ void table_flush(struct table *table, struct buffer *out)
 
 		widths[i % (count + 1)] = MAX(widths[i % (count + 1)], put_characters(&cell, 0));
 	}
-	title_show(out, table->view);
+	if (!table->has_several_events)
+		title_show(out, table->view, table->clock);
+	else if (*table->clock)
+		buffer_printf(out, "\n%s", table->clock);
 	buffer_add_char(out, '\n');
 	for (size_t row = 0; row < table->ends.count; row += count + 1) {
 		uint64_t left = columns;
 
-		for (size_t i = 0; i < count; i++) {
+		for (size_t i = table->has_several_events ? 0 : 1; i < count; i++) {
+			const struct field *fields = table->view->schema->fields;
 			const struct shape *shape =
-				table->view->schema->fields[fields_take(&left)].shape;
+				i ? fields[fields_take(&left)].shape : &shape_string;
 			bool right = shape_is_scalar(shape) &&
 				     (shape->show == SHOW_PLAIN || shape->show == SHOW_DURATION);
 			struct buffer cell = cell_get(table, row + i);

@@ -6,15 +6,20 @@
 
 /* Holds the rows' text until the widths are known. A zeroed table is empty. */
 struct table {
-	const struct view *view;
+	const struct view *view; /* of the first row */
+	bool has_several_events;
+	char clock[sizeof("HH:MM:SS")];
 	struct buffer text;
-	VECTOR(size_t) ends; /* of each row's cells, and then of the lines under it */
+	VECTOR(size_t) ends; /* of each row's event name, its cells, and the lines under it */
 	bool addresses;	     /* of frames */
 };
 
-/* Takes the event being shown, and writes the table to `out` if that was its last row. */
+/*
+ * Takes the event being shown, and writes the table to `out` if that was its last row. `clock` is
+ * the time of day that its title starts with, or "".
+ */
 void table_row(struct table *table, struct printer *printer, struct buffer *out,
-	       const struct view *view);
+	       const struct view *view, const char *clock);
 void table_flush(struct table *table, struct buffer *out);
 void table_free(struct table *table);
 

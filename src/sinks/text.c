@@ -38,19 +38,25 @@ static struct sonde_error *text_start(struct sink *sink, const struct stream *st
 	return writer_flush(&text->writer);
 }
 
+static const char *time_of_day(struct text_sink *text, const struct record *record)
+{
+	time_t second = (time_t)((record->time + text->writer.stream.epoch_offset) / NS_PER_S);
+	struct tm local;
+
+	if ((second != text->second || !*text->clock) && localtime_r(&second, &local))
+		strftime(text->clock, sizeof(text->clock), "%H:%M:%S", &local);
+	text->second = second;
+	return text->clock;
+}
+
 static void time_column(struct text_sink *text, const struct record *record)
 {
 	const struct stream *stream = &text->writer.stream;
 	struct buffer *out = &text->writer.out;
 	uint64_t real = record->time + stream->epoch_offset;
-	time_t second = (time_t)(real / NS_PER_S);
-	struct tm local;
 
 	if (text->options.time == TIME_CLOCK) {
-		if ((second != text->second || !*text->clock) && localtime_r(&second, &local))
-			strftime(text->clock, sizeof(text->clock), "%H:%M:%S", &local);
-		text->second = second;
-		buffer_add_string(out, text->clock);
+		buffer_add_string(out, time_of_day(text, record));
 	} else {
 		uint64_t time =
 			text->options.time == TIME_UNIX ? real : record->time - stream->start_time;
@@ -262,7 +268,8 @@ static struct sonde_error *text_event(struct sink *sink, const struct schema *sc
 	struct view *view = printer_begin(printer, schema, record);
 
 	if (kind_is_row(schema->kind)) {
-		table_row(&text->table, printer, out, view);
+		table_row(&text->table, printer, out, view,
+			  record->flags & RECORD_PERIODIC ? time_of_day(text, record) : "");
 		return writer_batch(&text->writer);
 	}
 	if (text->options.style == TEXT_COLUMNS)

@@ -12,7 +12,7 @@ const struct option_row column_rows[] = {
 	  OPTION_FLAG(struct column_settings, tally) },
 	{ 't', "timestamp", NULL, "show the seconds since the start",
 	  OPTION_FLAG(struct column_settings, timestamp) },
-	{ 'u', "unix-timestamp", NULL, "with -t, show Unix time",
+	{ 'u', "unix-timestamp", NULL, "with --timestamp, show Unix time",
 	  OPTION_FLAG(struct column_settings, unix_timestamp) },
 	{ 'T', "time", NULL, "show the time of day", OPTION_FLAG(struct column_settings, time) },
 	{ 'C', "print_cpu", NULL, "show the CPU", OPTION_FLAG(struct column_settings, cpu) },

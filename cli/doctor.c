@@ -117,8 +117,13 @@ static const struct option_row rows[] = {
 const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "say what this kernel offers, and what to do about the rest",
-	.usage = "",
 	.description = "Exits with 1 if sonde cannot trace at all.",
+	.examples =
+		(const struct example[]){
+			{ "sonde doctor", "What can be traced here?" },
+			{ "sonde doctor --clean", "Tidy up after a killed tracecruncher script." },
+			{},
+		},
 	.groups = (const struct option_group[]){ { "Options", rows, 0 }, {} },
 	.settings_size = sizeof(struct doctor_settings),
 	.run = doctor_run,

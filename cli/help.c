@@ -7,7 +7,23 @@
 #define COMMAND_COLUMN 20
 #define OPTION_COLUMN 30
 
-/* Prints `term`, then `text` filled between `indent` and the right margin. */
+/* Fills `text` between `indent` and the right margin, on a line that has reached `column`. */
+static void print_filled(const char *text, int column, int indent, FILE *out)
+{
+	while (*text) {
+		int length = (int)strcspn(text, " \n");
+
+		if (column > indent && column + 1 + length > HELP_WIDTH) {
+			fputc('\n', out);
+			column = 0;
+		}
+		column +=
+			fprintf(out, "%*s%.*s", MAX(indent - column, column > 0), "", length, text);
+		text += length + strspn(text + length, " \n");
+	}
+	fputc('\n', out);
+}
+
 static void print_item(const char *term, const char *text, int indent, FILE *out)
 {
 	int column = fprintf(out, "  %s", term);
@@ -16,17 +32,7 @@ static void print_item(const char *term, const char *text, int indent, FILE *out
 		fputc('\n', out);
 		column = 0;
 	}
-	while (*text) {
-		int length = (int)strcspn(text, " ");
-
-		if (column > indent && column + 1 + length > HELP_WIDTH) {
-			fputc('\n', out);
-			column = 0;
-		}
-		column += fprintf(out, "%*s%.*s", MAX(indent - column, 1), "", length, text);
-		text += length + strspn(text + length, " ");
-	}
-	fputc('\n', out);
+	print_filled(text, column, indent, out);
 }
 
 bool help_shows(const struct option_entry *entry)
@@ -107,6 +113,8 @@ void help_print(const struct command *command, const char *name, FILE *out)
 		print_subcommands(command, name, out);
 	else
 		print_options(command, &arena, out);
-	if (command->description)
-		fprintf(out, "\n%s\n", command->description);
+	if (command->description) {
+		fputc('\n', out);
+		print_filled(command->description, 0, 0, out);
+	}
 }

@@ -239,7 +239,7 @@ const struct command list_command = {
 	.summary = "show what can be probed",
 	.usage = "[PATTERN]",
 	.description =
-		"PATTERN is a probe's target, and may hold globs. Without one, all kernel functions\n"
+		"PATTERN is a probe's target, and may hold globs. Without one, all kernel functions "
 		"and tracepoints are listed. For one exact place, its variables follow.",
 	.examples =
 		(const struct example[]){

@@ -71,8 +71,7 @@ static void complete_probes(struct completion *completion)
 {
 	const char *word = completion->word, *pattern;
 
-	/* Entry and return probes have the same places, and `sonde list` names them without a kind.
-	 */
+	/* Entry and return probes share their places, which `sonde list` names without a kind. */
 	if (!strncmp(word, "p:", 2) || !strncmp(word, "r:", 2))
 		word += word[2] == ':' ? 3 : 2;
 	else if (!strncmp(word, "u:", 2) && !strchr(word + 2, ':'))

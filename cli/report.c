@@ -123,8 +123,7 @@ static struct sonde_error *ids_parse(struct arena *arena, const char *option,
 	return NULL;
 }
 
-/* 2026-12-25T11:17:01.5Z as JSON gives it, or with less: no zone is local, no day is the start's.
- */
+/* 2026-12-25T11:17:01.5Z as in JSON, or with less: no zone is local, no day is the start's. */
 static bool clock_time_parse(const char *text, const struct stream *stream, uint64_t *time)
 {
 	static const char *const formats[] = {

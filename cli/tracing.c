@@ -138,8 +138,7 @@ static void signals_take(sigset_t *stops)
 	sigprocmask(SIG_BLOCK, stops, NULL);
 	action.sa_mask = *stops;
 
-	/* nohup is obeyed. A shell ignores SIGINT for every `sonde &`, whose user wants it heard.
-	 */
+	/* nohup is obeyed. A shell ignores SIGINT for `sonde &`, whose user wants it heard. */
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
 		if (stop_signals[i] != SIGHUP || signal(SIGHUP, SIG_IGN) != SIG_IGN)
 			sigaction(stop_signals[i], &action, NULL);

@@ -113,8 +113,7 @@ struct sonde_error *sonde_next(struct sonde *sonde, int timeout_ms,
 /* Whether the last event has been taken. */
 bool sonde_ended(const struct sonde *sonde);
 
-/* When it is readable, call sonde_next() with no timeout until it gives NULL. -1 for a recording.
- */
+/* When readable, call sonde_next() with no timeout until it gives NULL. -1 for a recording. */
 int sonde_fd(const struct sonde *sonde);
 
 /* Ends tracing. sonde_next() still gives the events so far, and then those of aggregates. */

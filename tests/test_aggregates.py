@@ -99,8 +99,9 @@ def test_the_functions_of_a_glob_share_a_table(sonde, program):
 def test_the_tables_of_an_interval_start_with_the_time_of_day(sonde, program):
     app = program("void get_a(void) {} void get_b(void) {} int main(void) { get_a(); get_b(); }")
     began = int(time.time())
-    done = sonde.run("trace", "--interval", "1000s", f"{app}:get_a count()", f"{app}:get_a hist(1)",
-                     f"{app}:get_* count()", "--", app, env={"TZ": "UTC"}, check=True)
+    done = sonde.run("trace", "--interval", "1000s", f"{app}:get_a count()",
+                     f"{app}:get_a hist(1)", f"{app}:get_* count()", "--", app,
+                     env={"TZ": "UTC"}, check=True)
     clocks = [time.strftime("%H:%M:%S", time.gmtime(second))
               for second in range(began, int(time.time()) + 1)]
     titles = re.findall(f"\n\n(?:{'|'.join(clocks)})(.*)", done.stdout)

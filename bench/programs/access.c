@@ -7,8 +7,7 @@
 
 static void ask(int number __attribute__((unused)))
 {
-	/* On the stack, since a literal's page is not there to be read until the first call ends.
-	 */
+	/* On the stack, since a literal's page cannot be read until the first call ends. */
 	char path[] = "/etc/hostname";
 
 	syscall(SYS_faccessat, AT_FDCWD, path, F_OK);

@@ -1,5 +1,4 @@
-/* The least that tracing a system call takes: test the process, read the path, write two records.
- */
+/* The least that tracing a call takes: test the process, read the path, write two records. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>

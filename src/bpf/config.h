@@ -41,8 +41,7 @@ struct config {
 	__u32 ring_mask;  /* a CPU writes to the ring with its number under this mask */
 	__u32 wake_bytes; /* the reader is woken whenever a CPU has written so many */
 	__u32 stack_depth;
-	__u32 copies_stacks; /* user stacks are copied for unwinding, not walked by frame pointers
-			      */
+	__u32 copies_stacks; /* user stacks are copied to unwind, not walked by frame pointers */
 	struct kernel_offsets offsets;
 };
 

@@ -66,8 +66,7 @@ enum value_state {
 	VALUE_ABSENT
 };
 
-/* Bucket 0 counts negative values, 1 zeros, and N above that those from 2^(N-2) to below 2^(N-1).
- */
+/* Bucket 0 counts negative values, 1 zeros, and a later N those from 2^(N-2) to below 2^(N-1). */
 #define HISTOGRAM_BUCKETS 66
 
 /* What can ride along with any event, as the last fields of its schema and in this order. */

@@ -3,7 +3,7 @@
  * programs, so this walks dentries and mounts itself, from the file up to the task's root.
  *
  *	path_begin_file(walk, file);
- *	path_continue(walk, PATH_STEPS);
+ *	path_continue(walk, steps);	(few steps at a time: the verifier walks each one)
  *	length = path_copy(walk, out, size);
  *
  * `walk` must lie in map memory. The program needs the binding of runtime/path_offsets.h.
@@ -17,7 +17,6 @@
 
 #define PATH_SIZE 4096
 #define PATH_NAME_SIZE 256
-#define PATH_STEPS 32 /* the verifier walks each one */
 #define PID_FS_SUPER_MAGIC 0x50494446
 
 extern const volatile struct path_offsets path_offsets;

@@ -63,8 +63,7 @@ struct entry_key {
 /* A row of an aggregate on one CPU. Only a histogram has buckets. */
 struct cell {
 	__u64 count;
-	__u64 value; /* the sum; for min and max, the largest `value ^ mask`, so that 0 is neutral
-		      */
+	__u64 value; /* the sum; for min and max, the largest `value ^ mask`, so 0 is neutral */
 	__u64 buckets[];
 };
 

@@ -13,8 +13,7 @@
 extern const volatile struct probe_config probe_config;
 extern struct probe_state probe_state;
 
-/* The smaller of the two. In assembly, so that the verifier sees the bound on this very register.
- */
+/* The smaller of the two. In assembly, so the verifier sees the bound on this very register. */
 static __always_inline __u64 at_most(__u64 value, __u64 limit)
 {
 	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "r"(limit));

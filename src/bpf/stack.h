@@ -154,8 +154,7 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 
 	__u64 top = STACK_POINTER(copy->registers), piece = ~top % STACK_PIECE_SIZE;
 
-	/* No frame lies above a process's first stack pointer. Another stack's room comes out huge.
-	 */
+	/* No frame lies above a process's first stack pointer. Another stack's room is huge. */
 	__u64 memory = KERNEL_READ(__u64, bpf_get_current_task(), config.offsets.task_mm);
 	__u64 room = (KERNEL_READ(__u64, memory, config.offsets.mm_start_stack) - top) & ~0ULL >> 1;
 
@@ -190,8 +189,7 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __u32 slot,
 					    __u32 size, bool at_entry)
 {
-	/* A scheduler event that names a traced task may fire in one that is none of our business.
-	 */
+	/* A scheduler event that names a traced task may fire in one that is not traced. */
 	if (!thread_followed(bpf_get_current_pid_tgid())) {
 		record->fault |= 1ULL << slot;
 		record->cut |= 1ULL << slot;

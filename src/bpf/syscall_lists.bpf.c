@@ -49,7 +49,7 @@ static __always_inline void item_memory(struct workspace *work, __u64 address, _
 	item_finish(work, item, memory_append(work, address, size, limit), address);
 }
 
-/* One element of argv. Returns VALUE_ABSENT while more may follow. */
+/* One element of argv. Gives VALUE_ABSENT while more may follow. */
 VERIFIED_ONCE(2) int put_next_string(__u32 key, __u64 array)
 {
 	WORKSPACE(work, key);
@@ -263,8 +263,7 @@ VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_
 	return count > MESSAGES_MAX ? VALUE_CUT : VALUE_WHOLE;
 }
 
-/* The descriptors from `first` on whose bits are set. Returns VALUE_ABSENT while more may follow.
- */
+/* The descriptors from `first` on whose bits are set. Gives VALUE_ABSENT if more may follow. */
 VERIFIED_ONCE(4) int put_fd_word(__u32 key, __u64 set, __u64 first, __u64 count)
 {
 	WORKSPACE(work, key);

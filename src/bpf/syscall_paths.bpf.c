@@ -1,5 +1,4 @@
-/* Names the descriptors of system calls, and the directories that their relative paths start from.
- */
+/* Names the descriptors of system calls, and the directories that relative paths start from. */
 #include "bpf/path.h"
 #include "bpf/syscall_work.h"
 

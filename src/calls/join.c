@@ -23,8 +23,7 @@ enum side {
 	SIDE_EXIT,
 };
 
-/* Where each joined field comes from. That changes only when the states of the halves' fields do.
- */
+/* Where each joined field comes from. It changes only when the states of the halves' fields do. */
 struct merge_plan {
 	uint64_t states[4]; /* what it was made for: the fault and cut masks of each half */
 	uint64_t fault, cut, from_exit;

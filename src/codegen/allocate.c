@@ -43,8 +43,7 @@ static void intervals_find(const struct ir *ir, struct interval *intervals)
 	vector_for_each(instruction, &ir->instructions) {
 		at++;
 		for (int i = 0; i < IR_ARGUMENTS_MAX; i++) {
-			/* Arguments move in order, so R3 is overwritten before the fourth is read.
-			 */
+			/* Arguments move in order, so R3 is written before the fourth is read. */
 			if (instruction->op == IR_CALL && i >= 3)
 				last_call = at;
 			interval_touch(intervals, instruction->operands[i], at, last_call);

@@ -1,5 +1,4 @@
-/* The fields of an EVENT_CALL_SUMMARY row, for the stage that makes rows and the sink that prints.
- */
+/* The fields of an EVENT_CALL_SUMMARY row, for the stage that makes it and for the sinks. */
 #pragma once
 
 enum call_summary_field {

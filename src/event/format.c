@@ -83,7 +83,6 @@ struct sonde_error *format_parse(struct arena *arena, const char *text, struct f
 		for (literal.size = 0; *at && (*at != '%' || at[1] == '%'); at += 1 + (*at == '%'))
 			buffer_add_char(&literal, *at);
 		directive.text = arena_strdup(arena, buffer_string(&literal));
-		directive.text_size = literal.size;
 		if (*at)
 			TRY(conversion_parse(text, &at, &directive));
 		vector_push(&directives, directive);

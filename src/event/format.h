@@ -7,7 +7,6 @@
 /* Literal text, then one conversion. The last directive has none: `conversion` is 0. */
 struct directive {
 	const char *text;
-	uint32_t text_size;
 	char conversion; /* one of "diuxXocspfFeEgGKUv" */
 	uint8_t length;	 /* in bytes, from hh h l ll z t j; 0 if none was given */
 	bool left, zero, plus, space, alternate;

@@ -104,7 +104,6 @@ struct field {
 	enum role role;
 	uint8_t about;
 	bool shows_address;  /* a fault is shown as NULL or the address, as for a call's pointer */
-	bool is_untyped;     /* a register of unknown type, whose width a format decides */
 	const char *missing; /* shown in place of "fault": "optimised out" */
 };
 

@@ -13,8 +13,7 @@ struct frame {
 
 /* Names addresses: from the running system, or from what a recording kept. */
 struct namer {
-	/* `record` is the event being delivered, and gives the process and time of a user address.
-	 */
+	/* `record` is the event being delivered. It gives a user address its process and time. */
 	struct frame (*lookup)(struct namer *namer, const struct record *record, uint64_t address,
 			       bool user);
 	/*

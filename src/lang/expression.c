@@ -151,8 +151,7 @@ static bool unary_operator_accept(struct parser *parser, enum operator_kind *op)
 	return false;
 }
 
-/* unary = ( operator | "(" type-name ")" | "sizeof" ) unary | "sizeof" "(" type-name ")" | postfix
- */
+/* unary = ( operator | "(" type ")" | "sizeof" ) unary | "sizeof" "(" type ")" | postfix */
 static struct sonde_error *unary_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token;

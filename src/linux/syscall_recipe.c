@@ -1,5 +1,4 @@
-/* Lays out the entry and exit of a system call. Steps and fields come from one pass, so they agree.
- */
+/* Lays out a system call's entry and exit. Steps and fields come from one pass, so they agree. */
 #include "linux/syscall_recipe.h"
 
 #include <string.h>

@@ -189,7 +189,6 @@ json_t *schema_to_json(const struct schema *schema)
 		put_word(item, "role", &roles, field->role);
 		put_number(item, "about", field->about);
 		put_number(item, "shows_address", field->shows_address);
-		put_number(item, "untyped", field->is_untyped);
 		put_text(item, "missing", field->missing);
 		put(item, "shape", shape_to_json(field->shape));
 	}
@@ -444,7 +443,6 @@ struct schema *schema_from_json(struct arena *arena, json_t *json)
 			.role = get_word(&parser, item, "role", &roles),
 			.about = get_ranged(&parser, item, "about", 0, UINT8_MAX),
 			.shows_address = get_number(&parser, item, "shows_address"),
-			.is_untyped = get_number(&parser, item, "untyped"),
 			.missing = get_optional(&parser, item, "missing"),
 		};
 	}

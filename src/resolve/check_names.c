@@ -114,8 +114,7 @@ static struct variable variable_in_words(struct arena *arena, const struct varia
 	return words;
 }
 
-/* A program may load only what lies inside a tracepoint's fields, and an index can point past them.
- */
+/* A program may load only from inside a tracepoint's fields, and an index can point past them. */
 static void fields_size_note(struct body *body, const struct operand *operand, int64_t size)
 {
 	if (!operand)

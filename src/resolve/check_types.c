@@ -150,8 +150,7 @@ struct sonde_error *check_signature(struct checker *checker, const struct syntax
 	for (uint32_t i = 0; i < syntax->parameter_count; i++) {
 		const struct parameter *parameter = &syntax->parameters[i];
 
-		/* A prototype pasted from a manual may point to types that only its headers know.
-		 */
+		/* A prototype from a manual may point to types that only its headers know. */
 		TRY(type_bind(checker, &parameter->type, parameter->type.pointers,
 			      &parameters[i].type));
 		if (!type_size(parameters[i].type))

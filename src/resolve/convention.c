@@ -345,21 +345,6 @@ struct sonde_error *convention_argument(struct arena *arena, enum convention con
 	return NULL;
 }
 
-bool convention_parameter(struct arena *arena, enum convention convention,
-			  const struct type *function, const char *name, struct variable *found)
-{
-	uint32_t count = 0;
-	const struct type_member *parameters = function ? type_members(function, &count) : NULL;
-
-	for (uint32_t i = 0; i < count; i++) {
-		if (parameters[i].name && !strcmp(parameters[i].name, name)) {
-			error_free(convention_argument(arena, convention, function, i, found));
-			return true;
-		}
-	}
-	return false;
-}
-
 static void i386_result(struct arena *arena, const struct shape *shape, struct variable *found)
 {
 	const struct operand *low = operand_register(arena, arch.result), *high;

@@ -20,10 +20,6 @@ struct sonde_error *convention_argument(struct arena *arena, enum convention con
 					const struct type *function, uint32_t index,
 					struct variable *found);
 
-/* The parameter called `name`, if `function` is not NULL and has one. */
-bool convention_parameter(struct arena *arena, enum convention convention,
-			  const struct type *function, const char *name, struct variable *found);
-
 /* retval. If `function` is NULL, a register of unknown type. Fails if it returns nothing. */
 struct sonde_error *convention_result(struct arena *arena, enum convention convention,
 				      const struct type *function, struct variable *found);

@@ -153,8 +153,7 @@ static struct item register_read(struct machine *machine, uint64_t number)
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
-	/* A call site uses only registers that calls preserve: where no rule moves one, it stands.
-	 */
+	/* A call site uses only registers that calls preserve: if no rule moves one, it stands. */
 	if (machine->callee &&
 	    !dwarf_frame_register(machine->callee, (int)number, room, &ops, &count) && count) {
 		struct item saved = program_run(evaluation, NULL, ops, count);
@@ -178,8 +177,7 @@ bool program_at(struct scope *scope, Dwarf_Attribute *attribute, bool takes_empt
 {
 	Dwarf_Addr base, start, end;
 
-	/* Go writes DWARF 3's form in DWARF 4, which libdw refuses. Short ones are encoded alike.
-	 */
+	/* Go writes DWARF 3's form in DWARF 4, which libdw refuses. Short ones are the same. */
 	if (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &(Dwarf_Block){}) &&
 	    *attribute->valp < 0x80)
 		attribute->form = DW_FORM_exprloc;

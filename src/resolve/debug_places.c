@@ -470,8 +470,7 @@ static void units_search(struct line_search *search)
 	const char *extension = strrchr(search->file, '.') ?: "";
 
 	search->has_file = false;
-	/* Decoding all the line tables of a kernel takes gigabytes, and a .c file is its own unit.
-	 */
+	/* Decoding all of a kernel's line tables takes gigabytes, and a .c file is its own unit. */
 	vector_for_each(unit, &search->debug->index.units)
 		if (!strcmp(extension, ".c") &&
 		    !strcmp(basename(dwarf_diename(unit) ?: ""), basename(search->file)))

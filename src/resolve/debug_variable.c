@@ -340,8 +340,7 @@ static bool is_definition(Dwarf_Die *die)
 	return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
 }
 
-/* The one definition among `entry` and its namesakes. An external one beats other files' statics.
- */
+/* The definition among `entry` and its namesakes. An external one beats other files' statics. */
 static Dwarf_Die *definition_choose(struct dwarf_entry *entry, bool only_external,
 				    bool *is_ambiguous)
 {

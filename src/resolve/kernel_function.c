@@ -37,8 +37,7 @@ static struct function_site *function_of(struct site *site)
 	return container_of(site, struct function_site, site);
 }
 
-/* The compiler inlines a call's own function, so BTF lacks it; its tracepoint has its parameters.
- */
+/* The compiler inlines a call's own function, so BTF lacks it; the tracepoint has the types. */
 static const struct type *call_prototype(struct function_site *function)
 {
 	struct arena *arena = &function->site.finder->arena;

@@ -1,5 +1,4 @@
-/* A probe, compiled as far as it can be without the kernel: sites, schemas and checked expressions.
- */
+/* A probe, compiled as far as possible without the kernel: sites, schemas, checked expressions. */
 #pragma once
 
 #include "base/buffer.h"
@@ -20,8 +19,7 @@ struct probe_options {
 	uint32_t extras;      /* enum extra */
 	const char *label;    /* for the schemas */
 
-	/* A probe with no action takes its parameters, a tracepoint's fields, or the return value.
-	 */
+	/* A probe with no action takes its parameters, a tracepoint's fields, or the result. */
 	bool all_fields;
 	/* The fields start with `ip`, and with `parent_ip` after it. */
 	bool with_ip, with_parent_ip;
@@ -32,8 +30,7 @@ struct probe_options {
 	const char *filter; /* a predicate that must hold as well */
 	/* So must one of these, in LTTng's syntax. Ends with NULL, or is NULL. */
 	const char *const *lttng_filters;
-	/* Gives a tracepoint's own name for a field of an LTTng filter, and what LTTng adds to it.
-	 */
+	/* Gives a tracepoint's own name for an LTTng filter's field, and what LTTng adds to it. */
 	const char *(*lttng_field)(const char *category, const char *name, int64_t *added);
 };
 
@@ -85,8 +82,7 @@ struct sonde_error *probe_compile(struct finder *finder, const char *text,
 void probe_free(struct probe *probe);
 DEFINE_CLEANUP(struct probe *, probe_free)
 
-/* A `sys` probe with no action: the capture program describes the call, and the probe only picks.
- */
+/* A `sys` probe with no action: the capture program describes the call; the probe only picks. */
 static inline bool probe_is_gate(const struct probe *probe)
 {
 	return probe->target.is_syscall && !probe->has_action;

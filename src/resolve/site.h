@@ -79,8 +79,7 @@ struct site {
 	uint32_t return_count;
 	bool shares_returns; /* other functions return there too, so each must match an entry */
 
-	/* The user's parameter list, as a function type. It overrides what is known of parameters.
-	 */
+	/* The user's parameter list, as a function type. It overrides any known parameters. */
 	const struct type *signature;
 };
 

@@ -182,8 +182,7 @@ static int match_rank(const struct search *search, const struct symbol *symbol, 
 {
 	if (version && symbol->version && !strcmp(symbol->version, version))
 		return 3;
-	/* A function's tail, or its wrapper for assembly, is reached through the function itself.
-	 */
+	/* A function's tail, or its wrapper for assembly, is reached through the function. */
 	if (strcmp(symbol->name, search->target->name) != 0 &&
 	    ((clone_traits(symbol->name) & CLONE_PART) || strstr(symbol->name, ".abi0")))
 		return 0;

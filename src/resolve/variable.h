@@ -1,5 +1,4 @@
-/* Where a value is when a probe fires, whether DWARF, a USDT note or a calling convention said so.
- */
+/* Where a value is when a probe fires, according to DWARF, a USDT note or a calling convention. */
 #pragma once
 
 #include "lang/operator.h"

@@ -59,8 +59,7 @@ static struct sonde_error *kprobe_remove(const char *name)
 	AUTO_FREE char *enable = memory_printf("events/%s/enable", name);
 	AUTO_FREE char *command = memory_printf("-:%s\n", name);
 
-	/* The kernel keeps a probe that any buffer has enabled. Its refusal covers failures here.
-	 */
+	/* The kernel keeps a probe that a buffer has enabled. Its refusal covers failures here. */
 	tracefs_instance_file_write(NULL, enable, "0");
 	tracefs_instances_walk(event_disable_in, (void *)name);
 	if (tracefs_instance_file_append(NULL, "kprobe_events", command) < 0)

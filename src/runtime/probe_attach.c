@@ -278,8 +278,7 @@ struct sonde_error *probe_sites_attach(struct probe_source *source)
 	vector_for_each(batch, &attacher.batches) {
 		struct sonde_error *error = batch_attach(&attacher, batch);
 
-		/* Trampolines are refused for some prototypes, and for functions that ftrace skips.
-		 */
+		/* Trampolines are refused for some prototypes, and functions that ftrace skips. */
 		if (error && batch->mechanism == BY_TRAMPOLINE &&
 		    tracer_has(source->tracer, FEATURE_KPROBE)) {
 			error_free(error);

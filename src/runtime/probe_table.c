@@ -1,5 +1,4 @@
-/* Gathers an aggregate's rows, from the kernel's table or from records, and hands them to a sink.
- */
+/* Gathers an aggregate's rows, from the kernel's table or records, and hands them to a sink. */
 #include <bpf/bpf.h>
 #include <errno.h>
 

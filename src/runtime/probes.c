@@ -29,8 +29,7 @@ void probes_free(struct probes *probes)
 	free(probes);
 }
 
-/* Generates each kind of program that the probe can have, to list it or only to know that it fits.
- */
+/* Generates each kind of program that the probe can have, to list it or to know that it fits. */
 struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing)
 {
 	static const enum context_kind contexts[] = { [POINT_KERNEL] = CONTEXT_REGISTERS,

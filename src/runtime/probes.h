@@ -31,9 +31,8 @@ struct sonde_error *probes_compile(struct probes *probes, const char *text,
 
 struct probes_traits {
 	bool has_actions, has_aggregates, has_histograms;
-	bool has_events; /* some probe is not an aggregate */
-	bool has_calls;	 /* some probe gives entries and exits of system calls, for a joining stage
-			  */
+	bool has_events;      /* some probe is not an aggregate */
+	bool has_calls;	      /* some probe gives entries and exits of calls, for a joining stage */
 	bool names_user_code; /* the tracer needs `stacks.wanted` */
 };
 

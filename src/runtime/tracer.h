@@ -109,8 +109,7 @@ struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *sour
 /* Detaches a source now, and finishes it once its records are delivered. */
 void tracer_remove_source(struct tracer *tracer, struct source *source);
 
-/* Programs keep no event before this. Starts the sink, which stays the caller's, then the command.
- */
+/* No event is kept before this. Starts the sink, which stays the caller's, then the command. */
 struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink);
 
 /* Waits for events, at most `timeout_ms` and less if a signal comes, and delivers those that are

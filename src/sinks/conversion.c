@@ -10,20 +10,11 @@ static void pad(struct buffer *out, size_t start, const struct directive *direct
 		put_insert(out, directive->left ? out->size : start, ' ', directive->width - size);
 }
 
-/*
- * How many bytes a conversion takes. A value of known type is promoted as in a call of printf,
- * and never cut. A register's upper half is garbage when it holds an int, so there the format
- * decides.
- */
+/* How many bytes a conversion takes. A value is promoted as for printf, and never cut. */
 static unsigned integer_size(const struct field *field, const struct directive *directive)
 {
-	bool decimal = directive->conversion == 'd' || directive->conversion == 'i' ||
-		       directive->conversion == 'u';
-
 	if (directive->conversion == 'p')
 		return 8;
-	if (field->is_untyped)
-		return directive->length ?: decimal ? 4 : 8;
 	return MIN(MAX(field->shape->size, directive->length ?: 4U), 8);
 }
 

@@ -6,8 +6,7 @@
 
 #define SNIPPET_STRIDE 32
 
-/* Text with at least SNIPPET_STRIDE readable bytes, so that a short one is copied without a call.
- */
+/* Text with at least SNIPPET_STRIDE readable bytes, so a short one is copied without a call. */
 struct snippet {
 	const char *bytes;
 	size_t size;

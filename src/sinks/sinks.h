@@ -24,8 +24,7 @@ struct text_options {
 	bool colour;
 };
 
-/* Where bytes go. The descriptor stays the caller's. When a pipe's reader goes, the sink is done.
- */
+/* Where bytes go. The descriptor stays the caller's. If a pipe's reader goes, the sink is done. */
 struct destination {
 	int fd;
 	const char *name;

@@ -1,5 +1,4 @@
-/* Finds an indirect function's implementation: in the process, in sonde itself, or in the resolver.
- */
+/* Finds an indirect function's implementation: in the process, in sonde, or in the resolver. */
 #include "symbols/ifunc.h"
 
 #include <dlfcn.h>

@@ -16,8 +16,7 @@
 
 #define SETTLE_INTERVAL (100 * NS_PER_MS)
 
-/* Following a thread takes a perf event on each CPU. Past this many, following everyone is cheaper.
- */
+/* Following a thread takes a perf event on each CPU. Past this many, following all is cheaper. */
 #define THREAD_EVENTS_MAX 1024
 
 /* No process has this number. */

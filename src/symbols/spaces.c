@@ -143,8 +143,7 @@ void spaces_map(struct spaces *spaces, int pid, struct mapping mapping,
 	struct space *space = space_latest(spaces, pid);
 	const struct mapping *old = space_find(space, mapping.since, mapping.start);
 
-	/* A compiler that protects its code anew for each function reports the same memory again.
-	 */
+	/* A compiler that protects its code anew for each function reports that memory again. */
 	if (!strcmp(path, "//anon") && old && !old->file && mapping_covers(old, &mapping))
 		return;
 	space_add(spaces, space, mapping, identity, path, true);

@@ -222,8 +222,7 @@ static bool step_take(struct walk *walk, const struct step *step)
 		return false;
 	caller.values[walk->stack_pointer] = walk->frame_address;
 
-	/* An epilogue keeps the rules of registers that it has popped, which point below the copy.
-	 */
+	/* An epilogue keeps the rules of registers it has popped, which point below the copy. */
 	for (const struct expression *rule = step->rules; rule < step->rules + step->rule_count;
 	     rule++)
 		if (!rule_run(walk, rule, &caller.values[rule->target]) &&

@@ -1,5 +1,4 @@
-/* Small readers of DWARF's entries. Attributes are followed to an entry's origin and declaration.
- */
+/* Small readers of DWARF entries. Attributes are followed to an entry's origin and declaration. */
 #pragma once
 
 #include <dwarf.h>

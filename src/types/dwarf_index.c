@@ -99,8 +99,7 @@ static void children_add(struct walk *walk, Dwarf_Die *parent, int depth)
 			entry_add(walk, ENTRY_VARIABLE, die, parent);
 			break;
 		case DW_TAG_subprogram:
-			/* Under link-time optimisation, an origin is known only by having no code.
-			 */
+			/* With link-time optimisation, only its lack of code marks an origin. */
 			if (!dwarf_hasattr(die, DW_AT_declaration) &&
 			    !dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
 				entry_add(walk, ENTRY_INLINE_FUNCTION, die, parent);

@@ -1,5 +1,4 @@
-/* Imports types from DWARF. A C++ reference is a kind of pointer, a base class a nameless member.
- */
+/* Imports types from DWARF. A C++ reference is a pointer, a base class a nameless member. */
 #include "types/dwarf_types.h"
 
 struct imported {

@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-/* Debug data comes from files that anyone may have made, and can describe a type as its own part.
- */
+/* Debug data comes from files that anyone can make, and can describe a type as its own part. */
 #define DEPTH_MAX 32
 #define VISITS_MAX 4096
 

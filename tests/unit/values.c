@@ -89,7 +89,6 @@ static void formats_print_what_printf_prints(void **state)
 		char letter = ending[strlen(ending) - 1];
 		uint64_t bits = random_next(&seed) >> random_next(&seed) % 64;
 		struct value value = { .shape = &shape_s64 };
-		struct field field = {};
 
 		bits = (uint64_t[]){ bits, bits, -bits, 0 }[random_next(&seed) % 4];
 		random_conversion(&seed, &format, ending);
@@ -109,11 +108,13 @@ static void formats_print_what_printf_prints(void **state)
 		} else {
 			bits = letter == 'c' ? ' ' + bits % 95 : bits_extend(bits, 32, true);
 			value.shape = &shape_s32;
-			field.is_untyped = *ending == 'h';
 			snprintf(expected, sizeof(expected), format.bytes, (int)bits);
+			/* The checker narrows a register to its conversion's length. */
+			if (*ending == 'h')
+				bits = bits_extend(bits, ending[1] == 'h' ? 8 : 16, letter == 'd');
 		}
 		value.bits = bits;
-		if (strcmp(message_of(format.bytes, field, value), expected) != 0)
+		if (strcmp(message_of(format.bytes, (struct field){}, value), expected) != 0)
 			fail_msg("%s gave %s, not %s", format.bytes, written.bytes, expected);
 	}
 }
@@ -137,16 +138,11 @@ static void numbers_match_printf_at_every_length(void **state)
 	}
 }
 
-static void a_format_cuts_only_a_register_of_unknown_type(void **state)
+static void a_format_never_cuts_a_value(void **state)
 {
 	struct value wide = { .shape = &shape_s64, .bits = 0x12345678ffffffea };
-	struct field untyped = { .is_untyped = true };
 
 	(void)state;
-	assert_string_equal(message_of("%d", untyped, wide), "-22");
-	assert_string_equal(message_of("%u", untyped, wide), "4294967274");
-	assert_string_equal(message_of("%x", untyped, wide), "12345678ffffffea");
-	assert_string_equal(message_of("%ld", untyped, wide), "1311768469162688490");
 	assert_string_equal(formatted("%d", &shape_s64, wide.bits), "1311768469162688490");
 	assert_string_equal(formatted("%hhx", &shape_pointer, wide.bits), "12345678ffffffea");
 	assert_string_equal(formatted("%x", &shape_s32, -22), "ffffffea");
@@ -329,7 +325,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(formats_print_what_printf_prints),
 		cmocka_unit_test(numbers_match_printf_at_every_length),
-		cmocka_unit_test(a_format_cuts_only_a_register_of_unknown_type),
+		cmocka_unit_test(a_format_never_cuts_a_value),
 		cmocka_unit_test(bad_formats_point_at_the_conversion),
 		cmocka_unit_test(what_is_missing_says_so),
 		cmocka_unit_test(integers_show_by_their_shape),

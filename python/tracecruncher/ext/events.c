@@ -102,8 +102,7 @@ static struct sonde_error *filter_write(struct tracefs_instance *instance, const
 	TRY(instance_read(instance, file, &before));
 	error = instance_write(instance, file, O_TRUNC, filter);
 
-	/* The kernel drops the old filter when it refuses a new one. A system's file has a banner.
-	 */
+	/* The kernel drops the old filter if it refuses a new one. A system's file has a banner. */
 	had_one = strcmp(before.bytes, "none") != 0 && before.bytes[0] != '#';
 	if (error)
 		error_free(instance_write(instance, file, O_TRUNC, had_one ? before.bytes : "0"));

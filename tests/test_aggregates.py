@@ -67,8 +67,9 @@ def test_intervals_add_up_to_the_whole(sonde, program):
     app = program("""
         #include <unistd.h>
         void work(void) {}
-        int main(void) { for (int i = 0; i < 20000; i++) { work(); if (i % 40 == 0) usleep(1000); } }
-        """)
+        int main(void) {
+            for (int i = 0; i < 20000; i++) { work(); if (i % 40 == 0) usleep(1000); }
+        }""")
     rows = sonde.trace("--interval", "100ms", f"{app}:work count()", run=app)
     assert len(rows) > 1 and sum(row["value"] for row in rows) == 20000
     assert [row["time"] for row in rows] == sorted({row["time"] for row in rows})

@@ -97,7 +97,8 @@ def server(program):
 
 
 @pytest.mark.vm("6.12")
-@pytest.mark.parametrize("line", dict.fromkeys(commands("docs/cookbook.md") + commands("README.md")))
+@pytest.mark.parametrize("line",
+                         dict.fromkeys(commands("docs/cookbook.md") + commands("README.md")))
 def test_command_answers_its_question(sonde, machine, server, line):
     (answer,) = [answer for part, answer in ANSWERS.items() if part in line]
     if " -- " in line or line.startswith(("list", "report")):

@@ -7,7 +7,8 @@ def run(bench: Bench) -> None:
     app, calls = bench.compile("access"), bench.size(1_000_000)
     event = "syscalls:sys_enter_faccessat"
     script = (f"tracepoint:{event} /pid == cpid/ {{ printf("
-              '"%-7d %-7d %-15s sys_enter_faccessat %s\\n", pid, tid, comm, str(args->filename)); }')
+              '"%-7d %-7d %-15s sys_enter_faccessat %s\\n", pid, tid, comm, '
+              "str(args->filename)); }")
     bench.measure({
         "untraced": lambda: {"ns a call": bench.execute([app, str(calls)]).loop_ns()},
         "sonde": lambda: bench.loop(

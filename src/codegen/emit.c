@@ -1,8 +1,8 @@
 /* Turns the intermediate form into BPF instructions. */
 #include "codegen/ir.h"
 
-/* Of the 512 bytes of a BPF stack, the rest is for the routines that are called. */
-#define FRAME_SIZE_MAX 288
+/* With the mode BPF_IMM, which is 0. */
+#define LOAD_WIDE (BPF_LD | BPF_DW)
 
 struct jump {
 	uint32_t at;
@@ -38,7 +38,7 @@ static void emit(struct emitter *emitter, int code, int dst, int src, int64_t of
 
 static void emit_wide(struct emitter *emitter, int dst, int src, uint64_t value)
 {
-	emit(emitter, BPF_LD | BPF_DW | BPF_IMM, dst, src, 0, (int32_t)value);
+	emit(emitter, LOAD_WIDE, dst, src, 0, (int32_t)value);
 	emit(emitter, 0, 0, 0, 0, (int32_t)(value >> 32));
 }
 
@@ -73,7 +73,7 @@ static void load_into(struct emitter *emitter, int reg, struct ir_value value)
 		emit_wide(emitter, reg, 0, value.number);
 	} else if (value.kind == IR_FRAME) {
 		emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, reg, BPF_REG_10, 0, 0);
-		emit(emitter, BPF_ALU64 | BPF_ADD | BPF_K, reg, 0, 0, value.number);
+		emit(emitter, BPF_ALU64 | BPF_ADD, reg, 0, 0, value.number);
 	} else if (!home) {
 		emit(emitter, BPF_LDX | BPF_MEM | BPF_DW, reg, BPF_REG_10,
 		     emitter->homes[value.number].slot, 0);
@@ -208,7 +208,7 @@ struct sonde_error *ir_emit(struct ir *ir, struct arena *arena, struct code *cod
 	};
 
 	ir_allocate(ir, emitter.homes);
-	if (ir->frame_size > FRAME_SIZE_MAX)
+	if (ir->frame_size > ir->frame_limit)
 		return error_new(
 			ERROR_PROBE,
 			"this probe keeps more values at once than a BPF stack holds; split it in two");

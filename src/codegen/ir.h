@@ -50,12 +50,12 @@ struct ir_instruction {
 	struct span span;
 };
 
-/* Start zeroed. What follows a jump or a return is dropped, up to a label that something uses. */
+/* What follows a jump or a return is dropped, up to a label that something uses. */
 struct ir {
 	VECTOR(struct ir_instruction) instructions;
 	VECTOR(bool) label_used;
 	uint32_t register_count;
-	uint32_t frame_size;
+	uint32_t frame_size, frame_limit;
 	bool is_unreachable;
 	struct span span; /* given to new instructions */
 };

@@ -2,6 +2,10 @@
 #include "arch/arch.h"
 #include "codegen/generator.h"
 
+/* Of the 512 bytes of a BPF stack, the rest is for the routines that are called. */
+#define FRAME_SIZE_MAX 288
+#define GATE_FRAME_SIZE_MAX 160
+
 /* Where a goroutine keeps the top of its stack: runtime.g's stack.hi. */
 #define GO_STACK_TOP_OFFSET 8
 
@@ -281,6 +285,7 @@ struct sonde_error *program_generate(struct arena *arena, const struct program_r
 	CLEANUP(generator_free)
 	struct generator gen = { .request = request, .at_entry = request->moment == MOMENT_ENTRY };
 
+	gen.ir.frame_limit = probe_is_gate(request->probe) ? GATE_FRAME_SIZE_MAX : FRAME_SIZE_MAX;
 	gen.ir.span = request->probe->target.span;
 	gen.context = ir_context(&gen.ir);
 	gen.word = ir_frame(&gen.ir, 8);

@@ -91,7 +91,7 @@ struct sonde_error *probe_file_split(struct arena *arena, const char *bytes, siz
 			first = line;
 		}
 		buffer_add_string(&probe, line.text);
-		is_unfinished = first.opened > 0 || strchr(",\\", probe.bytes[probe.size - 1]);
+		is_unfinished = first.opened > 0 || strchr(",\\", line.text[strlen(line.text) - 1]);
 	}
 	if (probe.size)
 		vector_last(probes)->text = arena_strdup(arena, buffer_string(&probe));

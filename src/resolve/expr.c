@@ -159,27 +159,22 @@ const struct expr *expr_truth(const struct expr_maker *maker, const struct expr 
 const struct expr *expr_from_operand(const struct expr_maker *maker, const struct operand *operand,
 				     const struct expr *site)
 {
-	const struct expr *left =
-		operand->left ? expr_from_operand(maker, operand->left, site) : NULL;
-
-	switch (operand->kind) {
-	case OPERAND_CONSTANT:
+	if (operand->kind == OPERAND_CONSTANT)
 		return expr_constant(maker, operand->number);
-	case OPERAND_REGISTER:
+	if (operand->kind == OPERAND_REGISTER)
 		return expr_leaf(maker, EXPR_REGISTER, operand->number);
-	case OPERAND_NEAR:
+	if (operand->kind == OPERAND_NEAR)
 		return expr_with(maker, site, OP_ADD, operand->number);
-	case OPERAND_CONTEXT:
+	if (operand->kind == OPERAND_CONTEXT)
 		return expr_leaf(maker, EXPR_CONTEXT, 0);
-	case OPERAND_BINARY:
+
+	const struct expr *left = expr_from_operand(maker, operand->left, site);
+
+	if (operand->kind == OPERAND_BINARY)
 		return expr_binary(maker, operand->op, operand->is_signed, left,
 				   expr_from_operand(maker, operand->right, site));
-	case OPERAND_LOAD:
+	if (operand->kind == OPERAND_LOAD)
 		left = expr_load(maker, left, operand->size);
-		break;
-	case OPERAND_EXTEND:
-		break;
-	}
 	return expr_extend(maker, left, operand->size * 8, operand->is_signed);
 }
 

@@ -188,7 +188,7 @@ void sideband_drain(struct sideband *sideband, struct spaces *spaces)
 	}
 	for (;;) {
 		struct sideband_ring *first = NULL;
-		struct perf_event_header header;
+		struct perf_event_header header = {};
 		union change change;
 		uint64_t time = until;
 

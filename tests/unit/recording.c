@@ -193,8 +193,11 @@ static void add_item(struct world *world, const struct shape *shape, struct buff
 
 static void add_data(struct world *world, const struct shape *shape, bool cut, struct buffer *out)
 {
-	uint32_t size =
-		shape->size ?: below(world, 5) * (shape->element ? shape->element->size : 7);
+	uint32_t size = shape->size
+				?: below(world, 5) *
+					   (shape->kind == SHAPE_ARRAY || shape->kind == SHAPE_LIST
+						    ? shape->element->size
+						    : 7);
 
 	if (shape->kind == SHAPE_LIST)
 		for (uint32_t count = below(world, 4); count--;)

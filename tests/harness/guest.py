@@ -67,6 +67,7 @@ class Guest(Machine):
         ]
         for index, share in enumerate(self.shares):
             argv += virtfs(f"share{index}", share)
+        self._log.seek(0)
         self._log.truncate(0)
         return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log,
                                 pass_fds=[link.fileno()], start_new_session=True)

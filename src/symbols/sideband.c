@@ -203,6 +203,8 @@ void sideband_drain(struct sideband *sideband, struct spaces *spaces)
 		if (!first)
 			break;
 		ring_peek(first, &header);
+		/* The kernel writes whole records, but the analyser cannot know that. */
+		change.task = (typeof(change.task)){};
 		ring_copy(first, 0, &change, MIN(header.size, sizeof(change)));
 		__atomic_store_n(&first->page->data_tail, first->page->data_tail + header.size,
 				 __ATOMIC_RELEASE);

@@ -131,3 +131,18 @@ def test_kernel_headers_are_accepted_and_verbose_lists_the_program(sonde, progra
     assert [event["fields"] for event in events] == [{"count": 0}]
     listing = sonde.run("trace", "--ebpf", f"{app}:work count").stdout
     assert "work, at its entry:" in listing and listing in events.stderr
+
+
+@pytest.mark.parametrize("text, flags, status, message", [
+    ("{app}:work\n" * 1025, [], 2, "at most 1024 probes"),
+    ("# filler\n" * 150_000, [], 1, "larger than the limit"),
+    ("{app}:work str(outer), str(outer + 1), str(outer + 2)", ["-Z", "16384"], 1, "may take 40000"),
+], ids=["probes", "file", "record"])
+def test_past_a_limit_a_run_is_refused_in_little_memory(sonde, program, scratch, text, flags,
+                                                        status, message):
+    app = program(SOURCE)
+    (scratch / "probes").write_text(text.format(app=app))
+    refused = sonde.machine.run(["/usr/bin/time", "-f", "%M", sonde.path, "trace", *flags, "-F",
+                                 scratch / "probes", "--", app], check=False)
+    assert refused.returncode == status and message in refused.stderr
+    assert int(refused.stderr.split()[-1]) < 200 * 1024

@@ -279,3 +279,28 @@ def test_one_stack_in_many_processes_is_one_row_and_memory_stays_flat(sonde, mac
     (row,) = [line for line in tracer.stdout.splitlines() if not line.startswith("round")]
     assert row.endswith(";main;outer;middle;leaf 5000")
     assert heap[1] - heap[0] < 500
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("make", ["mkfifo(path, 0600)", "ftruncate(creat(path, 0600), 1L << 40)"],
+                         ids=["fifo", "huge"])
+def test_a_perf_map_that_cannot_be_read_only_leaves_its_frames_unnamed(sonde, program, make):
+    app = program(r"""
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <sys/stat.h>
+        #include <unistd.h>
+        void leaf(void) {}
+        int main(void) {
+            void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char path[64];
+            memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+            sprintf(path, "/tmp/perf-%d.map", getpid());
+            MAKE;
+            ((void (*)(void *))code)(leaf);
+        }""".replace("MAKE", make))
+    (event,) = sonde.trace("-U", f"{app}:leaf", run=app)
+    sonde.machine.run(["rm", f"/tmp/perf-{event['pid']}.map"])
+    assert [frame.get("symbol") for frame in event["ustack"][:3]] == ["leaf", None, "main"]

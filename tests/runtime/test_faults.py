@@ -178,3 +178,33 @@ def test_doctor_tells_what_the_kernel_has(machine, sonde):
                           'mount -t tmpfs none /sys/devices/kprobe && exec "$@"', "-",
                           sonde.path, "doctor"])
     assert "CONFIG_KPROBE_EVENTS" in answers(hidden)["kprobes"]
+
+    refused = machine.run(["unshare", "--mount", "sh", "-c",
+                           'mount -t tmpfs none /sys/devices/kprobe && exec "$@"', "-",
+                           sonde.path, "trace", "vfs_read ctx->ip", "--", "true"], check=False)
+    assert refused.returncode == 1 and refused.stderr.count("CONFIG_KPROBE") == 1
+
+
+@pytest.mark.vm("6.12")
+def test_doctor_removes_what_a_killed_script_left(machine, sonde, build):
+    script = ("import os, tracecruncher.ftracepy as ft; "
+              "ft.register_kprobe('left', 'vfs_read', 'count=$arg3'); os.kill(os.getpid(), 9)")
+    machine.run(["/usr/bin/python3", "-c", script], env={"PYTHONPATH": build / "python"},
+                check=False)
+    assert "tcrunch/left" in machine.read("/sys/kernel/tracing/kprobe_events")
+    done = sonde.run("doctor", "--clean", check=True)
+    assert "tcrunch/left" in done.stdout + done.stderr
+    assert "tcrunch/left" not in machine.read("/sys/kernel/tracing/kprobe_events")
+
+
+@pytest.mark.vm("6.12")
+def test_cpus_come_and_go_while_tracing(machine, sonde):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    machine.write(online, "0")
+    try:
+        events = sonde.trace("-U", "sys:chdir filename", run=["sh", "-c", f"""
+            cd /usr; echo 1 >{online}; taskset 2 sh -c 'cd /etc'; echo 0 >{online}; cd /var"""])
+    finally:
+        machine.write(online, "1")
+    assert [(event["cpu"], event["fields"]["filename"]) for event in events] == [
+        (0, "/usr"), (1, "/etc"), (0, "/var")]

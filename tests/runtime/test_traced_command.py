@@ -38,10 +38,11 @@ SELF_PORTRAIT = """
     "exec 7</dev/null <&-; ulimit -Sn 100; env --ignore-signal=PIPE,HUP,CHLD,INT "
     "--block-signal=USR1,TERM",
 ])
-@pytest.mark.parametrize("subcommand", ["trace {app}:main", "syscalls"])
+@pytest.mark.parametrize("subcommand", ["trace {app}:main -o /dev/null", "syscalls -o /dev/null",
+                                        "record sys:getpid -o run"])
 def test_it_has_the_same_surroundings(machine, sonde, program, setting, subcommand):
     app = program(SELF_PORTRAIT)
-    tracer = f"{sonde.path} {subcommand.format(app=app)} -o /dev/null --"
+    tracer = f"{sonde.path} {subcommand.format(app=app)} --"
     plain, traced = (machine.sh(f"{setting} {prefix} {app} 'a b' '' || echo status $?")
                      for prefix in ("", tracer))
     assert traced.stdout == plain.stdout

@@ -15,6 +15,7 @@ def check_instances_are_made_listed_and_destroyed():
     assert ft.get_all_instances() == ["alpha beta", made_up, "zeta"]
     assert ft.instance_dir(instance="zeta") == path("instances/zeta")
     assert [read("tracing_on", name) for name in ft.get_all_instances()] == ["0", "0", "1"]
+    assert "[mono]" in read("trace_clock", "zeta")
 
     ft.destroy_instance(name="zeta")
     assert not os.path.exists(path("instances/zeta"))

@@ -154,6 +154,7 @@ static struct sonde_error *instance_make(const char *name, bool tracing_on)
 {
 	AUTO_FREE char *directory = memory_printf("instances/%s", name);
 	AUTO_FREE char *file = memory_printf("%s/tracing_on", directory);
+	AUTO_FREE char *clock = memory_printf("%s/trace_clock", directory);
 	AUTO_FREE char *path = instance_path(NULL, directory);
 	struct sonde_error *error = NULL;
 
@@ -164,7 +165,11 @@ static struct sonde_error *instance_make(const char *name, bool tracing_on)
 	if (mkdir(path, 0750))
 		error = error_errno(errno, "cannot make %s", path);
 	ledger_settle(&owned, LEDGER_INSTANCE, name, !error);
-	return error ?: flag_write(NULL, file, tracing_on);
+	TRY(error);
+	/* The default clock can differ between CPUs, which reorders the events of a task that
+	 * moves. */
+	TRY(instance_write(NULL, clock, O_TRUNC, "mono"));
+	return flag_write(NULL, file, tracing_on);
 }
 
 FUNCTION(dir)

@@ -1,7 +1,7 @@
 /*
  * Reads the per-CPU buffers of an instance, and merges their records into time order.
  *
- * The trace clock is not one that a process can read. So time is judged by the records: once one
+ * A process cannot read every trace clock. So time is judged by the records: once one
  * has been here for a window, and every buffer has been read again, nothing earlier is to come.
  * The lanes also take up the slack when Python is slower than the kernel.
  */

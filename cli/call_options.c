@@ -2,6 +2,7 @@
 #include "call_options.h"
 
 #include "base/clock.h"
+#include "lists.h"
 
 const struct option_row call_rows[] = {
 	{ 'e', "event", "CALLS", "names, globs and classes such as %file; ! leaves them out",
@@ -29,15 +30,13 @@ struct sonde_error *call_flags_select(const struct call_flags *flags, struct are
 {
 	const char **paths = arena_array(arena, const char *, flags->paths.count + 1);
 	struct syscall_set unused;
-	const char *list = NULL;
+	const char *list = list_join(arena, flags->lists);
 
 	for (size_t i = 0; i < flags->paths.count; i++) {
 		paths[i] = flags->paths.items[i];
 		if (!*paths[i])
 			return error_new(ERROR_USAGE, "-P needs a path");
 	}
-	for (size_t i = 0; i < flags->lists.count; i++)
-		list = arena_printf(arena, "%s%s,", list ?: "", flags->lists.items[i]);
 	*selection = (struct call_selection){
 		.list = list,
 		.only_failures = flags->only_failures,

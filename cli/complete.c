@@ -10,6 +10,7 @@
  */
 #include <string.h>
 
+#include "base/text.h"
 #include "help.h"
 #include "linux/syscalls.h"
 
@@ -33,7 +34,7 @@ static void skip_to(struct completion *completion, const char *rest)
 
 static void offer(const struct completion *completion, const char *word, const char *meaning)
 {
-	if (!strncmp(word, completion->word, strlen(completion->word)))
+	if (starts_with(word, completion->word))
 		printf("%s%s%s\n", word, meaning ? "\t" : "", meaning ?: "");
 }
 
@@ -110,7 +111,7 @@ static void complete_value(struct completion *completion, const char *placeholde
 
 	placeholder += strspn(placeholder, "[");
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		if (!strncmp(placeholder, kinds[i].placeholder, strlen(kinds[i].placeholder))) {
+		if (starts_with(placeholder, kinds[i].placeholder)) {
 			kinds[i].complete(completion);
 			return;
 		}

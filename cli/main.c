@@ -9,11 +9,10 @@
 	X(record) \
 	X(report) \
 	X(session) \
+	X(list) \
 	X(doctor) \
 	X(complete) \
-	X(manual) \
-	X(list) \
-	/* end of the list */
+	X(manual)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct command name##_command;

@@ -7,10 +7,12 @@
 #include "base/clock.h"
 #include "call_options.h"
 #include "columns.h"
+#include "command.h"
+#include "lists.h"
+#include "output.h"
 #include "recording/scope.h"
 #include "sinks/chain.h"
 #include "status.h"
-#include "tracing.h"
 
 enum style {
 	STYLE_AUTO,
@@ -83,44 +85,26 @@ static struct contents contents_of(const struct reader *reader)
 	return contents;
 }
 
-/* What lies between the commas of every use of an option. */
-static struct string_list list_items(struct arena *arena, struct string_list list)
+static struct sonde_error *id_list_parse(struct arena *arena, const char *option,
+					 struct string_list uses, enum id_kind kind,
+					 struct id_list *list)
 {
-	struct string_list all = {};
+	struct ids ids;
 
-	for (size_t i = 0; i < list.count; i++) {
-		char *rest = arena_strdup(arena, list.items[i]);
-
-		for (const char *item; (item = strsep(&rest, ", \t\n"));)
-			if (*item)
-				string_list_add(&all, item, arena);
-	}
-	return all;
+	TRY(ids_parse(arena, option, uses, kind, &ids));
+	*list = (struct id_list){ (const uint32_t *)ids.items, ids.count };
+	return NULL;
 }
 
-static struct sonde_error *ids_parse(struct arena *arena, const char *option,
-				     struct string_list list, bool has_ranges, struct id_list *ids)
+static struct sonde_error *users_parse(struct arena *arena, struct string_list uses,
+				       struct id_list *list)
 {
-	struct string_list items = list_items(arena, list);
-	AUTO_VECTOR VECTOR(uint32_t) found = {};
+	AUTO_VECTOR VECTOR(uint32_t) uids = {};
 
-	for (size_t i = 0; i < items.count; i++) {
-		char *end;
-		unsigned long first = strtoul(items.items[i], &end, 10), last = first;
-
-		if (has_ranges && *end == '-' && isdigit((unsigned char)end[1]))
-			last = strtoul(end + 1, &end, 10);
-		if (!isdigit((unsigned char)*items.items[i]) || *end || last < first ||
-		    last > (has_ranges ? UINT16_MAX : INT32_MAX))
-			return error_new(ERROR_USAGE, "%s takes numbers between commas, not '%s'",
-					 option, items.items[i]);
-		while (first <= last)
-			vector_push(&found, first++);
-	}
-	if (list.count && !found.count)
-		return error_new(ERROR_USAGE, "%s needs a number", option);
-	*ids = (struct id_list){ vector_keep(&found, arena), found.count };
-	return NULL;
+	for (const char **user = list_items(arena, uses); *user; user++)
+		TRY(user_id_parse(*user, vector_push(&uids, 0)));
+	*list = (struct id_list){ vector_keep(&uids, arena), uids.count };
+	return uses.count && !uids.count ? error_new(ERROR_USAGE, "-u needs a user") : NULL;
 }
 
 /* 2026-12-25T11:17:01.5Z as in JSON, or with less: no zone is local, no day is the start's. */
@@ -181,16 +165,18 @@ static struct sonde_error *time_parse(const char *option, const char *text,
 	return NULL;
 }
 
-static struct sonde_error *names_join(struct arena *arena, struct string_list list,
-				      const struct contents *contents, const char **names)
+static struct sonde_error *names_parse(struct arena *arena, struct string_list uses,
+				       const struct contents *contents, const char **names)
 {
-	struct string_list items = list_items(arena, list);
+	struct string_list items = {};
 
-	for (size_t i = 0; i < items.count; i++)
-		*names = i ? arena_printf(arena, "%s,%s", *names, items.items[i]) : items.items[i];
-	if (items.count)
-		return scope_names_check(*names, contents->schemas, contents->count);
-	return list.count ? error_new(ERROR_USAGE, "-e needs a name") : NULL;
+	if (!uses.count)
+		return NULL;
+	for (const char **item = list_items(arena, uses); *item; item++)
+		string_list_add(&items, *item, arena);
+	*names = list_join(arena, items);
+	return *names ? scope_names_check(*names, contents->schemas, contents->count)
+		      : error_new(ERROR_USAGE, "-e needs a name");
 }
 
 static struct sonde_error *scope_parse(struct invocation *invocation, const struct stream *stream,
@@ -198,49 +184,44 @@ static struct sonde_error *scope_parse(struct invocation *invocation, const stru
 {
 	const struct report_settings *settings = invocation->settings;
 	struct arena *arena = invocation->arena;
-	struct string_list users = list_items(arena, settings->users);
-	uint32_t *uids = arena_array(arena, uint32_t, users.count);
 
 	*scope = (struct replay_scope){
 		.end = UINT64_MAX,
-		.uids = { uids, users.count },
 		.only_calls = settings->calls.only_failures || settings->calls.paths.count,
 		.min_duration = settings->calls.min_duration,
 	};
-	if (users.count && !contents->has_uid)
+	if (settings->users.count && !contents->has_uid)
 		return error_new(ERROR_USAGE,
 				 "the recording does not know its events' users; record with "
 				 "'sonde session add-context -k -t uid'");
-	for (size_t i = 0; i < users.count; i++)
-		TRY(user_id_parse(users.items[i], &uids[i]));
-	TRY(ids_parse(arena, "--pid", settings->pids, false, &scope->pids));
-	TRY(ids_parse(arena, "--tid", settings->tids, false, &scope->tids));
-	TRY(ids_parse(arena, "--cpu", settings->cpus, true, &scope->cpus));
+	TRY(users_parse(arena, settings->users, &scope->uids));
+	TRY(id_list_parse(arena, "--pid", settings->pids, ID_RECORDED_TASK, &scope->pids));
+	TRY(id_list_parse(arena, "--tid", settings->tids, ID_RECORDED_TASK, &scope->tids));
+	TRY(id_list_parse(arena, "--cpu", settings->cpus, ID_CPU, &scope->cpus));
 	TRY(time_parse("begin", settings->begin, stream, &scope->begin));
 	TRY(time_parse("end", settings->end, stream, &scope->end));
 	if (scope->end < scope->begin)
 		return error_new(ERROR_USAGE, "--end lies before --begin");
-	return names_join(arena, settings->calls.lists, contents, &scope->names);
+	return names_parse(arena, settings->calls.lists, contents, &scope->names);
 }
 
 static struct sonde_error *reader_prepare(struct invocation *invocation, struct reader **reader)
 {
 	const struct report_settings *settings = invocation->settings;
-	struct string_list contexts = list_items(invocation->arena, settings->contexts);
 	struct reader_options options = { .paths = invocation->operands.items,
 					  .path_count = invocation->operands.count };
 
-	for (size_t i = 0; i < contexts.count; i++) {
-		if (!strcmp(contexts.items[i], "host"))
+	for (const char **name = list_items(invocation->arena, settings->contexts); *name; name++) {
+		if (!strcmp(*name, "host"))
 			options.with_host = true;
-		else if (!strcmp(contexts.items[i], "boot"))
+		else if (!strcmp(*name, "boot"))
 			options.with_boot = true;
 		else
 			return error_new(
 				ERROR_USAGE,
 				"--context takes host and boot, not '%s'; other contexts are shown "
 				"if they were recorded",
-				contexts.items[i]);
+				*name);
 	}
 	return reader_open(&options, reader);
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#include "base/text.h"
 #include "session.h"
 #include "session/control.h"
 #include "session/rule.h"
@@ -55,7 +56,7 @@ static struct sonde_error *options_choose(struct invocation *invocation,
 	options->path = settings->output
 				?: arena_printf(arena, "%s/lttng-traces/%s-%s", home,
 						is_named ? options->name : "auto", stamp);
-	if (!strncmp(options->path, URL_SCHEME, strlen(URL_SCHEME)))
+	if (starts_with(options->path, URL_SCHEME))
 		options->path += strlen(URL_SCHEME);
 	if (!*options->path)
 		return error_new(ERROR_USAGE, "--output needs a folder");

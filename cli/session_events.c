@@ -1,8 +1,9 @@
 /* The subcommands of `sonde session` that choose what is recorded. */
+#include "base/text.h"
+#include "lists.h"
 #include "recording/lttng.h"
 #include "session.h"
 #include "session/channel.h"
-#include "session/list.h"
 
 /* A row's `min` is the kind, mode or attribute that it stands for. */
 #define STANDS_FOR(function, value) OPTION_CALLBACK(function), .min = (value)
@@ -25,21 +26,12 @@ static struct sonde_error *mode_parse(const struct option_argument *argument)
 	return NULL;
 }
 
-static struct sonde_error *ids_parse(const struct option_argument *argument)
+static struct sonde_error *tracked_parse(const struct option_argument *argument)
 {
 	const char **ids = &((struct session_settings *)argument->field)->ids[argument->row->min];
 
 	*ids = arena_printf(argument->arena, "%s,%s", *ids ?: "", argument->text ?: "");
 	return NULL;
-}
-
-static const char *list_join(struct arena *arena, const struct string_list *list)
-{
-	AUTO_BUFFER struct buffer joined = {};
-
-	vector_for_each(item, list)
-		buffer_printf(&joined, "%s,", *item);
-	return arena_strdup(arena, buffer_string(&joined));
 }
 
 static struct sonde_error *enable_channel_run(struct invocation *invocation)
@@ -63,7 +55,7 @@ static struct sonde_error *names_take(struct invocation *invocation)
 				 rule_kind_names[request->kind], request->location);
 	if (request->all == !!invocation->operands.count)
 		return error_new(ERROR_USAGE, "expected either the names of events or -a");
-	request->names = list_join(invocation->arena, &invocation->operands);
+	request->names = list_join(invocation->arena, invocation->operands) ?: "";
 	return NULL;
 }
 
@@ -93,7 +85,7 @@ static struct sonde_error *add_context_run(struct invocation *invocation)
 	}
 	if (!settings->types.count)
 		return error_new(ERROR_USAGE, "expected --type; --list shows the types");
-	settings->request.names = list_join(invocation->arena, &settings->types);
+	settings->request.names = list_join(invocation->arena, settings->types);
 	return session_send(invocation, VERB_ADD_CONTEXT);
 }
 
@@ -204,7 +196,7 @@ static const struct option_row add_context_rows[] = {
 	{},
 };
 
-#define IDS(attribute) STANDS_FOR(ids_parse, attribute), .is_optional = true
+#define IDS(attribute) STANDS_FOR(tracked_parse, attribute), .is_optional = true
 
 static const struct option_row track_rows[] = {
 	{ 'p', "pid", "PID,...", "processes", IDS(ATTRIBUTE_PID) },

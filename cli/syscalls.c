@@ -1,17 +1,11 @@
 /* `sonde syscalls`: shows system calls with their arguments decoded. */
-#include <errno.h>
-
+#include "runtime/syscalls.h"
 #include "bpf/config.h"
 #include "call_options.h"
+#include "lists.h"
 #include "runtime/probes.h"
-#include "runtime/syscalls.h"
 #include "sinks/chain.h"
 #include "tracing.h"
-
-enum call_graph {
-	CALL_GRAPH_DWARF,
-	CALL_GRAPH_FP
-};
 
 struct syscalls_settings {
 	struct tracing_settings tracing;
@@ -23,10 +17,6 @@ struct syscalls_settings {
 	uint32_t string_size, max_stack;
 	uint64_t max_events;
 	enum call_graph call_graph;
-};
-
-static const char *const call_graphs[] = {
-	[CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", NULL
 };
 
 static const struct option_row scope_rows[] = {
@@ -63,32 +53,6 @@ static const struct option_row line_rows[] = {
 	{},
 };
 
-static struct sonde_error *ids_parse(struct arena *arena, struct string_list texts,
-				     const char *flag, const int **ids, size_t *count)
-{
-	AUTO_VECTOR VECTOR(int) all = {};
-
-	for (size_t i = 0; i < texts.count; i++) {
-		/* Spaces too, for -p "$(pidof name)". */
-		char *rest = arena_strdup(arena, texts.items[i]), *end;
-		size_t before = all.count;
-
-		for (const char *item; (item = strtok_r(rest, ", \t\n", &rest));) {
-			long id = strtol(item, &end, 10);
-
-			if (*end || id < 1 || id > INT32_MAX)
-				return error_new(ERROR_USAGE, "%s takes numbers, not '%s'", flag,
-						 item);
-			vector_push(&all, (int)id);
-		}
-		if (all.count == before)
-			return error_new(ERROR_USAGE, "%s was given no number", flag);
-	}
-	*ids = all.count ? vector_keep(&all, arena) : NULL;
-	*count = all.count;
-	return NULL;
-}
-
 static bool wants_stacks(const struct invocation *invocation)
 {
 	return option_given(invocation, "call-graph") || option_given(invocation, "max-stack");
@@ -98,11 +62,16 @@ static struct sonde_error *tracer_options_fill(const struct invocation *invocati
 					       struct tracer_options *options)
 {
 	const struct syscalls_settings *settings = invocation->settings;
-	struct scope *scope = &options->scope;
+	struct ids pids, tids;
 
+	TRY(ids_parse(invocation->arena, "-p", settings->pids, ID_TASK, &pids));
+	TRY(ids_parse(invocation->arena, "-t", settings->tids, ID_TASK, &tids));
 	*options = (struct tracer_options){
-		.scope = { .no_inherit = settings->no_inherit ||
-					 (settings->tids.count && !settings->pids.count),
+		.scope = { .pids = pids.items,
+			   .pid_count = pids.count,
+			   .tids = tids.items,
+			   .tid_count = tids.count,
+			   .no_inherit = settings->no_inherit || (tids.count && !pids.count),
 			   .has_uid = settings->uid != NULL,
 			   .cgroup = settings->cgroup,
 			   .cpus = settings->cpus },
@@ -110,9 +79,7 @@ static struct sonde_error *tracer_options_fill(const struct invocation *invocati
 			    .frame_pointers = settings->call_graph == CALL_GRAPH_FP,
 			    .max_depth = settings->max_stack },
 	};
-	TRY(ids_parse(invocation->arena, settings->pids, "-p", &scope->pids, &scope->pid_count));
-	TRY(ids_parse(invocation->arena, settings->tids, "-t", &scope->tids, &scope->tid_count));
-	return settings->uid ? user_id_parse(settings->uid, &scope->uid) : NULL;
+	return settings->uid ? user_id_parse(settings->uid, &options->scope.uid) : NULL;
 }
 
 static struct sonde_error *settings_check(const struct invocation *invocation)

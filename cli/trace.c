@@ -7,6 +7,7 @@
 #include "bpf/config.h"
 #include "columns.h"
 #include "lang/probe_file.h"
+#include "lists.h"
 #include "runtime/probes.h"
 #include "runtime/syscalls.h"
 #include "sinks/chain.h"
@@ -14,11 +15,6 @@
 
 /* Fewer places than this attach too quickly for a count to be read. */
 #define PROGRESS_MIN 32
-
-enum call_graph {
-	CALL_GRAPH_DWARF,
-	CALL_GRAPH_FP
-};
 
 struct trace_settings {
 	struct tracing_settings tracing;
@@ -34,10 +30,6 @@ struct trace_settings {
 	bool kernel_stack, user_stack;
 	enum call_graph call_graph;
 	bool verbose, only_list;
-};
-
-static const char *const call_graphs[] = {
-	[CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", NULL
 };
 
 static const struct option_row scope_rows[] = {

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pwd.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -14,6 +13,8 @@
 
 /* A second signal so much later means that the user is tired of waiting for a stalled reader. */
 #define PATIENCE (2 * NS_PER_S)
+
+const char *const call_graphs[] = { [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", NULL };
 
 static struct sonde_error *context_parse(const struct option_argument *argument)
 {
@@ -52,18 +53,6 @@ struct sonde_error *tracing_begin(struct tracing *tracing, struct invocation *in
 		invocation->status =
 			error->code == ERROR_NOT_FOUND ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 	return error;
-}
-
-struct sonde_error *user_id_parse(const char *text, uint32_t *uid)
-{
-	char *end;
-	unsigned long number = strtoul(text, &end, 10);
-	const struct passwd *user = *text && !*end && number <= UINT32_MAX ? NULL : getpwnam(text);
-
-	if (!user && (!*text || *end || number > UINT32_MAX))
-		return error_new(ERROR_USAGE, "there is no user '%s'", text);
-	*uid = user ? user->pw_uid : number;
-	return NULL;
 }
 
 struct sonde_error *tracing_prepare(struct tracing *tracing, const struct tracer_options *options)

@@ -8,7 +8,7 @@
  *	TRY(tracing_prepare(&tracing, &tracer_options));
  *	...add sources to tracing.tracer...
  *	TRY(tracing_open_output(&tracing, &output_options));
- *	tracing.sink = select_stage_new(&selection, tracing.sink);
+ *	TRY(chain_build(&chain, &tracing.sink));
  *	return tracing_run(&tracing);
  *
  * Whatever the sources refer to must be declared before `tracing`, so that it is freed after.
@@ -20,6 +20,13 @@
 #include "recording/recording.h"
 #include "runtime/origin.h"
 #include "runtime/tracer.h"
+
+enum call_graph {
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_FP
+};
+
+extern const char *const call_graphs[];
 
 struct tracing_settings {
 	struct output_settings output;
@@ -60,9 +67,6 @@ struct sonde_error *tracing_open_output(struct tracing *tracing,
 
 /* Traces until the end or a signal, finishes the output, and sets the exit status. */
 struct sonde_error *tracing_run(struct tracing *tracing);
-
-/* A user's number, from that or from a name. */
-struct sonde_error *user_id_parse(const char *text, uint32_t *uid);
 
 void tracing_free(struct tracing *tracing);
 #define AUTO_TRACING CLEANUP(tracing_free)

@@ -10,5 +10,10 @@ if get_option('prefix') == '/usr/local' and get_option('python') != 'auto'
     'import sysconfig; print(sysconfig.get_path("platlib"))', check: true).stdout().strip()
 endif
 
+extension_dep = declare_dependency(
+  include_directories: '.',
+  dependencies: [sonde_dep, python.dependency(include_type: 'system')],
+)
+
 subdir('sonde')
 subdir('tracecruncher')

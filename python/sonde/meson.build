@@ -10,7 +10,7 @@ python.extension_module('_sonde',
   link_with: api_library,
   # Its own copy of the library must not meet a libsonde in the same process.
   link_args: '-Wl,--exclude-libs,ALL',
-  dependencies: [sonde_dep, python.dependency(include_type: 'system')],
+  dependencies: extension_dep,
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: python_install_dir / 'sonde',

@@ -195,13 +195,6 @@ static inline uint32_t tail_append(struct record *joined, const struct schema *s
 	return shift;
 }
 
-static void slot_put(struct record *record, uint32_t index, uint64_t slot, enum value_state state)
-{
-	record->slots[index] = slot;
-	record->fault = (record->fault & ~BIT(index)) | (uint64_t)(state & 1) << index;
-	record->cut = (record->cut & ~BIT(index)) | (uint64_t)(state >> 1) << index;
-}
-
 /* A record is NULL if the pairing has no schema for it. */
 static void records_merge(struct record *joined, struct pairing *pairing,
 			  const struct record *entry, const struct record *exit)
@@ -247,7 +240,7 @@ static struct sonde_error *entry_deliver(struct join_stage *stage, const struct 
 
 	records_merge(stage->joined, pairing, pending_record(call), NULL);
 	if (ending == ENDING_LOST)
-		slot_put(stage->joined, pairing->join->result, 0, VALUE_FAULT);
+		record_set(stage->joined, pairing->join->result, 0, VALUE_FAULT);
 	return sink_event(stage->sink.next, ending == ENDING_NOT_YET ? &pairing->blocked : schema,
 			  stage->joined);
 }
@@ -264,8 +257,8 @@ static struct sonde_error *call_deliver(struct join_stage *stage, const struct p
 	if (record_state(joined, join->duration) == VALUE_WHOLE)
 		joined->time = exit->time - joined->slots[join->duration];
 	else if (call->token)
-		slot_put(joined, join->duration, exit->time - MIN(joined->time, exit->time),
-			 VALUE_WHOLE);
+		record_set(joined, join->duration, exit->time - MIN(joined->time, exit->time),
+			   VALUE_WHOLE);
 	return sink_event(stage->sink.next, call->shown ? &pairing->continued : &join->schema,
 			  joined);
 }

@@ -7,8 +7,6 @@
 #include "event/value.h"
 #include "linux/syscalls.h"
 
-#define ERRNO_MAX 4095
-
 struct known_schema {
 	bool listed;
 	int result, duration;
@@ -155,7 +153,7 @@ static struct sonde_error *call_select_event(struct sink *sink, const struct sch
 
 	if (!known->listed || number_or_zero(record, known->duration) < selection->min_duration ||
 	    (selection->only_failures &&
-	     number_or_zero(record, known->result) < (uint64_t)-ERRNO_MAX) ||
+	     (known->result < 0 || !result_errno(record_field(schema, record, known->result)))) ||
 	    (stage->paths.count && !call_touches(stage, schema, record)))
 		return NULL;
 	if (!selection->hide_paths)

@@ -9,8 +9,6 @@
 #include "event/value.h"
 #include "linux/constants.h"
 
-#define ERRNO_MAX 4095
-
 struct errno_count {
 	char name[24];
 	uint64_t count;
@@ -235,7 +233,6 @@ static void call_count(struct summary_stage *stage, const struct schema *schema,
 		return;
 
 	uint64_t time = record_state(record, duration) == VALUE_WHOLE ? record->slots[duration] : 0;
-	uint64_t error = -record->slots[result];
 	struct call_sample sample = {
 		.thread = record_key(record, record->tid),
 		.pid = record->pid,
@@ -243,7 +240,7 @@ static void call_count(struct summary_stage *stage, const struct schema *schema,
 		.time = record->time,
 		.comm = record->comm,
 		.name = schema->name,
-		.error = error <= ERRNO_MAX ? (int)error : 0,
+		.error = result_errno(record_field(schema, record, result)),
 		.times = { 1, time, time, time, (long double)time * time },
 	};
 

@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 #define WIDTH_MAX 4096
@@ -46,7 +47,7 @@ static struct sonde_error *conversion_parse(const char *text, const char **curso
 		directive->precision = number_parse(&at);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(lengths) && !directive->length; i++) {
-		if (!strncmp(at, lengths[i].text, strlen(lengths[i].text))) {
+		if (starts_with(at, lengths[i].text)) {
 			directive->length = lengths[i].bytes;
 			at += strlen(lengths[i].text);
 		}

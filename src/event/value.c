@@ -159,13 +159,6 @@ void builder_start(struct builder *builder, const struct schema *schema, const s
 	memset(record->slots, 0, slots);
 }
 
-static void slot_set(struct record *record, uint32_t index, uint64_t slot, enum value_state state)
-{
-	record->slots[index] = slot;
-	record->fault = (record->fault & ~BIT(index)) | (uint64_t)(state & 1) << index;
-	record->cut = (record->cut & ~BIT(index)) | (uint64_t)(state >> 1) << index;
-}
-
 static void tail_add(struct record *record, uint32_t index, const void *data, size_t size,
 		     enum value_state state)
 {
@@ -173,21 +166,21 @@ static void tail_add(struct record *record, uint32_t index, const void *data, si
 
 	if (kept)
 		memcpy((char *)record + record->size, data, kept);
-	slot_set(record, index, SLOT(record->size, kept), kept < size ? VALUE_CUT : state);
+	record_set(record, index, SLOT(record->size, kept), kept < size ? VALUE_CUT : state);
 	record->size += kept;
 }
 
 void builder_set(struct builder *builder, uint32_t index, struct value value)
 {
 	if (!value_has_data(value) || shape_is_scalar(value.shape))
-		slot_set(builder->record, index, value.bits, value.state);
+		record_set(builder->record, index, value.bits, value.state);
 	else
 		tail_add(builder->record, index, value.data, value.size, value.state);
 }
 
 void builder_set_int(struct builder *builder, uint32_t index, uint64_t bits)
 {
-	slot_set(builder->record, index, bits, VALUE_WHOLE);
+	record_set(builder->record, index, bits, VALUE_WHOLE);
 }
 
 void builder_set_data(struct builder *builder, uint32_t index, const void *data, size_t size)

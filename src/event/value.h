@@ -18,6 +18,14 @@ static inline enum value_state record_state(const struct record *record, uint32_
 	return (record->fault >> index & 1) | (record->cut >> index & 1) << 1;
 }
 
+static inline void record_set(struct record *record, uint32_t index, uint64_t slot,
+			      enum value_state state)
+{
+	record->slots[index] = slot;
+	record->fault = (record->fault & ~BIT(index)) | (uint64_t)(state & 1) << index;
+	record->cut = (record->cut & ~BIT(index)) | (uint64_t)(state >> 1) << index;
+}
+
 /* A process's or thread's id, made unique among merged recordings. Bit 32 is left free. */
 static inline uint64_t record_key(const struct record *record, uint32_t id)
 {
@@ -51,6 +59,13 @@ static inline struct value record_field(const struct schema *schema, const struc
 			value.size = strnlen((const char *)value.data, value.size);
 	}
 	return value;
+}
+
+/* The errno of a call that failed, or 0. The kernel keeps the last 4095 values for them. */
+static inline int result_errno(struct value result)
+{
+	return result.state == VALUE_WHOLE && result.bits >= (uint64_t)-4095 ? (int)-result.bits
+									     : 0;
 }
 
 /* The number in a SHAPE_FLOAT. */

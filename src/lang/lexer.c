@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 struct lexer {
@@ -26,11 +27,6 @@ static const struct {
 	{ "ns", 1 },	   { "us", NS_PER_US }, { "µs", NS_PER_US }, { "ms", NS_PER_MS },
 	{ "s", NS_PER_S }, { "KiB", BIT(10) },	{ "MiB", BIT(20) },  { "GiB", BIT(30) },
 };
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
 
 size_t blank_length(const char *text)
 {

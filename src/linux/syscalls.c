@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "base/text.h"
 #include "linux/call_join.h"
 #include "linux/syscall_recipe.h"
 
@@ -224,13 +225,13 @@ bool syscall_list_has(const char *list, const char *name)
 /* The number in "syscall_N", or -1. */
 static long unknown_number(const char *name)
 {
-	static const char prefix[] = "syscall_";
+	const size_t prefix = strlen(UNKNOWN_CALL_PREFIX);
 	char *end;
 
-	if (strncmp(name, prefix, strlen(prefix)) || !isdigit((unsigned char)name[strlen(prefix)]))
+	if (!starts_with(name, UNKNOWN_CALL_PREFIX) || !isdigit((unsigned char)name[prefix]))
 		return -1;
 
-	long number = strtol(name + strlen(prefix), &end, 10);
+	long number = strtol(name + prefix, &end, 10);
 
 	return *end ? -1 : number;
 }

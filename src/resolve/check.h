@@ -80,7 +80,6 @@ struct sonde_error *check_tracepoint_field(struct checker *checker, const struct
 struct sonde_error *check_variable(struct checker *checker, const struct variable *variable,
 				   struct typed *out);
 struct sonde_error *check_result(struct checker *checker, struct typed *out);
-struct sonde_error *check_at_entry(struct checker *checker, const struct expr **expr);
 bool name_is_builtin(const char *name);
 
 /* check_types.c */

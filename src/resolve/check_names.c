@@ -53,7 +53,7 @@ bool name_is_builtin(const char *name)
 }
 
 /* Where an expression is used later than the entry, it is computed there and saved. */
-struct sonde_error *check_at_entry(struct checker *checker, const struct expr **expr)
+static struct sonde_error *check_at_entry(struct checker *checker, const struct expr **expr)
 {
 	struct body *body = checker->body;
 	uint32_t index = 0;

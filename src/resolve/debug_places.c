@@ -1,6 +1,7 @@
 /* Finds the addresses of source lines and of inlined copies. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "resolve/debug.h"
 #include "symbols/demangle.h"
 
@@ -221,7 +222,7 @@ static void owner_find(struct owner *owner, Dwarf_Die *die, int depth)
 		return;
 	uint64_t line = die_number_or(die, DW_AT_decl_line, UINT64_MAX);
 	/* A lambda is declared inside the function whose lines go on after it. */
-	bool is_nested = !strncmp(dwarf_diename(die) ?: "", "operator()", strlen("operator()")) ||
+	bool is_nested = starts_with(dwarf_diename(die) ?: "", "operator()") ||
 			 strstr(dwarf_diename(die) ?: "", "closure");
 
 	if (line >= owner->line && line <= (uint64_t)owner->row->line &&

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "resolve/debug.h"
 
 #define COMPLAINT_SIZE_MAX 4096
@@ -51,7 +52,7 @@ static bool is_kernel_header(const char *name)
 	    strstr(name, "/src/kernels/"))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (!strncmp(name, folders[i], strlen(folders[i])))
+		if (starts_with(name, folders[i]))
 			return access(name, F_OK) && (strcmp(folders[i], "include/") != 0 ||
 						      is_kernel_header(name + strlen(folders[i])));
 	return false;

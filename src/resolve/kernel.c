@@ -132,6 +132,12 @@ const struct type *kernel_type(struct kernel *kernel, const char *module, enum n
 	return type;
 }
 
+const struct type *kernel_site_type(struct site *site, enum name_space space, const char *name,
+				    struct suggestion *near)
+{
+	return kernel_type(finder_kernel(site->finder), NULL, space, name, near);
+}
+
 bool kernel_enumerator(struct kernel *kernel, const char *module, const char *name, int64_t *value,
 		       const struct type **type)
 {

@@ -44,6 +44,10 @@ int kernel_module_btf_fd(struct kernel *kernel, const char *module);
 const struct type *kernel_type(struct kernel *kernel, const char *module, enum name_space space,
 			       const char *name, struct suggestion *near);
 
+/* The same as an operation of a site that belongs to no module. */
+const struct type *kernel_site_type(struct site *site, enum name_space space, const char *name,
+				    struct suggestion *near);
+
 bool kernel_enumerator(struct kernel *kernel, const char *module, const char *name, int64_t *value,
 		       const struct type **type);
 

@@ -1,5 +1,6 @@
 /* What is visible at a kernel function: its parameters, its result, and the kernel's types. */
 #include "arch/arch.h"
+#include "base/text.h"
 #include "resolve/convention.h"
 #include "resolve/kernel.h"
 
@@ -418,7 +419,7 @@ struct site *kernel_function_site(struct kernel *kernel, const struct kernel_mat
 		.traits = clone_traits(symbol->name),
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(wrappers); i++)
-		if (!strncmp(symbol->name, wrappers[i].prefix, strlen(wrappers[i].prefix)))
+		if (starts_with(symbol->name, wrappers[i].prefix))
 			function->wrapper = &wrappers[i];
 	prototype_find(function);
 	return &function->site;

@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "linux/kernel_fs.h"
 #include "resolve/kernel.h"
 
@@ -18,11 +19,6 @@ struct search {
 	VECTOR(struct kernel_match) matches;
 	size_t left_out;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 /* Padding before functions, generated code and local labels have text symbols too. */
 static bool is_function(const struct kernel_symbol *symbol)

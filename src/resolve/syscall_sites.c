@@ -91,12 +91,6 @@ static struct sonde_error *syscall_result(struct site *site, struct variable *fo
 	return NULL;
 }
 
-static const struct type *syscall_type(struct site *site, enum name_space space, const char *name,
-				       struct suggestion *near)
-{
-	return kernel_type(finder_kernel(site->finder), NULL, space, name, near);
-}
-
 /* A filter's names are looked up for every call that lacks them, so only capitals cost a search. */
 static bool syscall_constant(struct site *site, const char *name, int64_t *value,
 			     const struct type **type)
@@ -110,7 +104,7 @@ static const struct site_ops syscall_ops = {
 	.nth_variable = syscall_nth_variable,
 	.argument = syscall_argument,
 	.result = syscall_result,
-	.type = syscall_type,
+	.type = kernel_site_type,
 	.constant = syscall_constant,
 };
 

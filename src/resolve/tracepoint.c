@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+#include "base/text.h"
 #include "resolve/kernel.h"
 
 struct tracepoint_site {
@@ -49,12 +50,6 @@ static bool tracepoint_variable(struct site *site, const char *name, bool global
 	return false;
 }
 
-static const struct type *tracepoint_type(struct site *site, enum name_space space,
-					  const char *name, struct suggestion *near)
-{
-	return kernel_type(finder_kernel(site->finder), NULL, space, name, near);
-}
-
 /* A module's tracepoints are mostly in a category of its name. */
 static bool tracepoint_constant(struct site *site, const char *name, int64_t *value,
 				const struct type **type)
@@ -65,7 +60,7 @@ static bool tracepoint_constant(struct site *site, const char *name, int64_t *va
 static const struct site_ops tracepoint_ops = {
 	.variable = tracepoint_variable,
 	.nth_variable = tracepoint_nth_variable,
-	.type = tracepoint_type,
+	.type = kernel_site_type,
 	.constant = tracepoint_constant,
 };
 
@@ -79,11 +74,6 @@ struct search {
 	size_t left_out, categories;
 	struct suggestion near;
 };
-
-static int name_compare(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 /* The folders in events/`folder` that match, sorted. The others are offered as suggestions. */
 static struct sonde_error *folders_match(struct search *search, const char *folder,
@@ -107,7 +97,7 @@ static struct sonde_error *folders_match(struct search *search, const char *fold
 		else
 			suggestion_offer(near, entry->d_name);
 	}
-	vector_sort(names, name_compare);
+	vector_sort(names, string_compare);
 	return NULL;
 }
 

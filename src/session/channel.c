@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/suggest.h"
-#include "session/list.h"
+#include "base/text.h"
 
 /* LTTng's defaults for a kernel channel. */
 #define SUBBUF_SIZE_DEFAULT BIT(20)

@@ -10,6 +10,7 @@
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define CURRENT ".current"
 #define CONTROL "control"
@@ -116,11 +117,6 @@ static bool entry_examine(struct registry *registry, const char *name, const str
 	return false;
 }
 
-static int name_compare(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct sonde_error *registry_list(struct registry *registry, struct arena *arena,
 				  const struct notes *notes, session_names *names)
 {
@@ -135,7 +131,7 @@ struct sonde_error *registry_list(struct registry *registry, struct arena *arena
 		if (entry->d_name[0] != '.' && entry_examine(registry, entry->d_name, notes))
 			vector_push(names, arena_strdup(arena, entry->d_name));
 	}
-	vector_sort(names, name_compare);
+	vector_sort(names, string_compare);
 	return NULL;
 }
 

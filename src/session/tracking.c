@@ -8,8 +8,8 @@
 #include <signal.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "bpf/config.h"
-#include "session/list.h"
 
 #define STATUS_SIZE_MAX ((size_t)1024 * 1024)
 

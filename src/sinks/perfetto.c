@@ -1,4 +1,5 @@
 /* The Perfetto sink: Trace Event JSON, with a track for each thread and for each CPU. */
+#include "base/text.h"
 #include "base/vector.h"
 #include "sinks/escape.h"
 #include "sinks/json_value.h"
@@ -241,7 +242,7 @@ static struct value switch_field(const struct printer *printer, const struct vie
 	for (uint32_t i = 0; i < view->schema->field_count; i++) {
 		const char *name = view->schema->fields[i].name;
 
-		name += strncmp(name, "args->", strlen("args->")) ? 0 : strlen("args->");
+		name += starts_with(name, "args->") ? strlen("args->") : 0;
 		if (!strcmp(name, kernel_name) || !strcmp(name, lttng_name))
 			return printer_field(printer, view, (int)i);
 	}

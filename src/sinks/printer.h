@@ -170,6 +170,3 @@ void show_result(struct printer *printer, struct buffer *out, const struct view 
 /* "name: value, ..." for those of these fields that apply. */
 void show_pairs(struct printer *printer, struct buffer *out, const struct view *view,
 		uint64_t fields);
-
-/* The errno of a call that failed, or 0. */
-int result_errno(struct value result);

@@ -8,7 +8,6 @@
 #include "sinks/printer.h"
 #include "sinks/sockaddr.h"
 
-#define ERRNO_MAX 4095
 #define FRAME_INDENT "        "
 
 static const char *names_search(const struct names *names, uint64_t bits, uint64_t mask)
@@ -115,13 +114,6 @@ static void wait_status_show(struct buffer *out, int status)
 	}
 }
 
-int result_errno(struct value result)
-{
-	bool failed = result.state == VALUE_WHOLE && result.bits >= (uint64_t)-ERRNO_MAX;
-
-	return failed ? (int)-result.bits : 0;
-}
-
 static void errno_show(struct buffer *out, const struct value *value)
 {
 	int number = result_errno(*value);
@@ -201,6 +193,14 @@ void show_stack(struct printer *printer, struct buffer *out, struct value stack,
 		put_literal(out, FRAME_INDENT "<fault>\n");
 }
 
+static void address_show(struct buffer *out, uint64_t address)
+{
+	if (address)
+		put_hex(out, address);
+	else
+		put_literal(out, "NULL");
+}
+
 static void integer_show(struct printer *printer, struct buffer *out, const struct value *value)
 {
 	const struct shape *shape = value->shape;
@@ -212,7 +212,7 @@ static void integer_show(struct printer *printer, struct buffer *out, const stru
 	case SHOW_FLAGS:
 		return named_show(printer, out, shape, bits);
 	case SHOW_POINTER:
-		return bits ? put_hex(out, bits & shape_mask(shape)) : put_literal(out, "NULL");
+		return address_show(out, bits & shape_mask(shape));
 	case SHOW_HEX:
 		return bits ? put_hex(out, bits & shape_mask(shape)) : put_literal(out, "0");
 	case SHOW_OCTAL:
@@ -307,14 +307,6 @@ static void sigset_show(struct buffer *out, const struct value *value)
 		buffer_fill(out, ' ', !!set);
 	}
 	buffer_add_char(out, ']');
-}
-
-static void address_show(struct buffer *out, uint64_t address)
-{
-	if (address)
-		put_hex(out, address);
-	else
-		put_literal(out, "NULL");
 }
 
 static void parts_show(struct printer *printer, struct buffer *out, const struct value *value)

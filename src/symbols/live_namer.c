@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "bpf/config.h"
 #include "event/value.h"
 #include "symbols/kallsyms.h"
@@ -144,11 +145,6 @@ static struct frame live_lookup(struct namer *namer, const struct record *record
 	const struct pinned *pinned = map_get(&live->pinned_by_address, address);
 
 	return pinned ? pinned->frame : (struct frame){};
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
 }
 
 static bool is_trampoline(const struct kernel_symbol *symbol)

@@ -39,7 +39,8 @@ static const struct type *typedef_new(struct arena *arena, const char *name,
 	return arena_copy(arena, &type, sizeof(type));
 }
 
-const struct type *kernel_integer_type(struct arena *arena, const char *name)
+/* One of the kernel's integer typedefs that never change, such as u32 or pid_t; or NULL. */
+static const struct type *kernel_integer_type(struct arena *arena, const char *name)
 {
 	const char *bare = strncmp(name, "__", 2) ? name : name + 2;
 

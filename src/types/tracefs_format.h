@@ -34,6 +34,3 @@ struct type_source {
 /* `source` must live as long as the arena. */
 struct sonde_error *event_format_parse(struct arena *arena, const char *category, const char *text,
 				       struct type_source *source, struct event_format *format);
-
-/* One of the kernel's integer typedefs that never change, such as u32 or pid_t; or NULL. */
-const struct type *kernel_integer_type(struct arena *arena, const char *name);

@@ -1,17 +1,9 @@
 /* What the files of the extension share. */
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "objects.h"
 
 #include "api/handle.h"
-
-static inline void reference_drop(PyObject **object)
-{
-	Py_XDECREF(*object);
-}
-
-#define AUTO_REFERENCE CLEANUP(reference_drop)
 
 /* The strings of a schema, made once. */
 struct labels {
@@ -77,9 +69,6 @@ PyObject *event_new(struct store *store, const struct sonde_event *event);
 struct store *store_new(struct keeper *keeper);
 const struct labels *store_labels(struct store *store, const struct schema *schema);
 PyObject *store_comm(struct store *store, const struct record *record);
-
-/* Bytes that are not UTF-8 become surrogates, as in os.fsdecode(). */
-PyObject *string_new(const void *bytes, size_t size);
 
 /* What the value is in JSON. */
 PyObject *value_new(struct printer *printer, const struct value *value);

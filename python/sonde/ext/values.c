@@ -5,11 +5,6 @@
 #include "sinks/sockaddr.h"
 #include "sinks/table.h"
 
-PyObject *string_new(const void *bytes, size_t size)
-{
-	return PyUnicode_DecodeUTF8(bytes, (Py_ssize_t)size, "surrogateescape");
-}
-
 static PyObject *name_new(const char *name)
 {
 	PyObject *string = string_new(name, strlen(name));

@@ -205,7 +205,7 @@ static const char ***event_lists_from(PyObject *events, Py_ssize_t count, struct
 	if (!means_all(events) && (!is_sequence(events) || PySequence_Size(events) != count))
 		return NULL;
 	for (Py_ssize_t i = 0; i < count; i++) {
-		AUTO_DECREF PyObject *item =
+		AUTO_REFERENCE PyObject *item =
 			means_all(events) ? NULL : PySequence_GetItem(events, i);
 
 		lists[i] = item ? strings_from(item, arena) : all;
@@ -246,7 +246,8 @@ static PyObject *switch_many(PyObject *args, PyObject *kwargs, bool on)
 
 	for (Py_ssize_t i = 0; i < count; i++) {
 		for (const char **event = lists[i]; *event; event++) {
-			AUTO_DECREF PyObject *done = event_switch(instance, names[i], *event, on);
+			AUTO_REFERENCE PyObject *done =
+				event_switch(instance, names[i], *event, on);
 
 			if (!done)
 				return NULL;

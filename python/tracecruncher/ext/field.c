@@ -1,6 +1,8 @@
 /* Turns a field of a record into a Python value. */
 #include "ext/field.h"
 
+#include "base/text.h"
+
 #define NIL "(nil)"
 
 struct bytes {
@@ -56,7 +58,7 @@ static struct bytes type_base(const char *type)
 	static const char *const prefixes[] = { "__data_loc ", "__rel_loc ", "const ", "__" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (!strncmp(type, prefixes[i], strlen(prefixes[i])))
+		if (starts_with(type, prefixes[i]))
 			type += strlen(prefixes[i]);
 	return (struct bytes){ type, strcspn(type, "[") };
 }
@@ -122,10 +124,10 @@ static PyObject *array_value(const struct tep_format_field *field, struct bytes 
 	const struct integer_type *type = integer_type_of(field);
 	size_t size = type ? type->size : field->elementsize;
 	bool is_signed = type ? type->is_signed : field->flags & TEP_FIELD_IS_SIGNED;
-	AUTO_DECREF PyObject *list = NULL;
+	AUTO_REFERENCE PyObject *list = NULL;
 
 	if (has_type(field, "char") || has_type(field, STRING_ARRAY_TYPE))
-		return text_decode(bytes.start, strnlen(bytes.start, bytes.size));
+		return string_new(bytes.start, strnlen(bytes.start, bytes.size));
 	if (!is_integer_size(size) || (!type && field->flags & TEP_FIELD_IS_DYNAMIC))
 		return PyBytes_FromStringAndSize(bytes.start, (Py_ssize_t)bytes.size);
 
@@ -165,7 +167,7 @@ static PyObject *dynamic_value(const struct tep_format_field *field, struct byte
 /* A kprobe's string[N] is N locators in a row. */
 static PyObject *dynamic_values(const struct tep_format_field *field, struct bytes record)
 {
-	AUTO_DECREF PyObject *list = PyList_New(field->size / (Py_ssize_t)sizeof(uint32_t));
+	AUTO_REFERENCE PyObject *list = PyList_New(field->size / (Py_ssize_t)sizeof(uint32_t));
 
 	for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++) {
 		PyObject *item = dynamic_value(field, record, field->offset + i * sizeof(uint32_t));

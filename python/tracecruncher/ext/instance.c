@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define FILE_LIMIT (64 << 20)
 
@@ -110,11 +111,6 @@ struct sonde_error *flag_write(struct tracefs_instance *instance, const char *fi
 	return instance_write(instance, file, O_TRUNC, on ? "1" : "0");
 }
 
-static int string_compare(const void *first, const void *second)
-{
-	return strcmp(*(const char *const *)first, *(const char *const *)second);
-}
-
 struct sonde_error *directory_list(const char *path, unsigned char type, struct arena *arena,
 				   const char ***names)
 {
@@ -142,7 +138,7 @@ struct sonde_error *instance_list(struct tracefs_instance *instance, const char 
 
 PyObject *list_from_strings(const char *const *strings)
 {
-	AUTO_DECREF PyObject *list = PyList_New(0);
+	AUTO_REFERENCE PyObject *list = PyList_New(0);
 
 	for (; list && *strings; strings++)
 		if (!list_add_text(list, *strings))
@@ -198,7 +194,7 @@ FUNCTION(create_instance)
 
 FUNCTION(get_all_instances)
 {
-	AUTO_DECREF PyObject *list = PyList_New(0);
+	AUTO_REFERENCE PyObject *list = PyList_New(0);
 
 	if (!list || !PARSE_NOTHING())
 		return NULL;
@@ -246,7 +242,7 @@ FUNCTION(instance_dir)
 	if (!instance_parse(args, kwargs, &instance))
 		return NULL;
 	path = instance_path(instance, "");
-	return text_decode(path, strlen(path));
+	return string_new(path, strlen(path));
 }
 
 PyMethodDef instance_functions[] = {

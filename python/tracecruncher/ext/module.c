@@ -61,7 +61,7 @@ static PyObject *exception_take(void)
 
 PyObject *raise_from_pending(PyObject *type, const char *format, ...)
 {
-	AUTO_DECREF PyObject *raised = NULL;
+	AUTO_REFERENCE PyObject *raised = NULL;
 	PyObject *cause;
 	va_list arguments;
 
@@ -77,28 +77,23 @@ PyObject *raise_from_pending(PyObject *type, const char *format, ...)
 	return NULL;
 }
 
-PyObject *text_decode(const char *bytes, size_t size)
-{
-	return PyUnicode_DecodeUTF8(bytes, (Py_ssize_t)size, "surrogateescape");
-}
-
 bool list_add_text(PyObject *list, const char *text)
 {
-	AUTO_DECREF PyObject *item = text_decode(text, strlen(text));
+	AUTO_REFERENCE PyObject *item = string_new(text, strlen(text));
 
 	return item && !PyList_Append(list, item);
 }
 
 const char **strings_from(PyObject *sequence, struct arena *arena)
 {
-	AUTO_DECREF PyObject *items = is_sequence(sequence) ? PySequence_Tuple(sequence) : NULL;
+	AUTO_REFERENCE PyObject *items = is_sequence(sequence) ? PySequence_Tuple(sequence) : NULL;
 	const char **strings;
 
 	if (!items)
 		return NULL;
 	strings = arena_array(arena, const char *, PyTuple_GET_SIZE(items) + 1);
 	for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items); i++) {
-		AUTO_DECREF PyObject *bytes = NULL;
+		AUTO_REFERENCE PyObject *bytes = NULL;
 
 		if (!PyUnicode_FSConverter(PyTuple_GET_ITEM(items, i), (void *)&bytes))
 			return NULL;
@@ -182,7 +177,7 @@ PyMODINIT_FUNC PyInit_ftracepy(void)
 		event_functions,   instance_functions, kprobe_functions,
 		setting_functions, tracing_functions,
 	};
-	AUTO_DECREF PyObject *module = PyModule_Create(&definition);
+	AUTO_REFERENCE PyObject *module = PyModule_Create(&definition);
 
 	if (!module || !errors_add(module) || !tep_types_add(module))
 		return NULL;

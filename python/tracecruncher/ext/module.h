@@ -1,8 +1,7 @@
 /* What every part of tracecruncher.ftracepy shares: errors, arguments and the ledger. */
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "objects.h"
 
 #include "base/error.h"
 #include "base/vector.h"
@@ -17,13 +16,6 @@ extern struct ledger owned;
 
 extern PyMethodDef event_functions[], instance_functions[], kprobe_functions[], setting_functions[],
 	tracing_functions[];
-
-static inline void object_release(PyObject **object)
-{
-	Py_XDECREF(*object);
-}
-
-#define AUTO_DECREF CLEANUP(object_release)
 
 /* Runs `body` under memory_guard(), and turns exhaustion into MemoryError. */
 PyObject *call_guarded(PyObject *(*body)(PyObject *args, PyObject *kwargs), PyObject *args,
@@ -57,9 +49,6 @@ PyObject *none_or_raise(struct sonde_error *error, const char *what, ...) PRINTF
 
 /* Raises `type`, with the exception that is pending, if any, as its cause. Returns NULL. */
 PyObject *raise_from_pending(PyObject *type, const char *format, ...) PRINTF(2);
-
-/* Bytes that are not UTF-8 become surrogates, as in os.fsdecode(). */
-PyObject *text_decode(const char *bytes, size_t size);
 
 /* Appends a string to a list. Both must be there; false means that an exception is pending. */
 bool list_add_text(PyObject *list, const char *text);

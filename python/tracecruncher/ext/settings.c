@@ -46,7 +46,7 @@ FUNCTION(get_current_tracer)
 	error = instance_read(instance, "current_tracer", &text);
 	if (error)
 		return none_or_raise(error, "Failed to get the current tracer");
-	return text_decode(text.bytes, text.size);
+	return string_new(text.bytes, text.size);
 }
 
 static PyObject *tracing_switch(PyObject *args, PyObject *kwargs, bool on)
@@ -154,7 +154,7 @@ FUNCTION(option_is_set)
 static PyObject *options_list(PyObject *args, PyObject *kwargs, bool only_enabled)
 {
 	AUTO_INSTANCE struct tracefs_instance *instance = NULL;
-	AUTO_DECREF PyObject *list = PyList_New(0);
+	AUTO_REFERENCE PyObject *list = PyList_New(0);
 	AUTO_ARENA struct arena arena = {};
 	struct sonde_error *error;
 	const char **names = NULL;

@@ -84,7 +84,7 @@ static PyObject *event_field_names(PyObject *self, PyObject *Py_UNUSED(none))
 {
 	const struct tep_format *format = &event_of(self)->format;
 	const struct tep_format_field *groups[] = { format->common_fields, format->fields };
-	AUTO_DECREF PyObject *list = PyList_New(0);
+	AUTO_REFERENCE PyObject *list = PyList_New(0);
 
 	for (size_t i = 0; list && i < ARRAY_SIZE(groups); i++)
 		for (const struct tep_format_field *field = groups[i]; field; field = field->next)
@@ -180,7 +180,7 @@ static struct sonde_error *sources_check(const char *directory, const char *cons
 FUNCTION(formats_load)
 {
 	AUTO_ARENA struct arena arena = {};
-	AUTO_DECREF PyObject *path = NULL;
+	AUTO_REFERENCE PyObject *path = NULL;
 	PyObject *systems = Py_None, *formats;
 	const char **names = NULL, *directory;
 	struct sonde_error *error;

@@ -31,7 +31,7 @@ static bool read_succeeded(struct sonde_error *error)
 static bool record_deliver(struct tracing *tracing, struct record *record)
 {
 	PyObject *event = catalog_find(&tracing->catalog, record_event_id(record));
-	AUTO_DECREF PyObject *result = NULL;
+	AUTO_REFERENCE PyObject *result = NULL;
 
 	if (event == Py_None) {
 		tracing->unreadable++;
@@ -177,8 +177,8 @@ static void losses_report(uint64_t lost, const char *reason)
 
 static PyObject *callback_find(const char *plugin, const char *name)
 {
-	AUTO_DECREF PyObject *module = PyImport_ImportModule(plugin);
-	AUTO_DECREF PyObject *callback = NULL;
+	AUTO_REFERENCE PyObject *module = PyImport_ImportModule(plugin);
+	AUTO_REFERENCE PyObject *callback = NULL;
 
 	if (!module)
 		return raise_from_pending(tfs_error, "Failed to import plugin '%s'", plugin);
@@ -195,7 +195,7 @@ static PyObject *callback_find(const char *plugin, const char *name)
 static PyObject *trace(const char *const *argv, const char *plugin, const char *name,
 		       const char *instance)
 {
-	AUTO_DECREF PyObject *callback = callback_find(plugin, name);
+	AUTO_REFERENCE PyObject *callback = callback_find(plugin, name);
 	AUTO_RUN struct run *run = callback ? run_open(instance) : NULL;
 	AUTO_ERROR struct sonde_error *exhausted = NULL;
 	struct tracing tracing = {
@@ -248,7 +248,7 @@ FUNCTION(trace_process)
 FUNCTION(trace_shell_process)
 {
 	const char *plugin = "__main__", *callback = "callback", *instance = NULL;
-	AUTO_DECREF PyObject *line = NULL;
+	AUTO_REFERENCE PyObject *line = NULL;
 	AUTO_FREE char *shell = memory_strdup(getenv("SHELL") ?: "");
 
 	if (!PARSE("O&|ssz", KEYWORDS("process", "plugin", "callback", "instance"),
@@ -262,7 +262,7 @@ FUNCTION(trace_shell_process)
 /* Scripts end iterate_trace() with sys.exit() in the callback, and go on after it. */
 static PyObject *plain_exit_absorb(void)
 {
-	AUTO_DECREF PyObject *code = NULL;
+	AUTO_REFERENCE PyObject *code = NULL;
 	PyObject *type, *value, *traceback;
 
 	if (!PyErr_ExceptionMatches(PyExc_SystemExit))
@@ -293,9 +293,9 @@ FUNCTION(iterate_trace)
 /* Traced programs choose these bytes, and the output may be a terminal. */
 static bool text_print(const char *bytes, size_t size)
 {
-	AUTO_DECREF PyObject *output = Py_XNewRef(PySys_GetObject("stdout"));
-	AUTO_DECREF PyObject *decoded = text_decode(bytes, size);
-	AUTO_DECREF PyObject *flushed = NULL;
+	AUTO_REFERENCE PyObject *output = Py_XNewRef(PySys_GetObject("stdout"));
+	AUTO_REFERENCE PyObject *decoded = string_new(bytes, size);
+	AUTO_REFERENCE PyObject *flushed = NULL;
 	AUTO_BUFFER struct buffer text = {};
 
 	if (!decoded)

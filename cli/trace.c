@@ -121,9 +121,13 @@ static struct sonde_error *file_compile(struct invocation *invocation, const cha
 		"%s", path));
 	if (!texts.count)
 		return error_new(ERROR_PROBE, "%s holds no probe", path);
-	vector_for_each(text, &texts)
-		TRY(error_prefix(probes_compile(probes, text->text, options, NULL), "%s:%u", path,
-				 text->line));
+	vector_for_each(text, &texts) {
+		struct sonde_error *error = probes_compile(probes, text->text, options, NULL);
+
+		if (error)
+			return error_prefix(error, "%s:%u", path,
+					    probe_text_line(text, error->span));
+	}
 	return NULL;
 }
 

@@ -92,6 +92,17 @@ def test_probes_come_from_a_file_as_editors_save_it(sonde, program, scratch):
     assert "probes:3: 'cuont'" in sonde.run("trace", "-F", scratch / "probes", "--", app).stderr
 
 
+@pytest.mark.host
+def test_a_probe_in_a_file_goes_on_where_it_plainly_does(sonde, program, scratch):
+    app = program(SOURCE)
+    forms = ["    {}\n\tsum(2)", "{} sum(2)\nby count", "{} sum(2) by\ncount", "{} sum(2) by 1 +\n1"]
+    (scratch / "probes").write_text("\n".join(form.format(f"{app}:work") for form in forms))
+    assert [row["value"] for row in sonde.trace("-F", "probes", run=app)] == [2] * len(forms)
+
+    (scratch / "probes").write_text(f"{app}:work\n\n  # why\n  count,\n  cuont\n")
+    assert "probes:5: 'cuont'" in sonde.run("trace", "-F", "probes", "--", app).stderr
+
+
 @pytest.mark.parametrize("words", [["%d,", "count"], ["(count", "==", "0)"], ["count,", "outer"]])
 def test_a_probe_that_the_shell_split_is_named_as_that(sonde, program, words):
     app = program(SOURCE)
@@ -103,7 +114,13 @@ def test_a_probe_that_never_fired_says_so(sonde, program):
     app = program("void idle(void) {} void busy(int n) {} int main(void) { busy(1); }")
     events = sonde.trace(f"{app}:idle", f"{app}:busy (n == 2)", run=app)
     assert not events and f"{app}:idle never fired" in events.stderr
-    assert "busy" not in events.stderr
+    assert "busy" not in events.stderr and "inlined" not in events.stderr
+
+
+@pytest.mark.host
+def test_without_debug_data_silence_may_come_from_inlining(sonde, program):
+    app = program("void idle(void) {} int main(void) {}", "-g0")
+    assert "only debug data (-g" in sonde.trace(f"{app}:idle", run=app).stderr
 
 
 def test_the_comma_after_a_format_may_be_left_out(sonde, program):

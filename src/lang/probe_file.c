@@ -1,21 +1,36 @@
 /* Splits a file into the texts of its probes. */
 #include "lang/probe_file.h"
 
+#include <ctype.h>
+
 #include "base/buffer.h"
+#include "base/text.h"
 #include "lang/lexer.h"
 
 #define BYTE_ORDER_MARK "\ufeff"
+#define TAB_WIDTH 8
 
 struct line {
-	char *text; /* without its indentation, comment and trailing white space */
-	size_t indentation;
-	int opened; /* parentheses, less those closed */
+	char *text;	    /* without its indentation, comment and trailing white space */
+	size_t indentation; /* in columns */
+	int opened;	    /* parentheses, less those closed */
 };
+
+static size_t columns_count(const char *start, const char *end)
+{
+	size_t columns = 0;
+
+	/* A no-break space has further bytes, which start with the bits 10. */
+	for (; start < end; start++)
+		columns +=
+			*start == '\t' ? TAB_WIDTH - columns % TAB_WIDTH : (*start & 0xc0) != 0x80;
+	return columns;
+}
 
 static struct line line_read(char *start)
 {
-	struct line line = { .indentation = blank_length(start) };
-	char *end = line.text = start + line.indentation, quote = 0;
+	char *end = start + blank_length(start), quote = 0;
+	struct line line = { .text = end, .indentation = columns_count(start, end) };
 
 	for (char *at = line.text; *at;) {
 		size_t blank = quote ? 0 : blank_length(at);
@@ -45,13 +60,42 @@ bool is_probe_fragment(const char *word)
 
 	if (*word == '"')
 		return !strstr(word, "\":");
-	return (*word && strchr("(),%$=<>!&|", *word)) || (length && word[length - 1] == ',');
+	return (*word && strchr("(),%$=<>!&|", *word)) || starts_with(word, "by ") ||
+	       (length && word[length - 1] == ',');
 }
 
 /* As in `c:open` or `r::vfs_read`. */
 static bool names_library(const char *text)
 {
 	return text[0] != '"' && text[strcspn(text, ": \t(?")] == ':' && text[0] != ':';
+}
+
+/* An operator counts only as a word by itself, since a glob or a C++ name may end like one. */
+static bool ends_in_midst(const char *text)
+{
+	const char *end = strchr(text, '\0'), *word = end;
+
+	while (word > text && !isblank((unsigned char)word[-1]))
+		word--;
+	return strchr(",\\", end[-1]) ||
+	       (word > text && (!strcmp(word, "by") || !word[strspn(word, "+-*/%&|^~?:=<>!")]));
+}
+
+static void probe_finish(struct arena *arena, struct buffer *text, probe_text_vector *probes)
+{
+	if (text->size)
+		vector_last(probes)->text = arena_strdup(arena, buffer_string(text));
+	text->size = 0;
+}
+
+uint32_t probe_text_line(const struct probe_text *probe, struct span place)
+{
+	uint32_t line = probe->line;
+
+	if (place.source && !strcmp(place.source, probe->text))
+		for (uint32_t i = 0; i < place.start; i++)
+			line += probe->text[i] == '\n';
+	return line;
 }
 
 struct sonde_error *probe_file_split(struct arena *arena, const char *bytes, size_t size,
@@ -61,11 +105,12 @@ struct sonde_error *probe_file_split(struct arena *arena, const char *bytes, siz
 	AUTO_BUFFER struct buffer probe = {};
 	struct line first = {};
 	bool is_unfinished = false;
+	uint32_t last = 0;
 
 	if (strlen(next) != size)
 		return error_new(ERROR_PROBE,
 				 "this is not UTF-8 text, as it holds a NUL; save it as UTF-8");
-	if (!strncmp(next, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+	if (starts_with(next, BYTE_ORDER_MARK))
 		next += strlen(BYTE_ORDER_MARK);
 	for (uint32_t number = 1; *next; number++) {
 		char *start = next, *end = next + strcspn(next, "\r\n");
@@ -80,20 +125,18 @@ struct sonde_error *probe_file_split(struct arena *arena, const char *bytes, siz
 		if (probe.size &&
 		    (is_unfinished || is_probe_fragment(line.text) ||
 		     (line.indentation > first.indentation && !names_library(line.text)))) {
-			buffer_add_char(&probe, '\n');
+			/* Empty lines stay, so that an error can tell its line. */
+			buffer_fill(&probe, '\n', number - last);
 			first.opened += line.opened;
 		} else {
-			if (probe.size)
-				vector_last(probes)->text =
-					arena_strdup(arena, buffer_string(&probe));
+			probe_finish(arena, &probe, probes);
 			vector_push(probes, (struct probe_text){ .line = number });
-			probe.size = 0;
 			first = line;
 		}
 		buffer_add_string(&probe, line.text);
-		is_unfinished = first.opened > 0 || strchr(",\\", line.text[strlen(line.text) - 1]);
+		is_unfinished = first.opened > 0 || ends_in_midst(line.text);
+		last = number;
 	}
-	if (probe.size)
-		vector_last(probes)->text = arena_strdup(arena, buffer_string(&probe));
+	probe_finish(arena, &probe, probes);
 	return NULL;
 }

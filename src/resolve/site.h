@@ -73,6 +73,7 @@ struct site {
 	bool is_entry;	      /* a function's first instruction, where a call has just arrived */
 	bool is_32bit;	      /* code with 4-byte pointers */
 	bool is_go;
+	bool knows_copies; /* debug data was searched for inlined copies of the function */
 
 	/* File offsets to probe in place of a return probe, where that would harm the program. */
 	const uint64_t *returns;

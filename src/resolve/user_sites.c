@@ -14,7 +14,8 @@ struct search {
 	const struct target *target;
 	struct user_file *file;
 	bool is_described; /* the separate debug file was needed */
-	bool is_split;	   /* the compiler moved its tail into a function of its own */
+	bool knows_copies;
+	bool is_split; /* the compiler moved its tail into a function of its own */
 	VECTOR(const struct symbol *) matches;
 	site_vector *sites;
 	size_t left_out;
@@ -31,7 +32,8 @@ static struct user_site *site_new(struct search *search, const char *name, uint6
 			  .point = { .kind = POINT_USER,
 				     .path = search->file->attach_path,
 				     .file_name = search->file->elf->path },
-			  .is_32bit = search->file->elf->is_32bit },
+			  .is_32bit = search->file->elf->is_32bit,
+			  .knows_copies = search->knows_copies },
 		.file = search->file,
 		.address = address,
 		.is_return = search->target->kind == TARGET_RETURN,
@@ -306,6 +308,7 @@ static void name_find(struct search *search, scope_vector *copies)
 	if (search->target->has_offset && search->matches.count)
 		return;
 	debug = user_file_debug(file, search->is_described || search->finder->options.inlined);
+	search->knows_copies = debug;
 	if (debug)
 		debug_inlined(debug, search->target->name, copies);
 	if (copies->count && search->matches.count &&

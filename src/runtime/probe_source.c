@@ -232,7 +232,7 @@ static const char *silence_hint(const struct probe *probe)
 	const struct site *site = probe->events.items[0].site;
 
 	if (probe->target.kind > TARGET_RETURN || probe->target.is_syscall ||
-	    probe->target.place != PLACE_NAME ||
+	    probe->target.place != PLACE_NAME || site->knows_copies ||
 	    strstr(site->point.symbol ?: "", arch.syscall_prefix))
 		return "";
 	if (site->point.kind == POINT_KERNEL)

@@ -8,6 +8,7 @@
 #include "call_options.h"
 #include "columns.h"
 #include "command.h"
+#include "eval/eval.h"
 #include "lists.h"
 #include "output.h"
 #include "recording/scope.h"
@@ -248,13 +249,16 @@ static struct sonde_error *settings_check(const struct report_settings *settings
 	return NULL;
 }
 
-static struct sonde_error *stages_add(struct invocation *invocation,
-				      const struct contents *contents, struct sink **sink)
+static struct sonde_error *chain_choose(struct invocation *invocation,
+					const struct contents *contents, struct chain *chain)
 {
 	const struct report_settings *settings = invocation->settings;
 	enum output_format format = settings->output.format;
 	struct call_flags flags = settings->calls;
-	struct chain chain = {
+	bool shows_blocked = format == FORMAT_TEXT && !flags.filter && !flags.only_failures &&
+			     !flags.min_duration;
+
+	*chain = (struct chain){
 		.filter = flags.filter,
 		.selection = settings->columns.selection,
 		.summary = call_flags_summarise(&flags),
@@ -263,15 +267,13 @@ static struct sonde_error *stages_add(struct invocation *invocation,
 		.tally = settings->columns.tally,
 		.notes = invocation->notes,
 	};
-	bool shows_blocked = format == FORMAT_TEXT && !flags.filter && !flags.only_failures &&
-			     !flags.min_duration;
 
 	/* The scope has the list, which may name events that are no calls. */
 	flags.lists.count = 0;
-	TRY(call_flags_select(&flags, invocation->arena, &chain.call_selection, NULL));
+	TRY(call_flags_select(&flags, invocation->arena, &chain->call_selection, NULL));
 	if (contents->has_calls && format != FORMAT_CTF)
-		chain.calls = shows_blocked ? CHAIN_CALLS_BLOCKED_TOO : CHAIN_CALLS_JOINED;
-	return chain_build(&chain, sink);
+		chain->calls = shows_blocked ? CHAIN_CALLS_BLOCKED_TOO : CHAIN_CALLS_JOINED;
+	return flags.filter ? filter_check(flags.filter) : NULL;
 }
 
 static struct sonde_error *report_run(struct invocation *invocation)
@@ -281,6 +283,7 @@ static struct sonde_error *report_run(struct invocation *invocation)
 	AUTO_OUTPUT struct output output = {};
 	AUTO_SINK struct sink *sink = NULL;
 	struct replay_scope scope;
+	struct chain chain;
 	struct totals totals = {};
 	struct stat status;
 
@@ -298,8 +301,10 @@ static struct sonde_error *report_run(struct invocation *invocation)
 		options.text.style = TEXT_CALLS;
 	TRY(settings_check(settings, reader, &contents));
 	TRY(scope_parse(invocation, reader_stream(reader), &contents, &scope));
+	TRY(chain_choose(invocation, &contents, &chain));
+	/* Last, so that a report that is refused leaves an old file as it is. */
 	TRY(output_open(&output, &settings->output, &options, NULL, &sink));
-	TRY(stages_add(invocation, &contents, &sink));
+	TRY(chain_build(&chain, &sink));
 	sink = scope_stage_new(&scope, &totals, sink);
 	/* A pipe may lead to a pager, which has the terminal. */
 	if (!fstat(output.destination.fd, &status) && !S_ISFIFO(status.st_mode) &&
@@ -322,7 +327,8 @@ const struct command report_command = {
 	.summary = "print, filter and summarise recordings, on any machine",
 	.usage = "DIR...",
 	.description =
-		"Every recording in or below the folders is read, and all are merged by real time.",
+		"Every recording in or below the folders is read, and all are merged by real time. "
+		"In the style of calls, -T shows the monotonic clock, as it does in 'sonde syscalls'.",
 	.examples =
 		(const struct example[]){
 			{ "sonde report run1 --failure -e %file", "Which file calls failed?" },

@@ -157,7 +157,7 @@ static struct sonde_error *syscalls_run(struct invocation *invocation)
 {
 	const struct syscalls_settings *settings = invocation->settings;
 	struct output_options output = {
-		.text = { TEXT_CALLS, .time = settings->full_time ? TIME_UNIX : TIME_RELATIVE },
+		.text = { TEXT_CALLS, .time = settings->full_time ? TIME_CLOCK : TIME_RELATIVE },
 		.to_stderr = true,
 		.has_tables = call_flags_summarise(&settings->calls),
 	};

@@ -1,5 +1,7 @@
 """Events can say which host, boot and container they come from."""
 
+import re
+
 import pytest
 
 CONTAINER = "0123456789abcdef" * 4
@@ -31,3 +33,23 @@ def test_events_carry_host_boot_and_container(sonde, machine, scratch):
 def test_an_unknown_context_is_refused(sonde):
     refused = sonde.run("trace", "--context", "pod", "sys:chdir", "--", "true")
     assert refused.returncode == 2 and "'pod' is not a context" in refused.stderr
+
+
+@pytest.mark.host
+def test_summaries_and_aggregates_carry_the_host(sonde, machine):
+    context = {"host": machine.run(["hostname"]).stdout.strip()}
+    summary = "--context", "host", "-s", "-e", "execve"
+    text = sonde.run("syscalls", *summary, "true", check=True).stderr
+    assert re.search(r"execve +1 +0 ", text)
+    (row,) = sonde.syscalls(*summary, run=["true"])
+    assert (row["calls"], row["context"]) == (1, context)
+    (row,) = sonde.trace("--context", "host", "sys:exit_group count()", run=["true"])
+    assert (row["value"], row["context"]) == (1, context)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("recorded", [[], ["--context", "host"]])
+def test_a_replayed_call_shows_its_host_once(sonde, recorded):
+    sonde.run("record", "-o", "run", *recorded, "sys:execve", "--", "true", check=True)
+    (line,) = sonde.run("report", "run", "--context", "host", check=True).stdout.splitlines()
+    assert line.count("host: ") == 1

@@ -196,6 +196,32 @@ def test_report_selects_and_summarises(sonde, values, scratch):
 
 
 @pytest.mark.host
+def test_a_refused_report_leaves_its_output_file_as_it_is(sonde, values, scratch):
+    (scratch / "out").write_text("earlier")
+    report(sonde, values, "-o", "out", "--filter", "fd ==", status=1)
+    report(sonde, values, "-o", "out", "-P", "", status=2)
+    assert (scratch / "out").read_text() == "earlier"
+
+
+@pytest.mark.host
+def test_lines_of_calls_can_have_unix_time(sonde, values):
+    (sleep,) = sonde.json("report", values, "-e", "nanosleep")
+    text = report(sonde, values, "-e", "nanosleep", "--timestamp", "--unix-timestamp").stdout
+    assert abs(int(text.split()[0].replace(".", "")) - nanoseconds(sleep) // 1000) <= 1
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("flags, calls", [
+    (["-f", "/no/such"], ["openat"]), (["-f", "/no/such", "-M", "1"], ["openat"]),
+    (["-n", "odd", "-M", "2"], ["openat", "exit_group"]),
+])
+def test_a_call_that_is_selected_for_a_recording_is_whole(sonde, program, flags, calls):
+    sonde.run("record", "-o", "run", *flags, "sys:openat", "sys:exit_group", "--", program(VALUES))
+    events = sonde.json("report", "run")
+    assert [event["event"] for event in events] == calls and events[0]["error"] == "ENOENT"
+
+
+@pytest.mark.host
 def test_a_recorded_latency_is_the_duration_of_its_return(sonde, program, scratch):
     app = program("""
         #include <unistd.h>

@@ -93,7 +93,7 @@ static struct half *half_new(struct join_stage *stage, const struct schema *sche
 	*half = (struct half){
 		.schema = schema,
 		.token = schema_find(schema, CALL_TOKEN),
-		.is_final = !strcmp(schema->name, "exit") || !strcmp(schema->name, "exit_group"),
+		.is_final = call_is_final(schema),
 		.is_exec = !strcmp(schema->name, "execve") || !strcmp(schema->name, "execveat"),
 		.is_unknown = !strcmp(schema->name, CALL_UNKNOWN),
 	};

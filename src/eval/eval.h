@@ -10,3 +10,6 @@
  */
 struct sonde_error *filter_stage_new(const char *predicate, const struct notes *notes,
 				     struct sink *next, struct sink **stage);
+
+/* Fails just as making the stage would. */
+struct sonde_error *filter_check(const char *predicate);

@@ -85,22 +85,37 @@ static void filter_free(struct sink *sink)
 	free(stage);
 }
 
+static struct sonde_error *filter_parse(struct arena *arena, const char *predicate,
+					const struct node **syntax)
+{
+	static const struct schema no_fields = { .name = "" };
+	struct record_site site;
+
+	record_site_init(&site, arena, &no_fields);
+	return predicate_parse(arena, arena_strdup(arena, predicate), site_type_oracle(&site.site),
+			       syntax);
+}
+
+struct sonde_error *filter_check(const char *predicate)
+{
+	AUTO_ARENA struct arena arena = {};
+	const struct node *syntax;
+
+	return filter_parse(&arena, predicate, &syntax);
+}
+
 struct sonde_error *filter_stage_new(const char *predicate, const struct notes *notes,
 				     struct sink *next, struct sink **made)
 {
 	static const struct sink_ops ops = { .event = filter_event,
 					     .finish = filter_finish,
 					     .free = filter_free };
-	static const struct schema no_fields = { .name = "" };
 	struct filter_stage *stage = memory_new(struct filter_stage);
 	AUTO_SINK struct sink *sink = &stage->sink;
-	struct record_site site;
 
 	sink->ops = &ops;
 	stage->notes = notes;
-	record_site_init(&site, &stage->arena, &no_fields);
-	TRY(predicate_parse(&stage->arena, arena_strdup(&stage->arena, predicate),
-			    site_type_oracle(&site.site), &stage->syntax));
+	TRY(filter_parse(&stage->arena, predicate, &stage->syntax));
 	sink->next = next;
 	*made = TAKE(sink);
 	return NULL;

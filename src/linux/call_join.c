@@ -17,6 +17,11 @@ struct merger {
 
 static const struct schema no_schema;
 
+bool call_is_final(const struct schema *entry)
+{
+	return !strcmp(entry->name, "exit") || !strcmp(entry->name, "exit_group");
+}
+
 int call_late_field(const struct schema *exit, const struct field *input)
 {
 	const size_t prefix = strlen(CALL_LATE_PREFIX);
@@ -84,7 +89,16 @@ static void values_add(struct merger *merger)
 	outputs_add(merger, UINT32_MAX);
 }
 
-/* Paths, contexts and stacks. */
+static bool schema_has(const struct schema *schema, const struct field *field)
+{
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		if (schema->fields[i].role == field->role &&
+		    !strcmp(schema->fields[i].name, field->name))
+			return true;
+	return false;
+}
+
+/* Paths, contexts and stacks. Of a context or stack that both halves have, the entry's counts. */
 static void others_add(struct merger *merger, const struct schema *from, bool is_exit)
 {
 	const uint8_t *places = is_exit ? merger->exit_places : merger->entry_places;
@@ -100,6 +114,8 @@ static void others_add(struct merger *merger, const struct schema *from, bool is
 			continue;
 		if (field.role == ROLE_PATH)
 			field.about = places[field.about % RECORD_FIELDS_MAX];
+		else if (is_exit && schema_has(merger->entry, &field))
+			continue;
 		if (!(taken & BIT(i)))
 			field_add(merger, field, is_exit ? -1 : (int)i, is_exit ? (int)i : -1);
 	}

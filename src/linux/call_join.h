@@ -24,5 +24,8 @@ struct call_join {
 struct call_join *call_join_new(struct arena *arena, const struct schema *entry,
 				const struct schema *exit);
 
+/* Whether the call is one that never returns. */
+bool call_is_final(const struct schema *entry);
+
 /* The exit's field that repeats this input of the entry, or -1. */
 int call_late_field(const struct schema *exit, const struct field *input);

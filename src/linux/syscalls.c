@@ -162,6 +162,9 @@ static bool item_take(const char **list, struct list_item *item)
 {
 	const char *at = *list + strspn(*list, ", \t");
 
+	/* strace's prefix, which each use of -e may bring. */
+	if (starts_with(at, "trace="))
+		at += strlen("trace=");
 	if (!*at)
 		return false;
 	*item = (struct list_item){ .negated = *at == '!' };
@@ -192,19 +195,11 @@ static bool item_matches(const struct list_item *item, const char *name, int mem
 	       !strcmp(item->text, syscall_inner_name(name));
 }
 
-static const char *list_start(const char *list)
-{
-	static const char prefix[] = "trace=";
-
-	return strncmp(list, prefix, strlen(prefix)) ? list : list + strlen(prefix);
-}
-
 static bool list_has(const char *list, const char *name, int members)
 {
 	bool inverted = false, selected = false;
 	struct list_item item;
 
-	list = list_start(list);
 	for (bool first = true; item_take(&list, &item); first = false) {
 		if (first)
 			selected = inverted = item.negated;
@@ -264,7 +259,7 @@ static struct sonde_error *item_check(const struct list_item *item)
 struct sonde_error *syscall_select(const char *list, struct syscall_set *set)
 {
 	struct syscall_set known = {};
-	const char *rest = list_start(list);
+	const char *rest = list;
 	struct list_item item;
 
 	if (!item_take(&rest, &item))

@@ -53,7 +53,7 @@ static void errnos_show(struct buffer *out, struct value errnos)
 
 void call_summary_row(struct buffer *out, const struct schema *schema, const struct record *record)
 {
-	if (schema->field_count != SUMMARY_FIELDS)
+	if (schema->field_count < SUMMARY_FIELDS)
 		return;
 
 	struct value name = record_field(schema, record, SUMMARY_NAME);

@@ -71,6 +71,7 @@ static void aggregate_write(struct writer *writer, struct view *view)
 	json_enclose(out, start);
 	put_literal(out, ",\"value\":");
 	json_value(&writer->printer, out, &value);
+	cut |= json_contexts(&writer->printer, out, view);
 	json_cut(out, view, cut);
 	buffer_add_char(out, '}');
 }
@@ -86,6 +87,7 @@ static void call_summary_write(struct writer *writer, const struct view *view)
 		escape_json_name(out, view->name);
 	}
 	json_members(&writer->printer, out, view, view->values);
+	json_contexts(&writer->printer, out, view);
 	json_enclose(out, start);
 }
 

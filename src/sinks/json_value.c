@@ -281,10 +281,17 @@ static void outcome_write(struct printer *printer, struct buffer *out, const str
 	}
 }
 
+uint64_t json_contexts(struct printer *printer, struct buffer *out, const struct view *view)
+{
+	if (!(view->contexts & ~record_absent(printer->record)))
+		return 0;
+	return object_write(printer, out, view, ",\"context\":", view->contexts);
+}
+
 void json_event_members(struct printer *printer, struct buffer *out, const struct view *view,
 			bool nest_fields)
 {
-	uint64_t present = ~record_absent(printer->record), cut = 0;
+	uint64_t cut = 0;
 
 	if (view->schema->format) {
 		printer->scratch.size = 0;
@@ -300,8 +307,7 @@ void json_event_members(struct printer *printer, struct buffer *out, const struc
 	if (view->paths & ~printer->record->fault)
 		cut |= object_write(printer, out, view,
 				    ",\"paths\":", view->paths & ~printer->record->fault);
-	if (view->contexts & present)
-		cut |= object_write(printer, out, view, ",\"context\":", view->contexts);
+	cut |= json_contexts(printer, out, view);
 	if (view->stacks)
 		cut |= json_members(printer, out, view, view->stacks);
 	json_cut(out, view, cut);

@@ -39,6 +39,9 @@ static inline void json_enclose(struct buffer *out, size_t start)
 	buffer_add_char(out, '}');
 }
 
+/* ,"context":{...}, unless there is none. Returns the fields that were cut. */
+uint64_t json_contexts(struct printer *printer, struct buffer *out, const struct view *view);
+
 /* All that follows an event's name: its message, fields, result, contexts, stacks and cuts. */
 void json_event_members(struct printer *printer, struct buffer *out, const struct view *view,
 			bool nest_fields);

@@ -1,11 +1,13 @@
 /* The stage that passes events by their thread's name or their message, up to a limit. */
 #include "base/memory.h"
+#include "linux/call_join.h"
 #include "sinks/writer.h"
 
 struct select_stage {
 	struct sink sink;
 	struct selection selection;
 	uint64_t passed;
+	struct map in_call; /* the threads whose entry has passed, and whose exit is to come */
 	struct printer printer;
 };
 
@@ -35,6 +37,33 @@ static bool is_selected(struct select_stage *stage, const struct schema *schema,
 	return contains(message->bytes, message->size, selection->message);
 }
 
+/* Where the halves of a call are apart, an entry that passes takes its exit with it. */
+static bool passes(struct select_stage *stage, const struct schema *schema,
+		   const struct record *record)
+{
+	uint64_t thread = record_key(record, record->tid);
+
+	if (schema->kind != EVENT_CALL_ENTRY && schema->kind != EVENT_CALL_EXIT)
+		return is_selected(stage, schema, record);
+
+	bool entry_passed = map_remove(&stage->in_call, thread);
+
+	if (schema->kind == EVENT_CALL_EXIT)
+		return entry_passed || is_selected(stage, schema, record);
+	if (!is_selected(stage, schema, record))
+		return false;
+	if (!call_is_final(schema))
+		map_put(&stage->in_call, thread, stage);
+	return true;
+}
+
+/* A call counts once, when it ends. */
+static bool counts(const struct schema *schema)
+{
+	return schema->kind == EVENT_CALL_ENTRY ? call_is_final(schema)
+						: schema->kind != EVENT_CALL_BLOCKED;
+}
+
 static struct sonde_error *select_event(struct sink *sink, const struct schema *schema,
 					const struct record *record)
 {
@@ -42,17 +71,19 @@ static struct sonde_error *select_event(struct sink *sink, const struct schema *
 
 	if (kind_is_row(schema->kind))
 		return sink_event(sink->next, schema, record);
-	if (sink->done || !is_selected(stage, schema, record))
+	if (sink->done || !passes(stage, schema, record))
 		return NULL;
-	/* A blocked call counts when it ends. */
-	if (schema->kind != EVENT_CALL_BLOCKED && ++stage->passed == stage->selection.max_events)
+	if (counts(schema) && ++stage->passed == stage->selection.max_events)
 		sink->done = true;
 	return sink_event(sink->next, schema, record);
 }
 
 static void select_free(struct sink *sink)
 {
-	printer_free(&((struct select_stage *)sink)->printer);
+	struct select_stage *stage = (struct select_stage *)sink;
+
+	printer_free(&stage->printer);
+	map_free(&stage->in_call);
 	sink_free(sink->next);
 	free(sink);
 }

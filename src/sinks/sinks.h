@@ -12,12 +12,12 @@ enum time_style {
 	TIME_NONE,
 	TIME_RELATIVE,
 	TIME_UNIX,
-	TIME_CLOCK
+	TIME_CLOCK, /* the time of day in columns; for calls the monotonic clock, as perf has it */
 };
 
 struct text_options {
 	enum text_style style;
-	enum time_style time; /* TEXT_CALLS: TIME_NONE is relative too, and any other is full */
+	enum time_style time; /* TEXT_CALLS: TIME_NONE is relative too */
 	bool cpu;
 	bool addresses;	   /* of frames */
 	bool has_messages; /* the header ends with "-" */

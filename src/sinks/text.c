@@ -180,10 +180,14 @@ static void call_times_show(struct text_sink *text, const struct view *view,
 	struct printer *printer = &text->writer.printer;
 	struct buffer *out = &text->writer.out;
 	struct value duration = printer_field(printer, view, view->duration);
-	uint64_t origin = text->options.time <= TIME_RELATIVE ? text->writer.stream.start_time : 0;
+	uint64_t time = record->time;
 
+	if (text->options.time == TIME_UNIX)
+		time += text->writer.stream.epoch_offset;
+	else if (text->options.time != TIME_CLOCK)
+		time -= text->writer.stream.start_time;
 	printer_colour(printer, out, COLOUR_DIM);
-	put_fixed(out, microseconds((int64_t)(record->time - origin)), 10, 3);
+	put_fixed(out, microseconds((int64_t)time), 10, 3);
 	if (duration.state == VALUE_WHOLE && view->schema->kind != EVENT_CALL_BLOCKED) {
 		put_literal(out, " (");
 		put_fixed(out, microseconds((int64_t)duration.bits), 6, 3);

@@ -64,6 +64,7 @@ def test_lines_are_those_of_perf_trace(sonde, app):
     (["-P", "made"], {"openat", "close", "read"}),
     (["-P", "gone"], {"faccessat"}),
     (["--max-events", "1"], {"execve"}),
+    (["-e", "trace=execve", "-e", "trace=exit_group"], {"execve", "exit_group"}),
     (["-u", "nobody"], set()),
 ])
 def test_selection(sonde, app, flags, wanted):

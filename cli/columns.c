@@ -1,13 +1,17 @@
 /* The options that choose and lay out the lines of `trace`. */
 #include "columns.h"
 
-const struct option_row column_rows[] = {
+const struct option_row selection_rows[] = {
 	{ 'n', "name", "TEXT", "only threads whose name contains this",
 	  OPTION_STRING(struct column_settings, selection.name) },
 	{ 'f', "msg-filter", "TEXT", "only events whose message contains this",
 	  OPTION_STRING(struct column_settings, selection.message) },
 	{ 'M', "max-events", "N", "stop after so many events",
 	  OPTION_INTEGER(struct column_settings, selection.max_events, 1, INT64_MAX) },
+	{},
+};
+
+const struct option_row column_rows[] = {
 	{ 'A', "aggregate", NULL, "count equal messages and stacks, and print them at the end",
 	  OPTION_FLAG(struct column_settings, tally) },
 	{ 't', "timestamp", NULL, "show the seconds since the start",

@@ -10,6 +10,6 @@ struct column_settings {
 	struct selection selection;
 };
 
-extern const struct option_row column_rows[];
+extern const struct option_row selection_rows[], column_rows[];
 
 struct text_options columns_text_options(const struct column_settings *settings);

@@ -98,7 +98,7 @@ static struct sonde_error *dispatch_run(void *context)
 	for (; invocation->command->subcommands && argc > 1; argc--, argv++) {
 		const char *word = argv[1];
 
-		if (!strcmp(word, "--version") || !strcmp(word, "-V")) {
+		if (!strcmp(word, "version") || !strcmp(word, "--version") || !strcmp(word, "-V")) {
 			puts("sonde " SONDE_VERSION);
 			return NULL;
 		}

@@ -17,6 +17,11 @@ struct example {
 	const char *meaning;
 };
 
+/* For a command with just one. */
+/* clang-format off */
+#define EXAMPLE(line, meaning) .examples = (const struct example[]){ { line, meaning }, {} }
+/* clang-format on */
+
 struct invocation {
 	const struct command *root, *command;
 	const char *name; /* such as "sonde session create" */

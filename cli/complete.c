@@ -6,6 +6,7 @@
  *	words N		lines of WORD or WORD<tab>MEANING, for the word less its first N bytes
  *	files N		file names, likewise
  *	pids N		process ids, likewise
+ *	users N		user names, likewise
  *	command N	whatever suits the command line that starts at word N, counted from 0
  */
 #include <string.h>
@@ -13,11 +14,14 @@
 #include "base/text.h"
 #include "help.h"
 #include "linux/syscalls.h"
+#include "session/channel.h"
+#include "session/rule.h"
 
 struct completion {
 	const struct command *root;
 	const char *word; /* what is still to be completed */
 	int skipped;	  /* the bytes of the typed word that come before it */
+	bool names_calls; /* --syscall was given */
 	struct arena *arena;
 };
 
@@ -57,15 +61,46 @@ static void complete_pids(struct completion *completion)
 	answer(completion, "pids");
 }
 
+static void complete_users(struct completion *completion)
+{
+	skip_list_items(completion);
+	answer(completion, "users");
+}
+
+static void complete_contexts(struct completion *completion)
+{
+	answer(completion, "words");
+	for (size_t i = 0; i < CONTEXT_TYPES; i++)
+		offer(completion, context_types[i].name, NULL);
+}
+
 static void complete_calls(struct completion *completion)
 {
 	struct syscall call;
 
 	skip_list_items(completion);
+	if (starts_with(completion->word, "trace="))
+		skip_to(completion, completion->word + strlen("trace="));
 	skip_to(completion, completion->word + strspn(completion->word, "!"));
 	answer(completion, "words");
 	for (uint32_t cursor = 0; syscall_next(&cursor, &call) && call.abi == ABI_NATIVE;)
 		offer(completion, call.name, NULL);
+	for (size_t i = 0; syscall_class_name(i); i++)
+		offer(completion, syscall_class_name(i), NULL);
+}
+
+static void complete_events(struct completion *completion)
+{
+	if (completion->names_calls)
+		return complete_calls(completion);
+
+	AUTO_VECTOR tracepoint_vector tracepoints = {};
+
+	skip_list_items(completion);
+	answer(completion, "words");
+	error_free(tracepoints_list(completion->arena, &tracepoints));
+	vector_for_each(tracepoint, &tracepoints)
+		offer(completion, tracepoint->lttng, NULL);
 }
 
 static void complete_probes(struct completion *completion)
@@ -102,11 +137,14 @@ static void complete_value(struct completion *completion, const char *placeholde
 		const char *placeholder;
 		void (*complete)(struct completion *completion);
 	} kinds[] = {
-		{ "PROBE", complete_probes }, { "PATTERN", complete_probes },
-		{ "CALL", complete_calls },   { "PID", complete_pids },
-		{ "TID", complete_pids },     { "FILE", complete_files },
-		{ "DIR", complete_files },    { "PATH", complete_files },
-		{ "HEADER", complete_files }, { "RECORDING", complete_files },
+		{ "PROBE", complete_probes },	  { "PATTERN", complete_probes },
+		{ "LOC", complete_probes },	  { "SYMBOL", complete_probes },
+		{ "CALL", complete_calls },	  { "EVENT", complete_events },
+		{ "CONTEXT", complete_contexts }, { "PID", complete_pids },
+		{ "TID", complete_pids },	  { "USER", complete_users },
+		{ "FILE", complete_files },	  { "DIR", complete_files },
+		{ "PATH", complete_files },	  { "HEADER", complete_files },
+		{ "CGROUP", complete_files },
 	};
 
 	placeholder += strspn(placeholder, "[");
@@ -125,6 +163,7 @@ static void complete_argument(struct completion *completion, const struct option
 		complete_value(completion, row->value);
 		return;
 	}
+	skip_list_items(completion);
 	answer(completion, "words");
 	for (const char *const *choice = row->choices; *choice; choice++)
 		offer(completion, *choice, NULL);
@@ -185,6 +224,7 @@ static void complete_arguments(struct completion *completion, const struct comma
 			printf("command %zu\n", at + is_dashes);
 			return;
 		}
+		completion->names_calls |= !strcmp(words[at], "--syscall");
 		row = is_option ? option_with_value(&table, words[at], &value) : NULL;
 		if (row && !value && ++at == last) {
 			complete_argument(completion, row);
@@ -212,7 +252,8 @@ static struct sonde_error *complete_run(struct invocation *invocation)
 {
 	const char **words = invocation->operands.items;
 	size_t at = 0, last = invocation->operands.count - 1;
-	struct completion completion = { invocation->root, words[last], 0, invocation->arena };
+	struct completion completion = { invocation->root, words[last],
+					 .arena = invocation->arena };
 	const struct command *command = invocation->root, *const * sub;
 
 	for (; command->subcommands && at < last; at++)

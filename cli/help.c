@@ -37,14 +37,19 @@ static void print_item(const char *term, const char *text, int indent, FILE *out
 
 bool help_shows(const struct option_entry *entry)
 {
+	const char *title = entry->group->title;
+
+	if (title && !strcmp(title, GROUP_HIDDEN))
+		return false;
 	return entry->row->help && (entry->letter || entry->name);
 }
 
 const char *help_describe(const struct option_row *row, struct arena *arena)
 {
 	const char *text = row->help;
+	bool lists_choices = row->choices && !strstr(text, row->choices[0]);
 
-	for (size_t i = 0; row->choices && row->choices[i]; i++)
+	for (size_t i = 0; lists_choices && row->choices[i]; i++)
 		text = arena_printf(arena, "%s%s %s", text, i ? "," : ":", row->choices[i]);
 	return row->initial ? arena_printf(arena, "%s (default: %s)", text, row->initial) : text;
 }

@@ -26,7 +26,7 @@ struct option_row {
 	const char *initial; /* parsed before the command line, and shown as the default */
 	int64_t min, max;
 	uint64_t unit;
-	const char *const *choices;
+	const char *const *choices; /* for the help and for completion, whichever the parser */
 	bool is_optional; /* the argument is left out where another option or nothing follows */
 };
 
@@ -48,6 +48,9 @@ struct option_group {
 	const struct option_row *rows; /* ends with {} */
 	size_t offset;
 };
+
+/* The title of a group whose options are taken, but left out of the help. */
+#define GROUP_HIDDEN ""
 
 struct string_list {
 	const char **items;

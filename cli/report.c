@@ -34,6 +34,8 @@ static const char *const styles[] = {
 	[STYLE_AUTO] = "auto", [STYLE_CALLS] = "calls", [STYLE_COLUMNS] = "columns", NULL
 };
 
+static const char *const contexts[] = { "host", "boot", NULL };
+
 static const struct option_row scope_rows[] = {
 	{ 'p', "pid", "PID", "only these processes", OPTION_STRINGS(struct report_settings, pids) },
 	{ 't', "tid", "TID", "only these threads", OPTION_STRINGS(struct report_settings, tids) },
@@ -53,7 +55,7 @@ static const struct option_row layout_rows[] = {
 	  "calls as in syscalls, columns as in trace; auto is calls if any were recorded",
 	  OPTION_CHOICE(struct report_settings, style, styles), .initial = "auto" },
 	{ 0, "context", "LIST", "show where each event was recorded: host, boot",
-	  OPTION_STRINGS(struct report_settings, contexts) },
+	  OPTION_STRINGS(struct report_settings, contexts), .choices = contexts },
 	{},
 };
 
@@ -344,6 +346,7 @@ const struct command report_command = {
 		(const struct option_group[]){
 			{ "Calls and events", call_rows, offsetof(struct report_settings, calls) },
 			{ "Whose and when", scope_rows, 0 },
+			{ "Lines", selection_rows, offsetof(struct report_settings, columns) },
 			{ "Lines", column_rows, offsetof(struct report_settings, columns) },
 			{ "Layout", layout_rows, 0 },
 			{ "Output", output_rows, offsetof(struct report_settings, output) },

@@ -223,17 +223,76 @@ static const struct option_group snapshot_groups[] = {
 	{},
 };
 
-#define ON_SESSION(name, summary, option_groups, function)                                         \
-	&(const struct command)                                                                    \
-	{                                                                                          \
-		name, summary, "[SESSION]", SESSION_SETTINGS, .groups = (option_groups),           \
-							      .max_operands = 1, .run = (function) \
-	}
+#define ON_SESSION .usage = "[SESSION]", SESSION_SETTINGS, .max_operands = 1
+
+static const struct command start_command = {
+	.name = "start",
+	.summary = "start recording",
+	EXAMPLE("sonde session start", "Start the current session."),
+	ON_SESSION,
+	.groups = any_groups,
+	.run = verb_run,
+};
+
+static const struct command stop_command = {
+	.name = "stop",
+	.summary = "stop recording",
+	EXAMPLE("sonde session stop --all", "Stop every session."),
+	ON_SESSION,
+	.groups = any_groups,
+	.run = verb_run,
+};
+
+static const struct command destroy_command = {
+	.name = "destroy",
+	.summary = "end a session, and keep its recording",
+	EXAMPLE("sonde session destroy demo", "End the session demo."),
+	ON_SESSION,
+	.groups = any_groups,
+	.run = verb_run,
+};
+
+static const struct command status_command = {
+	.name = "status",
+	.summary = "show a session's channels and events",
+	EXAMPLE("sonde session status", "What does the current session record?"),
+	ON_SESSION,
+	.groups = one_groups,
+	.run = verb_run,
+};
+
+static const struct command list_command = {
+	.name = "list",
+	.summary = "list the sessions, or what can be enabled",
+	EXAMPLE("sonde session list -k --syscall", "Which system calls can be enabled?"),
+	ON_SESSION,
+	.groups = list_groups,
+	.run = list_run,
+};
+
+static const struct command view_command = {
+	.name = "view",
+	.summary = "print what a session has recorded",
+	EXAMPLE("sonde session view demo", "Print the events of the session demo."),
+	ON_SESSION,
+	.groups = one_groups,
+	.run = view_run,
+};
+
+static const struct command rotate_command = {
+	.name = "rotate",
+	.summary = "set aside what is recorded so far",
+	EXAMPLE("sonde session rotate", "Move the events so far into archives/, and go on."),
+	ON_SESSION,
+	.groups = one_groups,
+	.run = verb_run,
+};
 
 static const struct command set_session_command = {
-	"set-session",
-	"choose the current session",
-	"SESSION",
+	.name = "set-session",
+	.summary = "choose the current session",
+	EXAMPLE("sonde session set-session demo", "Let later commands act on demo."),
+	.usage = "SESSION",
 	SESSION_SETTINGS,
 	.min_operands = 1,
 	.max_operands = 1,
@@ -241,9 +300,10 @@ static const struct command set_session_command = {
 };
 
 static const struct command snapshot_record_command = {
-	"record",
-	"write the events that the session holds to a new folder",
-	"[DIR]",
+	.name = "record",
+	.summary = "write the events that the session holds to a new folder",
+	EXAMPLE("sonde session snapshot record -n outage", "Keep what has just happened."),
+	.usage = "[DIR]",
 	SESSION_SETTINGS,
 	.groups = snapshot_groups,
 	.max_operands = 1,
@@ -253,6 +313,7 @@ static const struct command snapshot_record_command = {
 static const struct command snapshot_command = {
 	.name = "snapshot",
 	.summary = "write out a --snapshot session",
+	EXAMPLE("sonde session snapshot record -n outage", "Keep what has just happened."),
 	.subcommands = (const struct command *const[]){ &snapshot_record_command, NULL },
 };
 
@@ -264,13 +325,13 @@ static const struct command *const subcommands[] = {
 	&session_add_context_command,
 	&session_track_command,
 	&session_untrack_command,
-	ON_SESSION("start", "start recording", any_groups, verb_run),
-	ON_SESSION("stop", "stop recording", any_groups, verb_run),
-	ON_SESSION("destroy", "end a session, and keep its recording", any_groups, verb_run),
-	ON_SESSION("status", "show a session's channels and events", one_groups, verb_run),
-	ON_SESSION("list", "list the sessions, or what can be enabled", list_groups, list_run),
-	ON_SESSION("view", "print what a session has recorded", one_groups, view_run),
-	ON_SESSION("rotate", "set aside what is recorded so far", one_groups, verb_run),
+	&start_command,
+	&stop_command,
+	&destroy_command,
+	&status_command,
+	&list_command,
+	&view_command,
+	&rotate_command,
 	&snapshot_command,
 	&set_session_command,
 	NULL,

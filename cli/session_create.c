@@ -113,6 +113,7 @@ static const struct option_row rows[] = {
 const struct command session_create_command = {
 	.name = "create",
 	.summary = "make a session, and make it the current one",
+	EXAMPLE("sonde session create demo -o demo", "Make a session that records into ./demo."),
 	.usage = "[NAME]",
 	.groups = (const struct option_group[]){ { "Options", rows, 0 }, {} },
 	SESSION_SETTINGS,

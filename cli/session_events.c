@@ -161,7 +161,7 @@ static const struct option_row enable_event_rows[] = {
 	  STANDS_FOR(kind_parse, RULE_FUNCTION) },
 	{ 0, "function:entry", "SYMBOL", "a kernel function's entry alone",
 	  STANDS_FOR(kind_parse, RULE_FUNCTION_ENTRY) },
-	{ 0, "userspace-probe", "LOC", "[elf:]PATH:SYMBOL or sdt:PATH:PROVIDER:NAME",
+	{ 0, "userspace-probe", "PATH:NAME", "[elf:]PATH:SYMBOL or sdt:PATH:PROVIDER:NAME",
 	  STANDS_FOR(kind_parse, RULE_USERSPACE) },
 	{ 0, "spec", "PROBE", "a probe as 'sonde trace' takes it",
 	  STANDS_FOR(kind_parse, RULE_SPEC) },
@@ -188,7 +188,7 @@ static const struct option_row disable_event_rows[] = {
 };
 
 static const struct option_row add_context_rows[] = {
-	{ 't', "type", "TYPE", "a field to add to every event; may be repeated",
+	{ 't', "type", "CONTEXT", "a field to add to every event; may be repeated",
 	  OPTION_STRINGS(struct session_settings, types) },
 	{ 'c', "channel", "NAME", "the channel, if not all of them",
 	  OPTION_STRING(struct session_settings, request.channel) },
@@ -220,6 +220,8 @@ static const struct option_row track_rows[] = {
 const struct command session_enable_channel_command = {
 	.name = "enable-channel",
 	.summary = "add a channel, with buffers and files of its own",
+	EXAMPLE("sonde session enable-channel -k busy --subbuf-size 8M -C 100M -W 10",
+		"Keep the newest gigabyte for each CPU."),
 	.usage = "NAME[,NAME]...",
 	GROUPS({ "Options", enable_channel_rows, 0 }),
 	.min_operands = 1,
@@ -241,7 +243,7 @@ static const struct example enable_event_examples[] = {
 const struct command session_enable_event_command = {
 	.name = "enable-event",
 	.summary = "record events, from now on or from the start",
-	.usage = "[NAME[,NAME]...]",
+	.usage = "[EVENT[,EVENT]...]",
 	.examples = enable_event_examples,
 	GROUPS({ "Options", enable_event_rows, 0 }, { "Channel", channel_rows, 0 }),
 	.max_operands = OPERANDS_ANY,
@@ -251,7 +253,9 @@ const struct command session_enable_event_command = {
 const struct command session_disable_event_command = {
 	.name = "disable-event",
 	.summary = "take back an enable-event",
-	.usage = "[NAME[,NAME]...]",
+	EXAMPLE("sonde session disable-event -k --syscall openat",
+		"Stop recording one system call."),
+	.usage = "[EVENT[,EVENT]...]",
 	GROUPS({ "Options", disable_event_rows, 0 }, { "Channel", channel_rows, 0 }),
 	.max_operands = OPERANDS_ANY,
 	.run = disable_event_run,
@@ -260,6 +264,7 @@ const struct command session_disable_event_command = {
 const struct command session_add_context_command = {
 	.name = "add-context",
 	.summary = "add fields about the current thread to every event",
+	EXAMPLE("sonde session add-context -k -t pid -t procname", "Say whose each event is."),
 	GROUPS({ "Options", add_context_rows, 0 }),
 	.run = add_context_run,
 };
@@ -267,6 +272,7 @@ const struct command session_add_context_command = {
 const struct command session_track_command = {
 	.name = "track",
 	.summary = "record only some processes, users or groups",
+	EXAMPLE("sonde session track -k --pid 1234", "Record one process alone."),
 	GROUPS({ "Options", track_rows, 0 }),
 	.run = track_run,
 };
@@ -274,6 +280,7 @@ const struct command session_track_command = {
 const struct command session_untrack_command = {
 	.name = "untrack",
 	.summary = "take processes, users or groups off those tracked",
+	EXAMPLE("sonde session untrack -k --pid 1234", "Stop recording a tracked process."),
 	GROUPS({ "Options", track_rows, 0 }),
 	.run = track_run,
 };

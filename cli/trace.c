@@ -37,7 +37,7 @@ static const struct option_row scope_rows[] = {
 	  OPTION_INTEGER(struct trace_settings, pid, 1, INT32_MAX) },
 	{ 'L', "tid", "TID", "only this thread",
 	  OPTION_INTEGER(struct trace_settings, tid, 1, INT32_MAX) },
-	{ 0, "uid", "UID", "only this user, by number or name",
+	{ 0, "uid", "USER", "only this user, by number or name",
 	  OPTION_STRING(struct trace_settings, uid) },
 	{ 'c', "cgroup-path", "PATH", "only this cgroup and those below it",
 	  OPTION_STRING(struct trace_settings, cgroup) },
@@ -60,8 +60,6 @@ static const struct option_row probe_rows[] = {
 	  OPTION_FLAG(struct trace_settings, inlined) },
 	{ 0, "vmlinux", "FILE", "the kernel's debug data, for its lines and locals",
 	  OPTION_STRING(struct trace_settings, vmlinux) },
-	{ 0, "interval", "TIME", "print and empty aggregates this often",
-	  OPTION_DURATION(struct trace_settings, interval, NS_PER_S) },
 	{ 0, "max-probes", "N", "how many functions a glob may attach one by one",
 	  OPTION_INTEGER(struct trace_settings, max_probes, 1, SITES_MAX), .initial = "256" },
 	{ 'b', "buffer-pages", "N", "pages of buffer for each CPU",
@@ -86,6 +84,18 @@ static const struct option_row stack_rows[] = {
 	  "more files with symbols, between commas, matched by build id",
 	  OPTION_STRINGS(struct trace_settings, symbol_files) },
 	{ 0, "sym-file-list", "FILES", NULL, OPTION_STRINGS(struct trace_settings, symbol_files) },
+	{},
+};
+
+static const struct option_row aggregate_rows[] = {
+	{ 0, "interval", "TIME", "print and empty aggregates this often",
+	  OPTION_DURATION(struct trace_settings, interval, NS_PER_S) },
+	{},
+};
+
+static const struct option_row folder_rows[] = {
+	{ 'o', "output", "DIR", "the folder to record into",
+	  OPTION_STRING(struct output_settings, path) },
 	{},
 };
 
@@ -283,26 +293,44 @@ static struct sonde_error *record_run(struct invocation *invocation)
 	return trace_run(invocation);
 }
 
-static const struct option_group groups[] = {
+#define COLUMNS offsetof(struct trace_settings, columns)
+
+static const struct option_group trace_groups[] = {
 	{ "Whom to trace", scope_rows, 0 },
 	{ "Probes", probe_rows, 0 },
 	{ "Stacks", stack_rows, 0 },
-	{ "Lines", column_rows, offsetof(struct trace_settings, columns) },
+	{ "Lines", selection_rows, COLUMNS },
+	{ "Lines", column_rows, COLUMNS },
+	{ "Lines", aggregate_rows, 0 },
 	TRACING_GROUPS(struct trace_settings, tracing),
 	{},
 };
 
-#define PROBE_GRAMMAR                                                                                      \
-	"A probe is TARGET [(PREDICATE)] [ACTION]. A target is FUNCTION in the kernel, LIBRARY:FUNCTION, " \
-	"either after r: for its return, t:CATEGORY:EVENT, u:LIBRARY:NAME or sys:CALL. An action is a "    \
-	"format and its values, a list of values, or an aggregate: count, sum, avg, min, max or hist, "    \
-	"with keys after 'by'. Expressions are C's. 'sonde list' shows what can be probed."
+/* The hidden ones mean nothing in a recording, but --format can make `record` print. */
+static const struct option_group record_groups[] = {
+	{ "Whom to trace", scope_rows, 0 },
+	{ "Probes", probe_rows, 0 },
+	{ "Stacks", stack_rows, 0 },
+	{ "Which events", selection_rows, COLUMNS },
+	{ GROUP_HIDDEN, column_rows, COLUMNS },
+	{ GROUP_HIDDEN, aggregate_rows, 0 },
+	{ "Output", folder_rows, offsetof(struct trace_settings, tracing.output) },
+	TRACING_GROUPS(struct trace_settings, tracing),
+	{},
+};
+
+#define PROBE_GRAMMAR                                                                              \
+	"A probe is TARGET [(PREDICATE)] [ACTION]. A target is FUNCTION in the kernel, "           \
+	"LIBRARY:FUNCTION, either after r: for its return, t:CATEGORY:EVENT, u:LIBRARY:NAME or "   \
+	"sys:CALL; 'sonde list' shows what can be probed. Expressions are C's. "
 
 const struct command trace_command = {
 	.name = "trace",
 	.summary = "print values from any function, tracepoint or system call",
 	.usage = "PROBE... [-- COMMAND...]",
-	.description = PROBE_GRAMMAR,
+	.description = PROBE_GRAMMAR
+	"An action is a format and its values, a list of values, or an aggregate: "
+	"count, sum, avg, min, max or hist, with keys after 'by'.",
 	.examples =
 		(const struct example[]){
 			{ "sonde trace 'c:open \"%s %d\", arg1, arg2' -- cat /etc/hostname",
@@ -315,7 +343,7 @@ const struct command trace_command = {
 			  "How long do each program's reads take?" },
 			{},
 		},
-	.groups = groups,
+	.groups = trace_groups,
 	.settings_size = sizeof(struct trace_settings),
 	.max_operands = OPERANDS_ANY,
 	.child = CHILD_AFTER_DASHES,
@@ -326,8 +354,9 @@ const struct command record_command = {
 	.name = "record",
 	.summary = "record events into a folder, to report on later",
 	.usage = "PROBE... -o DIR [-- COMMAND...]",
-	.description =
-		"A probe with no action records its parameters, its result, or all of a tracepoint's fields. " PROBE_GRAMMAR,
+	.description = PROBE_GRAMMAR
+	"An action is a format and its values, or a list of values. A probe with none "
+	"records its parameters, its result, or all of a tracepoint's fields.",
 	.examples =
 		(const struct example[]){
 			{ "sonde record -o run1 'sys:*' t:sched:sched_switch -- make",
@@ -336,7 +365,7 @@ const struct command record_command = {
 			  "Then ask which of its file calls failed." },
 			{},
 		},
-	.groups = groups,
+	.groups = record_groups,
 	.settings_size = sizeof(struct trace_settings),
 	.max_operands = OPERANDS_ANY,
 	.child = CHILD_AFTER_DASHES,

@@ -16,6 +16,8 @@
 
 const char *const call_graphs[] = { [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", NULL };
 
+static const char *const contexts[] = { "host", "boot", "container", NULL };
+
 static struct sonde_error *context_parse(const struct option_argument *argument)
 {
 	return origin_parts_parse(argument->text,
@@ -24,8 +26,8 @@ static struct sonde_error *context_parse(const struct option_argument *argument)
 
 const struct option_row tracing_rows[] = {
 	{ 0, "context", "LIST", "mark each event with any of host, boot and container",
-	  OPTION_CALLBACK(context_parse) },
-	{ 0, "user", "NAME", "run the command as this user",
+	  OPTION_CALLBACK(context_parse), .choices = contexts },
+	{ 0, "user", "USER", "run the command as this user",
 	  OPTION_STRING(struct tracing_settings, user) },
 	{ 0, "buffer-size", "SIZE", "bytes of buffer for each CPU, with k, M or G",
 	  OPTION_SIZE(struct tracing_settings, buffer_size, 1, BIT(30)) },

@@ -23,6 +23,7 @@ def test_each_command_has_a_page_with_its_options_and_examples(sonde, machine, s
     assert {page.name for page in (scratch / "pages").iterdir()} == set(helps)
 
     for name, text in helps.items():
+        assert text.splitlines()[2] == "Examples:", name
         shown = machine.run(["man", "--warnings", "-l", f"pages/{name}"], env={"MANWIDTH": 500})
         assert shown.stderr == ""
         page = " ".join(shown.stdout.split())
@@ -34,3 +35,10 @@ def test_each_command_has_a_page_with_its_options_and_examples(sonde, machine, s
 def test_a_folder_that_cannot_be_made_is_named(sonde):
     run = sonde.run("manual", "missing/pages")
     assert run.returncode == 1 and "cannot create missing/pages" in run.stderr
+
+
+def test_record_offers_no_aggregates_but_takes_their_flags_for_text(sonde):
+    assert not re.search("aggregate|--interval", sonde.run("record", "--help").stdout)
+    printed = sonde.run("record", "--format", "text", "-A", "sys:exit_group error_code", "--",
+                        "true", check=True)
+    assert "-->COUNT 1" in printed.stdout

@@ -29,6 +29,7 @@ _sonde() {
 		;;
 	files) _filedir ;;
 	pids) _pids ;;
+	users) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
 	esac
 	# Readline replaces only $2: what follows the last colon, equals sign or opening quote.
 	COMPREPLY=("${COMPREPLY[@]/#/"${typed:0:number}"}")

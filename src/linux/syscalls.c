@@ -151,6 +151,11 @@ bool syscall_by_name(enum syscall_abi abi, const char *name, struct syscall *cal
 	return found;
 }
 
+const char *syscall_class_name(size_t index)
+{
+	return index < ARRAY_SIZE(classes) ? classes[index].name : NULL;
+}
+
 struct list_item {
 	char text[ITEM_SIZE_MAX];
 	bool negated;

@@ -75,6 +75,9 @@ static inline bool syscall_set_has(const struct syscall_set *set, uint32_t index
  */
 struct sonde_error *syscall_select(const char *list, struct syscall_set *set);
 
+/* The `index`th class that a list may name, such as "%file"; NULL past the last. */
+const char *syscall_class_name(size_t index);
+
 /* Whether a list selects the call of this name, whichever machine made it. */
 bool syscall_list_has(const char *list, const char *name);
 

@@ -278,6 +278,16 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 	return flags.filter ? filter_check(flags.filter) : NULL;
 }
 
+/* Whether a line of progress would be in nobody's way. A pipe may lead to a pager. */
+static bool leaves_terminal_free(const struct report_settings *settings, int fd)
+{
+	bool prints_at_end = !call_flags_show_calls(&settings->calls) || settings->columns.tally ||
+			     settings->output.format == FORMAT_FOLDED;
+	struct stat status;
+
+	return !fstat(fd, &status) && !S_ISFIFO(status.st_mode) && (prints_at_end || !isatty(fd));
+}
+
 static struct sonde_error *report_run(struct invocation *invocation)
 {
 	const struct report_settings *settings = invocation->settings;
@@ -287,7 +297,6 @@ static struct sonde_error *report_run(struct invocation *invocation)
 	struct replay_scope scope;
 	struct chain chain;
 	struct totals totals = {};
-	struct stat status;
 
 	TRY(reader_prepare(invocation, &reader));
 
@@ -308,9 +317,7 @@ static struct sonde_error *report_run(struct invocation *invocation)
 	TRY(output_open(&output, &settings->output, &options, NULL, &sink));
 	TRY(chain_build(&chain, &sink));
 	sink = scope_stage_new(&scope, &totals, sink);
-	/* A pipe may lead to a pager, which has the terminal. */
-	if (!fstat(output.destination.fd, &status) && !S_ISFIFO(status.st_mode) &&
-	    !isatty(output.destination.fd))
+	if (leaves_terminal_free(settings, output.destination.fd))
 		sink = reader_status_new(reader, sink);
 
 	signal(SIGPIPE, SIG_IGN);

@@ -49,7 +49,10 @@ def test_summaries_and_aggregates_carry_the_host(sonde, machine):
 
 @pytest.mark.host
 @pytest.mark.parametrize("recorded", [[], ["--context", "host"]])
-def test_a_replayed_call_shows_its_host_once(sonde, recorded):
+def test_replayed_calls_and_summaries_show_their_host_once(sonde, machine, recorded):
     sonde.run("record", "-o", "run", *recorded, "sys:execve", "--", "true", check=True)
     (line,) = sonde.run("report", "run", "--context", "host", check=True).stdout.splitlines()
     assert line.count("host: ") == 1
+    host, summary = machine.run(["hostname"]).stdout.strip(), ["run", "--context", "host", "-s"]
+    assert [row["context"] for row in sonde.json("report", *summary)] == [{"host": host}]
+    assert f") on {host}, 1 call," in sonde.run("report", *summary).stdout

@@ -503,6 +503,23 @@ def test_progress_shows_on_a_terminal_only(sonde, program, scratch):
     assert report(sonde, "run").stderr == ""
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("flag, has_progress", [("-s", True), ("-S", False)])
+def test_progress_shows_unless_lines_go_to_the_terminal(sonde, machine, program, values, flag,
+                                                        has_progress):
+    hurried_clock = program("""
+        #include <time.h>
+        int clock_gettime(clockid_t clock, struct timespec *now) {
+            static time_t seconds;
+            *now = (struct timespec){ ++seconds };
+            return 0;
+        }""", shared=True)
+    line = f"LD_PRELOAD={hurried_clock} {sonde.path} report {flag} {values}"
+    shown = machine.run(["script", "-qec", line, "/dev/null"],
+                        env={"TERM": "xterm", "ASAN_OPTIONS": "verify_asan_link_order=0"}).stdout
+    assert "Summary" in shown and bool(re.search(r"read \d+% of", shown)) == has_progress
+
+
 def leaves(value):
     if isinstance(value, (dict, list)):
         parts = value.values() if isinstance(value, dict) else value

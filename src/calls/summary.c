@@ -9,6 +9,8 @@
 #include "event/value.h"
 #include "linux/constants.h"
 
+#define ORIGIN_FIELDS 2
+
 struct errno_count {
 	char name[24];
 	uint64_t count;
@@ -25,6 +27,7 @@ struct summed_thread {
 	uint32_t pid, tid;
 	uint64_t time, calls;
 	char comm[COMM_SIZE];
+	const char *origin[ORIGIN_FIELDS]; /* NULL where the calls did not say */
 	struct map rows;
 };
 
@@ -38,7 +41,7 @@ static const struct shape shape_errno_count = { SHAPE_STRUCT, .size = sizeof(str
 						.members = errno_members, .member_count = 2 };
 static const struct shape shape_errnos = { SHAPE_ARRAY, .element = &shape_errno_count };
 
-static const struct field row_fields[SUMMARY_FIELDS] = {
+static const struct field row_fields[SUMMARY_FIELDS + ORIGIN_FIELDS] = {
 	[SUMMARY_NAME] = { "syscall", .shape = &shape_string },
 	[SUMMARY_CALLS] = { "calls", .shape = &shape_u64 },
 	[SUMMARY_ERRORS] = { "errors", .shape = &shape_u64 },
@@ -51,9 +54,34 @@ static const struct field row_fields[SUMMARY_FIELDS] = {
 	[SUMMARY_THREAD_RANK] = { "thread_rank", &shape_u64, .role = ROLE_HIDDEN },
 	[SUMMARY_THREAD_CALLS] = { "thread_calls", &shape_u64, .role = ROLE_HIDDEN },
 	[SUMMARY_ALL_CALLS] = { "all_calls", &shape_u64, .role = ROLE_HIDDEN },
+	{ "host", &shape_string, .role = ROLE_CONTEXT },
+	{ "boot", &shape_string, .role = ROLE_CONTEXT },
 };
 static const struct schema row_schema = { EVENT_CALL_SUMMARY, "syscalls", .fields = row_fields,
 					  .field_count = SUMMARY_FIELDS };
+static const struct schema origin_row_schema = { EVENT_CALL_SUMMARY, "syscalls",
+						 .fields = row_fields,
+						 .field_count = ARRAY_SIZE(row_fields) };
+
+/* Threads of merged recordings may have the same ids, and only this tells them apart. */
+static void origin_keep(struct call_summary *summary, struct summed_thread *thread,
+			const struct schema *schema, const struct record *record)
+{
+	for (size_t i = 0; i < ORIGIN_FIELDS; i++) {
+		int index = schema_find(schema, row_fields[SUMMARY_FIELDS + i].name);
+
+		if (index < 0 || schema->fields[index].role != ROLE_CONTEXT)
+			continue;
+
+		struct value value = record_field(schema, record, index);
+
+		if (value.data) {
+			thread->origin[i] = arena_strndup(&summary->arena, (const char *)value.data,
+							  value.size);
+			summary->has_origins = true;
+		}
+	}
+}
 
 static void errno_add(struct arena *arena, struct call_row *row, int error, uint64_t count)
 {
@@ -79,6 +107,8 @@ void call_summary_add(struct call_summary *summary, const struct call_sample *sa
 		thread = arena_new(&summary->arena, struct summed_thread);
 		thread->pid = sample->pid;
 		thread->tid = sample->tid;
+		if (sample->schema)
+			origin_keep(summary, thread, sample->schema, sample->record);
 		map_put(&summary->threads, sample->thread, thread);
 	}
 	if (sample->time >= thread->time) {
@@ -171,11 +201,20 @@ static void row_fill(struct builder *builder, const struct call_row *row, bool e
 			 counts.count * sizeof(*counts.items));
 }
 
+static void origin_fill(struct builder *builder, const struct summed_thread *thread)
+{
+	for (size_t i = 0; i < ORIGIN_FIELDS; i++)
+		if (thread->origin[i])
+			builder_set_data(builder, SUMMARY_FIELDS + i, thread->origin[i],
+					 strlen(thread->origin[i]));
+}
+
 struct sonde_error *call_summary_deliver(struct call_summary *summary, bool errnos, uint64_t time,
 					 struct sink *sink)
 {
 	AUTO_FREE void **threads = values_sorted(&summary->threads, thread_compare);
 	AUTO_FREE struct builder builder = {};
+	const struct schema *schema = summary->has_origins ? &origin_row_schema : &row_schema;
 	uint64_t all_calls = 0;
 
 	map_for_each(entry, &summary->threads)
@@ -189,14 +228,15 @@ struct sonde_error *call_summary_deliver(struct call_summary *summary, bool errn
 		for (size_t i = 0; i < thread->rows.count; i++) {
 			if (rank + 1 == summary->threads.count && i + 1 == thread->rows.count)
 				header.flags = RECORD_LAST_ROW;
-			builder_start(&builder, &row_schema, &header);
+			builder_start(&builder, schema, &header);
 			row_fill(&builder, rows[i], errnos);
+			origin_fill(&builder, thread);
 			if (!i) {
 				builder_set_int(&builder, SUMMARY_THREAD_RANK, rank);
 				builder_set_int(&builder, SUMMARY_THREAD_CALLS, thread->calls);
 				builder_set_int(&builder, SUMMARY_ALL_CALLS, all_calls);
 			}
-			TRY(sink_event(sink, &row_schema, builder.record));
+			TRY(sink_event(sink, schema, builder.record));
 		}
 	}
 	return NULL;
@@ -242,6 +282,8 @@ static void call_count(struct summary_stage *stage, const struct schema *schema,
 		.name = schema->name,
 		.error = result_errno(record_field(schema, record, result)),
 		.times = { 1, time, time, time, (long double)time * time },
+		.schema = schema,
+		.record = record,
 	};
 
 	call_summary_add(&stage->summary, &sample);

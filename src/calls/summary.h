@@ -16,12 +16,17 @@ struct call_sample {
 	const char *comm, *name;
 	int error; /* or 0 */
 	struct call_times times;
+
+	/* The call, if it was seen as an event. Its host and boot go into the thread's rows. */
+	const struct schema *schema;
+	const struct record *record;
 };
 
 /* A zeroed summary is empty. */
 struct call_summary {
 	struct arena arena;
 	struct map threads;
+	bool has_origins;
 };
 
 void call_summary_add(struct call_summary *summary, const struct call_sample *sample);

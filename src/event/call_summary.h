@@ -16,5 +16,5 @@ enum call_summary_field {
 	SUMMARY_THREAD_RANK,
 	SUMMARY_THREAD_CALLS,
 	SUMMARY_ALL_CALLS,
-	SUMMARY_FIELDS,
+	SUMMARY_FIELDS, /* contexts may follow */
 };

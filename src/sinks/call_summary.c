@@ -21,7 +21,19 @@ static double milliseconds(const struct record *record, enum call_summary_field 
 	return (double)record->slots[field] / NS_PER_MS;
 }
 
-static void thread_show(struct buffer *out, const struct record *record)
+static void host_show(struct buffer *out, const struct schema *schema, const struct record *record)
+{
+	int index = schema_find(schema, "host");
+	struct value host = index < 0 ? (struct value){} : record_field(schema, record, index);
+
+	if (host.data) {
+		put_literal(out, " on ");
+		escape_bare(out, host.data, host.size);
+	}
+}
+
+static void thread_show(struct buffer *out, const struct schema *schema,
+			const struct record *record)
 {
 	uint64_t calls = record->slots[SUMMARY_THREAD_CALLS];
 
@@ -29,8 +41,9 @@ static void thread_show(struct buffer *out, const struct record *record)
 		buffer_add_string(out, "\n Summary of events:\n");
 	buffer_add_string(out, "\n ");
 	escape_bare(out, record->comm, strnlen(record->comm, COMM_SIZE));
-	buffer_printf(out, " (%u), %ju call%s, %.1f%%\n\n%s", record->tid, (uintmax_t)calls,
-		      calls == 1 ? "" : "s",
+	buffer_printf(out, " (%u)", record->tid);
+	host_show(out, schema, record);
+	buffer_printf(out, ", %ju call%s, %.1f%%\n\n%s", (uintmax_t)calls, calls == 1 ? "" : "s",
 		      100 * (double)calls / (double)record->slots[SUMMARY_ALL_CALLS], heads);
 }
 
@@ -63,7 +76,7 @@ void call_summary_row(struct buffer *out, const struct schema *schema, const str
 		       sqrt((double)record->slots[SUMMARY_CALLS]);
 
 	if (record_state(record, SUMMARY_THREAD_RANK) == VALUE_WHOLE)
-		thread_show(out, record);
+		thread_show(out, schema, record);
 	buffer_add_string(out, "   ");
 
 	size_t start = out->size;

@@ -278,6 +278,28 @@ def test_recordings_merge_by_real_time_with_their_hosts(sonde, machine, program,
 
 
 @pytest.mark.host
+def test_equal_pids_of_two_hosts_have_a_track_each(sonde, machine, program):
+    app = program(HITS)
+    for name in "web1", "web2":
+        machine.run(["unshare", "-upf", "--mount-proc", "sh", "-ec", f'hostname {name}; exec "$@"',
+                     "sh", sonde.path, "record", "-o", name, f"{app}:hit", "--", app], input="2")
+    (pid,) = {event["pid"] for event in sonde.json("report", "web1", "web2")}
+    text = report(sonde, "web1", "web2", "--context", "host", "--format", "perfetto").stdout
+    assert {(one["args"]["context"]["host"], one["pid"], one["tid"])
+            for one in json.loads(text)["traceEvents"] if one["name"] == "hit"} == {
+                ("web1", pid, pid), ("web2", 1 << 23, 1 << 23)}
+
+
+@pytest.mark.host
+def test_argn_in_a_filter_is_the_calls_nth_parameter(sonde, program):
+    app = program("""
+        #include <sys/select.h>
+        int main(void) { pselect(0, 0, 0, 0, &(struct timespec){ .tv_nsec = 7 }, 0); }""")
+    sonde.run("record", "-o", "run", "sys:pselect6", "--", app, check=True)
+    assert len(sonde.json("report", "run", "--filter", "arg4 == 0 && arg5->tv_sec == 0")) == 1
+
+
+@pytest.mark.host
 def test_dump_lists_the_traced_threads(sonde, machine, program, scratch):
     app = program(HITS, name="waiter")
     target = machine.spawn([app])

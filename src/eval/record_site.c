@@ -83,14 +83,18 @@ static struct sonde_error *record_argument(struct site *site, uint32_t index,
 {
 	const struct schema *schema = container_of(site, struct record_site, site)->schema;
 	AUTO_FREE char *name = memory_printf("arg%u", index + 1);
+	bool is_call = schema->kind >= EVENT_CALL && schema->kind <= EVENT_CALL_CONTINUED;
 
 	if (record_variable(site, name, false, found, NULL))
 		return NULL;
-	if (schema->kind < EVENT_CALL || schema->kind > EVENT_CALL_CONTINUED ||
-	    index >= schema->field_count || schema->fields[index].role != ROLE_VALUE)
-		return error_new(ERROR_PROBE, "%s was not recorded for %s", name, schema->name);
-	field_variable(site, index, found);
-	return NULL;
+	/* A parameter may have two fields, as select's sets do, or none in a call's one half. */
+	for (uint32_t i = 0; is_call && i < schema->field_count; i++) {
+		if (schema->fields[i].role == ROLE_VALUE && schema->fields[i].about == index) {
+			field_variable(site, i, found);
+			return NULL;
+		}
+	}
+	return error_new(ERROR_PROBE, "%s was not recorded for %s", name, schema->name);
 }
 
 static struct sonde_error *record_result(struct site *site, struct variable *found)

@@ -8,6 +8,7 @@
 /* The CPUs' tracks are the threads of a made-up process, whose ids are above PID_MAX_LIMIT. */
 #define CPUS_PID (1U << 22)
 #define CPUS_MAX 8192
+#define FIRST_SPARE_ID (2 * CPUS_PID)
 
 /* How many entries of one thread wait for their returns before some become instants. */
 #define ENTRIES_MAX 256
@@ -20,7 +21,7 @@ struct entry {
 };
 
 struct thread {
-	uint32_t pid, tid;
+	uint32_t pid, tid; /* of its track */
 	char comm[COMM_SIZE + 1];
 	VECTOR(struct entry) entries; /* those past `depth` only keep their buffers */
 	size_t depth;
@@ -28,6 +29,7 @@ struct thread {
 
 /* What a CPU has run since its last switch. */
 struct cpu {
+	uint32_t index, pid, track;
 	bool named;
 	uint32_t tid; /* 0 while idle or unknown */
 	uint64_t since;
@@ -37,8 +39,10 @@ struct cpu {
 struct perfetto_sink {
 	struct writer writer;
 	bool has_events;
-	struct map threads;
-	VECTOR(struct cpu) cpus;
+	struct map threads;	    /* by their tracks */
+	struct map cpus, track_ids; /* by record_key() */
+	struct map ids_taken;
+	uint32_t spare_ids;
 };
 
 static struct sonde_error *perfetto_start(struct sink *sink, const struct stream *stream)
@@ -105,17 +109,34 @@ static void slice_close(struct perfetto_sink *perfetto, size_t arguments)
 	buffer_add_char(&perfetto->writer.out, '}');
 }
 
+/* Merged recordings may have the same ids. The first to use one keeps it for its track. */
+static uint32_t track_id(struct perfetto_sink *perfetto, const struct record *record, uint32_t id)
+{
+	uint32_t *track = map_get(&perfetto->track_ids, record_key(record, id));
+
+	if (!track) {
+		track = arena_new(&perfetto->writer.printer.arena, uint32_t);
+		*track = map_get(&perfetto->ids_taken, id) ? FIRST_SPARE_ID + perfetto->spare_ids++
+							   : id;
+		map_put(&perfetto->ids_taken, id, track);
+		map_put(&perfetto->track_ids, record_key(record, id), track);
+	}
+	return *track;
+}
+
 static struct thread *thread_find(struct perfetto_sink *perfetto, const struct record *record)
 {
-	uint64_t key = (uint64_t)record->pid << 32 | record->tid;
+	uint32_t pid = track_id(perfetto, record, record->pid);
+	uint32_t tid = track_id(perfetto, record, record->tid);
+	uint64_t key = (uint64_t)pid << 32 | tid;
 	struct thread *thread = map_get(&perfetto->threads, key);
 
 	if (thread && !strncmp(thread->comm, record->comm, COMM_SIZE))
 		return thread;
 	if (!thread) {
 		thread = arena_new(&perfetto->writer.printer.arena, struct thread);
-		thread->pid = record->pid;
-		thread->tid = record->tid;
+		thread->pid = pid;
+		thread->tid = tid;
 		map_put(&perfetto->threads, key, thread);
 	}
 	memcpy(thread->comm, record->comm, COMM_SIZE);
@@ -209,24 +230,36 @@ static bool entry_pop(struct perfetto_sink *perfetto, struct thread *thread,
 	return true;
 }
 
-static void cpu_leave(struct perfetto_sink *perfetto, uint32_t index, uint64_t time)
+static struct cpu *cpu_find(struct perfetto_sink *perfetto, const struct record *record)
 {
-	struct cpu *cpu = &perfetto->cpus.items[index];
-	uint32_t track = CPUS_PID + 1 + index;
+	uint64_t key = record_key(record, record->cpu);
+	struct cpu *cpu = map_get(&perfetto->cpus, key);
 
+	if (!cpu) {
+		cpu = arena_new(&perfetto->writer.printer.arena, struct cpu);
+		cpu->index = record->cpu;
+		cpu->pid = track_id(perfetto, record, CPUS_PID);
+		cpu->track = track_id(perfetto, record, CPUS_PID + 1 + record->cpu);
+		map_put(&perfetto->cpus, key, cpu);
+	}
+	return cpu;
+}
+
+static void cpu_leave(struct perfetto_sink *perfetto, struct cpu *cpu, uint64_t time)
+{
 	if (!cpu->tid)
 		return;
 	if (!cpu->named) {
 		char name[sizeof("CPU 4294967295")];
 
-		snprintf(name, sizeof(name), "CPU %u", index);
-		track_name(perfetto, "process_name", CPUS_PID, CPUS_PID, "CPUs");
-		track_name(perfetto, "thread_name", CPUS_PID, track, name);
+		snprintf(name, sizeof(name), "CPU %u", cpu->index);
+		track_name(perfetto, "process_name", cpu->pid, cpu->pid, "CPUs");
+		track_name(perfetto, "thread_name", cpu->pid, cpu->track, name);
 		cpu->named = true;
 	}
 
 	size_t arguments =
-		slice_open(perfetto, (struct slice){ cpu->comm, CPUS_PID, track, cpu->since,
+		slice_open(perfetto, (struct slice){ cpu->comm, cpu->pid, cpu->track, cpu->since,
 						     time - cpu->since, false });
 
 	put_literal(&perfetto->writer.out, ",\"tid\":");
@@ -259,16 +292,16 @@ static void cpu_switch(struct perfetto_sink *perfetto, const struct view *view)
 
 	if (next.state != VALUE_WHOLE || record->cpu >= CPUS_MAX)
 		return;
-	while (perfetto->cpus.count <= record->cpu)
-		vector_push(&perfetto->cpus, (struct cpu){});
 
-	struct cpu *cpu = &perfetto->cpus.items[record->cpu];
+	struct cpu *cpu = cpu_find(perfetto, record);
 
 	/* Switches were left out or lost, so when that thread stopped is not known. */
 	if (previous.state == VALUE_WHOLE && previous.bits != cpu->tid)
 		cpu->tid = 0;
-	cpu_leave(perfetto, record->cpu, record->time);
-	*cpu = (struct cpu){ .named = cpu->named, .tid = next.bits, .since = record->time };
+	cpu_leave(perfetto, cpu, record->time);
+	cpu->tid = next.bits;
+	cpu->since = record->time;
+	memset(cpu->comm, 0, sizeof(cpu->comm));
 	if (comm.size)
 		memcpy(cpu->comm, comm.data, MIN(comm.size, COMM_SIZE));
 	else
@@ -299,7 +332,7 @@ static struct sonde_error *perfetto_event(struct sink *sink, const struct schema
 	if (schema->kind == EVENT_PROBE) {
 		entry_push(perfetto, thread, view);
 	} else if (schema->kind != EVENT_RETURN || !entry_pop(perfetto, thread, view)) {
-		struct slice slice = { view->name,   record->pid,   record->tid,
+		struct slice slice = { view->name,   thread->pid,   thread->tid,
 				       record->time, duration.bits, duration.state != VALUE_WHOLE };
 
 		/* A joined call is stamped with its start, and a return with its end. */
@@ -356,7 +389,9 @@ static void perfetto_free(struct sink *sink)
 		vector_free(&thread->entries);
 	}
 	map_free(&perfetto->threads);
-	vector_free(&perfetto->cpus);
+	map_free(&perfetto->cpus);
+	map_free(&perfetto->track_ids);
+	map_free(&perfetto->ids_taken);
 	writer_free(sink);
 }
 

@@ -4,6 +4,7 @@
 #include "bpf/syscall_registers.h"
 
 #define ERESTART_RESTARTBLOCK 516
+#define INTERPRETER_ARGUMENTS_MAX 10 /* five scripts deep, each with an option */
 
 static __always_inline __u64 widened(__u64 value, const struct capture_step *step)
 {
@@ -187,22 +188,56 @@ VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
 }
 
 /*
+ * Whether the new program may be an interpreter: the kernel puts the script's path among its first
+ * arguments. A string is taken for that path if it has the same end in the same place.
+ */
+VERIFIED_ONCE(4) int exec_may_interpret(__u32 key, __u64 path, __u64 array, __u64 count)
+{
+	WORKSPACE(work, key);
+	long size = bpf_probe_read_user_str(record_at(work, work->size), STRING_MAX, (void *)path);
+	__u64 compared = smaller(size, sizeof(__u64)), end = 0, other = 0, string;
+
+	OPAQUE(compared);
+	if (size <= 0 || compared > sizeof(end) ||
+	    bpf_probe_read_user(&end, compared, (char *)path + size - compared))
+		return true;
+#pragma nounroll
+	for (__u64 i = 1; i <= INTERPRETER_ARGUMENTS_MAX; i++) {
+		__u64 index = i;
+
+		OPAQUE(index);
+		if (index >= count)
+			break;
+		if (!word_read(work, array, index, &string) ||
+		    bpf_probe_read_user(&other, compared, (char *)string + size - compared) ||
+		    other == end)
+			return true;
+	}
+	return false;
+}
+
+/*
  * After a successful exec the old memory is gone, but the new stack has the path and argv. A
  * script's interpreter has longer arguments, and a path from a descriptor is rewritten there.
  */
-static __always_inline __u32 exec_relocate(struct workspace *work, const struct capture_step *step)
+static __always_inline __u32 exec_relocate(__u32 key, struct workspace *work,
+					   const struct capture_step *step)
 {
 	__u64 mm = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_mm), count;
 	__u64 stack = KERNEL_READ(__u64, mm, call_settings.mm_start_stack);
+	__u64 path = KERNEL_READ(__u64, mm, call_settings.mm_env_end);
 	__u64 *argument = &work->call.arguments[masked(step->argument, 8)];
 
 	if (step->capture == CAPTURE_STRING) {
-		*argument = KERNEL_READ(__u64, mm, call_settings.mm_env_end);
+		*argument = path;
 		return !step->argument || (int)work->call.arguments[0] == AT_FDCWD;
 	}
 	work->call.word_size = call_is_compat(bpf_get_current_task_btf()) ? 4 : 8;
 	*argument = stack + work->call.word_size;
-	return word_read(work, stack, 0, &count) && count == work->call.string_count;
+	/* The entry's count falls short if the array itself was on a missing page, or very long. */
+	return word_read(work, stack, 0, &count) &&
+	       (count == work->call.string_count ||
+		!exec_may_interpret(key, path, *argument, count));
 }
 
 VERIFIED_ONCE(2) int step_may_repeat(__u32 key, __u32 position)
@@ -213,7 +248,7 @@ VERIFIED_ONCE(2) int step_may_repeat(__u32 key, __u32 position)
 
 	if (!(work->call.unread >> position & 1) || step->late_slot == NO_SLOT)
 		return 0;
-	return !(plan->flags & PLAN_EXECUTES) || work->result || exec_relocate(work, step);
+	return !(plan->flags & PLAN_EXECUTES) || work->result || exec_relocate(key, work, step);
 }
 
 /* The kernel has read the inputs by now, so their pages are in memory. */

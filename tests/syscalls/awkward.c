@@ -71,6 +71,29 @@ static void programs(void)
 	wait(NULL);
 }
 
+/* A child has none of the shared pages in its page tables. */
+static void unseen_lists(void)
+{
+	char **list = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	char *paths[] = { SELF, SELF, "script" }, *words[] = { "one", "two", "three", NULL };
+	int script = open("script", O_WRONLY | O_CREAT, 0700);
+
+	dprintf(script, "#!%s option\n", SELF);
+	close(script);
+	list += 4096 / sizeof(*list) - 2;
+	memcpy(list, words, sizeof(words));
+	scene("unseen lists");
+	for (int i = 0; i < 3; i++) {
+		if (!fork()) {
+			/* A write maps one page, where a read would map its neighbours too. */
+			if (i == 1)
+				list[0] = words[0];
+			execv(paths[i], list);
+		}
+		wait(NULL);
+	}
+}
+
 static void handle(int number)
 {
 	getppid();
@@ -163,6 +186,7 @@ int main(int count, char **arguments)
 	folder_enter();
 	strings();
 	programs();
+	unseen_lists();
 	signals();
 	descriptors();
 	other_abi();

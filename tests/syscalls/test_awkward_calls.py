@@ -52,6 +52,12 @@ def test_exec_has_its_path_and_arguments_whether_it_fails_or_not(scenes):
     assert all(event["ret"] > 0 for event in named(scenes["programs"], "clone", "clone3"))
 
 
+def test_an_argv_whose_pointers_were_unreadable_is_recovered_but_not_a_scripts(scenes):
+    assert [(event["fields"]["argv"], event["ret"])
+            for event in named(scenes["unseen lists"], "execve")] == [
+        (["one", "two", "three"], 0), (["one", "two", "three"], 0), (None, 0)]
+
+
 def test_a_signal_leaves_calls_paired(scenes):
     names = [event["event"] for event in scenes["signals"]]
     sleep, signal, handler, resume = scenes["signals"][names.index("nanosleep"):][:4]

@@ -5,6 +5,8 @@
 #include "resolve/debug.h"
 #include "symbols/demangle.h"
 
+#define NO_HEADING "the debug data does not say at which line this function starts; give FILE@LINE"
+
 static const char *declared_file(Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
@@ -501,6 +503,17 @@ struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t l
 }
 
 /* The line is sought in a whole unit, since the compiler may have split the function. */
+/* Go declares no line, but gives that of its heading to a real function's entry. 0 if unknown. */
+static int64_t heading_line(struct scope *function)
+{
+	uint64_t declared = die_number_or(&function->function, DW_AT_decl_line, 0);
+	int line = 0;
+
+	if (!declared && dwarf_tag(&function->function) == DW_TAG_subprogram)
+		dwarf_lineno(dwarf_getsrc_die(&function->unit, function->address), &line);
+	return declared ? (int64_t)MIN(declared, INT32_MAX) : MAX(line, 0);
+}
+
 struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t lines,
 					const struct notes *notes, scope_vector *scopes)
 {
@@ -515,12 +528,13 @@ struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t 
 		/* A function's heading has no code of its own, and stands for its entry. */
 		if (!lines)
 			vector_push(scopes, *function);
-		if (!lines || !file ||
+		if (!lines ||
 		    (unit && origin == search.origin && unit->addr == function->unit.addr))
 			continue;
+		start = heading_line(function);
+		if (!file || !start)
+			return error_new(ERROR_NOT_FOUND, NO_HEADING);
 		unit = &function->unit;
-		start = (int64_t)MIN(die_number_or(&function->function, DW_AT_decl_line, 0),
-				     INT32_MAX);
 		search = (struct line_search){ .debug = function->debug,
 					       .file = file,
 					       .line = start + (int64_t)MIN(lines, INT32_MAX),
@@ -531,8 +545,7 @@ struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t 
 	if (scopes->count)
 		return NULL;
 	if (!unit)
-		return error_new(ERROR_NOT_FOUND,
-				 "the debug data does not say at which line this function starts");
+		return error_new(ERROR_NOT_FOUND, NO_HEADING);
 	search.wants_nearest = true;
 	unit_search(&search, unit);
 	return line_missing(&search, "@+", start);

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness.probing import address_of, messages, refusal
+from harness.probing import address_of, messages, refusal, tool
 
 
 def test_one_liners_from_bccs_manual(sonde, program):
@@ -112,6 +112,35 @@ def test_an_offset_must_start_an_instruction(sonde, program):
     assert "the nearest start at +0x0 and +0xa" in refusal(sonde, f"{app}:steps+3")
 
 
+@pytest.mark.core
+@pytest.mark.host
+def test_a_glob_leaves_out_what_the_kernel_cannot_step(sonde, program):
+    app = program(r"""
+        #define STEP(name, code) \
+            __asm__(".globl " #name "; .type " #name ", %function;" #name ":" code ";" \
+                    ".size " #name ", . - " #name); void name(int *);
+        #ifdef __aarch64__
+        STEP(step_atomic, "1: ldxr w1, [x0]; .type step_inside, %function;"
+                          "step_inside: add w1, w1, 1; stxr w2, w1, [x0]; cbnz w2, 1b; ret")
+        STEP(step_odd, "ldr x1, 1f; ret; 1: .quad 0")
+        STEP(step_float, "ldr s1, 1f; str s1, [x0]; ret; 1: .word 41")
+        STEP(step_plain, "hint 34; ret")
+        #else
+        STEP(step_atomic, "lock incl (%rdi); ret")
+        STEP(step_odd, "cs nop; ret")
+        STEP(step_float, "movl $41, (%rdi); ret")
+        STEP(step_plain, "nop; ret")
+        #endif
+        int main(void) {
+            int n;
+            step_float(&n), step_atomic(&n), step_odd(&n), step_plain(&n);
+            return n != 42;
+        }""")
+    assert messages(sonde.trace(f"{app}:step_*", run=app)) == ["step_float", "step_plain"]
+    for name in "step_atomic", "step_odd":
+        assert "cannot probe the kind of instruction" in refusal(sonde, f"{app}:{name}")
+
+
 @pytest.mark.host
 def test_refusals_name_the_cause_and_the_way_out(sonde, program):
     app = program(STEPS + """
@@ -200,6 +229,28 @@ def test_go_runs_on_while_its_stacks_grow(sonde, program):
     assert [list(event["fields"].values()) for event in events] == [
         *([depth, "deep", -4, 11] for depth in range(60, -1, -1)),
         *([depth, depth * (depth + 1) // 2, depth == 0] for depth in range(61))]
+
+
+@pytest.mark.core
+@pytest.mark.host
+def test_a_preempted_goroutine_passes_each_probe_once(sonde, program):
+    app = program("""
+        package main
+        import "runtime"
+        var total int
+        //go:noinline
+        func add(n int) {
+            var padding [700]int
+            padding[n] = n
+            total += padding[n]
+        }
+        func main() {
+            go func() { for { runtime.GC() } }()
+            for n := 0; n < 500; n++ { add(n) }
+        }""", language="go")
+    events = sonde.trace(f"{app}:main.add n", f"{app}:main.add@+3 n", f"r:{app}:main.add n",
+                         run=app)
+    assert [event["fields"]["n"] for event in events] == sorted([*range(500)] * 3)
 
 
 @pytest.mark.host
@@ -335,6 +386,23 @@ def test_usdt_arguments_as_the_compiler_places_them(sonde, program):
         int main(int count) { fire(-count - 1, "door", (long[]){ 1, 2 }); }""", "-O2")
     events = sonde.trace(f'u:{app}:op* "%d %s %d %d %d", arg1, arg2, arg3, arg4, arg5', run=app)
     assert messages(events) == ["open -2 door 2 4 -9"]
+
+
+@pytest.mark.core
+@pytest.mark.host
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fdata-sections"])
+def test_a_usdt_argument_is_never_taken_from_another_variable(sonde, program, flags):
+    app = program("""
+        #include <sys/sdt.h>
+        int set = 4, unset;
+        __attribute__((noipa)) void first(void) { STAP_PROBE1(shop, set, set); }
+        __attribute__((noipa)) void second(void) { STAP_PROBE1(shop, unset, unset); }
+        int main(void) { unset = 5, first(), second(); }""", flags)
+    seen = messages(sonde.trace(f"u:{app}:*set arg1", run=app))
+    # Two of arm64's nameless anchors in one page cannot be told apart.
+    is_known = ":lo12:.LANCHOR" not in tool("readelf", "--notes", app)
+    assert seen == (["set arg1=4", "unset arg1=5"] if is_known else
+                    ["set arg1=null", "unset arg1=null"])
 
 
 @pytest.mark.host

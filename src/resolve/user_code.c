@@ -162,12 +162,25 @@ static struct sonde_error *go_entry_place(struct user_site *site)
 	return NULL;
 }
 
+/*
+ * On arm64 one of Go's instructions can be several of the machine's. A goroutine that is preempted
+ * among them starts again from the first, so only the last is sure to run once.
+ */
+static enum probing probing_of(struct user_site *site)
+{
+	struct elf_file *elf = site->file->elf;
+
+	if (is_go(site) && instruction_sets_go_scratch(elf, site->probe_address))
+		return PROBING_NEXT;
+	return instruction_probing(elf, site->probe_address);
+}
+
 /* The kernel would fail in silence when the file is mapped later, or even corrupt the program. */
 static struct sonde_error *probe_settle(struct user_site *site)
 {
 	AUTO_VECTOR instruction_vector code = {};
 	uint64_t first = site->probe_address;
-	enum probing probing = instruction_probing(site->file->elf, first);
+	enum probing probing = probing_of(site);
 
 	if (probing == PROBING_NEXT) {
 		TRY(extent_need(site));
@@ -175,7 +188,7 @@ static struct sonde_error *probe_settle(struct user_site *site)
 	}
 	vector_for_each(instruction, &code) {
 		if (instruction->address == site->probe_address &&
-		    (probing = instruction->probing) == PROBING_NEXT)
+		    (probing = probing_of(site)) == PROBING_NEXT)
 			site->probe_address += instruction->size;
 	}
 	vector_for_each(instruction, &code)
@@ -242,12 +255,19 @@ static struct sonde_error *exits_find(struct exits *exits, uint64_t start, uint6
 	vector_for_each(instruction, &code) {
 		enum flow flow = instruction->flow;
 		uint64_t target = instruction->target;
+		bool is_tail_call =
+			flow == FLOW_INDIRECT && user_code_has_no_frame(file, instruction->address);
 
 		exits->has_call |= flow == FLOW_CALL;
 		if (flow == FLOW_RETURN)
 			vector_push(&exits->returns, instruction->address);
-		if (flow == FLOW_INDIRECT && user_code_has_no_frame(file, instruction->address))
+		if (is_tail_call)
 			vector_push(&exits->tail_calls, instruction->address);
+		if ((flow == FLOW_RETURN || is_tail_call) &&
+		    instruction_probing(file->elf, instruction->address) != PROBING_WORKS)
+			return error_new(ERROR_UNSUPPORTED,
+					 "the kernel cannot probe the one at %#" PRIx64,
+					 instruction->address);
 		if ((flow != FLOW_JUMP && flow != FLOW_BRANCH) || (target >= start && target < end))
 			continue;
 		if (exits->parts.count < PARTS_MAX && !is_in_plt(file->elf, target) &&

@@ -4,8 +4,11 @@
 #include "arch/arch.h"
 #include "linux/constants.h"
 #include "resolve/user.h"
+#include "symbols/anchor.h"
+#include "symbols/instructions.h"
 
 #define MOVED "moved by the compiler"
+#define ANCHOR ".LANCHOR"
 
 static struct user_site *user_of(struct site *site)
 {
@@ -50,6 +53,28 @@ static const struct operand *near_address(struct user_site *site, uint64_t addre
 	return operand_near(arena_of(site), (int64_t)(address - site->probe_address));
 }
 
+/* The last adrp need not be the one that ran, so the register must confirm its page. */
+static const struct operand *usdt_anchored(struct user_site *site,
+					   const struct usdt_argument *argument)
+{
+	struct elf_file *elf = site->file->elf;
+	struct arena *arena = arena_of(site);
+	uint64_t start, end, page, address;
+
+	if (!user_code_extent(site->file, site->address, &start, &end))
+		return NULL;
+	page = instructions_page(elf, start, site->address, argument->base);
+	address = page ? anchor_resolve(elf, site->address, page, argument->number, argument->size)
+		       : 0;
+	if (!address)
+		return NULL;
+	return operand_provided(arena,
+				operand_binary(arena, OP_EQ, false,
+					       operand_register(arena, argument->base),
+					       near_address(site, page)),
+				near_address(site, address));
+}
+
 static const struct operand *usdt_sum(struct user_site *site, const struct usdt_argument *argument)
 {
 	const struct symbol *symbol =
@@ -58,10 +83,12 @@ static const struct operand *usdt_sum(struct user_site *site, const struct usdt_
 	const struct operand *sum;
 
 	if (argument->symbol && !symbol)
-		return NULL;
+		return argument->is_in_page && !strncmp(argument->symbol, ANCHOR, strlen(ANCHOR))
+			       ? usdt_anchored(site, argument)
+			       : NULL;
 	sum = symbol ? near_address(site, symbol->address + argument->number)
 		     : operand_constant(arena, argument->number);
-	if (argument->base != USDT_NO_REGISTER)
+	if (argument->base != USDT_NO_REGISTER && !argument->is_in_page)
 		sum = operand_binary(arena, OP_ADD, false, operand_register(arena, argument->base),
 				     sum);
 	if (argument->index != USDT_NO_REGISTER)

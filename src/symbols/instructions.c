@@ -7,6 +7,8 @@
 
 #define X86_LENGTH_MAX 15
 #define FUNCTION_SIZE_MAX (16 << 20)
+#define ARM64_ATOMIC_LENGTH_MAX 32 /* instructions, from an exclusive load to its store */
+#define ARM64_GO_SCRATCH 27
 
 /* An instruction with a VEX or EVEX prefix. */
 struct vector_instruction {
@@ -125,8 +127,7 @@ static uint64_t x86_decode(const uint8_t *code, bool is_32bit, uint64_t address,
 	cs_insn *decoded = cs_malloc(handle);
 
 	while (decoded && address < end) {
-		struct instruction next = { .address = address,
-					    .probing = x86_probing(code, is_32bit) };
+		struct instruction next = { .address = address };
 		struct vector_instruction vector;
 		size_t left = X86_LENGTH_MAX;
 
@@ -166,16 +167,63 @@ static const struct {
 	{ 0xfeff0000, 0xd61f0000, FLOW_INDIRECT, 0, 0 }, /* br */
 };
 
+/* The first that matches. The kernel refuses what it can neither step elsewhere nor simulate. */
+static const struct {
+	uint32_t mask, bits;
+	enum probing probing;
+} arm64_probings[] = {
+	{ 0xffffffff, 0xd503201f, PROBING_WORKS }, /* nop */
+	{ 0xffffff3f, 0xd503241f, PROBING_WORKS }, /* bti */
+	{ 0xffffff9f, 0xd503231f, PROBING_WORKS }, /* paciasp and its like */
+	{ 0xffffffbf, 0xd503211f, PROBING_WORKS }, /* pacia1716, pacib1716 */
+	{ 0xffffffff, 0xd50320ff, PROBING_WORKS }, /* xpaclri */
+	{ 0xfffff01f, 0xd503201f, PROBING_FAILS }, /* other hints: yield, autiasp */
+	{ 0xfff8f01f, 0xd500401f, PROBING_FAILS }, /* msr of a constant */
+	{ 0xfff00000, 0xd5100000, PROBING_FAILS }, /* msr of a register */
+	{ 0xff000000, 0xd4000000, PROBING_FAILS }, /* svc, brk */
+	{ 0xfe1ff800, 0xd61f0800, PROBING_FAILS }, /* retaa, braa, blraa */
+	{ 0x3f800000, 0x08000000, PROBING_FAILS }, /* exclusive loads and stores */
+	{ 0x3f000000, 0x18000000, PROBING_FAILS }, /* ldr of a literal */
+	{ 0x3f000000, 0x1c000000, PROBING_NEXT },  /* the same of a float, which it would misread */
+};
+
+/* 0, which is no instruction, where the file has no bytes. */
+static uint32_t arm64_word(struct elf_file *file, uint64_t address)
+{
+	uint64_t offset;
+	uint32_t word;
+
+	if (!elf_file_offset(file, address, &offset) ||
+	    pread(file->fd, &word, sizeof(word), (off_t)offset) != sizeof(word))
+		return 0;
+	return word;
+}
+
+static bool arm64_is_adrp(uint32_t word)
+{
+	return (word & 0x9f000000) == 0x90000000;
+}
+
+/* Of adr in bytes, and of adrp in pages. */
+static uint64_t arm64_distance(uint32_t word)
+{
+	return bits_extend((word >> 3 & ~3U) | (word >> 29 & 3), 21, true);
+}
+
+static uint64_t arm64_page(uint32_t word, uint64_t address)
+{
+	return (address / ARM64_PAGE_SIZE + arm64_distance(word)) * ARM64_PAGE_SIZE;
+}
+
 /* An address is made by adr, or by adrp and then add or ldr. `pages` follows the registers. */
 static void arm64_reference(uint32_t word, uint64_t pages[32], struct instruction *out)
 {
-	uint64_t distance = bits_extend((word >> 3 & ~3U) | (word >> 29 & 3), 21, true);
 	uint64_t page = pages[word >> 5 & 31], low = word >> 10 & 0xfff;
 
 	if ((word & 0x9f000000) == 0x10000000) {
-		out->reference = out->address + distance;
-	} else if ((word & 0x9f000000) == 0x90000000) {
-		pages[word & 31] = (out->address & ~0xfffULL) + (distance << 12);
+		out->reference = out->address + arm64_distance(word);
+	} else if (arm64_is_adrp(word)) {
+		pages[word & 31] = arm64_page(word, out->address);
 	} else if ((word & 0xffc00000) == 0x91000000 && page) {
 		out->reference = page + low;
 	} else if ((word & 0xffc00000) == 0xf9400000 && page) {
@@ -247,10 +295,69 @@ struct sonde_error *instructions_decode(struct elf_file *file, uint64_t start, u
 	return NULL;
 }
 
+/* A trap between an exclusive load and its store fails the store, and the loop never ends. */
+static bool arm64_is_in_atomic(struct elf_file *file, uint64_t address)
+{
+	uint32_t words[ARM64_ATOMIC_LENGTH_MAX];
+	AUTO_FREE uint8_t *code = code_read(file, address - sizeof(words), sizeof(words));
+
+	if (!code)
+		return false;
+	memcpy(words, code, sizeof(words));
+	for (size_t i = ARRAY_SIZE(words); i--;) {
+		uint32_t word = words[i];
+		bool is_casp = (word & 0xbfa00000) == 0x08200000;
+
+		if ((word & 0x3f800000) == 0x08000000 && !is_casp)
+			return word >> 22 & 1;
+		/* Control does not go on from b, br or ret. */
+		if ((word & 0xfc000000) == 0x14000000 || (word & 0xfebf0000) == 0xd61f0000)
+			break;
+	}
+	return false;
+}
+
+static enum probing arm64_probing(struct elf_file *file, uint64_t address)
+{
+	uint32_t word = arm64_word(file, address);
+
+	if (arm64_is_in_atomic(file, address))
+		return PROBING_FAILS;
+	for (size_t i = 0; i < ARRAY_SIZE(arm64_probings); i++)
+		if ((word & arm64_probings[i].mask) == arm64_probings[i].bits)
+			return arm64_probings[i].probing;
+	return PROBING_WORKS;
+}
+
 enum probing instruction_probing(struct elf_file *file, uint64_t address)
 {
-	AUTO_FREE uint8_t *code =
-		file->header.e_machine == EM_AARCH64 ? NULL : code_read(file, address, 1);
+	if (file->header.e_machine == EM_AARCH64)
+		return arm64_probing(file, address);
+	AUTO_FREE uint8_t *code = code_read(file, address, 1);
 
 	return code ? x86_probing(code, file->is_32bit) : PROBING_WORKS;
+}
+
+bool instruction_sets_go_scratch(struct elf_file *file, uint64_t address)
+{
+	uint32_t word = file->header.e_machine == EM_AARCH64 ? arm64_word(file, address) : 0;
+
+	/* Arithmetic with a constant or with registers, or the load of a literal. */
+	return (word & 31) == ARM64_GO_SCRATCH &&
+	       ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000 ||
+		(word & 0x3f000000) == 0x18000000);
+}
+
+uint64_t instructions_page(struct elf_file *file, uint64_t start, uint64_t end, unsigned number)
+{
+	AUTO_FREE uint8_t *code = code_read(file, start, end - start);
+	uint64_t page = 0;
+	uint32_t word;
+
+	for (uint64_t address = start; code && address < end; address += sizeof(word)) {
+		memcpy(&word, code + (address - start), sizeof(word));
+		if (arm64_is_adrp(word) && (word & 31) == number)
+			page = arm64_page(word, address);
+	}
+	return page;
 }

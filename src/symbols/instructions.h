@@ -3,6 +3,8 @@
 
 #include "symbols/elf_file.h"
 
+#define ARM64_PAGE_SIZE 4096 /* for adrp, whatever the kernel's is */
+
 enum flow {
 	FLOW_NEXT,
 	FLOW_RETURN,
@@ -27,7 +29,6 @@ struct instruction {
 	uint8_t size;
 	bool loads; /* from `reference` */
 	enum flow flow;
-	enum probing probing;
 };
 
 typedef VECTOR(struct instruction) instruction_vector;
@@ -39,5 +40,10 @@ typedef VECTOR(struct instruction) instruction_vector;
 struct sonde_error *instructions_decode(struct elf_file *file, uint64_t start, uint64_t end,
 					instruction_vector *out);
 
-/* For one instruction, without the cost of starting the decoder. */
 enum probing instruction_probing(struct elf_file *file, uint64_t address);
+
+/* Whether it only computes x27, in which Go's arm64 assembler prepares the next one's operand. */
+bool instruction_sets_go_scratch(struct elf_file *file, uint64_t address);
+
+/* What the last adrp from `start` up to `end` puts in an arm64 register; or 0. */
+uint64_t instructions_page(struct elf_file *file, uint64_t start, uint64_t end, unsigned number);

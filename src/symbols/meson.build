@@ -6,6 +6,7 @@ sources += files(
   'jit_map.c',
   'mapped_file.c',
   'kallsyms.c',
+  'anchor.c',
   'demangle.c',
   'elf_debug.c',
   'elf_file.c',

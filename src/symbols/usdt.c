@@ -149,7 +149,10 @@ static bool arm64_register_parse(const char **text, int *number)
 	return *number >= 0 && *number < ARM64_SP;
 }
 
-/* operand = register | number | "[" register [ "," ( number | register [ ", lsl" n ] ) ] "]" */
+/*
+ * operand = register | number | "[" register [ "," offset ] "]"
+ * offset = number | ":lo12:" sum | register [ ", lsl" n ]
+ */
 static bool arm64_parse(struct arena *arena, const char *text, struct usdt_argument *argument)
 {
 	if (!strcmp(text, "xzr") || !strcmp(text, "wzr"))
@@ -166,7 +169,9 @@ static bool arm64_parse(struct arena *arena, const char *text, struct usdt_argum
 			argument->scale = 1 << (*text++ - '0');
 	}
 	accept(&text, '#');
-	return sum_parse(arena, &text, argument) && !argument->symbol &&
+	argument->is_in_page = argument->is_memory && !strncmp(text, ":lo12:", 6);
+	text += argument->is_in_page ? 6 : 0;
+	return sum_parse(arena, &text, argument) && !!argument->symbol == argument->is_in_page &&
 	       accept(&text, ']') == argument->is_memory && !*text;
 }
 

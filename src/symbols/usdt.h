@@ -20,6 +20,7 @@ struct usdt_argument {
 	bool is_signed, is_float;
 	bool is_memory;
 	bool is_high_byte; /* %ah */
+	bool is_in_page;   /* :lo12:, where base holds the page of symbol + number */
 	const char *symbol;
 	int64_t number;
 	int base, index; /* DWARF numbers */

@@ -26,11 +26,9 @@ const struct option_row call_rows[] = {
 };
 
 struct sonde_error *call_flags_select(const struct call_flags *flags, struct arena *arena,
-				      struct call_selection *selection, struct syscall_set *set)
+				      struct call_selection *selection)
 {
 	const char **paths = arena_array(arena, const char *, flags->paths.count + 1);
-	struct syscall_set unused;
-	const char *list = list_join(arena, flags->lists);
 
 	for (size_t i = 0; i < flags->paths.count; i++) {
 		paths[i] = flags->paths.items[i];
@@ -38,13 +36,18 @@ struct sonde_error *call_flags_select(const struct call_flags *flags, struct are
 			return error_new(ERROR_USAGE, "-P needs a path");
 	}
 	*selection = (struct call_selection){
-		.list = list,
 		.only_failures = flags->only_failures,
 		.min_duration = flags->min_duration,
 		.only_paths = flags->paths.count ? paths : NULL,
 	};
+	return NULL;
+}
 
-	struct sonde_error *error = list ? syscall_select(list, set ?: &unused) : NULL;
+struct sonde_error *call_flags_list(const struct call_flags *flags, struct arena *arena,
+				    struct syscall_set *set)
+{
+	const char *list = list_join(arena, flags->lists);
+	struct sonde_error *error = list ? syscall_select(list, set) : NULL;
 
 	if (error)
 		error->code = ERROR_USAGE;

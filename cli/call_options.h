@@ -15,9 +15,13 @@ struct call_flags {
 
 extern const struct option_row call_rows[];
 
-/* Checks the list, and gives what the flags select but for the filter. `set` may be NULL. */
+/* What the flags select among joined calls: all but the list and the filter. */
 struct sonde_error *call_flags_select(const struct call_flags *flags, struct arena *arena,
-				      struct call_selection *selection, struct syscall_set *set);
+				      struct call_selection *selection);
+
+/* The calls that -e names. Leaves `set` as it is without -e. */
+struct sonde_error *call_flags_list(const struct call_flags *flags, struct arena *arena,
+				    struct syscall_set *set);
 
 /* --errno-summary alone stands for -s too, as it does in perf. */
 static inline bool call_flags_summarise(const struct call_flags *flags)

@@ -256,26 +256,24 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 {
 	const struct report_settings *settings = invocation->settings;
 	enum output_format format = settings->output.format;
-	struct call_flags flags = settings->calls;
-	bool shows_blocked = format == FORMAT_TEXT && !flags.filter && !flags.only_failures &&
-			     !flags.min_duration;
+	const struct call_flags *flags = &settings->calls;
+	bool shows_blocked = format == FORMAT_TEXT && !flags->filter && !flags->only_failures &&
+			     !flags->min_duration;
 
 	*chain = (struct chain){
-		.filter = flags.filter,
+		.filter = flags->filter,
 		.selection = settings->columns.selection,
-		.summary = call_flags_summarise(&flags),
-		.with_calls = flags.with_summary,
-		.errno_summary = flags.errno_summary,
+		.summary = call_flags_summarise(flags),
+		.with_calls = flags->with_summary,
+		.errno_summary = flags->errno_summary,
 		.tally = settings->columns.tally,
 		.notes = invocation->notes,
 	};
 
-	/* The scope has the list, which may name events that are no calls. */
-	flags.lists.count = 0;
-	TRY(call_flags_select(&flags, invocation->arena, &chain->call_selection, NULL));
+	TRY(call_flags_select(flags, invocation->arena, &chain->call_selection));
 	if (contents->has_calls && format != FORMAT_CTF)
 		chain->calls = shows_blocked ? CHAIN_CALLS_BLOCKED_TOO : CHAIN_CALLS_JOINED;
-	return flags.filter ? filter_check(flags.filter) : NULL;
+	return flags->filter ? filter_check(flags->filter) : NULL;
 }
 
 /* Whether a line of progress would be in nobody's way. A pipe may lead to a pager. */

@@ -169,7 +169,8 @@ static struct sonde_error *syscalls_run(struct invocation *invocation)
 
 	TRY(settings_check(invocation));
 	TRY(output_check(&settings->tracing.output, &output));
-	TRY(call_flags_select(&settings->calls, invocation->arena, &selection, &set));
+	TRY(call_flags_select(&settings->calls, invocation->arena, &selection));
+	TRY(call_flags_list(&settings->calls, invocation->arena, &set));
 	TRY(tracer_options_fill(invocation, &options));
 	TRY(tracing_begin(&tracing, invocation, &settings->tracing));
 

@@ -95,7 +95,8 @@ def test_probes_come_from_a_file_as_editors_save_it(sonde, program, scratch):
 @pytest.mark.host
 def test_a_probe_in_a_file_goes_on_where_it_plainly_does(sonde, program, scratch):
     app = program(SOURCE)
-    forms = ["    {}\n\tsum(2)", "{} sum(2)\nby count", "{} sum(2) by\ncount", "{} sum(2) by 1 +\n1"]
+    forms = ["    {}\n\tsum(2)", "{} sum(2)\nby count", "{} sum(2) by\ncount",
+             "{} sum(2) by 1 +\n1"]
     (scratch / "probes").write_text("\n".join(form.format(f"{app}:work") for form in forms))
     assert [row["value"] for row in sonde.trace("-F", "probes", run=app)] == [2] * len(forms)
 

@@ -17,14 +17,13 @@ struct sink *call_join_stage_new(bool show_blocked, struct sink *next);
 struct sink *call_patch_stage_new(struct sink *next);
 
 struct call_selection {
-	const char *list; /* as syscall_select() takes it; NULL for all */
 	bool only_failures;
 	uint64_t min_duration;
 	const char *const *only_paths; /* ends with NULL, or is NULL */
 	bool hide_paths;	       /* the ROLE_PATH fields were captured only to select by */
 };
 
-/* Selects among joined calls. `list` must outlive it. Returns `next` if all would pass. */
+/* Selects among joined calls. Returns `next` if all would pass. */
 struct sink *call_select_stage_new(const struct call_selection *selection, struct sink *next);
 
 /* Counts joined calls, and ends with EVENT_CALL_SUMMARY rows. Without `pass`, only those go on. */

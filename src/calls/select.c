@@ -1,14 +1,12 @@
-/* Selects joined system calls by name, failure, duration and the paths that they touch. */
+/* Selects joined system calls by failure, duration and the paths that they touch. */
 #include "calls/calls.h"
 
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "event/value.h"
-#include "linux/syscalls.h"
 
 struct known_schema {
-	bool listed;
 	int result, duration;
 	uint64_t paths;
 };
@@ -121,12 +119,10 @@ static const struct known_schema *schema_know(struct call_select_stage *stage,
 					      const struct schema *schema)
 {
 	struct known_schema *known = map_get(&stage->schemas, (uintptr_t)schema);
-	const char *list = stage->selection.list;
 
 	if (likely(known))
 		return known;
 	known = arena_new(&stage->arena, struct known_schema);
-	known->listed = !list || syscall_list_has(list, schema->name);
 	known->result = schema_find_role(schema, ROLE_RESULT);
 	known->duration = schema_find_role(schema, ROLE_DURATION);
 	for (uint32_t i = 0; i < schema->field_count; i++)
@@ -151,7 +147,7 @@ static struct sonde_error *call_select_event(struct sink *sink, const struct sch
 
 	const struct known_schema *known = schema_know(stage, schema);
 
-	if (!known->listed || number_or_zero(record, known->duration) < selection->min_duration ||
+	if (number_or_zero(record, known->duration) < selection->min_duration ||
 	    (selection->only_failures &&
 	     (known->result < 0 || !result_errno(record_field(schema, record, known->result)))) ||
 	    (stage->paths.count && !call_touches(stage, schema, record)))
@@ -186,8 +182,8 @@ struct sink *call_select_stage_new(const struct call_selection *selection, struc
 	static const struct sink_ops ops = { .event = call_select_event, .free = call_select_free };
 	const char *const *paths = selection->only_paths;
 
-	if (!selection->list && !selection->only_failures && !selection->min_duration &&
-	    !selection->hide_paths && !(paths && *paths))
+	if (!selection->only_failures && !selection->min_duration && !selection->hide_paths &&
+	    !(paths && *paths))
 		return next;
 
 	struct call_select_stage *stage = memory_new(struct call_select_stage);

@@ -277,15 +277,3 @@ void recipe_make(const struct recipe_request *request, struct arena *arena, stru
 		.exit = side_schema(&draft, exit, EVENT_CALL_EXIT),
 	};
 }
-
-struct syscall_schemas syscall_schemas(struct arena *arena, const struct syscall *call,
-				       const struct syscall_schema_options *options)
-{
-	struct recipe_request request = { call->index, call->row, .options = options };
-	struct recipe recipe;
-
-	recipe_make(&request, arena, &recipe);
-	recipe.schemas.joined =
-		&call_join_new(arena, recipe.schemas.entry, recipe.schemas.exit)->schema;
-	return recipe.schemas;
-}

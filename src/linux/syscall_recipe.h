@@ -7,7 +7,7 @@
 struct recipe {
 	struct plan plan; /* all but `first_step` */
 	struct capture_step steps[2 * PLAN_STEPS_MAX];
-	struct syscall_schemas schemas; /* but for the joined one */
+	struct syscall_schemas schemas;
 };
 
 struct recipe_request {

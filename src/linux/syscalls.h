@@ -97,13 +97,10 @@ struct syscall_schema_options {
  * Both have the ROLE_HIDDEN "call_token", a token that pairs them; it is 0 if the start was not
  * seen.
  *
- * All three are named after the call. Where one argument decides the meaning of others, as for
- * ioctl, a running source has several such sets for one call: these are the most general.
+ * Both are named after the call. Where one argument decides the meaning of others, as for
+ * ioctl, a running source has several such pairs for one call.
  * Calls that the table lacks are named "unknown", and have "id" and the array "args".
  */
 struct syscall_schemas {
-	const struct schema *entry, *exit, *joined;
+	const struct schema *entry, *exit;
 };
-
-struct syscall_schemas syscall_schemas(struct arena *arena, const struct syscall *call,
-				       const struct syscall_schema_options *options);

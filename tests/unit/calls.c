@@ -95,8 +95,13 @@ static void lost_records_never_pair_strangers(void **state)
 	(void)state;
 	assert_true(syscall_by_name(ABI_NATIVE, "getpgid", &call));
 
-	struct syscall_schemas schemas =
-		syscall_schemas(&arena, &call, &(struct syscall_schema_options){});
+	struct recipe recipe;
+
+	recipe_make(&(struct recipe_request){ call.index, call.row,
+					      .options = &(struct syscall_schema_options){} },
+		    &arena, &recipe);
+
+	struct syscall_schemas schemas = recipe.schemas;
 
 	/* Thread 0 stands for those outside the tracer's namespace. */
 	for (uint32_t serial = 1; serial <= CALLS; serial++) {

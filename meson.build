@@ -21,13 +21,19 @@ endif
 includes = include_directories('src', 'include')
 is_static = get_option('static')
 linkage = {'include_type': 'system', 'static': is_static}
+capstone = dependency('capstone', kwargs: linkage)
+if is_static
+  add_project_arguments('-DSONDE_STATIC', language: 'c')
+else
+  capstone = capstone.partial_dependency(compile_args: true) # src/symbols/disassembler.c loads it
+endif
 libraries = [
   dependency('libbpf', kwargs: linkage),
   dependency('libelf', kwargs: linkage),
   dependency('libdw', kwargs: linkage),
   dependency('libtracefs', kwargs: linkage),
   dependency('libtraceevent', kwargs: linkage),
-  dependency('capstone', kwargs: linkage),
+  capstone,
   dependency('jansson', kwargs: linkage),
   dependency('liblzma', kwargs: linkage),
   dependency('threads'),

@@ -1,9 +1,10 @@
 /* Decodes instructions: x86's through capstone, and arm64's few branches by their bits. */
 #include "symbols/instructions.h"
 
-#include <capstone.h>
 #include <inttypes.h>
 #include <string.h>
+
+#include "symbols/disassembler.h"
 
 #define X86_LENGTH_MAX 15
 #define FUNCTION_SIZE_MAX (16 << 20)
@@ -76,16 +77,17 @@ static enum probing x86_probing(const uint8_t *bytes, bool is_32bit)
 	return PROBING_WORKS;
 }
 
-static enum flow x86_flow(csh handle, const cs_insn *decoded, bool follows_add)
+static enum flow x86_flow(const struct disassembler *disassembler, bool follows_add)
 {
+	const cs_insn *decoded = disassembler->decoded;
 	const cs_x86 *x86 = &decoded->detail->x86;
 	const cs_x86_op *operand = &x86->operands[0];
 
-	if (cs_insn_group(handle, decoded, CS_GRP_RET))
+	if (disassembler_in_group(disassembler, CS_GRP_RET))
 		return FLOW_RETURN;
-	if (cs_insn_group(handle, decoded, CS_GRP_CALL))
+	if (disassembler_in_group(disassembler, CS_GRP_CALL))
 		return FLOW_CALL;
-	if (!cs_insn_group(handle, decoded, CS_GRP_JUMP))
+	if (!disassembler_in_group(disassembler, CS_GRP_JUMP))
 		return FLOW_NEXT;
 	if (operand->type == X86_OP_IMM)
 		return decoded->id == X86_INS_JMP ? FLOW_JUMP : FLOW_BRANCH;
@@ -115,27 +117,20 @@ static void x86_describe(const cs_insn *decoded, struct instruction *out)
 }
 
 /* Returns the address at which it stopped. `code` is padded with zeros. */
-static uint64_t x86_decode(const uint8_t *code, bool is_32bit, uint64_t address, uint64_t end,
-			   instruction_vector *out)
+static uint64_t x86_decode(struct disassembler *disassembler, const uint8_t *code, bool is_32bit,
+			   uint64_t address, uint64_t end, instruction_vector *out)
 {
+	const cs_insn *decoded = disassembler->decoded;
 	bool follows_add = false;
-	csh handle;
 
-	if (cs_open(CS_ARCH_X86, is_32bit ? CS_MODE_32 : CS_MODE_64, &handle))
-		return address;
-	cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-	cs_insn *decoded = cs_malloc(handle);
-
-	while (decoded && address < end) {
+	while (address < end) {
 		struct instruction next = { .address = address };
 		struct vector_instruction vector;
-		size_t left = X86_LENGTH_MAX;
 
 		if (x86_vector_decode(code, is_32bit, &vector)) {
 			next.size = vector.size;
-		} else if (cs_disasm_iter(handle, &(const uint8_t *){ code }, &left,
-					  &(uint64_t){ address }, decoded)) {
-			next.flow = x86_flow(handle, decoded, follows_add);
+		} else if (disassembler_decode(disassembler, code, X86_LENGTH_MAX, address)) {
+			next.flow = x86_flow(disassembler, follows_add);
 			follows_add = decoded->id == X86_INS_ADD &&
 				      decoded->detail->x86.operands[1].type == X86_OP_REG;
 			x86_describe(decoded, &next);
@@ -146,9 +141,6 @@ static uint64_t x86_decode(const uint8_t *code, bool is_32bit, uint64_t address,
 		code += next.size;
 		address += next.size;
 	}
-	if (decoded)
-		cs_free(decoded, 1);
-	cs_close(&handle);
 	return address;
 }
 
@@ -283,10 +275,14 @@ struct sonde_error *instructions_decode(struct elf_file *file, uint64_t start, u
 	if (!code)
 		return error_new(ERROR_CORRUPT, "cannot read the code at %#" PRIx64 " in %s", start,
 				 file->path);
-	if (file->header.e_machine == EM_AARCH64)
+	if (file->header.e_machine == EM_AARCH64) {
 		reached = arm64_decode(code, start, end, out);
-	else
-		reached = x86_decode(code, file->is_32bit, start, end, out);
+	} else {
+		CLEANUP(disassembler_close) struct disassembler disassembler = {};
+
+		TRY(disassembler_open(&disassembler, file->is_32bit));
+		reached = x86_decode(&disassembler, code, file->is_32bit, start, end, out);
+	}
 	if (reached < end)
 		return error_new(ERROR_UNSUPPORTED,
 				 "sonde does not know the instruction at %#" PRIx64

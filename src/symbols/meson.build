@@ -8,6 +8,7 @@ sources += files(
   'kallsyms.c',
   'anchor.c',
   'demangle.c',
+  'disassembler.c',
   'elf_debug.c',
   'elf_file.c',
   'elf_symbols.c',

@@ -11,7 +11,7 @@
 /* Where members lie in the running kernel's structs, in bytes. */
 struct kernel_offsets {
 	__u32 task_pid, task_tgid, task_comm, task_thread_pid, task_group_leader, task_real_parent;
-	__u32 task_prio, task_static_prio;
+	__u32 task_prio, task_static_prio, task_mode;
 	__u32 pid_level, pid_numbers;
 
 	/* Set only where stacks are copied. `task_utask` is 0 on a kernel without user probes. */

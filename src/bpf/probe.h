@@ -19,7 +19,6 @@ struct probe_config {
 	__u32 capacity;			  /* of a record in scratch memory */
 	__u32 key_size;			  /* of the aggregate's table */
 	__u32 entry_words;		  /* the size of a struct entry */
-	__u32 compat_offset;		  /* in a task: the flag of a 32-bit call */
 	__u32 utask_offset, depth_offset; /* task_struct.utask and uprobe_task.depth, or 0 */
 	__u8 may_sleep;
 	__u8 counts_unreturned; /* the kernel hides the returns that it misses */

@@ -2,12 +2,6 @@
 #include "bpf/routine.h"
 #include "bpf/syscall_index.h"
 
-#ifdef __TARGET_ARCH_x86
-#define COMPAT_FLAG 0x2 /* TS_COMPAT, in thread_info.status */
-#else
-#define COMPAT_FLAG (1 << 22) /* TIF_32BIT, in thread_info.flags */
-#endif
-
 extern const __u32 call_tags[SYSCALL_INDEXES];
 extern struct bpf_map call_entries;
 
@@ -17,9 +11,9 @@ ROUTINE int call_index(struct bpf_raw_tracepoint_args *ctx)
 	if (!task_selected())
 		return -1;
 
-	__u32 flags = KERNEL_READ(__u32, bpf_get_current_task(), probe_config.compat_offset);
+	bool compat = call_is_compat(bpf_get_current_task_btf());
 
-	return SYSCALL_INDEX(flags & COMPAT_FLAG ? ABI_COMPAT : ABI_NATIVE, (__u32)ctx->args[1]);
+	return SYSCALL_INDEX(compat ? ABI_COMPAT : ABI_NATIVE, (__u32)ctx->args[1]);
 }
 
 ROUTINE __u64 call_tag(__u32 index)

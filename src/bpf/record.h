@@ -59,9 +59,6 @@ static __always_inline void scratch_release(void *memory)
 #endif
 }
 
-/* A member of the current task. The verifier knows its type, so this takes no helper. */
-#define TASK_MEMBER(type, task, offset) (*(const volatile type *)((char *)(task) + (offset)))
-
 /* Fills in the header, all but the size. `task` is from bpf_get_current_task_btf(). */
 static __always_inline void record_begin_for(struct record *record, struct task_struct *task,
 					     __u16 source, __u16 event)

@@ -85,7 +85,7 @@ static __always_inline void entry_build(__u32 key, struct workspace *work, struc
 
 	record_open(work, task, EVENT_OF_ENTRY(work->call.plan),
 		    plan->entry_slots + call_settings.extra_slots, limit);
-	work->call.unread = steps_run(key, plan->first_step, plan->entry_steps);
+	steps_run(key, plan->first_step, plan->entry_steps);
 	record_of(work)->flags = work->call.unread ? RECORD_INCOMPLETE : 0;
 	*slot_at(work, plan->entry_slots - 1) = work->call.token;
 }

@@ -40,6 +40,8 @@ enum capture {
 	CAPTURE_RESULT_PATH,
 };
 
+#define CAPTURE_IS_LIST(capture) ((capture) >= CAPTURE_STRINGS && (capture) <= CAPTURE_FD_SET)
+
 /* How many units lie behind a pointer. `source` is an argument. */
 enum length {
 	LENGTH_ONE,
@@ -125,7 +127,7 @@ struct call_settings {
 	__u8 has_command, follows_exec, selects_all;
 
 	/* Where members lie in the kernel's structs. */
-	__u32 task_mode, task_mm, task_signal, task_exit_code, signal_exit_code;
+	__u32 task_mm, task_signal, task_exit_code, signal_exit_code;
 	__u32 mm_start_stack, mm_env_end;
 };
 

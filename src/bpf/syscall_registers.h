@@ -4,10 +4,9 @@
 #include <asm/ptrace.h>
 
 #include "bpf/syscall_work.h"
+#include "bpf/task.h"
 
 #ifdef __TARGET_ARCH_x86
-#define MODE_COMPAT 0x2 /* TS_COMPAT, in thread_info.status */
-
 static __always_inline void arguments_read(__u64 *to, const struct pt_regs *regs, bool compat)
 {
 	if (compat) {
@@ -34,8 +33,6 @@ static __always_inline int number_read(const struct pt_regs *regs)
 	return (int)regs->orig_rax;
 }
 #else
-#define MODE_COMPAT (1 << 22) /* TIF_32BIT, in thread_info.flags */
-
 /* How the kernel's struct starts. The result replaces x0. */
 struct pt_regs {
 	struct user_pt_regs user;
@@ -62,12 +59,6 @@ static __always_inline int number_read(const struct pt_regs *regs)
 static __always_inline const struct pt_regs *registers_of(struct task_struct *task)
 {
 	return (const struct pt_regs *)bpf_task_pt_regs(task);
-}
-
-/* The kernel sets this for each call, so it is right for int $0x80 too. */
-static __always_inline bool call_is_compat(struct task_struct *task)
-{
-	return *(const volatile __u32 *)((char *)task + call_settings.task_mode) & MODE_COMPAT;
 }
 
 static __always_inline __u32 index_of(struct task_struct *task, __u32 number)

@@ -166,11 +166,9 @@ static __always_inline int slot_fill(__u32 key, __u32 number, __u32 slot)
 
 VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
 {
-	struct workspace *work = workspace_of(key);
-	__u32 unread = 0;
+	WORKSPACE(work, key);
 
-	if (!work)
-		return 0;
+	work->call.unread = 0;
 #pragma nounroll
 	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++) {
 		const struct capture_step *step = step_at(first + i);
@@ -182,9 +180,9 @@ VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
 			*slot_at(work, step->slot) =
 				widened(argument_of(&work->call, step->argument), step);
 		else
-			unread |= slot_fill(key, first + i, step->slot) << i;
+			work->call.unread |= slot_fill(key, first + i, step->slot) << i;
 	}
-	return (int)unread;
+	return 0;
 }
 
 /*

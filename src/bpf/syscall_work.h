@@ -35,18 +35,16 @@ enum message_word {
 	MESSAGE_WORDS,
 };
 
-/* syscall_values.bpf.c. The first returns a mask of the steps that met a missing page. */
+/* syscall_values.bpf.c. The first sets the call's `unread`. */
 int steps_run(__u32 key, __u32 first, __u32 count);
 int steps_repeat(__u32 key, __u32 first);
 
-/* syscall_lists.bpf.c */
+/* Code takes time to load, so syscall_stubs.bpf.c stands in for those of these that are unused. */
 int put_strings(__u32 key, __u64 array);
 int put_vectors(__u32 key, __u64 array, __u64 count);
 int put_message(__u32 key, __u64 message, __u64 is_output, __u64 is_element);
 int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output);
 int put_fd_set(__u32 key, __u64 set, __u64 count);
-
-/* Even dead code takes time to load, so syscall_stubs.bpf.c stands in where these are not used. */
 int put_place(__u32 key, __u32 capture, __u64 argument);
 int call_count(__u32 key, __u64 duration);
 int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx);

@@ -15,6 +15,21 @@ struct upid {
 	__u64 ns;
 };
 
+/* A member of the current task. The verifier knows its type, so this takes no helper. */
+#define TASK_MEMBER(type, task, offset) (*(const volatile type *)((char *)(task) + (offset)))
+
+#ifdef __TARGET_ARCH_x86
+#define MODE_COMPAT 0x2 /* TS_COMPAT, in thread_info.status */
+#else
+#define MODE_COMPAT (1 << 22) /* TIF_32BIT, in thread_info.flags */
+#endif
+
+/* The kernel sets this for each system call, so it is right for int $0x80 too. */
+static __always_inline bool call_is_compat(struct task_struct *task)
+{
+	return TASK_MEMBER(__u32, task, config.offsets.task_mode) & MODE_COMPAT;
+}
+
 static __always_inline __u64 task_pid(__u64 task)
 {
 	return KERNEL_READ(__u64, task, config.offsets.task_thread_pid);

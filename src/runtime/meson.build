@@ -22,5 +22,5 @@ sources += files(
   'syscall_counts.c',
   'syscall_presumed.c',
   'syscalls.c',
-  'program_batch.c',
+  'both.c',
 )

@@ -127,7 +127,7 @@ static void return_depth_locate(struct probe_source *source)
 					      NULL));
 }
 
-static struct sonde_error *config_fill(struct probe_source *source)
+static void config_fill(struct probe_source *source)
 {
 	const struct probe *probe = source->probe;
 	struct probe_config *config = &source->config;
@@ -153,11 +153,6 @@ static struct sonde_error *config_fill(struct probe_source *source)
 	config->keyed_by_process = probe->names_user_code;
 	if (kind == POINT_USER && probe->target.kind == TARGET_RETURN)
 		return_depth_locate(source);
-	if (kind != POINT_SYSCALL)
-		return NULL;
-	return btf_peek_member(tracer_btf(source->tracer), "task_struct",
-			       arch.call_push ? "thread_info.status" : "thread_info.flags",
-			       &config->compat_offset, NULL);
 }
 
 static const struct schema *probe_schema(struct source *base, uint16_t event)
@@ -309,7 +304,7 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 	const struct probe *probe = source->probe;
 
 	TRY(shared_data_new("state", sizeof(struct probe_state), &source->state));
-	TRY(config_fill(source));
+	config_fill(source);
 	if (probe->aggregate)
 		source->table = aggregate_new(probe, tracer_namer(source->tracer),
 					      source->options.interval);

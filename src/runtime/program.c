@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 
+#include "runtime/both.h"
 #include "runtime/linker.h"
 #include "runtime/maps.h"
 #include "runtime/tracer_private.h"
@@ -161,4 +162,31 @@ struct sonde_error *program_load(struct tracer *tracer, const struct program_spe
 		return refusal_explain(spec, &attributes, -result);
 	*fd = result;
 	return NULL;
+}
+
+struct batch {
+	struct tracer *tracer;
+	const struct program_spec *specs;
+	size_t count, begun;
+	int *fds;
+};
+
+static struct sonde_error *batch_load(void *context)
+{
+	struct batch *batch = context;
+	size_t next;
+
+	while ((next = __atomic_fetch_add(&batch->begun, 1, __ATOMIC_RELAXED)) < batch->count)
+		TRY(program_load(batch->tracer, &batch->specs[next], &batch->fds[next]));
+	return NULL;
+}
+
+struct sonde_error *programs_load(struct tracer *tracer, const struct program_spec *specs,
+				  size_t count, int *fds)
+{
+	struct job job = { batch_load, &(struct batch){ tracer, specs, count, .fds = fds } };
+
+	for (size_t i = 0; i < count; i++)
+		fds[i] = -1;
+	return both_run(job, job);
 }

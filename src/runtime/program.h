@@ -41,3 +41,7 @@ struct tracer;
 
 /* Only the routines that are reached are linked. A verifier refusal is an ERROR_BUG. */
 struct sonde_error *program_load(struct tracer *tracer, const struct program_spec *spec, int *fd);
+
+/* The same for several, on two CPUs. Each of `fds` is set, to -1 if that one was not loaded. */
+struct sonde_error *programs_load(struct tracer *tracer, const struct program_spec *specs,
+				  size_t count, int *fds);

@@ -61,15 +61,13 @@ static size_t whole_mapping(const struct rings *rings)
 	return rings->size + MIN(rings->size, 2UL * RECORD_SIZE_MAX);
 }
 
-static struct sonde_error *ring_create(struct rings *rings)
+static struct sonde_error *ring_create(const struct rings *rings, struct ring *ring)
 {
 	struct map_spec spec = { .name = "ring",
 				 .type = BPF_MAP_TYPE_RINGBUF,
 				 .entries = rings->size };
-	struct ring *ring = &rings->list[rings->count];
 
 	TRY(kernel_map_new(&spec, &ring->fd));
-	rings->count++;
 
 	void *page = mmap(NULL, rings->page_size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
 
@@ -80,7 +78,7 @@ static struct sonde_error *ring_create(struct rings *rings)
 	return ring_map_data(rings, ring, MIN(FIRST_MAPPING, rings->size));
 }
 
-struct sonde_error *rings_create(struct rings *rings, size_t size, struct config *config)
+struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *config)
 {
 	uint32_t cpus = cpus_online(), count = MIN(cpus, (uint32_t)RINGS_MAX);
 	size_t sharers = (cpus + count - 1) / count;
@@ -97,7 +95,16 @@ struct sonde_error *rings_create(struct rings *rings, size_t size, struct config
 	rings->size = power_of_two_above(MAX(size, rings->page_size));
 	config->wake_bytes = MIN(rings->size / 4 / sharers, WAKE_BYTES_MAX);
 	while (rings->count < count)
-		TRY(ring_create(rings));
+		rings->list[rings->count++].fd = -1;
+	return NULL;
+}
+
+struct sonde_error *rings_create(struct rings *rings)
+{
+	uint32_t next;
+
+	while ((next = __atomic_fetch_add(&rings->begun, 1, __ATOMIC_RELAXED)) < rings->count)
+		TRY(ring_create(rings, &rings->list[next]));
 	return NULL;
 }
 
@@ -108,7 +115,7 @@ void rings_free(struct rings *rings)
 			munmap(ring->consumer, rings->page_size);
 		if (ring->producer)
 			munmap((void *)ring->producer, rings->page_size + ring->mapped);
-		close(ring->fd);
+		fd_close(&ring->fd);
 		vector_free(&ring->sorted);
 	}
 	free(rings->restamped);

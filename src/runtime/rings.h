@@ -30,7 +30,7 @@ struct ring {
 /* A zeroed set has no rings. */
 struct rings {
 	struct ring list[RINGS_MAX];
-	uint32_t count;
+	uint32_t count, begun;
 	size_t size, page_size;
 	uint64_t time; /* everything before this is delivered */
 	int64_t clock_lead;
@@ -44,7 +44,10 @@ static inline uint64_t rings_now(const struct rings *rings)
 }
 
 /* `size` is for each CPU, or 0 for the default. Sets the rings' part of `config`. */
-struct sonde_error *rings_create(struct rings *rings, size_t size, struct config *config);
+struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *config);
+
+/* Makes those of the plan that nobody has begun. Several threads may share the work. */
+struct sonde_error *rings_create(struct rings *rings);
 void rings_free(struct rings *rings);
 
 struct delivery {

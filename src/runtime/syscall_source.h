@@ -28,6 +28,7 @@ struct syscall_source {
 	int programs[PROGRAM_COUNT];
 	int counts; /* the map */
 	bool has_counts;
+	bool has_lists; /* a selected call has an argument that is one */
 	struct links links;
 };
 

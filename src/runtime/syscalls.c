@@ -5,7 +5,6 @@
 
 #include "runtime/maps.h"
 #include "runtime/path_offsets.h"
-#include "runtime/program_batch.h"
 
 #define COUNTS_MAX (1 << 18)
 
@@ -169,6 +168,8 @@ static struct sonde_error *plans_make(struct syscall_source *source,
 		table->plans[number] = recipe.plan;
 		memcpy(&table->steps[step_count], recipe.steps, count * sizeof(*recipe.steps));
 		step_count += count;
+		for (uint32_t i = 0; i < count; i++)
+			source->has_lists |= CAPTURE_IS_LIST(recipe.steps[i].capture);
 		settings->follows_exec |= !!(recipe.plan.flags & PLAN_EXECUTES);
 	}
 	return frozen_map_new("call_plans", table, sizeof(*table), fd);
@@ -180,11 +181,6 @@ static struct sonde_error *offsets_find(struct btf_peek *btf, struct call_settin
 		const char *record, *path;
 		uint32_t *offset;
 	} members[] = {
-#ifdef __x86_64__
-		{ "task_struct", "thread_info.status", &settings->task_mode },
-#else
-		{ "task_struct", "thread_info.flags", &settings->task_mode },
-#endif
 		{ "task_struct", "mm", &settings->task_mm },
 		{ "task_struct", "signal", &settings->task_signal },
 		{ "task_struct", "exit_code", &settings->task_exit_code },
@@ -238,14 +234,15 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	return kernel_map_new(&counts, &maps[MAP_COUNTS].fd);
 }
 
-static image_vector images_choose(const struct syscall_options *options)
+static image_vector images_choose(const struct syscall_source *source,
+				  const struct syscall_options *options)
 {
 	const struct bpf_image *const *others = options->gate ? options->gate->images : NULL;
 	const struct bpf_image *own[] = {
 		&syscall_bpf_image,
 		&syscall_values_bpf_image,
-		&syscall_lists_bpf_image,
 		&syscall_tasks_bpf_image,
+		source->has_lists ? &syscall_lists_bpf_image : NULL,
 		options->paths ? &syscall_paths_bpf_image : NULL,
 		options->summary != SUMMARY_NONE ? &syscall_counts_bpf_image : NULL,
 		options->extras ? &syscall_extras_bpf_image : NULL,
@@ -280,7 +277,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 		{ "sched_process_exit", "syscall_on_task_exit", NULL, emits && options->exits },
 	};
 	AUTO_VECTOR binding_vector bindings = {};
-	AUTO_VECTOR image_vector images = images_choose(options);
+	AUTO_VECTOR image_vector images = images_choose(source, options);
 	struct program_spec specs[PROGRAM_COUNT];
 	size_t count = 0;
 

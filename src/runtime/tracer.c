@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "runtime/both.h"
 #include "runtime/stacks.h"
 #include "runtime/tracer_private.h"
 #include "types/btf_peek.h"
@@ -23,30 +24,47 @@
 
 #define SOURCES_MAX (UINT16_MAX + 1)
 
-static struct sonde_error *waiting_prepare(struct tracer *tracer)
+/* A ring is readable while it holds anything, the sort window too, so edges are wanted. */
+static struct sonde_error *waiting_add(struct tracer *tracer, int fd)
 {
-	/* A ring is readable while it holds anything, the sort window too, so edges are wanted. */
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
 
-	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
-	tracer->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-
-	bool failed = tracer->epoll < 0 || tracer->timer < 0 ||
-		      epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, tracer->timer, &event);
-
-	for (uint32_t i = 0; i < tracer->rings.count && !failed; i++)
-		failed = epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, tracer->rings.list[i].fd, &event);
-	return failed ? error_kernel(errno, "cannot prepare to wait for events") : NULL;
+	if (fd < 0 || epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, fd, &event))
+		return error_kernel(errno, "cannot prepare to wait for events");
+	return NULL;
 }
 
-/* A CPU that comes online later shares a ring. */
-static void rings_bind(struct tracer *tracer)
+static struct sonde_error *waiting_prepare(struct tracer *tracer)
 {
+	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (tracer->epoll >= 0)
+		tracer->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	return waiting_add(tracer, tracer->timer);
+}
+
+static struct sonde_error *rings_job(void *tracer)
+{
+	return rings_create(&((struct tracer *)tracer)->rings);
+}
+
+/* The scope needs no ring, and is soon set up. Then this thread helps with the rings. */
+static struct sonde_error *watch_job(void *tracer)
+{
+	return watch_start(tracer) ?: rings_job(tracer);
+}
+
+static struct sonde_error *rings_bind(struct tracer *tracer)
+{
+	for (uint32_t i = 0; i < tracer->rings.count; i++)
+		TRY(waiting_add(tracer, tracer->rings.list[i].fd));
+
+	/* A CPU that comes online later shares a ring. */
 	for (uint32_t i = 0; i < RINGS_MAX; i++)
 		vector_push(&tracer->bindings,
 			    (struct binding){ arena_printf(&tracer->arena, "ring%u", i),
 					      tracer->rings.list[i % tracer->rings.count].fd,
 					      false });
+	return NULL;
 }
 
 /* Where probes attach one by one, each takes a descriptor. */
@@ -79,10 +97,10 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	TRY(privilege_check());
 	TRY(btf_peek_open(&tracer->btf));
 	TRY(stacks_configure(tracer));
-	TRY(rings_create(&tracer->rings, options->buffer_size, &tracer->config));
-	rings_bind(tracer);
+	TRY(rings_plan(&tracer->rings, options->buffer_size, &tracer->config));
 	TRY(waiting_prepare(tracer));
-	TRY(watch_start(tracer));
+	TRY(both_run((struct job){ rings_job, tracer }, (struct job){ watch_job, tracer }));
+	TRY(rings_bind(tracer));
 	tracer->lost = arena_array(&tracer->arena, uint64_t, tracer->config.cpu_count);
 	*out = TAKE(tracer);
 	return NULL;

@@ -36,6 +36,11 @@ static const struct {
 	{ MEMBER(task_real_parent, "task_struct", "real_parent"), false },
 	{ MEMBER(task_prio, "task_struct", "prio"), false },
 	{ MEMBER(task_static_prio, "task_struct", "static_prio"), false },
+#ifdef __x86_64__
+	{ MEMBER(task_mode, "task_struct", "thread_info.status"), false },
+#else
+	{ MEMBER(task_mode, "task_struct", "thread_info.flags"), false },
+#endif
 	{ MEMBER(pid_level, "pid", "level"), false },
 	{ MEMBER(pid_numbers, "pid", "numbers"), false },
 	{ MEMBER(namespace_ids, "pid_namespace", "idr.idr_rt.xa_head"), true },

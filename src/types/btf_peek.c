@@ -18,6 +18,9 @@
 #define PIECE_SIZE 4096
 #define MARK_STRIDE 64
 
+/* Each step of a walk waits for the last, and the processor does not look past a page by itself. */
+#define PREFETCH_DISTANCE 2048
+
 struct cursor {
 	uint32_t id, offset;
 };
@@ -93,6 +96,7 @@ static inline const struct btf_type *cursor_next(struct btf_peek *peek, struct c
 	cursor->offset += sizeof(*type) + tails[btf_kind(type)].fixed +
 			  tails[btf_kind(type)].each * btf_vlen(type);
 	cursor->id++;
+	__builtin_prefetch((const char *)type + PREFETCH_DISTANCE);
 	return type;
 }
 

@@ -124,10 +124,11 @@ def test_inside_a_pid_namespace_its_numbers_are_taken_and_shown(machine, sonde, 
 def test_a_nested_namespace_is_shown_with_sondes_numbers(machine, sonde, app, hit, scratch):
     nested = ["unshare", "--pid", "--fork", app]
     inner = machine.run(["unshare", "--pid", "--fork", sonde.path, "trace", "--format", "json",
-                         "-o", scratch / "inner", hit, "--", *nested], input="main 1\n")
-    assert inner.stdout.split()[0] == "1"
-    # sonde is 1, and its command 2.
-    assert json.loads((scratch / "inner").read_text().splitlines()[0])["pid"] == 3
+                         "-o", scratch / "inner", hit, "--", "sh", "-c", 'echo $$; exec "$@"', "sh",
+                         *nested], input="main 1\n")
+    command, own = map(int, inner.stdout.split()[:2])
+    assert own == 1
+    assert json.loads((scratch / "inner").read_text().splitlines()[0])["pid"] == command + 1
 
     outer = sonde.trace(hit, run=nested, input="main 1\n")
     assert outer.stdout.split()[0] == "1"

@@ -1,5 +1,6 @@
 """The time added to each faccessat(), decoded to a file."""
 
+import shutil
 from functools import partial
 
 from ..framework import SONDE, Argv, Bench, Figures, count_lines, delivered, with_tracefs
@@ -17,6 +18,13 @@ def run(bench: Bench) -> None:
         seen = count_lines(output, *texts)
         return {"ns a call": done.loop_ns()} | delivered(seen, calls, may_lose)
 
+    def record() -> Figures:
+        folder = bench.folder / "recording"
+        shutil.rmtree(folder, ignore_errors=True)
+        done = bench.execute([SONDE, "syscalls", "--format", "ctf", "-o", folder, app, str(many)])
+        seen = count_lines(bench.execute([SONDE, "report", folder]).stdout, *decoded)
+        return {"ns a call": done.loop_ns()} | delivered(seen, many)
+
     def discard() -> Figures:
         done = bench.execute([*floor, app, str(many)])
         return {"ns a call": done.loop_ns()} | delivered(int(done.stdout.read_text()), many)
@@ -28,10 +36,11 @@ def run(bench: Bench) -> None:
         "floor": discard,
         "sonde": partial(trace, sonde, many, *decoded),
         "sonde, JSON": partial(trace, [*sonde, "--format", "json"], many, *decoded),
+        "sonde, CTF": record,
         "strace": partial(trace, ["strace", "-o", output], few, *decoded),
         "perf trace": partial(trace, with_tracefs(["perf", "trace", "-o", output]), few,
                               "faccessat(dfd", may_lose=True),
-    })
-    for ours in "sonde", "sonde, JSON":
+    }, repeats=9)
+    for ours in "sonde", "sonde, JSON", "sonde, CTF":
         for theirs, target in ("floor", 1.3), ("strace", 1 / 30), ("perf trace", 1 / 10):
             bench.compare("ns a call", ours, theirs, at_most=target, beyond="untraced")

@@ -289,6 +289,28 @@ def test_exceptions_pass_through_a_return_probe(sonde, program):
 
 
 @pytest.mark.host
+def test_exceptions_pass_through_a_c_library_that_ends_in_a_jump(sonde, program):
+    library = program("""
+        #include <stdio.h>
+        #include <string.h>
+        int then_print(void (*back)(void)) { back(); return puts("after"); }
+        int only(int (*back)(void)) { return back(); }
+        int order(const char *a, const char *b) { return strcmp(a, b); }""", "-O2", shared=True)
+    app = program("""
+        #include <cstdio>
+        extern "C" int then_print(void (*)()), only(int (*)()), order(const char *, const char *);
+        int main() {
+            try { then_print([] { throw 1; }); } catch (int) { std::puts("one"); }
+            try { only([]() -> int { throw 2; }); } catch (int) { std::puts("two"); }
+            return order("a", "a");
+        }""", str(library), language="c++")
+    events = sonde.trace(f"r:{library}:then_print", f"r:{library}:only",
+                         f"r:{library}:order retval", run=app)
+    assert events.stdout == "one\ntwo\n"
+    assert (events[-1]["event"], events[-1]["fields"]) == ("order", {"retval": 0})
+
+
+@pytest.mark.host
 def test_functions_that_use_their_return_address_still_work(sonde, program):
     app = program("""
         #define _GNU_SOURCE

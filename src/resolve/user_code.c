@@ -208,6 +208,7 @@ struct exits {
 	struct user_site *site;
 	address_vector returns, tail_calls, parts;
 	bool has_call;
+	bool calls_back; /* calls or jumps through a pointer that is not the linker's */
 };
 
 static void exits_free(struct exits *exits)
@@ -259,6 +260,8 @@ static struct sonde_error *exits_find(struct exits *exits, uint64_t start, uint6
 			flow == FLOW_INDIRECT && user_code_has_no_frame(file, instruction->address);
 
 		exits->has_call |= flow == FLOW_CALL;
+		if (is_tail_call || flow == FLOW_CALL)
+			exits->calls_back |= !target && !instruction->reference;
 		if (flow == FLOW_RETURN)
 			vector_push(&exits->returns, instruction->address);
 		if (is_tail_call)
@@ -357,8 +360,14 @@ static struct sonde_error *returns_place(struct user_site *site)
 	if (hazard && error)
 		return error_prefix(error, "%s must be probed at its return instructions, since %s",
 				    site->site.name, hazard);
-	if (!hazard &&
-	    (error || exits.tail_calls.count || !exits.has_call || !exits.returns.count)) {
+	if (error && error->code == ERROR_OTHER)
+		return error;
+
+	/* A probe at a jump has no retval, a price that only a likely exception is worth. */
+	bool is_worth_it =
+		exits.tail_calls.count ? exits.calls_back : exits.has_call && exits.returns.count;
+
+	if (!hazard && (error || !is_worth_it)) {
 		error_free(error);
 		return NULL;
 	}

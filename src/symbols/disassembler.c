@@ -22,8 +22,8 @@ static struct sonde_error *functions_find(struct disassembler *disassembler)
 #define FUNCTION_FIND(name) found = found && (disassembler->name = dlsym(library, #name));
 	DISASSEMBLER_FUNCTIONS(FUNCTION_FIND)
 	if (!found)
-		return error_new(ERROR_OTHER, "cannot load capstone, which decodes instructions: %s",
-				 dlerror());
+		return error_new(ERROR_OTHER,
+				 "cannot load capstone, which decodes instructions: %s", dlerror());
 	return NULL;
 }
 #endif

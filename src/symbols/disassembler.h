@@ -8,8 +8,10 @@
 
 #include "base/error.h"
 
+// clang-format off
 #define DISASSEMBLER_FUNCTIONS(X)                                                                  \
 	X(cs_open) X(cs_option) X(cs_malloc) X(cs_disasm_iter) X(cs_insn_group) X(cs_free) X(cs_close)
+// clang-format on
 
 struct disassembler {
 #define DISASSEMBLER_MEMBER(name) typeof(name) *(name);

@@ -127,7 +127,7 @@ struct call_settings {
 	__u8 has_command, follows_exec, selects_all;
 
 	/* Where members lie in the kernel's structs. */
-	__u32 task_mm, task_signal, task_exit_code, signal_exit_code;
+	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
 	__u32 mm_start_stack, mm_env_end;
 };
 

@@ -83,13 +83,22 @@ int syscall_on_signal(__u64 *arguments)
 	return 0;
 }
 
+/* When another thread executes a program, it takes the first one's id, and the process lives on. */
+static __always_inline bool is_superseded(__u64 task)
+{
+	__u64 group = KERNEL_READ(__u64, task, call_settings.task_signal);
+
+	return task == task_leader(task) &&
+	       KERNEL_READ(__u64, group, call_settings.signal_exec_task);
+}
+
 /* On sched_process_exit. */
 int syscall_on_task_exit(__u64 *arguments)
 {
 	struct small_record memory = {};
 	struct record *record = (struct record *)&memory;
 
-	if (!task_selected())
+	if (!task_selected() || is_superseded(arguments[0]))
 		return 0;
 	record_begin(record, call_settings.source, EVENT_OF_TASK_EXIT);
 	record->slots[0] = KERNEL_READ(int, arguments[0], call_settings.task_exit_code);

@@ -185,6 +185,7 @@ static struct sonde_error *offsets_find(struct btf_peek *btf, struct call_settin
 		{ "task_struct", "signal", &settings->task_signal },
 		{ "task_struct", "exit_code", &settings->task_exit_code },
 		{ "signal_struct", "group_exit_code", &settings->signal_exit_code },
+		{ "signal_struct", "group_exec_task", &settings->signal_exec_task },
 		{ "mm_struct", "start_stack", &settings->mm_start_stack },
 		{ "mm_struct", "env_end", &settings->mm_env_end },
 	};
@@ -215,7 +216,8 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	};
 	struct map_spec workspaces = { "workspaces", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
 				       sizeof(struct workspace),
-				       .entries = cpus_possible() * WORKSPACES_PER_CPU };
+				       .entries = tracer_cpu_count(source->tracer) *
+						  WORKSPACES_PER_CPU };
 	struct map_spec counts = { "call_counts",
 				   BPF_MAP_TYPE_HASH,
 				   sizeof(struct count_key),

@@ -160,6 +160,11 @@ struct namer *tracer_namer(struct tracer *tracer)
 	return live_namer_base(tracer->namer);
 }
 
+uint32_t tracer_cpu_count(const struct tracer *tracer)
+{
+	return tracer->config.cpu_count;
+}
+
 struct btf_peek *tracer_btf(struct tracer *tracer)
 {
 	return tracer->btf;

@@ -79,6 +79,9 @@ DEFINE_CLEANUP(struct tracer *, tracer_free)
 const struct tracer_options *tracer_options(const struct tracer *tracer);
 struct namer *tracer_namer(struct tracer *tracer);
 
+/* With those that may yet come online. */
+uint32_t tracer_cpu_count(const struct tracer *tracer);
+
 /* For offsets into the kernel's structs. It stays the tracer's. */
 struct btf_peek *tracer_btf(struct tracer *tracer);
 

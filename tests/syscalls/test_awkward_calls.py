@@ -52,6 +52,22 @@ def test_exec_has_its_path_and_arguments_whether_it_fails_or_not(scenes):
     assert all(event["ret"] > 0 for event in named(scenes["programs"], "clone", "clone3"))
 
 
+def test_a_process_whose_other_thread_executes_ends_once(sonde, program):
+    app = program("""
+        #include <pthread.h>
+        #include <unistd.h>
+        void *run(void *self) { execl(self, self, "again", NULL); return 0; }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            if (argc > 1)
+                return 7;
+            pthread_create(&thread, 0, run, argv[0]);
+            pause();
+        }""")
+    lines = sonde.run("syscalls", "-e", "execve", "--", app).stderr.splitlines()
+    assert [line[line.index("+++"):] for line in lines if "+++" in line] == ["+++ exited with 7 +++"]
+
+
 def test_an_argv_whose_pointers_were_unreadable_is_recovered_but_not_a_scripts(scenes):
     assert [(event["fields"]["argv"], event["ret"])
             for event in named(scenes["unseen lists"], "execve")] == [

@@ -26,14 +26,23 @@ struct probe_config {
 	__u64 zeros[HISTOGRAM_BUCKETS + 2];
 };
 
+enum probe_counter {
+	COUNTER_PREDICATE_FAULTS,
+	COUNTER_MEASURE_FAULTS,
+	COUNTER_TABLE_MISSES,
+	COUNTER_UNRETURNED,
+	COUNTER_DEFERRED, /* calls whose event waits for their exit, perhaps on another CPU */
+	COUNTER_COUNT,
+};
+
 struct probe_state {
 	__u64 fired;
-	__u64 epoch;	  /* rows of earlier ones are printed and deleted */
-	__u64 padding[6]; /* every hit reads the above, so the counters get another cache line */
-	__u64 predicate_faults, measure_faults;
-	__u64 table_misses;
-	__u64 unreturned;
-	__u64 deferred; /* calls whose event waits for their exit */
+	__u64 epoch; /* rows of earlier ones are printed and deleted */
+
+	/* Every hit reads the above, and may count. So each CPU has a cache line of its own. */
+	struct {
+		__u64 counters[COUNTER_COUNT];
+	} __attribute__((aligned(64))) cpus[];
 };
 
 /* What the entry of a call leaves for its return. */

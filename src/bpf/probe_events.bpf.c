@@ -18,9 +18,16 @@ ROUTINE __u64 probe_selected_by(__u32 first, __u32 second)
 			   context_selected());
 }
 
-ROUTINE int counter_add(__u64 *counter, __u64 amount)
+static __always_inline void count(enum probe_counter counter, __u64 amount)
 {
-	__sync_fetch_and_add(counter, amount);
+	__u64 cpu = at_most(bpf_get_smp_processor_id(), config.cpu_count - 1);
+
+	__sync_fetch_and_add(&probe_state.cpus[cpu].counters[counter], amount);
+}
+
+ROUTINE int counter_add(enum probe_counter counter, __u64 amount)
+{
+	count(counter, amount);
 	return 0;
 }
 
@@ -94,7 +101,7 @@ ROUTINE int return_depth_check(void)
 	__u64 utask = KERNEL_READ(__u64, bpf_get_current_task(), probe_config.utask_offset);
 
 	if (KERNEL_READ(__u32, utask, probe_config.depth_offset) >= USER_RETURNS_MAX)
-		__sync_fetch_and_add(&probe_state.unreturned, 1);
+		count(COUNTER_UNRETURNED, 1);
 	return 0;
 }
 
@@ -103,7 +110,7 @@ ROUTINE int entry_put(struct entry_key *key, struct entry *entry)
 	entry->time = bpf_ktime_get_ns();
 	/* An earlier call in the same frame has ended, and its return was never seen. */
 	if (probe_config.counts_unreturned && bpf_map_lookup_elem(&entries, key))
-		__sync_fetch_and_add(&probe_state.unreturned, 1);
+		count(COUNTER_UNRETURNED, 1);
 	if (bpf_map_update_elem(&entries, key, entry, BPF_ANY))
 		bpf_map_delete_elem(&entries, key);
 	return 0;
@@ -165,7 +172,7 @@ ROUTINE int table_update(struct record *key, __u64 value, enum cell_update updat
 		cell = bpf_map_lookup_elem(&table, key);
 	}
 	if (!cell || (update == CELL_RAISE && !cell_raise(cell, value))) {
-		__sync_fetch_and_add(&probe_state.table_misses, 1);
+		count(COUNTER_TABLE_MISSES, 1);
 		return 0;
 	}
 	__sync_fetch_and_add(&cell->count, 1);

@@ -185,7 +185,7 @@ static void measure_generate(struct generator *gen, struct ir_value record,
 	ir_jump(ir, done);
 	ir_place(ir, fault);
 	generate_retry(gen, outcomes);
-	generate_count(gen, measure_faults, 1);
+	generate_count(gen, COUNTER_MEASURE_FAULTS, 1);
 	ir_jump(ir, outcomes->done);
 	ir_place(ir, done);
 }

@@ -45,8 +45,7 @@ void generate_event(struct generator *gen, const struct outcomes *outcomes);
 /* Jumps to `yes`, to `outcomes->done` or to `outcomes->predicate_fault`. */
 void generate_verdict(struct generator *gen, ir_label yes, const struct outcomes *outcomes);
 
-/* Adds to a counter of struct probe_state. */
-#define generate_count(gen, counter, amount)                                                       \
-	ir_call(&(gen)->ir, "counter_add",                                                         \
-		ir_binding(&(gen)->ir, "probe_state", offsetof(struct probe_state, counter)),      \
-		ir_constant(amount))
+static inline void generate_count(struct generator *gen, enum probe_counter counter, int amount)
+{
+	ir_call(&gen->ir, "counter_add", ir_constant(counter), ir_constant(amount));
+}

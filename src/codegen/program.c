@@ -40,7 +40,7 @@ static void predicate_fault_generate(struct generator *gen, const struct outcome
 {
 	ir_place(&gen->ir, outcomes->predicate_fault);
 	generate_retry(gen, outcomes);
-	generate_count(gen, predicate_faults, 1);
+	generate_count(gen, COUNTER_PREDICATE_FAULTS, 1);
 	ir_jump(&gen->ir, outcomes->done);
 }
 
@@ -176,14 +176,14 @@ static void call_entry_generate(struct generator *gen, struct ir_value tag,
 	generate_event(gen, outcomes);
 	predicate_fault_generate(gen, outcomes);
 	ir_place(ir, outcomes->retry);
-	generate_count(gen, deferred, 1);
+	generate_count(gen, COUNTER_DEFERRED, 1);
 	call_suspend(gen, tag);
 }
 
 static void call_exit_generate(struct generator *gen, const struct outcomes *outcomes)
 {
 	if (gen->request->probe->target.kind != TARGET_RETURN)
-		generate_count(gen, deferred, -1);
+		generate_count(gen, COUNTER_DEFERRED, -1);
 	generate_event(gen, outcomes);
 	predicate_fault_generate(gen, outcomes);
 }

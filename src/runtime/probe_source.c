@@ -197,17 +197,28 @@ static void kernel_counts_read(struct probe_source *source)
 		source->kernel_missed += program_missed(*program);
 }
 
+static uint64_t counter_total(const struct probe_source *source, enum probe_counter counter)
+{
+	uint64_t total = 0;
+
+	for (uint32_t cpu = 0; cpu < tracer_cpu_count(source->tracer); cpu++)
+		total += probe_state_of(source)->cpus[cpu].counters[counter];
+	return total;
+}
+
 static uint64_t probe_missed(struct source *base)
 {
 	struct probe_source *source = probe_source_of(base);
-	volatile struct probe_state *state = probe_state_of(source);
 
-	if (!state)
+	if (!probe_state_of(source))
 		return 0;
 	kernel_counts_read(source);
 	/* A kernel that reports its missed returns counts the same ones as the entries do. */
-	return source->kernel_missed + MAX(source->returns_missed, state->unreturned) +
-	       state->table_misses + (source->is_detached ? state->deferred : 0);
+	return source->kernel_missed +
+	       MAX(source->returns_missed,
+		   counter_total(source, COUNTER_UNRETURNED) + source->abandoned) +
+	       counter_total(source, COUNTER_TABLE_MISSES) +
+	       (source->is_detached ? counter_total(source, COUNTER_DEFERRED) : 0);
 }
 
 static void probe_detach(struct source *base)
@@ -216,7 +227,7 @@ static void probe_detach(struct source *base)
 
 	kernel_counts_read(source);
 	if (source->has_kretprobes && source->is_attached && !source->is_detached)
-		probe_state_of(source)->unreturned += abandoned_entries(source->maps[MAP_ENTRIES]);
+		source->abandoned = abandoned_entries(source->maps[MAP_ENTRIES]);
 	source->is_detached = true;
 	links_close(source->tracer, &source->links);
 	links_close(source->tracer, &source->return_links);
@@ -235,6 +246,33 @@ static const char *silence_hint(const struct probe *probe)
 	return "; if it was called, the compiler may have inlined it there, and only debug data (-g, --inlined) finds such copies";
 }
 
+static void counters_note(const struct probe_source *source, const char *name)
+{
+	const struct notes *notes = tracer_options(source->tracer)->notes;
+	uint64_t count;
+
+	if (source->config.utask_offset && (count = counter_total(source, COUNTER_UNRETURNED)))
+		note(notes,
+		     "%s: %" PRIu64
+		     " returns were lost, as the kernel watches at most %d nested calls in a thread",
+		     name, count, USER_RETURNS_MAX);
+	if ((count = counter_total(source, COUNTER_PREDICATE_FAULTS)))
+		note(notes,
+		     "%s: the predicate could not be read in %" PRIu64
+		     " hits, which count as false",
+		     name, count);
+	if ((count = counter_total(source, COUNTER_MEASURE_FAULTS)))
+		note(notes,
+		     "%s: the value to aggregate could not be read in %" PRIu64
+		     " hits, which are left out",
+		     name, count);
+	if ((count = counter_total(source, COUNTER_TABLE_MISSES)))
+		note(notes,
+		     "%s: %" PRIu64
+		     " hits found no room in the table, which holds %d keys; use fewer keys, or --interval",
+		     name, count, TABLE_ROWS_MAX);
+}
+
 static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 {
 	struct probe_source *source = probe_source_of(base);
@@ -250,26 +288,7 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 		TRY(aggregate_finish(source, sink));
 	if (!state->fired && !source->capture && !source->options.expects_silence)
 		note(notes, "%s never fired%s", name, silence_hint(source->probe));
-	if (state->unreturned && source->config.utask_offset)
-		note(notes,
-		     "%s: %" PRIu64
-		     " returns were lost, as the kernel watches at most %d nested calls in a thread",
-		     name, (uint64_t)state->unreturned, USER_RETURNS_MAX);
-	if (state->predicate_faults)
-		note(notes,
-		     "%s: the predicate could not be read in %" PRIu64
-		     " hits, which count as false",
-		     name, (uint64_t)state->predicate_faults);
-	if (state->measure_faults)
-		note(notes,
-		     "%s: the value to aggregate could not be read in %" PRIu64
-		     " hits, which are left out",
-		     name, (uint64_t)state->measure_faults);
-	if (state->table_misses)
-		note(notes,
-		     "%s: %" PRIu64
-		     " hits found no room in the table, which holds %d keys; use fewer keys, or --interval",
-		     name, (uint64_t)state->table_misses, TABLE_ROWS_MAX);
+	counters_note(source, name);
 	return NULL;
 }
 
@@ -303,7 +322,9 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 {
 	const struct probe *probe = source->probe;
 
-	TRY(shared_data_new("state", sizeof(struct probe_state), &source->state));
+	TRY(shared_data_new("state",
+			    offsetof(struct probe_state, cpus[tracer_cpu_count(source->tracer)]),
+			    &source->state));
 	config_fill(source);
 	if (probe->aggregate)
 		source->table = aggregate_new(probe, tracer_namer(source->tracer),

@@ -31,6 +31,7 @@ struct probe_source {
 	VECTOR(int) programs;
 	struct links links, return_links;
 	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
+	uint64_t abandoned;			/* entries whose threads ended without a return */
 	bool is_attached, is_detached, has_kretprobes;
 	struct aggregate *table;
 	struct source *capture; /* of whole calls, where the probe is only its gate */

@@ -140,7 +140,7 @@ static struct sonde_error *aggregate_collect(struct probe_source *source, uint64
 	size_t key_size = source->config.key_size, cell_size = aggregate_cell_size(table->probe);
 	AUTO_FREE struct record *key =
 		memory_alloc(MAX(key_size, offsetof(struct record, slots[1])));
-	AUTO_FREE char *cells = memory_alloc(cell_size * cpus_possible());
+	AUTO_FREE char *cells = memory_alloc(cell_size * tracer_cpu_count(source->tracer));
 	AUTO_BUFFER struct buffer keys = {};
 	int map = source->maps[MAP_TABLE];
 
@@ -158,7 +158,7 @@ static struct sonde_error *aggregate_collect(struct probe_source *source, uint64
 
 		struct row *row = row_of(table, key, time);
 
-		for (uint32_t cpu = 0; cpu < cpus_possible(); cpu++) {
+		for (uint32_t cpu = 0; cpu < tracer_cpu_count(source->tracer); cpu++) {
 			const struct cell *cell = (const struct cell *)(cells + cpu * cell_size);
 
 			row_add(table, row, cell->count, cell->value);

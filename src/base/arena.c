@@ -7,6 +7,13 @@
 
 #define BLOCK_SIZE ((size_t)16 * 1024)
 
+/* ASan sees an overflow only at the end of a block, so under it nothing shares one. */
+#ifdef __SANITIZE_ADDRESS__
+#define SHARED_SIZE_MAX 0
+#else
+#define SHARED_SIZE_MAX (BLOCK_SIZE / 4)
+#endif
+
 struct arena_block {
 	struct arena_block *next;
 	_Alignas(max_align_t) char bytes[];
@@ -25,9 +32,9 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
 	if (size > PTRDIFF_MAX)
 		memory_exhausted();
-	size = ALIGN_UP(size ?: 1, _Alignof(max_align_t));
-	if (size > BLOCK_SIZE / 4)
+	if (size > SHARED_SIZE_MAX)
 		return block_add(arena, size);
+	size = ALIGN_UP(size ?: 1, _Alignof(max_align_t));
 	if (size > (size_t)(arena->end - arena->next)) {
 		arena->next = block_add(arena, BLOCK_SIZE);
 		arena->end = arena->next + BLOCK_SIZE;

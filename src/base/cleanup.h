@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define CLEANUP(function) __attribute__((cleanup(function)))
+/* To be released is a use, which older versions of clang do not see. */
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 
 /* Defines `release##_pointer`, for `CLEANUP(release##_pointer) type name`. */
 #define DEFINE_CLEANUP(type, release)                                                              \

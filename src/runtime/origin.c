@@ -77,7 +77,8 @@ static struct container container_find(int hierarchy, uint64_t cgroup)
 	struct container found = { cgroup, .state = VALUE_FAULT };
 	char path[PATH_MAX] = "";
 
-	*handle = (struct file_handle){ sizeof(cgroup), FILEID_KERNFS };
+	*handle = (struct file_handle){ .handle_bytes = sizeof(cgroup),
+					.handle_type = FILEID_KERNFS };
 	memcpy(handle->f_handle, &cgroup, sizeof(cgroup));
 
 	AUTO_CLOSE int fd = open_by_handle_at(hierarchy, handle, O_PATH | O_CLOEXEC);

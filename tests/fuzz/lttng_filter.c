@@ -1,14 +1,13 @@
 /* Fuzzes LTTng's filters, from the parser to the generated code. */
-#include "fuzz.h"
-#include "runtime/probes.h"
+#include "compile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	CLEANUP(probes_free_pointer) struct probes *probes = probes_new(&(struct finder_options){});
+	static const char *const targets[] = { "r:sys:openat", "t:sched:sched_sample", "app:f" };
 	AUTO_ARENA struct arena arena = {};
 	const char *filters[] = { arena_strndup(&arena, (const char *)bytes, size), NULL };
-	struct probe_options options = { .lttng_filters = filters };
 
-	error_consume(probes_compile(probes, "sys:openat", &options, NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
+		compile(targets[i], &(struct probe_options){ .lttng_filters = filters });
 	return 0;
 }

@@ -65,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_FREE char *copy = memcpy(memory_alloc(size + 1), bytes ?: (const uint8_t *)"", size);
 	size_t catalog = strlen(copy), stream = size - MIN(catalog + 1, size);
-	char path[] = "/dev/shm/sonde-fuzz-XXXXXX";
+	char path[] = FOLDER_TEMPLATE;
 	AUTO_CLOSE int folder = open(mkdtemp(path) ?: "", O_DIRECTORY);
 	AUTO_CLOSE int null = open("/dev/null", O_WRONLY);
 	struct destination nowhere = { null, "nowhere" };

@@ -264,7 +264,18 @@ static struct sonde_error *attach_each(struct links *links, int program, int pid
 
 		if (number)
 			return point_error(number, &points[i].point, 1);
+		if (pid)
+			vector_push(&links->bound,
+				    (struct bound_point){ points[i], program, is_return });
 	}
+	return NULL;
+}
+
+struct sonde_error *links_unbind(struct links *links)
+{
+	vector_for_each(point, &links->bound)
+		TRY(attach_each(links, point->program, 0, &point->attachment, 1, point->is_return));
+	vector_free(&links->bound);
 	return NULL;
 }
 
@@ -403,4 +414,5 @@ void links_close(struct tracer *tracer, struct links *links)
 			close(link->fd);
 	}
 	vector_free(&links->list);
+	vector_free(&links->bound);
 }

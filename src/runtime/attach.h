@@ -28,6 +28,7 @@ struct sonde_error *error_feature(enum feature feature);
 /* The links of one source. A zeroed set is empty. */
 struct links {
 	VECTOR(struct link) list;
+	VECTOR(struct bound_point) bound;
 };
 
 struct link {
@@ -40,6 +41,13 @@ struct attachment {
 	uint64_t cookie;
 };
 
+/* A user probe whose perf event is bound to a process. It dies with that one's first thread. */
+struct bound_point {
+	struct attachment attachment;
+	int program;
+	bool is_return;
+};
+
 /*
  * Attaches a kprobe or tracepoint program to points of one kind and, for user points, of one
  * file; with `multi`, as one link. User points bind to the traced process where there is one.
@@ -47,6 +55,9 @@ struct attachment {
 struct sonde_error *attach_points(struct tracer *tracer, struct links *links, int program,
 				  const struct attachment *points, size_t count, bool is_return,
 				  bool multi);
+
+/* Attaches the bound points again, to their files. Their programs must still be open. */
+struct sonde_error *links_unbind(struct links *links);
 
 /* An fentry or fexit program, whose function was given at load. */
 struct sonde_error *attach_trampoline(struct links *links, int program);

@@ -8,9 +8,11 @@
 #include <signal.h>
 
 #include "arch/arch.h"
+#include "base/process.h"
 #include "bpf/config.h"
 #include "bpf/pattern.h"
 #include "runtime/path_offsets.h"
+#include "runtime/tracer_private.h"
 
 /* Calls under way. Past this the oldest are forgotten, as are those whose thread has died. */
 #define ENTRIES_MAX 32768
@@ -169,10 +171,27 @@ static bool probe_absorb(struct source *base, const struct record *record)
 	return table;
 }
 
+static struct sonde_error *probe_keep_attached(struct probe_source *source)
+{
+	struct span target = source->probe->target.span;
+	int pid = source->tracer->watch.only_process;
+
+	if (!(source->links.bound.count + source->return_links.bound.count) ||
+	    !process_outlives_first_thread(pid))
+		return NULL;
+	TRY(links_unbind(&source->return_links));
+	TRY(links_unbind(&source->links));
+	note(tracer_options(source->tracer)->notes,
+	     "%.*s: the first thread of process %d has exited, and this kernel dropped the probe with it; it is attached again, but hits in between are missing",
+	     (int)target.length, target.source + target.start, pid);
+	return NULL;
+}
+
 static struct sonde_error *probe_tick(struct source *base, struct sink *sink, uint64_t time)
 {
 	struct probe_source *source = probe_source_of(base);
 
+	TRY(probe_keep_attached(source));
 	return source->table ? aggregate_tick(source, sink, time) : NULL;
 }
 

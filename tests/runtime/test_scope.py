@@ -193,3 +193,35 @@ def test_a_process_outlives_its_first_thread(machine, sonde, program):
         (event,) = tracer.wait()
         assert event["fields"] == {"byte": 65}
         assert [frame["symbol"] for frame in event["ustack"][:2]] == ["work", "worker"]
+
+
+LEAVING_THREAD = r"""
+    #include <pthread.h>
+    #include <stdio.h>
+    void work(int byte) {}
+    static void *worker(void *unused) {
+        for (int byte; (byte = getchar()) != EOF;)
+            work(byte);
+        return 0;
+    }
+    int main(void) {
+        pthread_t thread;
+
+        work(getchar());
+        pthread_create(&thread, 0, worker, 0);
+        pthread_exit(0);
+    }"""
+
+
+def test_probes_keep_firing_after_the_first_thread_has_left(machine, sonde, program):
+    app = program(LEAVING_THREAD)
+    process = machine.spawn([app])
+    tracing = sonde.start("trace", "-p", process.pid, f'{app}:work "%c", byte',
+                          f'r:{app}:work "back"')
+    process.write("A")
+    machine.wait_until(lambda: "zombie" in machine.read(f"/proc/{process.pid}/status"))
+    if machine.name == "6.1":
+        tracing.process.wait_for_output("(?s)attached again.*attached again", "stderr")
+    process.write("BC")
+    process.close("stdin")
+    assert [event["message"] for event in tracing.wait()] == ["A", "back", "B", "back", "C", "back"]

@@ -14,6 +14,7 @@ from harness import images
 from harness.guest import Guest
 from harness.machine import Failure, Machine
 from harness.programs import Programs, folder_in
+from harness.sanitizers import NO_LEAK_CHECK, Reports
 from harness.tracer import Sonde
 
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -106,6 +107,15 @@ def shared_folder():
     shutil.rmtree(folder, ignore_errors=True)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports(shared_folder):
+    """Each test takes its own. What is left at the end came from the end of a fixture."""
+    reports = Reports(shared_folder / "sanitizers")
+    yield reports
+    if text := reports.take():
+        pytest.fail(text, pytrace=False)
+
+
 @pytest.fixture(scope="session")
 def build(request):
     """The build folder under test."""
@@ -149,7 +159,7 @@ def boot(request, guest_options, scratch):
 
 
 @pytest.fixture(autouse=True)
-def scratch(request, shared_folder):
+def scratch(request, shared_folder, sanitizer_reports):
     """The test's own folder, where its commands start. They are killed when it ends."""
     folder = folder_in(shared_folder)
     machine = request.getfixturevalue("machine") if "machine" in request.fixturenames else None
@@ -161,6 +171,8 @@ def scratch(request, shared_folder):
         machine.cwd = shared_folder
         machine.end([process for job, process in machine.processes.items() if job not in earlier])
     shutil.rmtree(folder, ignore_errors=True)
+    if text := sanitizer_reports.take():
+        pytest.fail(text, pytrace=False)
 
 
 @pytest.fixture
@@ -187,5 +199,5 @@ def importable(build):
     variables = {"PYTHONPATH": build / "python"}
     # AddressSanitizer must be loaded first, and Python itself frees little at exit.
     if sanitizer := re.search(r"=> (\S*libasan\S*)", needed):
-        variables |= {"LD_PRELOAD": sanitizer[1], "ASAN_OPTIONS": "detect_leaks=0"}
+        variables |= {"LD_PRELOAD": sanitizer[1], **NO_LEAK_CHECK}
     return variables

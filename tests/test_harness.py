@@ -103,3 +103,17 @@ def test_output_that_is_not_whole_fails_a_test(machine, scratch, text, complaint
 def test_sonde_runs(sonde):
     assert sonde.run("--version").stdout.startswith("sonde ")
     assert sonde.run("--no-such-option").returncode == 2
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("fault, report", [
+    ("char *p = malloc(1); p[argc] = 0;", "heap-buffer-overflow"),
+    ("argc += 0x7fffffff;", "add_overflow"),
+    ("for (int i = 0; i < 9; i++) argv[0] = malloc(9);", "LeakSanitizer"),
+], ids=["address", "undefined", "leak"])
+def test_a_sanitizer_is_heard_from_a_silenced_process(machine, program, sanitizer_reports, fault,
+                                                      report):
+    app = program(f"#include <stdlib.h>\nint main(int argc, char **argv) {{ {fault} }}",
+                  "-fsanitize=address,undefined -fno-sanitize-recover=all")
+    machine.sh(f"{app} >/dev/null 2>&1 || true")
+    assert report in sanitizer_reports.take()

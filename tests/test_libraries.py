@@ -3,10 +3,12 @@
 import os
 import random
 import shutil
+import struct
 
 import pytest
 
 from harness.probing import messages, refusal, tool
+from harness.sanitizers import NO_LEAK_CHECK
 
 CALLER = """
     #include <stdio.h>
@@ -168,7 +170,7 @@ def test_mini_debug_info_has_symbols(sonde, program, scratch):
 def test_a_separate_debug_file_is_opened_only_when_a_name_needs_it(sonde, machine, build, scratch):
     def opens_debug_file(probe):
         machine.run(["strace", "-o", "calls", "-e", "openat", build / "sonde", "trace", probe,
-                     "--", "true"])
+                     "--", "true"], env=NO_LEAK_CHECK)
         return "/usr/lib/debug/" in (scratch / "calls").read_text()
 
     assert not opens_debug_file('c:open (arg2 & O_CREAT) "%s", (char *)arg1')
@@ -203,3 +205,37 @@ def test_damaged_files_are_refused_or_read_without_a_crash(sonde, program, scrat
             assert done.returncode in (0, 1), number
             statuses.add(done.returncode)
     assert statuses == {0, 1}
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("section", [None, ".symtab", ".strtab", ".dynsym", ".text", ".eh_frame",
+                                     ".debug_info", ".note.gnu.build-id", ".gnu_debuglink"])
+def test_a_huge_library_costs_little(sonde, program, section):
+    """The file is a terabyte, mostly a hole, and one of its sections may claim nearly all of it."""
+    library = program("int which(void) { return 7; }", shared=True)
+    app = program("int which(void); int main(void) { which(); }", [library])
+    if section == ".gnu_debuglink":
+        debug = library.with_name("library.debug")
+        split(library, debug)
+        tool("objcopy", "--remove-section=.note.gnu.build-id", f"--add-gnu-debuglink={debug}",
+             library)
+        os.truncate(debug, 1 << 40)
+    elif section:
+        image = bytearray(library.read_bytes())
+        table, count, names = struct.unpack_from("<Q12xHH", image, 0x28)
+        heads = [table + 64 * index for index in range(count)]
+        strings, = struct.unpack_from("<Q", image, heads[names] + 24)
+        head, = [at for at in heads if image.startswith(
+            section.encode() + b"\0", strings + struct.unpack_from("<I", image, at)[0])]
+        struct.pack_into("<Q", image, head + 32, 24 << 35)
+        library.write_bytes(image)
+    os.truncate(library, 1 << 40)
+    # A file that others can change is read, and not mapped.
+    for mode in 0o755, 0o777:
+        library.chmod(mode)
+        done = sonde.run("trace", "-U", f'r:{library}:which "got %d", retval', f"{library}:which",
+                         "--", app)
+        if done.returncode:
+            assert section and done.returncode == 1 and str(library) in done.stderr, done
+        else:
+            assert "got 7" in done.stdout

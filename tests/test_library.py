@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.sanitizers import reusing_memory
+
 pytestmark = pytest.mark.host
 
 ROOT = Path(__file__).parent.parent
@@ -39,8 +41,9 @@ def client(program, build, importable):
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_python(machine, sonde, importable, workload, check):
+    measuring = reusing_memory() if check == "nothing_leaks" else {}
     machine.run([PYTHON, "-X", "dev", HERE / "checks.py", f"check_{check}"],
-                env={**importable, "WORKLOAD": workload, "SONDE": sonde.path})
+                env={**importable, **measuring, "WORKLOAD": workload, "SONDE": sonde.path})
 
 
 def test_c_reads_the_same_live_and_recorded(machine, sonde, client, workload):

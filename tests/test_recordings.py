@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from harness.ctf import ctf_events, ctf_text
+from harness.sanitizers import NO_LEAK_CHECK
 
 FIXTURE = Path(__file__).parent / "fixtures/recording-1"
 
@@ -438,7 +439,8 @@ def test_recording_opens_between_any_two_writes(sonde, machine, program, scratch
         folder = scratch / str(write)
         machine.run(["strace", "-o", "/dev/null", "-e", "trace=pwrite64", "-e",
                      f"inject=pwrite64:signal=KILL:when={write}", sonde.path, "record", "-o",
-                     folder, f"{app}:hit", "--", app], input="60000", check=False)
+                     folder, f"{app}:hit", "--", app], input="60000", check=False,
+                    env=NO_LEAK_CHECK)
         found = numbers(report(sonde, folder).stdout)
         assert found == numbers(ctf_text(folder)[0])
         counts.add(len(found))

@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+from harness.sanitizers import reusing_memory
+
 CHAIN = r"""
 #include <stdlib.h>
 #define KEPT __attribute__((noipa))
@@ -269,7 +271,7 @@ int main(int count, char **words) {
 def test_one_stack_in_many_processes_is_one_row_and_memory_stays_flat(sonde, machine, program):
     app = program(MANY, BARE)
     tracer = sonde.spawn("trace", "--format", "folded", f"{app}:leaf count() by $ustack",
-                         "--", app, "2500")
+                         "--", app, "2500", env=reusing_memory())
     heap = []
     for number in range(2):
         tracer.wait_for_output(f"round {number}")

@@ -357,8 +357,7 @@ def check_nothing_leaks():
     read()
     growth = [after - before for before, after in zip(read(), read())]
     assert abs(growth[0]) < 100 and abs(growth[1]) < 100 and growth[2] == 0, growth
-    # AddressSanitizer holds on to freed memory.
-    assert growth[3] < 3 << 20 or "LD_PRELOAD" in os.environ, growth
+    assert growth[3] < 3 << 20, growth
 
 
 def check_the_stubs_match_and_every_keyword_is_checked():

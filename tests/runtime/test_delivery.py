@@ -144,6 +144,25 @@ def test_the_whole_system_does_not_feed_on_a_pipeline_or_a_terminal(machine, son
         assert reader in note and reader not in writers
 
 
+@pytest.mark.vm("6.12")
+def test_the_whole_system_does_not_feed_on_a_pager(machine, sonde, program, scratch):
+    marker = program('#include <unistd.h>\nint main(void) { write(-1, "", 0); }', name="marker")
+    line = f"{sonde.path} trace t:syscalls:sys_enter_write 2>notes | less; echo status $PIPESTATUS"
+    terminal = machine.spawn(["script", "-qec", line, "/dev/null"],
+                             env={"TERM": "xterm", "SHELL": "/bin/bash", "LINES": 10})
+    terminal.wait_for_output("PID")
+    # less writes each line as it comes, and its prompt once the screen is full.
+    machine.run(marker)
+    terminal.wait_for_output("marker")
+    machine.sh(f"for _ in {{1..20}}; do {marker}; done")
+    terminal.wait_for_output("^:")
+    terminal.write("q")
+    terminal.wait_for_output(r"status \d+")
+    assert terminal.finish() == 0 and "status 0" in terminal.stdout
+    writers = {line.split()[2] for line in terminal.stdout.splitlines() if line[:1].isdigit()}
+    assert writers == {"marker"} and "less" in (scratch / "notes").read_text()
+
+
 @pytest.mark.host
 def test_a_time_namespace_does_not_shift_or_hold_events(machine, sonde, app, hit, serve):
     server = serve(machine.spawn(app))

@@ -186,11 +186,10 @@ def test_doctor_tells_what_the_kernel_has(machine, sonde):
 
 
 @pytest.mark.vm("6.12")
-def test_doctor_removes_what_a_killed_script_left(machine, sonde, build):
+def test_doctor_removes_what_a_killed_script_left(machine, sonde, importable):
     script = ("import os, tracecruncher.ftracepy as ft; "
               "ft.register_kprobe('left', 'vfs_read', 'count=$arg3'); os.kill(os.getpid(), 9)")
-    machine.run(["/usr/bin/python3", "-c", script], env={"PYTHONPATH": build / "python"},
-                check=False)
+    machine.run(["/usr/bin/python3", "-c", script], env=importable, check=False)
     assert "tcrunch/left" in machine.read("/sys/kernel/tracing/kprobe_events")
     done = sonde.run("doctor", "--clean", check=True)
     assert "tcrunch/left" in done.stdout + done.stderr

@@ -132,6 +132,8 @@ static void descriptors(void)
 	fsync(0);
 	dup3(file, 0, 0);
 	fsync(0);
+	dup2(directory, 0);
+	fsync(0);
 	unlinkat(AT_FDCWD, "a/mounted/file", 0);
 	close(file);
 	fsync(file);

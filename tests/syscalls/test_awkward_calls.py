@@ -94,13 +94,14 @@ def test_deaths_name_their_real_signal(scenes):
 
 
 def test_descriptors_are_named_as_they_were_at_the_call(scenes):
-    file = "/tmp/a/mounted/file"
+    folder, file = "/tmp/a/mounted", "/tmp/a/mounted/file"
     paths = [{name: re.sub(r"\[\d+\]", "[N]", path)
               for name, path in event.get("paths", {}).items()}
              for event in scenes["descriptors"]]
     assert paths == [
-        {"dfd": "/tmp/a/mounted", "ret": file}, {"fd": "pipe:[N]"},
-        {"oldfd": file, "newfd": "pipe:[N]", "ret": file}, {"fd": file}, {"dfd": "/tmp"},
+        {"dfd": folder, "ret": file}, {"fd": "pipe:[N]"},
+        {"oldfd": file, "newfd": "pipe:[N]", "ret": file}, {"fd": file},
+        {"oldfd": folder, "newfd": file, "ret": folder}, {"fd": folder}, {"dfd": "/tmp"},
         {"fd": file + " (deleted)"}, {}, {"filename": "/tmp"}, {"ret": "socket:[N]"},
         {"ret": "anon_inode:[eventfd]"}, {"ret": "/memfd:memory (deleted)"},
         {"dfd": "/tmp/a", "ret": "uts:[N]"}, {"dfd": "/tmp/a", "ret": "/"}, {"fd": "pipe:[N]"}]

@@ -1,4 +1,7 @@
 /* The sonde command: the list of its subcommands. */
+#include <jansson.h>
+
+#include "base/memory.h"
 #include "command.h"
 
 /* NAME stands for NAME_command in NAME.c. The help shows them in this order. */
@@ -37,5 +40,7 @@ static const struct command sonde_command = {
 
 int main(int argc, char **argv)
 {
+	/* Left to itself, jansson skips the bytes of a string that it finds no memory for. */
+	json_set_alloc_funcs(memory_alloc, free);
 	return command_main(&sonde_command, argc, argv);
 }

@@ -16,7 +16,9 @@ struct sonde_error *control_receive(int fd, const char *name, struct arena *aren
 	*text = "";
 	if (!bytes.size)
 		return error_new(ERROR_OTHER, "session '%s' ended before it answered", name);
-	TRY(TAKE(error));
+	/* A session that ends with a request unread resets the connection, after its last words. */
+	if (error && error->number != ECONNRESET)
+		return TAKE(error);
 	TRY(reply_parse(arena, bytes.bytes, bytes.size, &reply));
 	for (size_t i = 0; i < reply.note_count; i++)
 		note(notes, "%s", reply.notes[i]);
@@ -40,6 +42,8 @@ struct sonde_error *control_call(struct registry *registry, const char *name,
 	for (size_t done = 0; done < line.size;) {
 		ssize_t sent = send(fd, line.bytes + done, line.size - done, MSG_NOSIGNAL);
 
+		if (sent < 0 && errno == EPIPE)
+			break;
 		if (sent < 0 && errno != EINTR)
 			return error_errno(errno, "cannot reach session '%s'", name);
 		done += MAX(sent, 0);

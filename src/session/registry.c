@@ -110,10 +110,15 @@ static bool entry_examine(struct registry *registry, const char *name, const str
 		return false;
 	if (flock(lock, LOCK_SH | LOCK_NB))
 		return true;
-	error = fd_read_all(lock, OUTPUT, PATH_MAX, &output);
+	error = fd_read_all(lock, OUTPUT, (size_t)2 * PATH_MAX, &output);
 	entry_remove(registry, name);
+
+	const char *path = buffer_string(&output);
+
+	if (strlen(path) < output.size)
+		note(notes, "%s", path + strlen(path) + 1);
 	note(notes, "session '%s' died, and has been cleared away; whatever it wrote is in %s",
-	     name, buffer_string(&output));
+	     name, path);
 	return false;
 }
 
@@ -209,6 +214,12 @@ struct sonde_error *registry_claim(struct registry *registry, const char *name, 
 	if (error)
 		claim_drop(registry, claim);
 	return error;
+}
+
+void claim_abandon(const struct claim *claim, const struct sonde_error *cause)
+{
+	if (claim->name)
+		dprintf(claim->lock, "%c%.*s", '\0', PATH_MAX - 1, cause->message);
 }
 
 void registry_release(struct registry *registry, struct claim *claim)

@@ -3,7 +3,8 @@
  *
  *	.current	the name of the session that commands go to by default
  *	NAME/control	a session's socket
- *	NAME/output	where it records; its process holds a lock on this for as long as it lives
+ *	NAME/output	where it records, and after a NUL why it died; locked for as long as it
+ *lives
  */
 #pragma once
 
@@ -46,5 +47,8 @@ struct claim {
 struct sonde_error *registry_claim(struct registry *registry, const char *name, const char *output,
 				   struct claim *claim);
 void registry_release(struct registry *registry, struct claim *claim);
+
+/* Leaves word of why the session is about to die, for the command that finds it dead. */
+void claim_abandon(const struct claim *claim, const struct sonde_error *cause);
 
 struct sonde_error *registry_connect(struct registry *registry, const char *name, int *fd);

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
+#include "base/memory.h"
 #include "session/control.h"
 
 /* When one more comes, the client that has been there longest has to go. */
@@ -21,7 +22,9 @@ struct client {
 struct server {
 	struct registry *registry;
 	struct claim claim;
+	struct session_options options;
 	struct session *session; /* NULL once it has ended */
+	bool was_announced;	 /* its creator was told that it exists */
 	int signals;
 	struct client clients[CLIENTS_MAX];
 	size_t client_count;
@@ -169,8 +172,9 @@ static struct sonde_error *server_turn(struct server *server)
 	return NULL;
 }
 
-static struct sonde_error *server_open(struct server *server, struct session_options options)
+static struct sonde_error *server_open(struct server *server)
 {
+	const struct session_options *options = &server->options;
 	sigset_t endings;
 
 	sigemptyset(&endings);
@@ -182,10 +186,9 @@ static struct sonde_error *server_open(struct server *server, struct session_opt
 	if (server->signals < 0)
 		return error_errno(errno, "cannot watch for signals");
 
-	options.notes = &server->notes;
-	TRY(registry_claim(server->registry, options.name, options.path, &server->claim));
-	TRY(session_new(&options, &server->session));
-	return registry_set_current(server->registry, options.name);
+	TRY(registry_claim(server->registry, options->name, options->path, &server->claim));
+	TRY(session_new(options, &server->session));
+	return registry_set_current(server->registry, options->name);
 }
 
 /* After a failure the claim stays behind, so that the next command tells of the death. */
@@ -198,21 +201,50 @@ static void server_close(struct server *server)
 	fd_close(&server->signals);
 }
 
+static struct sonde_error *server_run(void *context)
+{
+	struct server *server = context;
+	struct client *creator = &server->clients[0];
+
+	TRY(server_open(server));
+	reply_make(server, "", NULL, &creator->reply);
+	server->was_announced = true;
+	if (!client_write(creator))
+		client_drop(server, 0);
+	while (server->session)
+		TRY(server_turn(server));
+	return NULL;
+}
+
+/* Whoever waits for an answer hears why there will be none. */
+static void server_fail(struct server *server, struct sonde_error *error)
+{
+	if (!server->was_announced)
+		session_end(server);
+	claim_abandon(&server->claim, error);
+	for (size_t i = 0; i < server->client_count; i++) {
+		struct client *client = &server->clients[i];
+
+		if (!client->reply.size)
+			reply_make(server, "", error, &client->reply);
+		client_write(client);
+	}
+}
+
 struct sonde_error *control_serve(struct registry *registry, const struct session_options *options,
 				  int creator)
 {
 	CLEANUP(server_close)
-	struct server server = { registry, .signals = -1, .notes = { note_keep, &server } };
-	struct sonde_error *error = server_open(&server, *options);
-	struct client *first = &server.clients[server.client_count++];
+	struct server server = { registry,	    .options = *options,
+				 .signals = -1,	    .clients = { { .fd = creator } },
+				 .client_count = 1, .notes = { note_keep, &server } };
+	struct sonde_error *error;
 
+	server.options.notes = &server.notes;
+	error = memory_guard(server_run, &server);
+	if (server.was_announced)
+		error = error_prefix(error, "session '%s' has ended", options->name);
 	if (error)
-		session_end(&server);
-	first->fd = creator;
-	reply_make(&server, "", error, &first->reply);
-	if (!client_write(first))
-		client_drop(&server, 0);
-	while (!error && server.session)
-		error = server_turn(&server);
+		server_fail(&server, error);
 	return error;
 }

@@ -329,6 +329,10 @@ def test_fork_tells_threads_from_processes(sonde, program, scratch):
     assert thread["parent_pid"] == thread["child_pid"] != thread["child_tid"]
     assert process["parent_pid"] != process["parent_tid"] == thread["child_tid"]
     assert process["child_pid"] == process["child_tid"] != 0
+    # An event is left out under any of its names.
+    for names, count in [("sched:*", 2), ("!sched:*", 0), ("trace=!sched:*", 0),
+                         ("sched:*,!sched_process_fork", 0), ("*,!sched:*", 0)]:
+        assert len(sonde.json("report", "run", "-e", names)) == count, names
 
 
 @pytest.mark.vm

@@ -200,7 +200,7 @@ static bool item_matches(const struct list_item *item, const char *name, int mem
 	       !strcmp(item->text, syscall_inner_name(name));
 }
 
-static bool list_has(const char *list, const char *name, int members)
+static bool list_has_any(const char *list, const char *const *names, size_t count, int members)
 {
 	bool inverted = false, selected = false;
 	struct list_item item;
@@ -208,18 +208,24 @@ static bool list_has(const char *list, const char *name, int members)
 	for (bool first = true; item_take(&list, &item); first = false) {
 		if (first)
 			selected = inverted = item.negated;
-		if (item_matches(&item, name, members))
-			selected = !inverted && !item.negated;
+		for (size_t i = 0; i < count; i++)
+			if (names[i] && item_matches(&item, names[i], members))
+				selected = !inverted && !item.negated;
 	}
 	return selected;
 }
 
-bool syscall_list_has(const char *list, const char *name)
+static bool list_has(const char *list, const char *name, int members)
+{
+	return list_has_any(list, &name, 1, members);
+}
+
+bool syscall_list_has(const char *list, const char *const *names, size_t count)
 {
 	for (uint32_t i = 0; i < row_count(); i++)
-		if (!strcmp(row_at(i)->name, name))
-			return list_has(list, name, row_at(i)->classes);
-	return list_has(list, name, 0);
+		if (!strcmp(row_at(i)->name, names[0]))
+			return list_has_any(list, names, count, row_at(i)->classes);
+	return list_has_any(list, names, count, 0);
 }
 
 /* The number in "syscall_N", or -1. */

@@ -78,8 +78,8 @@ struct sonde_error *syscall_select(const char *list, struct syscall_set *set);
 /* The `index`th class that a list may name, such as "%file"; NULL past the last. */
 const char *syscall_class_name(size_t index);
 
-/* Whether a list selects the call of this name, whichever machine made it. */
-bool syscall_list_has(const char *list, const char *name);
+/* Whether a list selects any machine's event, by its name or others, which may be NULL. */
+bool syscall_list_has(const char *list, const char *const *names, size_t count);
 
 struct syscall_schema_options {
 	const char *label;

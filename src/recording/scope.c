@@ -38,17 +38,13 @@ bool schema_is_listed(const struct schema *schema, const char *names)
 	AUTO_ARENA struct arena arena = {};
 	const char *category = schema->kind == EVENT_TRACEPOINT ? schema->category : NULL;
 	const char *const spellings[] = {
+		schema->name,
 		schema->label,
 		schema_is_call(schema) ? NULL : lttng_event_name(&arena, schema),
 		category ? arena_printf(&arena, "%s:%s", category, schema->name) : NULL,
 	};
-	bool leaves_out = *names == '!';
-	bool is_listed = syscall_list_has(names, schema->name);
 
-	for (size_t i = 0; i < ARRAY_SIZE(spellings) && is_listed == leaves_out; i++)
-		if (spellings[i])
-			is_listed = syscall_list_has(names, spellings[i]);
-	return is_listed;
+	return syscall_list_has(names, spellings, ARRAY_SIZE(spellings));
 }
 
 static const struct verdict *verdict_for(struct scope_stage *stage, const struct schema *schema)
@@ -120,7 +116,7 @@ static bool is_in_scope(const struct replay_scope *scope, const struct verdict *
 	if (read_number(schema, record, verdict->number, &number)) {
 		AUTO_FREE char *name = memory_printf(UNKNOWN_CALL_PREFIX "%d", (int)number);
 
-		return syscall_list_has(scope->names, name);
+		return syscall_list_has(scope->names, (const char *const[]){ name }, 1);
 	}
 	return !scope->min_duration || schema_is_call(schema) ||
 	       (read_number(schema, record, verdict->duration, &number) &&
@@ -205,6 +201,7 @@ struct sonde_error *scope_names_check(const char *names, const struct schema *co
 
 		item += *item == '!';
 		item += strncmp(item, "trace=", strlen("trace=")) ? 0 : strlen("trace=");
+		item += *item == '!';
 
 		bool is_known = !*item;
 

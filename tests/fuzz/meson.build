@@ -1,7 +1,7 @@
 # NAME.c is a fuzz target, and inputs/NAME/ holds its seeds and whatever once broke it.
 small_machine = [
-  'btf__new', 'btf__parse_raw', 'btf_types_load_module', 'kernel_sites', 'tracefs_root_open',
-  'user_sites',
+  'btf__new', 'btf__parse_raw', 'btf_types_load_module', 'kernel_sites', 'opendir',
+  'tracefs_root_open', 'user_sites',
 ]
 idle_tracer = [
   'dump_threads', 'probe_attach', 'syscalls_add', 'tracer_free', 'tracer_new', 'tracer_options',

@@ -32,6 +32,14 @@ STAND_IN(struct sonde_error *, tracefs_root_open, int *root)
 	return *root < 0 ? error_errno(errno, "cannot open " SPECIMEN_TRACEFS) : NULL;
 }
 
+typeof(opendir) real_opendir asm("__real_opendir");
+
+/* No other process runs here. */
+STAND_IN(DIR *, opendir, const char *path)
+{
+	return real_opendir(strcmp(path, "/proc") ? path : "/proc/self/task");
+}
+
 typeof(user_sites) real_user_sites asm("__real_user_sites");
 
 STAND_IN(struct sonde_error *, user_sites, struct finder *finder, const struct target *target,

@@ -75,6 +75,7 @@ struct kernel_match {
 	bool has_namesake_nearby;  /* in the same module, so that BTF cannot tell which is which */
 	bool is_traceable;
 	bool is_from_glob;
+	bool knows_copies; /* as in struct site */
 };
 
 struct site *kernel_function_site(struct kernel *kernel, const struct kernel_match *match);

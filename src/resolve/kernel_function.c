@@ -269,10 +269,17 @@ static bool function_nth_variable(struct site *site, uint32_t index, struct vari
 /* BTF has no types for globals. Without DWARF, one is good for its address: `*(long *)&jiffies`. */
 static bool global_find(struct function_site *function, const char *name, struct variable *found)
 {
-	const struct kernel_symbol *symbol = kallsyms_find(&function->kernel->kallsyms, name);
+	const struct kallsyms *kallsyms = &function->kernel->kallsyms;
+	bool has_rival;
+	const struct kernel_symbol *symbol =
+		kallsyms_variable(kallsyms, name, function->match.symbol->module, &has_rival);
 
-	if (!symbol || symbol->is_text || (int64_t)symbol->address >= 0)
+	if (!symbol || (int64_t)symbol->address >= 0)
 		return false;
+	if (kallsyms_is_per_cpu(kallsyms, symbol))
+		finder_note(function->site.finder,
+			    "%s is a per-CPU variable, and no CPU's copy lies at its address",
+			    name);
 
 	struct scope whole = { .debug = symbol->module ? NULL : kernel_debug(function->kernel) };
 	bool is_described =
@@ -284,6 +291,8 @@ static bool global_find(struct function_site *function, const char *name, struct
 		.address =
 			operand_constant(&function->site.finder->arena, (int64_t)symbol->address),
 	};
+	if (has_rival)
+		variable_lose(found, "one of several globals of this name");
 	return true;
 }
 
@@ -413,7 +422,8 @@ struct site *kernel_function_site(struct kernel *kernel, const struct kernel_mat
 					     symbol->address ? symbol->address + match->offset : 0,
 				     .offset = match->offset,
 				     .is_traceable = match->is_traceable },
-			  .is_entry = !match->offset },
+			  .is_entry = !match->offset,
+			  .knows_copies = match->knows_copies },
 		.kernel = kernel,
 		.match = *match,
 		.traits = clone_traits(symbol->name),

@@ -18,6 +18,7 @@ struct search {
 	uint64_t init_start, init_end; /* the code that was freed after boot */
 	VECTOR(struct kernel_match) matches;
 	size_t left_out;
+	bool knows_copies;
 };
 
 /* Padding before functions, generated code and local labels have text symbols too. */
@@ -170,8 +171,9 @@ static struct sonde_error *copies_find(struct search *search, scope_vector *copi
 		return NULL;
 	struct sonde_error *error = kernel_debug_load(search->kernel);
 
-	if (!error && options->inlined && search->target->kind == TARGET_ENTRY &&
-	    !search->target->has_offset)
+	search->knows_copies = !error && options->inlined && search->target->kind == TARGET_ENTRY &&
+			       !search->target->has_offset;
+	if (search->knows_copies)
 		debug_inlined(search->kernel->debug, search->target->name, copies);
 	return error;
 }
@@ -361,8 +363,11 @@ static struct sonde_error *search_run(struct search *search, site_vector *sites)
 		TRY(line_search(search));
 
 	namesakes_mark(search);
-	vector_for_each(match, &search->matches)
+	vector_for_each(match, &search->matches) {
+		match->knows_copies =
+			search->knows_copies && !match->symbol->module && !match->renamed;
 		vector_push(sites, kernel_function_site(search->kernel, match));
+	}
 	return NULL;
 }
 

@@ -29,6 +29,7 @@ static void line_parse(struct kallsyms *kallsyms, char *line, char *end)
 	if (end - line < 4)
 		return;
 	symbol.is_text = (line[1] | ' ') == 't' || (line[1] | ' ') == 'w';
+	symbol.is_global = line[1] < 'a';
 	symbol.name = line + 3;
 	*end = '\0';
 
@@ -80,6 +81,38 @@ const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, const
 		if (symbol->name[0] == name[0] && !strcmp(symbol->name, name))
 			return symbol;
 	return NULL;
+}
+
+const struct kernel_symbol *kallsyms_variable(const struct kallsyms *kallsyms, const char *name,
+					      const char *module, bool *has_rival)
+{
+	const struct kernel_symbol *best = NULL;
+	int best_rank = -1;
+
+	*has_rival = false;
+	vector_for_each(symbol, &kallsyms->symbols) {
+		if (symbol->is_text || symbol->name[0] != name[0] ||
+		    strcmp(symbol->name, name) != 0)
+			continue;
+
+		bool is_own = !strcmp(symbol->module ?: "", module ?: "");
+		int rank = 2 * is_own + symbol->is_global;
+
+		if (rank < best_rank)
+			continue;
+		*has_rival = rank == best_rank;
+		best = symbol;
+		best_rank = rank;
+	}
+	return best;
+}
+
+bool kallsyms_is_per_cpu(const struct kallsyms *kallsyms, const struct kernel_symbol *symbol)
+{
+	const struct kernel_symbol *start = kallsyms_find(kallsyms, "__per_cpu_start");
+	const struct kernel_symbol *end = kallsyms_find(kallsyms, "__per_cpu_end");
+
+	return start && end && symbol->address >= start->address && symbol->address < end->address;
 }
 
 /* Of several symbols at one address the first is the one that the kernel itself would show. */

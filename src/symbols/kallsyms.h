@@ -9,7 +9,7 @@ struct kernel_symbol {
 	uint64_t address; /* 0 where the kernel hides addresses */
 	const char *name;
 	const char *module; /* NULL for the kernel proper; "bpf" for programs */
-	bool is_text;
+	bool is_text, is_global;
 };
 
 /* A zeroed table is empty. */
@@ -28,6 +28,16 @@ void kallsyms_parse(struct kallsyms *kallsyms);
 
 /* The first of this name, or NULL. It looks at every symbol. */
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, const char *name);
+
+/*
+ * The variable that a name most likely means in `module`, which may be NULL; or NULL. `has_rival`
+ * says that another is as likely.
+ */
+const struct kernel_symbol *kallsyms_variable(const struct kallsyms *kallsyms, const char *name,
+					      const char *module, bool *has_rival);
+
+/* Whether this is the pattern from which each CPU's copy of a variable was made. */
+bool kallsyms_is_per_cpu(const struct kallsyms *kallsyms, const struct kernel_symbol *symbol);
 
 /* The symbol that an address lies in, or NULL. */
 const struct kernel_symbol *kallsyms_at(const struct kallsyms *kallsyms, uint64_t address);

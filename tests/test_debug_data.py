@@ -1,7 +1,7 @@
 """With DWARF, a variable has its right value, or says why it has none."""
 
 import os
-
+import re
 import pytest
 
 from harness.probing import messages, refusal, tool
@@ -191,6 +191,71 @@ def test_a_struct_that_one_file_only_declares_is_found_in_another(sonde, program
                                   "struct secret *make(void) { return &one; }"})
     assert messages(sonde.trace(f"{app}:use it->key, one.key", run=app)) == [
         "use it->key=9 one.key=9"]
+
+
+def test_a_name_that_files_define_differently_is_owned_up_to(sonde, program):
+    app = program("""
+        struct node; struct shared;
+        void use(struct node *node, struct shared *shared, void *any) {}
+        int main(void) { long zeros[4] = {}; use((void *)zeros, (void *)zeros, zeros); }""", files={
+        "shared.h": "struct shared { int same; }; typedef struct shared shared_t; enum { ON = 1 };",
+        **{f"{name}.c": f"""#include "shared.h"
+            struct node {{ long pad[{size}], value; }} node_{name}; enum {{ IDLE = {size} }};
+            typedef struct {{ char text[{size}]; }} job_t; job_t job_{name};
+            shared_t shared_{name} = {{ ON + IDLE }};""" for name, size in (("a", 1), ("b", 2))}})
+    events = sonde.trace(f"{app}:use node->value, ((job_t *)any)->text, IDLE, shared->same, "
+                         "((shared_t *)any)->same, ON", run=app)
+    assert re.findall(r"'(\w+)' has several definitions", events.stderr) == ["node", "job_t", "IDLE"]
+
+
+def test_a_programs_own_names_hide_the_constants_of_linux(sonde, program, scratch):
+    app = program("""
+        enum which { P_NONE, P_SOME, P_ALL };
+        int GETVAL = 77;
+        void pick(enum which which) {}
+        int main(void) { pick(P_ALL); }""")
+    (scratch / "own.h").write_text("#define MSG_MORE 3\n")
+    for flags, more in ([], 0x8000), (["-I", "own.h"], 3):
+        (event,) = sonde.trace(*flags, f"{app}:pick (which == P_ALL) GETVAL, MSG_MORE, O_CREAT",
+                               run=app)
+        assert list(event["fields"].values()) == [77, more, os.O_CREAT]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_aligned_structs_and_crowded_unions_keep_later_arguments_in_place(sonde, program, compiler):
+    app = program("""
+        #define FULL long a, long b, long c, long d, long e, long f, long g, long h, long i
+        struct __attribute__((aligned(16))) whole { long x, y, z; };
+        struct part { _Alignas(16) long x; };
+        struct crowd { union { char a[8], b[8], c[8], d[8], e[8], f[8], g[8], h[8]; }; long x; };
+        void whole(FULL, struct whole s, long last) {}
+        void part(FULL, struct part s, long last) {}
+        void crowd(struct crowd s, long last) {}
+        int main(void) {
+            whole(1, 2, 3, 4, 5, 6, 7, 8, 9, (struct whole){ 10 }, 11);
+            part(1, 2, 3, 4, 5, 6, 7, 8, 9, (struct part){ 10 }, 11);
+            crowd((struct crowd){ .x = 10 }, 11);
+        }""", compiler=compiler)
+    events = sonde.trace(*(f"{app}:{name} s.x, last" for name in ("whole", "part", "crowd")), run=app)
+    assert [list(event["fields"].values()) for event in events] == [[10, 11]] * 3
+
+
+def test_what_would_be_misread_is_refused_or_named(sonde, program):
+    app = program("""
+        #include <netinet/in.h>
+        #ifdef __x86_64__
+        __attribute__((ms_abi))
+        #endif
+        void foreign(long a) {}
+        void use(int n, int m[n][n], struct sockaddr_in *to, char *name) {}
+        int main(void) { use(2, (int[2][2]){ { 1, 2 }, { 3, 4 } }, 0, "app"); foreign(41); }""")
+    assert "set at run time" in refusal(sonde, f"{app}:use m[1][0]")
+    assert "whole socket address" in refusal(sonde, f"{app}:use ntop(to)")
+    events = sonde.trace(f"{app}:use ($comm != name) m[0][1], ((int *)m)[n]", f"{app}:foreign a",
+                         run=app)
+    assert list(events[0]["fields"].values()) == [2, 3]
+    assert events[1]["fields"]["a"] in (41, None)
+    assert "$comm != name compares two addresses" in events.stderr
 
 
 def test_what_dwz_moved_to_a_shared_file_is_read(sonde, program, scratch):

@@ -61,6 +61,33 @@ def test_names_mean_what_they_do_in_cpp(sonde, program):
     assert [list(event["fields"].values()) for event in events] == [[5, 6, 9, 10, 1, 2]]
 
 
+def test_classes_that_cannot_be_copied_travel_by_address(sonde, program):
+    classes = {"deleted": "deleted(const deleted &) = delete;",
+               "atomic": "std::atomic<int> count;",
+               "assigned": "assigned &operator=(assigned &&) = default;",
+               "moved": "moved(const moved &) = delete; moved(moved &&) = default;",
+               "aliased": "using same = const aliased &; aliased(same other) {}"}
+    app = program("#include <atomic>\n" + "".join(f"""
+        struct {name} {{ int v; {name}(int v) : v(v) {{}} {members} }};
+        {name} pass_{name}(long first, {name} object, long last) {{ return 0; }}"""
+        for name, members in classes.items())
+        + f"int main() {{ {''.join(f'pass_{name}(1, 2, 3);' for name in classes)} }}",
+        "-std=c++17", language="c++")
+    events = sonde.trace(f"{app}:pass_* first, object.v, last", run=app)
+    # How gcc passes a class that only holds such an object depends on more than its debug data says.
+    assert [list(event["fields"].values()) for event in events] == [
+        [1, None, None] if name == "atomic" else [1, 2, 3] for name in classes]
+def test_a_name_that_cpp_would_call_ambiguous_is_owned_up_to(sonde, program):
+    app = program("""
+        struct Left { int id, own; }; struct Right { int id; }; struct Both : Left, Right {};
+        enum class Light { red = 1 }; enum class Wine { red = 2 };
+        void use(Both *both, Light light, Wine wine) {}
+        int main() { Both both{}; use(&both, Light::red, Wine::red); }""", language="c++")
+    assert not sonde.trace(f"{app}:use both->own, Wine::red", run=app).stderr
+    notes = sonde.trace(f"{app}:use both->id, red", run=app).stderr
+    assert "base classes have a member 'id'" in notes and "'red' has several" in notes
+
+
 def test_a_dot_follows_a_pointer_of_go(sonde, program):
     app = program("""package main
         type Job struct{ Id int }

@@ -63,6 +63,12 @@ static struct sonde_error *stride_of(struct checker *checker, const struct typed
 	const struct type *target = type_strip(type_target(pointer->type));
 
 	*stride = (int64_t)type_size(target) ?: 1;
+	if (kind_of(target) == TYPE_ARRAY && !type_size(target))
+		return error_at(
+			pointer->span,
+			"the length of these rows is set at run time; cast this to a pointer to their elements, as in ((int *)m)[row * n + column]");
+	if (target->name)
+		check_rivals(checker, target, target->name);
 	if (!target->is_declaration)
 		return NULL;
 	return error_at(pointer->span, "the size of %s is not known",
@@ -176,6 +182,22 @@ static bool is_string_test(const struct node *node)
 	return node->op == OP_MATCH || (has_literal && (node->op == OP_EQ || node->op == OP_NE));
 }
 
+/* As in C, an array stands for its address, which is seldom what a comparison of names is after. */
+static void text_test_warn(struct checker *checker, const struct node *node,
+			   const struct typed *left, const struct typed *right)
+{
+	if ((node->op == OP_EQ || node->op == OP_NE) && type_is_text(left->type) &&
+	    type_is_text(right->type) &&
+	    (kind_of(left->type) == TYPE_ARRAY || kind_of(right->type) == TYPE_ARRAY))
+		checker->warning =
+			checker->warning
+				?: arena_printf(
+					   checker->make.arena,
+					   "%.*s compares two addresses; text can be compared only with a string in double quotes",
+					   (int)node->span.length,
+					   node->span.source + node->span.start);
+}
+
 static struct sonde_error *check_binary(struct checker *checker, const struct node *node,
 					struct typed *out)
 {
@@ -183,8 +205,11 @@ static struct sonde_error *check_binary(struct checker *checker, const struct no
 
 	if (is_string_test(node))
 		return check_string_test(checker, node, out);
-	TRY(check_scalar(checker, node->operands[0], &left));
-	TRY(check_scalar(checker, node->operands[1], &right));
+	TRY(check(checker, node->operands[0], &left));
+	TRY(check(checker, node->operands[1], &right));
+	text_test_warn(checker, node, &left, &right);
+	TRY(typed_to_scalar(checker, &left));
+	TRY(typed_to_scalar(checker, &right));
 	if (node->op == OP_LOGICAL_AND || node->op == OP_LOGICAL_OR)
 		*out = logical(checker, node->op, &left, &right);
 	else if (operator_compares(node->op))
@@ -293,7 +318,7 @@ static struct sonde_error *check_index(struct checker *checker, const struct nod
 	}
 	TRY(typed_to_scalar(checker, &base));
 	*out = base;
-	if (is_pointer(&base))
+	if (is_pointer(&base) && !expr_is_constant(index.expr, 0))
 		TRY(pointer_arithmetic(checker, OP_ADD, base, index, out));
 	return typed_dereference(checker, out);
 }

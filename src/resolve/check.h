@@ -86,6 +86,8 @@ bool name_is_builtin(const char *name);
 struct sonde_error *check_type_name(struct checker *checker, const struct type_name *name,
 				    const struct type **type);
 struct sonde_error *check_signature(struct checker *checker, const struct syntax *syntax);
+/* Tells the user if `type`, or the constant of that type, is only one of those called `name`. */
+void check_rivals(struct checker *checker, const struct type *type, const char *name);
 struct type_oracle site_type_oracle(struct site *site);
 const struct type *checker_pointer_to(const struct checker *checker, const struct type *target);
 const char *checker_type_text(const struct checker *checker, const struct type *type);
@@ -97,6 +99,8 @@ struct sonde_error *check_string_test(struct checker *checker, const struct node
 struct typed typed_literal(struct checker *checker, const struct token *literal);
 
 /* describe.c: from a value to a field */
+bool type_is_text(const struct type *type);
+bool type_is_socket_address(const struct type *type);
 struct sonde_error *typed_to_text(struct checker *checker, struct typed *typed, uint32_t limit);
 struct sonde_error *describe_by_type(struct checker *checker, struct typed *typed);
 struct typed typed_capture(const struct checker *checker, struct capture capture,

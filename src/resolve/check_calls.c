@@ -155,6 +155,11 @@ static struct sonde_error *call_ntop(struct checker *checker, const struct node 
 		TRY(typed_to_scalar(checker, out));
 		TRY(typed_dereference(checker, out));
 	}
+	if (type_is_socket_address(out->type))
+		return error_at(
+			node->operands[0]->span,
+			"this is a whole socket address, which prints by itself; ntop() takes its sin_addr or sin6_addr");
+
 	uint64_t size = out->held == HELD_CAPTURE ? 0 : out->is_untyped ? 4 : type_size(out->type);
 
 	if (size == 4)

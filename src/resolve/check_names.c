@@ -306,9 +306,11 @@ static bool constant_find(struct checker *checker, const char *name, struct type
 		found = !strcmp(name, c_constants[i].name);
 		value = c_constants[i].value;
 	}
-	if (!found && !linux_constant(name, &value) &&
-	    !(site->ops->constant && site->ops->constant(site, name, &value, &type)))
+	if (!found && !(site->ops->constant && site->ops->constant(site, name, &value, &type)) &&
+	    !linux_constant(name, &value))
 		return false;
+	if (type)
+		check_rivals(checker, type, name);
 	/* As in C, a constant is an int if it fits one. */
 	if (!type || !type_is_integer(type) || kind_of(type) == TYPE_ENUM)
 		type = value == (int32_t)value ? type_int(4, true)

@@ -3,6 +3,7 @@
 
 #include "linux/renames.h"
 #include "resolve/check.h"
+#include "resolve/finder.h"
 
 struct typed typed_value(const struct checker *checker, const struct type *type,
 			 const struct expr *value)
@@ -21,6 +22,10 @@ struct typed typed_part(const struct checker *checker, const struct typed *whole
 {
 	struct typed part = *whole;
 
+	if (member->has_rival)
+		finder_note(checker->site->finder,
+			    "several base classes have a member '%s', and the first one's is used",
+			    member->name);
 	part.type = member->type;
 	part.size = NULL;
 	part.show = SHOW_PLAIN;
@@ -162,6 +167,8 @@ struct sonde_error *typed_dereference(struct checker *checker, struct typed *typ
 	if (kind_of(target) == TYPE_VOID)
 		return error_at(typed->span,
 				"this is a void pointer; cast it to the type that it points to");
+	if (type_strip(target)->name)
+		check_rivals(checker, target, type_strip(target)->name);
 	*typed = typed_memory(checker, target, typed->expr);
 	return NULL;
 }

@@ -92,6 +92,15 @@ const char *checker_type_text(const struct checker *checker, const struct type *
 	return type_text(checker->make.arena, type, NULL);
 }
 
+void check_rivals(struct checker *checker, const struct type *type, const char *name)
+{
+	if (type_strip(type)->has_rival)
+		finder_note(
+			checker->site->finder,
+			"'%s' has several definitions that differ, and the first is used; -I can name a header that has the right one",
+			name);
+}
+
 static struct sonde_error *named_type(struct checker *checker, const struct type_name *name,
 				      bool may_be_opaque, const struct type **type)
 {
@@ -102,8 +111,10 @@ static struct sonde_error *named_type(struct checker *checker, const struct type
 	struct suggestion near = { .typed = name->name };
 
 	*type = site_type(checker->site, spaces[name->base], name->name, &near);
-	if (*type)
+	if (*type) {
+		check_rivals(checker, *type, name->name);
 		return NULL;
+	}
 	if (may_be_opaque) {
 		struct type opaque = { TYPE_STRUCT, name->name, .is_declaration = true };
 

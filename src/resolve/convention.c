@@ -7,7 +7,7 @@
 
 #define WORD 8
 #define FLOAT_REGISTERS 8
-#define LEAVES_MAX 32 /* more scalars than any convention puts in registers */
+#define LEAVES_MAX 64 /* more than any convention puts in registers, even as a union */
 #define DEPTH_MAX 32
 #define UNTYPED_MAX 32
 
@@ -19,8 +19,9 @@ struct shape {
 	} leaves[LEAVES_MAX];
 	uint32_t count;
 	uint64_t size, align;
+	uint64_t own_align; /* that the whole asks for, which only x86-64 heeds */
 	bool is_aggregate, is_indirect, is_unknown;
-	bool is_large, is_packed, has_x87, has_array;
+	bool is_large, is_packed, has_x87, has_array, has_uncopyable;
 };
 
 /* What the values placed so far have used up. */
@@ -29,11 +30,14 @@ struct call {
 	const unsigned *registers;
 	unsigned register_count, integers, floats;
 	uint64_t stack, stack_start;
-	bool is_lost; /* an earlier value had a type of unknown size */
+	bool is_lost; /* how an earlier value is passed is not known */
 };
 
 static void shape_add_leaf(struct shape *shape, uint64_t offset, uint64_t size, bool is_float)
 {
+	for (const struct leaf *leaf = shape->leaves; leaf < shape->leaves + shape->count; leaf++)
+		if (leaf->offset == offset && leaf->size == size && leaf->is_float == is_float)
+			return;
 	if (shape->count == LEAVES_MAX)
 		shape->is_large = true;
 	else
@@ -47,7 +51,9 @@ static void shape_add(struct shape *shape, const struct type *type, uint64_t off
 	uint32_t count;
 
 	type = type_strip(type);
-	shape->is_indirect |= type->is_indirect;
+	shape->is_indirect |= type->is_indirect || (type->is_uncopyable && !depth);
+	shape->has_uncopyable |= type->is_uncopyable;
+	shape->align = MAX(shape->align, depth ? type->alignment : 0);
 	if (type->is_declaration || depth > DEPTH_MAX) {
 		shape->is_unknown = true;
 	} else if (type->kind == TYPE_ARRAY) {
@@ -60,6 +66,7 @@ static void shape_add(struct shape *shape, const struct type *type, uint64_t off
 		for (uint32_t i = 0; i < count && !shape->is_unknown; i++) {
 			uint64_t at = offset + members[i].bit_offset / 8;
 
+			shape->align = MAX(shape->align, members[i].alignment);
 			if (members[i].bit_size)
 				shape_add_leaf(shape, at, 1, false);
 			else
@@ -80,6 +87,7 @@ static struct shape shape_of(const struct type *type)
 	struct shape shape = {
 		.size = type_size(type),
 		.align = 1,
+		.own_align = type_strip(type)->alignment,
 		.is_aggregate = kind == TYPE_STRUCT || kind == TYPE_UNION || kind == TYPE_ARRAY,
 	};
 
@@ -184,13 +192,14 @@ static void x86_64_place(struct call *call, const struct shape *shape, struct va
 	bool in_memory = x86_64_returns_in_memory(shape) || shape->has_x87;
 	uint32_t count = in_memory || shape_is_float(shape) ? 1 : shape_words(shape, true, words);
 
+	uint64_t align = MAX(shape->own_align, shape->is_packed ? WORD : shape->align);
+
 	if (shape->is_indirect)
 		out->address = take_word(call, WORD);
 	else if (!in_memory && parts_fit(call, words, count, FLOAT_REGISTERS))
 		place_in_registers(call, shape, words, count, out);
 	else
-		out->address = take_stack(call, shape->size,
-					  shape->is_packed ? WORD : MAX(shape->align, WORD));
+		out->address = take_stack(call, shape->size, MAX(align, WORD));
 }
 
 /* Up to four floats of one size travel in as many floating-point registers. */
@@ -224,7 +233,7 @@ static void arm64_place(struct call *call, const struct shape *shape, struct var
 	} else {
 		uint32_t count = shape_words(shape, false, words);
 
-		if (shape->align == 16)
+		if (shape->align >= 16)
 			call->integers = ALIGN_UP(call->integers, 2);
 		if (call->integers + count <= call->register_count) {
 			place_in_registers(call, shape, words, count, out);
@@ -232,7 +241,7 @@ static void arm64_place(struct call *call, const struct shape *shape, struct var
 		}
 		call->integers = call->register_count;
 	}
-	out->address = take_stack(call, shape->size, MAX(shape->align, WORD));
+	out->address = take_stack(call, shape->size, shape->align >= 16 ? 16 : WORD);
 }
 
 static void i386_place(struct call *call, const struct shape *shape, struct variable *out)
@@ -254,9 +263,10 @@ static void place(struct call *call, enum convention convention, const struct ty
 {
 	struct shape shape = shape_of(type);
 
-	call->is_lost |= shape.is_unknown;
+	call->is_lost |= shape.is_unknown || (shape.has_uncopyable && !shape.is_indirect);
 	if (call->is_lost)
-		out->missing = "in an unknown place, since a type in the prototype is incomplete";
+		out->missing =
+			"in an unknown place, since the debug data does not say how a type in the prototype is passed";
 	else if (convention == CONVENTION_GO)
 		go_place(call, &shape, out);
 	else if (convention == CONVENTION_I386)
@@ -273,6 +283,8 @@ static bool returns_in_memory(enum convention convention, const struct shape *sh
 		return shape->is_aggregate;
 	if (convention == CONVENTION_GO)
 		return false;
+	if (shape->has_uncopyable)
+		return true;
 	return arch.abi == ABI_X86_64 ? x86_64_returns_in_memory(shape)
 				      : arm64_returns_in_memory(shape);
 }

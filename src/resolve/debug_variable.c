@@ -1,6 +1,8 @@
 /* The parameters, locals, globals, types and enumerators that are visible in a scope. */
 #include "resolve/debug.h"
 
+#include "linux/constants.h"
+
 static struct arena *arena_of(struct scope *scope)
 {
 	return &scope->debug->index.arena;
@@ -95,6 +97,21 @@ static bool rust_passes_as_c(const struct type *type)
 	return type->kind <= TYPE_POINTER ? type->size <= 8 : type->name && type->name[0] == '&';
 }
 
+/* Above the frame address lies what the caller wrote, or in Microsoft's convention left room for.
+ */
+static bool lies_in_callers_frame(struct scope *scope, Dwarf_Die *parameter)
+{
+	Dwarf_Attribute base, location;
+	Dwarf_Op *ops;
+	size_t count;
+
+	return !dwarf_getlocation(dwarf_attr(&scope->frame, DW_AT_frame_base, &base), &ops,
+				  &count) &&
+	       count == 1 && ops->atom == DW_OP_call_frame_cfa &&
+	       !dwarf_getlocation(dwarf_attr(parameter, DW_AT_location, &location), &ops, &count) &&
+	       count == 1 && ops->atom == DW_OP_fbreg && (int64_t)ops->number >= 0;
+}
+
 /*
  * A compiler that sees every call of a function may pass its arguments as it likes. gcc then
  * renames it, except on 32-bit x86; clang does not, and only the parameters' locations give it
@@ -127,6 +144,9 @@ static bool follows_convention(struct scope *scope)
 			return false;
 		/* Short of registers, C puts all of a slice on the stack, and Rust only a half. */
 		if (is_rust && expected.address)
+			return false;
+		if (is_register(expected.value) &&
+		    lies_in_callers_frame(scope, &parameters.items[i]))
 			return false;
 		if (is_register(described.value) &&
 		    !(is_register(expected.value) &&
@@ -311,9 +331,10 @@ static struct dwarf_entry *qualified_find(struct scope *scope, Dwarf_Die *unit,
 		const char *end = full + strlen(full) - MIN(strlen(name), strlen(full));
 
 		if (!strcmp(end, name) && (end == full || end[-1] == ':'))
-			kept = arena_copy(arena_of(scope),
-					  &(struct dwarf_entry){ entry->die, entry->parent, kept },
-					  sizeof(*kept));
+			kept = arena_copy(
+				arena_of(scope),
+				&(struct dwarf_entry){ entry->die, entry->parent, .next = kept },
+				sizeof(*kept));
 	}
 	return kept;
 }
@@ -333,6 +354,12 @@ static struct dwarf_entry *entry_find(struct scope *scope, Dwarf_Die *unit, enum
 	return dwarf_index_find(index, NULL, kind, arena_printf(arena_of(scope), "%s.%s", dwarf_diename(&scope->unit) ?: "", name), NULL) ?:
 	       dwarf_index_find(index, NULL, kind, arena_printf(arena_of(scope), "main.%s", name), NULL) ?:
 	       dwarf_index_find(index, NULL, kind, name, near);
+}
+
+/* Only the scope's own source file can give one of Linux's constants another meaning. */
+static bool is_linux_name(const char *name)
+{
+	return linux_constant(name, &(int64_t){ 0 });
 }
 
 static bool is_definition(Dwarf_Die *die)
@@ -370,6 +397,8 @@ bool scope_global(struct scope *scope, const char *name, struct variable *found,
 
 	if (!die && own && !die_flag(&own->die, DW_AT_external))
 		die = &own->die;
+	if (!own && is_linux_name(name))
+		return false;
 	if (!die) {
 		any = entry_find(scope, NULL, ENTRY_VARIABLE, name, near);
 		die = definition_choose(any, true, &is_ambiguous)
@@ -392,6 +421,15 @@ bool scope_global(struct scope *scope, const char *name, struct variable *found,
 	return true;
 }
 
+static const struct type *rivals_mark(struct scope *scope, struct dwarf_entry *entry,
+				      const struct type *type)
+{
+	for (struct dwarf_entry *other = entry->next; other; other = other->next)
+		if (dwarf_entries_differ(entry, other))
+			return type_with_rival(arena_of(scope), type);
+	return type;
+}
+
 const struct type *scope_type(struct scope *scope, enum name_space space, const char *name,
 			      struct suggestion *near)
 {
@@ -409,7 +447,9 @@ const struct type *scope_type(struct scope *scope, enum name_space space, const 
 			struct dwarf_entry *entry = entry_find(scope, units[i], kind, name, near);
 
 			if (entry)
-				return dwarf_types_import(&scope->debug->types, &entry->die);
+				return rivals_mark(
+					scope, entry,
+					dwarf_types_import(&scope->debug->types, &entry->die));
 		}
 	}
 	return NULL;
@@ -438,7 +478,11 @@ bool scope_constant(struct scope *scope, const char *name, int64_t *value, const
 				    !strcmp(dwarf_diename(inner) ?: "", name))
 					return enumerator_read(scope, inner, die, value, type);
 	}
-	entry = entry_find(scope, &scope->unit, ENTRY_ENUMERATOR, name, NULL)
-			?: entry_find(scope, NULL, ENTRY_ENUMERATOR, name, NULL);
-	return entry && enumerator_read(scope, &entry->die, &entry->parent, value, type);
+	entry = entry_find(scope, &scope->unit, ENTRY_ENUMERATOR, name, NULL);
+	if (!entry && !is_linux_name(name))
+		entry = entry_find(scope, NULL, ENTRY_ENUMERATOR, name, NULL);
+	if (!entry || !enumerator_read(scope, &entry->die, &entry->parent, value, type))
+		return false;
+	*type = rivals_mark(scope, entry, *type);
+	return true;
 }

@@ -37,7 +37,7 @@ static bool counted_string_members(const struct type *type, struct type_member *
 	return false;
 }
 
-static bool is_text(const struct type *type)
+bool type_is_text(const struct type *type)
 {
 	struct type_member pointer, length;
 
@@ -90,7 +90,7 @@ struct sonde_error *typed_to_text(struct checker *checker, struct typed *typed, 
 	return NULL;
 }
 
-static bool is_socket_address(const struct type *type)
+bool type_is_socket_address(const struct type *type)
 {
 	static const char *const names[] = { "sockaddr",
 					     "sockaddr_in",
@@ -137,7 +137,7 @@ static void parts_survey(const struct type *type, unsigned *parts, bool *points_
 	const struct type_member *members = type_members(type, &count);
 
 	for (uint32_t i = 0; i < count && ++*parts <= GROUP_PARTS_MAX; i++) {
-		if (is_text(members[i].type))
+		if (type_is_text(members[i].type))
 			*points_to_text |= kind_of(members[i].type) != TYPE_ARRAY;
 		else if (kind_of(members[i].type) == TYPE_STRUCT)
 			parts_survey(members[i].type, parts, points_to_text);
@@ -260,17 +260,18 @@ static struct sonde_error *describe(struct checker *checker, struct typed *typed
 {
 	if (typed->held == HELD_CAPTURE)
 		return NULL;
-	if (is_text(typed->type) &&
+	if (type_is_text(typed->type) &&
 	    (typed->held != HELD_PIECES || kind_of(typed->type) != TYPE_ARRAY ||
 	     type_size(typed->type) <= 8))
 		return typed_to_text(checker, typed, checker_string_size(checker));
 	if (kind_of(typed->type) == TYPE_FUNCTION)
 		TRY(typed_to_scalar(checker, typed));
-	if (kind_of(typed->type) == TYPE_POINTER && is_socket_address(type_target(typed->type))) {
+	if (kind_of(typed->type) == TYPE_POINTER &&
+	    type_is_socket_address(type_target(typed->type))) {
 		*typed = socket_address_capture(checker, typed_bits(checker, typed));
 		return NULL;
 	}
-	if (typed->held == HELD_MEMORY && is_socket_address(typed->type)) {
+	if (typed->held == HELD_MEMORY && type_is_socket_address(typed->type)) {
 		*typed = socket_address_capture(checker, typed->expr);
 		return NULL;
 	}

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 
 #include "base/file.h"
+#include "linux/constants.h"
 #include "linux/kernel_fs.h"
 #include "types/btf_peek.h"
 
@@ -141,6 +142,10 @@ const struct type *kernel_site_type(struct site *site, enum name_space space, co
 bool kernel_enumerator(struct kernel *kernel, const char *module, const char *name, int64_t *value,
 		       const struct type **type)
 {
+	/* A name that sonde knows anyway is no reason to load BTF. */
+	if (linux_constant(name, &(int64_t){ 0 }))
+		return false;
+
 	struct btf_types *types = kernel_types(kernel, module) ?: kernel->types;
 
 	return types && btf_types_enumerator(types, name, value, type);

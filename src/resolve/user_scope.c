@@ -265,6 +265,15 @@ static const struct type *type_by_size(struct arena *arena, uint64_t size)
 	return type_array_of(arena, type_int(1, false), size);
 }
 
+/* A name that sonde knows anyway is no reason to open a large debug file. */
+static bool is_worth_opening(const char *name)
+{
+	int64_t value;
+
+	return !linux_constant(name, &value) && strcmp(name, "NULL") != 0 &&
+	       strcmp(name, "true") != 0 && strcmp(name, "false") != 0;
+}
+
 /* An exported variable may live in another file, even one that this file defines itself. */
 static bool global_find(struct user_site *site, struct scope *scope, const char *name,
 			struct variable *found, struct suggestion *near)
@@ -272,6 +281,10 @@ static bool global_find(struct user_site *site, struct scope *scope, const char 
 	struct arena *arena = arena_of(site);
 	bool is_external = true;
 	bool is_described = scope && scope_global(scope, name, found, &is_external, near);
+
+	if (!is_described && !is_worth_opening(name))
+		return false;
+
 	bool is_located =
 		is_described && (found->address || found->value || found->pieces || found->missing);
 	const struct symbol *symbol = is_located ? NULL : user_file_object(site->file, name);
@@ -295,15 +308,6 @@ static bool global_find(struct user_site *site, struct scope *scope, const char 
 	return true;
 }
 
-/* A name that sonde knows anyway is no reason to open a large debug file. */
-static bool is_worth_opening(const char *name)
-{
-	int64_t value;
-
-	return !linux_constant(name, &value) && strcmp(name, "NULL") != 0 &&
-	       strcmp(name, "true") != 0 && strcmp(name, "false") != 0;
-}
-
 static bool site_variable(struct site *base, const char *name, bool global, struct variable *found,
 			  struct suggestion *near)
 {
@@ -314,7 +318,7 @@ static bool site_variable(struct site *base, const char *name, bool global, stru
 		base->signature ? type_members(base->signature, &count) : NULL;
 
 	if (global)
-		return is_worth && global_find(site, scope_of(site, true), name, found, near);
+		return global_find(site, scope_of(site, is_worth), name, found, near);
 	for (uint32_t i = 0; i < count; i++) {
 		if (declared[i].name && !strcmp(declared[i].name, name))
 			return site_nth_variable(base, i, found);
@@ -337,7 +341,7 @@ static const struct type *site_type(struct site *base, enum name_space space, co
 static bool site_constant(struct site *base, const char *name, int64_t *value,
 			  const struct type **type)
 {
-	struct scope *scope = scope_of(user_of(base), true);
+	struct scope *scope = scope_of(user_of(base), is_worth_opening(name));
 
 	return scope && scope_constant(scope, name, value, type);
 }

@@ -213,21 +213,43 @@ static const struct type *type_import(struct btf_types *types, uint32_t id)
 	return type;
 }
 
+/* BTF repeats a type wherever something that it refers to, however remotely, came out otherwise. */
+static bool definitions_differ(const struct btf_type *a, const struct btf_type *b)
+{
+	if (!btf_is_composite(a))
+		return false;
+	if (a->size != b->size || btf_vlen(a) != btf_vlen(b))
+		return true;
+	for (uint32_t i = 0; i < btf_vlen(a); i++)
+		if (btf_members(a)[i].name_off != btf_members(b)[i].name_off ||
+		    btf_member_bit_offset(a, i) != btf_member_bit_offset(b, i))
+			return true;
+	return false;
+}
+
 const struct type *btf_types_find_own(struct btf_types *types, enum type_kind kind,
 				      const char *name, struct suggestion *near)
 {
+	const struct btf_type *first = NULL;
+	const struct type *found = NULL;
+
 	for (uint32_t id = types->first; id < types->end; id++) {
 		const struct btf_type *raw = btf__type_by_id(types->btf, id);
 
 		/* An enum with no enumerators only declares one. */
 		if (kind_of(raw) != kind || !raw->name_off || (kind == TYPE_ENUM && !btf_vlen(raw)))
 			continue;
-		if (!strcmp(name_at(types, raw->name_off), name))
-			return type_import(types, id);
-		if (near)
-			suggestion_offer(near, name_at(types, raw->name_off));
+		if (strcmp(name_at(types, raw->name_off), name) != 0) {
+			if (near && !found)
+				suggestion_offer(near, name_at(types, raw->name_off));
+		} else if (!found) {
+			first = raw;
+			found = type_import(types, id);
+		} else if (definitions_differ(first, raw)) {
+			return type_with_rival(&types->arena, found);
+		}
 	}
-	return NULL;
+	return found;
 }
 
 const struct type *btf_types_find(struct btf_types *types, enum type_kind kind, const char *name,
@@ -266,18 +288,30 @@ const struct type *btf_types_function(struct btf_types *types, const char *name,
 bool btf_types_enumerator(struct btf_types *types, const char *name, int64_t *value,
 			  const struct type **type)
 {
+	bool is_found = false;
+
 	for (uint32_t id = types->first; id < types->end; id++) {
 		const struct btf_type *raw = btf__type_by_id(types->btf, id);
 
 		for (uint32_t i = 0; btf_is_any_enum(raw) && i < btf_vlen(raw); i++) {
 			if (strcmp(enumerator_name(types, raw, i) ?: "", name) != 0)
 				continue;
-			*type = type_import(types, id);
-			*value = enumerator_import(types, *type, raw, i).value;
-			return true;
+
+			const struct type *own = type_import(types, id);
+			int64_t number = enumerator_import(types, own, raw, i).value;
+
+			if (!is_found) {
+				*type = own;
+				*value = number;
+			} else if (number != *value) {
+				*type = type_with_rival(&types->arena, *type);
+				return true;
+			}
+			is_found = true;
 		}
 	}
-	return types->kernel && btf_types_enumerator(types->kernel, name, value, type);
+	return is_found ||
+	       (types->kernel && btf_types_enumerator(types->kernel, name, value, type));
 }
 
 static struct btf_types *types_new(struct btf *btf, struct btf_types *kernel)

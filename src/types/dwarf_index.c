@@ -48,6 +48,39 @@ void dwarf_index_list_units(struct dwarf_index *index)
 	}
 }
 
+/* Tells most namesakes apart without reading their members. 0 for what is only declared. */
+static uint64_t die_fingerprint(Dwarf_Die *die)
+{
+	Dwarf_Die type;
+
+	if (dwarf_tag(die) == DW_TAG_enumerator)
+		return die_number_or(die, DW_AT_const_value, 0) << 1 | 1;
+	if (dwarf_peel_type(die, &type) || !dwarf_hasattr(&type, DW_AT_byte_size))
+		return 0;
+	return die_number_or(&type, DW_AT_decl_line, 0) << 32 |
+	       die_number_or(&type, DW_AT_byte_size, 0);
+}
+
+static bool fingerprints_differ(uint64_t a, uint64_t b)
+{
+	return a && b && a != b;
+}
+
+bool dwarf_entries_differ(struct dwarf_entry *a, struct dwarf_entry *b)
+{
+	return fingerprints_differ(die_fingerprint(&a->die), die_fingerprint(&b->die));
+}
+
+/* Every unit repeats its headers. Of such repeats, only one that differs from the first is kept. */
+static bool is_repeat(struct dwarf_entry *first, Dwarf_Die *die)
+{
+	if (first->next)
+		return true;
+	first->fingerprint = first->fingerprint ?: die_fingerprint(&first->die);
+	return !first->fingerprint ||
+	       !fingerprints_differ(first->fingerprint, die_fingerprint(die));
+}
+
 static void entry_add(struct walk *walk, enum entry_kind kind, Dwarf_Die *die, Dwarf_Die *parent)
 {
 	const char *name = dwarf_diename(die);
@@ -55,13 +88,16 @@ static void entry_add(struct walk *walk, enum entry_kind kind, Dwarf_Die *die, D
 	struct dwarf_entry *first =
 		length ? map_get_bytes(&walk->tables[kind], name, length) : NULL;
 
-	/* Every unit repeats its headers. Only functions, and C++'s scoped names, are worth it. */
-	if (!length || (first && kind < ENTRY_VARIABLE && (walk->is_c || kind == ENTRY_TYPEDEF)) ||
+	/* Variables, functions and C++'s scoped names are all kept. */
+	bool may_repeat = kind < ENTRY_VARIABLE && (walk->is_c || kind == ENTRY_TYPEDEF);
+
+	if (!length || (first && may_repeat && is_repeat(first, die)) ||
 	    (first && dwarf_hasattr(die, DW_AT_declaration)))
 		return;
+
 	struct dwarf_entry *entry = arena_new(&walk->index->arena, struct dwarf_entry);
 
-	*entry = (struct dwarf_entry){ *die, *parent, first ? first->next : NULL };
+	*entry = (struct dwarf_entry){ *die, *parent, .next = first ? first->next : NULL };
 	if (first)
 		first->next = entry;
 	else

@@ -22,6 +22,7 @@ struct dwarf_entry {
 	Dwarf_Die die;
 	Dwarf_Die parent;
 	struct dwarf_entry *next; /* of the same kind and name */
+	uint64_t fingerprint;	  /* the index's own */
 };
 
 /* Set the first two, and leave the rest zeroed. Each part is built when it is first needed. */
@@ -37,6 +38,9 @@ void dwarf_index_free(struct dwarf_index *index);
 
 /* Fills in `units`. */
 void dwarf_index_list_units(struct dwarf_index *index);
+
+/* Whether two types or enumerators of one name are not just copies from one header. */
+bool dwarf_entries_differ(struct dwarf_entry *a, struct dwarf_entry *b);
 
 /* Looks in `unit`, or with NULL in the whole file. A type's mere declarations are left out. */
 struct dwarf_entry *dwarf_index_find(struct dwarf_index *index, Dwarf_Die *unit,

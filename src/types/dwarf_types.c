@@ -98,6 +98,7 @@ static bool member_read(struct dwarf_types *types, Dwarf_Die *die, struct type_m
 		.type = dwarf_types_of(types, die),
 		.bit_offset = die_number_or(die, DW_AT_data_bit_offset, offset * 8),
 		.bit_size = die_number_or(die, DW_AT_bit_size, 0),
+		.alignment = die_number_or(die, DW_AT_alignment, 0),
 	};
 	/* The older form counts from the most significant bit of the field's storage. */
 	if (die_number(die, DW_AT_bit_offset, &from_top))
@@ -107,31 +108,54 @@ static bool member_read(struct dwarf_types *types, Dwarf_Die *die, struct type_m
 	return member->bit_size <= 64;
 }
 
-/* Whether a method is a destructor, or a constructor that copies or moves, with code of its own. */
-static bool method_pins(Dwarf_Die *class, Dwarf_Die *method)
+/* What a method says of how the objects of its class are copied. */
+enum copying {
+	COPYING_BY_CODE = 1 << 0,
+	COPYING_BY_BYTES = 1 << 1,
+	COPYING_FORBIDDEN = 1 << 2, /* unless another constructor allows it */
+};
+
+/* The tag of the reference through which a method takes just one object of its class; or 0. */
+static int own_reference(Dwarf_Die *method, const char *class_name)
 {
-	const char *name = dwarf_diename(method) ?: "", *class_name = dwarf_diename(class) ?: "";
-	size_t length = strcspn(class_name, "<");
 	AUTO_VECTOR die_vector parameters = {};
 	Dwarf_Die type;
 
-	if (die_number_or(method, DW_AT_virtuality, 0))
-		return true;
-	if (die_flag(method, DW_AT_artificial) || die_flag(method, DW_AT_deleted) ||
-	    die_number_or(method, DW_AT_defaulted, 0) == DW_DEFAULTED_in_class)
-		return false;
-	if (name[0] == '~')
-		return true;
-	if (strncmp(name, class_name, length) != 0 || name[length])
-		return false;
 	dwarf_parameters(method, false, &parameters);
-	return parameters.count == 2 && die_follow(&parameters.items[1], DW_AT_type, &type) &&
-	       (dwarf_tag(&type) == DW_TAG_reference_type ||
-		dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
-	       die_follow(&type, DW_AT_type, &type) && !dwarf_peel_type(&type, &type) &&
-	       !strcmp(dwarf_diename(&type) ?: "", class_name);
+	if (parameters.count != 2 || !die_follow(&parameters.items[1], DW_AT_type, &type) ||
+	    dwarf_peel_type(&type, &type))
+		return 0;
+
+	int tag = dwarf_tag(&type);
+
+	if ((tag != DW_TAG_reference_type && tag != DW_TAG_rvalue_reference_type) ||
+	    !die_follow(&type, DW_AT_type, &type) || dwarf_peel_type(&type, &type))
+		return 0;
+	return strcmp(dwarf_diename(&type) ?: "", class_name) ? 0 : tag;
 }
 
+static enum copying method_copying(Dwarf_Die *class, Dwarf_Die *method)
+{
+	const char *name = dwarf_diename(method) ?: "", *class_name = dwarf_diename(class) ?: "";
+	size_t length = strcspn(class_name, "<");
+	bool is_deleted = die_flag(method, DW_AT_deleted);
+	bool has_code = die_number_or(method, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class;
+
+	if (die_number_or(method, DW_AT_virtuality, 0))
+		return COPYING_BY_CODE;
+	if (die_flag(method, DW_AT_artificial))
+		return 0;
+	if (name[0] == '~')
+		return has_code && !is_deleted ? COPYING_BY_CODE : 0;
+	/* Declaring a move assignment deletes the implicit constructors that copy and move. */
+	if (!strcmp(name, "operator=") &&
+	    own_reference(method, class_name) == DW_TAG_rvalue_reference_type)
+		return COPYING_FORBIDDEN;
+	if (strncmp(name, class_name, length) != 0 || name[length] ||
+	    !own_reference(method, class_name))
+		return 0;
+	return is_deleted ? COPYING_FORBIDDEN : has_code ? COPYING_BY_CODE : COPYING_BY_BYTES;
+}
 /* The enclosing namespace or class tells two C++ types of one name apart. */
 static bool has_same_scope(Dwarf_Die *declaration, struct dwarf_entry *definition)
 {
@@ -150,15 +174,22 @@ static void definition_find(struct type *type)
 	struct dwarf_types *types = type->importer;
 	enum entry_kind kind = type->kind == TYPE_UNION ? ENTRY_UNION : ENTRY_STRUCT;
 
+	Dwarf_Die declaration = *die_of(type);
+	struct dwarf_entry *first = NULL;
+
 	for (struct dwarf_entry *entry =
 		     dwarf_index_find(types->index, NULL, kind, type->name, NULL);
-	     entry; entry = entry->next) {
-		if (!strcmp(dwarf_diename(&entry->die), type->name) &&
-		    has_same_scope(die_of(type), entry)) {
-			*die_of(type) = entry->die;
-			type->is_declaration = false;
-			return;
-		}
+	     entry && !type->has_rival; entry = entry->next) {
+		if (strcmp(dwarf_diename(&entry->die), type->name) != 0 ||
+		    (first && !dwarf_entries_differ(first, entry)) ||
+		    !has_same_scope(&declaration, entry))
+			continue;
+		type->has_rival = first;
+		first = first ?: entry;
+	}
+	if (first) {
+		*die_of(type) = first->die;
+		type->is_declaration = false;
 	}
 }
 
@@ -184,10 +215,12 @@ static void record_complete(struct type *type)
 	AUTO_VECTOR member_vector members = {};
 	Dwarf_Die *record = die_of(type);
 	struct type_member member;
+	unsigned copying = 0;
 
 	if (type->is_declaration && type->name)
 		definition_find(type);
 	type->size = die_number_or(record, DW_AT_byte_size, 0);
+	type->alignment = die_number_or(record, DW_AT_alignment, 0);
 	die_for_each_child(die, record) {
 		int tag = dwarf_tag(die);
 
@@ -196,14 +229,17 @@ static void record_complete(struct type *type)
 			vector_push(&members, member);
 		else if (tag == DW_TAG_variant_part)
 			variants_read(type, die, &members);
-		else if (tag == DW_TAG_inheritance ||
-			 (tag == DW_TAG_subprogram && method_pins(record, die)))
-			type->is_indirect = true;
+		else if (tag == DW_TAG_inheritance)
+			copying |= COPYING_BY_CODE;
+		else if (tag == DW_TAG_subprogram)
+			copying |= method_copying(record, die);
 	}
 	/* clang says how a class is passed. For gcc it follows from the Itanium ABI's rules. */
-	if (dwarf_hasattr(record, DW_AT_calling_convention))
-		type->is_indirect = die_number_or(record, DW_AT_calling_convention, 0) ==
-				    DW_CC_pass_by_reference;
+	uint64_t passing = die_number_or(record, DW_AT_calling_convention, 0);
+
+	type->is_indirect =
+		passing ? passing == DW_CC_pass_by_reference : copying & COPYING_BY_CODE;
+	type->is_uncopyable = !passing && copying == COPYING_FORBIDDEN;
 	members_keep(type, &members);
 }
 

@@ -100,6 +100,14 @@ const struct type *type_strip(const struct type *type)
 	return &type_void;
 }
 
+const struct type *type_with_rival(struct arena *arena, const struct type *type)
+{
+	struct type *copy = arena_copy(arena, type_strip(type), sizeof(*type));
+
+	copy->has_rival = true;
+	return copy;
+}
+
 const struct type *type_target(const struct type *type)
 {
 	return type_next(type_strip(type));
@@ -131,6 +139,8 @@ uint64_t type_size(const struct type *type)
 static bool member_search(const struct type *type, const char *name, struct type_member *found,
 			  unsigned depth, unsigned *visits)
 {
+	unsigned count = 0;
+
 	type = type_strip(type);
 	if ((type->kind != TYPE_STRUCT && type->kind != TYPE_UNION) || depth > DEPTH_MAX ||
 	    ++*visits > VISITS_MAX)
@@ -145,13 +155,17 @@ static bool member_search(const struct type *type, const char *name, struct type
 	}
 	for (uint32_t i = 0; i < type->member_count; i++) {
 		const struct type_member *member = &type->members[i];
+		struct type_member inner;
 
-		if (!member->name && member_search(member->type, name, found, depth + 1, visits)) {
-			found->bit_offset += member->bit_offset;
-			return true;
-		}
+		if (member->name || !member_search(member->type, name, &inner, depth + 1, visits) ||
+		    count++)
+			continue;
+		*found = inner;
+		found->bit_offset += member->bit_offset;
 	}
-	return false;
+	if (count > 1)
+		found->has_rival = true;
+	return count;
 }
 
 bool type_member_find(const struct type *type, const char *name, struct type_member *found)

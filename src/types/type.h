@@ -28,21 +28,26 @@ struct type_member {
 	const char *name; /* NULL if anonymous */
 	const struct type *type;
 	uint64_t bit_offset;
-	uint32_t bit_size; /* 0 unless it is a bit-field */
-	int64_t value;	   /* of an enumerator */
+	uint32_t bit_size;  /* 0 unless it is a bit-field */
+	int64_t value;	    /* of an enumerator */
+	uint32_t alignment; /* that the source asks for, or 0 */
+	bool has_rival;	    /* of one that was found: another base class has one of this name too */
 };
 
 struct type {
 	enum type_kind kind;
-	const char *name; /* without "struct"; NULL if it has none */
-	uint64_t size;	  /* through type_size(): unset for typedefs and arrays */
-	uint64_t length;  /* of an array; 0 if unknown */
+	const char *name;   /* without "struct"; NULL if it has none */
+	uint64_t size;	    /* through type_size(): unset for typedefs and arrays */
+	uint64_t length;    /* of an array; 0 if unknown */
+	uint32_t alignment; /* that the source asks for, or 0 */
 	bool is_signed;
 	bool is_char; /* plain char, so that an array of it or a pointer to it is text */
 	bool is_variadic;
 	bool is_declaration; /* a struct or union whose members nobody knows */
 	bool is_reference;   /* a pointer that C++ follows by itself */
 	bool is_indirect;    /* a C++ class that calls pass and return by its address */
+	bool is_uncopyable; /* so is this one, but gcc passes a class that holds it in other ways */
+	bool has_rival;	    /* it was found by a name that has another definition too */
 
 	/* Fills in the rest, and is then cleared. It may find a declaration's definition. */
 	void (*complete)(struct type *type);
@@ -59,6 +64,9 @@ const struct type *type_pointer_to(struct arena *arena, const struct type *targe
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t length);
 const struct type *type_function(struct arena *arena, const struct type *result,
 				 const struct type_member *parameters, uint32_t count);
+
+/* A copy of a type, behind any typedefs, with `has_rival` set. */
+const struct type *type_with_rival(struct arena *arena, const struct type *type);
 
 /* The type behind any typedefs, completed. The functions below apply it themselves. */
 const struct type *type_strip(const struct type *type);

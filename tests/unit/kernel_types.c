@@ -83,6 +83,19 @@ static void layouts_are_the_compilers(void **state)
 	assert_true(type_target(member_of("task_struct", "comm").type)->is_char);
 }
 
+static void namesakes_that_differ_are_marked(void **state)
+{
+	const struct type *type;
+	int64_t value;
+
+	(void)state;
+	/* Each file system has these options in an order of its own. */
+	assert_true(btf_types_enumerator(types, "Opt_uid", &value, &type) && type->has_rival);
+	assert_true(btf_types_enumerator(types, "PIDTYPE_PID", &value, &type) && !type->has_rival);
+	assert_true(btf_types_find(types, TYPE_STRUCT, "getdents_callback", NULL)->has_rival);
+	assert_false(btf_types_find(types, TYPE_STRUCT, "task_struct", NULL)->has_rival);
+}
+
 static void enumerators_keep_width_and_sign(void **state)
 {
 	const struct type *type;
@@ -215,16 +228,44 @@ static void addresses_find_their_symbols(void **state)
 	kallsyms_free(&table);
 }
 
+static void variables_of_one_name_are_told_apart(void **state)
+{
+	struct kallsyms table = {};
+	bool has_rival;
+
+	(void)state;
+	buffer_add_string(&table.text, "ffffffff82000000 D __per_cpu_start\n"
+				       "ffffffff82000008 D mine\n"
+				       "ffffffff82000010 D __per_cpu_end\n"
+				       "ffffffff83000000 d debug\n"
+				       "ffffffff83000008 b debug\n"
+				       "ffffffff83000010 d count\n"
+				       "ffffffff83000018 D count\n"
+				       "ffffffffc0000000 d debug\t[one]\n");
+	kallsyms_parse(&table);
+	assert_non_null(kallsyms_variable(&table, "debug", NULL, &has_rival));
+	assert_true(has_rival);
+	assert_string_equal(kallsyms_variable(&table, "debug", "one", &has_rival)->module, "one");
+	assert_false(has_rival);
+	assert_true(kallsyms_variable(&table, "count", "one", &has_rival)->is_global);
+	assert_false(has_rival);
+	assert_true(kallsyms_is_per_cpu(&table, kallsyms_find(&table, "mine")));
+	assert_false(kallsyms_is_per_cpu(&table, kallsyms_find(&table, "count")));
+	kallsyms_free(&table);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(declarations_read_as_in_c),
 		cmocka_unit_test(types_that_contain_themselves_end),
 		cmocka_unit_test(layouts_are_the_compilers),
+		cmocka_unit_test(namesakes_that_differ_are_marked),
 		cmocka_unit_test(enumerators_keep_width_and_sign),
 		cmocka_unit_test(peeking_agrees_with_loading),
 		cmocka_unit_test(formats_need_btf_only_behind_pointers),
 		cmocka_unit_test(addresses_find_their_symbols),
+		cmocka_unit_test(variables_of_one_name_are_told_apart),
 	};
 
 	return cmocka_run_group_tests(tests, types_load, types_free);

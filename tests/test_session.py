@@ -349,12 +349,14 @@ def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, reg
 def test_a_full_disk_stops_the_session_and_says_so(shell, scratch):
     done = shell(f"""
         mkdir small; mount -t tmpfs -o size=512k none small; trap 'umount -l small' EXIT
-        lttng create -o small/out; lttng {MARKS}; lttng start
+        lttng create -o small/out
+        lttng enable-channel -k channel0 --subbuf-size 4M  # room for all, however slow the reader
+        lttng {MARKS}; lttng start
         marker 1:60000
         if lttng stop; then exit 1; fi
         lttng destroy; cp -r small/out .
     """)
-    assert "No space left on device" in done.stderr
+    assert "No space left on device; recording stops here" in done.stderr
     marks = marks_in(events_in(scratch / "out"))
     assert marks and marks == list(range(1, len(marks) + 1))
 

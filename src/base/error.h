@@ -43,7 +43,7 @@ struct sonde_error *error_errno(int number, const char *format, ...) PRINTF(2) M
 struct sonde_error *error_at(struct span span, const char *format, ...) PRINTF(2) MUST_CHECK
 	__attribute__((returns_nonnull));
 
-/* These consume `error` and return it changed. NULL stays NULL. */
+/* These consume `error`, and join the text to it with ": " or "; ". NULL stays NULL. */
 struct sonde_error *error_prefix(struct sonde_error *error, const char *format, ...) PRINTF(2);
 struct sonde_error *error_suffix(struct sonde_error *error, const char *format, ...) PRINTF(2);
 struct sonde_error *error_place(struct sonde_error *error, struct span span); /* if it has none */

@@ -26,7 +26,7 @@ static struct sonde_error *root_open(const char *type, long magic, const char *p
 		return error_new(ERROR_UNSUPPORTED, "this kernel was built without %s", type);
 	return error_suffix(
 		error_errno(errno, "%s is not mounted, and sonde cannot mount it", type),
-		"; run as root, or mount it with 'mount -t %s %s %s'", type, type, path);
+		"run as root, or mount it with 'mount -t %s %s %s'", type, type, path);
 }
 
 struct sonde_error *tracefs_root_open(int *fd)

@@ -253,7 +253,7 @@ static struct sonde_error *write_error(const struct folder *folder, int number, 
 
 	return folder->is_described
 		       ? error_suffix(error,
-				      "; recording stops here, and what was written can be read")
+				      "recording stops here, and what was written can be read")
 		       : error;
 }
 

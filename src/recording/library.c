@@ -29,9 +29,9 @@ void library_add_damage(struct library *library, struct sonde_error *error)
 	if (!library->damage_count++)
 		library->damage = error_new(ERROR_CORRUPT, "%s", error->message);
 	else if (library->damage_count <= DAMAGE_LINES_MAX)
-		library->damage = error_suffix(library->damage, "; %s", error->message);
+		library->damage = error_suffix(library->damage, "%s", error->message);
 	else if (library->damage_count == DAMAGE_LINES_MAX + 1)
-		library->damage = error_suffix(library->damage, "; more files are damaged");
+		library->damage = error_suffix(library->damage, "more files are damaged");
 	error_free(error);
 }
 
@@ -254,7 +254,7 @@ static struct sonde_error *search(struct library *library, const char *root,
 
 	if (absence == EACCES)
 		return error_suffix(error_errno(absence, "cannot read %s", root),
-				    "; a recording is for its owner alone until chown or chmod -R "
+				    "a recording is for its owner alone until chown or chmod -R "
 				    "shares it");
 	if (!absence) {
 		struct sonde_error *error = add_trace(library, root, options);

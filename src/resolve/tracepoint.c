@@ -84,9 +84,11 @@ static struct sonde_error *folders_match(struct search *search, const char *fold
 	AUTO_CLOSE int fd = openat(search->root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 
-	if (!directory)
-		return error_suffix(error_errno(errno, "cannot read tracefs's %s", path), "%s",
-				    errno == EACCES ? "; run as root" : "");
+	if (!directory) {
+		struct sonde_error *error = error_errno(errno, "cannot read tracefs's %s", path);
+
+		return error->number == EACCES ? error_suffix(error, "run as root") : error;
+	}
 	fd_take(&fd);
 	for (struct dirent *entry; (entry = readdir(directory));) {
 		if (entry->d_type != DT_DIR || entry->d_name[0] == '.')

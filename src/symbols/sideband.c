@@ -90,7 +90,7 @@ static struct sonde_error *cpu_listen(struct sideband *sideband, int tid, int cp
 
 	if (page == MAP_FAILED)
 		return error_suffix(error_errno(errno, "cannot follow what processes map: mmap"),
-				    "; raise the limit on locked memory (ulimit -l)");
+				    "raise the limit on locked memory (ulimit -l)");
 	*ring = (struct sideband_ring){ .fd = fd, .page = page };
 	return NULL;
 }

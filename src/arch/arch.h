@@ -13,6 +13,9 @@ enum abi {
 	ABI_ARM64
 };
 
+/* Where a call leaves its return address on a machine whose `call_push` is 0. */
+#define ARM64_LINK_REGISTER 30
+
 struct arch {
 	const char *name;			  /* "x86-64", "arm64" */
 	const char *syscall_prefix;		  /* "__x64_sys_" */

@@ -1,9 +1,12 @@
-/* Whole-file reads and writes. */
+/* Whole-file reads and writes, and lists of folders. */
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+
+#include "base/text.h"
+#include "base/vector.h"
 
 #define READ_SIZE ((size_t)64 * 1024)
 
@@ -58,5 +61,24 @@ struct sonde_error *fd_write_all(int fd, const char *name, const void *bytes, si
 		else if (errno != EINTR)
 			return error_errno(errno, "cannot write to %s", name);
 	}
+	return NULL;
+}
+
+struct sonde_error *folder_list(int directory, const char *path, unsigned type, struct arena *arena,
+				const char ***names)
+{
+	AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	AUTO_VECTOR VECTOR(const char *) found = {};
+
+	if (!folder)
+		return error_errno(errno, "cannot read %s", path);
+	fd_take(&fd);
+	for (struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_name[0] != '.' && (type == ENTRY_ANY || entry->d_type == type))
+			vector_push(&found, arena_strdup(arena, entry->d_name));
+	vector_sort(&found, string_compare);
+	vector_push(&found, NULL);
+	*names = vector_keep(&found, arena);
 	return NULL;
 }

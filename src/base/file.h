@@ -1,6 +1,7 @@
-/* Whole-file reads and writes. */
+/* Whole-file reads and writes, and lists of folders. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -14,3 +15,10 @@ struct sonde_error *file_read(int directory, const char *path, size_t limit, str
 struct sonde_error *fd_read_all(int fd, const char *name, size_t limit, struct buffer *out);
 
 struct sonde_error *fd_write_all(int fd, const char *name, const void *bytes, size_t size);
+
+/* Gives the names in a folder that do not start with a dot and have a d_type, sorted, and NULL. */
+struct sonde_error *folder_list(int directory, const char *path, unsigned type, struct arena *arena,
+				const char ***names);
+
+/* For `type`. Only the kernel's own file systems are sure to tell the types of their entries. */
+#define ENTRY_ANY DT_UNKNOWN

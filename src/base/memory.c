@@ -33,7 +33,7 @@ void memory_exhausted(void)
 	longjmp(*innermost_guard, 1);
 }
 
-static void *checked(void *memory)
+void *memory_checked(void *memory)
 {
 	if (!memory)
 		memory_exhausted();
@@ -42,17 +42,17 @@ static void *checked(void *memory)
 
 void *memory_alloc(size_t size)
 {
-	return checked(calloc(1, size ?: 1));
+	return memory_checked(calloc(1, size ?: 1));
 }
 
 void *memory_resize(void *memory, size_t count, size_t size)
 {
-	return checked(reallocarray(memory, count ?: 1, size));
+	return memory_checked(reallocarray(memory, count ?: 1, size));
 }
 
 char *memory_strdup(const char *text)
 {
-	return checked(strdup(text));
+	return memory_checked(strdup(text));
 }
 
 char *memory_vprintf(const char *format, va_list arguments)

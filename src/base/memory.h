@@ -19,6 +19,9 @@ struct sonde_error *memory_guard(struct sonde_error *(*body)(void *context), voi
 /* Leaves for the guard. For allocations that a library failed to make. */
 void memory_exhausted(void) __attribute__((noreturn));
 
+/* Returns what a library has allocated, or leaves for the guard if that is NULL. */
+void *memory_checked(void *memory) __attribute__((returns_nonnull));
+
 /* All are released with free(). memory_alloc() gives zeroed bytes. */
 void *memory_alloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -15,6 +15,46 @@
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
 
+#define STATUS_SIZE_MAX ((size_t)1 << 20)
+
+static void ids_list(const char *path, id_vector *ids)
+{
+	AUTO_CLOSEDIR DIR *folder = opendir(path);
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		int id = (int)strtol(entry->d_name, NULL, 10);
+
+		if (id > 0)
+			vector_push(ids, id);
+	}
+}
+
+void processes_list(id_vector *pids)
+{
+	ids_list("/proc", pids);
+}
+
+void process_threads_list(int pid, id_vector *tids)
+{
+	AUTO_FREE char *path = memory_printf("/proc/%d/task", pid);
+
+	ids_list(path, tids);
+}
+
+/* The line has an id for each namespace, from the outermost inwards. */
+int process_inner_id(int pid)
+{
+	AUTO_FREE char *path = memory_printf("/proc/%d/status", pid);
+	AUTO_BUFFER struct buffer status = {};
+	AUTO_ERROR struct sonde_error *gone = file_read(AT_FDCWD, path, STATUS_SIZE_MAX, &status);
+	char *line = strstr(buffer_string(&status), "\nNStgid:\t");
+
+	if (!line)
+		return gone ? 0 : pid;
+	*strchrnul(line + 1, '\n') = '\0';
+	return (int)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
 static bool has_memory(int tid)
 {
 	AUTO_FREE char *path = memory_printf("/proc/%d/exe", tid);
@@ -25,18 +65,15 @@ static bool has_memory(int tid)
 
 int process_live_thread(int pid)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/task", pid);
-	AUTO_CLOSEDIR DIR *threads = has_memory(pid) ? NULL : opendir(path);
+	AUTO_VECTOR id_vector tids = {};
 
-	for (struct dirent *entry; threads && (entry = readdir(threads));) {
-		int tid = (int)strtol(entry->d_name, NULL, 10);
-
-		if (tid && has_memory(tid))
-			return tid;
-	}
+	if (!has_memory(pid))
+		process_threads_list(pid, &tids);
+	vector_for_each(tid, &tids)
+		if (has_memory(*tid))
+			return *tid;
 	return pid;
 }
-
 /* A field of /proc/PID/stat, numbered as in proc(5). The second may hold blanks and brackets. */
 static uint64_t stat_field(const char *stat, int number)
 {

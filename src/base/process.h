@@ -1,6 +1,16 @@
 /* Other processes, as /proc shows them. */
 #pragma once
 
+#include "base/vector.h"
+
+typedef VECTOR(int) id_vector;
+
+/* These append the ids of all processes, and of a process's threads: none if it has gone. */
+void processes_list(id_vector *pids);
+void process_threads_list(int pid, id_vector *tids);
+
+/* A process's id in its own PID namespace; 0 if it has gone. */
+int process_inner_id(int pid);
 #include <stdbool.h>
 
 /*

@@ -10,6 +10,12 @@ static inline bool starts_with(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
+/* As arena_strdup(), but NULL stays NULL. */
+static inline const char *text_keep(struct arena *arena, const char *text)
+{
+	return text ? arena_strdup(arena, text) : NULL;
+}
+
 /* For sorting an array of strings. */
 static inline int string_compare(const void *a, const void *b)
 {

@@ -7,6 +7,8 @@
 #include <sys/mount.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
+
 static struct sonde_error *root_open(const char *type, long magic, const char *path, int *fd)
 {
 	struct statfs status;
@@ -37,4 +39,14 @@ struct sonde_error *tracefs_root_open(int *fd)
 struct sonde_error *debugfs_root_open(int *fd)
 {
 	return root_open("debugfs", DEBUGFS_MAGIC, "/sys/kernel/debug", fd);
+}
+
+struct sonde_error *tracefs_events_list(int root, const char *category, struct arena *arena,
+					const char ***names)
+{
+	struct sonde_error *error = error_prefix(
+		folder_list(root, arena_printf(arena, "events/%s", category), DT_DIR, arena, names),
+		"tracefs");
+
+	return error && error->number == EACCES ? error_suffix(error, "run as root") : error;
 }

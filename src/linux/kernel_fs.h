@@ -1,6 +1,7 @@
 /* Opens tracefs and debugfs, mounted or not. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 
 /*
@@ -9,3 +10,7 @@
  */
 struct sonde_error *tracefs_root_open(int *fd);
 struct sonde_error *debugfs_root_open(int *fd);
+
+/* The events of a category, or with "" the categories, as folder_list() gives them. */
+struct sonde_error *tracefs_events_list(int root, const char *category, struct arena *arena,
+					const char ***names);

@@ -42,29 +42,9 @@ WORDS(sources,
 	[COLUMN_HOST] = "host");
 /* clang-format on */
 
-static json_t *made(json_t *json)
-{
-	if (!json)
-		memory_exhausted();
-	return json;
-}
-
-static void put(json_t *object, const char *key, json_t *value)
-{
-	if (json_object_set_new(object, key, made(value)))
-		memory_exhausted();
-}
-
-static json_t *push(json_t *array, json_t *value)
-{
-	if (json_array_append_new(array, made(value)))
-		memory_exhausted();
-	return value;
-}
-
 static json_t *put_array(json_t *object, const char *key)
 {
-	put(object, key, json_array());
+	json_put(object, key, json_array());
 	return json_object_get(object, key);
 }
 
@@ -72,7 +52,7 @@ static json_t *put_array(json_t *object, const char *key)
 static void put_number(json_t *object, const char *key, uint64_t number)
 {
 	if (number)
-		put(object, key, json_integer((json_int_t)number));
+		json_put(object, key, json_integer((json_int_t)number));
 }
 
 /* Text that is not UTF-8 becomes an array of its bytes. */
@@ -81,10 +61,10 @@ static void put_text(json_t *object, const char *key, const char *text)
 	json_t *string = text ? json_string(text) : NULL;
 
 	if (string)
-		put(object, key, string);
+		json_put(object, key, string);
 	else if (text)
 		for (json_t *bytes = put_array(object, key); *text; text++)
-			push(bytes, json_integer((uint8_t)*text));
+			json_push(bytes, json_integer((uint8_t)*text));
 }
 
 /* A value that has no word gets one that cannot be read back. */
@@ -95,9 +75,9 @@ static void put_word(json_t *object, const char *key, const struct words *words,
 
 static json_t *entry(const char *key, json_t *value)
 {
-	json_t *object = made(json_object());
+	json_t *object = memory_checked(json_object());
 
-	put(object, key, value);
+	json_put(object, key, value);
 	return object;
 }
 
@@ -134,7 +114,7 @@ json_t *identity_to_json(const struct identity *identity)
 
 static json_t *shape_to_json(const struct shape *shape)
 {
-	json_t *json = made(json_object());
+	json_t *json = memory_checked(json_object());
 
 	put_word(json, "kind", &shape_kinds, shape->kind);
 	put_word(json, "show", &shows, shape->show);
@@ -145,7 +125,7 @@ static json_t *shape_to_json(const struct shape *shape)
 
 		put_text(json, "prefix", shape->names->prefix);
 		for (uint32_t i = 0; i < shape->names->count; i++) {
-			json_t *name = push(names, json_object());
+			json_t *name = json_push(names, json_object());
 
 			put_text(name, "text", shape->names->items[i].text);
 			put_number(name, "value", shape->names->items[i].value);
@@ -153,24 +133,24 @@ static json_t *shape_to_json(const struct shape *shape)
 		}
 	}
 	if (shape->element)
-		put(json, "element", shape_to_json(shape->element));
+		json_put(json, "element", shape_to_json(shape->element));
 
 	json_t *members = shape->member_count ? put_array(json, "members") : NULL;
 
 	for (uint32_t i = 0; i < shape->member_count; i++) {
-		json_t *member = push(members, json_object());
+		json_t *member = json_push(members, json_object());
 
 		put_text(member, "name", shape->members[i].name);
 		put_number(member, "bit_offset", shape->members[i].bit_offset);
 		put_number(member, "bit_size", shape->members[i].bit_size);
-		put(member, "shape", shape_to_json(shape->members[i].shape));
+		json_put(member, "shape", shape_to_json(shape->members[i].shape));
 	}
 	return json;
 }
 
 json_t *schema_to_json(const struct schema *schema)
 {
-	json_t *json = made(json_object());
+	json_t *json = memory_checked(json_object());
 
 	put_word(json, "kind", &event_kinds, schema->kind);
 	put_text(json, "name", schema->name);
@@ -183,21 +163,21 @@ json_t *schema_to_json(const struct schema *schema)
 
 	for (uint32_t i = 0; i < schema->field_count; i++) {
 		const struct field *field = &schema->fields[i];
-		json_t *item = push(fields, json_object());
+		json_t *item = json_push(fields, json_object());
 
 		put_text(item, "name", field->name);
 		put_word(item, "role", &roles, field->role);
 		put_number(item, "about", field->about);
 		put_number(item, "shows_address", field->shows_address);
 		put_text(item, "missing", field->missing);
-		put(item, "shape", shape_to_json(field->shape));
+		json_put(item, "shape", shape_to_json(field->shape));
 	}
 	return entry("schema", json);
 }
 
 json_t *class_to_json(const struct event_class *class, uint32_t schema_number)
 {
-	json_t *json = made(json_object());
+	json_t *json = memory_checked(json_object());
 
 	put_text(json, "name", class->name);
 	put_number(json, "schema", schema_number);
@@ -210,7 +190,7 @@ json_t *class_to_json(const struct event_class *class, uint32_t schema_number)
 
 	for (uint32_t i = 0; i < class->column_count; i++) {
 		const struct column *column = &class->columns[i];
-		json_t *item = push(columns, json_object());
+		json_t *item = json_push(columns, json_object());
 
 		put_text(item, "name", column->name);
 		put_word(item, "source", &sources, column->source);
@@ -224,23 +204,12 @@ json_t *class_to_json(const struct event_class *class, uint32_t schema_number)
 
 json_t *frame_to_json(const struct frame *frame)
 {
-	json_t *json = made(json_object());
+	json_t *json = memory_checked(json_object());
 
 	put_text(json, "symbol", frame->symbol);
 	put_number(json, "offset", frame->offset);
 	put_text(json, "module", frame->module);
 	return entry("frame", json);
-}
-
-void catalog_add_line(struct buffer *out, json_t *value)
-{
-	AUTO_FREE char *text = json_dumps(value, JSON_COMPACT);
-
-	json_decref(value);
-	if (!text)
-		memory_exhausted();
-	buffer_add_string(out, text);
-	buffer_add_char(out, '\n');
 }
 
 /* The first thing that is wrong clears `valid`, and reading goes on with a harmless value. */

@@ -1,15 +1,11 @@
 /* The catalog: lines of JSON beside the CTF trace, with what a report needs and CTF cannot say. */
 #pragma once
 
-#include <jansson.h>
-
 #include "base/buffer.h"
+#include "base/json.h"
 #include "recording/class.h"
 #include "recording/recording.h"
 #include "recording/wire.h"
-
-DEFINE_CLEANUP(json_t *, json_decref)
-#define AUTO_JSON CLEANUP(json_decref_pointer)
 
 /* The first line. */
 struct identity {
@@ -29,9 +25,6 @@ json_t *identity_to_json(const struct identity *identity);
 json_t *schema_to_json(const struct schema *schema);
 json_t *class_to_json(const struct event_class *class, uint32_t schema_number);
 json_t *frame_to_json(const struct frame *frame);
-
-/* Appends a value as a line, and releases it. */
-void catalog_add_line(struct buffer *out, json_t *value);
 
 /* These return false or NULL for anything that the functions above would not write. */
 bool identity_from_json(struct arena *arena, json_t *json, struct identity *identity);

@@ -1,6 +1,7 @@
 /* Derives a schema's CTF event class, with the fields that LTTng gives that event. */
 #include "recording/class.h"
 
+#include "base/text.h"
 #include "base/vector.h"
 #include "event/format.h"
 #include "linux/call_join.h"
@@ -26,8 +27,7 @@ static const struct {
 /* It stands in for an input that could not be read at the entry. */
 static bool field_is_rare(const struct field *field)
 {
-	return field->role == ROLE_HIDDEN &&
-	       !strncmp(field->name, CALL_LATE_PREFIX, strlen(CALL_LATE_PREFIX));
+	return field->role == ROLE_HIDDEN && starts_with(field->name, CALL_LATE_PREFIX);
 }
 
 static bool field_can_fail(const struct schema *schema, const struct field *field)

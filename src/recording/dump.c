@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "recording/writer.h"
 
 #define PROC_FILE_MAX ((size_t)64 << 20)
@@ -83,16 +84,10 @@ static char *read_text(struct dump *dump, int folder, const char *path)
 	return error ? NULL : buffer_string(&dump->text);
 }
 
-static DIR *open_listing(int parent, const char *path)
-{
-	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	return fd < 0 ? NULL : fdopendir(fd);
-}
-
 static void gather_cgroup(struct dump *dump, int parent, const char *path)
 {
-	AUTO_CLOSEDIR DIR *folder = open_listing(parent, path);
+	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 	char *text = folder ? read_text(dump, dirfd(folder), "cgroup.threads") : NULL;
 
 	if (!text)
@@ -105,7 +100,7 @@ static void gather_cgroup(struct dump *dump, int parent, const char *path)
 			gather_cgroup(dump, dirfd(folder), entry->d_name);
 }
 
-static bool contains(const int *ids, size_t count, long id)
+static bool contains(const int *ids, size_t count, int id)
 {
 	while (count--)
 		if (ids[count] == id)
@@ -113,10 +108,10 @@ static bool contains(const int *ids, size_t count, long id)
 	return false;
 }
 
-static bool is_wanted(struct dump *dump, int tasks, long pid, long tid)
+static bool is_wanted(struct dump *dump, int pid, int tid)
 {
 	const struct dump_scope *scope = dump->scope;
-	char path[32];
+	char path[64];
 
 	if ((scope->pid_count || scope->tid_count) &&
 	    !contains(scope->pids, scope->pid_count, pid) &&
@@ -126,22 +121,22 @@ static bool is_wanted(struct dump *dump, int tasks, long pid, long tid)
 		return false;
 	if (!scope->has_uid)
 		return true;
-	snprintf(path, sizeof(path), "%ld/status", tid);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
 
-	const char *line = strstr(read_text(dump, tasks, path) ?: "", "\nUid:");
+	const char *line = strstr(read_text(dump, AT_FDCWD, path) ?: "", "\nUid:");
 
 	return line && strtoul(line + strlen("\nUid:"), NULL, 10) == scope->uid;
 }
 
-static struct sonde_error *dump_thread(struct dump *dump, int tasks, long pid, long tid)
+static struct sonde_error *dump_thread(struct dump *dump, int pid, int tid)
 {
 	struct builder *builder = &dump->builder;
 	const char *fields[STAT_CPU + 1];
-	char path[32], *rest;
+	char path[64], *rest;
 
-	snprintf(path, sizeof(path), "%ld/stat", tid);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, tid);
 
-	char *text = read_text(dump, tasks, path);
+	char *text = read_text(dump, AT_FDCWD, path);
 	char *name = text ? strchr(text, '(') : NULL, *name_end = text ? strrchr(text, ')') : NULL;
 
 	if (!name || name_end < name)
@@ -169,38 +164,31 @@ static struct sonde_error *dump_thread(struct dump *dump, int tasks, long pid, l
 	return dump->emit(dump->context, &thread_schema, builder->record);
 }
 
-static struct sonde_error *dump_process(struct dump *dump, long pid)
+static struct sonde_error *dump_process(struct dump *dump, int pid)
 {
-	char path[48];
+	AUTO_VECTOR id_vector tids = {};
 
-	snprintf(path, sizeof(path), "/proc/%ld/task", pid);
-
-	AUTO_CLOSEDIR DIR *tasks = open_listing(AT_FDCWD, path);
-
-	for (struct dirent *entry; tasks && (entry = readdir(tasks));) {
-		long tid = strtol(entry->d_name, NULL, 10);
-
-		if (tid && is_wanted(dump, dirfd(tasks), pid, tid))
-			TRY(dump_thread(dump, dirfd(tasks), pid, tid));
-	}
+	process_threads_list(pid, &tids);
+	vector_for_each(tid, &tids)
+		if (is_wanted(dump, pid, *tid))
+			TRY(dump_thread(dump, pid, *tid));
 	return NULL;
 }
 
 static struct sonde_error *dump_all(struct dump *dump)
 {
 	const struct dump_scope *scope = dump->scope;
-	AUTO_CLOSEDIR DIR *processes = scope->nobody ? NULL : open_listing(AT_FDCWD, "/proc");
+	AUTO_VECTOR id_vector pids = {};
 
+	if (!scope->nobody)
+		processes_list(&pids);
 	TRY(dump->emit(dump->context, &start_schema, dump->header));
 	if (scope->cgroup)
 		gather_cgroup(dump, AT_FDCWD, scope->cgroup);
-	for (struct dirent *entry; processes && (entry = readdir(processes));) {
-		long pid = strtol(entry->d_name, NULL, 10);
-
-		if (pid && (!scope->pid_count || scope->tid_count ||
-			    contains(scope->pids, scope->pid_count, pid)))
-			TRY(dump_process(dump, pid));
-	}
+	vector_for_each(pid, &pids)
+		if (!scope->pid_count || scope->tid_count ||
+		    contains(scope->pids, scope->pid_count, *pid))
+			TRY(dump_process(dump, *pid));
 	return dump->emit(dump->context, &end_schema, dump->header);
 }
 

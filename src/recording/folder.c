@@ -298,7 +298,7 @@ struct sonde_error *folder_describe(struct folder *folder, const struct descript
 	if (!folder->catalog_size) {
 		folder->identity = description->identity;
 		uuid_generate(folder->identity.uuid);
-		catalog_add_line(&folder->scratch, identity_to_json(&folder->identity));
+		json_add_line(&folder->scratch, identity_to_json(&folder->identity));
 	}
 	if (catalog->size > folder->catalog_taken)
 		buffer_add(&folder->scratch, catalog->bytes + folder->catalog_taken,

@@ -43,13 +43,11 @@ static int compare_paths(const void *left, const void *right)
 /* The paths of what a folder holds that is not hidden, in order. */
 static struct sonde_error *list_folder(struct arena *arena, const char *path, path_vector *paths)
 {
-	AUTO_CLOSEDIR DIR *folder = opendir(path);
+	const char **name;
 
-	if (!folder)
-		return error_errno(errno, "cannot read %s", path);
-	for (struct dirent *entry; (entry = readdir(folder));)
-		if (*entry->d_name != '.')
-			vector_push(paths, arena_printf(arena, "%s/%s", path, entry->d_name));
+	TRY(folder_list(AT_FDCWD, path, ENTRY_ANY, arena, &name));
+	for (; *name; name++)
+		vector_push(paths, arena_printf(arena, "%s/%s", path, *name));
 	vector_sort(paths, compare_paths);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "linux/syscalls.h"
 
 /* With no new name, the category goes in front of a name that does not start with it. */
@@ -69,7 +70,7 @@ const char *lttng_tracepoint_name(struct arena *arena, const char *category, con
 			continue;
 		if (tracepoints[i].name)
 			return tracepoints[i].name;
-		if (strncmp(name, category, strlen(category)) != 0)
+		if (!starts_with(name, category))
 			return arena_printf(arena, "%s_%s", category, name);
 	}
 	return name;

@@ -399,7 +399,7 @@ struct recording_progress recording_progress(const struct recording *recording)
 static void key_from_json(struct recording *recording, json_t *json)
 {
 	recording->key.size = 0;
-	catalog_add_line(&recording->key, json_incref(json));
+	json_add_line(&recording->key, json_incref(json));
 }
 
 static void *key_find(const struct recording *recording, const struct map *map)
@@ -484,7 +484,7 @@ uint32_t recording_frame(struct recording *recording, const struct frame *frame)
 
 	if (!number) {
 		number = key_number(recording, &recording->frame_numbers);
-		catalog_add_line(&recording->description.catalog, frame_to_json(frame));
+		json_add_line(&recording->description.catalog, frame_to_json(frame));
 	}
 	return *number;
 }

@@ -33,7 +33,8 @@ static bool schema_is_call(const struct schema *schema)
 	return schema->kind == EVENT_CALL_ENTRY || schema->kind == EVENT_CALL_EXIT;
 }
 
-bool schema_is_listed(const struct schema *schema, const char *names)
+/* Whether a list selects an event by its own name, LTTng's, its label or CATEGORY:NAME. */
+static bool schema_is_listed(const struct schema *schema, const char *names)
 {
 	AUTO_ARENA struct arena arena = {};
 	const char *category = schema->kind == EVENT_TRACEPOINT ? schema->category : NULL;

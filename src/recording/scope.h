@@ -18,9 +18,6 @@ struct replay_scope {
 	uint64_t min_duration; /* for the events that are no system calls */
 };
 
-/* Whether an event goes by a name of the list: its own, LTTng's, its label or CATEGORY:NAME. */
-bool schema_is_listed(const struct schema *schema, const char *names);
-
 /* A name that is neither recorded nor a system call is a slip, and not a wish for no output. */
 struct sonde_error *scope_names_check(const char *names, const struct schema *const *schemas,
 				      size_t count);

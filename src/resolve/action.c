@@ -8,7 +8,6 @@
 
 /* What is left of a record's fields after the extras and an aggregate's value. */
 #define VALUES_MAX (RECORD_FIELDS_MAX - 12)
-#define ARM64_LINK_REGISTER 30
 
 struct fields {
 	struct field fields[RECORD_FIELDS_MAX];

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "linux/syscalls.h"
 #include "resolve/check.h"
 
@@ -271,11 +272,6 @@ static struct sonde_error *sites_narrow(site_vector *sites, const struct syscall
 	}
 	sites->count = kept;
 	return kept ? NULL : error_new(ERROR_NOT_FOUND, "none of these system calls is selected");
-}
-
-static const char *text_keep(struct arena *arena, const char *text)
-{
-	return text ? arena_strdup(arena, text) : NULL;
 }
 
 struct sonde_error *probe_compile(struct finder *finder, const char *text,

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "linux/kernel_fs.h"
 #include "resolve/kernel.h"
 
 struct tracepoint_site {
@@ -80,26 +81,15 @@ static struct sonde_error *folders_match(struct search *search, const char *fold
 					 const char *pattern, struct suggestion *near,
 					 name_vector *names)
 {
-	AUTO_FREE char *path = memory_printf("events/%s", folder);
-	AUTO_CLOSE int fd = openat(search->root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	const char **name;
 
-	if (!directory) {
-		struct sonde_error *error = error_errno(errno, "cannot read tracefs's %s", path);
-
-		return error->number == EACCES ? error_suffix(error, "run as root") : error;
-	}
-	fd_take(&fd);
-	for (struct dirent *entry; (entry = readdir(directory));) {
-		if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
-			continue;
-		if (!fnmatch(pattern, entry->d_name, 0))
-			vector_push(names,
-				    arena_strdup(&search->kernel->finder->arena, entry->d_name));
+	TRY(tracefs_events_list(search->root, folder, &search->kernel->finder->arena, &name));
+	for (; *name; name++) {
+		if (!fnmatch(pattern, *name, 0))
+			vector_push(names, *name);
 		else
-			suggestion_offer(near, entry->d_name);
+			suggestion_offer(near, *name);
 	}
-	vector_sort(names, string_compare);
 	return NULL;
 }
 

@@ -111,11 +111,6 @@ static bool text_same(const char *a, const char *b)
 	return a && b ? !strcmp(a, b) : a == b;
 }
 
-static const char *text_keep(struct arena *arena, const char *text)
-{
-	return text ? arena_strdup(arena, text) : NULL;
-}
-
 /* Only the last of several failures is returned; the others go before it as notes. */
 static void failure_add(const struct session_channel *channel, struct sonde_error **last,
 			struct sonde_error *error)

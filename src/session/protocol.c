@@ -1,12 +1,8 @@
 /* Turns requests and replies into bytes and back. */
 #include "session/protocol.h"
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/memory.h"
-
-DEFINE_CLEANUP(json_t *, json_decref)
-#define AUTO_JSON CLEANUP(json_decref_pointer)
 
 const char *const verb_names[] = {
 	[VERB_ENABLE_CHANNEL] = "enable-channel",
@@ -106,22 +102,11 @@ static bool text_unpack(struct arena *arena, const json_t *value, const char **t
 	return true;
 }
 
-/* Takes `value` over. */
-static void member_set(json_t *object, const char *name, json_t *value)
-{
-	if (json_object_set_new(object, name, value))
-		memory_exhausted();
-}
-
 static void message_format(json_t *message, struct buffer *out)
 {
-	member_set(message, "version", json_integer(PROTOCOL_VERSION));
+	json_put(message, "version", json_integer(PROTOCOL_VERSION));
 
-	AUTO_FREE char *line = json_dumps(message, JSON_COMPACT);
-
-	if (!line)
-		memory_exhausted();
-	buffer_printf(out, "%s\n", line);
+	json_add_line(out, json_incref(message));
 }
 
 static struct sonde_error *message_parse(const void *bytes, size_t size, size_t limit,
@@ -187,7 +172,7 @@ void request_format(const struct request *request, struct buffer *out)
 
 	for (const struct key *key = request_keys; key < request_keys + ARRAY_SIZE(request_keys);
 	     key++)
-		member_set(message, key->name, key_pack(key, (const char *)request + key->offset));
+		json_put(message, key->name, key_pack(key, (const char *)request + key->offset));
 	message_format(message, out);
 }
 
@@ -216,18 +201,16 @@ void reply_format(const struct reply *reply, struct buffer *out)
 	const struct sonde_error *error = reply->error;
 	json_t *notes = json_array();
 
-	member_set(message, "text", text_pack(reply->text ?: ""));
-	member_set(message, "notes", notes);
-	for (size_t i = 0; i < reply->note_count; i++) {
-		if (json_array_append_new(notes, text_pack(reply->notes[i])))
-			memory_exhausted();
-	}
+	json_put(message, "text", text_pack(reply->text ?: ""));
+	json_put(message, "notes", notes);
+	for (size_t i = 0; i < reply->note_count; i++)
+		json_push(notes, text_pack(reply->notes[i]));
 	if (error)
-		member_set(message, "error",
-			   json_pack("{si so so si si}", "code", error->code, "message",
-				     text_pack(error->message), "source",
-				     text_pack(error->span.source), "start", error->span.start,
-				     "length", error->span.length));
+		json_put(message, "error",
+			 json_pack("{si so so si si}", "code", error->code, "message",
+				   text_pack(error->message), "source",
+				   text_pack(error->span.source), "start", error->span.start,
+				   "length", error->span.length));
 	message_format(message, out);
 }
 

@@ -126,17 +126,16 @@ struct sonde_error *registry_list(struct registry *registry, struct arena *arena
 				  const struct notes *notes, session_names *names)
 {
 	REGISTRY_LOCKED(registry);
-	AUTO_CLOSE int fd = openat(registry->fd, ".", FOLDER_FLAGS);
-	AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	const char **name;
+	AUTO_ERROR struct sonde_error *error =
+		folder_list(registry->fd, ".", ENTRY_ANY, arena, &name);
 
-	if (!folder)
-		return registry_refusal(registry->path, errno);
-	fd_take(&fd);
-	for (struct dirent *entry; (entry = readdir(folder));) {
-		if (entry->d_name[0] != '.' && entry_examine(registry, entry->d_name, notes))
-			vector_push(names, arena_strdup(arena, entry->d_name));
+	if (error)
+		return registry_refusal(registry->path, error->number);
+	for (; *name; name++) {
+		if (entry_examine(registry, *name, notes))
+			vector_push(names, *name);
 	}
-	vector_sort(names, string_compare);
 	return NULL;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "lang/syntax.h"
 #include "linux/kernel_fs.h"
 #include "recording/lttng.h"
@@ -69,24 +70,6 @@ static struct want demand_want(struct arena *arena, struct demand *demand)
 	return want;
 }
 
-typedef VECTOR(const char *) name_vector;
-
-static struct sonde_error *folders_list(struct arena *arena, int root, const char *path,
-					name_vector *names)
-{
-	AUTO_CLOSE int fd = openat(root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!folder)
-		return error_errno(errno, "cannot read tracefs's %s", path);
-	fd_take(&fd);
-	for (struct dirent *entry; (entry = readdir(folder));) {
-		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-			vector_push(names, arena_strdup(arena, entry->d_name));
-	}
-	return NULL;
-}
-
 static int tracepoint_compare(const void *a, const void *b)
 {
 	return strcmp(((const struct tracepoint_name *)a)->lttng,
@@ -102,18 +85,16 @@ static bool category_is_listed(const char *category)
 
 struct sonde_error *tracepoints_list(struct arena *arena, tracepoint_vector *tracepoints)
 {
-	AUTO_VECTOR name_vector categories = {};
 	AUTO_CLOSE int root = -1;
+	const char **category, **name;
 
 	TRY(tracefs_root_open(&root));
-	TRY(folders_list(arena, root, "events", &categories));
-	vector_for_each(category, &categories) {
-		AUTO_VECTOR name_vector names = {};
-
+	TRY(tracefs_events_list(root, "", arena, &category));
+	for (; *category; category++) {
 		if (!category_is_listed(*category))
 			continue;
-		TRY(folders_list(arena, root, arena_printf(arena, "events/%s", *category), &names));
-		vector_for_each(name, &names) {
+		TRY(tracefs_events_list(root, *category, arena, &name));
+		for (; *name; name++) {
 			const char *lttng = lttng_tracepoint_name(arena, *category, *name);
 
 			vector_push(tracepoints,
@@ -139,7 +120,7 @@ static struct sonde_error *tracepoint_rule_check(const tracepoint_vector *tracep
 	struct suggestion near = { .typed = pattern };
 	struct syscall call;
 
-	if (!strncmp(pattern, STATEDUMP, strlen(STATEDUMP)))
+	if (starts_with(pattern, STATEDUMP))
 		return NULL;
 	vector_for_each(tracepoint, tracepoints) {
 		if (tracepoint_matches(tracepoint, pattern))

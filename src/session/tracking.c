@@ -7,11 +7,9 @@
 #include <pwd.h>
 #include <signal.h>
 
-#include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "bpf/config.h"
-
-#define STATUS_SIZE_MAX ((size_t)1024 * 1024)
 
 static struct sonde_error *id_parse(enum attribute attribute, const char *text, uint32_t *id)
 {
@@ -96,38 +94,18 @@ struct sonde_error *tracking_change(struct tracking *tracking, const struct requ
 	return NULL;
 }
 
-/* A process's id in its own namespace, which is the last of its line; 0 if it has gone. */
-static uint32_t vpid_read(DIR *proc, const char *pid)
-{
-	AUTO_FREE char *path = memory_printf("%s/status", pid);
-	AUTO_BUFFER struct buffer status = {};
-	AUTO_ERROR struct sonde_error *gone =
-		file_read(dirfd(proc), path, STATUS_SIZE_MAX, &status);
-	char *line = strstr(buffer_string(&status), "\nNStgid:\t");
-
-	if (!line)
-		return 0;
-	*strchrnul(line + 1, '\n') = '\0';
-	return strtoul(strrchr(line, '\t'), NULL, 10);
-}
-
 /* The kernel side knows tasks by one id, so virtual ones are looked up among those alive. */
-static struct sonde_error *processes_find(const struct tracking *tracking,
-					  struct tracked_set *found)
+static void processes_find(const struct tracking *tracking, struct tracked_set *found)
 {
 	const struct tracked_set *pids = &tracking->sets[ATTRIBUTE_PID];
-	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
+	AUTO_VECTOR id_vector all = {};
 
-	if (!proc)
-		return error_errno(errno, "cannot read /proc");
-	for (struct dirent *entry; (entry = readdir(proc));) {
-		uint32_t pid = strtoul(entry->d_name, NULL, 10);
-
-		if (pid && (!pids->is_restricted || set_find(pids, pid)) &&
-		    set_find(&tracking->sets[ATTRIBUTE_VPID], vpid_read(proc, entry->d_name)))
-			vector_push(&found->ids, pid);
+	processes_list(&all);
+	vector_for_each(pid, &all) {
+		if ((!pids->is_restricted || set_find(pids, *pid)) &&
+		    set_find(&tracking->sets[ATTRIBUTE_VPID], process_inner_id(*pid)))
+			vector_push(&found->ids, *pid);
 	}
-	return NULL;
 }
 
 /* An id that is in both the old set and the new is traced throughout. */
@@ -161,7 +139,7 @@ struct sonde_error *tracking_apply(const struct tracking *tracking, struct track
 	bool by_vpid = sets[ATTRIBUTE_VPID].is_restricted;
 
 	if (by_vpid)
-		TRY(processes_find(tracking, &found));
+		processes_find(tracking, &found);
 	TRY(set_apply(by_vpid ? &found : &sets[ATTRIBUTE_PID], &applied->sets[ATTRIBUTE_PID],
 		      TRACKED_PID, tracer));
 	TRY(set_apply(&sets[ATTRIBUTE_UID], &applied->sets[ATTRIBUTE_UID], TRACKED_UID, tracer));

@@ -5,6 +5,7 @@
 #include <setjmp.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
@@ -85,13 +86,13 @@ static bool name_matches(const char *name, const char *typed)
 			name++;
 		else if (*name == *typed)
 			name++, typed++;
-		else if (!strncmp(name, anonymous, strlen(anonymous)))
+		else if (starts_with(name, anonymous))
 			name += strlen(anonymous);
-		else if (!strncmp(name, "[abi:", 5))
+		else if (starts_with(name, "[abi:"))
 			name = brackets_skip(name, '[', ']');
 		else if (*name == '<' && name > start && !is_operator)
 			name = brackets_skip(name, '<', '>');
-		else if (!strncmp(name, "::<", 3))
+		else if (starts_with(name, "::<"))
 			name = brackets_skip(name + 2, '<', '>');
 		else
 			return false;
@@ -106,7 +107,7 @@ static bool may_match(const char *symbol, const char *typed)
 
 	while (start > typed && (isalnum((uint8_t)start[-1]) || start[-1] == '_'))
 		start--;
-	return strstr(typed, "operator") || !strncmp(typed, "std::", 5) ||
+	return strstr(typed, "operator") || starts_with(typed, "std::") ||
 	       memmem(symbol, strlen(symbol), start, end - start);
 }
 

@@ -190,7 +190,7 @@ static Elf_Data *chunk_at(struct elf_file *file, uint64_t address, uint64_t size
 	return elf_getdata_rawchunk(file->elf, (int64_t)offset, size, type);
 }
 
-const void *elf_file_bytes(struct elf_file *file, uint64_t address, uint64_t size)
+static const void *bytes_at(struct elf_file *file, uint64_t address, uint64_t size)
 {
 	Elf_Data *data = chunk_at(file, address, size, ELF_T_BYTE);
 
@@ -247,7 +247,7 @@ static void dynamic_read(struct elf_file *file, Elf_Data *entries, struct dynami
 		else if (entry.d_tag == DT_STRSZ)
 			size = entry.d_un.d_val;
 	}
-	const char *strings = elf_file_bytes(file, address, size);
+	const char *strings = bytes_at(file, address, size);
 
 	for (int i = 0; i < count && gelf_getdyn(entries, i, &entry); i++) {
 		const char *text = string_in(strings, size, entry.d_un.d_val);
@@ -276,9 +276,8 @@ const struct dynamic *elf_file_dynamic(struct elf_file *file)
 	if (entries)
 		dynamic_read(file, entries, file->dynamic);
 	if (linker)
-		file->dynamic->interpreter =
-			string_in(elf_file_bytes(file, linker->p_vaddr, linker->p_filesz),
-				  linker->p_filesz, 0);
+		file->dynamic->interpreter = string_in(
+			bytes_at(file, linker->p_vaddr, linker->p_filesz), linker->p_filesz, 0);
 	return file->dynamic;
 }
 

@@ -72,9 +72,6 @@ bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *of
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_is_code(const struct elf_file *file, uint64_t address);
 
-/* `size` bytes at an address, valid until the file is closed; NULL unless all are in the file. */
-const void *elf_file_bytes(struct elf_file *file, uint64_t address, uint64_t size);
-
 /* NULL if there is none, or it holds no bytes. `header` may be NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 Elf_Data *elf_section_data(Elf_Scn *section); /* NULL if it is absent, corrupt or huge */

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "symbols/instructions.h"
 
 #define ENVIRONMENT_SIZE_MAX (8 << 20)
@@ -46,7 +47,7 @@ static bool has_same_tunables(int pid)
 
 	error_free(file_read(AT_FDCWD, path, ENVIRONMENT_SIZE_MAX, &all));
 	for (const char *at = buffer_string(&all); at < all.bytes + all.size; at += strlen(at) + 1)
-		if (!strncmp(at, name, strlen(name)))
+		if (starts_with(at, name))
 			theirs = at + strlen(name);
 	return !strcmp(theirs, getenv("GLIBC_TUNABLES") ?: "");
 }

@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 
 #define JIT_MAP_LIMIT ((size_t)256 << 20)
-#define STATUS_LIMIT ((size_t)1 << 20)
 #define OVERLAPS_MAX 16
 
 struct jit_symbol {
@@ -25,20 +25,6 @@ static int symbol_compare(const void *left, const void *right)
 	return a->line < b->line ? -1 : 1;
 }
 
-/* The last of the NSpid line. */
-static int own_pid(int pid)
-{
-	AUTO_FREE char *path = memory_printf("/proc/%d/status", pid);
-	AUTO_BUFFER struct buffer text = {};
-	AUTO_ERROR struct sonde_error *gone = file_read(AT_FDCWD, path, STATUS_LIMIT, &text);
-	char *line = strstr(buffer_string(&text), "\nNSpid:");
-
-	if (!line)
-		return pid;
-	*strchrnul(++line, '\n') = '\0';
-	return (int)strtol(strrchr(line, '\t') ?: "", NULL, 10);
-}
-
 /* Anybody can write in /tmp, so the file counts only if it is root's or the process's owner's. */
 static int map_open(struct jit_map *map, int pid)
 {
@@ -49,7 +35,7 @@ static int map_open(struct jit_map *map, int pid)
 	AUTO_CLOSE int fd = -1;
 
 	if (!map->path)
-		map->path = memory_printf("/tmp/perf-%d.map", own_pid(pid));
+		map->path = memory_printf("/tmp/perf-%d.map", process_inner_id(pid) ?: pid);
 
 	AUTO_FREE char *whole = memory_printf("%s%s", is_alive ? root : "", map->path);
 

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "symbols/linker_cache.h"
 
 #define LOADED_MAX 1024
@@ -49,12 +50,12 @@ struct wanted {
 
 static bool name_fits_stem(const char *name, const char *stem)
 {
-	if (strncmp(name, stem, strlen(stem)) != 0)
+	if (!starts_with(name, stem))
 		return false;
 	name += strlen(stem);
 	if (name[0] == '-' && isdigit((uint8_t)name[1]))
 		name += strspn(name, "-0123456789.") - 1;
-	return !*name || !strcmp(name, ".so") || !strncmp(name, ".so.", 4) ||
+	return !*name || !strcmp(name, ".so") || starts_with(name, ".so.") ||
 	       (name[0] == '.' && strstr(stem, ".so"));
 }
 
@@ -64,10 +65,10 @@ static bool name_fits(const char *path, const char *name)
 	const char *file = basename(path);
 
 	if (!strcmp(name, "c") &&
-	    (!strncmp(file, "ld-musl-", 8) || !strncmp(file, "libc.musl-", 10)))
+	    (starts_with(file, "ld-musl-") || starts_with(file, "libc.musl-")))
 		return true;
 	return name_fits_stem(file, name) ||
-	       (!strncmp(file, "lib", 3) && name_fits_stem(file + 3, name));
+	       (starts_with(file, "lib") && name_fits_stem(file + 3, name));
 }
 
 static struct elf_file *file_keep(struct libraries *libraries, struct elf_file *file)
@@ -474,7 +475,7 @@ static void short_name_offer(struct suggestion *near, const char *path)
 	char name[SUGGEST_NAME_MAX];
 	const char *file = basename(path), *end = strstr(file, ".so");
 
-	file += end && !strncmp(file, "lib", 3) && strncmp(near->typed, "lib", 3) != 0 ? 3 : 0;
+	file += end && starts_with(file, "lib") && strncmp(near->typed, "lib", 3) != 0 ? 3 : 0;
 	snprintf(name, sizeof(name), "%.*s", (int)(end ? end - file : (ptrdiff_t)strlen(file)),
 		 file);
 	suggestion_offer(near, name);

@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "bpf/config.h"
 #include "event/value.h"
@@ -347,20 +348,6 @@ struct sonde_error *live_namer_follow_command(struct live_namer *live)
 	return sideband_listen(&live->sideband, SIDEBAND_NEXT_COMMAND);
 }
 
-typedef VECTOR(int) id_vector;
-
-static void ids_list(const char *folder, id_vector *ids)
-{
-	AUTO_CLOSEDIR DIR *directory = opendir(folder);
-
-	for (struct dirent *entry; directory && (entry = readdir(directory));) {
-		int id = (int)strtol(entry->d_name, NULL, 10);
-
-		if (id > 0)
-			vector_push(ids, id);
-	}
-}
-
 struct sonde_error *live_namer_follow_everyone(struct live_namer *live)
 {
 	AUTO_VECTOR id_vector pids = {};
@@ -370,7 +357,7 @@ struct sonde_error *live_namer_follow_everyone(struct live_namer *live)
 	live->follows_everyone = true;
 	sideband_free(&live->sideband);
 	TRY(sideband_listen(&live->sideband, SIDEBAND_EVERYONE));
-	ids_list("/proc", &pids);
+	processes_list(&pids);
 	vector_for_each(pid, &pids)
 		spaces_read(&live->spaces, *pid, false);
 	return NULL;
@@ -378,10 +365,9 @@ struct sonde_error *live_namer_follow_everyone(struct live_namer *live)
 
 struct sonde_error *live_namer_follow_process(struct live_namer *live, int pid)
 {
-	AUTO_FREE char *folder = memory_printf("/proc/%d/task", pid);
 	AUTO_VECTOR id_vector tids = {};
 
-	ids_list(folder, &tids);
+	process_threads_list(pid, &tids);
 	if (live->follows_everyone ||
 	    live->sideband.fds.count + tids.count * get_nprocs() > THREAD_EVENTS_MAX)
 		return live_namer_follow_everyone(live);

@@ -18,7 +18,6 @@
 
 /* arm64 signs return addresses in the bits above these. */
 #define ARM64_ADDRESS_BITS 48
-#define ARM64_LINK_REGISTER 30
 
 struct expression {
 	const Dwarf_Op *operations;

@@ -69,7 +69,7 @@ static const char **subdirectories(const char *path, struct arena *arena)
 {
 	const char **names = NULL;
 
-	error_free(directory_list(path, DT_DIR, arena, &names));
+	error_free(folder_list(AT_FDCWD, path, DT_DIR, arena, &names));
 	return names;
 }
 

@@ -111,29 +111,12 @@ struct sonde_error *flag_write(struct tracefs_instance *instance, const char *fi
 	return instance_write(instance, file, O_TRUNC, on ? "1" : "0");
 }
 
-struct sonde_error *directory_list(const char *path, unsigned char type, struct arena *arena,
-				   const char ***names)
-{
-	AUTO_CLOSEDIR DIR *stream = opendir(path);
-	AUTO_VECTOR VECTOR(const char *) found = {};
-
-	if (!stream)
-		return error_errno(errno, "cannot open %s", path);
-	for (const struct dirent *entry; (entry = readdir(stream));)
-		if (entry->d_type == type && entry->d_name[0] != '.')
-			vector_push(&found, arena_strdup(arena, entry->d_name));
-	vector_sort(&found, string_compare);
-	vector_push(&found, NULL);
-	*names = vector_keep(&found, arena);
-	return NULL;
-}
-
 struct sonde_error *instance_list(struct tracefs_instance *instance, const char *directory,
 				  unsigned char type, struct arena *arena, const char ***names)
 {
 	AUTO_FREE char *path = instance_path(instance, directory);
 
-	return directory_list(path, type, arena, names);
+	return folder_list(AT_FDCWD, path, type, arena, names);
 }
 
 PyObject *list_from_strings(const char *const *strings)

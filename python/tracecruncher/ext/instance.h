@@ -33,9 +33,7 @@ struct sonde_error *instance_write(struct tracefs_instance *instance, const char
 struct sonde_error *flag_read(struct tracefs_instance *instance, const char *file, bool *on);
 struct sonde_error *flag_write(struct tracefs_instance *instance, const char *file, bool on);
 
-/* The names of a directory's entries of one d_type, sorted, in an array that ends in NULL. */
-struct sonde_error *directory_list(const char *path, unsigned char type, struct arena *arena,
-				   const char ***names);
+/* As folder_list(). */
 struct sonde_error *instance_list(struct tracefs_instance *instance, const char *directory,
 				  unsigned char type, struct arena *arena, const char ***names);
 

@@ -1,13 +1,12 @@
-/* Finds the addresses of source lines and of inlined copies. */
+/* Finds the addresses of source lines. */
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "resolve/debug.h"
-#include "symbols/demangle.h"
+#include "resolve/debug_lines.h"
 
 #define NO_HEADING "the debug data does not say at which line this function starts; give FILE@LINE"
 
-static const char *declared_file(Dwarf_Die *function)
+const char *die_declared_file(Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
@@ -23,15 +22,7 @@ static const char *declared_file(Dwarf_Die *function)
 	return dwarf_filesrc(files, index, NULL, NULL);
 }
 
-struct row {
-	uint64_t address;
-	const char *file;
-	int line, column;
-	unsigned view; /* how many rows before it have its address */
-	bool is_statement, ends_prologue;
-};
-
-static struct row row_read(Dwarf_Lines *lines, size_t index)
+struct row row_read(Dwarf_Lines *lines, size_t index)
 {
 	Dwarf_Line *line = dwarf_onesrcline(lines, index);
 	struct row row = { .file = dwarf_linesrc(line, NULL, NULL) ?: "" };
@@ -72,94 +63,6 @@ uint64_t scope_prologue_end(struct scope *scope)
 	return 0;
 }
 
-struct inlined_search {
-	struct scope scope;
-	struct map origins;
-	scope_vector *found;
-};
-
-/* gcc may split a function and inline its second half again: a "call" from its own heading. */
-static bool is_second_half(Dwarf_Die *copy)
-{
-	return die_number_or(copy, DW_AT_call_line, 0) == die_number_or(copy, DW_AT_decl_line, 0) &&
-	       die_number_or(copy, DW_AT_call_column, 0) ==
-		       die_number_or(copy, DW_AT_decl_column, 1);
-}
-
-static void copies_find(struct inlined_search *search, Dwarf_Die *parent, Dwarf_Die *frame,
-			int depth)
-{
-	struct scope *scope = &search->scope;
-	uint64_t entry;
-
-	if (depth > DIE_DEPTH_MAX)
-		return;
-	die_for_each_child(die, parent) {
-		int tag = dwarf_tag(die);
-
-		if (tag == DW_TAG_inlined_subroutine && frame &&
-		    map_get(&search->origins, (uintptr_t)die_origin(die).addr) &&
-		    !is_second_half(die) && die_entry(die, &scope->address) &&
-		    die_covers(frame, scope->address)) {
-			scope->site_address = scope->address;
-			scope->frame = *frame;
-			scope->function = *die;
-			scope->is_entry = die_entry(frame, &entry) && entry == scope->address;
-			vector_push(search->found, *scope);
-		}
-		copies_find(search, die, tag == DW_TAG_subprogram ? die : frame, depth + 1);
-	}
-}
-
-/* The index knows `ns::f<int>(int)` as f. */
-static const char *unqualified(struct arena *arena, const char *name)
-{
-	const char *start = name;
-	int depth = 0;
-
-	for (const char *at = name; *at; at++) {
-		depth += (*at == '<') - (*at == '>');
-		if (!depth && at[0] == ':' && at[1] == ':')
-			start = at + 2;
-	}
-	return start == name ? name : arena_strndup(arena, start, strcspn(start, "("));
-}
-
-/* Without link-time optimisation, gcc and clang inline only within a unit. */
-static bool is_self_contained(Dwarf_Die *unit)
-{
-	return unit_is_gcc(unit) &&
-	       (dwarf_hasattr(unit, DW_AT_low_pc) || dwarf_hasattr(unit, DW_AT_ranges));
-}
-
-void debug_inlined(struct debug *debug, const char *name, scope_vector *scopes)
-{
-	struct inlined_search search = { .scope = { .debug = debug, .is_inlined_entry = true },
-					 .found = scopes };
-	struct dwarf_entry *entry = dwarf_index_find(&debug->index, NULL, ENTRY_INLINE_FUNCTION,
-						     unqualified(&debug->index.arena, name), NULL);
-	AUTO_MAP struct map units = {};
-	bool is_anywhere = false;
-	Dwarf_Die unit;
-
-	for (; entry; entry = entry->next) {
-		if (!demangle_matches(die_string(&entry->die, DW_AT_linkage_name) ?: "", name) &&
-		    strcmp(die_function_name(debug, &entry->die), name) != 0)
-			continue;
-		map_put(&search.origins, (uintptr_t)die_origin(&entry->die).addr, entry);
-		if (dwarf_diecu(&entry->die, &unit, NULL, NULL) && is_self_contained(&unit))
-			map_put(&units, (uintptr_t)unit.addr, entry);
-		else
-			is_anywhere = true;
-	}
-	vector_for_each(each, &debug->index.units) {
-		search.scope.unit = *each;
-		if (is_anywhere || map_get(&units, (uintptr_t)each->addr))
-			copies_find(&search, each, NULL, 0);
-	}
-	map_free(&search.origins);
-}
-
 struct line_search {
 	struct debug *debug;
 	const char *file;
@@ -178,9 +81,9 @@ struct line_search {
 /* Whether `typed` is the end of `path`, in whole names. Either may be the fuller one. */
 static bool file_matches(const char *path, const char *typed)
 {
-	while (!strncmp(typed, "./", 2) || !strncmp(typed, "../", 3))
+	while (starts_with(typed, "./") || starts_with(typed, "../"))
 		typed = strchr(typed, '/') + 1;
-	while (!strncmp(path, "./", 2) || !strncmp(path, "../", 3))
+	while (starts_with(path, "./") || starts_with(path, "../"))
 		path = strchr(path, '/') + 1;
 	size_t a = strlen(path), b = strlen(typed);
 
@@ -228,7 +131,7 @@ static void owner_find(struct owner *owner, Dwarf_Die *die, int depth)
 			 strstr(dwarf_diename(die) ?: "", "closure");
 
 	if (line >= owner->line && line <= (uint64_t)owner->row->line &&
-	    !strcmp(basename(declared_file(die) ?: ""), basename(owner->row->file))) {
+	    !strcmp(basename(die_declared_file(die) ?: ""), basename(owner->row->file))) {
 		uint64_t distance = die_distance(die, owner->row);
 
 		if (distance < (is_nested ? 1 : UINT64_MAX) &&
@@ -290,8 +193,7 @@ static void unit_search(struct line_search *search, Dwarf_Die *unit)
 	}
 }
 
-/* When gcc optimises, its rows mark the start of each copy of a statement, and nothing else. */
-static bool marks_statements(Dwarf_Die *unit)
+bool unit_marks_statements(Dwarf_Die *unit)
 {
 	const char *level = NULL;
 
@@ -299,102 +201,6 @@ static bool marks_statements(Dwarf_Die *unit)
 	     at++)
 		level = at + strlen(" -O");
 	return unit_is_gcc(unit) && level && *level != '0';
-}
-
-typedef VECTOR(struct row) row_vector;
-
-static void statements_list(struct scope *scope, const char *file, row_vector *rows)
-{
-	Dwarf_Addr base, start, end;
-	Dwarf_Lines *lines;
-	size_t count;
-
-	if (dwarf_getsrclines(&scope->unit, &lines, &count))
-		return;
-	for (ptrdiff_t next = 0;
-	     (next = dwarf_ranges(&scope->function, next, &base, &start, &end)) > 0;) {
-		size_t low = 0, high = count;
-
-		while (low < high) {
-			size_t middle = (low + high) / 2;
-
-			if (row_read(lines, middle).address < start)
-				low = middle + 1;
-			else
-				high = middle;
-		}
-		for (; low < count; low++) {
-			struct row row = row_read(lines, low);
-
-			if (row.address >= end)
-				break;
-			if (row.is_statement && !strcmp(basename(row.file), basename(file)))
-				vector_push(rows, row);
-		}
-	}
-}
-
-static int64_t position_of(int64_t line, int64_t column)
-{
-	return (int64_t)((uint64_t)line << 32 | (uint32_t)column);
-}
-
-/* gcc marks an entry with a row for the heading. The first statement should be no more frequent. */
-static bool repeats_add(struct scope copy, struct map *taken, scope_vector *copies)
-{
-	int64_t heading = position_of((int64_t)die_number_or(&copy.function, DW_AT_decl_line, 0),
-				      (int64_t)die_number_or(&copy.function, DW_AT_decl_column, 0));
-	bool is_marked = marks_statements(&copy.unit);
-	AUTO_VECTOR row_vector rows = {};
-	size_t entries = 1, starts = 0;
-	int64_t first = INT64_MAX;
-
-	if (is_marked || !unit_is_gcc(&copy.unit))
-		statements_list(&copy, declared_file(&copy.function) ?: "", &rows);
-	vector_for_each(row, &rows) {
-		int64_t position = position_of(row->line, row->column);
-
-		if (position == heading && is_marked && !map_get(taken, row->address)) {
-			map_put(taken, row->address, taken);
-			copy.address = copy.site_address = row->address;
-			copy.is_entry = false;
-			vector_push(copies, copy);
-			entries++;
-		} else if (position > heading && position <= first) {
-			starts = position == first ? starts + 1 : 1;
-			first = position;
-		}
-	}
-	return starts <= entries;
-}
-
-/* The second half of a split function starts with a row for the heading too, yet is no new call. */
-static void second_halves_take(Dwarf_Die *parent, struct map *taken, int depth)
-{
-	uint64_t entry;
-
-	if (depth > DIE_DEPTH_MAX)
-		return;
-	die_for_each_child(die, parent) {
-		if (dwarf_tag(die) == DW_TAG_inlined_subroutine && is_second_half(die) &&
-		    die_entry(die, &entry))
-			map_put(taken, entry, taken);
-		second_halves_take(die, taken, depth + 1);
-	}
-}
-
-bool debug_inlined_repeats(scope_vector *copies)
-{
-	AUTO_MAP struct map taken = {};
-	bool is_complete = true;
-
-	vector_for_each(copy, copies) {
-		map_put(&taken, copy->address, &taken);
-		second_halves_take(&copy->function, &taken, 0);
-	}
-	for (size_t i = 0, count = copies->count; i < count; i++)
-		is_complete &= repeats_add(copies->items[i], &taken, copies);
-	return is_complete;
 }
 
 /* In each copy of a function, takes the line's first statement. Rows come in order of address. */
@@ -408,8 +214,8 @@ static void candidates_choose(struct line_search *search, const struct notes *no
 		uint64_t key = (uintptr_t)candidate->scope.function.addr;
 		struct candidate *leader = map_get(&leaders, key);
 
-		if (!leader ||
-		    (marks_statements(&leader->scope.unit) && candidate->column < leader->column))
+		if (!leader || (unit_marks_statements(&leader->scope.unit) &&
+				candidate->column < leader->column))
 			map_put(&leaders, key, candidate);
 	}
 	vector_for_each(candidate, &search->candidates) {
@@ -425,7 +231,7 @@ static void candidates_choose(struct line_search *search, const struct notes *no
 			is_taken |= taken->address == scope->address &&
 				    taken->function.addr == scope->function.addr;
 		if (!is_taken &&
-		    (candidate == leader || (is_copy && marks_statements(&scope->unit))))
+		    (candidate == leader || (is_copy && unit_marks_statements(&scope->unit))))
 			vector_push(scopes, *scope);
 		else if (is_copy && !unit_is_gcc(&scope->unit) &&
 			 dwarf_hasattr(&scope->frame, DW_AT_call_all_calls) +
@@ -502,7 +308,6 @@ struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t l
 	return line_missing(&search, "@", 0);
 }
 
-/* The line is sought in a whole unit, since the compiler may have split the function. */
 /* Go declares no line, but gives that of its heading to a real function's entry. 0 if unknown. */
 static int64_t heading_line(struct scope *function)
 {
@@ -514,6 +319,7 @@ static int64_t heading_line(struct scope *function)
 	return declared ? (int64_t)MIN(declared, INT32_MAX) : MAX(line, 0);
 }
 
+/* The line is sought in a whole unit, since the compiler may have split the function. */
 struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t lines,
 					const struct notes *notes, scope_vector *scopes)
 {
@@ -522,7 +328,7 @@ struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t 
 	int64_t start = 0;
 
 	vector_for_each(function, functions) {
-		const char *file = declared_file(&function->function);
+		const char *file = die_declared_file(&function->function);
 		void *origin = die_origin(&function->function).addr;
 
 		/* A function's heading has no code of its own, and stands for its entry. */

@@ -11,10 +11,12 @@
  */
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "help.h"
 #include "linux/syscalls.h"
 #include "session/channel.h"
+#include "session/registry.h"
 #include "session/rule.h"
 
 struct completion {
@@ -72,6 +74,19 @@ static void complete_contexts(struct completion *completion)
 	answer(completion, "words");
 	for (size_t i = 0; i < CONTEXT_TYPES; i++)
 		offer(completion, context_types[i].name, NULL);
+}
+
+/* A session that has died is left for a real command to tell of. */
+static void complete_sessions(struct completion *completion)
+{
+	AUTO_REGISTRY struct registry registry = { .fd = -1 };
+	const char **name = NULL;
+
+	answer(completion, "words");
+	error_free(registry_open(&registry)
+			   ?: folder_list(registry.fd, ".", ENTRY_ANY, completion->arena, &name));
+	for (; name && *name; name++)
+		offer(completion, *name, NULL);
 }
 
 static void complete_calls(struct completion *completion)
@@ -144,7 +159,7 @@ static void complete_value(struct completion *completion, const char *placeholde
 		{ "TID", complete_pids },	  { "USER", complete_users },
 		{ "FILE", complete_files },	  { "DIR", complete_files },
 		{ "PATH", complete_files },	  { "HEADER", complete_files },
-		{ "CGROUP", complete_files },
+		{ "CGROUP", complete_files },	  { "SESSION", complete_sessions },
 	};
 
 	placeholder += strspn(placeholder, "[");

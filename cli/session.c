@@ -175,7 +175,7 @@ static struct sonde_error *domain_refuse(const struct option_argument *argument)
 }
 
 const struct option_row session_rows[] = {
-	{ 's', "session", "NAME", "the session, if not the current one",
+	{ 's', "session", "SESSION", "the session, if not the current one",
 	  OPTION_STRING(struct session_settings, session) },
 	{},
 };

@@ -29,11 +29,14 @@ SHELLS = {
 def complete(request, build, program):
     app = program("void only_function(void) {} int main(void) { only_function(); }")
     (app.parent / "results.json").touch()
+    (app.parent / "sessions").mkdir(0o700)
+    (app.parent / "sessions/nightly").mkdir()
     argv, setup = SHELLS[request.param]
     ours, theirs = pty.openpty()
     shell = subprocess.Popen(["setsid", "--ctty", *argv], stdin=theirs, stdout=theirs,
                              stderr=theirs, cwd=app.parent,
-                             env={"PATH": f"{build}:{PATH}", "TERM": "dumb", "HOME": app.parent})
+                             env={"PATH": f"{build}:{PATH}", "TERM": "dumb", "HOME": app.parent,
+                                  "SONDE_SESSION_DIR": app.parent / "sessions"})
     os.close(theirs)
 
     def send(keys, until):
@@ -77,6 +80,8 @@ def complete(request, build, program):
     ("sonde session add-context -t procn", "sonde session add-context -t procname"),
     ("sonde session enable-event sched_swi", "sonde session enable-event sched_switch"),
     ("sonde session enable-event --syscall piv", "sonde session enable-event --syscall pivot_root"),
+    ("sonde session stop ni", "sonde session stop nightly"),
+    ("sonde session enable-event -s ni", "sonde session enable-event -s nightly"),
     ("sonde syscalls -e read sha512s", "sonde syscalls -e read sha512sum"),
     ("sonde trace c:open -- sha512s", "sonde trace c:open -- sha512sum"),
     ("sonde trace c:open -- cat res", "sonde trace c:open -- cat results.json"),

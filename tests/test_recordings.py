@@ -265,6 +265,16 @@ def test_stacks_read_the_same_without_the_program_or_privileges(sonde, machine, 
 
 
 @pytest.mark.host
+def test_recordings_are_found_deep_down_and_behind_links(sonde, scratch):
+    deep = "all/1/2/3/4/5/6/7/run"
+    for folder in deep, f"{deep}/archives/first", "elsewhere":
+        sonde.run("record", "-o", folder, "t:sched:sched_process_exec", "--", "true", check=True)
+    for link, target in ("all/link", "elsewhere"), ("all/up", "."), ("elsewhere/loop", "elsewhere"):
+        (scratch / link).symlink_to(scratch / target)
+    assert len(sonde.json("report", "all")) == 3
+
+
+@pytest.mark.host
 def test_recordings_merge_by_real_time_with_their_hosts(sonde, machine, program, scratch):
     app = program(HITS)
     for name in "second", "first":

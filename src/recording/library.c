@@ -9,7 +9,7 @@
 #include "base/file.h"
 
 #define CATALOG_SIZE_MAX ((size_t)1 << 30)
-#define SEARCH_DEPTH_MAX 4
+#define SEARCH_DEPTH_MAX 8
 #define DAMAGE_LINES_MAX 10
 
 struct loader {
@@ -242,13 +242,24 @@ static int probe(struct library *library, const char *root, const char *name)
 	return access(arena_printf(&library->arena, "%s/%s", root, name), F_OK) ? errno : 0;
 }
 
+/* A link counts only if it leads straight to a recording, and so never around a whole disk. */
+static bool is_searched(struct library *library, const char *path, bool follows_links)
+{
+	struct stat status;
+
+	if (lstat(path, &status))
+		return false;
+	return S_ISDIR(status.st_mode) ||
+	       (S_ISLNK(status.st_mode) && follows_links && !probe(library, path, CATALOG_PATH));
+}
+
+/* `depth` counts from 1. Within a recording it is 0, since its archives are part of it. */
 static struct sonde_error *search(struct library *library, const char *root,
 				  const struct reader_options *options, unsigned depth,
 				  size_t *found)
 {
 	int absence = probe(library, root, CATALOG_PATH);
 	AUTO_VECTOR path_vector paths = {};
-	struct stat status;
 
 	if (absence == EACCES)
 		return error_suffix(error_errno(absence, "cannot read %s", root),
@@ -261,11 +272,12 @@ static struct sonde_error *search(struct library *library, const char *root,
 			return error;
 		library_add_damage(library, error);
 		++*found;
+		depth = 0;
 	}
 	TRY(list_folder(&library->arena, root, &paths));
 	vector_for_each(path, &paths)
-		if (depth < SEARCH_DEPTH_MAX && !lstat(*path, &status) && S_ISDIR(status.st_mode))
-			TRY(search(library, *path, options, depth + 1, found));
+		if (depth <= SEARCH_DEPTH_MAX && is_searched(library, *path, depth))
+			TRY(search(library, *path, options, depth ? depth + 1 : 0, found));
 	return NULL;
 }
 
@@ -281,7 +293,7 @@ struct sonde_error *library_add(struct library *library, const char *given,
 	/* People give babeltrace2 and Trace Compass the trace's own folder too. */
 	if (!probe(library, path, METADATA_FILE) && !probe(library, path, "../" CATALOG_PATH))
 		return add_trace(library, arena_printf(&library->arena, "%s/..", path), options);
-	TRY(search(library, path, options, 0, &found));
+	TRY(search(library, path, options, 1, &found));
 	if (found)
 		return NULL;
 	if (!probe(library, path, STREAMS_FOLDER "/" METADATA_FILE) ||

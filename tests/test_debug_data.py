@@ -205,7 +205,8 @@ def test_a_name_that_files_define_differently_is_owned_up_to(sonde, program):
             shared_t shared_{name} = {{ ON + IDLE }};""" for name, size in (("a", 1), ("b", 2))}})
     events = sonde.trace(f"{app}:use node->value, ((job_t *)any)->text, IDLE, shared->same, "
                          "((shared_t *)any)->same, ON", run=app)
-    assert re.findall(r"'(\w+)' has several definitions", events.stderr) == ["node", "job_t", "IDLE"]
+    assert re.findall(r"'(\w+)' has several definitions", events.stderr) == [
+        "node", "job_t", "IDLE"]
 
 
 def test_a_programs_own_names_hide_the_constants_of_linux(sonde, program, scratch):
@@ -236,7 +237,8 @@ def test_aligned_structs_and_crowded_unions_keep_later_arguments_in_place(sonde,
             part(1, 2, 3, 4, 5, 6, 7, 8, 9, (struct part){ 10 }, 11);
             crowd((struct crowd){ .x = 10 }, 11);
         }""", compiler=compiler)
-    events = sonde.trace(*(f"{app}:{name} s.x, last" for name in ("whole", "part", "crowd")), run=app)
+    probes = (f"{app}:{name} s.x, last" for name in ("whole", "part", "crowd"))
+    events = sonde.trace(*probes, run=app)
     assert [list(event["fields"].values()) for event in events] == [[10, 11]] * 3
 
 

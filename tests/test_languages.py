@@ -67,16 +67,18 @@ def test_classes_that_cannot_be_copied_travel_by_address(sonde, program):
                "assigned": "assigned &operator=(assigned &&) = default;",
                "moved": "moved(const moved &) = delete; moved(moved &&) = default;",
                "aliased": "using same = const aliased &; aliased(same other) {}"}
-    app = program("#include <atomic>\n" + "".join(f"""
+    source = "#include <atomic>\n" + "".join(f"""
         struct {name} {{ int v; {name}(int v) : v(v) {{}} {members} }};
-        {name} pass_{name}(long first, {name} object, long last) {{ return 0; }}"""
-        for name, members in classes.items())
-        + f"int main() {{ {''.join(f'pass_{name}(1, 2, 3);' for name in classes)} }}",
-        "-std=c++17", language="c++")
+        {name} pass_{name}(long first, {name} object, long last) {{ return 0; }}
+        """ for name, members in classes.items())
+    calls = "".join(f"pass_{name}(1, 2, 3);" for name in classes)
+    app = program(f"{source} int main() {{ {calls} }}", "-std=c++17", language="c++")
     events = sonde.trace(f"{app}:pass_* first, object.v, last", run=app)
-    # How gcc passes a class that only holds such an object depends on more than its debug data says.
+    # How gcc passes a class that only holds such an object is not in its debug data.
     assert [list(event["fields"].values()) for event in events] == [
         [1, None, None] if name == "atomic" else [1, 2, 3] for name in classes]
+
+
 def test_a_name_that_cpp_would_call_ambiguous_is_owned_up_to(sonde, program):
     app = program("""
         struct Left { int id, own; }; struct Right { int id; }; struct Both : Left, Right {};

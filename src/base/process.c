@@ -74,6 +74,7 @@ int process_live_thread(int pid)
 			return *tid;
 	return pid;
 }
+
 /* A field of /proc/PID/stat, numbered as in proc(5). The second may hold blanks and brackets. */
 static uint64_t stat_field(const char *stat, int number)
 {

@@ -156,6 +156,7 @@ static enum copying method_copying(Dwarf_Die *class, Dwarf_Die *method)
 		return 0;
 	return is_deleted ? COPYING_FORBIDDEN : has_code ? COPYING_BY_CODE : COPYING_BY_BYTES;
 }
+
 /* The enclosing namespace or class tells two C++ types of one name apart. */
 static bool has_same_scope(Dwarf_Die *declaration, struct dwarf_entry *definition)
 {

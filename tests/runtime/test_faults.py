@@ -107,12 +107,19 @@ def test_output_is_for_its_owner_and_follows_no_planted_link(machine, sonde, hit
         ln -s ../secrets/file shared/link; ln -s ../secrets shared/folder
         ln secrets/file shared/hard; touch shared/file; mkfifo shared/fifo
         chown -h {NOBODY} shared/link shared/folder shared/file shared/fifo
-        ln -s ../own shared/mine; seq 1000 >old; chmod 644 old""")
-    for path in "link", "folder/file", "hard", "file", "fifo":
+        mkdir shared/theirs; ln -s ../../secrets/file ../../secrets shared/theirs
+        touch shared/theirs/empty; chown -hR {NOBODY} shared/theirs
+        ln -s link shared/onward; ln -s loop shared/loop
+        ln -s ../own shared/mine; seq 1000 >old; cp old own; chmod 644 old own""")
+    for path in ("link", "folder/file", "hard", "file", "fifo", "onward", "theirs/file",
+                 "theirs/secrets/file", "theirs/empty"):
         one_message(sonde.run("trace", "-o", f"shared/{path}", hit, "--", "true"), "another user")
+    one_message(sonde.run("record", "-o", "shared/theirs/secrets/run", hit, "--", "true"),
+                "another user")
+    one_message(sonde.run("trace", "-o", "shared/loop", hit, "--", "true"), "Too many levels")
     assert (scratch / "secrets/file").read_text() == "precious\n"
 
-    for path in "shared/new", "shared/mine", "old":
+    for path in "shared/new", "shared/theirs/new", "shared/mine", "old":
         sonde.run("trace", "-o", path, hit, "--", "true", check=True)
         assert stat.S_IMODE((scratch / path).stat().st_mode) == 0o600
         assert (scratch / path).read_text().split() == ["PID", "TID", "COMM", "FUNC", "-"]

@@ -1,5 +1,7 @@
 /* The sonde command: the list of its subcommands. */
+#include <fcntl.h>
 #include <jansson.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "command.h"
@@ -38,8 +40,17 @@ static const struct command sonde_command = {
 	.subcommands = (const struct command *const[]){ COMMANDS(ADDRESS) NULL },
 };
 
+/* No file may take a closed stream's number. A command still finds the stream closed. */
+static void streams_reserve(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+			return;
+}
+
 int main(int argc, char **argv)
 {
+	streams_reserve();
 	/* Left to itself, jansson skips the bytes of a string that it finds no memory for. */
 	json_set_alloc_funcs(memory_alloc, free);
 	return command_main(&sonde_command, argc, argv);

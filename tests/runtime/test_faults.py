@@ -127,6 +127,14 @@ def test_output_is_for_its_owner_and_follows_no_planted_link(machine, sonde, hit
 
 
 @pytest.mark.host
+def test_no_file_of_sondes_stands_in_for_a_closed_stream(machine, sonde, hit, scratch):
+    # This only looks: `-o /dev/stdout` would overwrite whichever program had taken the number.
+    machine.sh(f"{sonde.path} trace -o events '{hit}' -- "
+               "sh -c 'cd /proc/$PPID/fd; readlink 0 1 2 >$OLDPWD/streams' <&- >&- 2>&-")
+    assert (scratch / "streams").read_text().split() == ["/"] * 3
+
+
+@pytest.mark.host
 def test_a_missing_capability_is_named(machine, sonde, hit):
     for prefix, parts in [
         (with_capabilities("dac_override"), ["lacks CAP_BPF and CAP_PERFMON;", "sudo"]),

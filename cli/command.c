@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "base/buffer.h"
 #include "base/suggest.h"
@@ -143,6 +144,11 @@ int command_main(const struct command *root, int argc, char **argv)
 	/* A reader that has gone away, such as head(1), has all that it wanted. */
 	if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE && !error)
 		error = error_errno(errno, "cannot write to standard output");
+	/* A shell goes on with its script after Ctrl-C, unless what it waited for died of it. */
+	if (!error && dispatch.invocation.interrupted) {
+		signal(SIGINT, SIG_DFL);
+		raise(SIGINT);
+	}
 	if (!error)
 		return dispatch.invocation.status;
 	error_print(error);

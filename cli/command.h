@@ -32,6 +32,7 @@ struct invocation {
 	struct arena *arena;
 	const struct notes *notes; /* prints to standard error */
 	int status;		   /* the exit status; after an error, 0 stands for 1 */
+	bool interrupted;	   /* Ctrl-C killed the child, and is to kill sonde too */
 };
 
 struct command {

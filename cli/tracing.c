@@ -36,9 +36,12 @@ const struct option_row tracing_rows[] = {
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
 
+/* These would kill sonde, and leave behind a command to which they may mean something else. */
+static const int passed_signals[] = { SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM };
+
 /* Shared with the signal handler. */
 static _Atomic uint64_t signalled_at;
-static volatile sig_atomic_t command_pid, output_finished;
+static volatile sig_atomic_t command_pid, output_finished, was_interrupted;
 
 struct sonde_error *tracing_begin(struct tracing *tracing, struct invocation *invocation,
 				  const struct tracing_settings *settings)
@@ -99,15 +102,40 @@ static void command_signal(int number)
 	kill(command_pid, SIGCONT);
 }
 
+/* A key of the terminal signals the whole foreground group. A hang-up may reach its leader alone.
+ */
+static bool is_from_key(const siginfo_t *details)
+{
+	return details->si_code == SI_KERNEL &&
+	       (details->si_signo == SIGINT || details->si_signo == SIGQUIT);
+}
+
+/* What the command sends to its own group has reached it, and what to its parent is not for it. */
+static bool is_for_command(const siginfo_t *details)
+{
+	return command_pid && !is_from_key(details) &&
+	       (details->si_code != SI_USER || details->si_pid != command_pid);
+}
+
+static void signal_pass(int number, siginfo_t *details, void *context)
+{
+	int saved_errno = errno;
+
+	(void)context;
+	if (is_for_command(details))
+		kill(command_pid, number);
+	errno = saved_errno;
+}
+
 static void signal_handle(int number, siginfo_t *details, void *context)
 {
 	int saved_errno = errno;
 	uint64_t now = clock_now();
 
 	(void)context;
-	/* Ctrl-C reaches the whole foreground group. A hang-up may reach its leader alone. */
-	if (details->si_code != SI_KERNEL || number == SIGHUP)
+	if (is_for_command(details))
 		command_signal(number);
+	was_interrupted |= is_from_key(details);
 	if (!signalled_at) {
 		signalled_at = now;
 	} else if (!output_finished && now > signalled_at + PATIENCE) {
@@ -117,22 +145,27 @@ static void signal_handle(int number, siginfo_t *details, void *context)
 	errno = saved_errno;
 }
 
-/* The tracer has noted what the command is to get. Leaves the stop signals blocked. */
-static void signals_take(sigset_t *stops)
+/* The tracer has noted what the command is to get. Leaves the handled signals blocked. */
+static void signals_take(bool has_command, sigset_t *handled)
 {
 	struct sigaction action = { .sa_sigaction = signal_handle,
 				    .sa_flags = SA_SIGINFO | SA_RESTART };
 
-	sigemptyset(stops);
+	sigemptyset(handled);
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
-		sigaddset(stops, stop_signals[i]);
-	sigprocmask(SIG_BLOCK, stops, NULL);
-	action.sa_mask = *stops;
+		sigaddset(handled, stop_signals[i]);
+	for (size_t i = 0; has_command && i < ARRAY_SIZE(passed_signals); i++)
+		sigaddset(handled, passed_signals[i]);
+	sigprocmask(SIG_BLOCK, handled, NULL);
+	action.sa_mask = *handled;
 
 	/* nohup is obeyed. A shell ignores SIGINT for `sonde &`, whose user wants it heard. */
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
 		if (stop_signals[i] != SIGHUP || signal(SIGHUP, SIG_IGN) != SIG_IGN)
 			sigaction(stop_signals[i], &action, NULL);
+	action.sa_sigaction = signal_pass;
+	for (size_t i = 0; has_command && i < ARRAY_SIZE(passed_signals); i++)
+		sigaction(passed_signals[i], &action, NULL);
 
 	/* A write is to fail with an error, and the command's status is to be kept. */
 	signal(SIGPIPE, SIG_IGN);
@@ -182,6 +215,8 @@ static int command_finish(struct tracing *tracing)
 	if (command_pid)
 		TEMP_FAILURE_RETRY(waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT));
 	command_pid = 0;
+	tracing->invocation->interrupted =
+		was_interrupted && ended.si_code == CLD_KILLED && ended.si_status == SIGINT;
 
 	int status = tracer_wait_command(tracing->tracer);
 
@@ -195,14 +230,14 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 {
 	struct invocation *invocation = tracing->invocation;
 	struct totals totals = {};
-	sigset_t stops;
+	sigset_t handled;
 
-	signals_take(&stops);
+	signals_take(invocation->child, &handled);
 
 	AUTO_ERROR struct sonde_error *error = tracer_start(tracing->tracer, tracing->sink);
 
 	command_pid = tracer_command_pid(tracing->tracer);
-	sigprocmask(SIG_UNBLOCK, &stops, NULL);
+	sigprocmask(SIG_UNBLOCK, &handled, NULL);
 	if (error) {
 		/* A pid here is that of a child that was never released. */
 		if (!command_pid)

@@ -35,6 +35,7 @@ SELF_PORTRAIT = """
 
 @pytest.mark.parametrize("setting", [
     "env",
+    "exec <&- 2>&-; env",
     "exec 7</dev/null <&-; ulimit -Sn 100; env --ignore-signal=PIPE,HUP,CHLD,INT "
     "--block-signal=USR1,TERM",
 ])
@@ -125,3 +126,56 @@ def test_ctrl_c_reaches_it_once_and_its_last_acts_are_traced(machine, sonde, pro
     process.write("\x03")
     assert process.finish() == 11
     assert process.stdout.count("farewell") == 1
+
+
+def test_ctrl_c_that_kills_it_stops_the_script_too(machine, sonde, hit, scratch):
+    (scratch / "steps").write_text(
+        f"{sonde.path} trace --format json -o events '{hit}' -- sh -c 'echo ready; exec cat'\n"
+        "echo went on\n")
+    process = machine.spawn(["script", "-qec", "exec env --default-signal bash steps", "/dev/null"])
+    process.wait_for_output("^ready")
+    process.write("\x03")
+    assert process.finish() == 128 + signal.SIGINT
+    assert "went on" not in process.stdout and '"summary"' in (scratch / "events").read_text()
+
+
+def test_signals_that_it_handles_reach_it_once_and_do_not_kill_sonde(machine, sonde, program):
+    app = program("""
+        #include <signal.h>
+        #include <stdio.h>
+        int main(void) {
+            sigset_t all;
+            int number;
+            sigfillset(&all), sigdelset(&all, SIGCONT), sigprocmask(SIG_SETMASK, &all, 0);
+            puts("ready");
+            while (!sigwait(&all, &number) && number != SIGTERM) {
+                if (number == SIGALRM) kill(0, SIGUSR1);
+                printf("got %d\\n", number);
+            }
+            return 9;
+        }""")
+    process = machine.spawn(["script", "-qec", f"exec {sonde.path} trace {app}:main -- {app}",
+                             "/dev/null"])
+    process.wait_for_output("^ready")
+    tracer = machine.run(["pgrep", "-P", process.pid]).stdout.strip()
+    process.write("\x1c")
+    process.wait_for_output(f"got {signal.SIGQUIT:d}")
+    for name, answer in ("USR2", signal.SIGUSR2), ("ALRM", signal.SIGUSR1):
+        machine.sh(f"kill -{name} {tracer}")
+        process.wait_for_output(f"got {answer:d}")
+    machine.sh(f"kill -TERM {tracer}")
+    assert process.finish() == 9
+    assert process.stdout.count("got") == 4
+
+
+def test_ctrl_z_stops_it_and_fg_goes_on(machine, sonde, app, hit, scratch):
+    (scratch / "steps").write_text(
+        f"set -m; {sonde.path} trace '{hit}' -- sh -c 'echo ready; read n; {app} flood 1 $n'\n"
+        "echo stopped $?; fg\n")
+    process = machine.spawn(["script", "-qec", "exec env --default-signal bash steps", "/dev/null"])
+    process.wait_for_output("^ready")
+    process.write("\x1a")
+    process.wait_for_output(f"stopped {128 + signal.SIGTSTP}")
+    process.write("3\n")
+    assert process.finish() == 0
+    assert sum(line[:1].isdigit() and " hit " in line for line in process.stdout.splitlines()) == 3

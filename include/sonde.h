@@ -121,7 +121,10 @@ struct sonde_error *sonde_stop(struct sonde *sonde);
 
 uint64_t sonde_lost(const struct sonde *sonde);
 
-/* Waits for the command, and gives its status as a shell would. -1 if none was started. */
+/*
+ * Waits for the command, and gives its status as a shell would. -1 if none was started, or if the
+ * status is lost because the caller ignores SIGCHLD or has reaped the command.
+ */
 int sonde_wait(struct sonde *sonde);
 
 /* Detaches everything, and ends the command if it still runs. Takes NULL too. */

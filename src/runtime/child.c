@@ -244,7 +244,11 @@ int child_wait(struct child *child)
 		kill(child->pid, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 	} else if (child->pid) {
-		TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+		/* The caller ignores SIGCHLD, or has reaped the command by itself. */
+		if (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0) {
+			child->pid = 0;
+			return child->status = -1;
+		}
 	} else {
 		return child->status;
 	}

@@ -38,7 +38,7 @@ struct sonde_error *child_fork(struct child *child, uint64_t *followed);
 /* Returns once the execve has succeeded or failed. */
 struct sonde_error *child_release(struct child *child, uint32_t bit);
 
-/* The status as a shell gives it. */
+/* The status as a shell gives it, or -1 if something else has reaped it. */
 int child_wait(struct child *child);
 
 /* A command that is running runs on. */

@@ -68,14 +68,30 @@ static struct sonde_error *rings_bind(struct tracer *tracer)
 }
 
 /* Where probes attach one by one, each takes a descriptor. */
-static void descriptor_limit_raise(void)
+static void descriptor_limit_raise(struct tracer *tracer)
 {
-	struct rlimit files;
+	struct rlimit *files = &tracer->files;
 
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		return;
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	tracer->raised_files =
+		!getrlimit(RLIMIT_NOFILE, files) && files->rlim_cur < files->rlim_max &&
+		!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files->rlim_max, files->rlim_max });
+}
+
+/* The limit is the whole process's, and passes to whatever else the caller starts. */
+static void descriptor_limit_restore(struct tracer *tracer)
+{
+	if (tracer->raised_files)
+		setrlimit(RLIMIT_NOFILE, &tracer->files);
+	tracer->raised_files = false;
+}
+
+/* Stacks keep mapped files open, and a changeable tracer may get more probes. */
+static bool needs_descriptors(const struct tracer *tracer)
+{
+	AUTO_CLOSE int next = fcntl(tracer->epoll, F_DUPFD_CLOEXEC, 0);
+
+	return tracer->options.stacks.wanted || tracer->options.scope.changeable || next < 0 ||
+	       (rlim_t)next > tracer->files.rlim_cur / 4;
 }
 
 struct sonde_error *tracer_new(const struct tracer_options *options, struct tracer **out)
@@ -93,7 +109,7 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 		sigdelset(&tracer->child.ignored, SIGPIPE);
 		sigdelset(&tracer->child.ignored, SIGXFSZ);
 	}
-	descriptor_limit_raise();
+	descriptor_limit_raise(tracer);
 	TRY(privilege_check());
 	TRY(btf_peek_open(&tracer->btf));
 	TRY(stacks_configure(tracer));
@@ -139,10 +155,7 @@ void tracer_free(struct tracer *tracer)
 	if (tracer->btf)
 		btf_peek_close(tracer->btf);
 	closer_flush(&tracer->closer);
-
-	/* The caller's next command too must get the limit that it would have had. */
-	if (tracer->child.arguments)
-		setrlimit(RLIMIT_NOFILE, &tracer->child.files);
+	descriptor_limit_restore(tracer);
 	child_free(&tracer->child);
 	vector_free(&tracer->sources);
 	vector_free(&tracer->bindings);
@@ -221,6 +234,8 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 		TRY(child_fork(child, tracer->watch.followed.memory));
 		TRY(watch_add_subject(tracer, child->pid, 0));
 	}
+	if (tracer->raised_files && !needs_descriptors(tracer))
+		descriptor_limit_restore(tracer);
 	stream_describe(tracer);
 	tracer->rings.time = tracer->missed_at = tracer->stream.start_time;
 

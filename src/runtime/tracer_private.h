@@ -33,6 +33,9 @@ struct tracer {
 	struct live_namer *namer;
 	VECTOR(struct source_slot) sources;
 
+	struct rlimit files; /* the caller's limit on descriptors */
+	bool raised_files;
+
 	int epoll, timer;
 	struct sink *sink; /* between the start and the stop */
 	struct stream stream;

@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -195,6 +196,24 @@ def check_waiting_lets_threads_and_signals_in():
 def check_the_command_gets_default_signals():
     with sonde.syscalls(command=["sh", "-c", "kill -PIPE $$"], event="kill") as events:
         assert events.wait() == 128 + signal.SIGPIPE
+
+
+def check_a_status_that_the_kernel_discards_is_not_made_up():
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with sonde.syscalls(command=["true"], event="kill") as events:
+        assert events.wait() is None
+
+
+def check_the_limit_on_descriptors_stays_the_scripts():
+    limit = 200, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, limit)
+    with server() as process:
+        with sonde.trace(WORK, pid=process.pid), sonde.syscalls(
+                command=["sh", "-c", "exit $(ulimit -n)"], event="kill") as events:
+            assert events.wait() == limit[0]
+        with sonde.trace(WORK, pid=process.pid, user_stack=True):
+            pass
+    assert resource.getrlimit(resource.RLIMIT_NOFILE) == limit
 
 
 def check_a_forked_child_leaves_the_trace_alone():

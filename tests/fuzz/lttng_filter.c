@@ -3,11 +3,13 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	static const char *const targets[] = { "r:sys:openat", "t:sched:sched_sample", "app:f" };
 	AUTO_ARENA struct arena arena = {};
 	const char *filters[] = { arena_strndup(&arena, (const char *)bytes, size), NULL };
+	struct probe_options options = { .lttng_filters = filters };
 
-	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
-		compile(targets[i], &(struct probe_options){ .lttng_filters = filters });
+	compile(size % 2 ? "t:sched:sched_sample" : "app:f", &options);
+	/* To find a call in the table takes longer than all the rest. */
+	if (size % 16 == 0)
+		compile("r:sys:openat", &options);
 	return 0;
 }

@@ -266,15 +266,32 @@ static struct sonde_error *attach_each(struct links *links, int program, int pid
 			return point_error(number, &points[i].point, 1);
 		if (pid)
 			vector_push(&links->bound,
-				    (struct bound_point){ points[i], program, is_return });
+				    (struct bound_point){ points[i], program,
+							  vector_last(&links->list)->fd,
+							  is_return });
 	}
 	return NULL;
 }
 
+static void link_close_now(struct links *links, int fd)
+{
+	vector_for_each(link, &links->list) {
+		if (link->fd == fd) {
+			close(fd);
+			*link = links->list.items[--links->list.count];
+			return;
+		}
+	}
+}
+
 struct sonde_error *links_unbind(struct links *links)
 {
-	vector_for_each(point, &links->bound)
+	vector_for_each(point, &links->bound) {
+		/* The kernel checks no binding at a return, so both would fire. */
+		if (point->is_return)
+			link_close_now(links, point->link);
 		TRY(attach_each(links, point->program, 0, &point->attachment, 1, point->is_return));
+	}
 	vector_free(&links->bound);
 	return NULL;
 }

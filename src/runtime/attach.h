@@ -44,7 +44,7 @@ struct attachment {
 /* A user probe whose perf event is bound to a process. It dies with that one's first thread. */
 struct bound_point {
 	struct attachment attachment;
-	int program;
+	int program, link;
 	bool is_return;
 };
 

@@ -51,10 +51,18 @@ FAILING = r"""
                 return 0;
         return write(open(getenv("TRIED"), O_WRONLY | O_APPEND | O_CLOEXEC), &key, sizeof(key)) > 0;
     }
+    /* ASan asks this in each new thread, and gives up if it fails. */
+    static __thread int is_spared;
+    int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) {
+        is_spared = 1;
+        int result = ((typeof(&pthread_getattr_np))dlsym(RTLD_NEXT, __func__))(thread, attributes);
+        is_spared = 0;
+        return result;
+    }
     #define WRAP(name, parameters, arguments) void *name parameters { \
         static void *(*real) parameters; \
         real = real ?: dlsym(RTLD_NEXT, #name); \
-        if (armed == getpid() && !failed && (left < 0 ? is_new_place() : !left--)) \
+        if (armed == getpid() && !failed && !is_spared && (left < 0 ? is_new_place() : !left--)) \
             return failed = 1, errno = ENOMEM, NULL; \
         return real arguments; }
     WRAP(malloc, (size_t size), (size))

@@ -88,7 +88,8 @@ struct sonde_error *tracing_open_output(struct tracing *tracing,
 	};
 	TRY(output_open(&tracing->output, &tracing->settings->output, options, &tracing->dump,
 			&tracing->sink));
-	tracing->sink = origin_stage_new(tracing->settings->origin, tracing->sink);
+	tracing->sink = origin_stage_new(tracing->settings->origin, tracing->invocation->notes,
+					 tracing->sink);
 	tracer_ignore_readers(tracing->tracer, tracing->output.destination.fd);
 	return NULL;
 }

@@ -28,7 +28,8 @@ static struct sonde_error *root_open(const char *type, long magic, const char *p
 		return error_new(ERROR_UNSUPPORTED, "this kernel was built without %s", type);
 	return error_suffix(
 		error_errno(errno, "%s is not mounted, and sonde cannot mount it", type),
-		"run as root, or mount it with 'mount -t %s %s %s'", type, type, path);
+		"run as root or with CAP_SYS_ADMIN, or mount it with 'mount -t %s %s %s'", type,
+		type, path);
 }
 
 struct sonde_error *tracefs_root_open(int *fd)
@@ -48,5 +49,7 @@ struct sonde_error *tracefs_events_list(int root, const char *category, struct a
 		folder_list(root, arena_printf(arena, "events/%s", category), DT_DIR, arena, names),
 		"tracefs");
 
-	return error && error->number == EACCES ? error_suffix(error, "run as root") : error;
+	return error && error->number == EACCES
+		       ? error_suffix(error, "run as root or with CAP_DAC_READ_SEARCH")
+		       : error;
 }

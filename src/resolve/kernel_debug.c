@@ -82,7 +82,7 @@ struct sonde_error *kernel_debug_load(struct kernel *kernel)
 	if (!start || !start->address)
 		return error_new(
 			ERROR_PERMISSION,
-			"the kernel hides its addresses; run as root, with the sysctl kernel.kptr_restrict below 2");
+			"the kernel hides its addresses; run as root or with CAP_SYSLOG, and the sysctl kernel.kptr_restrict below 2");
 	vector_for_each(symbol, &elf_file_symbols(kernel->image)->list)
 		if (!strcmp(symbol->name, start->name))
 			linked = symbol->address;

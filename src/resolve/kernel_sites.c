@@ -255,9 +255,10 @@ static struct sonde_error *address_search(struct search *search)
 	const struct kernel_symbol *symbol = kallsyms_at(search->kallsyms, address);
 
 	if (!search->kallsyms->has_addresses)
-		return error_new(ERROR_PERMISSION,
-				 "the kernel hides its addresses; run as root, with the sysctl "
-				 "kernel.kptr_restrict below 2");
+		return error_new(
+			ERROR_PERMISSION,
+			"the kernel hides its addresses; run as root or with CAP_SYSLOG, and the sysctl "
+			"kernel.kptr_restrict below 2");
 	if (!symbol || !is_function(symbol) || was_freed(search, symbol))
 		return error_new(ERROR_NOT_FOUND, "no kernel function lies at %#llx", address);
 	if (search->target->kind == TARGET_RETURN && address != symbol->address)

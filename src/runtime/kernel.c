@@ -37,7 +37,7 @@ void kernel_object_name(char out[BPF_OBJ_NAME_LEN], const char *name)
 	*next = '\0';
 }
 
-static bool capability_held(int capability)
+bool capability_held(int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};

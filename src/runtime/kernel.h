@@ -33,3 +33,5 @@ uint32_t cpus_online(void);
 
 /* Takes the next range off a list such as "0,2-3". False at the end or at bad text. */
 bool cpu_list_next(const char **list, uint32_t *first, uint32_t *last);
+
+bool capability_held(int capability);

@@ -3,12 +3,14 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
 #include "base/map.h"
 #include "base/memory.h"
 #include "event/value.h"
+#include "runtime/kernel.h"
 
 #define FILEID_KERNFS 0xfe
 #define CONTAINER_ID_LENGTH 64
@@ -181,7 +183,7 @@ static void origin_free(struct sink *sink)
 	free(stage);
 }
 
-struct sink *origin_stage_new(uint32_t parts, struct sink *next)
+struct sink *origin_stage_new(uint32_t parts, const struct notes *notes, struct sink *next)
 {
 	static const struct sink_ops ops = { .start = origin_start,
 					     .event = origin_event,
@@ -195,5 +197,7 @@ struct sink *origin_stage_new(uint32_t parts, struct sink *next)
 	stage->sink = (struct sink){ &ops, .next = next };
 	stage->parts = parts;
 	stage->hierarchy = parts & ORIGIN_CONTAINER ? hierarchy_open() : -1;
+	if (parts & ORIGIN_CONTAINER && !capability_held(CAP_DAC_READ_SEARCH))
+		note(notes, "containers cannot be named; run as root or with CAP_DAC_READ_SEARCH");
 	return &stage->sink;
 }

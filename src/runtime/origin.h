@@ -18,4 +18,4 @@ static inline uint32_t origin_extras(uint32_t parts)
 }
 
 /* Adds the parts as contexts. It takes `next` over, and with no parts returns it. */
-struct sink *origin_stage_new(uint32_t parts, struct sink *next);
+struct sink *origin_stage_new(uint32_t parts, const struct notes *notes, struct sink *next);

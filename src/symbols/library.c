@@ -325,9 +325,15 @@ static struct sonde_error *process_read(struct libraries *libraries)
 	struct loaded loaded = {};
 
 	libraries->root = arena_printf(arena, "/proc/%d/root", libraries->pid);
-	if (!link_read(libraries, arena_printf(arena, "/proc/%d/exe", libraries->pid), &loaded))
-		return error_errno(errno == ENOENT ? ESRCH : errno,
-				   "cannot find the program of process %d", libraries->pid);
+	if (!link_read(libraries, arena_printf(arena, "/proc/%d/exe", libraries->pid), &loaded)) {
+		struct sonde_error *error =
+			error_errno(errno == ENOENT ? ESRCH : errno,
+				    "cannot find the program of process %d", libraries->pid);
+
+		return error->code == ERROR_PERMISSION
+			       ? error_suffix(error, "run as root or with CAP_SYS_PTRACE")
+			       : error;
+	}
 	loaded_add(libraries, loaded);
 	TRY(file_read(AT_FDCWD, arena_printf(arena, "/proc/%d/maps", libraries->pid), MAPS_SIZE_MAX,
 		      &maps));

@@ -61,7 +61,7 @@ static const struct kernel_symbol *kernel_symbol_at(struct live_namer *live, uin
 	if (!live->kallsyms_read_at && !live->kallsyms.has_addresses)
 		note(live->options.notes,
 		     "the kernel hides its addresses, so they have no names; run "
-		     "as root, with the sysctl kernel.kptr_restrict below 2");
+		     "as root or with CAP_SYSLOG, and the sysctl kernel.kptr_restrict below 2");
 	live->kallsyms_read_at = live->kallsyms.has_addresses ? clock_now() : UINT64_MAX / 2;
 	return kallsyms_at(&live->kallsyms, address);
 }

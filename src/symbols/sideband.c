@@ -78,6 +78,11 @@ static struct sonde_error *cpu_listen(struct sideband *sideband, int tid, int cp
 	/* The CPU is offline, or the thread has ended. */
 	if (fd < 0 && (errno == ENODEV || errno == ESRCH))
 		return NULL;
+	/* Debian's kernels refuse perf events to CAP_PERFMON at level 3, which is their default. */
+	if (fd < 0 && errno == EACCES)
+		return error_suffix(
+			error_errno(errno, "cannot follow what processes map: perf_event_open"),
+			"that takes CAP_SYS_ADMIN, or CAP_PERFMON with the sysctl kernel.perf_event_paranoid below 3");
 	if (fd < 0)
 		return error_errno(errno, "cannot follow what processes map: perf_event_open");
 	vector_push(&sideband->fds, fd);

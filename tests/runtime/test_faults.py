@@ -29,9 +29,10 @@ def test_sigkill_at_any_moment_leaves_nothing(machine, sonde, app, hit):
     began = time.monotonic()
     sonde.run(*arguments, check=True)
     length, seeded = time.monotonic() - began, random.Random(8)
-    for _ in range(8):
+    others = [["syscalls", "-o", "/dev/null"], ["record", "-o", "run", "-U", hit, "sys:write"]]
+    for words in [arguments] * 6 + [[*other, *arguments[-5:]] for other in others]:
         machine.run(["timeout", "--foreground", "-s", "KILL", f"{seeded.random() * length:.3f}",
-                     sonde.path, *arguments], check=False)
+                     sonde.path, *words], check=False)
 
     def leftovers():
         return machine.sh("""
@@ -158,6 +159,21 @@ def test_bpf_and_perfmon_are_enough_where_the_kernel_agrees(machine, sonde, app,
         one_message(user, "CAP_SYS_ADMIN")
     else:
         assert user.returncode == 0 and " hit " in user.stdout, user
+
+    if machine.name == "6.12":
+        one_message(machine.run([*limited, "trace", "-U", "sys:exit_group", "--", "true"],
+                                check=False), "CAP_SYS_ADMIN", "perf_event_paranoid")
+        assert "CAP_SYSLOG" in machine.run(
+            [*limited, "trace", "-K", "sys:exit_group", "--", "true"]).stderr
+
+
+@pytest.mark.host
+def test_a_further_capability_is_named_where_it_is_needed(machine, sonde, app, hit, serve):
+    limited = [*with_capabilities("bpf", "perfmon"), sonde.path, "trace"]
+    server = serve(machine.spawn(app))
+    one_message(machine.run([*limited, "-p", server.pid, hit], check=False), "CAP_SYS_PTRACE")
+    assert "CAP_DAC_READ_SEARCH" in machine.run(
+        [*limited, "--context", "container", "sys:exit_group", "--", "true"]).stderr
 
 
 @pytest.mark.host

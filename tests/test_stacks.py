@@ -306,3 +306,28 @@ def test_a_perf_map_that_cannot_be_read_only_leaves_its_frames_unnamed(sonde, pr
     (event,) = sonde.trace("-U", f"{app}:leaf", run=app)
     sonde.machine.run(["rm", f"/tmp/perf-{event['pid']}.map"])
     assert [frame.get("symbol") for frame in event["ustack"][:3]] == ["leaf", None, "main"]
+
+
+@pytest.mark.host
+def test_huge_names_of_frames_are_cut_and_a_hole_in_a_perf_map_is_passed(sonde, program):
+    app = program(r"""
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        void leaf(void) {}
+        void LONG(void *code) { ((void (*)(void *))code)(leaf); }
+        int main(void) {
+            void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char path[64];
+            memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+            sprintf(path, "/tmp/perf-%d.map", getpid());
+            FILE *map = fopen(path, "w");
+            fseek(map, 1 << 20, SEEK_SET);
+            fprintf(map, "\n%lx 8 %0100000d\n", (long)code, 0), fclose(map);
+            LONG(code);
+        }""".replace("LONG", "x" * 9000))
+    (event,) = sonde.trace("-U", f"{app}:leaf", run=app)
+    sonde.machine.run(["rm", f"/tmp/perf-{event['pid']}.map"])
+    assert [frame.get("symbol") for frame in event["ustack"][1:3]] == [
+        letter * 8192 + "..." for letter in "0x"]

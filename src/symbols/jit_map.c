@@ -8,6 +8,7 @@
 #include "base/process.h"
 
 #define JIT_MAP_LIMIT ((size_t)256 << 20)
+#define LINE_SIZE_MAX 65536
 #define OVERLAPS_MAX 16
 
 struct jit_symbol {
@@ -62,8 +63,9 @@ static void map_read(struct jit_map *map, int pid)
 		return;
 	error_free(fd_read_all(fd, map->path, JIT_MAP_LIMIT, &text));
 
-	/* A last line without its newline is still being written. */
-	for (char *line = buffer_string(&text), *end; (end = strchr(line, '\n')); line = end + 1) {
+	char *line = buffer_string(&text), *limit = line + text.size;
+
+	for (char *end; (end = memchr(line, '\n', limit - line)); line = end + 1) {
 		struct jit_symbol symbol = { .line = map->symbols.count };
 
 		map->size_read += end + 1 - line;
@@ -72,10 +74,16 @@ static void map_read(struct jit_map *map, int pid)
 		symbol.size = strtoull(line, &line, 16);
 		line += strspn(line, " \t");
 		if (symbol.size && *line) {
-			symbol.name = arena_strndup(&map->arena, line, strcspn(line, "\r"));
+			symbol.name = code_name_limit(
+				&map->arena,
+				arena_strndup(&map->arena, line,
+					      MIN(strcspn(line, "\r"), CODE_NAME_MAX + 1UL)));
 			vector_push(&map->symbols, symbol);
 		}
 	}
+	/* A last line without its newline is still being written. A huge one is read only once. */
+	if (limit - line > LINE_SIZE_MAX)
+		map->size_read += limit - line;
 	vector_sort(&map->symbols, symbol_compare);
 }
 

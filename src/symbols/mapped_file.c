@@ -218,6 +218,13 @@ static const struct symbol *symbol_find(struct mapped_file *file, uint64_t addre
 	return symbol;
 }
 
+const char *code_name_limit(struct arena *arena, const char *name)
+{
+	if (strnlen(name, CODE_NAME_MAX + 1) <= CODE_NAME_MAX)
+		return name;
+	return arena_printf(arena, "%.*s...", CODE_NAME_MAX, name);
+}
+
 struct code_name mapped_file_name(struct mapped_file *file, uint64_t offset)
 {
 	struct code_name *name = map_get(&file->names, offset);
@@ -228,8 +235,10 @@ struct code_name mapped_file_name(struct mapped_file *file, uint64_t offset)
 		return *name;
 	name = arena_new(&file->arena, struct code_name);
 	if (elf_file_address(file->elf, offset, &address) && (symbol = symbol_find(file, address)))
-		*name = (struct code_name){ demangle(&file->arena, symbol->name, false),
-					    address - symbol->address };
+		*name = (struct code_name){
+			code_name_limit(&file->arena, demangle(&file->arena, symbol->name, false)),
+			address - symbol->address
+		};
 	map_put(&file->names, offset, name);
 	return *name;
 }

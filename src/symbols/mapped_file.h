@@ -47,6 +47,10 @@ struct code_name {
 	uint64_t offset;
 };
 
+/* A name is printed with every frame, so a file must not choose its size. */
+#define CODE_NAME_MAX 8192
+const char *code_name_limit(struct arena *arena, const char *name);
+
 /* Adds a file whose symbols serve any mapped file of the same build id. */
 struct sonde_error *mapped_files_add_symbols(struct mapped_files *set, const char *path);
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
@@ -63,7 +64,8 @@ ANSWERS = {
     "sum(retval)": r"/etc/passwd +64",
     "do_sys_openat2": r"do_sys_openat2 +-2\n(.*\n)*.*__x64_sys_openat",
     "-e execve": r'argv: \["true", "child"\]',
-    "--duration 1": r"read\(",
+    "-y -p": r"read\(fd: 0<.*\) \.\.\.",
+    "--duration 1": r"read\(fd: \d+<pipe:.*count: 7\b",
     "syscalls -s": r"connect +1 +0",
     "signal_generate": r"10 to server",
     "count() by $kstack": r"pipe_read",
@@ -84,9 +86,37 @@ ANSWERS = {
 }
 
 
-def commands(page):
-    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", (ROOT / page).read_text(), re.S)
-    return re.findall(r"^(?:\$ )?sonde (.*)", "".join(blocks), re.M)
+def shown_commands():
+    """Each line of a script but its comments, and each line after a prompt."""
+    pages = (ROOT / "docs/cookbook.md").read_text() + (ROOT / "README.md").read_text()
+    for kind, block in re.findall(r"```(\w*)\n(.*?)```", pages, re.S):
+        yield from re.findall(r"^\$ (.*)" if kind == "console" else r"^([^#\n]+)", block, re.M)
+
+
+SHOWN = list(dict.fromkeys(line.strip() for line in shown_commands()))
+COMMANDS = [line.removeprefix("sonde ") for line in SHOWN if line.startswith("sonde ")]
+
+
+def test_no_command_escapes_the_tests():
+    assert len(COMMANDS) >= 25
+    # The first is run below, and the second is this run.
+    assert [line for line in SHOWN if not line.startswith("sonde ")] == ["./dev demo", "./dev test"]
+
+
+@pytest.mark.host
+def test_the_demo_traces_and_names_the_packages_on_another_distribution(machine, build, scratch):
+    for name in "dev", "packages.txt":
+        shutil.copy(ROOT / name, scratch)
+    (scratch / "build").symlink_to(build)
+    (scratch / "os-release").write_text("ID=fedora\n")
+    # The build under test must stay as it is, so its tools do nothing.
+    done = machine.run(["unshare", "--mount", "bash", "-ec", """
+        mount --bind os-release /etc/os-release
+        meson() { :; }; ninja() { :; }
+        export -f meson ninja
+        ./dev demo"""])
+    assert re.search(r"equivalents of: .*\bclang .*\blibbpf-dev ", done.stderr)
+    assert re.search(ANSWERS["c:open"], done.stdout)
 
 
 @pytest.fixture(scope="module")
@@ -97,8 +127,7 @@ def server(program):
 
 
 @pytest.mark.vm("6.12")
-@pytest.mark.parametrize("line",
-                         dict.fromkeys(commands("docs/cookbook.md") + commands("README.md")))
+@pytest.mark.parametrize("line", COMMANDS)
 def test_command_answers_its_question(sonde, machine, server, line):
     (answer,) = [answer for part, answer in ANSWERS.items() if part in line]
     if " -- " in line or line.startswith(("list", "report")):
@@ -109,8 +138,12 @@ def test_command_answers_its_question(sonde, machine, server, line):
         running.wait_for_output("served")
         done = sonde.spawn(*shlex.split(line.replace("1234", str(running.pid))), cwd=server.parent)
         sonde.wait_until_attached(done)
+        if "-y -p" in line:
+            done.wait_for_output(answer, stream="stderr")
         running.write("2")
         running.wait_for_output(r"served\nserved")
         done.signal(signal.SIGINT)
     assert done.wait() == 0
-    assert re.search(answer, done.stdout + done.stderr)
+    saved = re.search(r"-o (\S+\.json)", line)
+    output = machine.read(server.parent / saved[1]) if saved else done.stdout + done.stderr
+    assert re.search(answer, output)

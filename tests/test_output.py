@@ -175,3 +175,14 @@ def test_perfetto_shows_a_sleep_as_a_slice_and_as_a_gap_on_the_cpus(sonde, scrat
 def test_a_format_that_cannot_hold_the_events_is_refused_at_once(sonde, app, args, cause):
     done = sonde.run("trace", *(arg.replace("@", f"{app}:") for arg in args), "--", app)
     assert done.returncode == 2 and cause in done.stderr and "pid=" not in done.stderr
+
+
+@pytest.mark.parametrize("setting, redirection, has_colour", [
+    ("", "", True), ("NO_COLOR=", "", True),
+    ("NO_COLOR=1", "", False), ("TERM=dumb", "", False), ("", "| cat", False),
+])
+def test_colour_is_for_a_terminal_that_wants_it(sonde, machine, setting, redirection, has_colour):
+    for words in "trace sys:exit_group", "syscalls -o - -e exit_group":
+        line = f"env -u NO_COLOR TERM=xterm {setting} {sonde.path} {words} -- true {redirection}"
+        shown = machine.run(["script", "-qec", line, "/dev/null"]).stdout
+        assert "exit_group" in shown and ("\033[" in shown) == has_colour

@@ -35,7 +35,9 @@ static const struct example examples[] = {
 static const struct command sonde_command = {
 	.name = "sonde",
 	.summary = "trace functions, tracepoints and system calls on Linux",
-	.description = "'sonde --version' prints the version.",
+	.description = "Tracing needs Linux 6.1 or later with BTF, and root or CAP_BPF with "
+		       "CAP_PERFMON; reading a recording needs neither. Text has colour on a "
+		       "terminal, unless NO_COLOR is set. 'sonde --version' prints the version.",
 	.examples = examples,
 	.subcommands = (const struct command *const[]){ COMMANDS(ADDRESS) NULL },
 };

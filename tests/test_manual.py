@@ -21,6 +21,7 @@ def test_each_command_has_a_page_with_its_options_and_examples(sonde, machine, s
     helps = {"-".join(["sonde", *path]) + ".1": text for path, text in commands(sonde)}
     assert {"sonde.1", "sonde-trace.1", "sonde-session-create.1"} <= set(helps)
     assert {page.name for page in (scratch / "pages").iterdir()} == set(helps)
+    assert "CAP_BPF" in helps["sonde.1"] and "NO_COLOR" in helps["sonde.1"]
 
     for name, text in helps.items():
         assert text.splitlines()[2] == "Examples:", name

@@ -12,7 +12,7 @@ unit_tests = [
 
 more_sources = {'options': cli_framework}
 
-cmocka = dependency('cmocka', required: false, disabler: true)
+cmocka = dependency('cmocka')
 foreach name : unit_tests
   test(name,
     executable(name, name + '.c', more_sources.get(name, []),

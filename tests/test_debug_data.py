@@ -294,3 +294,13 @@ def test_a_users_header_gives_types_and_macros(sonde, program, scratch):
     assert messages(events) == ['submit job->name="fast" job->state="BUSY"', "write SHIFT=4"]
     assert "cc cannot compile" in refusal(sonde, f"{app}:submit", "-I", "broken.h")
     assert "absent.h" in refusal(sonde, f"{app}:submit", "-I", "absent.h")
+
+
+@pytest.mark.host
+def test_a_kill_while_headers_compile_leaves_no_file(sonde, scratch):
+    (scratch / "tmp").mkdir()
+    (scratch / "cc").write_text("#!/bin/sh\nkill -KILL $PPID\n")
+    (scratch / "cc").chmod(0o755)
+    done = sonde.run("trace", "-I", "stdio.h", "c:puts EOF", "--", "/bin/true",
+                     env={"PATH": scratch, "TMPDIR": scratch / "tmp"})
+    assert done.returncode == -9 and not list((scratch / "tmp").iterdir())

@@ -20,6 +20,10 @@
 	"typedef __u8 u8; typedef __u16 u16; typedef __u32 u32; typedef __u64 u64;\n"              \
 	"typedef __s8 s8; typedef __s16 s16; typedef __s32 s32; typedef __s64 s64;\n"
 
+/* cc writes to a file in memory, so that no way of ending sonde leaves anything behind. */
+#define OUTPUT_FILENO 3
+#define OUTPUT_PATH "/proc/self/fd/3"
+
 struct compiled {
 	struct elf_file *elf;
 	struct scope scope; /* of no function */
@@ -58,7 +62,7 @@ static bool is_kernel_header(const char *name)
 	return false;
 }
 
-static struct sonde_error *compiler_run(char *const *argv, int source, int complaints)
+static struct sonde_error *compiler_run(char *const *argv, int source, int complaints, int output)
 {
 	posix_spawn_file_actions_t actions;
 	int status, number;
@@ -68,6 +72,7 @@ static struct sonde_error *compiler_run(char *const *argv, int source, int compl
 	posix_spawn_file_actions_adddup2(&actions, source, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, complaints, STDOUT_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, output, OUTPUT_FILENO);
 	number = posix_spawnp(&child, argv[0], &actions, NULL, argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	if (number)
@@ -92,15 +97,17 @@ static struct sonde_error *compiler_complaint(int complaints)
 
 /* Only a linked file has DWARF that can be read without relocating it. */
 static struct sonde_error *source_compile(struct headers *headers, bool is_32bit, const char *tail,
-					  const char *output, struct elf_file **elf)
+					  struct elf_file **elf)
 {
 	static const char *const flags[] = {
 		"cc",	 "-g",	    "-w",	 "-fno-eliminate-unused-debug-types",
 		"-fPIC", "-shared", "-nostdlib", "-I.",
-		"-xc",	 "-",	    "-o"
+		"-xc",	 "-",	    "-o",	 OUTPUT_PATH
 	};
 	AUTO_CLOSE int source = memfd_create("sonde-source", MFD_CLOEXEC),
-		       complaints = memfd_create("sonde-cc", MFD_CLOEXEC);
+		       complaints = memfd_create("sonde-cc", MFD_CLOEXEC),
+		       output = memfd_create("sonde-headers", MFD_CLOEXEC);
+	AUTO_FREE char *path = memory_printf("/proc/self/fd/%d", output);
 	AUTO_VECTOR VECTOR(const char *) argv = {};
 	AUTO_BUFFER struct buffer text = {};
 
@@ -108,35 +115,25 @@ static struct sonde_error *source_compile(struct headers *headers, bool is_32bit
 	vector_for_each(name, &headers->names)
 		buffer_printf(&text, "#include \"%s\"\n", *name);
 	buffer_printf(&text, "%s\nint sonde_anchor;\n", tail);
-	if (source < 0 || complaints < 0 ||
+	if (source < 0 || complaints < 0 || output < 0 ||
 	    pwrite(source, text.bytes, text.size, 0) != (ssize_t)text.size)
 		return error_errno(errno, "cannot hand the headers of -I to cc");
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		vector_push(&argv, flags[i]);
-	vector_push(&argv, output);
 	vector_push(&argv, is_32bit ? "-m32" : NULL);
 	vector_push(&argv, NULL);
-	TRY(compiler_run((char *const *)argv.items, source, complaints));
-	return access(output, F_OK) ? compiler_complaint(complaints)
-				    : elf_file_open(NULL, output, elf);
+	TRY(compiler_run((char *const *)argv.items, source, complaints, output));
+	return lseek(output, 0, SEEK_END) > 0 ? elf_file_open(NULL, path, elf)
+					      : compiler_complaint(complaints);
 }
 
 /* Compiles the headers, with `tail` after them. */
 static struct sonde_error *headers_compile(struct headers *headers, bool is_32bit, const char *tail,
 					   struct compiled **result)
 {
-	struct arena *arena = &headers->finder->arena;
-	char *folder = arena_printf(arena, "%s/sonde-XXXXXX", secure_getenv("TMPDIR") ?: P_tmpdir);
-	struct compiled *compiled = arena_new(arena, struct compiled);
+	struct compiled *compiled = arena_new(&headers->finder->arena, struct compiled);
 
-	if (!mkdtemp(folder))
-		return error_errno(errno, "cannot make %s to compile the headers of -I in", folder);
-	const char *output = arena_printf(arena, "%s/headers", folder);
-	struct sonde_error *error = source_compile(headers, is_32bit, tail, output, &compiled->elf);
-
-	unlink(output);
-	rmdir(folder);
-	TRY(error);
+	TRY(source_compile(headers, is_32bit, tail, &compiled->elf));
 	vector_push(&headers->kept, compiled);
 	compiled->scope.debug = debug_open(compiled->elf, compiled->elf);
 	if (!compiled->scope.debug)

@@ -65,7 +65,7 @@ def test_a_process_whose_other_thread_executes_ends_once(sonde, program):
             pause();
         }""")
     lines = sonde.run("syscalls", "-e", "execve", "--", app).stderr.splitlines()
-    assert [line[line.index("+++"):] for line in lines if "+++" in line] == ["+++ exited with 7 +++"]
+    assert [line.split("+++")[1] for line in lines if "+++" in line] == [" exited with 7 "]
 
 
 def test_an_argv_whose_pointers_were_unreadable_is_recovered_but_not_a_scripts(scenes):

@@ -3,17 +3,21 @@
 import os
 import re
 import statistics
+import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "bench/programs"
 SONDE = Path(os.environ.get("SONDE_BUILD") or ROOT / "build").resolve() / "sonde"
 # Attaching to a tracepoint straight after a detach waits for a grace period.
 PAUSE_S = 0.2
+PATIENCE_S = 600
 
 Argv = Sequence[str | Path]
 Figures = dict[str, float]
@@ -40,6 +44,16 @@ class Run:
         if not match:
             raise Broken(f"the workload did not finish: {self.stderr[-500:]}")
         return float(match[1])
+
+
+@contextmanager
+def started(argv: Argv, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process that is killed if it hangs. A wait with a time-out would poll, and so be late."""
+    with subprocess.Popen(argv, **options) as process:
+        signal.signal(signal.SIGALRM, lambda *_: process.kill())
+        signal.alarm(PATIENCE_S)
+        yield process
+    signal.alarm(0)
 
 
 def with_tracefs(argv: Argv) -> Argv:
@@ -96,7 +110,8 @@ class Bench:
         stdout, stderr = self.folder / "stdout", self.folder / "stderr"
         with stdout.open("wb") as out, stderr.open("wb") as err:
             start, cpu_before = time.monotonic(), sum(os.times()[2:4])
-            status = subprocess.call(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+            with started(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err) as process:
+                status = process.wait()
             seconds = time.monotonic() - start
         run = Run(seconds, stdout, stderr.read_text(errors="replace"), start + seconds,
                   sum(os.times()[2:4]) - cpu_before)
@@ -122,6 +137,16 @@ class Bench:
         report = self.folder / "peak"
         self.execute(["/usr/bin/time", "-f", "%M", "-o", report, *argv])
         return int(report.read_text()) / 1024
+
+    def map_megabytes(self, tracer: Callable[[Argv], Argv]) -> float:
+        """What the kernel holds for a tracer's BPF objects, of which its own size shows little."""
+        script = self.folder / "maps.sh"
+        script.write_text("cat /proc/$PPID/fdinfo/* 2>/dev/null; exit 0\n")
+        text = self.execute(tracer(["/bin/sh", script])).stdout.read_text()
+        sizes = re.findall(r"^memlock:\s*(\d+)", text, re.MULTILINE)
+        if not sizes:
+            raise Broken("the tracer holds no BPF object")
+        return sum(map(int, sizes)) / 2**20
 
     def measure(self, contenders: Mapping[str, Callable[[], Figures]], repeats: int = 5) -> None:
         """Each contender runs once a round, and returns its figures by their unit."""

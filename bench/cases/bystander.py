@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from ..framework import PAUSE_S, SONDE, Argv, Bench, Broken, Figures
+from ..framework import PAUSE_S, SONDE, Argv, Bench, Broken, Figures, started
 
 
 def run(bench: Bench) -> None:
@@ -16,8 +16,8 @@ def run(bench: Bench) -> None:
 
     def beside(tracer: Argv) -> Figures:
         """The tracer's own command only echoes, which shows that it is attached."""
-        with subprocess.Popen([*tracer, "/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                              bufsize=0) as traced:
+        with started([*tracer, "/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                     bufsize=0) as traced:
             assert traced.stdin and traced.stdout
             traced.stdin.write(b"\n")
             if traced.stdout.readline() != b"\n":
@@ -25,6 +25,8 @@ def run(bench: Bench) -> None:
             time.sleep(PAUSE_S)
             figures = alone(app)
             traced.communicate()
+        if traced.returncode:
+            raise Broken(f"the tracer's status is {traced.returncode}")
         return figures
 
     bench.measure({

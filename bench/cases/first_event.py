@@ -6,7 +6,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from ..framework import SONDE, Argv, Bench, Broken, Figures, with_tracefs
+from ..framework import SONDE, Argv, Bench, Broken, Figures, started, with_tracefs
 
 
 def kernel_headers(folder: Path) -> Path:
@@ -20,10 +20,11 @@ def kernel_headers(folder: Path) -> Path:
     return folder
 
 
-def attach(argv: Argv) -> Figures:
+def attach(bench: Bench, argv: Argv) -> Figures:
     """The tracer is killed, since bcc 0.26 does not leave after the events that -M asks for."""
-    start = time.monotonic()
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as tracer:
+    mounting = bench.execute(with_tracefs(["true"])).seconds if argv[0] != SONDE else 0
+    start = time.monotonic() + mounting
+    with started(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as tracer:
         assert tracer.stdout
         line = b""
         try:
@@ -45,8 +46,8 @@ def run(bench: Bench) -> None:
         bcc = with_tracefs(["env", f"BCC_KERNEL_SOURCE={headers}", "PYTHONUNBUFFERED=1",
                             "trace-bpfcc", *arguments])
         try:
-            bench.measure({"sonde": partial(attach, [SONDE, "trace", *arguments]),
-                           "bcc": partial(attach, bcc)})
+            bench.measure({"sonde": partial(attach, bench, [SONDE, "trace", *arguments]),
+                           "bcc": partial(attach, bench, bcc)})
         finally:
             process.kill()
     for unit in "ms", "MB at peak":

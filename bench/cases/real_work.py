@@ -26,6 +26,9 @@ def run(bench: Bench) -> None:
         done = bench.execute([*tracer, *command])
         if SONDE in tracer and "lost" in done.stderr:
             raise Broken(done.stderr)
+        # perf may lose any line, and its count shows that.
+        if tracer and not count_lines(output, "(" if "perf" in tracer else "exit_group"):
+            raise Broken("the output is not whole")
         return {"ms": done.seconds * 1000, "lines": count_lines(output)}
 
     for name, command in commands.items():

@@ -1,5 +1,6 @@
 """Start to exit with a command that ends at once, and the exit alone with many probes."""
 
+from collections.abc import Callable
 from functools import partial
 
 from ..framework import SONDE, Argv, Bench, Figures, bpftrace, count_lines, delivered, with_tracefs
@@ -18,9 +19,10 @@ def run(bench: Bench) -> None:
     def trace(*probes: str, command: Argv = (app, "1")) -> Argv:
         return [SONDE, "trace", *probes, "--", *command]
 
+    probe = f'{app}:work "number=%d", arg1'
     script = f'uprobe:{app}:work {{ printf("number=%d\\n", arg0); }}'
     bench.measure({
-        "sonde": partial(start, trace(f'{app}:work "number=%d", arg1'), "number=0"),
+        "sonde": partial(start, trace(probe), "number=0"),
         "syscalls": partial(start, [SONDE, "syscalls", "-o", "-", "--", "true"], "exit_group("),
         "typed by BTF": partial(start, trace(f"{app}:work $task->fs->users"), "users=1"),
         "libc by name": partial(start, trace("c:strtol nptr"), 'nptr="1"'),
@@ -29,6 +31,16 @@ def run(bench: Bench) -> None:
     for ours, target in ("sonde", 20), ("syscalls", 10), ("typed by BTF", 10), ("libc by name", 1):
         bench.compare("ms", ours, "bpftrace", at_most=1 / target)
     bench.compare("MB at peak", "sonde", "bpftrace", at_most=1 / 4)
+
+    def memory(tracer: Callable[[Argv], Argv]) -> Figures:
+        return {"MB with maps": bench.peak_megabytes(tracer([app, "1"]))
+                + bench.map_megabytes(tracer)}
+
+    bench.measure({
+        "sonde": partial(memory, lambda command: trace(probe, command=command)),
+        "bpftrace": partial(memory, lambda command: bpftrace(script, *command)),
+    }, repeats=3)
+    bench.compare("MB with maps", "sonde", "bpftrace", at_most=1 / 4)
 
     def leave(count: int) -> Figures:
         done = bench.execute(trace(*(f"{many}:work{10 + n}" for n in range(count)), command=[many]))

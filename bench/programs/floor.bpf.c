@@ -5,7 +5,7 @@
 
 #include "floor.h"
 
-#define RING_SIZE (32 << 20)
+#define RING_SIZE (8 << 20)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -42,9 +42,7 @@ int on_enter(struct bpf_raw_tracepoint_args *context)
 	if (record.task >> 32 != traced)
 		return 0;
 	record.value = context->args[1];
-	__builtin_memset(record.path, 0, sizeof(record.path));
-	bpf_probe_read_kernel(&path, sizeof(path),
-			      (void *)context->args[0] + settings.path_register);
+	path = *(char **)(bpf_task_pt_regs(bpf_get_current_task_btf()) + settings.path_register);
 	length = bpf_probe_read_user_str(record.path, sizeof(record.path), path);
 	if (length < 0 || length > (long)sizeof(record.path))
 		length = 0;

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+# A session traces the whole system. What does not depend on the kernel runs in one guest only.
 pytestmark = pytest.mark.vm
 
 # Each number, from the arguments or else from standard input, goes to mark(), a USDT probe and
@@ -192,6 +193,7 @@ def test_events_come_and_go_while_running_and_the_others_miss_nothing(shell, scr
     assert len(marks) > 10 and marks == list(range(len(marks)))
 
 
+@pytest.mark.vm("6.12")
 def test_filters_mean_what_they_mean_in_lttng(shell, scratch):
     done = shell("""
         lttng create -o out
@@ -259,6 +261,7 @@ def test_track_narrows_a_running_session(shell, machine, scratch, app):
     assert marks_in(events_in(scratch / "out")) == [10, 20, 21, 31, 50, 52, 61, 72]
 
 
+@pytest.mark.vm("6.1")
 def test_sessions_and_channels_keep_their_own_events(shell, scratch):
     done = shell(f"""
         lttng create first -o first
@@ -290,6 +293,7 @@ def test_sessions_and_channels_keep_their_own_events(shell, scratch):
     assert done.stdout.endswith("No recording session\n")
 
 
+@pytest.mark.vm("6.1")
 def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell, scratch):
     shell(f"""
         lttng create flight --snapshot -o flight
@@ -321,6 +325,7 @@ def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell,
     assert marks_in(events_in(scratch / "rotated/kernel")) == list(range(3001, 3011))
 
 
+@pytest.mark.vm("6.12")
 def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, registry):
     shell(f"lttng create doomed -o out; lttng {MARKS}; lttng start; marker 7")
     status = shell("lttng status")
@@ -346,6 +351,7 @@ def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, reg
     assert marks_in(events_in(scratch / "next")) == [8]
 
 
+@pytest.mark.vm("6.1")
 def test_a_full_disk_stops_the_session_and_says_so(shell, scratch):
     done = shell(f"""
         mkdir small; mount -t tmpfs -o size=512k none small; trap 'umount -l small' EXIT
@@ -361,6 +367,7 @@ def test_a_full_disk_stops_the_session_and_says_so(shell, scratch):
     assert marks and marks == list(range(1, len(marks) + 1))
 
 
+@pytest.mark.vm("6.1")
 def test_bad_requests_are_refused_at_once_and_change_nothing(shell):
     refusals = {
         "create s": "there is a session 's' already",
@@ -420,6 +427,7 @@ int main(int argc, char **argv)
 """
 
 
+@pytest.mark.vm("6.1")
 def test_only_its_owner_reaches_a_session_and_no_client_holds_it_up(
         shell, machine, program, build, scratch, registry):
     client, control = program(CLIENT), f"{registry}/s/control"
@@ -446,6 +454,7 @@ def test_only_its_owner_reaches_a_session_and_no_client_holds_it_up(
     assert marks_in(events_in(scratch / "out")) == [5]
 
 
+@pytest.mark.vm("6.1")
 def test_list_names_events_as_lttng_does(shell):
     lines = shell("lttng list -k; lttng list -k --syscall").stdout.splitlines()
     assert "irq_softirq_entry (type: tracepoint) [irq:softirq_entry]" in lines

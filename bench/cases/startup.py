@@ -27,7 +27,7 @@ def run(bench: Bench) -> None:
         "typed by BTF": partial(start, trace(f"{app}:work $task->fs->users"), "users=1"),
         "libc by name": partial(start, trace("c:strtol nptr"), 'nptr="1"'),
         "bpftrace": partial(start, bpftrace(script, app, 1), "number=0"),
-    }, repeats=9)
+    }, repeats=25)
     for ours, target in ("sonde", 20), ("syscalls", 10), ("typed by BTF", 10), ("libc by name", 1):
         bench.compare("ms", ours, "bpftrace", at_most=1 / target)
     bench.compare("MB at peak", "sonde", "bpftrace", at_most=1 / 4)
@@ -48,5 +48,5 @@ def run(bench: Bench) -> None:
         return {"ms to exit": (done.ended - done.reported("ended_s")) * 1000,
                 "ms in all": done.seconds * 1000}
 
-    bench.measure({"1 probe": partial(leave, 1), "50 probes": partial(leave, 50)}, repeats=9)
+    bench.measure({"1 probe": partial(leave, 1), "50 probes": partial(leave, 50)}, repeats=25)
     bench.compare("ms to exit", "50 probes", "1 probe", at_most=2)

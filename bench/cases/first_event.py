@@ -1,5 +1,6 @@
 """From the start to the first event of a running process, beside bcc's trace."""
 
+import os
 import re
 import subprocess
 import time
@@ -9,14 +10,23 @@ from pathlib import Path
 from ..framework import SONDE, Argv, Bench, Broken, Figures, started, with_tracefs
 
 
+def merge(target: Path, sources: list[Path]) -> None:
+    """Links what only one tree has, and goes into the folders that several have."""
+    if len(sources) == 1 or not sources[0].is_dir():
+        target.symlink_to(sources[0])
+        return
+    target.mkdir()
+    for name in {path.name for source in sources for path in source.iterdir()}:
+        merge(target / name, [source / name for source in sources
+                              if os.path.lexists(source / name)])
+
+
 def kernel_headers(folder: Path) -> Path:
     """bcc compiles against headers in one tree, and for a user probe any kernel's will do."""
     build = max(path for path in Path("/usr/src").glob("linux-headers-*")
                 if (path / "include/generated").is_dir())
     common = build.with_name(build.name.rsplit("-", 1)[0] + "-common")
-    folder.mkdir()
-    subprocess.run(["cp", "-rs", build / "include", build / "arch", common / "include",
-                    common / "arch", folder], check=True)
+    merge(folder, [build, common])
     return folder
 
 

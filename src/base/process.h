@@ -1,6 +1,8 @@
 /* Other processes, as /proc shows them. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/vector.h"
 
 typedef VECTOR(int) id_vector;
@@ -11,7 +13,6 @@ void process_threads_list(int pid, id_vector *tids);
 
 /* A process's id in its own PID namespace; 0 if it has gone. */
 int process_inner_id(int pid);
-#include <stdbool.h>
 
 /*
  * A thread that still has the process's memory and files; `pid` itself if it does, or if none does.

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "runtime/tracer_private.h"
 
 #define PTMX_MINOR 2
@@ -127,14 +128,12 @@ void tracer_ignore_readers(struct tracer *tracer, int fd)
 	if (!tracer->config.ignores || fstat(fd, &status) || !channel_written(&status).kind)
 		return;
 
-	AUTO_CLOSEDIR DIR *processes = opendir("/proc");
+	AUTO_VECTOR id_vector pids = {};
 
-	for (struct dirent *entry; processes && (entry = readdir(processes));) {
-		int pid = (int)strtol(entry->d_name, NULL, 10);
-
-		if (pid && pid != getpid())
-			process_scan(pid, &readers);
-	}
+	processes_list(&pids);
+	vector_for_each(pid, &pids)
+		if (*pid != getpid())
+			process_scan(*pid, &readers);
 	channel_ignore(tracer, &readers, channel_written(&status), &names);
 	if (names.size)
 		note(tracer->options.notes, "not tracing what carries this output: %s",

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "event/value.h"
 #include "runtime/syscall_source.h"
 
@@ -175,14 +176,12 @@ struct sonde_error *syscall_presumed_deliver(struct syscall_source *source, stru
 		return NULL;
 	for (size_t i = 0; i < scope->tid_count; i++)
 		TRY(thread_deliver(source, sink, time, scope->tids[i]));
-	for (size_t i = 0; i < scope->pid_count; i++) {
-		AUTO_FREE char *path = memory_printf("/proc/%d/task", scope->pids[i]);
-		AUTO_CLOSEDIR DIR *threads = opendir(path);
 
-		for (struct dirent *entry; threads && (entry = readdir(threads));)
-			if (*entry->d_name != '.')
-				TRY(thread_deliver(source, sink, time,
-						   (int)strtol(entry->d_name, NULL, 10)));
-	}
+	AUTO_VECTOR id_vector tids = {};
+
+	for (size_t i = 0; i < scope->pid_count; i++)
+		process_threads_list(scope->pids[i], &tids);
+	vector_for_each(tid, &tids)
+		TRY(thread_deliver(source, sink, time, *tid));
 	return NULL;
 }

@@ -132,6 +132,10 @@ class Bench:
             raise Broken(f"the count is not {made}: {done.stdout.read_text()[-200:]}")
         return {"ns a call": done.loop_ns()}
 
+    def mounting_seconds(self, argv: Argv) -> float:
+        """The shell that mounts tracefs is not a peer's cost."""
+        return self.execute(with_tracefs(["true"])).seconds if argv[0] != SONDE else 0
+
     def peak_megabytes(self, argv: Argv) -> float:
         """Through time(1), since a child of this interpreter would start at its size."""
         report = self.folder / "peak"

@@ -32,7 +32,7 @@ def kernel_headers(folder: Path) -> Path:
 
 def attach(bench: Bench, argv: Argv) -> Figures:
     """The tracer is killed, since bcc 0.26 does not leave after the events that -M asks for."""
-    mounting = bench.execute(with_tracefs(["true"])).seconds if argv[0] != SONDE else 0
+    mounting = bench.mounting_seconds(argv)
     start = time.monotonic() + mounting
     with started(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as tracer:
         assert tracer.stdout

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..framework import SONDE, Argv, Bench, Figures, bpftrace, count_lines, delivered, with_tracefs
+from ..framework import SONDE, Argv, Bench, Figures, bpftrace, count_lines, delivered
 
 
 def run(bench: Bench) -> None:
     app, many = bench.compile("calls"), bench.compile("functions")
 
     def start(argv: Argv, text: str, made: int = 1) -> Figures:
-        # The shell that mounts tracefs is not the peer's cost.
-        mounting = bench.execute(with_tracefs(["true"])).seconds if argv[0] != SONDE else 0
+        mounting = bench.mounting_seconds(argv)
         done = bench.execute(argv)
         delivered(count_lines(done.stdout, text), made)
         return {"ms": (done.seconds - mounting) * 1000, "MB at peak": bench.peak_megabytes(argv)}

@@ -225,28 +225,37 @@ def test_symbols_from_another_file_by_build_id(sonde, program, scratch):
     assert names(linked)[:4] == WHOLE
 
 
-@pytest.mark.host
-def test_jit_frames_are_named_by_the_perf_map(sonde, machine, program):
+def jit_event(sonde, program, body, flags=()):
+    """`body` makes the perf map `path` and calls leaf() through the generated `code`."""
     app = program(r"""
+        #include <fcntl.h>
         #include <stdio.h>
         #include <string.h>
         #include <sys/mman.h>
+        #include <sys/stat.h>
         #include <unistd.h>
         void leaf(void) {}
+        void relay(void (*code)(void *)) { code(leaf); }
         int main(void) {
             /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
-            void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            void (*code)(void *) = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             char path[64];
             memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
             sprintf(path, "/tmp/perf-%d.map", getpid());
-            FILE *map = fopen(path, "w");
-            fprintf(map, "%lx 8 stale\nrubbish\n%p 8 JS:*render app.js:3\n", (long)code, code);
-            fclose(map);
-            ((void (*)(void *))code)(leaf);
-            return 0;
-        }""")
+            BODY
+        }""".replace("BODY", body), flags)
     (event,) = sonde.trace("-U", f"{app}:leaf", run=app)
-    machine.sh(f"rm /tmp/perf-{event['pid']}.map")
+    sonde.machine.run(["rm", f"/tmp/perf-{event['pid']}.map"])
+    return event
+
+
+@pytest.mark.host
+def test_jit_frames_are_named_by_the_perf_map(sonde, program):
+    event = jit_event(sonde, program, r"""
+        FILE *map = fopen(path, "w");
+        fprintf(map, "%lx 8 stale\nrubbish\n%p 8 JS:*render app.js:3\n", (long)code, code);
+        fclose(map);
+        code(leaf);""")
     assert names(event)[:3] == ["leaf", "JS:*render app.js:3", "main"] and not is_cut(event)
 
 
@@ -287,47 +296,16 @@ def test_one_stack_in_many_processes_is_one_row_and_memory_stays_flat(sonde, mac
 @pytest.mark.parametrize("make", ["mkfifo(path, 0600)", "ftruncate(creat(path, 0600), 1L << 40)"],
                          ids=["fifo", "huge"])
 def test_a_perf_map_that_cannot_be_read_only_leaves_its_frames_unnamed(sonde, program, make):
-    app = program(r"""
-        #include <fcntl.h>
-        #include <stdio.h>
-        #include <string.h>
-        #include <sys/mman.h>
-        #include <sys/stat.h>
-        #include <unistd.h>
-        void leaf(void) {}
-        int main(void) {
-            void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            char path[64];
-            memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
-            sprintf(path, "/tmp/perf-%d.map", getpid());
-            MAKE;
-            ((void (*)(void *))code)(leaf);
-        }""".replace("MAKE", make))
-    (event,) = sonde.trace("-U", f"{app}:leaf", run=app)
-    sonde.machine.run(["rm", f"/tmp/perf-{event['pid']}.map"])
+    event = jit_event(sonde, program, f"{make}; code(leaf);")
     assert [frame.get("symbol") for frame in event["ustack"][:3]] == ["leaf", None, "main"]
 
 
 @pytest.mark.host
 def test_huge_names_of_frames_are_cut_and_a_hole_in_a_perf_map_is_passed(sonde, program):
-    app = program(r"""
-        #include <stdio.h>
-        #include <string.h>
-        #include <sys/mman.h>
-        #include <unistd.h>
-        void leaf(void) {}
-        void LONG(void *code) { ((void (*)(void *))code)(leaf); }
-        int main(void) {
-            void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            char path[64];
-            memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
-            sprintf(path, "/tmp/perf-%d.map", getpid());
-            FILE *map = fopen(path, "w");
-            fseek(map, 1 << 20, SEEK_SET);
-            fprintf(map, "\n%lx 8 %0100000d\n", (long)code, 0), fclose(map);
-            LONG(code);
-        }""".replace("LONG", "x" * 9000))
-    (event,) = sonde.trace("-U", f"{app}:leaf", run=app)
-    sonde.machine.run(["rm", f"/tmp/perf-{event['pid']}.map"])
+    event = jit_event(sonde, program, r"""
+        FILE *map = fopen(path, "w");
+        fseek(map, 1 << 20, SEEK_SET);
+        fprintf(map, "\n%lx 8 %0100000d\n", (long)code, 0), fclose(map);
+        relay(code);""", f"-Drelay={'x' * 9000}")
     assert [frame.get("symbol") for frame in event["ustack"][1:3]] == [
         letter * 8192 + "..." for letter in "0x"]

@@ -32,9 +32,9 @@ static bool range_parse(const char *text, enum id_kind kind, long *first, long *
 }
 
 struct sonde_error *ids_parse(struct arena *arena, const char *option, struct string_list uses,
-			      enum id_kind kind, struct ids *ids)
+			      enum id_kind kind, struct id_list *ids)
 {
-	AUTO_VECTOR VECTOR(int) found = {};
+	AUTO_VECTOR id_vector found = {};
 	long first, last;
 
 	/* Each use by itself, so that -p "$(pidof name)" is refused when it comes out empty. */
@@ -51,7 +51,7 @@ struct sonde_error *ids_parse(struct arena *arena, const char *option, struct st
 				vector_push(&found, (int)first++);
 		}
 	}
-	*ids = (struct ids){ found.count ? vector_keep(&found, arena) : NULL, found.count };
+	*ids = (struct id_list){ found.count ? vector_keep(&found, arena) : NULL, found.count };
 	return NULL;
 }
 

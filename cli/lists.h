@@ -1,6 +1,7 @@
 /* Options that take lists: of words, of ids, of users. */
 #pragma once
 
+#include "base/process.h"
 #include "options.h"
 
 /* Every use of an option as one list, between commas. NULL if there was none. */
@@ -8,11 +9,6 @@ const char *list_join(struct arena *arena, struct string_list uses);
 
 /* The items of every use, and then NULL. */
 const char **list_items(struct arena *arena, struct string_list uses);
-
-struct ids {
-	const int *items;
-	size_t count;
-};
 
 enum id_kind {
 	ID_TASK,
@@ -22,7 +18,7 @@ enum id_kind {
 
 /* `option` is for messages. Gives no ids only if the option was not used. */
 struct sonde_error *ids_parse(struct arena *arena, const char *option, struct string_list uses,
-			      enum id_kind kind, struct ids *ids);
+			      enum id_kind kind, struct id_list *ids);
 
 /* A user's number, from that or from a name. */
 struct sonde_error *user_id_parse(const char *text, uint32_t *uid);

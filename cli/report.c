@@ -88,24 +88,13 @@ static struct contents contents_of(const struct reader *reader)
 	return contents;
 }
 
-static struct sonde_error *id_list_parse(struct arena *arena, const char *option,
-					 struct string_list uses, enum id_kind kind,
-					 struct id_list *list)
-{
-	struct ids ids;
-
-	TRY(ids_parse(arena, option, uses, kind, &ids));
-	*list = (struct id_list){ (const uint32_t *)ids.items, ids.count };
-	return NULL;
-}
-
 static struct sonde_error *users_parse(struct arena *arena, struct string_list uses,
 				       struct id_list *list)
 {
-	AUTO_VECTOR VECTOR(uint32_t) uids = {};
+	AUTO_VECTOR id_vector uids = {};
 
 	for (const char **user = list_items(arena, uses); *user; user++)
-		TRY(user_id_parse(*user, vector_push(&uids, 0)));
+		TRY(user_id_parse(*user, (uint32_t *)vector_push(&uids, 0)));
 	*list = (struct id_list){ vector_keep(&uids, arena), uids.count };
 	return uses.count && !uids.count ? error_new(ERROR_USAGE, "-u needs a user") : NULL;
 }
@@ -168,20 +157,6 @@ static struct sonde_error *time_parse(const char *option, const char *text,
 	return NULL;
 }
 
-static struct sonde_error *names_parse(struct arena *arena, struct string_list uses,
-				       const struct contents *contents, const char **names)
-{
-	struct string_list items = {};
-
-	if (!uses.count)
-		return NULL;
-	for (const char **item = list_items(arena, uses); *item; item++)
-		string_list_add(&items, *item, arena);
-	*names = list_join(arena, items);
-	return *names ? scope_names_check(*names, contents->schemas, contents->count)
-		      : error_new(ERROR_USAGE, "-e needs a name");
-}
-
 static struct sonde_error *scope_parse(struct invocation *invocation, const struct stream *stream,
 				       const struct contents *contents, struct replay_scope *scope)
 {
@@ -190,6 +165,7 @@ static struct sonde_error *scope_parse(struct invocation *invocation, const stru
 
 	*scope = (struct replay_scope){
 		.end = UINT64_MAX,
+		.names = list_join(arena, settings->calls.lists),
 		.only_calls = settings->calls.only_failures || settings->calls.paths.count,
 		.min_duration = settings->calls.min_duration,
 	};
@@ -198,14 +174,16 @@ static struct sonde_error *scope_parse(struct invocation *invocation, const stru
 				 "the recording does not know its events' users; record with "
 				 "'sonde session add-context -k -t uid'");
 	TRY(users_parse(arena, settings->users, &scope->uids));
-	TRY(id_list_parse(arena, "--pid", settings->pids, ID_RECORDED_TASK, &scope->pids));
-	TRY(id_list_parse(arena, "--tid", settings->tids, ID_RECORDED_TASK, &scope->tids));
-	TRY(id_list_parse(arena, "--cpu", settings->cpus, ID_CPU, &scope->cpus));
+	TRY(ids_parse(arena, "--pid", settings->pids, ID_RECORDED_TASK, &scope->pids));
+	TRY(ids_parse(arena, "--tid", settings->tids, ID_RECORDED_TASK, &scope->tids));
+	TRY(ids_parse(arena, "--cpu", settings->cpus, ID_CPU, &scope->cpus));
 	TRY(time_parse("begin", settings->begin, stream, &scope->begin));
 	TRY(time_parse("end", settings->end, stream, &scope->end));
 	if (scope->end < scope->begin)
 		return error_new(ERROR_USAGE, "--end lies before --begin");
-	return names_parse(arena, settings->calls.lists, contents, &scope->names);
+	if (scope->names && !*list_items(arena, settings->calls.lists))
+		return error_new(ERROR_USAGE, "-e needs a name");
+	return scope_names_check(scope->names ?: "", contents->schemas, contents->count);
 }
 
 static struct sonde_error *reader_prepare(struct invocation *invocation, struct reader **reader)

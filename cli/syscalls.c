@@ -62,7 +62,7 @@ static struct sonde_error *tracer_options_fill(const struct invocation *invocati
 					       struct tracer_options *options)
 {
 	const struct syscalls_settings *settings = invocation->settings;
-	struct ids pids, tids;
+	struct id_list pids, tids;
 
 	TRY(ids_parse(invocation->arena, "-p", settings->pids, ID_TASK, &pids));
 	TRY(ids_parse(invocation->arena, "-t", settings->tids, ID_TASK, &tids));

@@ -202,8 +202,8 @@ static struct sonde_error *read_open(struct sonde *sonde, const char *path)
 	*scope = (struct replay_scope){
 		.begin = options->begin_ns ? start + options->begin_ns : 0,
 		.end = options->end_ns ? start + options->end_ns : UINT64_MAX,
-		.pids = { (const uint32_t *)options->pids, ids_count(options->pids) },
-		.tids = { (const uint32_t *)options->tids, ids_count(options->tids) },
+		.pids = { options->pids, ids_count(options->pids) },
+		.tids = { options->tids, ids_count(options->tids) },
 		.names = options->calls,
 		.only_calls = options->flags & SONDE_FAILURE || options->paths,
 		.min_duration = options->duration_ns,

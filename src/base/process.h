@@ -7,6 +7,11 @@
 
 typedef VECTOR(int) id_vector;
 
+struct id_list {
+	const int *items;
+	size_t count;
+};
+
 /* These append the ids of all processes, and of a process's threads: none if it has gone. */
 void processes_list(id_vector *pids);
 void process_threads_list(int pid, id_vector *tids);

@@ -165,7 +165,7 @@ struct list_item {
 /* Takes the next item off `*list`. Returns false at its end. */
 static bool item_take(const char **list, struct list_item *item)
 {
-	const char *at = *list + strspn(*list, ", \t");
+	const char *at = *list + strspn(*list, LIST_SEPARATORS);
 
 	/* strace's prefix, which each use of -e may bring. */
 	if (starts_with(at, "trace="))
@@ -175,7 +175,7 @@ static bool item_take(const char **list, struct list_item *item)
 	*item = (struct list_item){ .negated = *at == '!' };
 	at += strspn(at, "! \t");
 
-	size_t length = strcspn(at, ", \t");
+	size_t length = strcspn(at, LIST_SEPARATORS);
 
 	memcpy(item->text, at, MIN(length, sizeof(item->text) - 1));
 	*list = at + length;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "event/value.h"
 #include "linux/call_join.h"
 #include "linux/syscalls.h"
@@ -78,7 +79,7 @@ static const struct verdict *verdict_for(struct scope_stage *stage, const struct
 static bool list_has(struct id_list list, uint64_t id)
 {
 	for (size_t i = 0; i < list.count; i++)
-		if (list.items[i] == id)
+		if ((uint32_t)list.items[i] == id)
 			return true;
 	return !list.count;
 }
@@ -197,7 +198,7 @@ struct sonde_error *scope_names_check(const char *names, const struct schema *co
 	AUTO_FREE char *copy = memory_strdup(names);
 	char *rest = copy;
 
-	for (const char *item; (item = strtok_r(rest, ", ", &rest));) {
+	for (const char *item; (item = strtok_r(rest, LIST_SEPARATORS, &rest));) {
 		struct syscall_set calls;
 
 		item += *item == '!';

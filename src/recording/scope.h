@@ -1,14 +1,10 @@
 /* Chooses among replayed events, as a tracer's scope does among live ones. */
 #pragma once
 
+#include "base/process.h"
 #include "event/sink.h"
 
-/* With none, any passes. */
-struct id_list {
-	const uint32_t *items;
-	size_t count;
-};
-
+/* With an empty list of ids, any passes. */
 struct replay_scope {
 	uint64_t begin, end; /* both included */
 	struct id_list pids, tids, cpus;

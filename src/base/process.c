@@ -9,13 +9,26 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-#define STAT_SIZE_MAX 4096
+#define FILE_SIZE_MAX ((size_t)64 << 20)
+
 #define STAT_FLAGS 9
 #define STAT_PENDING 31
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
 
-#define STATUS_SIZE_MAX ((size_t)1 << 20)
+struct sonde_error *process_file_read(struct buffer *text, int pid, const char *name_format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, name_format);
+	AUTO_FREE char *name = memory_vprintf(name_format, arguments);
+	va_end(arguments);
+
+	AUTO_FREE char *path = memory_printf("/proc/%d/%s", pid, name);
+
+	text->size = 0;
+	return file_read(AT_FDCWD, path, FILE_SIZE_MAX, text);
+}
 
 static void ids_list(const char *path, id_vector *ids)
 {
@@ -44,9 +57,8 @@ void process_threads_list(int pid, id_vector *tids)
 /* The line has an id for each namespace, from the outermost inwards. */
 int process_inner_id(int pid)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/status", pid);
 	AUTO_BUFFER struct buffer status = {};
-	AUTO_ERROR struct sonde_error *gone = file_read(AT_FDCWD, path, STATUS_SIZE_MAX, &status);
+	AUTO_ERROR struct sonde_error *gone = process_file_read(&status, pid, "status");
 	char *line = strstr(buffer_string(&status), "\nNStgid:\t");
 
 	if (!line)
@@ -92,9 +104,8 @@ bool process_outlives_first_thread(int pid)
 	if (tid == pid)
 		return false;
 
-	AUTO_FREE char *path = memory_printf("/proc/%d/task/%d/stat", pid, tid);
 	AUTO_BUFFER struct buffer stat = {};
-	AUTO_ERROR struct sonde_error *gone = file_read(AT_FDCWD, path, STAT_SIZE_MAX, &stat);
+	AUTO_ERROR struct sonde_error *gone = process_file_read(&stat, pid, "task/%d/stat", tid);
 
 	/* When a whole process ends, the kernel sends each thread SIGKILL. */
 	return !gone && !(stat_field(buffer_string(&stat), STAT_PENDING) & BIT(SIGKILL - 1)) &&

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
+#include "base/error.h"
 #include "base/vector.h"
 
 typedef VECTOR(int) id_vector;
@@ -11,6 +13,10 @@ struct id_list {
 	const int *items;
 	size_t count;
 };
+
+/* Makes `text` the contents of /proc/PID/NAME. Most callers take a failure for a process gone. */
+struct sonde_error *process_file_read(struct buffer *text, int pid, const char *name_format, ...)
+	PRINTF(3) MUST_CHECK;
 
 /* These append the ids of all processes, and of a process's threads: none if it has gone. */
 void processes_list(id_vector *pids);

@@ -5,7 +5,7 @@
 #include "base/process.h"
 #include "recording/writer.h"
 
-#define PROC_FILE_MAX ((size_t)64 << 20)
+#define CGROUP_FILE_MAX ((size_t)64 << 20)
 #define PF_KTHREAD 0x00200000
 
 /* The fields of /proc/PID/stat, counted as proc(5) does. */
@@ -75,24 +75,29 @@ struct dump {
 };
 
 /* Threads and cgroups go away at any time, so a file that cannot be read is no failure. */
-static char *read_text(struct dump *dump, int folder, const char *path)
+static char *thread_file(struct dump *dump, int pid, int tid, const char *name)
 {
-	dump->text.size = 0;
+	AUTO_ERROR struct sonde_error *gone =
+		process_file_read(&dump->text, pid, "task/%d/%s", tid, name);
 
-	AUTO_ERROR struct sonde_error *error = file_read(folder, path, PROC_FILE_MAX, &dump->text);
-
-	return error ? NULL : buffer_string(&dump->text);
+	return gone ? "" : buffer_string(&dump->text);
 }
 
 static void gather_cgroup(struct dump *dump, int parent, const char *path)
 {
 	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	char *text = folder ? read_text(dump, dirfd(folder), "cgroup.threads") : NULL;
 
-	if (!text)
+	if (!folder)
 		return;
-	for (char *line; (line = strsep(&text, "\n"));)
+	dump->text.size = 0;
+
+	AUTO_ERROR struct sonde_error *gone =
+		file_read(fd, "cgroup.threads", CGROUP_FILE_MAX, &dump->text);
+
+	if (gone)
+		return;
+	for (char *text = buffer_string(&dump->text), *line; (line = strsep(&text, "\n"));)
 		map_put(&dump->cgroup_threads, strtol(line, NULL, 10), dump);
 	for (struct dirent *entry; (entry = readdir(folder));)
 		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
@@ -111,7 +116,6 @@ static bool contains(const int *ids, size_t count, int id)
 static bool is_wanted(struct dump *dump, int pid, int tid)
 {
 	const struct dump_scope *scope = dump->scope;
-	char path[64];
 
 	if ((scope->pid_count || scope->tid_count) &&
 	    !contains(scope->pids, scope->pid_count, pid) &&
@@ -121,9 +125,8 @@ static bool is_wanted(struct dump *dump, int pid, int tid)
 		return false;
 	if (!scope->has_uid)
 		return true;
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
 
-	const char *line = strstr(read_text(dump, AT_FDCWD, path) ?: "", "\nUid:");
+	const char *line = strstr(thread_file(dump, pid, tid, "status"), "\nUid:");
 
 	return line && strtoul(line + strlen("\nUid:"), NULL, 10) == scope->uid;
 }
@@ -132,12 +135,8 @@ static struct sonde_error *dump_thread(struct dump *dump, int pid, int tid)
 {
 	struct builder *builder = &dump->builder;
 	const char *fields[STAT_CPU + 1];
-	char path[64], *rest;
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, tid);
-
-	char *text = read_text(dump, AT_FDCWD, path);
-	char *name = text ? strchr(text, '(') : NULL, *name_end = text ? strrchr(text, ')') : NULL;
+	char *text = thread_file(dump, pid, tid, "stat");
+	char *name = strchr(text, '('), *name_end = strrchr(text, ')'), *rest;
 
 	if (!name || name_end < name)
 		return NULL;

@@ -4,12 +4,10 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/file.h"
 #include "base/process.h"
 #include "runtime/tracer_private.h"
 
 #define PTMX_MINOR 2
-#define PROC_FILE_MAX 4096
 
 /* A pipe, by its inode, or a pseudo-terminal, by its index. */
 struct channel {
@@ -36,15 +34,6 @@ static struct channel channel_written(const struct stat *status)
 	if (S_ISCHR(status->st_mode) && major(status->st_rdev) == UNIX98_PTY_SLAVE_MAJOR)
 		return (struct channel){ CHANNEL_TERMINAL, minor(status->st_rdev) };
 	return (struct channel){};
-}
-
-/* The contents of /proc/PID/NAME, or "" if the process has gone. */
-static char *process_file(int pid, const char *name, struct buffer *text)
-{
-	AUTO_FREE char *path = memory_printf("/proc/%d/%s", pid, name);
-
-	error_free(file_read(AT_FDCWD, path, PROC_FILE_MAX, text));
-	return buffer_string(text);
 }
 
 /* As stat(), but it never waits for the server of a network or FUSE file system. */
@@ -74,9 +63,9 @@ static struct channel channel_read(int pid, int descriptors, const char *name)
 	if (!S_ISCHR(file.st_mode) || file.st_rdev != makedev(TTYAUX_MAJOR, PTMX_MINOR))
 		return (struct channel){};
 
-	AUTO_FREE char *path = memory_printf("fdinfo/%s", name);
 	AUTO_BUFFER struct buffer text = {};
-	const char *line = strstr(process_file(pid, path, &text), "tty-index:");
+	AUTO_ERROR struct sonde_error *gone = process_file_read(&text, pid, "fdinfo/%s", name);
+	const char *line = strstr(buffer_string(&text), "tty-index:");
 
 	if (!line)
 		return (struct channel){};
@@ -107,7 +96,8 @@ static void channel_ignore(struct tracer *tracer, const reader_vector *readers,
 
 		AUTO_FREE char *output = memory_printf("/proc/%d/fd/1", reader->pid);
 		AUTO_BUFFER struct buffer text = {};
-		const char *name = process_file(reader->pid, "comm", &text);
+		AUTO_ERROR struct sonde_error *gone = process_file_read(&text, reader->pid, "comm");
+		const char *name = buffer_string(&text);
 		struct stat status;
 
 		buffer_add_string(names, names->size ? ", " : "");

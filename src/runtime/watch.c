@@ -2,7 +2,6 @@
 #include "runtime/watch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -10,14 +9,12 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "base/file.h"
 #include "base/process.h"
 #include "runtime/tracer_private.h"
 #include "types/btf_peek.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
 #define OWNERS_MAX 4096
-#define STATUS_FILE_MAX (1 << 20)
 
 extern const struct bpf_image follow_bpf_image;
 
@@ -224,12 +221,11 @@ static struct sonde_error *procfs_check(void)
 
 static struct sonde_error *process_of(int tid, int *pid)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/status", tid);
 	AUTO_BUFFER struct buffer text = {};
 
 	TRY(procfs_check());
 
-	AUTO_ERROR struct sonde_error *error = file_read(AT_FDCWD, path, STATUS_FILE_MAX, &text);
+	AUTO_ERROR struct sonde_error *error = process_file_read(&text, tid, "status");
 	const char *line = strstr(buffer_string(&text), "\nTgid:");
 
 	if (error && error->code != ERROR_NOT_FOUND)

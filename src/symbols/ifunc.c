@@ -5,12 +5,9 @@
 #include <fcntl.h>
 #include <link.h>
 
-#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "symbols/instructions.h"
-
-#define ENVIRONMENT_SIZE_MAX (8 << 20)
 
 /* The file's own calls go through a slot that the linker filled with the resolver's answer. */
 static bool chosen_by_process(struct libraries *libraries, int pid, struct elf_file *file,
@@ -41,11 +38,10 @@ static bool chosen_by_process(struct libraries *libraries, int pid, struct elf_f
 /* glibc's choices depend on the processor and on this variable alone. */
 static bool has_same_tunables(int pid)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/environ", process_live_thread(pid));
 	AUTO_BUFFER struct buffer all = {};
 	const char *theirs = "", name[] = "GLIBC_TUNABLES=";
 
-	error_free(file_read(AT_FDCWD, path, ENVIRONMENT_SIZE_MAX, &all));
+	error_free(process_file_read(&all, process_live_thread(pid), "environ"));
 	for (const char *at = buffer_string(&all); at < all.bytes + all.size; at += strlen(at) + 1)
 		if (starts_with(at, name))
 			theirs = at + strlen(name);

@@ -17,7 +17,6 @@
 
 #define LOADED_MAX 1024
 #define FOLDERS_MAX 256
-#define MAPS_SIZE_MAX (64 << 20)
 #define HWCAPS_FOLDER "/glibc-hwcaps/"
 #define DELETED " (deleted)"
 
@@ -335,8 +334,7 @@ static struct sonde_error *process_read(struct libraries *libraries)
 			       : error;
 	}
 	loaded_add(libraries, loaded);
-	TRY(file_read(AT_FDCWD, arena_printf(arena, "/proc/%d/maps", libraries->pid), MAPS_SIZE_MAX,
-		      &maps));
+	TRY(process_file_read(&maps, libraries->pid, "maps"));
 	for (char *rest = buffer_string(&maps), *line; (line = strsep(&rest, "\n")) && *line;) {
 		loaded.start = strtoull(line, &line, 16);
 		loaded.end = strtoull(line + 1, &line, 16);

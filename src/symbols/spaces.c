@@ -2,15 +2,12 @@
 #include "symbols/spaces.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/process.h"
 
-#define MAPS_LIMIT ((size_t)64 << 20)
 
 /* Stages may hold an event back, so the last few spaces stay a while longer. */
 #define DEPARTED_KEPT 256
@@ -171,9 +168,8 @@ static void maps_line_add(struct spaces *spaces, struct space *space, char *line
 
 void spaces_read(struct spaces *spaces, int pid, bool open_files)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/maps", process_live_thread(pid));
 	AUTO_BUFFER struct buffer text = {};
-	AUTO_ERROR struct sonde_error *gone = file_read(AT_FDCWD, path, MAPS_LIMIT, &text);
+	AUTO_ERROR struct sonde_error *gone = process_file_read(&text, process_live_thread(pid), "maps");
 	bool is_new = !map_get(&spaces->by_pid, pid);
 	struct space *space = space_latest(spaces, pid);
 	char *rest = buffer_string(&text);

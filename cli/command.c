@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/suggest.h"
 #include "help.h"
+#include "pasted.h"
 
 #define EXIT_USAGE 2
 
@@ -115,7 +116,7 @@ static struct sonde_error *dispatch_run(void *context)
 		invocation->settings = arena_alloc(invocation->arena, command->settings_size);
 		TRY(options_parse(&invocation->options, argc, argv,
 				  command->child == CHILD_AT_OPERAND, invocation->settings, &rest,
-				  invocation->arena));
+				  invocation->arena, invocation->notes));
 	}
 	if (command->subcommands || rest.help) {
 		help_print(command, invocation->name, rest.help ? stdout : stderr);
@@ -124,6 +125,11 @@ static struct sonde_error *dispatch_run(void *context)
 	}
 	TRY(take_operands(invocation, &rest));
 	return command->run(invocation);
+}
+
+static struct sonde_error *dispatch_explained(void *context)
+{
+	return pasted_explain(dispatch_run(context));
 }
 
 int command_main(const struct command *root, int argc, char **argv)
@@ -139,7 +145,7 @@ int command_main(const struct command *root, int argc, char **argv)
 		argc,
 		argv,
 	};
-	AUTO_ERROR struct sonde_error *error = memory_guard(dispatch_run, &dispatch);
+	AUTO_ERROR struct sonde_error *error = memory_guard(dispatch_explained, &dispatch);
 
 	/* A reader that has gone away, such as head(1), has all that it wanted. */
 	if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE && !error)

@@ -1,5 +1,5 @@
 # The machinery of the command line, which a unit test drives with commands of its own.
-cli_framework = files('command.c', 'help.c', 'options.c')
+cli_framework = files('command.c', 'help.c', 'options.c', 'pasted.c')
 
 cli_sources = cli_framework + files(
   'call_options.c',

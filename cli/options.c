@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/suggest.h"
+#include "pasted.h"
 
 /* getopt_long() returns this plus an entry's index for a long name, which no letter can equal. */
 #define LONG_OPTION 256
@@ -306,7 +307,8 @@ static struct sonde_error *entry_parse(const struct option_entry *entry, const c
 
 struct sonde_error *options_parse(struct option_table *table, int argc, char **argv,
 				  bool operand_starts_command, void *settings,
-				  struct option_rest *rest, struct arena *arena)
+				  struct option_rest *rest, struct arena *arena,
+				  const struct notes *notes)
 {
 	struct getopt_spec spec = getopt_spec_build(table, arena);
 
@@ -323,6 +325,8 @@ struct sonde_error *options_parse(struct option_table *table, int argc, char **a
 		struct option_entry *entry = entry_by_code(table, code);
 		struct sonde_error *error;
 
+		if (code == OPERAND)
+			TRY(pasted_operand_check(optarg));
 		if (code == -1 || (code == OPERAND && operand_starts_command)) {
 			rest->command = argv + at + (code == -1);
 			break;
@@ -341,7 +345,11 @@ struct sonde_error *options_parse(struct option_table *table, int argc, char **a
 		/* getopt_long() itself takes an optional argument only from the same word. */
 		if (entry->row->is_optional && !optarg && optind < argc && argv[optind][0] != '-')
 			optarg = argv[optind++];
-		error = entry_parse(entry, entry->row->value ? optarg : NULL, settings, arena);
+
+		const char *text = entry->row->value ? optarg : NULL;
+
+		pasted_value_note(entry->row, text, notes);
+		error = entry_parse(entry, text, settings, arena);
 		if (error)
 			return error_prefix(error, "%s", spelling(entry, code, arena));
 	}

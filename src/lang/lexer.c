@@ -45,26 +45,36 @@ size_t blank_length(const char *text)
 	return length;
 }
 
+static const struct mark {
+	const char *typographic;
+	char plain;
+} marks[] = {
+	{ "“", '"' },  { "”", '"' },  { "„", '"' }, { "«", '"' }, { "»", '"' },
+	{ "‘", '\'' }, { "’", '\'' }, { "–", '-' }, { "—", '-' }, { "−", '-' },
+};
+
+static struct mark mark_at(const char *text)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (starts_with(text, marks[i].typographic))
+			return marks[i];
+	return (struct mark){};
+}
+
+char typography_plain(const char *text)
+{
+	return mark_at(text).plain;
+}
+
 struct sonde_error *typography_check(struct span span)
 {
-	static const struct {
-		const char *typographic, *name;
-		char plain;
-	} marks[] = {
-		{ "“", "quote", '"' },	{ "”", "quote", '"' }, { "„", "quote", '"' },
-		{ "«", "quote", '"' },	{ "»", "quote", '"' }, { "‘", "quote", '\'' },
-		{ "’", "quote", '\'' }, { "–", "dash", '-' },  { "—", "dash", '-' },
-		{ "−", "dash", '-' },
-	};
+	struct mark mark = mark_at(span.source + span.start);
 
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
-		if (starts_with(span.source + span.start, marks[i].typographic))
-			return error_at(
-				span,
-				"%s is a typographic %s, as web pages make them; type %c in its place",
-				marks[i].typographic, marks[i].name, marks[i].plain);
-	}
-	return NULL;
+	if (!mark.plain)
+		return NULL;
+	return error_at(span,
+			"%s is a typographic %s, as web pages make them; type %c in its place",
+			mark.typographic, mark.plain == '-' ? "dash" : "quote", mark.plain);
 }
 
 static struct span span_from(const struct lexer *lexer, const char *start)

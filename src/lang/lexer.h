@@ -34,5 +34,8 @@ struct sonde_error *tokens_read(struct arena *arena, const char *text, uint32_t 
 /* How many bytes of white space `text` starts with, no-break spaces included. */
 size_t blank_length(const char *text);
 
-/* Fails if the span starts with a quote or dash that a word processor or web page made. */
+/* If `text` starts with a quote or dash that a word processor or web page made, the plain one. */
+char typography_plain(const char *text);
+
+/* Fails if the span starts with such a mark. */
 struct sonde_error *typography_check(struct span span);

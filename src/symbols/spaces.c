@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/process.h"
 
-
 /* Stages may hold an event back, so the last few spaces stay a while longer. */
 #define DEPARTED_KEPT 256
 #define FORMER_KEPT 2
@@ -169,7 +168,8 @@ static void maps_line_add(struct spaces *spaces, struct space *space, char *line
 void spaces_read(struct spaces *spaces, int pid, bool open_files)
 {
 	AUTO_BUFFER struct buffer text = {};
-	AUTO_ERROR struct sonde_error *gone = process_file_read(&text, process_live_thread(pid), "maps");
+	AUTO_ERROR struct sonde_error *gone =
+		process_file_read(&text, process_live_thread(pid), "maps");
 	bool is_new = !map_get(&spaces->by_pid, pid);
 	struct space *space = space_latest(spaces, pid);
 	char *rest = buffer_string(&text);

@@ -90,5 +90,6 @@ if get_option('python') != 'none' and not is_static
 endif
 if get_option('tests') and not is_static and meson.can_run_host_binaries()
   subdir('tests/unit')
+  subdir('tests/runtime')
   subdir('tests/fuzz')
 endif

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "runtime/maps.h"
+#include "runtime/specialise.h"
 
 #define INSN_SIZE sizeof(struct bpf_insn)
 #define ONCE_SECTION "once/"
@@ -21,6 +22,8 @@ struct object {
 struct routine {
 	struct object *object;
 	const Elf64_Sym *symbol;
+	struct loose_insn *code; /* each target is an Elf64_Sym */
+	uint32_t count;
 	uint32_t start; /* in the program */
 };
 
@@ -91,8 +94,7 @@ static const char *section_name(const struct object *object, size_t index)
 	return elf_strptr(object->elf, names, section_header(object, index)->sh_name) ?: "";
 }
 
-static void function_append(struct linked *out, const char *name, const char *section,
-			    const struct bpf_insn *code, size_t count)
+static void function_begin(struct linked *out, const char *name, const char *section)
 {
 	struct linked_function function = { .name = arena_strdup(&out->names, name),
 					    .start = out->instructions.count };
@@ -102,8 +104,63 @@ static void function_append(struct linked *out, const char *name, const char *se
 		out->needs_btf = true;
 	}
 	vector_push(&out->functions, function);
+}
+
+static const struct binding *binding_among(const struct binding *bindings, size_t count,
+					   const char *name)
+{
 	for (size_t i = 0; i < count; i++)
-		vector_push(&out->instructions, code[i]);
+		if (!strcmp(bindings[i].name, name))
+			return &bindings[i];
+	return NULL;
+}
+
+static const struct binding *binding_find(const struct linker *linker, const char *name)
+{
+	return binding_among(linker->spec->bindings, linker->spec->binding_count, name)
+		       ?: binding_among(linker->common, linker->common_count, name);
+}
+
+static void relocations_read(struct linker *linker, struct routine *routine, size_t section)
+{
+	const struct object *object = routine->object;
+	const Elf_Data *data = section_data(object, section);
+	const Elf64_Rel *entries = data->d_buf;
+
+	for (size_t i = 0; i < data->d_size / sizeof(*entries); i++) {
+		uint64_t at = (entries[i].r_offset - routine->symbol->st_value) / INSN_SIZE;
+		const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(entries[i].r_info)];
+
+		if (at >= routine->count)
+			continue;
+		routine->code[at].target = symbol;
+		if (symbol->st_shndx == SHN_UNDEF)
+			routine->code[at].binding =
+				binding_find(linker, symbol_name(object, symbol));
+	}
+}
+
+static void routine_read(struct linker *linker, struct routine *routine)
+{
+	const Elf64_Sym *own = routine->symbol;
+	const struct bpf_insn *code = section_data(routine->object, own->st_shndx)->d_buf;
+	const Elf64_Shdr *header;
+
+	routine->count = own->st_size / INSN_SIZE;
+	routine->code = arena_array(&linker->arena, struct loose_insn, routine->count);
+	for (uint32_t i = 0; i < routine->count; i++) {
+		struct bpf_insn insn = code[own->st_value / INSN_SIZE + i];
+		/* A call of a static function has no relocation, and counts from itself. */
+		Elf64_Sym here = { .st_shndx = own->st_shndx,
+				   .st_value = own->st_value + i * INSN_SIZE };
+
+		routine->code[i].insn = insn;
+		if (insn.code == OP_CALL && insn.src_reg == BPF_PSEUDO_CALL)
+			routine->code[i].target = arena_copy(&linker->arena, &here, sizeof(here));
+	}
+	for (size_t index = 1; (header = section_header(routine->object, index)); index++)
+		if (header->sh_type == SHT_REL && header->sh_info == own->st_shndx)
+			relocations_read(linker, routine, index);
 }
 
 /* Where a routine starts in the program. Appends it, to be relocated later, if it is new. */
@@ -113,14 +170,15 @@ static uint32_t routine_place(struct linker *linker, struct object *object, cons
 		if (routine->symbol == symbol)
 			return routine->start;
 
-	const struct bpf_insn *code = section_data(object, symbol->st_shndx)->d_buf;
-	uint32_t start = linker->out->instructions.count;
+	struct routine routine = { object, symbol, .start = linker->out->instructions.count };
 
-	function_append(linker->out, symbol_name(object, symbol),
-			section_name(object, symbol->st_shndx), code + symbol->st_value / INSN_SIZE,
-			symbol->st_size / INSN_SIZE);
-	vector_push(&linker->routines, (struct routine){ object, symbol, start });
-	return start;
+	routine_read(linker, &routine);
+	routine.count = function_specialise(routine.code, routine.count);
+	function_begin(linker->out, symbol_name(object, symbol),
+		       section_name(object, symbol->st_shndx));
+	for (uint32_t i = 0; i < routine.count; i++)
+		vector_push(&linker->out->instructions, routine.code[i].insn);
+	return vector_push(&linker->routines, routine)->start;
 }
 
 static struct sonde_error *routine_named(struct linker *linker, const char *name, uint32_t *start)
@@ -174,21 +232,10 @@ static void patch_binding(struct linked *out, uint32_t at, const struct binding 
 	insn[1].imm = binding->is_data ? (int32_t)offset : 0;
 }
 
-static const struct binding *binding_find(const struct binding *bindings, size_t count,
-					  const char *name)
-{
-	for (size_t i = 0; i < count; i++)
-		if (!strcmp(bindings[i].name, name))
-			return &bindings[i];
-	return NULL;
-}
-
 static struct sonde_error *resolve_name(struct linker *linker, uint32_t at, const char *name,
 					uint32_t offset)
 {
-	const struct binding *binding =
-		binding_find(linker->spec->bindings, linker->spec->binding_count, name)
-			?: binding_find(linker->common, linker->common_count, name);
+	const struct binding *binding = binding_find(linker, name);
 	uint32_t start = 0;
 
 	if (binding && linker->out->instructions.items[at].code != OP_CALL) {
@@ -239,51 +286,20 @@ static struct sonde_error *resolve_symbol(struct linker *linker, struct object *
 	return NULL;
 }
 
-/* For each instruction of a routine, the symbol that a relocation names, or NULL. */
-static const Elf64_Sym **routine_targets(struct linker *linker, struct routine routine)
-{
-	const Elf64_Sym *own = routine.symbol;
-	const Elf64_Sym **targets =
-		arena_array(&linker->arena, const Elf64_Sym *, own->st_size / INSN_SIZE);
-	const Elf64_Shdr *header;
-
-	for (size_t index = 1; (header = section_header(routine.object, index)); index++) {
-		if (header->sh_type != SHT_REL || header->sh_info != own->st_shndx)
-			continue;
-
-		const Elf64_Rel *entries = section_data(routine.object, index)->d_buf;
-
-		for (size_t i = 0; i < header->sh_size / sizeof(*entries); i++) {
-			uint64_t offset = entries[i].r_offset - own->st_value;
-
-			if (offset < own->st_size)
-				targets[offset / INSN_SIZE] =
-					&routine.object->symbols[ELF64_R_SYM(entries[i].r_info)];
-		}
-	}
-	return targets;
-}
-
 static struct sonde_error *routine_relocate(struct linker *linker, struct routine routine)
 {
-	const Elf64_Sym **targets = routine_targets(linker, routine);
-
-	for (uint32_t i = 0; i < routine.symbol->st_size / INSN_SIZE; i++) {
-		struct bpf_insn insn = linker->out->instructions.items[routine.start + i];
-		/* A call of a static function has no relocation, and counts from itself. */
-		Elf64_Sym here = { .st_shndx = routine.symbol->st_shndx,
-				   .st_value = routine.symbol->st_value + i * INSN_SIZE };
-
-		if (targets[i] || (insn.code == OP_CALL && insn.src_reg == BPF_PSEUDO_CALL))
+	for (uint32_t i = 0; i < routine.count; i++)
+		if (routine.code[i].target)
 			TRY(resolve_symbol(linker, routine.object, routine.start + i,
-					   targets[i] ?: &here));
-	}
+					   routine.code[i].target));
 	return NULL;
 }
 
 static struct sonde_error *code_place(struct linker *linker, const struct code *code)
 {
-	function_append(linker->out, "probe", "", code->instructions, code->count);
+	function_begin(linker->out, "probe", "");
+	for (uint32_t i = 0; i < code->count; i++)
+		vector_push(&linker->out->instructions, code->instructions[i]);
 	for (uint32_t i = 0; i < code->reference_count; i++) {
 		const struct reference *reference = &code->references[i];
 		const struct bpf_insn *insn = &code->instructions[reference->at];

@@ -8,6 +8,7 @@ sources += files(
   'feedback.c',
   'kernel.c',
   'linker.c',
+  'specialise.c',
   'maps.c',
   'program.c',
   'rings.c',

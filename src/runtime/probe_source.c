@@ -94,14 +94,17 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 	spec->code = code;
 	spec->images = images;
 	spec->bindings = bindings;
-	bindings[spec->binding_count++] = (struct binding){ "probe_state", source->state.fd, true };
+	bindings[spec->binding_count++] =
+		(struct binding){ "probe_state", source->state.fd, .is_data = true };
 	for (enum probe_map map = 0; map < MAP_COUNT; map++) {
 		if (source->maps[map] < 0 && code_refers_to(code, probe_maps[map].needed_by))
 			TRY(map_make(source, map, &source->maps[map]));
-		if (source->maps[map] >= 0)
-			bindings[spec->binding_count++] =
-				(struct binding){ probe_maps[map].name, source->maps[map],
-						  probe_maps[map].is_data };
+		if (source->maps[map] < 0)
+			continue;
+		bindings[spec->binding_count++] = (struct binding){
+			probe_maps[map].name, source->maps[map], probe_maps[map].is_data,
+			map == MAP_CONFIG ? &source->config : NULL, sizeof(source->config)
+		};
 	}
 	return NULL;
 }

@@ -18,6 +18,8 @@ struct binding {
 	const char *name;
 	int fd;
 	bool is_data;
+	const void *frozen; /* the same bytes as in a frozen map, to be linked in as constants */
+	size_t frozen_size;
 };
 
 struct program_spec {

@@ -311,13 +311,13 @@ static struct sonde_error *source_attach(struct syscall_source *source,
 					 const struct syscall_options *options)
 {
 	struct binding maps[MAP_COUNT] = {
-		[MAP_SETTINGS] = { "call_settings", -1, true },
-		[MAP_PLANS] = { "call_plans", -1, true },
-		[MAP_PATH_OFFSETS] = { "path_offsets", -1, true },
-		[MAP_WORKSPACES] = { "workspaces", -1, false },
-		[MAP_STATES] = { "call_states", -1, false },
-		[MAP_HELD] = { "held_entries", -1, false },
-		[MAP_COUNTS] = { "call_counts", -1, false },
+		[MAP_SETTINGS] = { "call_settings", -1, .is_data = true },
+		[MAP_PLANS] = { "call_plans", -1, .is_data = true },
+		[MAP_PATH_OFFSETS] = { "path_offsets", -1, .is_data = true },
+		[MAP_WORKSPACES] = { "workspaces", -1, .is_data = false },
+		[MAP_STATES] = { "call_states", -1, .is_data = false },
+		[MAP_HELD] = { "held_entries", -1, .is_data = false },
+		[MAP_COUNTS] = { "call_counts", -1, .is_data = false },
 	};
 	struct sonde_error *error =
 		maps_make(source, options, maps) ?: programs_attach(source, options, maps);

@@ -63,7 +63,7 @@ static struct sonde_error *rings_bind(struct tracer *tracer)
 		vector_push(&tracer->bindings,
 			    (struct binding){ arena_printf(&tracer->arena, "ring%u", i),
 					      tracer->rings.list[i % tracer->rings.count].fd,
-					      false });
+					      .is_data = false });
 	return NULL;
 }
 

@@ -149,13 +149,14 @@ static struct sonde_error *maps_create(struct tracer *tracer)
 		TRY(shared_data_new("ignored", sizeof(struct id_set), &watch->ignored));
 
 	const struct binding bindings[] = {
-		{ "config", watch->config_fd, true },
-		{ "state", watch->state.fd, true },
-		{ "cpu_states", watch->cpus.fd, true },
-		{ "owners", watch->owners, false },
+		{ "config", watch->config_fd, true, config, sizeof(*config) },
+		{ "state", watch->state.fd, .is_data = true },
+		{ "cpu_states", watch->cpus.fd, .is_data = true },
+		{ "owners", watch->owners, .is_data = false },
 		{ "followed", watch->followed.memory ? watch->followed.fd : watch->ignored.fd,
-		  true },
-		{ "ignored", watch->ignored.memory ? watch->ignored.fd : watch->followed.fd, true },
+		  .is_data = true },
+		{ "ignored", watch->ignored.memory ? watch->ignored.fd : watch->followed.fd,
+		  .is_data = true },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)

@@ -18,10 +18,11 @@ extern struct cpu_state cpu_states[];
 
 /*
  * The verifier walks an ordinary routine anew at each call. One that is marked so is walked once,
- * knowing nothing of its arguments. `arguments` is how many scalars it takes, or `ctx` for a raw
- * tracepoint's context alone. It must return an int, and cannot be static.
+ * knowing nothing of its arguments. It takes a pointer to the program's workspace, which it must
+ * test for NULL, and then so many `scalars`; or, given `ctx`, a raw tracepoint's context alone. It
+ * must return an int, and cannot be static.
  */
-#define VERIFIED_ONCE(arguments) __attribute__((noinline, section("once/" #arguments)))
+#define VERIFIED_ONCE(scalars) __attribute__((noinline, section("once/" #scalars)))
 
 /* Hides a value from the optimiser, which would otherwise drop a check that the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))

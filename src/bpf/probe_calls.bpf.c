@@ -8,12 +8,11 @@ extern struct bpf_map call_entries;
 /* At sys_enter: the index of the call, or -1 if the task is not traced. */
 ROUTINE int call_index(struct bpf_raw_tracepoint_args *ctx)
 {
-	if (!task_selected())
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!task_selected(task))
 		return -1;
-
-	bool compat = call_is_compat(bpf_get_current_task_btf());
-
-	return SYSCALL_INDEX(compat ? ABI_COMPAT : ABI_NATIVE, (__u32)ctx->args[1]);
+	return SYSCALL_INDEX(call_is_compat(task) ? ABI_COMPAT : ABI_NATIVE, (__u32)ctx->args[1]);
 }
 
 ROUTINE __u64 call_tag(__u32 index)
@@ -44,11 +43,12 @@ ROUTINE int call_suspend(struct entry *entry)
 /* At sys_exit: the tag of the call that was suspended, or 0. */
 ROUTINE __u64 call_resume(struct entry *entry)
 {
-	if (!thread_followed(bpf_get_current_pid_tgid()) || !state.on)
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!task_followed(task) || !state.on)
 		return 0;
 
-	struct entry *saved =
-		bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL, 0);
+	struct entry *saved = bpf_task_storage_get(&call_entries, task, NULL, 0);
 
 	if (!saved || !saved->tag)
 		return 0;

@@ -7,15 +7,17 @@ extern struct bpf_map scratch, entries, table;
 
 ROUTINE __u64 probe_selected(void)
 {
-	return probe_fires(task_selected());
+	return probe_fires(task_selected(bpf_get_current_task_btf()));
 }
 
 /* For a scheduler event, which is about the threads that it names. */
 ROUTINE __u64 probe_selected_by(__u32 first, __u32 second)
 {
-	return probe_fires((thread_followed(bpf_get_current_pid_tgid()) || thread_followed(first) ||
-			    thread_followed(second)) &&
-			   context_selected());
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return probe_fires(
+		(task_followed(task) || thread_followed(first) || thread_followed(second)) &&
+		context_selected(task));
 }
 
 static __always_inline void count(enum probe_counter counter, __u64 amount)
@@ -34,12 +36,10 @@ ROUTINE int counter_add(enum probe_counter counter, __u64 amount)
 /* As bpf_get_current_pid_tgid(), but in the tracer's namespace. */
 ROUTINE __u64 current_ids(void)
 {
-	if (!config.in_namespace)
-		return bpf_get_current_pid_tgid();
+	__u32 pid, tid;
 
-	__u64 task = bpf_get_current_task();
-
-	return (__u64)task_visible_id(task_leader(task)) << 32 | task_visible_id(task);
+	task_ids_read(bpf_get_current_task_btf(), &pid, &tid);
+	return (__u64)pid << 32 | tid;
 }
 
 ROUTINE __u64 current_comm(void)

@@ -1,7 +1,7 @@
 /*
  * Kernel side: builds records and sends them to the tracer.
  *
- *	if (!task_selected())
+ *	if (!task_selected(bpf_get_current_task_btf()))
  *		return 0;
  *	record = scratch_claim(&scratch);
  *	if (!record)
@@ -59,35 +59,29 @@ static __always_inline void scratch_release(void *memory)
 #endif
 }
 
-/* Fills in the header, all but the size. `task` is from bpf_get_current_task_btf(). */
+/* Fills in the header from `source` to `comm`. `task` is the current one. */
 static __always_inline void record_begin_for(struct record *record, struct task_struct *task,
-					     __u16 source, __u16 event)
+					     __u32 cpu, __u16 source, __u16 event)
 {
 	const volatile struct kernel_offsets *at = &config.offsets;
 
-	record->time = bpf_ktime_get_ns();
 	record->source = source;
 	record->event = event;
-	if (config.in_namespace) {
-		__u64 address = bpf_get_current_task();
-
-		record->pid = task_visible_id(task_leader(address));
-		record->tid = task_visible_id(address);
-	} else {
-		record->pid = TASK_MEMBER(__u32, task, at->task_tgid);
-		record->tid = TASK_MEMBER(__u32, task, at->task_pid);
-	}
-	record->cpu = bpf_get_smp_processor_id();
+	task_ids_read(task, &record->pid, &record->tid);
+	record->cpu = cpu;
 	record->flags = 0;
-	record->fault = 0;
-	record->cut = 0;
 	((__u64 *)record->comm)[0] = TASK_MEMBER(__u64, task, at->task_comm);
 	((__u64 *)record->comm)[1] = TASK_MEMBER(__u64, task, at->task_comm + sizeof(__u64));
 }
 
+/* Fills in the header, all but the size. */
 static __always_inline void record_begin(struct record *record, __u16 source, __u16 event)
 {
-	record_begin_for(record, bpf_get_current_task_btf(), source, event);
+	record->time = bpf_ktime_get_ns();
+	record->fault = 0;
+	record->cut = 0;
+	record_begin_for(record, bpf_get_current_task_btf(), bpf_get_smp_processor_id(), source,
+			 event);
 }
 
 /*
@@ -153,7 +147,7 @@ static __always_inline struct bpf_map *ring_of(__u32 cpu)
 /* Sets the record's size and sends it. Returns false if the ring is full. */
 static __always_inline bool record_send(struct record *record, __u32 size)
 {
-	__u32 number = bpf_get_smp_processor_id();
+	__u32 number = record->cpu;
 	struct cpu_state *cpu = cpu_state_of(number);
 	__u64 wake = BPF_RB_NO_WAKEUP;
 

@@ -7,9 +7,11 @@
 
 #define RECORD_LIMIT (CALL_RECORD_MAX - 8 * ITEM_RESERVE)
 #define HELD_LIMIT (HELD_RECORD_MAX - 2 * ITEM_RESERVE)
+#define EXIT_START RAW_CALL_SIZE(SYSCALL_ARGUMENTS)
 
 enum phase {
 	PHASE_IDLE,
+	PHASE_PLAIN, /* entered, with only its token and plan saved: its exit has no pieces */
 	PHASE_ENTERED,
 	PHASE_HELD,	/* and not captured yet */
 	PHASE_KEPT,	/* held, with its record in `held_entries` */
@@ -18,106 +20,150 @@ enum phase {
 
 extern struct bpf_map call_states, held_entries;
 
-static __always_inline bool condition_holds(const struct call_state *call,
+static __always_inline bool condition_holds(struct workspace *work,
 					    const struct condition *condition)
 {
-	return (argument_of(call, condition->argument) & condition->mask) == condition->value;
+	return (argument_of(work, condition->argument) & condition->mask) == condition->value;
 }
 
-VERIFIED_ONCE(2) int plan_applies(__u32 key, __u32 number)
+VERIFIED_ONCE(1) int plan_applies(struct workspace *work, __u32 number)
 {
-	WORKSPACE(work, key);
 	const struct plan *plan = plan_at(number);
 
-	return condition_holds(&work->call, &plan->conditions[0]) &&
-	       condition_holds(&work->call, &plan->conditions[1]);
+	return !work || (condition_holds(work, &plan->conditions[0]) &&
+			 condition_holds(work, &plan->conditions[1]));
 }
 
 /* The last plan of a call has no conditions. */
-VERIFIED_ONCE(2) int plan_choose(__u32 key, __u32 number)
+VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)
 {
 #pragma nounroll
-	for (int i = 0; i < VARIANTS_MAX && !plan_applies(key, number); i++)
+	for (int i = 0; i < VARIANTS_MAX && !plan_applies(work, number); i++)
 		number++;
 	return (int)number;
 }
 
-/* Notes the current call in the workspace. `token` is that of the thread's last call. */
-static __always_inline void call_begin(__u32 key, struct workspace *work, struct task_struct *task,
-				       __u32 number, __u32 token)
+/* Notes the current call in the workspace. `index` is that of its number. */
+static __always_inline void call_begin(struct workspace *work, struct task_struct *task,
+				       __u32 number, __u32 index, __u32 token)
 {
 	struct call_state *call = &work->call;
-	__u32 index = index_of(task, number), plan = call_plans.first[index];
 	bool compat = index >= SYSCALL_INDEX(ABI_COMPAT, 0);
 
-	arguments_read(call->arguments, registers_of(task), compat);
-	call->token = token + 1 ?: 1;
+	call->token = token;
 	call->number = number;
 	call->word_size = compat ? 4 : 8;
 	call->room = SOCKADDR_MAX;
 	call->unread = 0;
-	call->plan = plan_at(plan)->flags & PLAN_VARIANT ? (__u32)plan_choose(key, plan) : plan;
+	call->plan = call_plans.first[index];
+	arguments_read(entry_of(work)->words, registers_of(task), compat);
+	if (plan_at(call->plan)->flags & PLAN_VARIANT)
+		call->plan = plan_choose(work, call->plan);
 }
 
-static __always_inline void record_open(struct workspace *work, struct task_struct *task,
-					__u32 event, __u32 slots, __u32 limit)
+static __always_inline void raw_begin(struct raw_call *raw, struct task_struct *task, __u32 cpu,
+				      __u32 event, __u32 token)
 {
-	record_begin_for(record_of(work), task, call_settings.source, event);
-	work->size = sizeof(struct record) + slots * sizeof(__u64);
-	work->limit = limit;
+	record_begin_for(head_of(raw), task, cpu, call_settings.source, event);
+	raw->token = token;
+	raw->extras = 0;
 }
 
-/* Returns whether the record was sent. */
-static __always_inline bool record_close(struct workspace *work, bool counts_as_lost)
+/* Returns whether the entry was sent. */
+static __always_inline bool entry_send(struct workspace *work)
 {
-	if (record_send(record_of(work), smaller(work->size, WORKSPACE_RECORD_MAX)))
-		return true;
-	if (counts_as_lost)
+	return record_submit(head_of(entry_of(work)), smaller(work->size, WORKSPACE_RECORD_MAX));
+}
+
+static __always_inline void exit_send(struct raw_call *raw, __u32 size)
+{
+	if (!record_send(head_of(raw), size) && !call_settings.joined)
 		record_lost();
-	return false;
 }
 
-/* Builds the entry's record, all but the extras. */
-static __always_inline void entry_build(__u32 key, struct workspace *work, struct task_struct *task,
+/* Notes in the call's `unread` those that met a missing page. */
+static __always_inline void steps_run(struct workspace *work, __u32 first, __u32 count)
+{
+#pragma nounroll
+	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++) {
+		OPAQUE(count);
+		if (i >= count)
+			break;
+		if (step_run(work, first + i, false))
+			work->call.unread |= 1 << i;
+	}
+}
+
+/* Builds the entry, all but the time and the extras. Its pieces overwrite unused arguments. */
+static __always_inline void entry_build(struct workspace *work, struct task_struct *task,
 					__u32 limit)
 {
 	const struct plan *plan = plan_at(work->call.plan);
 
-	record_open(work, task, EVENT_OF_ENTRY(work->call.plan),
-		    plan->entry_slots + call_settings.extra_slots, limit);
-	steps_run(key, plan->first_step, plan->entry_steps);
-	record_of(work)->flags = work->call.unread ? RECORD_INCOMPLETE : 0;
-	*slot_at(work, plan->entry_slots - 1) = work->call.token;
+	raw_begin(entry_of(work), task, work->cpu, EVENT_OF_ENTRY(work->call.plan),
+		  work->call.token);
+	work->size = RAW_CALL_SIZE(plan->arguments);
+	work->limit = limit;
+	work->call.unread = 0;
+	steps_run(work, plan->first_step, plan->entry_steps);
+	if (work->call.unread)
+		head_of(entry_of(work))->flags = RECORD_INCOMPLETE;
 }
 
-static __always_inline void exit_emit(__u32 key, struct workspace *work, struct task_struct *task,
-				      __u64 now)
+static __always_inline void exit_emit(struct workspace *work, struct task_struct *task, __u64 now)
 {
 	const struct plan *plan = plan_at(work->call.plan);
-	struct record *record = record_of(work);
+	struct raw_call *raw = (struct raw_call *)record_at(work, EXIT_START);
 
-	record_open(work, task, EVENT_OF_EXIT(work->call.plan), plan->exit_slots, RECORD_LIMIT);
-	record->time = now ?: record->time;
-	record->fault = record->cut = plan->late_slots;
-	record->slots[0] = work->result;
-	*slot_at(work, plan->exit_slots - 1) = work->call.token;
-	if (call_settings.holds) {
-		__u64 unknown = (__u64)!work->call.start << (plan->exit_slots - 2);
-
-		*slot_at(work, plan->exit_slots - 2) = now - work->call.start;
-		record->fault |= unknown;
-		record->cut |= unknown;
-	}
+	head_of(raw)->time = now;
+	raw_begin(raw, task, work->cpu, EVENT_OF_EXIT(work->call.plan), work->call.token);
+	raw->words[0] = work->result;
+	raw->words[1] = now - work->call.start;
+	work->size = EXIT_START + RAW_CALL_SIZE(1 + call_settings.holds);
+	work->limit = RECORD_LIMIT;
 	if (work->call.unread)
-		steps_repeat(key, plan->first_step);
-	if (plan->exit_steps)
-		steps_run(key, plan->first_step + plan->entry_steps, plan->exit_steps);
-	record_close(work, !call_settings.joined);
+		steps_repeat(work, plan->first_step);
+	steps_run(work, plan->first_step + plan->entry_steps, plan->exit_steps);
+	exit_send(raw, masked(work->size - EXIT_START, CALL_RECORD_MAX));
 }
 
-static __always_inline struct call_state *state_of(struct task_struct *task, __u64 flags)
+/* Most exits are no more than this, and need no workspace. */
+static __always_inline void plain_exit_emit(struct call_state *call, struct task_struct *task,
+					    __u64 result)
+{
+	__u64 memory[RAW_CALL_SIZE(1) / sizeof(__u64)];
+	struct raw_call *raw = (struct raw_call *)memory;
+
+	call->phase = PHASE_IDLE;
+	raw_begin(raw, task, bpf_get_smp_processor_id(), EVENT_OF_EXIT(call->plan), call->token);
+	raw->words[0] = result;
+	head_of(raw)->time = bpf_ktime_get_ns();
+	exit_send(raw, sizeof(memory));
+}
+
+static __always_inline struct saved_call *saved_of(struct task_struct *task, __u64 flags)
 {
 	return bpf_task_storage_get(&call_states, task, NULL, flags);
+}
+
+static __always_inline void call_suspend(struct workspace *work, struct saved_call *saved)
+{
+	if (!call_settings.holds && !call_settings.counts && work->call.phase == PHASE_ENTERED &&
+	    !work->call.unread && !plan_at(work->call.plan)->exit_steps) {
+		saved->call.token = work->call.token;
+		saved->call.plan = work->call.plan;
+		saved->call.phase = PHASE_PLAIN;
+		return;
+	}
+	saved->call = work->call;
+	__builtin_memcpy(saved->arguments, entry_of(work)->words, sizeof(saved->arguments));
+}
+
+static __always_inline void call_resume(struct workspace *work, struct saved_call *saved)
+{
+	work->call = saved->call;
+	__builtin_memcpy(entry_of(work)->words, saved->arguments, sizeof(saved->arguments));
+	saved->call.phase = PHASE_IDLE;
 }
 
 /* Keeps the record that was just built for the exit, unless it has to be built again there. */
@@ -134,53 +180,51 @@ static __always_inline bool entry_keep(struct workspace *work, struct task_struc
 	OPAQUE(size);
 	if (!kept || size > HELD_RECORD_MAX)
 		return false;
-	record_of(work)->size = size;
+	head_of(entry_of(work))->size = size;
 	bpf_probe_read_kernel(kept, size, work->record);
 	return true;
 }
 
-static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, bool undecided)
+static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, struct task_struct *task,
+				      __u32 index, bool undecided)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct call_state *saved = state_of(task, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	__u32 key = workspace_key(false);
-	struct workspace *work = workspace_of(key);
+	struct saved_call *saved = saved_of(task, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct workspace *work = workspace_of(false);
 
 	if (!saved || !work)
 		return record_lost(), 0;
 
 	/* Tokens start apart, for threads that share the id 0 outside the tracer's namespace. */
-	call_begin(key, work, task, ctx->args[1], saved->token ?: bpf_get_prandom_u32());
+	__u32 token = (saved->call.token ?: bpf_get_prandom_u32()) + 1;
 
-	__u32 flags = plan_at(work->call.plan)->flags;
-
+	call_begin(work, task, ctx->args[1], index, token ?: 1);
 	work->call.undecided = undecided;
-
-	bool holds = !call_settings.emits || undecided || call_settings.only_failures ||
-		     call_settings.min_duration;
-	bool builds = !holds || (call_settings.emits && flags & PLAN_PERISHABLE);
-
-	if (builds)
-		entry_build(key, work, task, holds ? HELD_LIMIT : RECORD_LIMIT);
-	if (holds) {
-		work->call.phase = builds && entry_keep(work, task) ? PHASE_KEPT : PHASE_HELD;
-		work->call.start = bpf_ktime_get_ns();
-	} else {
-		work->call.start = record_of(work)->time;
+	if (call_settings.emits && !undecided && !call_settings.only_failures &&
+	    !call_settings.min_duration) {
+		head_of(entry_of(work))->time = work->call.start = bpf_ktime_get_ns();
+		entry_build(work, task, RECORD_LIMIT);
 		if (call_settings.extras)
 			extras_add_at_entry(ctx);
-		work->call.phase = record_close(work, true) ? PHASE_ENTERED : PHASE_DISCARDED;
+		work->call.phase = entry_send(work) ? PHASE_ENTERED : PHASE_DISCARDED;
+	} else {
+		work->call.phase = PHASE_HELD;
+		if (call_settings.emits && plan_at(work->call.plan)->flags & PLAN_PERISHABLE) {
+			entry_build(work, task, HELD_LIMIT);
+			if (entry_keep(work, task))
+				work->call.phase = PHASE_KEPT;
+		}
+		work->call.start = bpf_ktime_get_ns();
 	}
-	*saved = work->call;
+	call_suspend(work, saved);
 	return 0;
 }
 
 /* Emits an entry that was held, or never seen. */
-static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx, __u32 key,
+static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx,
 					  struct workspace *work, struct task_struct *task,
 					  __u64 now)
 {
-	struct record *kept = NULL, *record = record_of(work);
+	struct record *kept = NULL, *record = head_of(entry_of(work));
 
 	if (call_settings.holds && work->call.phase == PHASE_KEPT)
 		kept = bpf_task_storage_get(&held_entries, task, NULL, 0);
@@ -188,55 +232,53 @@ static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx, _
 		work->size = kept->size;
 		bpf_probe_read_kernel(record, smaller(masked(work->size, 4096), HELD_RECORD_MAX),
 				      kept);
-		record->cpu = bpf_get_smp_processor_id();
+		record->cpu = work->cpu;
 	} else if (plan_at(work->call.plan)->flags & PLAN_EXECUTES && !work->result) {
 		/* The arguments' addresses mean something else in the new program. */
 		return record_lost(), false;
 	} else {
-		entry_build(key, work, task, RECORD_LIMIT);
+		entry_build(work, task, RECORD_LIMIT);
 	}
 	record->time = work->call.start ?: now;
 	record->flags |= RECORD_BACKDATED;
 	if (call_settings.extras)
 		extras_add_at_exit(ctx);
-	return record_close(work, true);
+	return entry_send(work);
 }
 
 /* Ends the call that the workspace has. */
-static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, __u32 key,
-				       struct workspace *work, struct task_struct *task)
+static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, struct workspace *work,
+				       struct task_struct *task)
 {
 	__u8 phase = work->call.phase;
-	__u64 now = 0;
 
 	work->result = (__s64)ctx->args[1];
 	if (call_settings.only_failures && !is_failure(work->result))
 		return 0;
-	if (call_settings.holds || call_settings.counts || phase != PHASE_ENTERED)
-		now = bpf_ktime_get_ns();
 
+	__u64 now = bpf_ktime_get_ns();
 	__u64 duration = work->call.start ? now - work->call.start : 0;
 
 	if (duration < call_settings.min_duration)
 		return 0;
 	if (call_settings.counts)
-		call_count(key, duration);
+		call_count(work, duration);
 	if (!call_settings.emits)
 		return 0;
-	if ((phase == PHASE_HELD || phase == PHASE_KEPT) &&
-	    !entry_release(ctx, key, work, task, now))
+	if ((phase == PHASE_HELD || phase == PHASE_KEPT) && !entry_release(ctx, work, task, now))
 		phase = PHASE_DISCARDED;
 	if (phase != PHASE_DISCARDED || !call_settings.joined)
-		exit_emit(key, work, task, now);
+		exit_emit(work, task, now);
 	return 0;
 }
 
-static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx)
+static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx,
+				       struct task_struct *task)
 {
-	if (!task_selected())
+	if (!task_selected(task))
 		return -1;
 
-	__u32 index = index_of(bpf_get_current_task_btf(), ctx->args[1]);
+	__u32 index = index_of(task, ctx->args[1]);
 
 	return call_plans.first[index] ? (int)index : -1;
 }
@@ -257,12 +299,6 @@ static __always_inline bool exit_may_matter(struct bpf_raw_tracepoint_args *ctx,
 	       (call_settings.follows_exec && !ctx->args[1]);
 }
 
-static __always_inline void call_resume(struct workspace *work, struct call_state *saved)
-{
-	work->call = *saved;
-	saved->phase = PHASE_IDLE;
-}
-
 /*
  * An exit with no entry: the call began before tracing did, or seccomp refused it, which happens
  * before the tracepoint. It is shown whole, with the token 0 for its unknown duration.
@@ -272,15 +308,14 @@ VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	int number = number_read(registers_of(task));
-	__u32 key = workspace_key(true), plan = call_plans.first[index_of(task, number)];
-	struct workspace *work = workspace_of(key);
+	__u32 index = index_of(task, number), plan = call_plans.first[index];
+	struct workspace *work = workspace_of(true);
 
-	if (!work || !plan || number == -1 || !context_selected())
+	if (!work || !plan || number == -1 || !context_selected(task))
 		return 0;
 	if (!ctx->args[1] && plan_at(plan)->flags & (PLAN_FORKS | PLAN_EXECUTES))
 		return 0;
-	call_begin(key, work, task, number, 0);
-	work->call.token = 0;
+	call_begin(work, task, number, index, 0);
 	work->call.start = 0;
 	work->call.phase = PHASE_HELD;
 	return 1;
@@ -288,98 +323,101 @@ VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
 
 VERIFIED_ONCE(ctx) int syscall_wanted(struct bpf_raw_tracepoint_args *ctx)
 {
-	return call_wanted(ctx);
+	return call_wanted(ctx, bpf_get_current_task_btf());
 }
 
 VERIFIED_ONCE(ctx) int syscall_hold(struct bpf_raw_tracepoint_args *ctx)
 {
-	return call_enter(ctx, true);
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return call_enter(ctx, task, index_of(task, ctx->args[1]), true);
 }
 
 VERIFIED_ONCE(ctx) int syscall_enter(struct bpf_raw_tracepoint_args *ctx)
 {
-	return call_enter(ctx, false);
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return call_enter(ctx, task, index_of(task, ctx->args[1]), false);
 }
 
-static __always_inline struct call_state *call_pending(struct task_struct *task)
+static __always_inline struct saved_call *call_pending(struct task_struct *task)
 {
-	struct call_state *saved = state_of(task, 0);
+	struct saved_call *saved = saved_of(task, 0);
 
-	return saved && saved->phase != PHASE_IDLE ? saved : NULL;
+	return saved && saved->call.phase != PHASE_IDLE ? saved : NULL;
 }
 
 VERIFIED_ONCE(ctx) int syscall_pending(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!thread_followed(bpf_get_current_pid_tgid()) || !state.on ||
-	    !exit_may_matter(ctx, task))
+	if (!task_followed(task) || !state.on || !exit_may_matter(ctx, task))
 		return -1;
 
-	struct call_state *saved = call_pending(task);
+	struct saved_call *saved = call_pending(task);
 
-	return saved ? plan_at(saved->plan)->index : -1;
+	return saved ? plan_at(saved->call.plan)->index : -1;
 }
 
 VERIFIED_ONCE(ctx) int syscall_is_held(struct bpf_raw_tracepoint_args *ctx)
 {
-	struct call_state *saved = call_pending(bpf_get_current_task_btf());
+	struct saved_call *saved = call_pending(bpf_get_current_task_btf());
 
 	(void)ctx;
-	return saved && saved->undecided;
+	return saved && saved->call.undecided;
 }
 
 VERIFIED_ONCE(ctx) int syscall_exit(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct call_state *saved = call_pending(task);
-	__u32 key = workspace_key(true);
-	struct workspace *work = workspace_of(key);
+	struct saved_call *saved = call_pending(task);
+	struct workspace *work = workspace_of(true);
 
 	if (!saved || !work)
 		return 0;
 	call_resume(work, saved);
-	return call_finish(ctx, key, work, task);
+	return call_finish(ctx, work, task);
 }
 
 VERIFIED_ONCE(ctx) int syscall_drop(struct bpf_raw_tracepoint_args *ctx)
 {
-	struct call_state *saved = call_pending(bpf_get_current_task_btf());
+	struct saved_call *saved = call_pending(bpf_get_current_task_btf());
 
 	(void)ctx;
 	if (saved)
-		saved->phase = PHASE_IDLE;
+		saved->call.phase = PHASE_IDLE;
 	return 0;
 }
 
 /* The main functions of a source with no gate. */
 int syscall_on_enter(struct bpf_raw_tracepoint_args *ctx)
 {
-	if (call_wanted(ctx) >= 0)
-		call_enter(ctx, false);
-	return 0;
+	struct task_struct *task = bpf_get_current_task_btf();
+	int index = call_wanted(ctx, task);
+
+	return index < 0 ? 0 : call_enter(ctx, task, index, false);
 }
 
 int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
 {
-	if (!thread_followed(bpf_get_current_pid_tgid()) || !state.on)
-		return 0;
-
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (!exit_may_matter(ctx, task))
+	if (!task_followed(task) || !state.on || !exit_may_matter(ctx, task))
 		return 0;
 
-	struct call_state *saved = state_of(task, 0);
-	__u32 key = workspace_key(true);
-	struct workspace *work = workspace_of(key);
+	struct saved_call *saved = saved_of(task, 0);
+
+	if (saved && saved->call.phase == PHASE_PLAIN)
+		return plain_exit_emit(&saved->call, task, ctx->args[1]), 0;
+
+	struct workspace *work = workspace_of(true);
 
 	/* Before a command's exec, the calls are those of sonde's child. */
 	if (!work || (!saved && call_settings.has_command && !is_failure((__s64)ctx->args[1])))
 		return 0;
-	if (saved && saved->phase != PHASE_IDLE)
+	if (saved && saved->call.phase != PHASE_IDLE)
 		call_resume(work, saved);
 	else if (!call_adopt(ctx))
 		return 0;
-	return call_finish(ctx, key, work, task);
+	return call_finish(ctx, work, task);
 }

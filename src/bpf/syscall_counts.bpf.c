@@ -5,9 +5,11 @@
 extern struct bpf_map call_counts;
 
 /* A thread has its own counts, so nothing races for them. */
-VERIFIED_ONCE(2) int call_count(__u32 key, __u64 duration)
+VERIFIED_ONCE(1) int call_count(struct workspace *work, __u64 duration)
 {
-	WORKSPACE(work, key);
+	if (!work)
+		return VALUE_FAULT;
+
 	struct count_key id = {
 		.thread = bpf_get_current_pid_tgid(),
 		.index = plan_at(work->call.plan)->index,
@@ -16,7 +18,7 @@ VERIFIED_ONCE(2) int call_count(__u32 key, __u64 duration)
 	struct count *count = bpf_map_lookup_elem(&call_counts, &id);
 
 	if (!count) {
-		struct record *header = record_of(work);
+		struct record *header = (struct record *)work->spare;
 		struct count first = { .min = ~0ULL };
 
 		record_begin(header, 0, 0);

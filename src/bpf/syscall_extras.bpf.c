@@ -4,11 +4,20 @@
 
 static __always_inline int extras_add(void *ctx, bool at_exit)
 {
-	WORKSPACE(work, workspace_key(at_exit));
-	__u32 slot = masked(plan_at(work->call.plan)->entry_slots, PLAN_SLOTS_MAX);
+	struct workspace *work = workspace_of(at_exit);
 
-	work->size = record_add_extras(ctx, record_of(work), slot,
-				       masked(work->size, CALL_RECORD_MAX), call_settings.extras);
+	if (!work)
+		return 0;
+
+	__u32 start = work->size;
+	struct record *extras = (struct record *)record_at(work, start);
+
+	entry_of(work)->extras = start;
+	extras->flags = extras->fault = extras->cut = 0;
+	work->size = start +
+		     record_add_extras(ctx, extras, 0,
+				       sizeof(*extras) + call_settings.extra_slots * sizeof(__u64),
+				       call_settings.extras);
 	return 0;
 }
 

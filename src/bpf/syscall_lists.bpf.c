@@ -50,9 +50,11 @@ static __always_inline void item_memory(struct workspace *work, __u64 address, _
 }
 
 /* One element of argv. Gives VALUE_ABSENT while more may follow. */
-VERIFIED_ONCE(2) int put_next_string(__u32 key, __u64 array)
+VERIFIED_ONCE(1) int put_next_string(struct workspace *work, __u64 array)
 {
-	WORKSPACE(work, key);
+	if (!work)
+		return VALUE_FAULT;
+
 	__u64 string;
 
 	if (!word_read(work, array, work->call.string_count, &string)) {
@@ -73,11 +75,11 @@ VERIFIED_ONCE(2) int put_next_string(__u32 key, __u64 array)
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(2) int put_some_strings(__u32 key, __u64 array)
+VERIFIED_ONCE(1) int put_some_strings(struct workspace *work, __u64 array)
 {
 #pragma nounroll
 	for (int i = 0; i < STRINGS_MAX; i++) {
-		int state = put_next_string(key, array);
+		int state = put_next_string(work, array);
 
 		if (state != VALUE_ABSENT)
 			return state;
@@ -85,11 +87,11 @@ VERIFIED_ONCE(2) int put_some_strings(__u32 key, __u64 array)
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(2) int put_strings(__u32 key, __u64 array)
+VERIFIED_ONCE(1) int put_strings(struct workspace *work, __u64 array)
 {
 #pragma nounroll
 	for (int i = 0; i < STRING_RUNS_MAX; i++) {
-		int state = put_some_strings(key, array);
+		int state = put_some_strings(work, array);
 
 		if (state != VALUE_ABSENT)
 			return state;
@@ -98,9 +100,11 @@ VERIFIED_ONCE(2) int put_strings(__u32 key, __u64 array)
 }
 
 /* An iovec as a group: as much of its buffer as the budget covers, and its size. */
-VERIFIED_ONCE(3) int put_vector(__u32 key, __u64 array, __u64 index)
+VERIFIED_ONCE(2) int put_vector(struct workspace *work, __u64 array, __u64 index)
 {
-	WORKSPACE(work, key);
+	if (!work)
+		return VALUE_FAULT;
+
 	__u64 base, size;
 
 	if (!word_read(work, array, 2 * index, &base) ||
@@ -121,7 +125,7 @@ VERIFIED_ONCE(3) int put_vector(__u32 key, __u64 array, __u64 index)
 	return VALUE_WHOLE;
 }
 
-VERIFIED_ONCE(3) int put_vectors(__u32 key, __u64 array, __u64 count)
+VERIFIED_ONCE(2) int put_vectors(struct workspace *work, __u64 array, __u64 count)
 {
 	if (!array)
 		return VALUE_FAULT;
@@ -133,7 +137,7 @@ VERIFIED_ONCE(3) int put_vectors(__u32 key, __u64 array, __u64 count)
 		if (index >= count)
 			return VALUE_WHOLE;
 
-		int state = put_vector(key, array, index);
+		int state = put_vector(work, array, index);
 
 		if (state != VALUE_WHOLE)
 			return state;
@@ -142,9 +146,8 @@ VERIFIED_ONCE(3) int put_vectors(__u32 key, __u64 array, __u64 count)
 }
 
 /* A cmsghdr as a group. Returns how far the next one is, or 0 if this is none. */
-VERIFIED_ONCE(3) int put_control(__u32 key, __u64 address, __u64 left)
+VERIFIED_ONCE(2) int put_control(struct workspace *work, __u64 address, __u64 left)
 {
-	struct workspace *work = workspace_of(key);
 	__u32 kind[2];
 	__u64 size;
 
@@ -168,7 +171,7 @@ VERIFIED_ONCE(3) int put_control(__u32 key, __u64 address, __u64 left)
 	return (int)((size + word - 1) & -word);
 }
 
-VERIFIED_ONCE(3) int put_controls(__u32 key, __u64 address, __u64 size)
+VERIFIED_ONCE(2) int put_controls(struct workspace *work, __u64 address, __u64 size)
 {
 	__u64 end = address + size;
 
@@ -176,7 +179,7 @@ VERIFIED_ONCE(3) int put_controls(__u32 key, __u64 address, __u64 size)
 		return VALUE_FAULT;
 #pragma nounroll
 	for (int i = 0; i < CONTROLS_MAX && address < end; i++) {
-		__u32 step = put_control(key, address, end - address);
+		__u32 step = put_control(work, address, end - address);
 
 		if (!step)
 			break;
@@ -185,57 +188,56 @@ VERIFIED_ONCE(3) int put_controls(__u32 key, __u64 address, __u64 size)
 	return address < end ? VALUE_CUT : VALUE_WHOLE;
 }
 
-static __always_inline __u64 message_word(struct workspace *work, __u64 message, __u32 index)
+/* Of the message that was last copied to the workspace. */
+static __always_inline __u64 message_word(struct workspace *work, enum message_word index)
 {
-	word_read(work, message, index, &work->integer);
-	return work->integer;
+	__u64 size = work->call.word_size & 12;
+	__u64 bytes = *(__u64 *)((char *)work->message + index * size);
+
+	return bytes & ~0ULL >> (64 - 8 * size);
 }
 
-static __always_inline int message_append(__u32 key, struct workspace *work, __u64 message,
-					  bool is_output)
+static __always_inline int message_append(struct workspace *work, __u64 message, bool is_output)
 {
-	if (!word_read(work, message, MESSAGE_FLAGS, &work->integer) ||
-	    !word_read(work, message, MESSAGE_NAME, &work->integer))
+	__u64 size = masked(work->call.word_size * MESSAGE_LENGTH, sizeof(work->message));
+
+	if (bpf_probe_read_user(work->message, size, (void *)message))
 		return fault_at(work, message);
-
-	__u64 address = work->integer;
-
-	item_memory(work, address, (__u32)message_word(work, message, MESSAGE_NAME_SIZE),
-		    work->call.room);
+	item_memory(work, message_word(work, MESSAGE_NAME),
+		    (__u32)message_word(work, MESSAGE_NAME_SIZE), work->call.room);
 
 	__u32 item = item_open(work);
+	__u64 address = message_word(work, MESSAGE_VECTORS);
 
-	address = message_word(work, message, MESSAGE_VECTORS);
 	item_finish(work, item,
-		    put_vectors(key, address, message_word(work, message, MESSAGE_VECTOR_COUNT)),
-		    address);
+		    put_vectors(work, address, message_word(work, MESSAGE_VECTOR_COUNT)), address);
 
 	item = item_open(work);
-	address = message_word(work, message, MESSAGE_CONTROL);
+	address = message_word(work, MESSAGE_CONTROL);
 	item_finish(work, item,
-		    put_controls(key, address, message_word(work, message, MESSAGE_CONTROL_SIZE)),
-		    address);
+		    put_controls(work, address, message_word(work, MESSAGE_CONTROL_SIZE)), address);
 
 	/* The kernel ignores the flags of a message that is sent. */
 	if (is_output)
-		item_int(work, message_word(work, message, MESSAGE_FLAGS), sizeof(__u32));
+		item_int(work, message_word(work, MESSAGE_FLAGS), sizeof(__u32));
 	return VALUE_WHOLE;
 }
 
 /* A msghdr; or an mmsghdr, as an item of a list. */
-VERIFIED_ONCE(4) int put_message(__u32 key, __u64 message, __u64 is_output, __u64 is_element)
+VERIFIED_ONCE(3)
+int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is_element)
 {
-	WORKSPACE(work, key);
-
+	if (!work)
+		return VALUE_FAULT;
 	if (record_is_full(work))
 		return VALUE_CUT;
 	if (is_element) {
 		work->message_item = item_open(work);
-		work->budget =
-			is_output ? (__u32)message_word(work, message, MESSAGE_LENGTH) : ~0ULL;
+		word_read(work, message, MESSAGE_LENGTH, &work->budget);
+		work->budget = is_output ? (__u32)work->budget : ~0ULL;
 	}
 
-	int state = message_append(key, work, message, is_output);
+	int state = message_append(work, message, is_output);
 
 	if (!is_element)
 		return state;
@@ -243,10 +245,10 @@ VERIFIED_ONCE(4) int put_message(__u32 key, __u64 message, __u64 is_output, __u6
 	return VALUE_WHOLE;
 }
 
-VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output)
+VERIFIED_ONCE(3) int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_output)
 {
-	WORKSPACE(work, key);
-
+	if (!work)
+		return VALUE_FAULT;
 	if (!array)
 		return VALUE_FAULT;
 #pragma nounroll
@@ -256,7 +258,7 @@ VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_
 		OPAQUE(index);
 		if (index >= count)
 			return VALUE_WHOLE;
-		if (put_message(key, array, is_output, true) != VALUE_WHOLE)
+		if (put_message(work, array, is_output, true) != VALUE_WHOLE)
 			return VALUE_CUT;
 		array += MESSAGE_WORDS * work->call.word_size;
 	}
@@ -264,9 +266,11 @@ VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_
 }
 
 /* The descriptors from `first` on whose bits are set. Gives VALUE_ABSENT if more may follow. */
-VERIFIED_ONCE(4) int put_fd_word(__u32 key, __u64 set, __u64 first, __u64 count)
+VERIFIED_ONCE(3) int put_fd_word(struct workspace *work, __u64 set, __u64 first, __u64 count)
 {
-	WORKSPACE(work, key);
+	if (!work)
+		return VALUE_FAULT;
+
 	__u32 bits;
 
 	if (first >= count)
@@ -287,13 +291,13 @@ VERIFIED_ONCE(4) int put_fd_word(__u32 key, __u64 set, __u64 first, __u64 count)
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(3) int put_fd_set(__u32 key, __u64 set, __u64 count)
+VERIFIED_ONCE(2) int put_fd_set(struct workspace *work, __u64 set, __u64 count)
 {
 	if (!set)
 		return VALUE_FAULT;
 #pragma nounroll
 	for (__u64 word = 0; word < FD_SET_WORDS; word++) {
-		int state = put_fd_word(key, set, word * 32, count);
+		int state = put_fd_word(work, set, word * 32, count);
 
 		if (state != VALUE_ABSENT)
 			return state;

@@ -5,10 +5,8 @@
 #define STEPS_PER_RUN 4
 #define RUNS_MAX 128
 
-VERIFIED_ONCE(1) int walk_further(__u32 key)
+VERIFIED_ONCE(0) int walk_further(struct workspace *work)
 {
-	struct workspace *work = workspace_of(key);
-
 	return work && path_continue((struct path_walk *)work->spare, STEPS_PER_RUN);
 }
 
@@ -31,15 +29,17 @@ static __always_inline __u64 place_find(enum capture capture, __u64 argument)
 }
 
 /* `path` is the address of a struct path. */
-VERIFIED_ONCE(2) int put_walked_path(__u32 key, __u64 path)
+VERIFIED_ONCE(1) int put_walked_path(struct workspace *work, __u64 path)
 {
-	WORKSPACE(work, key);
+	if (!work)
+		return VALUE_FAULT;
+
 	struct path_walk *walk = (struct path_walk *)work->spare;
 
 	if (!path_begin(walk, path))
 		return VALUE_ABSENT;
 #pragma nounroll
-	for (int i = 0; i < RUNS_MAX && walk_further(key); i++)
+	for (int i = 0; i < RUNS_MAX && walk_further(work); i++)
 		;
 
 	__u64 room = room_for(work, PATH_SIZE);
@@ -49,9 +49,9 @@ VERIFIED_ONCE(2) int put_walked_path(__u32 key, __u64 path)
 	return length > room ? VALUE_CUT : VALUE_WHOLE;
 }
 
-VERIFIED_ONCE(3) int put_place(__u32 key, __u32 capture, __u64 argument)
+VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argument)
 {
 	__u64 path = place_find(capture, argument);
 
-	return path ? put_walked_path(key, path) : VALUE_ABSENT;
+	return path ? put_walked_path(work, path) : VALUE_ABSENT;
 }

@@ -3,11 +3,11 @@
 
 #include "bpf/config.h"
 #include "bpf/syscall_index.h"
+#include "bpf/syscall_raw.h"
 
 /* Powers of two, so that a mask bounds an index for the verifier. */
 #define PLANS_MAX 2048
 #define STEPS_MAX 8192
-#define PLAN_SLOTS_MAX 16 /* before the extras */
 
 #define PLAN_STEPS_MAX 10 /* at entry, and again at exit */
 #define VARIANTS_MAX 48
@@ -15,16 +15,20 @@
 #define CALL_RECORD_MAX 32768
 #define CALL_VALUE_MAX 16384
 #define HELD_RECORD_MAX 3968 /* newer kernels allocate task storage only in small sizes */
+#define EXTRAS_HEAD_MAX 256  /* the header and slots of their record */
 #define WORKSPACE_RECORD_MAX                                                                       \
-	(CALL_RECORD_MAX + EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
+	(CALL_RECORD_MAX + EXTRAS_HEAD_MAX + EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
 #define STRING_MAX 4096
 
-/* The first three are scalars. From CAPTURE_STRINGS on, each takes routines of its own. */
+/*
+ * The kernel side has nothing to do for the first two. From CAPTURE_STRINGS on, each takes
+ * routines of its own.
+ */
 enum capture {
-	CAPTURE_INT, /* the register */
+	CAPTURE_INT,	/* the register */
+	CAPTURE_ABSENT, /* an argument that the call ignores */
 	CAPTURE_NUMBER,
 	CAPTURE_POINTED_INT,
-	CAPTURE_ABSENT, /* an argument that the call ignores */
 	CAPTURE_REGISTERS,
 	CAPTURE_STRING,
 	CAPTURE_MEMORY,
@@ -65,8 +69,7 @@ struct capture_step {
 	__u8 slot, late_slot; /* the second is in the exit's record, or NO_SLOT */
 	__u8 length, source;
 	__u8 written;
-	__u8 shift; /* 64 less the bits of an integer */
-	__u8 is_signed;
+	__u8 bits, is_signed; /* of CAPTURE_INT */
 	__u8 is_output;
 	__u8 is_room; /* LENGTH_POINTED's bound */
 	__u8 if_argument;
@@ -86,19 +89,14 @@ enum plan_flag {
 	PLAN_VARIANT = 1 << 3,	  /* unless its conditions hold, the next plan applies */
 };
 
-/*
- * How a call is captured. Its steps are those of the entry, then those of the exit. An entry's
- * last slot before the extras is the token that pairs it with its exit. An exit's first is the
- * result, its last the token, and the one before that the duration, if calls can be held.
- */
+/* How a call is captured. Its steps are those of the entry, then those of the exit. */
 struct plan {
 	struct condition conditions[2];
 	__u16 first_step;
-	__u8 entry_steps, exit_steps;
-	__u8 entry_slots, exit_slots;
-	__u16 late_slots; /* a mask */
 	__u16 index;
-	__u16 flags;
+	__u8 entry_steps, exit_steps;
+	__u8 arguments; /* how many the call takes */
+	__u8 flags;
 };
 
 /* The `event` of a record. There is no plan 0. */
@@ -137,10 +135,9 @@ struct call_plans {
 	struct capture_step steps[STEPS_MAX];
 };
 
-/* A call's arguments, and what its exit needs to know of its entry. */
+/* What a call's exit needs to know of its entry. */
 struct call_state {
-	__u64 arguments[8]; /* a mask bounds the index */
-	__u64 start;	    /* 0 if the entry was not seen */
+	__u64 start; /* 0 if the entry was not seen */
 	__u32 token;
 	__u32 number;
 	__u32 room;
@@ -149,6 +146,12 @@ struct call_state {
 	__u16 string_count;
 	__u8 phase, word_size;
 	__u8 undecided; /* a gate held it */
+};
+
+/* In a thread's own storage. */
+struct saved_call {
+	struct call_state call;
+	__u64 arguments[SYSCALL_ARGUMENTS];
 };
 
 struct count_key {
@@ -164,13 +167,16 @@ struct count {
 	char comm[COMM_SIZE];
 };
 
-/* Where a record is built. `spare` is for stacks, path walks and the verifier's worst case. */
+/*
+ * Where a raw call is built. Steps find the arguments among the words of the entry, so an exit is
+ * built after those. `spare` is for stacks, path walks and the verifier's worst case.
+ */
 struct workspace {
 	struct call_state call;
 	__s64 result;
-	__u64 integer;
-	__u64 budget; /* bytes that are left for a call's vectors */
-	__u32 size, limit, value_start, message_item;
+	__u64 message[8]; /* a copy of a msghdr */
+	__u64 budget;	  /* bytes that are left for a call's vectors */
+	__u32 cpu, size, limit, piece, message_item;
 	__u8 faulted;
 	__u64 record[CALL_RECORD_MAX / 8];
 	__u64 spare[(WORKSPACE_RECORD_MAX - CALL_RECORD_MAX) / 8 + 8];

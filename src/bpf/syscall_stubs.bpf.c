@@ -3,37 +3,38 @@
 
 #pragma clang diagnostic ignored "-Wunused-parameter"
 
-VERIFIED_ONCE(2) int put_strings(__u32 key, __u64 array)
+VERIFIED_ONCE(1) int put_strings(struct workspace *work, __u64 array)
 {
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(3) int put_vectors(__u32 key, __u64 array, __u64 count)
+VERIFIED_ONCE(2) int put_vectors(struct workspace *work, __u64 array, __u64 count)
 {
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(4) int put_message(__u32 key, __u64 message, __u64 is_output, __u64 is_element)
+VERIFIED_ONCE(3)
+int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is_element)
 {
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(4) int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output)
+VERIFIED_ONCE(3) int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_output)
 {
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(3) int put_fd_set(__u32 key, __u64 set, __u64 count)
+VERIFIED_ONCE(2) int put_fd_set(struct workspace *work, __u64 set, __u64 count)
 {
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(3) int put_place(__u32 key, __u32 capture, __u64 argument)
+VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argument)
 {
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(2) int call_count(__u32 key, __u64 duration)
+VERIFIED_ONCE(1) int call_count(struct workspace *work, __u64 duration)
 {
 	return 0;
 }

@@ -47,7 +47,7 @@ int syscall_on_signal(__u64 *arguments)
 	struct signal_info info = {};
 	__u64 present = 1 << SIGNAL_NUMBER;
 
-	if (!task_selected())
+	if (!task_selected(bpf_get_current_task_btf()))
 		return 0;
 	if (arguments[1]) {
 		bpf_probe_read_kernel(&info, sizeof(info), (void *)arguments[1]);
@@ -98,7 +98,7 @@ int syscall_on_task_exit(__u64 *arguments)
 	struct small_record memory = {};
 	struct record *record = (struct record *)&memory;
 
-	if (!task_selected() || is_superseded(arguments[0]))
+	if (!task_selected(bpf_get_current_task_btf()) || is_superseded(arguments[0]))
 		return 0;
 	record_begin(record, call_settings.source, EVENT_OF_TASK_EXIT);
 	record->slots[0] = KERNEL_READ(int, arguments[0], call_settings.task_exit_code);

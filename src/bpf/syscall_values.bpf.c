@@ -1,4 +1,4 @@
-/* Runs the steps of a system call's plan, each of which fills a slot of the record. */
+/* Runs the steps of a system call's plan, each of which appends a piece to the raw call. */
 #include <asm/errno.h>
 
 #include "bpf/syscall_registers.h"
@@ -6,15 +6,9 @@
 #define ERESTART_RESTARTBLOCK 516
 #define INTERPRETER_ARGUMENTS_MAX 10 /* five scripts deep, each with an option */
 
-static __always_inline __u64 widened(__u64 value, const struct capture_step *step)
-{
-	value <<= step->shift;
-	return step->is_signed ? (__u64)((__s64)value >> step->shift) : value >> step->shift;
-}
-
 static __always_inline __u64 step_count(struct workspace *work, const struct capture_step *step)
 {
-	__u64 given = argument_of(&work->call, step->source);
+	__u64 given = argument_of(work, step->source);
 	__u32 pointed;
 
 	switch (step->length) {
@@ -41,49 +35,40 @@ static __always_inline int output_state(const struct capture_step *step, __s64 r
 	return written ? VALUE_WHOLE : result == -EFAULT ? VALUE_FAULT : VALUE_ABSENT;
 }
 
-/* Appends what a step captures. An integer goes to `work->integer` instead. */
 static __always_inline int simple_append(struct workspace *work, const struct capture_step *step)
 {
-	__u64 argument = argument_of(&work->call, step->argument), value = 0;
+	__u64 argument = argument_of(work, step->argument), value;
 
-	switch (step->capture) {
-	case CAPTURE_STRING:
+	if (step->capture == CAPTURE_STRING)
 		return string_append(work, argument);
-	case CAPTURE_INT:
-		work->integer = widened(argument, step);
-		return VALUE_WHOLE;
-	case CAPTURE_NUMBER:
-		work->integer = (int)work->call.number;
-		return VALUE_WHOLE;
-	case CAPTURE_REGISTERS:
-		bpf_probe_read_kernel(record_at(work, work->size),
-				      SYSCALL_ARGUMENTS * sizeof(value), work->call.arguments);
-		work->size += SYSCALL_ARGUMENTS * sizeof(value);
-		return VALUE_WHOLE;
-	case CAPTURE_POINTED_INT:
-		if (bpf_probe_read_user(&value, smaller(masked(step->unit, 16), 8),
-					(void *)argument))
-			return fault_at(work, argument);
-		work->integer = widened(value, step);
-		if (step->is_room)
-			work->call.room = value;
-		return VALUE_WHOLE;
-	case CAPTURE_NAME_ROOM:
+	if (step->capture == CAPTURE_MEMORY)
+		return memory_append(work, argument, step_count(work, step) * step->unit,
+				     step->limit);
+	if (step->capture == CAPTURE_NAME_ROOM) {
 		if (word_read(work, argument, MESSAGE_NAME_SIZE, &value))
 			work->call.room = smaller((__u32)value, SOCKADDR_MAX);
 		return VALUE_ABSENT;
-	case CAPTURE_MEMORY:
-		return memory_append(work, argument, step_count(work, step) * step->unit,
-				     step->limit);
 	}
-	return VALUE_ABSENT;
+
+	/* These few bytes are never cut. */
+	void *end = record_at(work, work->size);
+
+	if (step->capture == CAPTURE_NUMBER)
+		*(__u32 *)end = work->call.number;
+	else if (step->capture == CAPTURE_REGISTERS)
+		bpf_probe_read_kernel(end, SYSCALL_ARGUMENTS * sizeof(value), argument_at(work, 0));
+	else if (bpf_probe_read_user(end, masked(step->unit, 16), (void *)argument))
+		return fault_at(work, argument);
+	else if (step->is_room)
+		work->call.room = *(__u32 *)end;
+	work->size += step->unit;
+	return VALUE_WHOLE;
 }
 
-static __always_inline int nested_append(__u32 key, struct workspace *work,
-					 const struct capture_step *step)
+static __always_inline int nested_append(struct workspace *work, const struct capture_step *step)
 {
-	__u64 argument = argument_of(&work->call, step->argument);
-	__u64 count = (__u32)argument_of(&work->call, step->source);
+	__u64 argument = argument_of(work, step->argument);
+	__u64 count = (__u32)argument_of(work, step->source);
 
 	if (step->length == LENGTH_RESULT)
 		count = smaller(count, work->result);
@@ -91,107 +76,78 @@ static __always_inline int nested_append(__u32 key, struct workspace *work,
 	switch (step->capture) {
 	case CAPTURE_STRINGS:
 		work->call.string_count = 0;
-		return put_strings(key, argument);
+		return put_strings(work, argument);
 	case CAPTURE_VECTORS:
-		return put_vectors(key, argument, count);
+		return put_vectors(work, argument, count);
 	case CAPTURE_MESSAGE:
-		return put_message(key, argument, step->is_output, false);
+		return put_message(work, argument, step->is_output, false);
 	case CAPTURE_MESSAGES:
-		return put_messages(key, argument, count, step->is_output);
+		return put_messages(work, argument, count, step->is_output);
 	case CAPTURE_FD_SET:
-		return put_fd_set(key, argument, count);
+		return put_fd_set(work, argument, count);
 	case CAPTURE_RESULT_PATH:
-		return put_place(key, CAPTURE_FD_PATH, work->result);
+		return put_place(work, CAPTURE_FD_PATH, work->result);
 	}
-	return put_place(key, step->capture, argument);
+	return put_place(work, step->capture, argument);
 }
 
 /* Returns VALUE_WHOLE if there is something to capture. */
-static __always_inline int slot_open(struct workspace *work, const struct capture_step *step)
+static __always_inline int piece_open(struct workspace *work, const struct capture_step *step)
 {
-	work->value_start = work->size;
+	work->piece = work->size;
+	work->size += sizeof(struct raw_piece);
 	work->faulted = false;
-	if (step->if_bits && !(argument_of(&work->call, step->if_argument) & step->if_bits))
+	if (step->if_bits && !(argument_of(work, step->if_argument) & step->if_bits))
 		return VALUE_ABSENT;
 	return step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
 }
 
 /* Returns whether a page was missing. */
-static __always_inline int slot_close(struct workspace *work, const struct capture_step *step,
-				      __u32 slot, int state)
+static __always_inline int piece_close(struct workspace *work, const struct capture_step *step,
+				       bool is_late, int state)
 {
-	struct record *record = record_of(work);
+	struct raw_piece *piece = (struct raw_piece *)record_at(work, work->piece);
 
-	if (slot >= PLAN_SLOTS_MAX)
-		return false;
-
-	__u64 bit = 1ULL << slot, value = SLOT(work->value_start, work->size - work->value_start);
-
-	if (state & VALUE_FAULT) {
-		work->size = work->value_start;
-		value = state == VALUE_FAULT ? argument_of(&work->call, step->argument) : 0;
-	} else if (step->capture <= CAPTURE_POINTED_INT) {
-		value = work->integer;
+	if (state == VALUE_ABSENT) {
+		work->size = work->piece;
+		return work->faulted;
 	}
-	*slot_at(work, slot) = value;
-	record->fault = (record->fault & ~bit) | (__u64)(state & 1) << slot;
-	record->cut = (record->cut & ~bit) | (__u64)(state >> 1 & 1) << slot;
+	if (state == VALUE_FAULT) {
+		*(__u64 *)(piece + 1) = argument_of(work, step->argument);
+		work->size = work->piece + sizeof(*piece) + sizeof(__u64);
+	}
+	*(__u32 *)piece = (work->size - work->piece - sizeof(*piece)) | state << 16 |
+			  (is_late ? step->late_slot : step->slot) << 24;
 	return work->faulted;
 }
 
-VERIFIED_ONCE(3) int simple_fill(__u32 key, __u32 number, __u32 slot)
+VERIFIED_ONCE(2) int simple_step_run(struct workspace *work, __u32 number, __u32 is_late)
 {
-	WORKSPACE(work, key);
 	const struct capture_step *step = step_at(number);
 
-	return slot_close(work, step, slot, slot_open(work, step) ?: simple_append(work, step));
+	return work && piece_close(work, step, is_late,
+				   piece_open(work, step) ?: simple_append(work, step));
 }
 
 /* Apart from the above, whose frame would be too large to lie under all that this calls. */
-VERIFIED_ONCE(3) int nested_fill(__u32 key, __u32 number, __u32 slot)
+VERIFIED_ONCE(2) int nested_step_run(struct workspace *work, __u32 number, __u32 is_late)
 {
-	WORKSPACE(work, key);
 	const struct capture_step *step = step_at(number);
 
-	return slot_close(work, step, slot,
-			  slot_open(work, step) ?: nested_append(key, work, step));
-}
-
-static __always_inline int slot_fill(__u32 key, __u32 number, __u32 slot)
-{
-	if (step_at(number)->capture >= CAPTURE_STRINGS)
-		return nested_fill(key, number, slot);
-	return simple_fill(key, number, slot);
-}
-
-VERIFIED_ONCE(3) int steps_run(__u32 key, __u32 first, __u32 count)
-{
-	WORKSPACE(work, key);
-
-	work->call.unread = 0;
-#pragma nounroll
-	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++) {
-		const struct capture_step *step = step_at(first + i);
-
-		OPAQUE(count);
-		if (i >= count)
-			break;
-		if (step->capture == CAPTURE_INT && !step->if_bits)
-			*slot_at(work, step->slot) =
-				widened(argument_of(&work->call, step->argument), step);
-		else
-			work->call.unread |= slot_fill(key, first + i, step->slot) << i;
-	}
-	return 0;
+	return work && piece_close(work, step, is_late,
+				   piece_open(work, step) ?: nested_append(work, step));
 }
 
 /*
  * Whether the new program may be an interpreter: the kernel puts the script's path among its first
  * arguments. A string is taken for that path if it has the same end in the same place.
  */
-VERIFIED_ONCE(4) int exec_may_interpret(__u32 key, __u64 path, __u64 array, __u64 count)
+VERIFIED_ONCE(3)
+int exec_may_interpret(struct workspace *work, __u64 path, __u64 array, __u64 count)
 {
-	WORKSPACE(work, key);
+	if (!work)
+		return VALUE_FAULT;
+
 	long size = bpf_probe_read_user_str(record_at(work, work->size), STRING_MAX, (void *)path);
 	__u64 compared = smaller(size, sizeof(__u64)), end = 0, other = 0, string;
 
@@ -218,43 +174,44 @@ VERIFIED_ONCE(4) int exec_may_interpret(__u32 key, __u64 path, __u64 array, __u6
  * After a successful exec the old memory is gone, but the new stack has the path and argv. A
  * script's interpreter has longer arguments, and a path from a descriptor is rewritten there.
  */
-static __always_inline __u32 exec_relocate(__u32 key, struct workspace *work,
-					   const struct capture_step *step)
+static __always_inline __u32 exec_relocate(struct workspace *work, const struct capture_step *step)
 {
 	__u64 mm = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_mm), count;
 	__u64 stack = KERNEL_READ(__u64, mm, call_settings.mm_start_stack);
 	__u64 path = KERNEL_READ(__u64, mm, call_settings.mm_env_end);
-	__u64 *argument = &work->call.arguments[masked(step->argument, 8)];
+	__u64 *argument = argument_at(work, step->argument);
 
 	if (step->capture == CAPTURE_STRING) {
 		*argument = path;
-		return !step->argument || (int)work->call.arguments[0] == AT_FDCWD;
+		return !step->argument || (int)argument_of(work, 0) == AT_FDCWD;
 	}
 	work->call.word_size = call_is_compat(bpf_get_current_task_btf()) ? 4 : 8;
 	*argument = stack + work->call.word_size;
 	/* The entry's count falls short if the array itself was on a missing page, or very long. */
 	return word_read(work, stack, 0, &count) &&
 	       (count == work->call.string_count ||
-		!exec_may_interpret(key, path, *argument, count));
+		!exec_may_interpret(work, path, *argument, count));
 }
 
-VERIFIED_ONCE(2) int step_may_repeat(__u32 key, __u32 position)
+VERIFIED_ONCE(1) int step_may_repeat(struct workspace *work, __u32 position)
 {
-	WORKSPACE(work, key);
+	if (!work)
+		return VALUE_FAULT;
+
 	const struct plan *plan = plan_at(work->call.plan);
 	const struct capture_step *step = step_at(plan->first_step + position);
 
 	if (!(work->call.unread >> position & 1) || step->late_slot == NO_SLOT)
 		return 0;
-	return !(plan->flags & PLAN_EXECUTES) || work->result || exec_relocate(key, work, step);
+	return !(plan->flags & PLAN_EXECUTES) || work->result || exec_relocate(work, step);
 }
 
 /* The kernel has read the inputs by now, so their pages are in memory. */
-VERIFIED_ONCE(2) int steps_repeat(__u32 key, __u32 first)
+VERIFIED_ONCE(1) int steps_repeat(struct workspace *work, __u32 first)
 {
 #pragma nounroll
 	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++)
-		if (step_may_repeat(key, i))
-			slot_fill(key, first + i, step_at(first + i)->late_slot);
+		if (step_may_repeat(work, i))
+			step_run(work, first + i, true);
 	return 0;
 }

@@ -1,10 +1,9 @@
 /*
  * Kernel side: what the parts of the capture of system calls share.
  *
- * Most routines are verified only once, and so take no pointers: they find their workspace by its
- * key. Those named put_*() append to its record and return an enum value_state. The kernel allows
- * eight frames, and a vector of a message in an mmsghdr takes the last of them. Their stacks and
- * a gate's share 512 bytes, each rounded up to 32 by older kernels.
+ * Routines named put_*() append to the workspace's record and return an enum value_state. The
+ * kernel allows eight frames, and a vector of a message in an mmsghdr takes the last of them. Their
+ * stacks and a gate's share 512 bytes, each rounded up to 32 by older kernels.
  */
 #pragma once
 
@@ -35,39 +34,41 @@ enum message_word {
 	MESSAGE_WORDS,
 };
 
-/* syscall_values.bpf.c. The first sets the call's `unread`. */
-int steps_run(__u32 key, __u32 first, __u32 count);
-int steps_repeat(__u32 key, __u32 first);
+/* syscall_values.bpf.c. The first two append a piece, and return whether a page was missing. */
+int simple_step_run(struct workspace *work, __u32 number, __u32 is_late);
+int nested_step_run(struct workspace *work, __u32 number, __u32 is_late);
+int steps_repeat(struct workspace *work, __u32 first);
 
 /* Code takes time to load, so syscall_stubs.bpf.c stands in for those of these that are unused. */
-int put_strings(__u32 key, __u64 array);
-int put_vectors(__u32 key, __u64 array, __u64 count);
-int put_message(__u32 key, __u64 message, __u64 is_output, __u64 is_element);
-int put_messages(__u32 key, __u64 array, __u64 count, __u64 is_output);
-int put_fd_set(__u32 key, __u64 set, __u64 count);
-int put_place(__u32 key, __u32 capture, __u64 argument);
-int call_count(__u32 key, __u64 duration);
+int put_strings(struct workspace *work, __u64 array);
+int put_vectors(struct workspace *work, __u64 array, __u64 count);
+int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is_element);
+int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_output);
+int put_fd_set(struct workspace *work, __u64 set, __u64 count);
+int put_place(struct workspace *work, __u32 capture, __u64 argument);
+int call_count(struct workspace *work, __u64 duration);
 int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx);
 int extras_add_at_exit(struct bpf_raw_tracepoint_args *ctx);
 
-static __always_inline __u32 workspace_key(bool at_exit)
+static __always_inline struct workspace *workspace_of(bool at_exit)
 {
-	return bpf_get_smp_processor_id() * WORKSPACES_PER_CPU + at_exit;
+	__u32 cpu = bpf_get_smp_processor_id(), key = cpu * WORKSPACES_PER_CPU + at_exit;
+	struct workspace *work = bpf_map_lookup_elem(&workspaces, &key);
+
+	if (work)
+		work->cpu = cpu;
+	return work;
 }
 
-static __always_inline struct workspace *workspace_of(__u32 key)
+static __always_inline struct raw_call *entry_of(struct workspace *work)
 {
-	return bpf_map_lookup_elem(&workspaces, &key);
+	return (struct raw_call *)work->record;
 }
 
-#define WORKSPACE(name, key)                                                                       \
-	struct workspace *name = workspace_of(key);                                                \
-	if (!name)                                                                                 \
-	return VALUE_FAULT
-
-static __always_inline struct record *record_of(struct workspace *work)
+/* Only the members before `fault` are there. */
+static __always_inline struct record *head_of(struct raw_call *raw)
 {
-	return (struct record *)work->record;
+	return (struct record *)raw;
 }
 
 static __always_inline __u64 masked(__u64 value, __u64 count)
@@ -96,14 +97,22 @@ static __always_inline const struct capture_step *step_at(__u32 number)
 	return &call_plans.steps[masked(number, STEPS_MAX)];
 }
 
-static __always_inline __u64 argument_of(const struct call_state *call, __u32 position)
+/* The mask is for the verifier, which asks only that this stay within the workspace. */
+static __always_inline __u64 *argument_at(struct workspace *work, __u32 position)
 {
-	return call->arguments[masked(position, 8)];
+	return &entry_of(work)->words[masked(position, 8)];
 }
 
-static __always_inline __u64 *slot_at(struct workspace *work, __u32 slot)
+static __always_inline __u64 argument_of(struct workspace *work, __u32 position)
 {
-	return &record_of(work)->slots[masked(slot, PLAN_SLOTS_MAX)];
+	return *argument_at(work, position);
+}
+
+static __always_inline int step_run(struct workspace *work, __u32 number, bool is_late)
+{
+	if (step_at(number)->capture >= CAPTURE_STRINGS)
+		return nested_step_run(work, number, is_late);
+	return simple_step_run(work, number, is_late);
 }
 
 static __always_inline char *record_at(struct workspace *work, __u32 offset)

@@ -16,7 +16,7 @@ struct upid {
 };
 
 /* A member of the current task. The verifier knows its type, so this takes no helper. */
-#define TASK_MEMBER(type, task, offset) (*(const volatile type *)((char *)(task) + (offset)))
+#define TASK_MEMBER(type, task, offset) (*(type const volatile *)((char *)(task) + (offset)))
 
 #ifdef __TARGET_ARCH_x86
 #define MODE_COMPAT 0x2 /* TS_COMPAT, in thread_info.status */
@@ -60,23 +60,52 @@ static __always_inline __u32 task_own_id(__u64 task)
 }
 
 /*
- * A thread's id as the tracer sees it, or 0 if it lies outside the tracer's namespace.
+ * An id as the tracer sees it, or 0 if it lies outside the tracer's namespace.
  * bpf_get_ns_current_pid_tgid() will not do: it fails for a task in a nested namespace.
  */
+static __always_inline __u32 pid_visible_id(__u64 pid, __u32 own_level)
+{
+	__u32 level = state.namespace_level;
+
+	if (own_level < level)
+		return 0;
+
+	struct upid id = pid_at_level(pid, level);
+
+	return id.ns == state.namespace ? id.nr : 0;
+}
+
 static __always_inline __u32 task_visible_id(__u64 task)
 {
 	if (!config.in_namespace)
 		return KERNEL_READ(__u32, task, config.offsets.task_pid);
 
 	__u64 pid = task_pid(task);
-	__u32 level = state.namespace_level;
 
-	if (pid_level(pid) < level)
-		return 0;
+	return pid_visible_id(pid, pid_level(pid));
+}
 
-	struct upid id = pid_at_level(pid, level);
+/* The same for a task whose type the verifier knows, which saves most of the helper calls. */
+static __always_inline __u32 typed_task_visible_id(const void *task)
+{
+	const void *pid = task ? TASK_MEMBER(void *, task, config.offsets.task_thread_pid) : NULL;
 
-	return id.ns == state.namespace ? id.nr : 0;
+	return pid ? pid_visible_id((__u64)pid, TASK_MEMBER(__u32, pid, config.offsets.pid_level))
+		   : 0;
+}
+
+/* The ids of the current task and its process, in the tracer's namespace. */
+static __always_inline void task_ids_read(struct task_struct *task, __u32 *pid, __u32 *tid)
+{
+	const volatile struct kernel_offsets *at = &config.offsets;
+
+	if (config.in_namespace) {
+		*pid = typed_task_visible_id(TASK_MEMBER(void *, task, at->task_group_leader));
+		*tid = typed_task_visible_id(task);
+	} else {
+		*pid = TASK_MEMBER(__u32, task, at->task_tgid);
+		*tid = TASK_MEMBER(__u32, task, at->task_pid);
+	}
 }
 
 static __always_inline __u64 *id_set_word(struct id_set *set, __u64 id)
@@ -96,6 +125,12 @@ static __always_inline bool thread_followed(__u32 kernel_tid)
 	if (config.by_task || (config.changeable && state.by_task))
 		return id_set_has(&followed, kernel_tid);
 	return true;
+}
+
+/* Newer kernels find the current task with no call, unlike its ids. */
+static __always_inline bool task_followed(struct task_struct *task)
+{
+	return thread_followed(TASK_MEMBER(__u32, task, config.offsets.task_pid));
 }
 
 /* Sleepable programs may not use the map that bpf_current_task_under_cgroup() needs. */
@@ -122,11 +157,12 @@ static __always_inline bool owner_listed(__u64 key)
  * All of task_selected() but the followed threads. A scheduler event is kept if this holds and
  * thread_followed() does for a task that it names.
  */
-static __always_inline bool context_selected(void)
+static __always_inline bool context_selected(struct task_struct *task)
 {
 	if (!state.on)
 		return false;
-	if (config.ignores && id_set_has(&ignored, bpf_get_current_pid_tgid() >> 32))
+	if (config.ignores &&
+	    id_set_has(&ignored, TASK_MEMBER(__u32, task, config.offsets.task_tgid)))
 		return false;
 	if (config.by_uid && (__u32)bpf_get_current_uid_gid() != config.uid)
 		return false;
@@ -146,7 +182,7 @@ static __always_inline bool context_selected(void)
 }
 
 /* Whether tracing is on and the current task is in the scope. */
-static __always_inline bool task_selected(void)
+static __always_inline bool task_selected(struct task_struct *task)
 {
-	return thread_followed(bpf_get_current_pid_tgid()) && context_selected();
+	return task_followed(task) && context_selected(task);
 }

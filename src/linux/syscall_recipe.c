@@ -25,7 +25,6 @@ struct draft {
 	struct arena *arena;
 	enum syscall_abi abi;
 	struct side entry, exit;
-	uint16_t late_slots;
 	bool reads_memory, writes_memory, names_places;
 };
 
@@ -98,10 +97,9 @@ static struct capture_step parameter_step(struct draft *draft, const struct para
 	if (parameter->is_ignored) {
 		step.capture = CAPTURE_ABSENT;
 	} else if (step.capture == CAPTURE_INT) {
-		step.shift = 64 - 8 * MIN(shape->size, abi_word_size(draft->abi));
+		step.bits = 8 * MIN(shape->size, abi_word_size(draft->abi));
 	} else if (step.capture == CAPTURE_POINTED_INT) {
 		step.unit = shape->size;
-		step.shift = 64 - 8 * shape->size;
 	} else if (step.capture == CAPTURE_MEMORY) {
 		memory_measure(draft, parameter, &step);
 	}
@@ -130,7 +128,6 @@ static uint8_t parameter_add(struct draft *draft, const struct parameter *parame
 			late.name = name_join(draft, CALL_LATE_PREFIX, field.name);
 			late.role = ROLE_HIDDEN;
 			input->late_slot = field_add(&draft->exit, late);
-			draft->late_slots |= BIT(input->late_slot);
 		}
 	}
 	if (parameter->direction & OUTPUT) {
@@ -192,10 +189,25 @@ static void parameters_add(struct draft *draft, enum result result)
 /* As LTTng has it, the exit repeats what the entry says. */
 static void unknown_add(struct side *side, enum role role)
 {
-	step_add(side, (struct capture_step){ .capture = CAPTURE_NUMBER },
+	step_add(side, (struct capture_step){ CAPTURE_NUMBER, .unit = shape_s32.size },
 		 (struct field){ "id", &shape_s32, .role = role });
-	step_add(side, (struct capture_step){ .capture = CAPTURE_REGISTERS },
+	step_add(side, (struct capture_step){ CAPTURE_REGISTERS, .unit = shape_registers.size },
 		 (struct field){ "args", &shape_registers, role, .about = 1 });
+}
+
+/* Hands a side's steps to whoever runs them. Returns how many are the kernel's. */
+static uint8_t steps_deal(const struct side *side, struct recipe *recipe, uint8_t first)
+{
+	uint8_t count = 0;
+
+	for (const struct capture_step *step = side->steps; step < side->steps + side->step_count;
+	     step++) {
+		if (step->capture == CAPTURE_INT)
+			recipe->integers[recipe->integer_count++] = *step;
+		else if (step->capture != CAPTURE_ABSENT)
+			recipe->steps[first + count++] = *step;
+	}
+	return count;
 }
 
 static const struct schema *side_schema(struct draft *draft, const struct side *side,
@@ -218,9 +230,9 @@ static const struct schema *side_schema(struct draft *draft, const struct side *
 	return schema;
 }
 
-static uint16_t plan_flags(const struct draft *draft, enum result result)
+static uint8_t plan_flags(const struct draft *draft, enum result result)
 {
-	uint16_t flags = draft->request->variant ? PLAN_VARIANT : 0;
+	uint8_t flags = draft->request->variant ? PLAN_VARIANT : 0;
 
 	if (result == R_FORK)
 		flags |= PLAN_FORKS;
@@ -254,20 +266,18 @@ void recipe_make(const struct recipe_request *request, struct arena *arena, stru
 	field_add(exit, token);
 
 	recipe->plan = (struct plan){
-		.entry_steps = entry->step_count,
-		.exit_steps = exit->step_count,
-		.entry_slots = entry->field_count,
-		.exit_slots = exit->field_count,
-		.late_slots = draft.late_slots,
 		.index = request->index,
+		.arguments = request->row ? request->row->parameter_count : SYSCALL_ARGUMENTS,
 		.flags = plan_flags(&draft, result),
 	};
 	if (request->variant)
 		memcpy(recipe->plan.conditions, request->variant->conditions,
 		       sizeof(recipe->plan.conditions));
-	memcpy(recipe->steps, entry->steps, entry->step_count * sizeof(struct capture_step));
-	memcpy(recipe->steps + entry->step_count, exit->steps,
-	       exit->step_count * sizeof(struct capture_step));
+	recipe->integer_count = 0;
+	recipe->plan.entry_steps = steps_deal(entry, recipe, 0);
+	recipe->plan.exit_steps = steps_deal(exit, recipe, recipe->plan.entry_steps);
+	recipe->entry_slots = entry->field_count;
+	recipe->exit_slots = exit->field_count;
 	if (!arena)
 		return;
 	entry->field_count +=

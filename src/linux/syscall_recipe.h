@@ -4,9 +4,17 @@
 #include "linux/syscall_table.h"
 #include "linux/syscalls.h"
 
+#define PLAN_SLOTS_MAX 16 /* before the extras */
+
+/*
+ * An entry's last slot before the extras is the token that pairs it with its exit. An exit's first
+ * is the result, its last the token, and the one before that the duration, if calls can be held.
+ */
 struct recipe {
 	struct plan plan; /* all but `first_step` */
 	struct capture_step steps[2 * PLAN_STEPS_MAX];
+	struct capture_step integers[SYSCALL_ARGUMENTS]; /* the entry's CAPTURE_INT steps */
+	uint8_t integer_count, entry_slots, exit_slots;
 	struct syscall_schemas schemas;
 };
 

@@ -22,6 +22,7 @@ sources += files(
   'origin.c',
   'syscall_counts.c',
   'syscall_presumed.c',
+  'syscall_raw.c',
   'syscalls.c',
   'both.c',
 )

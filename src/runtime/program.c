@@ -14,21 +14,23 @@
 
 /* Of a static function the verifier needs no more than that it exists. */
 static int function_describe(struct btf *btf, const struct linked_function *function, int scalar,
-			     int context)
+			     int context, int workspace)
 {
 	int prototype = btf__add_func_proto(btf, scalar);
 
-	if (function->once && !strcmp(function->once, "ctx"))
+	if (function->once && !strcmp(function->once, "ctx")) {
 		btf__add_func_param(btf, "ctx", context);
-	else if (function->once)
+	} else if (function->once) {
+		btf__add_func_param(btf, "work", workspace);
 		for (char name[] = "a"; *name - 'a' < *function->once - '0'; ++*name)
 			btf__add_func_param(btf, name, scalar);
+	}
 	return btf__add_func(btf, function->name,
 			     function->once ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC, prototype);
 }
 
 /* Callbacks and global functions need BTF that describes every function of the program. */
-static struct sonde_error *functions_describe(const struct linked *linked,
+static struct sonde_error *functions_describe(const struct linked *linked, uint32_t workspace_size,
 					      struct bpf_func_info *functions, int *fd)
 {
 	struct btf *btf = btf__new_empty();
@@ -38,12 +40,13 @@ static struct sonde_error *functions_describe(const struct linked *linked,
 
 	int scalar = btf__add_int(btf, "long", sizeof(long), BTF_INT_SIGNED);
 	int context = btf__add_ptr(btf, btf__add_struct(btf, "bpf_raw_tracepoint_args", 0));
+	int workspace = btf__add_ptr(btf, btf__add_struct(btf, "workspace", workspace_size));
 
 	for (size_t i = 0; i < linked->functions.count; i++) {
 		const struct linked_function *function = &linked->functions.items[i];
 
 		functions[i].insn_off = function->start;
-		functions[i].type_id = function_describe(btf, function, scalar, context);
+		functions[i].type_id = function_describe(btf, function, scalar, context, workspace);
 	}
 
 	struct sonde_error *error = kernel_btf_load(btf, fd);
@@ -149,7 +152,7 @@ struct sonde_error *program_load(struct tracer *tracer, const struct program_spe
 	attributes.insn_cnt = linked.instructions.count;
 	if (linked.needs_btf) {
 		functions = memory_resize(NULL, linked.functions.count, sizeof(*functions));
-		TRY(functions_describe(&linked, functions, &types));
+		TRY(functions_describe(&linked, spec->workspace_size, functions, &types));
 		attributes.prog_btf_fd = types;
 		attributes.func_info = POINTER(functions);
 		attributes.func_info_cnt = linked.functions.count;

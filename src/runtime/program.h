@@ -37,6 +37,7 @@ struct program_spec {
 	const struct bpf_image *const *images; /* where routines are found; ends with NULL */
 	const struct binding *bindings;	       /* besides the tracer's own */
 	size_t binding_count;
+	uint32_t workspace_size; /* of what routines that are VERIFIED_ONCE() take first */
 };
 
 struct tracer;

@@ -110,11 +110,10 @@ static void step_fill(struct sleeper *sleeper, const struct capture_step *step,
 	switch (step->capture) {
 	case CAPTURE_INT:
 		return builder_set_int(&sleeper->builder, step->slot,
-				       bits_extend(argument, 64 - step->shift, step->is_signed));
+				       bits_extend(argument, step->bits, step->is_signed));
 	case CAPTURE_FD_PATH:
 	case CAPTURE_DIRFD_PATH:
 		return link_fill(sleeper, step, (int)argument);
-	case CAPTURE_ABSENT:
 	case CAPTURE_NAME_ROOM:
 	case CAPTURE_START_PATH:
 		return;
@@ -144,23 +143,23 @@ static struct sonde_error *thread_deliver(struct syscall_source *source, struct 
 	if (!plan || !group)
 		return NULL;
 
-	const struct schema *schema =
-		source->source.ops->schema(&source->source, EVENT_OF_ENTRY(plan));
+	const struct recipe *recipe = plan_recipe(source, plan);
+	const struct schema *schema = recipe->schemas.entry;
 	AUTO_CLOSE int memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
 	struct record header = { .time = time,
 				 .pid = strtoul(group + strlen("\nTgid:"), NULL, 10),
 				 .tid = tid,
 				 .flags = RECORD_PRESUMED };
 	const char *comm = small_file(directory, "comm", &text);
-	struct recipe recipe;
 
 	memcpy(header.comm, comm, MIN(text.size - !!text.size, COMM_SIZE - 1));
-	plan_recipe(source, plan, NULL, &recipe);
 	sleeper.memory = memory;
 	builder_start(&sleeper.builder, schema, &header);
-	builder_set_int(&sleeper.builder, recipe.plan.entry_slots - 1, 0);
-	for (int i = 0; i < recipe.plan.entry_steps; i++)
-		step_fill(&sleeper, &recipe.steps[i], schema);
+	builder_set_int(&sleeper.builder, recipe->entry_slots - 1, 0);
+	for (int i = 0; i < recipe->integer_count; i++)
+		step_fill(&sleeper, &recipe->integers[i], schema);
+	for (int i = 0; i < recipe->plan.entry_steps; i++)
+		step_fill(&sleeper, &recipe->steps[i], schema);
 
 	AUTO_FREE struct record *record = sleeper.builder.record;
 

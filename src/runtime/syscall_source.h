@@ -12,7 +12,7 @@ struct plan_origin {
 	uint32_t index;
 	const struct syscall_row *row;
 	const struct variant *variant;
-	const struct schema *schemas[2]; /* of the entry and the exit, once either was needed */
+	const struct recipe *recipe; /* once an event has needed it */
 };
 
 struct syscall_source {
@@ -30,11 +30,15 @@ struct syscall_source {
 	bool has_counts;
 	bool has_lists; /* a selected call has an argument that is one */
 	struct links links;
+	struct record *expanded; /* the latest */
 };
 
-/* Steps and schemas for one plan. */
-void plan_recipe(struct syscall_source *source, uint32_t plan, struct arena *arena,
-		 struct recipe *recipe);
+/* Steps and schemas for one plan. They live as long as the source. */
+const struct recipe *plan_recipe(struct syscall_source *source, uint32_t plan);
+
+/* syscall_raw.c: fills and returns `record`, which has RECORD_SIZE_MAX bytes, from a raw call. */
+const struct record *raw_call_expand(const struct recipe *recipe, bool is_held,
+				     const struct record *head, struct record *record);
 
 /* syscall_counts.c: delivers the kernel's counts as the rows of a summary. */
 struct sonde_error *syscall_counts_deliver(struct syscall_source *source, struct sink *sink);

@@ -41,14 +41,27 @@ static const struct schema task_schemas[] = {
 	[EVENT_OF_TASK_EXIT] = { EVENT_EXIT, "task_exit", .fields = exit_fields, .field_count = 1 },
 };
 
-void plan_recipe(struct syscall_source *source, uint32_t plan, struct arena *arena,
-		 struct recipe *recipe)
+static void plan_recipe_make(struct syscall_source *source, uint32_t plan, struct arena *arena,
+			     struct recipe *recipe)
 {
 	const struct plan_origin *origin = &source->plans.items[plan];
 	struct recipe_request request = { origin->index, origin->row, origin->variant,
 					  &source->schema_options, source->string_size };
 
 	recipe_make(&request, arena, recipe);
+}
+
+const struct recipe *plan_recipe(struct syscall_source *source, uint32_t plan)
+{
+	struct plan_origin *origin = &source->plans.items[plan];
+
+	if (unlikely(!origin->recipe)) {
+		struct recipe *recipe = arena_new(&source->arena, struct recipe);
+
+		plan_recipe_make(source, plan, &source->arena, recipe);
+		origin->recipe = recipe;
+	}
+	return origin->recipe;
 }
 
 static const struct schema *syscall_schema(struct source *base, uint16_t event)
@@ -59,16 +72,19 @@ static const struct schema *syscall_schema(struct source *base, uint16_t event)
 	if (unlikely(!plan || plan >= source->plans.count))
 		return plan ? NULL : &task_schemas[event];
 
-	struct plan_origin *origin = &source->plans.items[plan];
+	const struct syscall_schemas *schemas = &plan_recipe(source, plan)->schemas;
 
-	if (unlikely(!origin->schemas[0])) {
-		struct recipe recipe;
+	return event % 2 ? schemas->exit : schemas->entry;
+}
 
-		plan_recipe(source, plan, &source->arena, &recipe);
-		origin->schemas[0] = recipe.schemas.entry;
-		origin->schemas[1] = recipe.schemas.exit;
-	}
-	return origin->schemas[event % 2];
+static const struct record *syscall_expand(struct source *base, const struct record *head)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+	uint32_t plan = head->event / 2;
+
+	return plan ? raw_call_expand(plan_recipe(source, plan), source->schema_options.held, head,
+				      source->expanded)
+		    : head;
 }
 
 static struct sonde_error *syscall_tick(struct source *base, struct sink *sink, uint64_t time)
@@ -138,8 +154,8 @@ static void origins_list(struct syscall_source *source, const struct syscall_set
 		for (const struct variant *variant = row ? row->variants : NULL;
 		     variant && variant->conditions[0].mask; variant++)
 			vector_push(&source->plans,
-				    (struct plan_origin){ index, row, variant, {} });
-		vector_push(&source->plans, (struct plan_origin){ index, row, NULL, {} });
+				    (struct plan_origin){ index, row, variant, NULL });
+		vector_push(&source->plans, (struct plan_origin){ index, row, NULL, NULL });
 	}
 }
 
@@ -157,7 +173,7 @@ static struct sonde_error *plans_make(struct syscall_source *source,
 	for (uint32_t number = 1; number < source->plans.count; number++) {
 		struct recipe recipe;
 
-		plan_recipe(source, number, NULL, &recipe);
+		plan_recipe_make(source, number, NULL, &recipe);
 
 		uint32_t count = recipe.plan.entry_steps + recipe.plan.exit_steps;
 
@@ -230,8 +246,10 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
 	if (options->paths)
 		TRY(path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd));
+	maps[MAP_SETTINGS].frozen = arena_copy(&source->arena, &settings, sizeof(settings));
+	maps[MAP_SETTINGS].frozen_size = sizeof(settings);
 	TRY(kernel_map_new(&workspaces, &maps[MAP_WORKSPACES].fd));
-	TRY(task_storage_new("call_states", sizeof(struct call_state), &maps[MAP_STATES].fd));
+	TRY(task_storage_new("call_states", sizeof(struct saved_call), &maps[MAP_STATES].fd));
 	TRY(task_storage_new("held_entries", HELD_RECORD_MAX, &maps[MAP_HELD].fd));
 	return kernel_map_new(&counts, &maps[MAP_COUNTS].fd);
 }
@@ -297,6 +315,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 			.code = programs[i].code,
 			.entry = programs[i].code ? NULL : programs[i].entry,
 			.images = images.items,
+			.workspace_size = sizeof(struct workspace),
 			.bindings = bindings.items,
 			.binding_count = bindings.count,
 		};
@@ -333,6 +352,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 {
 	static const struct source_ops ops = {
 		.schema = syscall_schema,
+		.expand = syscall_expand,
 		.tick = syscall_tick,
 		.missed = syscall_missed,
 		.detach = syscall_detach,
@@ -356,6 +376,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 		.counts = -1,
 		.has_counts = options->summary != SUMMARY_NONE,
 	};
+	source->expanded = arena_alloc(&source->arena, RECORD_SIZE_MAX);
 	if (options->label)
 		source->schema_options.label = arena_strdup(&source->arena, options->label);
 	TRY(tracer_add_source(tracer, &source->source));

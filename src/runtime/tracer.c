@@ -258,6 +258,8 @@ static struct sonde_error *record_deliver(void *context, const struct record *re
 
 	const struct schema *schema = source->ops->schema(source, record->event);
 
+	if (source->ops->expand)
+		record = source->ops->expand(source, record);
 	if (unlikely(record->flags & RECORD_RAW_STACK))
 		record = live_namer_finish_stacks(tracer->namer, schema, record);
 	if (source->ops->absorb && source->ops->absorb(source, record))

@@ -49,6 +49,8 @@ struct source;
 struct source_ops {
 	/* The schema of the records that carry this `event`. */
 	const struct schema *(*schema)(struct source *source, uint16_t event);
+	/* Makes a record, good until the next, of what a program sent with only a record's head. */
+	const struct record *(*expand)(struct source *source, const struct record *head);
 	/* Sees each record before the sink does. True means that the source has kept it instead. */
 	bool (*absorb)(struct source *source, const struct record *record);
 	/* Comes with every tick, for tables that are printed at intervals. */

@@ -8,6 +8,14 @@
 #define THREADS 4
 #define CALLS 20000
 
+/* An entry's pieces overwrite the arguments that the call does not take. */
+static void step_check(const struct capture_step *step, const struct plan *plan)
+{
+	assert_true(step->capture == CAPTURE_RESULT_PATH || step->argument < plan->arguments);
+	assert_true(!step->length || step->source < plan->arguments);
+	assert_true(!step->if_bits || step->if_argument < plan->arguments);
+}
+
 static void every_call_fits_the_kernel_side(void **state)
 {
 	const struct syscall_schema_options options = { .paths = true, .held = true };
@@ -31,12 +39,14 @@ static void every_call_fits_the_kernel_side(void **state)
 			recipe_make(&request, NULL, &recipe);
 			assert_true(MAX(recipe.plan.entry_steps, recipe.plan.exit_steps) <
 				    PLAN_STEPS_MAX);
-			assert_true(MAX(recipe.plan.entry_slots, recipe.plan.exit_slots) <
-				    PLAN_SLOTS_MAX);
+			assert_true(MAX(recipe.entry_slots, recipe.exit_slots) < PLAN_SLOTS_MAX);
 			for (int i = 0; i < recipe.plan.entry_steps + recipe.plan.exit_steps; i++) {
 				assert_true(recipe.steps[i].limit <= CALL_VALUE_MAX);
-				assert_true(!recipe.steps[i].length ||
-					    recipe.steps[i].source < call.parameter_count);
+				step_check(&recipe.steps[i], &recipe.plan);
+			}
+			for (int i = 0; i < recipe.integer_count; i++) {
+				assert_false(recipe.integers[i].is_output);
+				step_check(&recipe.integers[i], &recipe.plan);
 			}
 		} while (!last);
 		assert_true(count < VARIANTS_MAX);

@@ -49,7 +49,9 @@ struct state {
 	__u8 on;
 	__u8 by_task, by_uid, by_gid; /* of a changeable scope */
 	__u32 namespace_level;
-	__u64 namespace; /* the address of the tracer's struct pid_namespace */
+	__u64 namespace;     /* the address of the tracer's struct pid_namespace */
+	__u32 bound_process; /* the kernel's id of the one that user probes bind to */
+	__u8 leader_replaced;
 };
 
 /* A cache line of its own for each CPU. */

@@ -29,6 +29,16 @@ int follow_new_task(__u64 *arguments)
 	return 0;
 }
 
+/* On sched_process_exec. Another thread that executes a program takes over the first one's id. */
+int follow_exec(__u64 *arguments)
+{
+	__u32 tid = bpf_get_current_pid_tgid(), old_tid = arguments[1];
+
+	if (tid == state.bound_process && tid != old_tid)
+		state.leader_replaced = 1;
+	return 0;
+}
+
 /* The kernel's idr_find() over a namespace's ids. Gives a struct pid, or 0. */
 static __always_inline __u64 namespace_find(__u64 namespace, __u32 id)
 {

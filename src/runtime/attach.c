@@ -243,6 +243,16 @@ static int attach_event(struct links *links, int program, struct perf_event_attr
 	return links_add(links, KERNEL_BPF(BPF_LINK_CREATE, &request), true);
 }
 
+/* Notes a point of the newest link. */
+static void bound_add(struct links *links, int program, const struct attachment *point,
+		      bool is_return, bool is_multi)
+{
+	int link = vector_last(&links->list)->fd;
+
+	vector_push(&links->bound,
+		    (struct bound_point){ *point, program, link, is_return, is_multi });
+}
+
 static struct sonde_error *attach_each(struct links *links, int program, int pid,
 				       const struct attachment *points, size_t count,
 				       bool is_return)
@@ -265,34 +275,8 @@ static struct sonde_error *attach_each(struct links *links, int program, int pid
 		if (number)
 			return point_error(number, &points[i].point, 1);
 		if (pid)
-			vector_push(&links->bound,
-				    (struct bound_point){ points[i], program,
-							  vector_last(&links->list)->fd,
-							  is_return });
+			bound_add(links, program, &points[i], is_return, false);
 	}
-	return NULL;
-}
-
-static void link_close_now(struct links *links, int fd)
-{
-	vector_for_each(link, &links->list) {
-		if (link->fd == fd) {
-			close(fd);
-			*link = links->list.items[--links->list.count];
-			return;
-		}
-	}
-}
-
-struct sonde_error *links_unbind(struct links *links)
-{
-	vector_for_each(point, &links->bound) {
-		/* The kernel checks no binding at a return, so both would fire. */
-		if (point->is_return)
-			link_close_now(links, point->link);
-		TRY(attach_each(links, point->program, 0, &point->attachment, 1, point->is_return));
-	}
-	vector_free(&links->bound);
 	return NULL;
 }
 
@@ -350,6 +334,8 @@ struct sonde_error *attach_points(struct tracer *tracer, struct links *links, in
 	bool is_user = points->point.kind == POINT_USER;
 	int pid = is_user ? tracer->watch.only_process : 0, number;
 
+	if (pid)
+		TRY(watch_leader(tracer));
 	if (!multi)
 		return attach_each(links, program, pid, points, count, is_return);
 	if (is_user)
@@ -357,7 +343,52 @@ struct sonde_error *attach_points(struct tracer *tracer, struct links *links, in
 	else
 		number = attach_kprobes(links, program, points, count, is_return, true)
 				 ?: attach_kprobes(links, program, points, count, is_return, false);
+	if (number)
+		return point_error(number, &points->point, count);
+	for (size_t i = 0; pid && i < count; i++)
+		bound_add(links, program, &points[i], is_return, true);
+	return NULL;
+}
+
+static void link_close_now(struct links *links, int fd)
+{
+	vector_for_each(link, &links->list) {
+		if (link->fd == fd) {
+			close(fd);
+			*link = links->list.items[--links->list.count];
+			return;
+		}
+	}
+}
+
+/* Attaches the points of one bound link again, to their file. */
+static struct sonde_error *link_unbind(struct links *links, const struct bound_point *bound,
+				       const struct attachment *points, size_t count)
+{
+	/* Both would fire: a return is checked for no binding, and a multi link's still holds. */
+	if (bound->is_return || bound->is_multi)
+		link_close_now(links, bound->link);
+	if (!bound->is_multi)
+		return attach_each(links, bound->program, 0, points, count, bound->is_return);
+
+	int number = attach_uprobes(links, bound->program, 0, points, count, bound->is_return);
+
 	return number ? point_error(number, &points->point, count) : NULL;
+}
+
+struct sonde_error *links_unbind(struct links *links)
+{
+	AUTO_VECTOR VECTOR(struct attachment) points = {};
+
+	vector_for_each(bound, &links->bound) {
+		vector_push(&points, bound->attachment);
+		if (bound != vector_last(&links->bound) && bound[1].link == bound->link)
+			continue;
+		TRY(link_unbind(links, bound, points.items, points.count));
+		points.count = 0;
+	}
+	vector_free(&links->bound);
+	return NULL;
 }
 
 static int raw_tracepoint_open(int program, const char *name)

@@ -41,11 +41,14 @@ struct attachment {
 	uint64_t cookie;
 };
 
-/* A user probe whose perf event is bound to a process. It dies with that one's first thread. */
+/*
+ * A user probe that is bound to a process, which for the kernel means to its first thread. A perf
+ * event dies with that thread, and a multi link misses what is mapped afterwards.
+ */
 struct bound_point {
 	struct attachment attachment;
 	int program, link;
-	bool is_return;
+	bool is_return, is_multi;
 };
 
 /*

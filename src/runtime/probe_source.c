@@ -174,19 +174,35 @@ static bool probe_absorb(struct source *base, const struct record *record)
 	return table;
 }
 
-static struct sonde_error *probe_keep_attached(struct probe_source *source)
+static bool probe_is_bound(const struct probe_source *source)
+{
+	return source->links.bound.count || source->return_links.bound.count;
+}
+
+static void dropping_note(struct probe_source *source, const char *outcome)
 {
 	struct span target = source->probe->target.span;
-	int pid = source->tracer->watch.only_process;
+	struct tracer *tracer = source->tracer;
 
-	if (!(source->links.bound.count + source->return_links.bound.count) ||
-	    !process_outlives_first_thread(pid))
+	note(tracer_options(tracer)->notes,
+	     "%.*s: the first thread of process %d has %s, and this kernel dropped the probe with it; %s",
+	     (int)target.length, target.source + target.start, tracer->watch.only_process,
+	     tracer_state(tracer)->leader_replaced ? "ended in another's exec" : "exited", outcome);
+}
+
+static struct sonde_error *probe_keep_attached(struct probe_source *source)
+{
+	struct tracer *tracer = source->tracer;
+
+	if (!probe_is_bound(source) || tracer->ended)
+		return NULL;
+	if (!tracer_state(tracer)->leader_replaced &&
+	    (tracer_has(tracer, FEATURE_UPROBE_MULTI) ||
+	     !process_outlives_first_thread(tracer->watch.only_process)))
 		return NULL;
 	TRY(links_unbind(&source->return_links));
 	TRY(links_unbind(&source->links));
-	note(tracer_options(source->tracer)->notes,
-	     "%.*s: the first thread of process %d has exited, and this kernel dropped the probe with it; it is attached again, but hits in between are missing",
-	     (int)target.length, target.source + target.start, pid);
+	dropping_note(source, "it is attached again, but hits in between are missing");
 	return NULL;
 }
 
@@ -250,6 +266,8 @@ static void probe_detach(struct source *base)
 	kernel_counts_read(source);
 	if (source->has_kretprobes && source->is_attached && !source->is_detached)
 		source->abandoned = abandoned_entries(source->maps[MAP_ENTRIES]);
+	if (probe_is_bound(source) && tracer_state(source->tracer)->leader_replaced)
+		dropping_note(source, "hits since then are missing");
 	source->is_detached = true;
 	links_close(source->tracer, &source->links);
 	links_close(source->tracer, &source->return_links);

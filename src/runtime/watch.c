@@ -318,6 +318,17 @@ static struct sonde_error *subjects_follow(struct tracer *tracer)
 	return NULL;
 }
 
+struct sonde_error *watch_leader(struct tracer *tracer)
+{
+	AUTO_CLOSE int program = -1;
+
+	if (tracer_state(tracer)->bound_process)
+		return NULL;
+	tracer_state(tracer)->bound_process = watch_kernel_id(tracer, tracer->watch.only_process);
+	TRY(follow_load(tracer, "follow_exec", "follow_exec", &program));
+	return attach_raw_tracepoint(&tracer->watch.links, program, "sched_process_exec");
+}
+
 struct sonde_error *watch_start(struct tracer *tracer)
 {
 	const struct scope *scope = &tracer->options.scope;

@@ -28,6 +28,9 @@ void watch_free(struct tracer *tracer);
 /* The kernel's own id for one of the tracer's PID namespace, or 0 if no task has it. */
 uint32_t watch_kernel_id(const struct tracer *tracer, int id);
 
+/* Before a probe binds to `only_process`: keeps the state's `leader_replaced` from now on. */
+struct sonde_error *watch_leader(struct tracer *tracer);
+
 /* Makes the tracer wait for a process, or for one thread of it. */
 struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid);
 

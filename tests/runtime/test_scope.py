@@ -1,6 +1,7 @@
 """Whom a run traces, inside PID namespaces and outside."""
 
 import json
+import signal
 
 import pytest
 
@@ -225,3 +226,35 @@ def test_probes_keep_firing_after_the_first_thread_has_left(machine, sonde, prog
     process.write("BC")
     process.close("stdin")
     assert [event["message"] for event in tracing.wait()] == ["A", "back", "B", "back", "C", "back"]
+
+
+EXECUTING_THREAD = r"""
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <unistd.h>
+    void work(int byte) {}
+    void work_more(int byte) {}
+    static void *again(void *path) { return execl(path, path, "again", NULL), NULL; }
+    int main(int argc, char **argv) {
+        pthread_t thread;
+
+        work(getchar());
+        if (argc > 1)
+            return work_more('C'), 0;
+        pthread_create(&thread, 0, again, argv[0]);
+        pause();
+    }"""
+
+
+def test_probes_keep_firing_after_another_thread_has_executed(machine, sonde, program):
+    app = program(EXECUTING_THREAD)
+    process = machine.spawn([app])
+    tracing, stalled = (sonde.start("trace", "-p", process.pid, f'{app}:work* "%c", arg1',
+                                    f'r:{app}:work "back"') for _ in range(2))
+    stalled.process.signal(signal.SIGSTOP)
+    process.write("A")
+    tracing.process.wait_for_output("(?s)attached again.*attached again", "stderr")
+    process.write("B")
+    assert [event["message"] for event in tracing.wait()] == ["A", "back", "B", "back", "C"]
+    stalled.process.signal(signal.SIGCONT)
+    assert stalled.wait().stderr.count("hits since then are missing") == 2

@@ -134,13 +134,14 @@ static __always_inline void record_lost(void)
 
 static __always_inline struct bpf_map *ring_of(__u32 cpu)
 {
+	__u32 ring = cpu & config.ring_mask;
+
+	/* The first test is settled when this is linked, and drops the cases of absent rings. */
 #define RING_CASE(number)                                                                          \
-	case number:                                                                               \
+	if (config.ring_mask == (number) || ring == (number))                                      \
 		return &ring##number;
 
-	switch (cpu & config.ring_mask) {
-		EACH_RING(RING_CASE)
-	}
+	EACH_RING(RING_CASE)
 	return &ring0;
 }
 

@@ -5,8 +5,8 @@
 #include "bpf/record.h"
 #include "bpf/syscall_registers.h"
 
-#define RECORD_LIMIT (CALL_RECORD_MAX - 8 * ITEM_RESERVE)
-#define HELD_LIMIT (HELD_RECORD_MAX - 2 * ITEM_RESERVE)
+#define RECORD_LIMIT (CALL_RECORD_MAX - 9 * ITEM_RESERVE)
+#define HELD_LIMIT (HELD_RECORD_MAX - 3 * ITEM_RESERVE)
 #define EXIT_START RAW_CALL_SIZE(SYSCALL_ARGUMENTS)
 
 enum phase {
@@ -82,10 +82,10 @@ static __always_inline void exit_send(struct raw_call *raw, __u32 size)
 }
 
 /* Notes in the call's `unread` those that met a missing page. */
-static __always_inline void steps_run(struct workspace *work, __u32 first, __u32 count)
+static __always_inline void steps_run(struct workspace *work, __u32 first, __u64 count)
 {
 #pragma nounroll
-	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++) {
+	for (__u64 i = 0; i < PLAN_STEPS_MAX; i++) {
 		OPAQUE(count);
 		if (i >= count)
 			break;
@@ -194,10 +194,12 @@ static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, struc
 	if (!saved || !work)
 		return record_lost(), 0;
 
-	/* Tokens start apart, for threads that share the id 0 outside the tracer's namespace. */
-	__u32 token = (saved->call.token ?: bpf_get_prandom_u32()) + 1;
-
-	call_begin(work, task, ctx->args[1], index, token ?: 1);
+	/*
+	 * Tokens are odd, so never 0. They start apart, for threads that share the id 0 outside the
+	 * tracer's namespace.
+	 */
+	call_begin(work, task, ctx->args[1], index,
+		   (saved->call.token ?: bpf_get_prandom_u32() | 1) + 2);
 	work->call.undecided = undecided;
 	if (call_settings.emits && !undecided && !call_settings.only_failures &&
 	    !call_settings.min_duration) {

@@ -14,7 +14,7 @@
 #define AT_FDCWD (-100)
 #define SOCKADDR_MAX 128
 
-/* Enough for every item that closes a value which met the record's limit. */
+/* Past the record's limit, this is enough for every item that closes a value which met it. */
 #define ITEM_RESERVE 128
 
 extern const volatile struct call_settings call_settings;
@@ -87,14 +87,21 @@ static __always_inline bool is_failure(__s64 result)
 	return (__u64)result >= (__u64)-ERRNO_MAX;
 }
 
+/* Opaque, or clang works out the address anew for each member. */
 static __always_inline const struct plan *plan_at(__u32 number)
 {
-	return &call_plans.plans[masked(number, PLANS_MAX)];
+	const struct plan *plan = &call_plans.plans[masked(number, PLANS_MAX)];
+
+	OPAQUE(plan);
+	return plan;
 }
 
 static __always_inline const struct capture_step *step_at(__u32 number)
 {
-	return &call_plans.steps[masked(number, STEPS_MAX)];
+	const struct capture_step *step = &call_plans.steps[masked(number, STEPS_MAX)];
+
+	OPAQUE(step);
+	return step;
 }
 
 /* The mask is for the verifier, which asks only that this stay within the workspace. */
@@ -123,17 +130,17 @@ static __always_inline char *record_at(struct workspace *work, __u32 offset)
 /* `size`, or what the record has room for if that is less. */
 static __always_inline __u64 room_for(struct workspace *work, __u64 size)
 {
-	__u32 used = work->size + ITEM_RESERVE;
-	__u64 room = used < work->limit ? work->limit - used : 0;
+	__s64 room = (__s64)work->limit - work->size;
 
-	size = smaller(size, room);
+	OPAQUE(room);
+	size = room < 0 ? 0 : smaller(size, room);
 	OPAQUE(size);
 	return size > CALL_VALUE_MAX ? CALL_VALUE_MAX : size;
 }
 
 static __always_inline bool record_is_full(const struct workspace *work)
 {
-	return work->size + ITEM_RESERVE >= work->limit;
+	return work->size >= work->limit;
 }
 
 static __always_inline int fault_at(struct workspace *work, __u64 address)

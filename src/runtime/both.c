@@ -2,6 +2,7 @@
 #include "runtime/both.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 
 #include "base/memory.h"
@@ -14,6 +15,31 @@ static void *job_run(void *argument)
 	return memory_guard(job->run, job->context);
 }
 
+/*
+ * The kernel often starts a thread on its maker's CPU, and takes milliseconds to move it. So this
+ * one starts on another, and is then free again, in case those are busy.
+ */
+static bool thread_start_aside(pthread_t *thread, struct job *job)
+{
+	cpu_set_t allowed, others;
+	pthread_attr_t attributes;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return !pthread_create(thread, NULL, job_run, job);
+	others = allowed;
+	CPU_CLR(sched_getcpu(), &others);
+	pthread_attr_init(&attributes);
+
+	/* With no other CPU this fails, and a thread would gain nothing. */
+	bool started = !pthread_attr_setaffinity_np(&attributes, sizeof(others), &others) &&
+		       !pthread_create(thread, &attributes, job_run, job);
+
+	if (started)
+		pthread_setaffinity_np(*thread, sizeof(allowed), &allowed);
+	pthread_attr_destroy(&attributes);
+	return started;
+}
+
 struct sonde_error *both_run(struct job aside, struct job here)
 {
 	sigset_t all, old;
@@ -23,7 +49,7 @@ struct sonde_error *both_run(struct job aside, struct job here)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 
-	bool has_thread = !pthread_create(&thread, NULL, job_run, &aside);
+	bool has_thread = thread_start_aside(&thread, &aside);
 
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 

@@ -100,8 +100,10 @@ static __always_inline void task_ids_read(struct task_struct *task, __u32 *pid, 
 	const volatile struct kernel_offsets *at = &config.offsets;
 
 	if (config.in_namespace) {
-		*pid = typed_task_visible_id(TASK_MEMBER(void *, task, at->task_group_leader));
+		const void *leader = TASK_MEMBER(void *, task, at->task_group_leader);
+
 		*tid = typed_task_visible_id(task);
+		*pid = leader == task ? *tid : typed_task_visible_id(leader);
 	} else {
 		*pid = TASK_MEMBER(__u32, task, at->task_tgid);
 		*tid = TASK_MEMBER(__u32, task, at->task_pid);

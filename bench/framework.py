@@ -1,5 +1,6 @@
 """Runs contenders in turns, checks that their output is whole, and compares their figures."""
 
+import math
 import os
 import re
 import statistics
@@ -80,11 +81,21 @@ def delivered(seen: int, made: int, may_lose: bool = False) -> Figures:
     return {"% lost": 100 * (made - seen) / made}
 
 
-def spread(values: Sequence[float]) -> str:
-    def show(value: float) -> str:
-        return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def show(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
+
+def spread(values: Sequence[float]) -> str:
     return f"{show(statistics.median(values))} [{show(min(values))}, {show(max(values))}]"
+
+
+def confidence(values: Sequence[float]) -> str:
+    """Where the median lies, by the sign test. With few rounds that is the whole spread."""
+    outside = int(len(values) / 2 - 0.98 * math.sqrt(len(values)) - 0.5)
+    if outside < 1:
+        return ""
+    ordered = sorted(values)
+    return f", with 95% confidence {show(ordered[outside])} to {show(ordered[-1 - outside])}"
 
 
 class Bench:
@@ -180,12 +191,13 @@ class Bench:
             return [one[unit] - base for one in self.results[name]]
 
         title = f"  {ours} / {theirs}, {'added ' if beyond else ''}{unit}:"
-        if min(values(ours) + values(theirs)) <= 0:
+        if min(statistics.median(values(name)) for name in (ours, theirs)) <= 0:
             print(title, "lost in the noise")
             return
-        ratios = [a / b for a, b in zip(values(ours), values(theirs))]
+        # A round in which the peer seems to add nothing counts against sonde.
+        ratios = [a / b if b > 0 else math.inf for a, b in zip(values(ours), values(theirs))]
         verdict = ""
         if at_most is not None and not self.quick:
             met = statistics.median(ratios) <= at_most
             verdict = f"; target at most {at_most:.3g}: {'met' if met else 'MISSED'}"
-        print(title, spread(ratios) + verdict, flush=True)
+        print(title, spread(ratios) + confidence(ratios) + verdict, flush=True)

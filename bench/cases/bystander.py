@@ -7,7 +7,7 @@ from ..framework import PAUSE_S, SONDE, Argv, Bench, Broken, Figures, started
 
 
 def run(bench: Bench) -> None:
-    app: Argv = [bench.compile("access"), str(bench.size(2_000_000))]
+    app: Argv = [bench.compile("access"), str(bench.size(500_000))]
     floor: Argv = [bench.compile("floor", "-lbpf"), bench.compile("floor.bpf", "-c")]
     sonde: Argv = [SONDE, "syscalls", "-o", bench.folder / "output"]
 
@@ -34,6 +34,6 @@ def run(bench: Bench) -> None:
         "pid test": lambda: beside(floor),
         "sonde, other": lambda: beside([*sonde, "--"]),
         "sonde, -e": lambda: alone([*sonde, "-e", "mount", "--", *app]),
-    }, repeats=9)
+    }, repeats=45)
     for ours in "sonde, other", "sonde, -e":
         bench.compare("ns a call", ours, "pid test", at_most=1.1, beyond="no tracer")

@@ -1,6 +1,7 @@
 """The time added to each faccessat(), decoded to a file."""
 
 import shutil
+from collections.abc import Callable
 from functools import partial
 
 from ..framework import SONDE, Argv, Bench, Figures, count_lines, delivered, with_tracefs
@@ -18,29 +19,43 @@ def run(bench: Bench) -> None:
         seen = count_lines(output, *texts)
         return {"ns a call": done.loop_ns()} | delivered(seen, calls, may_lose)
 
-    def record() -> Figures:
+    def record(calls: int) -> Figures:
         folder = bench.folder / "recording"
         shutil.rmtree(folder, ignore_errors=True)
-        done = bench.execute([SONDE, "syscalls", "--format", "ctf", "-o", folder, app, str(many)])
+        done = bench.execute([SONDE, "syscalls", "--format", "ctf", "-o", folder, app, str(calls)])
         seen = count_lines(bench.execute([SONDE, "report", folder]).stdout, *decoded)
-        return {"ns a call": done.loop_ns()} | delivered(seen, many)
+        return {"ns a call": done.loop_ns()} | delivered(seen, calls)
 
-    def discard() -> Figures:
-        done = bench.execute([*floor, app, str(many)])
-        return {"ns a call": done.loop_ns()} | delivered(int(done.stdout.read_text()), many)
+    def discard(calls: int) -> Figures:
+        done = bench.execute([*floor, app, str(calls)])
+        return {"ns a call": done.loop_ns()} | delivered(int(done.stdout.read_text()), calls)
 
     decoded = "faccessat", '"/etc/hostname"'
     sonde: Argv = [SONDE, "syscalls", "-o", output]
-    bench.measure({
-        "untraced": lambda: {"ns a call": bench.execute([app, str(many)]).loop_ns()},
-        "floor": discard,
-        "sonde": partial(trace, sonde, many, *decoded),
-        "sonde, JSON": partial(trace, [*sonde, "--format", "json"], many, *decoded),
-        "sonde, CTF": record,
+    formats = "sonde", "sonde, JSON", "sonde, CTF"
+
+    def fast_contenders(calls: int) -> dict[str, Callable[[], Figures]]:
+        return {
+            "untraced": lambda: {"ns a call": bench.execute([app, str(calls)]).loop_ns()},
+            "floor": partial(discard, calls),
+            "sonde": partial(trace, sonde, calls, *decoded),
+            "sonde, JSON": partial(trace, [*sonde, "--format", "json"], calls, *decoded),
+            "sonde, CTF": partial(record, calls),
+        }
+
+    bench.measure(fast_contenders(many) | {
         "strace": partial(trace, ["strace", "-o", output], few, *decoded),
         "perf trace": partial(trace, with_tracefs(["perf", "trace", "-o", output]), few,
                               "faccessat(dfd", may_lose=True),
     }, repeats=9)
-    for ours in "sonde", "sonde, JSON", "sonde, CTF":
+    for ours in formats:
         for theirs, target in ("floor", 1.3), ("strace", 1 / 30), ("perf trace", 1 / 10):
             bench.compare("ns a call", ours, theirs, at_most=target, beyond="untraced")
+
+    # A shared machine's speed drifts by more than sonde adds to the floor. Many rounds even it out.
+    print("  In shorter rounds, five times as many:")
+    contained = partial(trace, ["unshare", "-pf", "--mount-proc", *sonde], many // 4, *decoded)
+    bench.measure(fast_contenders(many // 4) | {"in a namespace": contained}, repeats=45)
+    bench.compare("ns a call", "in a namespace", "floor", beyond="untraced")
+    for ours in formats:
+        bench.compare("ns a call", ours, "floor", at_most=1.3, beyond="untraced")

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -191,6 +192,23 @@ def test_events_come_and_go_while_running_and_the_others_miss_nothing(shell, scr
     assert len(named(events, "gone_entry")) == len(named(events, "gone_exit")) == 1
     marks = marks_in(events)
     assert len(marks) > 10 and marks == list(range(len(marks)))
+
+
+@pytest.mark.vm("6.12")
+def test_a_time_namespace_hides_no_event(shell, build, scratch):
+    done = shell(f"""
+        unshare --time --fork --monotonic=100000 {build}/sonde session create -o out
+        lttng {MARKS}
+        lttng start
+        marker 7
+        lttng rotate
+        lttng destroy
+    """)
+    (archive,) = (scratch / "out/archives").iterdir()
+    assert marks_in(events_in(archive)) == [7] and not done.stderr
+    begin, end = (datetime.strptime(stamp, "%Y%m%dT%H%M%S")
+                  for stamp in re.findall(r"\d+T\d+", archive.name))
+    assert end - begin < timedelta(hours=1)
 
 
 @pytest.mark.vm("6.12")

@@ -20,3 +20,14 @@ static inline uint64_t clock_now(void)
 {
 	return clock_read(CLOCK_MONOTONIC);
 }
+
+/* How far a time namespace puts this process's CLOCK_MONOTONIC ahead of the events' clock. */
+int64_t clock_lead(void);
+
+/* For comparing with the times of events. It reads a file, so it is not for each of them. */
+static inline uint64_t clock_of_events(void)
+{
+	int64_t lead = clock_lead();
+
+	return clock_now() - lead;
+}

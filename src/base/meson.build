@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'buffer.c',
+  'clock.c',
   'error.c',
   'file.c',
   'map.c',

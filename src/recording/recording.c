@@ -322,7 +322,7 @@ struct sonde_error *recording_rotate(struct recording *recording, char **path)
 {
 	int64_t offset = recording->description.identity.epoch_offset;
 	char begin[DATETIME_SIZE], end[DATETIME_SIZE];
-	uint64_t now = clock_now();
+	uint64_t now = clock_of_events();
 
 	if (!recording->folder)
 		return error_new(ERROR_USAGE, "a recording in memory has no files to rotate; take "

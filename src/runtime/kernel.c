@@ -109,19 +109,6 @@ struct sonde_error *privilege_check(void)
 	return NULL;
 }
 
-int64_t clock_lead(void)
-{
-	AUTO_BUFFER struct buffer text = {};
-	char *line = strstr(small_file_text("/proc/self/timens_offsets", &text), "monotonic");
-
-	if (!line)
-		return 0;
-
-	int64_t seconds = strtoll(line + strlen("monotonic"), &line, 10);
-
-	return seconds * (int64_t)NS_PER_S + strtoll(line, NULL, 10);
-}
-
 static bool cpu_number_next(const char **text, uint32_t *number)
 {
 	char *end;

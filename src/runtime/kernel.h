@@ -24,9 +24,6 @@ struct sonde_error *error_kernel(int number, const char *format, ...) PRINTF(2) 
 struct sonde_error *privilege_check(void);
 struct sonde_error *error_lockdown(void);
 
-/* How far a time namespace puts this process's CLOCK_MONOTONIC ahead of the programs' clock. */
-int64_t clock_lead(void);
-
 /* Above the number of every CPU that can ever be online, and of every one that is. */
 uint32_t cpus_possible(void);
 uint32_t cpus_online(void);

@@ -8,5 +8,6 @@ sources += files(
   'run.c',
   'server.c',
   'session.c',
+  'shifts.c',
   'tracking.c',
 )

@@ -1,11 +1,15 @@
 /* Keeps a tracer's sources in step with a channel's rules. */
 #include "session/run.h"
 
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+
 #include "base/clock.h"
 #include "calls/calls.h"
 #include "recording/lttng.h"
 #include "runtime/probes.h"
 #include "runtime/syscalls.h"
+#include "session/shifts.h"
 
 #define CATCH_UP_STEP_MS 5
 #define CATCH_UP_LIMIT (10 * NS_PER_S)
@@ -20,11 +24,6 @@ struct unit {
 	bool is_refused; /* by the kernel */
 };
 
-/* When a source's events count. One that replaces another takes over at one instant. */
-struct shift {
-	uint64_t from, until;
-};
-
 struct run {
 	struct run_options options;
 	struct arena arena;
@@ -33,9 +32,9 @@ struct run {
 	struct tracer *tracer;
 	struct tracking tracking; /* as the tracer has it */
 
-	VECTOR(struct shift) shifts; /* by the source's id */
-	struct sink first, last;     /* the stages at either end of the way to the sink */
-	uint64_t delivered;	     /* the sink has every event before this */
+	struct shifts shifts; /* the first stage on the way to the sink */
+	struct sink last;
+	uint64_t delivered; /* the sink has every event before this */
 };
 
 /* One change of a run's probes. */
@@ -45,20 +44,6 @@ struct change {
 	size_t left_out;
 	struct sonde_error *first_refusal;
 };
-
-static struct sonde_error *first_event(struct sink *sink, const struct schema *schema,
-				       const struct record *record)
-{
-	const struct run *run = container_of(sink, struct run, first);
-
-	if (record->source < run->shifts.count) {
-		const struct shift *shift = &run->shifts.items[record->source];
-
-		if (record->time < shift->from || record->time >= shift->until)
-			return NULL;
-	}
-	return sink_event(sink->next, schema, record);
-}
 
 static struct sonde_error *last_event(struct sink *sink, const struct schema *schema,
 				      const struct record *record)
@@ -72,22 +57,22 @@ static struct sonde_error *last_tick(struct sink *sink, uint64_t time)
 	return sink_tick(sink->next, time);
 }
 
-/* Both stages are part of the run. */
-static void stage_free(struct sink *sink)
+/* The stage is part of the run. */
+static void last_free(struct sink *sink)
 {
 	sink_free(sink->next);
 }
 
-static const struct sink_ops first_ops = { .event = first_event, .free = stage_free };
 static const struct sink_ops last_ops = { .event = last_event,
 					  .tick = last_tick,
-					  .free = stage_free };
+					  .free = last_free };
 
 struct run *run_new(const struct run_options *options)
 {
 	struct run *run = memory_new(struct run);
 
-	*run = (struct run){ *options, .first.ops = &first_ops, .last.ops = &last_ops };
+	*run = (struct run){ *options, .last.ops = &last_ops };
+	shifts_init(&run->shifts);
 	return run;
 }
 
@@ -95,7 +80,7 @@ void run_free(struct run *run)
 {
 	if (!run)
 		return;
-	sink_free(run->first.next);
+	sink_free(&run->shifts.sink);
 	tracer_free(run->tracer);
 	vector_for_each(unit, &run->units)
 		probe_free((*unit)->probe);
@@ -103,7 +88,6 @@ void run_free(struct run *run)
 		finder_free(*finder);
 	vector_free(&run->units);
 	vector_free(&run->finders);
-	vector_free(&run->shifts);
 	tracking_free(&run->tracking);
 	arena_free(&run->arena);
 	free(run);
@@ -122,8 +106,8 @@ struct sonde_error *run_track(struct run *run, const struct tracking *tracking)
 struct sonde_error *run_start(struct run *run, struct sink *sink)
 {
 	run->last.next = sink;
-	run->first.next = call_patch_stage_new(&run->last);
-	return tracer_start(run->tracer, &run->first);
+	run->shifts.sink.next = call_patch_stage_new(&run->last);
+	return tracer_start(run->tracer, &run->shifts.sink);
 }
 
 struct sonde_error *run_stop(struct run *run, struct totals *totals)
@@ -133,9 +117,9 @@ struct sonde_error *run_stop(struct run *run, struct totals *totals)
 
 struct sonde_error *run_catch_up(struct run *run)
 {
-	uint64_t now = clock_now();
+	uint64_t now = clock_of_events(), deadline = clock_now() + CATCH_UP_LIMIT;
 
-	while (run->delivered < now && clock_now() - now < CATCH_UP_LIMIT)
+	while (run->delivered < now && clock_now() < deadline)
 		TRY(tracer_poll(run->tracer, CATCH_UP_STEP_MS));
 	if (run->delivered < now)
 		note(run->options.notes,
@@ -327,8 +311,6 @@ static struct sonde_error *unit_attach(struct run *run, struct unit *unit)
 
 	TRY(unit->probe ? probe_attach(unit->probe, run->tracer, &probes, &source)
 			: syscalls_add(run->tracer, &calls, &source));
-	while (run->shifts.count <= source->id)
-		vector_push(&run->shifts, (struct shift){});
 	unit->source = source;
 	unit->is_new = true;
 	return NULL;
@@ -347,19 +329,59 @@ static struct sonde_error *units_attach(struct change *change)
 	return NULL;
 }
 
-/* The old and the new sources are all attached. Puts the new in charge, or drops them unheard. */
-static void shifts_change(struct run *run, bool commits)
+/* Kernels differ in the order in which they run two probes of a function. */
+static bool unit_runs_in_order(const struct unit *unit)
 {
-	uint64_t now = clock_now();
+	return unit->calls || unit->probe->events.items[0].site->point.kind >= POINT_TRACEPOINT;
+}
+
+/* A grace period on either side of the instant lets every hit that was under way finish. */
+static struct handover handover_make(const struct run *run)
+{
+	struct handover handover;
+	bool arrives = false, departs = false;
+
+	vector_for_each(unit, &run->units) {
+		if (!(*unit)->source || !unit_runs_in_order(*unit))
+			continue;
+		arrives |= (*unit)->is_new;
+		departs |= !(*unit)->is_wanted;
+	}
+	handover.start = handover.instant = handover.end = clock_of_events();
+	if (arrives && departs) {
+		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+		handover.instant = clock_of_events();
+		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+		handover.end = clock_of_events();
+	}
+	return handover;
+}
+
+/* The old and the new sources are all attached. Puts the new in charge. */
+static void shifts_change(struct run *run)
+{
+	const struct handover overlapping = handover_make(run);
+	const uint64_t now = overlapping.instant;
 
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
 
-		if (commits && unit->is_new)
-			run->shifts.items[unit->source->id] = (struct shift){ now, UINT64_MAX };
-		else if (commits && unit->source && !unit->is_wanted)
-			run->shifts.items[unit->source->id].until = now;
+		if (!unit->source)
+			continue;
+
+		struct handover handover =
+			unit_runs_in_order(unit) ? overlapping : (struct handover){ now, now, now };
+
+		if (unit->is_new)
+			shift_arrive(&run->shifts, unit->source->id, handover);
+		else if (!unit->is_wanted)
+			shift_depart(&run->shifts, unit->source->id, handover);
 	}
+}
+
+/* Removes the sources that were replaced, or else the new ones, unheard. */
+static void sources_prune(struct run *run, bool commits)
+{
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
 
@@ -376,9 +398,11 @@ struct sonde_error *run_apply(struct run *run, const struct rule *rules, size_t 
 
 	TRY(units_choose(&change, rules, count, false));
 	error = units_attach(&change);
-	shifts_change(run, !error);
-	if (!error)
+	if (!error) {
+		shifts_change(run);
 		refusals_note(&change);
+	}
+	sources_prune(run, !error);
 	return error;
 }
 

@@ -4,6 +4,7 @@ unit_tests = [
   'kernel_types',
   'options',
   'protocol',
+  'shifts',
   'sinks',
   'calls',
   'values',

@@ -332,7 +332,8 @@ struct sonde_error *attach_points(struct tracer *tracer, struct links *links, in
 		return NULL;
 
 	bool is_user = points->point.kind == POINT_USER;
-	int pid = is_user ? tracer->watch.only_process : 0, number;
+	bool binds = is_user && !tracer_state(tracer)->leader_replaced;
+	int pid = binds ? tracer->watch.only_process : 0, number;
 
 	if (pid)
 		TRY(watch_leader(tracer));
@@ -361,13 +362,19 @@ static void link_close_now(struct links *links, int fd)
 	}
 }
 
+void links_drop_bound(struct links *links)
+{
+	/* Both would fire: a return is checked for no binding, and a multi link's may still hold.
+	 */
+	vector_for_each(bound, &links->bound)
+		if (bound->is_return || bound->is_multi)
+			link_close_now(links, bound->link);
+}
+
 /* Attaches the points of one bound link again, to their file. */
 static struct sonde_error *link_unbind(struct links *links, const struct bound_point *bound,
 				       const struct attachment *points, size_t count)
 {
-	/* Both would fire: a return is checked for no binding, and a multi link's still holds. */
-	if (bound->is_return || bound->is_multi)
-		link_close_now(links, bound->link);
 	if (!bound->is_multi)
 		return attach_each(links, bound->program, 0, points, count, bound->is_return);
 

@@ -59,7 +59,8 @@ struct sonde_error *attach_points(struct tracer *tracer, struct links *links, in
 				  const struct attachment *points, size_t count, bool is_return,
 				  bool multi);
 
-/* Attaches the bound points again, to their files. Their programs must still be open. */
+/* One after the other, these attach the bound points again, to their files. */
+void links_drop_bound(struct links *links);
 struct sonde_error *links_unbind(struct links *links);
 
 /* An fentry or fexit program, whose function was given at load. */

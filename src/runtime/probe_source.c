@@ -185,7 +185,7 @@ static void dropping_note(struct probe_source *source, const char *outcome)
 	struct tracer *tracer = source->tracer;
 
 	note(tracer_options(tracer)->notes,
-	     "%.*s: the first thread of process %d has %s, and this kernel dropped the probe with it; %s",
+	     "%.*s: the first thread of process %d has %s, and the kernel had tied the probe to it; %s",
 	     (int)target.length, target.source + target.start, tracer->watch.only_process,
 	     tracer_state(tracer)->leader_replaced ? "ended in another's exec" : "exited", outcome);
 }
@@ -197,9 +197,11 @@ static struct sonde_error *probe_keep_attached(struct probe_source *source)
 	if (!probe_is_bound(source) || tracer->ended)
 		return NULL;
 	if (!tracer_state(tracer)->leader_replaced &&
-	    (tracer_has(tracer, FEATURE_UPROBE_MULTI) ||
-	     !process_outlives_first_thread(tracer->watch.only_process)))
+	    !process_outlives_first_thread(tracer->watch.only_process))
 		return NULL;
+	/* Closing takes long, so all of it comes first: no return goes without its entry. */
+	links_drop_bound(&source->return_links);
+	links_drop_bound(&source->links);
 	TRY(links_unbind(&source->return_links));
 	TRY(links_unbind(&source->links));
 	dropping_note(source, "it is attached again, but hits in between are missing");

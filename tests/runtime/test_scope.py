@@ -197,35 +197,36 @@ def test_a_process_outlives_its_first_thread(machine, sonde, program):
 
 
 LEAVING_THREAD = r"""
+    #include <dlfcn.h>
     #include <pthread.h>
     #include <stdio.h>
     void work(int byte) {}
-    static void *worker(void *unused) {
+    static void *worker(void *library) {
         for (int byte; (byte = getchar()) != EOF;)
             work(byte);
+        ((void (*)(void))dlsym(dlopen(library, RTLD_NOW), "late"))();
         return 0;
     }
-    int main(void) {
+    int main(int argc, char **argv) {
         pthread_t thread;
 
         work(getchar());
-        pthread_create(&thread, 0, worker, 0);
+        pthread_create(&thread, 0, worker, argv[1]);
         pthread_exit(0);
     }"""
 
 
 def test_probes_keep_firing_after_the_first_thread_has_left(machine, sonde, program):
-    app = program(LEAVING_THREAD)
-    process = machine.spawn([app])
+    app, library = program(LEAVING_THREAD), program("void late(void) {}", shared=True)
+    process = machine.spawn([app, library])
     tracing = sonde.start("trace", "-p", process.pid, f'{app}:work "%c", byte',
-                          f'r:{app}:work "back"')
+                          f'r:{app}:work "back"', f'{library}:late "loaded late"')
     process.write("A")
-    machine.wait_until(lambda: "zombie" in machine.read(f"/proc/{process.pid}/status"))
-    if machine.name == "6.1":
-        tracing.process.wait_for_output("(?s)attached again.*attached again", "stderr")
+    tracing.process.wait_for_output("(?s)(attached again.*){3}", "stderr")
     process.write("BC")
     process.close("stdin")
-    assert [event["message"] for event in tracing.wait()] == ["A", "back", "B", "back", "C", "back"]
+    assert [event["message"] for event in tracing.wait()] == [
+        "A", "back", "B", "back", "C", "back", "loaded late"]
 
 
 EXECUTING_THREAD = r"""

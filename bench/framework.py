@@ -196,8 +196,16 @@ class Bench:
             return
         # A round in which the peer seems to add nothing counts against sonde.
         ratios = [a / b if b > 0 else math.inf for a, b in zip(values(ours), values(theirs))]
+        self.conclude(title, ratios, at_most)
+
+    def judge(self, unit: str, name: str, at_most: float) -> None:
+        """The same for a figure that needs no peer."""
+        if name in self.results:
+            self.conclude(f"  {name}, {unit}:", [one[unit] for one in self.results[name]], at_most)
+
+    def conclude(self, title: str, values: Sequence[float], at_most: float | None) -> None:
         verdict = ""
         if at_most is not None and not self.quick:
-            met = statistics.median(ratios) <= at_most
+            met = statistics.median(values) <= at_most
             verdict = f"; target at most {at_most:.3g}: {'met' if met else 'MISSED'}"
-        print(title, spread(ratios) + confidence(ratios) + verdict, flush=True)
+        print(title, spread(values) + confidence(values) + verdict, flush=True)

@@ -49,10 +49,11 @@ def run(bench: Bench) -> None:
                               "faccessat(dfd", may_lose=True),
     }, repeats=9)
     for ours in formats:
-        for theirs, target in ("floor", 1.3), ("strace", 1 / 30), ("perf trace", 1 / 10):
+        for theirs, target in ("floor", None), ("strace", 1 / 30), ("perf trace", 1 / 10):
             bench.compare("ns a call", ours, theirs, at_most=target, beyond="untraced")
 
-    # A shared machine's speed drifts by more than sonde adds to the floor. Many rounds even it out.
+    # A shared machine's speed drifts by more than sonde adds to the floor. Many rounds even it out,
+    # so it is these that the target is judged by.
     print("  In shorter rounds, five times as many:")
     contained = partial(trace, ["unshare", "-pf", "--mount-proc", *sonde], many // 4, *decoded)
     bench.measure(fast_contenders(many // 4) | {"in a namespace": contained}, repeats=45)

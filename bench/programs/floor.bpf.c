@@ -12,6 +12,11 @@ struct {
 	__uint(max_entries, RING_SIZE);
 } ring SEC(".maps");
 
+/* Where the kernel finds the current task with no call, this is cheaper than a helper for ids. */
+struct task_struct {
+	__u32 pid, tgid;
+} __attribute__((preserve_access_index));
+
 const volatile struct floor_settings settings;
 
 /* The kernel's own number for the process, which differs from getpid()'s in a PID namespace. */
@@ -34,15 +39,16 @@ int enrol(void)
 SEC("raw_tp/sys_enter")
 int on_enter(struct bpf_raw_tracepoint_args *context)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct floor_record record;
 	const char *path;
 	long length;
 
-	record.task = bpf_get_current_pid_tgid();
-	if (record.task >> 32 != traced)
+	if (task->tgid != traced)
 		return 0;
+	record.task = task->pid;
 	record.value = context->args[1];
-	path = *(char **)(bpf_task_pt_regs(bpf_get_current_task_btf()) + settings.path_register);
+	path = *(char **)(bpf_task_pt_regs(task) + settings.path_register);
 	length = bpf_probe_read_user_str(record.path, sizeof(record.path), path);
 	if (length < 0 || length > (long)sizeof(record.path))
 		length = 0;
@@ -53,11 +59,12 @@ int on_enter(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sys_exit")
 int on_exit(struct bpf_raw_tracepoint_args *context)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct floor_record record;
 
-	record.task = bpf_get_current_pid_tgid();
-	if (record.task >> 32 != traced)
+	if (task->tgid != traced)
 		return 0;
+	record.task = task->pid;
 	record.value = context->args[1];
 	submit(&record, __builtin_offsetof(struct floor_record, path));
 	return 0;

@@ -25,7 +25,8 @@ struct kernel_offsets {
 	__u32 namespace_ids, node_shift, node_slots;
 };
 
-/* Frozen before any program loads, so the verifier takes it as constants and drops dead code. */
+/* Frozen before any program loads, so that it is linked in as constants and dead code is dropped.
+ */
 struct config {
 	__u8 by_task;	   /* only the threads in `followed` */
 	__u8 by_uid;	   /* only `uid` */

@@ -8,7 +8,7 @@ extern struct bpf_map call_counts;
 VERIFIED_ONCE(1) int call_count(struct workspace *work, __u64 duration)
 {
 	if (!work)
-		return VALUE_FAULT;
+		return 0;
 
 	struct count_key id = {
 		.thread = bpf_get_current_pid_tgid(),

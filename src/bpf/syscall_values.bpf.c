@@ -146,7 +146,7 @@ VERIFIED_ONCE(3)
 int exec_may_interpret(struct workspace *work, __u64 path, __u64 array, __u64 count)
 {
 	if (!work)
-		return VALUE_FAULT;
+		return true;
 
 	long size = bpf_probe_read_user_str(record_at(work, work->size), STRING_MAX, (void *)path);
 	__u64 compared = smaller(size, sizeof(__u64)), end = 0, other = 0, string;
@@ -196,7 +196,7 @@ static __always_inline __u32 exec_relocate(struct workspace *work, const struct 
 VERIFIED_ONCE(1) int step_may_repeat(struct workspace *work, __u32 position)
 {
 	if (!work)
-		return VALUE_FAULT;
+		return false;
 
 	const struct plan *plan = plan_at(work->call.plan);
 	const struct capture_step *step = step_at(plan->first_step + position);

@@ -185,18 +185,20 @@ static struct known jump_result(struct bpf_insn insn, const struct registers *no
 	struct known first = now->of[insn.dst_reg], second = operand_of(insn, now);
 	int64_t a = (int64_t)bits_extend(first.bits, width_of(insn), true);
 	int64_t b = (int64_t)bits_extend(second.bits, width_of(insn), true);
+	/* Widening by the sign keeps the unsigned order too. */
+	bool is_equal = a == b, is_less = a < b, is_below = (uint64_t)a < (uint64_t)b;
 	const bool holds[] = {
-		[BPF_JEQ >> 4] = a == b,
-		[BPF_JNE >> 4] = a != b,
+		[BPF_JEQ >> 4] = is_equal,
+		[BPF_JNE >> 4] = !is_equal,
 		[BPF_JSET >> 4] = a & b,
-		[BPF_JSGT >> 4] = a > b,
-		[BPF_JSGE >> 4] = a >= b,
-		[BPF_JSLT >> 4] = a<b, [BPF_JSLE >> 4] = a <= b,
-				    /* Widening by the sign keeps the unsigned order too. */
-				    [BPF_JGT >> 4] = (uint64_t)a>(uint64_t) b,
-		[BPF_JGE >> 4] = (uint64_t)a >= (uint64_t)b,
-		[BPF_JLT >> 4] = (uint64_t)a < (uint64_t)b,
-		[BPF_JLE >> 4] = (uint64_t)a <= (uint64_t)b,
+		[BPF_JSLT >> 4] = is_less,
+		[BPF_JSLE >> 4] = is_less || is_equal,
+		[BPF_JSGT >> 4] = !is_less && !is_equal,
+		[BPF_JSGE >> 4] = !is_less,
+		[BPF_JLT >> 4] = is_below,
+		[BPF_JLE >> 4] = is_below || is_equal,
+		[BPF_JGT >> 4] = !is_below && !is_equal,
+		[BPF_JGE >> 4] = !is_below,
 		[0xf] = false,
 	};
 

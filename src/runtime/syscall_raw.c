@@ -4,6 +4,10 @@
 #include "event/value.h"
 #include "runtime/syscall_source.h"
 
+_Static_assert(sizeof(struct record) + RECORD_FIELDS_MAX * sizeof(__u64) + WORKSPACE_RECORD_MAX <=
+		       RECORD_SIZE_MAX,
+	       "a raw call may not fit its record");
+
 /* A record in the making. Its tail is a copy of all that follows the raw call's words. */
 struct expansion {
 	struct record *record;

@@ -190,13 +190,14 @@ static int function_load(void)
 	AUTO_VECTOR VECTOR(struct bpf_insn) linked = {};
 	union bpf_attr attributes;
 
-	vector_for_each(at, &code)
-		vector_push(&linked, at->insn);
-	for (size_t i = 0; i < code.count; i++) {
-		if (!code.items[i].binding)
-			continue;
-		linked.items[i + 1].imm = linked.items[i].imm;
-		linked.items[i].imm = settings.fd;
+	vector_for_each(at, &code) {
+		struct bpf_insn insn = at->insn;
+
+		if (at->binding)
+			insn.imm = settings.fd;
+		else if (at > code.items && at[-1].binding)
+			insn.imm = at[-1].insn.imm;
+		vector_push(&linked, insn);
 	}
 	memset(&attributes, 0, sizeof(attributes));
 	attributes.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;

@@ -175,6 +175,7 @@ class Bench:
                     print(f"  {name:<14} FAILED: {why}")
                     self.failed = True
                     del results[name]
+                    self.results.pop(name, None)
         for name, rounds in results.items():
             print(f"  {name:<14}", *(f"{spread([figures[unit] for figures in rounds])} {unit}"
                                      for unit in rounds[0]), sep="   ", flush=True)

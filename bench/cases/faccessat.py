@@ -28,7 +28,9 @@ def run(bench: Bench) -> None:
 
     def discard(calls: int) -> Figures:
         done = bench.execute([*floor, app, str(calls)])
-        return {"ns a call": done.loop_ns()} | delivered(int(done.stdout.read_text()), calls)
+        # It has no second try at a path that it could not read. A loss only makes it look cheaper.
+        seen = int(done.stdout.read_text())
+        return {"ns a call": done.loop_ns()} | delivered(seen, calls, may_lose=True)
 
     decoded = "faccessat", '"/etc/hostname"'
     sonde: Argv = [SONDE, "syscalls", "-o", output]

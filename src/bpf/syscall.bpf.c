@@ -295,7 +295,7 @@ static __always_inline bool exit_may_matter(struct bpf_raw_tracepoint_args *ctx,
 	if (call_settings.selects_all)
 		return true;
 
-	int number = number_read(registers_of(task));
+	int number = number_at_exit(ctx, task);
 
 	return call_plans.first[index_of(task, number)] || number == -1 ||
 	       (call_settings.follows_exec && !ctx->args[1]);

@@ -127,6 +127,8 @@ struct call_settings {
 	/* Where members lie in the kernel's structs. */
 	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
 	__u32 mm_start_stack, mm_env_end;
+
+	__u32 registers_type; /* for bpf_rdonly_cast(), or 0 */
 };
 
 struct call_plans {

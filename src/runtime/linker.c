@@ -236,9 +236,15 @@ static struct sonde_error *resolve_name(struct linker *linker, uint32_t at, cons
 					uint32_t offset)
 {
 	const struct binding *binding = binding_find(linker, name);
+	struct bpf_insn *insn = &linker->out->instructions.items[at];
 	uint32_t start = 0;
 
-	if (binding && linker->out->instructions.items[at].code != OP_CALL) {
+	if (binding && binding->function) {
+		insn->src_reg = BPF_PSEUDO_KFUNC_CALL;
+		insn->imm = (int32_t)binding->function;
+		return NULL;
+	}
+	if (binding && insn->code != OP_CALL) {
 		patch_binding(linker->out, at, binding, offset);
 		return NULL;
 	}

@@ -25,4 +25,5 @@ sources += files(
   'syscall_raw.c',
   'syscalls.c',
   'both.c',
+  'cast.c',
 )

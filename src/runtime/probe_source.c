@@ -101,10 +101,11 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 			TRY(map_make(source, map, &source->maps[map]));
 		if (source->maps[map] < 0)
 			continue;
-		bindings[spec->binding_count++] = (struct binding){
-			probe_maps[map].name, source->maps[map], probe_maps[map].is_data,
-			map == MAP_CONFIG ? &source->config : NULL, sizeof(source->config)
-		};
+		bindings[spec->binding_count++] =
+			(struct binding){ probe_maps[map].name, source->maps[map],
+					  probe_maps[map].is_data,
+					  map == MAP_CONFIG ? &source->config : NULL,
+					  .frozen_size = sizeof(source->config) };
 	}
 	return NULL;
 }

@@ -13,13 +13,14 @@
 #include "bpf/code.h"
 #include "bpf/image.h"
 
-/* An `extern` of the routines: a map, or the one value of an array map. */
+/* An `extern` of the routines: a map, the one value of an array map, or a kernel function. */
 struct binding {
 	const char *name;
 	int fd;
 	bool is_data;
 	const void *frozen; /* the same bytes as in a frozen map, to be linked in as constants */
 	size_t frozen_size;
+	uint32_t function; /* its id in the kernel's BTF */
 };
 
 struct program_spec {

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "runtime/cast.h"
 #include "runtime/maps.h"
 #include "runtime/path_offsets.h"
 
@@ -20,6 +21,7 @@ enum call_map {
 	MAP_STATES,
 	MAP_HELD,
 	MAP_COUNTS,
+	MAP_CAST, /* a function, but bound like the maps */
 	MAP_COUNT,
 };
 
@@ -243,6 +245,12 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 
 	TRY(offsets_find(btf, &settings));
 	TRY(plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
+	if (!settings.selects_all) {
+		struct cast cast = cast_find(source->tracer, "pt_regs");
+
+		maps[MAP_CAST].function = cast.function;
+		settings.registers_type = cast.type;
+	}
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
 	if (options->paths)
 		TRY(path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd));
@@ -337,6 +345,7 @@ static struct sonde_error *source_attach(struct syscall_source *source,
 		[MAP_STATES] = { "call_states", -1, .is_data = false },
 		[MAP_HELD] = { "held_entries", -1, .is_data = false },
 		[MAP_COUNTS] = { "call_counts", -1, .is_data = false },
+		[MAP_CAST] = { "bpf_rdonly_cast", -1, .is_data = false },
 	};
 	struct sonde_error *error =
 		maps_make(source, options, maps) ?: programs_attach(source, options, maps);

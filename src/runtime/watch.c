@@ -149,7 +149,7 @@ static struct sonde_error *maps_create(struct tracer *tracer)
 		TRY(shared_data_new("ignored", sizeof(struct id_set), &watch->ignored));
 
 	const struct binding bindings[] = {
-		{ "config", watch->config_fd, true, config, sizeof(*config) },
+		{ "config", watch->config_fd, true, config, .frozen_size = sizeof(*config) },
 		{ "state", watch->state.fd, .is_data = true },
 		{ "cpu_states", watch->cpus.fd, .is_data = true },
 		{ "owners", watch->owners, .is_data = false },

@@ -22,7 +22,7 @@
 #define PICK(...) ((int64_t[]){ __VA_ARGS__ }[random() % ARRAY_SIZE(((int64_t[]){ __VA_ARGS__ }))])
 
 static uint64_t frozen[8];
-static struct binding settings = { "settings", -1, true, frozen, sizeof(frozen) };
+static struct binding settings = { "settings", -1, true, frozen, .frozen_size = sizeof(frozen) };
 static VECTOR(struct loose_insn) code;
 
 static size_t emit(uint8_t opcode, int target, int source, int offset, int64_t constant)

@@ -1,4 +1,5 @@
 """User stacks, and the names of addresses whose process or library has gone."""
+import json
 import subprocess
 
 import pytest
@@ -257,6 +258,38 @@ def test_jit_frames_are_named_by_the_perf_map(sonde, program):
         fclose(map);
         code(leaf);""")
     assert names(event)[:3] == ["leaf", "JS:*render app.js:3", "main"] and not is_cut(event)
+
+
+@pytest.mark.host
+def test_a_time_namespace_hides_no_name_that_comes_later(sonde, program):
+    app = program(r"""
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        void leaf(void) {}
+        int main(void) {
+            char path[64];
+            sprintf(path, "/tmp/perf-%d.map", getpid());
+            FILE *map = fopen(path, "w");
+            for (int i = 0; i < 2; i++) {
+                void (*code)(void *) = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                memcpy(code, "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+                fprintf(map, "%p 8 made%d\n", code, i);
+                fflush(map);
+                code(leaf);
+                getchar();
+            }
+            unlink(path);
+        }""")
+    tracing = sonde.machine.spawn(["unshare", "--time", "--fork", "--monotonic=100000", sonde.path,
+                                   "trace", "--format", "json", "-U", f"{app}:leaf", "--", app])
+    for count in 1, 2:
+        tracing.wait_for_output("(?s)" + '"ustack".*' * count)
+        tracing.write("\n")
+    assert tracing.finish() == 0
+    events = [json.loads(line) for line in tracing.stdout.splitlines() if '"ustack"' in line]
+    assert [names(event)[:2] for event in events] == [["leaf", "made0"], ["leaf", "made1"]]
 
 
 MANY = CHAIN + r"""

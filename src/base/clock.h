@@ -21,13 +21,8 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
-/* How far a time namespace puts this process's CLOCK_MONOTONIC ahead of the events' clock. */
-int64_t clock_lead(void);
+/* For whatever is compared with the time of an event. A time namespace moves only clock_now(). */
+uint64_t clock_of_events(void);
 
-/* For comparing with the times of events. It reads a file, so it is not for each of them. */
-static inline uint64_t clock_of_events(void)
-{
-	int64_t lead = clock_lead();
-
-	return clock_now() - lead;
-}
+/* Each tracer calls this first, since a library's process may have changed its namespace. */
+void clock_align(void);

@@ -247,7 +247,7 @@ struct sonde_error *aggregate_tick(struct probe_source *source, struct sink *sin
 
 struct sonde_error *aggregate_finish(struct probe_source *source, struct sink *sink)
 {
-	uint64_t now = clock_now() - clock_lead();
+	uint64_t now = clock_of_events();
 
 	TRY(aggregate_collect(source, UINT64_MAX, now));
 	return aggregate_deliver(source->table, sink, now);

@@ -90,7 +90,7 @@ struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *
 	size = size * sharers
 		       ?: MIN(DEFAULT_RING_SIZE, DEFAULT_TOTAL_SIZE / (config->ring_mask + 1)) *
 				  (config->copies_stacks ? STACK_COPY_FACTOR : 1);
-	rings->clock_lead = clock_lead();
+	clock_align();
 	rings->page_size = sysconf(_SC_PAGESIZE);
 	rings->size = power_of_two_above(MAX(size, rings->page_size));
 	config->wake_bytes = MIN(rings->size / 4 / sharers, WAKE_BYTES_MAX);
@@ -163,7 +163,7 @@ static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end
 static struct sonde_error *rings_scan(struct rings *rings, struct delivery *delivery,
 				      uint64_t *horizon)
 {
-	uint64_t seen = rings_now(rings), window = SORT_WINDOW;
+	uint64_t seen = clock_of_events(), window = SORT_WINDOW;
 	bool is_whole = true;
 
 	delivery->behind = false;
@@ -184,7 +184,7 @@ static struct sonde_error *rings_scan(struct rings *rings, struct delivery *deli
 		if (ring->cursor - *ring->consumer > rings->size / 4)
 			window = 0;
 	}
-	*horizon = delivery->everything && is_whole ? rings_now(rings) : seen - MIN(seen, window);
+	*horizon = delivery->everything && is_whole ? clock_of_events() : seen - MIN(seen, window);
 	return NULL;
 }
 

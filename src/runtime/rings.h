@@ -33,15 +33,8 @@ struct rings {
 	uint32_t count, begun;
 	size_t size, page_size;
 	uint64_t time; /* everything before this is delivered */
-	int64_t clock_lead;
 	struct record *restamped;
 };
-
-/* On the clock of the records. */
-static inline uint64_t rings_now(const struct rings *rings)
-{
-	return clock_now() - rings->clock_lead;
-}
 
 /* `size` is for each CPU, or 0 for the default. Sets the rings' part of `config`. */
 struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *config);

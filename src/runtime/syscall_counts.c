@@ -69,5 +69,5 @@ struct sonde_error *syscall_counts_deliver(struct syscall_source *source, struct
 			count_add(&summary, names[batch->keys[i].index], &batch->keys[i],
 				  &batch->counts[i]);
 	}
-	return call_summary_deliver(&summary, source->errno_summary, clock_now(), sink);
+	return call_summary_deliver(&summary, source->errno_summary, clock_of_events(), sink);
 }

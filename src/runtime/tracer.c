@@ -122,7 +122,7 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	return NULL;
 }
 
-static void source_detach(struct tracer *tracer, struct source_slot *slot)
+static void source_detach(struct source_slot *slot)
 {
 	if (slot->detached_at)
 		return;
@@ -134,7 +134,7 @@ static void source_detach(struct tracer *tracer, struct source_slot *slot)
 
 		slot->missed = MAX(slot->missed, missed);
 	}
-	slot->detached_at = rings_now(&tracer->rings);
+	slot->detached_at = clock_of_events();
 }
 
 void tracer_free(struct tracer *tracer)
@@ -144,7 +144,7 @@ void tracer_free(struct tracer *tracer)
 	if (tracer_state(tracer))
 		tracer_state(tracer)->on = false;
 	vector_for_each(slot, &tracer->sources) {
-		source_detach(tracer, slot);
+		source_detach(slot);
 		slot->source->ops->free(slot->source);
 	}
 	watch_free(tracer);
@@ -201,7 +201,7 @@ void tracer_remove_source(struct tracer *tracer, struct source *source)
 
 	if (!slot->detached_at && source->ops->missed)
 		slot->missed = source->ops->missed(source);
-	source_detach(tracer, slot);
+	source_detach(slot);
 	/* Each flush forks, so the many sources that go at once wait for the next poll. */
 	if (!tracer->sink)
 		closer_flush(&tracer->closer);
@@ -220,7 +220,7 @@ static void stream_describe(struct tracer *tracer)
 	stream->hostname = tracer->system.nodename;
 	stream->cpu_count = tracer->config.cpu_count;
 	stream->namer = live_namer_base(tracer->namer);
-	stream->start_time = rings_now(&tracer->rings);
+	stream->start_time = clock_of_events();
 	stream->epoch_offset = (int64_t)(clock_read(CLOCK_REALTIME) - stream->start_time);
 }
 
@@ -269,7 +269,7 @@ static struct sonde_error *record_deliver(void *context, const struct record *re
 
 static void missed_refresh(struct tracer *tracer)
 {
-	tracer->missed_at = rings_now(&tracer->rings);
+	tracer->missed_at = clock_of_events();
 	vector_for_each(slot, &tracer->sources)
 		if (!slot->detached_at && slot->source->ops->missed)
 			slot->missed = slot->source->ops->missed(slot->source);
@@ -341,11 +341,11 @@ struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
 	tracer->ended = watch_ended(tracer);
 
 	/* Under a flood this returns all the same, and the timer has by then run out again. */
-	uint64_t now = rings_now(&tracer->rings);
+	uint64_t now = clock_of_events();
 
 	do
 		TRY(rings_deliver(&tracer->rings, &delivery));
-	while (delivery.behind && rings_now(&tracer->rings) < now + TICK_INTERVAL);
+	while (delivery.behind && clock_of_events() < now + TICK_INTERVAL);
 
 	if (now > tracer->missed_at + MISSED_INTERVAL)
 		missed_refresh(tracer);
@@ -390,7 +390,7 @@ struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals)
 	timerfd_settime(tracer->timer, 0, &(struct itimerspec){}, NULL);
 	missed_refresh(tracer);
 	vector_for_each(slot, &tracer->sources)
-		source_detach(tracer, slot);
+		source_detach(slot);
 	links_close(tracer, &tracer->watch.links);
 	closer_flush(&tracer->closer);
 	if (tracer->sink)

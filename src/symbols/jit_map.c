@@ -93,7 +93,7 @@ struct code_name jit_map_name(struct jit_map *map, int pid, uint64_t time, uint6
 	size_t low = 0;
 
 	if (time >= map->read_at) {
-		map->read_at = clock_now();
+		map->read_at = clock_of_events();
 		map_read(map, pid);
 	}
 	for (size_t high = map->symbols.count; low < high;) {

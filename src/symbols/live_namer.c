@@ -62,7 +62,7 @@ static const struct kernel_symbol *kernel_symbol_at(struct live_namer *live, uin
 		note(live->options.notes,
 		     "the kernel hides its addresses, so they have no names; run "
 		     "as root or with CAP_SYSLOG, and the sysctl kernel.kptr_restrict below 2");
-	live->kallsyms_read_at = live->kallsyms.has_addresses ? clock_now() : UINT64_MAX / 2;
+	live->kallsyms_read_at = live->kallsyms.has_addresses ? clock_of_events() : UINT64_MAX / 2;
 	return kallsyms_at(&live->kallsyms, address);
 }
 

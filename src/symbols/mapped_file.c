@@ -48,7 +48,7 @@ struct mapped_file *mapped_file_hold(struct mapped_file *file)
 void mapped_file_release(struct mapped_file *file)
 {
 	if (file && !--file->users)
-		file->idle_since = clock_now();
+		file->idle_since = clock_of_events();
 }
 
 static void file_free(struct mapped_file *file)

@@ -172,7 +172,7 @@ static void change_apply(struct spaces *spaces, const union change *change, uint
 void sideband_drain(struct sideband *sideband, struct spaces *spaces)
 {
 	/* A later record may depend on one that another ring got after it was looked at. */
-	uint64_t until = sideband->heard_until = clock_now();
+	uint64_t until = sideband->heard_until = clock_of_events();
 	uint64_t trusted_until = UINT64_MAX;
 
 	vector_for_each(ring, &sideband->rings)

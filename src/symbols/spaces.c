@@ -83,7 +83,7 @@ void spaces_doubt(struct spaces *spaces, uint64_t time)
 		if (space_latest(spaces, *pid)->mappings.count)
 			space_begin(spaces, *pid, time);
 		if (kill(*pid, 0) && errno == ESRCH)
-			spaces_exit(spaces, *pid, clock_now());
+			spaces_exit(spaces, *pid, clock_of_events());
 	}
 }
 
@@ -174,7 +174,7 @@ void spaces_read(struct spaces *spaces, int pid, bool open_files)
 	struct space *space = space_latest(spaces, pid);
 	char *rest = buffer_string(&text);
 
-	space->read_at = clock_now();
+	space->read_at = clock_of_events();
 	if (gone && is_new)
 		spaces_exit(spaces, pid, space->read_at);
 	for (char *line; (line = strsep(&rest, "\n")) && *line;)

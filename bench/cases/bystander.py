@@ -64,7 +64,7 @@ def run(bench: Bench) -> None:
     tracers = {
         "pid test": partial(beside, floor),
         "sonde, other": partial(beside, [*sonde, "--"]),
-        "sonde, -e": partial(under, [*sonde, "-e", "mount", "--"]),
+        "sonde, -e": partial(under, [*sonde, "-e", "mount,execve", "--"]),
     }
     bench.measure({"no tracer": partial(under, [], 0)}
                   | {name: partial(tracer, 1) for name, tracer in tracers.items()}

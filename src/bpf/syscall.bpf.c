@@ -285,20 +285,12 @@ static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx,
 	return call_plans.first[index] ? (int)index : -1;
 }
 
-/*
- * Whether a call that is ending can be a selected one. rt_sigreturn ends with the number -1, and
- * an exec with the number and ABI of the new program.
- */
+/* Whether a call that is ending can be a selected one. */
 static __always_inline bool exit_may_matter(struct bpf_raw_tracepoint_args *ctx,
 					    struct task_struct *task)
 {
-	if (call_settings.selects_all)
-		return true;
-
-	int number = number_at_exit(ctx, task);
-
-	return call_plans.first[index_of(task, number)] || number == -1 ||
-	       (call_settings.follows_exec && !ctx->args[1]);
+	return call_settings.selects_all ||
+	       call_plans.may_end[index_of(task, number_at_exit(ctx, task))];
 }
 
 /*

@@ -122,7 +122,7 @@ struct call_settings {
 	__u32 string_size;
 	__u16 source;
 	__u8 emits, counts, holds, only_failures, joined;
-	__u8 has_command, follows_exec, selects_all;
+	__u8 has_command, selects_all;
 
 	/* Where members lie in the kernel's structs. */
 	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
@@ -132,7 +132,8 @@ struct call_settings {
 };
 
 struct call_plans {
-	__u16 first[SYSCALL_INDEXES]; /* 0 for a call that is not selected */
+	__u16 first[SYSCALL_INDEXES];  /* 0 for a call that is not selected */
+	__u8 may_end[SYSCALL_INDEXES]; /* whether a selected call can end with this index */
 	struct plan plans[PLANS_MAX];
 	struct capture_step steps[STEPS_MAX];
 };

@@ -161,12 +161,35 @@ static void origins_list(struct syscall_source *source, const struct syscall_set
 	}
 }
 
+static void end_add(struct call_plans *table, uint32_t number)
+{
+	for (enum syscall_abi abi = 0; abi < ABI_COUNT; abi++)
+		table->may_end[SYSCALL_INDEX(abi, number)] = true;
+}
+
+/*
+ * rt_sigreturn ends with the number -1. An exec ends in the ABI of the new program, with that
+ * ABI's number for execve on x86-64, and with its own on arm64.
+ */
+static void ends_list(struct call_plans *table, bool executes)
+{
+	struct syscall call;
+
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++)
+		table->may_end[index] = table->first[index] != 0;
+	end_add(table, -1);
+	for (uint32_t cursor = 0; executes && syscall_next(&cursor, &call);)
+		if (!strcmp(call.name, "execve") || !strcmp(call.name, "execveat"))
+			end_add(table, call.number);
+}
+
 static struct sonde_error *plans_make(struct syscall_source *source,
 				      const struct syscall_set *selected,
 				      struct call_settings *settings, int *fd)
 {
 	AUTO_FREE struct call_plans *table = memory_new(struct call_plans);
 	uint32_t step_count = 0;
+	bool executes = false;
 
 	origins_list(source, selected, table->first);
 	settings->selects_all = true;
@@ -188,8 +211,9 @@ static struct sonde_error *plans_make(struct syscall_source *source,
 		step_count += count;
 		for (uint32_t i = 0; i < count; i++)
 			source->has_lists |= CAPTURE_IS_LIST(recipe.steps[i].capture);
-		settings->follows_exec |= !!(recipe.plan.flags & PLAN_EXECUTES);
+		executes |= recipe.plan.flags & PLAN_EXECUTES;
 	}
+	ends_list(table, executes);
 	return frozen_map_new("call_plans", table, sizeof(*table), fd);
 }
 

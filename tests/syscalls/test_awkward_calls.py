@@ -1,13 +1,17 @@
 """Calls on which tracers go wrong, emitted as they happen and held until their exits."""
 
+import platform
 import re
 
 import pytest
 
 pytestmark = pytest.mark.core
 
+X86 = platform.machine() == "x86_64"
 
-@pytest.fixture(scope="module", params=[(), ("--duration", "1ns")], ids=["direct", "held"])
+
+@pytest.fixture(scope="module", params=[(), ("--duration", "1ns"), ("-e", "!sync")],
+                ids=["direct", "held", "selected"])
 def flags(request):
     return request.param
 
@@ -68,6 +72,20 @@ def test_a_process_whose_other_thread_executes_ends_once(sonde, program):
     assert [line.split("+++")[1] for line in lines if "+++" in line] == [" exited with 7 "]
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("first, second", [("", "")] + X86 * [("-m32", ""), ("", "-m32")])
+def test_an_exec_that_is_selected_alone_has_its_result(sonde, program, first, second):
+    """It ends with the number of execve, in the new program's ABI."""
+    source = """
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            return argc > 1 && syscall(SYS_execveat, -100, argv[1], argv + 1, 0, 0);
+        }"""
+    events = sonde.syscalls("-e", "execveat", run=[program(source, first), program(source, second)])
+    assert [event["ret"] for event in named(events, "execveat")] == [0]
+
+
 def test_an_argv_whose_pointers_were_unreadable_is_recovered_but_not_a_scripts(scenes):
     assert [(event["fields"]["argv"], event["ret"])
             for event in named(scenes["unseen lists"], "execve")] == [
@@ -110,7 +128,8 @@ def test_descriptors_are_named_as_they_were_at_the_call(scenes):
 
 def test_a_call_that_seccomp_refuses_is_shown_but_has_no_duration(scenes, flags):
     assert [(call["fields"]["filename"], call["error"], "duration_ns" in call)
-            for call in scenes["refused"]] == ([] if flags else [("/refused", "EPERM", False)])
+            for call in scenes["refused"]] == (
+        [] if "--duration" in flags else [("/refused", "EPERM", False)])
 
 
 def test_int_0x80_goes_by_the_table_of_i386(scenes, machine):

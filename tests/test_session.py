@@ -194,6 +194,34 @@ def test_events_come_and_go_while_running_and_the_others_miss_nothing(shell, scr
     assert len(marks) > 10 and marks == list(range(len(marks)))
 
 
+def test_a_call_under_way_stays_one_call_while_events_change(shell, scratch):
+    shell("""
+        exec 7<>"$(f=/dev/shm/fifo$$; mkfifo $f; echo $f)"
+        marker <&7 >answers & trap "kill $!; rm /dev/shm/fifo$$" EXIT
+        ask() { echo $1 >&7; until grep -q "done $1" answers; do sleep 0.05; done; }
+        lttng create -o out
+        lttng enable-event -k --syscall read,lseek
+        lttng track -k --vpid $!
+        lttng start
+        ask 1
+        lttng disable-event -k --syscall lseek
+        ask 2
+        lttng enable-event -k --syscall lseek
+        lttng disable-event -k --syscall read
+        lttng enable-event -k --syscall read
+        ask 3
+        lttng destroy
+    """)
+    events = events_in(scratch / "out")
+    assert marks_in(events) == [1, 3]
+    reads = [(event.name, event["call_token"]) for event in events if event.name.endswith("_read")]
+    second = reads.index(("syscall_entry_read", [token for name, token in reads
+                                                 if name == "syscall_exit_read"][-2]))
+    names, tokens = zip(*reads[second:second + 4])
+    assert names == ("syscall_entry_read", "syscall_exit_read") * 2
+    assert 0 != tokens[0] == tokens[1] != tokens[2] == tokens[3] != 0
+
+
 @pytest.mark.vm("6.12")
 def test_a_time_namespace_hides_no_event(shell, build, scratch):
     done = shell(f"""

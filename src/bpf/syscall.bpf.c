@@ -19,6 +19,7 @@ enum phase {
 };
 
 extern struct bpf_map call_states, held_entries;
+extern volatile __u8 muted_calls[SYSCALL_INDEXES];
 
 static __always_inline bool condition_holds(struct workspace *work,
 					    const struct condition *condition)
@@ -274,6 +275,11 @@ static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, stru
 	return 0;
 }
 
+static __always_inline bool index_selected(__u32 index)
+{
+	return call_plans.first[index] && !(call_settings.narrows && muted_calls[index]);
+}
+
 static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx,
 				       struct task_struct *task)
 {
@@ -282,7 +288,7 @@ static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx,
 
 	__u32 index = index_of(task, ctx->args[1]);
 
-	return call_plans.first[index] ? (int)index : -1;
+	return index_selected(index) ? (int)index : -1;
 }
 
 /* Whether a call that is ending can be a selected one. */
@@ -305,7 +311,7 @@ VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
 	__u32 index = index_of(task, number), plan = call_plans.first[index];
 	struct workspace *work = workspace_of(true);
 
-	if (!work || !plan || number == -1 || !context_selected(task))
+	if (!work || !index_selected(index) || number == -1 || !context_selected(task))
 		return 0;
 	if (!ctx->args[1] && plan_at(plan)->flags & (PLAN_FORKS | PLAN_EXECUTES))
 		return 0;

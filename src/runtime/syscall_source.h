@@ -3,6 +3,7 @@
 
 #include "linux/syscall_recipe.h"
 #include "runtime/attach.h"
+#include "runtime/maps.h"
 #include "runtime/syscalls.h"
 
 #define PROGRAM_COUNT 4
@@ -28,7 +29,8 @@ struct syscall_source {
 	int programs[PROGRAM_COUNT];
 	int counts; /* the map */
 	bool has_counts;
-	bool has_lists; /* a selected call has an argument that is one */
+	bool has_lists;		  /* a selected call has an argument that is one */
+	struct shared_data muted; /* a byte for each index, if it narrows */
 	struct links links;
 	struct record *expanded; /* the latest */
 };

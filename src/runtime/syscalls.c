@@ -132,6 +132,7 @@ static void syscall_free(struct source *base)
 	for (int i = 0; i < PROGRAM_COUNT; i++)
 		fd_close(&source->programs[i]);
 	fd_close(&source->counts);
+	shared_data_free(&source->muted);
 	vector_free(&source->plans);
 	arena_free(&source->arena);
 	free(source);
@@ -254,6 +255,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.holds = source->schema_options.held,
 		.only_failures = options->only_failures,
 		.joined = options->joined,
+		.narrows = options->narrows,
 		.has_command = tracer_options(source->tracer)->scope.command != NULL,
 	};
 	struct map_spec workspaces = { "workspaces", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
@@ -280,6 +282,8 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		TRY(path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd));
 	maps[MAP_SETTINGS].frozen = arena_copy(&source->arena, &settings, sizeof(settings));
 	maps[MAP_SETTINGS].frozen_size = sizeof(settings);
+	if (options->narrows)
+		TRY(shared_data_new("muted_calls", SYSCALL_INDEXES, &source->muted));
 	TRY(kernel_map_new(&workspaces, &maps[MAP_WORKSPACES].fd));
 	TRY(task_storage_new("call_states", sizeof(struct saved_call), &maps[MAP_STATES].fd));
 	TRY(task_storage_new("held_entries", HELD_RECORD_MAX, &maps[MAP_HELD].fd));
@@ -338,6 +342,9 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 		vector_push(&bindings, gate->bindings[i]);
 	for (int i = 0; i < MAP_COUNT; i++)
 		vector_push(&bindings, maps[i]);
+	if (options->narrows)
+		vector_push(&bindings,
+			    (struct binding){ "muted_calls", source->muted.fd, .is_data = true });
 	for (int i = 0; i < PROGRAM_COUNT; i++) {
 		if (!programs[i].wanted)
 			continue;
@@ -423,4 +430,12 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 		*added = &source->source;
 	}
 	return error;
+}
+
+void syscalls_narrow(struct source *source, const struct syscall_set *calls)
+{
+	volatile uint8_t *muted = container_of(source, struct syscall_source, source)->muted.memory;
+
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++)
+		muted[index] = !syscall_set_has(calls, index);
 }

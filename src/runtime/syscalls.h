@@ -37,6 +37,7 @@ enum syscall_summary {
 
 struct syscall_options {
 	const struct syscall_set *calls; /* NULL for all */
+	bool narrows;			 /* syscalls_narrow() will be called */
 	bool only_failures;
 	uint64_t min_duration; /* nanoseconds */
 	enum syscall_summary summary;
@@ -63,3 +64,6 @@ struct syscall_options {
 /* Loads and attaches. Nothing in `options` is needed afterwards. `source` may be NULL. */
 struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_options *options,
 				 struct source **source);
+
+/* From now on, only those of its calls that are in `calls` begin. One under way still ends. */
+void syscalls_narrow(struct source *source, const struct syscall_set *calls);

@@ -19,7 +19,8 @@ struct unit {
 	const char *key;     /* all of the want but its calls */
 	struct probe *probe; /* NULL for calls without a filter, which need no generated code */
 	struct syscall_set *calls;
-	struct source *source; /* while it is attached */
+	struct syscall_set *in_use; /* those of `calls` that are wanted, if it has no probe */
+	struct source *source;	    /* while it is attached */
 	bool is_optional, is_wanted, is_new;
 	bool is_refused; /* by the kernel */
 };
@@ -216,6 +217,23 @@ static bool calls_take(struct syscall_set *set, const struct syscall_set *part)
 	return true;
 }
 
+/*
+ * Takes out of `set` what the unit can record for it. A source that is attached and needs no filter
+ * is narrowed rather than replaced, as only it can end the calls that are under way.
+ */
+static bool unit_takes_calls(struct unit *unit, struct syscall_set *set)
+{
+	uint64_t any = 0;
+
+	if (unit->probe || !unit->source)
+		return calls_take(set, unit->calls);
+	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++) {
+		unit->in_use->words[i] = set->words[i] & unit->calls->words[i];
+		any |= unit->in_use->words[i];
+	}
+	return any && calls_take(set, unit->in_use);
+}
+
 /* A program may have been rebuilt since its probe was last attached. */
 static bool unit_is_current(const struct unit *unit)
 {
@@ -231,7 +249,7 @@ static bool units_reuse(struct run *run, struct want *want, const char *key, boo
 
 		if (!!unit->source != attached || strcmp(unit->key, key) != 0 ||
 		    !unit_is_current(unit) || (unit->is_refused && !want->is_optional) ||
-		    (want->calls && !calls_take(want->calls, unit->calls)))
+		    (want->calls && !unit_takes_calls(unit, want->calls)))
 			continue;
 		unit->is_wanted = true;
 		unit->is_optional = want->is_optional;
@@ -254,8 +272,10 @@ static struct sonde_error *want_meet(struct change *change, struct want *want)
 		return NULL;
 	TRY(refusal_take(change, &unit, want_compile(change, want, &unit.probe)));
 	unit.key = arena_strdup(&run->arena, unit.key);
-	if (want->calls)
+	if (want->calls) {
 		unit.calls = arena_copy(&run->arena, want->calls, sizeof(*want->calls));
+		unit.in_use = arena_new(&run->arena, struct syscall_set);
+	}
 	vector_push(&run->units, arena_copy(&run->arena, &unit, sizeof(unit)));
 	return NULL;
 }
@@ -304,7 +324,9 @@ static bool unit_is_idle(const struct unit *unit)
 
 static struct sonde_error *unit_attach(struct run *run, struct unit *unit)
 {
-	struct syscall_options calls = { .calls = unit->calls, .extras = run->options.extras };
+	struct syscall_options calls = { .calls = unit->calls,
+					 .narrows = !unit->probe,
+					 .extras = run->options.extras };
 	struct attach_options probes = { .expects_silence = true,
 					 .calls = unit->calls ? &calls : NULL };
 	struct source *source = NULL;
@@ -376,6 +398,8 @@ static void shifts_change(struct run *run)
 			shift_arrive(&run->shifts, unit->source->id, handover);
 		else if (!unit->is_wanted)
 			shift_depart(&run->shifts, unit->source->id, handover);
+		else if (!unit->probe)
+			syscalls_narrow(unit->source, unit->in_use);
 	}
 }
 

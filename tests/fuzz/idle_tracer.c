@@ -62,6 +62,10 @@ STAND_IN(struct sonde_error *, syscalls_add, struct tracer *tracer,
 	return NULL;
 }
 
+STAND_IN(void, syscalls_narrow, struct source *source, const struct syscall_set *calls)
+{
+}
+
 STAND_IN(struct sonde_error *, probe_attach, const struct probe *probe, struct tracer *tracer,
 	 const struct attach_options *options, struct source **source)
 {

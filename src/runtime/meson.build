@@ -21,6 +21,7 @@ sources += files(
   'probes.c',
   'origin.c',
   'syscall_counts.c',
+  'syscall_plans.c',
   'syscall_presumed.c',
   'syscall_raw.c',
   'syscalls.c',

@@ -35,6 +35,11 @@ struct syscall_source {
 	struct record *expanded; /* the latest */
 };
 
+/* syscall_plans.c: makes the map of struct call_plans. `selected` is NULL for all calls. */
+struct sonde_error *syscall_plans_make(struct syscall_source *source,
+				       const struct syscall_set *selected,
+				       struct call_settings *settings, int *fd);
+
 /* Steps and schemas for one plan. They live as long as the source. */
 const struct recipe *plan_recipe(struct syscall_source *source, uint32_t plan);
 

@@ -8,7 +8,6 @@
 #include <signal.h>
 
 #include "arch/arch.h"
-#include "base/process.h"
 #include "bpf/config.h"
 #include "bpf/pattern.h"
 #include "runtime/path_offsets.h"
@@ -191,14 +190,11 @@ static void dropping_note(struct probe_source *source, const char *outcome)
 	     tracer_state(tracer)->leader_replaced ? "ended in another's exec" : "exited", outcome);
 }
 
-static struct sonde_error *probe_keep_attached(struct probe_source *source)
+static struct sonde_error *probe_keep_attached(struct probe_source *source, uint64_t time)
 {
 	struct tracer *tracer = source->tracer;
 
-	if (!probe_is_bound(source) || tracer->ended)
-		return NULL;
-	if (!tracer_state(tracer)->leader_replaced &&
-	    !process_outlives_first_thread(tracer->watch.only_process))
+	if (!probe_is_bound(source) || tracer->ended || !watch_leader_gone(tracer, time))
 		return NULL;
 	/* Closing takes long, so all of it comes first: no return goes without its entry. */
 	links_drop_bound(&source->return_links);
@@ -213,7 +209,7 @@ static struct sonde_error *probe_tick(struct source *base, struct sink *sink, ui
 {
 	struct probe_source *source = probe_source_of(base);
 
-	TRY(probe_keep_attached(source));
+	TRY(probe_keep_attached(source, time));
 	return source->table ? aggregate_tick(source, sink, time) : NULL;
 }
 

@@ -329,6 +329,18 @@ struct sonde_error *watch_leader(struct tracer *tracer)
 	return attach_raw_tracepoint(&tracer->watch.links, program, "sched_process_exec");
 }
 
+bool watch_leader_gone(struct tracer *tracer, uint64_t tick)
+{
+	struct watch *watch = &tracer->watch;
+
+	if (tracer_state(tracer)->leader_replaced)
+		return true;
+	if (watch->leader_seen_at != tick && process_outlives_first_thread(watch->only_process))
+		return true;
+	watch->leader_seen_at = tick;
+	return false;
+}
+
 struct sonde_error *watch_start(struct tracer *tracer)
 {
 	const struct scope *scope = &tracer->options.scope;

@@ -95,6 +95,14 @@ static __always_inline void steps_run(struct workspace *work, __u32 first, __u64
 	}
 }
 
+/* The commonest of all, without the loop and the call. */
+static __always_inline void string_step_run(struct workspace *work, const struct capture_step *step)
+{
+	piece_begin(work);
+	work->call.unread = piece_close(work, step, false,
+					string_append(work, argument_of(work, step->argument)));
+}
+
 /* Builds the entry, all but the time and the extras. Its pieces overwrite unused arguments. */
 static __always_inline void entry_build(struct workspace *work, struct task_struct *task,
 					__u32 limit)
@@ -106,7 +114,10 @@ static __always_inline void entry_build(struct workspace *work, struct task_stru
 	work->size = RAW_CALL_SIZE(plan->arguments);
 	work->limit = limit;
 	work->call.unread = 0;
-	steps_run(work, plan->first_step, plan->entry_steps);
+	if (plan->flags & PLAN_ONE_STRING)
+		string_step_run(work, step_at(plan->first_step));
+	else
+		steps_run(work, plan->first_step, plan->entry_steps);
 	if (work->call.unread)
 		head_of(entry_of(work))->flags = RECORD_INCOMPLETE;
 }

@@ -87,6 +87,7 @@ enum plan_flag {
 	PLAN_EXECUTES = 1 << 1,
 	PLAN_PERISHABLE = 1 << 2, /* its inputs cannot be captured after the call */
 	PLAN_VARIANT = 1 << 3,	  /* unless its conditions hold, the next plan applies */
+	PLAN_ONE_STRING = 1 << 4, /* its entry captures a string, always, and no more */
 };
 
 /* How a call is captured. Its steps are those of the entry, then those of the exit. */

@@ -94,31 +94,10 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 /* Returns VALUE_WHOLE if there is something to capture. */
 static __always_inline int piece_open(struct workspace *work, const struct capture_step *step)
 {
-	work->piece = work->size;
-	work->size += sizeof(struct raw_piece);
-	work->faulted = false;
+	piece_begin(work);
 	if (step->if_bits && !(argument_of(work, step->if_argument) & step->if_bits))
 		return VALUE_ABSENT;
 	return step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
-}
-
-/* Returns whether a page was missing. */
-static __always_inline int piece_close(struct workspace *work, const struct capture_step *step,
-				       bool is_late, int state)
-{
-	struct raw_piece *piece = (struct raw_piece *)record_at(work, work->piece);
-
-	if (state == VALUE_ABSENT) {
-		work->size = work->piece;
-		return work->faulted;
-	}
-	if (state == VALUE_FAULT) {
-		*(__u64 *)(piece + 1) = argument_of(work, step->argument);
-		work->size = work->piece + sizeof(*piece) + sizeof(__u64);
-	}
-	*(__u32 *)piece = (work->size - work->piece - sizeof(*piece)) | state << 16 |
-			  (is_late ? step->late_slot : step->slot) << 24;
-	return work->faulted;
 }
 
 VERIFIED_ONCE(2) int simple_step_run(struct workspace *work, __u32 number, __u32 is_late)

@@ -186,3 +186,29 @@ static __always_inline int string_append(struct workspace *work, __u64 address)
 	work->size += smaller(length, limit);
 	return length > limit ? VALUE_CUT : VALUE_WHOLE;
 }
+
+static __always_inline void piece_begin(struct workspace *work)
+{
+	work->piece = work->size;
+	work->size += sizeof(struct raw_piece);
+	work->faulted = false;
+}
+
+/* Returns whether a page was missing. */
+static __always_inline int piece_close(struct workspace *work, const struct capture_step *step,
+				       bool is_late, int state)
+{
+	struct raw_piece *piece = (struct raw_piece *)record_at(work, work->piece);
+
+	if (state == VALUE_ABSENT) {
+		work->size = work->piece;
+		return work->faulted;
+	}
+	if (state == VALUE_FAULT) {
+		*(__u64 *)(piece + 1) = argument_of(work, step->argument);
+		work->size = work->piece + sizeof(*piece) + sizeof(__u64);
+	}
+	*(__u32 *)piece = (work->size - work->piece - sizeof(*piece)) | state << 16 |
+			  (is_late ? step->late_slot : step->slot) << 24;
+	return work->faulted;
+}

@@ -95,6 +95,9 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 			return error_new(ERROR_BUG,
 					 "the table of system calls has outgrown its map");
 		recipe.plan.first_step = step_count;
+		if (recipe.plan.entry_steps == 1 && recipe.steps->capture == CAPTURE_STRING &&
+		    !recipe.steps->if_bits)
+			recipe.plan.flags |= PLAN_ONE_STRING;
 		table->plans[number] = recipe.plan;
 		memcpy(&table->steps[step_count], recipe.steps, count * sizeof(*recipe.steps));
 		step_count += count;

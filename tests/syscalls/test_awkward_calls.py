@@ -1,13 +1,10 @@
 """Calls on which tracers go wrong, emitted as they happen and held until their exits."""
 
-import platform
 import re
 
 import pytest
 
 pytestmark = pytest.mark.core
-
-X86 = platform.machine() == "x86_64"
 
 
 @pytest.fixture(scope="module", params=[(), ("--duration", "1ns"), ("-e", "!sync")],
@@ -73,8 +70,7 @@ def test_a_process_whose_other_thread_executes_ends_once(sonde, program):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("first, second", [("", "")] + X86 * [("-m32", ""), ("", "-m32")])
-def test_an_exec_that_is_selected_alone_has_its_result(sonde, program, first, second):
+def test_an_exec_that_is_selected_alone_has_its_result(sonde, program, machine):
     """It ends with the number of execve, in the new program's ABI."""
     source = """
         #include <sys/syscall.h>
@@ -82,8 +78,10 @@ def test_an_exec_that_is_selected_alone_has_its_result(sonde, program, first, se
         int main(int argc, char **argv) {
             return argc > 1 && syscall(SYS_execveat, -100, argv[1], argv + 1, 0, 0);
         }"""
-    events = sonde.syscalls("-e", "execveat", run=[program(source, first), program(source, second)])
-    assert [event["ret"] for event in named(events, "execveat")] == [0]
+    crossings = [("-m32", ""), ("", "-m32")] if machine.arch.machine == "x86_64" else []
+    for abis in [("", ""), *crossings]:
+        events = sonde.syscalls("-e", "execveat", run=[program(source, flag) for flag in abis])
+        assert [event["ret"] for event in named(events, "execveat")] == [0], abis
 
 
 def test_an_argv_whose_pointers_were_unreadable_is_recovered_but_not_a_scripts(scenes):

@@ -15,6 +15,7 @@ cli_sources = cli_framework + files(
   'session.c',
   'session_create.c',
   'session_events.c',
+  'spool.c',
   'status.c',
   'syscalls.c',
   'trace.c',

@@ -275,7 +275,8 @@ static struct sonde_error *trace_run(struct invocation *invocation)
 	TRY(tracing_open_output(&tracing, &output));
 
 	struct chain chain = { .selection = settings->columns.selection,
-			       .tally = settings->columns.tally };
+			       .tally = settings->columns.tally,
+			       .notes = invocation->notes };
 
 	if (traits.has_calls)
 		chain.calls = records ? CHAIN_CALLS_APART : CHAIN_CALLS_JOINED;

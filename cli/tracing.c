@@ -194,23 +194,15 @@ static struct sonde_error *events_pump(void *context)
 	return NULL;
 }
 
-/*
- * The command outlives the tracing unharmed, and sonde stays to pass on signals and its status.
- * Only when the reader has gone is it ended, as any writer of a pipeline would be.
- */
+/* The command outlives the tracing unharmed, and sonde stays to pass on signals and its status. */
 static int command_finish(struct tracing *tracing)
 {
 	siginfo_t ended = {};
 
 	if (command_pid && !waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT | WNOHANG) &&
-	    !ended.si_pid && !reader_gone(tracing))
+	    !ended.si_pid)
 		note(tracing->invocation->notes, "tracing has ended; waiting for '%s'",
 		     tracing->invocation->child[0]);
-
-	bool ends_it = command_pid && !ended.si_pid && !signalled_at && reader_gone(tracing);
-
-	if (ends_it)
-		command_signal(SIGTERM);
 
 	/* Its pid cannot be reused, and so be signalled by mistake, before it is reaped. */
 	if (command_pid)
@@ -218,13 +210,7 @@ static int command_finish(struct tracing *tracing)
 	command_pid = 0;
 	tracing->invocation->interrupted =
 		was_interrupted && ended.si_code == CLD_KILLED && ended.si_status == SIGINT;
-
-	int status = tracer_wait_command(tracing->tracer);
-
-	if (reader_gone(tracing) &&
-	    (status == STATUS_SIGNAL(SIGPIPE) || (ends_it && status == STATUS_SIGNAL(SIGTERM))))
-		return EXIT_SUCCESS;
-	return status;
+	return tracer_wait_command(tracing->tracer);
 }
 
 struct sonde_error *tracing_run(struct tracing *tracing)
@@ -233,6 +219,9 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 	struct totals totals = {};
 	sigset_t handled;
 
+	if (invocation->child)
+		TRY(spool_prepare(&tracing->spool, tracing->output.destination.fd,
+				  invocation->notes));
 	signals_take(invocation->child, &handled);
 
 	AUTO_ERROR struct sonde_error *error = tracer_start(tracing->tracer, tracing->sink);
@@ -247,6 +236,7 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 		return error_first(TAKE(error), tracer_stop(tracing->tracer, &totals));
 	}
 
+	spool_open(&tracing->spool);
 	error = memory_guard(events_pump, tracing);
 	if (error)
 		tracing->sink->done = true;
@@ -261,6 +251,7 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 
 	int status = command_finish(tracing);
 
+	TRY(spool_close(&tracing->spool));
 	invocation->status = error ? EXIT_FAILURE : status;
 	return NULL;
 }
@@ -269,6 +260,7 @@ void tracing_free(struct tracing *tracing)
 {
 	if (tracing->sink)
 		sink_free(tracing->sink);
+	spool_free(&tracing->spool);
 	output_close(&tracing->output);
 	tracer_free(tracing->tracer);
 	free(tracing->program);

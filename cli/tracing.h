@@ -20,6 +20,7 @@
 #include "recording/recording.h"
 #include "runtime/origin.h"
 #include "runtime/tracer.h"
+#include "spool.h"
 
 enum call_graph {
 	CALL_GRAPH_DWARF,
@@ -50,6 +51,7 @@ struct tracing {
 	char *program; /* the path of the command to trace, or NULL */
 	struct tracer *tracer;
 	struct output output;
+	struct spool spool;
 	struct dump_scope dump;
 	struct sink *sink;
 };

@@ -57,6 +57,7 @@ enum sonde_flag {
 	SONDE_SUMMARY = 1 << 10, /* -s */
 	SONDE_WITH_SUMMARY = 1 << 11,
 	SONDE_ERRNO_SUMMARY = 1 << 12,
+	SONDE_END_COMMAND = 1 << 13, /* in sonde_close(): SIGTERM, and after 2 s SIGKILL */
 };
 
 /*
@@ -127,7 +128,7 @@ uint64_t sonde_lost(const struct sonde *sonde);
  */
 int sonde_wait(struct sonde *sonde);
 
-/* Detaches everything, and ends the command if it still runs. Takes NULL too. */
+/* Detaches everything. A command that still runs goes on, and is reaped later. Takes NULL too. */
 void sonde_close(struct sonde *sonde);
 
 const char *sonde_event_name(const struct sonde_event *event);

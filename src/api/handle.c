@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "recording/reader.h"
 #include "runtime/probes.h"
 
@@ -238,17 +239,27 @@ int sonde_wait(struct sonde *sonde)
 								: -1;
 }
 
-int handle_end_command(struct sonde *sonde)
+static void command_end(struct sonde *sonde)
 {
-	if (!handle_command_ended(sonde, 0)) {
-		int pid = tracer_command_pid(sonde->tracer);
+	int pid = tracer_command_pid(sonde->tracer);
 
-		kill(pid, SIGTERM);
-		kill(pid, SIGCONT);
-		if (!handle_command_ended(sonde, GRACE_MS))
-			kill(pid, SIGKILL);
-	}
-	return sonde_wait(sonde);
+	kill(pid, SIGTERM);
+	kill(pid, SIGCONT);
+	if (!handle_command_ended(sonde, GRACE_MS))
+		kill(pid, SIGKILL);
+	handle_command_ended(sonde, -1);
+}
+
+int handle_leave_command(struct sonde *sonde, int *status)
+{
+	if (sonde->options.flags & SONDE_END_COMMAND && !handle_command_ended(sonde, 0))
+		command_end(sonde);
+
+	int pid = handle_command_ended(sonde, 0) ? 0 : tracer_command_pid(sonde->tracer);
+
+	*status = pid ? -1 : sonde_wait(sonde);
+	sonde->has_command = false;
+	return pid;
 }
 
 static struct sonde_error *close_run(void *context)
@@ -268,7 +279,11 @@ void sonde_close(struct sonde *sonde)
 {
 	if (!sonde || sonde->process != getpid())
 		return;
-	handle_end_command(sonde);
+
+	int status, running = handle_leave_command(sonde, &status);
+
+	if (running)
+		process_reap_later(running);
 	error_free(memory_guard(close_run, sonde));
 	if (!sonde->lends_keeper)
 		keeper_free(sonde->keeper);

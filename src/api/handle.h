@@ -83,8 +83,11 @@ struct sonde_error *handle_refill(struct sonde *sonde, int timeout_ms);
 /* Whether sonde_wait() would return at once. Waits for that, but for `timeout_ms` at most. */
 bool handle_command_ended(struct sonde *sonde, int timeout_ms);
 
-/* Ends the command if it still runs, and returns what sonde_wait() does. */
-int handle_end_command(struct sonde *sonde);
+/*
+ * Before closing: gives what sonde_wait() does and returns 0 or, if the command runs on, returns
+ * its pid, which is then the caller's to reap.
+ */
+int handle_leave_command(struct sonde *sonde, int *status);
 
 /* memory_guard(), with the caret of a fault in a probe made a part of the message. */
 struct sonde_error *api_guard(struct sonde_error *(*body)(void *context), void *context);

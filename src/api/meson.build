@@ -17,7 +17,11 @@ if get_option('library')
   libsonde = shared_library('sonde',
     link_whole: api_library,
     dependencies: sonde_dep,
-    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'sonde.map',
+    # The thread that reaps a command may outlive dlclose().
+    link_args: [
+      '-Wl,-z,nodelete',
+      '-Wl,--version-script=' + meson.current_source_dir() / 'sonde.map',
+    ],
     link_depends: 'sonde.map',
     version: meson.project_version(),
     soversion: 0,

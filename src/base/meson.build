@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'buffer.c',
+  'cgroup.c',
   'clock.c',
   'error.c',
   'file.c',

@@ -3,7 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -15,6 +18,7 @@
 #define STAT_PENDING 31
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
+#define PF_KTHREAD 0x200000
 
 struct sonde_error *process_file_read(struct buffer *text, int pid, const char *name_format, ...)
 {
@@ -110,4 +114,58 @@ bool process_outlives_first_thread(int pid)
 	/* When a whole process ends, the kernel sends each thread SIGKILL. */
 	return !gone && !(stat_field(buffer_string(&stat), STAT_PENDING) & BIT(SIGKILL - 1)) &&
 	       !(stat_field(buffer_string(&stat), STAT_FLAGS) & (PF_EXITING | PF_SIGNALED));
+}
+
+static uint64_t thread_flags(int tid)
+{
+	AUTO_BUFFER struct buffer stat = {};
+	AUTO_ERROR struct sonde_error *gone = process_file_read(&stat, tid, "stat");
+
+	return gone ? PF_EXITING : stat_field(buffer_string(&stat), STAT_FLAGS);
+}
+
+bool process_has_exited(int pid)
+{
+	return thread_flags(process_live_thread(pid)) & PF_EXITING;
+}
+
+bool process_is_kernel_thread(int pid)
+{
+	return thread_flags(pid) & PF_KTHREAD;
+}
+
+/* By a pidfd, since the caller may reap the child first and its id be given to another. */
+static void *reaper_run(void *argument)
+{
+	AUTO_CLOSE int pidfd = (int)(intptr_t)argument;
+
+	waitid(P_PIDFD, pidfd, &(siginfo_t){}, WEXITED);
+	return NULL;
+}
+
+void process_reap_later(int pid)
+{
+	if (waitpid(pid, NULL, WNOHANG))
+		return;
+
+	intptr_t pidfd = syscall(SYS_pidfd_open, pid, 0);
+	sigset_t all, before;
+	pthread_t thread;
+
+	/* The caller's signals are not for this thread. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (pthread_create(&thread, NULL, reaper_run, (void *)pidfd))
+		close((int)pidfd);
+	else
+		pthread_detach(thread);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+bool ids_have(const id_vector *ids, int id)
+{
+	vector_for_each(member, ids)
+		if (*member == id)
+			return true;
+	return false;
 }

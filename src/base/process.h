@@ -33,3 +33,13 @@ int process_live_thread(int pid);
 
 /* Whether the first thread has exited, and another goes on and is not just slower to end. */
 bool process_outlives_first_thread(int pid);
+
+/* Whether every thread has exited, so that at most a zombie is left. */
+bool process_has_exited(int pid);
+
+bool process_is_kernel_thread(int pid);
+
+/* Reaps a child whenever it ends, from a thread of its own, so that it leaves no zombie. */
+void process_reap_later(int pid);
+
+bool ids_have(const id_vector *ids, int id);

@@ -5,6 +5,7 @@
 #include "bpf/stack_copy.h"
 
 #define RINGS_MAX 16
+#define CGROUP_DEPTH_MAX 32
 #define STACK_DEPTH_MAX 127   /* the default of kernel.perf_event_max_stack */
 #define TASK_ID_LIMIT 4194304 /* the kernel's PID_MAX_LIMIT */
 

@@ -3,8 +3,6 @@
 
 #include "bpf/kernel.h"
 
-#define CGROUP_DEPTH_MAX 32
-
 extern struct id_set followed; /* threads */
 extern struct id_set ignored;  /* processes */
 extern struct bpf_map owners;

@@ -261,8 +261,6 @@ void child_free(struct child *child)
 {
 	if (child->held)
 		child_wait(child);
-	else if (child->pid)
-		waitpid(child->pid, NULL, WNOHANG);
 	free(child->path);
 	free(child->groups);
 }

@@ -41,5 +41,5 @@ struct sonde_error *child_release(struct child *child, uint32_t bit);
 /* The status as a shell gives it, or -1 if something else has reaped it. */
 int child_wait(struct child *child);
 
-/* A command that is running runs on. */
+/* A command that is running runs on, and stays the caller's to reap. */
 void child_free(struct child *child);

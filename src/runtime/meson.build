@@ -14,6 +14,7 @@ sources += files(
   'rings.c',
   'tracer.c',
   'watch.c',
+  'scope_check.c',
   'probe_attach.c',
   'probe_calls.c',
   'probe_source.c',

@@ -116,6 +116,7 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	TRY(rings_plan(&tracer->rings, options->buffer_size, &tracer->config));
 	TRY(waiting_prepare(tracer));
 	TRY(both_run((struct job){ rings_job, tracer }, (struct job){ watch_job, tracer }));
+	TRY(watch_check(tracer));
 	TRY(rings_bind(tracer));
 	tracer->lost = arena_array(&tracer->arena, uint64_t, tracer->config.cpu_count);
 	*out = TAKE(tracer);

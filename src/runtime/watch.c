@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 
 #include "base/process.h"
+#include "runtime/scope_check.h"
 #include "runtime/tracer_private.h"
 #include "types/btf_peek.h"
 
@@ -233,6 +234,9 @@ static struct sonde_error *process_of(int tid, int *pid)
 		return TAKE(error);
 	if (!line)
 		return error_new(ERROR_NOT_FOUND, "there is no process or thread %d", tid);
+	if (process_has_exited(tid))
+		return error_new(ERROR_NOT_FOUND, "process %d has exited, and is only a zombie",
+				 tid);
 	*pid = (int)strtol(line + strlen("\nTgid:"), NULL, 10);
 	return NULL;
 }
@@ -339,6 +343,24 @@ bool watch_leader_gone(struct tracer *tracer, uint64_t tick)
 		return true;
 	watch->leader_seen_at = tick;
 	return false;
+}
+
+struct sonde_error *watch_check(struct tracer *tracer)
+{
+	const struct scope *scope = &tracer->options.scope;
+	const struct cpu_state *states = tracer->watch.cpus.memory;
+	AUTO_VECTOR id_vector tids = {};
+	AUTO_VECTOR id_vector cpus = {};
+
+	for (size_t i = 0; i < scope->pid_count; i++)
+		process_threads_list(scope->pids[i], &tids);
+	for (size_t i = 0; i < scope->tid_count; i++)
+		vector_push(&tids, scope->tids[i]);
+	for (int cpu = 0; cpu < (int)tracer->config.cpu_count; cpu++)
+		if (states[cpu].selected)
+			vector_push(&cpus, cpu);
+	return scope_check(scope, &tracer->child, &tids, scope->cpus ? &cpus : NULL,
+			   tracer->options.notes);
 }
 
 struct sonde_error *watch_start(struct tracer *tracer)

@@ -24,6 +24,10 @@ struct watch {
 
 /* Completes and freezes the tracer's config, and starts to follow the tasks of its scope. */
 struct sonde_error *watch_start(struct tracer *tracer);
+
+/* After watch_start(), on the caller's thread: refuses a scope that nothing can match. */
+struct sonde_error *watch_check(struct tracer *tracer);
+
 void watch_free(struct tracer *tracer);
 
 /* The kernel's own id for one of the tracer's PID namespace, or 0 if no task has it. */

@@ -1,16 +1,29 @@
 /* Puts the stages before a sink in their one right order. */
 #include "sinks/chain.h"
 
+#include <string.h>
+
 #include "eval/eval.h"
 
 /* Each stage goes in front of those that come after it. */
 struct sonde_error *chain_build(const struct chain *chain, struct sink **sink)
 {
+	const char *name = chain->selection.name;
+
+	if (name && strlen(name) >= COMM_SIZE)
+		return error_new(ERROR_USAGE,
+				 "the kernel keeps %d bytes of a thread's name, so none contains "
+				 "'%s'; try '%.*s'",
+				 COMM_SIZE - 1, name, COMM_SIZE - 1, name);
 	if (chain->tally)
 		*sink = tally_stage_new(*sink);
 	if (chain->summary)
 		*sink = call_summary_stage_new(chain->with_calls, chain->errno_summary, *sink);
-	*sink = select_stage_new(&chain->selection, *sink);
+
+	struct selection selection = chain->selection;
+
+	selection.notes = chain->notes;
+	*sink = select_stage_new(&selection, *sink);
 	if (chain->filter)
 		TRY(filter_stage_new(chain->filter, chain->notes, *sink, sink));
 	if (chain->calls == CHAIN_CALLS_APART)

@@ -7,6 +7,8 @@ struct select_stage {
 	struct sink sink;
 	struct selection selection;
 	uint64_t passed;
+	bool name_matched;
+	char other_name[COMM_SIZE]; /* of a thread that did not match */
 	struct map in_call; /* the threads whose entry has passed, and whose exit is to come */
 	struct printer printer;
 };
@@ -28,8 +30,11 @@ static bool is_selected(struct select_stage *stage, const struct schema *schema,
 	const struct selection *selection = &stage->selection;
 	struct buffer *message = &stage->printer.scratch;
 
-	if (selection->name && !contains(record->comm, comm_size(record), selection->name))
+	if (selection->name && !contains(record->comm, comm_size(record), selection->name)) {
+		memcpy(stage->other_name, record->comm, COMM_SIZE - 1);
 		return false;
+	}
+	stage->name_matched = true;
 	if (!selection->message)
 		return true;
 	message->size = 0;
@@ -78,6 +83,18 @@ static struct sonde_error *select_event(struct sink *sink, const struct schema *
 	return sink_event(sink->next, schema, record);
 }
 
+static struct sonde_error *select_finish(struct sink *sink, const struct totals *totals)
+{
+	struct select_stage *stage = (struct select_stage *)sink;
+
+	if (!stage->name_matched && *stage->other_name)
+		note(stage->selection.notes,
+		     "there were events, but none of a thread whose name contains '%s'; the last was "
+		     "of '%s'",
+		     stage->selection.name, stage->other_name);
+	return sink_finish(sink->next, totals);
+}
+
 static void select_free(struct sink *sink)
 {
 	struct select_stage *stage = (struct select_stage *)sink;
@@ -93,6 +110,7 @@ struct sink *select_stage_new(const struct selection *selection, struct sink *ne
 	static const struct sink_ops ops = {
 		.start = select_start,
 		.event = select_event,
+		.finish = select_finish,
 		.free = select_free,
 	};
 
@@ -107,6 +125,7 @@ struct sink *select_stage_new(const struct selection *selection, struct sink *ne
 		.name = selection->name ? arena_strdup(arena, selection->name) : NULL,
 		.message = selection->message ? arena_strdup(arena, selection->message) : NULL,
 		.max_events = selection->max_events,
+		.notes = selection->notes,
 	};
 	return &stage->sink;
 }

@@ -40,9 +40,10 @@ const char *json_sink_render(struct sink *sink, const struct schema *schema,
 			     const struct record *record);
 
 struct selection {
-	const char *name;    /* only threads whose name contains this */
-	const char *message; /* only events whose message contains this */
-	uint64_t max_events; /* done after so many; 0 for no limit */
+	const char *name;	   /* only threads whose name contains this */
+	const char *message;	   /* only events whose message contains this */
+	uint64_t max_events;	   /* done after so many; 0 for no limit */
+	const struct notes *notes; /* is told if no thread had the name; may be NULL */
 };
 
 /* Each of these takes `next` over. This one returns `next` itself if it would pass everything. */

@@ -89,16 +89,21 @@ def check_bad_commands_and_callbacks_are_named():
         os.wait()
 
 
-def check_an_exception_or_ctrl_c_propagates_and_ends_the_command():
+def check_an_exception_or_ctrl_c_propagates_and_spares_the_command():
     instance = instance_with(SEEKS)
     ft.set_event_pid(1, instance)
     timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
     for kind, callback in [(ZeroDivisionError, lambda *_: 1 / 0),
                            (SystemExit, lambda *_: sys.exit()),
                            (KeyboardInterrupt, lambda *_: timer.start())]:
-        plugin.callback = callback
+        pids = []
+        plugin.callback = lambda event, record, pids=pids, act=callback: (
+            pids.append(event.get_pid(record)), act())[1]
         with raises(kind):
             ft.trace_process([WORKLOAD, "signalled", "1"], "plugin", "callback", instance)
+        assert not has_ended(pids[0])
+        os.kill(pids[0], signal.SIGUSR1)
+        wait_until(lambda pid=pids[0]: not os.path.exists(f"/proc/{pid}"))
         with raises(ChildProcessError):
             os.wait()
         assert (read("tracing_on", instance), read("set_event_pid", instance)) == ("0", "1")

@@ -158,7 +158,7 @@ def check_a_running_process_and_stopping():
             assert (event.pid, event.fields) == (process.pid, {"text": "served"})
             events.stop()
             assert [row.value for row in events] == [1] and events.wait() is None
-    with sonde.trace(f"{WORK} count()", command=[APP, "hang"], interval=0.05) as events:
+    with sonde.trace(f"{WORK} count()", command=[APP, "hang"], end_command=True, interval=0.05) as events:
         assert next(events).value == 1
     with sonde.syscalls(pid=os.getpid(), include_self=True, event="getppid") as events:
         parent = os.getppid()
@@ -172,25 +172,41 @@ def check_an_event_loop_can_wait():
             events, lambda: [found.put_nowait(event) for event in events.poll()])
         return await found.get()
 
-    with sonde.trace(f"{WORK} text", command=[APP, "hang"]) as events:
+    with sonde.trace(f"{WORK} text", command=[APP, "hang"], end_command=True) as events:
         assert asyncio.run(first(events)).fields == {"text": "hanging"}
     assert events.wait() == 128 + signal.SIGTERM
 
 
 def check_waiting_lets_threads_and_signals_in():
-    with sonde.trace(WORK, command=[APP, "hang"]) as events:
+    with sonde.trace(WORK, command=[APP, "hang"], end_command=True) as events:
         next(events)
         for wait in (lambda: next(events)), events.wait, (lambda: events.columns("work")):
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
             with raises(KeyboardInterrupt, ""):
                 wait()
     for way in "stop", "close":
-        with sonde.trace(WORK, command=[APP, "hang"]) as events:
+        with sonde.trace(WORK, command=[APP, "hang"], end_command=True) as events:
             next(events)
             timer = threading.Timer(0.5, getattr(events, way))
             timer.start()
             assert list(events) == []
             timer.join()
+
+
+def check_the_command_outlives_its_handle():
+    script = ["sh", "-c", "read line <gate; exit 7"]
+    os.mkfifo("gate")
+    with raises(ZeroDivisionError, ""), sonde.syscalls(command=script) as events:
+        raise ZeroDivisionError
+    with open("gate", "w") as gate:
+        gate.write("\n")
+    assert events.wait() == 7
+
+    pid = next(sonde.syscalls(command=script)).pid
+    with open("gate", "w") as gate:
+        gate.write("\n")
+    while os.path.exists(f"/proc/{pid}"):  # until it is reaped
+        os.sched_yield()
 
 
 def check_the_command_gets_default_signals():

@@ -117,12 +117,13 @@ def test_a_pipe_gets_each_line_at_once_and_may_close(machine, sonde, app, hit, s
 
 
 @pytest.mark.host
-def test_a_closed_pipe_ends_the_command_too(sonde, hit):
-    process = sonde.spawn("trace", hit, "--", "sleep", "1000")
+def test_the_command_outlives_a_closed_pipe(sonde, hit):
+    process = sonde.spawn("trace", hit, "--", "sh", "-c", "read line; exit 6")
     process.wait_for_output("^PID")
     process.close("stdout")
-    assert process.finish() == 0
-    assert "wait" not in process.stderr
+    process.wait_for_output("waiting for 'sh'", "stderr")
+    process.write("\n")
+    assert process.finish() == 6
 
 
 @pytest.mark.vm

@@ -163,6 +163,39 @@ def test_a_bad_scope_is_named(machine, sonde, app, hit, serve):
         assert process.returncode in (1, 2) and message in process.stderr, process
 
 
+@pytest.mark.host
+def test_a_target_that_nothing_can_match_is_refused(machine, sonde, app, hit, serve):
+    humble = serve(machine.spawn(["setpriv", "--reuid", NOBODY, "sh", "-c", "echo $$ $$; read x"]))
+    parent = machine.spawn(["sh", "-c", "sleep 0.1 & echo $! $!; exec sleep 1000"])
+    zombie = serve(parent).pid
+    machine.wait_until(lambda: "zombie" in machine.read(f"/proc/{zombie}/status"))
+    for arguments, message in [
+        (["syscalls", "-u", "nobody", "true"], f"--user {NOBODY} runs it as that user"),
+        (["syscalls", "-u", "root", "-p", humble.pid], "does not run as user 0"),
+        (["syscalls", "-p", zombie], "zombie"),
+        (["trace", hit, "-n", "a-name-that-is-too-long", "--", "true"], "'a-name-that-is-'"),
+    ]:
+        process = sonde.run(*arguments)
+        assert process.returncode in (1, 2) and message in process.stderr, process
+    changed = sonde.syscalls("-u", "nobody", "--user", "root", "-e", "execve",
+                             run=["setpriv", "--reuid", NOBODY, "/bin/true"])
+    assert [event["event"] for event in changed].count("execve") == 1
+    unnamed = sonde.trace("-n", "other", hit, run=[app, "flood", 1, 1])
+    assert "none of a thread whose name contains 'other'" in unnamed.stderr
+
+
+@pytest.mark.vm("6.12")
+def test_a_cgroup_or_cpu_that_nothing_can_match_is_refused(machine, sonde):
+    group, online = "/sys/fs/cgroup/vacant", "/sys/devices/system/cpu/cpu1/online"
+    machine.sh(f"mkdir -p {group}; echo 0 >{online}")
+    refusals = [sonde.run("syscalls", *arguments).stderr for arguments in
+                (["-G", group, "true"], ["-G", group, "-p", 1], ["-C", 1, "true"])]
+    machine.sh(f"echo 1 >{online}")
+    for refusal, message in zip(refusals, ["would start in", "outside the cgroup", "offline"]):
+        assert message in refusal
+    assert "is empty" in sonde.start("syscalls", "-G", group).stop().stderr
+
+
 ORPHANED_THREAD = r"""
     #include <pthread.h>
     #include <stdio.h>

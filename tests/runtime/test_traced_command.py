@@ -179,3 +179,42 @@ def test_ctrl_z_stops_it_and_fg_goes_on(machine, sonde, app, hit, scratch):
     process.write("3\n")
     assert process.finish() == 0
     assert sum(line[:1].isdigit() and " hit " in line for line in process.stdout.splitlines()) == 3
+
+
+COPIER = r"""
+    #define _GNU_SOURCE
+    #include <fcntl.h>
+    #include <string.h>
+    #include <sys/sendfile.h>
+    #include <unistd.h>
+    enum { SIZE = 65536 };
+    void step(void) {}
+    static long copy(const char *how, int in, int *ends, long done) {
+        static char bytes[SIZE];
+        off_t at = 0;
+        if (!strcmp(how, "copy_file_range")) return copy_file_range(in, &at, 1, 0, SIZE, 0);
+        if (!strcmp(how, "sendfile")) return sendfile(1, in, &at, SIZE);
+        if (!strcmp(how, "pwrite")) return pwrite(1, bytes, pread(in, bytes, SIZE, 0), done);
+        return splice(ends[0], 0, 1, 0, splice(in, &at, ends[1], 0, SIZE, 0), 0);
+    }
+    int main(int argc, char **argv) {
+        int in = open("input", O_RDONLY), ends[2];
+        long start = lseek(1, 0, SEEK_CUR);
+        pipe(ends);
+        for (long i = 0; i < 1000; i++) {
+            step();
+            if (copy(argv[1], in, ends, start + i * SIZE) != SIZE) return 1;
+            if (i % 10 == 0) usleep(500);
+        }
+    }"""
+
+
+@pytest.mark.parametrize("call", ["copy_file_range", "sendfile", "splice", "pwrite"])
+def test_no_byte_is_lost_in_a_file_that_both_write(machine, sonde, program, scratch, call):
+    app = program(COPIER)
+    (scratch / "input").write_bytes(b"\1" * 65536)
+    machine.sh(f"TMPDIR={scratch} {sonde.path} trace {app}:step -- {app} {call} >out 2>&1")
+    written = (scratch / "out").read_bytes()
+    (scratch / "out").unlink()
+    assert (written.count(b"\1"), written.count(b" step")) == (1000 * 65536, 1000)
+    assert not list(scratch.glob("sonde-*"))

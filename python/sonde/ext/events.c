@@ -1,7 +1,11 @@
 /* sonde.Events: a handle of libsonde, as an iterator and a context manager. */
 #include "module.h"
 
+#include <sys/wait.h>
+
 #include "base/clock.h"
+#include "base/process.h"
+#include "runtime/tracer.h"
 
 /* How long a wait goes on before Python's signal handlers get their turn. */
 #define SLICE_MS 50
@@ -116,12 +120,13 @@ PyObject *events_open(enum handle_kind kind, PyObject *targets, PyObject *keywor
 static void handle_close(struct events *self)
 {
 	struct sonde *sonde = TAKE(self->sonde);
-	int status = -1;
+	int status = -1, running = 0;
 
 	if (!sonde || sonde->process != getpid())
 		return;
 	self->lost = sonde_lost(sonde);
-	WITHOUT_GIL(self, (status = handle_end_command(sonde), sonde_close(sonde)));
+	WITHOUT_GIL(self, (running = handle_leave_command(sonde, &status), sonde_close(sonde)));
+	self->command = running;
 	self->status = status;
 }
 
@@ -245,6 +250,23 @@ static PyObject *status_new(int status)
 	return status < 0 ? Py_NewRef(Py_None) : PyLong_FromLong(status);
 }
 
+/* Waits for a command that has outlived close(). False if a signal's handler has raised. */
+static bool command_wait(struct events *self)
+{
+	int pid = self->command, status;
+	PyThreadState *thread = PyEval_SaveThread();
+	int reaped = waitpid(pid, &status, 0), number = errno;
+
+	PyEval_RestoreThread(thread);
+	if (reaped < 0 && number == EINTR)
+		return !PyErr_CheckSignals();
+	if (reaped > 0)
+		self->status =
+			WIFSIGNALED(status) ? STATUS_SIGNAL(WTERMSIG(status)) : WEXITSTATUS(status);
+	self->command = 0;
+	return true;
+}
+
 static PyObject *events_wait(PyObject *object, PyObject *unused)
 {
 	struct events *self = (struct events *)object;
@@ -260,6 +282,9 @@ static PyObject *events_wait(PyObject *object, PyObject *unused)
 		if (!outcome_report(self, wishes_grant(self)) || PyErr_CheckSignals())
 			return NULL;
 	}
+	while (self->command)
+		if (!command_wait(self))
+			return NULL;
 	return status_new(self->status);
 }
 
@@ -335,6 +360,8 @@ static void events_free(PyObject *object)
 	struct events *self = (struct events *)object;
 
 	handle_close(self);
+	if (self->command)
+		process_reap_later(self->command);
 	buffer_free(&self->notes);
 	Py_XDECREF(self->store);
 	Py_XDECREF(self->path);
@@ -356,7 +383,7 @@ static PyMethodDef methods[] = {
 	{ "wait", events_wait, METH_NOARGS,
 	  "wait($self, /)\n--\n\nWait for the command, and return its status as a shell would." },
 	{ "close", events_close, METH_NOARGS,
-	  "close($self, /)\n--\n\nDetach everything, and end the command if it still runs." },
+	  "close($self, /)\n--\n\nDetach everything. A command that still runs goes on." },
 	{ "__enter__", events_enter, METH_NOARGS, NULL },
 	{ "__exit__", events_close, METH_VARARGS, NULL },
 	{},

@@ -28,6 +28,7 @@ struct events {
 	uint64_t lost;
 	uint64_t lost_in_whole; /* of the recording, as columns() found */
 	int status;		/* of the command, or -1 */
+	int command;		/* the pid of one that has outlived the handle, or 0 */
 	bool told_losses;
 
 	/* While one thread is in the library without the GIL, others can only ask it for these. */

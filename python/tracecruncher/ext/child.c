@@ -19,9 +19,9 @@
 #include <sys/wait.h>
 
 #include "base/memory.h"
+#include "base/process.h"
 
 #define SPINS_BETWEEN_CHECKS (1U << 31)
-#define GRACE_MS 1000
 #define NOT_STARTED 127
 
 struct gate {
@@ -127,23 +127,18 @@ struct sonde_error *child_release(struct child *child)
 	return child->gate->exec_errno ? error_errno(child->gate->exec_errno, "execve") : NULL;
 }
 
-static void child_signal(const struct child *child, int number)
-{
-	syscall(SYS_pidfd_send_signal, child->pidfd, number, NULL, 0);
-}
-
 void child_end(struct child *child)
 {
 	fd_close(&child->channel); /* ends a child that still sleeps */
 
 	/* A process forked by a callback comes through here too, and the command is not its own. */
 	if (child->pid > 0 && getpid() == child->parent) {
-		if (child->gate->open) {
-			child_signal(child, SIGTERM);
-			child_has_exited(child, GRACE_MS);
+		if (child->gate->open && !child->gate->exec_errno) {
+			process_reap_later(child->pid);
+		} else {
+			syscall(SYS_pidfd_send_signal, child->pidfd, SIGKILL, NULL, 0);
+			TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 		}
-		child_signal(child, SIGKILL);
-		TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 	}
 	fd_close(&child->pidfd);
 	if (child->gate)

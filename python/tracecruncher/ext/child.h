@@ -28,5 +28,5 @@ struct sonde_error *child_release(struct child *child);
 
 bool child_has_exited(const struct child *child, int wait_ms);
 
-/* Ends the child if it still runs, with SIGTERM and then SIGKILL, and reaps it. */
+/* Ends a child that never became the command. A command runs on, and is reaped when it ends. */
 void child_end(struct child *child);

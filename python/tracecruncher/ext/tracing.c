@@ -212,7 +212,7 @@ static PyObject *trace(const char *const *argv, const char *plugin, const char *
 		return NULL;
 	tracing.catalog.instance = run_instance(run);
 
-	/* A guard of its own, so that the command is ended even when memory runs out. */
+	/* A guard of its own, so that the child is dealt with even when memory runs out. */
 	exhausted = memory_guard(tracing_body, &tracing);
 	thread = PyEval_SaveThread();
 	child_end(&tracing.child);

@@ -1,0 +1,36 @@
+/*
+ * Keeps sonde's output out of a regular file for as long as the traced command may write to it.
+ *
+ * Two writers of one open file share its position. write() holds a lock while it moves that, but
+ * copy_file_range(), sendfile() and splice() do not, so either side can overwrite the other.
+ * O_APPEND would make those three calls fail, and a pipe in the file's place would break a command
+ * that seeks. So the command has the file to itself, and what sonde wrote follows when it ends.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+/* One of sonde's descriptors, which leads to a temporary file meanwhile. */
+struct spooled_file {
+	int fd;
+	int file, temporary;
+	char *path; /* of the temporary file; NULL if it has no name */
+};
+
+/* A zeroed spool holds nothing. */
+struct spool {
+	VECTOR(struct spooled_file) files;
+	bool is_open;
+};
+
+/* Before the command is started: finds which of `output` and standard error need spooling. */
+struct sonde_error *spool_prepare(struct spool *spool, int output, const struct notes *notes);
+
+/* Once the command has its own descriptors: redirects sonde's. */
+void spool_open(struct spool *spool);
+
+/* When the command has ended: restores the descriptors, and appends what was written to them. */
+struct sonde_error *spool_close(struct spool *spool);
+
+void spool_free(struct spool *spool);

@@ -147,7 +147,9 @@ enum sonde_state {
 
 /*
  * Fields by their names in JSON, and "ret", "duration_ns" and an aggregate's "value". Unless the
- * state is SONDE_WHOLE or SONDE_CUT, the value is zero. Bytes do not end with a NUL.
+ * state is SONDE_WHOLE or SONDE_CUT, the value is zero. Bytes do not end with a NUL. A sum that
+ * 64 bits cannot hold is SONDE_ABSENT as an integer: its bytes are an __int128, and its text is
+ * exact.
  */
 enum sonde_state sonde_event_int(const struct sonde_event *event, const char *field,
 				 int64_t *value);

@@ -46,6 +46,39 @@ def test_each_aggregate_is_exact(sonde, program):
         "sum(1)": {(None,): 1100}}
 
 
+LARGE = """
+    void work(unsigned long big, long low, long swing) {}
+    int main(void) {
+        for (int i = 0; i < 40; i++)
+            work(18000000000000000000ul + i, -9000000000000000000l - i,
+                 i < 20 ? 9000000000000000000l : -8999999999999999999l);
+    }"""
+
+
+@pytest.mark.parametrize("keys", ["", " by $ustack"], ids=["kernel", "user space"])
+def test_sums_past_64_bits_are_exact(sonde, program, keys):
+    app = program(LARGE)
+    sums = {"big": sum(18 * 10**18 + i for i in range(40)),
+            "low": -sum(9 * 10**18 + i for i in range(40)), "swing": 20}
+    rows = sonde.trace(*(f"{app}:work {kind}({name}){keys}" for name in sums
+                         for kind in ("sum", "avg")), run=app)
+    assert {row["aggregate"]: row["value"] for row in rows} == {
+        **{f"sum({name})": total for name, total in sums.items()},
+        "avg(big)": 18 * 10**18 + 19, "avg(low)": -9 * 10**18 - 19, "avg(swing)": 0}
+
+
+@pytest.mark.host
+def test_a_sum_past_64_bits_is_exact_as_text(sonde, program):
+    app = program(LARGE)
+    probe = f"{app}:work sum(big * (big % 40 < 39) + 1) by big % 40 < 39"
+    total = sum(18 * 10**18 + i + 1 for i in range(39))
+    table = sonde.run("trace", probe, "--", app, check=True).stdout.splitlines()[-2:]
+    assert [line.split() for line in table] == [["1", str(total)], ["0", "1"]]
+    assert len(table[0]) == len(table[1])
+    folded = sonde.run("trace", "--format", "folded", probe, "--", app, check=True).stdout
+    assert folded.splitlines() == ["0;work 1", f"1;work {total}"]
+
+
 def test_stacks_are_keys(sonde, program):
     app = program("""
         #include <unistd.h>

@@ -23,7 +23,7 @@ struct probe_config {
 	__u8 may_sleep;
 	__u8 counts_unreturned; /* the kernel hides the returns that it misses */
 	__u8 keyed_by_process;	/* the table's keys hold user addresses */
-	__u64 zeros[HISTOGRAM_BUCKETS + 2];
+	__u64 zeros[HISTOGRAM_BUCKETS + 3];
 };
 
 enum probe_counter {
@@ -72,12 +72,14 @@ struct entry_key {
 struct cell {
 	__u64 count;
 	__u64 value; /* the sum; for min and max, the largest `value ^ mask`, so 0 is neutral */
+	__s64 wraps; /* the whole sum is `value`, read by its sign, plus this many times 2^64 */
 	__u64 buckets[];
 };
 
 enum cell_update {
 	CELL_COUNT,
-	CELL_ADD,
+	CELL_ADD_SIGNED,
+	CELL_ADD_UNSIGNED,
 	CELL_RAISE,
 	CELL_SORT_SIGNED,
 	CELL_SORT_UNSIGNED

@@ -163,6 +163,14 @@ static __always_inline bool cell_raise(struct cell *cell, __u64 value)
 	return false;
 }
 
+static __always_inline void cell_add(struct cell *cell, __u64 value, bool is_signed)
+{
+	__u64 old = __sync_fetch_and_add(&cell->value, value), sum = old + value;
+
+	if (is_signed ? (__s64)((old ^ sum) & (value ^ sum)) < 0 : sum < old)
+		__sync_fetch_and_add(&cell->wraps, is_signed ? (__s64)value >> 63 | 1 : 1);
+}
+
 ROUTINE int table_update(struct record *key, __u64 value, enum cell_update update)
 {
 	struct cell *cell = bpf_map_lookup_elem(&table, key);
@@ -176,8 +184,8 @@ ROUTINE int table_update(struct record *key, __u64 value, enum cell_update updat
 		return 0;
 	}
 	__sync_fetch_and_add(&cell->count, 1);
-	if (update == CELL_ADD) {
-		__sync_fetch_and_add(&cell->value, value);
+	if (update == CELL_ADD_SIGNED || update == CELL_ADD_UNSIGNED) {
+		cell_add(cell, value, update == CELL_ADD_SIGNED);
 	} else if (update >= CELL_SORT_SIGNED) {
 		__u64 bucket = histogram_bucket(value, update == CELL_SORT_SIGNED);
 

@@ -42,10 +42,11 @@ size_t event_record_size(const struct probe *probe, const struct probe_event *ev
 /* The size of a struct entry, in words, that fits every body of the probe. */
 uint32_t probe_entry_words(const struct probe *probe);
 
-/* User stacks are unwound outside the kernel, so an aggregate by them is summed there too. */
+/* User stacks are unwound, and hits selected, outside the kernel; the sums must then be too. */
 static inline bool probe_has_table(const struct probe *probe)
 {
-	return probe->aggregate && !(probe->options.extras & EXTRA_USER_STACK);
+	return probe->aggregate && !probe->options.selects_hits &&
+	       !(probe->options.extras & EXTRA_USER_STACK);
 }
 
 /* Whether the table's key is only the start of a header: the epoch and the event. */
@@ -53,17 +54,6 @@ static inline bool probe_is_keyless(const struct probe *probe)
 {
 	return probe_has_table(probe) && probe->events.items[0].schema.field_count == 1;
 }
-
-/* What a value is XORed with, so that the one to keep is the largest unsigned number. */
-static inline uint64_t aggregate_mask(enum aggregate_kind kind, bool is_signed)
-{
-	if (kind != AGGREGATE_MIN && kind != AGGREGATE_MAX)
-		return 0;
-	return (is_signed ? BIT(63) : 0) ^ (kind == AGGREGATE_MIN ? UINT64_MAX : 0);
-}
-
-/* Of an aggregate's event. */
-bool measure_is_signed(const struct schema *schema);
 
 /* Such a probe always has a program at the entry too, which counts the returns that go unseen. */
 bool probe_uses_uretprobe(const struct probe *probe, const struct site *site);

@@ -16,13 +16,6 @@ size_t event_record_size(const struct probe *probe, const struct probe_event *ev
 	return size;
 }
 
-bool measure_is_signed(const struct schema *schema)
-{
-	const struct shape *shape = schema->fields[schema_find_role(schema, ROLE_AGGREGATE)].shape;
-
-	return (shape->element ?: shape)->is_signed;
-}
-
 static struct ir_value data_generate(struct generator *gen, struct ir_value record,
 				     const struct capture *capture, ir_label fault)
 {
@@ -162,23 +155,16 @@ static void measure_generate(struct generator *gen, struct ir_value record,
 			     const struct outcomes *outcomes)
 {
 	const struct probe *probe = gen->request->probe;
-	bool is_signed = measure_is_signed(&gen->event->schema);
-	uint64_t mask = aggregate_mask(probe->aggregate, is_signed);
-	enum cell_update update =
-		probe->aggregate == AGGREGATE_MIN || probe->aggregate == AGGREGATE_MAX ? CELL_RAISE
-										       : CELL_ADD;
+	uint64_t mask = column_mask(gen->event->columns);
 	struct ir *ir = &gen->ir;
 	ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
 	struct ir_value value = generate_value(gen, gen->body->measure, fault);
 
-	if (probe->aggregate == AGGREGATE_COUNT)
-		update = CELL_COUNT;
-	if (probe->aggregate == AGGREGATE_HIST)
-		update = is_signed ? CELL_SORT_SIGNED : CELL_SORT_UNSIGNED;
 	if (mask)
 		value = ir_alu(ir, BPF_XOR, value, ir_constant((int64_t)mask));
 	if (probe_has_table(probe))
-		ir_call(ir, "table_update", record, value, ir_constant(update));
+		ir_call(ir, "table_update", record, value,
+			ir_constant(column_update(gen->event->columns)));
 	else
 		ir_store(ir, record, offsetof(struct record, slots[gen->body->capture_count - 1]),
 			 8, value);

@@ -9,6 +9,7 @@ const struct shape shape_hex64 = { .kind = SHAPE_INT, .show = SHOW_HEX, .size = 
 const struct shape shape_pointer = { .kind = SHAPE_INT, .show = SHOW_POINTER, .size = 8 };
 const struct shape shape_duration = { .kind = SHAPE_INT, .show = SHOW_DURATION, .size = 8 };
 const struct shape shape_string = { .kind = SHAPE_STRING };
+const struct shape shape_wide = { SHAPE_BYTES, SHOW_WIDE, .size = sizeof(__int128) };
 const struct shape shape_bytes = { .kind = SHAPE_BYTES };
 const struct shape shape_kernel_stack = { .kind = SHAPE_ARRAY,
 					  .show = SHOW_KERNEL_STACK,

@@ -42,6 +42,7 @@ enum show {
 	SHOW_IP, /* 4 or 16 bytes in network order */
 	SHOW_SOCKADDR,
 	SHOW_SIGSET, /* bit N-1 is signal N, named by `names` */
+	SHOW_WIDE,   /* a signed integer of 16 bytes: a sum that 64 bits cannot hold */
 	/* arrays of 8-byte integers */
 	SHOW_KERNEL_STACK, /* addresses, innermost first */
 	SHOW_USER_STACK,
@@ -80,7 +81,7 @@ struct shape {
 };
 
 extern const struct shape shape_s32, shape_u32, shape_s64, shape_u64, shape_hex64, shape_pointer,
-	shape_duration, shape_string, shape_bytes, shape_kernel_stack, shape_user_stack;
+	shape_duration, shape_string, shape_bytes, shape_kernel_stack, shape_user_stack, shape_wide;
 
 static inline bool shape_is_scalar(const struct shape *shape)
 {

@@ -71,6 +71,18 @@ static inline int result_errno(struct value result)
 /* The number in a SHAPE_FLOAT. */
 double value_double(struct value value);
 
+/* The number in a SHAPE_INT or a SHOW_WIDE. */
+static inline __int128 value_integer(struct value value)
+{
+	__int128 wide = 0;
+
+	if (value.shape->kind == SHAPE_INT)
+		return value.shape->is_signed ? (__int128)(int64_t)value.bits : value.bits;
+	if (value.size == sizeof(wide))
+		memcpy(&wide, value.data, sizeof(wide));
+	return wide;
+}
+
 /* The index of the first field with this name or role, or -1. */
 int schema_find(const struct schema *schema, const char *name);
 int schema_find_role(const struct schema *schema, enum role role);

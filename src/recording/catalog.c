@@ -25,7 +25,7 @@ WORDS(shows,
 	[SHOW_ENUM] = "enum", [SHOW_FLAGS] = "flags", [SHOW_ERRNO] = "errno",
 	[SHOW_DURATION] = "duration", [SHOW_KERNEL_SYMBOL] = "kernel symbol",
 	[SHOW_USER_SYMBOL] = "user symbol", [SHOW_WAIT_STATUS] = "wait status", [SHOW_IP] = "ip",
-	[SHOW_SOCKADDR] = "sockaddr", [SHOW_SIGSET] = "sigset",
+	[SHOW_SOCKADDR] = "sockaddr", [SHOW_SIGSET] = "sigset", [SHOW_WIDE] = "wide",
 	[SHOW_KERNEL_STACK] = "kernel stack", [SHOW_USER_STACK] = "user stack",
 	[SHOW_HISTOGRAM] = "histogram");
 WORDS(roles,

@@ -13,6 +13,8 @@ struct fields {
 	struct field fields[RECORD_FIELDS_MAX];
 	struct capture captures[RECORD_FIELDS_MAX];
 	uint32_t count;
+	struct map_column columns[RECORD_FIELDS_MAX];
+	uint32_t column_count;
 };
 
 static struct sonde_error *field_add(struct fields *list, const char *name,
@@ -179,7 +181,7 @@ static struct sonde_error *measure_add(struct checker *checker, struct fields *l
 
 		TRY(check_integer(checker, syntax->measure->operands[0], &measure));
 		checker->body->measure = measure.expr;
-		value.is_signed = type_is_signed(measure.type);
+		value.is_signed = checker->body->measure_is_signed = type_is_signed(measure.type);
 		value.show = measure.show == SHOW_DURATION ? SHOW_DURATION : SHOW_PLAIN;
 	}
 	const struct shape *shape = arena_copy(checker->make.arena, &value, sizeof(value));
@@ -188,6 +190,12 @@ static struct sonde_error *measure_add(struct checker *checker, struct fields *l
 		value = (struct shape){ SHAPE_ARRAY, SHOW_HISTOGRAM, .element = shape };
 		shape = arena_copy(checker->make.arena, &value, sizeof(value));
 	}
+	struct map_column *column = &list->columns[list->column_count++];
+
+	*column = (struct map_column){ syntax->aggregate, shape->is_signed,
+				       column == list->columns ? 0 : column_end(column - 1) };
+	if (syntax->aggregate == AGGREGATE_HIST)
+		column->is_signed = shape->element->is_signed;
 	list->captures[list->count] =
 		(struct capture){ CAPTURE_SCALAR, .value = expr_constant(&checker->make, 0) };
 	list->fields[list->count++] = (struct field){ node_name(checker, syntax->measure), shape,
@@ -357,8 +365,9 @@ static struct sonde_error *values_add(struct checker *checker, struct fields *li
 }
 
 struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
-				 struct schema *schema)
+				 struct probe_event *event)
 {
+	struct schema *schema = &event->schema;
 	struct arena *arena = checker->make.arena;
 	struct fields list = {};
 
@@ -366,6 +375,8 @@ struct sonde_error *check_action(struct checker *checker, const struct syntax *s
 	checker->body->captures =
 		arena_copy(arena, list.captures, list.count * sizeof(*list.captures));
 	checker->body->capture_count = list.count;
+	event->columns = arena_copy(arena, list.columns, list.column_count * sizeof(*list.columns));
+	event->column_count = list.column_count;
 
 	schema->field_count =
 		list.count + extras_describe(checker->options->extras, list.fields + list.count);

@@ -112,7 +112,7 @@ const struct shape *shape_shown(struct checker *checker, const struct shape *sha
 
 /* action.c */
 struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
-				 struct schema *schema);
+				 struct probe_event *event);
 uint32_t action_stack_keys(const struct syntax *syntax);
 
 static inline enum type_kind kind_of(const struct type *type)

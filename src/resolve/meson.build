@@ -6,6 +6,7 @@ sources += files(
   'check_objects.c',
   'check_types.c',
   'clone.c',
+  'column.c',
   'convention.c',
   'debug.c',
   'debug_inlined.c',

@@ -111,7 +111,7 @@ static struct sonde_error *named_tasks_find(struct checker *checker)
 static bool body_same(const struct body *a, const struct body *b)
 {
 	if (a->capture_count != b->capture_count || a->saved_count != b->saved_count ||
-	    a->uses != b->uses)
+	    a->uses != b->uses || a->measure_is_signed != b->measure_is_signed)
 		return false;
 	for (uint32_t i = 0; i < a->capture_count; i++) {
 		if (!capture_same(&a->captures[i], &b->captures[i]))
@@ -202,7 +202,7 @@ static struct sonde_error *site_check(struct compiler *compiler, struct site *si
 		return error_at(body.predicate->span, "%s cannot be tested for this: %s",
 				site->name, body.predicate->missing);
 	checker.make.span = probe->target.span;
-	TRY(check_action(&checker, &compiler->syntax, &event.schema));
+	TRY(check_action(&checker, &compiler->syntax, &event));
 	TRY(named_tasks_find(&checker));
 	TRY(body_finish(&body, probe->target.span));
 

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "event/schema.h"
 #include "lang/syntax.h"
+#include "resolve/column.h"
 #include "resolve/expr.h"
 #include "resolve/site.h"
 
@@ -16,8 +17,9 @@
 struct probe_options {
 	uint32_t string_size; /* 0 for the default */
 	bool binary_compare;  /* STRCMP's literal is a list of bytes */
-	uint32_t extras;      /* enum extra */
-	const char *label;    /* for the schemas */
+	bool selects_hits; /* a stage picks or counts the hits, so aggregates are summed after it */
+	uint32_t extras;   /* enum extra */
+	const char *label; /* for the schemas */
 
 	/* A probe with no action takes its parameters, a tracepoint's fields, or the result. */
 	bool all_fields;
@@ -44,7 +46,8 @@ struct body {
 	uint32_t saved_count;
 	const struct expr *named_tasks[2]; /* the threads that a scheduler event is about */
 	int64_t fields_size; /* of a tracepoint's fixed fields, as far as the body names them */
-	uint32_t uses;	     /* enum use, of all these */
+	bool measure_is_signed;
+	uint32_t uses; /* enum use, of all these */
 };
 
 /* Its index is the `event` of its records. */
@@ -52,6 +55,8 @@ struct probe_event {
 	struct site *site;
 	struct schema schema;
 	uint32_t body;
+	const struct map_column *columns; /* of an aggregate: its ROLE_AGGREGATE fields, in order */
+	uint32_t column_count;
 };
 
 /* Literals and patterns, as the programs read them. Start zeroed. */

@@ -12,8 +12,8 @@
 
 struct row {
 	struct record *key;
-	uint64_t rank; /* larger comes first */
-	uint64_t count, value, buckets[];
+	__int128 rank; /* the first column's value; larger comes first */
+	struct total totals[];
 };
 
 struct aggregate {
@@ -25,6 +25,8 @@ struct aggregate {
 	struct arena arena;
 	struct map rows;
 	struct builder builder;
+	struct map wide_schemas; /* by event and by the fields that are wide */
+	struct arena lasting;	 /* holds those, since sinks remember them */
 };
 
 /* The inlined copies of a function, or the sites of a USDT probe, are one event to the user. */
@@ -58,24 +60,29 @@ void aggregate_free(struct aggregate *table)
 	if (!table)
 		return;
 	aggregate_clear(table);
+	map_free(&table->wide_schemas);
+	arena_free(&table->lasting);
 	free(table->namesakes);
 	free(table->builder.record);
 	free(table);
 }
 
-static uint32_t bucket_count(const struct probe *probe)
-{
-	return probe->aggregate == AGGREGATE_HIST ? HISTOGRAM_BUCKETS : 0;
-}
-
 uint32_t aggregate_cell_size(const struct probe *probe)
 {
-	return offsetof(struct cell, buckets[bucket_count(probe)]);
+	const struct probe_event *event = probe->events.items;
+
+	return event->column_count ? column_end(&event->columns[event->column_count - 1]) : 0;
+}
+
+static const struct probe_event *event_of(const struct aggregate *table,
+					  const struct record *record)
+{
+	return &table->probe->events.items[record->event];
 }
 
 static const struct schema *schema_of(const struct aggregate *table, const struct record *record)
 {
-	return &table->probe->events.items[record->event].schema;
+	return &event_of(table, record)->schema;
 }
 
 /* Copies the keys alone, so that equal ones are equal bytes. */
@@ -106,30 +113,25 @@ static struct row *row_of(struct aggregate *table, const struct record *record, 
 
 	if (row)
 		return row;
-	row = arena_alloc(&table->arena, offsetof(struct row, buckets[bucket_count(table->probe)]));
+
+	const struct probe_event *event = event_of(table, key);
+
+	row = arena_alloc(&table->arena, offsetof(struct row, totals[event->column_count]));
+	for (uint32_t i = 0; i < event->column_count; i++)
+		row->totals[i] = total_new(&table->arena, &event->columns[i]);
 	row->key = arena_copy(&table->arena, key, key->size);
 	map_put_bytes(&table->rows, row->key, key->size, row);
 	return row;
 }
 
-static void row_add(const struct aggregate *table, struct row *row, uint64_t count, uint64_t value)
-{
-	enum aggregate_kind kind = table->probe->aggregate;
-
-	row->count += count;
-	row->value = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX ? MAX(row->value, value)
-								    : row->value + value;
-}
-
 void aggregate_absorb(struct aggregate *table, const struct record *record)
 {
-	const struct schema *schema = schema_of(table, record);
-	uint64_t value = record->slots[schema_find_role(schema, ROLE_AGGREGATE)];
+	const struct probe_event *event = event_of(table, record);
+	const __u64 *values = &record->slots[schema_find_role(&event->schema, ROLE_AGGREGATE)];
 	struct row *row = row_of(table, record, record->time);
 
-	row_add(table, row, 1, value);
-	if (bucket_count(table->probe))
-		row->buckets[histogram_bucket(value, measure_is_signed(schema))]++;
+	for (uint32_t i = 0; i < event->column_count; i++)
+		total_add(&row->totals[i], &event->columns[i], values[i]);
 }
 
 /* Moves the rows of the epochs before `epoch` out of the kernel's table. */
@@ -156,30 +158,16 @@ static struct sonde_error *aggregate_collect(struct probe_source *source, uint64
 		if (bpf_map_lookup_and_delete_elem(map, key, cells))
 			return error_errno(errno, "cannot read an aggregate's table");
 
+		const struct probe_event *event = event_of(table, key);
 		struct row *row = row_of(table, key, time);
 
 		for (uint32_t cpu = 0; cpu < tracer_cpu_count(source->tracer); cpu++) {
-			const struct cell *cell = (const struct cell *)(cells + cpu * cell_size);
-
-			row_add(table, row, cell->count, cell->value);
-			for (uint32_t i = 0; i < bucket_count(table->probe); i++)
-				row->buckets[i] += cell->buckets[i];
+			for (uint32_t i = 0; i < event->column_count; i++)
+				total_merge(&row->totals[i], &event->columns[i],
+					    cells + cpu * cell_size);
 		}
 	}
 	return NULL;
-}
-
-static void row_conclude(const struct aggregate *table, struct row *row)
-{
-	enum aggregate_kind kind = table->probe->aggregate;
-	bool is_signed = measure_is_signed(schema_of(table, row->key));
-
-	row->value ^= aggregate_mask(kind, is_signed);
-	if (kind == AGGREGATE_AVG)
-		operator_apply(OP_DIV, is_signed, row->value, row->count, &row->value);
-	if (kind == AGGREGATE_COUNT || kind == AGGREGATE_HIST)
-		row->value = row->count;
-	row->rank = is_signed && kind != AGGREGATE_HIST ? row->value ^ BIT(63) : row->value;
 }
 
 static int row_compare(const void *left, const void *right)
@@ -191,6 +179,54 @@ static int row_compare(const void *left, const void *right)
 	return memcmp(a->key, b->key, MIN(a->key->size, b->key->size));
 }
 
+/* A row whose sums do not fit their fields has a schema in which those are 128 bits wide. */
+static const struct schema *wide_schema(struct aggregate *table, const struct record *key,
+					uint64_t fields)
+{
+	const uint64_t id[] = { key->event, fields };
+	struct schema *schema = map_get_bytes(&table->wide_schemas, id, sizeof(id));
+
+	if (schema)
+		return schema;
+	schema = arena_copy(&table->lasting, schema_of(table, key), sizeof(*schema));
+
+	struct field *wide =
+		arena_copy(&table->lasting, schema->fields, schema->field_count * sizeof(*wide));
+
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		wide[i].shape = fields & BIT(i) ? &shape_wide : wide[i].shape;
+	schema->fields = wide;
+	map_put_bytes(&table->wide_schemas, arena_copy(&table->lasting, id, sizeof(id)), sizeof(id),
+		      schema);
+	return schema;
+}
+
+/* Leaves the row in the builder, and gives its schema. */
+static const struct schema *row_build(struct aggregate *table, const struct row *row)
+{
+	const struct probe_event *event = event_of(table, row->key);
+	uint32_t field = schema_find_role(&event->schema, ROLE_AGGREGATE);
+	uint64_t wide = 0;
+
+	keys_build(table, row->key, row->key->event);
+	for (uint32_t i = 0; i < event->column_count; i++, field++) {
+		const struct map_column *column = &event->columns[i];
+		__int128 result = total_result(&row->totals[i], column);
+
+		if (column_buckets(column)) {
+			builder_set_data(&table->builder, field, row->totals[i].buckets,
+					 column_buckets(column) * sizeof(uint64_t));
+		} else if (column->is_signed ? result == (int64_t)result
+					     : result == (uint64_t)result) {
+			builder_set_int(&table->builder, field, result);
+		} else {
+			builder_set_data(&table->builder, field, &result, sizeof(result));
+			wide |= BIT(field);
+		}
+	}
+	return wide ? wide_schema(table, row->key, wide) : &event->schema;
+}
+
 static struct sonde_error *aggregate_deliver(struct aggregate *table, struct sink *sink,
 					     uint64_t time)
 {
@@ -199,21 +235,14 @@ static struct sonde_error *aggregate_deliver(struct aggregate *table, struct sin
 	map_for_each(entry, &table->rows) {
 		struct row *row = entry->value;
 
-		row_conclude(table, row);
-		if (row->count)
+		row->rank = total_result(row->totals, event_of(table, row->key)->columns);
+		if (row->totals[0].count)
 			vector_push(&rows, row);
 	}
 	vector_sort(&rows, row_compare);
 	vector_for_each(row, &rows) {
-		const struct schema *schema = schema_of(table, (*row)->key);
-		int value = schema_find_role(schema, ROLE_AGGREGATE);
+		const struct schema *schema = row_build(table, *row);
 
-		keys_build(table, (*row)->key, (*row)->key->event);
-		if (bucket_count(table->probe))
-			builder_set_data(&table->builder, value, (*row)->buckets,
-					 HISTOGRAM_BUCKETS * sizeof(uint64_t));
-		else
-			builder_set_int(&table->builder, value, (*row)->value);
 		table->builder.record->time = time;
 		table->builder.record->flags = (row == vector_last(&rows) ? RECORD_LAST_ROW : 0) |
 					       (table->interval ? RECORD_PERIODIC : 0);

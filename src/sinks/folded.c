@@ -5,7 +5,7 @@
 
 struct fold {
 	const char *text;
-	uint64_t weight;
+	__int128 weight;
 };
 
 struct folded_sink {
@@ -86,21 +86,25 @@ static void keys_add(struct printer *printer, struct buffer *text, const struct 
 }
 
 static struct sonde_error *row_weigh(struct printer *printer, const struct view *view,
-				     uint64_t *weight)
+				     __int128 *weight)
 {
 	struct value value = printer_field(printer, view, view->aggregate);
 
-	if (view->aggregate == NO_FIELD || value.shape->kind != SHAPE_INT)
+	if (view->aggregate == NO_FIELD ||
+	    (value.shape->kind != SHAPE_INT && value.shape->show != SHOW_WIDE))
 		return error_new(
 			ERROR_USAGE,
 			"the folded format needs one number for each stack, which %s does not give; use count() or sum(), or --format text",
 			view->schema->format ?: "a summary");
-	if (value.shape->is_signed && (int64_t)value.bits < 0)
+	*weight = value.state == VALUE_WHOLE ? value_integer(value) : 0;
+	if (*weight < 0) {
+		printer->scratch.size = 0;
+		put_wide(&printer->scratch, *weight);
 		return error_new(
 			ERROR_USAGE,
-			"the folded format has no negative weights, and %s gave %lld; use --format text",
-			view->schema->format ?: "a row", (long long)value.bits);
-	*weight = value.state == VALUE_WHOLE ? value.bits : 0;
+			"the folded format has no negative weights, and %s gave %s; use --format text",
+			view->schema->format ?: "a row", buffer_string(&printer->scratch));
+	}
 	return NULL;
 }
 
@@ -111,7 +115,7 @@ static struct sonde_error *folded_event(struct sink *sink, const struct schema *
 	struct printer *printer = &folded->writer.printer;
 	const struct view *view = printer_begin(printer, schema, record);
 	struct buffer *text = &printer->scratch;
-	uint64_t weight = 1;
+	__int128 weight = 1;
 
 	if (kind_is_notice(schema->kind) || schema->kind == EVENT_CALL_BLOCKED)
 		return NULL;
@@ -156,8 +160,9 @@ static struct sonde_error *folded_finish(struct sink *sink, const struct totals 
 	(void)totals;
 	vector_sort(&folded->folds, fold_compare);
 	vector_for_each(fold, &folded->folds) {
-		buffer_printf(&folded->writer.out, "%s %llu\n", (*fold)->text,
-			      (unsigned long long)(*fold)->weight);
+		buffer_printf(&folded->writer.out, "%s ", (*fold)->text);
+		put_wide(&folded->writer.out, (*fold)->weight);
+		buffer_add_char(&folded->writer.out, '\n');
 		TRY(writer_batch(&folded->writer));
 	}
 	return writer_flush(&folded->writer);

@@ -40,6 +40,8 @@ enum form value_form(const struct value *value)
 		return integer_form(value);
 	if (shape->kind == SHAPE_FLOAT)
 		return FORM_FLOAT;
+	if (shape->show == SHOW_WIDE)
+		return FORM_WIDE;
 	if (shape->show == SHOW_SOCKADDR)
 		return FORM_SOCKADDR;
 	if (shape->show == SHOW_IP || shape->show == SHOW_SIGSET)
@@ -169,6 +171,8 @@ static void form_write(struct printer *printer, struct buffer *out, const struct
 		return put_literal(out, "null");
 	case FORM_INTEGER:
 		return put_integer(out, value->bits, shape->is_signed);
+	case FORM_WIDE:
+		return put_wide(out, value_integer(*value));
 	case FORM_BOOL:
 		return buffer_add_string(out, value->bits ? "true" : "false");
 	case FORM_FLOAT:

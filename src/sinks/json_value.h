@@ -7,6 +7,7 @@
 enum form {
 	FORM_NULL,
 	FORM_INTEGER,
+	FORM_WIDE, /* an integer past 64 bits */
 	FORM_BOOL,
 	FORM_FLOAT,
 	FORM_HEX,    /* a string: "0x1f" */

@@ -49,6 +49,8 @@ static inline void put_integer(struct buffer *out, uint64_t bits, bool is_signed
 	put_unsigned(out, bits);
 }
 
+void put_wide(struct buffer *out, __int128 number);
+
 /* Exactly `width` digits. */
 void put_digits(struct buffer *out, uint64_t number, unsigned width);
 

@@ -359,6 +359,8 @@ void show_value(struct printer *printer, struct buffer *out, const struct value 
 	}
 	if (shape->show == SHOW_IP)
 		ip_show(out, value);
+	else if (shape->show == SHOW_WIDE)
+		put_wide(out, value_integer(*value));
 	else if (shape->show == SHOW_SIGSET)
 		sigset_show(out, value);
 	else if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_BYTES)

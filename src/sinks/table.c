@@ -237,8 +237,9 @@ void table_flush(struct table *table, struct buffer *out)
 			const struct field *fields = table->view->schema->fields;
 			const struct shape *shape =
 				i ? fields[fields_take(&left)].shape : &shape_string;
-			bool right = shape_is_scalar(shape) &&
-				     (shape->show == SHOW_PLAIN || shape->show == SHOW_DURATION);
+			bool right = shape->show == SHOW_WIDE ||
+				     (shape_is_scalar(shape) &&
+				      (shape->show == SHOW_PLAIN || shape->show == SHOW_DURATION));
 			struct buffer cell = cell_get(table, row + i);
 			size_t padding = widths[i] - put_characters(&cell, 0);
 

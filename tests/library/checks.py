@@ -148,6 +148,11 @@ def check_options_of_system_calls():
     assert both[0].error == "EBADF" and both[-1].calls == 1
 
 
+def check_a_sum_past_64_bits():
+    (row,) = traced(f"{WORK} sum(0xffffffffffffffff)")
+    assert row.value == len(traced(WORK)) * (2**64 - 1) > 2**64
+
+
 def check_a_running_process_and_stopping():
     for key in "pid", "tid":
         with server() as process, sonde.trace(f"{WORK} count()", f"{WORK} text",
@@ -158,7 +163,8 @@ def check_a_running_process_and_stopping():
             assert (event.pid, event.fields) == (process.pid, {"text": "served"})
             events.stop()
             assert [row.value for row in events] == [1] and events.wait() is None
-    with sonde.trace(f"{WORK} count()", command=[APP, "hang"], end_command=True, interval=0.05) as events:
+    with sonde.trace(f"{WORK} count()", command=[APP, "hang"], end_command=True,
+                     interval=0.05) as events:
         assert next(events).value == 1
     with sonde.syscalls(pid=os.getpid(), include_self=True, event="getppid") as events:
         parent = os.getppid()

@@ -176,6 +176,10 @@ PyObject *value_new(struct printer *printer, const struct value *value)
 	case FORM_INTEGER:
 		return value->shape->is_signed ? PyLong_FromLongLong((int64_t)value->bits)
 					       : PyLong_FromUnsignedLongLong(value->bits);
+	case FORM_WIDE:
+		printer->scratch.size = 0;
+		put_wide(&printer->scratch, value_integer(*value));
+		return PyLong_FromString(buffer_string(&printer->scratch), NULL, 10);
 	case FORM_BOOL:
 		return PyBool_FromLong(value->bits != 0);
 	case FORM_FLOAT:

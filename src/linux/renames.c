@@ -15,6 +15,20 @@ static const struct renamed_function functions[] = {
 	  .parameters = { { "skb", 1, NULL }, { "reason", 2, NULL } } },
 	{ "blk_account_io_start", .successor = "__blk_account_io_start" },
 	{ "blk_account_io_done", .successor = "__blk_account_io_done" },
+	{ "do_filp_open", .successor = "do_file_open" },
+	{ "do_unlinkat", .successor = "filename_unlinkat" },
+	{ "do_rmdir", .successor = "filename_rmdir" },
+	{ "do_mkdirat", .successor = "filename_mkdirat" },
+	{ "do_mknodat", .successor = "filename_mknodat" },
+	{ "do_symlinkat", .successor = "filename_symlinkat" },
+	{ "do_linkat", .successor = "filename_linkat" },
+	{ "do_renameat2", .successor = "filename_renameat2" },
+	{ "getname", "getname_flags", .parameters = { { "filename", 0, NULL } } },
+	{ "pipe_read", .successor = "anon_pipe_read" },
+	{ "pipe_write", .successor = "anon_pipe_write" },
+	{ "del_timer", .successor = "timer_delete" },
+	{ "del_timer_sync", .successor = "timer_delete_sync" },
+	{ "_do_fork", .successor = "kernel_clone" },
 };
 
 static const struct {

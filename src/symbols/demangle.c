@@ -5,6 +5,7 @@
 #include <setjmp.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 #define HAVE_DECL_BASENAME 1
@@ -16,6 +17,7 @@
 struct demangling {
 	char text[NAME_MAX_LENGTH + 1];
 	size_t length;
+	bool is_rust;
 	jmp_buf too_long;
 };
 
@@ -30,6 +32,67 @@ static void demangling_add(const char *text, size_t length, void *context)
 	out->text[out->length] = '\0';
 }
 
+/* The end of the brackets that open at `text`. Rust's arrow closes none. */
+static const char *brackets_skip(const char *text, char open, char close)
+{
+	for (int depth = 0; *text; text += 1 + starts_with(text, "->")) {
+		depth += (*text == open) - (*text == close);
+		if (!depth)
+			return text + 1;
+	}
+	return text;
+}
+
+/*
+ * The parts of a Rust name of the form <TYPE>::METHOD or <TYPE as TRAIT>::METHOD. Older symbols
+ * also have MODULE::<impl TYPE>::METHOD and MODULE::<impl TRAIT for TYPE>::METHOD.
+ */
+struct rust_method {
+	const char *type, *trait, *method; /* `trait` may be NULL; `method` starts with "::" */
+	int type_length, trait_length;
+};
+
+static bool rust_method_split(const char *name, struct rust_method *parts)
+{
+	const char *open = strchrnul(name, '<'), *method = brackets_skip(open, '<', '>');
+	bool is_impl = starts_with(open, "<impl ");
+	const char *joint = is_impl ? " for " : " as ";
+
+	if ((open != name && !is_impl) || !starts_with(method, "::"))
+		return false;
+
+	const char *first = open + (is_impl ? strlen("<impl ") : 1), *end = method - 1, *at = first;
+
+	while (at < end && !starts_with(at, joint))
+		at = *at == '<' ? brackets_skip(at, '<', '>') : at + 1;
+	if (at >= end) {
+		*parts = (struct rust_method){ first, NULL, method, (int)(end - first), 0 };
+		return true;
+	}
+
+	const char *second = at + strlen(joint);
+	int first_length = (int)(at - first), second_length = (int)(end - second);
+
+	*parts =
+		is_impl ? (struct rust_method){ second, first, method, second_length, first_length }
+			: (struct rust_method){ first, second, method, first_length,
+						second_length };
+	return true;
+}
+
+/* Rust's v0 symbols have <a::Type>::method where its older ones, and people, have no brackets. */
+static void rust_method_unwrap(char *name)
+{
+	struct rust_method parts;
+
+	if (*name == '<' && rust_method_split(name, &parts) && !parts.trait &&
+	    (isalpha((uint8_t)*parts.type) || *parts.type == '_') &&
+	    !starts_with(parts.type, "dyn ")) {
+		memmove(name, parts.type, parts.type_length);
+		memmove(name + parts.type_length, parts.method, strlen(parts.method) + 1);
+	}
+}
+
 static bool demangling_run(struct demangling *out, const char *symbol, bool parameters)
 {
 	const int options = parameters ? DMGL_PARAMS | DMGL_ANSI : 0;
@@ -40,21 +103,13 @@ static bool demangling_run(struct demangling *out, const char *symbol, bool para
 		return false;
 	/* Rust's older symbols are valid C++ ones too, so it has the first try. */
 	out->length = 0;
-	if (rust_demangle_callback(symbol, options, demangling_add, out) && out->length)
+	out->is_rust = rust_demangle_callback(symbol, options, demangling_add, out) && out->length;
+	if (out->is_rust) {
+		rust_method_unwrap(out->text);
 		return true;
+	}
 	out->length = 0;
 	return cplus_demangle_v3_callback(symbol, options, demangling_add, out) && out->length;
-}
-
-/* The end of the brackets that open at `text`. */
-static const char *brackets_skip(const char *text, char open, char close)
-{
-	for (int depth = 0; *text; text++) {
-		depth += (*text == open) - (*text == close);
-		if (!depth)
-			return text + 1;
-	}
-	return text;
 }
 
 const char *demangle(struct arena *arena, const char *symbol, bool parameters)
@@ -69,7 +124,9 @@ const char *demangle(struct arena *arena, const char *symbol, bool parameters)
 
 		memmove(tag, rest, strlen(rest) + 1);
 	}
-	return arena_strdup(arena, out.text);
+	/* A suffix such as .cold or .resolver sets the code apart from the function, as it does in
+	 * C. */
+	return arena_printf(arena, "%s%s", out.text, out.is_rust ? "" : strchrnul(symbol, '.'));
 }
 
 /* Spaces do not count, and what a compiler adds to a name may be left out. */
@@ -100,6 +157,43 @@ static bool name_matches(const char *name, const char *typed)
 	return true;
 }
 
+/* Crates are written in lower case, so a name that starts with a capital has left out its path. */
+static bool rust_path_matches(const char *name, const char *typed)
+{
+	const char *end = name + strcspn(name, "<");
+
+	if (name_matches(name, typed))
+		return true;
+	if (!isupper((uint8_t)*typed) || !strstr(typed, "::"))
+		return false;
+	for (const char *at = name; (at = strstr(at, "::")) && at < end; at += 2)
+		if (name_matches(at + 2, typed))
+			return true;
+	return false;
+}
+
+static bool rust_method_matches(const char *owner, int length, const char *method,
+				const char *typed)
+{
+	AUTO_FREE char *name = memory_printf("%.*s%s", length, owner, method);
+
+	return rust_path_matches(name, typed);
+}
+
+/* A trait's method goes by TYPE::METHOD too, and by TRAIT::METHOD for every type that has it. */
+static bool rust_matches(const char *name, const char *typed)
+{
+	AUTO_FREE char *unwrapped = memory_printf("%s", typed);
+	struct rust_method parts;
+
+	rust_method_unwrap(unwrapped);
+	return rust_path_matches(name, unwrapped) ||
+	       (rust_method_split(name, &parts) &&
+		(rust_method_matches(parts.type, parts.type_length, parts.method, unwrapped) ||
+		 (parts.trait &&
+		  rust_method_matches(parts.trait, parts.trait_length, parts.method, unwrapped))));
+}
+
 /* Demangling is slow. A symbol spells out the last word of its name, unless that is abbreviated. */
 static bool may_match(const char *symbol, const char *typed)
 {
@@ -119,7 +213,8 @@ bool demangle_matches(const char *symbol, const char *typed)
 		return true;
 	if (!symbol_is_mangled(symbol) || !may_match(symbol, typed))
 		return false;
-	if (demangling_run(&out, symbol, false) && name_matches(out.text, typed))
+	if (demangling_run(&out, symbol, false) &&
+	    (out.is_rust ? rust_matches : name_matches)(out.text, typed))
 		return true;
 	return strchr(typed, '(') && demangling_run(&out, symbol, true) &&
 	       name_matches(out.text, typed);

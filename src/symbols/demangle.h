@@ -13,6 +13,6 @@ const char *demangle(struct arena *arena, const char *symbol, bool parameters);
 
 /*
  * Whether `typed` names the function `symbol`: as it is, or demangled, with or without its
- * parameters and template arguments.
+ * parameters and template arguments. A method of a Rust trait goes by its type and by its trait.
  */
 bool demangle_matches(const char *symbol, const char *typed);

@@ -11,6 +11,7 @@
 #include "base/file.h"
 
 #define SECTION_SIZE_MAX (1ULL << 30)
+#define NOTES_SIZE_MAX (1 << 20)
 #define SECTIONS_MAX 65000
 #define DYNAMIC_ENTRIES_MAX 4096
 
@@ -60,6 +61,19 @@ static bool section_count_is_sane(int fd)
 	return true;
 }
 
+/* libdw reads all of a file's notes to find the build id, whatever sizes they claim. */
+static bool notes_are_sane(const struct elf_file *file)
+{
+	if (elf_file_has_sections(file))
+		return elf_section_data(elf_file_section(file, ".note.gnu.build-id", NULL)) ||
+		       elf_section_data(elf_file_section(file, ".notes", NULL)) ||
+		       elf_section_data(elf_file_section(file, ".note", NULL));
+	vector_for_each(segment, &file->segments)
+		if (segment->p_type == PT_NOTE && segment->p_filesz > NOTES_SIZE_MAX)
+			return false;
+	return true;
+}
+
 static struct sonde_error *headers_read(struct elf_file *file)
 {
 	const void *build_id = NULL;
@@ -82,8 +96,7 @@ static struct sonde_error *headers_read(struct elf_file *file)
 		    !gelf_getphdr(file->elf, i, vector_push(&file->segments, (GElf_Phdr){})))
 			return error_new(ERROR_CORRUPT, "%s is cut short or corrupt", file->path);
 	}
-	if (!elf_section_data(elf_file_section(file, ".note.gnu.build-id", NULL)) &&
-	    !elf_section_data(elf_file_section(file, ".notes", NULL)))
+	if (!notes_are_sane(file))
 		return NULL;
 	id_size = dwelf_elf_gnu_build_id(file->elf, &build_id);
 	file->build_id = build_id;
@@ -119,6 +132,7 @@ void elf_file_close(struct elf_file *file)
 	elf_file_close(file->debug);
 	if (file->cfi)
 		dwarf_cfi_end(file->cfi);
+	dwarf_end(file->frames);
 	if (file->dynamic)
 		vector_free(&file->dynamic->needed);
 	vector_free(&file->segments);
@@ -179,7 +193,7 @@ bool elf_file_is_code(const struct elf_file *file, uint64_t address)
 	return segment && (segment->p_flags & PF_X);
 }
 
-static Elf_Data *chunk_at(struct elf_file *file, uint64_t address, uint64_t size, Elf_Type type)
+Elf_Data *elf_file_chunk(struct elf_file *file, uint64_t address, uint64_t size, Elf_Type type)
 {
 	const GElf_Phdr *segment = segment_at(file, address);
 	uint64_t offset;
@@ -190,9 +204,31 @@ static Elf_Data *chunk_at(struct elf_file *file, uint64_t address, uint64_t size
 	return elf_getdata_rawchunk(file->elf, (int64_t)offset, size, type);
 }
 
+bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
+{
+	uint64_t offset;
+
+	return elf_file_offset(file, address, &offset) &&
+	       pread(file->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+bool elf_file_has_sections(const struct elf_file *file)
+{
+	return elf_nextscn(file->elf, NULL);
+}
+
+/* UPX signs its own header, which follows the program headers. */
+bool elf_file_is_packed(const struct elf_file *file)
+{
+	char start[1024];
+	ssize_t size = elf_file_has_sections(file) ? 0 : pread(file->fd, start, sizeof(start), 0);
+
+	return size > 0 && memmem(start, size, "UPX!", 4);
+}
+
 static const void *bytes_at(struct elf_file *file, uint64_t address, uint64_t size)
 {
-	Elf_Data *data = chunk_at(file, address, size, ELF_T_BYTE);
+	Elf_Data *data = elf_file_chunk(file, address, size, ELF_T_BYTE);
 
 	return data ? data->d_buf : NULL;
 }
@@ -263,38 +299,89 @@ static void dynamic_read(struct elf_file *file, Elf_Data *entries, struct dynami
 	}
 }
 
-const struct dynamic *elf_file_dynamic(struct elf_file *file)
+static Elf_Data *dynamic_entries(struct elf_file *file)
 {
 	const GElf_Phdr *table = segment_of_type(file, PT_DYNAMIC);
+
+	return table ? elf_file_chunk(file, table->p_vaddr, table->p_filesz, ELF_T_DYN) : NULL;
+}
+
+const struct dynamic *elf_file_dynamic(struct elf_file *file)
+{
 	const GElf_Phdr *linker = segment_of_type(file, PT_INTERP);
-	Elf_Data *entries;
 
 	if (file->dynamic)
 		return file->dynamic;
 	file->dynamic = arena_new(&file->arena, struct dynamic);
-	entries = table ? chunk_at(file, table->p_vaddr, table->p_filesz, ELF_T_DYN) : NULL;
-	if (entries)
-		dynamic_read(file, entries, file->dynamic);
+	file->dynamic->entries = dynamic_entries(file);
+	if (file->dynamic->entries)
+		dynamic_read(file, file->dynamic->entries, file->dynamic);
 	if (linker)
 		file->dynamic->interpreter = string_in(
 			bytes_at(file, linker->p_vaddr, linker->p_filesz), linker->p_filesz, 0);
 	return file->dynamic;
 }
 
+uint64_t elf_file_dynamic_value(struct elf_file *file, int64_t tag)
+{
+	Elf_Data *entries = elf_file_dynamic(file)->entries;
+	GElf_Dyn entry;
+
+	for (int i = 0; i < DYNAMIC_ENTRIES_MAX && gelf_getdyn(entries, i, &entry) && entry.d_tag;
+	     i++)
+		if (entry.d_tag == tag)
+			return entry.d_un.d_val;
+	return 0;
+}
+
 Dwarf_CFI *elf_file_cfi(struct elf_file *file)
 {
-	if (!file->has_sought_cfi && elf_section_data(elf_file_section(file, ".eh_frame", NULL)))
+	/* With no sections to go by, libdw takes the rest of the file for the table. */
+	if (!file->has_sought_cfi &&
+	    (elf_file_has_sections(file)
+		     ? elf_section_data(elf_file_section(file, ".eh_frame", NULL)) != NULL
+		     : (uint64_t)file->status.st_size <= SECTION_SIZE_MAX))
 		file->cfi = dwarf_getcfi_elf(file->elf);
 	file->has_sought_cfi = true;
 	return file->cfi;
 }
 
+/* libdw unpacks every debug section of a file at once, so it is not asked without need. */
+static Dwarf_CFI *debug_cfi(struct elf_file *file)
+{
+	if (!file)
+		return NULL;
+	if (!file->has_sought_frames && (elf_file_section(file, ".debug_frame", NULL) ||
+					 elf_file_section(file, ".zdebug_frame", NULL)))
+		file->frames = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	file->has_sought_frames = true;
+	return dwarf_getcfi(file->frames);
+}
+
+/* A linker leaves the rules of a discarded function at address 0, from where they may reach code.
+ */
+static Dwarf_Frame *rules_find(const struct elf_file *file, Dwarf_CFI *cfi, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *rules = NULL;
+	Dwarf_Addr start = 0;
+
+	if (dwarf_cfi_addrframe(cfi, address, &rules))
+		return NULL;
+	dwarf_frame_info(rules, &start, NULL, NULL);
+	return elf_file_is_code(file, start) ? TAKE(rules) : NULL;
+}
+
+Dwarf_Frame *elf_file_unwind_rules(struct elf_file *file, uint64_t address)
+{
+	Dwarf_Frame *rules = rules_find(file, elf_file_cfi(file), address);
+
+	rules = rules ?: rules_find(file, debug_cfi(file), address);
+	return rules ?: rules_find(file, debug_cfi(elf_file_debug(file)), address);
+}
+
 static bool read_int32s(struct elf_file *file, uint64_t address, int32_t pair[2])
 {
-	uint64_t offset;
-
-	return elf_file_offset(file, address, &offset) &&
-	       pread(file->fd, pair, 2 * sizeof(*pair), (off_t)offset) == 2 * sizeof(*pair);
+	return elf_file_read(file, address, pair, 2 * sizeof(*pair));
 }
 
 /* .eh_frame_hdr is a count and a sorted table of (function, FDE), as every linker encodes it. */

@@ -28,6 +28,7 @@ struct symbol_table {
 struct dynamic {
 	const char *soname, *rpath, *runpath, *interpreter; /* each may be NULL */
 	VECTOR(const char *) needed;
+	Elf_Data *entries;
 };
 
 struct elf_file {
@@ -49,7 +50,9 @@ struct elf_file {
 	struct dynamic *dynamic;
 	struct elf_file *debug;
 	Dwarf_CFI *cfi;
-	bool has_sought_debug, has_sought_cfi;
+	Dwarf *frames; /* only for .debug_frame */
+	const struct go_table *go;
+	bool has_sought_debug, has_sought_cfi, has_sought_frames, has_sought_go;
 };
 
 /* `root` may be NULL. Links in `path` cannot lead out of it. */
@@ -72,12 +75,27 @@ bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *of
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_is_code(const struct elf_file *file, uint64_t address);
 
+/* What is loaded at an address. Both fail unless all of it is in the file; a chunk stays with it.
+ */
+bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
+Elf_Data *elf_file_chunk(struct elf_file *file, uint64_t address, uint64_t size, Elf_Type type);
+
+/* A program needs none to run, so sstrip and its like remove them. */
+bool elf_file_has_sections(const struct elf_file *file);
+
+/* Whether the file holds only UPX's loader, which unpacks the real program into memory. */
+bool elf_file_is_packed(const struct elf_file *file);
+
 /* NULL if there is none, or it holds no bytes. `header` may be NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 Elf_Data *elf_section_data(Elf_Scn *section); /* NULL if it is absent, corrupt or huge */
 
 const struct dynamic *elf_file_dynamic(struct elf_file *file);
-Dwarf_CFI *elf_file_cfi(struct elf_file *file); /* of .eh_frame, or NULL */
+uint64_t elf_file_dynamic_value(struct elf_file *file, int64_t tag); /* 0 if it has none */
+Dwarf_CFI *elf_file_cfi(struct elf_file *file);			     /* of .eh_frame, or NULL */
+
+/* The unwind rules of .eh_frame, or of .debug_frame here or in the debug file; to be freed. */
+Dwarf_Frame *elf_file_unwind_rules(struct elf_file *file, uint64_t address);
 
 /* The extent of the function at `address`, by the unwind tables, which stripped files keep. */
 bool elf_file_unwind_range(struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);

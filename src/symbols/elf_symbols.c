@@ -1,11 +1,12 @@
-/* Reads the symbols of an ELF file: its two tables, their versions, and Go's own table. */
+/* Reads the symbols of an ELF file: its two tables, their versions and its relocations. */
 #include <string.h>
 
 #include "base/map.h"
-#include "symbols/elf_file.h"
+#include "symbols/go_table.h"
 
 #define VERSION_HIDDEN 0x8000
 #define VERSIONS_MAX 4096
+#define VERSIONS_SIZE_MAX 65536
 #define SYMBOLS_MAX (1 << 24)
 #define ENCLOSING_MAX 16 /* how many smaller symbols may lie inside another */
 
@@ -14,19 +15,94 @@ struct strings {
 	size_t size;
 };
 
-static Elf_Data *section_of_type(const struct elf_file *file, uint32_t type,
-				 struct strings *strings)
+static struct strings strings_of(const Elf_Data *data)
+{
+	if (!data || !data->d_size || ((char *)data->d_buf)[data->d_size - 1])
+		return (struct strings){};
+	return (struct strings){ data->d_buf, data->d_size };
+}
+
+/* Only the hash tables say how many dynamic symbols there are. GNU's last chain ends with them. */
+static uint64_t dynamic_symbol_count(struct elf_file *file)
+{
+	uint64_t plain = elf_file_dynamic_value(file, DT_HASH);
+	uint64_t gnu = elf_file_dynamic_value(file, DT_GNU_HASH);
+	struct {
+		uint32_t bucket_count, first, filter_size, shift;
+	} header;
+	uint32_t last = 0, hash = 0;
+
+	if (plain && elf_file_read(file, plain + 4, &last, sizeof(last)))
+		return last;
+	if (!gnu || !elf_file_read(file, gnu, &header, sizeof(header)))
+		return 0;
+
+	uint64_t start = gnu + sizeof(header) + header.filter_size * (file->is_32bit ? 4ULL : 8ULL);
+	const Elf_Data *buckets =
+		elf_file_chunk(file, start, header.bucket_count * 4ULL, ELF_T_WORD);
+
+	for (uint32_t i = 0; buckets && i < header.bucket_count; i++)
+		last = MAX(last, ((const uint32_t *)buckets->d_buf)[i]);
+	if (!buckets || last < header.first)
+		return header.first;
+	while (!(hash & 1) && last < SYMBOLS_MAX &&
+	       elf_file_read(file, start + buckets->d_size + (last - header.first) * 4ULL, &hash,
+			     sizeof(hash)))
+		last++;
+	return last;
+}
+
+static Elf_Data *dynamic_table(struct elf_file *file, int64_t tag, uint64_t size, Elf_Type type)
+{
+	uint64_t address = elf_file_dynamic_value(file, tag);
+
+	return address && size ? elf_file_chunk(file, address, size, type) : NULL;
+}
+
+/* The tables of versions are chains with no stated size, so they may fill their segment. */
+static Elf_Data *dynamic_versions(struct elf_file *file, int64_t tag, Elf_Type type)
+{
+	uint64_t address = elf_file_dynamic_value(file, tag), size = 0;
+
+	vector_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			size = segment->p_vaddr + segment->p_filesz - address;
+	return dynamic_table(file, tag, MIN(size, VERSIONS_SIZE_MAX), type);
+}
+
+/* What a section of this type would hold, found as the dynamic linker finds it. */
+static Elf_Data *dynamic_of_type(struct elf_file *file, uint32_t type, struct strings *strings)
+{
+	*strings = strings_of(
+		dynamic_table(file, DT_STRTAB, elf_file_dynamic_value(file, DT_STRSZ), ELF_T_BYTE));
+	switch (type) {
+	case SHT_DYNSYM:
+		return dynamic_table(
+			file, DT_SYMTAB,
+			gelf_fsize(file->elf, ELF_T_SYM, dynamic_symbol_count(file), EV_CURRENT),
+			ELF_T_SYM);
+	case SHT_GNU_versym:
+		return dynamic_table(file, DT_VERSYM,
+				     dynamic_symbol_count(file) * sizeof(GElf_Versym), ELF_T_HALF);
+	case SHT_GNU_verdef:
+		return dynamic_versions(file, DT_VERDEF, ELF_T_VDEF);
+	case SHT_GNU_verneed:
+		return dynamic_versions(file, DT_VERNEED, ELF_T_VNEED);
+	default:
+		return NULL;
+	}
+}
+
+static Elf_Data *section_of_type(struct elf_file *file, uint32_t type, struct strings *strings)
 {
 	GElf_Shdr header;
 
+	if (!elf_file_has_sections(file))
+		return dynamic_of_type(file, type, strings);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != type)
 			continue;
-		Elf_Data *linked = elf_section_data(elf_getscn(file->elf, header.sh_link));
-
-		*strings = (struct strings){};
-		if (linked && linked->d_size && !((char *)linked->d_buf)[linked->d_size - 1])
-			*strings = (struct strings){ linked->d_buf, linked->d_size };
+		*strings = strings_of(elf_section_data(elf_getscn(file->elf, header.sh_link)));
 		return elf_section_data(section);
 	}
 	return NULL;
@@ -44,7 +120,7 @@ static void version_add(struct map *versions, unsigned index, char *name)
 }
 
 /* The names of the versions that a file defines and needs, by index. */
-static void versions_read(const struct elf_file *file, struct map *versions)
+static void versions_read(struct elf_file *file, struct map *versions)
 {
 	struct strings strings = {};
 	Elf_Data *data = section_of_type(file, SHT_GNU_verdef, &strings);
@@ -146,54 +222,6 @@ static bool symtab_read(struct elf_file *file, struct symbol_table *table)
 	return data;
 }
 
-/* Go's runtime needs its functions' names, so a stripped program still has them. */
-static void go_table_read(struct elf_file *file, struct symbol_table *table)
-{
-	enum {
-		GO_1_18 = 0xfffffff0,
-		GO_1_20 = 0xfffffff1
-	};
-	struct {
-		uint32_t magic;
-		uint8_t padding[3], pointer_size;
-		uint64_t count, file_count, text, names, units, files, values, functions;
-	} header;
-	struct {
-		uint32_t start, description, end;
-	} row;
-	Elf_Data *data =
-		elf_section_data(elf_file_section(file, ".gopclntab", NULL)
-					 ?: elf_file_section(file, ".data.rel.ro.gopclntab", NULL));
-
-	if (!data || data->d_size < sizeof(header))
-		return;
-	const char *bytes = data->d_buf;
-	uint64_t size = data->d_size;
-
-	memcpy(&header, bytes, sizeof(header));
-	if ((header.magic != GO_1_18 && header.magic != GO_1_20) || header.pointer_size != 8 ||
-	    header.functions > size || header.names > size || !elf_file_is_code(file, header.text))
-		return;
-	for (uint64_t i = 0; i < MIN(header.count, SYMBOLS_MAX); i++) {
-		uint64_t at = header.functions + i * 8;
-		uint32_t name;
-
-		if (at + sizeof(row) > size)
-			return;
-		memcpy(&row, bytes + at, sizeof(row));
-		if (header.functions + row.description + 8 > size)
-			return;
-		memcpy(&name, bytes + header.functions + row.description + 4, sizeof(name));
-		at = header.names + name;
-		if (at < size && memchr(bytes + at, 0, size - at))
-			vector_push(&table->list,
-				    (struct symbol){ .name = bytes + at,
-						     .address = header.text + row.start,
-						     .size = row.end - row.start,
-						     .type = STT_FUNC });
-	}
-}
-
 const struct symbol_table *elf_file_symbols(struct elf_file *file)
 {
 	struct symbol_table *table = &file->symbols;
@@ -207,7 +235,7 @@ const struct symbol_table *elf_file_symbols(struct elf_file *file)
 		if (!symbol->is_undefined)
 			vector_push(&table->list, *symbol);
 	if (!symtab_read(file, table))
-		go_table_read(file, table);
+		go_table_symbols(file, table);
 	return table;
 }
 
@@ -257,25 +285,33 @@ const struct symbol *elf_file_symbol_at(struct elf_file *file, uint64_t address)
 	return NULL;
 }
 
-void elf_file_relocations(struct elf_file *file, relocation_vector *relocations)
+static void relocations_add(Elf_Data *data, relocation_vector *relocations)
 {
-	GElf_Shdr header;
 	GElf_Rela full;
 	GElf_Rel plain;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
-		    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
-			continue;
-		Elf_Data *data = elf_section_data(section);
+	for (int i = 0; relocations->count < SYMBOLS_MAX && gelf_getrela(data, i, &full); i++)
+		vector_push(relocations, full);
+	for (int i = 0; relocations->count < SYMBOLS_MAX && gelf_getrel(data, i, &plain); i++)
+		vector_push(relocations, (GElf_Rela){ plain.r_offset, plain.r_info, 0 });
+}
 
-		for (int i = 0; relocations->count < SYMBOLS_MAX && gelf_getrela(data, i, &full);
-		     i++)
-			vector_push(relocations, full);
-		for (int i = 0; relocations->count < SYMBOLS_MAX && gelf_getrel(data, i, &plain);
-		     i++)
-			vector_push(relocations, (GElf_Rela){ plain.r_offset, plain.r_info, 0 });
-	}
+void elf_file_relocations(struct elf_file *file, relocation_vector *relocations)
+{
+	static const int tags[][2] = { { DT_RELA, DT_RELASZ },
+				       { DT_REL, DT_RELSZ },
+				       { DT_JMPREL, DT_PLTRELSZ } };
+	GElf_Shdr header;
+
+	for (size_t i = 0; !elf_file_has_sections(file) && i < ARRAY_SIZE(tags); i++)
+		relocations_add(dynamic_table(file, tags[i][0],
+					      elf_file_dynamic_value(file, tags[i][1]),
+					      file->is_32bit ? ELF_T_REL : ELF_T_RELA),
+				relocations);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
+		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
+			relocations_add(elf_section_data(section), relocations);
 }
 
 uint64_t elf_file_slot(struct elf_file *file, const char *name)

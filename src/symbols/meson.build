@@ -1,6 +1,8 @@
 sources += files(
   'live_namer.c',
   'unwind.c',
+  'frame_code.c',
+  'go_table.c',
   'sideband.c',
   'spaces.c',
   'jit_map.c',

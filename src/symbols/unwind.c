@@ -1,7 +1,7 @@
 /*
- * Unwinds by the call frame information that libdw decodes, and by frame pointers where a file
- * has none. The rule for each address is decoded once for all processes, which libdwfl, with its
- * session for each process, would not allow.
+ * Unwinds by Go's own table, by the call frame information that libdw decodes, and else by what a
+ * function's code shows of its frame. The rule for each address is decoded once for all processes,
+ * which libdwfl, with its session for each process, would not allow.
  */
 #include "symbols/unwind.h"
 
@@ -9,6 +9,8 @@
 
 #include "arch/arch.h"
 #include "bpf/stack_copy.h"
+#include "symbols/frame_code.h"
+#include "symbols/go_table.h"
 
 #define REGISTERS_MAX 33
 #define EXPRESSION_DEPTH 8
@@ -18,6 +20,7 @@
 
 /* arm64 signs return addresses in the bits above these. */
 #define ARM64_ADDRESS_BITS 48
+#define ARM64_STACK_ALIGNMENT 16
 
 struct expression {
 	const Dwarf_Op *operations;
@@ -25,9 +28,20 @@ struct expression {
 	uint32_t target; /* the register that it restores */
 };
 
+enum step_kind {
+	STEP_UNKNOWN,
+	STEP_OUTERMOST,
+	STEP_BY_RULES,
+	STEP_BY_SIZE,
+	STEP_BY_GO_SIZE,
+	STEP_BY_FRAME_POINTER,
+};
+
 /* How to get from a frame to its caller's. A register without a rule keeps its value. */
 struct step {
-	bool is_known, is_outermost, is_signal_frame;
+	enum step_kind kind;
+	bool is_signal_frame; /* the caller was interrupted, and made no call */
+	uint32_t size;	      /* how far the stack pointer has moved since the function's entry */
 	unsigned return_register;
 	struct expression frame_address;
 	const struct expression *rules;
@@ -171,6 +185,7 @@ static void step_decode(struct step *step, struct arena *arena, Dwarf_Frame *fra
 	int return_register = dwarf_frame_info(frame, NULL, NULL, &step->is_signal_frame);
 	struct expression rules[REGISTERS_MAX];
 	Dwarf_Op room[3], *operations;
+	enum step_kind kind = STEP_BY_RULES;
 	size_t count;
 
 	if (return_register < 0 || return_register >= REGISTERS_MAX ||
@@ -185,35 +200,66 @@ static void step_decode(struct step *step, struct arena *arena, Dwarf_Frame *fra
 			rules[step->rule_count++] =
 				expression_keep(arena, operations, count, number);
 		else if (number == return_register && operations)
-			step->is_outermost = true;
+			kind = STEP_OUTERMOST;
 	}
 	step->rules = arena_copy(arena, rules, step->rule_count * sizeof(*rules));
-	step->is_known = true;
+	step->kind = kind;
 }
 
-static const struct step *step_find(struct mapped_file *file, uint64_t offset)
+static void step_read(struct step *step, struct mapped_file *file, uint64_t address,
+		      bool is_in_call)
 {
+	uint64_t entry = file->elf->header.e_entry;
+	struct go_frame go;
+
+	if (go_table_frame(file->elf, address, &go)) {
+		*step = (struct step){ .kind = go.is_outermost	    ? STEP_OUTERMOST
+					       : go.switches_stacks ? STEP_BY_FRAME_POINTER
+								    : STEP_BY_GO_SIZE,
+				       .is_signal_frame = go.is_injected,
+				       .size = go.size };
+		return;
+	}
+
+	AUTO_FREE Dwarf_Frame *rules = elf_file_unwind_rules(file->elf, address);
+
+	if (rules) {
+		step_decode(step, &file->arena, rules);
+	} else if (entry && address - entry < ENTRY_CODE_SIZE &&
+		   elf_file_symbol_at(file->elf, address) == elf_file_symbol_at(file->elf, entry)) {
+		step->kind = STEP_OUTERMOST;
+	} else {
+		struct frame_layout layout = frame_code_read(file->elf, address, is_in_call);
+
+		step->kind = layout.base == FRAME_BY_STACK_POINTER   ? STEP_BY_SIZE
+			     : layout.base == FRAME_BY_FRAME_POINTER ? STEP_BY_FRAME_POINTER
+								     : STEP_UNKNOWN;
+		step->size = layout.size;
+	}
+}
+
+/* Code that is in no file is a JIT compiler's, and those keep frame pointers. */
+static const struct step *step_find(struct mapped_file *file, const struct mapping *mapping,
+				    uint64_t place, bool is_in_call)
+{
+	static const struct step by_frame_pointer = { .kind = STEP_BY_FRAME_POINTER };
+
+	if (!file)
+		return &by_frame_pointer;
+
+	uint64_t offset = place - mapping->start + mapping->offset, address;
 	struct step *step = map_get(&file->steps, offset);
 
 	if (!step) {
-		Dwarf_CFI *cfi = elf_file_cfi(file->elf);
-		AUTO_FREE Dwarf_Frame *frame = NULL;
-		uint64_t address;
-
 		step = arena_new(&file->arena, struct step);
-
-		bool is_loaded = elf_file_address(file->elf, offset, &address);
-
-		if (is_loaded && cfi && !dwarf_cfi_addrframe(cfi, address, &frame))
-			step_decode(step, &file->arena, frame);
-		else if (is_loaded && cfi && address - file->elf->header.e_entry < ENTRY_CODE_SIZE)
-			step->is_known = step->is_outermost = file->elf->header.e_entry != 0;
+		if (elf_file_address(file->elf, offset, &address))
+			step_read(step, file, address, is_in_call);
 		map_put(&file->steps, offset, step);
 	}
-	return step->is_known ? step : NULL;
+	return step;
 }
 
-static bool step_take(struct walk *walk, const struct step *step)
+static bool step_by_rules(struct walk *walk, const struct step *step)
 {
 	struct registers caller = walk->registers;
 
@@ -232,16 +278,38 @@ static bool step_take(struct walk *walk, const struct step *step)
 	return true;
 }
 
-static bool step_from_entry(struct walk *walk)
+static bool step_by_size(struct walk *walk, uint32_t size)
 {
 	uint64_t *stack_pointer = &walk->registers.values[walk->stack_pointer];
 
+	*stack_pointer += size;
 	if (!arch.call_push) {
 		walk->pc = walk->registers.values[ARM64_LINK_REGISTER];
 		return true;
 	}
 	*stack_pointer += walk->word;
 	return stack_read(walk, *stack_pointer - walk->word, &walk->pc);
+}
+
+/* Go keeps the link register at the bottom of a frame, and the frame pointer just below that. */
+static bool step_by_go_size(struct walk *walk, const struct step *step)
+{
+	uint64_t *values = walk->registers.values, bottom = values[walk->stack_pointer];
+	uint64_t saved = (arch.call_push ? bottom + step->size : bottom) - walk->word;
+
+	if (step->size && values[walk->frame_pointer] == saved)
+		stack_read(walk, saved, &values[walk->frame_pointer]);
+	if (arch.call_push)
+		return step_by_size(walk, step->size);
+	if ((step->size && !stack_read(walk, bottom, &values[ARM64_LINK_REGISTER])) ||
+	    !step_by_size(walk, step->size))
+		return false;
+	if (!step->is_signal_frame)
+		return true;
+
+	/* To fake a call, the signal handler has pushed the interrupted link register. */
+	values[walk->stack_pointer] += ARM64_STACK_ALIGNMENT;
+	return stack_read(walk, bottom + step->size, &values[ARM64_LINK_REGISTER]);
 }
 
 static bool step_by_frame_pointer(struct walk *walk)
@@ -253,6 +321,22 @@ static bool step_by_frame_pointer(struct walk *walk)
 	values[walk->stack_pointer] = frame + 2ULL * walk->word;
 	return stack_read(walk, frame, &values[walk->frame_pointer]) &&
 	       stack_read(walk, frame + walk->word, &walk->pc);
+}
+
+static bool step_take(struct walk *walk, const struct step *step)
+{
+	switch (step->kind) {
+	case STEP_BY_RULES:
+		return step_by_rules(walk, step);
+	case STEP_BY_SIZE:
+		return step_by_size(walk, step->size);
+	case STEP_BY_GO_SIZE:
+		return step_by_go_size(walk, step);
+	case STEP_BY_FRAME_POINTER:
+		return step_by_frame_pointer(walk);
+	default:
+		return false;
+	}
 }
 
 static void return_restore(struct walk *walk)
@@ -294,6 +378,7 @@ static void registers_load(struct walk *walk, bool is_32bit)
 void stack_unwind(const struct space *space, uint64_t time, const void *bytes, size_t size,
 		  struct unwound *result)
 {
+	static const struct step frameless = { .kind = STEP_BY_SIZE };
 	struct walk walk = { .stack = (const uint8_t *)bytes + sizeof(walk.copy) };
 	bool was_interrupted = true, by_chain = false;
 
@@ -315,25 +400,24 @@ void stack_unwind(const struct space *space, uint64_t time, const void *bytes, s
 	while (result->count < result->capacity) {
 		/* A call that never returns may be its function's last instruction. */
 		uint64_t place = walk.pc - !was_interrupted;
-		const struct step *step =
-			file ? step_find(file, place - mapping->start + mapping->offset) : NULL;
-		bool at_entry = !result->count && walk.copy.at_entry;
+		const struct step *step = step_find(file, mapping, place, !was_interrupted);
 
 		result->addresses[result->count++] = walk.pc;
-		if (step && step->is_outermost) {
+		if (step->kind == STEP_OUTERMOST) {
 			result->is_cut = false;
 			return;
 		}
-		if (step       ? !step_take(&walk, step)
-		    : at_entry ? !step_from_entry(&walk)
-			       : !step_by_frame_pointer(&walk)) {
+		/* Some compilers leave epilogues out of their tables, so the probe's word wins. */
+		if (result->count == 1 && walk.copy.at_entry)
+			step = &frameless;
+		if (!step_take(&walk, step)) {
 			/* A chain of frame pointers ends in zero, but only a chain can end so. */
-			result->is_cut =
-				step || !by_chain || walk.registers.values[walk.frame_pointer];
+			result->is_cut = step->kind != STEP_BY_FRAME_POINTER || !by_chain ||
+					 walk.registers.values[walk.frame_pointer];
 			return;
 		}
-		by_chain = !step && !at_entry;
-		was_interrupted = step && step->is_signal_frame;
+		by_chain = step->kind == STEP_BY_FRAME_POINTER;
+		was_interrupted = step->is_signal_frame;
 		if (arch.abi == ABI_ARM64)
 			walk.pc = bits_extend(walk.pc, ARM64_ADDRESS_BITS, false);
 		mapping = space_find(space, time, walk.pc - !was_interrupted);
@@ -342,7 +426,7 @@ void stack_unwind(const struct space *space, uint64_t time, const void *bytes, s
 			mapping = space_find(space, time, walk.pc - !was_interrupted);
 		}
 		if (!mapping) {
-			result->is_cut = walk.pc || !step;
+			result->is_cut = walk.pc || step->kind != STEP_BY_RULES;
 			result->met_unknown |= walk.pc != 0;
 			return;
 		}

@@ -8,6 +8,7 @@ bpf_programs = [
   'syscall_stubs',
   'syscall_tasks',
   'syscall_values',
+  'copy_guard',
   'follow',
   'probe_calls',
   'probe_events',

@@ -28,6 +28,7 @@ struct point {
 	const char *path;      /* opens the file from sonde's own mount namespace */
 	const char *file_name; /* for messages */
 	uint64_t semaphore;    /* the file offset of a USDT probe's counter, or 0 */
+	bool may_be_copied;    /* a process may run a copy of the file's code */
 
 	uint64_t offset; /* from `symbol`, or in the file */
 	uint32_t id;	 /* a tracepoint's id; a system call's number */

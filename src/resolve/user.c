@@ -3,6 +3,8 @@
 
 #include "arch/arch.h"
 
+#define HUGE_PAGE_SIZE (2U << 20)
+
 void user_free(struct user *user)
 {
 	if (!user)
@@ -15,6 +17,47 @@ void user_free(struct user *user)
 	}
 	map_free(&user->files);
 	libraries_free(user->libraries);
+}
+
+/* A library that defines these is a C library, which has them for others. */
+static bool file_changes_mappings(struct elf_file *elf)
+{
+	static const char *const functions[] = { "mprotect", "pkey_mprotect", "mremap" };
+	const struct dynamic *dynamic = elf_file_dynamic(elf);
+
+	/* What a static program calls cannot be told once it is stripped. */
+	if (!dynamic->needed.count && !dynamic->soname)
+		return true;
+	vector_for_each(symbol, &elf_file_dynamic_symbols(elf)->list)
+		for (size_t i = 0; symbol->is_undefined && i < ARRAY_SIZE(functions); i++)
+			if (!strcmp(symbol->name, functions[i]))
+				return true;
+	return false;
+}
+
+/*
+ * Guarding against copies costs every system call of the machine a little, so it needs a reason.
+ * Any preloaded library may move code to huge pages, but only code that can fill or own one.
+ */
+bool user_file_may_be_copied(struct user_file *file)
+{
+	if (file->knows_copying)
+		return file->may_be_copied;
+	file->knows_copying = true;
+	vector_for_each(segment, &file->elf->segments)
+		file->may_be_copied |= segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+				       MAX(segment->p_filesz, segment->p_align) >= HUGE_PAGE_SIZE;
+	file->may_be_copied |= file_changes_mappings(file->elf);
+
+	/* The traced program may hand its code to a library, or move a library's. */
+	struct libraries *libraries = file->user->libraries;
+	struct elf_file *other, *program = libraries_nth(libraries, 0);
+
+	if (program != file->elf)
+		return file->may_be_copied |= program && file_changes_mappings(program);
+	for (size_t i = 1; !file->may_be_copied && (other = libraries_nth(libraries, i)); i++)
+		file->may_be_copied = file_changes_mappings(other);
+	return file->may_be_copied;
 }
 
 struct user_file *user_file_of(struct user *user, struct elf_file *elf)

@@ -19,6 +19,7 @@ struct user_file {
 	const char *attach_path;
 	struct debug *own, *separate;
 	bool has_sought_own, has_sought_separate;
+	bool knows_copying, may_be_copied;
 
 	/* Filled in by user_code.c. */
 	bool is_surveyed, unwinds, go_has_registers;
@@ -49,6 +50,9 @@ void user_free(struct user *user);
 struct sonde_error *user_file_find(struct finder *finder, const char *name,
 				   struct user_file **file);
 struct user_file *user_file_of(struct user *user, struct elf_file *elf);
+
+/* Whether there is a sign that some process may run a copy of the file's code. */
+bool user_file_may_be_copied(struct user_file *file);
 
 /* The DWARF inside the file, or else with `separate` that of its debug file; or NULL. */
 struct debug *user_file_debug(struct user_file *file, bool separate);

@@ -31,7 +31,8 @@ static struct user_site *site_new(struct search *search, const char *name, uint6
 			  .name = name,
 			  .point = { .kind = POINT_USER,
 				     .path = search->file->attach_path,
-				     .file_name = search->file->elf->path },
+				     .file_name = search->file->elf->path,
+ .may_be_copied = user_file_may_be_copied(search->file) },
 			  .is_32bit = search->file->elf->is_32bit,
 			  .knows_copies = search->knows_copies },
 		.file = search->file,
@@ -599,6 +600,37 @@ static struct sonde_error *usdt_search(struct search *search)
 	return search->sites->count > before ? NULL : usdt_missing(search, &notes);
 }
 
+/* A probe on code that the traced process does not take from the file would stay silent. */
+static struct sonde_error *sites_check_reach(struct search *search, size_t first)
+{
+	static const char *const causes[] = {
+		[CODE_MOVED] =
+			"has moved that code to anonymous memory, as programs do for huge pages, and the kernel probes only code that is mapped from its file; start the program without that",
+		[CODE_HIDDEN] =
+			"runs it from a lower layer of an overlay file system, where it has since been copied up, and sonde cannot find that layer; trace from the host, or restart the process",
+	};
+	const char *path = search->file->elf->path, *cause = NULL;
+	size_t count = search->sites->count - first, unreached = 0;
+	int pid = search->finder->options.pid;
+
+	for (size_t i = first; pid && i < search->sites->count; i++) {
+		enum code_state state =
+			libraries_code_state(search->file->user->libraries, search->file->elf,
+					     search->sites->items[i]->point.offset);
+
+		unreached += state != CODE_MAPPED;
+		cause = cause ?: causes[state];
+	}
+	if (unreached && unreached == count)
+		return error_new(ERROR_UNSUPPORTED, "cannot probe this in %s: process %d %s", path,
+				 pid, cause);
+	if (unreached)
+		finder_note(search->finder,
+			    "calls at %zu of the %zu places in %s cannot be seen: process %d %s",
+			    unreached, count, path, pid, cause);
+	return NULL;
+}
+
 struct sonde_error *user_sites(struct finder *finder, const struct target *target,
 			       site_vector *sites, size_t *left_out)
 {
@@ -611,6 +643,8 @@ struct sonde_error *user_sites(struct finder *finder, const struct target *targe
 		.finder = finder, .arena = &finder->arena, .target = target, .sites = sites
 	};
 
+	size_t first = sites->count;
+
 	TRY(error_place(user_file_find(finder, target->library, &search.file),
 			target->library_span));
 	struct sonde_error *error =
@@ -618,5 +652,5 @@ struct sonde_error *user_sites(struct finder *finder, const struct target *targe
 
 	*left_out = search.left_out;
 	vector_free(&search.matches);
-	return error;
+	return error ?: sites_check_reach(&search, first);
 }

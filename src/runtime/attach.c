@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "runtime/copy_guard.h"
 #include "runtime/tracer_private.h"
 #include "types/btf_peek.h"
 
@@ -335,6 +336,7 @@ struct sonde_error *attach_points(struct tracer *tracer, struct links *links, in
 	bool binds = is_user && !tracer_state(tracer)->leader_replaced;
 	int pid = binds ? tracer->watch.only_process : 0, number;
 
+	TRY(copy_guard_add(tracer, points, count));
 	if (pid)
 		TRY(watch_leader(tracer));
 	if (!multi)

@@ -5,6 +5,7 @@ sources += files(
   'attach.c',
   'child.c',
   'closer.c',
+  'copy_guard.c',
   'feedback.c',
   'kernel.c',
   'linker.c',

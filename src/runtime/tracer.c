@@ -196,6 +196,14 @@ struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *sour
 	return NULL;
 }
 
+struct source *tracer_find_source(struct tracer *tracer, const struct source_ops *ops)
+{
+	vector_for_each(slot, &tracer->sources)
+		if (slot->source->ops == ops && !slot->detached_at)
+			return slot->source;
+	return NULL;
+}
+
 void tracer_remove_source(struct tracer *tracer, struct source *source)
 {
 	struct source_slot *slot = &tracer->sources.items[source->id];

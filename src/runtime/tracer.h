@@ -45,7 +45,7 @@ struct btf_peek;
 struct tracer;
 struct source;
 
-/* `schema` and `free` are required; the others may be NULL. */
+/* `free` is required, and `schema` of one that makes records; the others may be NULL. */
 struct source_ops {
 	/* The schema of the records that carry this `event`. */
 	const struct schema *(*schema)(struct source *source, uint16_t event);
@@ -110,6 +110,9 @@ void tracer_ignore_readers(struct tracer *tracer, int fd);
 
 /* The tracer owns the source from here on. The source attaches its programs afterwards. */
 struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *source);
+
+/* The attached source that has these operations, or NULL. */
+struct source *tracer_find_source(struct tracer *tracer, const struct source_ops *ops);
 
 /* Detaches a source now, and finishes it once its records are delivered. */
 void tracer_remove_source(struct tracer *tracer, struct source *source);

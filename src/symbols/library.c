@@ -10,10 +10,12 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/process.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "symbols/linker_cache.h"
+#include "symbols/mappings.h"
 
 #define LOADED_MAX 1024
 #define FOLDERS_MAX 256
@@ -25,8 +27,9 @@ struct loaded {
 	const char *name; /* a process's path for it, or what a command asks for */
 	struct elf_file *file;
 	bool is_sought, is_deleted;
-	size_t parent;		     /* which asked for it */
-	uint64_t start, end, offset; /* of a process's mapping of its code */
+	bool is_hidden;		       /* `file` is an overlay's copy of what the process runs */
+	size_t parent;		       /* which asked for it */
+	const struct mapping *mapping; /* a process's, of its code if there is one; or NULL */
 };
 
 struct libraries {
@@ -36,6 +39,7 @@ struct libraries {
 	VECTOR(struct elf_file *) files;
 	VECTOR(struct loaded) loaded; /* the first is the program */
 	size_t expanded;	      /* how many of those have had their needs added */
+	mapping_vector mappings;
 	struct linker_cache cache;
 	struct sonde_error *process_error;
 };
@@ -261,7 +265,7 @@ static void loaded_add(struct libraries *libraries, struct loaded loaded)
 {
 	vector_for_each(known, &libraries->loaded) {
 		if (!strcmp(known->name, loaded.name) && known->is_deleted == loaded.is_deleted) {
-			if (!known->end)
+			if (!known->mapping)
 				*known = loaded;
 			return;
 		}
@@ -314,12 +318,12 @@ static bool link_read(struct libraries *libraries, const char *link, struct load
 static const char *mapping_link(struct libraries *libraries, const struct loaded *loaded)
 {
 	return arena_printf(&libraries->arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-			    libraries->pid, loaded->start, loaded->end);
+			    libraries->pid, loaded->mapping->start, loaded->mapping->end);
 }
 
 static struct sonde_error *process_read(struct libraries *libraries)
 {
-	AUTO_BUFFER struct buffer maps = {};
+	AUTO_MAP struct map seen = {};
 	struct arena *arena = &libraries->arena;
 	struct loaded loaded = {};
 
@@ -334,27 +338,38 @@ static struct sonde_error *process_read(struct libraries *libraries)
 			       : error;
 	}
 	loaded_add(libraries, loaded);
-	TRY(process_file_read(&maps, libraries->pid, "maps"));
-	for (char *rest = buffer_string(&maps), *line; (line = strsep(&rest, "\n")) && *line;) {
-		loaded.start = strtoull(line, &line, 16);
-		loaded.end = strtoull(line + 1, &line, 16);
-		loaded.offset = strtoull(line + strlen(" r-xp"), NULL, 16);
-		if (line[3] == 'x' && strchr(line, '/') &&
+	TRY(mappings_read(libraries->pid, &libraries->mappings));
+	vector_for_each(mapping, &libraries->mappings) {
+		loaded.mapping = mapping;
+		if (!mapping->is_code || !mapping->inode ||
+		    !link_read(libraries, mapping_link(libraries, &loaded), &loaded))
+			continue;
+		loaded_add(libraries, loaded);
+		map_put(&seen, mapping->inode, mapping);
+	}
+	/* A file whose code has all been moved to anonymous memory still has its other parts. */
+	vector_for_each(mapping, &libraries->mappings) {
+		loaded.mapping = mapping;
+		if (mapping->inode && !map_get(&seen, mapping->inode) &&
+		    mappings_border_copy(&libraries->mappings, mapping) &&
 		    link_read(libraries, mapping_link(libraries, &loaded), &loaded))
 			loaded_add(libraries, loaded);
 	}
 	return NULL;
 }
 
-static struct elf_file *mapping_open(struct libraries *libraries, const struct loaded *loaded)
+static struct elf_file *mapping_open(struct libraries *libraries, struct loaded *loaded)
 {
 	struct elf_file *file = NULL;
 	int fd = -1;
 
 	/* Following the link takes CAP_SYS_ADMIN; the name will do while it is still the file's. */
-	error_free(file_open_regular(AT_FDCWD, mapping_link(libraries, loaded), &fd));
+	if (loaded->mapping)
+		error_free(file_open_regular(AT_FDCWD, mapping_link(libraries, loaded), &fd));
 	if (fd < 0)
 		return loaded->is_deleted ? NULL : file_try(libraries, loaded->name, 0);
+	loaded->is_hidden = !mapping_follow_overlay(libraries->pid, &libraries->mappings,
+						    loaded->mapping, loaded->name, &fd);
 	error_free(elf_file_adopt(fd, libraries->root, loaded->name, &file));
 	return file_keep(libraries, file);
 }
@@ -537,21 +552,41 @@ struct sonde_error *libraries_find(struct libraries *libraries, const char *name
 	return NULL;
 }
 
-bool libraries_bias(struct libraries *libraries, const struct elf_file *file, uint64_t *bias)
+/* Two segments may share a page of the file, so the mapping's permissions pick among them. */
+static bool mapping_bias(const struct mapping *mapping, const struct elf_file *file, uint64_t *bias)
 {
-	vector_for_each(loaded, &libraries->loaded) {
-		if (loaded->file != file)
-			continue;
-		vector_for_each(segment, &file->segments) {
-			if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-			    loaded->end) {
-				*bias = loaded->start - loaded->offset + segment->p_offset -
-					segment->p_vaddr;
-				return true;
-			}
+	vector_for_each(segment, &file->segments) {
+		if (segment->p_type == PT_LOAD && mapping->is_code == !!(segment->p_flags & PF_X) &&
+		    mapping->offset < segment->p_offset + segment->p_filesz) {
+			*bias = mapping->start - mapping->offset + segment->p_offset -
+				segment->p_vaddr;
+			return true;
 		}
 	}
 	return false;
+}
+
+bool libraries_bias(struct libraries *libraries, const struct elf_file *file, uint64_t *bias)
+{
+	vector_for_each(loaded, &libraries->loaded)
+		if (loaded->file == file && loaded->mapping)
+			return mapping_bias(loaded->mapping, file, bias);
+	return false;
+}
+
+enum code_state libraries_code_state(struct libraries *libraries, const struct elf_file *file,
+				     uint64_t offset)
+{
+	vector_for_each(loaded, &libraries->loaded) {
+		if (loaded->file != file || !loaded->mapping)
+			continue;
+		if (loaded->is_hidden)
+			return CODE_HIDDEN;
+		return mappings_lack_code(&libraries->mappings, loaded->mapping, offset)
+			       ? CODE_MOVED
+			       : CODE_MAPPED;
+	}
+	return CODE_MAPPED;
 }
 
 struct libraries *libraries_new(int pid, const char *program)
@@ -575,6 +610,7 @@ void libraries_free(struct libraries *libraries)
 		elf_file_close(*file);
 	vector_free(&libraries->files);
 	vector_free(&libraries->loaded);
+	vector_free(&libraries->mappings);
 	linker_cache_free(&libraries->cache);
 	error_free(libraries->process_error);
 	arena_free(&libraries->arena);

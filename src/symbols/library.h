@@ -30,5 +30,15 @@ struct elf_file *libraries_needed(struct libraries *libraries, struct elf_file *
 /* What the traced process adds to the addresses of `file`. False if it has not mapped it. */
 bool libraries_bias(struct libraries *libraries, const struct elf_file *file, uint64_t *bias);
 
+/* Whether a probe on a file's code reaches what the traced process runs. */
+enum code_state {
+	CODE_MAPPED, /* it does, or will once the file is loaded */
+	CODE_MOVED,  /* the process has put anonymous memory in its place */
+	CODE_HIDDEN, /* the process runs it from an overlay's lower layer, which cannot be found */
+};
+
+enum code_state libraries_code_state(struct libraries *libraries, const struct elf_file *file,
+				     uint64_t offset);
+
 /* Since 2.34, glibc has the functions of libpthread and some others in libc itself. */
 bool library_is_stub(struct elf_file *file);

@@ -15,6 +15,7 @@ sources += files(
   'elf_file.c',
   'elf_symbols.c',
   'ifunc.c',
+  'mappings.c',
   'instructions.c',
   'library.c',
   'linker_cache.c',

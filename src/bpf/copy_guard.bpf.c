@@ -1,0 +1,173 @@
+/*
+ * Takes the breakpoints of user probes out of a copy of the code, before the copy runs.
+ *
+ * The kernel knows a breakpoint by the file that is mapped at its address. In a copy it is an
+ * ordinary trap, whose SIGTRAP kills the process. Making the copy takes no system call, but sealing
+ * it or putting it in place does, and at the start of that call the copy is still writable.
+ */
+#include <linux/mman.h>
+
+#include "bpf/copy_guard.h"
+#include "bpf/task.h"
+
+/* The kernel's own constants, which BTF does not have. */
+#define MMF_HAS_UPROBES 19
+#define VM_SHARED 0x8
+#define VM_HUGETLB 0x400000
+#define SIGSTOP 19
+
+/* Runtimes protect gigabytes that they have only reserved. A copy has no hole of this size. */
+#define ABSENT_PAGES_MAX 1024
+
+extern const volatile struct guard_config guard_config;
+extern volatile struct guard_state guard_state;
+extern struct bpf_map breakpoints, pages, reports;
+
+struct scan {
+	__u64 start, address; /* of the range, and of the page in hand */
+	__u64 first, last;    /* the pages that had a breakpoint */
+	__u32 absent, offset, file;
+	__u32 is_file_code, is_dirty;
+};
+
+static __always_inline __u8 *page_buffer(void)
+{
+	return bpf_map_lookup_elem(&pages, &(__u32){ 0 });
+}
+
+/* Breakpoints in a private mapping of a file are live ones, and must stay. */
+static long mapping_classify(struct task_struct *task __attribute__((unused)), void *vma,
+			     struct scan *scan)
+{
+	scan->is_file_code =
+		KERNEL_READ(__u64, vma, guard_config.vma_ops) &&
+		!(KERNEL_READ(__u64, vma, guard_config.vma_flags) & (VM_SHARED | VM_HUGETLB));
+	return 0;
+}
+
+static long breakpoint_try(__u32 nth, struct scan *scan)
+{
+	__u32 key = BREAKPOINT_KEY(scan->offset, nth);
+	const struct breakpoint *breakpoint = bpf_map_lookup_elem(&breakpoints, &key);
+	__u8 *page = page_buffer();
+
+	if (!breakpoint || !page)
+		return 1;
+
+	__u64 at = breakpoint->context_offset;
+
+	if (at > COPY_PAGE_SIZE - CONTEXT_SIZE || !breakpoint_is_in(breakpoint, (__u64 *)(page + at)))
+		return 0;
+	if (scan->last != scan->address) {
+		scan->is_file_code = false;
+		bpf_find_vma(bpf_get_current_task_btf(), scan->address, mapping_classify, scan, 0);
+		if (scan->is_file_code)
+			return 1;
+	}
+	scan->first = scan->first ?: scan->address;
+	scan->last = scan->address;
+	scan->file = breakpoint->file;
+	if (!guard_config.may_write || bpf_probe_write_user((void *)scan->address + scan->offset,
+							    &breakpoint->original, sizeof(opcode)))
+		scan->is_dirty = true;
+	return 1;
+}
+
+static long offset_try(__u64 index, struct scan *scan)
+{
+	__u64 offset = guard_state.offsets[index % COPY_PAGE_SIZE];
+	__u8 *page = page_buffer();
+
+	offset &= COPY_PAGE_SIZE - sizeof(opcode);
+	if (!page || *(opcode *)(page + offset) != BREAKPOINT_OPCODE)
+		return 0;
+	scan->offset = offset;
+	bpf_loop(guard_state.counts[offset], breakpoint_try, scan, 0);
+	return 0;
+}
+
+static long page_try(__u64 index, struct scan *scan)
+{
+	__u8 *page = page_buffer();
+
+	scan->address = scan->start + index * COPY_PAGE_SIZE;
+	if (!page || bpf_probe_read_user(page, COPY_PAGE_SIZE, (void *)scan->address))
+		return ++scan->absent > ABSENT_PAGES_MAX;
+	scan->absent = 0;
+	bpf_loop(guard_state.offset_count, offset_try, scan, 0);
+	return 0;
+}
+
+/* A call after which a range of memory may run, or can no longer be written. */
+struct sealing {
+	__u64 start, size;
+	__u64 destination; /* where the range is afterwards; 0 if that is not known */
+};
+
+static __always_inline bool sealing_read(const volatile struct guard_abi *abi, __u64 regs,
+					 __u32 number, __u64 mask, struct sealing *call)
+{
+	if (number != abi->mprotect && number != abi->pkey_mprotect && number != abi->mremap &&
+	    number != abi->munmap)
+		return false;
+
+#define ARGUMENT(index) (KERNEL_READ(__u64, regs, abi->arguments[index]) & mask)
+	*call = (struct sealing){ ARGUMENT(0), ARGUMENT(1), 0 };
+	/* libhugetlbfs writes its copy to a file of huge pages, and unmaps that to map it anew. */
+	if (number == abi->munmap)
+		return !((call->start | call->size) % COPY_HUGE_PAGE_SIZE);
+	if (number == abi->mremap) {
+		call->destination = ARGUMENT(4);
+		return ARGUMENT(3) & MREMAP_FIXED;
+	}
+	call->destination = call->start;
+	return ARGUMENT(2) & PROT_EXEC || ARGUMENT(2) == PROT_READ;
+}
+
+static __always_inline void copy_report(struct task_struct *task, const struct scan *scan,
+					const struct sealing *call)
+{
+	struct copy_report report;
+	__u64 distance = call->destination - call->start;
+
+	__builtin_memset(&report, 0, sizeof(report));
+	task_ids_read(task, &report.pid, &report.tid);
+	report.time = bpf_ktime_get_ns();
+	report.start = scan->first + distance;
+	report.end = scan->last + COPY_PAGE_SIZE + distance;
+	report.file = scan->file;
+	report.is_traced = task_selected(task);
+	if (scan->is_dirty)
+		report.outcome = call->destination && report.pid && guard_state.may_stop
+					 ? COPY_STOPPED
+					 : COPY_UNREPAIRED;
+	if (!report.is_traced && !scan->is_dirty)
+		return;
+	/* Nobody would continue a process that has no report. */
+	if (!bpf_map_push_elem(&reports, &report, 0) && report.outcome == COPY_STOPPED)
+		bpf_send_signal_thread(SIGSTOP);
+}
+
+/* On sys_enter, for every process: a probe on a file is planted in all that map it. */
+int copy_guard(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 regs = arguments[0], number = arguments[1];
+	struct sealing call;
+
+	if (call_is_compat(task) ? !sealing_read(&guard_config.compat, regs, number, ~0U, &call)
+				 : !sealing_read(&guard_config.native, regs, number, ~0ULL, &call))
+		return 0;
+
+	__u64 mm = KERNEL_READ(__u64, task, guard_config.task_mm);
+
+	if (!(KERNEL_READ(__u64, mm, guard_config.mm_flags) >> MMF_HAS_UPROBES & 1))
+		return 0;
+
+	struct scan scan = { .start = call.start };
+
+	bpf_loop((call.size + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE, page_try, &scan, 0);
+	if (scan.first)
+		copy_report(task, &scan, &call);
+	return 0;
+}

@@ -1,0 +1,110 @@
+"""A program that runs a copy of its code is unharmed, and the user hears what cannot be seen."""
+
+import pytest
+
+from harness.probing import messages
+
+MOVER = r"""
+    #define _GNU_SOURCE
+    #include <stdio.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    #define RW (PROT_READ | PROT_WRITE)
+    #define RX (PROT_READ | PROT_EXEC)
+    #define HUGE (2 << 20)
+    __attribute__((noipa, aligned(4096), section("hot"))) int twice(int n) { return 2 * n; }
+    __attribute__((noipa, section("hot"))) int thrice(int n) { return 3 * n; }
+    asm(".pushsection hot, \"ax\"; .balign 4096; .skip 4096; .popsection");
+    static char *fresh(void *at, size_t size, int protection) {
+        return mmap(at, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+    }
+    static char *copied(int protection) { return memcpy(fresh(0, 4096, protection), twice, 4096); }
+    static void move(char *copy) { mremap(copy, 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, twice); }
+    int main(int count, char **words) {
+        int (*call)(int) = twice;
+        char *copy;
+        printf("%d ready\n", twice(1)), fflush(stdout);
+        if (count > 2) getchar();
+        if (!strcmp(words[1], "remap")) {
+            mprotect(copy = copied(RW), 4096, RX), move(copy);
+        } else if (!strcmp(words[1], "writable")) {
+            move(copied(RW | RX));
+        } else if (!strcmp(words[1], "back")) {
+            copy = copied(RW);
+            mprotect(memcpy(fresh(twice, 4096, RW | RX), copy, 4096), 4096, RX);
+        } else if (!strcmp(words[1], "beside")) {
+            mprotect(call = (void *)copied(RW), 4096, RX);
+        } else if (!strcmp(words[1], "shared")) {
+            int file = memfd_create("code", 0);
+            copy = (char *)((size_t)fresh(0, 2 * HUGE, PROT_NONE) / HUGE * HUGE + HUGE);
+            ftruncate(file, HUGE);
+            if (!fork()) {
+                mmap(copy, HUGE, RW, MAP_SHARED | MAP_FIXED, file, 0);
+                munmap(memcpy(copy, twice, 4096), HUGE), _exit(0);
+            }
+            wait(0);
+            mmap(twice, 4096, RX, MAP_PRIVATE | MAP_FIXED, file, 0);
+        } else if (!strcmp(words[1], "forked")) {  /* The copy's pages are read-only, to be shared. */
+            copy = copied(RW);
+            if (!fork()) _exit(0);
+            wait(0);
+            mprotect(copy, 4096, RX), move(copy);
+        } else if (!strcmp(words[1], "stay")) {
+            mprotect(twice, 4096, RW | RX);
+            ((volatile char *)twice)[4000] = 0;
+            mprotect(twice, 4096, RX);
+        }
+        printf("%d %d moved\n", call(21), thrice(2)), fflush(stdout);
+        if (count > 2) getchar();
+    }"""
+TOLD = "calls in the copy cannot be seen"
+
+
+@pytest.mark.parametrize("way", ["remap", "writable", "back", "beside", "shared", "forked"])
+def test_copied_code_runs_and_the_user_is_told(sonde, program, way):
+    app = program(MOVER)
+    events = sonde.trace(f'{app}:t[wh]*ice "%d", n', f'r:{app}:twice "=%d", retval', run=[app, way])
+    assert events.stdout == "2 ready\n42 6 moved\n"
+    assert messages(events)[:2] == ["twice 1", "twice =2"]
+    assert TOLD in events.stderr
+
+
+def test_code_that_is_only_made_writable_keeps_its_probes(sonde, program):
+    app = program(MOVER)
+    events = sonde.trace(f'{app}:twice "%d", n', run=[app, "stay"])
+    assert messages(events) == ["twice 1", "twice 21"]
+    assert TOLD not in events.stderr
+
+
+def test_a_process_that_is_not_traced_is_unharmed(sonde, machine, program):
+    app = program(MOVER)
+    run = sonde.start("trace", f"{app}:twice", run=["sleep", "600"])
+    assert machine.run([app, "remap"]).stdout == "2 ready\n42 6 moved\n"
+    assert TOLD not in run.stop(status=-2).stderr
+
+
+def test_without_leave_to_write_from_the_kernel_the_copy_is_repaired_from_outside(
+        sonde, machine, program, build):
+    if machine.name == "6.1":
+        pytest.skip("user probes need CAP_SYS_ADMIN here")
+    app = program(MOVER)
+    done = machine.run(["setpriv", "--bounding-set", "-sys_admin", build / "sonde", "trace",
+                        f"{app}:twice", "--", app, "remap"])
+    assert "42 6 moved" in done.stdout
+    assert TOLD in done.stderr
+
+
+def test_a_process_that_moves_its_code_while_attached_and_before(sonde, machine, program):
+    app = program(MOVER)
+    process = machine.spawn([app, "back", "waits"])
+    process.wait_for_output("ready")
+    run = sonde.start("trace", "-p", process.pid, f"{app}:twice")
+    process.write("\n")
+    process.wait_for_output("42 6 moved")
+    assert TOLD in run.stop().stderr
+
+    late = sonde.run("trace", "-p", process.pid, f"{app}:twice")
+    assert late.returncode != 0
+    assert "has moved that code to anonymous memory" in late.stderr

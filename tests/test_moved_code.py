@@ -82,7 +82,7 @@ def test_a_process_that_is_not_traced_is_unharmed(sonde, machine, program):
     app = program(MOVER)
     run = sonde.start("trace", f"{app}:twice", run=["sleep", "600"])
     assert machine.run([app, "remap"]).stdout == "2 ready\n42 6 moved\n"
-    assert TOLD not in run.stop(status=-2).stderr
+    assert TOLD not in run.stop(status=130).stderr
 
 
 def test_without_leave_to_write_from_the_kernel_the_copy_is_repaired_from_outside(

@@ -26,6 +26,7 @@ extern struct bpf_map breakpoints, pages, reports;
 struct scan {
 	__u64 start, address; /* of the range, and of the page in hand */
 	__u64 first, last;    /* the pages that had a breakpoint */
+	__u64 inode;	      /* of the file that shares them, or 0 */
 	__u32 absent, offset, file;
 	__u32 is_file_code, is_dirty;
 };
@@ -39,9 +40,16 @@ static __always_inline __u8 *page_buffer(void)
 static long mapping_classify(struct task_struct *task __attribute__((unused)), void *vma,
 			     struct scan *scan)
 {
-	scan->is_file_code =
-		KERNEL_READ(__u64, vma, guard_config.vma_ops) &&
-		!(KERNEL_READ(__u64, vma, guard_config.vma_flags) & (VM_SHARED | VM_HUGETLB));
+	__u64 flags = KERNEL_READ(__u64, vma, guard_config.vma_flags);
+
+	scan->is_file_code = KERNEL_READ(__u64, vma, guard_config.vma_ops) &&
+			     !(flags & (VM_SHARED | VM_HUGETLB));
+	if (flags & VM_SHARED) {
+		__u64 file = KERNEL_READ(__u64, vma, guard_config.vma_file);
+		__u64 inode = KERNEL_READ(__u64, file, guard_config.file_inode);
+
+		scan->inode = KERNEL_READ(__u64, inode, guard_config.inode_number);
+	}
 	return 0;
 }
 
@@ -101,7 +109,7 @@ static long page_try(__u64 index, struct scan *scan)
 /* A call after which a range of memory may run, or can no longer be written. */
 struct sealing {
 	__u64 start, size;
-	__u64 destination; /* where the range is afterwards; 0 if that is not known */
+	__u64 destination; /* where the range is afterwards; 0 if it is unmapped */
 };
 
 static __always_inline bool sealing_read(const volatile struct guard_abi *abi, __u64 regs,
@@ -135,10 +143,11 @@ static __always_inline void copy_report(struct task_struct *task, const struct s
 	report.time = bpf_ktime_get_ns();
 	report.start = scan->first + distance;
 	report.end = scan->last + COPY_PAGE_SIZE + distance;
+	report.inode = call->destination ? 0 : scan->inode;
 	report.file = scan->file;
 	report.is_traced = task_selected(task);
 	if (scan->is_dirty)
-		report.outcome = call->destination && report.pid && guard_state.may_stop
+		report.outcome = report.pid && guard_state.may_stop
 					 ? COPY_STOPPED
 					 : COPY_UNREPAIRED;
 	if (!report.is_traced && !scan->is_dirty)
@@ -167,7 +176,15 @@ int copy_guard(__u64 *arguments)
 	struct scan scan = { .start = call.start };
 
 	bpf_loop((call.size + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE, page_try, &scan, 0);
-	if (scan.first)
+	if (scan.first && (call.destination || scan.inode))
 		copy_report(task, &scan, &call);
 	return 0;
+}
+
+/* Never run. It loads only with CAP_SYS_ADMIN, on a kernel that is not locked down. */
+int copy_guard_may_write(__u64 *arguments)
+{
+	opcode nothing = 0;
+
+	return bpf_probe_write_user((void *)arguments[0], &nothing, sizeof(nothing));
 }

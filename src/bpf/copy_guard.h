@@ -49,7 +49,7 @@ struct guard_abi {
 
 struct guard_config {
 	struct guard_abi native, compat;
-	__u32 task_mm, mm_flags, vma_ops, vma_flags;
+	__u32 task_mm, mm_flags, vma_ops, vma_flags, vma_file, file_inode, inode_number;
 	__u32 may_write;
 };
 
@@ -62,6 +62,7 @@ enum copy_outcome {
 struct copy_report {
 	__u64 time;
 	__u64 start, end; /* the pages with breakpoints, once the call has returned */
+	__u64 inode;	  /* instead, the file that they are in, which is no longer mapped */
 	__u32 pid, tid;
 	__u32 file;
 	__u8 outcome, is_traced;

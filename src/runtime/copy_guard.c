@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "arch/arch.h"
@@ -26,6 +28,7 @@
 #define STOP_TIMEOUT NS_PER_S
 
 extern const struct bpf_image copy_guard_bpf_image;
+static const struct bpf_image *const images[] = { &copy_guard_bpf_image, NULL };
 
 struct guard {
 	struct source source;
@@ -56,13 +59,12 @@ static bool thread_is_running(int pid, int tid)
 	return end && end[1] && !strchr("TtZX", end[2]);
 }
 
-static bool page_repair(const struct guard *guard, int memory, uint64_t address)
+/* Returns whether the page had any breakpoint. */
+static bool page_repair(const struct guard *guard, uint8_t *page)
 {
-	uint8_t page[COPY_PAGE_SIZE];
 	__u64 code[CONTEXT_WORDS];
+	bool had_any = false;
 
-	if (pread(memory, page, sizeof(page), (off_t)address) != sizeof(page))
-		return false;
 	vector_for_each(item, &guard->breakpoints) {
 		const struct breakpoint *breakpoint = *item;
 
@@ -70,26 +72,68 @@ static bool page_repair(const struct guard *guard, int memory, uint64_t address)
 			   sizeof(opcode)) != 0)
 			continue;
 		memcpy(code, page + breakpoint->context_offset, sizeof(code));
-		if (breakpoint_is_in(breakpoint, code) &&
-		    pwrite(memory, &breakpoint->original, sizeof(opcode),
-			   (off_t)(address + breakpoint->offset)) != sizeof(opcode))
-			return false;
+		if (!breakpoint_is_in(breakpoint, code))
+			continue;
+		memcpy(page + breakpoint->offset, &breakpoint->original, sizeof(opcode));
+		had_any = true;
 	}
-	return true;
+	return had_any;
+}
+
+static bool memory_repair(const struct guard *guard, const struct copy_report *report)
+{
+	AUTO_FREE char *path = memory_printf("/proc/%u/mem", report->tid);
+	AUTO_CLOSE int memory = open(path, O_RDWR | O_CLOEXEC);
+	uint8_t page[COPY_PAGE_SIZE];
+	bool is_repaired = true;
+
+	for (off_t at = (off_t)report->start; at < (off_t)report->end; at += COPY_PAGE_SIZE)
+		is_repaired &= pread(memory, page, sizeof(page), at) == sizeof(page) &&
+			       (!page_repair(guard, page) ||
+				pwrite(memory, page, sizeof(page), at) == sizeof(page));
+	return is_repaired;
+}
+
+/* A file of huge pages can be written only through a mapping. */
+static bool file_repair(const struct guard *guard, int folder, const char *name, size_t size)
+{
+	AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_CLOEXEC);
+	uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	bool had_any = false;
+
+	if (bytes == MAP_FAILED)
+		return false;
+	for (size_t at = 0; at < size; at += COPY_PAGE_SIZE)
+		had_any |= page_repair(guard, bytes + at);
+	munmap(bytes, size);
+	return had_any;
+}
+
+/* The process still has the file open, in order to map it again. */
+static bool open_file_repair(const struct guard *guard, const struct copy_report *report)
+{
+	AUTO_FREE char *path = memory_printf("/proc/%u/fd", report->tid);
+	AUTO_CLOSEDIR DIR *folder = opendir(path);
+	struct stat status;
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		if (!fstatat(dirfd(folder), entry->d_name, &status, 0) && S_ISREG(status.st_mode) &&
+		    status.st_ino == report->inode &&
+		    file_repair(guard, dirfd(folder), entry->d_name, status.st_size))
+			return true;
+	return false;
 }
 
 /* The report comes before the stop, and the copy is in its place only once the call is over. */
 static bool stopped_copy_repair(const struct guard *guard, const struct copy_report *report)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%u/mem", report->tid);
-	AUTO_CLOSE int memory = open(path, O_RDWR | O_CLOEXEC);
 	uint64_t deadline = clock_of_events() + STOP_TIMEOUT;
-	bool is_repaired = true;
 
 	while (thread_is_running((int)report->pid, (int)report->tid) && clock_of_events() < deadline)
 		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
-	for (uint64_t at = report->start; at < report->end; at += COPY_PAGE_SIZE)
-		is_repaired &= page_repair(guard, memory, at);
+
+	bool is_repaired = (report->inode ? open_file_repair : memory_repair)(guard, report);
+
 	kill((pid_t)report->pid, SIGCONT);
 	return is_repaired;
 }
@@ -183,7 +227,6 @@ static struct sonde_error *config_fill(struct btf_peek *btf, struct guard_config
 		.native = { SYS_mprotect, SYS_pkey_mprotect, SYS_mremap, SYS_munmap, {} },
 		/* i386's numbers. 32-bit ARM, whose code cannot be probed, differs in one. */
 		.compat = { 125, 380, 163, 91, {} },
-		.may_write = true,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(config->native.arguments); i++) {
 		config->native.arguments[i] = arch.registers[arch.syscall_arguments[i]].offset;
@@ -193,13 +236,27 @@ static struct sonde_error *config_fill(struct btf_peek *btf, struct guard_config
 	TRY(btf_peek_member(btf, "task_struct", "mm", &config->task_mm, NULL));
 	TRY(btf_peek_member(btf, "mm_struct", "flags", &config->mm_flags, NULL));
 	TRY(btf_peek_member(btf, "vm_area_struct", "vm_ops", &config->vma_ops, NULL));
+	TRY(btf_peek_member(btf, "vm_area_struct", "vm_file", &config->vma_file, NULL));
+	TRY(btf_peek_member(btf, "file", "f_inode", &config->file_inode, NULL));
+	TRY(btf_peek_member(btf, "inode", "i_ino", &config->inode_number, NULL));
 	return btf_peek_member(btf, "vm_area_struct", "vm_flags", &config->vma_flags, NULL);
+}
+
+static bool programs_may_write(struct tracer *tracer)
+{
+	struct program_spec spec = { .name = "feature",
+				     .type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+				     .entry = "copy_guard_may_write",
+				     .images = images };
+	AUTO_CLOSE int program = -1;
+
+	error_free(program_load(tracer, &spec, &program));
+	return program >= 0;
 }
 
 static struct sonde_error *guard_load(struct guard *guard, const struct guard_config *config,
 				      int *program)
 {
-	static const struct bpf_image *const images[] = { &copy_guard_bpf_image, NULL };
 	struct map_spec page = { "page", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t), COPY_PAGE_SIZE,
 				 .entries = 1 };
 	AUTO_CLOSE int config_map = -1, page_map = -1;
@@ -239,14 +296,8 @@ static struct sonde_error *guard_start(struct guard *guard)
 	TRY(kernel_map_new(&breakpoints, &guard->breakpoint_map));
 	TRY(kernel_map_new(&reports, &guard->report_map));
 	guard_state(guard)->may_stop = true;
-
-	/* Writing takes CAP_SYS_ADMIN, and a kernel that is not locked down. */
-	AUTO_ERROR struct sonde_error *refusal = guard_load(guard, &config, &program);
-
-	if (refusal) {
-		config.may_write = false;
-		TRY(guard_load(guard, &config, &program));
-	}
+	config.may_write = programs_may_write(guard->tracer);
+	TRY(guard_load(guard, &config, &program));
 	return attach_raw_tracepoint(&guard->links, program, "sys_enter");
 }
 

@@ -64,7 +64,8 @@ static long breakpoint_try(__u32 nth, struct scan *scan)
 
 	__u64 at = breakpoint->context_offset;
 
-	if (at > COPY_PAGE_SIZE - CONTEXT_SIZE || !breakpoint_is_in(breakpoint, (__u64 *)(page + at)))
+	if (at > COPY_PAGE_SIZE - CONTEXT_SIZE ||
+	    !breakpoint_is_in(breakpoint, (__u64 *)(page + at)))
 		return 0;
 	if (scan->last != scan->address) {
 		scan->is_file_code = false;
@@ -147,9 +148,8 @@ static __always_inline void copy_report(struct task_struct *task, const struct s
 	report.file = scan->file;
 	report.is_traced = task_selected(task);
 	if (scan->is_dirty)
-		report.outcome = report.pid && guard_state.may_stop
-					 ? COPY_STOPPED
-					 : COPY_UNREPAIRED;
+		report.outcome =
+			report.pid && guard_state.may_stop ? COPY_STOPPED : COPY_UNREPAIRED;
 	if (!report.is_traced && !scan->is_dirty)
 		return;
 	/* Nobody would continue a process that has no report. */

@@ -32,7 +32,7 @@ static struct user_site *site_new(struct search *search, const char *name, uint6
 			  .point = { .kind = POINT_USER,
 				     .path = search->file->attach_path,
 				     .file_name = search->file->elf->path,
- .may_be_copied = user_file_may_be_copied(search->file) },
+				     .may_be_copied = user_file_may_be_copied(search->file) },
 			  .is_32bit = search->file->elf->is_32bit,
 			  .knows_copies = search->knows_copies },
 		.file = search->file,

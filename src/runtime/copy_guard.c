@@ -129,7 +129,8 @@ static bool stopped_copy_repair(const struct guard *guard, const struct copy_rep
 {
 	uint64_t deadline = clock_of_events() + STOP_TIMEOUT;
 
-	while (thread_is_running((int)report->pid, (int)report->tid) && clock_of_events() < deadline)
+	while (thread_is_running((int)report->pid, (int)report->tid) &&
+	       clock_of_events() < deadline)
 		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
 
 	bool is_repaired = (report->inode ? open_file_repair : memory_repair)(guard, report);
@@ -257,8 +258,8 @@ static bool programs_may_write(struct tracer *tracer)
 static struct sonde_error *guard_load(struct guard *guard, const struct guard_config *config,
 				      int *program)
 {
-	struct map_spec page = { "page", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t), COPY_PAGE_SIZE,
-				 .entries = 1 };
+	struct map_spec page = { "page", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
+				 COPY_PAGE_SIZE, .entries = 1 };
 	AUTO_CLOSE int config_map = -1, page_map = -1;
 
 	TRY(frozen_map_new("guard", config, sizeof(*config), &config_map));
@@ -340,7 +341,8 @@ static struct sonde_error *breakpoint_read(int fd, const struct point *point,
 	int start = MIN(MAX(offset - CONTEXT_SIZE / 2, 0), COPY_PAGE_SIZE - CONTEXT_SIZE);
 	unsigned plain = 0;
 
-	if (pread(fd, breakpoint->context, CONTEXT_SIZE, (off_t)(point->offset - offset + start)) < 0)
+	if (pread(fd, breakpoint->context, CONTEXT_SIZE, (off_t)(point->offset - offset + start)) <
+	    0)
 		return error_errno(errno, "cannot read %s", point->file_name);
 	breakpoint->offset = offset;
 	breakpoint->context_offset = start;

@@ -101,8 +101,8 @@ static bool witness_find(struct witness *witness, const mapping_vector *mappings
 	vector_for_each(mapping, mappings) {
 		if (!mapping_shares_file(mapping, of))
 			continue;
-		for (uint64_t at = 0; at < MIN(mapping->end - mapping->start,
-					       (uint64_t)PAGES_TRIED * getpagesize());
+		for (uint64_t at = 0;
+		     at < MIN(mapping->end - mapping->start, (uint64_t)PAGES_TRIED * getpagesize());
 		     at += getpagesize()) {
 			witness->address = mapping->start + at;
 			witness->offset = mapping->offset + at;

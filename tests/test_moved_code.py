@@ -18,7 +18,7 @@ MOVER = r"""
     __attribute__((noipa, section("hot"))) int thrice(int n) { return 3 * n; }
     asm(".pushsection hot, \"ax\"; .balign 4096; .skip 4096; .popsection");
     static char *fresh(void *at, size_t size, int protection) {
-        return mmap(at, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
+        return mmap(at, size, protection, MAP_PRIVATE | MAP_ANON | (at ? MAP_FIXED : 0), -1, 0);
     }
     static char *copied(int protection) { return memcpy(fresh(0, 4096, protection), twice, 4096); }
     static void move(char *copy) { mremap(copy, 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, twice); }
@@ -46,7 +46,7 @@ MOVER = r"""
             }
             wait(0);
             mmap(twice, 4096, RX, MAP_PRIVATE | MAP_FIXED, file, 0);
-        } else if (!strcmp(words[1], "forked")) {  /* The copy's pages are read-only, to be shared. */
+        } else if (!strcmp(words[1], "forked")) {  /* The fork write-protects the copy. */
             copy = copied(RW);
             if (!fork()) _exit(0);
             wait(0);

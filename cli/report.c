@@ -264,6 +264,14 @@ static bool leaves_terminal_free(const struct report_settings *settings, int fd)
 	return !fstat(fd, &status) && !S_ISFIFO(status.st_mode) && (prints_at_end || !isatty(fd));
 }
 
+static void gaps_note(const struct totals *totals, const struct notes *notes)
+{
+	for (size_t i = 0; i < MIN(totals->gap_count, GAPS_KEPT); i++)
+		reader_note_gap(&totals->gaps[i], notes);
+	if (totals->gap_count > GAPS_KEPT)
+		note(notes, "incomplete: there are %zu more gaps", totals->gap_count - GAPS_KEPT);
+}
+
 static struct sonde_error *report_run(struct invocation *invocation)
 {
 	const struct report_settings *settings = invocation->settings;
@@ -301,9 +309,8 @@ static struct sonde_error *report_run(struct invocation *invocation)
 
 	struct sonde_error *error = reader_replay(reader, sink);
 
-	if (totals.lost)
-		note(invocation->notes, "%ju event%s lost while recording", (uintmax_t)totals.lost,
-		     totals.lost == 1 ? " was" : "s were");
+	totals_note_losses(&totals, invocation->notes, "record less, or with larger buffers");
+	gaps_note(&totals, invocation->notes);
 	return error;
 }
 

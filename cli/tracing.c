@@ -244,10 +244,9 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 	output_finished = true;
 	if (error)
 		error_print(error);
-	if (totals.lost && !reader_gone(tracing))
-		note(invocation->notes,
-		     "%ju event%s lost; trace less, write to a file, or raise --buffer-size",
-		     (uintmax_t)totals.lost, totals.lost == 1 ? " was" : "s were");
+	if (!reader_gone(tracing))
+		totals_note_losses(&totals, invocation->notes,
+				   "trace less, write to a file, or raise --buffer-size");
 
 	int status = command_finish(tracing);
 

@@ -122,6 +122,16 @@ struct sonde_error *sonde_stop(struct sonde *sonde);
 
 uint64_t sonde_lost(const struct sonde *sonde);
 
+/* Whether hits may be missing that sonde_lost() does not count. It is final once the stream ends.
+ */
+bool sonde_incomplete(const struct sonde *sonde);
+
+/*
+ * The losses by cause and the gaps so far, as the object that ends the command's JSON, without
+ * "events". It lasts until the next call of this function. NULL if memory runs out.
+ */
+const char *sonde_losses_json(struct sonde *sonde);
+
 /*
  * Waits for the command, and gives its status as a shell would. -1 if none was started, or if the
  * status is lost because the caller ignores SIGCHLD or has reaped the command.

@@ -147,7 +147,8 @@ def test_a_full_table_counts_what_it_turns_away(sonde, program):
     app = program("void work(int n) {} int main(void) { for (int i = 0; i < 70000; i++) work(i); }")
     rows = sonde.trace(f"{app}:work count() by n", run=app, lost=None)
     assert rows.summary["lost"] > 0 and len(rows) + rows.summary["lost"] == 70000
-    assert "no room in the table" in rows.stderr
+    assert "no room in the table" in rows.stderr and "--buffer-size" not in rows.stderr
+    assert rows.summary["lost_by"] == {"table_full": rows.summary["lost"]}
 
 
 @pytest.mark.host

@@ -149,3 +149,6 @@ def test_a_predicate_that_faults_is_false_and_counted(sonde, program):
     events = sonde.trace(f"{app}:site (*p != 2) *p", run=app)
     assert [event["fields"] for event in events] == [{"*p": 1}]
     assert "the predicate could not be read in 2 hits" in events.stderr
+    (gap,) = events.summary["gaps"]
+    assert events.summary["incomplete"]
+    assert (gap["cause"], gap["hits"]) == ("unreadable_predicate", 2)

@@ -403,6 +403,7 @@ def test_delivered_and_lost_add_up(sonde, machine, program, scratch):
     assert lost > 0 and text.count("_faccessat: ") + lost == 2 * made
     assert f"{lost} events were lost" in recorder.stderr
     assert f"{lost} events were lost" in report(sonde, "run", "-s").stderr
+    assert sonde.json("report", "run", "-s", lost=lost).summary["lost_by"] == {"buffer_full": lost}
 
 
 @pytest.mark.host
@@ -432,6 +433,12 @@ def test_a_call_takes_at_most_64_bytes(sonde, program, scratch):
     assert sum(path.stat().st_size for path in scratch.glob("run/*/*")) <= 64 * 20000
 
 
+def gap_causes(sonde, folder, *flags, status=0):
+    summary = sonde.json("report", folder, *flags, status=status).summary
+    assert summary.get("incomplete", False) == ("gaps" in summary)
+    return [gap["cause"] for gap in summary.get("gaps", [])]
+
+
 def test_recording_of_a_killed_sonde_opens(sonde, machine, program, scratch):
     app = program(HITS)
     recorder = sonde.spawn("record", "-o", "run", f"{app}:hit", "--", app)
@@ -443,6 +450,8 @@ def test_recording_of_a_killed_sonde_opens(sonde, machine, program, scratch):
     recorder.wait()
     assert numbers(report(sonde, "run").stdout) == list(range(100))
     assert numbers(ctf_text(scratch / "run")[0]) == list(range(100))
+    assert gap_causes(sonde, "run") == ["no_end"]
+    assert "incomplete: run has no end" in report(sonde, "run").stderr
 
 
 @pytest.mark.host
@@ -474,6 +483,7 @@ def test_full_disk_stops_the_recording(sonde, machine, program, scratch, limit, 
     assert "disk/run/" in done.stderr and done.stdout == "done\n"
     found = numbers(report(sonde, "run").stdout)
     assert 1000 < len(found) < 200000 and found == numbers(ctf_text(scratch / "run")[0])
+    assert gap_causes(sonde, "run") in (["failed"], ["no_end"])
 
 
 @pytest.mark.host
@@ -515,6 +525,9 @@ def test_damage_gives_the_events_before_it(sonde, program, scratch):
         assert 800 < len(found) < 1200 and found == list(range(len(found)))
         offset = re.search(rf"run/kernel/channel0_{cpu}: offset (\d+): ", done.stderr)
         assert middle - 512 <= int(offset[1]) <= middle
+        assert gap_causes(sonde, "run", status=1) == ["damaged"]
+    stream.unlink()
+    assert gap_causes(sonde, "run", status=1) == ["damaged"]
     stream.write_bytes(whole)
     catalog = scratch / "run/sonde/catalog.jsonl"
     catalog.write_text(catalog.read_text().replace('{"class":{"name":"hit"', "{?"))
@@ -522,6 +535,19 @@ def test_damage_gives_the_events_before_it(sonde, program, scratch):
     catalog.unlink()
     os.mkfifo(catalog)
     assert "not a regular file" in report(sonde, "run", status=1).stderr
+
+
+@pytest.mark.host
+def test_a_gap_is_recorded_and_copied(sonde, program):
+    app = program(HITS)
+    sonde.run("record", "-o", "run", f"{app}:hit (*(int *)number == 1)", "--", app, input="3",
+              check=True)
+    sonde.run("report", "run", "--format", "ctf", "-o", "copy", check=True)
+    for folder in "run", "copy":
+        events = sonde.json("report", folder)
+        (gap,) = events.summary["gaps"]
+        assert (gap["cause"], gap["hits"]) == ("unreadable_predicate", 3)
+        assert gap["message"] in events.stderr
 
 
 @pytest.mark.host
@@ -596,6 +622,7 @@ def test_babeltrace_reads_random_schemas(build, tmp_path):
 def test_first_format_still_opens(sonde):
     """The fixture was recorded in format 1. It is never to be made again."""
     events = sonde.json("report", FIXTURE)
+    assert events.summary == {"events": 9, "lost": 0}
     assert [event["event"] for event in events] == [
         "execve", *["draw"] * 4, "openat", "sched_process_fork", "execve", "wait4"]
     assert events[1]["fields"] == {

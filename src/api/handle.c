@@ -10,6 +10,7 @@
 #include "base/process.h"
 #include "recording/reader.h"
 #include "runtime/probes.h"
+#include "sinks/json_totals.h"
 
 /* A recording is read in batches that stay in the cache. */
 #define BATCH_SIZE ((size_t)32 * 1024)
@@ -20,7 +21,10 @@
 
 static struct sonde_error *queue_start(struct sink *sink, const struct stream *stream)
 {
-	keeper_start(container_of(sink, struct sonde, queue)->keeper, stream);
+	struct sonde *sonde = container_of(sink, struct sonde, queue);
+
+	sonde->epoch_offset = stream->epoch_offset;
+	keeper_start(sonde->keeper, stream);
 	return NULL;
 }
 
@@ -33,11 +37,20 @@ static struct sonde_error *queue_event(struct sink *sink, const struct schema *s
 	return NULL;
 }
 
-static struct sonde_error *queue_lost(struct sink *sink, uint32_t cpu, uint64_t time,
-				      uint64_t count)
+static struct sonde_error *queue_lost(struct sink *sink, const struct loss *loss)
 {
-	(void)cpu, (void)time;
-	container_of(sink, struct sonde, queue)->lost += count;
+	totals_add_loss(&container_of(sink, struct sonde, queue)->totals, loss->cause, loss->count);
+	return NULL;
+}
+
+static struct sonde_error *queue_gap(struct sink *sink, const struct gap *gap)
+{
+	struct sonde *sonde = container_of(sink, struct sonde, queue);
+
+	totals_add_gap(&sonde->totals, gap);
+	/* A tracer tells of its gaps itself. */
+	if (sonde->reader)
+		reader_note_gap(gap, &sonde->notes);
 	return NULL;
 }
 
@@ -53,6 +66,7 @@ struct sonde *handle_new(void)
 		.start = queue_start,
 		.event = queue_event,
 		.lost = queue_lost,
+		.gap = queue_gap,
 		.free = queue_free,
 	};
 	struct sonde *sonde = memory_new(struct sonde);
@@ -95,15 +109,14 @@ struct sonde_error *sonde_start(struct sonde *sonde)
 
 static struct sonde_error *source_stop(struct sonde *sonde)
 {
-	struct totals totals = { .lost = sonde->lost };
-
 	sonde->phase = PHASE_STOPPED;
-	if (sonde->reader)
-		return sink_finish(sonde->stages, &totals);
 
-	struct sonde_error *error = tracer_stop(sonde->tracer, &totals);
+	struct sonde_error *error = sonde->reader ? sink_finish(sonde->stages, &sonde->totals)
+						  : tracer_stop(sonde->tracer, &sonde->totals);
 
-	sonde->lost = MAX(sonde->lost, totals.lost);
+	totals_note_losses(&sonde->totals, &sonde->notes,
+			   sonde->reader ? "record less, or with larger buffers"
+					 : "trace less, read sooner, or raise buffer_size");
 	return error;
 }
 
@@ -141,7 +154,9 @@ static struct sonde_error *recording_pump(struct sonde *sonde, bool *over)
 		if (reading.kind == READING_EVENT)
 			TRY(sink_event(sonde->stages, reading.schema, reading.record));
 		else if (reading.kind == READING_LOSS)
-			TRY(sink_lost(sonde->stages, reading.cpu, reading.time, reading.lost));
+			TRY(sink_lost(sonde->stages, &reading.loss));
+		else if (reading.kind == READING_GAP)
+			TRY(sink_gap(sonde->stages, reading.gap));
 		else
 			break;
 	}
@@ -217,7 +232,30 @@ int sonde_fd(const struct sonde *sonde)
 
 uint64_t sonde_lost(const struct sonde *sonde)
 {
-	return sonde->lost;
+	return sonde->totals.lost;
+}
+
+bool sonde_incomplete(const struct sonde *sonde)
+{
+	return sonde->totals.gap_count;
+}
+
+static struct sonde_error *losses_render(void *context)
+{
+	struct sonde *sonde = context;
+
+	sonde->losses.size = 0;
+	buffer_add_char(&sonde->losses, '{');
+	json_totals(&sonde->losses, &sonde->totals, sonde->epoch_offset);
+	buffer_add(&sonde->losses, "}", sizeof("}"));
+	return NULL;
+}
+
+const char *sonde_losses_json(struct sonde *sonde)
+{
+	AUTO_ERROR struct sonde_error *error = memory_guard(losses_render, sonde);
+
+	return error ? NULL : sonde->losses.bytes;
 }
 
 bool handle_command_ended(struct sonde *sonde, int timeout_ms)
@@ -290,6 +328,7 @@ void sonde_close(struct sonde *sonde)
 	error_free(sonde->failure);
 	buffer_free(&sonde->events);
 	buffer_free(&sonde->retired);
+	buffer_free(&sonde->losses);
 	arena_free(&sonde->arena);
 	free(sonde);
 }

@@ -57,7 +57,9 @@ struct sonde {
 	struct buffer events;  /* a run of struct sonde_event */
 	struct buffer retired; /* the queue as it was when the caller stopped tracing */
 	size_t taken;
-	uint64_t lost;
+	struct totals totals;
+	int64_t epoch_offset;
+	struct buffer losses;	     /* as sonde_losses_json() last gave them */
 	struct sonde_error *failure; /* comes after the events before it */
 	struct keeper *keeper;
 	bool lends_keeper; /* it is somebody else's to free */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/layout.h"
+#include "bpf/loss.h"
 #include "bpf/stack_copy.h"
 
 #define RINGS_MAX 16
@@ -58,7 +59,7 @@ struct state {
 
 /* A cache line of its own for each CPU. */
 struct cpu_state {
-	__u64 lost;
+	__u64 lost[LOST_CAUSES];
 	__u32 unannounced; /* bytes since the last wake-up */
 	__u8 selected;
 } __attribute__((aligned(64)));

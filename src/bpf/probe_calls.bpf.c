@@ -32,7 +32,7 @@ ROUTINE int call_suspend(struct entry *entry)
 						   BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	if (!saved) {
-		record_lost();
+		record_lost(LOST_NO_MEMORY);
 		return 0;
 	}
 	entry->time = bpf_ktime_get_ns();

@@ -61,7 +61,7 @@ ROUTINE void *memory_claim(void)
 	void *memory = scratch_claim(&scratch);
 
 	if (!memory)
-		record_lost();
+		record_lost(LOST_NO_MEMORY);
 	return memory;
 }
 

@@ -5,7 +5,7 @@
  *		return 0;
  *	record = scratch_claim(&scratch);
  *	if (!record)
- *		return record_lost(), 0;
+ *		return record_lost(LOST_NO_MEMORY), 0;
  *	record_begin(record, source, event);
  *	...
  *	record_submit(record, record_add_extras(ctx, record, slot_count, size, extras));
@@ -124,12 +124,12 @@ static __always_inline __u32 record_add_extras(void *ctx, struct record *record,
 }
 
 /* Counts an event that will never reach a ring. */
-static __always_inline void record_lost(void)
+static __always_inline void record_lost(enum loss_cause cause)
 {
 	struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
 
 	if (cpu)
-		__sync_fetch_and_add(&cpu->lost, 1);
+		__sync_fetch_and_add(&cpu->lost[cause], 1);
 }
 
 static __always_inline struct bpf_map *ring_of(__u32 cpu)
@@ -170,6 +170,6 @@ static __always_inline bool record_submit(struct record *record, __u32 size)
 {
 	if (record_send(record, size))
 		return true;
-	record_lost();
+	record_lost(LOST_BUFFER_FULL);
 	return false;
 }

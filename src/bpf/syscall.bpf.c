@@ -79,7 +79,7 @@ static __always_inline bool entry_send(struct workspace *work)
 static __always_inline void exit_send(struct raw_call *raw, __u32 size)
 {
 	if (!record_send(head_of(raw), size) && !call_settings.joined)
-		record_lost();
+		record_lost(LOST_BUFFER_FULL);
 }
 
 /* Notes in the call's `unread` those that met a missing page. */
@@ -204,7 +204,7 @@ static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, struc
 	struct workspace *work = workspace_of(false);
 
 	if (!saved || !work)
-		return record_lost(), 0;
+		return record_lost(LOST_NO_MEMORY), 0;
 
 	/*
 	 * Tokens are odd, so never 0. They start apart, for threads that share the id 0 outside the
@@ -249,7 +249,7 @@ static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx,
 		record->cpu = work->cpu;
 	} else if (plan_at(work->call.plan)->flags & PLAN_EXECUTES && !work->result) {
 		/* The arguments' addresses mean something else in the new program. */
-		return record_lost(), false;
+		return record_lost(LOST_ARGUMENTS_GONE), false;
 	} else {
 		entry_build(work, task, RECORD_LIMIT);
 	}

@@ -29,7 +29,7 @@ VERIFIED_ONCE(1) int call_count(struct workspace *work, __u64 duration)
 		bpf_map_update_elem(&call_counts, &id, &first, BPF_NOEXIST);
 		count = bpf_map_lookup_elem(&call_counts, &id);
 		if (!count)
-			return record_lost(), 0;
+			return record_lost(LOST_TABLE_FULL), 0;
 	}
 
 	__u64 high = duration >> 32, low = (__u32)duration, cross = high * low;

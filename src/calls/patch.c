@@ -17,8 +17,8 @@
 struct delayed {
 	const struct schema *schema;
 	size_t offset; /* of its record in the stage's buffer */
-	uint64_t time, lost;
-	uint32_t cpu;
+	uint64_t time;
+	struct loss loss;
 	bool waits;
 };
 
@@ -102,7 +102,7 @@ static struct sonde_error *queue_drain(struct patch_stage *stage, uint64_t time)
 		event->waits = false;
 		stage->head++;
 		TRY(event->schema ? sink_event(next, event->schema, delayed_record(stage, event))
-				  : sink_lost(next, event->cpu, event->time, event->lost));
+				  : sink_lost(next, &event->loss));
 	}
 	stage->head = stage->queue.count = stage->waiting.count = stage->records.size = 0;
 	return NULL;
@@ -125,13 +125,12 @@ static struct sonde_error *patch_event(struct sink *sink, const struct schema *s
 	return queue_drain(stage, record->time);
 }
 
-static struct sonde_error *patch_lost(struct sink *sink, uint32_t cpu, uint64_t time,
-				      uint64_t count)
+static struct sonde_error *patch_lost(struct sink *sink, const struct loss *loss)
 {
 	struct patch_stage *stage = container_of(sink, struct patch_stage, sink);
 
-	vector_push(&stage->queue, (struct delayed){ .time = time, .lost = count, .cpu = cpu });
-	return queue_drain(stage, time);
+	vector_push(&stage->queue, (struct delayed){ .time = loss->time, .loss = *loss });
+	return queue_drain(stage, loss->time);
 }
 
 static struct sonde_error *patch_tick(struct sink *sink, uint64_t time)

@@ -1,5 +1,6 @@
 sources += files(
   'format.c',
+  'loss.c',
   'schema.c',
   'sink.c',
   'value.c',

@@ -13,9 +13,14 @@ struct sonde_error *sink_start(struct sink *sink, const struct stream *stream)
 	return SINK_CALL(sink, start, stream);
 }
 
-struct sonde_error *sink_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count)
+struct sonde_error *sink_lost(struct sink *sink, const struct loss *loss)
 {
-	return SINK_CALL(sink, lost, cpu, time, count);
+	return SINK_CALL(sink, lost, loss);
+}
+
+struct sonde_error *sink_gap(struct sink *sink, const struct gap *gap)
+{
+	return SINK_CALL(sink, gap, gap);
 }
 
 struct sonde_error *sink_tick(struct sink *sink, uint64_t time)

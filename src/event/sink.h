@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "event/loss.h"
 #include "event/schema.h"
 
 /* What an address stands for. The strings last until the next lookup. */
@@ -47,10 +48,6 @@ struct stream {
 	struct namer *namer;
 };
 
-struct totals {
-	uint64_t lost;
-};
-
 struct sink;
 
 /* `event` and `free` are required; the others may be NULL. */
@@ -60,8 +57,9 @@ struct sink_ops {
 	/* In time order. The record lasts only for the call. */
 	struct sonde_error *(*event)(struct sink *sink, const struct schema *schema,
 				     const struct record *record);
-	/* `count` more events of this CPU were lost, by `time`. */
-	struct sonde_error *(*lost)(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count);
+	struct sonde_error *(*lost)(struct sink *sink, const struct loss *loss);
+	/* As soon as the gap is known, which may be long before or after the events around it. */
+	struct sonde_error *(*gap)(struct sink *sink, const struct gap *gap);
 	/* Every event before `time` has been delivered. Comes often, events or not: flush here. */
 	struct sonde_error *(*tick)(struct sink *sink, uint64_t time);
 	struct sonde_error *(*finish)(struct sink *sink, const struct totals *totals);
@@ -82,7 +80,8 @@ static inline struct sonde_error *sink_event(struct sink *sink, const struct sch
 }
 
 struct sonde_error *sink_start(struct sink *sink, const struct stream *stream);
-struct sonde_error *sink_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count);
+struct sonde_error *sink_lost(struct sink *sink, const struct loss *loss);
+struct sonde_error *sink_gap(struct sink *sink, const struct gap *gap);
 struct sonde_error *sink_tick(struct sink *sink, uint64_t time);
 struct sonde_error *sink_finish(struct sink *sink, const struct totals *totals);
 bool sink_done(const struct sink *sink); /* or any sink after it */

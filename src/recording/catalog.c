@@ -1,6 +1,8 @@
 /* Schemas, classes and frames as JSON. Enums go by name, so their numbers are free to change. */
 #include "recording/catalog.h"
 
+#include <lzma.h>
+
 #include "base/memory.h"
 
 #define SHAPE_DEPTH_MAX 64
@@ -210,6 +212,18 @@ json_t *frame_to_json(const struct frame *frame)
 	put_number(json, "offset", frame->offset);
 	put_text(json, "module", frame->module);
 	return entry("frame", json);
+}
+
+json_t *gap_to_json(const struct gap *gap)
+{
+	json_t *json = memory_checked(json_object());
+
+	put_text(json, "cause", gap->cause);
+	put_number(json, "begin", gap->begin);
+	put_number(json, "end", gap->end);
+	put_number(json, "hits", gap->hits);
+	put_text(json, "message", gap->message);
+	return json;
 }
 
 /* The first thing that is wrong clears `valid`, and reading goes on with a harmless value. */
@@ -471,4 +485,54 @@ struct frame *frame_from_json(struct arena *arena, json_t *json)
 	frame->offset = get_number(&parser, json, "offset");
 	frame->module = get_optional(&parser, json, "module");
 	return parser.valid ? frame : NULL;
+}
+
+bool gap_from_json(json_t *json, struct gap *gap)
+{
+	AUTO_ARENA struct arena arena = {};
+	struct parser parser = { &arena, true };
+
+	snprintf(gap->cause, sizeof(gap->cause), "%s", get_text(&parser, json, "cause"));
+	gap->begin = get_number(&parser, json, "begin");
+	gap->end = get_number(&parser, json, "end");
+	gap->hits = get_number(&parser, json, "hits");
+	snprintf(gap->message, sizeof(gap->message), "%s", get_text(&parser, json, "message"));
+	return parser.valid;
+}
+
+static void seal_make(const char *text, size_t size, uint32_t *crc, char seal[SEAL_SIZE + 1])
+{
+	*crc = lzma_crc32((const uint8_t *)text, size, *crc);
+	snprintf(seal, SEAL_SIZE + 1, SEAL_START "%08x\"}", *crc);
+}
+
+uint32_t catalog_seal(struct buffer *out, const struct buffer *lines, uint32_t crc)
+{
+	const char *line = lines->bytes, *end = line + lines->size;
+	char seal[SEAL_SIZE + 1];
+
+	for (const char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+		size_t size = newline - line - strlen("}");
+
+		seal_make(line, size, &crc, seal);
+		buffer_add(out, line, size);
+		buffer_add(out, seal, SEAL_SIZE);
+		buffer_add_char(out, '\n');
+	}
+	return crc;
+}
+
+bool line_has_seal(const char *line, size_t size)
+{
+	return size > SEAL_SIZE && !memcmp(line + size - SEAL_SIZE, SEAL_START, strlen(SEAL_START));
+}
+
+bool line_matches_seal(const char *line, size_t size, uint32_t *crc)
+{
+	char seal[SEAL_SIZE + 1];
+
+	if (size <= SEAL_SIZE)
+		return false;
+	seal_make(line, size - SEAL_SIZE, crc, seal);
+	return !memcmp(line + size - SEAL_SIZE, seal, SEAL_SIZE);
 }

@@ -34,11 +34,23 @@ static struct channel_sink *self_of(struct sink *sink)
 	return container_of(sink, struct channel_sink, sink);
 }
 
-/* A run reports its first failure only, and writes nothing after it. */
+/* Out of line, so that the path of an event has no gap on its stack. */
+__attribute__((noinline)) static void fail(struct channel_sink *self,
+					   const struct sonde_error *error)
+{
+	struct gap gap = { "failed", .begin = self->flushed };
+
+	self->has_failed = self->sink.done = true;
+	snprintf(gap.message, sizeof(gap.message), "the recording was cut short: %s",
+		 error->number ? strerror(error->number) : error->message);
+	vector_push(&self->channel->recording->gaps, gap);
+}
+
+/* A run reports its first failure only, and writes no event after it. */
 static struct sonde_error *outcome(struct channel_sink *self, struct sonde_error *error)
 {
-	if (unlikely(error))
-		self->has_failed = self->sink.done = true;
+	if (unlikely(error) && !self->has_failed)
+		fail(self, error);
 	return error;
 }
 
@@ -226,6 +238,8 @@ static struct sonde_error *on_start(struct sink *sink, const struct stream *stre
 	self->now = self->flushed = stream->start_time;
 	TRY(outcome(self, channel_start(self->channel, stream)));
 	self->has_started = true;
+	self->channel->recording->run_count++;
+	TRY(outcome(self, recording_checkpoint(self->channel->recording)));
 	if (!self->dump)
 		return NULL;
 	self->is_dumping = true;
@@ -247,24 +261,35 @@ static struct sonde_error *on_event(struct sink *sink, const struct schema *sche
 	return outcome(self, write_event(self, schema, record));
 }
 
-static struct sonde_error *on_lost(struct sink *sink, uint32_t cpu, uint64_t time, uint64_t count)
+static struct sonde_error *on_lost(struct sink *sink, const struct loss *loss)
 {
 	struct channel_sink *self = self_of(sink);
 
 	if (self->has_failed)
 		return NULL;
-	if (cpu >= self->channel->lane_count)
-		return outcome(self, no_such_cpu(self->channel, cpu));
+	if (loss->cpu >= self->channel->lane_count)
+		return outcome(self, no_such_cpu(self->channel, loss->cpu));
 
-	struct lane *lane = &self->channel->lanes[cpu];
+	struct lane *lane = &self->channel->lanes[loss->cpu];
 
 	if (lane->lost && lane->lost_time <= self->now)
 		TRY(outcome(self, lane_settle(self->channel, lane, self->now)));
-	lane->lost += count;
-	lane->lost_time = time;
-	self->lost += count;
-	self->channel->recording->progress.lost += count;
+	lane->lost += loss->count;
+	lane->lost_by[loss->cause] += loss->count;
+	lane->lost_time = loss->time;
+	self->lost += loss->count;
+	self->channel->recording->progress.lost += loss->count;
 	return NULL;
+}
+
+static struct sonde_error *on_gap(struct sink *sink, const struct gap *gap)
+{
+	struct channel_sink *self = self_of(sink);
+
+	if (self->has_failed)
+		return NULL;
+	vector_push(&self->channel->recording->gaps, *gap);
+	return outcome(self, recording_checkpoint(self->channel->recording));
 }
 
 static struct sonde_error *flush(struct channel_sink *self, uint64_t time)
@@ -286,17 +311,31 @@ static struct sonde_error *on_tick(struct sink *sink, uint64_t time)
 	return flush(self, time);
 }
 
+static struct sonde_error *flush_rest(struct channel_sink *self, const struct totals *totals)
+{
+	/* What a stage has counted and not passed on belongs to no CPU. */
+	if (totals->lost > self->lost)
+		TRY(on_lost(&self->sink, &(struct loss){ .time = self->now,
+							 .count = totals->lost - self->lost }));
+	return flush(self, UINT64_MAX);
+}
+
 static struct sonde_error *on_finish(struct sink *sink, const struct totals *totals)
 {
 	struct channel_sink *self = self_of(sink);
+	struct recording *recording = self->channel->recording;
 
-	if (self->has_failed || !self->has_started)
+	if (!self->has_started)
 		return NULL;
-	/* What the kernel missed before any ring belongs to no CPU. */
-	if (totals->lost > self->lost)
-		TRY(on_lost(sink, 0, self->now, totals->lost - self->lost));
-	TRY(flush(self, UINT64_MAX));
-	return outcome(self, recording_note_sizes(self->channel->recording));
+
+	struct sonde_error *error = self->has_failed ? NULL : flush_rest(self, totals);
+
+	recording->run_count--;
+	if (!self->has_failed)
+		return outcome(self, recording_checkpoint(recording));
+	/* Even a full disk may have room for the reason. Without it, the recording has no end. */
+	error_free(recording_checkpoint(recording));
+	return error;
 }
 
 static void on_free(struct sink *sink)
@@ -318,6 +357,7 @@ struct sink *channel_sink_new(struct channel *channel, const struct dump_scope *
 		.start = on_start,
 		.event = on_event,
 		.lost = on_lost,
+		.gap = on_gap,
 		.tick = on_tick,
 		.finish = on_finish,
 		.free = on_free,

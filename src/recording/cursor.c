@@ -222,14 +222,34 @@ static void read_event_head(struct cursor *cursor)
 	cursor->place = CURSOR_EVENT;
 }
 
+/* The remarks after a block's last event share its losses out among their causes. */
+static void read_loss(struct cursor *cursor)
+{
+	struct input in = cursor->remarks;
+	struct loss *loss = &cursor->loss;
+	size_t size;
+
+	input_number(&in, sizeof(uint32_t));
+
+	bool is_loss = input_number(&in, 1) == REMARK_LOSS;
+	uint64_t count = input_number(&in, sizeof(uint64_t));
+	const char *cause = (const char *)input_string(&in, &size);
+
+	*loss = (struct loss){ .count = cursor->lost };
+	if (is_loss && !in.failed && count && count <= cursor->lost) {
+		*loss = (struct loss){ loss_cause_find(cause), .count = count };
+		cursor->remarks = in;
+	}
+	cursor->lost -= loss->count;
+	cursor->place = CURSOR_LOSS;
+	cursor->time = cursor->packet.end;
+}
+
 void cursor_advance(struct cursor *cursor)
 {
-	if (cursor->place == CURSOR_LOSS)
-		cursor->lost = 0;
 	while (cursor->events.at == cursor->events.end) {
 		if (cursor->lost) {
-			cursor->place = CURSOR_LOSS;
-			cursor->time = cursor->packet.end;
+			read_loss(cursor);
 			return;
 		}
 		if (cursor->flaw)

@@ -27,8 +27,9 @@ struct cursor {
 	uint64_t size; /* later blocks are left out, since the catalog may not describe them */
 
 	enum cursor_place place;
-	uint64_t time; /* of what it stands at; at the start, no later than the first event's */
-	uint64_t lost;
+	uint64_t time;	  /* of what it stands at; at the start, no later than the first event's */
+	struct loss loss; /* its cause and count */
+	uint64_t lost;	  /* in this block, and still to come */
 	const struct event_class *class;
 	struct sonde_error *damage; /* why it ended early; the caller's to free */
 

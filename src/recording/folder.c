@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <lzma.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -28,6 +29,7 @@ struct folder {
 	bool is_described, has_archives;
 	size_t catalog_taken, metadata_taken; /* of the description's texts */
 	uint64_t catalog_size, metadata_size, bytes_written;
+	uint32_t catalog_crc, metadata_crc;
 	struct buffer scratch;
 };
 
@@ -257,13 +259,17 @@ static struct sonde_error *write_error(const struct folder *folder, int number, 
 		       : error;
 }
 
-static struct sonde_error *append_catalog(struct folder *folder)
+static struct sonde_error *append_catalog(struct folder *folder, struct buffer *lines)
 {
+	folder->scratch.size = 0;
+
+	uint32_t crc = catalog_seal(&folder->scratch, lines, folder->catalog_crc);
 	int number = append(folder, folder->catalog, CATALOG_FILE, folder->catalog_size, write_at);
 
 	if (number)
 		return write_error(folder, number, CATALOG_FOLDER, CATALOG_FILE);
 	folder->catalog_size += folder->scratch.size;
+	folder->catalog_crc = crc;
 	return NULL;
 }
 
@@ -285,6 +291,8 @@ static struct sonde_error *replace_metadata(struct folder *folder,
 		return write_error(folder, number, STREAMS_FOLDER, METADATA_FILE);
 	folder->bytes_written -= folder->metadata_size;
 	folder->metadata_size = folder->scratch.size;
+	folder->metadata_crc =
+		lzma_crc32((uint8_t *)folder->scratch.bytes, folder->scratch.size, 0);
 	folder->metadata_taken = description->metadata.size;
 	folder->is_described = true;
 	return NULL;
@@ -293,18 +301,18 @@ static struct sonde_error *replace_metadata(struct folder *folder,
 struct sonde_error *folder_describe(struct folder *folder, const struct description *description)
 {
 	const struct buffer *catalog = &description->catalog;
+	AUTO_BUFFER struct buffer lines = {};
 
-	folder->scratch.size = 0;
 	if (!folder->catalog_size) {
 		folder->identity = description->identity;
 		uuid_generate(folder->identity.uuid);
-		json_add_line(&folder->scratch, identity_to_json(&folder->identity));
+		json_add_line(&lines, identity_to_json(&folder->identity));
 	}
 	if (catalog->size > folder->catalog_taken)
-		buffer_add(&folder->scratch, catalog->bytes + folder->catalog_taken,
+		buffer_add(&lines, catalog->bytes + folder->catalog_taken,
 			   catalog->size - folder->catalog_taken);
-	if (folder->scratch.size)
-		TRY(append_catalog(folder));
+	if (lines.size)
+		TRY(append_catalog(folder, &lines));
 	folder->catalog_taken = catalog->size;
 	if (folder->is_described && folder->metadata_taken == description->metadata.size)
 		return NULL;
@@ -330,12 +338,29 @@ static uint64_t padded_end(uint64_t end)
 	return WRITE_UNIT - into < sizeof(struct block_head) ? ALIGN_UP(end, WRITE_UNIT) : end;
 }
 
+static void add_loss_remarks(struct buffer *out, const struct block *block)
+{
+	struct remark_head head = { .position = block->events.size, .parts = REMARK_LOSS };
+
+	for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++) {
+		if (!block->lost_by[cause])
+			continue;
+		buffer_add(out, &head, sizeof(head));
+		buffer_add(out, &block->lost_by[cause], sizeof(uint64_t));
+		buffer_add(out, loss_cause_name(cause), strlen(loss_cause_name(cause)) + 1);
+	}
+}
+
 static void compose(struct folder *folder, struct stream_file *file, const struct block *block)
 {
+	AUTO_BUFFER struct buffer losses = {};
+
+	add_loss_remarks(&losses, block);
+
 	size_t content = sizeof(struct packet_head) + block->events.size;
+	size_t remarks = block->remarks.size + losses.size;
 	size_t checks = ALIGN_UP(content, CHECK_SPAN) / CHECK_SPAN;
-	size_t preface =
-		sizeof(struct block_head) + checks * sizeof(uint32_t) + block->remarks.size;
+	size_t preface = sizeof(struct block_head) + checks * sizeof(uint32_t) + remarks;
 
 	if (file->size_limit && file->size &&
 	    padded_end(file->size + preface + content) > file->size_limit) {
@@ -360,7 +385,7 @@ static void compose(struct folder *folder, struct stream_file *file, const struc
 		},
 		.magic = PREFACE_MAGIC,
 		.check_count = checks,
-		.remarks_size = block->remarks.size,
+		.remarks_size = remarks,
 	};
 	struct buffer *out = &folder->scratch;
 
@@ -379,6 +404,7 @@ static void compose(struct folder *folder, struct stream_file *file, const struc
 	buffer_add(out, &head, sizeof(head));
 	buffer_fill(out, 0, checks * sizeof(uint32_t));
 	buffer_add(out, block->remarks.bytes, block->remarks.size);
+	buffer_add(out, losses.bytes, losses.size);
 	buffer_add(out, &packet, sizeof(packet));
 	buffer_add(out, block->events.bytes, block->events.size);
 	buffer_fill(out, 0, size - out->size);
@@ -411,22 +437,52 @@ struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *
 	return NULL;
 }
 
-struct sonde_error *folder_note_sizes(struct folder *folder, const struct stream_file *const *files,
-				      size_t count)
+/* Every file that a stream of a limited size has now. One that someone has removed is empty. */
+static void put_parts(const struct folder *folder, json_t *parts, struct stream_file file)
 {
-	struct buffer *out = &folder->scratch;
+	uint64_t last = file.number;
+	char name[NAME_MAX + 1];
+	struct stat status;
+
+	file.number =
+		file.count_limit && last >= file.count_limit ? last - file.count_limit + 1 : 0;
+	for (; file.number <= last; file.number++) {
+		file_name(&file, name);
+		json_put(parts, name,
+			 json_integer(fstatat(folder->streams, name, &status, 0) ? 0
+										 : status.st_size));
+	}
+}
+
+struct sonde_error *folder_checkpoint(struct folder *folder, const struct checkpoint *checkpoint)
+{
+	AUTO_JSON json_t *line = memory_checked(json_object());
+	AUTO_JSON json_t *sizes = memory_checked(json_object());
+	AUTO_JSON json_t *parts = memory_checked(json_object());
+	AUTO_JSON json_t *gaps = memory_checked(json_array());
+	AUTO_BUFFER struct buffer text = {};
 	char name[NAME_MAX + 1];
 
-	/* A channel's name needs no quoting. Files of a limited size come and go. */
-	out->size = 0;
-	buffer_printf(out, "{\"sizes\":{\"" METADATA_FILE "\":%" PRIu64, folder->metadata_size);
-	for (size_t i = 0; i < count; i++) {
-		file_name(files[i], name);
-		if (!files[i]->size_limit && files[i]->size)
-			buffer_printf(out, ",\"%s\":%" PRIu64, name, files[i]->size);
+	json_put(sizes, METADATA_FILE, json_integer((json_int_t)folder->metadata_size));
+	for (size_t i = 0; i < checkpoint->file_count; i++) {
+		const struct stream_file *file = checkpoint->files[i];
+
+		file_name(file, name);
+		/* Files of a limited size come and go until the end. */
+		if (file->size_limit && checkpoint->is_end)
+			put_parts(folder, parts, *file);
+		else if (!file->size_limit && file->size)
+			json_put(sizes, name, json_integer((json_int_t)file->size));
 	}
-	buffer_add_string(out, "}}\n");
-	return append_catalog(folder);
+	for (size_t i = 0; i < checkpoint->gap_count; i++)
+		json_push(gaps, gap_to_json(&checkpoint->gaps[i]));
+	json_put(line, "sizes", json_incref(sizes));
+	json_put(line, "parts", json_incref(parts));
+	json_put(line, "gaps", json_incref(gaps));
+	json_put(line, "metadata_crc32", json_integer(folder->metadata_crc));
+	json_put(line, "ended", json_boolean(checkpoint->is_end));
+	json_add_line(&text, json_incref(line));
+	return append_catalog(folder, &text);
 }
 
 struct sonde_error *folder_archive(struct folder *folder, const char *name, char **path)
@@ -449,7 +505,7 @@ struct sonde_error *folder_archive(struct folder *folder, const char *name, char
 	fd_close(&folder->catalog);
 	folder->is_described = false;
 	folder->catalog_taken = folder->metadata_taken = 0;
-	folder->catalog_size = folder->metadata_size = 0;
+	folder->catalog_size = folder->metadata_size = folder->catalog_crc = 0;
 	TRY(claim_trace(folder));
 	*path = TAKE(made);
 	return NULL;

@@ -6,7 +6,7 @@
 /* The events of one CPU over a stretch of time. */
 struct block {
 	uint64_t begin, end;
-	uint64_t lost; /* since the block before */
+	uint64_t lost, lost_by[LOST_CAUSES]; /* since the block before */
 	struct buffer events, remarks;
 };
 
@@ -45,9 +45,16 @@ struct sonde_error *folder_describe(struct folder *folder, const struct descript
 struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *file,
 				     const struct block *block);
 
-/* Notes in the catalog how long the files are, so that a reader can tell if one was cut. */
-struct sonde_error *folder_note_sizes(struct folder *folder, const struct stream_file *const *files,
-				      size_t count);
+struct checkpoint {
+	const struct stream_file *const *files;
+	size_t file_count;
+	const struct gap *gaps; /* since the last checkpoint */
+	size_t gap_count;
+	bool is_end; /* nothing is being recorded, and every event is in the files */
+};
+
+/* Adds a line to the catalog by which a reader can tell whether anything is missing. */
+struct sonde_error *folder_checkpoint(struct folder *folder, const struct checkpoint *checkpoint);
 
 /* Moves the trace into archives/NAME, and starts an empty one. `path` is to be freed. */
 struct sonde_error *folder_archive(struct folder *folder, const char *name, char **path);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <lzma.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -17,15 +18,25 @@ struct loader {
 	const struct reader_options *options;
 	struct trace *trace;
 	VECTOR(const struct schema *) schemas;
-	json_t *sizes; /* the last such line */
+	json_t *checkpoint; /* the last such line */
+	bool is_sealed;
+	bool has_ended; /* the last line is a checkpoint that says so */
+	uint32_t crc;
 };
 
 typedef VECTOR(const char *) path_vector;
+
+static void add_gap(struct library *library, struct gap gap, const char *message)
+{
+	snprintf(gap.message, sizeof(gap.message), "%s", message);
+	vector_push(&library->gaps, (struct found_gap){ .gap = gap });
+}
 
 void library_add_damage(struct library *library, struct sonde_error *error)
 {
 	if (!error)
 		return;
+	add_gap(library, (struct gap){ .cause = GAP_DAMAGED }, error->message);
 	if (!library->damage_count++)
 		library->damage = error_new(ERROR_CORRUPT, "%s", error->message);
 	else if (library->damage_count <= DAMAGE_LINES_MAX)
@@ -90,29 +101,51 @@ static void *remember(struct library *library, struct map *map, const char *line
 	return value;
 }
 
+static bool load_checkpoint(struct loader *loader, json_t *line)
+{
+	json_t *gaps = json_object_get(line, "gaps");
+
+	for (size_t i = 0; i < json_array_size(gaps); i++) {
+		struct found_gap found = { .trace = loader->trace };
+
+		if (!gap_from_json(json_array_get(gaps, i), &found.gap))
+			return false;
+		vector_push(&loader->library->gaps, found);
+	}
+	json_decref(loader->checkpoint);
+	loader->checkpoint = json_incref(line);
+	loader->has_ended = json_is_true(json_object_get(line, "ended"));
+	return true;
+}
+
+/* A seal in a catalog whose first line has none shows that the first line is damaged. */
+static bool line_is_sound(struct loader *loader, const char *line, size_t size)
+{
+	return loader->is_sealed ? line_matches_seal(line, size, &loader->crc)
+				 : !line_has_seal(line, size);
+}
+
 static bool load_line(struct loader *loader, const char *line, size_t size)
 {
 	struct library *library = loader->library;
 	struct arena *arena = &library->arena;
-	const struct schema *schema = map_get_bytes(&library->schemas, line, size);
-	const struct frame *frame = map_get_bytes(&library->frames, line, size);
+	size_t key_size = size - (loader->is_sealed ? SEAL_SIZE : 0);
+	const struct schema *schema = map_get_bytes(&library->schemas, line, key_size);
+	const struct frame *frame = map_get_bytes(&library->frames, line, key_size);
 	const struct event_class *class = NULL;
 	AUTO_JSON json_t *json = schema || frame ? NULL : json_loadb(line, size, 0, NULL);
 	json_t *value;
 
 	if ((value = json_object_get(json, "schema")))
-		schema = remember(library, &library->schemas, line, size,
+		schema = remember(library, &library->schemas, line, key_size,
 				  with_contexts(loader, schema_from_json(arena, value)));
 	else if ((value = json_object_get(json, "frame")))
-		frame = remember(library, &library->frames, line, size,
+		frame = remember(library, &library->frames, line, key_size,
 				 frame_from_json(arena, value));
 	else if ((value = json_object_get(json, "class")))
 		class = class_from_json(arena, value, loader->schemas.items, loader->schemas.count);
-	else if ((value = json_object_get(json, "sizes"))) {
-		json_decref(loader->sizes);
-		loader->sizes = json_incref(value);
-		return true;
-	}
+	else if (json_object_get(json, "sizes"))
+		return load_checkpoint(loader, json);
 	if (schema)
 		vector_push(&loader->schemas, schema);
 	if (frame)
@@ -128,6 +161,9 @@ static struct sonde_error *load_identity(struct loader *loader, const char *path
 	AUTO_JSON json_t *json = json_loadb(line, size, 0, NULL);
 	long long version = json_integer_value(json_object_get(json, "version"));
 
+	loader->is_sealed = line_has_seal(line, size);
+	if (!line_is_sound(loader, line, size))
+		version = 0;
 	if (version > RECORDING_VERSION)
 		return error_new(ERROR_UNSUPPORTED,
 				 "%s is of format version %lld, and this sonde reads up to %d; "
@@ -152,7 +188,9 @@ static struct sonde_error *load_catalog(struct loader *loader, const char *path)
 	TRY(load_identity(loader, path, start, newline - start));
 	for (const char *line = newline + 1; line < end; line = newline + 1) {
 		newline = memchr(line, '\n', end - line);
-		if (newline && !load_line(loader, line, newline - line))
+		loader->has_ended = false;
+		if (newline && !(line_is_sound(loader, line, newline - line) &&
+				 load_line(loader, line, newline - line)))
 			library_add_damage(loader->library,
 					   error_new(ERROR_CORRUPT,
 						     "%s: offset %td: the line is damaged", path,
@@ -164,32 +202,94 @@ static struct sonde_error *load_catalog(struct loader *loader, const char *path)
 	return NULL;
 }
 
-/* A cut between two blocks shows only here; the file's cursor finds any other. */
+/* `cursors` has the trace's stream files by their paths. */
+static void check_size(struct loader *loader, const struct map *cursors, const char *path,
+		       uint64_t size)
+{
+	struct cursor *cursor = map_get_string(cursors, path);
+	struct stat status;
+
+	if (cursor) {
+		/* A file that grew after the end shows that the catalog has lost a later run. */
+		loader->has_ended &= cursor->size <= size;
+		/* A cut between two blocks shows only by this; the cursor finds any other. */
+		cursor->size = MAX(cursor->size, size);
+	} else if (stat(path, &status)) {
+		library_add_damage(loader->library, error_errno(errno, "cannot open %s", path));
+	} else if ((uint64_t)status.st_size < size) {
+		library_add_damage(loader->library,
+				   error_new(ERROR_CORRUPT, "%s: offset %jd: the file is cut short",
+					     path, (intmax_t)status.st_size));
+	}
+}
+
 static void check_sizes(struct loader *loader, const char *folder, size_t first_cursor)
 {
 	struct library *library = loader->library;
+	AUTO_MAP struct map cursors = {};
 	const char *name;
 	json_t *size;
 
-	json_object_foreach(loader->sizes, name, size)
+	for (size_t i = first_cursor; i < library->cursors.count; i++)
+		map_put_string(&cursors, library->cursors.items[i].path,
+			       &library->cursors.items[i]);
+	json_object_foreach(json_object_get(loader->checkpoint, "sizes"), name, size)
+	{
+		check_size(loader, &cursors, arena_printf(&library->arena, "%s/%s", folder, name),
+			   json_integer_value(size));
+	}
+	/* Each of these can be read without the others, so to remove one is no damage. */
+	json_object_foreach(json_object_get(loader->checkpoint, "parts"), name, size)
 	{
 		const char *path = arena_printf(&library->arena, "%s/%s", folder, name);
-		struct cursor *cursor = NULL;
-		struct stat status;
 
-		for (size_t i = first_cursor; i < library->cursors.count && !cursor; i++)
-			if (!strcmp(library->cursors.items[i].path, path))
-				cursor = &library->cursors.items[i];
-		if (cursor)
-			cursor->size = MAX(cursor->size, (uint64_t)json_integer_value(size));
-		else if (stat(path, &status))
-			library_add_damage(library, error_errno(errno, "cannot open %s", path));
-		else if (status.st_size < json_integer_value(size))
-			library_add_damage(library,
-					   error_new(ERROR_CORRUPT,
-						     "%s: offset %jd: the file is cut short", path,
-						     (intmax_t)status.st_size));
+		if (map_get_string(&cursors, path))
+			check_size(loader, &cursors, path, json_integer_value(size));
+		else
+			add_gap(library, (struct gap){ .cause = "missing_file" },
+				arena_printf(&library->arena, "%s is missing", path));
 	}
+}
+
+/* Only CTF readers need the metadata, so they would be misled where sonde is not. */
+static struct sonde_error *check_metadata(struct loader *loader, const char *folder)
+{
+	json_t *sizes = json_object_get(loader->checkpoint, "sizes");
+	json_t *crc = json_object_get(loader->checkpoint, "metadata_crc32");
+	AUTO_FREE char *path = memory_printf("%s/" METADATA_FILE, folder);
+	AUTO_BUFFER struct buffer text = {};
+	AUTO_ERROR struct sonde_error *error = file_read(AT_FDCWD, path, CATALOG_SIZE_MAX, &text);
+
+	/* check_sizes() tells of one that is missing or cut, and a later run makes it longer. */
+	if (error ||
+	    (json_int_t)text.size != json_integer_value(json_object_get(sizes, METADATA_FILE)) ||
+	    lzma_crc32((uint8_t *)text.bytes, text.size, 0) == json_integer_value(crc))
+		return NULL;
+	return error_new(ERROR_CORRUPT, "%s: the bytes do not match their checksum", path);
+}
+
+/*
+ * The first release wrote no seals, and a checkpoint only after a run. So what it left behind by
+ * rotating a stopped session is whole, and has nothing but an empty block in each file.
+ */
+static bool unsealed_is_whole(const struct loader *loader, size_t first_cursor)
+{
+	const size_t empty =
+		sizeof(struct block_head) + sizeof(uint32_t) + sizeof(struct packet_head);
+	bool has_events = false;
+
+	for (size_t i = first_cursor; i < loader->library->cursors.count; i++)
+		has_events |= loader->library->cursors.items[i].size > empty;
+	return loader->checkpoint || !has_events;
+}
+
+static void check_end(struct loader *loader, const char *root, size_t first_cursor)
+{
+	if (loader->is_sealed ? loader->has_ended : unsealed_is_whole(loader, first_cursor))
+		return;
+	add_gap(loader->library, (struct gap){ .cause = "no_end" },
+		arena_printf(&loader->library->arena,
+			     "%s has no end: it was cut short, or is still being recorded", root));
 }
 
 /* The files are measured before the catalog is read, since a writer may still be at work. */
@@ -213,6 +313,9 @@ static struct sonde_error *load_trace(struct loader *loader, const char *root)
 		if (!memcmp((*other)->identity.uuid, loader->trace->identity.uuid, UUID_SIZE))
 			return NULL;
 	check_sizes(loader, folder, first_cursor);
+	if (loader->is_sealed)
+		library_add_damage(library, check_metadata(loader, folder));
+	check_end(loader, root, first_cursor);
 	vector_push(&library->traces, loader->trace);
 	return NULL;
 }
@@ -224,15 +327,17 @@ static struct sonde_error *add_trace(struct library *library, const char *root,
 	struct loader loader = { library, options,
 				 .trace = arena_new(&library->arena, struct trace) };
 	size_t traces = library->traces.count, cursors = library->cursors.count;
+	size_t gaps = library->gaps.count;
 	struct sonde_error *error = load_trace(&loader, root);
 
 	if (library->traces.count == traces) {
 		library->cursors.count = cursors;
+		library->gaps.count = gaps;
 		vector_free(&loader.trace->classes);
 		vector_free(&loader.trace->frames);
 	}
 	vector_free(&loader.schemas);
-	json_decref(loader.sizes);
+	json_decref(loader.checkpoint);
 	return error;
 }
 
@@ -318,6 +423,7 @@ void library_free(struct library *library)
 	}
 	vector_free(&library->cursors);
 	vector_free(&library->traces);
+	vector_free(&library->gaps);
 	map_free(&library->schemas);
 	map_free(&library->frames);
 	error_free(library->damage);

@@ -5,6 +5,13 @@
 #include "recording/cursor.h"
 #include "recording/reader.h"
 
+#define GAP_DAMAGED "damaged"
+
+struct found_gap {
+	struct gap gap;
+	const struct trace *trace; /* whose clock its times are on; NULL if it has none */
+};
+
 /* A zeroed library is empty. */
 struct library {
 	struct arena arena;
@@ -13,6 +20,7 @@ struct library {
 	struct map schemas, frames;    /* by their lines: the archives of a recording share them */
 	struct sonde_error *damage;    /* a line for each file */
 	size_t damage_count;
+	VECTOR(struct found_gap) gaps; /* damage is among them */
 };
 
 /* Fails if there is no recording to read. One that is only damaged adds to `damage`. */

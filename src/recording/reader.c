@@ -17,6 +17,7 @@ struct reader {
 	VECTOR(const struct schema *) schemas;
 	VECTOR(struct cursor *) heap; /* the earliest first */
 	struct builder builder;
+	size_t gaps_given;
 
 	struct namer namer;
 	struct map names, older_names, pinned_names;
@@ -274,11 +275,27 @@ static bool take_event(struct reader *reader, struct cursor *cursor, struct read
 	return !class->is_dump || reader->options.with_dump;
 }
 
+static void take_gap(struct reader *reader, struct reading *reading)
+{
+	struct found_gap *found = &reader->library.gaps.items[reader->gaps_given++];
+	struct gap *gap = &found->gap;
+
+	gap->begin += gap->begin ? found->trace->shift : 0;
+	gap->end += gap->end ? found->trace->shift : 0;
+	*reading = (struct reading){ .kind = READING_GAP, .gap = gap };
+}
+
+void reader_note_gap(const struct gap *gap, const struct notes *notes)
+{
+	if (strcmp(gap->cause, GAP_DAMAGED) != 0)
+		note(notes, "incomplete: %s", gap->message);
+}
+
 struct sonde_error *reader_next(struct reader *reader, struct reading *reading)
 {
 	struct library *library = &reader->library;
 
-	while (reader->heap.count) {
+	while (reader->heap.count && reader->gaps_given == library->gaps.count) {
 		struct cursor *cursor = reader->heap.items[0];
 		bool found = cursor->place == CURSOR_LOSS;
 
@@ -290,7 +307,8 @@ struct sonde_error *reader_next(struct reader *reader, struct reading *reading)
 				.time = cursor->time + cursor->trace->shift,
 				.cpu = cursor->packet.cpu,
 				.origin = cursor->trace->origin,
-				.lost = cursor->lost,
+				.loss = { cursor->loss.cause, cursor->packet.cpu,
+					  cursor->time + cursor->trace->shift, cursor->loss.count },
 			};
 		if (cursor->place != CURSOR_END)
 			cursor_advance(cursor);
@@ -301,6 +319,10 @@ struct sonde_error *reader_next(struct reader *reader, struct reading *reading)
 		sift_down(reader, 0);
 		if (found)
 			return NULL;
+	}
+	if (reader->gaps_given < library->gaps.count) {
+		take_gap(reader, reading);
+		return NULL;
 	}
 	*reading = (struct reading){ .kind = READING_END };
 	return TAKE(library->damage);
@@ -321,12 +343,16 @@ static struct sonde_error *feed(struct reader *reader, struct sink *sink, struct
 		}
 		if (reading.kind == READING_EVENT) {
 			TRY(sink_event(sink, reading.schema, reading.record));
+		} else if (reading.kind == READING_LOSS) {
+			totals_add_loss(totals, reading.loss.cause, reading.loss.count);
+			TRY(sink_lost(sink, &reading.loss));
 		} else {
-			totals->lost += reading.lost;
-			TRY(sink_lost(sink, reading.cpu, reading.time, reading.lost));
+			totals_add_gap(totals, reading.gap);
+			TRY(sink_gap(sink, reading.gap));
 		}
 	}
-	return NULL;
+	/* A sink that is done early has still been fed from files that are known to be damaged. */
+	return TAKE(reader->library.damage);
 }
 
 struct sonde_error *reader_replay(struct reader *reader, struct sink *sink)

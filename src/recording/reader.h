@@ -15,7 +15,8 @@ struct reader_options {
 enum reading_kind {
 	READING_END,
 	READING_EVENT,
-	READING_LOSS
+	READING_LOSS,
+	READING_GAP /* out of time order, and with nothing but `gap` */
 };
 
 struct reading {
@@ -27,7 +28,8 @@ struct reading {
 	/* The schema lasts as long as the reader, the record until the next reading. */
 	const struct schema *schema;
 	const struct record *record;
-	uint64_t lost;
+	struct loss loss;
+	const struct gap *gap; /* until the next reading */
 };
 
 struct reader;
@@ -53,6 +55,9 @@ struct sonde_error *reader_next(struct reader *reader, struct reading *reading);
 
 /* Starts the sink, feeds it until the end or until it is done, and finishes it, damage or not. */
 struct sonde_error *reader_replay(struct reader *reader, struct sink *sink);
+
+/* Tells the user of a gap that was read, unless it is damage, which the error tells. */
+void reader_note_gap(const struct gap *gap, const struct notes *notes);
 
 /* In bytes. */
 void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *total);

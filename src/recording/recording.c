@@ -100,6 +100,7 @@ void recording_free(struct recording *recording)
 	map_free(&recording->frame_numbers);
 	vector_free(&recording->schemas);
 	vector_free(&recording->channels);
+	vector_free(&recording->gaps);
 	arena_free(&recording->arena);
 	free(recording);
 }
@@ -197,6 +198,7 @@ static void block_restart(struct lane *lane, uint64_t time)
 {
 	lane->block.begin = lane->block.end = time + (lane->file.size_limit ? 2 : 0);
 	lane->block.lost = lane->block.events.size = lane->block.remarks.size = 0;
+	memset(lane->block.lost_by, 0, sizeof(lane->block.lost_by));
 	lane->has_thread = false;
 }
 
@@ -249,6 +251,10 @@ struct sonde_error *lane_settle(struct channel *channel, struct lane *lane, uint
 		lane->block.end = MAX(lane->block.end, MIN(time, lane->lost_time));
 		lane->block.lost += lane->lost;
 		lane->lost = 0;
+		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++) {
+			lane->block.lost_by[cause] += lane->lost_by[cause];
+			lane->lost_by[cause] = 0;
+		}
 	}
 	return lane_flush(channel, lane);
 }
@@ -305,7 +311,7 @@ struct sonde_error *recording_flush(struct recording *recording)
 	return NULL;
 }
 
-struct sonde_error *recording_note_sizes(struct recording *recording)
+static struct sonde_error *checkpoint_write(struct recording *recording, bool is_end)
 {
 	AUTO_VECTOR VECTOR(const struct stream_file *) files = {};
 
@@ -315,7 +321,16 @@ struct sonde_error *recording_note_sizes(struct recording *recording)
 		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++)
 			vector_push(&files, &(*channel)->lanes[cpu].file);
 	TRY(folder_describe(recording->folder, &recording->description));
-	return folder_note_sizes(recording->folder, files.items, files.count);
+	TRY(folder_checkpoint(recording->folder,
+			      &(struct checkpoint){ files.items, files.count, recording->gaps.items,
+						    recording->gaps.count, is_end }));
+	recording->gaps.count = 0;
+	return NULL;
+}
+
+struct sonde_error *recording_checkpoint(struct recording *recording)
+{
+	return checkpoint_write(recording, !recording->run_count);
 }
 
 struct sonde_error *recording_rotate(struct recording *recording, char **path)
@@ -330,7 +345,7 @@ struct sonde_error *recording_rotate(struct recording *recording, char **path)
 	if (!recording->has_started)
 		return error_new(ERROR_USAGE, "nothing to rotate: recording has not started");
 	TRY(recording_flush(recording));
-	TRY(recording_note_sizes(recording));
+	TRY(checkpoint_write(recording, true));
 	datetime_format(recording->archive_start + offset, begin);
 	datetime_format(now + offset, end);
 
@@ -346,6 +361,7 @@ struct sonde_error *recording_rotate(struct recording *recording, char **path)
 			(*channel)->lanes[cpu].file = file_for(*channel, cpu);
 	vector_for_each(channel, &recording->channels)
 		TRY(channel_open_files(*channel));
+	TRY(recording_checkpoint(recording));
 	*path = TAKE(made);
 	return NULL;
 }
@@ -380,7 +396,9 @@ struct sonde_error *recording_snapshot(struct recording *recording, const char *
 				TRY(folder_add_block(folder, file, &kept->block));
 		}
 	}
-	return folder_note_sizes(folder, files.items, files.count);
+	return folder_checkpoint(
+		folder, &(struct checkpoint){ files.items, files.count, recording->gaps.items,
+					      recording->gaps.count, .is_end = true });
 }
 
 struct recording_progress recording_progress(const struct recording *recording)

@@ -144,16 +144,25 @@ static struct sonde_error *scope_event(struct sink *sink, const struct schema *s
 }
 
 /* A loss lies at or before its time, so one just after the range may be within it. */
-static struct sonde_error *scope_lost(struct sink *sink, uint32_t cpu, uint64_t time,
-				      uint64_t count)
+static struct sonde_error *scope_lost(struct sink *sink, const struct loss *loss)
 {
 	struct scope_stage *stage = container_of(sink, struct scope_stage, sink);
-	uint64_t end = stage->scope.end;
+	uint64_t end = stage->scope.end, time = loss->time;
 
-	if (!covers(&stage->scope, cpu, time > end && time - end <= LOSS_DELAY ? end : time))
+	if (!covers(&stage->scope, loss->cpu, time > end && time - end <= LOSS_DELAY ? end : time))
 		return NULL;
-	stage->totals->lost += count;
-	return sink_lost(sink->next, cpu, time, count);
+	totals_add_loss(stage->totals, loss->cause, loss->count);
+	return sink_lost(sink->next, loss);
+}
+
+static struct sonde_error *scope_gap(struct sink *sink, const struct gap *gap)
+{
+	struct scope_stage *stage = container_of(sink, struct scope_stage, sink);
+
+	if (gap->begin > stage->scope.end || (gap->end && gap->end < stage->scope.begin))
+		return NULL;
+	totals_add_gap(stage->totals, gap);
+	return sink_gap(sink->next, gap);
 }
 
 static struct sonde_error *scope_finish(struct sink *sink, const struct totals *totals)
@@ -179,6 +188,7 @@ struct sink *scope_stage_new(const struct replay_scope *scope, struct totals *to
 	static const struct sink_ops ops = {
 		.event = scope_event,
 		.lost = scope_lost,
+		.gap = scope_gap,
 		.finish = scope_finish,
 		.free = scope_free,
 	};

@@ -19,8 +19,8 @@ struct sonde_error *scope_names_check(const char *names, const struct schema *co
 				      size_t count);
 
 /*
- * A call's exit goes the way of its entry. The losses within the scope are added to `totals`.
- * That and what `scope` points to must outlive the stage.
+ * A call's exit goes the way of its entry. The losses and gaps within the scope are added to
+ * `totals`. That and what `scope` points to must outlive the stage.
  */
 struct sink *scope_stage_new(const struct replay_scope *scope, struct totals *totals,
 			     struct sink *next);

@@ -70,6 +70,7 @@ enum remark_part {
 	REMARK_LATE = 1 << 1,	  /* 64 bits: how long before its stamp the event happened */
 	REMARK_ODDITIES = 1 << 2, /* a 32-bit count of struct oddity */
 	REMARK_FRAMES = 1 << 3,	  /* a 32-bit count of the catalog's frames, 32 bits each */
+	REMARK_LOSS = 1 << 4, /* alone, after the last event: a 64-bit count and a cause's name */
 };
 
 struct remark_thread {

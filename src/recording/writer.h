@@ -17,7 +17,8 @@ struct lane {
 	bool has_thread;
 	struct remark_thread thread;
 	char comm[COMM_SIZE];
-	uint64_t lost, lost_time; /* waiting for the events before that time */
+	uint64_t lost, lost_by[LOST_CAUSES],
+		lost_time; /* waiting for the events before that time */
 
 	struct stream_file file;
 	struct kept_block *oldest, *newest;
@@ -40,6 +41,8 @@ struct recording {
 	bool has_started;
 	VECTOR(struct channel *) channels;
 	struct recording_progress progress;
+	uint32_t run_count;	 /* of sinks that have started and not finished */
+	VECTOR(struct gap) gaps; /* that no checkpoint on disk has */
 	uint64_t archive_count, archive_start;
 
 	/* By their lines in the catalog, so that each is there once however many runs use it. */
@@ -58,7 +61,8 @@ struct sonde_error *lane_flush(struct channel *channel, struct lane *lane);
 /* Puts the waiting losses, as of no later than `time`, at the end of the block, and flushes it. */
 struct sonde_error *lane_settle(struct channel *channel, struct lane *lane, uint64_t time);
 
-struct sonde_error *recording_note_sizes(struct recording *recording);
+/* Puts on disk the new gaps, the sizes of the files, and whether any run goes on. */
+struct sonde_error *recording_checkpoint(struct recording *recording);
 
 /* Adds the class to the description unless it is there, and gives the recording's own copy. */
 struct sonde_error *recording_class(struct recording *recording, const struct event_class *design,

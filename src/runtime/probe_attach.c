@@ -290,9 +290,9 @@ struct sonde_error *probe_sites_attach(struct probe_source *source)
 	if (attacher.refused == source->probe->events.count)
 		return TAKE(attacher.first_refusal);
 	if (attacher.refused)
-		note(tracer_options(source->tracer)->notes,
-		     "%.*s: the kernel refused %zu of the %zu places (the first: %s)",
-		     (int)target.length, target.source + target.start, attacher.refused,
-		     source->probe->events.count, attacher.first_refusal->message);
+		tracer_gap(source->tracer, (struct gap){ .cause = "not_attached" },
+			   "%.*s: the kernel refused %zu of the %zu places (the first: %s)",
+			   (int)target.length, target.source + target.start, attacher.refused,
+			   source->probe->events.count, attacher.first_refusal->message);
 	return NULL;
 }

@@ -8,6 +8,7 @@
 #include <signal.h>
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "bpf/config.h"
 #include "bpf/pattern.h"
 #include "runtime/path_offsets.h"
@@ -179,15 +180,17 @@ static bool probe_is_bound(const struct probe_source *source)
 	return source->links.bound.count || source->return_links.bound.count;
 }
 
-static void dropping_note(struct probe_source *source, const char *outcome)
+static void dropping_report(struct probe_source *source, uint64_t end, const char *outcome)
 {
 	struct span target = source->probe->target.span;
 	struct tracer *tracer = source->tracer;
 
-	note(tracer_options(tracer)->notes,
-	     "%.*s: the first thread of process %d has %s, and the kernel had tied the probe to it; %s",
-	     (int)target.length, target.source + target.start, tracer->watch.only_process,
-	     tracer_state(tracer)->leader_replaced ? "ended in another's exec" : "exited", outcome);
+	tracer_gap(
+		tracer, (struct gap){ "detached", tracer->watch.leader_seen_at, .end = end },
+		"%.*s: the first thread of process %d has %s, and the kernel had tied the probe to it; %s",
+		(int)target.length, target.source + target.start, tracer->watch.only_process,
+		tracer_state(tracer)->leader_replaced ? "ended in another's exec" : "exited",
+		outcome);
 }
 
 static struct sonde_error *probe_keep_attached(struct probe_source *source, uint64_t time)
@@ -201,7 +204,8 @@ static struct sonde_error *probe_keep_attached(struct probe_source *source, uint
 	links_drop_bound(&source->links);
 	TRY(links_unbind(&source->return_links));
 	TRY(links_unbind(&source->links));
-	dropping_note(source, "it is attached again, but hits in between are missing");
+	dropping_report(source, clock_of_events(),
+			"it is attached again, but hits in between are missing");
 	return NULL;
 }
 
@@ -243,19 +247,21 @@ static uint64_t counter_total(const struct probe_source *source, enum probe_coun
 	return total;
 }
 
-static uint64_t probe_missed(struct source *base)
+static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 {
 	struct probe_source *source = probe_source_of(base);
 
 	if (!probe_state_of(source))
-		return 0;
+		return;
 	kernel_counts_read(source);
+	counts[LOST_SKIPPED] = source->kernel_missed;
 	/* A kernel that reports its missed returns counts the same ones as the entries do. */
-	return source->kernel_missed +
-	       MAX(source->returns_missed,
-		   counter_total(source, COUNTER_UNRETURNED) + source->abandoned) +
-	       counter_total(source, COUNTER_TABLE_MISSES) +
-	       (source->is_detached ? counter_total(source, COUNTER_DEFERRED) : 0);
+	counts[LOST_RETURN_MISSED] =
+		MAX(source->returns_missed,
+		    counter_total(source, COUNTER_UNRETURNED) + source->abandoned);
+	counts[LOST_TABLE_FULL] = counter_total(source, COUNTER_TABLE_MISSES);
+	if (source->is_detached)
+		counts[LOST_ARGUMENTS_GONE] = counter_total(source, COUNTER_DEFERRED);
 }
 
 static void probe_detach(struct source *base)
@@ -266,7 +272,7 @@ static void probe_detach(struct source *base)
 	if (source->has_kretprobes && source->is_attached && !source->is_detached)
 		source->abandoned = abandoned_entries(source->maps[MAP_ENTRIES]);
 	if (probe_is_bound(source) && tracer_state(source->tracer)->leader_replaced)
-		dropping_note(source, "hits since then are missing");
+		dropping_report(source, 0, "hits since then are missing");
 	source->is_detached = true;
 	links_close(source->tracer, &source->links);
 	links_close(source->tracer, &source->return_links);
@@ -296,15 +302,15 @@ static void counters_note(const struct probe_source *source, const char *name)
 		     " returns were lost, as the kernel watches at most %d nested calls in a thread",
 		     name, count, USER_RETURNS_MAX);
 	if ((count = counter_total(source, COUNTER_PREDICATE_FAULTS)))
-		note(notes,
-		     "%s: the predicate could not be read in %" PRIu64
-		     " hits, which count as false",
-		     name, count);
+		tracer_gap(source->tracer, (struct gap){ "unreadable_predicate", .hits = count },
+			   "%s: the predicate could not be read in %" PRIu64
+			   " hits, which count as false",
+			   name, count);
 	if ((count = counter_total(source, COUNTER_MEASURE_FAULTS)))
-		note(notes,
-		     "%s: the value to aggregate could not be read in %" PRIu64
-		     " hits, which are left out",
-		     name, count);
+		tracer_gap(source->tracer, (struct gap){ "unreadable_value", .hits = count },
+			   "%s: the value to aggregate could not be read in %" PRIu64
+			   " hits, which are left out",
+			   name, count);
 	if ((count = counter_total(source, COUNTER_TABLE_MISSES)))
 		note(notes,
 		     "%s: %" PRIu64

@@ -74,15 +74,13 @@ static struct sonde_error *syscall_tick(struct source *base, struct sink *sink, 
 	return syscall_presumed_deliver(source, sink, time);
 }
 
-static uint64_t syscall_missed(struct source *base)
+static void syscall_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, source);
-	uint64_t missed = 0;
 
 	for (int i = 0; i < PROGRAM_COUNT; i++)
 		if (source->programs[i] >= 0)
-			missed += program_missed(source->programs[i]);
-	return missed;
+			counts[LOST_SKIPPED] += program_missed(source->programs[i]);
 }
 
 static void syscall_detach(struct source *base)

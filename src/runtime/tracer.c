@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
@@ -118,9 +119,22 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	TRY(both_run((struct job){ rings_job, tracer }, (struct job){ watch_job, tracer }));
 	TRY(watch_check(tracer));
 	TRY(rings_bind(tracer));
-	tracer->lost = arena_array(&tracer->arena, uint64_t, tracer->config.cpu_count);
+	tracer->lost = arena_array(&tracer->arena, uint64_t,
+				   (size_t)tracer->config.cpu_count * LOST_CAUSES);
 	*out = TAKE(tracer);
 	return NULL;
+}
+
+/* No count goes down, since some can no longer be asked for once their links are closed. */
+static void source_count_missed(struct source_slot *slot)
+{
+	uint64_t counts[LOST_CAUSES] = {};
+
+	if (slot->detached_at || !slot->source->ops->missed)
+		return;
+	slot->source->ops->missed(slot->source, counts);
+	for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
+		slot->missed[cause] = MAX(slot->missed[cause], counts[cause]);
 }
 
 static void source_detach(struct source_slot *slot)
@@ -129,12 +143,8 @@ static void source_detach(struct source_slot *slot)
 		return;
 	if (slot->source->ops->detach)
 		slot->source->ops->detach(slot->source);
-	/* Some losses show only now, and others can no longer be asked for. */
-	if (slot->source->ops->missed) {
-		uint64_t missed = slot->source->ops->missed(slot->source);
-
-		slot->missed = MAX(slot->missed, missed);
-	}
+	/* Some losses show only now. */
+	source_count_missed(slot);
 	slot->detached_at = clock_of_events();
 }
 
@@ -160,6 +170,7 @@ void tracer_free(struct tracer *tracer)
 	child_free(&tracer->child);
 	vector_free(&tracer->sources);
 	vector_free(&tracer->bindings);
+	vector_free(&tracer->gaps);
 	arena_free(&tracer->arena);
 	free(tracer);
 }
@@ -208,8 +219,7 @@ void tracer_remove_source(struct tracer *tracer, struct source *source)
 {
 	struct source_slot *slot = &tracer->sources.items[source->id];
 
-	if (!slot->detached_at && source->ops->missed)
-		slot->missed = source->ops->missed(source);
+	source_count_missed(slot);
 	source_detach(slot);
 	/* Each flush forks, so the many sources that go at once wait for the next poll. */
 	if (!tracer->sink)
@@ -280,34 +290,67 @@ static void missed_refresh(struct tracer *tracer)
 {
 	tracer->missed_at = clock_of_events();
 	vector_for_each(slot, &tracer->sources)
-		if (!slot->detached_at && slot->source->ops->missed)
-			slot->missed = slot->source->ops->missed(slot->source);
+		source_count_missed(slot);
+}
+
+static struct sonde_error *loss_report(struct tracer *tracer, uint32_t cpu, enum loss_cause cause,
+				       uint64_t so_far)
+{
+	uint64_t *reported = &tracer->lost[cpu * LOST_CAUSES + cause];
+
+	if (so_far <= *reported)
+		return NULL;
+
+	struct loss loss = { cause, cpu, tracer->rings.time, so_far - *reported };
+
+	*reported = so_far;
+	totals_add_loss(&tracer->totals, cause, loss.count);
+	return sink_lost(tracer->sink, &loss);
 }
 
 /* The kernel does not say on which CPU it missed a hit, so the first is given those. */
 static struct sonde_error *losses_report(struct tracer *tracer)
 {
-	const struct cpu_state *cpus = tracer->watch.cpus.memory;
-	uint64_t missed = 0;
+	const volatile struct cpu_state *cpus = tracer->watch.cpus.memory;
+	uint64_t missed[LOST_CAUSES] = {};
 
 	if (sink_done(tracer->sink))
 		return NULL;
 	vector_for_each(slot, &tracer->sources)
-		missed += slot->missed;
-	for (uint32_t cpu = 0; cpu < tracer->config.cpu_count; cpu++) {
-		uint64_t lost =
-			__atomic_load_n(&cpus[cpu].lost, __ATOMIC_RELAXED) + (cpu ? 0 : missed);
-
-		if (lost <= tracer->lost[cpu])
-			continue;
-
-		uint64_t more = lost - tracer->lost[cpu];
-
-		tracer->lost[cpu] = lost;
-		tracer->totals.lost += more;
-		TRY(sink_lost(tracer->sink, cpu, tracer->rings.time, more));
-	}
+		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
+			missed[cause] += slot->missed[cause];
+	for (uint32_t cpu = 0; cpu < tracer->config.cpu_count; cpu++)
+		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
+			TRY(loss_report(tracer, cpu, cause,
+					cpus[cpu].lost[cause] + (cpu ? 0 : missed[cause])));
 	return NULL;
+}
+
+static void gap_add(struct tracer *tracer, const struct gap *gap)
+{
+	totals_add_gap(&tracer->totals, gap);
+	vector_push(&tracer->gaps, *gap);
+}
+
+void tracer_gap(struct tracer *tracer, struct gap gap, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(gap.message, sizeof(gap.message), format, arguments);
+	va_end(arguments);
+	note(tracer->options.notes, "%s", gap.message);
+	gap_add(tracer, &gap);
+}
+
+static struct sonde_error *gaps_report(struct tracer *tracer)
+{
+	struct sonde_error *error = NULL;
+
+	vector_for_each(gap, &tracer->gaps)
+		error = error ?: sink_gap(tracer->sink, gap);
+	tracer->gaps.count = 0;
+	return error;
 }
 
 /*
@@ -336,7 +379,7 @@ static struct sonde_error *sources_tick(struct tracer *tracer)
 	return NULL;
 }
 
-struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
+static struct sonde_error *events_deliver(struct tracer *tracer, int timeout_ms)
 {
 	struct delivery delivery = { .deliver = record_deliver, .context = tracer };
 	struct epoll_event events[RINGS_MAX + 2];
@@ -360,8 +403,23 @@ struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
 		missed_refresh(tracer);
 	TRY(losses_report(tracer));
 	TRY(sources_tick(tracer));
+	TRY(gaps_report(tracer));
 	live_namer_tick(tracer->namer, tracer->rings.time);
 	return sink_tick(tracer->sink, tracer->rings.time);
+}
+
+/* A failure ends the run early. The caller tells the user, and the gap tells the summary. */
+struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
+{
+	struct sonde_error *error = events_deliver(tracer, timeout_ms);
+
+	if (error) {
+		struct gap gap = { "failed", .begin = tracer->rings.time };
+
+		snprintf(gap.message, sizeof(gap.message), "tracing failed: %s", error->message);
+		gap_add(tracer, &gap);
+	}
+	return error;
 }
 
 int tracer_fd(const struct tracer *tracer)
@@ -388,6 +446,7 @@ static struct sonde_error *rest_deliver(struct tracer *tracer)
 	TRY(losses_report(tracer));
 	vector_for_each(slot, &tracer->sources)
 		TRY(source_finish(tracer, slot));
+	TRY(gaps_report(tracer));
 	return sink_finish(tracer->sink, &tracer->totals);
 }
 

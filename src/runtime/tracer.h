@@ -55,8 +55,9 @@ struct source_ops {
 	bool (*absorb)(struct source *source, const struct record *record);
 	/* Comes with every tick, for tables that are printed at intervals. */
 	struct sonde_error *(*tick)(struct source *source, struct sink *sink, uint64_t time);
-	/* How many events were lost so far that no ring's counter has. */
-	uint64_t (*missed)(struct source *source);
+	/* Fills in, by cause, how many events were lost so far that record_lost() has not counted.
+	 */
+	void (*missed)(struct source *source, uint64_t counts[LOST_CAUSES]);
 	/* Detaches. Its records that are still on their way are delivered after this. */
 	void (*detach)(struct source *source);
 	/* After its last record: delivers tables, and notes what the user should know. */
@@ -116,6 +117,13 @@ struct source *tracer_find_source(struct tracer *tracer, const struct source_ops
 
 /* Detaches a source now, and finishes it once its records are delivered. */
 void tracer_remove_source(struct tracer *tracer, struct source *source);
+
+/*
+ * Reports a span of time in which hits could not be counted, with a message for `gap`. The user is
+ * told at once, and the run is incomplete in its summary and its recording. Call it at any time
+ * until the last source has finished.
+ */
+void tracer_gap(struct tracer *tracer, struct gap gap, const char *format, ...) PRINTF(3);
 
 /* No event is kept before this. Starts the sink, which stays the caller's, then the command. */
 struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink);

@@ -13,8 +13,8 @@
 /* A source's id is its index. */
 struct source_slot {
 	struct source *source;
-	uint64_t missed;      /* as last reported */
-	uint64_t detached_at; /* 0 while it is attached */
+	uint64_t missed[LOST_CAUSES]; /* as last reported */
+	uint64_t detached_at;	      /* 0 while it is attached */
 	bool finished;
 };
 
@@ -43,7 +43,8 @@ struct tracer {
 	bool ended;
 
 	struct totals totals;
-	uint64_t *lost; /* for each CPU, as last reported */
+	uint64_t *lost;		 /* for each CPU and cause, as last reported */
+	VECTOR(struct gap) gaps; /* that the sink has not been given */
 	uint64_t missed_at;
 };
 

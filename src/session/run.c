@@ -193,8 +193,10 @@ static void change_free(struct change *change)
 static void refusals_note(const struct change *change)
 {
 	if (change->left_out)
-		note(change->run->options.notes, "%zu of the events are left out (the first: %s)",
-		     change->left_out, change->first_refusal->message);
+		tracer_gap(change->run->tracer,
+			   (struct gap){ "not_attached", .begin = clock_of_events() },
+			   "%zu of the events are left out (the first: %s)", change->left_out,
+			   change->first_refusal->message);
 }
 
 static void want_key(const struct want *want, struct buffer *key)

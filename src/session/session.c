@@ -19,7 +19,7 @@ struct session {
 	bool is_active, was_started;
 	uint32_t snapshots;
 	char *last_snapshot;	     /* its path */
-	uint64_t lost;		     /* in runs that have ended, and that nobody was told of */
+	struct totals untold;	     /* the losses of ended runs, until `stop` tells them */
 	struct sonde_error *failure; /* what stopped it, until that is returned */
 };
 
@@ -64,7 +64,8 @@ static struct sonde_error *channels_stop(struct session *session)
 
 		if ((*channel)->run)
 			error = error_first(error, run_stop((*channel)->run, &totals));
-		session->lost += totals.lost;
+		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
+			totals_add_loss(&session->untold, cause, totals.lost_by[cause]);
 	}
 	vector_for_each(channel, &session->channels)
 		run_free(TAKE((*channel)->run));
@@ -270,12 +271,12 @@ static struct sonde_error *stop(struct session *session, const struct request *r
 {
 	struct sonde_error *error = error_first(TAKE(session->failure), channels_stop(session));
 
-	if (session->lost)
-		note(session->options.notes,
-		     "session '%s' lost %" PRIu64
-		     " events; if the buffers were full, enable fewer or raise --subbuf-size",
-		     session->options.name, session->lost);
-	session->lost = 0;
+	if (session->untold.lost)
+		note(session->options.notes, "session '%s' lost %" PRIu64 " events",
+		     session->options.name, session->untold.lost);
+	totals_note_losses(&session->untold, session->options.notes,
+			   "enable fewer events, or raise --subbuf-size");
+	session->untold = (struct totals){};
 	buffer_printf(out,
 		      request->verb == VERB_DESTROY ? "Session %s destroyed\n"
 						    : "Tracing stopped for session %s\n",

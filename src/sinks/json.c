@@ -1,6 +1,7 @@
 /* The JSON Lines sink: an object for each event, and a summary at the end. */
 #include "base/clock.h"
 #include "sinks/escape.h"
+#include "sinks/json_totals.h"
 #include "sinks/json_value.h"
 #include "sinks/writer.h"
 
@@ -145,8 +146,10 @@ static struct sonde_error *json_finish(struct sink *sink, const struct totals *t
 {
 	struct json_sink *json = (struct json_sink *)sink;
 
-	buffer_printf(&json->writer.out, "{\"summary\":{\"events\":%llu,\"lost\":%llu}}\n",
-		      (unsigned long long)json->events, (unsigned long long)totals->lost);
+	buffer_printf(&json->writer.out, "{\"summary\":{\"events\":%llu,",
+		      (unsigned long long)json->events);
+	json_totals(&json->writer.out, totals, json->writer.stream.epoch_offset);
+	put_literal(&json->writer.out, "}}\n");
 	return writer_flush(&json->writer);
 }
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 #include "sinks/escape.h"
+#include "sinks/json_totals.h"
 #include "sinks/json_value.h"
 #include "sinks/writer.h"
 
@@ -348,16 +349,16 @@ static struct sonde_error *perfetto_event(struct sink *sink, const struct schema
 	return writer_batch(&perfetto->writer);
 }
 
-static struct sonde_error *perfetto_lost(struct sink *sink, uint32_t cpu, uint64_t time,
-					 uint64_t count)
+static struct sonde_error *perfetto_lost(struct sink *sink, const struct loss *loss)
 {
 	struct perfetto_sink *perfetto = (struct perfetto_sink *)sink;
-	size_t arguments =
-		slice_open(perfetto, (struct slice){ "lost events", CPUS_PID, CPUS_PID + 1 + cpu,
-						     time, 0, true });
+	size_t arguments = slice_open(perfetto, (struct slice){ "lost events", CPUS_PID,
+								CPUS_PID + 1 + loss->cpu,
+								loss->time, 0, true });
 
 	put_literal(&perfetto->writer.out, ",\"count\":");
-	put_unsigned(&perfetto->writer.out, count);
+	put_unsigned(&perfetto->writer.out, loss->count);
+	buffer_printf(&perfetto->writer.out, ",\"cause\":\"%s\"", loss_cause_name(loss->cause));
 	slice_close(perfetto, arguments);
 	return writer_batch(&perfetto->writer);
 }
@@ -372,8 +373,9 @@ static struct sonde_error *perfetto_finish(struct sink *sink, const struct total
 		entries_give_up(perfetto, thread, 0, thread->depth);
 		TRY(writer_batch(&perfetto->writer));
 	}
-	buffer_printf(&perfetto->writer.out, "\n],\"metadata\":{\"lost\":%llu}}\n",
-		      (unsigned long long)totals->lost);
+	put_literal(&perfetto->writer.out, "\n],\"metadata\":{");
+	json_totals(&perfetto->writer.out, totals, perfetto->writer.stream.epoch_offset);
+	put_literal(&perfetto->writer.out, "}}\n");
 	return writer_flush(&perfetto->writer);
 }
 

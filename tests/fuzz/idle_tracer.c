@@ -79,6 +79,10 @@ STAND_IN(void, tracer_remove_source, struct tracer *tracer, struct source *sourc
 	free(source);
 }
 
+STAND_IN(void, tracer_gap, struct tracer *tracer, struct gap gap, const char *format, ...)
+{
+}
+
 STAND_IN(struct sonde_error *, tracer_start, struct tracer *tracer, struct sink *sink)
 {
 	tracer->stream = (struct stream){ clock_now(), .cpu_count = 2, "host", "boot" };
@@ -88,7 +92,8 @@ STAND_IN(struct sonde_error *, tracer_start, struct tracer *tracer, struct sink 
 
 STAND_IN(struct sonde_error *, tracer_poll, struct tracer *tracer, int timeout_ms)
 {
-	return sink_lost(tracer->sink, 1, clock_now(), 1) ?: sink_tick(tracer->sink, clock_now());
+	return sink_lost(tracer->sink, &(struct loss){ LOST_BUFFER_FULL, 1, clock_now(), 1 })
+		       ?: sink_tick(tracer->sink, clock_now());
 }
 
 STAND_IN(struct sonde_error *, tracer_stop, struct tracer *tracer, struct totals *totals)

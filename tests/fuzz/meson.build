@@ -4,7 +4,7 @@ small_machine = [
   'tracefs_root_open', 'user_sites',
 ]
 idle_tracer = [
-  'dump_threads', 'probe_attach', 'syscalls_add', 'syscalls_narrow', 'tracer_free', 'tracer_new',
+  'dump_threads', 'probe_attach', 'syscalls_add', 'syscalls_narrow', 'tracer_free', 'tracer_gap', 'tracer_new',
   'tracer_options', 'tracer_poll', 'tracer_remove_source', 'tracer_start', 'tracer_stop',
   'tracer_track', 'tracer_track_all',
 ]

@@ -257,6 +257,8 @@ def check_losses_and_notes_are_told():
                      buffer_size=4096) as events:
         events.wait()
         assert len(list(events)) + events.lost == 20000 and events.lost
+    assert events.losses == {"lost": events.lost, "lost_by": {"buffer_full": events.lost}}
+    assert not events.incomplete and any("a buffer was full" in note for note in said)
     assert f"events lost: {events.lost}" in said and any("signal_take" in note for note in said)
 
 

@@ -63,7 +63,8 @@ static void events_print(struct sonde *sonde)
 		printf("%s]\n", text);
 	}
 	assert(!sonde_next(sonde, -1, &event) && !event && sonde_ended(sonde) &&
-	       !sonde_lost(sonde));
+	       !sonde_lost(sonde) && !sonde_incomplete(sonde) &&
+		       !strcmp(sonde_losses_json(sonde), "{\"lost\":0}"));
 }
 
 int main(int argc, char **argv)

@@ -60,6 +60,7 @@ def test_with_a_tiny_buffer_delivered_and_lost_add_up(machine, sonde, app, hit):
     assert events.summary["lost"] > 0
     assert len(events) + events.summary["lost"] == 2 * calls
     assert f"{events.summary['lost']} events were lost" in events.stderr
+    assert events.summary["lost_by"] == {"buffer_full": events.summary["lost"]}
     assert in_time_order(events)
 
 

@@ -289,6 +289,10 @@ def test_probes_keep_firing_after_another_thread_has_executed(machine, sonde, pr
     process.write("A")
     tracing.process.wait_for_output("(?s)attached again.*attached again", "stderr")
     process.write("B")
-    assert [event["message"] for event in tracing.wait()] == ["A", "back", "B", "back", "C"]
+    events = tracing.wait()
+    assert [event["message"] for event in events] == ["A", "back", "B", "back", "C"]
+    assert events.summary["incomplete"] and len(events.summary["gaps"]) == 2
+    assert all(gap["cause"] == "detached" and gap["end"] < events[2]["time"]
+               for gap in events.summary["gaps"])
     stalled.process.signal(signal.SIGCONT)
     assert stalled.wait().stderr.count("hits since then are missing") == 2

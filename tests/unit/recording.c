@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/vector.h"
 #include "event/value.h"
+#include "recording/catalog.h"
 #include "recording/lttng.h"
 #include "recording/reader.h"
 
@@ -29,7 +30,7 @@ struct sample {
 };
 
 struct world {
-	uint64_t seed, time, lost;
+	uint64_t seed, time, lost, lost_by[LOST_CAUSES];
 	struct arena arena;
 	struct builder builder;
 	VECTOR(const struct schema *) schemas;
@@ -305,6 +306,7 @@ static void begin(struct world *world, const char *path, struct channel_options 
 {
 	recording_free(world->recording);
 	world->schemas.count = world->samples.count = world->lost = 0;
+	memset(world->lost_by, 0, sizeof(world->lost_by));
 	while (schema_count--)
 		vector_push(&world->schemas, any_schema(world));
 	ok(recording_new(&(struct recording_options){ .path = path }, &world->recording));
@@ -323,12 +325,15 @@ static void run(struct world *world, struct channel *channel, uint32_t count)
 		uint64_t lost = below(world, 100) ? 0 : 1 + below(world, 1000);
 
 		ok(sink_event(sink, sample->schema, sample->record));
-		ok(lost ? sink_lost(sink, below(world, CPUS), world->time + below(world, 2) * 9000,
-				    lost)
+		ok(lost ? sink_lost(sink,
+				    &(struct loss){ lost % LOST_CAUSES, below(world, CPUS),
+						    world->time + below(world, 2) * 9000, lost })
 			: sink_tick(sink, world->time));
 		totals.lost += lost;
+		world->lost_by[lost % LOST_CAUSES] += lost;
 	}
 	totals.lost += 5;
+	world->lost_by[LOST_UNKNOWN] += 5;
 	world->lost += totals.lost;
 	world->time += NS_PER_MS;
 	ok(sink_finish(sink, &totals));
@@ -397,8 +402,8 @@ static void assert_same_event(struct world *world, struct reader *reader, struct
 }
 
 struct outcome {
-	size_t events;
-	uint64_t lost;
+	size_t events, gaps;
+	uint64_t lost, lost_by[LOST_CAUSES];
 	bool has_last; /* of the samples */
 	struct sonde_error *error;
 };
@@ -413,7 +418,9 @@ static struct outcome read_back(struct world *world, const char *path)
 	size_t at = 0;
 
 	while (!outcome.error && !(outcome.error = reader_next(reader, &reading)) && reading.kind) {
-		outcome.lost += reading.lost;
+		outcome.lost += reading.loss.count;
+		outcome.lost_by[reading.loss.cause] += reading.loss.count;
+		outcome.gaps += reading.kind == READING_GAP;
 		if (reading.kind != READING_EVENT)
 			continue;
 		while (at < world->samples.count &&
@@ -434,6 +441,8 @@ static void assert_all_there(struct world *world, const char *path)
 	ok(outcome.error);
 	assert_int_equal(outcome.events, world->samples.count);
 	assert_int_equal(outcome.lost, world->lost);
+	assert_memory_equal(outcome.lost_by, world->lost_by, sizeof(world->lost_by));
+	assert_int_equal(outcome.gaps, 0);
 }
 
 static void random_events_come_back(void **state)
@@ -575,7 +584,76 @@ static void damage_gives_no_wrong_event(void **state)
 	}
 }
 
-/* Checksums stop damaged streams early, so it is a changed catalog that reaches the decoder. */
+static void any_flip_in_the_description_is_noticed(void **state)
+{
+	static const char *const names[] = { "r/sonde/catalog.jsonl", "r/kernel/metadata" };
+	struct world *world = *state;
+
+	begin(world, path_in(world, "r"), (struct channel_options){}, 2);
+	run(world, world->channel, 20);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const char *file = path_in(world, names[i]);
+		AUTO_BUFFER struct buffer text = {};
+
+		ok(file_read(AT_FDCWD, file, SIZE_MAX / 2, &text));
+
+		/* The first line's seal and the last line decide how the rest is checked. */
+		size_t first_end = strcspn(buffer_string(&text), "\n");
+
+		for (size_t try = 0; try < 400; try++) {
+			size_t at = try < 30   ? first_end - MIN(try, first_end)
+				    : try < 60 ? text.size - 1 - (try - 30)
+					       : below(world, text.size);
+			char flip = (char)BIT(below(world, 8));
+
+			text.bytes[at] ^= flip;
+			replace(file, text.bytes, text.size);
+			text.bytes[at] ^= flip;
+
+			struct outcome outcome = read_back(world, path_in(world, "r"));
+
+			assert_true(outcome.error || outcome.gaps);
+			error_free(outcome.error);
+		}
+		replace(file, text.bytes, text.size);
+		assert_all_there(world, path_in(world, "r"));
+	}
+}
+
+static void any_cut_of_the_catalog_is_noticed(void **state)
+{
+	struct world *world = *state;
+	const char *path = path_in(world, "r"), *file = path_in(world, "r/sonde/catalog.jsonl");
+	AUTO_BUFFER struct buffer text = {};
+
+	/* A cut after the first run leaves a catalog that was whole once. */
+	begin(world, path, (struct channel_options){}, 2);
+	run(world, world->channel, 20);
+	run(world, world->channel, 20);
+	ok(file_read(AT_FDCWD, file, SIZE_MAX / 2, &text));
+	for (size_t size = 0; size < text.size; size++) {
+		if (size && text.bytes[size - 1] != '\n' && text.bytes[size] != '\n')
+			continue;
+		replace(file, text.bytes, size);
+
+		struct outcome outcome = read_back(world, path);
+
+		assert_true(outcome.error || outcome.gaps);
+		error_free(outcome.error);
+	}
+}
+
+static void seals_remove(struct buffer *text)
+{
+	for (char *seal; (seal = strstr(buffer_string(text), SEAL_START));) {
+		char *brace = seal + SEAL_SIZE - 1;
+
+		memmove(seal, brace, text->bytes + text->size - brace);
+		text->size -= brace - seal;
+	}
+}
+
+/* Checksums stop damage early, so it is a changed catalog without them that reaches the decoder. */
 static void any_catalog_is_survived(void **state)
 {
 	struct world *world = *state;
@@ -587,6 +665,7 @@ static void any_catalog_is_survived(void **state)
 	begin(world, path, (struct channel_options){}, 4);
 	run(world, world->channel, 100);
 	ok(file_read(AT_FDCWD, file, SIZE_MAX / 2, &text));
+	seals_remove(&text);
 	for (int i = 0; i < 400; i++) {
 		CLEANUP(reader_free_pointer) struct reader *reader = NULL;
 		char *digit = strpbrk(buffer_string(&text) + below(world, text.size), "0123456789");
@@ -779,6 +858,8 @@ int main(int argc, char **argv)
 		TEST(files_are_bounded_and_each_reads_alone),
 		TEST(memory_keeps_the_newest),
 		TEST(damage_gives_no_wrong_event),
+		TEST(any_flip_in_the_description_is_noticed),
+		TEST(any_cut_of_the_catalog_is_noticed),
 		TEST(any_catalog_is_survived),
 		TEST(hosts_merge_by_real_time),
 		TEST(a_late_event_keeps_its_time),

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "runtime/tracer.h"
+#include "sinks/json_totals.h"
 
 /* How long a wait goes on before Python's signal handlers get their turn. */
 #define SLICE_MS 50
@@ -37,6 +38,16 @@ static bool warning_log(PyObject *message)
 	return result;
 }
 
+static void totals_copy(struct events *self, const struct sonde *sonde)
+{
+	if (!sonde || self->has_whole_totals)
+		return;
+	self->epoch_offset = sonde->epoch_offset;
+	if (self->totals.lost != sonde->totals.lost ||
+	    self->totals.gap_count != sonde->totals.gap_count)
+		self->totals = sonde->totals;
+}
+
 /* Logs what the command would say on standard error, and then raises the error, if any. */
 static bool outcome_report(struct events *self, struct sonde_error *failure)
 {
@@ -45,14 +56,14 @@ static bool outcome_report(struct events *self, struct sonde_error *failure)
 	bool ended = !self->sonde || self->sonde->phase == PHASE_STOPPED;
 
 	self->notes = (struct buffer){};
-	self->lost = self->sonde ? sonde_lost(self->sonde) : self->lost;
+	totals_copy(self, self->sonde);
 	for (size_t at = 0; at < notes.size; at += strlen(notes.bytes + at) + 1)
 		if (!warning_log(string_new(notes.bytes + at, strlen(notes.bytes + at))))
 			return false;
-	if (ended && self->lost && !self->told_losses) {
+	if (ended && self->totals.lost && !self->told_losses) {
 		self->told_losses = true;
 		if (!warning_log(PyUnicode_FromFormat("events lost: %llu",
-						      (unsigned long long)self->lost)))
+						      (unsigned long long)self->totals.lost)))
 			return false;
 	}
 	return !error || error_raise(TAKE(error));
@@ -124,7 +135,7 @@ static void handle_close(struct events *self)
 
 	if (!sonde || sonde->process != getpid())
 		return;
-	self->lost = sonde_lost(sonde);
+	totals_copy(self, sonde);
 	WITHOUT_GIL(self, (running = handle_leave_command(sonde, &status), sonde_close(sonde)));
 	self->command = running;
 	self->status = status;
@@ -334,8 +345,10 @@ static PyObject *events_columns(PyObject *object, PyObject *argument)
 	AUTO_REFERENCE PyObject *again = events_open(HANDLE_READ, self->path, self->keywords);
 	PyObject *columns = again ? columns_collect((struct events *)again, name) : NULL;
 
-	if (columns)
-		self->lost_in_whole = ((struct events *)again)->lost;
+	if (columns) {
+		self->totals = ((struct events *)again)->totals;
+		self->has_whole_totals = true;
+	}
 	return columns;
 }
 
@@ -344,7 +357,33 @@ static PyObject *lost_get(PyObject *object, void *unused)
 	struct events *self = (struct events *)object;
 
 	(void)unused;
-	return PyLong_FromUnsignedLongLong(MAX(self->lost, self->lost_in_whole));
+	return PyLong_FromUnsignedLongLong(self->totals.lost);
+}
+
+static PyObject *incomplete_get(PyObject *object, void *unused)
+{
+	(void)unused;
+	return PyBool_FromLong(((struct events *)object)->totals.gap_count != 0);
+}
+
+static PyObject *losses_build(void *object, void *unused)
+{
+	const struct events *self = object;
+	AUTO_BUFFER struct buffer text = {};
+
+	(void)unused;
+	buffer_add_char(&text, '{');
+	json_totals(&text, &self->totals, self->epoch_offset);
+	buffer_add(&text, "}", sizeof("}"));
+
+	AUTO_REFERENCE PyObject *json = PyImport_ImportModule("json");
+
+	return json ? PyObject_CallMethod(json, "loads", "s", text.bytes) : NULL;
+}
+
+static PyObject *losses_get(PyObject *object, void *unused)
+{
+	return guarded(losses_build, object, unused);
 }
 
 static PyObject *ended_get(PyObject *object, void *unused)
@@ -391,6 +430,10 @@ static PyMethodDef methods[] = {
 
 static PyGetSetDef attributes[] = {
 	{ "lost", lost_get, NULL, "How many events were lost so far.", NULL },
+	{ "incomplete", incomplete_get, NULL,
+	  "Whether hits may be missing that `lost` does not count.", NULL },
+	{ "losses", losses_get, NULL,
+	  "The losses by cause and the gaps so far, as in the JSON summary.", NULL },
 	{ "ended", ended_get, NULL, "Whether the last event has been taken.", NULL },
 	{},
 };

@@ -25,10 +25,11 @@ struct events {
 	struct store *store;
 	PyObject *path, *keywords; /* of a recording, to read it again */
 	struct buffer notes;	   /* not logged so far; each ends with a NUL */
-	uint64_t lost;
-	uint64_t lost_in_whole; /* of the recording, as columns() found */
-	int status;		/* of the command, or -1 */
-	int command;		/* the pid of one that has outlived the handle, or 0 */
+	struct totals totals;	   /* a copy, since another thread may be in the handle */
+	int64_t epoch_offset;
+	bool has_whole_totals; /* of the recording, as columns() found */
+	int status;	       /* of the command, or -1 */
+	int command;	       /* the pid of one that has outlived the handle, or 0 */
 	bool told_losses;
 
 	/* While one thread is in the library without the GIL, others can only ask it for these. */

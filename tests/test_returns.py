@@ -109,12 +109,11 @@ def test_a_glob_over_user_functions_fits_each_one(sonde, program):
     assert "probing 2 places; 1 left out" in events.stderr
 
 
-def test_returns_nested_too_deeply_for_the_kernel_are_counted(sonde, program):
+def test_deep_recursion_loses_no_return(sonde, program):
     app = program("""
         int bare(int n) { return n ? bare(n - 1) + 1 : 0; }
         int paired(int n) { return n ? paired(n - 1) + 1 : 0; }
         int main(void) { bare(99); paired(69); }""")
-    events = sonde.trace(f"r:{app}:bare retval", f"r:{app}:paired n, retval", run=app, lost=42)
+    events = sonde.trace(f"r:{app}:bare retval", f"r:{app}:paired n, retval", run=app)
     assert [event["fields"] for event in events] == [
-        *({"retval": n} for n in range(36, 100)), *({"n": n, "retval": n} for n in range(6, 70))]
-    assert "36 returns were lost" in events.stderr and "64 nested calls" in events.stderr
+        *({"retval": n} for n in range(100)), *({"n": n, "retval": n} for n in range(70))]

@@ -284,8 +284,7 @@ def test_exceptions_pass_through_a_return_probe(sonde, program):
     events = sonde.trace(*probes, "r:c:qsort", run=app)
     assert events.stdout == "caught too\n"
     assert messages(events) == ["shop::total retval=11", "shop::total retval=31",
-                                "shop::forward retval=50", "shop::leave retval=null"]
-    assert "shop::leave may end in a jump" in events.stderr
+                                "shop::forward retval=50", "shop::leave retval=4"]
 
 
 @pytest.mark.host

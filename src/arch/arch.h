@@ -23,7 +23,8 @@ struct arch {
 	unsigned register_count;
 	unsigned registers_size; /* of struct pt_regs, as far as a program may read it */
 	unsigned stack_pointer, frame_pointer, program_counter, result;
-	unsigned arguments[8], argument_count; /* C's integer arguments */
+	unsigned arguments[8], argument_count;	       /* C's integer arguments */
+	unsigned callee_saved[10], callee_saved_count; /* but for the frame pointer */
 	unsigned syscall_arguments[6], compat_syscall_arguments[6];
 	unsigned call_push; /* how far a call moves the stack pointer */
 	unsigned goroutine; /* where Go keeps its g */

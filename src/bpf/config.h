@@ -87,6 +87,7 @@ struct scratch_header {
 /* These join the extras of a probe on a function's first instruction, which has no frame yet. */
 #define EXTRAS_AT_USER_ENTRY (1U << 31)
 #define EXTRAS_AT_KPROBE_ENTRY (1U << 30)
+#define EXTRAS_AT_USER_EXIT (1U << 29) /* about to return: the stack starts with the caller */
 
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
 

@@ -12,6 +12,7 @@ bpf_programs = [
   'follow',
   'probe_calls',
   'probe_events',
+  'probe_returns',
   'probe_values',
 ]
 

@@ -9,20 +9,15 @@
 /* A slot of scratch memory is a record, another for string tests, and this much to walk a path. */
 #define SCRATCH_WALK_SIZE 4400
 
-/* The kernel's MAX_URETPROBE_DEPTH: it ignores the returns of a thread's calls beyond these. */
-#define USER_RETURNS_MAX 64
-
 /* Frozen before any program loads, so the verifier drops the branches that it rules out. */
 struct probe_config {
 	__u32 source;
-	__u32 extras_size;		  /* the most that they append */
-	__u32 capacity;			  /* of a record in scratch memory */
-	__u32 key_size;			  /* of the aggregate's table */
-	__u32 entry_words;		  /* the size of a struct entry */
-	__u32 utask_offset, depth_offset; /* task_struct.utask and uprobe_task.depth, or 0 */
+	__u32 extras_size; /* the most that they append */
+	__u32 capacity;	   /* of a record in scratch memory */
+	__u32 key_size;	   /* of the aggregate's table */
+	__u32 entry_words; /* the size of a struct entry */
 	__u8 may_sleep;
-	__u8 counts_unreturned; /* the kernel hides the returns that it misses */
-	__u8 keyed_by_process;	/* the table's keys hold user addresses */
+	__u8 keyed_by_process; /* the table's keys hold user addresses */
 	__u64 zeros[HISTOGRAM_BUCKETS + 3];
 };
 
@@ -31,6 +26,7 @@ enum probe_counter {
 	COUNTER_MEASURE_FAULTS,
 	COUNTER_TABLE_MISSES,
 	COUNTER_UNRETURNED,
+	COUNTER_LEFT_BY_POINTER, /* calls that were reported at a pointer jump */
 	COUNTER_DEFERRED, /* calls whose event waits for their exit, perhaps on another CPU */
 	COUNTER_COUNT,
 };
@@ -48,7 +44,7 @@ struct probe_state {
 /* What the entry of a call leaves for its return. */
 struct entry {
 	__u64 time;   /* on the way out, the time since */
-	__u64 tag;    /* for a system call */
+	__u64 tag;    /* of a system call; or see enum entry_state */
 	__u64 faults; /* a bit for each value; all are set if the entry was not seen */
 	__u64 values[];
 };
@@ -56,7 +52,7 @@ struct entry {
 #define ENTRY_TIME_FAULT 63
 
 struct entry_key {
-	__u64 owner; /* the thread, or a goroutine */
+	__u64 owner; /* the thread in the kernel; otherwise the process, in the low half */
 	__u64 frame; /* tells recursive calls apart */
 	__u64 event;
 };

@@ -20,16 +20,9 @@ ROUTINE __u64 probe_selected_by(__u32 first, __u32 second)
 		context_selected(task));
 }
 
-static __always_inline void count(enum probe_counter counter, __u64 amount)
-{
-	__u64 cpu = at_most(bpf_get_smp_processor_id(), config.cpu_count - 1);
-
-	__sync_fetch_and_add(&probe_state.cpus[cpu].counters[counter], amount);
-}
-
 ROUTINE int counter_add(enum probe_counter counter, __u64 amount)
 {
-	count(counter, amount);
+	probe_count(counter, amount);
 	return 0;
 }
 
@@ -92,25 +85,12 @@ ROUTINE int event_submit(struct record *record, __u64 size)
 	return 0;
 }
 
-/* At a user function's entry, just before the kernel decides whether to watch its return. */
-ROUTINE int return_depth_check(void)
-{
-	if (!probe_config.utask_offset)
-		return 0;
-
-	__u64 utask = KERNEL_READ(__u64, bpf_get_current_task(), probe_config.utask_offset);
-
-	if (KERNEL_READ(__u32, utask, probe_config.depth_offset) >= USER_RETURNS_MAX)
-		count(COUNTER_UNRETURNED, 1);
-	return 0;
-}
-
 ROUTINE int entry_put(struct entry_key *key, struct entry *entry)
 {
 	entry->time = bpf_ktime_get_ns();
 	/* An earlier call in the same frame has ended, and its return was never seen. */
-	if (probe_config.counts_unreturned && bpf_map_lookup_elem(&entries, key))
-		count(COUNTER_UNRETURNED, 1);
+	if (bpf_map_lookup_elem(&entries, key))
+		probe_count(COUNTER_UNRETURNED, 1);
 	if (bpf_map_update_elem(&entries, key, entry, BPF_ANY))
 		bpf_map_delete_elem(&entries, key);
 	return 0;
@@ -180,7 +160,7 @@ ROUTINE int table_update(struct record *key, __u64 value, enum cell_update updat
 		cell = bpf_map_lookup_elem(&table, key);
 	}
 	if (!cell || (update == CELL_RAISE && !cell_raise(cell, value))) {
-		count(COUNTER_TABLE_MISSES, 1);
+		probe_count(COUNTER_TABLE_MISSES, 1);
 		return 0;
 	}
 	__sync_fetch_and_add(&cell->count, 1);

@@ -119,7 +119,7 @@ static __always_inline __u32 record_add_extras(void *ctx, struct record *record,
 	if (extras & EXTRA_KERNEL_STACK)
 		size = stack_add_kernel(ctx, record, slot++, size, extras & EXTRAS_AT_KPROBE_ENTRY);
 	if (extras & EXTRA_USER_STACK)
-		size = stack_add_user(ctx, record, slot, size, extras & EXTRAS_AT_USER_ENTRY);
+		size = stack_add_user(ctx, record, slot, size, extras);
 	return size;
 }
 

@@ -28,6 +28,13 @@ static __always_inline bool probe_fires(bool selected)
 	return selected;
 }
 
+static __always_inline void probe_count(enum probe_counter counter, __u64 amount)
+{
+	__u64 cpu = at_most(bpf_get_smp_processor_id(), config.cpu_count - 1);
+
+	__sync_fetch_and_add(&probe_state.cpus[cpu].counters[counter], amount);
+}
+
 static __always_inline void entry_copy(struct entry *to, const struct entry *from)
 {
 #pragma nounroll

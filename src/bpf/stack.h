@@ -8,6 +8,8 @@
 /* Room for the frames of the program itself, which the tracer takes off a kernel stack. */
 #define OWN_FRAMES_MAX 8
 
+#define CODE_SEGMENT_32 0x23 /* of 32-bit x86 code */
+
 /* Describes the `length` bytes at `start` in a slot. A negative length is a failure. */
 static __always_inline __u32 stack_close(struct record *record, __u32 slot, __u32 start,
 					 long length, long limit)
@@ -30,11 +32,10 @@ static __always_inline __u32 stack_close(struct record *record, __u32 slot, __u3
 static __always_inline __u64 stack_entry_caller(void *ctx)
 {
 #ifdef __TARGET_ARCH_x86
-	const __u16 code_segment_32 = 0x23;
 	__u64 top = KERNEL_READ(__u64, ctx, offsetof(struct pt_regs, rsp)), caller;
 
 	bpf_probe_read_user(&caller, sizeof(caller), (void *)top);
-	if (KERNEL_READ(__u16, ctx, offsetof(struct pt_regs, cs)) == code_segment_32)
+	if (KERNEL_READ(__u16, ctx, offsetof(struct pt_regs, cs)) == CODE_SEGMENT_32)
 		return (__u32)caller;
 	return caller;
 #else
@@ -139,8 +140,22 @@ static __always_inline void stack_copy_returns(struct stack_copy *copy)
 	}
 }
 
+/* Changes the registers at a return instruction into those after it. */
+static __always_inline void registers_return(void *registers)
+{
+	__u64 caller = stack_entry_caller(registers);
+#ifdef __TARGET_ARCH_x86
+	struct pt_regs *saved = registers;
+
+	saved->rip = caller;
+	saved->rsp += (__u16)saved->cs == CODE_SEGMENT_32 ? 4 : 8;
+#else
+	((struct user_pt_regs *)registers)->pc = caller;
+#endif
+}
+
 static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, __u32 size,
-					     bool at_entry)
+					     __u32 extras)
 {
 	struct stack_copy *copy = (struct stack_copy *)((char *)record + size);
 	char *bytes = (char *)(copy + 1);
@@ -151,6 +166,8 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	if (!registers_are_user(copy->registers))
 		return size;
+	if (extras & EXTRAS_AT_USER_EXIT)
+		registers_return(copy->registers);
 
 	__u64 top = STACK_POINTER(copy->registers), piece = ~top % STACK_PIECE_SIZE;
 
@@ -179,7 +196,7 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 	if (length > (__u64)STACK_PIECES * STACK_PIECE_SIZE)
 		return size;
 	copy->readable = readable;
-	copy->at_entry = at_entry;
+	copy->at_entry = !!(extras & EXTRAS_AT_USER_ENTRY);
 	stack_copy_returns(copy);
 	record->flags |= RECORD_RAW_STACK;
 	record->slots[slot] = SLOT(size, sizeof(*copy) + length);
@@ -187,7 +204,7 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 }
 
 static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __u32 slot,
-					    __u32 size, bool at_entry)
+					    __u32 size, __u32 extras)
 {
 	/* A scheduler event that names a traced task may fire in one that is not traced. */
 	if (!thread_followed(bpf_get_current_pid_tgid())) {
@@ -197,7 +214,13 @@ static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __
 		return size;
 	}
 	if (config.copies_stacks)
-		return stack_copy_user(record, slot, size, at_entry);
-	return stack_walk(ctx, record, slot, size, config.stack_depth * 8, BPF_F_USER_STACK,
-			  at_entry ? stack_entry_caller(ctx) : 0);
+		return stack_copy_user(record, slot, size, extras);
+
+	__u64 *frames = (__u64 *)((char *)record + size);
+
+	size = stack_walk(ctx, record, slot, size, config.stack_depth * 8, BPF_F_USER_STACK,
+			  extras & EXTRAS_AT_USER_ENTRY ? stack_entry_caller(ctx) : 0);
+	if (extras & EXTRAS_AT_USER_EXIT)
+		frames[1] = stack_entry_caller(ctx);
+	return size;
 }

@@ -54,6 +54,3 @@ static inline bool probe_is_keyless(const struct probe *probe)
 {
 	return probe_has_table(probe) && probe->events.items[0].schema.field_count == 1;
 }
-
-/* Such a probe always has a program at the entry too, which counts the returns that go unseen. */
-bool probe_uses_uretprobe(const struct probe *probe, const struct site *site);

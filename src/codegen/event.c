@@ -176,11 +176,17 @@ static void measure_generate(struct generator *gen, struct ir_value record,
 	ir_place(ir, done);
 }
 
-static uint32_t entry_extras(const struct generator *gen, const struct site *site)
+/* Where a function has no frame, a stack needs help to find its caller. */
+static struct ir_value extras_generate(struct generator *gen, const struct site *site)
 {
-	if (!site->is_entry || !gen->at_entry || gen->request->context != CONTEXT_REGISTERS)
-		return 0;
-	return site->point.kind == POINT_USER ? EXTRAS_AT_USER_ENTRY : EXTRAS_AT_KPROBE_ENTRY;
+	uint32_t extras = gen->request->probe->options.extras;
+
+	if (site->exit_count && extras & EXTRA_USER_STACK)
+		return generate_exit_extras(gen, extras);
+	if (site->is_entry && gen->at_entry && gen->request->context == CONTEXT_REGISTERS)
+		extras |= site->point.kind == POINT_USER ? EXTRAS_AT_USER_ENTRY
+							 : EXTRAS_AT_KPROBE_ENTRY;
+	return ir_constant(extras);
 }
 
 static void record_generate(struct generator *gen, struct ir_value record,
@@ -206,7 +212,7 @@ static void record_generate(struct generator *gen, struct ir_value record,
 	}
 	if (probe->options.extras)
 		ir_call(ir, "event_add_extras", gen->context, record, first_extra,
-			ir_constant(probe->options.extras | entry_extras(gen, site)));
+			extras_generate(gen, site));
 	if (probe_has_table(probe) && !probe_is_keyless(probe))
 		ir_call(ir, "key_end", record);
 	if (probe->aggregate)

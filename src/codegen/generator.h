@@ -45,6 +45,17 @@ void generate_event(struct generator *gen, const struct outcomes *outcomes);
 /* Jumps to `yes`, to `outcomes->done` or to `outcomes->predicate_fault`. */
 void generate_verdict(struct generator *gen, ir_label yes, const struct outcomes *outcomes);
 
+/* Fills `entry` with the values that the body needs from a call's entry. */
+void generate_entry(struct generator *gen, struct ir_value tag);
+
+/* At an entry, saves the call. At a return, finds it again, or else jumps to `outcomes->done`. */
+void generate_pairing(struct generator *gen, const struct outcomes *outcomes);
+
+/* At an exit of a user function: some bits of its cookie; and `extras` with the flag for there. */
+struct ir_value generate_cookie_part(struct generator *gen, unsigned shift, unsigned bits,
+				     bool is_signed);
+struct ir_value generate_exit_extras(struct generator *gen, uint32_t extras);
+
 static inline void generate_count(struct generator *gen, enum probe_counter counter, int amount)
 {
 	ir_call(&gen->ir, "counter_add", ir_constant(counter), ir_constant(amount));

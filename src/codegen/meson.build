@@ -6,4 +6,5 @@ sources += files(
   'ir.c',
   'listing.c',
   'program.c',
+  'returns.c',
 )

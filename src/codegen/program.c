@@ -1,28 +1,9 @@
 /* Generates whole programs: the test of the task, the link from entry to return, and the event. */
-#include "arch/arch.h"
 #include "codegen/generator.h"
 
 /* Of the 512 bytes of a BPF stack, the rest is for the routines that are called. */
 #define FRAME_SIZE_MAX 288
 #define GATE_FRAME_SIZE_MAX 160
-
-/* Where a goroutine keeps the top of its stack: runtime.g's stack.hi. */
-#define GO_STACK_TOP_OFFSET 8
-
-uint32_t probe_entry_words(const struct probe *probe)
-{
-	uint32_t most = 0;
-
-	vector_for_each(body, &probe->bodies)
-		most = MAX(most, body->saved_count);
-	return sizeof(struct entry) / 8 + most;
-}
-
-bool probe_uses_uretprobe(const struct probe *probe, const struct site *site)
-{
-	return probe->target.kind == TARGET_RETURN && site->point.kind == POINT_USER &&
-	       !site->return_count;
-}
 
 static void event_choose(struct generator *gen, const struct probe_event *event)
 {
@@ -42,64 +23,6 @@ static void predicate_fault_generate(struct generator *gen, const struct outcome
 	generate_retry(gen, outcomes);
 	generate_count(gen, COUNTER_PREDICATE_FAULTS, 1);
 	ir_jump(&gen->ir, outcomes->done);
-}
-
-static void entry_fill(struct generator *gen, struct ir_value tag)
-{
-	struct ir *ir = &gen->ir;
-	size_t faults = offsetof(struct entry, faults);
-
-	for (uint32_t word = 0; word < probe_entry_words(gen->request->probe); word++)
-		ir_store(ir, gen->entry, word * 8UL, 8, ir_constant(0));
-	ir_store(ir, gen->entry, offsetof(struct entry, tag), 8, tag);
-	for (uint32_t i = 0; i < gen->body->saved_count; i++) {
-		ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
-
-		ir_store(ir, gen->entry, offsetof(struct entry, values[i]), 8,
-			 generate_value(gen, gen->body->saved[i], fault));
-		ir_jump(ir, done);
-		ir_place(ir, fault);
-		ir_store(ir, gen->entry, faults, 8,
-			 ir_alu(ir, BPF_OR, ir_load(ir, gen->entry, faults, 8),
-				ir_constant((int64_t)BIT(i))));
-		ir_place(ir, done);
-	}
-}
-
-/* The same at a call's entry and at its return, and at no other call that is under way. */
-static struct ir_value key_generate(struct generator *gen, ir_label fault)
-{
-	const struct site *site = gen->event->site;
-	struct ir *ir = &gen->ir;
-	struct ir_value key = ir_frame(ir, sizeof(struct entry_key)), owner, frame;
-
-	if (gen->request->context == CONTEXT_TRAMPOLINE)
-		frame = ir_call(ir, "address_of", gen->context);
-	else
-		frame = generate_register(gen, arch.stack_pointer, fault);
-	if (gen->request->context == CONTEXT_REGISTERS && !gen->at_entry && !site->return_count)
-		frame = ir_alu(ir, BPF_SUB, frame,
-			       ir_constant(site->is_32bit ? arch.call_push / 2 : arch.call_push));
-
-	owner = ir_helper(ir, BPF_FUNC_get_current_pid_tgid);
-	/* A goroutine changes threads, and its stack moves as it grows. */
-	if (site->is_go) {
-		struct ir_value g = generate_register(gen, arch.goroutine, fault);
-
-		frame = ir_alu(
-			ir, BPF_SUB,
-			generate_read(gen, ir_alu(ir, BPF_ADD, g, ir_constant(GO_STACK_TOP_OFFSET)),
-				      8, fault),
-			frame);
-		frame = ir_alu(
-			ir, BPF_OR, frame,
-			ir_alu(ir, BPF_AND, owner, ir_constant((int64_t)0xffffffff00000000)));
-		owner = g;
-	}
-	ir_store(ir, key, offsetof(struct entry_key, owner), 8, owner);
-	ir_store(ir, key, offsetof(struct entry_key, frame), 8, frame);
-	ir_store(ir, key, offsetof(struct entry_key, event), 8, gen->event_id);
-	return key;
 }
 
 static void selection_generate(struct generator *gen, ir_label done)
@@ -128,21 +51,10 @@ static void site_program_generate(struct generator *gen)
 				? ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context)
 				: ir_constant(request->event_id);
 
-	if (gen->at_entry && probe_uses_uretprobe(request->probe, request->event->site))
-		ir_call(ir, "return_depth_check");
-	if (request->is_paired) {
-		struct ir_value key = key_generate(gen, outcomes.predicate_fault);
-
-		gen->entry = ir_frame(ir, probe_entry_words(request->probe) * 8);
-		if (gen->at_entry)
-			entry_fill(gen, ir_constant(0));
-		ir_call(ir, gen->at_entry ? "entry_put" : "entry_take", key, gen->entry);
-		/* With no entry to match, the return is that of another function. */
-		if (!gen->at_entry && request->event->site->shares_returns)
-			ir_branch(ir, BPF_JEQ,
-				  ir_load(ir, gen->entry, offsetof(struct entry, faults), 8),
-				  ir_constant(-1), outcomes.done);
-	}
+	if (request->event->site->follows_calls)
+		gen->event_id = ir_extend(ir, gen->event_id, EXIT_KIND_SHIFT, false);
+	if (request->is_paired)
+		generate_pairing(gen, &outcomes);
 	if (request->probe->target.kind == TARGET_RETURN && gen->at_entry)
 		ir_jump(ir, outcomes.done);
 	generate_event(gen, &outcomes);
@@ -155,7 +67,7 @@ static void site_program_generate(struct generator *gen)
 /* Leaves the call for the program at its exit. */
 static void call_suspend(struct generator *gen, struct ir_value tag)
 {
-	entry_fill(gen, tag);
+	generate_entry(gen, tag);
 	ir_call(&gen->ir, "call_suspend", gen->entry);
 }
 

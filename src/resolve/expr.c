@@ -167,6 +167,8 @@ const struct expr *expr_from_operand(const struct expr_maker *maker, const struc
 		return expr_with(maker, site, OP_ADD, operand->number);
 	if (operand->kind == OPERAND_CONTEXT)
 		return expr_leaf(maker, EXPR_CONTEXT, 0);
+	if (operand->kind == OPERAND_EXIT)
+		return expr_leaf(maker, EXPR_BUILTIN, BUILTIN_EXIT);
 
 	const struct expr *left = expr_from_operand(maker, operand->left, site);
 

@@ -40,6 +40,7 @@ enum builtin {
 	BUILTIN_VTID,
 	BUILTIN_PRIO,
 	BUILTIN_NICE,
+	BUILTIN_EXIT, /* as OPERAND_EXIT */
 };
 
 /* What an expression, or any part of it, needs from the program that runs it. */

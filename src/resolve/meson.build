@@ -29,6 +29,8 @@ sources += files(
   'tracepoint.c',
   'user.c',
   'user_code.c',
+  'user_exits.c',
+  'user_links.c',
   'user_scope.c',
   'user_sites.c',
   'variable.c',

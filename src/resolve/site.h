@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "base/vector.h"
+#include "bpf/exit.h"
 #include "lang/target.h"
 #include "resolve/variable.h"
 
@@ -33,6 +34,15 @@ struct point {
 	uint64_t offset; /* from `symbol`, or in the file */
 	uint32_t id;	 /* a tracepoint's id; a system call's number */
 	bool is_compat;	 /* POINT_SYSCALL: the number is the 32-bit table's */
+};
+
+/* An instruction that a user function's return probe is attached to. */
+struct exit {
+	enum exit_kind kind;
+	const char *path, *file_name; /* as in a point */
+	uint64_t offset;
+	int16_t frame;			 /* the entry's stack pointer less the one here */
+	const struct pointer_jump *jump; /* of one that may be only a switch; or NULL */
 };
 
 enum name_space {
@@ -76,10 +86,11 @@ struct site {
 	bool is_go;
 	bool knows_copies; /* debug data was searched for inlined copies of the function */
 
-	/* File offsets to probe in place of a return probe, where that would harm the program. */
-	const uint64_t *returns;
-	uint32_t return_count;
-	bool shares_returns; /* other functions return there too, so each must match an entry */
+	/* Of a return probe on a user function, in the order of their kinds. */
+	const struct exit *exits;
+	uint32_t exit_count;
+	bool follows_calls; /* not every exit is a return of this function alone */
+	bool has_pointer_jump;
 
 	/* The user's parameter list, as a function type. It overrides any known parameters. */
 	const struct type *signature;

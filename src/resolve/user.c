@@ -14,6 +14,7 @@ void user_free(struct user *user)
 
 		debug_close(file->own);
 		debug_close(file->separate);
+		linkage_free(&file->linkage);
 	}
 	map_free(&user->files);
 	libraries_free(user->libraries);
@@ -71,6 +72,7 @@ struct user_file *user_file_of(struct user *user, struct elf_file *elf)
 	/* The offsets are those of the open file, whatever its name may lead to by now. */
 	*file = (struct user_file){ .user = user,
 				    .elf = elf,
+				    .linkage.file = elf,
 				    .attach_path =
 					    arena_printf(arena, "/proc/self/fd/%d", elf->fd) };
 	map_put(&user->files, (uintptr_t)elf, file);

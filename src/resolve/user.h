@@ -5,6 +5,7 @@
 #include "resolve/debug.h"
 #include "resolve/finder.h"
 #include "symbols/ifunc.h"
+#include "symbols/linkage.h"
 #include "symbols/usdt.h"
 
 struct user {
@@ -20,9 +21,10 @@ struct user_file {
 	struct debug *own, *separate;
 	bool has_sought_own, has_sought_separate;
 	bool knows_copying, may_be_copied;
+	struct linkage linkage;
 
 	/* Filled in by user_code.c. */
-	bool is_surveyed, unwinds, go_has_registers;
+	bool is_surveyed, go_has_registers;
 	uint64_t go_start, go_end;
 };
 
@@ -40,10 +42,6 @@ struct user_site {
 
 	struct scope scope;
 	bool has_scope, has_sought_scope;
-
-	/* Those of `site.returns` that leave for another function, which computes the result. */
-	const uint64_t *tail_calls;
-	uint32_t tail_call_count;
 };
 
 void user_free(struct user *user);
@@ -65,8 +63,17 @@ extern const struct site_ops user_site_ops;
 /* Finds the function around an address. */
 bool user_code_extent(struct user_file *file, uint64_t address, uint64_t *start, uint64_t *end);
 
-/* Whether the stack is as a call leaves it, as at an entry or a tail call. */
-bool user_code_has_no_frame(struct user_file *file, uint64_t address);
+/* Whether the unwind tables say that the stack is not as a call leaves it. */
+bool user_code_has_frame(struct user_file *file, uint64_t address);
+
+/* Whether the code that starts here is a rarely run part of a function, which it jumps to. */
+bool user_code_is_cold(struct user_file *file, uint64_t start);
+
+/* The start of the function that follows the one that ends at `end`; or 0. */
+uint64_t user_code_next(struct user_file *file, uint64_t end);
+
+/* Moves past instructions that the kernel cannot probe, where that is the same. False if not. */
+bool user_code_settle(struct user_file *file, uint64_t *address);
 
 /* Fails unless an instruction starts at the site's address. */
 struct sonde_error *user_code_check(struct user_site *site);
@@ -76,3 +83,29 @@ struct sonde_error *user_code_place(struct user_site *site);
 
 /* Whether a Go function takes its arguments on the stack, which sonde does not follow. */
 bool user_code_is_stack_go(struct user_site *site);
+bool user_code_is_go(struct user_site *site);
+
+typedef VECTOR(struct exit) exit_vector;
+
+struct exit user_exit(const struct user_file *file, uint64_t address, enum exit_kind kind);
+
+/* user_exits.c: fills in the exits of a return probe's site. */
+struct sonde_error *user_exits_find(struct user_site *site);
+
+/* user_links.c */
+struct definition {
+	struct user_file *file;
+	uint64_t address;
+};
+
+typedef VECTOR(struct definition) definition_vector;
+
+/* Appends every function that the dynamic linker may choose for one of a file's imports. */
+void user_definitions(struct user_file *file, const struct import *import,
+		      definition_vector *found);
+
+/* Appends an EXIT_CALL and an EXIT_AFTER_CALL for the direct calls of the site's function. */
+void user_callers(struct user_site *site, exit_vector *exits);
+
+/* Whether a neighbour jumps past the function's entry, as mempcpy does into memmove. */
+bool user_code_is_entered_midway(struct user_site *site);

@@ -3,10 +3,10 @@
 
 #include "arch/arch.h"
 #include "resolve/user.h"
-#include "symbols/demangle.h"
 #include "symbols/instructions.h"
 
-#define PARTS_MAX 16
+#define PADDING_MAX 64	      /* bytes between two functions */
+#define I386_STACK_POINTER 4  /* DWARF's number */
 #define GO_CHECK_LENGTH_MAX 8 /* instructions */
 #define GO_INFO_FLAGS 15
 #define GO_INFO_SINCE_1_18 0x2
@@ -69,15 +69,6 @@ struct sonde_error *user_code_check(struct user_site *site)
 			 name, plus, site->address - origin, plus, before - origin, next);
 }
 
-static void survey_symbol(struct user_file *file, const struct symbol *symbol)
-{
-	static const char *const unwinders[] = { "__gxx_personality_v0", "__cxa_throw",
-						 "rust_eh_personality" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(unwinders); i++)
-		file->unwinds |= !strcmp(symbol->name, unwinders[i]);
-}
-
 static void survey_go(struct user_file *file)
 {
 	Elf_Data *info = elf_section_data(elf_file_section(file->elf, ".go.buildinfo", NULL));
@@ -106,25 +97,23 @@ static struct user_file *surveyed(struct user_file *file)
 	if (file->is_surveyed)
 		return file;
 	file->is_surveyed = true;
-	vector_for_each(symbol, &elf_file_dynamic_symbols(file->elf)->list)
-		survey_symbol(file, symbol);
-	if (!elf_file_dynamic(file->elf)->soname &&
-	    elf_file_section(file->elf, ".gcc_except_table", NULL))
-		vector_for_each(symbol, &elf_file_symbols(file->elf)->list)
-			survey_symbol(file, symbol);
 	survey_go(file);
 	return file;
 }
 
-static bool is_go(struct user_site *site)
+static bool is_go(struct user_file *file, uint64_t address)
 {
-	return site->address >= surveyed(site->file)->go_start &&
-	       site->address < site->file->go_end;
+	return address >= surveyed(file)->go_start && address < file->go_end;
+}
+
+bool user_code_is_go(struct user_site *site)
+{
+	return is_go(site->file, site->address);
 }
 
 bool user_code_is_stack_go(struct user_site *site)
 {
-	return is_go(site) &&
+	return user_code_is_go(site) &&
 	       (!site->file->go_has_registers || strstr(site->symbol ?: "", ".abi0"));
 }
 
@@ -166,215 +155,98 @@ static struct sonde_error *go_entry_place(struct user_site *site)
  * On arm64 one of Go's instructions can be several of the machine's. A goroutine that is preempted
  * among them starts again from the first, so only the last is sure to run once.
  */
-static enum probing probing_of(struct user_site *site)
+static enum probing probing_of(struct user_file *file, uint64_t address)
 {
-	struct elf_file *elf = site->file->elf;
-
-	if (is_go(site) && instruction_sets_go_scratch(elf, site->probe_address))
+	if (is_go(file, address) && instruction_sets_go_scratch(file->elf, address))
 		return PROBING_NEXT;
-	return instruction_probing(elf, site->probe_address);
+	return instruction_probing(file->elf, address);
+}
+
+bool user_code_settle(struct user_file *file, uint64_t *address)
+{
+	AUTO_VECTOR instruction_vector code = {};
+	enum probing probing = probing_of(file, *address);
+	uint64_t start, end;
+
+	if (probing != PROBING_NEXT || !user_code_extent(file, *address, &start, &end))
+		return probing == PROBING_WORKS;
+
+	AUTO_ERROR struct sonde_error *error = instructions_decode(file->elf, start, end, &code);
+
+	vector_for_each(instruction, &code) {
+		if (instruction->address != *address ||
+		    (probing = probing_of(file, *address)) != PROBING_NEXT)
+			continue;
+		*address += instruction->size;
+		if (instructions_jump_to(&code, *address))
+			return false;
+	}
+	return !error && probing == PROBING_WORKS;
 }
 
 /* The kernel would fail in silence when the file is mapped later, or even corrupt the program. */
 static struct sonde_error *probe_settle(struct user_site *site)
 {
-	AUTO_VECTOR instruction_vector code = {};
 	uint64_t first = site->probe_address;
-	enum probing probing = probing_of(site);
 
-	if (probing == PROBING_NEXT) {
-		TRY(extent_need(site));
-		TRY(instructions_decode(site->file->elf, site->start, site->end, &code));
-	}
-	vector_for_each(instruction, &code) {
-		if (instruction->address == site->probe_address &&
-		    (probing = probing_of(site)) == PROBING_NEXT)
-			site->probe_address += instruction->size;
-	}
-	vector_for_each(instruction, &code)
-		if (instruction->target > first && instruction->target <= site->probe_address)
-			probing = PROBING_FAILS;
-	if (probing != PROBING_WORKS)
-		return error_new(
-			ERROR_UNSUPPORTED,
-			"the kernel cannot probe the kind of instruction that is at %s+0x%" PRIx64
-			"; give another offset",
-			site->site.name, first - (site->start ?: first));
-	return NULL;
+	if (user_code_settle(site->file, &site->probe_address))
+		return NULL;
+	return error_new(ERROR_UNSUPPORTED,
+			 "the kernel cannot probe the kind of instruction that is at %s+0x%" PRIx64
+			 "; give another offset",
+			 site->site.name, first - (site->start ?: first));
 }
 
-/* The ways out of a function, and out of the code that it jumps to. */
-struct exits {
-	struct user_site *site;
-	address_vector returns, tail_calls, parts;
-	bool has_call;
-	bool calls_back; /* calls or jumps through a pointer that is not the linker's */
-};
-
-static void exits_free(struct exits *exits)
-{
-	vector_free(&exits->returns);
-	vector_free(&exits->tail_calls);
-	vector_free(&exits->parts);
-}
-
-static bool is_in_plt(struct elf_file *elf, uint64_t address)
-{
-	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-	GElf_Shdr header;
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (elf_file_section(elf, names[i], &header) &&
-		    address - header.sh_addr < header.sh_size)
-			return true;
-	return false;
-}
-
-bool user_code_has_no_frame(struct user_file *file, uint64_t address)
+bool user_code_has_frame(struct user_file *file, uint64_t address)
 {
 	struct elf_file *elf = file->elf;
 	AUTO_FREE Dwarf_Frame *rules = NULL;
 	Dwarf_Op *cfa;
 	size_t count;
+	uint64_t stack_pointer = elf->is_32bit ? I386_STACK_POINTER : arch.stack_pointer;
 
 	return !dwarf_cfi_addrframe(elf_file_cfi(elf), address, &rules) &&
-	       !dwarf_frame_cfa(rules, &cfa, &count) && count == 1 &&
-	       cfa->number2 == (elf->is_32bit ? 4 : arch.call_push);
+	       !dwarf_frame_cfa(rules, &cfa, &count) &&
+	       (count != 1 || cfa->number != stack_pointer ||
+		cfa->number2 != (elf->is_32bit ? 4 : arch.call_push));
 }
 
-static struct sonde_error *exits_find(struct exits *exits, uint64_t start, uint64_t end)
+bool user_code_is_cold(struct user_file *file, uint64_t start)
 {
-	AUTO_VECTOR instruction_vector code = {};
-	struct user_file *file = exits->site->file;
-	uint64_t next, next_end;
+	const struct symbol *symbol = elf_file_symbol_at(file->elf, start);
 
-	vector_for_each(part, &exits->parts)
-		if (*part == start)
-			return NULL;
-	vector_push(&exits->parts, start);
-	TRY(instructions_decode(file->elf, start, end, &code));
-	vector_for_each(instruction, &code) {
-		enum flow flow = instruction->flow;
-		uint64_t target = instruction->target;
-		bool is_tail_call =
-			flow == FLOW_INDIRECT && user_code_has_no_frame(file, instruction->address);
-
-		exits->has_call |= flow == FLOW_CALL;
-		if (is_tail_call || flow == FLOW_CALL)
-			exits->calls_back |= !target && !instruction->reference;
-		if (flow == FLOW_RETURN)
-			vector_push(&exits->returns, instruction->address);
-		if (is_tail_call)
-			vector_push(&exits->tail_calls, instruction->address);
-		if ((flow == FLOW_RETURN || is_tail_call) &&
-		    instruction_probing(file->elf, instruction->address) != PROBING_WORKS)
-			return error_new(ERROR_UNSUPPORTED,
-					 "the kernel cannot probe the one at %#" PRIx64,
-					 instruction->address);
-		if ((flow != FLOW_JUMP && flow != FLOW_BRANCH) || (target >= start && target < end))
-			continue;
-		if (exits->parts.count < PARTS_MAX && !is_in_plt(file->elf, target) &&
-		    user_code_extent(file, target, &next, &next_end))
-			TRY(exits_find(exits, next, next_end));
-		else if (flow == FLOW_JUMP)
-			vector_push(&exits->tail_calls, instruction->address);
-		else
-			return error_new(ERROR_UNSUPPORTED,
-					 "it may leave by a conditional jump, at %#" PRIx64,
-					 instruction->address);
-	}
-	return NULL;
+	return user_code_has_frame(file, start) ||
+	       (symbol && clone_traits(symbol->name) & CLONE_COLD);
 }
 
-/* Why the kernel's return probe, which replaces the return address, would do harm; or NULL. */
-static const char *return_hazard(struct user_site *site)
+uint64_t user_code_next(struct user_file *file, uint64_t end)
 {
-	static const char *const address_users[] = { "setjmp",
-						     "_setjmp",
-						     "__sigsetjmp",
-						     "getcontext",
-						     "swapcontext",
-						     "vfork",
-						     "__vfork",
-						     "dlopen",
-						     "dlmopen",
-						     "dlsym",
-						     "dlvsym",
-						     "dl_iterate_phdr",
-						     "backtrace",
-						     "_Unwind_Backtrace",
-						     "_Unwind_RaiseException" };
+	uint64_t start, next_end;
 
-	if (is_go(site))
-		return "Go moves its stacks";
-	for (size_t i = 0; site->symbol && i < ARRAY_SIZE(address_users); i++)
-		if (!strcmp(site->symbol, address_users[i]))
-			return "it uses its own return address";
-	if (site->file->unwinds || symbol_is_mangled(site->symbol ?: ""))
-		return "an exception could pass through it";
-	return NULL;
+	for (uint64_t address = end; address < end + PADDING_MAX; address++)
+		if (user_code_extent(file, address, &start, &next_end))
+			return start == address ? address : 0;
+	return 0;
 }
 
-/* An exception can pass through a C library too, from a function that it calls back. */
-static bool program_unwinds(struct user *user)
+struct exit user_exit(const struct user_file *file, uint64_t address, enum exit_kind kind)
 {
-	struct elf_file *program = libraries_nth(user->libraries, 0);
+	struct exit exit = { .kind = kind,
+			     .path = file->attach_path,
+			     .file_name = file->elf->path };
 
-	return program && surveyed(user_file_of(user, program))->unwinds;
-}
-
-static void exits_keep(struct exits *exits)
-{
-	struct user_site *site = exits->site;
-	struct finder *finder = site->site.finder;
-
-	site->tail_calls = vector_keep(&exits->tail_calls, &finder->arena);
-	site->tail_call_count = exits->tail_calls.count;
-	vector_for_each(address, &exits->tail_calls)
-		vector_push(&exits->returns, *address);
-	vector_for_each(address, &exits->returns)
-		elf_file_offset(site->file->elf, *address, address);
-	site->site.returns = vector_keep(&exits->returns, &finder->arena);
-	site->site.return_count = exits->returns.count;
-	site->site.shares_returns = exits->parts.count > 1 || site->tail_call_count;
-	if (site->tail_call_count && !site->is_from_glob)
-		finder_note(
-			finder,
-			"%s may end in a jump to another function; such a call is reported at the jump, with no retval",
-			site->site.name);
+	elf_file_offset(file->elf, address, &exit.offset);
+	return exit;
 }
 
 static struct sonde_error *returns_place(struct user_site *site)
 {
-	CLEANUP(exits_free) struct exits exits = { .site = site };
-	const char *hazard = return_hazard(site);
-
 	if (site->address == site->file->elf->header.e_entry)
 		return error_new(ERROR_PROBE,
 				 "%s is where the program starts, and has nowhere to return to",
 				 site->site.name);
-	if (!hazard && !program_unwinds(site->file->user))
-		return NULL;
-	struct sonde_error *error = extent_need(site) ?: exits_find(&exits, site->start, site->end);
-
-	if (hazard && error)
-		return error_prefix(error, "%s must be probed at its return instructions, since %s",
-				    site->site.name, hazard);
-	if (error && error->code == ERROR_OTHER)
-		return error;
-
-	/* A probe at a jump has no retval, a price that only a likely exception is worth. */
-	bool is_worth_it =
-		exits.tail_calls.count ? exits.calls_back : exits.has_call && exits.returns.count;
-
-	if (!hazard && (error || !is_worth_it)) {
-		error_free(error);
-		return NULL;
-	}
-	if (!exits.returns.count && !exits.tail_calls.count)
-		return error_new(ERROR_PROBE, "%s never returns", site->site.name);
-	exits_keep(&exits);
-	return NULL;
+	TRY(extent_need(site));
+	return user_exits_find(site);
 }
 
 struct sonde_error *user_code_place(struct user_site *site)
@@ -382,11 +254,11 @@ struct sonde_error *user_code_place(struct user_site *site)
 	struct elf_file *elf = site->file->elf;
 
 	site->probe_address = site->address;
-	site->site.is_go = is_go(site) && !user_code_is_stack_go(site);
+	site->site.is_go = user_code_is_go(site) && !user_code_is_stack_go(site);
 	if (!elf_file_is_code(elf, site->address))
 		return error_new(ERROR_PROBE, "%s has no code at %#" PRIx64, elf->path,
 				 site->address);
-	if (is_go(site) && site->address == site->start)
+	if (user_code_is_go(site) && site->address == site->start)
 		TRY(go_entry_place(site));
 	TRY(probe_settle(site));
 	if (site->is_return)

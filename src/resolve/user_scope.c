@@ -198,21 +198,18 @@ static struct sonde_error *site_argument(struct site *base, uint32_t index, stru
 	return NULL;
 }
 
-/* Makes an operand fault where the function leaves by a tail call. */
+/* Makes an operand fault for a call that is reported at its pointer jump, before it has a result.
+ */
 static const struct operand *unless_tail_call(struct user_site *site, const struct operand *value)
 {
 	struct arena *arena = arena_of(site);
-	const struct operand *has_returned = operand_constant(arena, 1);
 
-	if (!value || !site->tail_call_count)
+	if (!value || !site->site.has_pointer_jump)
 		return value;
-	for (uint32_t i = 0; i < site->tail_call_count; i++)
-		has_returned =
-			operand_binary(arena, OP_AND, false, has_returned,
-				       operand_binary(arena, OP_NE, false,
-						      operand_register(arena, arch.program_counter),
-						      near_address(site, site->tail_calls[i])));
-	return operand_provided(arena, has_returned, value);
+	return operand_provided(arena,
+				operand_binary(arena, OP_NE, false, operand_exit(arena),
+					       operand_constant(arena, EXIT_POINTER_JUMP)),
+				value);
 }
 
 static struct sonde_error *site_result(struct site *base, struct variable *found)

@@ -498,8 +498,7 @@ static struct sonde_error *address_search(struct search *search)
 	user_code_extent(search->file, address, &site->start, &site->end);
 	TRY(user_code_check(site));
 	/* A function's cold part has unwind rules of its own too, but is entered with a frame. */
-	site->site.is_entry =
-		address == site->start && user_code_has_no_frame(search->file, address);
+	site->site.is_entry = address == site->start && !user_code_is_cold(search->file, address);
 	if (site->is_return && !site->site.is_entry)
 		return error_new(ERROR_PROBE,
 				 "a return probe takes a function's entry, and %#" PRIx64

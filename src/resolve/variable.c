@@ -28,6 +28,11 @@ const struct operand *operand_context(struct arena *arena)
 	return operand_new(arena, (struct operand){ .kind = OPERAND_CONTEXT });
 }
 
+const struct operand *operand_exit(struct arena *arena)
+{
+	return operand_new(arena, (struct operand){ .kind = OPERAND_EXIT });
+}
+
 const struct operand *operand_load(struct arena *arena, const struct operand *address,
 				   unsigned size, bool is_signed)
 {

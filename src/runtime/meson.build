@@ -18,6 +18,7 @@ sources += files(
   'scope_check.c',
   'probe_attach.c',
   'probe_calls.c',
+  'probe_returns.c',
   'probe_source.c',
   'probe_table.c',
   'probes.c',

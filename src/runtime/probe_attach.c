@@ -77,8 +77,8 @@ static bool events_alike(const struct probe_event *a, const struct probe_event *
 	const struct site *x = a->site, *y = b->site;
 
 	return a->body == b->body && x->is_go == y->is_go && x->is_32bit == y->is_32bit &&
-	       x->is_entry == y->is_entry && !x->return_count == !y->return_count &&
-	       x->shares_returns == y->shares_returns &&
+	       x->is_entry == y->is_entry && x->follows_calls == y->follows_calls &&
+	       x->has_pointer_jump == y->has_pointer_jump &&
 	       !strcmp(x->point.path ?: "", y->point.path ?: "");
 }
 
@@ -135,22 +135,18 @@ static struct sonde_error *events_attach(struct probe_source *source, const stru
 					 int program)
 {
 	AUTO_VECTOR VECTOR(struct attachment) points = {};
-	bool at_instructions =
-		moment == MOMENT_RETURN && batch->events.items[0]->site->return_count;
-	bool is_return = moment == MOMENT_RETURN && !at_instructions;
+	bool is_return = moment == MOMENT_RETURN;
 
 	if (batch->mechanism == BY_TRAMPOLINE)
 		return attach_trampoline(&source->links, program);
+	if (is_return && batch->events.items[0]->site->point.kind == POINT_USER)
+		return exits_attach(source, program, &batch->events.items[first], count,
+				    batch->mechanism == BY_MULTI);
 	for (size_t i = first; i < first + count; i++) {
 		const struct probe_event *event = batch->events.items[i];
-		struct attachment attachment = { event->site->point,
-						 event - source->probe->events.items };
 
-		for (uint32_t j = 0; j < (at_instructions ? event->site->return_count : 1); j++) {
-			if (at_instructions)
-				attachment.point.offset = event->site->returns[j];
-			vector_push(&points, attachment);
-		}
+		vector_push(&points, (struct attachment){ event->site->point,
+							  event - source->probe->events.items });
 	}
 	return attach_points(source->tracer, is_return ? &source->return_links : &source->links,
 			     program, points.items, points.count, is_return,
@@ -170,14 +166,14 @@ static bool batch_is_paired(struct probe_source *source, const struct batch *bat
 	/* A kretprobe has few instances, and older kernels say nothing when they run out. */
 	if (batch->mechanism == BY_PERF && first->site->point.kind == POINT_KERNEL)
 		return source->has_kretprobes = true;
-	return body_needs_entry(body) || first->site->shares_returns;
+	return body_needs_entry(body) || first->site->follows_calls;
 }
 
 static struct sonde_error *range_attach(struct probe_source *source, const struct batch *batch,
 					size_t first, size_t count, const int programs[2])
 {
 	/* A function's first instruction may be its last, and there the newest probe runs first. */
-	bool returns_first = batch->events.items[0]->site->return_count;
+	bool returns_first = batch->events.items[0]->site->exit_count;
 
 	for (int i = 0; i < 2; i++) {
 		enum moment moment = i == returns_first ? MOMENT_ENTRY : MOMENT_RETURN;
@@ -222,8 +218,7 @@ static struct sonde_error *batch_attach(struct attacher *attacher, const struct 
 	if (is_return)
 		TRY(batch_program_load(source, batch, MOMENT_RETURN, is_paired,
 				       &programs[MOMENT_RETURN]));
-	if (!is_return || is_paired ||
-	    probe_uses_uretprobe(source->probe, batch->events.items[0]->site))
+	if (!is_return || is_paired)
 		TRY(batch_program_load(source, batch, MOMENT_ENTRY, is_paired,
 				       &programs[MOMENT_ENTRY]));
 	if (batch->mechanism == BY_MULTI)

@@ -18,7 +18,8 @@
 #define ENTRIES_MAX 32768
 #define TABLE_ROWS_MAX 65536
 
-extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image;
+extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
+	probe_returns_bpf_image;
 
 static struct probe_source *probe_source_of(struct source *source)
 {
@@ -45,6 +46,8 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return scratch_map_new(config->capacity * 2 + SCRATCH_WALK_SIZE, fd);
 	case MAP_ENTRIES:
 		return kernel_map_new(&entries, fd);
+	case MAP_POINTER_JUMPS:
+		return pointer_jumps_new(probe, fd);
 	case MAP_TABLE:
 		return kernel_map_new(&table, fd);
 	case MAP_PATH_OFFSETS:
@@ -65,6 +68,7 @@ static const struct {
 	[MAP_CONSTANTS] = { "probe_constants", "probe_constants", true },
 	[MAP_SCRATCH] = { "scratch", "memory_claim", false },
 	[MAP_ENTRIES] = { "entries", "entry_", false },
+	[MAP_POINTER_JUMPS] = { "pointer_jumps", "entry_step_or_leave", false },
 	[MAP_TABLE] = { "table", "table_", false },
 	[MAP_PATH_OFFSETS] = { "path_offsets", "put_path", true },
 	[MAP_CALL_TAGS] = { "call_tags", "call_tag", true },
@@ -86,7 +90,8 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 {
 	static const struct bpf_image *const images[] = { &probe_events_bpf_image,
 							  &probe_values_bpf_image,
-							  &probe_calls_bpf_image, NULL };
+							  &probe_calls_bpf_image,
+							  &probe_returns_bpf_image, NULL };
 	struct binding *bindings = arena_array(arena, struct binding, MAP_COUNT + 1);
 	struct code *code = arena_new(arena, struct code);
 
@@ -122,17 +127,6 @@ struct sonde_error *probe_program_load(struct probe_source *source,
 	return NULL;
 }
 
-/* A kernel that keeps no such count has no such limit. */
-static void return_depth_locate(struct probe_source *source)
-{
-	struct btf_peek *peek = tracer_btf(source->tracer);
-	struct probe_config *config = &source->config;
-
-	error_free(btf_peek_member(peek, "uprobe_task", "depth", &config->depth_offset, NULL)
-			   ?: btf_peek_member(peek, "task_struct", "utask", &config->utask_offset,
-					      NULL));
-}
-
 static void config_fill(struct probe_source *source)
 {
 	const struct probe *probe = source->probe;
@@ -141,8 +135,10 @@ static void config_fill(struct probe_source *source)
 	uint32_t uses = probe->uses;
 	size_t size = 0;
 
-	vector_for_each(event, &probe->events)
+	vector_for_each(event, &probe->events) {
 		size = MAX(size, event_record_size(probe, event));
+		uses |= event->site->has_pointer_jump ? USE_MEMORY : 0;
+	}
 
 	config->extras_size = EXTRAS_SIZE_MAX(probe->options.extras);
 	size = ALIGN_UP(size + config->extras_size, 8);
@@ -155,10 +151,7 @@ static void config_fill(struct probe_source *source)
 	config->source = source->source.id;
 	config->entry_words = probe_entry_words(probe);
 	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
-	config->counts_unreturned = kind == POINT_KERNEL;
 	config->keyed_by_process = probe->names_user_code;
-	if (kind == POINT_USER && probe->target.kind == TARGET_RETURN)
-		return_depth_locate(source);
 }
 
 static const struct schema *probe_schema(struct source *base, uint16_t event)
@@ -269,8 +262,10 @@ static void probe_detach(struct source *base)
 	struct probe_source *source = probe_source_of(base);
 
 	kernel_counts_read(source);
-	if (source->has_kretprobes && source->is_attached && !source->is_detached)
-		source->abandoned = abandoned_entries(source->maps[MAP_ENTRIES]);
+	if (source->maps[MAP_ENTRIES] >= 0 && source->is_attached && !source->is_detached)
+		source->abandoned = source->has_kretprobes
+					    ? abandoned_entries(source->maps[MAP_ENTRIES])
+					    : calls_lost_in_jumps(source);
 	if (probe_is_bound(source) && tracer_state(source->tracer)->leader_replaced)
 		dropping_report(source, 0, "hits since then are missing");
 	source->is_detached = true;
@@ -296,11 +291,11 @@ static void counters_note(const struct probe_source *source, const char *name)
 	const struct notes *notes = tracer_options(source->tracer)->notes;
 	uint64_t count;
 
-	if (source->config.utask_offset && (count = counter_total(source, COUNTER_UNRETURNED)))
+	if ((count = counter_total(source, COUNTER_LEFT_BY_POINTER)))
 		note(notes,
 		     "%s: %" PRIu64
-		     " returns were lost, as the kernel watches at most %d nested calls in a thread",
-		     name, count, USER_RETURNS_MAX);
+		     " calls ended in a jump through a pointer, and their callers are not known; they are reported at the jump, with no retval or $latency",
+		     name, count);
 	if ((count = counter_total(source, COUNTER_PREDICATE_FAULTS)))
 		tracer_gap(source->tracer, (struct gap){ "unreadable_predicate", .hits = count },
 			   "%s: the predicate could not be read in %" PRIu64

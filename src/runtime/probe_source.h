@@ -13,6 +13,7 @@ enum probe_map {
 	MAP_CONSTANTS,
 	MAP_SCRATCH,
 	MAP_ENTRIES,
+	MAP_POINTER_JUMPS,
 	MAP_TABLE,
 	MAP_PATH_OFFSETS,
 	MAP_CALL_TAGS,
@@ -57,6 +58,14 @@ struct sonde_error *probe_sites_attach(struct probe_source *source);
 struct sonde_error *probe_calls_attach(struct probe_source *source);
 struct sonde_error *call_tags_new(const struct probe *probe, int *fd);
 bool body_needs_entry(const struct body *body);
+
+/* probe_returns.c: the exits of user functions */
+struct sonde_error *exits_attach(struct probe_source *source, int program,
+				 const struct probe_event *const *events, size_t count, bool multi);
+struct sonde_error *pointer_jumps_new(const struct probe *probe, int *fd);
+
+/* Calls whose tail jump went to none of the functions that were expected. */
+uint64_t calls_lost_in_jumps(const struct probe_source *source);
 
 /* probe_table.c: an aggregate's rows */
 struct aggregate *aggregate_new(const struct probe *probe, struct namer *namer, uint64_t interval);

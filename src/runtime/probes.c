@@ -43,7 +43,7 @@ struct sonde_error *probe_generate(const struct probe *probe, struct buffer *lis
 		if (event->body != next_body || (is_syscall && next_body))
 			continue;
 		bool is_paired = is_return && (body_needs_entry(&probe->bodies.items[next_body]) ||
-					       event->site->shares_returns);
+					       event->site->follows_calls);
 		struct program_request request = { probe, contexts[event->site->point.kind],
 						   .event = event,
 						   .event_id = (int)(event - probe->events.items),
@@ -52,10 +52,8 @@ struct sonde_error *probe_generate(const struct probe *probe, struct buffer *lis
 		struct code code;
 
 		next_body++;
-		request.moment = !is_return || is_paired || is_syscall ||
-						 probe_uses_uretprobe(probe, event->site)
-					 ? MOMENT_ENTRY
-					 : MOMENT_RETURN;
+		request.moment =
+			!is_return || is_paired || is_syscall ? MOMENT_ENTRY : MOMENT_RETURN;
 		for (; request.moment <= (is_return || is_syscall ? MOMENT_RETURN : MOMENT_ENTRY);
 		     request.moment++) {
 			TRY(program_generate(&arena, &request, &code));

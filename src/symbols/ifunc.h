@@ -2,9 +2,8 @@
  * run. */
 #pragma once
 
+#include "symbols/instructions.h"
 #include "symbols/library.h"
-
-typedef VECTOR(uint64_t) address_vector;
 
 /*
  * Appends the implementation in use, or where that cannot be known each that the resolver

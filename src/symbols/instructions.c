@@ -7,9 +7,11 @@
 #include "symbols/disassembler.h"
 
 #define X86_LENGTH_MAX 15
-#define FUNCTION_SIZE_MAX (16 << 20)
+#define CODE_SIZE_MAX (512 << 20)
+#define CODE_SLACK 32		   /* bytes: the longest instruction, or a stub */
 #define ARM64_ATOMIC_LENGTH_MAX 32 /* instructions, from an exclusive load to its store */
 #define ARM64_GO_SCRATCH 27
+#define ARM64_NOP 0xd503201f
 
 /* An instruction with a VEX or EVEX prefix. */
 struct vector_instruction {
@@ -77,12 +79,32 @@ static enum probing x86_probing(const uint8_t *bytes, bool is_32bit)
 	return PROBING_WORKS;
 }
 
-static enum flow x86_flow(const struct disassembler *disassembler, bool follows_add)
+/* Capstone lacks newer system instructions too, such as rdssp and serialize. Gives 0 for others. */
+static unsigned x86_system_size(const uint8_t *bytes, bool is_32bit)
+{
+	unsigned at = 0;
+
+	while (at < 4 && memchr("\x66\x67\xf2\xf3", bytes[at], 4))
+		at++;
+	at += !is_32bit && bytes[at] >> 4 == 4;
+	if (bytes[at] != 0x0f || !memchr("\x01\x0d\x18\x1c\x1e\x38\x3a\xae\xc7", bytes[at + 1], 9))
+		return 0;
+
+	bool has_immediate = bytes[at + 1] == 0x3a;
+
+	at += 2 + (has_immediate || bytes[at + 1] == 0x38);
+	return at + x86_operand_bytes(bytes + at) + has_immediate;
+}
+
+/* `sum` is the register to which the instruction before has added another, if any. */
+static enum flow x86_flow(const struct disassembler *disassembler, x86_reg sum)
 {
 	const cs_insn *decoded = disassembler->decoded;
 	const cs_x86 *x86 = &decoded->detail->x86;
 	const cs_x86_op *operand = &x86->operands[0];
 
+	if (decoded->id == X86_INS_UD2 || decoded->id == X86_INS_INT3 || decoded->id == X86_INS_HLT)
+		return FLOW_STOP;
 	if (disassembler_in_group(disassembler, CS_GRP_RET))
 		return FLOW_RETURN;
 	if (disassembler_in_group(disassembler, CS_GRP_CALL))
@@ -92,7 +114,7 @@ static enum flow x86_flow(const struct disassembler *disassembler, bool follows_
 	if (operand->type == X86_OP_IMM)
 		return decoded->id == X86_INS_JMP ? FLOW_JUMP : FLOW_BRANCH;
 	/* A table holds distances that are added to its own address, or else is marked notrack. */
-	if (decoded->bytes[0] == 0x3e || (operand->type == X86_OP_REG && follows_add))
+	if (decoded->bytes[0] == 0x3e || (operand->type == X86_OP_REG && operand->reg == sum))
 		return FLOW_SWITCH;
 	return FLOW_INDIRECT;
 }
@@ -102,6 +124,7 @@ static void x86_describe(const cs_insn *decoded, struct instruction *out)
 	const cs_x86 *x86 = &decoded->detail->x86;
 
 	out->size = decoded->size;
+	out->is_nop = decoded->id == X86_INS_NOP;
 	for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
 	     operand++) {
 		if (operand->type == X86_OP_IMM && out->flow != FLOW_NEXT &&
@@ -112,6 +135,9 @@ static void x86_describe(const cs_insn *decoded, struct instruction *out)
 		} else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP) {
 			out->reference = decoded->address + decoded->size + operand->mem.disp;
 			out->loads = decoded->id != X86_INS_LEA;
+		} else if (operand->type == X86_OP_MEM && !operand->mem.base &&
+			   operand->mem.index) {
+			out->reference = operand->mem.disp; /* a table at a fixed address */
 		}
 	}
 }
@@ -121,7 +147,7 @@ static uint64_t x86_decode(struct disassembler *disassembler, const uint8_t *cod
 			   uint64_t address, uint64_t end, instruction_vector *out)
 {
 	const cs_insn *decoded = disassembler->decoded;
-	bool follows_add = false;
+	x86_reg sum = X86_REG_INVALID;
 
 	while (address < end) {
 		struct instruction next = { .address = address };
@@ -130,11 +156,15 @@ static uint64_t x86_decode(struct disassembler *disassembler, const uint8_t *cod
 		if (x86_vector_decode(code, is_32bit, &vector)) {
 			next.size = vector.size;
 		} else if (disassembler_decode(disassembler, code, X86_LENGTH_MAX, address)) {
-			next.flow = x86_flow(disassembler, follows_add);
-			follows_add = decoded->id == X86_INS_ADD &&
-				      decoded->detail->x86.operands[1].type == X86_OP_REG;
+			const cs_x86_op *operands = decoded->detail->x86.operands;
+
+			next.flow = x86_flow(disassembler, sum);
+			sum = decoded->id == X86_INS_ADD && operands[0].type == X86_OP_REG &&
+					      operands[1].type == X86_OP_REG
+				      ? operands[0].reg
+				      : X86_REG_INVALID;
 			x86_describe(decoded, &next);
-		} else {
+		} else if (!(next.size = x86_system_size(code, is_32bit))) {
 			break;
 		}
 		vector_push(out, next);
@@ -154,6 +184,8 @@ static const struct {
 	{ 0xff000000, 0x54000000, FLOW_BRANCH, 5, 19 },	 /* b.cond */
 	{ 0x7e000000, 0x34000000, FLOW_BRANCH, 5, 19 },	 /* cbz, cbnz */
 	{ 0x7e000000, 0x36000000, FLOW_BRANCH, 5, 14 },	 /* tbz, tbnz */
+	{ 0xffe0001f, 0xd4200000, FLOW_STOP, 0, 0 },	 /* brk */
+	{ 0xffff0000, 0x00000000, FLOW_STOP, 0, 0 },	 /* udf */
 	{ 0xfeff0000, 0xd65f0000, FLOW_RETURN, 0, 0 },	 /* ret, retaa, retab */
 	{ 0xfeff0000, 0xd63f0000, FLOW_CALL, 0, 0 },	 /* blr */
 	{ 0xfeff0000, 0xd61f0000, FLOW_INDIRECT, 0, 0 }, /* br */
@@ -164,7 +196,7 @@ static const struct {
 	uint32_t mask, bits;
 	enum probing probing;
 } arm64_probings[] = {
-	{ 0xffffffff, 0xd503201f, PROBING_WORKS }, /* nop */
+	{ 0xffffffff, ARM64_NOP, PROBING_WORKS },
 	{ 0xffffff3f, 0xd503241f, PROBING_WORKS }, /* bti */
 	{ 0xffffff9f, 0xd503231f, PROBING_WORKS }, /* paciasp and its like */
 	{ 0xffffffbf, 0xd503211f, PROBING_WORKS }, /* pacia1716, pacib1716 */
@@ -202,7 +234,7 @@ static uint64_t arm64_distance(uint32_t word)
 	return bits_extend((word >> 3 & ~3U) | (word >> 29 & 3), 21, true);
 }
 
-static uint64_t arm64_page(uint32_t word, uint64_t address)
+uint64_t arm64_page(uint32_t word, uint64_t address)
 {
 	return (address / ARM64_PAGE_SIZE + arm64_distance(word)) * ARM64_PAGE_SIZE;
 }
@@ -232,7 +264,7 @@ static uint64_t arm64_decode(const uint8_t *code, uint64_t address, uint64_t end
 
 	for (; address < end; address += sizeof(word), code += sizeof(word)) {
 		struct instruction next = { .address = address, .size = sizeof(word) };
-		bool follows_add = (word & 0xff000000) == 0x8b000000;
+		unsigned sum = (word & 0xff000000) == 0x8b000000 ? word & 31 : 32;
 
 		memcpy(&word, code, sizeof(word));
 		for (size_t i = 0; i < ARRAY_SIZE(arm64_branches); i++) {
@@ -244,26 +276,34 @@ static uint64_t arm64_decode(const uint8_t *code, uint64_t address, uint64_t end
 					address + 4 * bits_extend(word >> arm64_branches[i].shift,
 								  arm64_branches[i].width, true);
 		}
-		if (next.flow == FLOW_INDIRECT && follows_add)
+		if (next.flow == FLOW_INDIRECT && (word >> 5 & 31) == sum)
 			next.flow = FLOW_SWITCH;
+		next.is_nop = word == ARM64_NOP;
 		arm64_reference(word, pages, &next);
 		vector_push(out, next);
 	}
 	return address;
 }
 
-/* The code at an address with zeros after it, so that no decoder reads past its end. */
-static uint8_t *code_read(struct elf_file *file, uint64_t address, uint64_t size)
+uint8_t *code_read(struct elf_file *file, uint64_t address, uint64_t size)
 {
 	AUTO_FREE uint8_t *code = NULL;
 	uint64_t offset;
 
-	if (size > FUNCTION_SIZE_MAX || !elf_file_offset(file, address, &offset))
+	if (size > MIN(CODE_SIZE_MAX, (uint64_t)file->status.st_size) ||
+	    !elf_file_offset(file, address, &offset))
 		return NULL;
-	code = memory_alloc(size + X86_LENGTH_MAX);
-	return pread(file->fd, code, size + X86_LENGTH_MAX, (off_t)offset) >= (ssize_t)size
-		       ? TAKE(code)
-		       : NULL;
+	code = memory_alloc(size + CODE_SLACK);
+	return pread(file->fd, code, size + CODE_SLACK, (off_t)offset) >= (ssize_t)size ? TAKE(code)
+											: NULL;
+}
+
+bool instructions_jump_to(const instruction_vector *code, uint64_t address)
+{
+	vector_for_each(instruction, code)
+		if (instruction->target == address && instruction->flow != FLOW_CALL)
+			return true;
+	return false;
 }
 
 struct sonde_error *instructions_decode(struct elf_file *file, uint64_t start, uint64_t end,

@@ -9,6 +9,8 @@ sources += files(
   'mapped_file.c',
   'kallsyms.c',
   'anchor.c',
+  'branches.c',
+  'linkage.c',
   'demangle.c',
   'disassembler.c',
   'elf_debug.c',

@@ -1,0 +1,183 @@
+/* Routines that follow a call of a user function from its entry to its return; see exit.h. */
+#include "bpf/exit.h"
+#include "bpf/routine.h"
+
+/* A second key for a frame, under which a caller's probes and the call leave word for each other.
+ */
+#define KEY_OF_CALLER (1ULL << 32)
+
+#ifdef __TARGET_ARCH_x86
+#define PROGRAM_COUNTER offsetof(struct pt_regs, rip)
+#else
+#define PROGRAM_COUNTER offsetof(struct user_pt_regs, pc)
+#endif
+
+extern struct bpf_map entries, pointer_jumps;
+
+static __always_inline enum entry_state state_of(const struct entry *call)
+{
+	return call->tag & ENTRY_STATE_MASK;
+}
+
+static __always_inline void state_set(struct entry *call, enum entry_state state)
+{
+	call->tag = (call->tag & ~(__u64)ENTRY_STATE_MASK) | state;
+}
+
+static __always_inline bool has_same_registers(const struct entry *a, const struct entry *b)
+{
+	return !((a->tag ^ b->tag) >> ENTRY_HASH_SHIFT);
+}
+
+/* Before entry_begin(): whether the caller has a probe at the place that it will return to. */
+ROUTINE int entry_match_caller(struct entry_key *key, struct entry *call)
+{
+	struct entry_key word = { key->owner, key->frame, key->event | KEY_OF_CALLER };
+	struct entry *found = bpf_map_lookup_elem(&entries, &word);
+
+	if (found && state_of(found) == ENTRY_ANNOUNCED) {
+		call->tag |= ENTRY_FROM_PROBED_CALLER;
+		bpf_map_delete_elem(&entries, &word);
+	}
+	return 0;
+}
+
+/* An entry that is already there belongs to this very call, or to one that was unwound. */
+ROUTINE int entry_begin(struct entry_key *key, struct entry *call)
+{
+	struct entry *earlier = bpf_map_lookup_elem(&entries, key);
+
+	if (earlier) {
+		enum entry_state state = state_of(earlier);
+
+		/* The calls of a chain share one return, which is reported as the outermost's. */
+		if (state == ENTRY_REENTERING || state == ENTRY_JUMPING)
+			probe_count(COUNTER_UNRETURNED, 1);
+		if (state == ENTRY_REENTERING || state == ENTRY_LOOPING) {
+			state_set(earlier, ENTRY_RUNNING);
+			return 0;
+		}
+		if (state == ENTRY_RUNNING)
+			call->tag |= ENTRY_DISPLACED_ANOTHER;
+	}
+	call->time = bpf_ktime_get_ns();
+	if (bpf_map_update_elem(&entries, key, call, BPF_ANY))
+		bpf_map_delete_elem(&entries, key);
+	return 0;
+}
+
+static __always_inline int call_take(struct entry_key *key, struct entry *saved, struct entry *call)
+{
+	entry_copy(call, saved);
+	call->time = bpf_ktime_get_ns() - call->time;
+	bpf_map_delete_elem(&entries, key);
+	return 1;
+}
+
+/*
+ * Coroutines that are copied on and off one stack have calls under way in the very same frame.
+ * Their callee-saved registers tell them apart, and `call` arrives with the hash of those.
+ */
+static __always_inline int call_return(struct entry_key *key, struct entry *saved,
+				       struct entry *call, bool is_shared)
+{
+	bool is_running = saved && state_of(saved) != ENTRY_LEFT;
+
+	if (is_running &&
+	    (!(saved->tag & ENTRY_DISPLACED_ANOTHER) || has_same_registers(saved, call)))
+		return call_take(key, saved, call);
+	if (is_shared && is_running)
+		probe_count(COUNTER_UNRETURNED, 1);
+	if (is_shared || (saved && !is_running))
+		return 0;
+	call->faults = ~0ULL;
+	return 1;
+}
+
+/* Returns whether the call has returned, and then fills in `call`. */
+ROUTINE int entry_step(struct entry_key *key, struct entry *call, __u64 cookie)
+{
+	enum exit_kind kind = cookie >> EXIT_KIND_SHIFT & 0xff;
+	struct entry *saved = bpf_map_lookup_elem(&entries, key);
+
+	if (kind == EXIT_RETURN || kind == EXIT_SHARED_RETURN)
+		return call_return(key, saved, call, kind == EXIT_SHARED_RETURN);
+	if (!saved || state_of(saved) == ENTRY_LEFT)
+		return 0;
+	if (kind == EXIT_TAIL_JUMP)
+		state_set(saved, ENTRY_JUMPING);
+	else if (kind == EXIT_REENTRY)
+		state_set(saved, ENTRY_REENTERING);
+	else if (kind == EXIT_LOOP)
+		state_set(saved, ENTRY_LOOPING);
+	else if (kind == EXIT_ARRIVAL && state_of(saved) == ENTRY_RUNNING)
+		/* The target was called, not jumped to, so the entry is that of an unwound call. */
+		bpf_map_delete_elem(&entries, key);
+	else
+		state_set(saved, ENTRY_RUNNING);
+	return 0;
+}
+
+static __always_inline bool jump_is_switch(void *ctx, __u64 cookie)
+{
+	const struct pointer_jump *jump = bpf_map_lookup_elem(&pointer_jumps, &cookie);
+
+	if (!jump)
+		return false;
+
+	__u64 target = jump->displacement;
+
+	if (jump->base >= 0)
+		target += KERNEL_READ(__u64, ctx, jump->base);
+	if (jump->index >= 0)
+		target += KERNEL_READ(__u64, ctx, jump->index) * jump->scale;
+
+	__u64 mask = jump->word_size == 4 ? 0xffffffff : ~0ULL;
+
+	if (jump->loads)
+		bpf_copy_from_user(&target, sizeof(target), (void *)(target & mask));
+	return (target & mask) - (KERNEL_READ(__u64, ctx, PROGRAM_COUNTER) - jump->before) <
+	       (__u64)jump->before + jump->after;
+}
+
+/* With no probe in the caller, the jump is the last that is seen of the call. */
+static __always_inline int call_leave(struct entry_key *key, struct entry_key *word,
+				      struct entry *call)
+{
+	struct entry *saved = bpf_map_lookup_elem(&entries, key);
+
+	if (!saved || state_of(saved) == ENTRY_LEFT)
+		return 0;
+	state_set(saved, ENTRY_LEFT);
+	entry_copy(call, saved);
+	if (call->tag & ENTRY_FROM_PROBED_CALLER &&
+	    !bpf_map_update_elem(&entries, word, call, BPF_ANY))
+		return 0;
+	call->faults |= 1ULL << ENTRY_TIME_FAULT;
+	probe_count(COUNTER_LEFT_BY_POINTER, 1);
+	return 1;
+}
+
+/* The same as entry_step(), for a function that may leave by a pointer jump. */
+ROUTINE int entry_step_or_leave(struct entry_key *key, struct entry *call, __u64 cookie, void *ctx)
+{
+	struct entry_key word = { key->owner, key->frame, key->event | KEY_OF_CALLER };
+	enum exit_kind kind = cookie >> EXIT_KIND_SHIFT & 0xff;
+
+	if (kind == EXIT_POINTER_JUMP)
+		return !jump_is_switch(ctx, cookie) && call_leave(key, &word, call);
+	if (kind == EXIT_CALL) {
+		state_set(call, ENTRY_ANNOUNCED);
+		bpf_map_update_elem(&entries, &word, call, BPF_ANY);
+		return 0;
+	}
+	if (kind != EXIT_AFTER_CALL)
+		return entry_step(key, call, cookie);
+
+	struct entry *saved = bpf_map_lookup_elem(&entries, &word);
+
+	if (saved && state_of(saved) == ENTRY_LEFT)
+		return call_take(&word, saved, call);
+	bpf_map_delete_elem(&entries, &word);
+	return 0;
+}

@@ -129,6 +129,7 @@ def test_assembly_that_loops_shares_code_and_runs_on(sonde, program):
     assert sorted(messages(events)) == sorted([
         "count_down 3 77", "shares 1 102", "shared 2 3", "runs_on 3 14", "shared 13 14",
         "maybe 0 -1", "maybe 4 5", "shared 4 5"])
+    assert messages(sonde.trace(f'{app}:count_down "%ld", arg1', run=app)) == ["count_down 3"]
 
 
 @pytest.mark.host

@@ -42,7 +42,7 @@ ROUTINE int entry_match_caller(struct entry_key *key, struct entry *call)
 	return 0;
 }
 
-/* An entry that is already there belongs to this very call, or to one that was unwound. */
+/* Returns whether it is a new call. An entry that is there is this one's, or an unwound one's. */
 ROUTINE int entry_begin(struct entry_key *key, struct entry *call)
 {
 	struct entry *earlier = bpf_map_lookup_elem(&entries, key);
@@ -63,7 +63,7 @@ ROUTINE int entry_begin(struct entry_key *key, struct entry *call)
 	call->time = bpf_ktime_get_ns();
 	if (bpf_map_update_elem(&entries, key, call, BPF_ANY))
 		bpf_map_delete_elem(&entries, key);
-	return 0;
+	return 1;
 }
 
 static __always_inline int call_take(struct entry_key *key, struct entry *saved, struct entry *call)

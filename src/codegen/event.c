@@ -181,7 +181,7 @@ static struct ir_value extras_generate(struct generator *gen, const struct site 
 {
 	uint32_t extras = gen->request->probe->options.extras;
 
-	if (site->exit_count && extras & EXTRA_USER_STACK)
+	if (site->exit_count && !gen->at_entry && extras & EXTRA_USER_STACK)
 		return generate_exit_extras(gen, extras);
 	if (site->is_entry && gen->at_entry && gen->request->context == CONTEXT_REGISTERS)
 		extras |= site->point.kind == POINT_USER ? EXTRAS_AT_USER_ENTRY

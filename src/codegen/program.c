@@ -55,7 +55,7 @@ static void site_program_generate(struct generator *gen)
 		gen->event_id = ir_extend(ir, gen->event_id, EXIT_KIND_SHIFT, false);
 	if (request->is_paired)
 		generate_pairing(gen, &outcomes);
-	if (request->probe->target.kind == TARGET_RETURN && gen->at_entry)
+	if ((request->probe->target.kind == TARGET_RETURN) == gen->at_entry)
 		ir_jump(ir, outcomes.done);
 	generate_event(gen, &outcomes);
 	predicate_fault_generate(gen, &outcomes);

@@ -133,22 +133,20 @@ static void user_pairing_generate(struct generator *gen, const struct outcomes *
 {
 	bool may_leave = gen->event->site->has_pointer_jump;
 	struct ir *ir = &gen->ir;
-	struct ir_value key = user_key_generate(gen, outcomes->predicate_fault), has_returned;
+	struct ir_value key = user_key_generate(gen, outcomes->predicate_fault), counts;
 	struct ir_value hash = registers_hash_generate(gen, outcomes->predicate_fault);
 
 	if (gen->at_entry) {
 		generate_entry(gen, hash);
 		if (may_leave)
 			ir_call(ir, "entry_match_caller", key, gen->entry);
-		ir_call(ir, "entry_begin", key, gen->entry);
-		return;
+		counts = ir_call(ir, "entry_begin", key, gen->entry);
+	} else {
+		entry_clear(gen, hash);
+		counts = ir_call(ir, may_leave ? "entry_step_or_leave" : "entry_step", key,
+				 gen->entry, cookie_generate(gen), gen->context);
 	}
-	entry_clear(gen, hash);
-	has_returned = may_leave ? ir_call(ir, "entry_step_or_leave", key, gen->entry,
-					   cookie_generate(gen), gen->context)
-				 : ir_call(ir, "entry_step", key, gen->entry, cookie_generate(gen));
-	ir_branch(ir, BPF_JEQ, ir_extend(ir, has_returned, 32, false), ir_constant(0),
-		  outcomes->done);
+	ir_branch(ir, BPF_JEQ, ir_extend(ir, counts, 32, false), ir_constant(0), outcomes->done);
 }
 
 void generate_pairing(struct generator *gen, const struct outcomes *outcomes)

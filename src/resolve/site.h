@@ -39,8 +39,7 @@ struct point {
 /* An instruction that a user function's return probe is attached to. */
 struct exit {
 	enum exit_kind kind;
-	const char *path, *file_name; /* as in a point */
-	uint64_t offset;
+	struct point point;
 	int16_t frame;			 /* the entry's stack pointer less the one here */
 	const struct pointer_jump *jump; /* of one that may be only a switch; or NULL */
 };
@@ -86,7 +85,7 @@ struct site {
 	bool is_go;
 	bool knows_copies; /* debug data was searched for inlined copies of the function */
 
-	/* Of a return probe on a user function, in the order of their kinds. */
+	/* Of a user function, by kind. An entry probe has only those that loop back to it. */
 	const struct exit *exits;
 	uint32_t exit_count;
 	bool follows_calls; /* not every exit is a return of this function alone */

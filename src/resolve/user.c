@@ -40,7 +40,7 @@ static bool file_changes_mappings(struct elf_file *elf)
  * Guarding against copies costs every system call of the machine a little, so it needs a reason.
  * Any preloaded library may move code to huge pages, but only code that can fill or own one.
  */
-bool user_file_may_be_copied(struct user_file *file)
+static bool user_file_may_be_copied(struct user_file *file)
 {
 	if (file->knows_copying)
 		return file->may_be_copied;
@@ -59,6 +59,12 @@ bool user_file_may_be_copied(struct user_file *file)
 	for (size_t i = 1; !file->may_be_copied && (other = libraries_nth(libraries, i)); i++)
 		file->may_be_copied = file_changes_mappings(other);
 	return file->may_be_copied;
+}
+
+struct point user_file_point(struct user_file *file)
+{
+	return (struct point){ POINT_USER, .path = file->attach_path, .file_name = file->elf->path,
+			       .may_be_copied = user_file_may_be_copied(file) };
 }
 
 struct user_file *user_file_of(struct user *user, struct elf_file *elf)

@@ -49,8 +49,8 @@ struct sonde_error *user_file_find(struct finder *finder, const char *name,
 				   struct user_file **file);
 struct user_file *user_file_of(struct user *user, struct elf_file *elf);
 
-/* Whether there is a sign that some process may run a copy of the file's code. */
-bool user_file_may_be_copied(struct user_file *file);
+/* A point in the file, with its offset still to be set. */
+struct point user_file_point(struct user_file *file);
 
 /* The DWARF inside the file, or else with `separate` that of its debug file; or NULL. */
 struct debug *user_file_debug(struct user_file *file, bool separate);
@@ -87,10 +87,13 @@ bool user_code_is_go(struct user_site *site);
 
 typedef VECTOR(struct exit) exit_vector;
 
-struct exit user_exit(const struct user_file *file, uint64_t address, enum exit_kind kind);
+struct exit user_exit(struct user_file *file, uint64_t address, enum exit_kind kind);
 
 /* user_exits.c: fills in the exits of a return probe's site. */
 struct sonde_error *user_exits_find(struct user_site *site);
+
+/* The same for an entry probe, whose only exits are the loops that run its instruction again. */
+void user_loops_find(struct user_site *site);
 
 /* user_links.c */
 struct definition {

@@ -229,13 +229,11 @@ uint64_t user_code_next(struct user_file *file, uint64_t end)
 	return 0;
 }
 
-struct exit user_exit(const struct user_file *file, uint64_t address, enum exit_kind kind)
+struct exit user_exit(struct user_file *file, uint64_t address, enum exit_kind kind)
 {
-	struct exit exit = { .kind = kind,
-			     .path = file->attach_path,
-			     .file_name = file->elf->path };
+	struct exit exit = { kind, .point = user_file_point(file) };
 
-	elf_file_offset(file->elf, address, &exit.offset);
+	elf_file_offset(file->elf, address, &exit.point.offset);
 	return exit;
 }
 
@@ -263,6 +261,8 @@ struct sonde_error *user_code_place(struct user_site *site)
 	TRY(probe_settle(site));
 	if (site->is_return)
 		TRY(returns_place(site));
+	else if (site->site.is_entry)
+		user_loops_find(site);
 	if (!elf_file_offset(elf, site->probe_address, &site->site.point.offset))
 		return error_new(ERROR_CORRUPT, "%s is cut short", elf->path);
 	return NULL;

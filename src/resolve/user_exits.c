@@ -283,8 +283,21 @@ static int exit_compare(const void *left, const void *right)
 {
 	const struct exit *a = left, *b = right;
 
-	return a->kind != b->kind ? (int)a->kind - (int)b->kind
-				  : (a->offset > b->offset) - (a->offset < b->offset);
+	return a->kind != b->kind
+		       ? (int)a->kind - (int)b->kind
+		       : (a->point.offset > b->point.offset) - (a->point.offset < b->point.offset);
+}
+
+static void exits_keep(struct search *search)
+{
+	struct site *site = &search->site->site;
+
+	vector_sort(&search->exits, exit_compare);
+	site->exits = vector_keep(&search->exits, &site->finder->arena);
+	site->exit_count = search->exits.count;
+	site->has_pointer_jump = search->has_pointer_jump;
+	vector_for_each(exit, &search->exits)
+		site->follows_calls |= exit->kind != EXIT_RETURN || exit->frame;
 }
 
 struct sonde_error *user_exits_find(struct user_site *site)
@@ -292,15 +305,31 @@ struct sonde_error *user_exits_find(struct user_site *site)
 	CLEANUP(search_free) struct search search = { .site = site };
 
 	TRY(error_prefix(exits_search(&search), "cannot find every return of %s", site->site.name));
-	vector_sort(&search.exits, exit_compare);
+	exits_keep(&search);
 	if (!site->is_from_glob &&
 	    (!search.exits.count || search.exits.items->kind > EXIT_TAIL_JUMP))
 		finder_note(site->site.finder, "%s never returns, so its return probe cannot fire",
 			    site->site.name);
-	site->site.exits = vector_keep(&search.exits, &site->site.finder->arena);
-	site->site.exit_count = search.exits.count;
-	site->site.has_pointer_jump = search.has_pointer_jump;
-	vector_for_each(exit, &search.exits)
-		site->site.follows_calls |= exit->kind != EXIT_RETURN || exit->frame;
 	return NULL;
+}
+
+void user_loops_find(struct user_site *site)
+{
+	CLEANUP(search_free) struct search search = { .site = site };
+	struct part function = { site->file, site->start, site->end, .entry = site->probe_address };
+	AUTO_VECTOR branch_vector jumps = {};
+	bool may_loop = false;
+
+	/* Most functions have no such loop, and their bytes show it sooner than a decoder would. */
+	branches_scan(site->file->elf, site->start, MAX(site->start, site->end), FLOW_JUMP, &jumps);
+	vector_for_each(jump, &jumps)
+		may_loop |= jump->target == site->start;
+	if (!may_loop)
+		return;
+
+	AUTO_ERROR struct sonde_error *error =
+		loops_mark(&search, vector_push(&search.parts, function));
+
+	if (!error)
+		exits_keep(&search);
 }

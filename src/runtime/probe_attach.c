@@ -159,7 +159,7 @@ static bool batch_is_paired(struct probe_source *source, const struct batch *bat
 	const struct body *body = body_of(source->probe, first);
 
 	if (source->probe->target.kind != TARGET_RETURN)
-		return false;
+		return first->site->follows_calls;
 	/* A trampoline keeps the arguments for the return itself. */
 	if (batch->mechanism == BY_TRAMPOLINE)
 		return body->uses & USE_LATENCY;
@@ -215,7 +215,7 @@ static struct sonde_error *batch_attach(struct attacher *attacher, const struct 
 	     is_paired = batch_is_paired(source, batch);
 	int programs[2] = { -1, -1 };
 
-	if (is_return)
+	if (is_return || is_paired)
 		TRY(batch_program_load(source, batch, MOMENT_RETURN, is_paired,
 				       &programs[MOMENT_RETURN]));
 	if (!is_return || is_paired)

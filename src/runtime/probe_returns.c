@@ -46,13 +46,10 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 	for (size_t i = 0; i < count; i++) {
 		for (uint32_t j = 0; j < events[i]->site->exit_count; j++) {
 			const struct exit *exit = &events[i]->site->exits[j];
-			struct point point = { POINT_USER, .path = exit->path,
-					       .file_name = exit->file_name,
-					       .offset = exit->offset };
 
-			vector_push(&left,
-				    (struct attachment){
-					    point, exit_cookie(source->probe, events[i], exit) });
+			vector_push(&left, (struct attachment){
+						   exit->point,
+						   exit_cookie(source->probe, events[i], exit) });
 		}
 	}
 	/* One file at a time. At one instruction the newest probe runs first, so the order stays.
@@ -78,14 +75,26 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 uint64_t calls_lost_in_jumps(const struct probe_source *source)
 {
 	AUTO_FREE struct entry *call = memory_alloc(source->config.entry_words * 8UL);
+	const struct probe *probe = source->probe;
 	int map = source->maps[MAP_ENTRIES];
-	uint64_t count = 0, now = clock_of_events();
+	uint64_t count = 0, entries = 0, now = clock_of_events();
+	bool follows_calls = false;
 	struct entry_key key;
 
-	for (void *last = NULL; !bpf_map_get_next_key(map, last, &key); last = &key)
+	vector_for_each(event, &probe->events)
+		follows_calls |= event->site->follows_calls;
+	if (!follows_calls || probe->target.kind != TARGET_RETURN)
+		return 0;
+	for (void *last = NULL; !bpf_map_get_next_key(map, last, &key); last = &key, entries++)
 		count += !bpf_map_lookup_elem(map, &key, call) &&
 			 (call->tag & ENTRY_STATE_MASK) == ENTRY_JUMPING &&
 			 (source->tracer->ended || now - call->time > JUMP_TIME_MAX ||
 			  (kill((pid_t)key.owner, 0) && errno == ESRCH));
+	/* The kernel starts to evict before the table is quite full, and keeps no count. */
+	if (entries > ENTRIES_MAX / 2)
+		tracer_gap(
+			source->tracer, (struct gap){ .cause = "calls_forgotten" },
+			"%.*s: so many calls have not returned that the oldest may be forgotten, and their returns missing",
+			(int)probe->target.span.length, probe->text + probe->target.span.start);
 	return count;
 }

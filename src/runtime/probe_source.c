@@ -14,8 +14,6 @@
 #include "runtime/path_offsets.h"
 #include "runtime/tracer_private.h"
 
-/* Calls under way. Past this the oldest are forgotten, as are those whose thread has died. */
-#define ENTRIES_MAX 32768
 #define TABLE_ROWS_MAX 65536
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,

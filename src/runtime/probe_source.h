@@ -7,6 +7,9 @@
 #include "runtime/probes.h"
 #include "runtime/program.h"
 
+/* Calls under way. Past this the oldest are forgotten, as are those whose thread has died. */
+#define ENTRIES_MAX 32768
+
 /* What a probe's routines declare `extern`. */
 enum probe_map {
 	MAP_CONFIG,

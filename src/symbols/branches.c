@@ -62,17 +62,18 @@ static uint64_t branch_target(const struct elf_file *file, const uint8_t *bytes,
 			      enum flow flow)
 {
 	if (file->header.e_machine == EM_AARCH64) {
-		uint32_t word = arm64_word_at(bytes);
+		struct instruction branch = { .address = address };
 
-		return (word & 0xfc000000) == (flow == FLOW_CALL ? 0x94000000 : 0x14000000)
-			       ? address + 4 * bits_extend(word, 26, true)
-			       : 0;
+		arm64_flow(arm64_word_at(bytes), &branch);
+		return (branch.flow == FLOW_CALL) == (flow == FLOW_CALL) ? branch.target : 0;
 	}
 	if (bytes[0] == (flow == FLOW_CALL ? 0xe8 : 0xe9))
 		return address + 5 + x86_distance(bytes + 1);
-	if (flow == FLOW_JUMP && bytes[0] == 0xeb)
+	if (flow == FLOW_CALL)
+		return 0;
+	if (bytes[0] == 0xeb || bytes[0] >> 4 == 7)
 		return address + 2 + (int8_t)bytes[1];
-	return 0;
+	return bytes[0] == 0x0f && bytes[1] >> 4 == 8 ? address + 6 + x86_distance(bytes + 2) : 0;
 }
 
 void branches_scan(struct elf_file *file, uint64_t start, uint64_t end, enum flow flow,

@@ -256,6 +256,19 @@ static void arm64_reference(uint32_t word, uint64_t pages[32], struct instructio
 	}
 }
 
+void arm64_flow(uint32_t word, struct instruction *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(arm64_branches); i++) {
+		if ((word & arm64_branches[i].mask) != arm64_branches[i].bits)
+			continue;
+		out->flow = arm64_branches[i].flow;
+		if (arm64_branches[i].width)
+			out->target =
+				out->address + 4 * bits_extend(word >> arm64_branches[i].shift,
+							       arm64_branches[i].width, true);
+	}
+}
+
 static uint64_t arm64_decode(const uint8_t *code, uint64_t address, uint64_t end,
 			     instruction_vector *out)
 {
@@ -267,15 +280,7 @@ static uint64_t arm64_decode(const uint8_t *code, uint64_t address, uint64_t end
 		unsigned sum = (word & 0xff000000) == 0x8b000000 ? word & 31 : 32;
 
 		memcpy(&word, code, sizeof(word));
-		for (size_t i = 0; i < ARRAY_SIZE(arm64_branches); i++) {
-			if ((word & arm64_branches[i].mask) != arm64_branches[i].bits)
-				continue;
-			next.flow = arm64_branches[i].flow;
-			if (arm64_branches[i].width)
-				next.target =
-					address + 4 * bits_extend(word >> arm64_branches[i].shift,
-								  arm64_branches[i].width, true);
-		}
+		arm64_flow(word, &next);
 		if (next.flow == FLOW_INDIRECT && (word >> 5 & 31) == sum)
 			next.flow = FLOW_SWITCH;
 		next.is_nop = word == ARM64_NOP;

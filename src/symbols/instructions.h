@@ -60,6 +60,9 @@ uint64_t instructions_page(struct elf_file *file, uint64_t start, uint64_t end, 
 /* What the adrp at `address` computes. */
 uint64_t arm64_page(uint32_t word, uint64_t address);
 
+/* Fills in the flow and the target of the instruction whose address `out` has. */
+void arm64_flow(uint32_t word, struct instruction *out);
+
 /* branches.c */
 struct branch {
 	uint64_t address;
@@ -69,7 +72,7 @@ struct branch {
 typedef VECTOR(struct branch) branch_vector;
 typedef VECTOR(uint64_t) address_vector;
 
-/* Appends all that look like a FLOW_CALL, or a FLOW_JUMP, from and to the code in this range. */
+/* Appends all that look like a FLOW_CALL, or any direct jump, from and to this range. */
 void branches_scan(struct elf_file *file, uint64_t start, uint64_t end, enum flow flow,
 		   branch_vector *found);
 

@@ -103,7 +103,9 @@ void linkage_calls(struct linkage *linkage, uint64_t address, const char *name,
 {
 	if (address) {
 		calls_index(linkage);
-		calls_of(&linkage->calls, address, places);
+		/* A function that is only a jump through a variable looks just like a stub. */
+		calls_of(&linkage->calls, instruction_stub_slot(linkage->file, address) ?: address,
+			 places);
 	}
 	imports_read(linkage);
 	vector_for_each(import, &linkage->imports) {

@@ -152,6 +152,7 @@ static struct sonde_error *probes_read(struct invocation *invocation, struct pro
 		.extras = (settings->kernel_stack ? EXTRA_KERNEL_STACK : 0) |
 			  (settings->user_stack ? EXTRA_USER_STACK : 0) |
 			  origin_extras(settings->tracing.origin),
+		.selects_hits = selection_is_set(&settings->columns.selection),
 		.all_fields = records,
 	};
 

@@ -79,6 +79,16 @@ def test_a_sum_past_64_bits_is_exact_as_text(sonde, program):
     assert folded.splitlines() == ["0;work 1", f"1;work {total}"]
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("flags, expected", [
+    (["-M", "7"], {"ant": 5, "bee": 2}), (["-f", "bee"], {"bee": 500}), (["-n", "nobody"], {}),
+    (["-n", "app", "-f", "bee", "-M", "9"], {"bee": 9})])
+def test_selection_applies_to_the_hits_of_an_aggregate(sonde, program, flags, expected):
+    app = program(WORK.replace("i < 2;", "i < 1;").replace("i < 50", "i < 100"))
+    rows = sonde.trace(*flags, f"{app}:work count() by name", run=app)
+    assert {row["keys"]["name"]: row["value"] for row in rows} == expected
+
+
 def test_stacks_are_keys(sonde, program):
     app = program("""
         #include <unistd.h>

@@ -58,6 +58,7 @@ static struct sonde_error *probes_open(struct sonde *sonde, const char *const *t
 
 	struct probe_options probe = {
 		.string_size = options->string_size,
+		.selects_hits = options->name || options->message || options->max_events,
 		.binary_compare = options->flags & SONDE_BINARY_COMPARE,
 		.extras = extras_of(options),
 		.filter = options->filter,

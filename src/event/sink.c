@@ -33,6 +33,13 @@ struct sonde_error *sink_finish(struct sink *sink, const struct totals *totals)
 	return SINK_CALL(sink, finish, totals);
 }
 
+bool sink_admits(struct sink *sink, const struct schema *schema, const struct record *hit)
+{
+	while (sink && (!sink->ops->admits || sink->ops->admits(sink, schema, hit)))
+		sink = sink->next;
+	return !sink;
+}
+
 bool sink_done(const struct sink *sink)
 {
 	while (sink && !sink->done)

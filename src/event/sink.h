@@ -63,6 +63,8 @@ struct sink_ops {
 	/* Every event before `time` has been delivered. Comes often, events or not: flush here. */
 	struct sonde_error *(*tick)(struct sink *sink, uint64_t time);
 	struct sonde_error *(*finish)(struct sink *sink, const struct totals *totals);
+	/* Whether a hit that is to be summed, and not delivered, is selected. It then counts. */
+	bool (*admits)(struct sink *sink, const struct schema *schema, const struct record *hit);
 	/* A stage frees the sink that it feeds too. */
 	void (*free)(struct sink *sink);
 };
@@ -84,6 +86,7 @@ struct sonde_error *sink_lost(struct sink *sink, const struct loss *loss);
 struct sonde_error *sink_gap(struct sink *sink, const struct gap *gap);
 struct sonde_error *sink_tick(struct sink *sink, uint64_t time);
 struct sonde_error *sink_finish(struct sink *sink, const struct totals *totals);
+bool sink_admits(struct sink *sink, const struct schema *schema, const struct record *hit);
 bool sink_done(const struct sink *sink); /* or any sink after it */
 void sink_free(struct sink *sink);
 

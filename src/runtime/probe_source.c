@@ -159,11 +159,12 @@ static const struct schema *probe_schema(struct source *base, uint16_t event)
 
 static bool probe_absorb(struct source *base, const struct record *record)
 {
-	struct aggregate *table = probe_source_of(base)->table;
+	struct probe_source *source = probe_source_of(base);
 
-	if (table)
-		aggregate_absorb(table, record);
-	return table;
+	if (source->table &&
+	    sink_admits(source->tracer->sink, probe_schema(base, record->event), record))
+		aggregate_absorb(source->table, record);
+	return source->table;
 }
 
 static bool probe_is_bound(const struct probe_source *source)

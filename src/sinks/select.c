@@ -69,17 +69,23 @@ static bool counts(const struct schema *schema)
 						: schema->kind != EVENT_CALL_BLOCKED;
 }
 
-static struct sonde_error *select_event(struct sink *sink, const struct schema *schema,
-					const struct record *record)
+static bool select_admits(struct sink *sink, const struct schema *schema,
+			  const struct record *record)
 {
 	struct select_stage *stage = (struct select_stage *)sink;
 
-	if (kind_is_row(schema->kind))
-		return sink_event(sink->next, schema, record);
 	if (sink->done || !passes(stage, schema, record))
-		return NULL;
+		return false;
 	if (counts(schema) && ++stage->passed == stage->selection.max_events)
 		sink->done = true;
+	return true;
+}
+
+static struct sonde_error *select_event(struct sink *sink, const struct schema *schema,
+					const struct record *record)
+{
+	if (!kind_is_row(schema->kind) && !select_admits(sink, schema, record))
+		return NULL;
 	return sink_event(sink->next, schema, record);
 }
 
@@ -110,11 +116,12 @@ struct sink *select_stage_new(const struct selection *selection, struct sink *ne
 	static const struct sink_ops ops = {
 		.start = select_start,
 		.event = select_event,
+		.admits = select_admits,
 		.finish = select_finish,
 		.free = select_free,
 	};
 
-	if (!selection->name && !selection->message && !selection->max_events)
+	if (!selection_is_set(selection))
 		return next;
 
 	struct select_stage *stage = memory_new(struct select_stage);

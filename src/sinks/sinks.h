@@ -46,6 +46,11 @@ struct selection {
 	const struct notes *notes; /* is told if no thread had the name; may be NULL */
 };
 
+static inline bool selection_is_set(const struct selection *selection)
+{
+	return selection->name || selection->message || selection->max_events;
+}
+
 /* Each of these takes `next` over. This one returns `next` itself if it would pass everything. */
 struct sink *select_stage_new(const struct selection *selection, struct sink *next);
 

@@ -12,7 +12,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from harness.ctf import ctf_events, ctf_text
+from harness.ctf import check_packets, ctf_events, ctf_text
 from harness.sanitizers import NO_LEAK_CHECK
 
 FIXTURE = Path(__file__).parent / "fixtures/recording-1"
@@ -152,6 +152,7 @@ def test_layout_is_lttngs_and_private(values):
         assert entry in metadata
     assert {f"channel0_{cpu}" for cpu in os.sched_getaffinity(0)} < set(
         os.listdir(values / "kernel"))
+    check_packets(values)
     assert not [path for path in [values, *values.rglob("*")] if path.stat().st_mode & 0o077]
 
 
@@ -399,6 +400,7 @@ def test_delivered_and_lost_add_up(sonde, machine, program, scratch):
     recorder.write(f"{made // 2}\n")
     recorder.close("stdin")
     assert recorder.wait() == 0, recorder
+    check_packets(scratch / "run")
     text, lost = ctf_text(scratch / "run")
     assert lost > 0 and text.count("_faccessat: ") + lost == 2 * made
     assert f"{lost} events were lost" in recorder.stderr
@@ -500,12 +502,14 @@ def test_nothing_is_overwritten_or_reached_through_a_link(sonde, program, scratc
         (scratch / link).symlink_to(scratch / "victim")
     os.lchown(scratch / "shared/planted", 65534, 65534)
     assert record("empty/").returncode == 0
-    before = {path: path.read_bytes() for path in scratch.glob("empty/*/*")}
+    before = {path: path.read_bytes() for path in scratch.glob("empty/*/*")
+              if path.is_file()}
     for folder, message in (("empty", "already holds"), ("link", "symbolic link"),
                             ("trap", "already holds"), ("shared/planted/x", "another user")):
         done = record(folder)
         assert (done.returncode, done.stdout) == (1, "") and message in done.stderr
-    assert before == {path: path.read_bytes() for path in scratch.glob("empty/*/*")}
+    assert before == {path: path.read_bytes() for path in scratch.glob("empty/*/*")
+                      if path.is_file()}
     assert not os.listdir(scratch / "victim")
 
 
@@ -605,6 +609,7 @@ def test_babeltrace_reads_random_schemas(build, tmp_path):
     subprocess.run([build / "tests/unit/recording", tmp_path], check=True)
     for name in "01":
         lost, *lines = (tmp_path / f"{name}.txt").read_text().splitlines()
+        check_packets(tmp_path / name)
         assert ctf_text(tmp_path / name)[1] == int(lost)
         compared = 0
         for line, event in zip(lines, ctf_events(tmp_path / name), strict=True):

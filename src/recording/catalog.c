@@ -303,6 +303,7 @@ bool identity_from_json(struct arena *arena, json_t *json, struct identity *iden
 {
 	struct parser parser = { arena, true };
 
+	identity->version = get_ranged(&parser, json, "version", 1, RECORDING_VERSION);
 	get_uuid(&parser, json, "id", identity->id);
 	get_uuid(&parser, json, "uuid", identity->uuid);
 	identity->start_time = get_number(&parser, json, "start_time");

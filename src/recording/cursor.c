@@ -63,6 +63,16 @@ static const char *packet_flaw(const struct cursor *cursor, const struct packet_
 	return NULL;
 }
 
+static bool is_filler(const struct block_head *head)
+{
+	return !head->magic && !head->check && !head->check_count && !head->remarks_size;
+}
+
+static bool stretches_packets(const struct cursor *cursor)
+{
+	return cursor->trace->identity.version >= 2;
+}
+
 static bool fetch_head(struct cursor *cursor, int fd, struct block_head *head)
 {
 	cursor->offset = cursor->next_offset;
@@ -71,7 +81,13 @@ static bool fetch_head(struct cursor *cursor, int fd, struct block_head *head)
 		return false;
 	if (cursor->bytes.size < sizeof(*head))
 		return damaged(cursor, cursor->offset + cursor->bytes.size, FLAW_CUT);
-	memcpy(head, cursor->bytes.bytes, sizeof(*head));
+
+	struct block_head *held = (struct block_head *)cursor->bytes.bytes;
+
+	if (stretches_packets(cursor) && !is_filler(held))
+		held->packet.packet_size =
+			preface_size(cursor->offset, held->check_count, held->remarks_size) * 8;
+	*head = *held;
 
 	const char *flaw = packet_flaw(cursor, &head->packet);
 
@@ -90,10 +106,13 @@ static bool fetch_preface(struct cursor *cursor, int fd, const struct block_head
 		return damaged(cursor, cursor->offset + cursor->bytes.size, FLAW_CUT);
 	((struct block_head *)cursor->bytes.bytes)->check = 0;
 	if (head->magic != PREFACE_MAGIC || wire_check(cursor->bytes.bytes, size) != head->check ||
-	    sizeof(*head) + (uint64_t)head->check_count * sizeof(uint32_t) + head->remarks_size !=
+	    sizeof(*head) + (uint64_t)head->check_count * sizeof(uint32_t) + head->remarks_size >
 		    size)
 		return damaged(cursor, cursor->offset, FLAW_CHECKSUM);
-	if (cursor->has_packet && head->packet.sequence != cursor->packet.sequence + 1)
+
+	bool was_numbered = !stretches_packets(cursor) || packet_has_events(&cursor->packet);
+
+	if (cursor->has_packet && head->packet.sequence != cursor->packet.sequence + was_numbered)
 		return damaged(cursor, cursor->offset, "packets are missing here");
 	return true;
 }
@@ -130,8 +149,12 @@ static bool fetch_events(struct cursor *cursor, int fd, const struct block_head 
 {
 	size_t start = head->packet.packet_size / 8;
 	struct packet_head *packet = &cursor->packet;
+	struct packet_head *held = (struct packet_head *)(cursor->bytes.bytes + start);
+	uint64_t offset = cursor->offset + start;
 
-	memcpy(packet, cursor->bytes.bytes + start, sizeof(*packet));
+	if (stretches_packets(cursor))
+		held->packet_size = (padded_end(offset + held->content_size / 8) - offset) * 8;
+	*packet = *held;
 
 	const char *flaw = packet_flaw(cursor, packet);
 
@@ -171,7 +194,7 @@ __attribute__((noinline)) static bool next_block(struct cursor *cursor)
 	while (cursor->next_offset < cursor->size) {
 		if ((fd < 0 && !open_file(cursor, &fd)) || !fetch_head(cursor, fd, &head))
 			return false;
-		if (head.magic || head.check || head.check_count || head.remarks_size)
+		if (!is_filler(&head))
 			return fetch_preface(cursor, fd, &head) && fetch_events(cursor, fd, &head);
 		cursor->next_offset += head.packet.packet_size / 8;
 	}

@@ -12,13 +12,13 @@
 
 #include "base/memory.h"
 #include "base/private.h"
+#include "recording/index.h"
 #include "recording/metadata.h"
 
 #define ARCHIVES_FOLDER "archives"
 #define METADATA_DRAFT "metadata.new"
+#define INDEX_DRAFT "index.new"
 
-/* A fatal signal ends a write only between pages, and no page is smaller than this. */
-#define WRITE_UNIT 4096
 #define FILLERS_AT_ONCE 64
 
 struct folder {
@@ -205,7 +205,7 @@ static int write_fillers(int fd, const struct block_head *head, uint64_t offset,
  * risk. So the room is first made of fillers and joined into one, then filled, and the head that
  * reveals the block goes last.
  */
-static int write_block(int fd, const void *bytes, size_t size, uint64_t offset)
+static int write_packets(int fd, const void *bytes, size_t size, uint64_t offset)
 {
 	const struct block_head *head = bytes;
 	struct block_head cover = filler(head, size);
@@ -218,9 +218,27 @@ static int write_block(int fd, const void *bytes, size_t size, uint64_t offset)
 		       ?: write_at(fd, head, sizeof(*head), offset);
 }
 
-/* Adds the scratch buffer to a file of `offset` bytes, or leaves that as it was. */
+/* Until the stretch, all but Trace Compass read the events, so a kill may come at any point. */
+static int write_block(int fd, const struct buffer *block, const struct stream_file *file)
+{
+	const struct block_head *head = (const struct block_head *)block->bytes;
+	uint64_t preface = head->packet.packet_size / 8;
+	const struct packet_head *packet = (const struct packet_head *)(block->bytes + preface);
+	uint64_t stretched = (file->size + preface - file->last_visible) * 8;
+	int number = write_packets(fd, block->bytes, block->size, file->size);
+
+	if (number || !file->size || !packet_has_events(packet))
+		return number;
+	return write_at(fd, &stretched, sizeof(stretched),
+			file->last_visible + offsetof(struct packet_head, packet_size));
+}
+
+/*
+ * Adds the scratch buffer to a file of `offset` bytes, or leaves that as it was. `stream` is NULL
+ * unless the buffer holds a block.
+ */
 static int append(struct folder *folder, int parent, const char *name, uint64_t offset,
-		  int (*write)(int fd, const void *bytes, size_t size, uint64_t offset))
+		  const struct stream_file *stream)
 {
 	struct rlimit limit;
 
@@ -235,7 +253,7 @@ static int append(struct folder *folder, int parent, const char *name, uint64_t 
 	if (fd < 0)
 		return errno;
 
-	int number = write(fd, folder->scratch.bytes, folder->scratch.size, offset);
+	int number = stream ? write_block(fd, &folder->scratch, stream) : write_at(fd, folder->scratch.bytes, folder->scratch.size, offset);
 
 	if (number && offset && ftruncate(fd, (off_t)offset))
 		number = errno;
@@ -264,7 +282,7 @@ static struct sonde_error *append_catalog(struct folder *folder, struct buffer *
 	folder->scratch.size = 0;
 
 	uint32_t crc = catalog_seal(&folder->scratch, lines, folder->catalog_crc);
-	int number = append(folder, folder->catalog, CATALOG_FILE, folder->catalog_size, write_at);
+	int number = append(folder, folder->catalog, CATALOG_FILE, folder->catalog_size, NULL);
 
 	if (number)
 		return write_error(folder, number, CATALOG_FOLDER, CATALOG_FILE);
@@ -281,7 +299,7 @@ static struct sonde_error *replace_metadata(struct folder *folder,
 	metadata_add_start(&folder->scratch, &folder->identity, description->name);
 	buffer_add(&folder->scratch, description->metadata.bytes, description->metadata.size);
 
-	int number = append(folder, folder->catalog, METADATA_DRAFT, 0, write_at);
+	int number = append(folder, folder->catalog, METADATA_DRAFT, 0, NULL);
 
 	if (!number && renameat(folder->catalog, METADATA_DRAFT, folder->streams, METADATA_FILE)) {
 		number = errno;
@@ -328,14 +346,45 @@ static void file_name(const struct stream_file *file, char name[NAME_MAX + 1])
 			 file->count_limit ? file->number % file->count_limit : file->number);
 }
 
-/* Where a block must end so that no filler's head, of this block or the next, crosses a page. */
-static uint64_t padded_end(uint64_t end)
+static char *index_name(const struct stream_file *file)
 {
-	uint64_t into = end % WRITE_UNIT;
+	char name[NAME_MAX + 1];
 
-	if (into && into < sizeof(struct block_head))
-		return end - into + sizeof(struct block_head);
-	return WRITE_UNIT - into < sizeof(struct block_head) ? ALIGN_UP(end, WRITE_UNIT) : end;
+	file_name(file, name);
+	return memory_printf("%s" INDEX_SUFFIX, name);
+}
+
+/* Every reader does without an index, so a disk that has no room for one is no failure. */
+static void index_write(struct folder *folder, struct stream_file *file)
+{
+	AUTO_FREE char *index = index_name(file);
+	char name[NAME_MAX + 1];
+
+	if (file->has_index)
+		return;
+	file_name(file, name);
+	mkdirat(folder->streams, INDEX_FOLDER, 0700);
+
+	AUTO_CLOSE int indexes = open_folder(folder->streams, INDEX_FOLDER);
+	AUTO_CLOSE int fd =
+		openat(folder->streams, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	folder->scratch.size = 0;
+	if (!index_build(fd, &folder->scratch) ||
+	    append(folder, folder->catalog, INDEX_DRAFT, 0, NULL))
+		return;
+	file->has_index = !renameat(folder->catalog, INDEX_DRAFT, indexes, index);
+	if (!file->has_index)
+		unlinkat(folder->catalog, INDEX_DRAFT, 0);
+}
+
+static void index_remove(const struct folder *folder, struct stream_file *file)
+{
+	AUTO_CLOSE int indexes = open_folder(folder->streams, INDEX_FOLDER);
+	AUTO_FREE char *index = index_name(file);
+
+	unlinkat(indexes, index, 0);
+	file->has_index = false;
 }
 
 static void add_loss_remarks(struct buffer *out, const struct block *block)
@@ -351,7 +400,8 @@ static void add_loss_remarks(struct buffer *out, const struct block *block)
 	}
 }
 
-static void compose(struct folder *folder, struct stream_file *file, const struct block *block)
+/* Leaves the block in the scratch buffer, and returns where its second packet starts. */
+static size_t compose(struct folder *folder, struct stream_file *file, const struct block *block)
 {
 	AUTO_BUFFER struct buffer losses = {};
 
@@ -360,12 +410,15 @@ static void compose(struct folder *folder, struct stream_file *file, const struc
 	size_t content = sizeof(struct packet_head) + block->events.size;
 	size_t remarks = block->remarks.size + losses.size;
 	size_t checks = ALIGN_UP(content, CHECK_SPAN) / CHECK_SPAN;
-	size_t preface = sizeof(struct block_head) + checks * sizeof(uint32_t) + remarks;
+	size_t preface = preface_size(file->size, checks, remarks);
 
 	if (file->size_limit && file->size &&
 	    padded_end(file->size + preface + content) > file->size_limit) {
+		index_write(folder, file);
 		file->number++;
-		file->size = 0;
+		file->size = file->last_visible = 0;
+		file->has_index = false;
+		preface = preface_size(0, checks, remarks);
 	}
 
 	size_t size = padded_end(file->size + preface + content) - file->size;
@@ -397,12 +450,12 @@ static void compose(struct folder *folder, struct stream_file *file, const struc
 	packet.end = block->end;
 	packet.content_size = content * 8;
 	packet.packet_size = (size - preface) * 8;
-	packet.sequence++;
+	packet.sequence += !file->size;
 	packet.discarded += block->lost;
 
 	out->size = 0;
 	buffer_add(out, &head, sizeof(head));
-	buffer_fill(out, 0, checks * sizeof(uint32_t));
+	buffer_fill(out, 0, preface - sizeof(head) - remarks);
 	buffer_add(out, block->remarks.bytes, block->remarks.size);
 	buffer_add(out, losses.bytes, losses.size);
 	buffer_add(out, &packet, sizeof(packet));
@@ -415,24 +468,30 @@ static void compose(struct folder *folder, struct stream_file *file, const struc
 		memcpy(out->bytes + sizeof(head) + i * sizeof(check), &check, sizeof(check));
 	}
 	((struct block_head *)out->bytes)->check = wire_check(out->bytes, preface);
+	return preface;
 }
 
 struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *file,
 				     const struct block *block)
 {
+	size_t preface = compose(folder, file, block);
+	bool is_reused = !file->size && file->count_limit && file->number >= file->count_limit;
 	char name[NAME_MAX + 1];
 
-	compose(folder, file, block);
 	file_name(file, name);
-	if (!file->size && file->count_limit && file->number >= file->count_limit)
+	if (file->has_index || is_reused)
+		index_remove(folder, file);
+	if (is_reused)
 		unlinkat(folder->streams, name, 0);
 
-	int number = append(folder, folder->streams, name, file->size, write_block);
+	int number = append(folder, folder->streams, name, file->size, file);
 
 	if (number)
 		return write_error(folder, number, STREAMS_FOLDER, name);
+	if (block->events.size)
+		file->last_visible = file->size + preface;
+	file->sequence += !file->size + (block->events.size != 0);
 	file->size += folder->scratch.size;
-	file->sequence += 2;
 	file->discarded += block->lost;
 	return NULL;
 }
@@ -482,7 +541,10 @@ struct sonde_error *folder_checkpoint(struct folder *folder, const struct checkp
 	json_put(line, "metadata_crc32", json_integer(folder->metadata_crc));
 	json_put(line, "ended", json_boolean(checkpoint->is_end));
 	json_add_line(&text, json_incref(line));
-	return append_catalog(folder, &text);
+	TRY(append_catalog(folder, &text));
+	for (size_t i = 0; checkpoint->is_end && i < checkpoint->file_count; i++)
+		index_write(folder, checkpoint->files[i]);
+	return NULL;
 }
 
 struct sonde_error *folder_archive(struct folder *folder, const char *name, char **path)

@@ -19,6 +19,8 @@ struct stream_file {
 
 	uint64_t number; /* of the file being written, if there is a size limit */
 	uint64_t size, sequence, discarded;
+	uint64_t last_visible; /* the offset of the packet that the next events will stretch */
+	bool has_index;
 };
 
 struct folder;
@@ -46,14 +48,17 @@ struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *
 				     const struct block *block);
 
 struct checkpoint {
-	const struct stream_file *const *files;
+	struct stream_file *const *files;
 	size_t file_count;
 	const struct gap *gaps; /* since the last checkpoint */
 	size_t gap_count;
 	bool is_end; /* nothing is being recorded, and every event is in the files */
 };
 
-/* Adds a line to the catalog by which a reader can tell whether anything is missing. */
+/*
+ * Adds a line to the catalog by which a reader can tell whether anything is missing. At an
+ * end, each file gets its index.
+ */
 struct sonde_error *folder_checkpoint(struct folder *folder, const struct checkpoint *checkpoint);
 
 /* Moves the trace into archives/NAME, and starts an empty one. `path` is to be freed. */

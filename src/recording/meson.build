@@ -8,6 +8,7 @@ sources += files(
   'dump.c',
   'encode.c',
   'folder.c',
+  'index.c',
   'library.c',
   'metadata.c',
   'reader.c',

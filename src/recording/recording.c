@@ -313,7 +313,7 @@ struct sonde_error *recording_flush(struct recording *recording)
 
 static struct sonde_error *checkpoint_write(struct recording *recording, bool is_end)
 {
-	AUTO_VECTOR VECTOR(const struct stream_file *) files = {};
+	AUTO_VECTOR VECTOR(struct stream_file *) files = {};
 
 	if (!recording->folder || !recording->has_started)
 		return NULL;
@@ -369,7 +369,7 @@ struct sonde_error *recording_rotate(struct recording *recording, char **path)
 struct sonde_error *recording_snapshot(struct recording *recording, const char *path)
 {
 	CLEANUP(folder_free_pointer) struct folder *folder = NULL;
-	AUTO_VECTOR VECTOR(const struct stream_file *) files = {};
+	AUTO_VECTOR VECTOR(struct stream_file *) files = {};
 	struct description description = recording->description;
 	AUTO_ARENA struct arena arena = {};
 

@@ -4,9 +4,17 @@
  * A file is a run of blocks, and a block is two CTF packets. The second holds the events. The
  * first, the preface, holds none, and its padding carries what only sonde reads:
  *
- *	struct block_head, a checksum for each CHECK_SPAN of the second packet, remarks
+ *	struct block_head, a checksum for each CHECK_SPAN of the second packet, zeros, remarks
  *
  * It comes first so that a file that was cut can be read up to the cut.
+ *
+ * Trace Compass takes an empty packet, other than a file's first, for the end of the stream. So
+ * once a packet of events is written, the last such packet before it, or else the file's first, is
+ * stretched up to it, and the empty packets in between become padding. sonde's reader works out
+ * each packet's own size, which is the one that the checksums cover. Only the packets that will
+ * stay visible move the sequence number on.
+ *
+ * Version 1 stretches no packet, numbers every one, and has no zeros in a preface.
  */
 #pragma once
 
@@ -14,7 +22,7 @@
 
 #include "base/macros.h"
 
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 
 #define STREAMS_FOLDER "kernel"
 #define METADATA_FILE "metadata"
@@ -27,6 +35,9 @@
 #define UUID_SIZE 16
 #define CHECK_SPAN 512
 #define CPU_COUNT_MAX 8192
+
+/* A fatal signal ends a write only between pages, and no page is smaller than this. */
+#define WRITE_UNIT 4096
 
 #define PACKED __attribute__((packed))
 
@@ -42,6 +53,11 @@ struct packet_head {
 	uint32_t cpu;
 } PACKED;
 
+static inline bool packet_has_events(const struct packet_head *packet)
+{
+	return packet->content_size / 8 > sizeof(*packet);
+}
+
 /* With zeros after `packet`, it is a filler that a writer left when it was killed. */
 struct block_head {
 	struct packet_head packet;
@@ -49,6 +65,24 @@ struct block_head {
 	uint32_t check; /* of the whole preface, with 0 here */
 	uint32_t check_count, remarks_size;
 } PACKED;
+
+/* The next packet is aligned, so that the size that stretches it lies within one page. */
+static inline uint64_t preface_size(uint64_t offset, uint64_t check_count, uint64_t remarks_size)
+{
+	uint64_t size = sizeof(struct block_head) + check_count * sizeof(uint32_t) + remarks_size;
+
+	return ALIGN_UP(offset + size, sizeof(uint64_t)) - offset;
+}
+
+/* Where a block must end so that no filler's head, of this block or the next, crosses a page. */
+static inline uint64_t padded_end(uint64_t end)
+{
+	uint64_t into = end % WRITE_UNIT;
+
+	if (into && into < sizeof(struct block_head))
+		return end - into + sizeof(struct block_head);
+	return WRITE_UNIT - into < sizeof(struct block_head) ? ALIGN_UP(end, WRITE_UNIT) : end;
+}
 
 /* An event starts with its class's id in one byte and the low bits of its time, or with a tag. */
 enum {

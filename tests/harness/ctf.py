@@ -1,6 +1,7 @@
 """Reads recordings with babeltrace2, the independent judge of what sonde writes."""
 
 import re
+import struct
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import bt2  # type: ignore
 
 LOSS = re.compile(r"WARNING: Tracer discarded (\d+) events? between ")
+PACKET_HEAD_BITS = 84 * 8
 
 
 @dataclass
@@ -30,6 +32,35 @@ def plain(field: Any) -> Any:
     if isinstance(field, bt2._ArrayFieldConst):
         return [plain(part) for part in field]
     return field._value
+
+
+def packets(stream: Path) -> list[tuple[int, ...]]:
+    """A stream file's packets as a CTF reader walks them, in the columns of LTTng's index."""
+    data, offset = stream.read_bytes(), 0
+    found: list[tuple[int, ...]] = []
+    while offset < len(data):
+        stream_id, instance, begin, end, content, size, number, discarded = struct.unpack_from(
+            "<I7Q", data, offset + 20)
+        found.append((offset, size, content, begin, end, discarded, stream_id, instance, number))
+        offset += size // 8
+    return found
+
+
+def streams(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("**/kernel/*"))
+            if path.is_file() and path.name != "metadata"]
+
+
+def check_packets(folder: Path) -> None:
+    """Each stream of a recording that has ended has a true index, and suits Trace Compass."""
+    assert streams(folder)
+    for stream in streams(folder):
+        found = packets(stream)
+        assert (stream.parent / f"index/{stream.name}.idx").read_bytes() == struct.pack(
+            ">4I", 0xc1f1dcc1, 1, 1, 72) + b"".join(struct.pack(">9Q", *row) for row in found)
+        has_events = [content > PACKET_HEAD_BITS for _, _, content, *_ in found[1:]]
+        assert has_events == sorted(has_events, reverse=True), f"{stream}: events follow a void"
+    assert len(list(folder.glob("**/index/*"))) == len(streams(folder))
 
 
 def ctf_text(folder: Path, *options: str) -> tuple[str, int]:

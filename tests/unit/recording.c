@@ -687,8 +687,8 @@ static void any_catalog_is_survived(void **state)
 		failures += error != NULL;
 	}
 	assert_true(failures > 10);
-	replace(file, "{\"version\":2}\n", 14);
-	refused(read_back(world, path).error, "format version 2");
+	replace(file, "{\"version\":3}\n", 14);
+	refused(read_back(world, path).error, "format version 3");
 }
 
 static void hosts_merge_by_real_time(void **state)

@@ -6,6 +6,7 @@ import subprocess
 from datetime import datetime, timedelta
 
 import pytest
+from harness.ctf import check_packets
 
 # A session traces the whole system. What does not depend on the kernel runs in one guest only.
 pytestmark = pytest.mark.vm
@@ -340,7 +341,7 @@ def test_sessions_and_channels_keep_their_own_events(shell, scratch):
 
 
 @pytest.mark.vm("6.1")
-def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell, scratch):
+def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell, scratch, sonde):
     shell(f"""
         lttng create flight --snapshot -o flight
         lttng enable-channel -k channel0 --overwrite --subbuf-size 8k --num-subbuf 2
@@ -369,6 +370,10 @@ def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell,
     (archive,) = scratch.glob("rotated/archives/*")
     assert marks_in(events_in(archive)) == list(range(1, 3001))
     assert marks_in(events_in(scratch / "rotated/kernel")) == list(range(3001, 3011))
+    for name in "flight", "elsewhere", "bounded", "rotated":
+        check_packets(scratch / name)
+        summary = shell(f"{sonde.path} report {name} --format json | tail -n 1").stdout
+        assert json.loads(summary)["summary"].keys() == {"events", "lost"}
 
 
 @pytest.mark.vm("6.12")

@@ -9,7 +9,7 @@
 
 /* The first line. */
 struct identity {
-	uint32_t version; /* of the format, in one that was read */
+	uint32_t version;	 /* of the format, in one that was read */
 	uint8_t id[UUID_SIZE];	 /* of the recording, in all its archives */
 	uint8_t uuid[UUID_SIZE]; /* of this CTF trace */
 	uint64_t start_time;

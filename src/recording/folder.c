@@ -253,7 +253,8 @@ static int append(struct folder *folder, int parent, const char *name, uint64_t 
 	if (fd < 0)
 		return errno;
 
-	int number = stream ? write_block(fd, &folder->scratch, stream) : write_at(fd, folder->scratch.bytes, folder->scratch.size, offset);
+	int number = stream ? write_block(fd, &folder->scratch, stream)
+			    : write_at(fd, folder->scratch.bytes, folder->scratch.size, offset);
 
 	if (number && offset && ftruncate(fd, (off_t)offset))
 		number = errno;

@@ -199,6 +199,17 @@ static void add_integer(struct buffer *out, const struct shape *shape)
 		      shape->size * 8, shape->is_signed, is_hex ? 16 : 10);
 }
 
+/* Trace Compass refuses a whole trace for one enumerator that is too large for a Java long. */
+static bool is_ctf_enum(const struct shape *shape)
+{
+	if (shape->show != SHOW_ENUM || !shape->names)
+		return false;
+	for (uint32_t i = 0; !shape->is_signed && i < shape->names->count; i++)
+		if (bits_extend(shape->names->items[i].value, shape->size * 8, false) > INT64_MAX)
+			return false;
+	return shape->names->count;
+}
+
 /* Some readers refuse two names for one value. */
 static void add_enum(struct buffer *out, const struct shape *shape)
 {
@@ -229,8 +240,7 @@ static void add_type(struct writer *writer, const struct shape *shape, unsigned 
 
 	switch (shape->kind) {
 	case SHAPE_INT:
-		if (writer->with_enums && shape->show == SHOW_ENUM && shape->names &&
-		    shape->names->count)
+		if (writer->with_enums && is_ctf_enum(shape))
 			add_enum(out, shape);
 		else
 			add_integer(out, shape);

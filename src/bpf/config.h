@@ -89,6 +89,9 @@ struct scratch_header {
 #define EXTRAS_AT_KPROBE_ENTRY (1U << 30)
 #define EXTRAS_AT_USER_EXIT (1U << 29) /* about to return: the stack starts with the caller */
 
+/* This joins those of a kprobe on any instruction, but not of a return probe. */
+#define EXTRAS_IN_KPROBE (1U << 28)
+
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
 
 /* The most bytes that record_add_extras() appends to a record's tail. */

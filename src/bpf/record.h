@@ -117,7 +117,7 @@ static __always_inline __u32 record_add_extras(void *ctx, struct record *record,
 	if (extras & EXTRA_CGROUP)
 		record->slots[slot++] = bpf_get_current_cgroup_id();
 	if (extras & EXTRA_KERNEL_STACK)
-		size = stack_add_kernel(ctx, record, slot++, size, extras & EXTRAS_AT_KPROBE_ENTRY);
+		size = stack_add_kernel(ctx, record, slot++, size, extras);
 	if (extras & EXTRA_USER_STACK)
 		size = stack_add_user(ctx, record, slot, size, extras);
 	return size;

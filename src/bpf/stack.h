@@ -85,15 +85,29 @@ static __always_inline __u32 stack_walk(void *ctx, struct record *record, __u32 
 	return stack_close(record, slot, size + 8, length, limit);
 }
 
+/* x86 reports the address after a kprobe's breakpoint, or after the call that ftrace has patched
+ * in. */
+static __always_inline void stack_top_correct(void *ctx __attribute__((unused)),
+					      __u64 *top __attribute__((unused)))
+{
+#ifdef __TARGET_ARCH_x86
+	*top = bpf_get_func_ip(ctx) ?: *top - 1;
+#endif
+}
+
 static __always_inline __u32 stack_add_kernel(void *ctx, struct record *record, __u32 slot,
-					      __u32 size, bool at_entry)
+					      __u32 size, __u32 extras)
 {
 	__u32 depth = config.stack_depth + OWN_FRAMES_MAX;
 	__u32 limit = 8 * (depth < STACK_DEPTH_MAX ? depth : STACK_DEPTH_MAX);
+	__u64 *frames = (__u64 *)((char *)record + size);
 
 	record->flags |= RECORD_RAW_STACK;
-	return stack_walk(ctx, record, slot, size, limit, 0,
-			  at_entry ? stack_kernel_entry_caller(ctx) : 0);
+	size = stack_walk(ctx, record, slot, size, limit, 0,
+			  extras & EXTRAS_AT_KPROBE_ENTRY ? stack_kernel_entry_caller(ctx) : 0);
+	if (extras & EXTRAS_IN_KPROBE)
+		stack_top_correct(ctx, frames + 1);
+	return size;
 }
 
 /* A kernel thread's saved registers are not those of any user code. */

@@ -183,7 +183,11 @@ static struct ir_value extras_generate(struct generator *gen, const struct site 
 
 	if (site->exit_count && !gen->at_entry && extras & EXTRA_USER_STACK)
 		return generate_exit_extras(gen, extras);
-	if (site->is_entry && gen->at_entry && gen->request->context == CONTEXT_REGISTERS)
+	if (!gen->at_entry || gen->request->context != CONTEXT_REGISTERS)
+		return ir_constant(extras);
+	if (site->point.kind == POINT_KERNEL)
+		extras |= EXTRAS_IN_KPROBE;
+	if (site->is_entry)
 		extras |= site->point.kind == POINT_USER ? EXTRAS_AT_USER_ENTRY
 							 : EXTRAS_AT_KPROBE_ENTRY;
 	return ir_constant(extras);

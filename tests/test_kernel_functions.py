@@ -161,6 +161,29 @@ def test_functions_of_one_name_are_all_probed(sonde, program, kallsyms):
     assert len(entries) == 2 and hit == set(entries)
 
 
+def test_namesake_that_cannot_be_probed_does_not_stop_the_others(sonde):
+    # Two of them belong to the kernel's own tracing.
+    events = sonde.trace("s_next", run=["head", "-n", "50", "/proc/kallsyms"])
+    assert events and re.search(r"refused 2 of the \d places .* notrace", events.stderr)
+
+
+@pytest.mark.parametrize("cpu", [0, 1])
+def test_per_cpu_variable_is_this_cpus(sonde, cpu):
+    events = sonde.trace('do_mkdirat "%d %d %d", runqueues.cpu, runqueues.curr->pid, $cpu',
+                         run=["taskset", "-c", str(cpu), "mkdir", "made"])
+    assert [event["message"] for event in events] == [f"{cpu} {events[0]['tid']} {cpu}"]
+
+
+def test_top_frame_is_the_probed_instruction(sonde, kallsyms):
+    offset = 9 if "ibt_save" in kallsyms else 5
+    events = sonde.trace("-K", 'vfs_read "0"', 'vfs_rea? "0"', f'vfs_read+{offset} "{offset}"',
+                         run=["cat", "/proc/uptime"])
+    assert {event["message"] for event in events} == {"0", str(offset)}
+    for event in events:
+        top = event["kstack"][0]
+        assert (top["symbol"], top["offset"]) == ("vfs_read", int(event["message"]))
+
+
 def test_offsets_and_addresses(sonde, program, kallsyms):
     app = program("""
         #include <unistd.h>

@@ -169,6 +169,8 @@ const struct expr *expr_from_operand(const struct expr_maker *maker, const struc
 		return expr_leaf(maker, EXPR_CONTEXT, 0);
 	if (operand->kind == OPERAND_EXIT)
 		return expr_leaf(maker, EXPR_BUILTIN, BUILTIN_EXIT);
+	if (operand->kind == OPERAND_CPU)
+		return expr_leaf(maker, EXPR_BUILTIN, BUILTIN_CPU);
 
 	const struct expr *left = expr_from_operand(maker, operand->left, site);
 

@@ -68,6 +68,11 @@ static bool name_match(struct search *search, const char *name)
 			"the start of %s is inlined into its callers; probing the rest of it, %s, "
 			"which not every call reaches",
 			name, part->name);
+	} else if (part) {
+		finder_note(search->kernel->finder,
+			    "some callers may have the start of %s inlined and go straight to %s; "
+			    "probe that too to see their calls",
+			    name, part->name);
 	}
 	return search->matches.count;
 }
@@ -432,6 +437,9 @@ struct sonde_error *kernel_site_explain(const struct site *site, struct sonde_er
 			"it is on the kernel's kprobe blacklist, as code that probes themselves rely on";
 	else if (refusal->number == EINVAL && kernel_can_trace(kernel, symbol) == VERDICT_NO)
 		reason = "it was built as notrace; probe a function that calls it";
+	/* ftrace's list has names only, so it may speak of another function of this name. */
+	else if (refusal->number == EINVAL && !site->point.symbol && !site->point.offset)
+		reason = "this one of the functions of that name was built as notrace";
 	if (!reason)
 		return refusal;
 	error_free(refusal);

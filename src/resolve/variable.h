@@ -11,6 +11,7 @@ enum operand_kind {
 	OPERAND_NEAR,	  /* the run-time address that lies `number` bytes after the site's own */
 	OPERAND_CONTEXT,  /* the address of a tracepoint's fields */
 	OPERAND_EXIT,	  /* the enum exit_kind at which a return probe has fired */
+	OPERAND_CPU,	  /* the number of the CPU on which the probe fires */
 	OPERAND_LOAD,	  /* `size` bytes at the address `left`, widened by `is_signed` */
 	OPERAND_EXTEND,	  /* the low `size` bytes of `left`, widened by `is_signed` */
 	OPERAND_BINARY,	  /* `left op right`, signed if `is_signed` */
@@ -30,6 +31,7 @@ const struct operand *operand_register(struct arena *arena, unsigned number);
 const struct operand *operand_near(struct arena *arena, int64_t distance);
 const struct operand *operand_context(struct arena *arena);
 const struct operand *operand_exit(struct arena *arena);
+const struct operand *operand_cpu(struct arena *arena);
 const struct operand *operand_load(struct arena *arena, const struct operand *address,
 				   unsigned size, bool is_signed);
 const struct operand *operand_extend(struct arena *arena, const struct operand *value,

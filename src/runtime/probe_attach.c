@@ -184,10 +184,17 @@ static struct sonde_error *range_attach(struct probe_source *source, const struc
 	return NULL;
 }
 
-/* Among the many matches of a glob, a place that the kernel refuses is only left out. */
+/*
+ * Among the many matches of a glob, a place that the kernel refuses is only left out. So is one of
+ * several kernel functions of a name, if it is closed to probes.
+ */
 static struct sonde_error *refusal_take(struct attacher *attacher, struct sonde_error *error)
 {
-	if (!error || attacher->source->probe->target.place != PLACE_GLOB ||
+	const struct probe *probe = attacher->source->probe;
+	bool is_closed = error && error->code == ERROR_UNSUPPORTED &&
+			 probe->events.items[0].site->point.kind == POINT_KERNEL;
+
+	if (!error || (probe->target.place != PLACE_GLOB && !is_closed) ||
 	    error->code == ERROR_MEMORY || error->number == EMFILE)
 		return error;
 	attacher->refused++;

@@ -112,6 +112,9 @@ bool kallsyms_is_per_cpu(const struct kallsyms *kallsyms, const struct kernel_sy
 	const struct kernel_symbol *start = kallsyms_find(kallsyms, "__per_cpu_start");
 	const struct kernel_symbol *end = kallsyms_find(kallsyms, "__per_cpu_end");
 
+	/* Some kernels list these by their offsets, which no other symbol has for an address. */
+	if ((int64_t)symbol->address >= 0)
+		return true;
 	return start && end && symbol->address >= start->address && symbol->address < end->address;
 }
 

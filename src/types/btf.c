@@ -285,6 +285,25 @@ const struct type *btf_types_function(struct btf_types *types, const char *name,
 	return *id ? type_import(types, btf__type_by_id(types->btf, *id)->type) : NULL;
 }
 
+const struct type *btf_types_per_cpu(struct btf_types *types, const char *name)
+{
+	for (uint32_t id = types->first; id < types->end; id++) {
+		const struct btf_type *section = btf__type_by_id(types->btf, id);
+
+		if (!btf_is_datasec(section) ||
+		    strcmp(name_at(types, section->name_off) ?: "", ".data..percpu") != 0)
+			continue;
+		for (uint32_t i = 0; i < btf_vlen(section); i++) {
+			const struct btf_type *variable =
+				btf__type_by_id(types->btf, btf_var_secinfos(section)[i].type);
+
+			if (variable && !strcmp(name_at(types, variable->name_off) ?: "", name))
+				return type_import(types, variable->type);
+		}
+	}
+	return NULL;
+}
+
 bool btf_types_enumerator(struct btf_types *types, const char *name, int64_t *value,
 			  const struct type **type)
 {

@@ -25,5 +25,8 @@ const struct type *btf_types_find_own(struct btf_types *types, enum type_kind ki
 /* The prototype of a function of this very module, or of the kernel proper; or NULL. */
 const struct type *btf_types_function(struct btf_types *types, const char *name, uint32_t *id);
 
+/* The type of a per-CPU variable of this very module, or of the kernel proper; or NULL. */
+const struct type *btf_types_per_cpu(struct btf_types *types, const char *name);
+
 bool btf_types_enumerator(struct btf_types *types, const char *name, int64_t *value,
 			  const struct type **type);

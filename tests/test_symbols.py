@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness.probing import messages
+from harness.probing import messages, refusal
 
 pytestmark = pytest.mark.host
 
@@ -50,6 +50,11 @@ def test_go_table_without_the_start_of_the_text(sonde, program):
     assert "main.part" in listed
 
 
+def test_go_program_without_sections(sonde, program):
+    app = remove_sections(program(GO.replace("IMPORT", ""), ["-ldflags=-s -w"], language="go"))
+    assert messages(sonde.trace(f'{app}:main.part "%d", arg1', run=app)) == ["main.part 6"]
+
+
 def test_stripped_go_function_is_not_doubled_by_its_wrapper(sonde, program):
     app = program(GO.replace("IMPORT", ""), ["-ldflags=-s -w"], language="go")
     # The runtime's first assembly calls this once, with argc.
@@ -70,6 +75,14 @@ def test_library_without_sections_has_its_exports_and_unwind_tables(sonde, progr
     assert [frame["symbol"] for frame in events[1]["ustack"][:3]] == ["inner", "outer", "main"]
 
 
+def test_packed_program_is_refused_as_such(sonde, program):
+    app = remove_sections(program("int main(void) {}"))
+    data = bytearray(app.read_bytes())
+    data[0x3f0:0x3f4] = b"UPX!"
+    app.write_bytes(data)
+    assert "packed by UPX" in refusal(sonde, f"{app}:main")
+
+
 def test_suffixes_that_only_make_a_name_unique(sonde, program):
     suffixes = [".llvm.123", ".lto_priv.0", ".__uniq.42", ".__uniq.42.llvm.7", ".12", ".cfi"]
     source = "".join(f"""
@@ -87,14 +100,28 @@ def test_suffixes_that_only_make_a_name_unique(sonde, program):
         f"net::work{suffix}" for suffix in suffixes]
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang", "g++"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "g++", "clang++"])
 def test_function_with_a_version_for_each_processor(sonde, program, compiler):
     app = program("""
         __attribute__((target_clones("avx2", "default"))) int sum(int n) { return n + 1; }
         int main(void) { return sum(6) != 7; }""", "-O1", compiler=compiler)
-    for target in "sum", "su*":
-        events = sonde.trace(f'{app}:{target} "%d", arg1', run=app)
-        assert [event["message"] for event in events if "resolver" not in event["event"]] == ["6"]
+    assert [event["message"] for event in sonde.trace(f'{app}:sum "%d", arg1', run=app)] == ["6"]
+    events = sonde.trace(f'{app}:su* "%d", arg1', run=app)
+    assert [event["message"] for event in events if "resolver" not in event["event"]] == ["6"]
+
+
+def test_helpers_that_the_compiler_makes_are_not_the_function(sonde, program):
+    app = program("""
+        __attribute__((target("default"))) int pick(int n) { return n; }
+        __attribute__((target("sse2"))) int pick(int n) { return n; }
+        volatile int sink;
+        void spread(int n) {
+            #pragma omp parallel num_threads(2)
+            sink = n;
+        }
+        int main() { spread(pick(4) + 1); }""", "-fopenmp", language="c++")
+    events = sonde.trace(f'{app}:pick "%d", arg1', f'{app}:spread "%d", arg1', run=app)
+    assert [event["message"] for event in events] == ["4", "5"]
 
 
 def test_rust_methods_in_either_mangling(sonde, program):

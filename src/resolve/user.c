@@ -97,6 +97,11 @@ static struct sonde_error *file_check(const struct elf_file *elf)
 	if (elf->header.e_machine != machine || machine == EM_NONE)
 		return error_new(ERROR_UNSUPPORTED, "%s holds code that cannot be probed on %s",
 				 elf->path, arch.name);
+	if (elf_file_is_packed(elf))
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"%s is packed by UPX, and the kernel can probe only code that runs from its file; unpack it with 'upx -d'",
+			elf->path);
 	return NULL;
 }
 

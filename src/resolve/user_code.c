@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "resolve/user.h"
+#include "symbols/go_table.h"
 #include "symbols/instructions.h"
 
 #define PADDING_MAX 64	      /* bytes between two functions */
@@ -73,7 +74,14 @@ static void survey_go(struct user_file *file)
 {
 	Elf_Data *info = elf_section_data(elf_file_section(file->elf, ".go.buildinfo", NULL));
 	uint64_t start = UINT64_MAX, end = 0;
+	const struct go_table *table = go_table_get(file->elf);
 
+	if (table) {
+		file->go_has_registers = !file->elf->is_32bit;
+		file->go_start = table->start;
+		file->go_end = table->end;
+		return;
+	}
 	if (!info && !elf_file_section(file->elf, ".gopclntab", NULL))
 		return;
 	file->go_has_registers = info && info->d_size > GO_INFO_FLAGS &&

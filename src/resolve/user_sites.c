@@ -177,11 +177,28 @@ static const struct symbol *dynamic_symbol(struct elf_file *elf, const char *nam
 	return NULL;
 }
 
+/* The versions of a C++ function for each processor, such as f.avx2, match its name themselves. */
+static bool versions_match(const struct search *search, const struct symbol *indirect)
+{
+	size_t length = strcspn(indirect->name, ".");
+
+	vector_for_each(match, &search->matches) {
+		const char *name = (*match)->name;
+
+		if (!strncmp(name, indirect->name, length) && name[length] == '.' &&
+		    !name[clone_source_length(name)])
+			return true;
+	}
+	return false;
+}
+
 /* How well a match stands for the name; only the best are probed. */
 static int match_rank(const struct search *search, const struct symbol *symbol, const char *version)
 {
 	if (version && symbol->version && !strcmp(symbol->version, version))
 		return 3;
+	if (symbol->type == STT_GNU_IFUNC && versions_match(search, symbol))
+		return 0;
 	/* A function's tail, or its wrapper for assembly, is reached through the function. */
 	if (strcmp(symbol->name, search->target->name) != 0 &&
 	    ((clone_traits(symbol->name) & CLONE_PART) || strstr(symbol->name, ".abi0")))

@@ -205,6 +205,22 @@ static bool may_match(const char *symbol, const char *typed)
 	       memmem(symbol, strlen(symbol), start, end - start);
 }
 
+/* Code that a compiler makes on a function's behalf has its symbol and a suffix, but not its calls.
+ */
+static bool is_helper(const char *symbol)
+{
+	static const char *const suffixes[] = {
+		".resolver", "._omp_",	 ".omp_outlined", ".actor",
+		".resume",   ".destroy", ".cleanup",	  ".cfi_jt"
+	};
+	const char *suffix = strchr(symbol, '.');
+
+	for (size_t i = 0; suffix && i < ARRAY_SIZE(suffixes); i++)
+		if (strstr(suffix, suffixes[i]))
+			return true;
+	return false;
+}
+
 bool demangle_matches(const char *symbol, const char *typed)
 {
 	struct demangling out;
@@ -213,8 +229,13 @@ bool demangle_matches(const char *symbol, const char *typed)
 		return true;
 	if (!symbol_is_mangled(symbol) || !may_match(symbol, typed))
 		return false;
-	if (demangling_run(&out, symbol, false) &&
-	    (out.is_rust ? rust_matches : name_matches)(out.text, typed))
+	if (!demangling_run(&out, symbol, false))
+		return false;
+	if (out.is_rust)
+		return rust_matches(out.text, typed);
+	if (is_helper(symbol))
+		return false;
+	if (name_matches(out.text, typed))
 		return true;
 	return strchr(typed, '(') && demangling_run(&out, symbol, true) &&
 	       name_matches(out.text, typed);

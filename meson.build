@@ -44,8 +44,28 @@ libraries = [
 # Each stage of the pipeline adds its files to one internal library.
 sources = []
 foreach stage : [
-  'base', 'arch', 'types', 'symbols', 'event', 'linux', 'lang', 'resolve', 'codegen', 'eval',
-  'bpf', 'runtime', 'calls', 'sinks', 'recording', 'session',
+  'base',
+  'arch',
+  'bpf',
+  'types',
+  'event',
+  'linux',
+  'sources/syscalls/table',
+  'symbols',
+  'dwarf',
+  'sites',
+  'compiler/parse',
+  'compiler/check',
+  'compiler/codegen',
+  'compiler/eval',
+  'loader',
+  'tracer',
+  'output',
+  'recording',
+  'stages',
+  'sources/syscalls',
+  'sources/probes',
+  'session',
 ]
   subdir('src' / stage)
 endforeach
@@ -90,6 +110,6 @@ if get_option('python') != 'none' and not is_static
 endif
 if get_option('tests') and not is_static and meson.can_run_host_binaries()
   subdir('tests/unit')
-  subdir('tests/runtime')
+  subdir('tests/tracer')
   subdir('tests/fuzz')
 endif

@@ -1,9 +1,9 @@
 /* The flags that select and sum up system calls, which `syscalls` and `report` share. */
 #pragma once
 
-#include "calls/calls.h"
-#include "linux/syscalls.h"
 #include "options.h"
+#include "sources/syscalls/table/lookup.h"
+#include "stages/calls.h"
 
 struct call_flags {
 	struct string_list lists, paths;

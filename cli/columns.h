@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options.h"
-#include "sinks/sinks.h"
+#include "output/output.h"
 
 struct column_settings {
 	bool timestamp, unix_timestamp, time, cpu, addresses;

@@ -30,7 +30,7 @@ void error_print(const struct sonde_error *error)
 	fprintf(stderr, "sonde: %s", buffer_string(&text));
 }
 
-static void note_print(void *context, const char *message)
+static void warning_print(void *context, const char *message)
 {
 	AUTO_ERROR struct sonde_error *note = error_new(ERROR_OTHER, "%s", message);
 
@@ -116,7 +116,7 @@ static struct sonde_error *dispatch_run(void *context)
 		invocation->settings = arena_alloc(invocation->arena, command->settings_size);
 		TRY(options_parse(&invocation->options, argc, argv,
 				  command->child == CHILD_AT_OPERAND, invocation->settings, &rest,
-				  invocation->arena, invocation->notes));
+				  invocation->arena, invocation->warnings));
 	}
 	if (command->subcommands || rest.help) {
 		help_print(command, invocation->name, rest.help ? stdout : stderr);
@@ -134,14 +134,14 @@ static struct sonde_error *dispatch_explained(void *context)
 
 int command_main(const struct command *root, int argc, char **argv)
 {
-	static const struct notes notes = { .say = note_print };
+	static const struct warnings warnings = { .say = warning_print };
 	AUTO_ARENA struct arena arena = {};
 	struct dispatch dispatch = {
 		{ .root = root,
 		  .command = root,
 		  .name = root->name,
 		  .arena = &arena,
-		  .notes = &notes },
+		  .warnings = &warnings },
 		argc,
 		argv,
 	};

@@ -30,9 +30,9 @@ struct invocation {
 	char **child; /* the program to run and its arguments, ending with NULL; or NULL */
 	struct option_table options;
 	struct arena *arena;
-	const struct notes *notes; /* prints to standard error */
-	int status;		   /* the exit status; after an error, 0 stands for 1 */
-	bool interrupted;	   /* Ctrl-C killed the child, and is to kill sonde too */
+	const struct warnings *warnings; /* prints to standard error */
+	int status;			 /* the exit status; after an error, 0 stands for 1 */
+	bool interrupted;		 /* Ctrl-C killed the child, and is to kill sonde too */
 };
 
 struct command {

@@ -14,10 +14,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "help.h"
-#include "linux/syscalls.h"
 #include "session/channel.h"
 #include "session/registry.h"
 #include "session/rule.h"
+#include "sources/syscalls/table/lookup.h"
 
 struct completion {
 	const struct command *root;

@@ -3,10 +3,10 @@
 
 #include "command.h"
 #include "linux/kernel_fs.h"
-#include "runtime/attach.h"
-#include "runtime/kernel.h"
-#include "runtime/ledger.h"
-#include "runtime/tracer.h"
+#include "linux/tracefs_ledger.h"
+#include "loader/attach.h"
+#include "loader/kernel.h"
+#include "tracer/tracer.h"
 #include "types/btf_peek.h"
 
 struct doctor_settings {
@@ -82,7 +82,7 @@ static void leftover_print(void *context, const char *message)
 
 static struct sonde_error *doctor_run(struct invocation *invocation)
 {
-	static const struct notes notes = { .say = leftover_print };
+	static const struct warnings warnings = { .say = leftover_print };
 	const struct doctor_settings *settings = invocation->settings;
 	struct utsname system;
 	size_t count = 0;
@@ -96,7 +96,7 @@ static struct sonde_error *doctor_run(struct invocation *invocation)
 		}
 	}
 
-	AUTO_ERROR struct sonde_error *error = ledger_sweep(settings->clean, &notes, &count);
+	AUTO_ERROR struct sonde_error *error = ledger_sweep(settings->clean, &warnings, &count);
 
 	/* Only root can have made what the ledger lists, and only root can look. */
 	if (error && (settings->clean || error->code != ERROR_PERMISSION))

@@ -4,8 +4,8 @@
 
 #include "base/buffer.h"
 #include "command.h"
-#include "resolve/site.h"
-#include "sinks/escape.h"
+#include "output/escape.h"
+#include "sites/site.h"
 
 struct list_settings {
 	int pid;
@@ -180,7 +180,7 @@ static const char *companion_pattern(struct listing *listing, const struct targe
 }
 
 static struct sonde_error *pattern_list(struct listing *listing, const char *pattern,
-					const struct notes *notes)
+					const struct warnings *warnings)
 {
 	struct target target;
 
@@ -200,7 +200,7 @@ static struct sonde_error *pattern_list(struct listing *listing, const char *pat
 			  : NULL;
 
 	if (listing->lines && other && other->code == ERROR_PERMISSION)
-		note(notes, "only functions are listed: %s", other->message);
+		warn_user(warnings, "only functions are listed: %s", other->message);
 	return listing->lines ? NULL : TAKE(error);
 }
 
@@ -211,16 +211,16 @@ static struct sonde_error *list_run(struct invocation *invocation)
 	struct finder *finder = finder_new(&(struct finder_options){
 		.pid = settings->pid,
 		.vmlinux = settings->vmlinux,
-		.notes = settings->names ? NULL : invocation->notes,
+		.warnings = settings->names ? NULL : invocation->warnings,
 	});
 	struct listing listing = { settings, finder, .arena = invocation->arena };
 
 	TRY(pattern_list(&listing, invocation->operands.count ? invocation->operands.items[0] : "",
-			 invocation->notes));
+			 invocation->warnings));
 	if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE)
 		return error_errno(errno, "cannot write to standard output");
 	if (listing.left_out && !settings->names)
-		note(invocation->notes, "%zu more cannot be probed", listing.left_out);
+		warn_user(invocation->warnings, "%zu more cannot be probed", listing.left_out);
 	return NULL;
 }
 

@@ -308,7 +308,7 @@ static struct sonde_error *entry_parse(const struct option_entry *entry, const c
 struct sonde_error *options_parse(struct option_table *table, int argc, char **argv,
 				  bool operand_starts_command, void *settings,
 				  struct option_rest *rest, struct arena *arena,
-				  const struct notes *notes)
+				  const struct warnings *warnings)
 {
 	struct getopt_spec spec = getopt_spec_build(table, arena);
 
@@ -348,7 +348,7 @@ struct sonde_error *options_parse(struct option_table *table, int argc, char **a
 
 		const char *text = entry->row->value ? optarg : NULL;
 
-		pasted_value_note(entry->row, text, notes);
+		pasted_value_warn(entry->row, text, warnings);
 		error = entry_parse(entry, text, settings, arena);
 		if (error)
 			return error_prefix(error, "%s", spelling(entry, code, arena));

@@ -124,4 +124,4 @@ struct option_rest {
 struct sonde_error *options_parse(struct option_table *table, int argc, char **argv,
 				  bool operand_starts_command, void *settings,
 				  struct option_rest *rest, struct arena *arena,
-				  const struct notes *notes);
+				  const struct warnings *warnings);

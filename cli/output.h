@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options.h"
-#include "sinks/sinks.h"
+#include "output/output.h"
 
 enum output_format {
 	FORMAT_TEXT,

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lang/lexer.h"
+#include "compiler/parse/lexer.h"
 
 static bool is_quote(const char *text)
 {
@@ -27,7 +27,8 @@ struct sonde_error *pasted_operand_check(const char *word)
 			 cause->message);
 }
 
-void pasted_value_note(const struct option_row *row, const char *text, const struct notes *notes)
+void pasted_value_warn(const struct option_row *row, const char *text,
+		       const struct warnings *warnings)
 {
 	if (!text || !is_quote(text) ||
 	    (strcmp(row->value, "TEXT") != 0 && strcmp(row->value, "PATH") != 0))
@@ -35,7 +36,7 @@ void pasted_value_note(const struct option_row *row, const char *text, const str
 
 	AUTO_ERROR struct sonde_error *cause = mark_error(text);
 
-	note(notes, "%s is taken with its quotes: %s", text, cause->message);
+	warn_user(warnings, "%s is taken with its quotes: %s", text, cause->message);
 }
 
 struct sonde_error *pasted_explain(struct sonde_error *error)

@@ -8,11 +8,11 @@
 #include "call_options.h"
 #include "columns.h"
 #include "command.h"
-#include "eval/eval.h"
+#include "compiler/eval/eval.h"
 #include "lists.h"
 #include "output.h"
 #include "recording/scope.h"
-#include "sinks/chain.h"
+#include "stages/chain.h"
 #include "status.h"
 
 enum style {
@@ -245,7 +245,7 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 		.with_calls = flags->with_summary,
 		.errno_summary = flags->errno_summary,
 		.tally = settings->columns.tally,
-		.notes = invocation->notes,
+		.warnings = invocation->warnings,
 	};
 
 	TRY(call_flags_select(flags, invocation->arena, &chain->call_selection));
@@ -264,12 +264,13 @@ static bool leaves_terminal_free(const struct report_settings *settings, int fd)
 	return !fstat(fd, &status) && !S_ISFIFO(status.st_mode) && (prints_at_end || !isatty(fd));
 }
 
-static void gaps_note(const struct totals *totals, const struct notes *notes)
+static void gaps_warn(const struct totals *totals, const struct warnings *warnings)
 {
 	for (size_t i = 0; i < MIN(totals->gap_count, GAPS_KEPT); i++)
-		reader_note_gap(&totals->gaps[i], notes);
+		reader_warn_gap(&totals->gaps[i], warnings);
 	if (totals->gap_count > GAPS_KEPT)
-		note(notes, "incomplete: there are %zu more gaps", totals->gap_count - GAPS_KEPT);
+		warn_user(warnings, "incomplete: there are %zu more gaps",
+			  totals->gap_count - GAPS_KEPT);
 }
 
 static struct sonde_error *report_run(struct invocation *invocation)
@@ -309,8 +310,8 @@ static struct sonde_error *report_run(struct invocation *invocation)
 
 	struct sonde_error *error = reader_replay(reader, sink);
 
-	totals_note_losses(&totals, invocation->notes, "record less, or with larger buffers");
-	gaps_note(&totals, invocation->notes);
+	totals_warn_losses(&totals, invocation->warnings, "record less, or with larger buffers");
+	gaps_warn(&totals, invocation->warnings);
 	return error;
 }
 

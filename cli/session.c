@@ -24,7 +24,7 @@ static void sessions_close(struct sessions *sessions)
 static struct sonde_error *sessions_open(struct invocation *invocation, struct sessions *sessions)
 {
 	TRY(registry_open(&sessions->registry));
-	return registry_list(&sessions->registry, invocation->arena, invocation->notes,
+	return registry_list(&sessions->registry, invocation->arena, invocation->warnings,
 			     &sessions->names);
 }
 
@@ -61,7 +61,7 @@ static struct sonde_error *session_ask(struct invocation *invocation, enum verb 
 	TRY(sessions_choose(invocation, &sessions, &name));
 	settings->request.verb = verb;
 	return control_call(&sessions.registry, name, &settings->request, invocation->arena,
-			    invocation->notes, text);
+			    invocation->warnings, text);
 }
 
 struct sonde_error *session_send(struct invocation *invocation, enum verb verb)
@@ -85,7 +85,7 @@ static struct sonde_error *sessions_send(struct invocation *invocation, enum ver
 		const char *text;
 		AUTO_ERROR struct sonde_error *error =
 			control_call(&sessions.registry, *name, &(struct request){ .verb = verb },
-				     invocation->arena, invocation->notes, &text);
+				     invocation->arena, invocation->warnings, &text);
 
 		fputs(text, stdout);
 		if (error) {

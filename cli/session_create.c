@@ -71,7 +71,7 @@ static struct sonde_error *registry_sweep(struct invocation *invocation)
 	AUTO_VECTOR session_names names = {};
 
 	TRY(registry_open(&registry));
-	return registry_list(&registry, invocation->arena, invocation->notes, &names);
+	return registry_list(&registry, invocation->arena, invocation->warnings, &names);
 }
 
 static struct sonde_error *create_run(struct invocation *invocation)
@@ -96,7 +96,7 @@ static struct sonde_error *create_run(struct invocation *invocation)
 	close(ends[1]);
 	if (child < 0)
 		return error_errno(number, "cannot start a background process");
-	TRY(control_receive(answer, options.name, invocation->arena, invocation->notes, &text));
+	TRY(control_receive(answer, options.name, invocation->arena, invocation->warnings, &text));
 	printf("Session %s created.\n%s will be output to %s\n", options.name,
 	       options.is_snapshot ? "Snapshots" : "Traces", options.path);
 	return NULL;

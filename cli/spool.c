@@ -54,14 +54,15 @@ static struct sonde_error *file_add(struct spool *spool, int fd, bool holds_even
 	return NULL;
 }
 
-struct sonde_error *spool_prepare(struct spool *spool, int output, const struct notes *notes)
+struct sonde_error *spool_prepare(struct spool *spool, int output, const struct warnings *warnings)
 {
 	if (is_contended(output)) {
 		TRY(file_add(spool, output, true));
-		note(notes,
-		     "the command writes to the same file, so events wait in %s until it ends; "
-		     "with -o or >> they are written at once",
-		     spool->files.items->path);
+		warn_user(
+			warnings,
+			"the command writes to the same file, so events wait in %s until it ends; "
+			"with -o or >> they are written at once",
+			spool->files.items->path);
 	}
 	if (output != STDERR_FILENO && is_contended(STDERR_FILENO))
 		TRY(file_add(spool, STDERR_FILENO, false));

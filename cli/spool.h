@@ -25,7 +25,7 @@ struct spool {
 };
 
 /* Before the command is started: finds which of `output` and standard error need spooling. */
-struct sonde_error *spool_prepare(struct spool *spool, int output, const struct notes *notes);
+struct sonde_error *spool_prepare(struct spool *spool, int output, const struct warnings *warnings);
 
 /* Once the command has its own descriptors: redirects sonde's. */
 void spool_open(struct spool *spool);

@@ -1,10 +1,10 @@
 /* `sonde syscalls`: shows system calls with their arguments decoded. */
-#include "runtime/syscalls.h"
+#include "sources/syscalls/syscalls.h"
 #include "bpf/config.h"
 #include "call_options.h"
 #include "lists.h"
-#include "runtime/probes.h"
-#include "sinks/chain.h"
+#include "sources/probes/probes.h"
+#include "stages/chain.h"
 #include "tracing.h"
 
 struct syscalls_settings {
@@ -177,7 +177,7 @@ static struct sonde_error *syscalls_run(struct invocation *invocation)
 	struct syscall_options calls = source_options(invocation, &set);
 
 	if (settings->calls.filter) {
-		filter = probes_new(&(struct finder_options){ .notes = invocation->notes });
+		filter = probes_new(&(struct finder_options){ .warnings = invocation->warnings });
 		TRY(probes_compile(filter, "sys:*",
 				   &(struct probe_options){ .filter = settings->calls.filter },
 				   NULL));

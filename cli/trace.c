@@ -6,11 +6,11 @@
 #include "base/file.h"
 #include "bpf/config.h"
 #include "columns.h"
-#include "lang/probe_file.h"
+#include "compiler/parse/probe_file.h"
 #include "lists.h"
-#include "runtime/probes.h"
-#include "runtime/syscalls.h"
-#include "sinks/chain.h"
+#include "sources/probes/probes.h"
+#include "sources/syscalls/syscalls.h"
+#include "stages/chain.h"
 #include "tracing.h"
 
 /* Fewer places than this attach too quickly for a count to be read. */
@@ -252,7 +252,7 @@ static struct sonde_error *trace_run(struct invocation *invocation)
 	probes = probes_new(&(struct finder_options){
 		settings->pid ?: settings->tid, tracing.program, settings->vmlinux,
 		list_finish(invocation->arena, settings->headers, ""), settings->inlined,
-		invocation->notes });
+		invocation->warnings });
 	TRY(probes_read(invocation, probes,
 			records || settings->tracing.output.format == FORMAT_PERFETTO));
 	if (settings->verbose || settings->only_list)
@@ -277,7 +277,7 @@ static struct sonde_error *trace_run(struct invocation *invocation)
 
 	struct chain chain = { .selection = settings->columns.selection,
 			       .tally = settings->columns.tally,
-			       .notes = invocation->notes };
+			       .warnings = invocation->warnings };
 
 	if (traits.has_calls)
 		chain.calls = records ? CHAIN_CALLS_APART : CHAIN_CALLS_JOINED;

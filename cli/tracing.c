@@ -67,14 +67,14 @@ struct sonde_error *tracing_prepare(struct tracing *tracing, const struct tracer
 	whole.scope.command = tracing->invocation->child;
 	whole.scope.run_as = tracing->settings->user;
 	whole.buffer_size = tracing->settings->buffer_size ?: options->buffer_size;
-	whole.notes = tracing->invocation->notes;
+	whole.warnings = tracing->invocation->warnings;
 	return tracer_new(&whole, &tracing->tracer);
 }
 
 struct sonde_error *tracing_open_output(struct tracing *tracing,
 					const struct output_options *options)
 {
-	const struct scope *scope = &tracer_options(tracing->tracer)->scope;
+	const struct tracee *scope = &tracer_options(tracing->tracer)->scope;
 
 	tracing->dump = (struct dump_scope){
 		.pids = scope->pids,
@@ -88,7 +88,7 @@ struct sonde_error *tracing_open_output(struct tracing *tracing,
 	};
 	TRY(output_open(&tracing->output, &tracing->settings->output, options, &tracing->dump,
 			&tracing->sink));
-	tracing->sink = origin_stage_new(tracing->settings->origin, tracing->invocation->notes,
+	tracing->sink = origin_stage_new(tracing->settings->origin, tracing->invocation->warnings,
 					 tracing->sink);
 	tracer_ignore_readers(tracing->tracer, tracing->output.destination.fd);
 	return NULL;
@@ -201,8 +201,8 @@ static int command_finish(struct tracing *tracing)
 
 	if (command_pid && !waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT | WNOHANG) &&
 	    !ended.si_pid)
-		note(tracing->invocation->notes, "tracing has ended; waiting for '%s'",
-		     tracing->invocation->child[0]);
+		warn_user(tracing->invocation->warnings, "tracing has ended; waiting for '%s'",
+			  tracing->invocation->child[0]);
 
 	/* Its pid cannot be reused, and so be signalled by mistake, before it is reaped. */
 	if (command_pid)
@@ -221,7 +221,7 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 
 	if (invocation->child)
 		TRY(spool_prepare(&tracing->spool, tracing->output.destination.fd,
-				  invocation->notes));
+				  invocation->warnings));
 	signals_take(invocation->child, &handled);
 
 	AUTO_ERROR struct sonde_error *error = tracer_start(tracing->tracer, tracing->sink);
@@ -245,7 +245,7 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 	if (error)
 		error_print(error);
 	if (!reader_gone(tracing))
-		totals_note_losses(&totals, invocation->notes,
+		totals_warn_losses(&totals, invocation->warnings,
 				   "trace less, write to a file, or raise --buffer-size");
 
 	int status = command_finish(tracing);

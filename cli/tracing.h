@@ -18,9 +18,9 @@
 #include "command.h"
 #include "output.h"
 #include "recording/recording.h"
-#include "runtime/origin.h"
-#include "runtime/tracer.h"
 #include "spool.h"
+#include "stages/origin.h"
+#include "tracer/tracer.h"
 
 enum call_graph {
 	CALL_GRAPH_DWARF,
@@ -60,7 +60,7 @@ struct tracing {
 struct sonde_error *tracing_begin(struct tracing *tracing, struct invocation *invocation,
 				  const struct tracing_settings *settings);
 
-/* Makes the tracer. Fills in the command, its user, the notes and any --buffer-size itself. */
+/* Makes the tracer. Fills in the command, its user, the warnings and any --buffer-size itself. */
 struct sonde_error *tracing_prepare(struct tracing *tracing, const struct tracer_options *options);
 
 /* Comes after attaching, so that a run that cannot start leaves an old file as it is. */

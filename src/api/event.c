@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "api/handle.h"
-#include "sinks/sinks.h"
+#include "output/output.h"
 
 static_assert((int)SONDE_WHOLE == VALUE_WHOLE && (int)SONDE_FAULT == VALUE_FAULT &&
 		      (int)SONDE_CUT == VALUE_CUT && (int)SONDE_ABSENT == VALUE_ABSENT,

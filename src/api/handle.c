@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "output/json_totals.h"
 #include "recording/reader.h"
-#include "runtime/probes.h"
-#include "sinks/json_totals.h"
+#include "sources/probes/probes.h"
 
 /* A recording is read in batches that stay in the cache. */
 #define BATCH_SIZE ((size_t)32 * 1024)
@@ -50,7 +50,7 @@ static struct sonde_error *queue_gap(struct sink *sink, const struct gap *gap)
 	totals_add_gap(&sonde->totals, gap);
 	/* A tracer tells of its gaps itself. */
 	if (sonde->reader)
-		reader_note_gap(gap, &sonde->notes);
+		reader_warn_gap(gap, &sonde->warnings);
 	return NULL;
 }
 
@@ -114,7 +114,7 @@ static struct sonde_error *source_stop(struct sonde *sonde)
 	struct sonde_error *error = sonde->reader ? sink_finish(sonde->stages, &sonde->totals)
 						  : tracer_stop(sonde->tracer, &sonde->totals);
 
-	totals_note_losses(&sonde->totals, &sonde->notes,
+	totals_warn_losses(&sonde->totals, &sonde->warnings,
 			   sonde->reader ? "record less, or with larger buffers"
 					 : "trace less, read sooner, or raise buffer_size");
 	return error;

@@ -43,7 +43,7 @@ enum phase {
 struct sonde {
 	struct sonde_options options;
 	struct arena arena;
-	struct notes notes;
+	struct warnings warnings;
 	int process; /* a forked child shares the kernel's objects, and must leave them alone */
 	enum phase phase;
 

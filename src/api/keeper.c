@@ -1,8 +1,8 @@
 /* Events that stand on their own: with copies of their schemas, and their addresses named. */
 #include "api/keeper.h"
 
-#include "sinks/json_value.h"
-#include "sinks/sinks.h"
+#include "output/json_value.h"
+#include "output/output.h"
 
 struct kept_schema {
 	struct schema schema;
@@ -99,12 +99,12 @@ static const struct kept_schema *schema_keep(struct keeper *keeper, const struct
 	return kept;
 }
 
-static struct frame address_note(struct namer *namer, const struct record *record, uint64_t address,
-				 bool user)
+static struct frame address_remember(struct symbolizer *symbolizer, const struct record *record,
+				     uint64_t address, bool user)
 {
-	struct keeper *keeper = container_of(namer, struct keeper, noting);
+	struct keeper *keeper = container_of(symbolizer, struct keeper, noting);
 	struct frame frame =
-		keeper->source_namer->lookup(keeper->source_namer, record, address, user);
+		keeper->source_symbolizer->lookup(keeper->source_symbolizer, record, address, user);
 
 	frame.symbol = string_keep(keeper, frame.symbol);
 	frame.module = string_keep(keeper, frame.module);
@@ -112,10 +112,10 @@ static struct frame address_note(struct namer *namer, const struct record *recor
 	return frame;
 }
 
-static struct frame address_recall(struct namer *namer, const struct record *record,
+static struct frame address_recall(struct symbolizer *symbolizer, const struct record *record,
 				   uint64_t address, bool user)
 {
-	struct keeper *keeper = container_of(namer, struct keeper, recalling);
+	struct keeper *keeper = container_of(symbolizer, struct keeper, recalling);
 	const struct sonde_event *event = keeper->shown;
 	const struct named_address *addresses =
 		(const struct named_address *)((const char *)event + event->size) -
@@ -136,9 +136,9 @@ struct keeper *keeper_new(void)
 {
 	struct keeper *keeper = memory_new(struct keeper);
 
-	keeper->noting.lookup = address_note;
+	keeper->noting.lookup = address_remember;
 	keeper->recalling.lookup = address_recall;
-	keeper->printer.namer = &keeper->recalling;
+	keeper->printer.symbolizer = &keeper->recalling;
 	return keeper;
 }
 
@@ -146,9 +146,9 @@ void keeper_start(struct keeper *keeper, const struct stream *stream)
 {
 	keeper->stream = (struct stream){ .start_time = stream->start_time,
 					  .epoch_offset = stream->epoch_offset,
-					  .namer = &keeper->recalling };
-	keeper->source_namer = stream->namer;
-	keeper->finder.namer = stream->namer ? &keeper->noting : NULL;
+					  .symbolizer = &keeper->recalling };
+	keeper->source_symbolizer = stream->symbolizer;
+	keeper->finder.symbolizer = stream->symbolizer ? &keeper->noting : NULL;
 }
 
 /* A source can name an address only while it delivers the event, so every name is asked for now. */

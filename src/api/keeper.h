@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "sinks/printer.h"
+#include "output/printer.h"
 
 struct named_address {
 	uint64_t address;
@@ -23,10 +23,10 @@ struct sonde_event {
  * while another shows earlier ones: the two halves share nothing that changes.
  */
 struct keeper {
-	struct stream stream; /* with the namer of the event being shown */
+	struct stream stream; /* with the symbolizer of the event being shown */
 
-	struct namer noting;
-	struct namer *source_namer;
+	struct symbolizer noting;
+	struct symbolizer *source_symbolizer;
 	struct printer finder; /* shows events only to learn which addresses they name */
 	struct arena arena;
 	struct map schemas, shapes, strings;
@@ -35,7 +35,7 @@ struct keeper {
 	struct buffer discarded;
 	VECTOR(struct named_address) addresses;
 
-	struct namer recalling;
+	struct symbolizer recalling;
 	const struct sonde_event *shown;
 	uint32_t hint; /* the address that is likely to be asked for next */
 	struct printer printer;

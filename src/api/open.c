@@ -2,9 +2,9 @@
 #include "api/handle.h"
 #include "recording/reader.h"
 #include "recording/scope.h"
-#include "runtime/probes.h"
-#include "runtime/syscalls.h"
-#include "sinks/chain.h"
+#include "sources/probes/probes.h"
+#include "sources/syscalls/syscalls.h"
+#include "stages/chain.h"
 
 #define ANY_SUMMARY (SONDE_SUMMARY | SONDE_WITH_SUMMARY | SONDE_ERRNO_SUMMARY)
 
@@ -53,7 +53,7 @@ static struct sonde_error *probes_open(struct sonde *sonde, const char *const *t
 		.vmlinux = options->vmlinux,
 		.headers = options->headers,
 		.inlined = options->flags & SONDE_INLINED,
-		.notes = &sonde->notes,
+		.warnings = &sonde->warnings,
 	});
 
 	struct probe_options probe = {
@@ -94,7 +94,7 @@ static struct sonde_error *tracer_open(struct sonde *sonde)
 			    .max_depth = options->max_stack,
 			    .symbol_files = options->symbol_files },
 		.buffer_size = options->buffer_size,
-		.notes = &sonde->notes,
+		.warnings = &sonde->warnings,
 	};
 
 	return tracer_new(&tracer, &sonde->tracer);
@@ -126,7 +126,7 @@ static struct chain chain_of(const struct sonde *sonde)
 		.with_calls = options->flags & SONDE_WITH_SUMMARY,
 		.errno_summary = options->flags & SONDE_ERRNO_SUMMARY,
 		.tally = options->flags & SONDE_AGGREGATE,
-		.notes = &sonde->notes,
+		.warnings = &sonde->warnings,
 	};
 }
 
@@ -231,7 +231,7 @@ static struct sonde_error *opening_run(void *context)
 	if (sonde->options.command && (sonde->options.pids || sonde->options.tids))
 		return error_new(ERROR_USAGE,
 				 "give a command or what is already running, not both");
-	sonde->notes = (struct notes){ sonde->options.note, sonde->options.context };
+	sonde->warnings = (struct warnings){ sonde->options.note, sonde->options.context };
 	if (opening->kind == HANDLE_TRACE)
 		return trace_open(sonde, opening->probes);
 	return opening->kind == HANDLE_READ ? read_open(sonde, opening->path)

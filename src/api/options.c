@@ -3,7 +3,7 @@
 
 #include "api/handle.h"
 #include "bpf/config.h"
-#include "resolve/probe.h"
+#include "compiler/check/probe.h"
 
 #define LIVE (HANDLE_TRACE | HANDLE_SYSCALLS)
 #define ANY (LIVE | HANDLE_READ)

@@ -1,4 +1,4 @@
-/* Failures and notes as values. */
+/* Failures and warnings as values. */
 #include "base/error.h"
 
 #include <errno.h>
@@ -162,10 +162,10 @@ void error_format(const struct sonde_error *error, struct buffer *out)
 		caret_format(error->span, out);
 }
 
-void note(const struct notes *notes, const char *format, ...)
+void warn_user(const struct warnings *warnings, const char *format, ...)
 {
-	if (!notes || !notes->say)
+	if (!warnings || !warnings->say)
 		return;
 	AUTO_FREE char *message = FORMATTED(format);
-	notes->say(notes->context, message);
+	warnings->say(warnings->context, message);
 }

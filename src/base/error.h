@@ -1,4 +1,4 @@
-/* Failures and notes as values. A function that can fail returns NULL or an error. */
+/* Failures and warnings as values. A function that can fail returns NULL or an error. */
 #pragma once
 
 #include "base/cleanup.h"
@@ -74,10 +74,10 @@ static inline struct span span_join(struct span first, struct span last)
 }
 
 /* Where the library says what a user should know although nothing failed. */
-struct notes {
+struct warnings {
 	void (*say)(void *context, const char *message);
 	void *context;
 };
 
-/* Does nothing if `notes` or its callback is NULL. The message has no final newline. */
-void note(const struct notes *notes, const char *format, ...) PRINTF(2);
+/* Does nothing if `warnings` or its callback is NULL. The message has no final newline. */
+void warn_user(const struct warnings *warnings, const char *format, ...) PRINTF(2);

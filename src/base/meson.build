@@ -7,7 +7,8 @@ sources += files(
   'file.c',
   'map.c',
   'memory.c',
-  'suggest.c',
+  'parallel.c',
   'private.c',
   'process.c',
+  'suggest.c',
 )

@@ -1,19 +1,19 @@
 # NAME.bpf.c is compiled to BPF and embedded in the library as NAME_bpf_image (see image.h).
 bpf_programs = [
-  'syscall',
-  'syscall_counts',
-  'syscall_extras',
-  'syscall_lists',
-  'syscall_paths',
-  'syscall_stubs',
-  'syscall_tasks',
-  'syscall_values',
-  'copy_guard',
-  'follow',
-  'probe_calls',
-  'probe_events',
-  'probe_returns',
-  'probe_values',
+  'bpf/copy_guard',
+  'bpf/follow',
+  'bpf/probe_calls',
+  'bpf/probe_events',
+  'bpf/probe_returns',
+  'bpf/probe_values',
+  'sources/syscalls/bpf/syscall',
+  'sources/syscalls/bpf/syscall_counts',
+  'sources/syscalls/bpf/syscall_extras',
+  'sources/syscalls/bpf/syscall_lists',
+  'sources/syscalls/bpf/syscall_paths',
+  'sources/syscalls/bpf/syscall_stubs',
+  'sources/syscalls/bpf/syscall_tasks',
+  'sources/syscalls/bpf/syscall_values',
 ]
 
 bpf_compile = [
@@ -31,9 +31,10 @@ foreach folder : ['usr/include' / multiarch, 'usr' / multiarch / 'include']
 endforeach
 
 embed = find_program('embed.sh')
-foreach name : bpf_programs
+foreach path : bpf_programs
+  name = path.split('/')[-1]
   object = custom_target(
-    input: name + '.bpf.c',
+    input: '..' / path + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [bpf_compile, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],

@@ -22,10 +22,10 @@ struct pattern {
 	struct pattern_state accepts[256]; /* bit N + 1: element N takes this byte */
 };
 
-enum verdict {
-	VERDICT_NO,
-	VERDICT_YES,
-	VERDICT_UNKNOWN
+enum match_result {
+	MATCH_NO,
+	MATCH_YES,
+	MATCH_UNKNOWN
 };
 
 static inline void pattern_step(const struct pattern *pattern, struct pattern_state *state,
@@ -43,8 +43,8 @@ static inline void pattern_step(const struct pattern *pattern, struct pattern_st
 }
 
 /* With `more` to come, only what no further byte could change is a verdict. */
-static inline enum verdict pattern_verdict(const struct pattern *pattern,
-					   const struct pattern_state *state, int more)
+static inline enum match_result pattern_result(const struct pattern *pattern,
+					       const struct pattern_state *state, int more)
 {
 	__u64 ended = 0, settled = 0, open = 0;
 
@@ -54,6 +54,6 @@ static inline enum verdict pattern_verdict(const struct pattern *pattern,
 		open |= state->words[i] & ~pattern->end.words[i];
 	}
 	if (!more)
-		return ended ? VERDICT_YES : VERDICT_NO;
-	return settled ? VERDICT_YES : open ? VERDICT_UNKNOWN : VERDICT_NO;
+		return ended ? MATCH_YES : MATCH_NO;
+	return settled ? MATCH_YES : open ? MATCH_UNKNOWN : MATCH_NO;
 }

@@ -186,7 +186,7 @@ static long match_step(__u64 index, struct matching *matching)
 
 	index = at_most(index, probe_config.capacity - MATCH_TEXT - 1);
 	pattern_step(matching->pattern, reached, ((__u8 *)matching->text)[MATCH_TEXT + index]);
-	return pattern_verdict(matching->pattern, reached, true) != VERDICT_UNKNOWN;
+	return pattern_result(matching->pattern, reached, true) != MATCH_UNKNOWN;
 }
 
 ROUTINE __u64 match_end(struct record *text, const struct pattern *pattern)
@@ -195,10 +195,10 @@ ROUTINE __u64 match_end(struct record *text, const struct pattern *pattern)
 	const struct item *item = (void *)text + MATCH_ITEM;
 
 	if (item->state == VALUE_FAULT)
-		return VERDICT_UNKNOWN;
+		return MATCH_UNKNOWN;
 
 	long steps = bpf_loop(item->size, match_step, &matching, 0);
 
-	return pattern_verdict(pattern, (struct pattern_state *)text->slots,
-			       steps < item->size || item->state == VALUE_CUT);
+	return pattern_result(pattern, (struct pattern_state *)text->slots,
+			      steps < item->size || item->state == VALUE_CUT);
 }

@@ -3,8 +3,8 @@
 
 #include <asm/ptrace.h>
 
-#include "bpf/syscall_work.h"
 #include "bpf/task.h"
+#include "sources/syscalls/bpf/syscall_work.h"
 
 #ifdef __TARGET_ARCH_x86
 static __always_inline void arguments_read(__u64 *to, const struct pt_regs *regs, bool compat)

@@ -49,7 +49,7 @@ void totals_add_gap(struct totals *totals, const struct gap *gap)
 	totals->gap_count++;
 }
 
-void totals_note_losses(const struct totals *totals, const struct notes *notes,
+void totals_warn_losses(const struct totals *totals, const struct warnings *warnings,
 			const char *buffer_advice)
 {
 	for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++) {
@@ -58,8 +58,8 @@ void totals_note_losses(const struct totals *totals, const struct notes *notes,
 		uint64_t count = totals->lost_by[cause];
 
 		if (count)
-			note(notes, "%" PRIu64 " event%s lost: %s%s%s", count,
-			     count == 1 ? " was" : "s were", causes[cause].reason,
-			     advice ? "; " : "", advice ?: "");
+			warn_user(warnings, "%" PRIu64 " event%s lost: %s%s%s", count,
+				  count == 1 ? " was" : "s were", causes[cause].reason,
+				  advice ? "; " : "", advice ?: "");
 	}
 }

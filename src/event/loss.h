@@ -41,5 +41,5 @@ void totals_add_gap(struct totals *totals, const struct gap *gap);
  * Says how many events each cause has cost, and what to do about it. `buffer_advice` is that for
  * full buffers, since each front end has its own option for their size.
  */
-void totals_note_losses(const struct totals *totals, const struct notes *notes,
+void totals_warn_losses(const struct totals *totals, const struct warnings *warnings,
 			const char *buffer_advice);

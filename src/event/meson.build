@@ -1,4 +1,5 @@
 sources += files(
+  'call.c',
   'format.c',
   'loss.c',
   'schema.c',

@@ -13,30 +13,31 @@ struct frame {
 };
 
 /* Names addresses: from the running system, or from what a recording kept. */
-struct namer {
+struct symbolizer {
 	/* `record` is the event being delivered. It gives a user address its process and time. */
-	struct frame (*lookup)(struct namer *namer, const struct record *record, uint64_t address,
-			       bool user);
+	struct frame (*lookup)(struct symbolizer *symbolizer, const struct record *record,
+			       uint64_t address, bool user);
 	/*
 	 * For a record that is kept: a copy, valid until the next call, whose user addresses keep
 	 * their names for good. The same code gets the same address in every process, and the
 	 * copy's `pid` is the same for all. NULL where names last anyway.
 	 */
-	struct record *(*pin)(struct namer *namer, const struct schema *schema,
+	struct record *(*pin)(struct symbolizer *symbolizer, const struct schema *schema,
 			      const struct record *record);
 };
 
 /* A call that never returns may end its function, so its return address can lie in the next. */
-static inline struct frame namer_frame(struct namer *namer, const struct record *record,
-				       uint64_t address, bool user, bool is_return)
+static inline struct frame symbolizer_frame(struct symbolizer *symbolizer,
+					    const struct record *record, uint64_t address,
+					    bool user, bool is_return)
 {
-	struct frame frame = namer->lookup(namer, record, address, user);
+	struct frame frame = symbolizer->lookup(symbolizer, record, address, user);
 
 	if (!is_return || (frame.symbol && frame.offset))
 		return frame;
-	frame = namer->lookup(namer, record, address - 1, user);
+	frame = symbolizer->lookup(symbolizer, record, address - 1, user);
 	frame.offset++;
-	return frame.symbol ? frame : namer->lookup(namer, record, address, user);
+	return frame.symbol ? frame : symbolizer->lookup(symbolizer, record, address, user);
 }
 
 /* What holds for a whole stream of events. It outlives the sink's finish(). */
@@ -45,7 +46,7 @@ struct stream {
 	int64_t epoch_offset; /* add to a record's time for nanoseconds since the Epoch */
 	uint32_t cpu_count;   /* above every record's CPU */
 	const char *hostname, *boot_id;
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 };
 
 struct sink;

@@ -1,15 +1,9 @@
 sources += files(
-  'renames.c',
-  'kernel_fs.c',
   'constants.c',
+  'kernel_fs.c',
   'names_files.c',
   'names_net.c',
   'names_process.c',
-  'call_join.c',
-  'layouts.c',
-  'syscall_recipe.c',
-  'syscall_table.c',
-  'syscall_table_i386.c',
-  'syscall_variants.c',
-  'syscalls.c',
+  'renames.c',
+  'tracefs_ledger.c',
 )

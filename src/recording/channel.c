@@ -19,7 +19,7 @@ struct channel_sink {
 	struct channel *channel;
 	const char *const *contexts;
 	const struct dump_scope *dump;
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 	struct arena arena;
 	struct map schemas;
 	struct encoder encoder;
@@ -116,8 +116,8 @@ static struct frame name_address(void *context, uint64_t address, bool user)
 	struct channel_sink *self = context;
 	struct frame frame = {};
 
-	if (self->namer)
-		frame = self->namer->lookup(self->namer, self->record, address, user);
+	if (self->symbolizer)
+		frame = self->symbolizer->lookup(self->symbolizer, self->record, address, user);
 
 	uint32_t number = recording_frame(self->channel->recording, &frame);
 
@@ -234,7 +234,7 @@ static struct sonde_error *on_start(struct sink *sink, const struct stream *stre
 {
 	struct channel_sink *self = self_of(sink);
 
-	self->namer = stream->namer;
+	self->symbolizer = stream->symbolizer;
 	self->now = self->flushed = stream->start_time;
 	TRY(outcome(self, channel_start(self->channel, stream)));
 	self->has_started = true;

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "base/vector.h"
+#include "event/call.h"
 #include "event/format.h"
-#include "linux/call_join.h"
 #include "recording/lttng.h"
 
 struct design {
@@ -257,7 +257,7 @@ static void visit_value(struct value value, enum show show, address_visitor *vis
 
 		struct frame frame = visit(context, value.bits, user);
 
-		/* See namer_frame(). */
+		/* See symbolizer_frame(). */
 		if (!frame.symbol || !frame.offset)
 			visit(context, value.bits - 1, user);
 	}

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "linux/syscalls.h"
+#include "sources/syscalls/table/lookup.h"
 
 /* With no new name, the category goes in front of a name that does not start with it. */
 static const struct {

@@ -1,5 +1,4 @@
 sources += files(
-  'lttng.c',
   'catalog.c',
   'channel.c',
   'class.c',
@@ -10,6 +9,7 @@ sources += files(
   'folder.c',
   'index.c',
   'library.c',
+  'lttng.c',
   'metadata.c',
   'reader.c',
   'recording.c',

@@ -19,7 +19,7 @@ struct reader {
 	struct builder builder;
 	size_t gaps_given;
 
-	struct namer namer;
+	struct symbolizer symbolizer;
 	struct map names, older_names, pinned_names;
 	struct buffer pinned;
 	const struct record *pinning;
@@ -44,10 +44,11 @@ static struct frame *find_name(struct reader *reader, const struct record *recor
 	return map_get(&reader->names, key) ?: map_get(&reader->older_names, key) ?: map_get(&reader->pinned_names, key) ?: (void *)&unknown;
 }
 
-static struct frame look_up(struct namer *namer, const struct record *record, uint64_t address,
-			    bool user)
+static struct frame look_up(struct symbolizer *symbolizer, const struct record *record,
+			    uint64_t address, bool user)
 {
-	return *find_name(container_of(namer, struct reader, namer), record, address, user);
+	return *find_name(container_of(symbolizer, struct reader, symbolizer), record, address,
+			  user);
 }
 
 static struct frame pin_address(void *context, uint64_t address, bool user)
@@ -61,10 +62,10 @@ static struct frame pin_address(void *context, uint64_t address, bool user)
 }
 
 /* Only the kernel's aggregates compare pinned records, so here each gets a process of its own. */
-static struct record *pin(struct namer *namer, const struct schema *schema,
+static struct record *pin(struct symbolizer *symbolizer, const struct schema *schema,
 			  const struct record *record)
 {
-	struct reader *reader = container_of(namer, struct reader, namer);
+	struct reader *reader = container_of(symbolizer, struct reader, symbolizer);
 	struct event_class class = { .schema = schema };
 
 	reader->pinning = record;
@@ -138,7 +139,7 @@ static void join_clocks(struct reader *reader)
 		.epoch_offset = first->epoch_offset,
 		.hostname = first->origin.hostname,
 		.boot_id = first->origin.boot_id,
-		.namer = &reader->namer,
+		.symbolizer = &reader->symbolizer,
 	};
 	vector_for_each(trace, &reader->library.traces)
 		stream->epoch_offset = MIN(stream->epoch_offset, (*trace)->identity.epoch_offset);
@@ -176,7 +177,7 @@ struct sonde_error *reader_open(const struct reader_options *options, struct rea
 	struct library *library = &reader->library;
 
 	reader->options = *options;
-	reader->namer = (struct namer){ look_up, pin };
+	reader->symbolizer = (struct symbolizer){ look_up, pin };
 	reader->builder.record = memory_alloc(RECORD_SIZE_MAX);
 	for (size_t i = 0; i < options->path_count; i++)
 		TRY(library_add(library, options->paths[i], options));
@@ -285,10 +286,10 @@ static void take_gap(struct reader *reader, struct reading *reading)
 	*reading = (struct reading){ .kind = READING_GAP, .gap = gap };
 }
 
-void reader_note_gap(const struct gap *gap, const struct notes *notes)
+void reader_warn_gap(const struct gap *gap, const struct warnings *warnings)
 {
 	if (strcmp(gap->cause, GAP_DAMAGED) != 0)
-		note(notes, "incomplete: %s", gap->message);
+		warn_user(warnings, "incomplete: %s", gap->message);
 }
 
 struct sonde_error *reader_next(struct reader *reader, struct reading *reading)

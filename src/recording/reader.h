@@ -38,7 +38,8 @@ struct sonde_error *reader_open(const struct reader_options *options, struct rea
 void reader_free(struct reader *reader);
 DEFINE_CLEANUP(struct reader *, reader_free)
 
-/* Several recordings are put on one clock, by real time. The namer answers from the recordings. */
+/* Several recordings are put on one clock, by real time. The symbolizer answers from the
+ * recordings. */
 const struct stream *reader_stream(const struct reader *reader);
 
 /* Those of all events that it can give, each once. */
@@ -57,7 +58,7 @@ struct sonde_error *reader_next(struct reader *reader, struct reading *reading);
 struct sonde_error *reader_replay(struct reader *reader, struct sink *sink);
 
 /* Tells the user of a gap that was read, unless it is damage, which the error tells. */
-void reader_note_gap(const struct gap *gap, const struct notes *notes);
+void reader_warn_gap(const struct gap *gap, const struct warnings *warnings);
 
 /* In bytes. */
 void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *total);

@@ -5,10 +5,10 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "event/call.h"
 #include "event/value.h"
-#include "linux/call_join.h"
-#include "linux/syscalls.h"
 #include "recording/lttng.h"
+#include "sources/syscalls/table/lookup.h"
 
 /* A tracer counts its losses at least this often, unless it is stalled. */
 #define LOSS_DELAY (100 * NS_PER_MS)

@@ -39,7 +39,7 @@ static uint64_t buffer_size_of(const struct channel_settings *settings)
 }
 
 static struct sonde_error *settings_settle(struct channel_settings *settings, bool is_snapshot,
-					   const struct notes *notes)
+					   const struct warnings *warnings)
 {
 	enum loss_mode mode = is_snapshot ? LOSS_OVERWRITE : LOSS_DISCARD;
 	uint64_t size = settings->subbuf_size ?: SUBBUF_SIZE_DEFAULT;
@@ -56,21 +56,23 @@ static struct sonde_error *settings_settle(struct channel_settings *settings, bo
 		return error_new(ERROR_USAGE, "a snapshot is bounded by --subbuf-size and "
 					      "--num-subbuf, not by --tracefile-size");
 	if (settings->mode && settings->mode != mode)
-		note(notes, is_snapshot ? "a --snapshot session keeps the newest events, so "
-					  "--discard has no effect"
-					: "only a --snapshot session overwrites: if this channel's "
-					  "buffer fills, new events are discarded and counted");
+		warn_user(warnings,
+			  is_snapshot ? "a --snapshot session keeps the newest events, so "
+					"--discard has no effect"
+				      : "only a --snapshot session overwrites: if this channel's "
+					"buffer fills, new events are discarded and counted");
 	settings->mode = mode;
 	return NULL;
 }
 
 struct sonde_error *session_channel_new(struct recording *recording, bool is_snapshot,
 					const char *name, const struct channel_settings *settings,
-					const struct notes *notes, struct session_channel **made)
+					const struct warnings *warnings,
+					struct session_channel **made)
 {
-	struct session_channel channel = { .settings = *settings, .notes = notes };
+	struct session_channel channel = { .settings = *settings, .warnings = warnings };
 
-	TRY(settings_settle(&channel.settings, is_snapshot, notes));
+	TRY(settings_settle(&channel.settings, is_snapshot, warnings));
 
 	struct channel_options options = {
 		.name = name,
@@ -100,7 +102,7 @@ struct sonde_error *session_channel_prepare(struct session_channel *channel)
 	bool is_snapshot = channel->settings.mode == LOSS_OVERWRITE;
 	struct run_options options = { channel->extras,
 				       is_snapshot ? 0 : buffer_size_of(&channel->settings),
-				       channel->notes };
+				       channel->warnings };
 
 	channel->run = run_new(&options);
 	return run_apply(channel->run, channel->rules.items, channel->rules.count);
@@ -111,14 +113,14 @@ static bool text_same(const char *a, const char *b)
 	return a && b ? !strcmp(a, b) : a == b;
 }
 
-/* Only the last of several failures is returned; the others go before it as notes. */
+/* Only the last of several failures is returned; the others go before it as warnings. */
 static void failure_add(const struct session_channel *channel, struct sonde_error **last,
 			struct sonde_error *error)
 {
 	if (!error)
 		return;
 	if (*last && strcmp((*last)->message, error->message) != 0)
-		note(channel->notes, "%s", (*last)->message);
+		warn_user(channel->warnings, "%s", (*last)->message);
 	error_free(*last);
 	*last = error;
 }
@@ -143,7 +145,7 @@ static struct sonde_error *rule_enable(struct session_channel *channel, struct r
 	}
 	if (!known && channel->rules.count == RULES_MAX)
 		return error_new(ERROR_OTHER, "a channel has at most %d event rules", RULES_MAX);
-	TRY(rule_try(&rule, !channel->run, channel->notes));
+	TRY(rule_try(&rule, !channel->run, channel->warnings));
 	if (known) {
 		known->is_enabled = true;
 		return NULL;

@@ -18,7 +18,7 @@ struct session_channel {
 	struct arena arena;
 	const char *name;
 	struct channel_settings settings; /* with the defaults filled in */
-	const struct notes *notes;
+	const struct warnings *warnings;
 	struct channel *recorded;
 
 	const char *contexts[CONTEXT_TYPES + 1];
@@ -29,7 +29,7 @@ struct session_channel {
 
 struct sonde_error *session_channel_new(struct recording *recording, bool is_snapshot,
 					const char *name, const struct channel_settings *settings,
-					const struct notes *notes,
+					const struct warnings *warnings,
 					struct session_channel **channel);
 void session_channel_free(struct session_channel *channel);
 

@@ -6,7 +6,7 @@
 #include "session/control.h"
 
 struct sonde_error *control_receive(int fd, const char *name, struct arena *arena,
-				    const struct notes *notes, const char **text)
+				    const struct warnings *warnings, const char **text)
 {
 	AUTO_BUFFER struct buffer bytes = {};
 	AUTO_ERROR struct sonde_error *error =
@@ -20,15 +20,15 @@ struct sonde_error *control_receive(int fd, const char *name, struct arena *aren
 	if (error && error->number != ECONNRESET)
 		return TAKE(error);
 	TRY(reply_parse(arena, bytes.bytes, bytes.size, &reply));
-	for (size_t i = 0; i < reply.note_count; i++)
-		note(notes, "%s", reply.notes[i]);
+	for (size_t i = 0; i < reply.warning_count; i++)
+		warn_user(warnings, "%s", reply.warnings[i]);
 	*text = reply.text;
 	return reply.error;
 }
 
 struct sonde_error *control_call(struct registry *registry, const char *name,
 				 const struct request *request, struct arena *arena,
-				 const struct notes *notes, const char **text)
+				 const struct warnings *warnings, const char **text)
 {
 	AUTO_BUFFER struct buffer line = {};
 	AUTO_CLOSE int fd = -1;
@@ -48,5 +48,5 @@ struct sonde_error *control_call(struct registry *registry, const char *name,
 			return error_errno(errno, "cannot reach session '%s'", name);
 		done += MAX(sent, 0);
 	}
-	return control_receive(fd, name, arena, notes, text);
+	return control_receive(fd, name, arena, warnings, text);
 }

@@ -11,11 +11,11 @@
 struct sonde_error *control_serve(struct registry *registry, const struct session_options *options,
 				  int creator);
 
-/* Waits for the reply on `fd`. Passes on its notes, gives its text, and returns its error. */
+/* Waits for the reply on `fd`. Passes on its warnings, gives its text, and returns its error. */
 struct sonde_error *control_receive(int fd, const char *name, struct arena *arena,
-				    const struct notes *notes, const char **text);
+				    const struct warnings *warnings, const char **text);
 
 /* Sends a request to the session `name`, and does the same. */
 struct sonde_error *control_call(struct registry *registry, const char *name,
 				 const struct request *request, struct arena *arena,
-				 const struct notes *notes, const char **text);
+				 const struct warnings *warnings, const char **text);

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "lang/target.h"
-#include "runtime/tracer.h"
+#include "compiler/parse/target.h"
 #include "session/rule.h"
+#include "tracer/tracer.h"
 
 /* [elf:]PATH:SYMBOL or sdt:PATH:PROVIDER:NAME */
 struct user_location {

@@ -1,6 +1,7 @@
 sources += files(
   'channel.c',
   'client.c',
+  'handover.c',
   'location.c',
   'protocol.c',
   'registry.c',
@@ -8,6 +9,5 @@ sources += files(
   'run.c',
   'server.c',
   'session.c',
-  'shifts.c',
   'tracking.c',
 )

@@ -199,12 +199,12 @@ void reply_format(const struct reply *reply, struct buffer *out)
 {
 	AUTO_JSON json_t *message = json_object();
 	const struct sonde_error *error = reply->error;
-	json_t *notes = json_array();
+	json_t *warnings = json_array();
 
 	json_put(message, "text", text_pack(reply->text ?: ""));
-	json_put(message, "notes", notes);
-	for (size_t i = 0; i < reply->note_count; i++)
-		json_push(notes, text_pack(reply->notes[i]));
+	json_put(message, "warnings", warnings);
+	for (size_t i = 0; i < reply->warning_count; i++)
+		json_push(warnings, text_pack(reply->warnings[i]));
 	if (error)
 		json_put(message, "error",
 			 json_pack("{si so so si si}", "code", error->code, "message",
@@ -239,16 +239,17 @@ struct sonde_error *reply_parse(struct arena *arena, const void *bytes, size_t s
 	*reply = (struct reply){};
 	TRY(message_parse(bytes, size, REPLY_SIZE_MAX, &message));
 
-	json_t *packed = json_object_get(message, "notes");
+	json_t *packed = json_object_get(message, "warnings");
 	json_t *error = json_object_get(message, "error");
-	const char **notes = arena_array(arena, const char *, json_array_size(packed));
+	const char **warnings = arena_array(arena, const char *, json_array_size(packed));
 	bool is_sound =
 		text_unpack(arena, json_object_get(message, "text"), &reply->text) && reply->text;
 
-	reply->notes = notes;
-	reply->note_count = json_array_size(packed);
-	for (size_t i = 0; is_sound && i < reply->note_count; i++)
-		is_sound = text_unpack(arena, json_array_get(packed, i), &notes[i]) && notes[i];
+	reply->warnings = warnings;
+	reply->warning_count = json_array_size(packed);
+	for (size_t i = 0; is_sound && i < reply->warning_count; i++)
+		is_sound =
+			text_unpack(arena, json_array_get(packed, i), &warnings[i]) && warnings[i];
 	if (!is_sound || (error && !error_unpack(arena, error, &reply->error)))
 		return error_new(ERROR_CORRUPT, "a reply is malformed");
 	return NULL;

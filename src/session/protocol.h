@@ -89,8 +89,8 @@ struct sonde_error *request_parse(struct arena *arena, const void *bytes, size_t
 
 struct reply {
 	const char *text; /* for standard output */
-	const char *const *notes;
-	size_t note_count;
+	const char *const *warnings;
+	size_t warning_count;
 	struct sonde_error *error; /* how the request failed, or NULL */
 };
 

@@ -97,7 +97,8 @@ static void entry_remove(struct registry *registry, const char *name)
 }
 
 /* Whether a session lives here. Whatever else the folder holds is left alone. */
-static bool entry_examine(struct registry *registry, const char *name, const struct notes *notes)
+static bool entry_examine(struct registry *registry, const char *name,
+			  const struct warnings *warnings)
 {
 	AUTO_CLOSE int folder = openat(registry->fd, name, FOLDER_FLAGS);
 	AUTO_CLOSE int lock = -1;
@@ -116,14 +117,15 @@ static bool entry_examine(struct registry *registry, const char *name, const str
 	const char *path = buffer_string(&output);
 
 	if (strlen(path) < output.size)
-		note(notes, "%s", path + strlen(path) + 1);
-	note(notes, "session '%s' died, and has been cleared away; whatever it wrote is in %s",
-	     name, path);
+		warn_user(warnings, "%s", path + strlen(path) + 1);
+	warn_user(warnings,
+		  "session '%s' died, and has been cleared away; whatever it wrote is in %s", name,
+		  path);
 	return false;
 }
 
 struct sonde_error *registry_list(struct registry *registry, struct arena *arena,
-				  const struct notes *notes, session_names *names)
+				  const struct warnings *warnings, session_names *names)
 {
 	REGISTRY_LOCKED(registry);
 	const char **name;
@@ -133,7 +135,7 @@ struct sonde_error *registry_list(struct registry *registry, struct arena *arena
 	if (error)
 		return registry_refusal(registry->path, error->number);
 	for (; *name; name++) {
-		if (entry_examine(registry, *name, notes))
+		if (entry_examine(registry, *name, warnings))
 			vector_push(names, *name);
 	}
 	return NULL;

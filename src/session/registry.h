@@ -30,9 +30,9 @@ void registry_close(struct registry *registry);
 /* Whether a session or snapshot (`what`) can have this name, which a file will have. */
 struct sonde_error *file_name_check(const char *what, const char *name);
 
-/* Gives the living sessions, sorted. Those that died are removed, with a note for each. */
+/* Gives the living sessions, sorted. Those that died are removed, with a warning for each. */
 struct sonde_error *registry_list(struct registry *registry, struct arena *arena,
-				  const struct notes *notes, session_names *names);
+				  const struct warnings *warnings, session_names *names);
 
 /* NULL if none was ever chosen. That session may have ended since. */
 const char *registry_current(struct registry *registry, struct arena *arena);

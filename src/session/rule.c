@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "lang/syntax.h"
+#include "compiler/parse/syntax.h"
 #include "linux/kernel_fs.h"
 #include "recording/lttng.h"
 
@@ -28,7 +28,7 @@ struct planner {
 	const struct rule *rules;
 	size_t count;
 	bool must_match;
-	want_vector *wants;
+	source_spec_vector *specs;
 };
 
 #define for_each_enabled(rule, planner, of_kind)                                                   \
@@ -59,15 +59,15 @@ static bool demand_is_made(const struct demand *demand)
 }
 
 /* Consumes the demand. */
-static struct want demand_want(struct arena *arena, struct demand *demand)
+static struct source_spec demand_spec(struct arena *arena, struct demand *demand)
 {
-	struct want want = { .is_optional = !demand->is_named };
+	struct source_spec needed = { .is_optional = !demand->is_named };
 
 	vector_push(&demand->filters, NULL);
 	if (!demand->is_unfiltered)
-		want.filters = vector_keep(&demand->filters, arena);
+		needed.filters = vector_keep(&demand->filters, arena);
 	vector_free(&demand->filters);
-	return want;
+	return needed;
 }
 
 static int tracepoint_compare(const void *a, const void *b)
@@ -157,7 +157,7 @@ static struct sonde_error *tracepoints_plan(struct planner *planner)
 				demand_add(&demand, rule);
 		}
 		if (demand_is_made(&demand))
-			vector_push(planner->wants, demand_want(planner->arena, &demand))->text =
+			vector_push(planner->specs, demand_spec(planner->arena, &demand))->text =
 				arena_printf(planner->arena, "t:\"%s\":\"%s\"",
 					     tracepoint->category, tracepoint->name);
 	}
@@ -196,15 +196,15 @@ static bool node_names_result(const struct node *node)
 }
 
 /* A filter on the result can only decide at the exit, for which the entry then waits. */
-static struct sonde_error *calls_text(struct arena *arena, struct want *want)
+static struct sonde_error *calls_text(struct arena *arena, struct source_spec *needed)
 {
 	const struct node *tree;
 
-	want->text = "sys:*";
-	for (const char *const *filter = want->filters; filter && *filter; filter++) {
+	needed->text = "sys:*";
+	for (const char *const *filter = needed->filters; filter && *filter; filter++) {
 		TRY(lttng_filter_parse(arena, *filter, &tree));
 		if (node_names_result(tree))
-			want->text = "r:sys:*";
+			needed->text = "r:sys:*";
 	}
 	return NULL;
 }
@@ -230,17 +230,17 @@ static struct sonde_error *calls_plan(struct planner *planner)
 			continue;
 
 		size_t key_size = demand.is_unfiltered ? 0 : demand.filters.count * sizeof(char *);
-		struct want want = demand_want(arena, &demand);
-		const void *key = want.filters ?: (const void *)"";
+		struct source_spec needed = demand_spec(arena, &demand);
+		const void *key = needed.filters ?: (const void *)"";
 
-		want.calls = map_get_bytes(&groups, key, key_size);
-		if (!want.calls) {
-			want.calls = arena_new(arena, struct syscall_set);
-			want.is_optional = false;
-			map_put_bytes(&groups, key, key_size, want.calls);
-			TRY(calls_text(arena, vector_push(planner->wants, want)));
+		needed.calls = map_get_bytes(&groups, key, key_size);
+		if (!needed.calls) {
+			needed.calls = arena_new(arena, struct syscall_set);
+			needed.is_optional = false;
+			map_put_bytes(&groups, key, key_size, needed.calls);
+			TRY(calls_text(arena, vector_push(planner->specs, needed)));
 		}
-		syscall_set_add(want.calls, index);
+		syscall_set_add(needed.calls, index);
 	}
 	return NULL;
 }
@@ -250,7 +250,7 @@ static struct sonde_error *place_plan(struct planner *planner, const struct rule
 {
 	struct arena *arena = planner->arena;
 	struct demand demand = {};
-	struct want want;
+	struct source_spec needed;
 
 	for_each_enabled(rule, planner, first->kind)
 	{
@@ -260,26 +260,26 @@ static struct sonde_error *place_plan(struct planner *planner, const struct rule
 			return NULL;
 		demand_add(&demand, rule);
 	}
-	want = demand_want(arena, &demand);
-	want.label = first->name;
-	want.with_ip = first->kind != RULE_SPEC;
-	want.with_parent_ip = first->kind == RULE_FUNCTION || first->kind == RULE_FUNCTION_ENTRY;
+	needed = demand_spec(arena, &demand);
+	needed.label = first->name;
+	needed.with_ip = first->kind != RULE_SPEC;
+	needed.with_parent_ip = first->kind == RULE_FUNCTION || first->kind == RULE_FUNCTION_ENTRY;
 	/* The newest kprobe runs first, and the entry must see the return address unhooked. */
 	if (first->kind == RULE_FUNCTION) {
-		want.label = arena_printf(arena, "%s_exit", first->name);
-		TRY(location_probe(arena, first, true, &want.text));
-		vector_push(planner->wants, want);
-		want.label = arena_printf(arena, "%s_entry", first->name);
+		needed.label = arena_printf(arena, "%s_exit", first->name);
+		TRY(location_probe(arena, first, true, &needed.text));
+		vector_push(planner->specs, needed);
+		needed.label = arena_printf(arena, "%s_entry", first->name);
 	}
-	TRY(location_probe(arena, first, false, &want.text));
-	vector_push(planner->wants, want);
+	TRY(location_probe(arena, first, false, &needed.text));
+	vector_push(planner->specs, needed);
 	return NULL;
 }
 
 struct sonde_error *rules_plan(struct arena *arena, const struct rule *rules, size_t count,
-			       bool must_match, want_vector *wants)
+			       bool must_match, source_spec_vector *specs)
 {
-	struct planner planner = { arena, rules, count, must_match, wants };
+	struct planner planner = { arena, rules, count, must_match, specs };
 
 	if (!count)
 		return NULL;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/vector.h"
-#include "linux/syscalls.h"
 #include "session/protocol.h"
+#include "sources/syscalls/table/lookup.h"
 
 struct rule {
 	enum rule_kind kind;
@@ -14,7 +14,7 @@ struct rule {
 };
 
 /* One probe, however many rules asked for it. */
-struct want {
+struct source_spec {
 	const char *text;
 	const char *label;
 	bool with_ip, with_parent_ip;
@@ -23,14 +23,14 @@ struct want {
 	bool is_optional;	    /* only a glob asked for it */
 };
 
-typedef VECTOR(struct want) want_vector;
+typedef VECTOR(struct source_spec) source_spec_vector;
 
 /*
  * Appends probes that give each event of the enabled rules once. With `must_match`, a rule that
  * selects nothing is an error. All that the wants point to is in the arena, or the rules'.
  */
 struct sonde_error *rules_plan(struct arena *arena, const struct rule *rules, size_t count,
-			       bool must_match, want_vector *wants);
+			       bool must_match, source_spec_vector *specs);
 
 /* Checks a rule's name, and the form of its location and filter. */
 struct sonde_error *rule_check(const struct rule *rule);

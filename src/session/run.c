@@ -5,16 +5,16 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "calls/calls.h"
 #include "recording/lttng.h"
-#include "runtime/probes.h"
-#include "runtime/syscalls.h"
-#include "session/shifts.h"
+#include "session/handover.h"
+#include "sources/probes/probes.h"
+#include "sources/syscalls/syscalls.h"
+#include "stages/calls.h"
 
 #define CATCH_UP_STEP_MS 5
 #define CATCH_UP_LIMIT (10 * NS_PER_S)
 
-/* A want, compiled. It lasts as long as the run, since the sink refers to its schemas. */
+/* A source_spec, compiled. It lasts as long as the run, since the sink refers to its schemas. */
 struct unit {
 	const char *key;     /* all of the want but its calls */
 	struct probe *probe; /* NULL for calls without a filter, which need no generated code */
@@ -33,7 +33,7 @@ struct run {
 	struct tracer *tracer;
 	struct tracking tracking; /* as the tracer has it */
 
-	struct shifts shifts; /* the first stage on the way to the sink */
+	struct handovers handovers; /* the first stage on the way to the sink */
 	struct sink last;
 	uint64_t delivered; /* the sink has every event before this */
 };
@@ -73,7 +73,7 @@ struct run *run_new(const struct run_options *options)
 	struct run *run = memory_new(struct run);
 
 	*run = (struct run){ *options, .last.ops = &last_ops };
-	shifts_init(&run->shifts);
+	handovers_init(&run->handovers);
 	return run;
 }
 
@@ -81,7 +81,7 @@ void run_free(struct run *run)
 {
 	if (!run)
 		return;
-	sink_free(&run->shifts.sink);
+	sink_free(&run->handovers.sink);
 	tracer_free(run->tracer);
 	vector_for_each(unit, &run->units)
 		probe_free((*unit)->probe);
@@ -107,8 +107,8 @@ struct sonde_error *run_track(struct run *run, const struct tracking *tracking)
 struct sonde_error *run_start(struct run *run, struct sink *sink)
 {
 	run->last.next = sink;
-	run->shifts.sink.next = call_patch_stage_new(&run->last);
-	return tracer_start(run->tracer, &run->shifts.sink);
+	run->handovers.sink.next = call_patch_stage_new(&run->last);
+	return tracer_start(run->tracer, &run->handovers.sink);
 }
 
 struct sonde_error *run_stop(struct run *run, struct totals *totals)
@@ -123,8 +123,8 @@ struct sonde_error *run_catch_up(struct run *run)
 	while (run->delivered < now && clock_now() < deadline)
 		TRY(tracer_poll(run->tracer, CATCH_UP_STEP_MS));
 	if (run->delivered < now)
-		note(run->options.notes,
-		     "the newest events are still on their way to the recording");
+		warn_user(run->options.warnings,
+			  "the newest events are still on their way to the recording");
 	return NULL;
 }
 
@@ -135,30 +135,31 @@ static const char *filter_field(const char *category, const char *name, int64_t 
 	return name;
 }
 
-static struct sonde_error *want_compile(struct change *change, const struct want *want,
-					struct probe **compiled)
+static struct sonde_error *source_spec_compile(struct change *change,
+					       const struct source_spec *needed,
+					       struct probe **compiled)
 {
 	struct run *run = change->run;
 	CLEANUP(probe_free_pointer) struct probe *probe = NULL;
 	struct probe_options options = {
 		.extras = run->options.extras,
-		.label = want->label,
+		.label = needed->label,
 		.all_fields = true,
-		.with_ip = want->with_ip,
-		.with_parent_ip = want->with_parent_ip,
-		.lttng_filters = want->filters,
+		.with_ip = needed->with_ip,
+		.with_parent_ip = needed->with_parent_ip,
+		.lttng_filters = needed->filters,
 		.lttng_field = filter_field,
-		.calls = want->calls,
+		.calls = needed->calls,
 	};
 
-	if (want->calls && !want->filters)
+	if (needed->calls && !needed->filters)
 		return NULL;
 	if (!change->finder)
 		change->finder = *vector_push(
 			&run->finders,
-			finder_new(&(struct finder_options){ .notes = run->options.notes }));
-	TRY(probe_compile(change->finder, want->text, &options, run->options.notes, &probe));
-	if (want->filters)
+			finder_new(&(struct finder_options){ .warnings = run->options.warnings }));
+	TRY(probe_compile(change->finder, needed->text, &options, run->options.warnings, &probe));
+	if (needed->filters)
 		TRY(probe_generate(probe, NULL));
 	if (probe->aggregate)
 		return error_new(ERROR_USAGE,
@@ -190,7 +191,7 @@ static void change_free(struct change *change)
 	error_free(change->first_refusal);
 }
 
-static void refusals_note(const struct change *change)
+static void refusals_warn(const struct change *change)
 {
 	if (change->left_out)
 		tracer_gap(change->run->tracer,
@@ -199,11 +200,11 @@ static void refusals_note(const struct change *change)
 			   change->first_refusal->message);
 }
 
-static void want_key(const struct want *want, struct buffer *key)
+static void source_spec_key(const struct source_spec *needed, struct buffer *key)
 {
-	buffer_printf(key, "%s\n%s\n%d%d", want->text, want->label ?: "", want->with_ip,
-		      want->with_parent_ip);
-	for (const char *const *filter = want->filters; filter && *filter; filter++)
+	buffer_printf(key, "%s\n%s\n%d%d", needed->text, needed->label ?: "", needed->with_ip,
+		      needed->with_parent_ip);
+	for (const char *const *filter = needed->filters; filter && *filter; filter++)
 		buffer_printf(key, "%zu:%s", strlen(*filter), *filter);
 }
 
@@ -244,38 +245,38 @@ static bool unit_is_current(const struct unit *unit)
 }
 
 /* Marks those units that the want can do with, and returns whether it needs no other. */
-static bool units_reuse(struct run *run, struct want *want, const char *key, bool attached)
+static bool units_reuse(struct run *run, struct source_spec *needed, const char *key, bool attached)
 {
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
 
 		if (!!unit->source != attached || strcmp(unit->key, key) != 0 ||
-		    !unit_is_current(unit) || (unit->is_refused && !want->is_optional) ||
-		    (want->calls && !unit_takes_calls(unit, want->calls)))
+		    !unit_is_current(unit) || (unit->is_refused && !needed->is_optional) ||
+		    (needed->calls && !unit_takes_calls(unit, needed->calls)))
 			continue;
 		unit->is_wanted = true;
-		unit->is_optional = want->is_optional;
-		if (!want->calls ||
-		    !memcmp(want->calls, &(struct syscall_set){}, sizeof(*want->calls)))
+		unit->is_optional = needed->is_optional;
+		if (!needed->calls ||
+		    !memcmp(needed->calls, &(struct syscall_set){}, sizeof(*needed->calls)))
 			return true;
 	}
 	return false;
 }
 
-static struct sonde_error *want_meet(struct change *change, struct want *want)
+static struct sonde_error *source_spec_meet(struct change *change, struct source_spec *needed)
 {
 	struct run *run = change->run;
 	AUTO_BUFFER struct buffer key = {};
-	struct unit unit = { .is_optional = want->is_optional, .is_wanted = true };
+	struct unit unit = { .is_optional = needed->is_optional, .is_wanted = true };
 
-	want_key(want, &key);
+	source_spec_key(needed, &key);
 	unit.key = buffer_string(&key);
-	if (units_reuse(run, want, unit.key, true) || units_reuse(run, want, unit.key, false))
+	if (units_reuse(run, needed, unit.key, true) || units_reuse(run, needed, unit.key, false))
 		return NULL;
-	TRY(refusal_take(change, &unit, want_compile(change, want, &unit.probe)));
+	TRY(refusal_take(change, &unit, source_spec_compile(change, needed, &unit.probe)));
 	unit.key = arena_strdup(&run->arena, unit.key);
-	if (want->calls) {
-		unit.calls = arena_copy(&run->arena, want->calls, sizeof(*want->calls));
+	if (needed->calls) {
+		unit.calls = arena_copy(&run->arena, needed->calls, sizeof(*needed->calls));
 		unit.in_use = arena_new(&run->arena, struct syscall_set);
 	}
 	vector_push(&run->units, arena_copy(&run->arena, &unit, sizeof(unit)));
@@ -286,14 +287,14 @@ static struct sonde_error *units_choose(struct change *change, const struct rule
 					size_t count, bool must_match)
 {
 	AUTO_ARENA struct arena arena = {};
-	AUTO_VECTOR want_vector wants = {};
+	AUTO_VECTOR source_spec_vector specs = {};
 
 	vector_for_each(unit, &change->run->units)
 		(*unit)->is_wanted = (*unit)->is_new = false;
-	TRY(rules_plan(&arena, rules, count, must_match, &wants));
-	vector_for_each(want, &wants)
-		TRY(want_meet(change, want));
-	if (must_match && wants.count && change->left_out == wants.count)
+	TRY(rules_plan(&arena, rules, count, must_match, &specs));
+	vector_for_each(needed, &specs)
+		TRY(source_spec_meet(change, needed));
+	if (must_match && specs.count && change->left_out == specs.count)
 		return TAKE(change->first_refusal);
 	return NULL;
 }
@@ -304,7 +305,7 @@ static struct sonde_error *tracer_make(struct run *run)
 		.scope = { .changeable = true, .no_inherit = true },
 		.stacks.wanted = run->options.extras & EXTRA_USER_STACK,
 		.buffer_size = run->options.buffer_size,
-		.notes = run->options.notes,
+		.warnings = run->options.warnings,
 	};
 
 	vector_for_each(unit, &run->units)
@@ -382,7 +383,7 @@ static struct handover handover_make(const struct run *run)
 }
 
 /* The old and the new sources are all attached. Puts the new in charge. */
-static void shifts_change(struct run *run)
+static void handovers_change(struct run *run)
 {
 	const struct handover overlapping = handover_make(run);
 	const uint64_t now = overlapping.instant;
@@ -397,9 +398,9 @@ static void shifts_change(struct run *run)
 			unit_runs_in_order(unit) ? overlapping : (struct handover){ now, now, now };
 
 		if (unit->is_new)
-			shift_arrive(&run->shifts, unit->source->id, handover);
+			handover_arrive(&run->handovers, unit->source->id, handover);
 		else if (!unit->is_wanted)
-			shift_depart(&run->shifts, unit->source->id, handover);
+			handover_depart(&run->handovers, unit->source->id, handover);
 		else if (!unit->probe)
 			syscalls_narrow(unit->source, unit->in_use);
 	}
@@ -425,16 +426,18 @@ struct sonde_error *run_apply(struct run *run, const struct rule *rules, size_t 
 	TRY(units_choose(&change, rules, count, false));
 	error = units_attach(&change);
 	if (!error) {
-		shifts_change(run);
-		refusals_note(&change);
+		handovers_change(run);
+		refusals_warn(&change);
 	}
 	sources_prune(run, !error);
 	return error;
 }
 
-struct sonde_error *rule_try(const struct rule *rule, bool asks_kernel, const struct notes *notes)
+struct sonde_error *rule_try(const struct rule *rule, bool asks_kernel,
+			     const struct warnings *warnings)
 {
-	struct run_options options = { .buffer_size = 1, .notes = asks_kernel ? notes : NULL };
+	struct run_options options = { .buffer_size = 1,
+				       .warnings = asks_kernel ? warnings : NULL };
 	CLEANUP(run_free_pointer) struct run *run = run_new(&options);
 	CLEANUP(change_free) struct change change = { .run = run };
 	bool is_idle = rule->filter;
@@ -444,8 +447,9 @@ struct sonde_error *rule_try(const struct rule *rule, bool asks_kernel, const st
 	vector_for_each(unit, &run->units)
 		is_idle &= unit_is_idle(*unit);
 	if (is_idle)
-		note(notes,
-		     "the filter is never true for '%s'; does it name a field that the event lacks?",
-		     rule->name);
+		warn_user(
+			warnings,
+			"the filter is never true for '%s'; does it name a field that the event lacks?",
+			rule->name);
 	return asks_kernel && rule->location ? units_attach(&change) : NULL;
 }

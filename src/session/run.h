@@ -7,7 +7,7 @@
 struct run_options {
 	uint32_t extras;
 	size_t buffer_size; /* for each CPU; 0 for the default */
-	const struct notes *notes;
+	const struct warnings *warnings;
 };
 
 struct run;
@@ -23,7 +23,8 @@ DEFINE_CLEANUP(struct run *, run_free)
 struct sonde_error *run_apply(struct run *run, const struct rule *rules, size_t count);
 
 /* Whether a rule would work. Where only the kernel can tell, it is asked. Nothing is recorded. */
-struct sonde_error *rule_try(const struct rule *rule, bool asks_kernel, const struct notes *notes);
+struct sonde_error *rule_try(const struct rule *rule, bool asks_kernel,
+			     const struct warnings *warnings);
 
 /* It exists from the first run_apply() on. */
 struct tracer *run_tracer(const struct run *run);

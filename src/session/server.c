@@ -10,7 +10,7 @@
 
 /* When one more comes, the client that has been there longest has to go. */
 #define CLIENTS_MAX 64
-#define NOTES_MAX 100
+#define WARNINGS_MAX 100
 #define READ_SIZE ((size_t)16 * 1024)
 
 struct client {
@@ -30,22 +30,22 @@ struct server {
 	size_t client_count;
 
 	/* What was noted since the last reply goes out with the next. */
-	struct notes notes;
+	struct warnings warnings;
 	VECTOR(char *) noted;
 	size_t unnoted;
 };
 
-static void note_keep(void *context, const char *message)
+static void warning_keep(void *context, const char *message)
 {
 	struct server *server = context;
 
-	if (server->noted.count < NOTES_MAX)
+	if (server->noted.count < WARNINGS_MAX)
 		vector_push(&server->noted, memory_strdup(message));
 	else
 		server->unnoted++;
 }
 
-static void notes_forget(struct server *server)
+static void warnings_forget(struct server *server)
 {
 	vector_for_each(text, &server->noted)
 		free(*text);
@@ -57,11 +57,12 @@ static void reply_make(struct server *server, const char *text, struct sonde_err
 		       struct buffer *out)
 {
 	if (server->unnoted)
-		vector_push(&server->noted, memory_printf("and %zu more notes", server->unnoted));
+		vector_push(&server->noted,
+			    memory_printf("and %zu more warnings", server->unnoted));
 	reply_format(&(struct reply){ text, (const char *const *)server->noted.items,
 				      server->noted.count, error },
 		     out);
-	notes_forget(server);
+	warnings_forget(server);
 }
 
 /* The recording is whole and the name is free before anybody hears that the session has ended. */
@@ -197,7 +198,7 @@ static void server_close(struct server *server)
 	session_free(server->session);
 	while (server->client_count)
 		client_drop(server, 0);
-	notes_forget(server);
+	warnings_forget(server);
 	fd_close(&server->signals);
 }
 
@@ -237,10 +238,10 @@ struct sonde_error *control_serve(struct registry *registry, const struct sessio
 	CLEANUP(server_close)
 	struct server server = { registry,	    .options = *options,
 				 .signals = -1,	    .clients = { { .fd = creator } },
-				 .client_count = 1, .notes = { note_keep, &server } };
+				 .client_count = 1, .warnings = { warning_keep, &server } };
 	struct sonde_error *error;
 
-	server.options.notes = &server.notes;
+	server.options.warnings = &server.warnings;
 	error = memory_guard(server_run, &server);
 	if (server.was_announced)
 		error = error_prefix(error, "session '%s' has ended", options->name);

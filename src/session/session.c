@@ -140,7 +140,7 @@ static struct sonde_error *channel_add(struct session *session, const char *name
 	if (session->channels.count == CHANNELS_MAX)
 		return error_new(ERROR_OTHER, "a session has at most %d channels", CHANNELS_MAX);
 	TRY(session_channel_new(session->recording, session->options.is_snapshot, name, settings,
-				session->options.notes, &channel));
+				session->options.warnings, &channel));
 	vector_push(&session->channels, channel);
 	if (!session->is_active)
 		return NULL;
@@ -250,13 +250,14 @@ static struct sonde_error *start(struct session *session, const struct request *
 
 	(void)request;
 	if (session->is_active) {
-		note(session->options.notes, "session '%s' is active already",
-		     session->options.name);
+		warn_user(session->options.warnings, "session '%s' is active already",
+			  session->options.name);
 		return NULL;
 	}
 	if (!session->channels.count)
-		note(session->options.notes, "session '%s' has no events so far; see enable-event",
-		     session->options.name);
+		warn_user(session->options.warnings,
+			  "session '%s' has no events so far; see enable-event",
+			  session->options.name);
 	error = channels_start(session);
 	if (error)
 		return error_first(error, channels_stop(session));
@@ -272,9 +273,9 @@ static struct sonde_error *stop(struct session *session, const struct request *r
 	struct sonde_error *error = error_first(TAKE(session->failure), channels_stop(session));
 
 	if (session->untold.lost)
-		note(session->options.notes, "session '%s' lost %" PRIu64 " events",
-		     session->options.name, session->untold.lost);
-	totals_note_losses(&session->untold, session->options.notes,
+		warn_user(session->options.warnings, "session '%s' lost %" PRIu64 " events",
+			  session->options.name, session->untold.lost);
+	totals_warn_losses(&session->untold, session->options.warnings,
 			   "enable fewer events, or raise --subbuf-size");
 	session->untold = (struct totals){};
 	buffer_printf(out,
@@ -401,7 +402,7 @@ struct sonde_error *session_handle(struct session *session, const struct request
 {
 	/* Every command tells of a failure, until one fails with it or the session starts anew. */
 	if (session->failure && handlers[request->verb] != stop)
-		note(session->options.notes, "%s", session->failure->message);
+		warn_user(session->options.warnings, "%s", session->failure->message);
 	if (request->verb == VERB_START)
 		error_free(TAKE(session->failure));
 	return handlers[request->verb](session, request, out);

@@ -7,12 +7,12 @@
 
 #define CHANNELS_MAX 32
 
-/* The strings and the notes must outlive the session. */
+/* The strings and the warnings must outlive the session. */
 struct session_options {
 	const char *name;
 	const char *path; /* absolute */
 	bool is_snapshot; /* events stay in memory, and snapshots go below `path` */
-	const struct notes *notes;
+	const struct warnings *warnings;
 };
 
 struct session;

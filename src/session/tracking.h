@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/vector.h"
-#include "runtime/tracer.h"
 #include "session/protocol.h"
+#include "tracer/tracer.h"
 
 #define TRACKED_MAX 1024
 

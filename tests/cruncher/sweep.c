@@ -1,5 +1,5 @@
 /* Sweeps the ledger, and prints what that says. Removes only if it is given an argument. */
-#include "runtime/ledger.h"
+#include "linux/tracefs_ledger.h"
 
 static void say(void *context, const char *message)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "runtime/probes.h"
+#include "sources/probes/probes.h"
 
 /* A finder takes a while to open its files, but holds all that it ever made. */
 #define RUNS_FOR_EACH_FINDER 200

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "fuzz.h"
 #include "recording/writer.h"
-#include "runtime/probes.h"
-#include "runtime/syscalls.h"
+#include "sources/probes/probes.h"
+#include "sources/syscalls/syscalls.h"
 
 /* So that there are refusals to take back. */
 #define SOURCES_MAX 6

@@ -1,6 +1,6 @@
 /* Fuzzes files of probes, targets, and all from the parser to the generated code. */
 #include "compile.h"
-#include "lang/probe_file.h"
+#include "compiler/parse/probe_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

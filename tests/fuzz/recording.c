@@ -5,11 +5,11 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "calls/calls.h"
 #include "fuzz.h"
+#include "output/output.h"
 #include "recording/reader.h"
 #include "recording/wire.h"
-#include "sinks/sinks.h"
+#include "stages/calls.h"
 
 static const char *const files[] = { CATALOG_PATH, STREAMS_FOLDER "/channel0_0",
 				     STREAMS_FOLDER "/" METADATA_FILE };

@@ -8,7 +8,7 @@
 
 #include "fuzz.h"
 #include "linux/kernel_fs.h"
-#include "resolve/finder.h"
+#include "sites/finder.h"
 #include "types/btf.h"
 
 STAND_IN(struct btf *, btf__new, const void *bytes, uint32_t size)

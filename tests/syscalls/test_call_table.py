@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-TABLES = sorted((Path(__file__).parents[2] / "src/linux").glob("syscall_table*.c"))
+TABLES = sorted((Path(__file__).parents[2] / "src/sources/syscalls/table").glob("rows*.c"))
 INNER_NAMES = {"newstat": "stat", "newfstat": "fstat", "newlstat": "lstat", "newuname": "uname",
                "umount": "umount2", "sendfile64": "sendfile"}
 

@@ -1,15 +1,15 @@
 /* The table of system calls fits its limits, and calls join rightly whatever is lost. */
 #include "sinks_support.h"
 
-#include "calls/calls.h"
-#include "linux/call_join.h"
-#include "linux/syscall_recipe.h"
+#include "event/call.h"
+#include "sources/syscalls/table/plan.h"
+#include "stages/calls.h"
 
 #define THREADS 4
 #define CALLS 20000
 
 /* An entry's pieces overwrite the arguments that the call does not take. */
-static void step_check(const struct capture_step *step, const struct plan *plan)
+static void step_check(const struct capture_step *step, const struct kernel_plan *plan)
 {
 	assert_true(step->capture == CAPTURE_RESULT_PATH || step->argument < plan->arguments);
 	assert_true(!step->length || step->source < plan->arguments);
@@ -31,22 +31,25 @@ static void every_call_fits_the_kernel_side(void **state)
 		do {
 			last = !variant || !variant[count].conditions[0].mask;
 
-			struct recipe_request request = { call.index, call.row,
-							  last ? NULL : &variant[count++], &options,
-							  CALL_VALUE_MAX };
-			struct recipe recipe;
+			struct capture_plan_request request = { call.index, call.row,
+								last ? NULL : &variant[count++],
+								&options, CALL_VALUE_MAX };
+			struct capture_plan capture_plan;
 
-			recipe_make(&request, NULL, &recipe);
-			assert_true(MAX(recipe.plan.entry_steps, recipe.plan.exit_steps) <
-				    PLAN_STEPS_MAX);
-			assert_true(MAX(recipe.entry_slots, recipe.exit_slots) < PLAN_SLOTS_MAX);
-			for (int i = 0; i < recipe.plan.entry_steps + recipe.plan.exit_steps; i++) {
-				assert_true(recipe.steps[i].limit <= CALL_VALUE_MAX);
-				step_check(&recipe.steps[i], &recipe.plan);
+			capture_plan_make(&request, NULL, &capture_plan);
+			assert_true(MAX(capture_plan.kernel.entry_steps,
+					capture_plan.kernel.exit_steps) < PLAN_STEPS_MAX);
+			assert_true(MAX(capture_plan.entry_slots, capture_plan.exit_slots) <
+				    PLAN_SLOTS_MAX);
+			for (int i = 0;
+			     i < capture_plan.kernel.entry_steps + capture_plan.kernel.exit_steps;
+			     i++) {
+				assert_true(capture_plan.steps[i].limit <= CALL_VALUE_MAX);
+				step_check(&capture_plan.steps[i], &capture_plan.kernel);
 			}
-			for (int i = 0; i < recipe.integer_count; i++) {
-				assert_false(recipe.integers[i].is_output);
-				step_check(&recipe.integers[i], &recipe.plan);
+			for (int i = 0; i < capture_plan.integer_count; i++) {
+				assert_false(capture_plan.integers[i].is_output);
+				step_check(&capture_plan.integers[i], &capture_plan.kernel);
 			}
 		} while (!last);
 		assert_true(count < VARIANTS_MAX);
@@ -105,13 +108,14 @@ static void lost_records_never_pair_strangers(void **state)
 	(void)state;
 	assert_true(syscall_by_name(ABI_NATIVE, "getpgid", &call));
 
-	struct recipe recipe;
+	struct capture_plan capture_plan;
 
-	recipe_make(&(struct recipe_request){ call.index, call.row,
-					      .options = &(struct syscall_schema_options){} },
-		    &arena, &recipe);
+	capture_plan_make(
+		&(struct capture_plan_request){ call.index, call.row,
+						.options = &(struct syscall_schema_options){} },
+		&arena, &capture_plan);
 
-	struct syscall_schemas schemas = recipe.schemas;
+	struct syscall_schemas schemas = capture_plan.schemas;
 
 	/* Thread 0 stands for those outside the tracer's namespace. */
 	for (uint32_t serial = 1; serial <= CALLS; serial++) {

@@ -4,7 +4,7 @@ unit_tests = [
   'kernel_types',
   'options',
   'protocol',
-  'shifts',
+  'handover',
   'sinks',
   'calls',
   'values',

@@ -50,8 +50,8 @@ static void an_error_keeps_its_place(void **state)
 	reply_format(&(struct reply){ "out", (const char *[]){ "noted" }, 1, error }, &line);
 	assert_null(reply_parse(&arena, line.bytes, line.size, &got));
 	assert_string_equal(got.text, "out");
-	assert_int_equal(got.note_count, 1);
-	assert_string_equal(got.notes[0], "noted");
+	assert_int_equal(got.warning_count, 1);
+	assert_string_equal(got.warnings[0], "noted");
 	assert_string_equal(got.error->message, "bad");
 	assert_string_equal(got.error->span.source, "a \xff c");
 	assert_true(got.error->code == ERROR_PROBE && got.error->span.start == 2);

@@ -35,7 +35,7 @@ struct world {
 	struct builder builder;
 	VECTOR(const struct schema *) schemas;
 	VECTOR(struct sample) samples;
-	struct namer namer;
+	struct symbolizer symbolizer;
 	struct stream stream;
 	char symbol[64];
 	char *folder;
@@ -246,10 +246,10 @@ static struct sample any_sample(struct world *world)
 }
 
 /* The answer changes with time, as it does when a process runs another program. */
-static struct frame name_address(struct namer *namer, const struct record *record, uint64_t address,
-				 bool user)
+static struct frame name_address(struct symbolizer *symbolizer, const struct record *record,
+				 uint64_t address, bool user)
 {
-	struct world *world = container_of(namer, struct world, namer);
+	struct world *world = container_of(symbolizer, struct world, symbolizer);
 
 	snprintf(world->symbol, sizeof(world->symbol), "f\xff%u_%d", record->pid,
 		 (int)(record->time % 3));
@@ -269,14 +269,14 @@ static int set_up(void **state)
 	world->folder =
 		mkdtemp(arena_printf(&world->arena, "%s/sonde-XXXXXX", getenv("TMPDIR") ?: "/tmp"));
 	world->time = START;
-	world->namer.lookup = name_address;
+	world->symbolizer.lookup = name_address;
 	world->stream = (struct stream){
 		.start_time = START,
 		.epoch_offset = 1700000000 * NS_PER_S,
 		.cpu_count = CPUS,
 		.hostname = "h\"\n",
 		.boot_id = "boot",
-		.namer = &world->namer,
+		.symbolizer = &world->symbolizer,
 	};
 	return !world->folder;
 }
@@ -348,7 +348,7 @@ static void assert_same_value(struct world *world, struct reader *reader,
 			      const struct record *record, struct value written, struct value read)
 {
 	struct parts written_parts = { .whole = written }, read_parts = { .whole = read };
-	struct namer *namer = reader_stream(reader)->namer;
+	struct symbolizer *symbolizer = reader_stream(reader)->symbolizer;
 	const char *written_name, *read_name;
 
 	assert_int_equal(written.shape->kind, read.shape->kind);
@@ -358,8 +358,8 @@ static void assert_same_value(struct world *world, struct reader *reader,
 	assert_int_equal(written.state, read.state);
 	assert_int_equal(written.bits, read.bits);
 	if (written.shape->show == SHOW_USER_SYMBOL && value_has_data(written)) {
-		struct frame live = name_address(&world->namer, record, written.bits, true);
-		struct frame kept = namer->lookup(namer, record, written.bits, true);
+		struct frame live = name_address(&world->symbolizer, record, written.bits, true);
+		struct frame kept = symbolizer->lookup(symbolizer, record, written.bits, true);
 
 		assert_same_text(live.symbol, kept.symbol);
 		assert_same_text(live.module, kept.module);

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <linux/bpf.h>
 
-#include "runtime/rings.h"
+#include "tracer/rings.h"
 
 #define RING_SIZE (1 << 20)
 #define RECORD_SPACE (BPF_RINGBUF_HDR_SZ + sizeof(struct record))

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <signal.h>
 
-#include "linux/call_join.h"
+#include "event/call.h"
 #include "linux/constants.h"
 
 static const struct field read_fields[] = {

@@ -11,8 +11,8 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "sinks/printer.h"
-#include "sinks/sinks.h"
+#include "output/output.h"
+#include "output/printer.h"
 
 #define SCHEMA(kind_, name_, format_, fields_)                                                     \
 	{                                                                                          \
@@ -28,13 +28,13 @@ static inline uint64_t random_next(uint64_t *seed)
 }
 
 /* Addresses from 0x1000 to 0x2fff have names. */
-static inline struct frame frame_lookup(struct namer *namer, const struct record *record,
+static inline struct frame frame_lookup(struct symbolizer *symbolizer, const struct record *record,
 					uint64_t address, bool user)
 {
 	static const char *const symbols[2][2] = { { "vfs_read", "ksys_read" },
 						   { "load", "main" } };
 
-	(void)namer;
+	(void)symbolizer;
 	(void)record;
 	if (address < 0x1000 || address >= 0x3000)
 		return (struct frame){};
@@ -42,13 +42,13 @@ static inline struct frame frame_lookup(struct namer *namer, const struct record
 			       user ? "/opt/app" : "kernel" };
 }
 
-static struct namer namer = { .lookup = frame_lookup };
+static struct symbolizer symbolizer = { .lookup = frame_lookup };
 
 /* It starts at 2001-09-09T01:46:40Z. */
 static const struct stream stream = { .start_time = 1000000000,
 				      .epoch_offset = 999999999000000000,
 				      .cpu_count = 2,
-				      .namer = &namer };
+				      .symbolizer = &symbolizer };
 
 static struct builder builder;
 static struct buffer written;

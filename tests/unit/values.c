@@ -9,15 +9,15 @@
 #include <sys/un.h>
 
 #include "linux/constants.h"
-#include "sinks/escape.h"
-#include "sinks/json_value.h"
+#include "output/escape.h"
+#include "output/json_value.h"
 
 /* The message for one field. */
 static const char *message_of(const char *format, struct field field, struct value value)
 {
 	struct field fields[] = { field };
 	struct schema schema = SCHEMA(EVENT_PROBE, "f", format, fields);
-	struct printer printer = { .namer = &namer };
+	struct printer printer = { .symbolizer = &symbolizer };
 
 	fields[0].name = "x";
 	fields[0].shape = value.shape;
@@ -41,7 +41,7 @@ static struct value bytes_of(const struct shape *shape, const void *data, size_t
 
 static void shown_as(struct value value, const char *text, const char *json)
 {
-	struct printer printer = { .namer = &namer };
+	struct printer printer = { .symbolizer = &symbolizer };
 
 	assert_string_equal(message_of("%v", (struct field){}, value), text);
 	/* The second time comes from the printer's memory. */

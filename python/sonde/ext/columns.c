@@ -3,9 +3,9 @@
 
 #include "base/suggest.h"
 #include "linux/constants.h"
-#include "linux/syscalls.h"
+#include "output/json_value.h"
 #include "recording/reader.h"
-#include "sinks/json_value.h"
+#include "sources/syscalls/table/lookup.h"
 
 enum cell {
 	CELL_SIGNED,

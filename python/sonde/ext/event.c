@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "linux/constants.h"
-#include "sinks/json_value.h"
+#include "output/json_value.h"
 
 struct event {
 	PyObject_VAR_HEAD struct store *store;
@@ -102,8 +102,9 @@ static PyObject *fields_make(struct event *self, const struct view *view)
 	enum event_kind kind = view->schema->kind;
 
 	if (!self->fields)
-		self->fields = dict_new(
-			self, view, kind_is_notice(kind) || kind_is_row(kind) ? 0 : view->values);
+		self->fields =
+			dict_new(self, view,
+				 kind_is_lifecycle(kind) || kind_is_row(kind) ? 0 : view->values);
 	return Py_XNewRef(self->fields);
 }
 
@@ -309,7 +310,7 @@ static PyObject *event_getattr(PyObject *object, PyObject *name)
 	enum event_kind kind = ((struct event *)object)->event.schema->kind;
 	PyObject *found = PyObject_GenericGetAttr(object, name);
 
-	if (found || !(kind_is_notice(kind) || kind == EVENT_CALL_SUMMARY) ||
+	if (found || !(kind_is_lifecycle(kind) || kind == EVENT_CALL_SUMMARY) ||
 	    !PyErr_ExceptionMatches(PyExc_AttributeError))
 		return found;
 	PyErr_Clear();

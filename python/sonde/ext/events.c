@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/process.h"
-#include "runtime/tracer.h"
-#include "sinks/json_totals.h"
+#include "output/json_totals.h"
+#include "tracer/tracer.h"
 
 /* How long a wait goes on before Python's signal handlers get their turn. */
 #define SLICE_MS 50
@@ -21,7 +21,7 @@
 		(self)->busy = false;                                                              \
 	} while (0)
 
-static void note_keep(void *context, const char *message)
+static void warning_keep(void *context, const char *message)
 {
 	buffer_add(context, message, strlen(message) + 1);
 }
@@ -52,13 +52,13 @@ static void totals_copy(struct events *self, const struct sonde *sonde)
 static bool outcome_report(struct events *self, struct sonde_error *failure)
 {
 	AUTO_ERROR struct sonde_error *error = failure;
-	AUTO_BUFFER struct buffer notes = self->notes;
+	AUTO_BUFFER struct buffer warnings = self->warnings;
 	bool ended = !self->sonde || self->sonde->phase == PHASE_STOPPED;
 
-	self->notes = (struct buffer){};
+	self->warnings = (struct buffer){};
 	totals_copy(self, self->sonde);
-	for (size_t at = 0; at < notes.size; at += strlen(notes.bytes + at) + 1)
-		if (!warning_log(string_new(notes.bytes + at, strlen(notes.bytes + at))))
+	for (size_t at = 0; at < warnings.size; at += strlen(warnings.bytes + at) + 1)
+		if (!warning_log(string_new(warnings.bytes + at, strlen(warnings.bytes + at))))
 			return false;
 	if (ended && self->totals.lost && !self->told_losses) {
 		self->told_losses = true;
@@ -91,8 +91,8 @@ static PyObject *request_run(void *object, void *argument)
 {
 	struct events *self = object;
 	const struct request *request = argument;
-	struct sonde_options options = { sizeof(options), .note = note_keep,
-					 .context = &self->notes };
+	struct sonde_options options = { sizeof(options), .note = warning_keep,
+					 .context = &self->warnings };
 	AUTO_ARENA struct arena arena = {};
 	const char *const *targets = (const char *[]){ NULL };
 	struct sonde_error *error;
@@ -401,7 +401,7 @@ static void events_free(PyObject *object)
 	handle_close(self);
 	if (self->command)
 		process_reap_later(self->command);
-	buffer_free(&self->notes);
+	buffer_free(&self->warnings);
 	Py_XDECREF(self->store);
 	Py_XDECREF(self->path);
 	Py_XDECREF(self->keywords);

@@ -24,7 +24,7 @@ struct events {
 	PyObject_HEAD struct sonde *sonde; /* NULL once closed */
 	struct store *store;
 	PyObject *path, *keywords; /* of a recording, to read it again */
-	struct buffer notes;	   /* not logged so far; each ends with a NUL */
+	struct buffer warnings;	   /* not logged so far; each ends with a NUL */
 	struct totals totals;	   /* a copy, since another thread may be in the handle */
 	int64_t epoch_offset;
 	bool has_whole_totals; /* of the recording, as columns() found */

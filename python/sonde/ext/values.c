@@ -1,9 +1,9 @@
 /* Makes Python objects of values, and keeps the strings that many events share. */
 #include "module.h"
 
-#include "sinks/json_value.h"
-#include "sinks/sockaddr.h"
-#include "sinks/table.h"
+#include "output/json_value.h"
+#include "output/sockaddr.h"
+#include "output/table.h"
 
 static PyObject *name_new(const char *name)
 {

@@ -24,7 +24,7 @@
 #define SPINS_BETWEEN_CHECKS (1U << 31)
 #define NOT_STARTED 127
 
-struct gate {
+struct barrier {
 	atomic_bool reached, open;
 	atomic_int exec_errno;
 };
@@ -61,12 +61,12 @@ static _Noreturn void child_main(const struct child *child, int channel, const c
 	if (TEMP_FAILURE_RETRY(read(channel, &byte, 1)) != 1)
 		_exit(NOT_STARTED);
 
-	child->gate->reached = true;
-	for (unsigned spins = 1; !child->gate->open; spins++)
+	child->barrier->reached = true;
+	for (unsigned spins = 1; !child->barrier->open; spins++)
 		if (spins % SPINS_BETWEEN_CHECKS == 0 && getppid() != child->parent)
 			_exit(NOT_STARTED);
 	execvp(path, (char *const *)argv);
-	child->gate->exec_errno = errno;
+	child->barrier->exec_errno = errno;
 	_exit(NOT_STARTED);
 }
 
@@ -75,15 +75,15 @@ struct sonde_error *child_fork(struct child *child, const char *const *argv)
 	AUTO_FREE char *path = program_find(argv[0]);
 	AUTO_CLOSE int far_end = -1;
 	int ends[2];
-	void *gate;
+	void *barrier;
 
 	if (!path)
 		return error_new(ERROR_NOT_FOUND, "no such program on PATH");
-	gate = mmap(NULL, sizeof(struct gate), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		    -1, 0);
-	if (gate == MAP_FAILED)
+	barrier = mmap(NULL, sizeof(struct barrier), PROT_READ | PROT_WRITE,
+		       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (barrier == MAP_FAILED)
 		return error_errno(errno, "cannot map memory");
-	child->gate = gate;
+	child->barrier = barrier;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_errno(errno, "cannot make a socket");
 	child->channel = ends[0];
@@ -110,7 +110,7 @@ struct sonde_error *child_prepare(struct child *child)
 {
 	if (send(child->channel, "", 1, MSG_NOSIGNAL) < 0)
 		return error_errno(errno, "cannot wake the new process");
-	while (!child->gate->reached)
+	while (!child->barrier->reached)
 		if (child_has_exited(child, 1))
 			return error_new(ERROR_OTHER,
 					 "the new process was killed before it started");
@@ -121,10 +121,11 @@ struct sonde_error *child_release(struct child *child)
 {
 	char byte;
 
-	child->gate->open = true;
+	child->barrier->open = true;
 	if (TEMP_FAILURE_RETRY(read(child->channel, &byte, 1)) < 0)
 		return error_errno(errno, "cannot wait for the new process");
-	return child->gate->exec_errno ? error_errno(child->gate->exec_errno, "execve") : NULL;
+	return child->barrier->exec_errno ? error_errno(child->barrier->exec_errno, "execve")
+					  : NULL;
 }
 
 void child_end(struct child *child)
@@ -133,7 +134,7 @@ void child_end(struct child *child)
 
 	/* A process forked by a callback comes through here too, and the command is not its own. */
 	if (child->pid > 0 && getpid() == child->parent) {
-		if (child->gate->open && !child->gate->exec_errno) {
+		if (child->barrier->open && !child->barrier->exec_errno) {
 			process_reap_later(child->pid);
 		} else {
 			syscall(SYS_pidfd_send_signal, child->pidfd, SIGKILL, NULL, 0);
@@ -141,6 +142,6 @@ void child_end(struct child *child)
 		}
 	}
 	fd_close(&child->pidfd);
-	if (child->gate)
-		munmap(child->gate, sizeof(*child->gate));
+	if (child->barrier)
+		munmap(child->barrier, sizeof(*child->barrier));
 }

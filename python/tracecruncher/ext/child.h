@@ -9,7 +9,7 @@ struct child {
 	pid_t pid, parent;
 	int pidfd;   /* readable once it has exited */
 	int channel; /* a socket that closes at execve */
-	struct gate *gate;
+	struct barrier *barrier;
 };
 
 #define CHILD_NONE                                                                                 \

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
-#include "runtime/ledger.h"
+#include "linux/tracefs_ledger.h"
 
 #define KPROBE_SYSTEM "tcrunch"
 

@@ -152,14 +152,14 @@ struct sonde_error *reader_discard(struct reader *reader)
 
 struct sonde_error *reader_fill(struct reader *reader)
 {
-	bool ripe = clock_now() - reader->mark_moment >= READER_WINDOW_MS * NS_PER_MS;
+	bool ripe = clock_now() - reader->mark_timestamp >= READER_WINDOW_MS * NS_PER_MS;
 
 	vector_for_each(lane, &reader->lanes)
 		TRY(lane_fill(reader, lane));
 	if (ripe) {
 		reader->horizon = MAX(reader->horizon, reader->mark);
 		reader->mark = reader->newest;
-		reader->mark_moment = clock_now();
+		reader->mark_timestamp = clock_now();
 	}
 	return NULL;
 }

@@ -21,9 +21,9 @@ struct reader {
 	VECTOR(struct pollfd) polled;
 	struct kbuffer *parser;
 	char *page;
-	uint64_t newest;	    /* the latest time of any record read */
-	uint64_t horizon;	    /* no earlier record can still come */
-	uint64_t mark, mark_moment; /* `newest` as it was at a moment of the monotonic clock */
+	uint64_t newest;	       /* the latest time of any record read */
+	uint64_t horizon;	       /* no earlier record can still come */
+	uint64_t mark, mark_timestamp; /* `newest` as it was at a moment of the monotonic clock */
 	uint64_t lost_before;
 };
 

@@ -1,7 +1,0 @@
-sources += files(
-  'join.c',
-  'patch.c',
-  'select.c',
-  'summary.c',
-  'unknown.c',
-)

@@ -1,0 +1,398 @@
+/* Checks a probe's action, and makes the fields of its schema and their captures. */
+#include <string.h>
+
+#include "arch/arch.h"
+#include "compiler/check/check.h"
+#include "event/format.h"
+#include "sites/kernel.h"
+
+/* What is left of a record's fields after the extras and an aggregate's value. */
+#define VALUES_MAX (RECORD_FIELDS_MAX - 12)
+
+struct fields {
+	struct field fields[RECORD_FIELDS_MAX];
+	struct capture captures[RECORD_FIELDS_MAX];
+	uint32_t count;
+	struct map_column columns[RECORD_FIELDS_MAX];
+	uint32_t column_count;
+};
+
+static struct sonde_error *field_add(struct fields *list, const char *name,
+				     const struct typed *value)
+{
+	const struct expr *root = value->capture.value;
+
+	if (list->count == VALUES_MAX)
+		return error_at(value->span, "an event has at most %d values", VALUES_MAX);
+	list->captures[list->count] = value->capture;
+	list->fields[list->count++] =
+		(struct field){ name, value->shape,
+				.missing =
+					root && root->kind == EXPR_FAULT ? root->missing : NULL };
+	return NULL;
+}
+
+/* Its source text, with each run of white space outside quotes as one space. */
+static const char *node_name(struct checker *checker, const struct node *node)
+{
+	const char *at = node->span.source + node->span.start, *end = at + node->span.length;
+	char *name = arena_alloc(checker->make.arena, node->span.length + 1), *out = name;
+	bool quoted = false;
+
+	while (at < end) {
+		size_t blank = quoted ? 0 : blank_length(at);
+
+		quoted ^= *at == '"' && at[-1] != '\\';
+		*out++ = blank ? ' ' : *at;
+		at += blank ?: 1;
+	}
+	return name;
+}
+
+static const struct shape *integer_shape(struct checker *checker, const struct type *type)
+{
+	if (kind_of(type) == TYPE_POINTER)
+		return &shape_pointer;
+	return shape_of_type(checker, type_int(type_size(type), type_is_signed(type)));
+}
+
+static struct sonde_error *integer_describe(struct checker *checker,
+					    const struct directive *directive, struct typed *value)
+{
+	char conversion = directive->conversion;
+	bool is_signed = conversion == 'd' || conversion == 'i';
+
+	TRY(typed_to_scalar(checker, value));
+	/* Nothing but the format tells how much of a bare register is the value. */
+	if (value->is_untyped) {
+		unsigned size = directive->length ?: strchr("diuc", conversion) ? 4 : 8;
+
+		size = MIN(size, type_size(value->type));
+		value->type = type_int(size, is_signed);
+		value->expr = expr_extend(&checker->make, value->expr, size * 8, is_signed);
+	}
+	const struct shape *shape =
+		conversion == 'p' ? &shape_pointer : integer_shape(checker, value->type);
+
+	if (conversion == 'K' || conversion == 'U')
+		shape = shape_shown(checker, &shape_pointer,
+				    conversion == 'K' ? SHOW_KERNEL_SYMBOL : SHOW_USER_SYMBOL);
+	*value = typed_capture(checker, (struct capture){ CAPTURE_SCALAR, .value = value->expr },
+			       shape);
+	return NULL;
+}
+
+static struct sonde_error *
+directive_describe(struct checker *checker, const struct directive *directive, struct typed *value)
+{
+	bool is_float = kind_of(value->type) == TYPE_FLOAT;
+
+	if (!directive || directive->conversion == 'v')
+		return describe_by_type(checker, value);
+	if (directive->conversion == 's')
+		return value->held == HELD_CAPTURE
+			       ? NULL
+			       : typed_to_text(checker, value, checker_string_size(checker));
+	if (!strchr("fFeEgG", directive->conversion))
+		return is_float
+			       ? error_at(
+					 value->span,
+					 "this is a floating-point number; print it with %%f or %%g")
+			       : integer_describe(checker, directive, value);
+	if (!is_float)
+		return error_at(value->span, "%%%c takes a float or a double, but this is %s",
+				directive->conversion, checker_type_text(checker, value->type));
+	return describe_by_type(checker, value);
+}
+
+static struct sonde_error *value_add(struct checker *checker, struct fields *list,
+				     const struct directive *directive, const struct node *node)
+{
+	struct typed value;
+
+	checker->make.span = node->span;
+	TRY(check(checker, node, &value));
+	TRY(directive_describe(checker, directive, &value));
+	return field_add(list, node_name(checker, node), &value);
+}
+
+/* A place in a format is a place in the probe's text, unless an escape has moved it. */
+static struct span format_span(const struct token *format, uint32_t start, uint32_t length)
+{
+	if (format->span.length != format->size + 2)
+		return format->span;
+	return (struct span){ format->span.source, format->span.start + 1 + start, length };
+}
+
+static struct sonde_error *formatted_add(struct checker *checker, struct fields *list,
+					 const struct syntax *syntax)
+{
+	struct format format;
+	AUTO_ERROR struct sonde_error *error =
+		format_parse(checker->make.arena, syntax->format->text, &format);
+
+	if (error)
+		return error_at(format_span(syntax->format, error->span.start, error->span.length),
+				"%s", error->message);
+	if (strlen(syntax->format->text) != syntax->format->size)
+		return error_at(syntax->format->span, "a format cannot hold a NUL");
+
+	const struct directive *directive = format.directives;
+
+	for (uint32_t i = 0; i < syntax->value_count; i++, directive++) {
+		if (!directive->conversion)
+			return error_at(syntax->values[i]->span,
+					"the format has no conversion left for this value");
+		TRY(value_add(checker, list, directive, syntax->values[i]));
+	}
+	if (directive->conversion)
+		return error_at(format_span(syntax->format, directive->start, directive->size),
+				"no value follows for this conversion");
+	return NULL;
+}
+
+static uint32_t stack_key(const struct node *node)
+{
+	if (node->kind != NODE_NAME)
+		return 0;
+	return !strcmp(node->token->text, "$kstack")   ? EXTRA_KERNEL_STACK
+	       : !strcmp(node->token->text, "$ustack") ? EXTRA_USER_STACK
+						       : 0;
+}
+
+uint32_t action_stack_keys(const struct syntax *syntax)
+{
+	uint32_t extras = 0;
+
+	for (uint32_t i = 0; i < syntax->value_count && syntax->aggregate; i++)
+		extras |= stack_key(syntax->values[i]);
+	return extras;
+}
+
+static struct sonde_error *measure_add(struct checker *checker, struct fields *list,
+				       const struct syntax *syntax)
+{
+	struct shape value = shape_u64;
+
+	checker->make.span = syntax->measure->span;
+	checker->body->measure = expr_constant(&checker->make, 1);
+	if (syntax->aggregate != AGGREGATE_COUNT) {
+		struct typed measure;
+
+		TRY(check_integer(checker, syntax->measure->operands[0], &measure));
+		checker->body->measure = measure.expr;
+		value.is_signed = checker->body->measure_is_signed = type_is_signed(measure.type);
+		value.show = measure.show == SHOW_DURATION ? SHOW_DURATION : SHOW_PLAIN;
+	}
+	const struct shape *shape = arena_copy(checker->make.arena, &value, sizeof(value));
+
+	if (syntax->aggregate == AGGREGATE_HIST) {
+		value = (struct shape){ SHAPE_ARRAY, SHOW_HISTOGRAM, .element = shape };
+		shape = arena_copy(checker->make.arena, &value, sizeof(value));
+	}
+	struct map_column *column = &list->columns[list->column_count++];
+
+	*column = (struct map_column){ syntax->aggregate, shape->is_signed,
+				       column == list->columns ? 0 : column_end(column - 1) };
+	if (syntax->aggregate == AGGREGATE_HIST)
+		column->is_signed = shape->element->is_signed;
+	list->captures[list->count] =
+		(struct capture){ CAPTURE_SCALAR, .value = expr_constant(&checker->make, 0) };
+	list->fields[list->count++] = (struct field){ node_name(checker, syntax->measure), shape,
+						      .role = ROLE_AGGREGATE };
+	return NULL;
+}
+
+/* For a probe with no action. What cannot be printed is left out. */
+static struct sonde_error *everything_add(struct checker *checker, struct fields *list)
+{
+	struct site *site = checker->site;
+	struct variable variable = {};
+	struct typed value;
+
+	if (checker->is_return) {
+		AUTO_ERROR struct sonde_error *is_void =
+			check_result(checker, &value) ?: describe_by_type(checker, &value);
+
+		return is_void ? NULL : field_add(list, "retval", &value);
+	}
+	for (uint32_t i = 0; list->count < VALUES_MAX && site->ops->nth_variable &&
+			     site->ops->nth_variable(site, i, &variable);
+	     i++) {
+		if (!variable.is_parameter && site->point.kind != POINT_TRACEPOINT)
+			break;
+		AUTO_ERROR struct sonde_error *unprintable =
+			check_variable(checker, &variable, &value)
+				?: describe_by_type(checker, &value);
+
+		if (!unprintable)
+			TRY(field_add(list,
+				      variable.name
+					      ?: arena_printf(checker->make.arena, "arg%u", i + 1),
+				      &value));
+		variable = (struct variable){};
+	}
+	return NULL;
+}
+
+static struct sonde_error *address_check(struct checker *checker, const struct operand *where,
+					 bool at_entry, const struct expr **address)
+{
+	struct variable variable = { .type = type_int(8, false),
+				     .value = where,
+				     .is_parameter = at_entry };
+	struct typed value;
+
+	TRY(check_variable(checker, &variable, &value));
+	*address = typed_bits(checker, &value);
+	return NULL;
+}
+
+/* A kretprobe whose turn came first has put its trampoline in place of the return address. */
+static struct sonde_error *hooked_caller_hide(struct checker *checker, const struct expr **caller)
+{
+	static const char *const trampolines[] = { "arch_rethook_trampoline",
+						   "__kretprobe_trampoline" };
+	const struct expr_maker *make = &checker->make;
+	const struct kallsyms *kallsyms;
+
+	TRY(kernel_symbols(finder_kernel(checker->site->finder), &kallsyms));
+	for (size_t i = 0; i < ARRAY_SIZE(trampolines); i++) {
+		const struct kernel_symbol *hook = kallsyms_find(kallsyms, trampolines[i]);
+
+		if (hook)
+			*caller = expr_select(
+				make, expr_with(make, *caller, OP_EQ, (int64_t)hook->address),
+				expr_fault(make, NULL), *caller);
+	}
+	return NULL;
+}
+
+static struct sonde_error *caller_check(struct checker *checker, const struct expr **caller)
+{
+	struct arena *arena = checker->make.arena;
+	const struct site *site = checker->site;
+	bool in_kernel = site->point.kind == POINT_KERNEL;
+
+	if (!site->is_entry)
+		return error_at(checker->make.span, "this is not the entry of a function");
+	if (in_kernel && checker->is_return)
+		return address_check(checker, operand_register(arena, arch.program_counter), false,
+				     caller);
+	TRY(address_check(checker,
+			  arch.call_push
+				  ? operand_load(arena, operand_register(arena, arch.stack_pointer),
+						 site_word_size(site), false)
+				  : operand_register(arena, ARM64_LINK_REGISTER),
+			  true, caller));
+	return in_kernel ? hooked_caller_hide(checker, caller) : NULL;
+}
+
+static struct sonde_error *address_add(struct checker *checker, struct fields *list,
+				       const char *name, const struct expr *address)
+{
+	struct typed value = typed_capture(
+		checker, (struct capture){ CAPTURE_SCALAR, .value = address }, &shape_hex64);
+
+	return field_add(list, name, &value);
+}
+
+static struct sonde_error *addresses_add(struct checker *checker, struct fields *list)
+{
+	const struct expr *address = NULL;
+
+	if (checker->options->with_ip) {
+		TRY(address_check(checker, operand_near(checker->make.arena, 0), true, &address));
+		TRY(address_add(checker, list, "ip", address));
+	}
+	if (!checker->options->with_parent_ip)
+		return NULL;
+	TRY(caller_check(checker, &address));
+	return address_add(checker, list, "parent_ip", address);
+}
+
+#define NEWEST_TASK(list, link)                                                                    \
+	"((struct task_struct *)((long)$task->" list ".prev - (long)&$task->" link                 \
+	" + (long)$task))"
+
+static bool is_no_type(void *context, const char *name)
+{
+	(void)context, (void)name;
+	return false;
+}
+
+/*
+ * A recording gives a fork's child its process, which the tracepoint lacks. The child is the newest
+ * thread or else the newest child; if another has come since, the field faults.
+ */
+static struct sonde_error *fork_process_add(struct checker *checker, struct fields *list)
+{
+	/* clang-format off */
+	static const char text[] =
+		NEWEST_TASK("signal->thread_head", "thread_node") "->pid == args->child_pid ? $task->tgid : "
+		NEWEST_TASK("children", "sibling") "->pid == args->child_pid ? args->child_pid : *(int *)0";
+	/* clang-format on */
+	const struct node *node;
+
+	if (checker->site->point.kind != POINT_TRACEPOINT ||
+	    strcmp(checker->site->name, "sched_process_fork") != 0)
+		return NULL;
+	TRY(predicate_parse(checker->make.arena, text,
+			    (struct type_oracle){ .is_type = is_no_type }, &node));
+	TRY(value_add(checker, list, NULL, node));
+	list->fields[list->count - 1].name = "child_tgid";
+	list->fields[list->count - 1].role = ROLE_HIDDEN;
+	return NULL;
+}
+
+static struct sonde_error *values_add(struct checker *checker, struct fields *list,
+				      const struct syntax *syntax)
+{
+	if (syntax->format)
+		return formatted_add(checker, list, syntax);
+	if (!syntax->aggregate)
+		TRY(addresses_add(checker, list));
+	for (uint32_t i = 0; i < syntax->value_count; i++) {
+		if (!syntax->aggregate || !stack_key(syntax->values[i]))
+			TRY(value_add(checker, list, NULL, syntax->values[i]));
+	}
+	if (syntax->aggregate)
+		return measure_add(checker, list, syntax);
+	if (!syntax->value_count && checker->options->all_fields &&
+	    checker->site->point.kind != POINT_SYSCALL)
+		return everything_add(checker, list) ?: fork_process_add(checker, list);
+	return NULL;
+}
+
+struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
+				 struct probe_event *event)
+{
+	struct schema *schema = &event->schema;
+	struct arena *arena = checker->make.arena;
+	struct fields list = {};
+
+	TRY(values_add(checker, &list, syntax));
+	checker->body->captures =
+		arena_copy(arena, list.captures, list.count * sizeof(*list.captures));
+	checker->body->capture_count = list.count;
+	event->columns = arena_copy(arena, list.columns, list.column_count * sizeof(*list.columns));
+	event->column_count = list.column_count;
+
+	schema->field_count =
+		list.count + extras_describe(checker->options->extras, list.fields + list.count);
+	for (uint32_t i = list.count; i < schema->field_count && syntax->aggregate; i++) {
+		if (list.fields[i].role == ROLE_STACK)
+			list.fields[i].name = list.fields[i].shape->show == SHOW_USER_STACK
+						      ? "$ustack"
+						      : "$kstack";
+		list.fields[i].role = ROLE_VALUE;
+	}
+	schema->fields = arena_copy(arena, list.fields, schema->field_count * sizeof(*list.fields));
+	if (syntax->predicate)
+		schema->predicate = node_name(checker, syntax->predicate);
+	if (syntax->aggregate)
+		schema->format = list.fields[list.count - 1].name;
+	else if (syntax->format)
+		schema->format = syntax->format->text;
+	return NULL;
+}

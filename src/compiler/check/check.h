@@ -1,0 +1,144 @@
+/* The type checker's parts. It binds a syntax tree at one site, and makes checked expressions. */
+#pragma once
+
+#include "compiler/check/probe.h"
+
+struct checker {
+	struct expr_maker make; /* its span is that of the node being checked */
+	struct site *site;
+	const struct probe_options *options;
+	struct constants *constants;
+	struct body *body;
+	bool is_return;
+	bool saves_parameters; /* they are read at the entry, and used later */
+	bool in_lttng_filter;
+	bool lacks_name;     /* the last error was a name that the site does not have */
+	const char *warning; /* the first thing that the user should hear of */
+	struct map *shapes;  /* of the types described so far */
+};
+
+/* A part of a value that is not in memory. */
+struct checked_piece {
+	uint32_t offset, size;
+	const struct expr *value;
+};
+
+enum holding {
+	HELD_VALUE,   /* `expr` is the value */
+	HELD_MEMORY,  /* at the address `expr` */
+	HELD_PIECES,  /* in `pieces`; what they do not cover is `missing` */
+	HELD_CAPTURE, /* what a function such as path() gives: only to print or to match */
+};
+
+/* A checked expression with its type. */
+struct typed {
+	const struct type *type;
+	struct span span;
+	enum holding held;
+	const struct expr *expr;
+	const struct expr *size; /* of an array whose length varies */
+	uint64_t bit_offset;	 /* from `expr`, or into the pieces */
+	uint32_t bit_size;	 /* of a bit-field */
+	const struct checked_piece *pieces;
+	uint32_t piece_count;
+	const char *missing;
+	struct capture capture;
+	const struct shape *shape; /* of the capture, or of an integer whose values have names */
+	enum show show;		   /* where the name says more than the type: a latency, a result */
+	bool is_untyped;	   /* a register that is a long for want of a prototype */
+};
+
+/* check.c: operators */
+struct sonde_error *check(struct checker *checker, const struct node *node, struct typed *out);
+struct sonde_error *check_scalar(struct checker *checker, const struct node *node,
+				 struct typed *out);
+struct sonde_error *check_integer(struct checker *checker, const struct node *node,
+				  struct typed *out);
+
+/* check_objects.c: members, elements and their values */
+struct typed typed_value(const struct checker *checker, const struct type *type,
+			 const struct expr *value);
+struct typed typed_memory(const struct checker *checker, const struct type *type,
+			  const struct expr *address);
+struct typed typed_part(const struct checker *checker, const struct typed *whole,
+			const struct type_member *member);
+const struct expr *typed_bits(const struct checker *checker, const struct typed *typed);
+struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed);
+struct sonde_error *typed_to_address(struct checker *checker, struct typed *typed,
+				     const char *needed);
+struct sonde_error *typed_dereference(struct checker *checker, struct typed *typed);
+struct sonde_error *typed_follow_reference(struct checker *checker, struct typed *typed);
+struct sonde_error *check_member(struct checker *checker, const struct node *node,
+				 struct typed *out);
+struct sonde_error *check_address(struct checker *checker, const struct node *node,
+				  struct typed *out);
+
+/* check_names.c */
+struct sonde_error *check_name(struct checker *checker, const struct node *node, struct typed *out);
+struct sonde_error *check_tracepoint_field(struct checker *checker, const struct token *name,
+					   struct typed *out);
+struct sonde_error *check_variable(struct checker *checker, const struct variable *variable,
+				   struct typed *out);
+struct sonde_error *check_result(struct checker *checker, struct typed *out);
+bool name_is_builtin(const char *name);
+
+/* check_types.c */
+struct sonde_error *check_type_name(struct checker *checker, const struct type_name *name,
+				    const struct type **type);
+struct sonde_error *check_signature(struct checker *checker, const struct syntax *syntax);
+/* Tells the user if `type`, or the constant of that type, is only one of those called `name`. */
+void check_rivals(struct checker *checker, const struct type *type, const char *name);
+struct type_oracle site_type_oracle(struct site *site);
+const struct type *checker_pointer_to(const struct checker *checker, const struct type *target);
+const char *checker_type_text(const struct checker *checker, const struct type *type);
+
+/* check_calls.c: functions and string tests */
+struct sonde_error *check_call(struct checker *checker, const struct node *node, struct typed *out);
+struct sonde_error *check_string_test(struct checker *checker, const struct node *node,
+				      struct typed *out);
+struct typed typed_literal(struct checker *checker, const struct token *literal);
+
+/* describe.c: from a value to a field */
+bool type_is_text(const struct type *type);
+bool type_is_socket_address(const struct type *type);
+struct sonde_error *typed_to_text(struct checker *checker, struct typed *typed, uint32_t limit);
+struct sonde_error *describe_by_type(struct checker *checker, struct typed *typed);
+struct typed typed_capture(const struct checker *checker, struct capture capture,
+			   const struct shape *shape);
+
+/* shapes.c */
+const struct shape *shape_of_type(struct checker *checker, const struct type *type);
+const struct shape *shape_shown(struct checker *checker, const struct shape *shape, enum show show);
+
+/* action.c */
+struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
+				 struct probe_event *event);
+uint32_t action_stack_keys(const struct syntax *syntax);
+
+static inline enum type_kind kind_of(const struct type *type)
+{
+	return type_strip(type)->kind;
+}
+
+static inline bool type_is_integer(const struct type *type)
+{
+	enum type_kind kind = kind_of(type);
+
+	return (kind == TYPE_INT || kind == TYPE_ENUM || kind == TYPE_BOOL) && type_size(type) &&
+	       type_size(type) <= 8;
+}
+
+static inline bool type_is_record(const struct type *type)
+{
+	return kind_of(type) == TYPE_STRUCT || kind_of(type) == TYPE_UNION;
+}
+
+static inline bool type_is_signed(const struct type *type)
+{
+	return type_is_integer(type) && type_strip(type)->is_signed;
+}
+
+static inline uint32_t checker_string_size(const struct checker *checker)
+{
+	return checker->options->string_size ?: STRING_SIZE_DEFAULT;
+}

@@ -1,0 +1,429 @@
+/* Binds names: locals and parameters, then built-ins, globals and constants. */
+#include <ctype.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "compiler/check/check.h"
+#include "linux/constants.h"
+
+#define ARGUMENTS_MAX 32
+
+static const struct builtin_name {
+	const char *name;
+	enum builtin builtin;
+	uint8_t size;
+	bool is_signed;
+	bool is_lttng_only;
+} builtins[] = {
+	{ "$uid", BUILTIN_UID, 4, false, false },
+	{ "$gid", BUILTIN_GID, 4, false, false },
+	{ "$pid", BUILTIN_TID, 4, true, false },
+	{ "$tgid", BUILTIN_TGID, 4, true, false },
+	{ "$cpu", BUILTIN_CPU, 4, false, false },
+	{ "$task", BUILTIN_TASK, 8, false, false },
+	{ "$comm", BUILTIN_COMM, 8, false, false },
+	{ "$latency", BUILTIN_LATENCY, 8, false, false },
+	{ "$ppid", BUILTIN_PPID, 4, true, true },
+	{ "$vpid", BUILTIN_VPID, 4, true, true },
+	{ "$vtid", BUILTIN_VTID, 4, true, true },
+	{ "$prio", BUILTIN_PRIO, 4, true, true },
+	{ "$nice", BUILTIN_NICE, 4, true, true },
+};
+
+static const struct {
+	const char *name;
+	int value;
+} c_constants[] = { { "NULL", 0 }, { "false", 0 }, { "true", 1 } };
+
+/* N for "argN", or 0. */
+static unsigned argument_number(const char *name)
+{
+	char *end;
+
+	if (strncmp(name, "arg", 3) != 0 || !isdigit((uint8_t)name[3]))
+		return 0;
+	unsigned long number = strtoul(name + 3, &end, 10);
+
+	return *end || number > ARGUMENTS_MAX ? 0 : number;
+}
+
+bool name_is_builtin(const char *name)
+{
+	return name[0] == '$' || argument_number(name) || !strcmp(name, "retval");
+}
+
+/* Where an expression is used later than the entry, it is computed there and saved. */
+static struct sonde_error *check_at_entry(struct checker *checker, const struct expr **expr)
+{
+	struct body *body = checker->body;
+	uint32_t index = 0;
+
+	if (!checker->saves_parameters || (*expr)->kind == EXPR_CONSTANT ||
+	    (*expr)->kind == EXPR_FAULT)
+		return NULL;
+	while (index < body->saved_count && !expr_same(body->saved[index], *expr))
+		index++;
+	if (index == SAVED_MAX)
+		return error_at(checker->make.span,
+				"a return probe keeps at most %d words from the entry", SAVED_MAX);
+	body->saved[index] = *expr;
+	body->saved_count = MAX(body->saved_count, index + 1);
+	*expr = expr_new(&checker->make,
+			 (struct expr){ EXPR_SAVED, .number = index, .uses = (*expr)->uses });
+	return NULL;
+}
+
+static bool operand_is_near(const struct operand *operand)
+{
+	return operand && (operand->kind == OPERAND_NEAR || operand_is_near(operand->left) ||
+			   operand_is_near(operand->right));
+}
+
+static struct sonde_error *operand_check(struct checker *checker, const struct operand *operand,
+					 bool at_entry, const struct expr **expr)
+{
+	const struct point *point = &checker->site->point;
+	const struct expr *site = point->kind == POINT_KERNEL && point->address
+					  ? expr_constant(&checker->make, (int64_t)point->address)
+					  : expr_leaf(&checker->make, EXPR_SITE, 0);
+
+	/* At a return, the program counter is the caller's. */
+	if (!at_entry && operand_is_near(operand))
+		TRY(check_at_entry(checker, &site));
+	*expr = expr_from_operand(&checker->make, operand, site);
+	return at_entry ? check_at_entry(checker, expr) : NULL;
+}
+
+/* The stack that held a parameter is gone at the return, so its bytes are saved word by word. */
+static struct variable variable_in_words(struct arena *arena, const struct variable *variable)
+{
+	struct variable words = *variable;
+	uint64_t size = MIN(type_size(variable->type), (SAVED_MAX + 1) * 8ULL);
+	struct piece *pieces = arena_array(arena, struct piece, (size + 7) / 8);
+
+	words.address = NULL;
+	words.pieces = pieces;
+	for (uint32_t at = 0; at < size; at += 8) {
+		uint32_t part = MIN(size - at, 8);
+
+		pieces[words.piece_count++] = (struct piece){
+			at, part,
+			operand_load(arena, operand_add(arena, variable->address, at), part, false)
+		};
+	}
+	return words;
+}
+
+/* A program may load only from inside a tracepoint's fields, and an index can point past them. */
+static void fields_size_warn(struct body *body, const struct operand *operand, int64_t size)
+{
+	if (!operand)
+		return;
+	if (operand->kind == OPERAND_BINARY && operand->op == OP_ADD &&
+	    operand->left->kind == OPERAND_CONTEXT && operand->right->kind == OPERAND_CONSTANT)
+		body->fields_size = MAX(body->fields_size, operand->right->number + size);
+	fields_size_warn(body, operand->left, operand->kind == OPERAND_LOAD ? operand->size : 0);
+	fields_size_warn(body, operand->right, 0);
+}
+
+struct sonde_error *check_variable(struct checker *checker, const struct variable *variable,
+				   struct typed *out)
+{
+	struct arena *arena = checker->make.arena;
+	bool at_entry = variable->is_parameter;
+
+	*out = (struct typed){ variable->type ?: type_int(site_word_size(checker->site), true),
+			       checker->make.span,
+			       HELD_PIECES,
+			       .missing = variable->missing ?: "optimised out",
+			       .shape = variable->shape,
+			       .is_untyped = !variable->type };
+	fields_size_warn(checker->body, variable->address ?: variable->value,
+			 variable->address ? (int64_t)type_size(out->type) : 0);
+	if (variable->address && at_entry && checker->saves_parameters) {
+		struct variable words = variable_in_words(arena, variable);
+
+		return check_variable(checker, &words, out);
+	}
+	if (variable->address) {
+		out->held = HELD_MEMORY;
+		if (variable->size)
+			TRY(operand_check(checker, variable->size, false, &out->size));
+		return operand_check(checker, variable->address, false, &out->expr);
+	}
+
+	struct piece whole = { 0, 8, variable->value };
+	const struct piece *pieces = variable->value ? &whole : variable->pieces;
+	uint32_t count = variable->value ? 1 : variable->piece_count;
+	struct checked_piece *checked = arena_array(arena, struct checked_piece, count);
+
+	out->pieces = checked;
+	for (const struct piece *piece = pieces; count--; piece++) {
+		if (!piece->value)
+			continue;
+		*checked = (struct checked_piece){ .offset = piece->offset, .size = piece->size };
+		TRY(operand_check(checker, piece->value, at_entry, &checked++->value));
+		out->piece_count++;
+	}
+	return NULL;
+}
+
+static bool variable_find(struct site *site, const char *name, bool global, struct variable *found,
+			  struct suggestion *near)
+{
+	*found = (struct variable){};
+	return site->ops->variable && site->ops->variable(site, name, global, found, near);
+}
+
+struct sonde_error *check_tracepoint_field(struct checker *checker, const struct token *name,
+					   struct typed *out)
+{
+	struct suggestion near = { .typed = name->text };
+	struct variable field;
+
+	if (variable_find(checker->site, name->text, false, &field, &near))
+		return check_variable(checker, &field, out);
+	return error_at(name->span, "%s:%s has no field '%s'%s", checker->site->category,
+			checker->site->name, name->text, suggestion_text(&near));
+}
+
+static struct sonde_error *check_argument(struct checker *checker, const char *name,
+					  struct typed *out)
+{
+	struct site *site = checker->site;
+	uint32_t index = argument_number(name) - 1;
+	struct variable variable = {};
+
+	if (!site->ops->argument)
+		return error_at(checker->make.span, "%s has no numbered arguments%s", site->name,
+				site->point.kind == POINT_TRACEPOINT ? "; write args->FIELD" : "");
+	/* A parameter of this very name wins, wherever it stands. */
+	for (uint32_t i = 0; i < ARGUMENTS_MAX; i++) {
+		AUTO_ERROR struct sonde_error *past_the_last =
+			site->ops->argument(site, i, &variable);
+
+		if (past_the_last || !variable.type)
+			break;
+		if (variable.name && !strcmp(variable.name, name))
+			index = i;
+	}
+	variable = (struct variable){};
+	TRY(site->ops->argument(site, index, &variable));
+	variable.is_parameter = true;
+	return check_variable(checker, &variable, out);
+}
+
+struct sonde_error *check_result(struct checker *checker, struct typed *out)
+{
+	struct variable result = {};
+
+	if (!checker->is_return || !checker->site->ops->result)
+		return error_at(checker->make.span,
+				"retval exists only in a return probe; start the probe with r:");
+	TRY(checker->site->ops->result(checker->site, &result));
+	result.is_parameter = false;
+	checker->body->uses |= USE_RESULT;
+	TRY(check_variable(checker, &result, out));
+	if (result.type && kind_of(result.type) == TYPE_INT && type_is_signed(result.type))
+		out->show = SHOW_ERRNO;
+	return NULL;
+}
+
+static struct sonde_error *kernel_pointer(struct checker *checker, const char *name,
+					  const struct expr *address, struct typed *out)
+{
+	const struct type *type;
+
+	if (!checker->site->finder)
+		return error_at(checker->make.span, "a recording does not hold this");
+	TRY(finder_kernel_type(checker->site->finder, NAME_STRUCT, name, &type));
+	*out = typed_value(checker, type_pointer_to(checker->make.arena, type), address);
+	return NULL;
+}
+
+static struct sonde_error *check_builtin(struct checker *checker, const struct builtin_name *row,
+					 struct typed *out)
+{
+	const struct expr *value = expr_leaf(&checker->make, EXPR_BUILTIN, row->builtin);
+
+	*out = typed_value(checker, type_int(row->size, row->is_signed), value);
+	if (row->builtin == BUILTIN_TASK)
+		return kernel_pointer(checker, "task_struct", value, out);
+	if (row->builtin == BUILTIN_COMM)
+		*out = typed_memory(
+			checker, type_array_of(checker->make.arena, &type_char, COMM_SIZE), value);
+	if (row->builtin != BUILTIN_LATENCY)
+		return NULL;
+	out->show = SHOW_DURATION;
+	return checker->is_return
+		       ? NULL
+		       : error_at(
+				 checker->make.span,
+				 "$latency exists only in a return probe; start the probe with r:");
+}
+
+static struct sonde_error *check_dollar_name(struct checker *checker, const char *name,
+					     struct typed *out)
+{
+	struct suggestion near = { .typed = name };
+	struct utsname machine;
+
+	for (const struct builtin_name *row = builtins; row < builtins + ARRAY_SIZE(builtins);
+	     row++) {
+		if (row->is_lttng_only && !checker->in_lttng_filter)
+			continue;
+		if (!strcmp(name, row->name))
+			return check_builtin(checker, row, out);
+		suggestion_offer(&near, row->name);
+	}
+	if (checker->in_lttng_filter && !strcmp(name, "$hostname") && !uname(&machine)) {
+		struct token *literal = arena_new(checker->make.arena, struct token);
+
+		literal->text = arena_strdup(checker->make.arena, machine.nodename);
+		literal->size = strlen(literal->text);
+		*out = typed_literal(checker, literal);
+		return NULL;
+	}
+	if (checker->in_lttng_filter)
+		return error_at(checker->make.span, "a filter cannot test the context '%s'",
+				name + 1);
+	if (!strcmp(name, "$kstack") || !strcmp(name, "$ustack"))
+		return error_at(checker->make.span,
+				"%s is a key for an aggregate; -%c prints the stack of each event",
+				name, toupper(name[1]));
+	return error_at(checker->make.span, "there is no built-in '%s'%s", name,
+			suggestion_text(&near));
+}
+
+static bool constant_find(struct checker *checker, const char *name, struct typed *out)
+{
+	struct site *site = checker->site;
+	const struct type *type = NULL;
+	int64_t value = 0;
+	bool found = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(c_constants) && !found; i++) {
+		found = !strcmp(name, c_constants[i].name);
+		value = c_constants[i].value;
+	}
+	if (!found && !(site->ops->constant && site->ops->constant(site, name, &value, &type)) &&
+	    !linux_constant(name, &value))
+		return false;
+	if (type)
+		check_rivals(checker, type, name);
+	/* As in C, a constant is an int if it fits one. */
+	if (!type || !type_is_integer(type) || kind_of(type) == TYPE_ENUM)
+		type = value == (int32_t)value ? type_int(4, true)
+					       : type_int(value == (uint32_t)value ? 4 : 8,
+							  value != (uint32_t)value);
+	*out = typed_value(checker, type, expr_constant(&checker->make, value));
+	return true;
+}
+
+/* A filter of LTTng's names only the event's fields, some under names and scales of its own. */
+static struct sonde_error *check_lttng_field(struct checker *checker, const char *name,
+					     struct typed *out)
+{
+	struct variable variable;
+	int64_t added = 0;
+
+	if (checker->options->lttng_field && checker->site->point.kind == POINT_TRACEPOINT)
+		name = checker->options->lttng_field(checker->site->category, name, &added);
+	if (checker->is_return && !strcmp(name, "ret")) {
+		TRY(check_result(checker, out));
+	} else if (variable_find(checker->site, name, false, &variable, NULL)) {
+		TRY(check_variable(checker, &variable, out));
+	} else {
+		checker->lacks_name = true;
+		return error_at(checker->make.span, "%s has no field '%s'", checker->site->name,
+				name);
+	}
+	if (type_is_integer(out->type))
+		*out = typed_value(
+			checker, type_int(8, true),
+			expr_with(&checker->make, typed_bits(checker, out), OP_ADD, added));
+	return NULL;
+}
+
+static struct sonde_error *check_named(struct checker *checker, const struct variable *variable,
+				       struct typed *out)
+{
+	TRY(check_variable(checker, variable, out));
+	return typed_follow_reference(checker, out);
+}
+
+/* In a C++ method, the members of the object hide globals. */
+static bool own_member_find(struct site *site, const char *name, struct variable *object,
+			    struct type_member *member)
+{
+	return site->point.kind == POINT_USER && strstr(site->name, "::") &&
+	       variable_find(site, "this", false, object, NULL) && object->type &&
+	       kind_of(object->type) == TYPE_POINTER && type_is_record(type_target(object->type)) &&
+	       type_member_find(type_target(object->type), name, member);
+}
+
+static struct sonde_error *check_own_member(struct checker *checker, const struct variable *object,
+					    const struct type_member *member, struct typed *out)
+{
+	TRY(check_variable(checker, object, out));
+	TRY(typed_to_scalar(checker, out));
+	TRY(typed_dereference(checker, out));
+	*out = typed_part(checker, out, member);
+	return typed_follow_reference(checker, out);
+}
+
+struct sonde_error *check_name(struct checker *checker, const struct node *node, struct typed *out)
+{
+	const char *name = node->token->text;
+	struct suggestion near = { .typed = name };
+	struct site *site = checker->site;
+	struct type_member member;
+	struct variable variable;
+
+	if (name[0] == '$')
+		return check_dollar_name(checker, name, out);
+	if (checker->in_lttng_filter)
+		return check_lttng_field(checker, name, out);
+	/* These two come first, as looking among the locals may open a large debug file. */
+	if (argument_number(name) &&
+	    (site->ops->argument || !variable_find(site, name, false, &variable, NULL)))
+		return check_argument(checker, name, out);
+	if (!strcmp(name, "retval") && checker->is_return)
+		return check_result(checker, out);
+
+	if (variable_find(site, name, false, &variable, &near)) {
+		if (checker->is_return && !variable.is_parameter)
+			return error_at(node->span,
+					"'%s' is a local variable, and is gone when %s returns",
+					name, site->name);
+		return check_named(checker, &variable, out);
+	}
+	if (!strcmp(name, "retval"))
+		return check_result(checker, out);
+	if (!strcmp(name, "ctx") && site->point.kind != POINT_TRACEPOINT)
+		return kernel_pointer(checker, "pt_regs",
+				      expr_leaf(&checker->make, EXPR_CONTEXT, 0), out);
+	if (!strcmp(name, "args") && site->point.kind == POINT_TRACEPOINT)
+		return error_at(node->span, "args is not a value; write args->FIELD");
+	if (!linux_constant(name, &(int64_t){ 0 }) &&
+	    own_member_find(site, name, &variable, &member))
+		return check_own_member(checker, &variable, &member, out);
+	if (variable_find(site, name, true, &variable, &near))
+		return check_named(checker, &variable, out);
+	if (constant_find(checker, name, out))
+		return NULL;
+
+	checker->lacks_name = true;
+	suggestion_offer(&near, checker->is_return ? "retval" : "arg1");
+	for (size_t i = 0; i < ARRAY_SIZE(builtins) && !builtins[i].is_lttng_only; i++)
+		suggestion_offer(&near, builtins[i].name);
+	bool is_function = site->point.kind == POINT_USER || site->point.kind == POINT_KERNEL;
+	bool knows_names = !is_function ||
+			   (site->ops->nth_variable && site->ops->nth_variable(site, 0, &variable));
+
+	return error_at(
+		node->span, "'%s' is not known in %s%s%s", name, site->name, suggestion_text(&near),
+		near.best[0] || knows_names
+			? ""
+			: "; without debug data, use arg1, arg2 and so on, or a parameter list");
+}

@@ -1,0 +1,56 @@
+/* Generates a probe's BPF programs. They call the routines of bpf/probe.bpf.c for all that is
+ * fixed. */
+#pragma once
+
+#include "bpf/code.h"
+#include "bpf/probe.h"
+#include "compiler/check/probe.h"
+
+/* What a program is given when it runs. */
+enum context_kind {
+	CONTEXT_REGISTERS,  /* kprobes and uprobes */
+	CONTEXT_TRAMPOLINE, /* fentry and fexit */
+	CONTEXT_TRACEPOINT,
+	CONTEXT_SYSCALL, /* sys_enter and sys_exit, for all the probe's calls at once */
+};
+
+enum phase {
+	PHASE_ENTRY, /* for a return probe, the program that saves what its return needs */
+	PHASE_RETURN,
+};
+
+#define EVENT_FROM_COOKIE (-1)
+
+struct program_request {
+	const struct probe *probe;
+	enum context_kind context;
+	enum phase phase;
+	const struct probe_event *event; /* any of those that the program serves */
+	int event_id;			 /* or EVENT_FROM_COOKIE */
+	bool is_paired;			 /* a return probe with a program at the entry */
+};
+
+struct sonde_error *program_generate(struct arena *arena, const struct program_request *request,
+				     struct code *code);
+
+/* The instructions as text, under the parts of the probe that they came from. */
+void code_list(const struct code *code, struct buffer *out);
+
+/* The size of a record's header, slots and values, without what the extras append. */
+size_t event_record_size(const struct probe *probe, const struct probe_event *event);
+
+/* The size of a struct entry, in words, that fits every body of the probe. */
+uint32_t probe_entry_words(const struct probe *probe);
+
+/* User stacks are unwound, and hits selected, outside the kernel; the sums must then be too. */
+static inline bool probe_has_table(const struct probe *probe)
+{
+	return probe->aggregate && !probe->options.selects_hits &&
+	       !(probe->options.extras & EXTRA_USER_STACK);
+}
+
+/* Whether the table's key is only the start of a header: the epoch and the event. */
+static inline bool probe_is_keyless(const struct probe *probe)
+{
+	return probe_has_table(probe) && probe->events.items[0].schema.field_count == 1;
+}

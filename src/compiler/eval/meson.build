@@ -1,0 +1,4 @@
+sources += files(
+  'evaluate.c',
+  'record_site.c',
+)

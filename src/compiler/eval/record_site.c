@@ -1,0 +1,124 @@
+/* Gives a schema's fields C types and places. */
+#include "compiler/eval/record_site.h"
+
+static const struct type *shape_type(struct arena *arena, const struct shape *shape);
+
+static const struct type *struct_type(struct arena *arena, const struct shape *shape)
+{
+	struct type_member *members = arena_array(arena, struct type_member, shape->member_count);
+	struct type type = { TYPE_STRUCT, .size = shape->size, .members = members,
+			     .member_count = shape->member_count };
+
+	for (uint32_t i = 0; i < shape->member_count; i++) {
+		const struct member *member = &shape->members[i];
+
+		members[i] =
+			(struct type_member){ member->name, shape_type(arena, member->shape),
+					      member->bit_offset, .bit_size = member->bit_size };
+	}
+	return arena_copy(arena, &type, sizeof(type));
+}
+
+static const struct type *shape_type(struct arena *arena, const struct shape *shape)
+{
+	switch (shape->kind) {
+	case SHAPE_INT:
+		return type_int(shape->size, shape->is_signed);
+	case SHAPE_FLOAT:
+		return shape->size == 4 ? &type_float : &type_double;
+	case SHAPE_STRING:
+		return type_array_of(arena, &type_char, shape->size);
+	case SHAPE_BYTES:
+		return type_array_of(arena, type_int(1, false), shape->size);
+	case SHAPE_ARRAY:
+		return type_array_of(arena, shape_type(arena, shape->element),
+				     shape->size / (shape->element->size ?: 1));
+	case SHAPE_STRUCT:
+		return struct_type(arena, shape);
+	default:
+		return &type_void;
+	}
+}
+
+/* What a call's argument pointed to is still reached through a pointer. */
+static void field_variable(struct site *base, uint32_t index, struct variable *found)
+{
+	struct record_site *site = container_of(base, struct record_site, site);
+	const struct field *field = &site->schema->fields[index];
+	const struct type *type = shape_type(site->arena, field->shape);
+	const struct operand *place = operand_register(site->arena, index);
+
+	*found = (struct variable){ field->name, type, .is_parameter = true };
+	if (shape_is_scalar(field->shape)) {
+		found->value = place;
+	} else if (field->shows_address || type->kind == TYPE_VOID) {
+		found->type = type_pointer_to(site->arena,
+					      type->kind == TYPE_ARRAY ? type_target(type) : type);
+		found->value = place;
+	} else {
+		found->address = place;
+	}
+}
+
+static bool record_variable(struct site *site, const char *name, bool global,
+			    struct variable *found, struct suggestion *near)
+{
+	const struct schema *schema = container_of(site, struct record_site, site)->schema;
+
+	for (uint32_t i = 0; i < schema->field_count && !global; i++) {
+		if (schema->fields[i].role == ROLE_HIDDEN)
+			continue;
+		if (!strcmp(schema->fields[i].name, name)) {
+			field_variable(site, i, found);
+			return true;
+		}
+		if (near)
+			suggestion_offer(near, schema->fields[i].name);
+	}
+	return false;
+}
+
+static struct sonde_error *record_argument(struct site *site, uint32_t index,
+					   struct variable *found)
+{
+	const struct schema *schema = container_of(site, struct record_site, site)->schema;
+	AUTO_FREE char *name = memory_printf("arg%u", index + 1);
+	bool is_call = schema->kind >= EVENT_CALL && schema->kind <= EVENT_CALL_CONTINUED;
+
+	if (record_variable(site, name, false, found, NULL))
+		return NULL;
+	/* A parameter may have two fields, as select's sets do, or none in a call's one half. */
+	for (uint32_t i = 0; is_call && i < schema->field_count; i++) {
+		if (schema->fields[i].role == ROLE_VALUE && schema->fields[i].about == index) {
+			field_variable(site, i, found);
+			return NULL;
+		}
+	}
+	return error_new(ERROR_PROBE, "%s was not recorded for %s", name, schema->name);
+}
+
+static struct sonde_error *record_result(struct site *site, struct variable *found)
+{
+	int index =
+		schema_find_role(container_of(site, struct record_site, site)->schema, ROLE_RESULT);
+
+	if (index >= 0)
+		field_variable(site, index, found);
+	else if (!record_variable(site, "retval", false, found, NULL))
+		return error_new(ERROR_PROBE, "no result was recorded for %s", site->name);
+	return NULL;
+}
+
+void record_site_init(struct record_site *site, struct arena *arena, const struct schema *schema)
+{
+	static const struct site_ops ops = { .variable = record_variable,
+					     .argument = record_argument,
+					     .result = record_result };
+
+	*site = (struct record_site){ { &ops, .name = schema->name, .category = schema->category },
+				      arena,
+				      schema };
+	site->site.point.kind = schema->kind == EVENT_TRACEPOINT && schema->category
+					? POINT_TRACEPOINT
+					: POINT_SYSCALL;
+}

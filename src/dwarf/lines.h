@@ -1,0 +1,21 @@
+/* The rows of DWARF's line tables. */
+#pragma once
+
+#include "dwarf/scope.h"
+
+struct row {
+	uint64_t address;
+	const char *file;
+	int line, column;
+	unsigned view; /* how many rows before it have its address */
+	bool is_statement, ends_prologue;
+};
+
+/* Leaves `view` at 0. */
+struct row row_read(Dwarf_Lines *lines, size_t index);
+
+/* The source file of a function, or NULL. */
+const char *die_declared_file(Dwarf_Die *function);
+
+/* When gcc optimises, its rows mark the start of each copy of a statement, and nothing else. */
+bool unit_marks_statements(Dwarf_Die *unit);

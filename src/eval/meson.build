@@ -1,5 +1,0 @@
-sources += files(
-  'evaluate.c',
-  'filter_stage.c',
-  'record_site.c',
-)

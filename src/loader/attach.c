@@ -1,0 +1,475 @@
+/* Attaches loaded programs, and asks the kernel in which ways it can. */
+#include "loader/attach.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/btf.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "tracer/copy_guard.h"
+#include "tracer/tracer_private.h"
+#include "types/btf_peek.h"
+
+/* In perf_event_attr.config of the kprobe and uprobe PMUs, as their format/ folders say. */
+#define PMU_RETURN 1
+#define PMU_SEMAPHORE_SHIFT 32
+
+#define MULTI_RETURN 1
+
+/* BPF_LINK_CREATE's argument, with the members that older headers lack. */
+struct link_request {
+	uint32_t program, target, attach_type, flags;
+	union {
+		struct {
+			uint64_t path, offsets, semaphores, cookies;
+			uint32_t count, flags, pid, unused;
+		} uprobes;
+		struct {
+			uint32_t flags, count;
+			uint64_t symbols, addresses, cookies;
+		} kprobes;
+		uint64_t perf_cookie;
+	};
+};
+
+/* The same for struct bpf_link_info. A kernel that counts no misses leaves zeros. */
+struct link_report {
+	uint32_t type, id, program, unused;
+	union {
+		struct {
+			uint32_t type, unused;
+			uint64_t name, name_size_and_offset, address, missed;
+		} perf;
+		struct {
+			uint64_t addresses, count_and_flags, missed;
+		} kprobes;
+	};
+};
+
+#define PERF_LINK_KPROBE 3
+#define PERF_LINK_KRETPROBE 4
+
+/* The number of a PMU, or -1 if the kernel has none of that name. */
+static int pmu_type(const char *name)
+{
+	AUTO_FREE char *path = memory_printf("/sys/bus/event_source/devices/%s/type", name);
+	AUTO_BUFFER struct buffer text = {};
+	AUTO_ERROR struct sonde_error *error = file_read(AT_FDCWD, path, 64, &text);
+
+	return error ? -1 : (int)strtol(buffer_string(&text), NULL, 10);
+}
+
+/* A program that does nothing, or -1. */
+static int idle_program(struct tracer *tracer, enum bpf_prog_type type, uint32_t attach_type,
+			uint32_t btf_id)
+{
+	static const struct bpf_insn instructions[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	static const struct code code = { .instructions = instructions,
+					  .count = ARRAY_SIZE(instructions) };
+	struct program_spec spec = { .name = "feature",
+				     .type = type,
+				     .attach_type = attach_type,
+				     .attach_btf_id = btf_id,
+				     .code = &code };
+	int fd;
+
+	error_free(program_load(tracer, &spec, &fd));
+	return fd;
+}
+
+/* Whether a bad request fails as it does once the kernel has understood it. */
+static bool multi_fails_with(struct tracer *tracer, struct link_request *request, int number)
+{
+	AUTO_CLOSE int program =
+		idle_program(tracer, BPF_PROG_TYPE_KPROBE, request->attach_type, 0);
+
+	request->program = program;
+	return program >= 0 && KERNEL_BPF(BPF_LINK_CREATE, request) == -number;
+}
+
+static bool has_kprobe(struct tracer *tracer)
+{
+	(void)tracer;
+	return pmu_type("kprobe") >= 0;
+}
+
+static bool has_uprobe(struct tracer *tracer)
+{
+	(void)tracer;
+	return pmu_type("uprobe") >= 0;
+}
+
+static bool has_kprobe_multi(struct tracer *tracer)
+{
+	struct link_request no_functions = { .attach_type = ATTACH_KPROBE_MULTI };
+
+	return has_kprobe(tracer) && multi_fails_with(tracer, &no_functions, EINVAL);
+}
+
+static bool has_uprobe_multi(struct tracer *tracer)
+{
+	uint64_t offset = 0;
+	struct link_request not_a_file = {
+		.attach_type = ATTACH_UPROBE_MULTI,
+		.uprobes = { .path = POINTER("/"), .offsets = POINTER(&offset), .count = 1 },
+	};
+
+	return multi_fails_with(tracer, &not_a_file, EBADF);
+}
+
+/* Some kernels load such a program and then cannot attach it. The function is there for tests. */
+static bool has_fentry(struct tracer *tracer)
+{
+	uint32_t id = btf_peek_id(tracer->btf, BTF_KIND_FUNC, "bpf_fentry_test1");
+	AUTO_CLOSE int program = idle_program(tracer, BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
+	struct links links = {};
+
+	if (program < 0)
+		return false;
+
+	AUTO_ERROR struct sonde_error *error = attach_trampoline(&links, program);
+
+	links_close(tracer, &links);
+	return !error;
+}
+
+static const struct {
+	bool (*test)(struct tracer *tracer);
+	const char *lack;
+} features[FEATURE_COUNT] = {
+	[FEATURE_KPROBE] = { has_kprobe, "this kernel has no kprobes; use tracepoints, or boot one "
+					 "built with CONFIG_KPROBE_EVENTS" },
+	[FEATURE_KPROBE_MULTI] = { has_kprobe_multi,
+				   "this kernel attaches kprobes one by one; one built with "
+				   "CONFIG_FPROBE attaches many at once" },
+	[FEATURE_FENTRY] = { has_fentry,
+			     "this kernel refuses fentry programs; they need the function tracer "
+			     "and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS" },
+	[FEATURE_UPROBE] = { has_uprobe, "this kernel has no uprobes; boot one built with "
+					 "CONFIG_UPROBE_EVENTS" },
+	[FEATURE_UPROBE_MULTI] = { has_uprobe_multi, "this kernel attaches uprobes one by one; "
+						     "Linux 6.6 and later attach many at once" },
+};
+
+bool tracer_has(struct tracer *tracer, enum feature feature)
+{
+	if (!(tracer->features_asked & BIT(feature)) && features[feature].test(tracer))
+		tracer->features |= BIT(feature);
+	tracer->features_asked |= BIT(feature);
+	return tracer->features & BIT(feature);
+}
+
+struct sonde_error *error_feature(enum feature feature)
+{
+	return error_new(ERROR_UNSUPPORTED, "%s", features[feature].lack);
+}
+
+/* Keeps the result of a call that makes a link. Returns 0 or an errno. */
+static int links_add(struct links *links, int result, bool is_slow)
+{
+	if (result < 0)
+		return -result;
+	vector_push(&links->list, (struct link){ result, is_slow });
+	return 0;
+}
+
+static struct sonde_error *point_error(int number, const struct point *point, size_t count)
+{
+	AUTO_FREE char *place = NULL;
+
+	if (point->kind == POINT_TRACEPOINT)
+		place = memory_printf("tracepoint %u", point->id);
+	else if (count > 1)
+		place = memory_printf("%zu places in %s", count,
+				      point->kind == POINT_USER ? point->file_name : "the kernel");
+	else if (point->kind == POINT_USER)
+		place = memory_printf("%s at offset %#jx", point->file_name,
+				      (uintmax_t)point->offset);
+	else if (point->symbol)
+		place = memory_printf("%s+%#jx", point->symbol, (uintmax_t)point->offset);
+	else
+		place = memory_printf("%#jx", (uintmax_t)point->address);
+
+	if (number == EILSEQ)
+		return error_new(ERROR_PROBE, "cannot probe %s: no instruction starts there",
+				 place);
+
+	struct sonde_error *error = error_kernel(number, "cannot probe %s", place);
+
+	if (point->kind == POINT_KERNEL && number == EINVAL)
+		return error_suffix(error, "the kernel allows no probe there");
+	if (point->kind == POINT_USER && error->code == ERROR_UNSUPPORTED)
+		return error_suffix(error, "the kernel cannot probe that kind of instruction");
+	return error;
+}
+
+static void point_describe(const struct point *point, struct perf_event_attr *event)
+{
+	if (point->kind == POINT_TRACEPOINT) {
+		event->config = point->id;
+	} else if (point->kind == POINT_USER) {
+		event->config |= point->semaphore << PMU_SEMAPHORE_SHIFT;
+		event->uprobe_path = POINTER(point->path);
+		event->probe_offset = point->offset;
+	} else {
+		event->kprobe_func = POINTER(point->symbol);
+		event->probe_offset = point->symbol ? point->offset : point->address;
+	}
+}
+
+/*
+ * The program runs on every CPU and for every thread of a bound process, whatever the event is
+ * opened for, and although the event stays disabled. The link keeps the event open.
+ */
+static int attach_event(struct links *links, int program, struct perf_event_attr event, int pid,
+			const struct attachment *attachment)
+{
+	point_describe(&attachment->point, &event);
+
+	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &event, pid ?: -1,
+					 pid ? -1 : sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+	struct link_request request = { .program = program,
+					.target = fd,
+					.attach_type = BPF_PERF_EVENT };
+
+	if (fd < 0)
+		return errno;
+	request.perf_cookie = attachment->cookie;
+	return links_add(links, KERNEL_BPF(BPF_LINK_CREATE, &request), true);
+}
+
+/* Notes a point of the newest link. */
+static void bound_add(struct links *links, int program, const struct attachment *point,
+		      bool is_return, bool is_multi)
+{
+	int link = vector_last(&links->list)->fd;
+
+	vector_push(&links->bound,
+		    (struct bound_point){ *point, program, link, is_return, is_multi });
+}
+
+static struct sonde_error *attach_each(struct links *links, int program, int pid,
+				       const struct attachment *points, size_t count,
+				       bool is_return)
+{
+	enum point_kind kind = points->point.kind;
+	int type = kind == POINT_TRACEPOINT ? PERF_TYPE_TRACEPOINT
+					    : pmu_type(kind == POINT_USER ? "uprobe" : "kprobe");
+	struct perf_event_attr event = {
+		.type = type,
+		.size = sizeof(event),
+		.config = is_return ? PMU_RETURN : 0,
+		.disabled = 1,
+	};
+
+	if (type < 0)
+		return error_feature(kind == POINT_USER ? FEATURE_UPROBE : FEATURE_KPROBE);
+	for (size_t i = 0; i < count; i++) {
+		int number = attach_event(links, program, event, pid, &points[i]);
+
+		if (number)
+			return point_error(number, &points[i].point, 1);
+		if (pid)
+			bound_add(links, program, &points[i], is_return, false);
+	}
+	return NULL;
+}
+
+static int attach_uprobes(struct links *links, int program, int pid,
+			  const struct attachment *points, size_t count, bool is_return)
+{
+	AUTO_FREE uint64_t *offsets = memory_resize(NULL, 3 * count, sizeof(*offsets));
+	uint64_t *semaphores = offsets + count, *cookies = semaphores + count;
+	struct link_request request = {
+		.program = program,
+		.attach_type = ATTACH_UPROBE_MULTI,
+		.uprobes = { POINTER(points->point.path), POINTER(offsets), POINTER(semaphores),
+			     POINTER(cookies), count, is_return ? MULTI_RETURN : 0, pid, 0 },
+	};
+
+	for (size_t i = 0; i < count; i++) {
+		offsets[i] = points[i].point.offset;
+		semaphores[i] = points[i].point.semaphore;
+		cookies[i] = points[i].cookie;
+	}
+	return links_add(links, KERNEL_BPF(BPF_LINK_CREATE, &request), true);
+}
+
+/* One link takes addresses or names, not both. This takes the points of one sort. */
+static int attach_kprobes(struct links *links, int program, const struct attachment *points,
+			  size_t count, bool is_return, bool by_address)
+{
+	AUTO_FREE uint64_t *places = memory_resize(NULL, 2 * count, sizeof(*places));
+	uint64_t *cookies = places + count;
+	struct link_request request = { .program = program, .attach_type = ATTACH_KPROBE_MULTI };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct point *point = &points[i].point;
+
+		if ((point->address != 0) != by_address)
+			continue;
+		places[request.kprobes.count] = point->address ?: POINTER(point->symbol);
+		cookies[request.kprobes.count++] = points[i].cookie;
+	}
+	if (!request.kprobes.count)
+		return 0;
+	*(by_address ? &request.kprobes.addresses : &request.kprobes.symbols) = POINTER(places);
+	request.kprobes.cookies = POINTER(cookies);
+	request.kprobes.flags = is_return ? MULTI_RETURN : 0;
+	return links_add(links, KERNEL_BPF(BPF_LINK_CREATE, &request), true);
+}
+
+struct sonde_error *attach_points(struct tracer *tracer, struct links *links, int program,
+				  const struct attachment *points, size_t count, bool is_return,
+				  bool multi)
+{
+	if (!count)
+		return NULL;
+
+	bool is_user = points->point.kind == POINT_USER;
+	bool binds = is_user && !tracer_state(tracer)->leader_replaced;
+	int pid = binds ? tracer->watch.only_process : 0, number;
+
+	TRY(copy_guard_add(tracer, points, count));
+	if (pid)
+		TRY(watch_leader(tracer));
+	if (!multi)
+		return attach_each(links, program, pid, points, count, is_return);
+	if (is_user)
+		number = attach_uprobes(links, program, pid, points, count, is_return);
+	else
+		number = attach_kprobes(links, program, points, count, is_return, true)
+				 ?: attach_kprobes(links, program, points, count, is_return, false);
+	if (number)
+		return point_error(number, &points->point, count);
+	for (size_t i = 0; pid && i < count; i++)
+		bound_add(links, program, &points[i], is_return, true);
+	return NULL;
+}
+
+static void link_close_now(struct links *links, int fd)
+{
+	vector_for_each(link, &links->list) {
+		if (link->fd == fd) {
+			close(fd);
+			*link = links->list.items[--links->list.count];
+			return;
+		}
+	}
+}
+
+void links_drop_bound(struct links *links)
+{
+	/* Both would fire: a return is checked for no binding, and a multi link's may still hold.
+	 */
+	vector_for_each(bound, &links->bound)
+		if (bound->is_return || bound->is_multi)
+			link_close_now(links, bound->link);
+}
+
+/* Attaches the points of one bound link again, to their file. */
+static struct sonde_error *link_unbind(struct links *links, const struct bound_point *bound,
+				       const struct attachment *points, size_t count)
+{
+	if (!bound->is_multi)
+		return attach_each(links, bound->program, 0, points, count, bound->is_return);
+
+	int number = attach_uprobes(links, bound->program, 0, points, count, bound->is_return);
+
+	return number ? point_error(number, &points->point, count) : NULL;
+}
+
+struct sonde_error *links_unbind(struct links *links)
+{
+	AUTO_VECTOR VECTOR(struct attachment) points = {};
+
+	vector_for_each(bound, &links->bound) {
+		vector_push(&points, bound->attachment);
+		if (bound != vector_last(&links->bound) && bound[1].link == bound->link)
+			continue;
+		TRY(link_unbind(links, bound, points.items, points.count));
+		points.count = 0;
+	}
+	vector_free(&links->bound);
+	return NULL;
+}
+
+static int raw_tracepoint_open(int program, const char *name)
+{
+	union bpf_attr attributes;
+
+	memset(&attributes, 0, sizeof(attributes));
+	attributes.raw_tracepoint.name = POINTER(name);
+	attributes.raw_tracepoint.prog_fd = program;
+	return KERNEL_BPF(BPF_RAW_TRACEPOINT_OPEN, &attributes);
+}
+
+struct sonde_error *attach_trampoline(struct links *links, int program)
+{
+	int number = links_add(links, raw_tracepoint_open(program, NULL), true);
+
+	return number ? error_kernel(number, "cannot attach through fentry") : NULL;
+}
+
+struct sonde_error *attach_raw_tracepoint(struct links *links, int program, const char *name)
+{
+	int number = links_add(links, raw_tracepoint_open(program, name), false);
+
+	return number ? error_kernel(number, "cannot attach to the tracepoint %s", name) : NULL;
+}
+
+static void object_report(int fd, void *report, size_t size)
+{
+	union bpf_attr attributes;
+
+	memset(report, 0, size);
+	memset(&attributes, 0, sizeof(attributes));
+	attributes.info.bpf_fd = fd;
+	attributes.info.info = POINTER(report);
+	attributes.info.info_len = size;
+	KERNEL_BPF(BPF_OBJ_GET_INFO_BY_FD, &attributes);
+}
+
+uint64_t links_missed(const struct links *links)
+{
+	uint64_t missed = 0;
+
+	vector_for_each(link, &links->list) {
+		struct link_report report;
+
+		object_report(link->fd, &report, sizeof(report));
+		if (report.type == BPF_LINK_TYPE_KPROBE_MULTI)
+			missed += report.kprobes.missed;
+		else if (report.type == BPF_LINK_TYPE_PERF_EVENT &&
+			 (report.perf.type == PERF_LINK_KPROBE ||
+			  report.perf.type == PERF_LINK_KRETPROBE))
+			missed += report.perf.missed;
+	}
+	return missed;
+}
+
+uint64_t program_missed(int program)
+{
+	struct bpf_prog_info report;
+
+	object_report(program, &report, sizeof(report));
+	return report.recursion_misses;
+}
+
+void links_close(struct tracer *tracer, struct links *links)
+{
+	vector_for_each(link, &links->list) {
+		if (link->is_slow)
+			closer_add(&tracer->closer, link->fd);
+		else
+			close(link->fd);
+	}
+	vector_free(&links->list);
+	vector_free(&links->bound);
+}

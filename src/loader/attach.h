@@ -1,0 +1,75 @@
+/* Attaches loaded programs, and asks the kernel in which ways it can. */
+#pragma once
+
+#include "base/vector.h"
+#include "sites/site.h"
+
+struct tracer;
+
+enum feature {
+	FEATURE_KPROBE,
+	FEATURE_KPROBE_MULTI,
+	FEATURE_FENTRY,
+	FEATURE_UPROBE,
+	FEATURE_UPROBE_MULTI,
+	FEATURE_COUNT,
+};
+
+/* The attach type of a program for a multi link, which older headers lack. */
+#define ATTACH_KPROBE_MULTI 42
+#define ATTACH_UPROBE_MULTI 48
+
+/* Asks once, and remembers. */
+bool tracer_has(struct tracer *tracer, enum feature feature);
+
+/* Says that the kernel lacks a feature, and what to do about it. */
+struct sonde_error *error_feature(enum feature feature);
+
+/* The links of one source. A zeroed set is empty. */
+struct links {
+	VECTOR(struct link) list;
+	VECTOR(struct bound_point) bound;
+};
+
+struct link {
+	int fd;
+	bool is_slow; /* closing it waits for a grace period */
+};
+
+struct attachment {
+	struct point point;
+	uint64_t cookie;
+};
+
+/*
+ * A user probe that is bound to a process, which for the kernel means to its first thread. A perf
+ * event dies with that thread, and a multi link misses what is mapped afterwards.
+ */
+struct bound_point {
+	struct attachment attachment;
+	int program, link;
+	bool is_return, is_multi;
+};
+
+/*
+ * Attaches a kprobe or tracepoint program to points of one kind and, for user points, of one
+ * file; with `multi`, as one link. User points bind to the traced process where there is one.
+ */
+struct sonde_error *attach_points(struct tracer *tracer, struct links *links, int program,
+				  const struct attachment *points, size_t count, bool is_return,
+				  bool multi);
+
+/* One after the other, these attach the bound points again, to their files. */
+void links_drop_bound(struct links *links);
+struct sonde_error *links_unbind(struct links *links);
+
+/* An fentry or fexit program, whose function was given at load. */
+struct sonde_error *attach_trampoline(struct links *links, int program);
+struct sonde_error *attach_raw_tracepoint(struct links *links, int program, const char *name);
+
+/* Hits that the kernel skipped and reports, for these links and for a program. */
+uint64_t links_missed(const struct links *links);
+uint64_t program_missed(int program);
+
+/* Detaches without making the caller wait for the kernel's grace periods. */
+void links_close(struct tracer *tracer, struct links *links);

@@ -1,0 +1,51 @@
+/* Values as JSON. */
+#pragma once
+
+#include "output/printer.h"
+
+/* What a value becomes in JSON, and so in Python. */
+enum form {
+	FORM_NULL,
+	FORM_INTEGER,
+	FORM_WIDE, /* an integer past 64 bits */
+	FORM_BOOL,
+	FORM_FLOAT,
+	FORM_HEX,    /* a string: "0x1f" */
+	FORM_STRING, /* its own bytes */
+	FORM_TEXT,   /* a string, as show_value() gives it */
+	FORM_SOCKADDR,
+	FORM_STACK,
+	FORM_HISTOGRAM,
+	FORM_ARRAY,
+	FORM_OBJECT,
+};
+
+enum form value_form(const struct value *value);
+
+/* Whether it, or any part of it, was cut. */
+bool value_is_cut(const struct value *value);
+
+void json_value(struct printer *printer, struct buffer *out, const struct value *value);
+
+/* ,"name":value for those of these fields that apply. Returns those that were cut. */
+uint64_t json_members(struct printer *printer, struct buffer *out, const struct view *view,
+		      uint64_t fields);
+
+/* Makes an object of the members written since `start`. */
+static inline void json_enclose(struct buffer *out, size_t start)
+{
+	if (out->size == start)
+		buffer_add_char(out, '{');
+	out->bytes[start] = '{';
+	buffer_add_char(out, '}');
+}
+
+/* ,"context":{...}, unless there is none. Returns the fields that were cut. */
+uint64_t json_contexts(struct printer *printer, struct buffer *out, const struct view *view);
+
+/* All that follows an event's name: its message, fields, result, contexts, stacks and cuts. */
+void json_event_members(struct printer *printer, struct buffer *out, const struct view *view,
+			bool nest_fields);
+
+/* ,"cut":["name"], unless the mask is empty. */
+void json_cut(struct buffer *out, const struct view *view, uint64_t fields);

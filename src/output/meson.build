@@ -1,0 +1,18 @@
+sources += files(
+  'call_summary.c',
+  'conversion.c',
+  'escape.c',
+  'folded.c',
+  'json.c',
+  'json_totals.c',
+  'json_value.c',
+  'message.c',
+  'perfetto.c',
+  'printer.c',
+  'put.c',
+  'show.c',
+  'sockaddr.c',
+  'table.c',
+  'text.c',
+  'writer.c',
+)

@@ -1,0 +1,38 @@
+/* Shows the rows of an aggregate as an aligned table, or as histograms. */
+#pragma once
+
+#include "base/vector.h"
+#include "output/printer.h"
+
+/* Holds the rows' text until the widths are known. A zeroed table is empty. */
+struct table {
+	const struct view *view; /* of the first row */
+	bool has_several_events;
+	char clock[sizeof("HH:MM:SS")];
+	struct buffer text;
+	VECTOR(size_t) ends; /* of each row's event name, its cells, and the lines under it */
+	bool addresses;	     /* of frames */
+};
+
+/*
+ * Takes the event being shown, and writes the table to `out` if that was its last row. `clock` is
+ * the time of day that its title starts with, or "".
+ */
+void table_row(struct table *table, struct printer *printer, struct buffer *out,
+	       const struct view *view, const char *clock);
+void table_flush(struct table *table, struct buffer *out);
+void table_free(struct table *table);
+
+/* The least and greatest value that a bucket of a SHOW_HISTOGRAM above the first counts. */
+static inline uint64_t bucket_min(uint32_t bucket)
+{
+	return bucket < 2 ? 0 : BIT(bucket - 2);
+}
+
+static inline uint64_t bucket_max(uint32_t bucket)
+{
+	return bucket < 2 ? 0 : UINT64_MAX >> (HISTOGRAM_BUCKETS - 1 - bucket);
+}
+
+/* Reads a SHOW_HISTOGRAM. */
+void histogram_read(const struct value *value, uint64_t counts[HISTOGRAM_BUCKETS]);

@@ -1,0 +1,29 @@
+/* The inside of a finder, for the files that find each kind of site. */
+#pragma once
+
+#include "base/map.h"
+#include "sites/site.h"
+
+struct finder {
+	struct finder_options options;
+	struct arena arena; /* holds the sites and all that they point to */
+
+	/* Each part is made when it is first needed. */
+	struct kernel *kernel;
+	struct user *user;
+	struct headers *headers;
+	struct map said; /* the warnings that were given */
+};
+
+/* Gives a warning, unless the same one was given before. */
+void finder_warn(struct finder *finder, const char *format, ...) PRINTF(2);
+
+/* These do finder_sites()'s work for one kind of target each. */
+struct sonde_error *kernel_sites(struct finder *finder, const struct target *target,
+				 site_vector *sites, size_t *left_out);
+struct sonde_error *tracepoint_sites(struct finder *finder, const struct target *target,
+				     site_vector *sites, size_t *left_out);
+struct sonde_error *syscall_sites(struct finder *finder, const struct target *target,
+				  site_vector *sites);
+struct sonde_error *user_sites(struct finder *finder, const struct target *target,
+			       site_vector *sites, size_t *left_out);

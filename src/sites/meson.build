@@ -1,0 +1,17 @@
+sources += files(
+  'clone.c',
+  'finder.c',
+  'headers.c',
+  'kernel.c',
+  'kernel_debug.c',
+  'kernel_function.c',
+  'kernel_sites.c',
+  'syscall_sites.c',
+  'tracepoint.c',
+  'user.c',
+  'user_code.c',
+  'user_exits.c',
+  'user_links.c',
+  'user_scope.c',
+  'user_sites.c',
+)

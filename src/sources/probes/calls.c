@@ -1,0 +1,105 @@
+/* Attaches a `sys` probe: as programs of its own, or as the filter of the capture of whole calls.
+ */
+#include "sources/probes/source.h"
+#include "sources/syscalls/syscalls.h"
+
+/* After these, a second look at the caller's memory would see another program's, or none. */
+static bool call_is_final(const char *name)
+{
+	return !strncmp(name, "exec", 4) || !strncmp(name, "exit", 4) || strstr(name, "sigreturn");
+}
+
+static void tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
+{
+	vector_for_each(event, &probe->events) {
+		const struct point *point = &event->site->point;
+		enum syscall_abi abi = point->is_compat ? ABI_COMPAT : ABI_NATIVE;
+		uint32_t tag = TAG_PROBED | (call_is_final(event->site->name) ? TAG_FINAL : 0) |
+			       event->body << TAG_BODY_SHIFT |
+			       (uint32_t)(event - probe->events.items);
+		struct syscall known;
+
+		tags[SYSCALL_INDEX(abi, point->id)] = tag;
+		for (uint32_t number = 0; point->id == SYSCALL_NUMBERS - 1 && number < point->id;
+		     number++) {
+			if (!syscall_by_number(abi, number, &known))
+				tags[SYSCALL_INDEX(abi, number)] = tag;
+		}
+	}
+}
+
+struct sonde_error *call_tags_new(const struct probe *probe, int *fd)
+{
+	uint32_t tags[SYSCALL_INDEXES] = {};
+
+	tags_fill(probe, tags);
+	return frozen_map_new("call_tags", tags, sizeof(tags), fd);
+}
+
+static bool probe_has_predicate(const struct probe *probe)
+{
+	return probe->bodies.items[0].predicate;
+}
+
+static struct sonde_error *call_filter_attach(struct probe_source *source)
+{
+	const struct probe *probe = source->probe;
+	struct syscall_options options =
+		source->options.calls ? *source->options.calls : (struct syscall_options){};
+	struct program_request request = { probe, CONTEXT_SYSCALL, .phase = PHASE_ENTRY };
+	struct program_spec enter = {}, exit = {};
+	uint32_t tags[SYSCALL_INDEXES] = {};
+	AUTO_ARENA struct arena arena = {};
+	struct syscall_set set = {};
+	struct call_filter call_filter;
+	bool has_any = false;
+
+	tags_fill(probe, tags);
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++) {
+		if (tags[index] && (!options.calls || syscall_set_has(options.calls, index))) {
+			syscall_set_add(&set, index);
+			has_any = true;
+		}
+	}
+	if (!has_any)
+		return error_new(
+			ERROR_PROBE,
+			"none of the selected calls has the parameters that the filter names");
+	options.calls = &set;
+	options.extras |= probe->options.extras;
+	options.label = probe->options.label ?: options.label;
+	options.string_size = probe->options.string_size ?: options.string_size;
+	if (probe_has_predicate(probe)) {
+		TRY(probe_program_prepare(source, &arena, &request, &enter));
+		request.phase = PHASE_RETURN;
+		TRY(probe_program_prepare(source, &arena, &request, &exit));
+		/* Every map that exists is bound, so the later list holds the earlier. */
+		call_filter = (struct call_filter){ enter.code, exit.code, exit.images,
+						    exit.bindings, exit.binding_count };
+		options.call_filter = &call_filter;
+	}
+	return syscalls_add(source->tracer, &options, &source->capture);
+}
+
+static struct sonde_error *phase_attach(struct probe_source *source, enum phase phase)
+{
+	struct program_request request = { source->probe, CONTEXT_SYSCALL, .phase = phase };
+	int program;
+
+	TRY(probe_program_load(
+		source, &request,
+		(struct program_spec){ "call", .type = BPF_PROG_TYPE_RAW_TRACEPOINT }, &program));
+	return attach_raw_tracepoint(&source->links, program,
+				     phase == PHASE_ENTRY ? "sys_enter" : "sys_exit");
+}
+
+struct sonde_error *probe_calls_attach(struct probe_source *source)
+{
+	const struct probe *probe = source->probe;
+
+	if (probe_is_call_filter(probe))
+		return call_filter_attach(source);
+	if (probe->target.kind == TARGET_RETURN || probe->uses & USE_MEMORY)
+		TRY(phase_attach(source, PHASE_RETURN));
+	return phase_attach(source, PHASE_ENTRY);
+}

@@ -1,0 +1,8 @@
+sources += files(
+  'attach.c',
+  'calls.c',
+  'probes.c',
+  'returns.c',
+  'source.c',
+  'table.c',
+)

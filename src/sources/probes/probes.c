@@ -1,0 +1,118 @@
+/* The probes of one run. */
+#include "sources/probes/probes.h"
+
+#include "sources/probes/source.h"
+
+struct probes {
+	struct finder *finder;
+	const struct warnings *warnings;
+	VECTOR(struct probe *) list;
+};
+
+struct probes *probes_new(const struct finder_options *options)
+{
+	struct probes *probes = memory_new(struct probes);
+
+	probes->finder = finder_new(options);
+	probes->warnings = options->warnings;
+	return probes;
+}
+
+void probes_free(struct probes *probes)
+{
+	if (!probes)
+		return;
+	vector_for_each(probe, &probes->list)
+		probe_free(*probe);
+	vector_free(&probes->list);
+	finder_free(probes->finder);
+	free(probes);
+}
+
+/* Generates each kind of program that the probe can have, to list it or to know that it fits. */
+struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing)
+{
+	static const enum context_kind contexts[] = { [POINT_KERNEL] = CONTEXT_REGISTERS,
+						      [POINT_USER] = CONTEXT_REGISTERS,
+						      [POINT_TRACEPOINT] = CONTEXT_TRACEPOINT,
+						      [POINT_SYSCALL] = CONTEXT_SYSCALL };
+	bool is_return = probe->target.kind == TARGET_RETURN, is_syscall = probe->target.is_syscall;
+	uint32_t next_body = 0;
+
+	vector_for_each(event, &probe->events) {
+		if (event->body != next_body || (is_syscall && next_body))
+			continue;
+		bool is_paired = is_return && (body_needs_entry(&probe->bodies.items[next_body]) ||
+					       event->site->follows_calls);
+		struct program_request request = { probe, contexts[event->site->point.kind],
+						   .event = event,
+						   .event_id = (int)(event - probe->events.items),
+						   .is_paired = is_paired };
+		AUTO_ARENA struct arena arena = {};
+		struct code code;
+
+		next_body++;
+		request.phase = !is_return || is_paired || is_syscall ? PHASE_ENTRY : PHASE_RETURN;
+		for (; request.phase <= (is_return || is_syscall ? PHASE_RETURN : PHASE_ENTRY);
+		     request.phase++) {
+			TRY(program_generate(&arena, &request, &code));
+			if (!listing)
+				continue;
+			buffer_printf(listing, "%s, at its %s:\n",
+				      is_syscall ? "a system call" : event->schema.name,
+				      request.phase == PHASE_ENTRY ? "entry" : "return");
+			code_list(&code, listing);
+		}
+	}
+	return NULL;
+}
+
+struct sonde_error *probes_compile(struct probes *probes, const char *text,
+				   const struct probe_options *options,
+				   const struct probe **compiled)
+{
+	CLEANUP(probe_free_pointer) struct probe *probe = NULL;
+
+	if (probes->list.count == PROBES_MAX)
+		return error_new(ERROR_USAGE, "a run has at most %d probes; a glob counts as one",
+				 PROBES_MAX);
+	TRY(probe_compile(probes->finder, text, options, probes->warnings, &probe));
+	TRY(probe_generate(probe, NULL));
+	vector_push(&probes->list, probe);
+	if (compiled)
+		*compiled = probe;
+	probe = NULL;
+	return NULL;
+}
+
+struct probes_traits probes_traits(const struct probes *probes)
+{
+	struct probes_traits traits = {};
+
+	vector_for_each(item, &probes->list) {
+		const struct probe *probe = *item;
+
+		traits.has_actions |= probe->has_action || probe_is_call_filter(probe);
+		traits.has_aggregates |= probe->aggregate != AGGREGATE_NONE;
+		traits.has_histograms |= probe->aggregate == AGGREGATE_HIST;
+		traits.has_events |= probe->aggregate == AGGREGATE_NONE;
+		traits.has_calls |= probe_is_call_filter(probe);
+		traits.names_user_code |= probe->names_user_code;
+	}
+	return traits;
+}
+
+struct sonde_error *probes_attach(struct probes *probes, struct tracer *tracer,
+				  const struct attach_options *options)
+{
+	vector_for_each(probe, &probes->list)
+		TRY(probe_attach(*probe, tracer, options, NULL));
+	return NULL;
+}
+
+struct sonde_error *probes_listing(struct probes *probes, struct buffer *out)
+{
+	vector_for_each(probe, &probes->list)
+		TRY(probe_generate(*probe, out));
+	return NULL;
+}

@@ -1,0 +1,53 @@
+/* The probes of one run, from their text to sources of a tracer. */
+#pragma once
+
+#include "compiler/check/probe.h"
+#include "tracer/tracer.h"
+
+#define PROBES_MAX 1024
+#define MAX_PROBES_DEFAULT 256
+
+/* What the kernel side of a probe needs to know besides its text. */
+struct attach_options {
+	uint64_t interval; /* between an aggregate's tables, in nanoseconds; 0 for one at the end */
+	uint32_t max_probes;  /* how many places may be attached one by one; 0 for the default */
+	bool expects_silence; /* that the probe never fired is not worth a warning */
+	const struct syscall_options *calls; /* for `sys` probes with no action, or NULL */
+	/* Comes while many places are attached one by one. May be NULL. */
+	void (*progress)(void *context, size_t done, size_t all);
+	void *context;
+};
+
+/* Holds the probes' schemas, so it must outlive the tracer and its sink. */
+struct probes;
+
+struct probes *probes_new(const struct finder_options *options);
+void probes_free(struct probes *probes);
+DEFINE_CLEANUP(struct probes *, probes_free)
+
+/* Checks a probe and finds its places. Nothing is loaded. `probe` may be NULL. */
+struct sonde_error *probes_compile(struct probes *probes, const char *text,
+				   const struct probe_options *options, const struct probe **probe);
+
+struct probes_traits {
+	bool has_actions, has_aggregates, has_histograms;
+	bool has_events;      /* some probe is not an aggregate */
+	bool has_calls;	      /* some probe gives entries and exits of calls, for a joining stage */
+	bool names_user_code; /* the tracer needs `stacks.wanted` */
+};
+
+struct probes_traits probes_traits(const struct probes *probes);
+
+/* Loads and attaches all that were compiled. */
+struct sonde_error *probes_attach(struct probes *probes, struct tracer *tracer,
+				  const struct attach_options *options);
+
+/* The same for one. `source`, for tracer_remove_source(), may be NULL. */
+struct sonde_error *probe_attach(const struct probe *probe, struct tracer *tracer,
+				 const struct attach_options *options, struct source **source);
+
+/* Fails if a probe's code cannot be generated. Appends it as text, unless `listing` is NULL. */
+struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing);
+
+/* Appends the generated programs as text. */
+struct sonde_error *probes_listing(struct probes *probes, struct buffer *out);

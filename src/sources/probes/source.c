@@ -1,0 +1,397 @@
+/* A probe as a source of a tracer: its maps, what it has lost, and what it says at the end. */
+#include "sources/probes/source.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+
+#include "arch/arch.h"
+#include "base/clock.h"
+#include "bpf/config.h"
+#include "bpf/pattern.h"
+#include "loader/path_offsets.h"
+#include "tracer/tracer_private.h"
+
+#define TABLE_ROWS_MAX 65536
+
+extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
+	probe_returns_bpf_image;
+
+static struct probe_source *probe_source_of(struct source *source)
+{
+	return container_of(source, struct probe_source, source);
+}
+
+static struct sonde_error *map_make(struct probe_source *source, enum probe_map which, int *fd)
+{
+	const struct probe *probe = source->probe;
+	const struct probe_config *config = &source->config;
+	struct map_spec entries = { "entries", BPF_MAP_TYPE_LRU_HASH, sizeof(struct entry_key),
+				    config->entry_words * 8, .entries = ENTRIES_MAX };
+	struct map_spec table = { "table",	    BPF_MAP_TYPE_PERCPU_HASH,
+				  config->key_size, aggregate_cell_size(probe),
+				  TABLE_ROWS_MAX,   BPF_F_NO_PREALLOC };
+
+	switch (which) {
+	case MAP_CONFIG:
+		return frozen_map_new("probe", config, sizeof(*config), fd);
+	case MAP_CONSTANTS:
+		return frozen_map_new("constants", probe->constants.bytes.bytes,
+				      probe->constants.bytes.size, fd);
+	case MAP_SCRATCH:
+		return scratch_map_new(config->capacity * 2 + SCRATCH_WALK_SIZE, fd);
+	case MAP_ENTRIES:
+		return kernel_map_new(&entries, fd);
+	case MAP_POINTER_JUMPS:
+		return pointer_jumps_new(probe, fd);
+	case MAP_TABLE:
+		return kernel_map_new(&table, fd);
+	case MAP_PATH_OFFSETS:
+		return path_offsets_new(tracer_btf(source->tracer), fd);
+	case MAP_CALL_TAGS:
+		return call_tags_new(probe, fd);
+	default:
+		return task_storage_new("calls", config->entry_words * 8, fd);
+	}
+}
+
+/* Each map is made only if the code refers to a name that starts with `needed_by`. */
+static const struct {
+	const char *name, *needed_by;
+	bool is_data;
+} probe_maps[MAP_COUNT] = {
+	[MAP_CONFIG] = { "probe_config", "", true },
+	[MAP_CONSTANTS] = { "probe_constants", "probe_constants", true },
+	[MAP_SCRATCH] = { "scratch", "memory_claim", false },
+	[MAP_ENTRIES] = { "entries", "entry_", false },
+	[MAP_POINTER_JUMPS] = { "pointer_jumps", "entry_step_or_leave", false },
+	[MAP_TABLE] = { "table", "table_", false },
+	[MAP_PATH_OFFSETS] = { "path_offsets", "put_path", true },
+	[MAP_CALL_TAGS] = { "call_tags", "call_tag", true },
+	[MAP_CALL_ENTRIES] = { "call_entries", "call_", false },
+};
+
+static bool code_refers_to(const struct code *code, const char *start)
+{
+	for (uint32_t i = 0; i < code->reference_count; i++) {
+		if (!strncmp(code->references[i].name, start, strlen(start)))
+			return true;
+	}
+	return false;
+}
+
+struct sonde_error *probe_program_prepare(struct probe_source *source, struct arena *arena,
+					  const struct program_request *request,
+					  struct program_spec *spec)
+{
+	static const struct bpf_image *const images[] = { &probe_events_bpf_image,
+							  &probe_values_bpf_image,
+							  &probe_calls_bpf_image,
+							  &probe_returns_bpf_image, NULL };
+	struct binding *bindings = arena_array(arena, struct binding, MAP_COUNT + 1);
+	struct code *code = arena_new(arena, struct code);
+
+	TRY(program_generate(arena, request, code));
+	spec->code = code;
+	spec->images = images;
+	spec->bindings = bindings;
+	bindings[spec->binding_count++] =
+		(struct binding){ "probe_state", source->state.fd, .is_data = true };
+	for (enum probe_map map = 0; map < MAP_COUNT; map++) {
+		if (source->maps[map] < 0 && code_refers_to(code, probe_maps[map].needed_by))
+			TRY(map_make(source, map, &source->maps[map]));
+		if (source->maps[map] < 0)
+			continue;
+		bindings[spec->binding_count++] =
+			(struct binding){ probe_maps[map].name, source->maps[map],
+					  probe_maps[map].is_data,
+					  map == MAP_CONFIG ? &source->config : NULL,
+					  .frozen_size = sizeof(source->config) };
+	}
+	return NULL;
+}
+
+struct sonde_error *probe_program_load(struct probe_source *source,
+				       const struct program_request *request,
+				       struct program_spec spec, int *fd)
+{
+	AUTO_ARENA struct arena arena = {};
+
+	TRY(probe_program_prepare(source, &arena, request, &spec));
+	TRY(program_load(source->tracer, &spec, fd));
+	vector_push(&source->programs, *fd);
+	return NULL;
+}
+
+static void config_fill(struct probe_source *source)
+{
+	const struct probe *probe = source->probe;
+	struct probe_config *config = &source->config;
+	enum point_kind kind = probe->events.items[0].site->point.kind;
+	uint32_t uses = probe->uses;
+	size_t size = 0;
+
+	vector_for_each(event, &probe->events) {
+		size = MAX(size, event_record_size(probe, event));
+		uses |= event->site->has_pointer_jump ? USE_MEMORY : 0;
+	}
+
+	config->extras_size = EXTRAS_SIZE_MAX(probe->options.extras);
+	size = ALIGN_UP(size + config->extras_size, 8);
+	config->key_size = probe_is_keyless(probe) ? offsetof(struct record, pid) : size;
+	if (uses & USE_MATCH)
+		size = MAX(size, offsetof(struct record, slots[PATTERN_WORDS + 1]) +
+					 MAX(probe->options.string_size, PATH_MAX));
+	/* Strings and paths are read with some room to spare. */
+	config->capacity = ALIGN_UP(size, 8) + ITEM_SLACK;
+	config->source = source->source.id;
+	config->entry_words = probe_entry_words(probe);
+	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
+	config->keyed_by_process = probe->names_user_code;
+}
+
+static const struct schema *probe_schema(struct source *base, uint16_t event)
+{
+	return &probe_source_of(base)->probe->events.items[event].schema;
+}
+
+static bool probe_absorb(struct source *base, const struct record *record)
+{
+	struct probe_source *source = probe_source_of(base);
+
+	if (source->table &&
+	    sink_admits(source->tracer->sink, probe_schema(base, record->event), record))
+		aggregate_absorb(source->table, record);
+	return source->table;
+}
+
+static bool probe_is_bound(const struct probe_source *source)
+{
+	return source->links.bound.count || source->return_links.bound.count;
+}
+
+static void dropping_report(struct probe_source *source, uint64_t end, const char *outcome)
+{
+	struct span target = source->probe->target.span;
+	struct tracer *tracer = source->tracer;
+
+	tracer_gap(
+		tracer, (struct gap){ "detached", tracer->watch.leader_seen_at, .end = end },
+		"%.*s: the first thread of process %d has %s, and the kernel had tied the probe to it; %s",
+		(int)target.length, target.source + target.start, tracer->watch.only_process,
+		tracer_state(tracer)->leader_replaced ? "ended in another's exec" : "exited",
+		outcome);
+}
+
+static struct sonde_error *probe_keep_attached(struct probe_source *source, uint64_t time)
+{
+	struct tracer *tracer = source->tracer;
+
+	if (!probe_is_bound(source) || tracer->ended || !watch_leader_gone(tracer, time))
+		return NULL;
+	/* Closing takes long, so all of it comes first: no return goes without its entry. */
+	links_drop_bound(&source->return_links);
+	links_drop_bound(&source->links);
+	TRY(links_unbind(&source->return_links));
+	TRY(links_unbind(&source->links));
+	dropping_report(source, clock_of_events(),
+			"it is attached again, but hits in between are missing");
+	return NULL;
+}
+
+static struct sonde_error *probe_tick(struct source *base, struct sink *sink, uint64_t time)
+{
+	struct probe_source *source = probe_source_of(base);
+
+	TRY(probe_keep_attached(source, time));
+	return source->table ? aggregate_tick(source, sink, time) : NULL;
+}
+
+/* Entries that no return took, although their thread is gone. */
+static uint64_t abandoned_entries(int map)
+{
+	struct entry_key key;
+	uint64_t count = 0;
+
+	for (void *last = NULL; !bpf_map_get_next_key(map, last, &key); last = &key)
+		count += kill((pid_t)key.owner, 0) && errno == ESRCH;
+	return count;
+}
+
+static void kernel_counts_read(struct probe_source *source)
+{
+	if (source->is_detached)
+		return;
+	source->returns_missed = links_missed(&source->return_links);
+	source->kernel_missed = links_missed(&source->links);
+	vector_for_each(program, &source->programs)
+		source->kernel_missed += program_missed(*program);
+}
+
+static uint64_t counter_total(const struct probe_source *source, enum probe_counter counter)
+{
+	uint64_t total = 0;
+
+	for (uint32_t cpu = 0; cpu < tracer_cpu_count(source->tracer); cpu++)
+		total += probe_state_of(source)->cpus[cpu].counters[counter];
+	return total;
+}
+
+static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
+{
+	struct probe_source *source = probe_source_of(base);
+
+	if (!probe_state_of(source))
+		return;
+	kernel_counts_read(source);
+	counts[LOST_SKIPPED] = source->kernel_missed;
+	/* A kernel that reports its missed returns counts the same ones as the entries do. */
+	counts[LOST_RETURN_MISSED] =
+		MAX(source->returns_missed,
+		    counter_total(source, COUNTER_UNRETURNED) + source->abandoned);
+	counts[LOST_TABLE_FULL] = counter_total(source, COUNTER_TABLE_MISSES);
+	if (source->is_detached)
+		counts[LOST_ARGUMENTS_GONE] = counter_total(source, COUNTER_DEFERRED);
+}
+
+static void probe_detach(struct source *base)
+{
+	struct probe_source *source = probe_source_of(base);
+
+	kernel_counts_read(source);
+	if (source->maps[MAP_ENTRIES] >= 0 && source->is_attached && !source->is_detached)
+		source->abandoned = source->has_kretprobes
+					    ? abandoned_entries(source->maps[MAP_ENTRIES])
+					    : calls_lost_in_jumps(source);
+	if (probe_is_bound(source) && tracer_state(source->tracer)->leader_replaced)
+		dropping_report(source, 0, "hits since then are missing");
+	source->is_detached = true;
+	links_close(source->tracer, &source->links);
+	links_close(source->tracer, &source->return_links);
+}
+
+static const char *silence_hint(const struct probe *probe)
+{
+	const struct site *site = probe->events.items[0].site;
+
+	if (probe->target.kind > TARGET_RETURN || probe->target.is_syscall ||
+	    probe->target.place != PLACE_NAME || site->knows_copies ||
+	    strstr(site->point.symbol ?: "", arch.syscall_prefix))
+		return "";
+	if (site->point.kind == POINT_KERNEL)
+		return "; if it was called, the compiler may have inlined it there";
+	return "; if it was called, the compiler may have inlined it there, and only debug data (-g, --inlined) finds such copies";
+}
+
+static void counters_warn(const struct probe_source *source, const char *name)
+{
+	const struct warnings *warnings = tracer_options(source->tracer)->warnings;
+	uint64_t count;
+
+	if ((count = counter_total(source, COUNTER_LEFT_BY_POINTER)))
+		warn_user(
+			warnings,
+			"%s: %" PRIu64
+			" calls ended in a jump through a pointer, and their callers are not known; they are reported at the jump, with no retval or $latency",
+			name, count);
+	if ((count = counter_total(source, COUNTER_PREDICATE_FAULTS)))
+		tracer_gap(source->tracer, (struct gap){ "unreadable_predicate", .hits = count },
+			   "%s: the predicate could not be read in %" PRIu64
+			   " hits, which count as false",
+			   name, count);
+	if ((count = counter_total(source, COUNTER_MEASURE_FAULTS)))
+		tracer_gap(source->tracer, (struct gap){ "unreadable_value", .hits = count },
+			   "%s: the value to aggregate could not be read in %" PRIu64
+			   " hits, which are left out",
+			   name, count);
+	if ((count = counter_total(source, COUNTER_TABLE_MISSES)))
+		warn_user(
+			warnings,
+			"%s: %" PRIu64
+			" hits found no room in the table, which holds %d keys; use fewer keys, or --interval",
+			name, count, TABLE_ROWS_MAX);
+}
+
+static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
+{
+	struct probe_source *source = probe_source_of(base);
+	volatile struct probe_state *state = probe_state_of(source);
+	const struct warnings *warnings = tracer_options(source->tracer)->warnings;
+	struct span target = source->probe->target.span;
+	AUTO_FREE char *name =
+		memory_printf("%.*s", (int)target.length, target.source + target.start);
+
+	if (!source->is_attached)
+		return NULL;
+	if (source->table)
+		TRY(aggregate_finish(source, sink));
+	if (!state->fired && !source->capture && !source->options.expects_silence)
+		warn_user(warnings, "%s never fired%s", name, silence_hint(source->probe));
+	counters_warn(source, name);
+	return NULL;
+}
+
+static void probe_source_free(struct source *base)
+{
+	struct probe_source *source = probe_source_of(base);
+
+	links_close(source->tracer, &source->links);
+	links_close(source->tracer, &source->return_links);
+	vector_for_each(program, &source->programs)
+		close(*program);
+	vector_free(&source->programs);
+	for (enum probe_map map = 0; map < MAP_COUNT; map++)
+		fd_close(&source->maps[map]);
+	shared_data_free(&source->state);
+	aggregate_free(source->table);
+	free(source);
+}
+
+static const struct source_ops probe_source_ops = {
+	.schema = probe_schema,
+	.absorb = probe_absorb,
+	.tick = probe_tick,
+	.missed = probe_missed,
+	.detach = probe_detach,
+	.finish = probe_finish,
+	.free = probe_source_free,
+};
+
+static struct sonde_error *probe_source_start(struct probe_source *source)
+{
+	const struct probe *probe = source->probe;
+
+	TRY(shared_data_new("state",
+			    offsetof(struct probe_state, cpus[tracer_cpu_count(source->tracer)]),
+			    &source->state));
+	config_fill(source);
+	if (probe->aggregate)
+		source->table = aggregate_new(probe, tracer_symbolizer(source->tracer),
+					      source->options.interval);
+	return probe->target.is_syscall ? probe_calls_attach(source) : probe_sites_attach(source);
+}
+
+struct sonde_error *probe_attach(const struct probe *probe, struct tracer *tracer,
+				 const struct attach_options *options, struct source **added)
+{
+	struct probe_source *source = memory_new(struct probe_source);
+
+	*source = (struct probe_source){ .source.ops = &probe_source_ops,
+					 .probe = probe,
+					 .tracer = tracer,
+					 .options = *options };
+	for (enum probe_map map = 0; map < MAP_COUNT; map++)
+		source->maps[map] = -1;
+	TRY(tracer_add_source(tracer, &source->source));
+
+	struct sonde_error *error = probe_source_start(source);
+
+	source->is_attached = !error;
+	if (error)
+		tracer_remove_source(tracer, &source->source);
+	else if (added)
+		*added = source->capture ?: &source->source;
+	return error_place(error, probe->target.span);
+}

@@ -1,0 +1,80 @@
+/* A probe while it runs: its maps, programs and links. For the probe_*.c files. */
+#pragma once
+
+#include "compiler/codegen/codegen.h"
+#include "loader/attach.h"
+#include "loader/maps.h"
+#include "loader/program.h"
+#include "sources/probes/probes.h"
+
+/* Calls under way. Past this the oldest are forgotten, as are those whose thread has died. */
+#define ENTRIES_MAX 32768
+
+/* What a probe's routines declare `extern`. */
+enum probe_map {
+	MAP_CONFIG,
+	MAP_CONSTANTS,
+	MAP_SCRATCH,
+	MAP_ENTRIES,
+	MAP_POINTER_JUMPS,
+	MAP_TABLE,
+	MAP_PATH_OFFSETS,
+	MAP_CALL_TAGS,
+	MAP_CALL_ENTRIES,
+	MAP_COUNT
+};
+
+struct probe_source {
+	struct source source;
+	const struct probe *probe;
+	struct tracer *tracer;
+	struct attach_options options;
+	struct probe_config config;
+	struct shared_data state;
+	int maps[MAP_COUNT];
+	VECTOR(int) programs;
+	struct links links, return_links;
+	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
+	uint64_t abandoned;			/* entries whose threads ended without a return */
+	bool is_attached, is_detached, has_kretprobes;
+	struct aggregate *table;
+	struct source *capture; /* of whole calls, where the probe is only its filter */
+};
+
+static inline volatile struct probe_state *probe_state_of(const struct probe_source *source)
+{
+	return source->state.memory;
+}
+
+/* Generates a program, and makes the maps that it needs. `spec` gets its code and bindings. */
+struct sonde_error *probe_program_prepare(struct probe_source *source, struct arena *arena,
+					  const struct program_request *request,
+					  struct program_spec *spec);
+
+/* The same, and loads it. The descriptor stays the source's. */
+struct sonde_error *probe_program_load(struct probe_source *source,
+				       const struct program_request *request,
+				       struct program_spec spec, int *fd);
+
+/* probe_attach.c and probe_calls.c */
+struct sonde_error *probe_sites_attach(struct probe_source *source);
+struct sonde_error *probe_calls_attach(struct probe_source *source);
+struct sonde_error *call_tags_new(const struct probe *probe, int *fd);
+bool body_needs_entry(const struct body *body);
+
+/* probe_returns.c: the exits of user functions */
+struct sonde_error *exits_attach(struct probe_source *source, int program,
+				 const struct probe_event *const *events, size_t count, bool multi);
+struct sonde_error *pointer_jumps_new(const struct probe *probe, int *fd);
+
+/* Calls whose tail jump went to none of the functions that were expected. */
+uint64_t calls_lost_in_jumps(const struct probe_source *source);
+
+/* probe_table.c: an aggregate's rows */
+struct aggregate *aggregate_new(const struct probe *probe, struct symbolizer *symbolizer,
+				uint64_t interval);
+void aggregate_free(struct aggregate *table);
+void aggregate_absorb(struct aggregate *table, const struct record *record);
+uint32_t aggregate_cell_size(const struct probe *probe);
+struct sonde_error *aggregate_tick(struct probe_source *source, struct sink *sink, uint64_t time);
+struct sonde_error *aggregate_finish(struct probe_source *source, struct sink *sink);

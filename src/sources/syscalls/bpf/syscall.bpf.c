@@ -1,0 +1,434 @@
+/*
+ * Follows each system call from its entry to its exit, and decides what is emitted when.
+ * sources/syscalls/syscalls.h describes the routines that a filter calls.
+ */
+#include "bpf/record.h"
+#include "bpf/syscall_registers.h"
+
+#define RECORD_LIMIT (CALL_RECORD_MAX - 9 * ITEM_RESERVE)
+#define HELD_LIMIT (HELD_RECORD_MAX - 3 * ITEM_RESERVE)
+#define EXIT_START RAW_CALL_SIZE(SYSCALL_ARGUMENTS)
+
+enum phase {
+	PHASE_IDLE,
+	PHASE_PLAIN, /* entered, with only its token and plan saved: its exit has no pieces */
+	PHASE_ENTERED,
+	PHASE_HELD,	/* and not captured yet */
+	PHASE_KEPT,	/* held, with its record in `held_entries` */
+	PHASE_DISCARDED /* its entry was lost */
+};
+
+extern struct bpf_map call_states, held_entries;
+extern volatile __u8 muted_calls[SYSCALL_INDEXES];
+
+static __always_inline bool condition_holds(struct workspace *work,
+					    const struct condition *condition)
+{
+	return (argument_of(work, condition->argument) & condition->mask) == condition->value;
+}
+
+VERIFIED_ONCE(1) int plan_applies(struct workspace *work, __u32 number)
+{
+	const struct kernel_plan *plan = plan_at(number);
+
+	return !work || (condition_holds(work, &plan->conditions[0]) &&
+			 condition_holds(work, &plan->conditions[1]));
+}
+
+/* The last plan of a call has no conditions. */
+VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)
+{
+#pragma nounroll
+	for (int i = 0; i < VARIANTS_MAX && !plan_applies(work, number); i++)
+		number++;
+	return (int)number;
+}
+
+/* Notes the current call in the workspace. `index` is that of its number. */
+static __always_inline void call_begin(struct workspace *work, struct task_struct *task,
+				       __u32 number, __u32 index, __u32 token)
+{
+	struct call_state *call = &work->call;
+	bool compat = index >= SYSCALL_INDEX(ABI_COMPAT, 0);
+
+	call->token = token;
+	call->number = number;
+	call->word_size = compat ? 4 : 8;
+	call->room = SOCKADDR_MAX;
+	call->unread = 0;
+	call->plan = call_plans.first[index];
+	arguments_read(entry_of(work)->words, registers_of(task), compat);
+	if (plan_at(call->plan)->flags & PLAN_VARIANT)
+		call->plan = plan_choose(work, call->plan);
+}
+
+static __always_inline void raw_begin(struct raw_call *raw, struct task_struct *task, __u32 cpu,
+				      __u32 event, __u32 token)
+{
+	record_begin_for(head_of(raw), task, cpu, call_settings.source, event);
+	raw->token = token;
+	raw->extras = 0;
+}
+
+/* Returns whether the entry was sent. */
+static __always_inline bool entry_send(struct workspace *work)
+{
+	return record_submit(head_of(entry_of(work)), smaller(work->size, WORKSPACE_RECORD_MAX));
+}
+
+static __always_inline void exit_send(struct raw_call *raw, __u32 size)
+{
+	if (!record_send(head_of(raw), size) && !call_settings.joined)
+		record_lost(LOST_BUFFER_FULL);
+}
+
+/* Notes in the call's `unread` those that met a missing page. */
+static __always_inline void steps_run(struct workspace *work, __u32 first, __u64 count)
+{
+#pragma nounroll
+	for (__u64 i = 0; i < PLAN_STEPS_MAX; i++) {
+		OPAQUE(count);
+		if (i >= count)
+			break;
+		if (step_run(work, first + i, false))
+			work->call.unread |= 1 << i;
+	}
+}
+
+/* The commonest of all, without the loop and the call. */
+static __always_inline void string_step_run(struct workspace *work, const struct capture_step *step)
+{
+	piece_begin(work);
+	work->call.unread = piece_close(work, step, false,
+					string_append(work, argument_of(work, step->argument)));
+}
+
+/* Builds the entry, all but the time and the extras. Its pieces overwrite unused arguments. */
+static __always_inline void entry_build(struct workspace *work, struct task_struct *task,
+					__u32 limit)
+{
+	const struct kernel_plan *plan = plan_at(work->call.plan);
+
+	raw_begin(entry_of(work), task, work->cpu, EVENT_OF_ENTRY(work->call.plan),
+		  work->call.token);
+	work->size = RAW_CALL_SIZE(plan->arguments);
+	work->limit = limit;
+	work->call.unread = 0;
+	if (plan->flags & PLAN_ONE_STRING)
+		string_step_run(work, step_at(plan->first_step));
+	else
+		steps_run(work, plan->first_step, plan->entry_steps);
+	if (work->call.unread)
+		head_of(entry_of(work))->flags = RECORD_INCOMPLETE;
+}
+
+static __always_inline void exit_emit(struct workspace *work, struct task_struct *task, __u64 now)
+{
+	const struct kernel_plan *plan = plan_at(work->call.plan);
+	struct raw_call *raw = (struct raw_call *)record_at(work, EXIT_START);
+
+	head_of(raw)->time = now;
+	raw_begin(raw, task, work->cpu, EVENT_OF_EXIT(work->call.plan), work->call.token);
+	raw->words[0] = work->result;
+	raw->words[1] = now - work->call.start;
+	work->size = EXIT_START + RAW_CALL_SIZE(1 + call_settings.holds);
+	work->limit = RECORD_LIMIT;
+	if (work->call.unread)
+		steps_repeat(work, plan->first_step);
+	steps_run(work, plan->first_step + plan->entry_steps, plan->exit_steps);
+	exit_send(raw, masked(work->size - EXIT_START, CALL_RECORD_MAX));
+}
+
+/* Most exits are no more than this, and need no workspace. */
+static __always_inline void plain_exit_emit(struct call_state *call, struct task_struct *task,
+					    __u64 result)
+{
+	__u64 memory[RAW_CALL_SIZE(1) / sizeof(__u64)];
+	struct raw_call *raw = (struct raw_call *)memory;
+
+	call->phase = PHASE_IDLE;
+	raw_begin(raw, task, bpf_get_smp_processor_id(), EVENT_OF_EXIT(call->plan), call->token);
+	raw->words[0] = result;
+	head_of(raw)->time = bpf_ktime_get_ns();
+	exit_send(raw, sizeof(memory));
+}
+
+static __always_inline struct saved_call *saved_of(struct task_struct *task, __u64 flags)
+{
+	return bpf_task_storage_get(&call_states, task, NULL, flags);
+}
+
+static __always_inline void call_suspend(struct workspace *work, struct saved_call *saved)
+{
+	if (!call_settings.holds && !call_settings.counts && work->call.phase == PHASE_ENTERED &&
+	    !work->call.unread && !plan_at(work->call.plan)->exit_steps) {
+		saved->call.token = work->call.token;
+		saved->call.plan = work->call.plan;
+		saved->call.phase = PHASE_PLAIN;
+		return;
+	}
+	saved->call = work->call;
+	__builtin_memcpy(saved->arguments, entry_of(work)->words, sizeof(saved->arguments));
+}
+
+static __always_inline void call_resume(struct workspace *work, struct saved_call *saved)
+{
+	work->call = saved->call;
+	__builtin_memcpy(entry_of(work)->words, saved->arguments, sizeof(saved->arguments));
+	saved->call.phase = PHASE_IDLE;
+}
+
+/* Keeps the record that was just built for the exit, unless it has to be built again there. */
+static __always_inline bool entry_keep(struct workspace *work, struct task_struct *task)
+{
+	__u64 size = work->size;
+
+	if (record_is_full(work) && !(plan_at(work->call.plan)->flags & PLAN_EXECUTES))
+		return false;
+
+	void *kept =
+		bpf_task_storage_get(&held_entries, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	OPAQUE(size);
+	if (!kept || size > HELD_RECORD_MAX)
+		return false;
+	head_of(entry_of(work))->size = size;
+	bpf_probe_read_kernel(kept, size, work->record);
+	return true;
+}
+
+static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, struct task_struct *task,
+				      __u32 index, bool undecided)
+{
+	struct saved_call *saved = saved_of(task, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct workspace *work = workspace_of(false);
+
+	if (!saved || !work)
+		return record_lost(LOST_NO_MEMORY), 0;
+
+	/*
+	 * Tokens are odd, so never 0. They start apart, for threads that share the id 0 outside the
+	 * tracer's namespace.
+	 */
+	call_begin(work, task, ctx->args[1], index,
+		   (saved->call.token ?: bpf_get_prandom_u32() | 1) + 2);
+	work->call.undecided = undecided;
+	if (call_settings.emits && !undecided && !call_settings.only_failures &&
+	    !call_settings.min_duration) {
+		head_of(entry_of(work))->time = work->call.start = bpf_ktime_get_ns();
+		entry_build(work, task, RECORD_LIMIT);
+		if (call_settings.extras)
+			extras_add_at_entry(ctx);
+		work->call.phase = entry_send(work) ? PHASE_ENTERED : PHASE_DISCARDED;
+	} else {
+		work->call.phase = PHASE_HELD;
+		if (call_settings.emits && plan_at(work->call.plan)->flags & PLAN_PERISHABLE) {
+			entry_build(work, task, HELD_LIMIT);
+			if (entry_keep(work, task))
+				work->call.phase = PHASE_KEPT;
+		}
+		work->call.start = bpf_ktime_get_ns();
+	}
+	call_suspend(work, saved);
+	return 0;
+}
+
+/* Emits an entry that was held, or never seen. */
+static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx,
+					  struct workspace *work, struct task_struct *task,
+					  __u64 now)
+{
+	struct record *kept = NULL, *record = head_of(entry_of(work));
+
+	if (call_settings.holds && work->call.phase == PHASE_KEPT)
+		kept = bpf_task_storage_get(&held_entries, task, NULL, 0);
+	if (kept) {
+		work->size = kept->size;
+		bpf_probe_read_kernel(record, smaller(masked(work->size, 4096), HELD_RECORD_MAX),
+				      kept);
+		record->cpu = work->cpu;
+	} else if (plan_at(work->call.plan)->flags & PLAN_EXECUTES && !work->result) {
+		/* The arguments' addresses mean something else in the new program. */
+		return record_lost(LOST_ARGUMENTS_GONE), false;
+	} else {
+		entry_build(work, task, RECORD_LIMIT);
+	}
+	record->time = work->call.start ?: now;
+	record->flags |= RECORD_BACKDATED;
+	if (call_settings.extras)
+		extras_add_at_exit(ctx);
+	return entry_send(work);
+}
+
+/* Ends the call that the workspace has. */
+static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, struct workspace *work,
+				       struct task_struct *task)
+{
+	__u8 phase = work->call.phase;
+
+	work->result = (__s64)ctx->args[1];
+	if (call_settings.only_failures && !is_failure(work->result))
+		return 0;
+
+	__u64 now = bpf_ktime_get_ns();
+	__u64 duration = work->call.start ? now - work->call.start : 0;
+
+	if (duration < call_settings.min_duration)
+		return 0;
+	if (call_settings.counts)
+		call_count(work, duration);
+	if (!call_settings.emits)
+		return 0;
+	if ((phase == PHASE_HELD || phase == PHASE_KEPT) && !entry_release(ctx, work, task, now))
+		phase = PHASE_DISCARDED;
+	if (phase != PHASE_DISCARDED || !call_settings.joined)
+		exit_emit(work, task, now);
+	return 0;
+}
+
+static __always_inline bool index_selected(__u32 index)
+{
+	return call_plans.first[index] && !(call_settings.narrows && muted_calls[index]);
+}
+
+static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx,
+				       struct task_struct *task)
+{
+	if (!task_selected(task))
+		return -1;
+
+	__u32 index = index_of(task, ctx->args[1]);
+
+	return index_selected(index) ? (int)index : -1;
+}
+
+/* Whether a call that is ending can be a selected one. */
+static __always_inline bool exit_may_matter(struct bpf_raw_tracepoint_args *ctx,
+					    struct task_struct *task)
+{
+	return call_settings.selects_all ||
+	       call_plans.may_end[index_of(task, number_at_exit(ctx, task))];
+}
+
+/*
+ * An exit with no entry: the call began before tracing did, or seccomp refused it, which happens
+ * before the tracepoint. It is shown whole, with the token 0 for its unknown duration.
+ * Returns whether the workspace now has such a call.
+ */
+VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	int number = number_read(registers_of(task));
+	__u32 index = index_of(task, number), plan = call_plans.first[index];
+	struct workspace *work = workspace_of(true);
+
+	if (!work || !index_selected(index) || number == -1 || !context_selected(task))
+		return 0;
+	if (!ctx->args[1] && plan_at(plan)->flags & (PLAN_FORKS | PLAN_EXECUTES))
+		return 0;
+	call_begin(work, task, number, index, 0);
+	work->call.start = 0;
+	work->call.phase = PHASE_HELD;
+	return 1;
+}
+
+VERIFIED_ONCE(ctx) int syscall_wanted(struct bpf_raw_tracepoint_args *ctx)
+{
+	return call_wanted(ctx, bpf_get_current_task_btf());
+}
+
+VERIFIED_ONCE(ctx) int syscall_hold(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return call_enter(ctx, task, index_of(task, ctx->args[1]), true);
+}
+
+VERIFIED_ONCE(ctx) int syscall_enter(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return call_enter(ctx, task, index_of(task, ctx->args[1]), false);
+}
+
+static __always_inline struct saved_call *call_pending(struct task_struct *task)
+{
+	struct saved_call *saved = saved_of(task, 0);
+
+	return saved && saved->call.phase != PHASE_IDLE ? saved : NULL;
+}
+
+VERIFIED_ONCE(ctx) int syscall_pending(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!task_followed(task) || !state.on || !exit_may_matter(ctx, task))
+		return -1;
+
+	struct saved_call *saved = call_pending(task);
+
+	return saved ? plan_at(saved->call.plan)->index : -1;
+}
+
+VERIFIED_ONCE(ctx) int syscall_is_held(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct saved_call *saved = call_pending(bpf_get_current_task_btf());
+
+	(void)ctx;
+	return saved && saved->call.undecided;
+}
+
+VERIFIED_ONCE(ctx) int syscall_exit(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct saved_call *saved = call_pending(task);
+	struct workspace *work = workspace_of(true);
+
+	if (!saved || !work)
+		return 0;
+	call_resume(work, saved);
+	return call_finish(ctx, work, task);
+}
+
+VERIFIED_ONCE(ctx) int syscall_drop(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct saved_call *saved = call_pending(bpf_get_current_task_btf());
+
+	(void)ctx;
+	if (saved)
+		saved->call.phase = PHASE_IDLE;
+	return 0;
+}
+
+/* The main functions of a source with no filter. */
+int syscall_on_enter(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	int index = call_wanted(ctx, task);
+
+	return index < 0 ? 0 : call_enter(ctx, task, index, false);
+}
+
+int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!task_followed(task) || !state.on || !exit_may_matter(ctx, task))
+		return 0;
+
+	struct saved_call *saved = saved_of(task, 0);
+
+	if (saved && saved->call.phase == PHASE_PLAIN)
+		return plain_exit_emit(&saved->call, task, ctx->args[1]), 0;
+
+	struct workspace *work = workspace_of(true);
+
+	/* Before a command's exec, the calls are those of sonde's child. */
+	if (!work || (!saved && call_settings.has_command && !is_failure((__s64)ctx->args[1])))
+		return 0;
+	if (saved && saved->call.phase != PHASE_IDLE)
+		call_resume(work, saved);
+	else if (!call_adopt(ctx))
+		return 0;
+	return call_finish(ctx, work, task);
+}

@@ -1,0 +1,196 @@
+/* Runs the steps of a system call's plan, each of which appends a piece to the raw call. */
+#include <asm/errno.h>
+
+#include "bpf/syscall_registers.h"
+
+#define ERESTART_RESTARTBLOCK 516
+#define INTERPRETER_ARGUMENTS_MAX 10 /* five scripts deep, each with an option */
+
+static __always_inline __u64 step_count(struct workspace *work, const struct capture_step *step)
+{
+	__u64 given = argument_of(work, step->source);
+	__u32 pointed;
+
+	switch (step->length) {
+	case LENGTH_ARGUMENT:
+		return (__u32)given;
+	case LENGTH_RESULT:
+		return smaller(work->result, given);
+	case LENGTH_POINTED:
+		bpf_probe_read_user(&pointed, sizeof(pointed), (void *)given);
+		return smaller(pointed, work->call.room);
+	}
+	return 1;
+}
+
+/* VALUE_WHOLE if there is something to read. */
+static __always_inline int output_state(const struct capture_step *step, __s64 result)
+{
+	bool written = !is_failure(result);
+
+	if (step->written == WRITTEN_IF_POSITIVE)
+		written = result > 0;
+	else if (step->written == WRITTEN_IF_INTERRUPTED)
+		written = result == -ERESTART_RESTARTBLOCK;
+	return written ? VALUE_WHOLE : result == -EFAULT ? VALUE_FAULT : VALUE_ABSENT;
+}
+
+static __always_inline int simple_append(struct workspace *work, const struct capture_step *step)
+{
+	__u64 argument = argument_of(work, step->argument), value;
+
+	if (step->capture == CAPTURE_STRING)
+		return string_append(work, argument);
+	if (step->capture == CAPTURE_MEMORY)
+		return memory_append(work, argument, step_count(work, step) * step->unit,
+				     step->limit);
+	if (step->capture == CAPTURE_NAME_ROOM) {
+		if (word_read(work, argument, MESSAGE_NAME_SIZE, &value))
+			work->call.room = smaller((__u32)value, SOCKADDR_MAX);
+		return VALUE_ABSENT;
+	}
+
+	/* These few bytes are never cut. */
+	void *end = record_at(work, work->size);
+
+	if (step->capture == CAPTURE_NUMBER)
+		*(__u32 *)end = work->call.number;
+	else if (step->capture == CAPTURE_REGISTERS)
+		bpf_probe_read_kernel(end, SYSCALL_ARGUMENTS * sizeof(value), argument_at(work, 0));
+	else if (bpf_probe_read_user(end, masked(step->unit, 16), (void *)argument))
+		return fault_at(work, argument);
+	else if (step->is_room)
+		work->call.room = *(__u32 *)end;
+	work->size += step->unit;
+	return VALUE_WHOLE;
+}
+
+static __always_inline int nested_append(struct workspace *work, const struct capture_step *step)
+{
+	__u64 argument = argument_of(work, step->argument);
+	__u64 count = (__u32)argument_of(work, step->source);
+
+	if (step->length == LENGTH_RESULT)
+		count = smaller(count, work->result);
+	work->budget = step->is_output ? (__u64)work->result : ~0ULL;
+	switch (step->capture) {
+	case CAPTURE_STRINGS:
+		work->call.string_count = 0;
+		return put_strings(work, argument);
+	case CAPTURE_VECTORS:
+		return put_vectors(work, argument, count);
+	case CAPTURE_MESSAGE:
+		return put_message(work, argument, step->is_output, false);
+	case CAPTURE_MESSAGES:
+		return put_messages(work, argument, count, step->is_output);
+	case CAPTURE_FD_SET:
+		return put_fd_set(work, argument, count);
+	case CAPTURE_RESULT_PATH:
+		return put_place(work, CAPTURE_FD_PATH, work->result);
+	}
+	return put_place(work, step->capture, argument);
+}
+
+/* Returns VALUE_WHOLE if there is something to capture. */
+static __always_inline int piece_open(struct workspace *work, const struct capture_step *step)
+{
+	piece_begin(work);
+	if (step->if_bits && !(argument_of(work, step->if_argument) & step->if_bits))
+		return VALUE_ABSENT;
+	return step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(2) int simple_step_run(struct workspace *work, __u32 number, __u32 is_late)
+{
+	const struct capture_step *step = step_at(number);
+
+	return work && piece_close(work, step, is_late,
+				   piece_open(work, step) ?: simple_append(work, step));
+}
+
+/* Apart from the above, whose frame would be too large to lie under all that this calls. */
+VERIFIED_ONCE(2) int nested_step_run(struct workspace *work, __u32 number, __u32 is_late)
+{
+	const struct capture_step *step = step_at(number);
+
+	return work && piece_close(work, step, is_late,
+				   piece_open(work, step) ?: nested_append(work, step));
+}
+
+/*
+ * Whether the new program may be an interpreter: the kernel puts the script's path among its first
+ * arguments. A string is taken for that path if it has the same end in the same place.
+ */
+VERIFIED_ONCE(3)
+int exec_may_interpret(struct workspace *work, __u64 path, __u64 array, __u64 count)
+{
+	if (!work)
+		return true;
+
+	long size = bpf_probe_read_user_str(record_at(work, work->size), STRING_MAX, (void *)path);
+	__u64 compared = smaller(size, sizeof(__u64)), end = 0, other = 0, string;
+
+	OPAQUE(compared);
+	if (size <= 0 || compared > sizeof(end) ||
+	    bpf_probe_read_user(&end, compared, (char *)path + size - compared))
+		return true;
+#pragma nounroll
+	for (__u64 i = 1; i <= INTERPRETER_ARGUMENTS_MAX; i++) {
+		__u64 index = i;
+
+		OPAQUE(index);
+		if (index >= count)
+			break;
+		if (!word_read(work, array, index, &string) ||
+		    bpf_probe_read_user(&other, compared, (char *)string + size - compared) ||
+		    other == end)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * After a successful exec the old memory is gone, but the new stack has the path and argv. A
+ * script's interpreter has longer arguments, and a path from a descriptor is rewritten there.
+ */
+static __always_inline __u32 exec_relocate(struct workspace *work, const struct capture_step *step)
+{
+	__u64 mm = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_mm), count;
+	__u64 stack = KERNEL_READ(__u64, mm, call_settings.mm_start_stack);
+	__u64 path = KERNEL_READ(__u64, mm, call_settings.mm_env_end);
+	__u64 *argument = argument_at(work, step->argument);
+
+	if (step->capture == CAPTURE_STRING) {
+		*argument = path;
+		return !step->argument || (int)argument_of(work, 0) == AT_FDCWD;
+	}
+	work->call.word_size = call_is_compat(bpf_get_current_task_btf()) ? 4 : 8;
+	*argument = stack + work->call.word_size;
+	/* The entry's count falls short if the array itself was on a missing page, or very long. */
+	return word_read(work, stack, 0, &count) &&
+	       (count == work->call.string_count ||
+		!exec_may_interpret(work, path, *argument, count));
+}
+
+VERIFIED_ONCE(1) int step_may_repeat(struct workspace *work, __u32 position)
+{
+	if (!work)
+		return false;
+
+	const struct kernel_plan *plan = plan_at(work->call.plan);
+	const struct capture_step *step = step_at(plan->first_step + position);
+
+	if (!(work->call.unread >> position & 1) || step->late_slot == NO_SLOT)
+		return 0;
+	return !(plan->flags & PLAN_EXECUTES) || work->result || exec_relocate(work, step);
+}
+
+/* The kernel has read the inputs by now, so their pages are in memory. */
+VERIFIED_ONCE(1) int steps_repeat(struct workspace *work, __u32 first)
+{
+#pragma nounroll
+	for (__u32 i = 0; i < PLAN_STEPS_MAX; i++)
+		if (step_may_repeat(work, i))
+			step_run(work, first + i, true);
+	return 0;
+}

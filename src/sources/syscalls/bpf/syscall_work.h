@@ -1,0 +1,214 @@
+/*
+ * Kernel side: what the parts of the capture of system calls share.
+ *
+ * Routines named put_*() append to the workspace's record and return an enum value_state. The
+ * kernel allows eight frames, and a vector of a message in an mmsghdr takes the last of them. Their
+ * stacks and a filter's share 512 bytes, each rounded up to 32 by older kernels.
+ */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "sources/syscalls/table/kernel_plan.h"
+
+#define ERRNO_MAX 4095
+#define AT_FDCWD (-100)
+#define SOCKADDR_MAX 128
+
+/* Past the record's limit, this is enough for every item that closes a value which met it. */
+#define ITEM_RESERVE 128
+
+extern const volatile struct call_settings call_settings;
+extern const struct call_plans call_plans;
+extern struct bpf_map workspaces;
+
+/* The members of a msghdr and an mmsghdr each take a word, in both ABIs. */
+enum message_word {
+	MESSAGE_NAME,
+	MESSAGE_NAME_SIZE,
+	MESSAGE_VECTORS,
+	MESSAGE_VECTOR_COUNT,
+	MESSAGE_CONTROL,
+	MESSAGE_CONTROL_SIZE,
+	MESSAGE_FLAGS,
+	MESSAGE_LENGTH,
+	MESSAGE_WORDS,
+};
+
+/* syscall_values.bpf.c. The first two append a piece, and return whether a page was missing. */
+int simple_step_run(struct workspace *work, __u32 number, __u32 is_late);
+int nested_step_run(struct workspace *work, __u32 number, __u32 is_late);
+int steps_repeat(struct workspace *work, __u32 first);
+
+/* Code takes time to load, so syscall_stubs.bpf.c stands in for those of these that are unused. */
+int put_strings(struct workspace *work, __u64 array);
+int put_vectors(struct workspace *work, __u64 array, __u64 count);
+int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is_element);
+int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_output);
+int put_fd_set(struct workspace *work, __u64 set, __u64 count);
+int put_place(struct workspace *work, __u32 capture, __u64 argument);
+int call_count(struct workspace *work, __u64 duration);
+int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx);
+int extras_add_at_exit(struct bpf_raw_tracepoint_args *ctx);
+
+static __always_inline struct workspace *workspace_of(bool at_exit)
+{
+	__u32 cpu = bpf_get_smp_processor_id(), key = cpu * WORKSPACES_PER_CPU + at_exit;
+	struct workspace *work = bpf_map_lookup_elem(&workspaces, &key);
+
+	if (work)
+		work->cpu = cpu;
+	return work;
+}
+
+static __always_inline struct raw_call *entry_of(struct workspace *work)
+{
+	return (struct raw_call *)work->record;
+}
+
+/* Only the members before `fault` are there. */
+static __always_inline struct record *head_of(struct raw_call *raw)
+{
+	return (struct record *)raw;
+}
+
+static __always_inline __u64 masked(__u64 value, __u64 count)
+{
+	OPAQUE(value);
+	return value & (count - 1);
+}
+
+static __always_inline __u64 smaller(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
+}
+
+static __always_inline bool is_failure(__s64 result)
+{
+	return (__u64)result >= (__u64)-ERRNO_MAX;
+}
+
+/* Opaque, or clang works out the address anew for each member. */
+static __always_inline const struct kernel_plan *plan_at(__u32 number)
+{
+	const struct kernel_plan *plan = &call_plans.plans[masked(number, PLANS_MAX)];
+
+	OPAQUE(plan);
+	return plan;
+}
+
+static __always_inline const struct capture_step *step_at(__u32 number)
+{
+	const struct capture_step *step = &call_plans.steps[masked(number, STEPS_MAX)];
+
+	OPAQUE(step);
+	return step;
+}
+
+/* The mask is for the verifier, which asks only that this stay within the workspace. */
+static __always_inline __u64 *argument_at(struct workspace *work, __u32 position)
+{
+	return &entry_of(work)->words[masked(position, 8)];
+}
+
+static __always_inline __u64 argument_of(struct workspace *work, __u32 position)
+{
+	return *argument_at(work, position);
+}
+
+static __always_inline int step_run(struct workspace *work, __u32 number, bool is_late)
+{
+	if (step_at(number)->capture >= CAPTURE_STRINGS)
+		return nested_step_run(work, number, is_late);
+	return simple_step_run(work, number, is_late);
+}
+
+static __always_inline char *record_at(struct workspace *work, __u32 offset)
+{
+	return (char *)work->record + masked(offset, CALL_RECORD_MAX);
+}
+
+/* `size`, or what the record has room for if that is less. */
+static __always_inline __u64 room_for(struct workspace *work, __u64 size)
+{
+	__s64 room = (__s64)work->limit - work->size;
+
+	OPAQUE(room);
+	size = room < 0 ? 0 : smaller(size, room);
+	OPAQUE(size);
+	return size > CALL_VALUE_MAX ? CALL_VALUE_MAX : size;
+}
+
+static __always_inline bool record_is_full(const struct workspace *work)
+{
+	return work->size >= work->limit;
+}
+
+static __always_inline int fault_at(struct workspace *work, __u64 address)
+{
+	work->faulted |= address != 0;
+	return VALUE_FAULT;
+}
+
+/* A pointer or long of the call's ABI. Returns false if it cannot be read. */
+static __always_inline bool word_read(struct workspace *work, __u64 base, __u64 index, __u64 *word)
+{
+	__u64 size = work->call.word_size & 12;
+
+	*word = 0;
+	OPAQUE(size);
+	return size <= 8 && !bpf_probe_read_user(word, size, (char *)base + index * size);
+}
+
+static __always_inline int memory_append(struct workspace *work, __u64 address, __u64 size,
+					 __u64 limit)
+{
+	__u64 kept = room_for(work, smaller(size, limit));
+
+	if (!address || bpf_probe_read_user(record_at(work, work->size), kept, (void *)address))
+		return fault_at(work, address);
+	work->size += kept;
+	return kept < size ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static __always_inline int string_append(struct workspace *work, __u64 address)
+{
+	/* One byte past the limit tells a string that just fits from one that does not. */
+	__u64 limit = room_for(work, STRING_MAX);
+	long size =
+		bpf_probe_read_user_str(record_at(work, work->size), limit + 2, (void *)address);
+
+	if (size < 0)
+		return fault_at(work, address);
+
+	/* The NUL is counted, but by older kernels not that of an empty string. */
+	__u64 length = size - !!size;
+
+	work->size += smaller(length, limit);
+	return length > limit ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static __always_inline void piece_begin(struct workspace *work)
+{
+	work->piece = work->size;
+	work->size += sizeof(struct raw_piece);
+	work->faulted = false;
+}
+
+/* Returns whether a page was missing. */
+static __always_inline int piece_close(struct workspace *work, const struct capture_step *step,
+				       bool is_late, int state)
+{
+	struct raw_piece *piece = (struct raw_piece *)record_at(work, work->piece);
+
+	if (state == VALUE_ABSENT) {
+		work->size = work->piece;
+		return work->faulted;
+	}
+	if (state == VALUE_FAULT) {
+		*(__u64 *)(piece + 1) = argument_of(work, step->argument);
+		work->size = work->piece + sizeof(*piece) + sizeof(__u64);
+	}
+	*(__u32 *)piece = (work->size - work->piece - sizeof(*piece)) | state << 16 |
+			  (is_late ? step->late_slot : step->slot) << 24;
+	return work->faulted;
+}

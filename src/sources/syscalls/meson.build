@@ -1,0 +1,7 @@
+sources += files(
+  'blocked.c',
+  'counts.c',
+  'plans.c',
+  'raw.c',
+  'syscalls.c',
+)

@@ -1,0 +1,111 @@
+/* Makes the table that tells the programs which calls are selected, and what to capture of each. */
+#include "sources/syscalls/source.h"
+
+#include <string.h>
+
+static void capture_plan_build(struct syscall_source *source, uint32_t plan, struct arena *arena,
+			       struct capture_plan *capture_plan)
+{
+	const struct plan_origin *origin = &source->plans.items[plan];
+	struct capture_plan_request request = { origin->index, origin->row, origin->variant,
+						&source->schema_options, source->string_size };
+
+	capture_plan_make(&request, arena, capture_plan);
+}
+
+const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32_t plan)
+{
+	struct plan_origin *origin = &source->plans.items[plan];
+
+	if (unlikely(!origin->capture_plan)) {
+		struct capture_plan *capture_plan = arena_new(&source->arena, struct capture_plan);
+
+		capture_plan_build(source, plan, &source->arena, capture_plan);
+		origin->capture_plan = capture_plan;
+	}
+	return origin->capture_plan;
+}
+
+/* Numbers the plans: each selected call's variants, then the call itself. */
+static void origins_list(struct syscall_source *source, const struct syscall_set *selected,
+			 uint16_t first[SYSCALL_INDEXES])
+{
+	const struct syscall_row *rows[SYSCALL_INDEXES] = {};
+	struct syscall call;
+
+	for (uint32_t cursor = 0; syscall_next(&cursor, &call);)
+		rows[call.index] = call.row;
+	vector_push(&source->plans, (struct plan_origin){});
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++) {
+		const struct syscall_row *row = rows[index];
+
+		if (selected && !syscall_set_has(selected, index))
+			continue;
+		first[index] = source->plans.count;
+		for (const struct variant *variant = row ? row->variants : NULL;
+		     variant && variant->conditions[0].mask; variant++)
+			vector_push(&source->plans,
+				    (struct plan_origin){ index, row, variant, NULL });
+		vector_push(&source->plans, (struct plan_origin){ index, row, NULL, NULL });
+	}
+}
+
+static void end_add(struct call_plans *table, uint32_t number)
+{
+	for (enum syscall_abi abi = 0; abi < ABI_COUNT; abi++)
+		table->may_end[SYSCALL_INDEX(abi, number)] = true;
+}
+
+/*
+ * rt_sigreturn ends with the number -1. An exec ends in the ABI of the new program, with that
+ * ABI's number for execve on x86-64, and with its own on arm64.
+ */
+static void ends_list(struct call_plans *table, bool executes)
+{
+	struct syscall call;
+
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++)
+		table->may_end[index] = table->first[index] != 0;
+	end_add(table, -1);
+	for (uint32_t cursor = 0; executes && syscall_next(&cursor, &call);)
+		if (!strcmp(call.name, "execve") || !strcmp(call.name, "execveat"))
+			end_add(table, call.number);
+}
+
+struct sonde_error *syscall_plans_make(struct syscall_source *source,
+				       const struct syscall_set *selected,
+				       struct call_settings *settings, int *fd)
+{
+	AUTO_FREE struct call_plans *table = memory_new(struct call_plans);
+	uint32_t step_count = 0;
+	bool executes = false;
+
+	origins_list(source, selected, table->first);
+	settings->selects_all = true;
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++)
+		settings->selects_all &= table->first[index] != 0;
+	for (uint32_t number = 1; number < source->plans.count; number++) {
+		struct capture_plan capture_plan;
+
+		capture_plan_build(source, number, NULL, &capture_plan);
+
+		uint32_t count = capture_plan.kernel.entry_steps + capture_plan.kernel.exit_steps;
+
+		if (number >= PLANS_MAX || step_count + count > STEPS_MAX)
+			return error_new(ERROR_BUG,
+					 "the table of system calls has outgrown its map");
+		capture_plan.kernel.first_step = step_count;
+		if (capture_plan.kernel.entry_steps == 1 &&
+		    capture_plan.steps->capture == CAPTURE_STRING && !capture_plan.steps->if_bits)
+			capture_plan.kernel.flags |= PLAN_ONE_STRING;
+		table->plans[number] = capture_plan.kernel;
+		memcpy(&table->steps[step_count], capture_plan.steps,
+		       count * sizeof(*capture_plan.steps));
+		step_count += count;
+		for (uint32_t i = 0; i < count; i++)
+			source->has_lists |= CAPTURE_IS_LIST(capture_plan.steps[i].capture);
+		executes |= capture_plan.kernel.flags & PLAN_EXECUTES;
+	}
+	ends_list(table, executes);
+	return frozen_map_new("call_plans", table, sizeof(*table), fd);
+}

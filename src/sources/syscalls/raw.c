@@ -1,0 +1,110 @@
+/* Makes records of what the kernel side sends for system calls. */
+#include "sources/syscalls/bpf/syscall_raw.h"
+
+#include "event/value.h"
+#include "sources/syscalls/source.h"
+
+_Static_assert(sizeof(struct record) + RECORD_FIELDS_MAX * sizeof(__u64) + WORKSPACE_RECORD_MAX <=
+		       RECORD_SIZE_MAX,
+	       "a raw call may not fit its record");
+
+/* A record in the making. Its tail is a copy of all that follows the raw call's words. */
+struct expansion {
+	struct record *record;
+	const struct schema *schema;
+	const struct raw_call *raw;
+	uint32_t shift; /* from an offset in the raw call to the one in the record */
+};
+
+static void integers_place(struct record *record, const struct capture_plan *capture_plan,
+			   const __u64 *arguments)
+{
+	for (int i = 0; i < capture_plan->integer_count; i++) {
+		const struct capture_step *step = &capture_plan->integers[i];
+
+		if (!step->if_bits || arguments[step->if_argument] & step->if_bits)
+			record_set(
+				record, step->slot,
+				bits_extend(arguments[step->argument], step->bits, step->is_signed),
+				VALUE_WHOLE);
+	}
+}
+
+static void pieces_place(const struct expansion *expansion, uint32_t at, uint32_t end)
+{
+	const char *bytes = (const char *)expansion->raw;
+
+	while (at + sizeof(struct raw_piece) <= end) {
+		const struct raw_piece *piece = (const void *)(bytes + at);
+		const struct shape *shape = expansion->schema->fields[piece->slot].shape;
+		uint64_t slot = 0;
+
+		at += sizeof(*piece);
+		if (piece->state == VALUE_FAULT) {
+			memcpy(&slot, bytes + at, sizeof(slot));
+		} else if (shape_is_scalar(shape)) {
+			memcpy(&slot, bytes + at, shape->size);
+			slot = bits_extend(slot, 8 * shape->size, shape->is_signed);
+		} else {
+			slot = SLOT(at + expansion->shift, piece->size);
+		}
+		record_set(expansion->record, piece->slot, slot, piece->state);
+		at += piece->size;
+	}
+}
+
+static void extras_place(const struct expansion *expansion, uint32_t first_slot)
+{
+	const struct raw_call *raw = expansion->raw;
+	union {
+		struct record record;
+		char bytes[EXTRAS_HEAD_MAX];
+	} aligned;
+	const struct record *extras = &aligned.record;
+
+	memcpy(&aligned, (const char *)raw + raw->extras,
+	       offsetof(struct record, slots[expansion->schema->field_count - first_slot]));
+	expansion->record->flags |= extras->flags;
+	for (uint32_t i = first_slot; i < expansion->schema->field_count; i++) {
+		enum value_state state = record_state(extras, i - first_slot);
+		uint64_t slot = extras->slots[i - first_slot];
+
+		if (!shape_is_scalar(expansion->schema->fields[i].shape) && !(state & VALUE_FAULT))
+			slot = SLOT(SLOT_OFFSET(slot) + raw->extras + expansion->shift,
+				    SLOT_SIZE(slot));
+		record_set(expansion->record, i, slot, state);
+	}
+}
+
+const struct record *raw_call_expand(const struct capture_plan *capture_plan, bool is_held,
+				     const struct record *head, struct record *record)
+{
+	const struct raw_call *raw = (const void *)head;
+	bool is_exit = head->event % 2;
+	const struct schema *schema =
+		is_exit ? capture_plan->schemas.exit : capture_plan->schemas.entry;
+	uint32_t token_slot = (is_exit ? capture_plan->exit_slots : capture_plan->entry_slots) - 1;
+	uint32_t pieces = RAW_CALL_SIZE(is_exit ? 1 + is_held : capture_plan->kernel.arguments);
+	uint32_t tail = offsetof(struct record, slots[schema->field_count]);
+	struct expansion expansion = { record, schema, raw, tail - pieces };
+
+	memcpy(record, raw->head, sizeof(raw->head));
+	record->size += expansion.shift;
+	record->fault = record->cut = BIT(schema->field_count) - 1;
+	memset(record->slots, 0, tail - sizeof(*record));
+	record_set(record, token_slot, raw->token, VALUE_WHOLE);
+	if (is_exit) {
+		record_set(record, 0, raw->words[0], VALUE_WHOLE);
+		if (is_held && raw->token)
+			record_set(record, token_slot - 1, raw->words[1], VALUE_WHOLE);
+	} else {
+		integers_place(record, capture_plan, raw->words);
+	}
+	if (head->size == pieces)
+		return record;
+	memcpy((char *)record + tail, (const char *)raw + pieces, head->size - pieces);
+	pieces_place(&expansion, pieces, raw->extras ?: head->size);
+	if (raw->extras)
+		extras_place(&expansion, token_slot + 1);
+	return record;
+}

@@ -1,0 +1,336 @@
+/* The source of system calls: makes the maps, loads the programs, and gives the schemas. */
+#include "sources/syscalls/source.h"
+
+#include "loader/cast.h"
+#include "loader/maps.h"
+#include "loader/path_offsets.h"
+
+#define COUNTS_MAX (1 << 18)
+
+extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
+	syscall_lists_bpf_image, syscall_paths_bpf_image, syscall_stubs_bpf_image,
+	syscall_tasks_bpf_image, syscall_values_bpf_image;
+
+enum call_map {
+	MAP_SETTINGS,
+	MAP_PLANS,
+	MAP_PATH_OFFSETS,
+	MAP_WORKSPACES,
+	MAP_STATES,
+	MAP_HELD,
+	MAP_COUNTS,
+	MAP_CAST, /* a function, but bound like the maps */
+	MAP_COUNT,
+};
+
+typedef VECTOR(struct binding) binding_vector;
+typedef VECTOR(const struct bpf_image *) image_vector;
+
+static const struct field signal_fields[SIGNAL_SLOTS] = {
+	[SIGNAL_NUMBER] = { "signal", .shape = &shape_signal },
+	[SIGNAL_CODE] = { "si_code", .shape = &shape_s32 },
+	[SIGNAL_PID] = { "si_pid", .shape = &shape_u32 },
+	[SIGNAL_UID] = { "si_uid", .shape = &shape_u32 },
+	[SIGNAL_STATUS] = { "si_status", .shape = &shape_s32 },
+	[SIGNAL_ADDRESS] = { "si_addr", .shape = &shape_pointer },
+};
+static const struct field exit_fields[] = { { "status", .shape = &shape_wait_status } };
+static const struct schema task_schemas[] = {
+	[EVENT_OF_SIGNAL] = { EVENT_SIGNAL, "signal_deliver", .fields = signal_fields,
+			      .field_count = SIGNAL_SLOTS },
+	[EVENT_OF_TASK_EXIT] = { EVENT_EXIT, "task_exit", .fields = exit_fields, .field_count = 1 },
+};
+
+static const struct schema *syscall_schema(struct source *base, uint16_t event)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+	uint32_t plan = event / 2;
+
+	if (unlikely(!plan || plan >= source->plans.count))
+		return plan ? NULL : &task_schemas[event];
+
+	const struct syscall_schemas *schemas = &capture_plan_of(source, plan)->schemas;
+
+	return event % 2 ? schemas->exit : schemas->entry;
+}
+
+static const struct record *syscall_expand(struct source *base, const struct record *head)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+	uint32_t plan = head->event / 2;
+
+	return plan ? raw_call_expand(capture_plan_of(source, plan), source->schema_options.held,
+				      head, source->expanded)
+		    : head;
+}
+
+static struct sonde_error *syscall_tick(struct source *base, struct sink *sink, uint64_t time)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	if (likely(!source->presumes))
+		return NULL;
+	source->presumes = false;
+	return blocked_calls_deliver(source, sink, time);
+}
+
+static void syscall_missed(struct source *base, uint64_t counts[LOST_CAUSES])
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	for (int i = 0; i < PROGRAM_COUNT; i++)
+		if (source->programs[i] >= 0)
+			counts[LOST_SKIPPED] += program_missed(source->programs[i]);
+}
+
+static void syscall_detach(struct source *base)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	links_close(source->tracer, &source->links);
+}
+
+static struct sonde_error *syscall_finish(struct source *base, struct sink *sink)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	return source->has_counts ? syscall_counts_deliver(source, sink) : NULL;
+}
+
+static void syscall_free(struct source *base)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, source);
+
+	syscall_detach(base);
+	for (int i = 0; i < PROGRAM_COUNT; i++)
+		fd_close(&source->programs[i]);
+	fd_close(&source->counts);
+	shared_data_free(&source->muted);
+	vector_free(&source->plans);
+	arena_free(&source->arena);
+	free(source);
+}
+
+static struct sonde_error *offsets_find(struct btf_peek *btf, struct call_settings *settings)
+{
+	const struct {
+		const char *record, *path;
+		uint32_t *offset;
+	} members[] = {
+		{ "task_struct", "mm", &settings->task_mm },
+		{ "task_struct", "signal", &settings->task_signal },
+		{ "task_struct", "exit_code", &settings->task_exit_code },
+		{ "signal_struct", "group_exit_code", &settings->signal_exit_code },
+		{ "signal_struct", "group_exec_task", &settings->signal_exec_task },
+		{ "mm_struct", "start_stack", &settings->mm_start_stack },
+		{ "mm_struct", "env_end", &settings->mm_env_end },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		TRY(btf_peek_member(btf, members[i].record, members[i].path, members[i].offset,
+				    NULL));
+	return NULL;
+}
+
+static struct sonde_error *maps_make(struct syscall_source *source,
+				     const struct syscall_options *options,
+				     struct binding maps[MAP_COUNT])
+{
+	struct btf_peek *btf = tracer_btf(source->tracer);
+	struct call_settings settings = {
+		.min_duration = options->min_duration,
+		.extras = options->extras,
+		.extra_slots = __builtin_popcount(options->extras),
+		.string_size = source->string_size,
+		.source = source->source.id,
+		.emits = options->summary != SUMMARY_ONLY,
+		.counts = source->has_counts,
+		.holds = source->schema_options.held,
+		.only_failures = options->only_failures,
+		.joined = options->joined,
+		.narrows = options->narrows,
+		.has_command = tracer_options(source->tracer)->scope.command != NULL,
+	};
+	struct map_spec workspaces = { "workspaces", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+				       sizeof(struct workspace),
+				       .entries = tracer_cpu_count(source->tracer) *
+						  WORKSPACES_PER_CPU };
+	struct map_spec counts = { "call_counts",
+				   BPF_MAP_TYPE_HASH,
+				   sizeof(struct count_key),
+				   sizeof(struct count),
+				   settings.counts ? COUNTS_MAX : 1,
+				   BPF_F_NO_PREALLOC };
+
+	TRY(offsets_find(btf, &settings));
+	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
+	if (!settings.selects_all) {
+		struct cast cast = cast_find(source->tracer, "pt_regs");
+
+		maps[MAP_CAST].function = cast.function;
+		settings.registers_type = cast.type;
+	}
+	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
+	if (options->paths)
+		TRY(path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd));
+	maps[MAP_SETTINGS].frozen = arena_copy(&source->arena, &settings, sizeof(settings));
+	maps[MAP_SETTINGS].frozen_size = sizeof(settings);
+	if (options->narrows)
+		TRY(shared_data_new("muted_calls", SYSCALL_INDEXES, &source->muted));
+	TRY(kernel_map_new(&workspaces, &maps[MAP_WORKSPACES].fd));
+	TRY(task_storage_new("call_states", sizeof(struct saved_call), &maps[MAP_STATES].fd));
+	TRY(task_storage_new("held_entries", HELD_RECORD_MAX, &maps[MAP_HELD].fd));
+	return kernel_map_new(&counts, &maps[MAP_COUNTS].fd);
+}
+
+static image_vector images_choose(const struct syscall_source *source,
+				  const struct syscall_options *options)
+{
+	const struct bpf_image *const *others =
+		options->call_filter ? options->call_filter->images : NULL;
+	const struct bpf_image *own[] = {
+		&syscall_bpf_image,
+		&syscall_values_bpf_image,
+		&syscall_tasks_bpf_image,
+		source->has_lists ? &syscall_lists_bpf_image : NULL,
+		options->paths ? &syscall_paths_bpf_image : NULL,
+		options->summary != SUMMARY_NONE ? &syscall_counts_bpf_image : NULL,
+		options->extras ? &syscall_extras_bpf_image : NULL,
+		&syscall_stubs_bpf_image,
+	};
+	image_vector images = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+		if (own[i])
+			vector_push(&images, own[i]);
+	for (; others && *others; others++)
+		vector_push(&images, *others);
+	vector_push(&images, NULL);
+	return images;
+}
+
+static struct sonde_error *programs_attach(struct syscall_source *source,
+					   const struct syscall_options *options,
+					   const struct binding maps[MAP_COUNT])
+{
+	const struct call_filter *call_filter =
+		options->call_filter ?: &(const struct call_filter){};
+	bool emits = options->summary != SUMMARY_ONLY;
+	const struct {
+		const char *tracepoint, *entry;
+		const struct code *code;
+		bool wanted;
+	} programs[PROGRAM_COUNT] = {
+		/* The exit comes first, so that no entry goes without one. */
+		{ "sys_exit", "syscall_on_exit", call_filter->exit, true },
+		{ "sys_enter", "syscall_on_enter", call_filter->enter, true },
+		{ "signal_deliver", "syscall_on_signal", NULL, emits && options->signals },
+		{ "sched_process_exit", "syscall_on_task_exit", NULL, emits && options->exits },
+	};
+	AUTO_VECTOR binding_vector bindings = {};
+	AUTO_VECTOR image_vector images = images_choose(source, options);
+	struct program_spec specs[PROGRAM_COUNT];
+	size_t count = 0;
+
+	/* The first of a name counts, and a filter that names files has the real offsets. */
+	for (size_t i = 0; i < call_filter->binding_count; i++)
+		vector_push(&bindings, call_filter->bindings[i]);
+	for (int i = 0; i < MAP_COUNT; i++)
+		vector_push(&bindings, maps[i]);
+	if (options->narrows)
+		vector_push(&bindings,
+			    (struct binding){ "muted_calls", source->muted.fd, .is_data = true });
+	for (int i = 0; i < PROGRAM_COUNT; i++) {
+		if (!programs[i].wanted)
+			continue;
+		specs[count++] = (struct program_spec){
+			.name = programs[i].tracepoint,
+			.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+			.code = programs[i].code,
+			.entry = programs[i].code ? NULL : programs[i].entry,
+			.images = images.items,
+			.workspace_size = sizeof(struct workspace),
+			.bindings = bindings.items,
+			.binding_count = bindings.count,
+		};
+	}
+	TRY(programs_load(source->tracer, specs, count, source->programs));
+	for (size_t i = 0; i < count; i++)
+		TRY(attach_raw_tracepoint(&source->links, source->programs[i], specs[i].name));
+	return NULL;
+}
+
+static struct sonde_error *source_attach(struct syscall_source *source,
+					 const struct syscall_options *options)
+{
+	struct binding maps[MAP_COUNT] = {
+		[MAP_SETTINGS] = { "call_settings", -1, .is_data = true },
+		[MAP_PLANS] = { "call_plans", -1, .is_data = true },
+		[MAP_PATH_OFFSETS] = { "path_offsets", -1, .is_data = true },
+		[MAP_WORKSPACES] = { "workspaces", -1, .is_data = false },
+		[MAP_STATES] = { "call_states", -1, .is_data = false },
+		[MAP_HELD] = { "held_entries", -1, .is_data = false },
+		[MAP_COUNTS] = { "call_counts", -1, .is_data = false },
+		[MAP_CAST] = { "bpf_rdonly_cast", -1, .is_data = false },
+	};
+	struct sonde_error *error =
+		maps_make(source, options, maps) ?: programs_attach(source, options, maps);
+
+	source->counts = fd_take(&maps[MAP_COUNTS].fd);
+	for (int i = 0; i < MAP_COUNT; i++)
+		fd_close(&maps[i].fd);
+	return error;
+}
+
+struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_options *options,
+				 struct source **added)
+{
+	static const struct source_ops ops = {
+		.schema = syscall_schema,
+		.expand = syscall_expand,
+		.tick = syscall_tick,
+		.missed = syscall_missed,
+		.detach = syscall_detach,
+		.finish = syscall_finish,
+		.free = syscall_free,
+	};
+	struct syscall_source *source = memory_new(struct syscall_source);
+	bool held = options->only_failures || options->min_duration || options->call_filter;
+
+	*source = (struct syscall_source){
+		.source = { .ops = &ops },
+		.tracer = tracer,
+		.schema_options = { .extras = options->extras,
+				    .paths = options->paths,
+				    .held = held },
+		.string_size = MIN(options->string_size ?: SYSCALL_STRING_SIZE_DEFAULT,
+				   SYSCALL_STRING_SIZE_MAX),
+		.errno_summary = options->errno_summary,
+		.presumes = options->joined && !held && options->summary != SUMMARY_ONLY,
+		.programs = { -1, -1, -1, -1 },
+		.counts = -1,
+		.has_counts = options->summary != SUMMARY_NONE,
+	};
+	source->expanded = arena_alloc(&source->arena, RECORD_SIZE_MAX);
+	if (options->label)
+		source->schema_options.label = arena_strdup(&source->arena, options->label);
+	TRY(tracer_add_source(tracer, &source->source));
+
+	struct sonde_error *error = source_attach(source, options);
+
+	if (error) {
+		source->has_counts = false;
+		tracer_remove_source(tracer, &source->source);
+	} else if (added) {
+		*added = &source->source;
+	}
+	return error;
+}
+
+void syscalls_narrow(struct source *source, const struct syscall_set *calls)
+{
+	volatile uint8_t *muted = container_of(source, struct syscall_source, source)->muted.memory;
+
+	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++)
+		muted[index] = !syscall_set_has(calls, index);
+}

@@ -1,0 +1,192 @@
+/* What the source of system calls and its kernel-side programs share. Both sides include this. */
+#pragma once
+
+#include "bpf/config.h"
+#include "bpf/syscall_index.h"
+#include "sources/syscalls/bpf/syscall_raw.h"
+
+/* Powers of two, so that a mask bounds an index for the verifier. */
+#define PLANS_MAX 2048
+#define STEPS_MAX 8192
+
+#define PLAN_STEPS_MAX 10 /* at entry, and again at exit */
+#define VARIANTS_MAX 48
+
+#define CALL_RECORD_MAX 32768
+#define CALL_VALUE_MAX 16384
+#define HELD_RECORD_MAX 3968 /* newer kernels allocate task storage only in small sizes */
+#define EXTRAS_HEAD_MAX 256  /* the header and slots of their record */
+#define WORKSPACE_RECORD_MAX                                                                       \
+	(CALL_RECORD_MAX + EXTRAS_HEAD_MAX + EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
+#define STRING_MAX 4096
+
+/*
+ * The kernel side has nothing to do for the first two. From CAPTURE_STRINGS on, each takes
+ * routines of its own.
+ */
+enum step_kind {
+	CAPTURE_INT,	/* the register */
+	CAPTURE_ABSENT, /* an argument that the call ignores */
+	CAPTURE_NUMBER,
+	CAPTURE_POINTED_INT,
+	CAPTURE_REGISTERS,
+	CAPTURE_STRING,
+	CAPTURE_MEMORY,
+	CAPTURE_NAME_ROOM, /* fills no slot: how much room a msghdr has for an address */
+	CAPTURE_STRINGS,
+	CAPTURE_VECTORS,
+	CAPTURE_MESSAGE,
+	CAPTURE_MESSAGES,
+	CAPTURE_FD_SET,
+	CAPTURE_FD_PATH,
+	CAPTURE_DIRFD_PATH,
+	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
+	CAPTURE_RESULT_PATH,
+};
+
+#define CAPTURE_IS_LIST(capture) ((capture) >= CAPTURE_STRINGS && (capture) <= CAPTURE_FD_SET)
+
+/* How many units lie behind a pointer. `source` is an argument. */
+enum length {
+	LENGTH_ONE,
+	LENGTH_ARGUMENT,
+	LENGTH_RESULT,	/* but no more than the argument */
+	LENGTH_POINTED, /* what the argument points to, but no more than it did at entry */
+};
+
+/* When an output has been written. */
+enum written {
+	WRITTEN_ON_SUCCESS,
+	WRITTEN_IF_POSITIVE,
+	WRITTEN_IF_INTERRUPTED,
+};
+
+#define NO_SLOT 0xff
+
+/* Fills one slot of a record. */
+struct capture_step {
+	__u8 capture, argument;
+	__u8 slot, late_slot; /* the second is in the exit's record, or NO_SLOT */
+	__u8 length, source;
+	__u8 written;
+	__u8 bits, is_signed; /* of CAPTURE_INT */
+	__u8 is_output;
+	__u8 is_room; /* LENGTH_POINTED's bound */
+	__u8 if_argument;
+	__u32 if_bits;	   /* unless 0, the value is absent when `if_argument` has none of them */
+	__u16 unit, limit; /* in bytes */
+};
+
+/* Holds if the argument's bits under `mask` equal `value`; so always, when it is zeroed. */
+struct condition {
+	__u32 argument, mask, value;
+};
+
+enum plan_flag {
+	PLAN_FORKS = 1 << 0,
+	PLAN_EXECUTES = 1 << 1,
+	PLAN_PERISHABLE = 1 << 2, /* its inputs cannot be captured after the call */
+	PLAN_VARIANT = 1 << 3,	  /* unless its conditions hold, the next plan applies */
+	PLAN_ONE_STRING = 1 << 4, /* its entry captures a string, always, and no more */
+};
+
+/* How a call is captured. Its steps are those of the entry, then those of the exit. */
+struct kernel_plan {
+	struct condition conditions[2];
+	__u16 first_step;
+	__u16 index;
+	__u8 entry_steps, exit_steps;
+	__u8 arguments; /* how many the call takes */
+	__u8 flags;
+};
+
+/* The `event` of a record. There is no plan 0. */
+#define EVENT_OF_SIGNAL 0
+#define EVENT_OF_TASK_EXIT 1
+#define EVENT_OF_ENTRY(plan) (2 * (plan))
+#define EVENT_OF_EXIT(plan) (2 * (plan) + 1)
+
+enum signal_slot {
+	SIGNAL_NUMBER,
+	SIGNAL_CODE,
+	SIGNAL_PID,
+	SIGNAL_UID,
+	SIGNAL_STATUS,
+	SIGNAL_ADDRESS,
+	SIGNAL_SLOTS,
+};
+
+/* Frozen, so that what is not asked for is dead code. */
+struct call_settings {
+	__u64 min_duration;
+	__u32 extras, extra_slots;
+	__u32 string_size;
+	__u16 source;
+	__u8 emits, counts, holds, only_failures, joined;
+	__u8 has_command, selects_all, narrows;
+
+	/* Where members lie in the kernel's structs. */
+	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
+	__u32 mm_start_stack, mm_env_end;
+
+	__u32 registers_type; /* for bpf_rdonly_cast(), or 0 */
+};
+
+struct call_plans {
+	__u16 first[SYSCALL_INDEXES];  /* 0 for a call that is not selected */
+	__u8 may_end[SYSCALL_INDEXES]; /* whether a selected call can end with this index */
+	struct kernel_plan plans[PLANS_MAX];
+	struct capture_step steps[STEPS_MAX];
+};
+
+/* What a call's exit needs to know of its entry. */
+struct call_state {
+	__u64 start; /* 0 if the entry was not seen */
+	__u32 token;
+	__u32 number;
+	__u32 room;
+	__u16 plan;
+	__u16 unread; /* the entry's steps that met a page that was not in memory */
+	__u16 string_count;
+	__u8 phase, word_size;
+	__u8 undecided; /* a filter held it */
+};
+
+/* In a thread's own storage. */
+struct saved_call {
+	struct call_state call;
+	__u64 arguments[SYSCALL_ARGUMENTS];
+};
+
+struct count_key {
+	__u32 thread;
+	__u16 index, error;
+};
+
+struct count {
+	__u64 calls, total, min, max;
+	__u64 squares_low, squares_high;
+	__u64 time; /* of the first */
+	__u32 pid, tid;
+	char comm[COMM_SIZE];
+};
+
+/*
+ * Where a raw call is built. Steps find the arguments among the words of the entry, so an exit is
+ * built after those. `spare` is for stacks, path walks and the verifier's worst case.
+ */
+struct workspace {
+	struct call_state call;
+	__s64 result;
+	__u64 message[8]; /* a copy of a msghdr */
+	__u64 budget;	  /* bytes that are left for a call's vectors */
+	__u32 cpu, size, limit, piece, message_item;
+	__u8 faulted;
+	__u64 record[CALL_RECORD_MAX / 8];
+	__u64 spare[(WORKSPACE_RECORD_MAX - CALL_RECORD_MAX) / 8 + 8];
+};
+
+_Static_assert(sizeof(((struct workspace *)0)->spare) > CALL_VALUE_MAX, "no room for a value");
+
+/* Each CPU has one for each of the two programs. The kernel never nests a program in itself. */
+#define WORKSPACES_PER_CPU 2

@@ -1,0 +1,8 @@
+sources += files(
+  'layouts.c',
+  'lookup.c',
+  'plan.c',
+  'rows.c',
+  'rows_i386.c',
+  'variants.c',
+)

@@ -1,0 +1,292 @@
+/* Lays out a system call's entry and exit. Steps and fields come from one pass, so they agree. */
+#include "sources/syscalls/table/plan.h"
+
+#include <string.h>
+
+#include "event/call.h"
+
+#define ELEMENTS_MIN 32 /* of an array, however small the string size */
+#define EXTRA_FIELDS_MAX 16
+
+static const struct shape shape_address_result = { SHAPE_INT, SHOW_HEX, 8, .is_signed = true };
+static const struct shape shape_mode_result = { SHAPE_INT, SHOW_OCTAL, 8, .is_signed = true };
+static const struct shape shape_registers = { SHAPE_ARRAY, .size = 8 * SYSCALL_ARGUMENTS,
+					      .element = &shape_hex64 };
+
+/* An entry or an exit. */
+struct side {
+	struct field fields[PLAN_SLOTS_MAX + EXTRA_FIELDS_MAX];
+	struct capture_step steps[PLAN_STEPS_MAX];
+	uint8_t field_count, step_count;
+};
+
+struct draft {
+	const struct capture_plan_request *request;
+	struct arena *arena;
+	enum syscall_abi abi;
+	struct side entry, exit;
+	bool reads_memory, writes_memory, names_places;
+};
+
+const struct shape *result_shape(enum result result)
+{
+	if (result == R_ADDRESS)
+		return &shape_address_result;
+	return result == R_MODE ? &shape_mode_result : &shape_s64;
+}
+
+struct call_parameter parameter_for_abi(const struct call_parameter *parameter,
+					enum syscall_abi abi)
+{
+	struct call_parameter own = *parameter;
+
+	if (own.layout)
+		own.shape = own.layout->shapes[abi];
+	if (!own.shape)
+		return (struct call_parameter){ own.name, &shape_pointer, .direction = INPUT };
+	return own;
+}
+
+static uint8_t field_add(struct side *side, struct field field)
+{
+	side->fields[side->field_count] = field;
+	return side->field_count++;
+}
+
+static struct capture_step *step_add(struct side *side, struct capture_step step,
+				     struct field field)
+{
+	step.slot = field_add(side, field);
+	step.late_slot = NO_SLOT;
+	side->steps[side->step_count] = step;
+	return &side->steps[side->step_count++];
+}
+
+static const char *name_join(struct draft *draft, const char *first, const char *second)
+{
+	return draft->arena ? arena_printf(draft->arena, "%s%s", first, second) : NULL;
+}
+
+static void memory_measure(struct draft *draft, const struct call_parameter *parameter,
+			   struct capture_step *step)
+{
+	const struct shape *shape = parameter->shape;
+	uint32_t element = shape->element ? shape->element->size : 1;
+	uint32_t limit = draft->request->string_size;
+
+	if (shape->element)
+		limit = MIN(MAX(limit, ELEMENTS_MIN), CALL_VALUE_MAX / element) * element;
+	step->unit = parameter->in_bytes ? 1 : shape->size ?: element;
+	step->limit = shape->size ?: parameter->layout->limit ?: limit;
+}
+
+static struct capture_step parameter_step(struct draft *draft,
+					  const struct call_parameter *parameter, uint8_t position)
+{
+	const struct shape *shape = parameter->shape;
+	struct capture_step step = {
+		.capture = parameter->layout ? parameter->layout->capture : CAPTURE_INT,
+		.argument = position,
+		.length = parameter->length,
+		.source = parameter->source,
+		.written = parameter->written,
+		.is_signed = shape->is_signed,
+		.if_argument = parameter->if_argument,
+		.if_bits = parameter->if_bits,
+	};
+
+	if (parameter->is_ignored) {
+		step.capture = CAPTURE_ABSENT;
+	} else if (step.capture == CAPTURE_INT) {
+		step.bits = 8 * MIN(shape->size, abi_word_size(draft->abi));
+	} else if (step.capture == CAPTURE_POINTED_INT) {
+		step.unit = shape->size;
+	} else if (step.capture == CAPTURE_MEMORY) {
+		memory_measure(draft, parameter, &step);
+	}
+	return step;
+}
+
+/* Returns the input's slot, or NO_SLOT. */
+static uint8_t parameter_add(struct draft *draft, const struct call_parameter *parameter,
+			     uint8_t position)
+{
+	struct capture_step step = parameter_step(draft, parameter, position);
+	struct field field = { parameter->name, parameter->shape, ROLE_VALUE, position,
+			       .shows_address = parameter->layout };
+	uint8_t slot = NO_SLOT;
+
+	if (parameter->direction & INPUT) {
+		struct capture_step *input = step_add(&draft->entry, step, field);
+
+		slot = input->slot;
+		input->is_room = parameter->is_room;
+		draft->reads_memory |= !!parameter->layout;
+		/* What the call overwrites cannot be read again. */
+		if (parameter->layout && !(parameter->direction & OUTPUT)) {
+			struct field late = field;
+
+			late.name = name_join(draft, CALL_LATE_PREFIX, field.name);
+			late.role = ROLE_HIDDEN;
+			input->late_slot = field_add(&draft->exit, late);
+		}
+	}
+	if (parameter->direction & OUTPUT) {
+		if (step.capture == CAPTURE_MESSAGE) {
+			draft->entry.steps[draft->entry.step_count++] =
+				(struct capture_step){ CAPTURE_NAME_ROOM, position, NO_SLOT,
+						       .late_slot = NO_SLOT };
+			draft->reads_memory = true;
+		}
+		step.is_output = true;
+		field.name = parameter->output_name ?: field.name;
+		step_add(&draft->exit, step, field);
+		draft->writes_memory = true;
+	}
+	return slot;
+}
+
+static void place_add(struct draft *draft, struct side *side, struct capture_step step,
+		      uint8_t about)
+{
+	const char *name = name_join(draft, side->fields[about].name, "_path");
+
+	step_add(side, step, (struct field){ name, &shape_string, ROLE_PATH, .about = about });
+}
+
+static void parameters_add(struct draft *draft, enum result result)
+{
+	static const uint8_t captures[] = {
+		[PLACE_FD] = CAPTURE_FD_PATH,
+		[PLACE_DIRFD] = CAPTURE_DIRFD_PATH,
+		[PLACE_PATH] = CAPTURE_START_PATH,
+	};
+	const struct capture_plan_request *request = draft->request;
+	uint8_t slots[SYSCALL_ARGUMENTS], places[SYSCALL_ARGUMENTS] = {};
+
+	for (uint8_t i = 0; i < request->row->parameter_count; i++) {
+		bool varies = request->variant && request->variant->parameters[i].name;
+		struct call_parameter parameter = parameter_for_abi(
+			varies ? &request->variant->parameters[i] : &request->row->parameters[i],
+			draft->abi);
+
+		slots[i] = parameter_add(draft, &parameter, i);
+		places[i] = parameter.place;
+	}
+	if (!request->options->paths)
+		return;
+	for (uint8_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
+		if (!places[i])
+			continue;
+		place_add(draft, &draft->entry,
+			  (struct capture_step){ captures[places[i]], .argument = i }, slots[i]);
+		draft->names_places = true;
+	}
+	if (result == R_FD)
+		place_add(draft, &draft->exit,
+			  (struct capture_step){ CAPTURE_RESULT_PATH, .is_output = true }, 0);
+}
+
+/* As LTTng has it, the exit repeats what the entry says. */
+static void unknown_add(struct side *side, enum role role)
+{
+	step_add(side, (struct capture_step){ CAPTURE_NUMBER, .unit = shape_s32.size },
+		 (struct field){ "id", &shape_s32, .role = role });
+	step_add(side, (struct capture_step){ CAPTURE_REGISTERS, .unit = shape_registers.size },
+		 (struct field){ "args", &shape_registers, role, .about = 1 });
+}
+
+/* Hands a side's steps to whoever runs them. Returns how many are the kernel's. */
+static uint8_t steps_deal(const struct side *side, struct capture_plan *capture_plan, uint8_t first)
+{
+	uint8_t count = 0;
+
+	for (const struct capture_step *step = side->steps; step < side->steps + side->step_count;
+	     step++) {
+		if (step->capture == CAPTURE_INT)
+			capture_plan->integers[capture_plan->integer_count++] = *step;
+		else if (step->capture != CAPTURE_ABSENT)
+			capture_plan->steps[first + count++] = *step;
+	}
+	return count;
+}
+
+static const struct schema *side_schema(struct draft *draft, const struct side *side,
+					enum event_kind kind)
+{
+	const struct capture_plan_request *request = draft->request;
+	struct schema *schema = arena_new(draft->arena, struct schema);
+
+	*schema = (struct schema){
+		.kind = kind,
+		.name = request->row ? request->row->name : CALL_UNKNOWN,
+		.category = draft->abi == ABI_COMPAT ? "compat" : NULL,
+		.label = request->options->label,
+		.fields = arena_copy(draft->arena, side->fields,
+				     side->field_count * sizeof(*side->fields)),
+		.field_count = side->field_count,
+	};
+	if (schema->label)
+		schema->label = arena_strdup(draft->arena, schema->label);
+	return schema;
+}
+
+static uint8_t plan_flags(const struct draft *draft, enum result result)
+{
+	uint8_t flags = draft->request->variant ? PLAN_VARIANT : 0;
+
+	if (result == R_FORK)
+		flags |= PLAN_FORKS;
+	if (result == R_EXEC)
+		flags |= PLAN_EXECUTES | PLAN_PERISHABLE;
+	if (draft->names_places || (draft->reads_memory && draft->writes_memory))
+		flags |= PLAN_PERISHABLE;
+	return flags;
+}
+
+void capture_plan_make(const struct capture_plan_request *request, struct arena *arena,
+		       struct capture_plan *capture_plan)
+{
+	const struct field token = { CALL_TOKEN, &shape_u32, .role = ROLE_HIDDEN };
+	struct draft draft = { request, arena, .abi = request->index / SYSCALL_NUMBERS };
+	struct side *entry = &draft.entry, *exit = &draft.exit;
+	enum result result = request->row ? request->row->result : R_INT;
+
+	if (request->variant && request->variant->result != R_SAME)
+		result = request->variant->result;
+	field_add(exit, (struct field){ "ret", result_shape(result), .role = ROLE_RESULT });
+	if (request->row) {
+		parameters_add(&draft, result);
+	} else {
+		unknown_add(entry, ROLE_VALUE);
+		unknown_add(exit, ROLE_HIDDEN);
+	}
+	if (request->options->held)
+		field_add(exit,
+			  (struct field){ "duration", &shape_duration, .role = ROLE_DURATION });
+	field_add(entry, token);
+	field_add(exit, token);
+
+	capture_plan->kernel = (struct kernel_plan){
+		.index = request->index,
+		.arguments = request->row ? request->row->parameter_count : SYSCALL_ARGUMENTS,
+		.flags = plan_flags(&draft, result),
+	};
+	if (request->variant)
+		memcpy(capture_plan->kernel.conditions, request->variant->conditions,
+		       sizeof(capture_plan->kernel.conditions));
+	capture_plan->integer_count = 0;
+	capture_plan->kernel.entry_steps = steps_deal(entry, capture_plan, 0);
+	capture_plan->kernel.exit_steps =
+		steps_deal(exit, capture_plan, capture_plan->kernel.entry_steps);
+	capture_plan->entry_slots = entry->field_count;
+	capture_plan->exit_slots = exit->field_count;
+	if (!arena)
+		return;
+	entry->field_count +=
+		extras_describe(request->options->extras, entry->fields + entry->field_count);
+	capture_plan->schemas = (struct syscall_schemas){
+		.entry = side_schema(&draft, entry, EVENT_CALL_ENTRY),
+		.exit = side_schema(&draft, exit, EVENT_CALL_EXIT),
+	};
+}

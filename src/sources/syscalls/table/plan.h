@@ -1,0 +1,42 @@
+/* Turns a row of the table into the steps that capture the call, and the schemas that they fill. */
+#pragma once
+
+#include "sources/syscalls/table/lookup.h"
+#include "sources/syscalls/table/rows.h"
+
+#define PLAN_SLOTS_MAX 16 /* before the extras */
+
+/*
+ * An entry's last slot before the extras is the token that pairs it with its exit. An exit's first
+ * is the result, its last the token, and the one before that the duration, if calls can be held.
+ */
+struct capture_plan {
+	struct kernel_plan kernel; /* all but `first_step` */
+	struct capture_step steps[2 * PLAN_STEPS_MAX];
+	struct capture_step integers[SYSCALL_ARGUMENTS]; /* the entry's CAPTURE_INT steps */
+	uint8_t integer_count, entry_slots, exit_slots;
+	struct syscall_schemas schemas;
+};
+
+struct capture_plan_request {
+	uint32_t index;
+	const struct syscall_row *row; /* NULL for a number that the table lacks */
+	const struct variant *variant; /* or NULL */
+	const struct syscall_schema_options *options;
+	uint32_t string_size;
+};
+
+/* Without an arena there are no schemas. */
+void capture_plan_make(const struct capture_plan_request *request, struct arena *arena,
+		       struct capture_plan *capture_plan);
+
+static inline uint8_t abi_word_size(enum syscall_abi abi)
+{
+	return abi == ABI_COMPAT ? 4 : 8;
+}
+
+/* With its shape set, and as a plain pointer if this ABI's layout is not known. */
+struct call_parameter parameter_for_abi(const struct call_parameter *parameter,
+					enum syscall_abi abi);
+
+const struct shape *result_shape(enum result result);

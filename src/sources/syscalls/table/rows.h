@@ -1,0 +1,146 @@
+/*
+ * The vocabulary of the table of system calls. One row says how a call is selected, captured,
+ * shown, filtered and recorded:
+ *
+ *	CALL(rename, 82, 38, NONE, FILES, R_INT, PATH(oldname), PATH(newname))
+ *
+ * That is its name, its numbers on x86-64, i386 and arm64, its classes, its result, and its
+ * parameters under the kernel's names.
+ */
+#pragma once
+
+#include "linux/names.h"
+#include "sources/syscalls/table/kernel_plan.h"
+#include "sources/syscalls/table/layouts.h"
+
+enum machine {
+	MACHINE_X86_64,
+	MACHINE_I386,
+	MACHINE_ARM64,
+	MACHINE_COUNT,
+};
+
+#define NONE (-1)
+
+enum syscall_class {
+	FILES = 1 << 0,
+	DESC = 1 << 1,
+	NET = 1 << 2,
+	PROCESS = 1 << 3,
+	MEMORY = 1 << 4,
+	SIGNAL = 1 << 5,
+	IPC = 1 << 6,
+};
+
+enum result {
+	R_SAME, /* in a variant: as in its row */
+	R_INT,
+	R_FD,
+	R_ADDRESS,
+	R_MODE,
+	R_FORK, /* 0 in the child */
+	R_EXEC,
+};
+
+enum direction {
+	INPUT = 1 << 0,
+	OUTPUT = 1 << 1,
+};
+
+enum place {
+	PLACE_NONE,
+	PLACE_FD,
+	PLACE_DIRFD,
+	PLACE_PATH, /* from the working directory */
+};
+
+struct call_parameter {
+	const char *name;
+	const struct shape *shape;   /* of an integer, or of a pointer that is not followed */
+	const struct layout *layout; /* or what it points to */
+	const char *struct_name;
+	const char *output_name; /* if what comes out is shown beside what went in */
+	uint32_t if_bits;
+	uint8_t if_argument;
+	uint8_t direction, place;
+	uint8_t length, source, written; /* as in struct capture_step */
+	bool in_bytes;			 /* the length, rather than in elements */
+	bool is_room, is_ignored;
+};
+
+/* What a call looks like when its arguments meet the conditions. Unnamed parameters stay. */
+struct variant {
+	struct condition conditions[2];
+	struct call_parameter parameters[SYSCALL_ARGUMENTS];
+	enum result result;
+};
+
+struct syscall_row {
+	const char *name;
+	int16_t numbers[MACHINE_COUNT];
+	uint8_t classes, result;
+	uint8_t parameter_count;
+	const struct call_parameter *parameters;
+	const struct variant *variants; /* the first that applies counts; ends with {} */
+};
+
+struct syscall_rows {
+	const struct syscall_row *items;
+	uint32_t count;
+};
+
+extern const struct syscall_rows common_syscalls, i386_syscalls;
+
+extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_variants[],
+	futex_variants[], futex_time64_variants[], getsockopt_variants[], ioctl_variants[],
+	epoll_ctl_variants[], prctl_variants[], setsockopt_variants[], socket_variants[];
+
+/* clang-format off */
+#define PARAMETERS(...) ((const struct call_parameter[]){ __VA_ARGS__ })
+#define ROW(variants, name, x86_64, i386, arm64, classes, result, ...)                             \
+	{ name, { x86_64, i386, arm64 }, classes, result, ARRAY_SIZE(PARAMETERS(__VA_ARGS__)),     \
+	  PARAMETERS(__VA_ARGS__), variants }
+
+#define CALL(name, ...) ROW(NULL, #name, __VA_ARGS__)
+#define VARIED(name, variants, ...) ROW(variants##_variants, #name, __VA_ARGS__)
+#define BARE(name, x86_64, i386, arm64, classes, result)                                           \
+	{ #name, { x86_64, i386, arm64 }, classes, result, 0, NULL, NULL }
+
+/* Integers. A long has 32 bits in a 32-bit call. */
+#define AS(id, set, ...) { #id, &shape_##set, .direction = INPUT, __VA_ARGS__ }
+#define INT(id, ...) AS(id, s32, __VA_ARGS__)
+#define UINT(id, ...) AS(id, u32, __VA_ARGS__)
+#define LONG(id, ...) AS(id, s64, __VA_ARGS__)
+#define ULONG(id, ...) AS(id, u64, __VA_ARGS__)
+#define HEX(id, ...) AS(id, hex32, __VA_ARGS__)
+#define LONG_HEX(id, ...) AS(id, hex64, __VA_ARGS__)
+#define MODE(id, ...) AS(id, mode, __VA_ARGS__)
+#define FD(id, ...) AS(id, s32, .place = PLACE_FD, __VA_ARGS__)
+#define DIRFD(id) AS(id, dirfd, .place = PLACE_DIRFD)
+#define IGNORED(id) AS(id, hex64, .is_ignored = true)
+
+/* Pointers that are not followed. */
+#define ADDRESS(id, ...) AS(id, pointer, __VA_ARGS__)
+#define STRUCT(id, type) AS(id, pointer, .struct_name = #type)
+
+/* Pointers to a layout, which the call reads, writes or both. */
+#define TO(id, what, way, ...) { #id, .layout = &layout_##what, .direction = way, __VA_ARGS__ }
+#define IN(id, what, ...) TO(id, what, INPUT, __VA_ARGS__)
+#define OUT(id, what, ...) TO(id, what, OUTPUT, __VA_ARGS__)
+#define INOUT(id, what, ...) TO(id, what, INPUT | OUTPUT, __VA_ARGS__)
+#define STRING(id, ...) IN(id, string, __VA_ARGS__)
+#define PATH(id) IN(id, string, .place = PLACE_PATH)
+#define ROOM(id) INOUT(id, int, .is_room = true)
+#define FD_SET_OF(id) INOUT(id, fd_set, COUNT(0), .output_name = #id "_ready")
+/* clang-format on */
+
+/* How many bytes or elements there are. The number is a parameter's position. */
+#define COUNT(position) .length = LENGTH_ARGUMENT, .source = (position)
+#define RESULT_UP_TO(position) .length = LENGTH_RESULT, .source = (position)
+#define BYTES(position) COUNT(position), .in_bytes = true
+#define RESULT_BYTES(position) RESULT_UP_TO(position), .in_bytes = true
+#define POINTED(position) .length = LENGTH_POINTED, .source = (position), .in_bytes = true
+
+#define ONLY_IF(position, bits) .if_argument = (position), .if_bits = (bits)
+#define IF_POSITIVE .written = WRITTEN_IF_POSITIVE
+#define IF_INTERRUPTED .written = WRITTEN_IF_INTERRUPTED

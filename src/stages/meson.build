@@ -1,0 +1,12 @@
+sources += files(
+  'call_join.c',
+  'call_patch.c',
+  'call_select.c',
+  'call_summary.c',
+  'call_unknown.c',
+  'chain.c',
+  'filter.c',
+  'origin.c',
+  'select.c',
+  'tally.c',
+)

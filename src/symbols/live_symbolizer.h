@@ -1,0 +1,37 @@
+/* Names the addresses of the running system, and finishes the stacks that programs capture. */
+#pragma once
+
+#include "event/sink.h"
+
+struct live_symbolizer_options {
+	bool frame_pointers; /* user stacks arrive as addresses, not as copies */
+	uint32_t max_depth;
+	const struct warnings *warnings;
+};
+
+/* Costs nothing until it is asked for a name or told to follow processes. */
+struct live_symbolizer;
+
+struct live_symbolizer *live_symbolizer_new(const struct live_symbolizer_options *options);
+void live_symbolizer_free(struct live_symbolizer *live);
+struct symbolizer *live_symbolizer_base(struct live_symbolizer *live);
+
+/* The file's symbols serve any mapped file of the same build id. */
+struct sonde_error *live_symbolizer_add_symbols(struct live_symbolizer *live, const char *path);
+
+/* Whose user addresses to name. Each includes descendants from now on. */
+struct sonde_error *
+live_symbolizer_follow_command(struct live_symbolizer *live); /* before it is forked */
+struct sonde_error *live_symbolizer_follow_process(struct live_symbolizer *live, int pid);
+struct sonde_error *live_symbolizer_follow_everyone(struct live_symbolizer *live);
+
+/* Every event before `time` has been delivered. Must come often while processes are followed. */
+void live_symbolizer_tick(struct live_symbolizer *live, uint64_t time);
+
+/*
+ * For a record with RECORD_RAW_STACK: a copy, valid until the next call, whose user stack is
+ * unwound and whose kernel stack has none of the tracer's own frames.
+ */
+const struct record *live_symbolizer_finish_stacks(struct live_symbolizer *live,
+						   const struct schema *schema,
+						   const struct record *record);

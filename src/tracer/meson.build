@@ -1,0 +1,10 @@
+sources += files(
+  'child.c',
+  'copy_guard.c',
+  'feedback.c',
+  'rings.c',
+  'scope_check.c',
+  'stacks.c',
+  'tracer.c',
+  'watch.c',
+)

@@ -1,0 +1,264 @@
+/*
+ * The ring buffers, and their merge into one stream in time order.
+ *
+ * A program takes its time stamp before it submits, so records arrive slightly out of order and
+ * wait in a short window. No window is long enough for a program that sleeps or loses its CPU.
+ * Such a record is restamped to the time that the stream has reached: the record had not been
+ * submitted by then, so the new time too is one at which its probe was running.
+ */
+#include "tracer/rings.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/buffer.h"
+#include "loader/maps.h"
+
+#define MIB (1UL << 20)
+#define SORT_WINDOW NS_PER_MS
+
+/* The kernel takes a quarter of a millisecond to make each MiB. */
+#define DEFAULT_RING_SIZE (8 * MIB)
+#define DEFAULT_TOTAL_SIZE (64 * MIB)
+#define STACK_COPY_FACTOR 4 /* a record with a copy of a stack takes kilobytes */
+#define RING_SIZE_MAX (1024 * MIB)
+#define WAKE_BYTES_MAX (MIB / 2)
+
+/* mmap() enters every page at once, and most runs never get far into most rings. */
+#define FIRST_MAPPING (MIB / 8)
+
+/* So few that the records are still in the cache when they are delivered. */
+#define ROUND_RECORDS 4096
+
+static size_t power_of_two_above(size_t value)
+{
+	size_t power = 1;
+
+	while (power < value)
+		power *= 2;
+	return power;
+}
+
+static struct sonde_error *ring_map_data(const struct rings *rings, struct ring *ring, size_t size)
+{
+	char *memory = mmap(NULL, rings->page_size + size, PROT_READ, MAP_SHARED, ring->fd,
+			    (off_t)rings->page_size);
+
+	if (memory == MAP_FAILED)
+		return error_errno(errno, "cannot map a ring buffer of %zu bytes", size);
+	madvise(memory, rings->page_size + size, MADV_DONTFORK);
+	if (ring->producer)
+		munmap((void *)ring->producer, rings->page_size + ring->mapped);
+	ring->producer = (const uint64_t *)memory;
+	ring->data = memory + rings->page_size;
+	ring->mapped = size;
+	return NULL;
+}
+
+/* The kernel repeats the data after its end, so that a record that wraps is in one piece. */
+static size_t whole_mapping(const struct rings *rings)
+{
+	return rings->size + MIN(rings->size, 2UL * RECORD_SIZE_MAX);
+}
+
+static struct sonde_error *ring_create(const struct rings *rings, struct ring *ring)
+{
+	struct map_spec spec = { .name = "ring",
+				 .type = BPF_MAP_TYPE_RINGBUF,
+				 .entries = rings->size };
+
+	TRY(kernel_map_new(&spec, &ring->fd));
+
+	void *page = mmap(NULL, rings->page_size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+
+	if (page == MAP_FAILED)
+		return error_errno(errno, "cannot map a ring buffer");
+	madvise(page, rings->page_size, MADV_DONTFORK);
+	ring->consumer = page;
+	return ring_map_data(rings, ring, MIN(FIRST_MAPPING, rings->size));
+}
+
+struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *config)
+{
+	uint32_t cpus = cpus_online(), count = MIN(cpus, (uint32_t)RINGS_MAX);
+	size_t sharers = (cpus + count - 1) / count;
+
+	config->ring_mask = power_of_two_above(count) - 1;
+	if (size > RING_SIZE_MAX / sharers)
+		return error_new(ERROR_USAGE, "a buffer can have at most %zu MiB for each CPU",
+				 RING_SIZE_MAX / sharers / MIB);
+	size = size * sharers
+		       ?: MIN(DEFAULT_RING_SIZE, DEFAULT_TOTAL_SIZE / (config->ring_mask + 1)) *
+				  (config->copies_stacks ? STACK_COPY_FACTOR : 1);
+	clock_align();
+	rings->page_size = sysconf(_SC_PAGESIZE);
+	rings->size = power_of_two_above(MAX(size, rings->page_size));
+	config->wake_bytes = MIN(rings->size / 4 / sharers, WAKE_BYTES_MAX);
+	while (rings->count < count)
+		rings->list[rings->count++].fd = -1;
+	return NULL;
+}
+
+struct sonde_error *rings_create(struct rings *rings)
+{
+	uint32_t next;
+
+	while ((next = __atomic_fetch_add(&rings->begun, 1, __ATOMIC_RELAXED)) < rings->count)
+		TRY(ring_create(rings, &rings->list[next]));
+	return NULL;
+}
+
+void rings_free(struct rings *rings)
+{
+	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++) {
+		if (ring->consumer)
+			munmap(ring->consumer, rings->page_size);
+		if (ring->producer)
+			munmap((void *)ring->producer, rings->page_size + ring->mapped);
+		fd_close(&ring->fd);
+		vector_free(&ring->sorted);
+	}
+	free(rings->restamped);
+}
+
+static const struct record *ring_record(const struct rings *rings, const struct ring *ring,
+					uint64_t position)
+{
+	return (const void *)(ring->data + (position & (rings->size - 1)) + BPF_RINGBUF_HDR_SZ);
+}
+
+/* Nearly every record belongs at the end. Equal times keep their order. */
+static void ring_insert(struct ring *ring, struct ring_entry entry)
+{
+	struct ring_entry *place = vector_push(&ring->sorted, entry);
+
+	if (likely(entry.time >= ring->latest)) {
+		ring->latest = entry.time;
+		return;
+	}
+	for (; place > ring->sorted.items && place[-1].time > entry.time; place--)
+		place[0] = place[-1];
+	*place = entry;
+}
+
+/* Sorts new records up to `end`. Returns whether it stopped at one that is being written. */
+static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end)
+{
+	for (int i = 0; i < ROUND_RECORDS && ring->cursor < end; i++) {
+		const struct record *record = ring_record(rings, ring, ring->cursor);
+		const uint32_t *header = (const void *)((const char *)record - BPF_RINGBUF_HDR_SZ);
+		uint32_t length = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+
+		if (length & BPF_RINGBUF_BUSY_BIT)
+			return true;
+		if (likely(!(length & BPF_RINGBUF_DISCARD_BIT)))
+			ring_insert(ring, (struct ring_entry){ record->time, ring->cursor });
+		length &= ~BPF_RINGBUF_DISCARD_BIT;
+		ring->cursor += ALIGN_UP(BPF_RINGBUF_HDR_SZ + length, 8);
+	}
+	return false;
+}
+
+/* Scans every ring, and gives the time up to which nothing more is expected. */
+static struct sonde_error *rings_scan(struct rings *rings, struct delivery *delivery,
+				      uint64_t *horizon)
+{
+	uint64_t seen = clock_of_events(), window = SORT_WINDOW;
+	bool is_whole = true;
+
+	delivery->behind = false;
+	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++) {
+		uint64_t end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+
+		if (unlikely(end > ring->mapped && ring->mapped < whole_mapping(rings)))
+			TRY(ring_map_data(rings, ring, whole_mapping(rings)));
+
+		bool is_blocked = ring_scan(rings, ring, end);
+
+		if (ring->cursor < end) {
+			seen = MIN(seen, ring->latest);
+			delivery->behind |= !is_blocked || delivery->everything;
+			is_whole = false;
+		}
+		/* The window must not hold up so much of a small ring that events are lost. */
+		if (ring->cursor - *ring->consumer > rings->size / 4)
+			window = 0;
+	}
+	*horizon = delivery->everything && is_whole ? clock_of_events() : seen - MIN(seen, window);
+	return NULL;
+}
+
+static const struct record *record_restamp(struct rings *rings, const struct record *record)
+{
+	if (record->flags & RECORD_BACKDATED)
+		return record;
+	rings->restamped = memory_resize(rings->restamped, 1, MAX(record->size, RECORD_SIZE_MAX));
+	memcpy(rings->restamped, record, record->size);
+	rings->restamped->time = rings->time;
+	return rings->restamped;
+}
+
+static uint64_t ring_next_time(const struct ring *ring)
+{
+	if (ring->delivered == ring->sorted.count)
+		return UINT64_MAX;
+	return ring->sorted.items[ring->delivered].time;
+}
+
+/* Takes runs of records from the ring with the earliest, each up to the next of any other. */
+static struct sonde_error *rings_merge(struct rings *rings, struct delivery *delivery,
+				       uint64_t horizon)
+{
+	for (;;) {
+		struct ring *first = rings->list;
+		uint64_t limit = horizon;
+
+		for (struct ring *ring = first + 1; ring < rings->list + rings->count; ring++) {
+			limit = MIN(limit, MAX(ring_next_time(ring), ring_next_time(first)));
+			if (ring_next_time(ring) < ring_next_time(first))
+				first = ring;
+		}
+		if (ring_next_time(first) > horizon)
+			return NULL;
+		while (ring_next_time(first) <= limit) {
+			struct ring_entry entry = first->sorted.items[first->delivered++];
+			const struct record *record = ring_record(rings, first, entry.position);
+
+			if (likely(entry.time >= rings->time))
+				rings->time = entry.time;
+			else
+				record = record_restamp(rings, record);
+			TRY(delivery->deliver(delivery->context, record));
+		}
+	}
+}
+
+/* Gives the kernel back everything before the first record that still waits. */
+static void ring_release(struct ring *ring)
+{
+	uint64_t position = ring->cursor;
+
+	if (ring->delivered) {
+		ring->sorted.count -= ring->delivered;
+		memmove(ring->sorted.items, ring->sorted.items + ring->delivered,
+			ring->sorted.count * sizeof(*ring->sorted.items));
+		ring->delivered = 0;
+	}
+	vector_for_each(entry, &ring->sorted)
+		position = MIN(position, entry->position);
+	if (position != *ring->consumer)
+		__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
+}
+
+struct sonde_error *rings_deliver(struct rings *rings, struct delivery *delivery)
+{
+	uint64_t horizon;
+
+	TRY(rings_scan(rings, delivery, &horizon));
+	horizon = MAX(horizon, rings->time);
+	TRY(rings_merge(rings, delivery, horizon));
+	rings->time = horizon;
+	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++)
+		ring_release(ring);
+	return NULL;
+}

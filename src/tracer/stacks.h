@@ -1,0 +1,10 @@
+/* Sets a tracer up to capture stacks and to name addresses. */
+#pragma once
+
+#include "tracer/tracer.h"
+
+/* Before the config is frozen. */
+struct sonde_error *stacks_configure(struct tracer *tracer);
+
+/* Before the command is forked, and before any event. */
+struct sonde_error *stacks_start(struct tracer *tracer);

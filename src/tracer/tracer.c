@@ -1,0 +1,481 @@
+/* One run of tracing: its start, the delivery of events to a sink, and its end. */
+#include "tracer/tracer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/parallel.h"
+#include "tracer/stacks.h"
+#include "tracer/tracer_private.h"
+#include "types/btf_peek.h"
+
+/* Programs do not wake the reader for each event, so a quiet stream is read on this timer. */
+#define TICK_INTERVAL (20 * NS_PER_MS)
+
+/* Asking for missed hits costs a system call for each link. */
+#define MISSED_INTERVAL NS_PER_S
+
+/* How long a program that was running when tracing went off is given to submit. */
+#define SETTLE_TIME (2 * NS_PER_MS)
+
+#define SOURCES_MAX (UINT16_MAX + 1)
+
+/* A ring is readable while it holds anything, the sort window too, so edges are wanted. */
+static struct sonde_error *waiting_add(struct tracer *tracer, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	if (fd < 0 || epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, fd, &event))
+		return error_kernel(errno, "cannot prepare to wait for events");
+	return NULL;
+}
+
+static struct sonde_error *waiting_prepare(struct tracer *tracer)
+{
+	tracer->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (tracer->epoll >= 0)
+		tracer->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	return waiting_add(tracer, tracer->timer);
+}
+
+static struct sonde_error *rings_job(void *tracer)
+{
+	return rings_create(&((struct tracer *)tracer)->rings);
+}
+
+/* The scope needs no ring, and is soon set up. Then this thread helps with the rings. */
+static struct sonde_error *watch_job(void *tracer)
+{
+	return watch_start(tracer) ?: rings_job(tracer);
+}
+
+static struct sonde_error *rings_bind(struct tracer *tracer)
+{
+	for (uint32_t i = 0; i < tracer->rings.count; i++)
+		TRY(waiting_add(tracer, tracer->rings.list[i].fd));
+
+	/* A CPU that comes online later shares a ring. */
+	for (uint32_t i = 0; i < RINGS_MAX; i++)
+		vector_push(&tracer->bindings,
+			    (struct binding){ arena_printf(&tracer->arena, "ring%u", i),
+					      tracer->rings.list[i % tracer->rings.count].fd,
+					      .is_data = false });
+	return NULL;
+}
+
+/* Where probes attach one by one, each takes a descriptor. */
+static void descriptor_limit_raise(struct tracer *tracer)
+{
+	struct rlimit *files = &tracer->files;
+
+	tracer->raised_files =
+		!getrlimit(RLIMIT_NOFILE, files) && files->rlim_cur < files->rlim_max &&
+		!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files->rlim_max, files->rlim_max });
+}
+
+/* The limit is the whole process's, and passes to whatever else the caller starts. */
+static void descriptor_limit_restore(struct tracer *tracer)
+{
+	if (tracer->raised_files)
+		setrlimit(RLIMIT_NOFILE, &tracer->files);
+	tracer->raised_files = false;
+}
+
+/* Stacks keep mapped files open, and a changeable tracer may get more probes. */
+static bool needs_descriptors(const struct tracer *tracer)
+{
+	AUTO_CLOSE int next = fcntl(tracer->epoll, F_DUPFD_CLOEXEC, 0);
+
+	return tracer->options.stacks.wanted || tracer->options.scope.changeable || next < 0 ||
+	       (rlim_t)next > tracer->files.rlim_cur / 4;
+}
+
+struct sonde_error *tracer_new(const struct tracer_options *options, struct tracer **out)
+{
+	CLEANUP(tracer_free_pointer) struct tracer *tracer = memory_new(struct tracer);
+	const struct tracee *scope = &options->scope;
+
+	*out = NULL;
+	tracer->options = *options;
+	tracer->epoll = tracer->timer = -1;
+	tracer->watch = (struct watch){ .config_fd = -1, .owners = -1, .translator = -1 };
+	if (scope->command)
+		TRY(child_prepare(&tracer->child, scope->command, scope->run_as));
+	if (scope->resets_signals) {
+		sigdelset(&tracer->child.ignored, SIGPIPE);
+		sigdelset(&tracer->child.ignored, SIGXFSZ);
+	}
+	descriptor_limit_raise(tracer);
+	TRY(privilege_check());
+	TRY(btf_peek_open(&tracer->btf));
+	TRY(stacks_configure(tracer));
+	TRY(rings_plan(&tracer->rings, options->buffer_size, &tracer->config));
+	TRY(waiting_prepare(tracer));
+	TRY(parallel_run((struct job){ rings_job, tracer }, (struct job){ watch_job, tracer }));
+	TRY(watch_check(tracer));
+	TRY(rings_bind(tracer));
+	tracer->lost = arena_array(&tracer->arena, uint64_t,
+				   (size_t)tracer->config.cpu_count * LOST_CAUSES);
+	*out = TAKE(tracer);
+	return NULL;
+}
+
+/* No count goes down, since some can no longer be asked for once their links are closed. */
+static void source_count_missed(struct source_slot *slot)
+{
+	uint64_t counts[LOST_CAUSES] = {};
+
+	if (slot->detached_at || !slot->source->ops->missed)
+		return;
+	slot->source->ops->missed(slot->source, counts);
+	for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
+		slot->missed[cause] = MAX(slot->missed[cause], counts[cause]);
+}
+
+static void source_detach(struct source_slot *slot)
+{
+	if (slot->detached_at)
+		return;
+	if (slot->source->ops->detach)
+		slot->source->ops->detach(slot->source);
+	/* Some losses show only now. */
+	source_count_missed(slot);
+	slot->detached_at = clock_of_events();
+}
+
+void tracer_free(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	if (tracer_state(tracer))
+		tracer_state(tracer)->on = false;
+	vector_for_each(slot, &tracer->sources) {
+		source_detach(slot);
+		slot->source->ops->free(slot->source);
+	}
+	watch_free(tracer);
+	live_symbolizer_free(tracer->symbolizer);
+	rings_free(&tracer->rings);
+	fd_close(&tracer->epoll);
+	fd_close(&tracer->timer);
+	if (tracer->btf)
+		btf_peek_close(tracer->btf);
+	closer_flush(&tracer->closer);
+	descriptor_limit_restore(tracer);
+	child_free(&tracer->child);
+	vector_free(&tracer->sources);
+	vector_free(&tracer->bindings);
+	vector_free(&tracer->gaps);
+	arena_free(&tracer->arena);
+	free(tracer);
+}
+
+const struct tracer_options *tracer_options(const struct tracer *tracer)
+{
+	return &tracer->options;
+}
+
+struct symbolizer *tracer_symbolizer(struct tracer *tracer)
+{
+	return live_symbolizer_base(tracer->symbolizer);
+}
+
+uint32_t tracer_cpu_count(const struct tracer *tracer)
+{
+	return tracer->config.cpu_count;
+}
+
+struct btf_peek *tracer_btf(struct tracer *tracer)
+{
+	return tracer->btf;
+}
+
+/* An id is never used again, since a probe may fire for a while after its source has gone. */
+struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *source)
+{
+	if (tracer->sources.count == SOURCES_MAX) {
+		source->ops->free(source);
+		return error_new(ERROR_USAGE, "one run can have at most %d probes", SOURCES_MAX);
+	}
+	source->id = tracer->sources.count;
+	vector_push(&tracer->sources, (struct source_slot){ .source = source });
+	return NULL;
+}
+
+struct source *tracer_find_source(struct tracer *tracer, const struct source_ops *ops)
+{
+	vector_for_each(slot, &tracer->sources)
+		if (slot->source->ops == ops && !slot->detached_at)
+			return slot->source;
+	return NULL;
+}
+
+void tracer_remove_source(struct tracer *tracer, struct source *source)
+{
+	struct source_slot *slot = &tracer->sources.items[source->id];
+
+	source_count_missed(slot);
+	source_detach(slot);
+	/* Each flush forks, so the many sources that go at once wait for the next poll. */
+	if (!tracer->sink)
+		closer_flush(&tracer->closer);
+	slot->finished |= !tracer->sink;
+}
+
+static void stream_describe(struct tracer *tracer)
+{
+	AUTO_BUFFER struct buffer boot_id = {};
+	struct stream *stream = &tracer->stream;
+
+	error_free(file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &boot_id));
+	stream->boot_id = arena_strndup(&tracer->arena, buffer_string(&boot_id),
+					strcspn(buffer_string(&boot_id), "\n"));
+	uname(&tracer->system);
+	stream->hostname = tracer->system.nodename;
+	stream->cpu_count = tracer->config.cpu_count;
+	stream->symbolizer = live_symbolizer_base(tracer->symbolizer);
+	stream->start_time = clock_of_events();
+	stream->epoch_offset = (int64_t)(clock_read(CLOCK_REALTIME) - stream->start_time);
+}
+
+struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
+{
+	struct itimerspec ticks = { { .tv_nsec = TICK_INTERVAL }, { .tv_nsec = TICK_INTERVAL } };
+	struct child *child = &tracer->child;
+
+	TRY(stacks_start(tracer));
+	if (child->arguments) {
+		TRY(child_fork(child, tracer->watch.followed.memory));
+		TRY(watch_add_subject(tracer, child->pid, 0));
+	}
+	if (tracer->raised_files && !needs_descriptors(tracer))
+		descriptor_limit_restore(tracer);
+	stream_describe(tracer);
+	tracer->rings.time = tracer->missed_at = tracer->stream.start_time;
+
+	/* Scripts wait for a sink's header and then act, so tracing is on before it. */
+	tracer_state(tracer)->on = true;
+	TRY(sink_start(sink, &tracer->stream));
+	tracer->sink = sink;
+	timerfd_settime(tracer->timer, 0, &ticks, NULL);
+	return child->held ? child_release(child, watch_kernel_id(tracer, child->pid)) : NULL;
+}
+
+static struct sonde_error *record_deliver(void *context, const struct record *record)
+{
+	struct tracer *tracer = context;
+	const struct source_slot *slot = &tracer->sources.items[record->source];
+	struct source *source = slot->source;
+
+	if (unlikely(slot->finished || sink_done(tracer->sink)))
+		return NULL;
+
+	const struct schema *schema = source->ops->schema(source, record->event);
+
+	if (source->ops->expand)
+		record = source->ops->expand(source, record);
+	if (unlikely(record->flags & RECORD_RAW_STACK))
+		record = live_symbolizer_finish_stacks(tracer->symbolizer, schema, record);
+	if (source->ops->absorb && source->ops->absorb(source, record))
+		return NULL;
+	return sink_event(tracer->sink, schema, record);
+}
+
+static void missed_refresh(struct tracer *tracer)
+{
+	tracer->missed_at = clock_of_events();
+	vector_for_each(slot, &tracer->sources)
+		source_count_missed(slot);
+}
+
+static struct sonde_error *loss_report(struct tracer *tracer, uint32_t cpu, enum loss_cause cause,
+				       uint64_t so_far)
+{
+	uint64_t *reported = &tracer->lost[cpu * LOST_CAUSES + cause];
+
+	if (so_far <= *reported)
+		return NULL;
+
+	struct loss loss = { cause, cpu, tracer->rings.time, so_far - *reported };
+
+	*reported = so_far;
+	totals_add_loss(&tracer->totals, cause, loss.count);
+	return sink_lost(tracer->sink, &loss);
+}
+
+/* The kernel does not say on which CPU it missed a hit, so the first is given those. */
+static struct sonde_error *losses_report(struct tracer *tracer)
+{
+	const volatile struct cpu_state *cpus = tracer->watch.cpus.memory;
+	uint64_t missed[LOST_CAUSES] = {};
+
+	if (sink_done(tracer->sink))
+		return NULL;
+	vector_for_each(slot, &tracer->sources)
+		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
+			missed[cause] += slot->missed[cause];
+	for (uint32_t cpu = 0; cpu < tracer->config.cpu_count; cpu++)
+		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
+			TRY(loss_report(tracer, cpu, cause,
+					cpus[cpu].lost[cause] + (cpu ? 0 : missed[cause])));
+	return NULL;
+}
+
+static void gap_add(struct tracer *tracer, const struct gap *gap)
+{
+	totals_add_gap(&tracer->totals, gap);
+	vector_push(&tracer->gaps, *gap);
+}
+
+void tracer_gap(struct tracer *tracer, struct gap gap, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(gap.message, sizeof(gap.message), format, arguments);
+	va_end(arguments);
+	warn_user(tracer->options.warnings, "%s", gap.message);
+	gap_add(tracer, &gap);
+}
+
+static struct sonde_error *gaps_report(struct tracer *tracer)
+{
+	struct sonde_error *error = NULL;
+
+	vector_for_each(gap, &tracer->gaps)
+		error = error ?: sink_gap(tracer->sink, gap);
+	tracer->gaps.count = 0;
+	return error;
+}
+
+/*
+ * Sinks may hold on to a source's schemas for as long as they live, so a finished source is kept
+ * until the tracer is freed.
+ */
+static struct sonde_error *source_finish(struct tracer *tracer, struct source_slot *slot)
+{
+	if (slot->finished)
+		return NULL;
+	slot->finished = true;
+	return slot->source->ops->finish ? slot->source->ops->finish(slot->source, tracer->sink)
+					 : NULL;
+}
+
+static struct sonde_error *sources_tick(struct tracer *tracer)
+{
+	uint64_t time = tracer->rings.time;
+
+	vector_for_each(slot, &tracer->sources) {
+		if (slot->detached_at && time > slot->detached_at + SETTLE_TIME)
+			TRY(source_finish(tracer, slot));
+		else if (!slot->detached_at && slot->source->ops->tick)
+			TRY(slot->source->ops->tick(slot->source, tracer->sink, time));
+	}
+	return NULL;
+}
+
+static struct sonde_error *events_deliver(struct tracer *tracer, int timeout_ms)
+{
+	struct delivery delivery = { .deliver = record_deliver, .context = tracer };
+	struct epoll_event events[RINGS_MAX + 2];
+	uint64_t expirations;
+
+	closer_flush(&tracer->closer);
+	if (epoll_wait(tracer->epoll, events, ARRAY_SIZE(events), timeout_ms) < 0 && errno != EINTR)
+		return error_errno(errno, "cannot wait for events");
+	if (read(tracer->timer, &expirations, sizeof(expirations)) < 0 && errno != EAGAIN)
+		return error_errno(errno, "cannot read the timer");
+	tracer->ended = watch_ended(tracer);
+
+	/* Under a flood this returns all the same, and the timer has by then run out again. */
+	uint64_t now = clock_of_events();
+
+	do
+		TRY(rings_deliver(&tracer->rings, &delivery));
+	while (delivery.behind && clock_of_events() < now + TICK_INTERVAL);
+
+	if (now > tracer->missed_at + MISSED_INTERVAL)
+		missed_refresh(tracer);
+	TRY(losses_report(tracer));
+	TRY(sources_tick(tracer));
+	TRY(gaps_report(tracer));
+	live_symbolizer_tick(tracer->symbolizer, tracer->rings.time);
+	return sink_tick(tracer->sink, tracer->rings.time);
+}
+
+/* A failure ends the run early. The caller tells the user, and the gap tells the summary. */
+struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
+{
+	struct sonde_error *error = events_deliver(tracer, timeout_ms);
+
+	if (error) {
+		struct gap gap = { "failed", .begin = tracer->rings.time };
+
+		snprintf(gap.message, sizeof(gap.message), "tracing failed: %s", error->message);
+		gap_add(tracer, &gap);
+	}
+	return error;
+}
+
+int tracer_fd(const struct tracer *tracer)
+{
+	return tracer->epoll;
+}
+
+bool tracer_over(const struct tracer *tracer)
+{
+	return tracer->ended || (tracer->sink && sink_done(tracer->sink));
+}
+
+static struct sonde_error *rest_deliver(struct tracer *tracer)
+{
+	struct delivery delivery = { .deliver = record_deliver,
+				     .context = tracer,
+				     .everything = true };
+
+	if (!tracer->ended)
+		nanosleep(&(struct timespec){ .tv_nsec = SETTLE_TIME }, NULL);
+	do
+		TRY(rings_deliver(&tracer->rings, &delivery));
+	while (delivery.behind && !sink_done(tracer->sink));
+	TRY(losses_report(tracer));
+	vector_for_each(slot, &tracer->sources)
+		TRY(source_finish(tracer, slot));
+	TRY(gaps_report(tracer));
+	return sink_finish(tracer->sink, &tracer->totals);
+}
+
+struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals)
+{
+	struct sonde_error *error = NULL;
+
+	tracer_state(tracer)->on = false;
+	timerfd_settime(tracer->timer, 0, &(struct itimerspec){}, NULL);
+	missed_refresh(tracer);
+	vector_for_each(slot, &tracer->sources)
+		source_detach(slot);
+	links_close(tracer, &tracer->watch.links);
+	closer_flush(&tracer->closer);
+	if (tracer->sink)
+		error = rest_deliver(tracer);
+	tracer->sink = NULL;
+	tracer->ended = true;
+	if (totals)
+		*totals = tracer->totals;
+	return error;
+}
+
+int tracer_command_pid(const struct tracer *tracer)
+{
+	return tracer->child.pid;
+}
+
+int tracer_wait_command(struct tracer *tracer)
+{
+	return child_wait(&tracer->child);
+}

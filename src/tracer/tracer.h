@@ -1,0 +1,155 @@
+/*
+ * One run of tracing: whom it watches, its rings, and the sources that fill them.
+ *
+ *	tracer_new, add sources, tracer_start, tracer_poll until tracer_over, tracer_stop
+ *
+ * Sources may also come and go while it runs.
+ */
+#pragma once
+
+#include "event/sink.h"
+
+/* Whom to trace. With nothing set, everyone but sonde. */
+struct tracee {
+	char *const *command; /* ends with NULL; or NULL */
+	const char *run_as;   /* the command's user */
+	bool resets_signals;  /* it does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has
+				 them */
+	const int *pids, *tids;
+	size_t pid_count, tid_count;
+	bool no_inherit; /* leave out the children of these */
+	bool has_uid;
+	uint32_t uid;
+	const char *cgroup; /* a folder of the unified hierarchy */
+	const char *cpus;   /* "0,2-3" */
+	bool include_self;
+	bool changeable; /* by tracer_track() */
+};
+
+struct stack_options {
+	bool wanted; /* some event has a user stack or symbol, so address spaces must be followed */
+	bool frame_pointers; /* walk those rather than unwind a copy */
+	uint32_t max_depth;  /* 0 for the default */
+	const char *const
+		*symbol_files; /* more files, matched by build id; ends with NULL, or is NULL */
+};
+
+struct tracer_options {
+	struct tracee scope;
+	struct stack_options stacks;
+	size_t buffer_size; /* for each CPU; 0 for the default */
+	const struct warnings *warnings;
+};
+
+struct btf_peek;
+struct tracer;
+struct source;
+
+/* `free` is required, and `schema` of one that makes records; the others may be NULL. */
+struct source_ops {
+	/* The schema of the records that carry this `event`. */
+	const struct schema *(*schema)(struct source *source, uint16_t event);
+	/* Makes a record, good until the next, of what a program sent with only a record's head. */
+	const struct record *(*expand)(struct source *source, const struct record *head);
+	/* Sees each record before the sink does. True means that the source has kept it instead. */
+	bool (*absorb)(struct source *source, const struct record *record);
+	/* Comes with every tick, for tables that are printed at intervals. */
+	struct sonde_error *(*tick)(struct source *source, struct sink *sink, uint64_t time);
+	/* Fills in, by cause, how many events were lost so far that record_lost() has not counted.
+	 */
+	void (*missed)(struct source *source, uint64_t counts[LOST_CAUSES]);
+	/* Detaches. Its records that are still on their way are delivered after this. */
+	void (*detach)(struct source *source);
+	/* After its last record: delivers tables, and warnings what the user should know. */
+	struct sonde_error *(*finish)(struct source *source, struct sink *sink);
+	void (*free)(struct source *source);
+};
+
+struct source {
+	const struct source_ops *ops;
+	uint16_t id; /* for struct record; set by tracer_add_source() */
+};
+
+/*
+ * Checks privileges and the scope, and finds the command. Nothing runs or is traced yet. What the
+ * options point to must outlive the tracer. The command will get the signal mask, the ignored
+ * signals and the limits that the caller has now.
+ */
+struct sonde_error *tracer_new(const struct tracer_options *options, struct tracer **tracer);
+void tracer_free(struct tracer *tracer);
+DEFINE_CLEANUP(struct tracer *, tracer_free)
+
+const struct tracer_options *tracer_options(const struct tracer *tracer);
+struct symbolizer *tracer_symbolizer(struct tracer *tracer);
+
+/* With those that may yet come online. */
+uint32_t tracer_cpu_count(const struct tracer *tracer);
+
+/* For offsets into the kernel's structs. It stays the tracer's. */
+struct btf_peek *tracer_btf(struct tracer *tracer);
+
+enum tracked {
+	TRACKED_PID,
+	TRACKED_UID,
+	TRACKED_GID
+};
+
+/*
+ * A changeable scope has a set of each kind, and takes in the tasks that are in all three. A set
+ * starts as "all". Adding an id to "all" leaves that id alone in it; none can be taken from "all".
+ */
+struct sonde_error *tracer_track(struct tracer *tracer, enum tracked kind, uint32_t id, bool add);
+
+/* Makes a set "all", or empty. */
+void tracer_track_all(struct tracer *tracer, enum tracked kind, bool all);
+
+/*
+ * Leaves out the pager, terminal or other processes that carry what is written to `fd`, whose
+ * events would cause more output for ever. Does nothing where the scope names its tasks.
+ */
+void tracer_ignore_readers(struct tracer *tracer, int fd);
+
+/* The tracer owns the source from here on. The source attaches its programs afterwards. */
+struct sonde_error *tracer_add_source(struct tracer *tracer, struct source *source);
+
+/* The attached source that has these operations, or NULL. */
+struct source *tracer_find_source(struct tracer *tracer, const struct source_ops *ops);
+
+/* Detaches a source now, and finishes it once its records are delivered. */
+void tracer_remove_source(struct tracer *tracer, struct source *source);
+
+/*
+ * Reports a span of time in which hits could not be counted, with a message for `gap`. The user is
+ * told at once, and the run is incomplete in its summary and its recording. Call it at any time
+ * until the last source has finished.
+ */
+void tracer_gap(struct tracer *tracer, struct gap gap, const char *format, ...) PRINTF(3);
+
+/* No event is kept before this. Starts the sink, which stays the caller's, then the command. */
+struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink);
+
+/* Waits for events, at most `timeout_ms` and less if a signal comes, and delivers those that are
+ * due. */
+struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms);
+
+/* Readable whenever tracer_poll() has work, for event loops. */
+int tracer_fd(const struct tracer *tracer);
+
+/* Whether what was traced has ended, or the sink is done. */
+bool tracer_over(const struct tracer *tracer);
+
+/* Ends tracing, delivers every event that is left, and finishes the sources and the sink. */
+struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals);
+
+/* The command's pid, from tracer_start() until it is waited for; otherwise 0. */
+int tracer_command_pid(const struct tracer *tracer);
+
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNAL(number) (128 + (number))
+
+/* Waits for the command, and gives its status as a shell would; 0 if there is none. */
+int tracer_wait_command(struct tracer *tracer);
+
+/* The path that running `name` would execute, to be freed. A missing one is ERROR_NOT_FOUND. */
+struct sonde_error *command_find(const char *name, char **path);

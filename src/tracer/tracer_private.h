@@ -1,0 +1,54 @@
+/* The inside of a tracer, for the files that implement it. */
+#pragma once
+
+#include <sys/utsname.h>
+
+#include "loader/closer.h"
+#include "loader/program.h"
+#include "symbols/live_symbolizer.h"
+#include "tracer/child.h"
+#include "tracer/rings.h"
+#include "tracer/watch.h"
+
+/* A source's id is its index. */
+struct source_slot {
+	struct source *source;
+	uint64_t missed[LOST_CAUSES]; /* as last reported */
+	uint64_t detached_at;	      /* 0 while it is attached */
+	bool finished;
+};
+
+struct tracer {
+	struct tracer_options options;
+	struct config config;
+	struct btf_peek *btf;
+	struct arena arena;
+	VECTOR(struct binding) bindings;
+	uint32_t features, features_asked;
+
+	struct watch watch;
+	struct rings rings;
+	struct child child;
+	struct closer closer;
+	struct live_symbolizer *symbolizer;
+	VECTOR(struct source_slot) sources;
+
+	struct rlimit files; /* the caller's limit on descriptors */
+	bool raised_files;
+
+	int epoll, timer;
+	struct sink *sink; /* between the start and the stop */
+	struct stream stream;
+	struct utsname system;
+	bool ended;
+
+	struct totals totals;
+	uint64_t *lost;		 /* for each CPU and cause, as last reported */
+	VECTOR(struct gap) gaps; /* that the sink has not been given */
+	uint64_t missed_at;
+};
+
+static inline volatile struct state *tracer_state(const struct tracer *tracer)
+{
+	return tracer->watch.state.memory;
+}

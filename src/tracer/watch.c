@@ -1,0 +1,487 @@
+/* Whom a tracer watches: its scope, as the maps that every kernel-side program tests. */
+#include "tracer/watch.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "base/process.h"
+#include "tracer/scope_check.h"
+#include "tracer/tracer_private.h"
+#include "types/btf_peek.h"
+
+#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
+#define OWNERS_MAX 4096
+
+extern const struct bpf_image follow_bpf_image;
+
+#define MEMBER(field, record, member) offsetof(struct kernel_offsets, field), record, member
+
+static const struct {
+	size_t field;
+	const char *record, *member;
+	bool for_namespaces;
+} members[] = {
+	{ MEMBER(task_pid, "task_struct", "pid"), false },
+	{ MEMBER(task_tgid, "task_struct", "tgid"), false },
+	{ MEMBER(task_comm, "task_struct", "comm"), false },
+	{ MEMBER(task_thread_pid, "task_struct", "thread_pid"), false },
+	{ MEMBER(task_group_leader, "task_struct", "group_leader"), false },
+	{ MEMBER(task_real_parent, "task_struct", "real_parent"), false },
+	{ MEMBER(task_prio, "task_struct", "prio"), false },
+	{ MEMBER(task_static_prio, "task_struct", "static_prio"), false },
+#ifdef __x86_64__
+	{ MEMBER(task_mode, "task_struct", "thread_info.status"), false },
+#else
+	{ MEMBER(task_mode, "task_struct", "thread_info.flags"), false },
+#endif
+	{ MEMBER(pid_level, "pid", "level"), false },
+	{ MEMBER(pid_numbers, "pid", "numbers"), false },
+	{ MEMBER(namespace_ids, "pid_namespace", "idr.idr_rt.xa_head"), true },
+	{ MEMBER(node_shift, "xa_node", "shift"), true },
+	{ MEMBER(node_slots, "xa_node", "slots"), true },
+};
+
+static struct sonde_error *offsets_find(struct btf_peek *btf, struct config *config)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+		uint32_t *field = (uint32_t *)((char *)&config->offsets + members[i].field);
+
+		if (config->in_namespace || !members[i].for_namespaces)
+			TRY(btf_peek_member(btf, members[i].record, members[i].member, field,
+					    NULL));
+	}
+	return NULL;
+}
+
+/* On the unified hierarchy, a cgroup's id is its folder's inode number. */
+static struct sonde_error *cgroup_find(const char *path, __u64 *id)
+{
+	struct statfs filesystem;
+	struct stat status;
+
+	if (stat(path, &status) || statfs(path, &filesystem))
+		return error_errno(errno, "cannot find the cgroup '%s'", path);
+	if (filesystem.f_type != CGROUP2_SUPER_MAGIC || !S_ISDIR(status.st_mode))
+		return error_new(ERROR_USAGE,
+				 "'%s' is not a cgroup; give a folder of a cgroup2 mount, such as "
+				 "/sys/fs/cgroup/system.slice",
+				 path);
+	*id = status.st_ino;
+	return NULL;
+}
+
+static struct sonde_error *cpus_select(struct tracer *tracer, const char *list)
+{
+	struct cpu_state *cpus = tracer->watch.cpus.memory;
+	const char *rest = list;
+	uint32_t first, last;
+
+	while (cpu_list_next(&rest, &first, &last)) {
+		if (last >= tracer->config.cpu_count)
+			return error_new(ERROR_USAGE, "there is no CPU %u; the last is %u", last,
+					 tracer->config.cpu_count - 1);
+		for (; first <= last; first++)
+			cpus[first].selected = true;
+	}
+	if (*rest || rest == list)
+		return error_new(ERROR_USAGE, "'%s' is not a list of CPUs such as 0,2-3", list);
+	return NULL;
+}
+
+static bool scope_names_tasks(const struct tracee *scope)
+{
+	return scope->command || scope->pid_count || scope->tid_count;
+}
+
+static struct sonde_error *config_complete(struct tracer *tracer)
+{
+	const struct tracee *scope = &tracer->options.scope;
+	struct config *config = &tracer->config;
+	struct stat namespace;
+
+	if (!!scope->command + !!scope->pid_count + !!scope->tid_count > 1)
+		return error_new(ERROR_USAGE, "give only one of a command, processes and threads");
+	if (scope->run_as && !scope->command)
+		return error_new(ERROR_USAGE, "there is no command to run as '%s'", scope->run_as);
+
+	config->changeable = scope->changeable;
+	config->by_task = scope_names_tasks(scope) && !scope->changeable;
+	config->ignores = !config->by_task;
+	config->follow_threads = !scope->tid_count;
+	config->follow_children = !scope->tid_count && !scope->no_inherit;
+	config->by_uid = scope->has_uid;
+	config->uid = scope->uid;
+	config->by_cpu = scope->cpus != NULL;
+	config->cpu_count = cpus_possible();
+	/* The way of namespaces is right in the first one too, so it serves when in doubt. */
+	config->in_namespace = stat("/proc/self/ns/pid", &namespace) ||
+			       namespace.st_ino != FIRST_PID_NAMESPACE_INODE;
+	if (scope->cgroup)
+		TRY(cgroup_find(scope->cgroup, &config->cgroup));
+	return offsets_find(tracer->btf, config);
+}
+
+/* Dead code too must name a map of the right kind, so an unused set stands for the other. */
+static struct sonde_error *maps_create(struct tracer *tracer)
+{
+	const struct config *config = &tracer->config;
+	struct watch *watch = &tracer->watch;
+	struct map_spec owners = {
+		"owners",
+		BPF_MAP_TYPE_HASH,
+		sizeof(uint64_t),
+		1,
+		config->changeable ? OWNERS_MAX : 1,
+		0,
+	};
+
+	TRY(frozen_map_new("config", config, sizeof(*config), &watch->config_fd));
+	TRY(shared_data_new("state", sizeof(struct state), &watch->state));
+	TRY(shared_data_new("cpus", config->cpu_count * sizeof(struct cpu_state), &watch->cpus));
+	TRY(kernel_map_new(&owners, &watch->owners));
+	if (config->by_task || config->changeable)
+		TRY(shared_data_new("followed", sizeof(struct id_set), &watch->followed));
+	if (config->ignores)
+		TRY(shared_data_new("ignored", sizeof(struct id_set), &watch->ignored));
+
+	const struct binding bindings[] = {
+		{ "config", watch->config_fd, true, config, .frozen_size = sizeof(*config) },
+		{ "state", watch->state.fd, .is_data = true },
+		{ "cpu_states", watch->cpus.fd, .is_data = true },
+		{ "owners", watch->owners, .is_data = false },
+		{ "followed", watch->followed.memory ? watch->followed.fd : watch->ignored.fd,
+		  .is_data = true },
+		{ "ignored", watch->ignored.memory ? watch->ignored.fd : watch->followed.fd,
+		  .is_data = true },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		vector_push(&tracer->bindings, bindings[i]);
+	return NULL;
+}
+
+static struct sonde_error *follow_load(struct tracer *tracer, const char *name, const char *entry,
+				       int *fd)
+{
+	static const struct bpf_image *const images[] = { &follow_bpf_image, NULL };
+	struct program_spec spec = {
+		.name = name, .type = BPF_PROG_TYPE_RAW_TRACEPOINT, .entry = entry, .images = images
+	};
+
+	return program_load(tracer, &spec, fd);
+}
+
+uint32_t watch_kernel_id(const struct tracer *tracer, int id)
+{
+	uint64_t argument = id;
+	union bpf_attr attributes;
+
+	if (!tracer->config.in_namespace)
+		return id < TASK_ID_LIMIT ? id : 0;
+	memset(&attributes, 0, sizeof(attributes));
+	attributes.test.prog_fd = tracer->watch.translator;
+	attributes.test.ctx_in = POINTER(&argument);
+	attributes.test.ctx_size_in = sizeof(argument);
+	return KERNEL_BPF(BPF_PROG_TEST_RUN, &attributes) < 0 ? 0 : attributes.test.retval;
+}
+
+/* Returns whether that changed the set. Programs change other bits of the word meanwhile. */
+static bool id_set_change(const struct tracer *tracer, const struct shared_data *set, int id,
+			  bool add)
+{
+	uint32_t kernel_id = watch_kernel_id(tracer, id);
+	uint64_t *word = (uint64_t *)set->memory + kernel_id / 64, bit = BIT(kernel_id % 64);
+
+	if (!kernel_id)
+		return false;
+	if (add)
+		return !(__atomic_fetch_or(word, bit, __ATOMIC_SEQ_CST) & bit);
+	return __atomic_fetch_and(word, ~bit, __ATOMIC_SEQ_CST) & bit;
+}
+
+bool watch_ignore(struct tracer *tracer, int pid)
+{
+	return tracer->config.ignores && id_set_change(tracer, &tracer->watch.ignored, pid, true);
+}
+
+/* /proc shows the ids of the namespace that mounted it. */
+static struct sonde_error *procfs_check(void)
+{
+	char link[16] = "";
+
+	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	    strtol(link, NULL, 10) == getpid())
+		return NULL;
+	return error_new(ERROR_UNSUPPORTED, "/proc does not belong to sonde's PID namespace; mount "
+					    "one that does, as 'unshare --mount-proc' would");
+}
+
+static struct sonde_error *process_of(int tid, int *pid)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	TRY(procfs_check());
+
+	AUTO_ERROR struct sonde_error *error = process_file_read(&text, tid, "status");
+	const char *line = strstr(buffer_string(&text), "\nTgid:");
+
+	if (error && error->code != ERROR_NOT_FOUND)
+		return TAKE(error);
+	if (!line)
+		return error_new(ERROR_NOT_FOUND, "there is no process or thread %d", tid);
+	if (process_has_exited(tid))
+		return error_new(ERROR_NOT_FOUND, "process %d has exited, and is only a zombie",
+				 tid);
+	*pid = (int)strtol(line + strlen("\nTgid:"), NULL, 10);
+	return NULL;
+}
+
+/*
+ * A new thread takes after its maker, which may not have been marked yet. Once a pass changes
+ * nothing, all are marked and so will those be that they make.
+ */
+static struct sonde_error *process_follow(struct tracer *tracer, int pid, bool add)
+{
+	AUTO_FREE char *path = memory_printf("/proc/%d/task", pid);
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	int owner = 0;
+
+	TRY(process_of(pid, &owner));
+	if (owner != pid)
+		return error_new(ERROR_USAGE, "%d is a thread; its process is %d", pid, owner);
+	threads = opendir(path);
+	if (!threads)
+		return error_errno(errno, "cannot list the threads of process %d", pid);
+	for (bool changed = true; changed; rewinddir(threads)) {
+		changed = false;
+		for (struct dirent *entry; (entry = readdir(threads));) {
+			int tid = (int)strtol(entry->d_name, NULL, 10);
+
+			changed |= tid && id_set_change(tracer, &tracer->watch.followed, tid, add);
+		}
+	}
+	return NULL;
+}
+
+struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid)
+{
+	struct subject *subject =
+		vector_push(&tracer->watch.subjects, (struct subject){ pid, tid, -1, false });
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	subject->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (subject->pidfd < 0 || epoll_ctl(tracer->epoll, EPOLL_CTL_ADD, subject->pidfd, &event))
+		return error_kernel(errno, "cannot watch process %d", pid);
+	return NULL;
+}
+
+bool watch_ended(struct tracer *tracer)
+{
+	vector_for_each(subject, &tracer->watch.subjects) {
+		struct pollfd process = { .fd = subject->pidfd, .events = POLLIN };
+
+		/* Older kernels have no pidfd for a thread. */
+		subject->ended =
+			subject->ended || poll(&process, 1, 0) > 0 ||
+			(subject->tid && tgkill(subject->pid, subject->tid, 0) && errno == ESRCH);
+		if (!subject->ended)
+			return false;
+	}
+	return tracer->watch.subjects.count;
+}
+
+static struct sonde_error *subjects_follow(struct tracer *tracer)
+{
+	const struct tracee *scope = &tracer->options.scope;
+	struct watch *watch = &tracer->watch;
+
+	for (size_t i = 0; i < scope->pid_count; i++) {
+		TRY(process_follow(tracer, scope->pids[i], true));
+		TRY(watch_add_subject(tracer, scope->pids[i], 0));
+	}
+	for (size_t i = 0; i < scope->tid_count; i++) {
+		int pid = 0;
+
+		TRY(process_of(scope->tids[i], &pid));
+		TRY(watch_add_subject(tracer, pid, scope->tids[i]));
+		id_set_change(tracer, &watch->followed, scope->tids[i], true);
+	}
+	if (watch->subjects.count && !scope->changeable)
+		watch->only_process = watch->subjects.items->pid;
+	vector_for_each(subject, &watch->subjects)
+		if (subject->pid != watch->only_process)
+			watch->only_process = 0;
+	/* The kernel finds a bound probe's memory through the first thread, which may be gone. */
+	if (watch->only_process && process_live_thread(watch->only_process) != watch->only_process)
+		watch->only_process = 0;
+	return NULL;
+}
+
+struct sonde_error *watch_leader(struct tracer *tracer)
+{
+	AUTO_CLOSE int program = -1;
+
+	if (tracer_state(tracer)->bound_process)
+		return NULL;
+	tracer_state(tracer)->bound_process = watch_kernel_id(tracer, tracer->watch.only_process);
+	TRY(follow_load(tracer, "follow_exec", "follow_exec", &program));
+	return attach_raw_tracepoint(&tracer->watch.links, program, "sched_process_exec");
+}
+
+bool watch_leader_gone(struct tracer *tracer, uint64_t tick)
+{
+	struct watch *watch = &tracer->watch;
+
+	if (tracer_state(tracer)->leader_replaced)
+		return true;
+	if (watch->leader_seen_at != tick && process_outlives_first_thread(watch->only_process))
+		return true;
+	watch->leader_seen_at = tick;
+	return false;
+}
+
+struct sonde_error *watch_check(struct tracer *tracer)
+{
+	const struct tracee *scope = &tracer->options.scope;
+	const struct cpu_state *states = tracer->watch.cpus.memory;
+	AUTO_VECTOR id_vector tids = {};
+	AUTO_VECTOR id_vector cpus = {};
+
+	for (size_t i = 0; i < scope->pid_count; i++)
+		process_threads_list(scope->pids[i], &tids);
+	for (size_t i = 0; i < scope->tid_count; i++)
+		vector_push(&tids, scope->tids[i]);
+	for (int cpu = 0; cpu < (int)tracer->config.cpu_count; cpu++)
+		if (states[cpu].selected)
+			vector_push(&cpus, cpu);
+	return scope_check(scope, &tracer->child, &tids, scope->cpus ? &cpus : NULL,
+			   tracer->options.warnings);
+}
+
+struct sonde_error *watch_start(struct tracer *tracer)
+{
+	const struct tracee *scope = &tracer->options.scope;
+	struct watch *watch = &tracer->watch;
+	AUTO_CLOSE int follower = -1;
+
+	TRY(config_complete(tracer));
+	TRY(maps_create(tracer));
+	if (scope->cpus)
+		TRY(cpus_select(tracer, scope->cpus));
+	if (tracer->config.in_namespace) {
+		TRY(follow_load(tracer, "translate", "follow_translate", &watch->translator));
+		if (!watch_kernel_id(tracer, getpid()))
+			return error_new(ERROR_UNSUPPORTED, "cannot translate the ids of this PID "
+							    "namespace; run sonde on the host");
+	}
+	if (!scope->include_self)
+		watch_ignore(tracer, getpid());
+	if (!watch->followed.memory)
+		return NULL;
+
+	tracer_state(tracer)->by_task = scope_names_tasks(scope);
+	TRY(follow_load(tracer, "follow", "follow_new_task", &follower));
+	TRY(attach_raw_tracepoint(&watch->links, follower, "task_newtask"));
+	return subjects_follow(tracer);
+}
+
+void watch_free(struct tracer *tracer)
+{
+	struct watch *watch = &tracer->watch;
+
+	links_close(tracer, &watch->links);
+	vector_for_each(subject, &watch->subjects)
+		fd_close(&subject->pidfd);
+	vector_free(&watch->subjects);
+	shared_data_free(&watch->state);
+	shared_data_free(&watch->cpus);
+	shared_data_free(&watch->followed);
+	shared_data_free(&watch->ignored);
+	fd_close(&watch->config_fd);
+	fd_close(&watch->owners);
+	fd_close(&watch->translator);
+}
+
+static volatile __u8 *tracked_switch(struct tracer *tracer, enum tracked kind)
+{
+	volatile struct state *state = tracer_state(tracer);
+	volatile __u8 *const switches[] = {
+		[TRACKED_PID] = &state->by_task,
+		[TRACKED_UID] = &state->by_uid,
+		[TRACKED_GID] = &state->by_gid,
+	};
+
+	return switches[kind];
+}
+
+static int owners_call(struct tracer *tracer, enum bpf_cmd command, const uint64_t *key,
+		       void *value)
+{
+	union bpf_attr attributes;
+
+	memset(&attributes, 0, sizeof(attributes));
+	attributes.map_fd = tracer->watch.owners;
+	attributes.key = POINTER(key);
+	attributes.value = POINTER(value);
+	return KERNEL_BPF(command, &attributes);
+}
+
+static uint64_t owner_key(enum tracked kind, uint32_t id)
+{
+	return kind == TRACKED_UID ? OWNER_UID(id) : OWNER_GID(id);
+}
+
+static void tracked_clear(struct tracer *tracer, enum tracked kind)
+{
+	uint64_t key, next;
+
+	if (kind == TRACKED_PID) {
+		memset(tracer->watch.followed.memory, 0, tracer->watch.followed.size);
+		return;
+	}
+	for (int end = owners_call(tracer, BPF_MAP_GET_NEXT_KEY, NULL, &next); !end;) {
+		key = next;
+		end = owners_call(tracer, BPF_MAP_GET_NEXT_KEY, &key, &next);
+		if (key == owner_key(kind, key))
+			owners_call(tracer, BPF_MAP_DELETE_ELEM, &key, NULL);
+	}
+}
+
+void tracer_track_all(struct tracer *tracer, enum tracked kind, bool all)
+{
+	if (!tracer->config.changeable)
+		return;
+	*tracked_switch(tracer, kind) = !all;
+	tracked_clear(tracer, kind);
+}
+
+struct sonde_error *tracer_track(struct tracer *tracer, enum tracked kind, uint32_t id, bool add)
+{
+	uint64_t key = owner_key(kind, id);
+	uint8_t value = 1;
+
+	if (!tracer->config.changeable)
+		return error_new(ERROR_USAGE, "the scope of this tracer is fixed");
+	if (!add && !*tracked_switch(tracer, kind))
+		return error_new(ERROR_USAGE, "cannot leave out %u while all are tracked", id);
+
+	if (kind == TRACKED_PID) {
+		AUTO_ERROR struct sonde_error *error = process_follow(tracer, (int)id, add);
+
+		/* A process that has ended is out already. */
+		if (error && (add || error->code != ERROR_NOT_FOUND))
+			return TAKE(error);
+	} else if (!add) {
+		owners_call(tracer, BPF_MAP_DELETE_ELEM, &key, NULL);
+	} else if (owners_call(tracer, BPF_MAP_UPDATE_ELEM, &key, &value) < 0) {
+		return error_new(ERROR_USAGE, "cannot track more than %d users and groups",
+				 OWNERS_MAX);
+	}
+	*tracked_switch(tracer, kind) = true;
+	return NULL;
+}

@@ -1,0 +1,49 @@
+/* Whom a tracer watches: its scope, as the maps that every kernel-side program tests. */
+#pragma once
+
+#include "bpf/config.h"
+#include "loader/attach.h"
+#include "loader/maps.h"
+#include "tracer/tracer.h"
+
+/* A process or thread whose end the tracer waits for. */
+struct subject {
+	int pid, tid; /* `tid` is 0 for a whole process */
+	int pidfd;
+	bool ended;
+};
+
+struct watch {
+	struct shared_data state, cpus, followed, ignored;
+	int config_fd, owners, translator;
+	struct links links;
+	VECTOR(struct subject) subjects;
+	int only_process;	 /* the one that user probes bind to, or 0 */
+	uint64_t leader_seen_at; /* the last tick at which that still had its first thread */
+};
+
+/* Completes and freezes the tracer's config, and starts to follow the tasks of its scope. */
+struct sonde_error *watch_start(struct tracer *tracer);
+
+/* After watch_start(), on the caller's thread: refuses a scope that nothing can match. */
+struct sonde_error *watch_check(struct tracer *tracer);
+
+void watch_free(struct tracer *tracer);
+
+/* The kernel's own id for one of the tracer's PID namespace, or 0 if no task has it. */
+uint32_t watch_kernel_id(const struct tracer *tracer, int id);
+
+/* Before a probe binds to `only_process`: keeps the state's `leader_replaced` from now on. */
+struct sonde_error *watch_leader(struct tracer *tracer);
+
+/* Whether `only_process` runs on without its first thread. /proc is read once for each `tick`. */
+bool watch_leader_gone(struct tracer *tracer, uint64_t tick);
+
+/* Makes the tracer wait for a process, or for one thread of it. */
+struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid);
+
+/* Whether there are subjects, and all have ended. */
+bool watch_ended(struct tracer *tracer);
+
+/* Leaves a process out of a scope that names no tasks. Returns false if it was out already. */
+bool watch_ignore(struct tracer *tracer, int pid);

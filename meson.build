@@ -65,6 +65,7 @@ foreach stage : [
   'stages',
   'sources/syscalls',
   'sources/probes',
+  'run',
   'session',
 ]
   subdir('src' / stage)

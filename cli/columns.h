@@ -1,4 +1,4 @@
-/* The options that choose and lay out the lines of `trace`, which `report` has too. */
+/* The options that choose and lay out the lines of the tracing commands and of `report`. */
 #pragma once
 
 #include "options.h"

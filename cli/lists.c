@@ -20,6 +20,20 @@ const char **list_items(struct arena *arena, struct string_list uses)
 	return list_split(arena, list_join(arena, uses));
 }
 
+const char *const *list_finish(struct arena *arena, struct string_list list, const char *separators)
+{
+	struct string_list all = {};
+
+	for (size_t i = 0; i < list.count; i++) {
+		char *rest = arena_strdup(arena, list.items[i]);
+
+		for (const char *item; (item = strsep(&rest, separators));)
+			string_list_add(&all, item, arena);
+	}
+	string_list_add(&all, NULL, arena);
+	return all.items;
+}
+
 static bool range_parse(const char *text, enum id_kind kind, long *first, long *last)
 {
 	char *end;

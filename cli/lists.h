@@ -10,6 +10,10 @@ const char *list_join(struct arena *arena, struct string_list uses);
 /* The items of every use, and then NULL. */
 const char **list_items(struct arena *arena, struct string_list uses);
 
+/* The uses, split at any of `separators` and nowhere else, and then NULL. */
+const char *const *list_finish(struct arena *arena, struct string_list list,
+			       const char *separators);
+
 enum id_kind {
 	ID_TASK,
 	ID_RECORDED_TASK, /* may be 0, the idle task */

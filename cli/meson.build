@@ -12,6 +12,7 @@ cli_sources = cli_framework + files(
   'manual.c',
   'output.c',
   'report.c',
+  'run_options.c',
   'session.c',
   'session_create.c',
   'session_events.c',

@@ -175,11 +175,36 @@ struct sonde_error *option_parse_choice(const struct option_argument *argument)
 			 buffer_string(&all), suggestion_text(&suggestion));
 }
 
-static void add_group(struct option_table *table, const struct option_group *group)
+static bool is_letter_row(const struct option_row *row)
+{
+	return !row->parse && !row->help;
+}
+
+/* An OPTION_LETTER row gives its letter to the option that it names, and takes it from others. */
+static char letter_of(const struct option_group *groups, const struct option_row *row)
+{
+	char letter = row->letter;
+
+	for (const struct option_group *group = groups; group && group->rows; group++) {
+		for (const struct option_row *own = group->rows; own->letter || own->name; own++) {
+			if (is_letter_row(own) && row->name && !strcmp(own->name, row->name))
+				return own->letter;
+			if (is_letter_row(own) && own->letter == letter)
+				letter = 0;
+		}
+	}
+	return letter;
+}
+
+static void add_group(struct option_table *table, const struct option_group *groups,
+		      const struct option_group *group)
 {
 	for (const struct option_row *row = group->rows; row->letter || row->name; row++) {
-		struct option_entry entry = { group, row, row->letter, row->name, false };
+		struct option_entry entry = { group, row, letter_of(groups, row), row->name,
+					      false };
 
+		if (is_letter_row(row))
+			continue;
 		for (size_t i = 0; i < table->count; i++) {
 			const struct option_entry *earlier = &table->items[i];
 
@@ -202,8 +227,8 @@ struct option_table option_table_build(const struct option_group *groups, struct
 			rows++;
 	table.items = arena_array(arena, struct option_entry, rows);
 	for (const struct option_group *group = groups; group && group->rows; group++)
-		add_group(&table, group);
-	add_group(&table, &help_group);
+		add_group(&table, groups, group);
+	add_group(&table, groups, &help_group);
 	return table;
 }
 

@@ -71,6 +71,14 @@ struct string_list {
 /* Decimal or 0x, into an integer of any width. */
 #define OPTION_INTEGER(type, field, low, high)                                                     \
 	.parse = option_parse_integer, OPTION_FIELD(type, field), .min = (low), .max = (high)
+/*
+ * A row of nothing but a letter and a name. The row of that name gets this letter, or with 0
+ * has none, so that commands can share a row and keep the letters of the tools that they follow.
+ */
+#define OPTION_LETTER(short_name, long_name)                                                       \
+	{                                                                                          \
+		.letter = (short_name), .name = (long_name)                                        \
+	}
 /* Bytes, with k, M or G, into an integer of any width. */
 #define OPTION_SIZE(type, field, low, high)                                                        \
 	.parse = option_parse_size, OPTION_FIELD(type, field), .min = (low), .max = (high)

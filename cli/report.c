@@ -290,6 +290,7 @@ static struct sonde_error *report_run(struct invocation *invocation)
 		.text = columns_text_options(&settings->columns),
 		.has_tables = call_flags_summarise(&settings->calls) || settings->columns.tally,
 		.origin = reader_origin(reader, 0),
+		.recording_status_new = recording_status_new,
 	};
 
 	options.text.has_messages = contents.has_messages;

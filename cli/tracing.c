@@ -1,4 +1,4 @@
-/* What the tracing commands share: their options, and the run from start to exit status. */
+/* Runs a description as a command does: with signals, a command to wait for, and an exit status. */
 #include "tracing.h"
 
 #include <errno.h>
@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "run/run.h"
+#include "spool.h"
 
 /* After a signal, how long the command's last acts are still traced. */
 #define FAREWELL_TIME NS_PER_S
@@ -14,24 +16,10 @@
 /* A second signal so much later means that the user is tired of waiting for a stalled reader. */
 #define PATIENCE (2 * NS_PER_S)
 
-const char *const call_graphs[] = { [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", NULL };
-
-static const char *const contexts[] = { "host", "boot", "container", NULL };
-
-static struct sonde_error *context_parse(const struct option_argument *argument)
-{
-	return origin_parts_parse(argument->text,
-				  &((struct tracing_settings *)argument->field)->origin);
-}
-
-const struct option_row tracing_rows[] = {
-	{ 0, "context", "LIST", "mark each event with any of host, boot and container",
-	  OPTION_CALLBACK(context_parse), .choices = contexts },
-	{ 0, "user", "USER", "run the command as this user",
-	  OPTION_STRING(struct tracing_settings, user) },
-	{ 0, "buffer-size", "SIZE", "bytes of buffer for each CPU, with k, M or G",
-	  OPTION_SIZE(struct tracing_settings, buffer_size, 1, BIT(30)) },
-	{},
+struct tracing {
+	struct invocation *invocation;
+	struct run *run;
+	struct spool spool;
 };
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
@@ -42,57 +30,6 @@ static const int passed_signals[] = { SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM };
 /* Shared with the signal handler. */
 static _Atomic uint64_t signalled_at;
 static volatile sig_atomic_t command_pid, output_finished, was_interrupted;
-
-struct sonde_error *tracing_begin(struct tracing *tracing, struct invocation *invocation,
-				  const struct tracing_settings *settings)
-{
-	tracing->invocation = invocation;
-	tracing->settings = settings;
-	TRY(output_check(&settings->output, &(struct output_options){}));
-	if (!invocation->child)
-		return NULL;
-
-	struct sonde_error *error = command_find(invocation->child[0], &tracing->program);
-
-	if (error)
-		invocation->status =
-			error->code == ERROR_NOT_FOUND ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-	return error;
-}
-
-struct sonde_error *tracing_prepare(struct tracing *tracing, const struct tracer_options *options)
-{
-	struct tracer_options whole = *options;
-
-	whole.scope.command = tracing->invocation->child;
-	whole.scope.run_as = tracing->settings->user;
-	whole.buffer_size = tracing->settings->buffer_size ?: options->buffer_size;
-	whole.warnings = tracing->invocation->warnings;
-	return tracer_new(&whole, &tracing->tracer);
-}
-
-struct sonde_error *tracing_open_output(struct tracing *tracing,
-					const struct output_options *options)
-{
-	const struct tracee *scope = &tracer_options(tracing->tracer)->scope;
-
-	tracing->dump = (struct dump_scope){
-		.pids = scope->pids,
-		.pid_count = scope->pid_count,
-		.tids = scope->tids,
-		.tid_count = scope->tid_count,
-		.nobody = scope->command != NULL,
-		.has_uid = scope->has_uid,
-		.uid = scope->uid,
-		.cgroup = scope->cgroup,
-	};
-	TRY(output_open(&tracing->output, &tracing->settings->output, options, &tracing->dump,
-			&tracing->sink));
-	tracing->sink = origin_stage_new(tracing->settings->origin, tracing->invocation->warnings,
-					 tracing->sink);
-	tracer_ignore_readers(tracing->tracer, tracing->output.destination.fd);
-	return NULL;
-}
 
 /* A stopped process acts on no signal until it runs again. */
 static void command_signal(int number)
@@ -177,7 +114,7 @@ static void signals_take(bool has_command, sigset_t *handled)
 /* Tells so without waiting for the next write to fail. */
 static bool reader_gone(const struct tracing *tracing)
 {
-	struct pollfd output = { .fd = tracing->output.destination.fd };
+	struct pollfd output = { .fd = run_output_fd(tracing->run) };
 
 	return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
 }
@@ -186,10 +123,10 @@ static struct sonde_error *events_pump(void *context)
 {
 	struct tracing *tracing = context;
 
-	while (!tracer_over(tracing->tracer) && !reader_gone(tracing)) {
+	while (!run_over(tracing->run) && !reader_gone(tracing)) {
 		if (signalled_at && (!command_pid || clock_now() > signalled_at + FAREWELL_TIME))
 			break;
-		TRY(tracer_poll(tracing->tracer, -1));
+		TRY(run_poll(tracing->run, -1));
 	}
 	return NULL;
 }
@@ -210,37 +147,37 @@ static int command_finish(struct tracing *tracing)
 	command_pid = 0;
 	tracing->invocation->interrupted =
 		was_interrupted && ended.si_code == CLD_KILLED && ended.si_status == SIGINT;
-	return tracer_wait_command(tracing->tracer);
+	return tracer_wait_command(run_tracer(tracing->run));
 }
 
-struct sonde_error *tracing_run(struct tracing *tracing)
+static struct sonde_error *tracing_follow(struct tracing *tracing)
 {
 	struct invocation *invocation = tracing->invocation;
 	struct totals totals = {};
 	sigset_t handled;
 
 	if (invocation->child)
-		TRY(spool_prepare(&tracing->spool, tracing->output.destination.fd,
+		TRY(spool_prepare(&tracing->spool, run_output_fd(tracing->run),
 				  invocation->warnings));
 	signals_take(invocation->child, &handled);
 
-	AUTO_ERROR struct sonde_error *error = tracer_start(tracing->tracer, tracing->sink);
+	AUTO_ERROR struct sonde_error *error = run_start(tracing->run);
 
-	command_pid = tracer_command_pid(tracing->tracer);
+	command_pid = tracer_command_pid(run_tracer(tracing->run));
 	sigprocmask(SIG_UNBLOCK, &handled, NULL);
 	if (error) {
 		/* A pid here is that of a child that was never released. */
 		if (!command_pid)
-			invocation->status = tracer_wait_command(tracing->tracer);
+			invocation->status = tracer_wait_command(run_tracer(tracing->run));
 		command_pid = 0;
-		return error_first(TAKE(error), tracer_stop(tracing->tracer, &totals));
+		return error_first(TAKE(error), run_stop(tracing->run, &totals));
 	}
 
 	spool_open(&tracing->spool);
 	error = memory_guard(events_pump, tracing);
 	if (error)
-		tracing->sink->done = true;
-	error = error_first(error, tracer_stop(tracing->tracer, &totals));
+		run_abandon(tracing->run);
+	error = error_first(error, run_stop(tracing->run, &totals));
 	output_finished = true;
 	if (error)
 		error_print(error);
@@ -255,12 +192,16 @@ struct sonde_error *tracing_run(struct tracing *tracing)
 	return NULL;
 }
 
-void tracing_free(struct tracing *tracing)
+static void tracing_free(struct tracing *tracing)
 {
-	if (tracing->sink)
-		sink_free(tracing->sink);
 	spool_free(&tracing->spool);
-	output_close(&tracing->output);
-	tracer_free(tracing->tracer);
-	free(tracing->program);
+	run_free(tracing->run);
+}
+
+struct sonde_error *tracing_run(struct invocation *invocation, const struct run_spec *spec)
+{
+	CLEANUP(tracing_free) struct tracing tracing = { .invocation = invocation };
+
+	TRY(run_open(spec, &tracing.run));
+	return spec->is_dry ? NULL : tracing_follow(&tracing);
 }

@@ -91,6 +91,9 @@ struct sonde_options {
 	/* Is told what the user should know although nothing failed, from within a call. */
 	void (*note)(void *context, const char *message);
 	void *context;
+
+	const char *unit, *container;
+	uint64_t for_ns; /* tracing ends so long after sonde_start() */
 };
 
 /* These three check, compile and attach. `options` may be NULL. `probes` ends with NULL. */

@@ -10,7 +10,7 @@
 #include "base/process.h"
 #include "output/json_totals.h"
 #include "recording/reader.h"
-#include "sources/probes/probes.h"
+#include "run/run.h"
 
 /* A recording is read in batches that stay in the cache. */
 #define BATCH_SIZE ((size_t)32 * 1024)
@@ -96,7 +96,7 @@ static struct sonde_error *start_run(void *context)
 	if (sonde->reader)
 		TRY(sink_start(sonde->stages, reader_stream(sonde->reader)));
 	else
-		TRY(tracer_start(sonde->tracer, sonde->stages));
+		TRY(run_start(sonde->run));
 	sonde->has_command = sonde->options.command;
 	sonde->phase = PHASE_RUNNING;
 	return NULL;
@@ -112,7 +112,7 @@ static struct sonde_error *source_stop(struct sonde *sonde)
 	sonde->phase = PHASE_STOPPED;
 
 	struct sonde_error *error = sonde->reader ? sink_finish(sonde->stages, &sonde->totals)
-						  : tracer_stop(sonde->tracer, &sonde->totals);
+						  : run_stop(sonde->run, &sonde->totals);
 
 	totals_warn_losses(&sonde->totals, &sonde->warnings,
 			   sonde->reader ? "record less, or with larger buffers"
@@ -185,8 +185,8 @@ static struct sonde_error *refill_run(void *context)
 		if (sonde->reader) {
 			sonde->failure = recording_pump(sonde, &over);
 		} else {
-			sonde->failure = tracer_poll(sonde->tracer, refill->timeout_ms);
-			over = tracer_over(sonde->tracer);
+			sonde->failure = run_poll(sonde->run, refill->timeout_ms);
+			over = run_over(sonde->run);
 		}
 		sonde->phase = PHASE_RUNNING;
 		if (over || sonde->failure)
@@ -227,7 +227,7 @@ bool sonde_ended(const struct sonde *sonde)
 
 int sonde_fd(const struct sonde *sonde)
 {
-	return sonde->tracer ? tracer_fd(sonde->tracer) : -1;
+	return sonde->run ? tracer_fd(run_tracer(sonde->run)) : -1;
 }
 
 uint64_t sonde_lost(const struct sonde *sonde)
@@ -260,7 +260,7 @@ const char *sonde_losses_json(struct sonde *sonde)
 
 bool handle_command_ended(struct sonde *sonde, int timeout_ms)
 {
-	int pid = sonde->has_command ? tracer_command_pid(sonde->tracer) : 0;
+	int pid = sonde->has_command ? tracer_command_pid(run_tracer(sonde->run)) : 0;
 	siginfo_t ended = {};
 
 	if (!pid || waitid(P_PID, pid, &ended, WEXITED | WNOWAIT | WNOHANG) || ended.si_pid)
@@ -273,13 +273,14 @@ bool handle_command_ended(struct sonde *sonde, int timeout_ms)
 
 int sonde_wait(struct sonde *sonde)
 {
-	return sonde->has_command && sonde->process == getpid() ? tracer_wait_command(sonde->tracer)
-								: -1;
+	return sonde->has_command && sonde->process == getpid()
+		       ? tracer_wait_command(run_tracer(sonde->run))
+		       : -1;
 }
 
 static void command_end(struct sonde *sonde)
 {
-	int pid = tracer_command_pid(sonde->tracer);
+	int pid = tracer_command_pid(run_tracer(sonde->run));
 
 	kill(pid, SIGTERM);
 	kill(pid, SIGCONT);
@@ -293,7 +294,7 @@ int handle_leave_command(struct sonde *sonde, int *status)
 	if (sonde->options.flags & SONDE_END_COMMAND && !handle_command_ended(sonde, 0))
 		command_end(sonde);
 
-	int pid = handle_command_ended(sonde, 0) ? 0 : tracer_command_pid(sonde->tracer);
+	int pid = handle_command_ended(sonde, 0) ? 0 : tracer_command_pid(run_tracer(sonde->run));
 
 	*status = pid ? -1 : sonde_wait(sonde);
 	sonde->has_command = false;
@@ -305,9 +306,7 @@ static struct sonde_error *close_run(void *context)
 	struct sonde *sonde = context;
 
 	sink_free(sonde->stages);
-	tracer_free(sonde->tracer);
-	if (sonde->probes)
-		probes_free(sonde->probes);
+	run_free(sonde->run);
 	if (sonde->reader)
 		reader_free(sonde->reader);
 	return NULL;

@@ -47,10 +47,9 @@ struct sonde {
 	int process; /* a forked child shares the kernel's objects, and must leave them alone */
 	enum phase phase;
 
-	struct probes *probes;
-	struct tracer *tracer;
+	struct run *run; /* or, for a recording: */
 	struct reader *reader;
-	struct sink *stages; /* the last of them is `queue` */
+	struct sink *stages; /* of the reader; the last of them is `queue` */
 	bool has_command;
 
 	struct sink queue;

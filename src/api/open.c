@@ -2,9 +2,9 @@
 #include "api/handle.h"
 #include "recording/reader.h"
 #include "recording/scope.h"
-#include "sources/probes/probes.h"
-#include "sources/syscalls/syscalls.h"
-#include "stages/chain.h"
+#include "run/call_source.h"
+#include "run/probe_list.h"
+#include "run/run.h"
 
 #define ANY_SUMMARY (SONDE_SUMMARY | SONDE_WITH_SUMMARY | SONDE_ERRNO_SUMMARY)
 
@@ -25,93 +25,6 @@ static size_t ids_count(const int *ids)
 	return count;
 }
 
-static uint32_t extras_of(const struct sonde_options *options)
-{
-	return (options->flags & SONDE_KERNEL_STACK ? EXTRA_KERNEL_STACK : 0) |
-	       (options->flags & SONDE_USER_STACK ? EXTRA_USER_STACK : 0);
-}
-
-static enum syscall_summary summary_of(const struct sonde_options *options)
-{
-	if (options->flags & SONDE_WITH_SUMMARY)
-		return SUMMARY_TOO;
-	return options->flags & ANY_SUMMARY ? SUMMARY_ONLY : SUMMARY_NONE;
-}
-
-static struct sonde_error *probes_open(struct sonde *sonde, const char *const *texts)
-{
-	const struct sonde_options *options = &sonde->options;
-	AUTO_FREE char *program = NULL;
-
-	if (options->command)
-		TRY(command_find(options->command[0], &program));
-	sonde->probes = probes_new(&(struct finder_options){
-		.pid = options->pids   ? *options->pids
-		       : options->tids ? *options->tids
-				       : 0,
-		.program = program ? arena_strdup(&sonde->arena, program) : NULL,
-		.vmlinux = options->vmlinux,
-		.headers = options->headers,
-		.inlined = options->flags & SONDE_INLINED,
-		.warnings = &sonde->warnings,
-	});
-
-	struct probe_options probe = {
-		.string_size = options->string_size,
-		.selects_hits = options->name || options->message || options->max_events,
-		.binary_compare = options->flags & SONDE_BINARY_COMPARE,
-		.extras = extras_of(options),
-		.filter = options->filter,
-	};
-
-	for (; *texts; texts++)
-		TRY(probes_compile(sonde->probes, arena_strdup(&sonde->arena, *texts), &probe,
-				   NULL));
-	return NULL;
-}
-
-static struct sonde_error *tracer_open(struct sonde *sonde)
-{
-	const struct sonde_options *options = &sonde->options;
-	struct tracer_options tracer = {
-		.scope = { .command = (char *const *)options->command,
-			   .run_as = options->user,
-			   .resets_signals = true,
-			   .pids = options->pids,
-			   .pid_count = ids_count(options->pids),
-			   .tids = options->tids,
-			   .tid_count = ids_count(options->tids),
-			   .no_inherit = options->flags & SONDE_NO_INHERIT || options->tids,
-			   .has_uid = options->uid,
-			   .uid = options->uid ? *options->uid : 0,
-			   .cgroup = options->cgroup,
-			   .cpus = options->cpus,
-			   .include_self = options->flags & SONDE_INCLUDE_SELF },
-		.stacks = { .wanted =
-				    options->flags & SONDE_USER_STACK ||
-				    (sonde->probes && probes_traits(sonde->probes).names_user_code),
-			    .frame_pointers = options->flags & SONDE_FRAME_POINTERS,
-			    .max_depth = options->max_stack,
-			    .symbol_files = options->symbol_files },
-		.buffer_size = options->buffer_size,
-		.warnings = &sonde->warnings,
-	};
-
-	return tracer_new(&tracer, &sonde->tracer);
-}
-
-static struct syscall_options calls_of(const struct sonde_options *options)
-{
-	return (struct syscall_options){
-		.only_failures = options->flags & SONDE_FAILURE,
-		.min_duration = options->duration_ns,
-		.paths = options->flags & SONDE_PATHS || options->paths,
-		.string_size = options->string_size,
-		.extras = extras_of(options),
-		.joined = true,
-	};
-}
-
 static struct chain chain_of(const struct sonde *sonde)
 {
 	const struct sonde_options *options = &sonde->options;
@@ -122,7 +35,7 @@ static struct chain chain_of(const struct sonde *sonde)
 		.selection = { .name = options->name,
 			       .message = options->message,
 			       .max_events = options->max_events },
-		.summary = summary_of(options) != SUMMARY_NONE,
+		.summary = options->flags & ANY_SUMMARY,
 		.with_calls = options->flags & SONDE_WITH_SUMMARY,
 		.errno_summary = options->flags & SONDE_ERRNO_SUMMARY,
 		.tally = options->flags & SONDE_AGGREGATE,
@@ -130,55 +43,76 @@ static struct chain chain_of(const struct sonde *sonde)
 	};
 }
 
-static struct sonde_error *trace_open(struct sonde *sonde, const char *const *probes)
+static struct sonde_error *live_open(struct sonde *sonde, struct run_source *source)
 {
-	struct syscall_options calls = calls_of(&sonde->options);
-	struct chain chain = chain_of(sonde);
+	const struct sonde_options *options = &sonde->options;
+	struct run_spec spec = {
+		.scope = { .command = (char *const *)options->command,
+			   .run_as = options->user,
+			   .resets_signals = true,
+			   .pids = options->pids,
+			   .pid_count = ids_count(options->pids),
+			   .tids = options->tids,
+			   .tid_count = ids_count(options->tids),
+			   .no_inherit = options->flags & SONDE_NO_INHERIT,
+			   .has_uid = options->uid,
+			   .uid = options->uid ? *options->uid : 0,
+			   .cgroup = options->cgroup,
+			   .cpus = options->cpus,
+			   .include_self = options->flags & SONDE_INCLUDE_SELF },
+		.unit = options->unit,
+		.container = options->container,
+		.duration = options->for_ns,
+		.sources = { source },
+		.context = { .kernel_stack = options->flags & SONDE_KERNEL_STACK,
+			     .user_stack = options->flags & SONDE_USER_STACK,
+			     .paths = options->flags & SONDE_PATHS,
+			     .string_size = options->string_size },
+		.stacks = { .frame_pointers = options->flags & SONDE_FRAME_POINTERS,
+			    .max_depth = options->max_stack,
+			    .symbol_files = options->symbol_files },
+		.buffer_size = options->buffer_size,
+		.stages = chain_of(sonde),
+		.sink = &sonde->queue,
+		.warnings = &sonde->warnings,
+	};
 
-	if (!probes || !*probes)
+	return run_open(&spec, &sonde->run);
+}
+
+static struct sonde_error *trace_open(struct sonde *sonde, const char *const *texts)
+{
+	const struct sonde_options *options = &sonde->options;
+	struct probe_list *probes = arena_new(&sonde->arena, struct probe_list);
+
+	if (!texts || !*texts)
 		return error_new(ERROR_USAGE, "give at least one probe");
-	TRY(probes_open(sonde, probes));
-	if (sonde->options.interval_ns && !probes_traits(sonde->probes).has_aggregates)
-		return error_new(ERROR_USAGE,
-				 "an interval is for probes with an aggregate, such as count()");
-	TRY(tracer_open(sonde));
-	TRY(probes_attach(sonde->probes, sonde->tracer,
-			  &(struct attach_options){ .interval = sonde->options.interval_ns,
-						    .max_probes = sonde->options.max_probes,
-						    .calls = &calls }));
-	if (!probes_traits(sonde->probes).has_calls)
-		chain.calls = CHAIN_NO_CALLS;
-	return chain_build(&chain, &sonde->stages);
+	*probes = (struct probe_list){
+		PROBE_LIST,
+		.texts = texts,
+		.filter = options->filter,
+		.binary_compare = options->flags & SONDE_BINARY_COMPARE,
+		.finder = { .vmlinux = options->vmlinux,
+			    .headers = options->headers,
+			    .inlined = options->flags & SONDE_INLINED },
+		.attach = { .interval = options->interval_ns, .max_probes = options->max_probes },
+	};
+	return live_open(sonde, &probes->source);
 }
 
 static struct sonde_error *syscalls_open(struct sonde *sonde)
 {
 	const struct sonde_options *options = &sonde->options;
-	struct syscall_options calls = calls_of(options);
-	/* The kernel can count only what it can select. */
-	bool counts_later =
-		options->paths || options->name || options->message || options->max_events;
-	struct chain chain = chain_of(sonde);
-	struct syscall_set set;
+	struct call_source *calls = arena_new(&sonde->arena, struct call_source);
 
-	if (options->calls) {
-		TRY(syscall_select(options->calls, &set));
-		calls.calls = &set;
-	}
-	calls.summary = counts_later ? SUMMARY_NONE : summary_of(options);
-	calls.errno_summary = options->flags & SONDE_ERRNO_SUMMARY;
-	calls.signals = calls.exits = summary_of(options) != SUMMARY_ONLY;
-	if (options->filter)
-		TRY(probes_open(sonde, (const char *[]){ "sys:*", NULL }));
-	TRY(tracer_open(sonde));
-	if (options->filter)
-		TRY(probes_attach(sonde->probes, sonde->tracer,
-				  &(struct attach_options){ .calls = &calls }));
-	else
-		TRY(syscalls_add(sonde->tracer, &calls, NULL));
-	chain.summary &= counts_later;
-	chain.call_selection.hide_paths = options->paths && !(options->flags & SONDE_PATHS);
-	return chain_build(&chain, &sonde->stages);
+	*calls = (struct call_source){
+		CALL_SOURCE,
+		.list = options->calls,
+		.filter = options->filter,
+		.only_failures = options->flags & SONDE_FAILURE,
+		.min_duration = options->duration_ns,
+	};
+	return live_open(sonde, &calls->source);
 }
 
 static struct sonde_error *read_open(struct sonde *sonde, const char *path)

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/vfs.h>
 
 #include "base/file.h"
@@ -72,4 +73,13 @@ int cgroup_depth(const char *path)
 			break;
 	}
 	return depth;
+}
+
+bool cgroup_is_populated(const char *path)
+{
+	AUTO_FREE char *file = memory_printf("%s/cgroup.events", path);
+	AUTO_BUFFER struct buffer text = {};
+	AUTO_ERROR struct sonde_error *gone = file_read(AT_FDCWD, file, MEMBERS_SIZE_MAX, &text);
+
+	return strstr(buffer_string(&text), "populated 1");
 }

@@ -12,3 +12,6 @@ void cgroup_threads_list(const char *path, id_vector *tids);
 
 /* How many levels the cgroup at `path` lies below the root of its mount. */
 int cgroup_depth(const char *path);
+
+/* Whether there is any process in the cgroup at `path`, or below it. */
+bool cgroup_is_populated(const char *path);

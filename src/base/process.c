@@ -10,10 +10,12 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/memory.h"
 
 #define FILE_SIZE_MAX ((size_t)64 << 20)
 
+#define STAT_PARENT 4
 #define STAT_FLAGS 9
 #define STAT_PENDING 31
 #define PF_EXITING 0x4
@@ -132,6 +134,50 @@ bool process_has_exited(int pid)
 bool process_is_kernel_thread(int pid)
 {
 	return thread_flags(pid) & PF_KTHREAD;
+}
+
+struct sonde_error *error_kernel_thread(int pid)
+{
+	return error_new(
+		ERROR_USAGE,
+		"%d is a kernel thread, which makes no system calls and runs no user code; "
+		"probe kernel functions or tracepoints",
+		pid);
+}
+
+struct kinship {
+	int pid, parent;
+};
+
+/* The file `children` would be quicker, but it may skip one while another exits. */
+void process_descendants_add(id_vector *pids, int except)
+{
+	AUTO_VECTOR VECTOR(struct kinship) others = {};
+	AUTO_VECTOR id_vector all = {};
+	AUTO_BUFFER struct buffer stat = {};
+	CLEANUP(map_free) struct map family = {};
+
+	vector_for_each(pid, pids)
+		map_put(&family, *pid, pids);
+	processes_list(&all);
+	vector_for_each(pid, &all) {
+		AUTO_ERROR struct sonde_error *gone = process_file_read(&stat, *pid, "stat");
+		int parent = gone ? 0 : (int)stat_field(buffer_string(&stat), STAT_PARENT);
+
+		if (parent && *pid != except)
+			vector_push(&others, (struct kinship){ *pid, parent });
+	}
+	/* A child's id is below its parent's once the ids have wrapped. */
+	for (size_t known = 0; known != pids->count;) {
+		known = pids->count;
+		vector_for_each(other, &others) {
+			if (map_get(&family, other->pid) || !map_get(&family, other->parent) ||
+			    process_has_exited(other->pid))
+				continue;
+			map_put(&family, other->pid, pids);
+			vector_push(pids, other->pid);
+		}
+	}
 }
 
 /* By a pidfd, since the caller may reap the child first and its id be given to another. */

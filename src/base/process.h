@@ -39,6 +39,12 @@ bool process_has_exited(int pid);
 
 bool process_is_kernel_thread(int pid);
 
+/* Says that a kernel thread has neither system calls nor user code to trace. */
+struct sonde_error *error_kernel_thread(int pid);
+
+/* Appends the living descendants of `pids` to it, but for `except` and those below that. */
+void process_descendants_add(id_vector *pids, int except);
+
 /* Reaps a child whenever it ends, from a thread of its own, so that it leaves no zombie. */
 void process_reap_later(int pid);
 

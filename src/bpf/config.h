@@ -55,6 +55,7 @@ struct state {
 	__u64 namespace;     /* the address of the tracer's struct pid_namespace */
 	__u32 bound_process; /* the kernel's id of the one that user probes bind to */
 	__u8 leader_replaced;
+	__u8 has_descendants; /* some process is followed that was not named */
 };
 
 /* A cache line of its own for each CPU. */

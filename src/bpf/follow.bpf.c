@@ -25,7 +25,13 @@ int follow_new_task(__u64 *arguments)
 	bool inherits =
 		arguments[1] & CLONE_THREAD ? config.follow_threads : config.follow_children;
 
-	thread_set_followed(tid, inherits && id_set_has(&followed, bpf_get_current_pid_tgid()));
+	/* Cleared first: the tracer may be marking the parent and then the child just now. */
+	thread_set_followed(tid, false);
+	if (!inherits || !id_set_has(&followed, bpf_get_current_pid_tgid()))
+		return 0;
+	thread_set_followed(tid, true);
+	if (!(arguments[1] & CLONE_THREAD))
+		state.has_descendants = 1;
 	return 0;
 }
 

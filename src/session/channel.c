@@ -90,7 +90,7 @@ struct sonde_error *session_channel_new(struct recording *recording, bool is_sna
 
 void session_channel_free(struct session_channel *channel)
 {
-	run_free(channel->run);
+	channel_run_free(channel->run);
 	vector_free(&channel->rules);
 	arena_free(&channel->arena);
 	free(channel);
@@ -100,12 +100,12 @@ struct sonde_error *session_channel_prepare(struct session_channel *channel)
 {
 	/* A snapshot's size bounds what is kept, not what is on its way there. */
 	bool is_snapshot = channel->settings.mode == LOSS_OVERWRITE;
-	struct run_options options = { channel->extras,
-				       is_snapshot ? 0 : buffer_size_of(&channel->settings),
-				       channel->warnings };
+	struct channel_run_options options = { channel->extras,
+					       is_snapshot ? 0 : buffer_size_of(&channel->settings),
+					       channel->warnings };
 
-	channel->run = run_new(&options);
-	return run_apply(channel->run, channel->rules.items, channel->rules.count);
+	channel->run = channel_run_new(&options);
+	return channel_run_apply(channel->run, channel->rules.items, channel->rules.count);
 }
 
 static bool text_same(const char *a, const char *b)
@@ -215,7 +215,8 @@ static struct sonde_error *rules_change(struct session_channel *channel,
 	}
 
 	struct sonde_error *refusal =
-		channel->run ? run_apply(channel->run, channel->rules.items, channel->rules.count)
+		channel->run ? channel_run_apply(channel->run, channel->rules.items,
+						 channel->rules.count)
 			     : NULL;
 
 	if (refusal) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recording/recording.h"
-#include "session/run.h"
+#include "session/channel_run.h"
 
 #define RULES_MAX 4096
 #define CONTEXT_TYPES 13
@@ -24,7 +24,7 @@ struct session_channel {
 	const char *contexts[CONTEXT_TYPES + 1];
 	uint32_t extras;
 	VECTOR(struct rule) rules;
-	struct run *run; /* or NULL */
+	struct channel_run *run; /* or NULL */
 };
 
 struct sonde_error *session_channel_new(struct recording *recording, bool is_snapshot,

@@ -1,12 +1,12 @@
 sources += files(
   'channel.c',
+  'channel_run.c',
   'client.c',
   'handover.c',
   'location.c',
   'protocol.c',
   'registry.c',
   'rule.c',
-  'run.c',
   'server.c',
   'session.c',
   'tracking.c',

@@ -41,7 +41,7 @@ struct sonde_error *session_new(const struct session_options *options, struct se
 static struct sonde_error *channel_prepare(struct session *session, struct session_channel *channel)
 {
 	TRY(session_channel_prepare(channel));
-	return run_track(channel->run, &session->tracking);
+	return channel_run_track(channel->run, &session->tracking);
 }
 
 /* The first channel lists the running threads. */
@@ -51,8 +51,8 @@ static struct sonde_error *channel_start(struct session *session, struct session
 	bool is_first = channel == session->channels.items[0];
 
 	session->was_started = true;
-	return run_start(channel->run,
-			 channel_sink_new(channel->recorded, is_first ? &everyone : NULL));
+	return channel_run_start(channel->run,
+				 channel_sink_new(channel->recorded, is_first ? &everyone : NULL));
 }
 
 static struct sonde_error *channels_stop(struct session *session)
@@ -63,12 +63,12 @@ static struct sonde_error *channels_stop(struct session *session)
 		struct totals totals = {};
 
 		if ((*channel)->run)
-			error = error_first(error, run_stop((*channel)->run, &totals));
+			error = error_first(error, channel_run_stop((*channel)->run, &totals));
 		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
 			totals_add_loss(&session->untold, cause, totals.lost_by[cause]);
 	}
 	vector_for_each(channel, &session->channels)
-		run_free(TAKE((*channel)->run));
+		channel_run_free(TAKE((*channel)->run));
 	session->is_active = false;
 	return error;
 }
@@ -93,8 +93,9 @@ size_t session_fds(const struct session *session, struct pollfd *fds)
 	size_t count = session->is_active ? session->channels.count : 0;
 
 	for (size_t i = 0; i < count; i++)
-		fds[i] = (struct pollfd){ tracer_fd(run_tracer(session->channels.items[i]->run)),
-					  POLLIN, 0 };
+		fds[i] = (struct pollfd){
+			tracer_fd(channel_run_tracer(session->channels.items[i]->run)), POLLIN, 0
+		};
 	return count;
 }
 
@@ -109,7 +110,7 @@ static struct sonde_error *session_abort(struct session *session, struct sonde_e
 void session_poll(struct session *session)
 {
 	for (size_t i = 0; session->is_active && i < session->channels.count; i++) {
-		struct tracer *tracer = run_tracer(session->channels.items[i]->run);
+		struct tracer *tracer = channel_run_tracer(session->channels.items[i]->run);
 
 		session->failure = error_first(session->failure,
 					       session_abort(session, tracer_poll(tracer, 0)));
@@ -119,7 +120,7 @@ void session_poll(struct session *session)
 static struct sonde_error *session_catch_up(struct session *session)
 {
 	for (size_t i = 0; session->is_active && i < session->channels.count; i++)
-		TRY(session_abort(session, run_catch_up(session->channels.items[i]->run)));
+		TRY(session_abort(session, channel_run_catch_up(session->channels.items[i]->run)));
 	return NULL;
 }
 
@@ -227,8 +228,8 @@ static struct sonde_error *track(struct session *session, const struct request *
 {
 	TRY(tracking_change(&session->tracking, request));
 	for (size_t i = 0; session->is_active && i < session->channels.count; i++)
-		TRY(session_abort(session,
-				  run_track(session->channels.items[i]->run, &session->tracking)));
+		TRY(session_abort(session, channel_run_track(session->channels.items[i]->run,
+							     &session->tracking)));
 	tracked_describe(session, request->attribute, out);
 	return NULL;
 }

@@ -10,6 +10,8 @@ struct finder *finder_new(const struct finder_options *options)
 	struct finder *finder = memory_new(struct finder);
 
 	finder->options = *options;
+	if (options->processes.count)
+		finder->options.pid = *options->processes.items;
 	return finder;
 }
 
@@ -20,6 +22,7 @@ void finder_free(struct finder *finder)
 	kernel_free(finder->kernel);
 	headers_free(finder->headers);
 	user_free(finder->user);
+	address_spaces_free(finder->spaces);
 	map_free(&finder->said);
 	arena_free(&finder->arena);
 	free(finder);
@@ -48,7 +51,7 @@ static struct sonde_error *sites_find(struct finder *finder, const struct target
 		return syscall_sites(finder, target, sites);
 	if (!target->library)
 		return kernel_sites(finder, target, sites, left_out);
-	return user_sites(finder, target, sites, left_out);
+	return user_sites_in_target(finder, target, sites, left_out);
 }
 
 struct sonde_error *finder_sites(struct finder *finder, const struct target *target,

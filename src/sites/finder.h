@@ -11,6 +11,7 @@ struct finder {
 	/* Each part is made when it is first needed. */
 	struct kernel *kernel;
 	struct user *user;
+	struct address_spaces *spaces;
 	struct headers *headers;
 	struct map said; /* the warnings that were given */
 };
@@ -27,3 +28,8 @@ struct sonde_error *syscall_sites(struct finder *finder, const struct target *ta
 				  site_vector *sites);
 struct sonde_error *user_sites(struct finder *finder, const struct target *target,
 			       site_vector *sites, size_t *left_out);
+
+/* user_sites() for each file that the library's name means to some process of the target. */
+struct sonde_error *user_sites_in_target(struct finder *finder, const struct target *target,
+					 site_vector *sites, size_t *left_out);
+void address_spaces_free(struct address_spaces *spaces);

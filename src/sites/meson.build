@@ -12,6 +12,7 @@ sources += files(
   'user_code.c',
   'user_exits.c',
   'user_links.c',
+  'user_processes.c',
   'user_scope.c',
   'user_sites.c',
 )

@@ -1,6 +1,7 @@
 /* The places that a target stands for, and the names that are visible at each. */
 #pragma once
 
+#include "base/process.h"
 #include "base/suggest.h"
 #include "base/vector.h"
 #include "bpf/exit.h"
@@ -104,6 +105,7 @@ struct finder_options {
 	const char *const *headers; /* -I; ends with NULL, or is NULL */
 	bool inlined;		    /* look for inlined copies in separate debug files too */
 	const struct warnings *warnings;
+	struct id_list processes; /* instead of `pid`, where the target may have several */
 };
 
 /* Holds what sites are found in, and loads each part when first needed. Sites die with it. */

@@ -115,7 +115,7 @@ void tracer_ignore_readers(struct tracer *tracer, int fd)
 	AUTO_BUFFER struct buffer names = {};
 	struct stat status;
 
-	if (!tracer->config.ignores || fstat(fd, &status) || !channel_written(&status).kind)
+	if (!watch_takes_strangers(tracer) || fstat(fd, &status) || !channel_written(&status).kind)
 		return;
 
 	AUTO_VECTOR id_vector pids = {};

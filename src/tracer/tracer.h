@@ -100,12 +100,15 @@ enum tracked {
  */
 struct sonde_error *tracer_track(struct tracer *tracer, enum tracked kind, uint32_t id, bool add);
 
+/* No event is kept from here on. Any thread may call it. */
+void tracer_switch_off(struct tracer *tracer);
+
 /* Makes a set "all", or empty. */
 void tracer_track_all(struct tracer *tracer, enum tracked kind, bool all);
 
 /*
  * Leaves out the pager, terminal or other processes that carry what is written to `fd`, whose
- * events would cause more output for ever. Does nothing where the scope names its tasks.
+ * events would cause more output for ever. A process that the scope names stays in.
  */
 void tracer_ignore_readers(struct tracer *tracer, int fd);
 

@@ -204,11 +204,6 @@ static bool id_set_change(const struct tracer *tracer, const struct shared_data 
 	return __atomic_fetch_and(word, ~bit, __ATOMIC_SEQ_CST) & bit;
 }
 
-bool watch_ignore(struct tracer *tracer, int pid)
-{
-	return tracer->config.ignores && id_set_change(tracer, &tracer->watch.ignored, pid, true);
-}
-
 /* /proc shows the ids of the namespace that mounted it. */
 static struct sonde_error *procfs_check(void)
 {
@@ -243,29 +238,99 @@ static struct sonde_error *process_of(int tid, int *pid)
 
 /*
  * A new thread takes after its maker, which may not have been marked yet. Once a pass changes
- * nothing, all are marked and so will those be that they make.
+ * nothing, all are marked and so will those be that they make. Returns whether any was changed.
  */
+static bool threads_follow(struct tracer *tracer, int pid, bool add)
+{
+	AUTO_VECTOR id_vector tids = {};
+	int passes = 0;
+
+	for (bool changed = true; changed; passes++) {
+		changed = false;
+		tids.count = 0;
+		process_threads_list(pid, &tids);
+		vector_for_each(tid, &tids)
+			changed |= id_set_change(tracer, &tracer->watch.followed, *tid, add);
+	}
+	return passes > 1;
+}
+
 static struct sonde_error *process_follow(struct tracer *tracer, int pid, bool add)
 {
-	AUTO_FREE char *path = memory_printf("/proc/%d/task", pid);
-	AUTO_CLOSEDIR DIR *threads = NULL;
 	int owner = 0;
 
 	TRY(process_of(pid, &owner));
 	if (owner != pid)
 		return error_new(ERROR_USAGE, "%d is a thread; its process is %d", pid, owner);
-	threads = opendir(path);
-	if (!threads)
-		return error_errno(errno, "cannot list the threads of process %d", pid);
-	for (bool changed = true; changed; rewinddir(threads)) {
-		changed = false;
-		for (struct dirent *entry; (entry = readdir(threads));) {
-			int tid = (int)strtol(entry->d_name, NULL, 10);
-
-			changed |= tid && id_set_change(tracer, &tracer->watch.followed, tid, add);
-		}
-	}
+	threads_follow(tracer, pid, add);
 	return NULL;
+}
+
+/*
+ * The kernel side marks the children of whoever is marked, so the same holds for processes as for
+ * threads: once a pass changes nothing, no descendant can slip through.
+ */
+static void descendants_follow(struct tracer *tracer)
+{
+	const struct tracee *scope = &tracer->options.scope;
+	AUTO_VECTOR id_vector pids = {};
+
+	for (size_t i = 0; i < scope->pid_count; i++)
+		vector_push(&pids, scope->pids[i]);
+	for (bool changed = true; changed;) {
+		size_t known = pids.count;
+
+		changed = false;
+		process_descendants_add(&pids, scope->include_self ? 0 : getpid());
+		for (size_t i = known; i < pids.count; i++)
+			changed |= threads_follow(tracer, pids.items[i], true);
+	}
+	if (pids.count > scope->pid_count)
+		tracer_state(tracer)->has_descendants = true;
+}
+
+static bool is_subject(const struct tracer *tracer, int pid)
+{
+	vector_for_each(subject, &tracer->watch.subjects)
+		if (subject->pid == pid)
+			return true;
+	return false;
+}
+
+bool watch_takes_strangers(const struct tracer *tracer)
+{
+	return tracer->config.ignores ||
+	       (tracer->options.scope.pid_count && tracer->config.follow_children);
+}
+
+bool watch_ignore(struct tracer *tracer, int pid)
+{
+	if (tracer->config.ignores)
+		return id_set_change(tracer, &tracer->watch.ignored, pid, true);
+	return watch_takes_strangers(tracer) && !is_subject(tracer, pid) &&
+	       threads_follow(tracer, pid, false);
+}
+
+static bool is_followed(const struct tracer *tracer, int tid)
+{
+	const volatile uint64_t *words = tracer->watch.followed.memory;
+	uint32_t id = watch_kernel_id(tracer, tid);
+
+	return id && words[id / 64] & BIT(id % 64);
+}
+
+void watch_processes_list(const struct tracer *tracer, id_vector *pids)
+{
+	AUTO_VECTOR id_vector all = {};
+
+	vector_for_each(subject, &tracer->watch.subjects)
+		if (!subject->ended && !ids_have(pids, subject->pid))
+			vector_push(pids, subject->pid);
+	if (tracer_state(tracer)->has_descendants)
+		processes_list(&all);
+	vector_for_each(pid, &all)
+		if (is_followed(tracer, *pid) && !ids_have(pids, *pid) && !process_has_exited(*pid))
+			vector_push(pids, *pid);
 }
 
 struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid)
@@ -280,7 +345,7 @@ struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid)
 	return NULL;
 }
 
-bool watch_ended(struct tracer *tracer)
+static bool subjects_ended(struct tracer *tracer)
 {
 	vector_for_each(subject, &tracer->watch.subjects) {
 		struct pollfd process = { .fd = subject->pidfd, .events = POLLIN };
@@ -293,6 +358,51 @@ bool watch_ended(struct tracer *tracer)
 			return false;
 	}
 	return tracer->watch.subjects.count;
+}
+
+/* A restarted service gets a new cgroup, which has the same path and another id. */
+static bool cgroup_ended(struct tracer *tracer)
+{
+	const char *path = tracer->options.scope.cgroup;
+	struct stat status;
+
+	if (!path || (!stat(path, &status) && status.st_ino == tracer->config.cgroup))
+		return false;
+	warn_user(tracer->options.warnings, "the cgroup %s was removed, so tracing ends", path);
+	return true;
+}
+
+/* Waits for a descendant that has outlived the processes that were named. False if none has. */
+static bool survivor_adopt(struct tracer *tracer, const id_vector *survivors)
+{
+	vector_for_each(pid, survivors) {
+		AUTO_ERROR struct sonde_error *gone = watch_add_subject(tracer, *pid, 0);
+
+		if (!gone)
+			return true;
+		fd_close(&tracer->watch.subjects.items[--tracer->watch.subjects.count].pidfd);
+	}
+	return false;
+}
+
+bool watch_ended(struct tracer *tracer)
+{
+	AUTO_VECTOR id_vector survivors = {};
+
+	if (tracer->ended || cgroup_ended(tracer))
+		return true;
+	if (!subjects_ended(tracer))
+		return false;
+	watch_processes_list(tracer, &survivors);
+	if (!tracer->options.scope.command)
+		return !survivor_adopt(tracer, &survivors);
+	if (survivors.count)
+		warn_user(
+			tracer->options.warnings,
+			"the command has ended and so has tracing, but %zu of its descendants run on; "
+			"-p %d traces the first",
+			survivors.count, *survivors.items);
+	return true;
 }
 
 static struct sonde_error *subjects_follow(struct tracer *tracer)
@@ -311,7 +421,9 @@ static struct sonde_error *subjects_follow(struct tracer *tracer)
 		TRY(watch_add_subject(tracer, pid, scope->tids[i]));
 		id_set_change(tracer, &watch->followed, scope->tids[i], true);
 	}
-	if (watch->subjects.count && !scope->changeable)
+	if (scope->pid_count && tracer->config.follow_children)
+		descendants_follow(tracer);
+	else if (watch->subjects.count && !scope->changeable)
 		watch->only_process = watch->subjects.items->pid;
 	vector_for_each(subject, &watch->subjects)
 		if (subject->pid != watch->only_process)
@@ -351,9 +463,12 @@ struct sonde_error *watch_check(struct tracer *tracer)
 	const struct cpu_state *states = tracer->watch.cpus.memory;
 	AUTO_VECTOR id_vector tids = {};
 	AUTO_VECTOR id_vector cpus = {};
+	AUTO_VECTOR id_vector pids = {};
 
-	for (size_t i = 0; i < scope->pid_count; i++)
-		process_threads_list(scope->pids[i], &tids);
+	if (scope->pid_count && (scope->has_uid || scope->cgroup || scope->cpus))
+		watch_processes_list(tracer, &pids);
+	vector_for_each(pid, &pids)
+		process_threads_list(*pid, &tids);
 	for (size_t i = 0; i < scope->tid_count; i++)
 		vector_push(&tids, scope->tids[i]);
 	for (int cpu = 0; cpu < (int)tracer->config.cpu_count; cpu++)
@@ -379,7 +494,7 @@ struct sonde_error *watch_start(struct tracer *tracer)
 			return error_new(ERROR_UNSUPPORTED, "cannot translate the ids of this PID "
 							    "namespace; run sonde on the host");
 	}
-	if (!scope->include_self)
+	if (!scope->include_self && tracer->config.ignores)
 		watch_ignore(tracer, getpid());
 	if (!watch->followed.memory)
 		return NULL;
@@ -405,6 +520,11 @@ void watch_free(struct tracer *tracer)
 	fd_close(&watch->config_fd);
 	fd_close(&watch->owners);
 	fd_close(&watch->translator);
+}
+
+void tracer_switch_off(struct tracer *tracer)
+{
+	tracer_state(tracer)->on = false;
 }
 
 static volatile __u8 *tracked_switch(struct tracer *tracer, enum tracked kind)

@@ -1,6 +1,7 @@
 /* Whom a tracer watches: its scope, as the maps that every kernel-side program tests. */
 #pragma once
 
+#include "base/process.h"
 #include "bpf/config.h"
 #include "loader/attach.h"
 #include "loader/maps.h"
@@ -42,8 +43,14 @@ bool watch_leader_gone(struct tracer *tracer, uint64_t tick);
 /* Makes the tracer wait for a process, or for one thread of it. */
 struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid);
 
-/* Whether there are subjects, and all have ended. */
+/* Whether the target has ended: its command, all its processes, or its cgroup. */
 bool watch_ended(struct tracer *tracer);
 
-/* Leaves a process out of a scope that names no tasks. Returns false if it was out already. */
+/* Appends the living processes of a scope that names tasks, with their descendants. */
+void watch_processes_list(const struct tracer *tracer, id_vector *pids);
+
+/* Whether the scope may hold processes that the user neither named nor started through sonde. */
+bool watch_takes_strangers(const struct tracer *tracer);
+
+/* Leaves such a process out. Returns false if it was out already. */
 bool watch_ignore(struct tracer *tracer, int pid);

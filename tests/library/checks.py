@@ -105,7 +105,7 @@ def check_options_of_probes():
     assert numbers(max_events=2) == [0, 1]
     assert numbers(msg_filter="n=2") == [2]
     assert numbers(name="workl") == [0, 1, 2] and numbers(name="other") == []
-    assert numbers(uid=0) == [0, 1, 2] and numbers(uid=12345) == []
+    assert numbers(uid=0) == [0, 1, 2] and numbers(uid=12345, user="root") == []
     assert sorted(numbers(part="fork")) == [0, 1] and numbers(part="fork", no_inherit=True) == [1]
     cpu = min(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {cpu})

@@ -65,7 +65,7 @@ def test_lines_are_those_of_perf_trace(sonde, app):
     (["-P", "gone"], {"faccessat"}),
     (["--max-events", "1"], {"execve"}),
     (["-e", "trace=execve", "-e", "trace=exit_group"], {"execve", "exit_group"}),
-    (["-u", "nobody"], set()),
+    (["-u", "nobody", "--user", "root"], set()),
 ])
 def test_selection(sonde, app, flags, wanted):
     events = sonde.syscalls(*flags, run=app, status=7)
@@ -161,7 +161,7 @@ def test_the_whole_system_by_cpu_and_cgroup(machine, sonde, app):
     (["-e", "opnat"], "no system call matches 'opnat'; did you mean 'openat'?"),
     (["-e", "%files"], "the classes are %file, %desc"),
     (["-e", ""], "the list of system calls is empty"),
-    (["-p", "1x"], "-p and -t do not go with a command"),
+    (["-p", "1x"], "-p and --tid do not go with a command"),
     (["-s", "--max-events", "3"], "use -S"),
     (["--format", "folded"], "needs stacks"),
 ])

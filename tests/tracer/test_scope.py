@@ -252,7 +252,7 @@ LEAVING_THREAD = r"""
 def test_probes_keep_firing_after_the_first_thread_has_left(machine, sonde, program):
     app, library = program(LEAVING_THREAD), program("void late(void) {}", shared=True)
     process = machine.spawn([app, library])
-    tracing = sonde.start("trace", "-p", process.pid, f'{app}:work "%c", byte',
+    tracing = sonde.start("trace", "--no-inherit", "-p", process.pid, f'{app}:work "%c", byte',
                           f'r:{app}:work "back"', f'{library}:late "loaded late"')
     process.write("A")
     tracing.process.wait_for_output("(?s)(attached again.*){3}", "stderr")
@@ -283,7 +283,7 @@ EXECUTING_THREAD = r"""
 def test_probes_keep_firing_after_another_thread_has_executed(machine, sonde, program):
     app = program(EXECUTING_THREAD)
     process = machine.spawn([app])
-    tracing, stalled = (sonde.start("trace", "-p", process.pid, f'{app}:work* "%c", arg1',
+    tracing, stalled = (sonde.start("trace", "--no-inherit", "-p", process.pid, f'{app}:work* "%c", arg1',
                                     f'r:{app}:work "back"') for _ in range(2))
     stalled.process.signal(signal.SIGSTOP)
     process.write("A")

@@ -138,11 +138,11 @@ static bool option_parse(const struct option_spec *spec, PyObject *object, struc
 		return time_parse(object, spec->name, NS_PER_MS, member);
 	if (member == &options->interval_ns || member == &options->begin_ns)
 		return time_parse(object, spec->name, NS_PER_S, member);
-	if (member == &options->end_ns) {
+	if (member == &options->end_ns || member == &options->for_ns) {
 		bool parsed = time_parse(object, spec->name, NS_PER_S, member);
 
 		/* The library takes 0 for no end. */
-		options->end_ns = MAX(options->end_ns, (uint64_t)1);
+		*(uint64_t *)member = MAX(*(uint64_t *)member, (uint64_t)1);
 		return parsed;
 	}
 	return number_parse(object, spec->name, 1, (long long)MIN(spec->limit, INT64_MAX), member);

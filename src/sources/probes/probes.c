@@ -97,6 +97,7 @@ struct probes_traits probes_traits(const struct probes *probes)
 		traits.has_histograms |= probe->aggregate == AGGREGATE_HIST;
 		traits.has_events |= probe->aggregate == AGGREGATE_NONE;
 		traits.has_calls |= probe_is_call_filter(probe);
+		traits.sees_kernel |= !probe->target.is_syscall && !probe->target.library;
 		traits.names_user_code |= probe->names_user_code;
 	}
 	return traits;

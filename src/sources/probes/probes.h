@@ -33,6 +33,7 @@ struct probes_traits {
 	bool has_actions, has_aggregates, has_histograms;
 	bool has_events;      /* some probe is not an aggregate */
 	bool has_calls;	      /* some probe gives entries and exits of calls, for a joining stage */
+	bool sees_kernel;     /* some probe can fire in a kernel thread */
 	bool names_user_code; /* the tracer needs `stacks.wanted` */
 };
 

@@ -1,11 +1,12 @@
 /* Keeps a tracer's sources in step with a channel's rules. */
-#include "session/run.h"
+#include "session/channel_run.h"
 
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "recording/lttng.h"
+#include "run/run.h"
 #include "session/handover.h"
 #include "sources/probes/probes.h"
 #include "sources/syscalls/syscalls.h"
@@ -25,11 +26,12 @@ struct unit {
 	bool is_refused; /* by the kernel */
 };
 
-struct run {
-	struct run_options options;
+struct channel_run {
+	struct channel_run_options options;
 	struct arena arena;
 	VECTOR(struct finder *) finders;
 	VECTOR(struct unit *) units;
+	struct run *base; /* which has no source of its own */
 	struct tracer *tracer;
 	struct tracking tracking; /* as the tracer has it */
 
@@ -40,7 +42,7 @@ struct run {
 
 /* One change of a run's probes. */
 struct change {
-	struct run *run;
+	struct channel_run *run;
 	struct finder *finder; /* a new one each time, as modules and programs come and go */
 	size_t left_out;
 	struct sonde_error *first_refusal;
@@ -54,7 +56,7 @@ static struct sonde_error *last_event(struct sink *sink, const struct schema *sc
 
 static struct sonde_error *last_tick(struct sink *sink, uint64_t time)
 {
-	container_of(sink, struct run, last)->delivered = time;
+	container_of(sink, struct channel_run, last)->delivered = time;
 	return sink_tick(sink->next, time);
 }
 
@@ -68,21 +70,21 @@ static const struct sink_ops last_ops = { .event = last_event,
 					  .tick = last_tick,
 					  .free = last_free };
 
-struct run *run_new(const struct run_options *options)
+struct channel_run *channel_run_new(const struct channel_run_options *options)
 {
-	struct run *run = memory_new(struct run);
+	struct channel_run *run = memory_new(struct channel_run);
 
-	*run = (struct run){ *options, .last.ops = &last_ops };
+	*run = (struct channel_run){ *options, .last.ops = &last_ops };
 	handovers_init(&run->handovers);
 	return run;
 }
 
-void run_free(struct run *run)
+void channel_run_free(struct channel_run *run)
 {
 	if (!run)
 		return;
 	sink_free(&run->handovers.sink);
-	tracer_free(run->tracer);
+	run_free(run->base);
 	vector_for_each(unit, &run->units)
 		probe_free((*unit)->probe);
 	vector_for_each(finder, &run->finders)
@@ -94,34 +96,34 @@ void run_free(struct run *run)
 	free(run);
 }
 
-struct tracer *run_tracer(const struct run *run)
+struct tracer *channel_run_tracer(const struct channel_run *run)
 {
 	return run->tracer;
 }
 
-struct sonde_error *run_track(struct run *run, const struct tracking *tracking)
+struct sonde_error *channel_run_track(struct channel_run *run, const struct tracking *tracking)
 {
 	return tracking_apply(tracking, &run->tracking, run->tracer);
 }
 
-struct sonde_error *run_start(struct run *run, struct sink *sink)
+struct sonde_error *channel_run_start(struct channel_run *run, struct sink *sink)
 {
 	run->last.next = sink;
 	run->handovers.sink.next = call_patch_stage_new(&run->last);
-	return tracer_start(run->tracer, &run->handovers.sink);
+	return run_start(run->base);
 }
 
-struct sonde_error *run_stop(struct run *run, struct totals *totals)
+struct sonde_error *channel_run_stop(struct channel_run *run, struct totals *totals)
 {
-	return run->tracer ? tracer_stop(run->tracer, totals) : NULL;
+	return run->base ? run_stop(run->base, totals) : NULL;
 }
 
-struct sonde_error *run_catch_up(struct run *run)
+struct sonde_error *channel_run_catch_up(struct channel_run *run)
 {
 	uint64_t now = clock_of_events(), deadline = clock_now() + CATCH_UP_LIMIT;
 
 	while (run->delivered < now && clock_now() < deadline)
-		TRY(tracer_poll(run->tracer, CATCH_UP_STEP_MS));
+		TRY(run_poll(run->base, CATCH_UP_STEP_MS));
 	if (run->delivered < now)
 		warn_user(run->options.warnings,
 			  "the newest events are still on their way to the recording");
@@ -139,7 +141,7 @@ static struct sonde_error *source_spec_compile(struct change *change,
 					       const struct source_spec *needed,
 					       struct probe **compiled)
 {
-	struct run *run = change->run;
+	struct channel_run *run = change->run;
 	CLEANUP(probe_free_pointer) struct probe *probe = NULL;
 	struct probe_options options = {
 		.extras = run->options.extras,
@@ -245,7 +247,8 @@ static bool unit_is_current(const struct unit *unit)
 }
 
 /* Marks those units that the want can do with, and returns whether it needs no other. */
-static bool units_reuse(struct run *run, struct source_spec *needed, const char *key, bool attached)
+static bool units_reuse(struct channel_run *run, struct source_spec *needed, const char *key,
+			bool attached)
 {
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
@@ -265,7 +268,7 @@ static bool units_reuse(struct run *run, struct source_spec *needed, const char 
 
 static struct sonde_error *source_spec_meet(struct change *change, struct source_spec *needed)
 {
-	struct run *run = change->run;
+	struct channel_run *run = change->run;
 	AUTO_BUFFER struct buffer key = {};
 	struct unit unit = { .is_optional = needed->is_optional, .is_wanted = true };
 
@@ -299,9 +302,10 @@ static struct sonde_error *units_choose(struct change *change, const struct rule
 	return NULL;
 }
 
-static struct sonde_error *tracer_make(struct run *run)
+static struct sonde_error *tracer_make(struct channel_run *run)
 {
-	struct tracer_options options = {
+	struct run_spec spec = {
+		.sink = &run->handovers.sink,
 		.scope = { .changeable = true, .no_inherit = true },
 		.stacks.wanted = run->options.extras & EXTRA_USER_STACK,
 		.buffer_size = run->options.buffer_size,
@@ -309,8 +313,10 @@ static struct sonde_error *tracer_make(struct run *run)
 	};
 
 	vector_for_each(unit, &run->units)
-		options.stacks.wanted |= (*unit)->probe && (*unit)->probe->names_user_code;
-	return tracer_new(&options, &run->tracer);
+		spec.stacks.wanted |= (*unit)->probe && (*unit)->probe->names_user_code;
+	TRY(run_open(&spec, &run->base));
+	run->tracer = run_tracer(run->base);
+	return NULL;
 }
 
 /* Whether the filters are false whatever happens, as when they name a field that is not there. */
@@ -325,7 +331,7 @@ static bool unit_is_idle(const struct unit *unit)
 	return true;
 }
 
-static struct sonde_error *unit_attach(struct run *run, struct unit *unit)
+static struct sonde_error *unit_attach(struct channel_run *run, struct unit *unit)
 {
 	struct syscall_options calls = { .calls = unit->calls,
 					 .narrows = !unit->probe,
@@ -343,7 +349,7 @@ static struct sonde_error *unit_attach(struct run *run, struct unit *unit)
 
 static struct sonde_error *units_attach(struct change *change)
 {
-	struct run *run = change->run;
+	struct channel_run *run = change->run;
 
 	if (!run->tracer)
 		TRY(tracer_make(run));
@@ -361,7 +367,7 @@ static bool unit_runs_in_order(const struct unit *unit)
 }
 
 /* A grace period on either side of the instant lets every hit that was under way finish. */
-static struct handover handover_make(const struct run *run)
+static struct handover handover_make(const struct channel_run *run)
 {
 	struct handover handover;
 	bool arrives = false, departs = false;
@@ -383,7 +389,7 @@ static struct handover handover_make(const struct run *run)
 }
 
 /* The old and the new sources are all attached. Puts the new in charge. */
-static void handovers_change(struct run *run)
+static void handovers_change(struct channel_run *run)
 {
 	const struct handover overlapping = handover_make(run);
 	const uint64_t now = overlapping.instant;
@@ -407,7 +413,7 @@ static void handovers_change(struct run *run)
 }
 
 /* Removes the sources that were replaced, or else the new ones, unheard. */
-static void sources_prune(struct run *run, bool commits)
+static void sources_prune(struct channel_run *run, bool commits)
 {
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
@@ -418,7 +424,8 @@ static void sources_prune(struct run *run, bool commits)
 	}
 }
 
-struct sonde_error *run_apply(struct run *run, const struct rule *rules, size_t count)
+struct sonde_error *channel_run_apply(struct channel_run *run, const struct rule *rules,
+				      size_t count)
 {
 	CLEANUP(change_free) struct change change = { .run = run };
 	struct sonde_error *error;
@@ -436,9 +443,9 @@ struct sonde_error *run_apply(struct run *run, const struct rule *rules, size_t 
 struct sonde_error *rule_try(const struct rule *rule, bool asks_kernel,
 			     const struct warnings *warnings)
 {
-	struct run_options options = { .buffer_size = 1,
-				       .warnings = asks_kernel ? warnings : NULL };
-	CLEANUP(run_free_pointer) struct run *run = run_new(&options);
+	struct channel_run_options options = { .buffer_size = 1,
+					       .warnings = asks_kernel ? warnings : NULL };
+	CLEANUP(channel_run_free_pointer) struct channel_run *run = channel_run_new(&options);
 	CLEANUP(change_free) struct change change = { .run = run };
 	bool is_idle = rule->filter;
 

@@ -1,0 +1,58 @@
+/*
+ * The options that every tracing command has, and the description of a run that they stand for.
+ * A command puts a struct run_settings into its own settings, lists the groups below, and adds
+ * what is its own:
+ *
+ *	struct my_source mine = { MY_SOURCE, .rate = settings->rate };
+ *	struct run_spec spec;
+ *
+ *	TRY(run_describe(invocation, &settings->run, &spec));
+ *	spec.sources[0] = &mine.source;
+ *	return tracing_run(invocation, &spec);
+ *
+ * A row here has a letter only if it is the same in every command. OPTION_LETTER gives the others.
+ */
+#pragma once
+
+#include "columns.h"
+#include "command.h"
+#include "output.h"
+#include "run/spec.h"
+
+enum call_graph {
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_FP
+};
+
+struct run_settings {
+	struct string_list pids, tids;
+	const char *unit, *container, *cgroup, *uid, *cpus, *user;
+	bool no_inherit, include_self;
+	uint64_t duration;
+
+	struct run_context context;
+	enum call_graph call_graph;
+	uint32_t max_stack;
+	struct string_list symbol_files;
+	uint64_t buffer_size, buffer_pages;
+
+	struct column_settings columns;
+	struct output_settings output;
+};
+
+extern const struct option_row target_rows[], stack_rows[], value_rows[], running_rows[];
+
+/* Option groups, for the struct run_settings that lies `at` an offset in a command's settings. */
+/* clang-format off */
+#define TARGET_GROUP(at) { "Whom to trace", target_rows, at }
+#define STACK_GROUP(at) { "Stacks", stack_rows, at }
+#define VALUE_GROUP(at) { "Values", value_rows, at }
+#define SELECTION_GROUP(title, at) { title, selection_rows, (at) + offsetof(struct run_settings, columns) }
+#define COLUMN_GROUP(title, at) { title, column_rows, (at) + offsetof(struct run_settings, columns) }
+#define OUTPUT_GROUP(at) { "Output", output_rows, (at) + offsetof(struct run_settings, output) }
+#define RUNNING_GROUP(at) { "Running", running_rows, at }
+/* clang-format on */
+
+/* Fills in all but the sources. If the command cannot be run, the status becomes 126 or 127. */
+struct sonde_error *run_describe(struct invocation *invocation, const struct run_settings *settings,
+				 struct run_spec *spec);

@@ -1,0 +1,100 @@
+/* Where a run or a report writes, in which format, and the sink that does it. */
+#include "run/output.h"
+
+#include <string.h>
+
+#include "base/private.h"
+#include "recording/recording.h"
+
+const char *const output_format_names[] = {
+	[FORMAT_TEXT] = "text",		[FORMAT_JSON] = "json",	    [FORMAT_CTF] = "ctf",
+	[FORMAT_PERFETTO] = "perfetto", [FORMAT_FOLDED] = "folded", NULL,
+};
+
+static bool names_file(const struct output_settings *settings)
+{
+	return settings->path && strcmp(settings->path, "-") != 0;
+}
+
+struct sonde_error *output_check(const struct output_settings *settings,
+				 const struct output_options *options)
+{
+	enum output_format format = settings->format;
+
+	if (options->has_tables && (format == FORMAT_CTF || format == FORMAT_PERFETTO))
+		return error_new(ERROR_USAGE,
+				 "%s holds events, not aggregates or summaries; use --format text, "
+				 "json or folded",
+				 output_format_names[format]);
+	if (format == FORMAT_CTF && !names_file(settings))
+		return error_new(ERROR_USAGE, "a CTF recording is a folder; name it with -o DIR");
+	return NULL;
+}
+
+static struct sonde_error *recording_open(struct output *output, const char *path,
+					  const struct output_options *options,
+					  const struct dump_scope *dump, struct sink **sink)
+{
+	/* Without it, other readers could not tell whose an event is. */
+	static const char *const contexts[] = { "tid", NULL };
+	struct channel *channel;
+
+	TRY(recording_new(&(struct recording_options){ .path = path, .origin = options->origin },
+			  &output->recording));
+	TRY(recording_add_channel(output->recording,
+				  &(struct channel_options){ .contexts = contexts }, &channel));
+	*sink = channel_sink_new(channel, dump);
+	if (options->recording_status_new)
+		*sink = options->recording_status_new(output->recording, path, *sink);
+	return NULL;
+}
+
+/* By the convention of no-color.org. */
+static bool wants_colour(int fd)
+{
+	return isatty(fd) && !*(getenv("NO_COLOR") ?: "") &&
+	       strcmp(getenv("TERM") ?: "dumb", "dumb");
+}
+
+struct sonde_error *output_open(struct output *output, const struct output_settings *settings,
+				const struct output_options *options, const struct dump_scope *dump,
+				struct sink **sink)
+{
+	struct destination *destination = &output->destination;
+	struct text_options text = options->text;
+
+	TRY(output_check(settings, options));
+	*destination = (struct destination){ -1, settings->path };
+	if (settings->format == FORMAT_CTF)
+		return recording_open(output, settings->path, options, dump, sink);
+
+	if (names_file(settings)) {
+		TRY(private_file_create(settings->path, &destination->fd));
+		output->owns_fd = true;
+	} else if (options->to_stderr && !settings->path) {
+		*destination = (struct destination){ STDERR_FILENO, "standard error" };
+	} else {
+		*destination = (struct destination){ STDOUT_FILENO, "standard output" };
+	}
+
+	text.colour = wants_colour(destination->fd);
+	if (options->sink_new)
+		*sink = options->sink_new(options->context, *destination);
+	else if (settings->format == FORMAT_TEXT)
+		*sink = text_sink_new(*destination, &text);
+	else if (settings->format == FORMAT_JSON)
+		*sink = json_sink_new(*destination);
+	else if (settings->format == FORMAT_PERFETTO)
+		*sink = perfetto_sink_new(*destination);
+	else
+		*sink = folded_sink_new(*destination);
+	return NULL;
+}
+
+void output_close(struct output *output)
+{
+	if (output->owns_fd)
+		close(output->destination.fd);
+	recording_free(output->recording);
+	*output = (struct output){};
+}

@@ -93,6 +93,7 @@ static const struct kept_schema *schema_keep(struct keeper *keeper, const struct
 	kept->schema.name = string_keep(keeper, schema->name);
 	kept->schema.category = string_keep(keeper, schema->category);
 	kept->schema.label = string_keep(keeper, schema->label);
+	kept->schema.may_be = string_keep(keeper, schema->may_be);
 	kept->schema.format = string_keep(keeper, schema->format);
 	kept->schema.fields = fields;
 	map_put(&keeper->schemas, (uintptr_t)schema, kept);

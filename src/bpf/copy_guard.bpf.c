@@ -21,25 +21,13 @@
 
 extern const volatile struct guard_config guard_config;
 extern volatile struct guard_state guard_state;
-extern struct bpf_map breakpoints, pages, reports;
-
-struct scan {
-	__u64 start, address; /* of the range, and of the page in hand */
-	__u64 first, last;    /* the pages that had a breakpoint */
-	__u64 inode;	      /* of the file that shares them, or 0 */
-	__u32 absent, offset, file;
-	__u32 is_file_code, is_dirty;
-};
-
-static __always_inline __u8 *page_buffer(void)
-{
-	return bpf_map_lookup_elem(&pages, &(__u32){ 0 });
-}
+extern struct bpf_map breakpoints, scans, reports;
 
 /* Breakpoints in a private mapping of a file are live ones, and must stay. */
 static long mapping_classify(struct task_struct *task __attribute__((unused)), void *vma,
-			     struct scan *scan)
+			     struct scan **held)
 {
+	struct scan *scan = *held;
 	__u64 flags = KERNEL_READ(__u64, vma, guard_config.vma_flags);
 
 	scan->is_file_code = KERNEL_READ(__u64, vma, guard_config.vma_ops) &&
@@ -53,23 +41,23 @@ static long mapping_classify(struct task_struct *task __attribute__((unused)), v
 	return 0;
 }
 
-static long breakpoint_try(__u32 nth, struct scan *scan)
+static long breakpoint_try(__u32 nth, struct scan **held)
 {
+	struct scan *scan = *held;
 	__u32 key = BREAKPOINT_KEY(scan->offset, nth);
 	const struct breakpoint *breakpoint = bpf_map_lookup_elem(&breakpoints, &key);
-	__u8 *page = page_buffer();
 
-	if (!breakpoint || !page)
+	if (!breakpoint)
 		return 1;
 
 	__u64 at = breakpoint->context_offset;
 
 	if (at > COPY_PAGE_SIZE - CONTEXT_SIZE ||
-	    !breakpoint_is_in(breakpoint, (__u64 *)(page + at)))
+	    !breakpoint_is_in(breakpoint, (__u64 *)(scan->page + at)))
 		return 0;
 	if (scan->last != scan->address) {
 		scan->is_file_code = false;
-		bpf_find_vma(bpf_get_current_task_btf(), scan->address, mapping_classify, scan, 0);
+		bpf_find_vma(bpf_get_current_task_btf(), scan->address, mapping_classify, held, 0);
 		if (scan->is_file_code)
 			return 1;
 	}
@@ -82,28 +70,28 @@ static long breakpoint_try(__u32 nth, struct scan *scan)
 	return 1;
 }
 
-static long offset_try(__u64 index, struct scan *scan)
+static long offset_try(__u64 index, struct scan **held)
 {
+	struct scan *scan = *held;
 	__u64 offset = guard_state.offsets[index % COPY_PAGE_SIZE];
-	__u8 *page = page_buffer();
 
 	offset &= COPY_PAGE_SIZE - sizeof(opcode);
-	if (!page || *(opcode *)(page + offset) != BREAKPOINT_OPCODE)
+	if (*(opcode *)(scan->page + offset) != BREAKPOINT_OPCODE)
 		return 0;
 	scan->offset = offset;
-	bpf_loop(guard_state.counts[offset], breakpoint_try, scan, 0);
+	bpf_loop(guard_state.counts[offset], breakpoint_try, held, 0);
 	return 0;
 }
 
-static long page_try(__u64 index, struct scan *scan)
+static long page_try(__u64 index, struct scan **held)
 {
-	__u8 *page = page_buffer();
+	struct scan *scan = *held;
 
 	scan->address = scan->start + index * COPY_PAGE_SIZE;
-	if (!page || bpf_probe_read_user(page, COPY_PAGE_SIZE, (void *)scan->address))
+	if (bpf_probe_read_user(scan->page, COPY_PAGE_SIZE, (void *)scan->address))
 		return ++scan->absent > ABSENT_PAGES_MAX;
 	scan->absent = 0;
-	bpf_loop(guard_state.offset_count, offset_try, scan, 0);
+	bpf_loop(guard_state.offset_count, offset_try, held, 0);
 	return 0;
 }
 
@@ -173,11 +161,15 @@ int copy_guard(__u64 *arguments)
 	if (!(KERNEL_READ(__u64, mm, guard_config.mm_flags) >> MMF_HAS_UPROBES & 1))
 		return 0;
 
-	struct scan scan = { .start = call.start };
+	struct scan *scan = bpf_map_lookup_elem(&scans, &(__u32){ 0 });
 
+	if (!scan)
+		return 0;
+	__builtin_memset(scan, 0, offsetof(struct scan, page));
+	scan->start = call.start;
 	bpf_loop((call.size + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE, page_try, &scan, 0);
-	if (scan.first && (call.destination || scan.inode))
-		copy_report(task, &scan, &call);
+	if (scan->first && (call.destination || scan->inode))
+		copy_report(task, scan, &call);
 	return 0;
 }
 

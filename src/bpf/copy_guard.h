@@ -53,6 +53,16 @@ struct guard_config {
 	__u32 may_write;
 };
 
+/* A search of a range of memory. On the stack, the verifier would follow every count of it. */
+struct scan {
+	__u64 start, address; /* of the range, and of the page in hand */
+	__u64 first, last;    /* the pages that had a breakpoint */
+	__u64 inode;	      /* of the file that shares them, or 0 */
+	__u32 absent, offset, file;
+	__u16 is_file_code, is_dirty;
+	__u8 page[COPY_PAGE_SIZE];
+};
+
 enum copy_outcome {
 	COPY_REPAIRED,
 	COPY_STOPPED, /* the process waits for the tracer to repair it */

@@ -2,6 +2,7 @@
 bpf_programs = [
   'bpf/copy_guard',
   'bpf/follow',
+  'bpf/probe_callers',
   'bpf/probe_calls',
   'bpf/probe_events',
   'bpf/probe_returns',

@@ -136,7 +136,12 @@ struct schema {
 	const struct field *fields;
 	uint32_t field_count;
 	const char *predicate; /* the text of the probe's, or NULL */
+	/* Where functions share their code: all that may have been called, `name` first. Or NULL. */
+	const char *may_be;
 };
+
+/* Between the names of `may_be`. A C++ operator's name can hold any punctuation. */
+#define MAY_BE_SEPARATOR "\n"
 
 /* Writes the fields for a set of enum extra, and returns how many they are. */
 uint32_t extras_describe(uint32_t extras, struct field *fields);

@@ -40,6 +40,18 @@ static void thread_write(struct writer *writer, const struct record *record)
 	escape_json(&writer->out, record->comm, comm_size(record));
 }
 
+static void may_be_write(struct buffer *out, const char *names)
+{
+	put_literal(out, ",\"may_be\":[");
+	for (size_t length; *names; names += length + !!names[length]) {
+		length = strcspn(names, MAY_BE_SEPARATOR);
+		escape_json(out, names, length);
+		if (names[length] && names[length + 1])
+			buffer_add_char(out, ',');
+	}
+	buffer_add_char(out, ']');
+}
+
 static void title_write(struct writer *writer, struct view *view)
 {
 	const struct schema *schema = view->schema;
@@ -48,7 +60,9 @@ static void title_write(struct writer *writer, struct view *view)
 	if (unlikely(!view->title.bytes)) {
 		text->size = 0;
 		put_literal(text, ",\"event\":");
-		escape_json_name(text, view->name);
+		escape_json_name(text, schema_event_name(schema));
+		if (schema->may_be)
+			may_be_write(text, schema->may_be);
 		if (kind_is_call(schema->kind) && schema->category)
 			put_literal(text, ",\"compat\":true");
 		view->title = snippet_take(&writer->printer.arena, text);

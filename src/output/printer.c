@@ -110,6 +110,18 @@ static void steps_from_names(struct view *view, struct arena *arena)
 	view->steps = steps;
 }
 
+static const char *shown_name(const struct schema *schema, struct arena *arena)
+{
+	if (!schema->may_be || schema->label)
+		return schema_event_name(schema);
+
+	char *names = arena_strdup(arena, schema->may_be);
+
+	for (char *at = names; (at = strpbrk(at, MAY_BE_SEPARATOR));)
+		*at = '|';
+	return names;
+}
+
 struct view *printer_find_view(struct printer *printer, const struct schema *schema)
 {
 	struct view *view = map_get(&printer->views, (uintptr_t)schema);
@@ -118,7 +130,7 @@ struct view *printer_find_view(struct printer *printer, const struct schema *sch
 		return view;
 	view = arena_new(&printer->arena, struct view);
 	view->schema = schema;
-	view->name = schema_event_name(schema);
+	view->name = shown_name(schema, &printer->arena);
 	fields_sort(view, &printer->arena);
 	if (!schema->format || schema->kind == EVENT_AGGREGATE ||
 	    !steps_from_format(view, &printer->arena)) {

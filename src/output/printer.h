@@ -19,7 +19,7 @@ struct step {
 /* What is worked out once for each schema. The masks have a bit for each field. */
 struct view {
 	const struct schema *schema;
-	const char *name;	  /* see schema_event_name() */
+	const char *name;	  /* schema_event_name(), or all that it may be: "price|weight" */
 	const struct step *steps; /* of the message, or of a call's arguments */
 	uint32_t step_count;
 	bool is_call; /* shown as name(parameter: value) = result */

@@ -158,6 +158,7 @@ json_t *schema_to_json(const struct schema *schema)
 	put_text(json, "name", schema->name);
 	put_text(json, "category", schema->category);
 	put_text(json, "label", schema->label);
+	put_text(json, "may_be", schema->may_be);
 	put_text(json, "predicate", schema->predicate);
 	put_text(json, "format", schema->format);
 
@@ -413,6 +414,7 @@ struct schema *schema_from_json(struct arena *arena, json_t *json)
 		.name = get_text(&parser, json, "name"),
 		.category = get_optional(&parser, json, "category"),
 		.label = get_optional(&parser, json, "label"),
+		.may_be = get_optional(&parser, json, "may_be"),
 		.predicate = get_optional(&parser, json, "predicate"),
 		.format = get_optional(&parser, json, "format"),
 		.fields = fields,

@@ -75,14 +75,23 @@ struct site_ops {
 			 const struct type **type);
 };
 
+/* The calls for which a site fires, where its code serves several functions. */
+struct caller_filter {
+	const struct slot_use *uses;
+	size_t count;
+	bool are_excluded; /* it fires for every call but these */
+};
+
 struct site {
 	const struct site_ops *ops;
 	struct finder *finder;
 	const char *name;     /* of the event: the function, demangled, or the tracepoint */
 	const char *category; /* of a tracepoint; a USDT probe's provider */
-	struct point point;   /* for a return probe, the function's entry */
-	bool is_entry;	      /* a function's first instruction, where a call has just arrived */
-	bool is_32bit;	      /* code with 4-byte pointers */
+	const char *may_be;   /* as in a schema */
+	const struct caller_filter *callers; /* NULL for all */
+	struct point point;		     /* for a return probe, the function's entry */
+	bool is_entry; /* a function's first instruction, where a call has just arrived */
+	bool is_32bit; /* code with 4-byte pointers */
 	bool is_go;
 	bool knows_copies; /* debug data was searched for inlined copies of the function */
 

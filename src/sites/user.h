@@ -33,6 +33,7 @@ struct user_site {
 	struct user_file *file;
 	const char *symbol;	/* of the function, or NULL */
 	uint64_t start, end;	/* of the function; 0 if that is not known */
+	uint64_t resolver;	/* of an indirect function, or 0 */
 	uint64_t address;	/* that the user means */
 	uint64_t probe_address; /* a little later, where a probe there would not do */
 	unsigned traits;	/* enum clone_trait */

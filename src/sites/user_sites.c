@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "sites/user.h"
+#include "sites/shared_code.h"
 #include "symbols/demangle.h"
 
 #define LIBC "libc.so.6"
@@ -125,6 +125,7 @@ static struct sonde_error *function_add(struct search *search, const struct symb
 		map_put(&seen, *start, site);
 		site->symbol = symbol->name;
 		site->start = *start;
+		site->resolver = is_indirect ? symbol->address : 0;
 		site->end = is_indirect ? 0 : *start + symbol->size;
 		site->traits = clone_traits(symbol->name);
 		site->site.is_entry = site->address == *start && !(site->traits & CLONE_COLD);
@@ -457,8 +458,7 @@ static void glob_match(struct search *search, struct elf_file *elf)
 static struct sonde_error *glob_search(struct search *search)
 {
 	AUTO_ERROR struct sonde_error *refusal = NULL;
-	size_t before = search->sites->count, kept = before;
-	AUTO_MAP struct map offsets = {};
+	size_t before = search->sites->count;
 
 	if (library_is_stub(search->file->elf))
 		TRY(user_file_find(search->finder, LIBC, &search->file));
@@ -476,16 +476,7 @@ static struct sonde_error *glob_search(struct search *search)
 		search->left_out += !!error;
 		refusal = error_first(refusal, error);
 	}
-	/* Indirect functions may share an implementation. */
-	for (size_t i = before; i < search->sites->count; i++) {
-		struct site *site = search->sites->items[i];
-
-		if (!map_get(&offsets, site->point.offset))
-			search->sites->items[kept++] = site;
-		map_put(&offsets, site->point.offset, site);
-	}
-	search->sites->count = kept;
-	return kept == before ? TAKE(refusal) : NULL;
+	return search->sites->count == before ? TAKE(refusal) : NULL;
 }
 
 static struct sonde_error *address_search(struct search *search)
@@ -665,5 +656,7 @@ struct sonde_error *user_sites(struct finder *finder, const struct target *targe
 
 	*left_out = search.left_out;
 	vector_free(&search.matches);
-	return error ?: sites_check_reach(&search, first);
+	TRY(error);
+	shared_code_mark(search.file, sites, first);
+	return sites_check_reach(&search, first);
 }

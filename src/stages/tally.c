@@ -48,7 +48,8 @@ static const struct schema *row_schema(struct tally_stage *stage, const struct v
 	schema = arena_new(arena, struct schema);
 	*schema = (struct schema){
 		.kind = EVENT_AGGREGATE,
-		.name = view->name,
+		.name = schema_event_name(view->schema),
+		.may_be = view->schema->may_be,
 		.fields = arena_copy(arena, fields, count * sizeof(*fields)),
 		.field_count = count,
 	};

@@ -19,6 +19,7 @@ sources += files(
   'mapped_file.c',
   'mappings.c',
   'sideband.c',
+  'slot_uses.c',
   'spaces.c',
   'unwind.c',
   'usdt.c',

@@ -155,8 +155,8 @@ static void report_take(struct guard *guard, const struct copy_report *report)
 		return;
 	map_put(&guard->told, report->pid, guard);
 	if (guard->told.count <= WARNINGS_MAX)
-		warn_user(
-			warnings,
+		tracer_gap(
+			guard->tracer, (struct gap){ "code_moved", .begin = report->time },
 			"process %u has copied probed code of %s to anonymous memory, as programs do for huge pages; the kernel probes only code that is mapped from its file, so calls in the copy cannot be seen",
 			report->pid, file);
 }
@@ -260,18 +260,18 @@ static bool programs_may_write(struct tracer *tracer)
 static struct sonde_error *guard_load(struct guard *guard, const struct guard_config *config,
 				      int *program)
 {
-	struct map_spec page = { "page", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
-				 COPY_PAGE_SIZE, .entries = 1 };
-	AUTO_CLOSE int config_map = -1, page_map = -1;
+	struct map_spec scans = { "scans", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
+				  sizeof(struct scan), .entries = 1 };
+	AUTO_CLOSE int config_map = -1, scan_map = -1;
 
 	TRY(frozen_map_new("guard", config, sizeof(*config), &config_map));
-	TRY(kernel_map_new(&page, &page_map));
+	TRY(kernel_map_new(&scans, &scan_map));
 
 	const struct binding bindings[] = {
 		{ "guard_config", config_map, true, config, .frozen_size = sizeof(*config) },
 		{ "guard_state", guard->state.fd, .is_data = true },
 		{ "breakpoints", guard->breakpoint_map, .is_data = false },
-		{ "pages", page_map, .is_data = false },
+		{ "scans", scan_map, .is_data = false },
 		{ "reports", guard->report_map, .is_data = false },
 	};
 	struct program_spec spec = { .name = "guard",

@@ -177,9 +177,10 @@ static struct sonde_error *site_check(struct compiler *compiler, struct site *si
 {
 	struct probe *probe = compiler->probe;
 	struct body body = {};
-	struct probe_event event = { site,
-				     .schema = { event_kind_of(probe), site->name, site->category,
-						 .label = probe->options.label } };
+	struct probe_event event = {
+		site, .schema = { event_kind_of(probe), site->name, site->category,
+				  .label = probe->options.label, .may_be = site->may_be }
+	};
 	struct checker checker = {
 		.make = { &probe->arena, probe->target.span },
 		.site = site,
@@ -208,7 +209,8 @@ static struct sonde_error *site_check(struct compiler *compiler, struct site *si
 
 	for (uint32_t i = 0; i < event.schema.field_count; i++)
 		probe->names_user_code |= shape_names_user_code(event.schema.fields[i].shape);
-	probe->uses |= body.uses;
+	probe->uses |= body.uses | (site->callers ? USE_MEMORY : 0);
+	probe->tells_callers |= site->callers != NULL;
 	event.body = body_share(probe, &body);
 	vector_push(&probe->events, event);
 	compiler->warning = compiler->warning ?: checker.warning;

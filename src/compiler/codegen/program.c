@@ -1,4 +1,5 @@
 /* Generates whole programs: the test of the task, the link from entry to return, and the event. */
+#include "arch/arch.h"
 #include "compiler/codegen/generator.h"
 
 /* Of the 512 bytes of a BPF stack, the rest is for the routines that are called. */
@@ -39,6 +40,15 @@ static void selection_generate(struct generator *gen, ir_label done)
 	ir_branch(ir, BPF_JEQ, selected, ir_constant(0), done);
 }
 
+/* The return address is on top of the stack at a function's entry and at its return alike. */
+static void caller_test_generate(struct generator *gen, ir_label done)
+{
+	struct ir_value stack = generate_register(gen, arch.stack_pointer, done);
+
+	ir_branch(&gen->ir, BPF_JEQ, ir_call(&gen->ir, "caller_selects", gen->event_id, stack),
+		  ir_constant(0), done);
+}
+
 static void site_program_generate(struct generator *gen)
 {
 	const struct program_request *request = gen->request;
@@ -57,6 +67,8 @@ static void site_program_generate(struct generator *gen)
 		generate_pairing(gen, &outcomes);
 	if ((request->probe->target.kind == TARGET_RETURN) == gen->at_entry)
 		ir_jump(ir, outcomes.done);
+	if (request->probe->tells_callers)
+		caller_test_generate(gen, outcomes.done);
 	generate_event(gen, &outcomes);
 	predicate_fault_generate(gen, &outcomes);
 	ir_place(ir, outcomes.done);

@@ -1,5 +1,6 @@
 sources += files(
   'attach.c',
+  'callers.c',
   'calls.c',
   'probes.c',
   'returns.c',

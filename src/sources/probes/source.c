@@ -17,7 +17,7 @@
 #define TABLE_ROWS_MAX 65536
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
-	probe_returns_bpf_image;
+	probe_returns_bpf_image, probe_callers_bpf_image;
 
 static struct probe_source *probe_source_of(struct source *source)
 {
@@ -50,6 +50,8 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return kernel_map_new(&table, fd);
 	case MAP_PATH_OFFSETS:
 		return path_offsets_new(tracer_btf(source->tracer), fd);
+	case MAP_SLOT_USES:
+		return slot_uses_new(probe, fd);
 	case MAP_CALL_TAGS:
 		return call_tags_new(probe, fd);
 	default:
@@ -70,6 +72,7 @@ static const struct {
 	[MAP_TABLE] = { "table", "table_", false },
 	[MAP_PATH_OFFSETS] = { "path_offsets", "put_path", true },
 	[MAP_CALL_TAGS] = { "call_tags", "call_tag", true },
+	[MAP_SLOT_USES] = { "slot_uses", "caller_selects", false },
 	[MAP_CALL_ENTRIES] = { "call_entries", "call_", false },
 };
 
@@ -86,10 +89,10 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 					  const struct program_request *request,
 					  struct program_spec *spec)
 {
-	static const struct bpf_image *const images[] = { &probe_events_bpf_image,
-							  &probe_values_bpf_image,
-							  &probe_calls_bpf_image,
-							  &probe_returns_bpf_image, NULL };
+	static const struct bpf_image *const images[] = {
+		&probe_events_bpf_image, &probe_callers_bpf_image, &probe_values_bpf_image,
+		&probe_calls_bpf_image,	 &probe_returns_bpf_image, NULL
+	};
 	struct binding *bindings = arena_array(arena, struct binding, MAP_COUNT + 1);
 	struct code *code = arena_new(arena, struct code);
 

@@ -21,6 +21,7 @@ enum probe_map {
 	MAP_PATH_OFFSETS,
 	MAP_CALL_TAGS,
 	MAP_CALL_ENTRIES,
+	MAP_SLOT_USES,
 	MAP_COUNT
 };
 
@@ -69,6 +70,9 @@ struct sonde_error *pointer_jumps_new(const struct probe *probe, int *fd);
 
 /* Calls whose tail jump went to none of the functions that were expected. */
 uint64_t calls_lost_in_jumps(const struct probe_source *source);
+
+/* probe_callers.c */
+struct sonde_error *slot_uses_new(const struct probe *probe, int *fd);
 
 /* probe_table.c: an aggregate's rows */
 struct aggregate *aggregate_new(const struct probe *probe, struct symbolizer *symbolizer,

@@ -42,9 +42,10 @@ struct aggregate *aggregate_new(const struct probe *probe, struct symbolizer *sy
 	table->interval = interval;
 	table->namesakes = memory_alloc(probe->events.count * sizeof(*table->namesakes));
 	vector_for_each(event, &probe->events) {
-		struct probe_event *first = map_get_string(&names, event->schema.name) ?: event;
+		const char *name = event->schema.may_be ?: event->schema.name;
+		struct probe_event *first = map_get_string(&names, name) ?: event;
 
-		map_put_string(&names, first->schema.name, first);
+		map_put_string(&names, name, first);
 		table->namesakes[event - probe->events.items] = first - probe->events.items;
 	}
 	return table;

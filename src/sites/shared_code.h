@@ -1,0 +1,13 @@
+/*
+ * Code that serves several functions: the compiler or linker has folded them into one, or they are
+ * indirect functions with one implementation. Aliases of one function do not count.
+ */
+#pragma once
+
+#include "sites/user.h"
+
+/*
+ * Gives the sites from `first` on, which are all in the file, the other names that their calls may
+ * have. Where callers show the name, a second site takes the calls that are certain.
+ */
+void shared_code_mark(struct user_file *file, site_vector *sites, size_t first);

@@ -31,7 +31,8 @@ static __always_inline __u64 slot_use_find(__u64 stack, __s32 *displacement)
 	struct slot_use use;
 	__u64 back;
 
-	if (user_read(&back, sizeof(back), stack) || user_read(&use, sizeof(use), back - sizeof(use)))
+	if (user_read(&back, sizeof(back), stack) ||
+	    user_read(&use, sizeof(use), back - sizeof(use)))
 		return 0;
 	*displacement = use.displacement;
 	if (use.opcode == OPCODE_THROUGH_SLOT && use.operand == OPERAND_CALL)
@@ -70,7 +71,8 @@ ROUTINE __u64 caller_selects(__u64 event, __u64 stack)
 	struct slot_use_proof *proof =
 		end ? slot_use_get(SLOT_USE_MARK(end, displacement), event) : NULL;
 
-	if (!proof || user_read(&build_id, sizeof(build_id), end + displacement + proof->distance) ||
+	if (!proof ||
+	    user_read(&build_id, sizeof(build_id), end + displacement + proof->distance) ||
 	    build_id != proof->build_id)
 		return !wants_listed;
 	return wants_listed;

@@ -136,7 +136,8 @@ struct schema {
 	const struct field *fields;
 	uint32_t field_count;
 	const char *predicate; /* the text of the probe's, or NULL */
-	/* Where functions share their code: all that may have been called, `name` first. Or NULL. */
+	/* Where functions share their code: all that may have been called, `name` first. Or NULL.
+	 */
 	const char *may_be;
 };
 

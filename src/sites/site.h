@@ -29,6 +29,7 @@ struct point {
 	/* POINT_USER */
 	const char *path;      /* opens the file from sonde's own mount namespace */
 	const char *file_name; /* for messages */
+	const char *file_root; /* that `file_name` is relative to, or "" */
 	uint64_t semaphore;    /* the file offset of a USDT probe's counter, or 0 */
 	bool may_be_copied;    /* a process may run a copy of the file's code */
 

@@ -64,6 +64,7 @@ static bool user_file_may_be_copied(struct user_file *file)
 struct point user_file_point(struct user_file *file)
 {
 	return (struct point){ POINT_USER, .path = file->attach_path, .file_name = file->elf->path,
+			       .file_root = file->elf->root,
 			       .may_be_copied = user_file_may_be_copied(file) };
 }
 

@@ -2,6 +2,7 @@ sources += files(
   'child.c',
   'copy_guard.c',
   'feedback.c',
+  'file_watch.c',
   'rings.c',
   'scope_check.c',
   'stacks.c',

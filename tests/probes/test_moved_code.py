@@ -69,6 +69,7 @@ def test_copied_code_runs_and_the_user_is_told(sonde, program, way):
     assert events.stdout == "2 ready\n42 6 moved\n"
     assert messages(events)[:2] == ["twice 1", "twice =2"]
     assert TOLD in events.stderr
+    assert [gap["cause"] for gap in events.summary["gaps"]] == ["code_moved"]
 
 
 def test_code_that_is_only_made_writable_keeps_its_probes(sonde, program):

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sources/probes/source.h"
+#include "tracer/file_watch.h"
 
 enum mechanism {
 	BY_PERF, /* a kprobe, uprobe or tracepoint, one by one */
@@ -221,6 +222,7 @@ static struct sonde_error *batch_attach(struct attacher *attacher, const struct 
 	     is_paired = batch_is_paired(source, batch);
 	int programs[2] = { -1, -1 };
 
+	TRY(file_watch_add(source->tracer, &batch->events.items[0]->site->point, &source->source));
 	if (is_return || is_paired)
 		TRY(batch_program_load(source, batch, PHASE_RETURN, is_paired,
 				       &programs[PHASE_RETURN]));

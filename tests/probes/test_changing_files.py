@@ -1,0 +1,74 @@
+"""A probe follows the file that a process really runs, and says when another takes its place."""
+
+import pytest
+
+from harness.probing import messages
+
+TICKER = """
+    #include <stdio.h>
+    PADDING
+    __attribute__((noipa)) int tick(int n) { return n; }
+    int main(void) {
+        puts("ready"), fflush(stdout);
+        while (getchar() != EOF) printf("tick %d\\n", tick(5)), fflush(stdout);
+    }"""
+OTHER = "'-DPADDING=long pad(long a) { return a * 0x123456789abcdef + a / 77; }'"
+
+
+def causes(events):
+    return [gap["cause"] for gap in events.summary.get("gaps", [])]
+
+
+@pytest.fixture
+def overlay(machine, program, scratch):
+    """An overlay whose lower layer has the program `app`, in a folder with a space in its name."""
+    app = program(TICKER, "-DPADDING=")
+    base = scratch / "all layers"
+    machine.sh(f"""mkdir '{base}'; mount -t tmpfs tmpfs '{base}'; cd '{base}'
+                   mkdir empty lower upper work merged; cp {app} lower/app
+                   mount -t overlay overlay merged \
+                       -o "lowerdir=$PWD/empty:$PWD/lower,upperdir=upper,workdir=work" """)
+    yield base
+    machine.run(["umount", "--lazy", base])
+
+
+def ticks(sonde, process, probe):
+    run = sonde.start("trace", "-p", process.pid, probe)
+    process.write("x")
+    process.wait_for_output("tick 5")
+    return messages(run.stop())
+
+
+@pytest.mark.vm
+def test_each_process_is_probed_in_the_layer_that_it_runs(sonde, machine, overlay):
+    app = overlay / "merged/app"
+    before = machine.spawn([app])
+    before.wait_for_output("ready")
+    machine.run(["chmod", "750", app])
+    after = machine.spawn([app])
+    after.wait_for_output("ready")
+    for process in before, after:
+        assert ticks(sonde, process, 'app:tick "%d", n') == ["tick 5"]
+
+
+@pytest.mark.vm
+def test_a_copy_up_while_attached_is_a_gap(sonde, machine, overlay):
+    machine.write(overlay / "input", "x")
+    events = sonde.json("trace", "./merged/app:tick", cwd=overlay, run=[
+        "sh", "-c", "merged/app <input; lower/app <input; chmod 750 merged/app; merged/app <input"])
+    assert len(events) == 2
+    assert causes(events) == ["file_replaced"]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("change, expected", [
+    ("touch {app}", []), ("mv {new} {app}", ["file_replaced"]),
+    ("cp {new} {app}", ["file_overwritten"])])
+def test_a_file_that_changes_on_disk(sonde, program, change, expected):
+    app, new = program(TICKER, "-DPADDING="), program(TICKER, OTHER)
+    change = change.format(app=app, new=new)
+    events = sonde.trace(f"{app}:tick", run=[
+        "sh", "-ec", f"printf x | {app}; {change}; sleep 1; printf x | {app}"])
+    assert events.stdout == "ready\ntick 5\n" * 2
+    assert len(events) == (1 if expected else 2)
+    assert causes(events) == expected

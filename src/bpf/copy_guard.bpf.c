@@ -41,9 +41,13 @@ static long mapping_classify(struct task_struct *task __attribute__((unused)), v
 	return 0;
 }
 
-static long breakpoint_try(__u32 nth, struct scan **held)
+/* Returns whether the search at this offset is over. */
+VERIFIED_ONCE(1) int breakpoint_repair(struct scan *scan, __u32 nth)
 {
-	struct scan *scan = *held;
+	if (!scan)
+		return 1;
+
+	struct scan *held = scan;
 	__u32 key = BREAKPOINT_KEY(scan->offset, nth);
 	const struct breakpoint *breakpoint = bpf_map_lookup_elem(&breakpoints, &key);
 
@@ -57,7 +61,7 @@ static long breakpoint_try(__u32 nth, struct scan **held)
 		return 0;
 	if (scan->last != scan->address) {
 		scan->is_file_code = false;
-		bpf_find_vma(bpf_get_current_task_btf(), scan->address, mapping_classify, held, 0);
+		bpf_find_vma(bpf_get_current_task_btf(), scan->address, mapping_classify, &held, 0);
 		if (scan->is_file_code)
 			return 1;
 	}
@@ -68,6 +72,11 @@ static long breakpoint_try(__u32 nth, struct scan **held)
 							    &breakpoint->original, sizeof(opcode)))
 		scan->is_dirty = true;
 	return 1;
+}
+
+static long breakpoint_try(__u32 nth, struct scan **held)
+{
+	return breakpoint_repair(*held, nth) != 0;
 }
 
 static long offset_try(__u64 index, struct scan **held)

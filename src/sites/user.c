@@ -26,9 +26,9 @@ static bool file_changes_mappings(struct elf_file *elf)
 	static const char *const functions[] = { "mprotect", "pkey_mprotect", "mremap" };
 	const struct dynamic *dynamic = elf_file_dynamic(elf);
 
-	/* What a static program calls cannot be told once it is stripped. */
-	if (!dynamic->needed.count && !dynamic->soname)
-		return true;
+	/* What a static program calls cannot be told once it is stripped. Go leaves its code be. */
+	if (elf->header.e_entry && !dynamic->needed.count && !dynamic->soname)
+		return !elf_file_section(elf, ".go.buildinfo", NULL);
 	vector_for_each(symbol, &elf_file_dynamic_symbols(elf)->list)
 		for (size_t i = 0; symbol->is_undefined && i < ARRAY_SIZE(functions); i++)
 			if (!strcmp(symbol->name, functions[i]))

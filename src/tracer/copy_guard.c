@@ -279,7 +279,8 @@ static struct sonde_error *guard_load(struct guard *guard, const struct guard_co
 				     .entry = "copy_guard",
 				     .images = images,
 				     .bindings = bindings,
-				     .binding_count = ARRAY_SIZE(bindings) };
+				     .binding_count = ARRAY_SIZE(bindings),
+				     .workspace_size = sizeof(struct scan) };
 
 	return program_load(guard->tracer, &spec, program);
 }

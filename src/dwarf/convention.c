@@ -21,6 +21,7 @@ struct shape {
 	uint64_t size, align;
 	uint64_t own_align; /* that the whole asks for, which only x86-64 heeds */
 	bool is_aggregate, is_indirect, is_unknown;
+	bool is_doubtful; /* its layout is known, but not whether calls pass its address */
 	bool is_large, is_packed, has_x87, has_array, has_uncopyable;
 };
 
@@ -51,8 +52,10 @@ static void shape_add(struct shape *shape, const struct type *type, uint64_t off
 	uint32_t count;
 
 	type = type_strip(type);
-	shape->is_indirect |= type->is_indirect || (type->is_uncopyable && !depth);
-	shape->has_uncopyable |= type->is_uncopyable;
+	shape->is_indirect |= type->passing == PASSING_BY_ADDRESS ||
+			      (type->passing == PASSING_UNCOPYABLE && !depth);
+	shape->has_uncopyable |= type->passing == PASSING_UNCOPYABLE;
+	shape->is_doubtful |= type->passing == PASSING_UNKNOWN;
 	shape->align = MAX(shape->align, depth ? type->alignment : 0);
 	if (type->is_declaration || depth > DEPTH_MAX) {
 		shape->is_unknown = true;
@@ -92,6 +95,13 @@ static struct shape shape_of(const struct type *type)
 	};
 
 	shape_add(&shape, type, 0, 0);
+	if (type_strip(type)->passing == PASSING_BY_VALUE)
+		shape.is_indirect = shape.is_doubtful = false;
+	/* gcc passes nothing for a large class with no data in it, and clang passes it as any
+	 * other. */
+	shape.is_doubtful |= !shape.count && shape.size > 16;
+	if (shape.is_indirect)
+		shape.is_unknown = shape.is_doubtful = false;
 	return shape;
 }
 
@@ -263,10 +273,10 @@ static void place(struct call *call, enum convention convention, const struct ty
 {
 	struct shape shape = shape_of(type);
 
-	call->is_lost |= shape.is_unknown || (shape.has_uncopyable && !shape.is_indirect);
+	call->is_lost |= shape.is_unknown || shape.is_doubtful ||
+			 (shape.has_uncopyable && !shape.is_indirect);
 	if (call->is_lost)
-		out->missing =
-			"in an unknown place, since the debug data does not say how a type in the prototype is passed";
+		out->missing = UNKNOWN_PASSING_REASON;
 	else if (convention == CONVENTION_GO)
 		go_place(call, &shape, out);
 	else if (convention == CONVENTION_I386)
@@ -314,9 +324,10 @@ static struct call call_advance(struct arena *arena, enum convention convention,
 		parameters = type_members(function, &count);
 		/* On x86 the address for a large result comes first. arm64 has x8 for it. */
 		if (arch.abi == ABI_X86_64 && convention != CONVENTION_GO) {
-			call.is_lost = result.is_unknown;
 			if (returns_in_memory(convention, &result))
 				take_word(&call, word_size(convention));
+			call.is_lost = (result.is_unknown || result.is_doubtful) &&
+				       !(result.count && returns_in_memory(convention, &result));
 		}
 	}
 	for (uint32_t i = 0; i < index; i++) {
@@ -348,6 +359,8 @@ struct sonde_error *convention_argument(struct arena *arena, enum convention con
 		found->name = parameters[index].name;
 		found->type = parameters[index].type;
 		place(&call, convention, found->type, found);
+	} else if (call.is_lost) {
+		found->missing = UNKNOWN_PASSING_REASON;
 	} else if (convention == CONVENTION_GO && index >= call.register_count) {
 		found->missing = "beyond Go's argument registers, and there is no prototype";
 	} else {

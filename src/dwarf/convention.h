@@ -11,6 +11,8 @@ enum convention {
 };
 
 #define FLOAT_REGISTER_REASON "in a floating-point register, which BPF cannot read"
+#define UNKNOWN_PASSING_REASON                                                                     \
+	"in an unknown place, since the debug data does not say how a type in the prototype is passed"
 
 /*
  * argN, for N - 1: that parameter of `function`, with its name and type. If `function` is NULL,

@@ -73,7 +73,7 @@ struct line_search {
 	int64_t before, after; /* the nearest lines that have code, or 0 */
 	VECTOR(struct candidate {
 		struct scope scope;
-		int column;
+		struct row row;
 	})
 	candidates;
 };
@@ -142,21 +142,26 @@ static void owner_find(struct owner *owner, Dwarf_Die *die, int depth)
 		owner_find(owner, child, depth + 1);
 }
 
+Dwarf_Die row_owner(const struct row *row, Dwarf_Die *frame, const Dwarf_Die *otherwise)
+{
+	struct owner owner = { row, *otherwise, 0, UINT64_MAX };
+
+	owner_find(&owner, frame, 0);
+	return owner.die;
+}
+
 /* False if the row is not in the wanted function. */
 static bool row_place(struct line_search *search, const struct row *row, struct scope *scope)
 {
 	if (!scope_at(search->debug, row->address, false, scope))
 		return false;
-	struct owner owner = { row, scope->function, 0, UINT64_MAX };
-
-	owner_find(&owner, &scope->frame, 0);
-	scope->function = owner.die;
-	return !search->origin || search->origin == die_origin(&owner.die).addr;
+	scope->function = row_owner(row, &scope->frame, &scope->function);
+	return !search->origin || search->origin == die_origin(&scope->function).addr;
 }
 
 static void row_consider(struct line_search *search, const struct row *row)
 {
-	struct candidate candidate = { .column = row->column };
+	struct candidate candidate = { .row = *row };
 	bool is_nearer = row->line != search->line && row->line > search->before &&
 			 row->line < (search->after ?: INT64_MAX);
 
@@ -203,6 +208,42 @@ bool unit_marks_statements(Dwarf_Die *unit)
 	return unit_is_gcc(unit) && level && *level != '0';
 }
 
+/* Adds the leader's place and its copies'. Returns false if there may be copies that it leaves out.
+ */
+static bool starts_add(const struct line_search *search, struct candidate *leader,
+		       scope_vector *scopes)
+{
+	AUTO_VECTOR scope_vector starts = {};
+	struct scope *first = &leader->scope;
+	bool is_marked = unit_marks_statements(&first->unit), has_copies = false;
+
+	vector_push(&starts, *first);
+	vector_for_each(candidate, &search->candidates) {
+		if (candidate->scope.function.addr != first->function.addr ||
+		    candidate->row.column != leader->row.column ||
+		    candidate->scope.address <= vector_last(&starts)->address ||
+		    (first->is_entry && first->function.addr == first->frame.addr))
+			continue;
+		has_copies = true;
+		if (is_marked)
+			vector_push(&starts, candidate->scope);
+	}
+	if (is_marked)
+		passes_choose(&leader->row, &starts);
+	vector_for_each(start, &starts) {
+		bool is_taken = false;
+
+		vector_for_each(taken, scopes)
+			is_taken |= taken->address == start->address &&
+				    taken->function.addr == start->function.addr;
+		if (!is_taken)
+			vector_push(scopes, *start);
+	}
+	return !has_copies || unit_is_gcc(&first->unit) ||
+	       !(dwarf_hasattr(&first->frame, DW_AT_call_all_calls) ||
+		 dwarf_hasattr(&first->frame, DW_AT_GNU_all_call_sites));
+}
+
 /* In each copy of a function, takes the line's first statement. Rows come in order of address. */
 static void candidates_choose(struct line_search *search, const struct warnings *warnings,
 			      scope_vector *scopes)
@@ -215,29 +256,12 @@ static void candidates_choose(struct line_search *search, const struct warnings 
 		struct candidate *leader = map_get(&leaders, key);
 
 		if (!leader || (unit_marks_statements(&leader->scope.unit) &&
-				candidate->column < leader->column))
+				candidate->row.column < leader->row.column))
 			map_put(&leaders, key, candidate);
 	}
-	vector_for_each(candidate, &search->candidates) {
-		struct scope *scope = &candidate->scope;
-		struct candidate *leader = map_get(&leaders, (uintptr_t)scope->function.addr);
-		bool is_copy =
-			candidate->column == leader->column &&
-			scope->address != leader->scope.address &&
-			!(leader->scope.is_entry && scope->function.addr == scope->frame.addr);
-		bool is_taken = false;
-
-		vector_for_each(taken, scopes)
-			is_taken |= taken->address == scope->address &&
-				    taken->function.addr == scope->function.addr;
-		if (!is_taken &&
-		    (candidate == leader || (is_copy && unit_marks_statements(&scope->unit))))
-			vector_push(scopes, *scope);
-		else if (is_copy && !unit_is_gcc(&scope->unit) &&
-			 dwarf_hasattr(&scope->frame, DW_AT_call_all_calls) +
-				 dwarf_hasattr(&scope->frame, DW_AT_GNU_all_call_sites))
-			may_miss = true;
-	}
+	vector_for_each(candidate, &search->candidates)
+		if (candidate == map_get(&leaders, (uintptr_t)candidate->scope.function.addr))
+			may_miss |= !starts_add(search, candidate, scopes);
 	if (may_miss)
 		warn_user(
 			warnings,

@@ -1,7 +1,9 @@
 /* Where DWARF says that a variable is: at an address, in a value, or in pieces. */
+#include "arch/arch.h"
 #include "dwarf/machine.h"
 
 #define VALUE_SIZE_MAX 256 /* of a variable that lies in pieces */
+#define MS_ABI_HOME_SIZE 32
 
 typedef VECTOR(struct piece) piece_vector;
 
@@ -136,6 +138,15 @@ static bool is_list(Dwarf_Attribute *attribute)
 	       form == DW_FORM_data8;
 }
 
+/* The caller wrote what lies above gcc's frame address, except in the room that ms_abi leaves. */
+static bool is_passed_on_stack(struct scope *scope, const Dwarf_Op *ops)
+{
+	bool may_have_room = arch.abi == ABI_X86_64 && !scope->debug->code->is_32bit;
+
+	return ops->atom == DW_OP_fbreg && unit_is_gcc(&scope->unit) &&
+	       (int64_t)ops->number >= (may_have_room ? MS_ABI_HOME_SIZE : 0);
+}
+
 void scope_locate(struct scope *scope, Dwarf_Die *variable, struct variable *found)
 {
 	struct evaluation evaluation = { .scope = scope,
@@ -159,6 +170,7 @@ void scope_locate(struct scope *scope, Dwarf_Die *variable, struct variable *fou
 	evaluation.uses_frame |=
 		found->address && ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31;
 	if (evaluation.uses_frame && !is_list(&attribute) &&
+	    !(found->is_parameter && is_passed_on_stack(scope, ops)) &&
 	    (scope->is_entry || scope->address < scope_prologue_end(scope)))
 		variable_lose(found, NOT_YET);
 }

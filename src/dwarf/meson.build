@@ -5,6 +5,8 @@ sources += files(
   'location.c',
   'machine.c',
   'names.c',
+  'parameter.c',
+  'passes.c',
   'scope.c',
   'variable.c',
 )

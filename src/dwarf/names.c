@@ -1,4 +1,4 @@
-/* The parameters, locals, globals, types and enumerators that are visible in a scope. */
+/* The locals, globals, types and enumerators that are visible in a scope. */
 #include "dwarf/scope.h"
 
 #include "linux/constants.h"
@@ -6,224 +6,6 @@
 static struct arena *arena_of(struct scope *scope)
 {
 	return &scope->debug->index.arena;
-}
-
-static bool is_inlined(struct scope *scope)
-{
-	return scope->function.addr != scope->frame.addr;
-}
-
-static enum convention convention_of(struct scope *scope)
-{
-	if (dwarf_srclang(&scope->unit) == DW_LANG_Go)
-		return CONVENTION_GO;
-	return scope->debug->code->is_32bit ? CONVENTION_I386 : CONVENTION_C;
-}
-
-/*
- * The entry whose parameters are the source's. A copy may drop and reorder them; but the origin of
- * a C++ constructor has more than each of its copies, and that of a Go function lacks the nameless.
- */
-static Dwarf_Die declaring_die(struct scope *scope)
-{
-	int language = die_language(&scope->function);
-	bool is_own = !is_inlined(scope) && !scope->is_clone &&
-		      (language_is_cpp(language) || language == DW_LANG_Go);
-
-	return is_own ? scope->function : die_origin(&scope->function);
-}
-
-/* With -g1, and in assembly, every function looks as if it took and returned nothing. */
-static bool unit_has_types(Dwarf_Die *unit)
-{
-	die_for_each_child(die, unit)
-		if (dwarf_tag(die) == DW_TAG_base_type || dwarf_tag(die) == DW_TAG_imported_unit)
-			return true;
-	return false;
-}
-
-const struct type *scope_prototype(struct scope *scope)
-{
-	Dwarf_Die die = declaring_die(scope);
-	const struct type *prototype = dwarf_types_import(&scope->debug->types, &die);
-	int language = die_language(&die);
-	uint32_t count;
-
-	type_members(prototype, &count);
-	if (language == DW_LANG_Mips_Assembler)
-		return NULL;
-	if (count || die_flag(&die, DW_AT_prototyped) || type_target(prototype) != &type_void)
-		return prototype;
-	return language != DW_LANG_Go && unit_has_types(&scope->unit) ? prototype : NULL;
-}
-
-static void variable_read(struct scope *scope, Dwarf_Die *die, struct variable *found)
-{
-	*found = (struct variable){
-		.name = dwarf_diename(die),
-		.type = dwarf_types_of(&scope->debug->types, die),
-		.is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter &&
-				!die_flag(die, DW_AT_variable_parameter),
-	};
-	scope_locate(scope, die, found);
-}
-
-/* The parameters in the source's order, each as this copy of the function has it, if it does. */
-static void parameters_list(struct scope *scope, die_vector *parameters)
-{
-	AUTO_VECTOR die_vector own = {};
-	Dwarf_Die declaring = declaring_die(scope);
-
-	dwarf_parameters(&declaring, false, parameters);
-	dwarf_parameters(&scope->function, false, &own);
-	vector_for_each(die, &own) {
-		void *origin = die_origin(die).addr;
-
-		vector_for_each(parameter, parameters)
-			if (parameter->addr == origin)
-				*parameter = *die;
-	}
-}
-
-static bool is_register(const struct operand *operand)
-{
-	return operand && operand->kind == OPERAND_REGISTER;
-}
-
-/* Rust has no fixed convention, but passes scalars and references as C would. */
-static bool rust_passes_as_c(const struct type *type)
-{
-	type = type_strip(type);
-	return type->kind <= TYPE_POINTER ? type->size <= 8 : type->name && type->name[0] == '&';
-}
-
-/* Above the frame address lies what the caller wrote, or in Microsoft's convention left room for.
- */
-static bool lies_in_callers_frame(struct scope *scope, Dwarf_Die *parameter)
-{
-	Dwarf_Attribute base, location;
-	Dwarf_Op *ops;
-	size_t count;
-
-	return !dwarf_getlocation(dwarf_attr(&scope->frame, DW_AT_frame_base, &base), &ops,
-				  &count) &&
-	       count == 1 && ops->atom == DW_OP_call_frame_cfa &&
-	       !dwarf_getlocation(dwarf_attr(parameter, DW_AT_location, &location), &ops, &count) &&
-	       count == 1 && ops->atom == DW_OP_fbreg && (int64_t)ops->number >= 0;
-}
-
-/*
- * A compiler that sees every call of a function may pass its arguments as it likes. gcc then
- * renames it, except on 32-bit x86; clang does not, and only the parameters' locations give it
- * away.
- */
-static bool follows_convention(struct scope *scope)
-{
-	AUTO_VECTOR die_vector parameters = {};
-	const struct type *prototype = scope_prototype(scope);
-	enum convention convention = convention_of(scope);
-	bool is_rust = dwarf_srclang(&scope->unit) == DW_LANG_Rust;
-	bool is_fixed = die_flag(&scope->function, DW_AT_external) ||
-			(unit_is_gcc(&scope->unit) && convention == CONVENTION_C);
-	struct variable described, expected;
-
-	if (convention == CONVENTION_GO)
-		return true;
-	if (scope->is_clone ||
-	    die_number_or(&scope->function, DW_AT_calling_convention, DW_CC_normal) !=
-		    DW_CC_normal ||
-	    (is_rust && prototype && !rust_passes_as_c(type_target(prototype))))
-		return false;
-	parameters_list(scope, &parameters);
-	for (uint32_t i = 0; i < parameters.count; i++) {
-		AUTO_ERROR struct sonde_error *error =
-			convention_argument(arena_of(scope), convention, prototype, i, &expected);
-
-		variable_read(scope, &parameters.items[i], &described);
-		if (error || (is_rust && !rust_passes_as_c(described.type)))
-			return false;
-		/* Short of registers, C puts all of a slice on the stack, and Rust only a half. */
-		if (is_rust && expected.address)
-			return false;
-		if (is_register(expected.value) &&
-		    lies_in_callers_frame(scope, &parameters.items[i]))
-			return false;
-		if (is_register(described.value) &&
-		    !(is_register(expected.value) &&
-		      expected.value->number == described.value->number))
-			return false;
-		if (!is_fixed && (!strcmp(described.missing ?: "", OPTIMISED_OUT) ||
-				  (described.value && !is_register(described.value))))
-			return false;
-	}
-	return true;
-}
-
-/* At the entry the convention knows more than DWARF, which at -O0 names slots not yet written. */
-static bool is_by_convention(struct scope *scope)
-{
-	return scope->is_entry && !is_inlined(scope) && follows_convention(scope);
-}
-
-/* clang's callers do not bother to pass what a function does not use, and its DWARF says so. */
-static bool may_be_unpassed(struct scope *scope, const struct variable *described)
-{
-	return !unit_is_gcc(&scope->unit) && convention_of(scope) != CONVENTION_GO &&
-	       (described->pieces || !strcmp(described->missing ?: "", OPTIMISED_OUT));
-}
-
-struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct variable *found)
-{
-	AUTO_VECTOR die_vector parameters = {};
-	struct variable described;
-
-	TRY(convention_argument(arena_of(scope), convention_of(scope), scope_prototype(scope),
-				index, found));
-	parameters_list(scope, &parameters);
-	described = *found;
-	if (index < parameters.count)
-		variable_read(scope, &parameters.items[index], &described);
-	else
-		variable_lose(&described, "not described by the debug data");
-	described.name = found->name;
-	if (!is_by_convention(scope) || may_be_unpassed(scope, &described))
-		*found = described;
-	return NULL;
-}
-
-bool scope_skip_prologue(struct scope *scope)
-{
-	AUTO_VECTOR die_vector parameters = {};
-	struct variable described;
-	bool is_early = false;
-
-	if (dwarf_srclang(&scope->unit) != DW_LANG_Rust || is_by_convention(scope))
-		return false;
-	parameters_list(scope, &parameters);
-	vector_for_each(parameter, &parameters) {
-		variable_read(scope, parameter, &described);
-		is_early |= !strcmp(described.missing ?: "", NOT_YET);
-	}
-	uint64_t end = is_early ? scope_prologue_end(scope) : 0;
-
-	if (end <= scope->address)
-		return false;
-	scope->address = scope->site_address = end;
-	scope->is_entry = false;
-	return true;
-}
-
-struct sonde_error *scope_result(struct scope *scope, struct variable *found)
-{
-	TRY(convention_result(arena_of(scope), convention_of(scope), scope_prototype(scope),
-			      found));
-	if (!found->type)
-		return NULL;
-	if (die_number_or(&scope->function, DW_AT_calling_convention, DW_CC_normal) ==
-		    DW_CC_nocall ||
-	    (dwarf_srclang(&scope->unit) == DW_LANG_Rust && !rust_passes_as_c(found->type)))
-		variable_lose(found, "returned in a way that the compiler chose");
-	return NULL;
 }
 
 static void block_locals_add(Dwarf_Die *block, die_vector *locals)
@@ -271,7 +53,7 @@ bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *fo
 {
 	AUTO_VECTOR die_vector parameters = {}, locals = {};
 
-	parameters_list(scope, &parameters);
+	scope_parameters(scope, &parameters);
 	if (index < parameters.count) {
 		AUTO_ERROR struct sonde_error *error = scope_argument(scope, index, found);
 
@@ -280,7 +62,7 @@ bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *fo
 	locals_list(scope, &locals);
 	if (index - parameters.count >= locals.count)
 		return false;
-	variable_read(scope, &locals.items[index - parameters.count], found);
+	scope_variable_read(scope, &locals.items[index - parameters.count], found);
 	return true;
 }
 
@@ -303,14 +85,14 @@ bool scope_variable(struct scope *scope, const char *name, struct variable *foun
 	AUTO_VECTOR die_vector parameters = {}, locals = {};
 
 	locals_list(scope, &locals);
-	parameters_list(scope, &parameters);
+	scope_parameters(scope, &parameters);
 	Dwarf_Die *local = die_named(&locals, name, near),
 		  *parameter = die_named(&parameters, name, near);
 
 	if (parameter && (!local || scope->is_entry || scope->is_inlined_entry))
 		return scope_nth_variable(scope, parameter - parameters.items, found);
 	if (local)
-		variable_read(scope, local, found);
+		scope_variable_read(scope, local, found);
 	return local;
 }
 
@@ -409,7 +191,7 @@ bool scope_global(struct scope *scope, const char *name, struct variable *found,
 		return false;
 	*is_external = die_flag(die ?: &(own ?: any)->die, DW_AT_external);
 	if (die)
-		variable_read(scope, die, found);
+		scope_variable_read(scope, die, found);
 	else
 		*found = (struct variable){ .name = name,
 					    .type = dwarf_types_of(&scope->debug->types,

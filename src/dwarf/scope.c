@@ -7,6 +7,8 @@
 #include "symbols/demangle.h"
 
 #define DEBUG_SIZE_MAX (8ULL << 30)
+#define COMPRESSION_ZSTD 2 /* which older headers do not name */
+#define EMPTY_INDEX_SIZE 16
 
 /* libdw reads and unpacks every section at once. */
 static bool has_dwarf_of_sane_size(struct elf_file *file)
@@ -16,6 +18,7 @@ static bool has_dwarf_of_sane_size(struct elf_file *file)
 
 	if (!elf_file_section(file, ".debug_info", NULL) &&
 	    !elf_file_section(file, ".zdebug_info", NULL) &&
+	    !elf_file_section(file, ".debug_info.dwo", NULL) &&
 	    !elf_file_section(file, ".debug_str", NULL))
 		return false;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -44,7 +47,8 @@ static Dwarf *dwarf_open(const struct elf_file *file)
 }
 
 /* Left to itself, libdw would open whatever the file names, in sonde's own root. */
-static bool shared_open(struct debug *debug, const struct elf_file *data)
+static bool shared_open(struct debug *debug, const struct elf_file *data,
+			const struct warnings *warnings)
 {
 	const char *name;
 	const void *id;
@@ -59,12 +63,75 @@ static bool shared_open(struct debug *debug, const struct elf_file *data)
 		debug->shared = dwarf_open(debug->shared_file);
 	if (debug->shared)
 		dwarf_setalt(debug->index.dwarf, debug->shared);
+	else
+		warn_user(
+			warnings,
+			"the debug data in %s cannot be read without %s, which dwz made and which is missing or of another build",
+			data->path, name);
 	return debug->shared;
 }
 
-struct debug *debug_open(struct elf_file *code, struct elf_file *data)
+/* A package is named after the program, and lies beside it or beside its debug file. */
+static void package_open(struct debug *debug, const struct elf_file *file)
 {
-	Dwarf *dwarf = data && has_dwarf_of_sane_size(data) ? dwarf_open(data) : NULL;
+	AUTO_FREE char *real = *file->root ? NULL : realpath(file->path, NULL);
+	AUTO_FREE char *path = memory_printf("%s.dwp", real ?: file->path);
+
+	if (debug->package_file)
+		return;
+	error_free(elf_file_open(file->root, path, &debug->package_file));
+	if (debug->package_file && has_dwarf_of_sane_size(debug->package_file))
+		debug->index.package = dwarf_package_open(debug->package_file->elf);
+}
+
+static void splits_open(struct debug *debug, struct elf_file *data, const struct warnings *warnings)
+{
+	GElf_Shdr types;
+
+	package_open(debug, debug->code);
+	package_open(debug, data);
+	dwarf_index_list_units(&debug->index);
+	if (debug->index.missing_split)
+		warn_user(
+			warnings,
+			"part of the debug data of %s was split off into %s, which is missing, of another build or made with gcc's -fdebug-types-section, and is not in %s.dwp; its variables, lines and inlined copies are not known",
+			debug->code->path, debug->index.missing_split, basename(debug->code->path));
+	if (debug->index.package &&
+	    elf_file_section(debug->package_file, ".debug_tu_index", &types) &&
+	    types.sh_size > EMPTY_INDEX_SIZE)
+		warn_user(
+			warnings,
+			"sonde cannot read the type units in %s, so their types are not known; keep the .dwo files in its place, or build without -fdebug-types-section",
+			debug->package_file->path);
+}
+
+/* libdw passes over a section that libelf cannot unpack, as if the file did not have it. */
+static bool can_unpack(struct elf_file *data, const struct warnings *warnings)
+{
+	GElf_Shdr header;
+	GElf_Chdr packed;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(data->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
+		    !gelf_getchdr(section, &packed) || packed.ch_type == ELFCOMPRESS_ZLIB ||
+		    elf_compress(section, 0, 0) >= 0)
+			continue;
+		warn_user(
+			warnings,
+			"the debug data in %s is compressed with %s, which this libelf cannot unpack; objcopy --decompress-debug-sections can",
+			data->path,
+			packed.ch_type == COMPRESSION_ZSTD ? "zstd" : "an unknown method");
+		return false;
+	}
+	return true;
+}
+
+struct debug *debug_open(struct elf_file *code, struct elf_file *data,
+			 const struct warnings *warnings)
+{
+	Dwarf *dwarf = data && has_dwarf_of_sane_size(data) && can_unpack(data, warnings)
+			       ? dwarf_open(data)
+			       : NULL;
 	struct debug *debug;
 
 	if (!dwarf)
@@ -75,10 +142,14 @@ struct debug *debug_open(struct elf_file *code, struct elf_file *data)
 	debug = memory_new(struct debug);
 	*debug = (struct debug){ .code = code, .index.dwarf = dwarf, .types.index = &debug->index };
 	debug->index.folder = arena_strndup(&debug->index.arena, path, basename(path) - path);
-	if (shared_open(debug, data))
-		return debug;
-	debug_close(debug);
-	return NULL;
+	if (!shared_open(debug, data, warnings)) {
+		debug_close(debug);
+		return NULL;
+	}
+	/* A split unit keeps its addresses in this section. */
+	if (elf_file_section(data, ".debug_addr", NULL))
+		splits_open(debug, data, warnings);
+	return debug;
 }
 
 void debug_close(struct debug *debug)
@@ -87,6 +158,8 @@ void debug_close(struct debug *debug)
 		return;
 	dwarf_types_free(&debug->types);
 	dwarf_end(debug->index.dwarf);
+	dwarf_package_close(debug->index.package);
+	elf_file_close(debug->package_file);
 	dwarf_index_free(&debug->index);
 	dwarf_end(debug->shared);
 	elf_file_close(debug->shared_file);

@@ -13,12 +13,17 @@ struct debug {
 	struct elf_file *code;	      /* has the unwind tables */
 	struct elf_file *shared_file; /* what dwz moved out, or NULL */
 	Dwarf *shared;
-	struct dwarf_index index; /* its arena holds all that is made here */
+	struct elf_file *package_file; /* the .dwp, or NULL */
+	struct dwarf_index index;      /* its arena holds all that is made here */
 	struct dwarf_types types;
 };
 
-/* `data` is `code` or its debug file, and both must outlive the result. NULL without DWARF. */
-struct debug *debug_open(struct elf_file *code, struct elf_file *data);
+/*
+ * `data` is `code` or its debug file, and both must outlive the result. NULL without DWARF. What is
+ * there but cannot be read is named in a warning.
+ */
+struct debug *debug_open(struct elf_file *code, struct elf_file *data,
+			 const struct warnings *warnings);
 void debug_close(struct debug *debug);
 
 /* An address, and the function of the source that it is taken to be in. */
@@ -50,7 +55,7 @@ bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *fo
 struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct variable *found);
 struct sonde_error *scope_result(struct scope *scope, struct variable *found);
 
-/* Moves from the entry of a Rust function past its prologue, if only that shows its parameters. */
+/* Moves from the entry of a function past its prologue, if only that shows its parameters. */
 bool scope_skip_prologue(struct scope *scope);
 
 /* These look in the scope's own unit first. The scope may have only `debug` and `site_address`. */
@@ -94,6 +99,12 @@ void dies_around(Dwarf_Die *parent, uint64_t address, die_vector *dies);
 
 /* The first address at which a function's parameters are in their stack slots. */
 uint64_t scope_prologue_end(struct scope *scope);
+
+/* The parameters in the source's order, each as this copy of the function has it, if it does. */
+void scope_parameters(struct scope *scope, die_vector *parameters);
+
+/* A variable's name and type, and its place as DWARF alone gives it. */
+void scope_variable_read(struct scope *scope, Dwarf_Die *die, struct variable *found);
 
 /* Fills in where a variable, whose type is set, is at the scope's address. */
 void scope_locate(struct scope *scope, Dwarf_Die *variable, struct variable *found);

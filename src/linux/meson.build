@@ -1,6 +1,8 @@
 sources += files(
   'constants.c',
   'kernel_fs.c',
+  'libc.c',
+  'libc_declarations.c',
   'names_files.c',
   'names_net.c',
   'names_process.c',

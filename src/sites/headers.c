@@ -135,7 +135,7 @@ static struct sonde_error *headers_compile(struct headers *headers, bool is_32bi
 
 	TRY(source_compile(headers, is_32bit, tail, &compiled->elf));
 	vector_push(&headers->kept, compiled);
-	compiled->scope.debug = debug_open(compiled->elf, compiled->elf);
+	compiled->scope.debug = debug_open(compiled->elf, compiled->elf, NULL);
 	if (!compiled->scope.debug)
 		return error_new(ERROR_OTHER, "cc -g wrote no DWARF for the headers of -I");
 	*result = compiled;

@@ -87,7 +87,7 @@ struct sonde_error *kernel_debug_load(struct kernel *kernel)
 		if (!strcmp(symbol->name, start->name))
 			linked = symbol->address;
 	kernel->slide = start->address - linked;
-	kernel->debug = linked ? debug_open(kernel->image, kernel->image) : NULL;
+	kernel->debug = linked ? debug_open(kernel->image, kernel->image, NULL) : NULL;
 	return kernel->debug
 		       ? NULL
 		       : error_new(

@@ -136,13 +136,15 @@ struct sonde_error *user_file_find(struct finder *finder, const char *name, stru
 
 struct debug *user_file_debug(struct user_file *file, bool separate)
 {
+	const struct warnings *warnings = file->user->finder->options.warnings;
+
 	if (!file->has_sought_own)
-		file->own = debug_open(file->elf, file->elf);
+		file->own = debug_open(file->elf, file->elf, warnings);
 	file->has_sought_own = true;
 	if (file->own || !separate)
 		return file->own;
 	if (!file->has_sought_separate)
-		file->separate = debug_open(file->elf, elf_file_debug(file->elf));
+		file->separate = debug_open(file->elf, elf_file_debug(file->elf), warnings);
 	file->has_sought_separate = true;
 	return file->separate;
 }

@@ -2,7 +2,9 @@
 #include <inttypes.h>
 
 #include "arch/arch.h"
+#include "event/schema.h"
 #include "linux/constants.h"
+#include "linux/libc.h"
 #include "sites/user.h"
 #include "symbols/anchor.h"
 #include "symbols/instructions.h"
@@ -41,6 +43,39 @@ static struct scope *function_scope(struct user_site *site, bool separate)
 	struct scope *scope = user_code_is_stack_go(site) ? NULL : scope_of(site, separate);
 
 	return scope && site->has_scope && scope_prototype(scope) ? scope : NULL;
+}
+
+/* Says why a name was not found, where DWARF covers a function but not its variables. */
+static void lines_only_warn(struct user_site *site)
+{
+	if (site->has_scope && !site->is_from_glob && !site->site.is_go &&
+	    !user_code_is_stack_go(site) && !scope_prototype(&site->scope))
+		finder_warn(
+			site->site.finder,
+			"the debug data of %s has lines but no variables, as from assembly, -g1 or -gline-tables-only",
+			site->site.name);
+}
+
+/* The prototype of one of libc's common functions, which spares opening a large debug file. */
+static const struct type *known_prototype(struct user_site *site)
+{
+	const char *library = elf_file_dynamic(site->file->elf)->soname;
+
+	if (!site->symbol || !site->site.is_entry || !library || !libc_is_named(library))
+		return NULL;
+	return libc_prototype(arena_of(site), site->symbol, site_word_size(&site->site));
+}
+
+/*
+ * What types argN and retval: DWARF that is open already, else a known prototype, else the debug
+ * file. At most one of the scope and `prototype` is not NULL.
+ */
+static struct scope *typing_scope(struct user_site *site, const struct type **prototype)
+{
+	struct scope *scope = function_scope(site, site->is_described);
+
+	*prototype = scope ? NULL : known_prototype(site);
+	return scope || *prototype ? scope : function_scope(site, true);
 }
 
 static enum convention convention_of(const struct site *site)
@@ -173,14 +208,17 @@ static struct sonde_error *site_argument(struct site *base, uint32_t index, stru
 
 	if (site->usdt)
 		return usdt_argument(site, index, found);
-	struct scope *scope = is_declared(base, index) && base->is_entry && !has_moved
-				      ? NULL
-				      : function_scope(site, site->is_described || has_moved);
+	const struct type *prototype = base->signature;
+	struct scope *scope = NULL;
 
+	/* One expression must fit all that a glob matches, so there argN stays a plain word. */
+	if (!base->signature && !site->is_from_glob)
+		scope = typing_scope(site, &prototype);
+	else if (!is_declared(base, index) || !base->is_entry || has_moved)
+		scope = function_scope(site, site->is_described || has_moved);
 	if (scope)
 		return described_argument(site, scope, index, found);
-	TRY(convention_argument(arena_of(site), convention_of(base), base->signature, index,
-				found));
+	TRY(convention_argument(arena_of(site), convention_of(base), prototype, index, found));
 	/* Whoever names a clone itself and declares its parameters has looked at its code. */
 	if (has_moved &&
 	    !(is_declared(base, index) && !site->is_from_glob && !strcmp(base->name, site->symbol)))
@@ -212,15 +250,29 @@ static const struct operand *unless_tail_call(struct user_site *site, const stru
 				value);
 }
 
+static struct sonde_error *result_locate(struct user_site *site, struct variable *found)
+{
+	enum convention convention = convention_of(&site->site);
+	const struct type *prototype;
+	struct scope *scope = typing_scope(site, &prototype);
+	struct sonde_error *error =
+		scope ? scope_result(scope, found)
+		      : convention_result(arena_of(site), convention, prototype, found);
+
+	/* One expression must fit all that a glob matches, so there a pointer stays a plain word.
+	 */
+	if (!site->is_from_glob || function_scope(site, site->is_described) ||
+	    (!error && (!found->type || type_strip(found->type)->kind != TYPE_POINTER)))
+		return error;
+	error_free(error);
+	return convention_result(arena_of(site), convention, NULL, found);
+}
+
 static struct sonde_error *site_result(struct site *base, struct variable *found)
 {
 	struct user_site *site = user_of(base);
-	struct scope *scope = function_scope(site, site->is_described);
 
-	if (scope)
-		TRY(scope_result(scope, found));
-	else
-		TRY(convention_result(arena_of(site), convention_of(base), NULL, found));
+	TRY(result_locate(site, found));
 	if (site->traits & CLONE_MOVED_RESULT)
 		variable_lose(found, MOVED);
 	else if (user_code_is_stack_go(site))
@@ -236,6 +288,18 @@ static struct sonde_error *site_result(struct site *base, struct variable *found
 	return NULL;
 }
 
+static bool known_parameter(struct user_site *site, uint32_t index, struct variable *found)
+{
+	const struct type *prototype = known_prototype(site);
+
+	if (!prototype || index >= prototype->member_count)
+		return false;
+	AUTO_ERROR struct sonde_error *error = convention_argument(
+		arena_of(site), convention_of(&site->site), prototype, index, found);
+
+	return !error;
+}
+
 static bool site_nth_variable(struct site *base, uint32_t index, struct variable *found)
 {
 	struct user_site *site = user_of(base);
@@ -244,7 +308,9 @@ static bool site_nth_variable(struct site *base, uint32_t index, struct variable
 
 	if (!site->usdt && !base->signature) {
 		scope = function_scope(site, true);
-		return scope && scope_nth_variable(scope, index, found);
+		if (scope)
+			return scope_nth_variable(scope, index, found);
+		return known_parameter(site, index, found);
 	}
 	if (!site->usdt)
 		type_members(base->signature, &count);
@@ -254,12 +320,25 @@ static bool site_nth_variable(struct site *base, uint32_t index, struct variable
 	return index < count && !error;
 }
 
-/* A symbol has a size but no type: it is taken for an integer of that size, or else for bytes. */
-static const struct type *type_by_size(struct arena *arena, uint64_t size)
+/*
+ * A symbol has a size but no type. It may as well be a float, a pointer or text as an integer, so
+ * it is shown as its bits, in hex.
+ */
+static struct variable untyped_global(struct user_site *site, const struct symbol *symbol)
 {
-	if (size <= 8 && __builtin_popcountll(size) == 1)
-		return type_int(size, true);
-	return type_array_of(arena, type_int(1, false), size);
+	struct arena *arena = arena_of(site);
+	struct shape bits = { SHAPE_INT, SHOW_HEX, .size = symbol->size };
+
+	if (symbol->size > 8 || __builtin_popcountll(symbol->size) != 1)
+		return (struct variable){ .name = symbol->name,
+					  .type = type_array_of(arena, type_int(1, false),
+								symbol->size) };
+	finder_warn(
+		site->site.finder,
+		"the type of %s is not known, so it prints as bits and counts as a signed integer; *(TYPE *)&%s gives it one",
+		symbol->name, symbol->name);
+	return (struct variable){ symbol->name, type_int(symbol->size, true),
+				  .shape = arena_copy(arena, &bits, sizeof(bits)) };
 }
 
 /* A name that sonde knows anyway is no reason to open a large debug file. */
@@ -277,7 +356,9 @@ static bool global_find(struct user_site *site, struct scope *scope, const char 
 {
 	struct arena *arena = arena_of(site);
 	bool is_external = true;
-	bool is_described = scope && scope_global(scope, name, found, &is_external, near);
+	/* With -g1, gcc lists globals without their types. */
+	bool is_described = scope && scope_global(scope, name, found, &is_external, near) &&
+			    (found->type != &type_void || !user_file_object(site->file, name));
 
 	if (!is_described && !is_worth_opening(name))
 		return false;
@@ -290,11 +371,11 @@ static bool global_find(struct user_site *site, struct scope *scope, const char 
 	if (!is_described && !symbol)
 		return false;
 	if (!is_described)
-		*found = (struct variable){ .name = symbol->name,
-					    .type = type_by_size(arena, symbol->size) };
+		*found = untyped_global(site, symbol);
 	if (slot)
 		*found = (struct variable){ .name = found->name,
 					    .type = found->type,
+					    .shape = found->shape,
 					    .address = operand_load(arena, near_address(site, slot),
 								    site->site.is_32bit ? 4 : 8,
 								    false) };
@@ -314,8 +395,12 @@ static bool site_variable(struct site *base, const char *name, bool global, stru
 	const struct type_member *declared =
 		base->signature ? type_members(base->signature, &count) : NULL;
 
+	if (global && global_find(site, scope_of(site, is_worth), name, found, near))
+		return true;
+	if (global && is_worth)
+		lines_only_warn(site);
 	if (global)
-		return global_find(site, scope_of(site, is_worth), name, found, near);
+		return false;
 	for (uint32_t i = 0; i < count; i++) {
 		if (declared[i].name && !strcmp(declared[i].name, name))
 			return site_nth_variable(base, i, found);
@@ -324,7 +409,15 @@ static bool site_variable(struct site *base, const char *name, bool global, stru
 	}
 	struct scope *scope = function_scope(site, is_worth);
 
-	return scope && scope_variable(scope, name, found, near);
+	if (scope && scope_variable(scope, name, found, near))
+		return true;
+	for (uint32_t i = 0; known_parameter(site, i, found); i++) {
+		if (!strcmp(found->name, name))
+			return true;
+		if (near)
+			suggestion_offer(near, found->name);
+	}
+	return false;
 }
 
 static const struct type *site_type(struct site *base, enum name_space space, const char *name,

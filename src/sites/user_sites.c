@@ -82,11 +82,11 @@ static bool is_function(const struct symbol *symbol)
 	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 }
 
-/* Rust has no fixed convention, so unoptimised code may show its parameters only once stored. */
+/* Where the convention is not known, unoptimised code shows its parameters only once stored. */
 static void prologue_skip(struct search *search, struct user_site *site)
 {
 	bool is_plain = search->target->place == PLACE_NAME && !search->target->has_offset &&
-			!site->is_return && site->site.is_entry && symbol_is_mangled(site->symbol);
+			!site->is_return && site->site.is_entry;
 	struct debug *debug = is_plain ? user_file_debug(site->file, site->is_described) : NULL;
 	struct scope scope;
 

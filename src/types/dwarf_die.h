@@ -42,6 +42,12 @@ static inline bool die_flag(Dwarf_Die *die, unsigned name)
 	return !dwarf_formflag(dwarf_attr_integrate(die, name, &attribute), &flag) && flag;
 }
 
+/* The .dwo file that a skeleton unit names, or NULL. */
+static inline const char *die_split_name(Dwarf_Die *unit)
+{
+	return die_string(unit, DW_AT_dwo_name) ?: die_string(unit, DW_AT_GNU_dwo_name);
+}
+
 /* `target` may be `die` itself. */
 static inline bool die_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
 {
@@ -68,10 +74,27 @@ static inline int die_language(Dwarf_Die *die)
 	return dwarf_diecu(&origin, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 }
 
+/* Codes that were registered after DWARF 5, and that older headers lack. */
+enum {
+	LANGUAGE_CPP_17 = 0x2a,
+	LANGUAGE_CPP_20 = 0x2b,
+	LANGUAGE_C_17 = 0x2c,
+	LANGUAGE_CPP_23 = 0x3a,
+	LANGUAGE_C_23 = 0x3e,
+};
+
+static inline bool language_is_c(int language)
+{
+	return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11 || language == LANGUAGE_C_17 || language == LANGUAGE_C_23;
+}
+
 static inline bool language_is_cpp(int language)
 {
 	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+	       language == LANGUAGE_CPP_17 || language == LANGUAGE_CPP_20 ||
+	       language == LANGUAGE_CPP_23;
 }
 
 /* Whether entries that are visible from outside may lie inside this one. */

@@ -19,17 +19,27 @@ static bool is_safe_to_open(const char *folder, const char *name)
 }
 
 /* libdw opens whatever a skeleton names as its other half, and would wait for a FIFO. */
-static void unit_join(Dwarf_CU *unit, Dwarf_Die *die, const char *folder)
+static bool split_file_join(Dwarf_Die *skeleton, const char *folder, Dwarf_Die *split)
 {
-	const char *name = die_string(die, DW_AT_dwo_name) ?: die_string(die, DW_AT_GNU_dwo_name);
-	const char *built = die_string(die, DW_AT_comp_dir) ?: ".";
+	const char *name = die_split_name(skeleton);
+	const char *built = die_string(skeleton, DW_AT_comp_dir) ?: ".";
 	AUTO_FREE char *below = memory_printf("%s/%s", folder, built);
+
+	return name && is_safe_to_open(folder, name) &&
+	       is_safe_to_open(built[0] == '/' ? built : below, name) &&
+	       !dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, split, NULL, NULL, NULL) &&
+	       split->addr;
+}
+
+static void unit_join(struct dwarf_index *index, Dwarf_Die *die)
+{
 	Dwarf_Die split = {};
 
-	if (name && is_safe_to_open(folder, name) &&
-	    is_safe_to_open(built[0] == '/' ? built : below, name) &&
-	    !dwarf_cu_info(unit, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
+	if ((index->package && dwarf_package_join(index->package, die, &split)) ||
+	    split_file_join(die, index->folder, &split))
 		*die = split;
+	else
+		index->missing_split = index->missing_split ?: die_split_name(die);
 }
 
 void dwarf_index_list_units(struct dwarf_index *index)
@@ -42,7 +52,7 @@ void dwarf_index_list_units(struct dwarf_index *index)
 	for (Dwarf_CU *unit = NULL;
 	     !dwarf_get_units(index->dwarf, unit, &unit, NULL, &type, &die, NULL);) {
 		if (type == DW_UT_skeleton)
-			unit_join(unit, &die, index->folder);
+			unit_join(index, &die);
 		if (die.addr)
 			vector_push(&index->units, die);
 	}
@@ -159,8 +169,7 @@ static void unit_add(struct walk *walk, Dwarf_Die *unit)
 {
 	int language = dwarf_srclang(unit);
 
-	walk->is_c = language == DW_LANG_C89 || language == DW_LANG_C99 ||
-		     language == DW_LANG_C11 || language == DW_LANG_Go;
+	walk->is_c = language_is_c(language) || language == DW_LANG_Go;
 	if (!map_get(&walk->imported, (uintptr_t)unit->addr)) {
 		map_put(&walk->imported, (uintptr_t)unit->addr, walk);
 		children_add(walk, unit, 0);

@@ -6,6 +6,7 @@
 #include "base/suggest.h"
 #include "base/vector.h"
 #include "types/dwarf_die.h"
+#include "types/dwarf_package.h"
 
 enum entry_kind {
 	ENTRY_TYPEDEF,
@@ -25,10 +26,12 @@ struct dwarf_entry {
 	uint64_t fingerprint;	  /* the index's own */
 };
 
-/* Set the first two, and leave the rest zeroed. Each part is built when it is first needed. */
+/* Set the first three, and leave the rest zeroed. Each part is built when it is first needed. */
 struct dwarf_index {
 	Dwarf *dwarf;
-	const char *folder; /* that holds the file */
+	const char *folder;	       /* that holds the file */
+	struct dwarf_package *package; /* of its split units, or NULL */
+	const char *missing_split;     /* a .dwo file that could not be read, or NULL */
 	struct arena arena;
 	VECTOR(Dwarf_Die) units;
 	struct map tables; /* a unit's address, or 0 for them all -> struct map[ENTRY_KINDS] */

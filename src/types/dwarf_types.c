@@ -1,12 +1,17 @@
 /* Imports types from DWARF. A C++ reference is a pointer, a base class a nameless member. */
 #include "types/dwarf_types.h"
 
+#include "base/text.h"
+
 struct imported {
 	struct type type;
 	Dwarf_Die die;
 };
 
 typedef VECTOR(struct type_member) member_vector;
+
+/* Stands for a type in a unit that is missing. Taken for void, it would shift later arguments. */
+static const struct type type_unreadable = { .kind = TYPE_STRUCT, .is_declaration = true };
 
 static struct arena *arena_of(const struct type *type)
 {
@@ -108,21 +113,43 @@ static bool member_read(struct dwarf_types *types, Dwarf_Die *die, struct type_m
 	return member->bit_size <= 64;
 }
 
+/* The Itanium ABI's compilers write: dup, deref, the slot, minus, deref, plus. */
+static bool virtual_base_read(struct dwarf_types *types, Dwarf_Die *die, struct type_member *base)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_getlocation(dwarf_attr(die, DW_AT_data_member_location, &attribute), &ops,
+			      &count) ||
+	    count != 6 || ops[0].atom != DW_OP_dup || ops[3].atom != DW_OP_minus)
+		return false;
+	bool is_literal = ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31;
+
+	*base = (struct type_member){
+		.type = dwarf_types_of(types, die),
+		.vtable_slot = is_literal ? (uint64_t)ops[2].atom - DW_OP_lit0 : ops[2].number,
+	};
+	return base->vtable_slot;
+}
+
 /* What a method says of how the objects of its class are copied. */
 enum copying {
 	COPYING_BY_CODE = 1 << 0,
 	COPYING_BY_BYTES = 1 << 1,
 	COPYING_FORBIDDEN = 1 << 2, /* unless another constructor allows it */
+	COPYING_PERHAPS_BY_CODE = 1 << 3,
 };
 
-/* The tag of the reference through which a method takes just one object of its class; or 0. */
-static int own_reference(Dwarf_Die *method, const char *class_name)
+/* The tag of the reference through which a method first takes an object of its class; or 0. */
+static int own_reference(Dwarf_Die *method, const char *class_name, bool *takes_more)
 {
 	AUTO_VECTOR die_vector parameters = {};
 	Dwarf_Die type;
 
 	dwarf_parameters(method, false, &parameters);
-	if (parameters.count != 2 || !die_follow(&parameters.items[1], DW_AT_type, &type) ||
+	*takes_more = parameters.count > 2;
+	if (parameters.count < 2 || !die_follow(&parameters.items[1], DW_AT_type, &type) ||
 	    dwarf_peel_type(&type, &type))
 		return 0;
 
@@ -140,6 +167,7 @@ static enum copying method_copying(Dwarf_Die *class, Dwarf_Die *method)
 	size_t length = strcspn(class_name, "<");
 	bool is_deleted = die_flag(method, DW_AT_deleted);
 	bool has_code = die_number_or(method, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class;
+	bool takes_more;
 
 	if (die_number_or(method, DW_AT_virtuality, 0))
 		return COPYING_BY_CODE;
@@ -149,11 +177,14 @@ static enum copying method_copying(Dwarf_Die *class, Dwarf_Die *method)
 		return has_code && !is_deleted ? COPYING_BY_CODE : 0;
 	/* Declaring a move assignment deletes the implicit constructors that copy and move. */
 	if (!strcmp(name, "operator=") &&
-	    own_reference(method, class_name) == DW_TAG_rvalue_reference_type)
+	    own_reference(method, class_name, &takes_more) == DW_TAG_rvalue_reference_type)
 		return COPYING_FORBIDDEN;
 	if (strncmp(name, class_name, length) != 0 || name[length] ||
-	    !own_reference(method, class_name))
+	    !own_reference(method, class_name, &takes_more))
 		return 0;
+	/* It is a copy constructor if the other parameters have defaults, which gcc leaves out. */
+	if (takes_more)
+		return COPYING_PERHAPS_BY_CODE;
 	return is_deleted ? COPYING_FORBIDDEN : has_code ? COPYING_BY_CODE : COPYING_BY_BYTES;
 }
 
@@ -197,23 +228,61 @@ static void definition_find(struct type *type)
 /* An enum of Rust's reads as a tagged union: `tag`, and then each variant under its name. */
 static void variants_read(struct type *type, Dwarf_Die *part, member_vector *members)
 {
-	struct type_member member;
+	struct enum_variant *fallback = arena_new(arena_of(type), struct enum_variant);
+	AUTO_VECTOR VECTOR(int64_t) values = {};
+	struct type_member tag = {}, member;
+	Dwarf_Die tag_die;
 
+	if (die_follow(part, DW_AT_discr, &tag_die) &&
+	    member_read(type->importer, &tag_die, &tag)) {
+		tag.name = tag.name ?: "tag";
+		vector_push(members, tag);
+	}
 	die_for_each_child(die, part) {
-		if (dwarf_tag(die) == DW_TAG_member && member_read(type->importer, die, &member)) {
-			member.name = member.name ?: "tag";
+		struct enum_variant *variant = fallback;
+		uint64_t value;
+
+		if (die_number(die, DW_AT_discr_value, &value)) {
+			variant = arena_new(arena_of(type), struct enum_variant);
+			*variant = (struct enum_variant){
+				tag, arena_copy(arena_of(type), &value, sizeof(value)), 1, false
+			};
+			vector_push(&values, (int64_t)value);
+		}
+		die_for_each_child(inner, die) {
+			if (dwarf_tag(inner) != DW_TAG_member ||
+			    !member_read(type->importer, inner, &member))
+				continue;
+			member.variant = tag.type && type_size(tag.type) <= 8 ? variant : NULL;
 			vector_push(members, member);
 		}
-		die_for_each_child(inner, die)
-			if (dwarf_tag(inner) == DW_TAG_member &&
-			    member_read(type->importer, inner, &member))
-				vector_push(members, member);
 	}
+	*fallback = (struct enum_variant){ tag, vector_keep(&values, arena_of(type)), values.count,
+					   true };
+}
+
+/* clang says how a class is passed. For gcc it follows from the Itanium ABI's rules. */
+static enum passing record_passing(struct type *type, unsigned copying)
+{
+	uint64_t stated = die_number_or(die_of(type), DW_AT_calling_convention, 0);
+
+	if (stated)
+		return stated == DW_CC_pass_by_reference ? PASSING_BY_ADDRESS : PASSING_BY_VALUE;
+	/* clang only declares std::string, and leaves its description to the library's own build.
+	 */
+	if (type->is_declaration)
+		return starts_with(type->name ?: "", "basic_string<") ? PASSING_BY_ADDRESS
+								      : PASSING_UNKNOWN;
+	if (copying & COPYING_BY_CODE)
+		return PASSING_BY_ADDRESS;
+	if (copying & COPYING_PERHAPS_BY_CODE)
+		return PASSING_UNKNOWN;
+	return copying == COPYING_FORBIDDEN ? PASSING_UNCOPYABLE : PASSING_BY_MEMBERS;
 }
 
 static void record_complete(struct type *type)
 {
-	AUTO_VECTOR member_vector members = {};
+	AUTO_VECTOR member_vector members = {}, virtual_bases = {};
 	Dwarf_Die *record = die_of(type);
 	struct type_member member;
 	unsigned copying = 0;
@@ -226,21 +295,21 @@ static void record_complete(struct type *type)
 		int tag = dwarf_tag(die);
 
 		if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
-		    member_read(type->importer, die, &member))
+		    member_read(type->importer, die, &member)) {
 			vector_push(&members, member);
-		else if (tag == DW_TAG_variant_part)
+		} else if (tag == DW_TAG_variant_part) {
 			variants_read(type, die, &members);
-		else if (tag == DW_TAG_inheritance)
+		} else if (tag == DW_TAG_inheritance) {
 			copying |= COPYING_BY_CODE;
-		else if (tag == DW_TAG_subprogram)
+			if (virtual_base_read(type->importer, die, &member))
+				vector_push(&virtual_bases, member);
+		} else if (tag == DW_TAG_subprogram) {
 			copying |= method_copying(record, die);
+		}
 	}
-	/* clang says how a class is passed. For gcc it follows from the Itanium ABI's rules. */
-	uint64_t passing = die_number_or(record, DW_AT_calling_convention, 0);
-
-	type->is_indirect =
-		passing ? passing == DW_CC_pass_by_reference : copying & COPYING_BY_CODE;
-	type->is_uncopyable = !passing && copying == COPYING_FORBIDDEN;
+	type->passing = record_passing(type, copying);
+	type->virtual_bases = vector_keep(&virtual_bases, arena_of(type));
+	type->virtual_base_count = virtual_bases.count;
 	members_keep(type, &members);
 }
 
@@ -395,7 +464,7 @@ const struct type *dwarf_types_import(struct dwarf_types *types, Dwarf_Die *star
 
 	for (int depth = 0; is_qualifier(dwarf_tag(&die)); depth++)
 		if (depth > DIE_DEPTH_MAX || !die_follow(&die, DW_AT_type, &die))
-			return &type_void;
+			return dwarf_hasattr(&die, DW_AT_type) ? &type_unreadable : &type_void;
 	die_follow(&die, DW_AT_signature, &die);
 	imported = map_get(&types->imported, (uintptr_t)die.addr);
 	if (imported)
@@ -414,7 +483,9 @@ const struct type *dwarf_types_of(struct dwarf_types *types, Dwarf_Die *die)
 {
 	Dwarf_Die type;
 
-	return die_follow(die, DW_AT_type, &type) ? dwarf_types_import(types, &type) : &type_void;
+	if (die_follow(die, DW_AT_type, &type))
+		return dwarf_types_import(types, &type);
+	return dwarf_hasattr_integrate(die, DW_AT_type) ? &type_unreadable : &type_void;
 }
 
 void dwarf_types_free(struct dwarf_types *types)

@@ -2,6 +2,7 @@ sources += files(
   'btf.c',
   'btf_peek.c',
   'dwarf_index.c',
+  'dwarf_package.c',
   'dwarf_types.c',
   'tracefs_format.c',
   'type.c',

@@ -136,36 +136,65 @@ uint64_t type_size(const struct type *type)
 	return 0;
 }
 
+/* Two paths through virtual bases of one class end at the same object. */
+static bool is_same_virtual_base(const struct type_member *a, const struct type_member *b)
+{
+	return a->vtable_slot && b->vtable_slot && type_strip(a->type) == type_strip(b->type);
+}
+
+/* What follows `Class::` in `name`, if that is this class; otherwise all of `name`. */
+static const char *name_within(const struct type *type, const char *name)
+{
+	size_t length = type->name ? strcspn(type->name, "<") : 0;
+
+	return length && !strncmp(name, type->name, length) && !strncmp(name + length, "::", 2)
+		       ? name + length + 2
+		       : name;
+}
+
 static bool member_search(const struct type *type, const char *name, struct type_member *found,
 			  unsigned depth, unsigned *visits)
 {
-	unsigned count = 0;
+	bool is_found = false, has_rival = false;
 
 	type = type_strip(type);
 	if ((type->kind != TYPE_STRUCT && type->kind != TYPE_UNION) || depth > DEPTH_MAX ||
 	    ++*visits > VISITS_MAX)
 		return false;
+	name = name_within(type, name);
 
 	/* A named member hides one of a C++ base class, which is an anonymous member here. */
 	for (uint32_t i = 0; i < type->member_count; i++) {
 		if (type->members[i].name && !strcmp(type->members[i].name, name)) {
 			*found = type->members[i];
+			found->owner = type;
 			return true;
 		}
 	}
-	for (uint32_t i = 0; i < type->member_count; i++) {
-		const struct type_member *member = &type->members[i];
+	for (uint32_t i = 0; i < type->member_count + type->virtual_base_count; i++) {
+		const struct type_member *base =
+			i < type->member_count ? &type->members[i]
+					       : &type->virtual_bases[i - type->member_count];
 		struct type_member inner;
 
-		if (member->name || !member_search(member->type, name, &inner, depth + 1, visits) ||
-		    count++)
+		if (base->name || !member_search(base->type, name, &inner, depth + 1, visits))
 			continue;
-		*found = inner;
-		found->bit_offset += member->bit_offset;
+		has_rival |= inner.has_rival;
+		if (base->vtable_slot) {
+			inner = *base;
+			inner.sought = name;
+		} else {
+			inner.bit_offset += base->bit_offset;
+		}
+		if (is_found)
+			has_rival |= !is_same_virtual_base(found, &inner);
+		else
+			*found = inner;
+		is_found = true;
 	}
-	if (count > 1)
-		found->has_rival = true;
-	return count;
+	if (is_found)
+		found->has_rival = has_rival;
+	return is_found;
 }
 
 bool type_member_find(const struct type *type, const char *name, struct type_member *found)
@@ -173,6 +202,23 @@ bool type_member_find(const struct type *type, const char *name, struct type_mem
 	unsigned visits = 0;
 
 	return member_search(type, name, found, 0, &visits);
+}
+
+const char *type_member_label(struct arena *arena, const struct type *whole,
+			      const struct type *base, const struct type_member *member)
+{
+	struct type_member found = { .sought = member->name, .type = whole };
+
+	base = type_strip(base);
+	if (base == type_strip(whole) || !base->name)
+		return member->name;
+	for (unsigned depth = 0; found.sought && !found.has_rival && depth < DEPTH_MAX; depth++)
+		if (!type_member_find(found.type, found.sought, &found))
+			return member->name;
+	if (!found.has_rival && found.owner == base)
+		return member->name;
+	return arena_printf(arena, "%.*s::%s", (int)strcspn(base->name, "<"), base->name,
+			    member->name);
 }
 
 struct speller {

@@ -32,6 +32,33 @@ struct type_member {
 	int64_t value;	    /* of an enumerator */
 	uint32_t alignment; /* that the source asks for, or 0 */
 	bool has_rival;	    /* of one that was found: another base class has one of this name too */
+	const struct type *owner; /* of one that was found: the class that declares it */
+
+	/*
+	 * Of a virtual base class: how far below the address in the vtable pointer at `bit_offset`
+	 * the distance to the base is kept. Otherwise 0.
+	 */
+	uint32_t vtable_slot;
+	const char *sought; /* of a virtual base that a search ended at: the member to find in it */
+
+	const struct enum_variant *variant; /* of one of a Rust enum's variants; otherwise NULL */
+};
+
+/* When a variant is the one in use. */
+struct enum_variant {
+	struct type_member tag;
+	const int64_t *values; /* of the tag: its own one, or with `is_default` all the others' */
+	uint32_t value_count;
+	bool is_default;
+};
+
+/* How calls pass and return a C++ class. */
+enum passing {
+	PASSING_BY_MEMBERS, /* as in C, unless a member or a base says otherwise */
+	PASSING_BY_VALUE,   /* as in C, whatever they say */
+	PASSING_BY_ADDRESS,
+	PASSING_UNCOPYABLE, /* by address too, but gcc passes a class that holds it in other ways */
+	PASSING_UNKNOWN,
 };
 
 struct type {
@@ -45,9 +72,8 @@ struct type {
 	bool is_variadic;
 	bool is_declaration; /* a struct or union whose members nobody knows */
 	bool is_reference;   /* a pointer that C++ follows by itself */
-	bool is_indirect;    /* a C++ class that calls pass and return by its address */
-	bool is_uncopyable; /* so is this one, but gcc passes a class that holds it in other ways */
-	bool has_rival;	    /* it was found by a name that has another definition too */
+	bool has_rival;	     /* it was found by a name that has another definition too */
+	enum passing passing;
 
 	/* Fills in the rest, and is then cleared. It may find a declaration's definition. */
 	void (*complete)(struct type *type);
@@ -56,6 +82,10 @@ struct type {
 	const struct type *target;
 	const struct type_member *members;
 	uint32_t member_count;
+
+	/* These have no fixed place in an object, so they are not among the members. */
+	const struct type_member *virtual_bases;
+	uint32_t virtual_base_count;
 };
 
 extern const struct type type_void, type_bool, type_char, type_float, type_double;
@@ -76,8 +106,17 @@ const struct type *type_target(const struct type *type);
 const struct type_member *type_members(const struct type *type, uint32_t *count);
 uint64_t type_size(const struct type *type);
 
-/* Looks inside anonymous members too; `found->bit_offset` counts from the start of `type`. */
+/*
+ * Looks inside anonymous members and base classes too; `Base::name` looks in that base only.
+ * `found->bit_offset` counts from the start of `type`. For a member of a virtual base, `found` is
+ * that base, with `sought` set.
+ */
 bool type_member_find(const struct type *type, const char *name, struct type_member *found);
+
+/* How `whole` names a member that it has from `base`: as `Base::name` if another hides or rivals
+ * it. */
+const char *type_member_label(struct arena *arena, const struct type *whole,
+			      const struct type *base, const struct type_member *member);
 
 /* As C writes it: "struct file *", or with a name "int (*name)(void)". `name` may be NULL. */
 const char *type_text(struct arena *arena, const struct type *type, const char *name);

@@ -1,7 +1,6 @@
 """With DWARF, a variable has its right value, or says why it has none."""
 
 import os
-import re
 import pytest
 
 from harness.probing import messages, refusal, tool
@@ -193,7 +192,7 @@ def test_a_struct_that_one_file_only_declares_is_found_in_another(sonde, program
         "use it->key=9 one.key=9"]
 
 
-def test_a_name_that_files_define_differently_is_owned_up_to(sonde, program):
+def test_a_name_that_files_define_differently_is_refused(sonde, program, scratch):
     app = program("""
         struct node; struct shared;
         void use(struct node *node, struct shared *shared, void *any) {}
@@ -203,10 +202,13 @@ def test_a_name_that_files_define_differently_is_owned_up_to(sonde, program):
             struct node {{ long pad[{size}], value; }} node_{name}; enum {{ IDLE = {size} }};
             typedef struct {{ char text[{size}]; }} job_t; job_t job_{name};
             shared_t shared_{name} = {{ ON + IDLE }};""" for name, size in (("a", 1), ("b", 2))}})
-    events = sonde.trace(f"{app}:use node->value, ((job_t *)any)->text, IDLE, shared->same, "
-                         "((shared_t *)any)->same, ON", run=app)
-    assert re.findall(r"'(\w+)' has several definitions", events.stderr) == [
-        "node", "job_t", "IDLE"]
+    for value, name in {"node->value": "node", "((job_t *)any)->text": "job_t",
+                        "IDLE": "IDLE"}.items():
+        assert f"'{name}' has several definitions" in refusal(sonde, f"{app}:use any, {value}")
+    (scratch / "node.h").write_text("struct node { long pad[2], value; };")
+    (event,) = sonde.trace("-I", "node.h", f"{app}:use node->value, shared->same, "
+                           "((shared_t *)any)->same, ON", run=app)
+    assert list(event["fields"].values()) == [0, 0, 0, 1]
 
 
 def test_a_programs_own_names_hide_the_constants_of_linux(sonde, program, scratch):
@@ -256,7 +258,7 @@ def test_what_would_be_misread_is_refused_or_named(sonde, program):
     events = sonde.trace(f"{app}:use ($comm != name) m[0][1], ((int *)m)[n]", f"{app}:foreign a",
                          run=app)
     assert list(events[0]["fields"].values()) == [2, 3]
-    assert events[1]["fields"]["a"] in (41, None)
+    assert events[1]["fields"]["a"] == 41
     assert "$comm != name compares two addresses" in events.stderr
 
 
@@ -266,7 +268,7 @@ def test_what_dwz_moved_to_a_shared_file_is_read(sonde, program, scratch):
     assert messages(sonde.trace(f"{app}:show bits->b", run=app)) == ["show bits->b=-9"]
     (scratch / "common").unlink()
     os.mkfifo(scratch / "common")
-    assert "without debug data" in refusal(sonde, f"{app}:show bits->b")
+    assert "which dwz made" in refusal(sonde, f"{app}:show bits->b")
 
 
 def test_libc_parameters_by_name_from_its_debug_package(sonde):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.probing import messages
+from harness.probing import messages, refusal
 
 pytestmark = pytest.mark.host
 
@@ -73,21 +73,19 @@ def test_classes_that_cannot_be_copied_travel_by_address(sonde, program):
         """ for name, members in classes.items())
     calls = "".join(f"pass_{name}(1, 2, 3);" for name in classes)
     app = program(f"{source} int main() {{ {calls} }}", "-std=c++17", language="c++")
-    events = sonde.trace(f"{app}:pass_* first, object.v, last", run=app)
-    # How gcc passes a class that only holds such an object is not in its debug data.
-    assert [list(event["fields"].values()) for event in events] == [
-        [1, None, None] if name == "atomic" else [1, 2, 3] for name in classes]
+    events = sonde.trace(*(f"{app}:pass_{name} first, object.v, last" for name in classes), run=app)
+    assert [list(event["fields"].values()) for event in events] == [[1, 2, 3]] * len(classes)
 
 
-def test_a_name_that_cpp_would_call_ambiguous_is_owned_up_to(sonde, program):
+def test_a_name_that_cpp_would_call_ambiguous_is_refused(sonde, program):
     app = program("""
         struct Left { int id, own; }; struct Right { int id; }; struct Both : Left, Right {};
         enum class Light { red = 1 }; enum class Wine { red = 2 };
         void use(Both *both, Light light, Wine wine) {}
         int main() { Both both{}; use(&both, Light::red, Wine::red); }""", language="c++")
     assert not sonde.trace(f"{app}:use both->own, Wine::red", run=app).stderr
-    notes = sonde.trace(f"{app}:use both->id, red", run=app).stderr
-    assert "base classes have a member 'id'" in notes and "'red' has several" in notes
+    assert "base classes have a member 'id'" in refusal(sonde, f"{app}:use both->id")
+    assert "'red' has several" in refusal(sonde, f"{app}:use red")
 
 
 def test_a_dot_follows_a_pointer_of_go(sonde, program):

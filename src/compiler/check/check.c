@@ -67,8 +67,7 @@ static struct sonde_error *stride_of(struct checker *checker, const struct typed
 		return error_at(
 			pointer->span,
 			"the length of these rows is set at run time; cast this to a pointer to their elements, as in ((int *)m)[row * n + column]");
-	if (target->name)
-		check_rivals(checker, target, target->name);
+	TRY(check_rivals(pointer->span, target, target->name));
 	if (!target->is_declaration)
 		return NULL;
 	return error_at(pointer->span, "the size of %s is not known",
@@ -103,36 +102,43 @@ static struct sonde_error *pointer_arithmetic(struct checker *checker, enum oper
 	return NULL;
 }
 
-/* An int's sign is in bit 31 of its register, and the bits above may hold anything. */
-static void sign_test_warn(struct checker *checker, enum operator_kind op,
-			   const struct typed *tested, const struct typed *other)
+/*
+ * The value to compare with `other`. Code that makes an int clears the upper half of its register,
+ * so for a test of its sign a register of unknown type whose upper half is clear is read as an int.
+ */
+static const struct expr *compared_value(struct checker *checker, enum operator_kind op,
+					 const struct typed *tested, const struct typed *other)
 {
+	const struct expr_maker *make = &checker->make;
 	bool is_order = op != OP_EQ && op != OP_NE;
 
 	if (!tested->is_untyped || checker->site->is_32bit || other->expr->kind != EXPR_CONSTANT ||
-	    checker->warning ||
+	    !type_is_signed(other->type) ||
 	    !(other->expr->number < 0 || (other->expr->number == 0 && is_order)))
-		return;
-	const char *name = arena_strndup(
-		checker->make.arena, tested->span.source + tested->span.start, tested->span.length);
+		return tested->expr;
+	const char *name = arena_strndup(make->arena, tested->span.source + tested->span.start,
+					 tested->span.length);
 
-	checker->warning = arena_printf(
-		checker->make.arena,
-		"the type of %s is not known, so all 64 bits of its register are tested; if it is an int, write (int)%s",
-		name, name);
+	if (!checker->warning)
+		checker->warning = arena_printf(
+			make->arena,
+			"the type of %s is not known, so a value that fits 32 bits is tested as an int; write (int)%s or (long)%s to say which it is",
+			name, name, name);
+	return expr_select(make, expr_with(make, tested->expr, OP_SHR, 32), tested->expr,
+			   expr_extend(make, tested->expr, 32, true));
 }
 
 static struct typed comparison(struct checker *checker, enum operator_kind op,
 			       const struct typed *left, const struct typed *right)
 {
 	const struct type *type = common_type(left, right);
+	const struct expr *first = compared_value(checker, op, left, right);
+	const struct expr *second = compared_value(checker, op, right, left);
 
-	sign_test_warn(checker, op, left, right);
-	sign_test_warn(checker, op, right, left);
 	return typed_value(checker, type_of_int,
 			   expr_binary(&checker->make, op, type->is_signed,
-				       converted(checker, left->expr, type),
-				       converted(checker, right->expr, type)));
+				       converted(checker, first, type),
+				       converted(checker, second, type)));
 }
 
 static struct sonde_error *arithmetic(struct checker *checker, enum operator_kind op,

@@ -62,6 +62,9 @@ struct typed typed_memory(const struct checker *checker, const struct type *type
 			  const struct expr *address);
 struct typed typed_part(const struct checker *checker, const struct typed *whole,
 			const struct type_member *member);
+const struct expr *variant_is_in_use(const struct checker *checker, const struct typed *whole,
+				     const struct enum_variant *variant);
+struct sonde_error *check_unambiguous(struct span span, const struct type_member *member);
 const struct expr *typed_bits(const struct checker *checker, const struct typed *typed);
 struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed);
 struct sonde_error *typed_to_address(struct checker *checker, struct typed *typed,
@@ -86,8 +89,8 @@ bool name_is_builtin(const char *name);
 struct sonde_error *check_type_name(struct checker *checker, const struct type_name *name,
 				    const struct type **type);
 struct sonde_error *check_signature(struct checker *checker, const struct syntax *syntax);
-/* Tells the user if `type`, or the constant of that type, is only one of those called `name`. */
-void check_rivals(struct checker *checker, const struct type *type, const char *name);
+/* Fails if `type`, or the constant of that type, is only one of those called `name`. */
+struct sonde_error *check_rivals(struct span span, const struct type *type, const char *name);
 struct type_oracle site_type_oracle(struct site *site);
 const struct type *checker_pointer_to(const struct checker *checker, const struct type *target);
 const char *checker_type_text(const struct checker *checker, const struct type *type);

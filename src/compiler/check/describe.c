@@ -4,9 +4,11 @@
 #include <sys/un.h>
 
 #include "compiler/check/check.h"
+#include "sites/finder.h"
 
 /* A struct with more parts than this is copied as it is, and shows its strings as pointers. */
 #define GROUP_PARTS_MAX 64
+#define SURVEY_VISITS_MAX 4096
 #define OBJECT_SIZE_MAX 16384
 
 /* The strings of Go and Rust, which have a length rather than a NUL. */
@@ -130,88 +132,138 @@ static struct typed socket_address_capture(struct checker *checker, const struct
 			     shape_shown(checker, &shape_bytes, SHOW_SOCKADDR));
 }
 
-/* Counts the parts that a struct would have as a group, and whether one is a string elsewhere. */
-static void parts_survey(const struct type *type, unsigned *parts, bool *points_to_text)
-{
-	uint32_t count;
-	const struct type_member *members = type_members(type, &count);
+/* What printing a struct or an array would involve. */
+struct survey {
+	unsigned parts; /* that it would have as a group */
+	unsigned visits;
+	bool points_to_text;
+	bool varies; /* it has a virtual base or a Rust enum, so its bytes alone do not describe it
+		      */
+	const char *unknown; /* a class in it whose members the debug data lacks */
+};
 
-	for (uint32_t i = 0; i < count && ++*parts <= GROUP_PARTS_MAX; i++) {
-		if (type_is_text(members[i].type))
-			*points_to_text |= kind_of(members[i].type) != TYPE_ARRAY;
-		else if (kind_of(members[i].type) == TYPE_STRUCT)
-			parts_survey(members[i].type, parts, points_to_text);
+static void parts_survey(const struct type *type, bool in_array, struct survey *survey)
+{
+	type = type_strip(type);
+	if (++survey->visits > SURVEY_VISITS_MAX)
+		return;
+	if (type_is_text(type)) {
+		survey->points_to_text |= type->kind != TYPE_ARRAY && !in_array;
+		return;
 	}
+	if (type->kind == TYPE_ARRAY)
+		parts_survey(type_target(type), true, survey);
+	if (type->kind != TYPE_STRUCT)
+		return;
+	if (type->is_declaration)
+		survey->unknown = type->name;
+	survey->varies |= type->virtual_base_count;
+	survey->parts += in_array ? 0 : type->member_count;
+	for (uint32_t i = 0; i < type->member_count; i++) {
+		survey->varies |= !!type->members[i].variant;
+		parts_survey(type->members[i].type, in_array, survey);
+	}
+	for (uint32_t i = 0; i < type->virtual_base_count; i++)
+		parts_survey(type->virtual_bases[i].type, in_array, survey);
 }
 
-static bool needs_group(const struct typed *typed)
+static bool needs_group(struct checker *checker, const struct typed *typed)
 {
-	bool points_to_text = false;
-	unsigned parts = 0;
+	struct survey survey = {};
 
-	if (typed->held == HELD_PIECES)
-		return true;
-	if (kind_of(typed->type) == TYPE_STRUCT)
-		parts_survey(typed->type, &parts, &points_to_text);
-	return points_to_text && parts <= GROUP_PARTS_MAX;
+	parts_survey(typed->type, false, &survey);
+	if (survey.unknown && checker->site->finder)
+		finder_warn(
+			checker->site->finder,
+			"the debug data only declares %s, so its members are left out; clang describes it with -fstandalone-debug",
+			survey.unknown);
+	return typed->held == HELD_PIECES || (survey.varies && type_size(typed->type)) ||
+	       (survey.points_to_text && survey.parts <= GROUP_PARTS_MAX);
 }
 
 struct group {
+	const struct type *type;
 	VECTOR(struct capture) parts;
 	VECTOR(struct member) members;
+	struct map virtual_bases; /* those that were added: a diamond leads to one twice */
 };
 
 static void group_free(struct group *group)
 {
 	vector_free(&group->parts);
 	vector_free(&group->members);
+	map_free(&group->virtual_bases);
 }
 
 static struct sonde_error *describe(struct checker *checker, struct typed *typed, unsigned *budget);
+static struct sonde_error *group_describe(struct checker *checker, struct typed *typed,
+					  unsigned *budget);
+static struct sonde_error *group_add(struct checker *checker, const struct typed *whole,
+				     unsigned *budget, struct group *group);
+
+static struct sonde_error *member_add(struct checker *checker, const struct typed *whole,
+				      struct type_member member, unsigned *budget,
+				      struct group *group)
+{
+	const struct enum_variant *variant = TAKE(member.variant);
+	struct typed part = typed_part(checker, whole, &member);
+
+	if (!(*budget)--)
+		return error_at(whole->span,
+				"this has too many parts to print here; name the ones that matter");
+	if (!member.name && type_is_record(member.type))
+		return group_add(checker, &part, budget, group);
+	if (!member.name || !type_size(member.type))
+		return NULL;
+	if (variant) {
+		TRY(group_describe(checker, &part, budget));
+		part.capture.size = variant_is_in_use(checker, whole, variant);
+	} else {
+		TRY(describe(checker, &part, budget));
+	}
+	if (part.capture.kind == CAPTURE_SCALAR)
+		part.capture = (struct capture){ CAPTURE_INT, part.capture.value,
+						 .limit = part.shape->size };
+	vector_push(&group->parts, part.capture);
+	vector_push(&group->members,
+		    (struct member){ .name = type_member_label(checker->make.arena, group->type,
+							       whole->type, &member),
+				     .shape = part.shape });
+	return NULL;
+}
 
 static struct sonde_error *group_add(struct checker *checker, const struct typed *whole,
 				     unsigned *budget, struct group *group)
 {
 	const struct type *type = type_strip(whole->type);
-	uint32_t count = type->length;
-	const struct type_member *members =
-		type->kind == TYPE_ARRAY ? NULL : type_members(type, &count);
+	bool is_enum = type->member_count && type->members[type->member_count - 1].variant;
 
-	for (uint32_t i = 0; i < count; i++) {
-		struct type_member member =
-			members ? members[i]
-				: (struct type_member){
-					  "", type_target(type),
-					  .bit_offset = i * type_size(type_target(type)) * 8
-				  };
-		struct typed part = typed_part(checker, whole, &member);
+	for (uint64_t i = 0; type->kind == TYPE_ARRAY && i < type->length; i++) {
+		struct type_member element = { "", type_target(type),
+					       .bit_offset = i * type_size(type_target(type)) * 8 };
 
-		if (!(*budget)--)
-			return error_at(
-				whole->span,
-				"this has too many parts to print here; name the ones that matter");
-		if (!member.name && type_is_record(member.type)) {
-			TRY(group_add(checker, &part, budget, group));
+		TRY(member_add(checker, whole, element, budget, group));
+	}
+	/* A Rust enum's tag may be just some bits of a variant's member, and is not shown. */
+	for (uint32_t i = 0; i < type->member_count; i++)
+		if (!is_enum || type->members[i].variant)
+			TRY(member_add(checker, whole, type->members[i], budget, group));
+	for (uint32_t i = 0; i < type->virtual_base_count; i++) {
+		uintptr_t key = (uintptr_t)type_strip(type->virtual_bases[i].type);
+
+		if (map_get(&group->virtual_bases, key))
 			continue;
-		}
-		if (!member.name || !type_size(member.type))
-			continue;
-		TRY(describe(checker, &part, budget));
-		if (part.capture.kind == CAPTURE_SCALAR)
-			part.capture = (struct capture){ CAPTURE_INT, part.capture.value,
-							 .limit = part.shape->size };
-		vector_push(&group->parts, part.capture);
-		vector_push(&group->members,
-			    (struct member){ .name = member.name, .shape = part.shape });
+		map_put(&group->virtual_bases, key, group);
+		TRY(member_add(checker, whole, type->virtual_bases[i], budget, group));
 	}
 	return NULL;
 }
 
-/* Member by member: for what lies in several places, or points to strings. */
+/* Member by member: for what lies in several places, points to strings, or varies in layout. */
 static struct sonde_error *group_describe(struct checker *checker, struct typed *typed,
 					  unsigned *budget)
 {
-	CLEANUP(group_free) struct group group = {};
+	CLEANUP(group_free) struct group group = { .type = typed->type };
 	struct shape *shape = arena_new(checker->make.arena, struct shape);
 
 	TRY(group_add(checker, typed, budget, &group));
@@ -295,8 +347,8 @@ static struct sonde_error *describe(struct checker *checker, struct typed *typed
 				       &shape_s64);
 		return NULL;
 	}
-	return needs_group(typed) ? group_describe(checker, typed, budget)
-				  : object_describe(checker, typed);
+	return needs_group(checker, typed) ? group_describe(checker, typed, budget)
+					   : object_describe(checker, typed);
 }
 
 struct sonde_error *describe_by_type(struct checker *checker, struct typed *typed)

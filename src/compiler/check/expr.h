@@ -73,7 +73,7 @@ enum capture_kind {
 	CAPTURE_CHARS,	/* the same from an array that may fill all its `limit` bytes */
 	CAPTURE_BYTES,	/* `size` bytes at `value`; cut after `limit` */
 	CAPTURE_PATH,	/* of the struct file at `value` */
-	CAPTURE_GROUP,	/* `parts`, as items */
+	CAPTURE_GROUP,	/* `parts`, as items; absent if it has a `size` that is 0 */
 };
 
 struct capture {

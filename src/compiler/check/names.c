@@ -295,7 +295,9 @@ static struct sonde_error *check_dollar_name(struct checker *checker, const char
 			suggestion_text(&near));
 }
 
-static bool constant_find(struct checker *checker, const char *name, struct typed *out)
+/* Leaves `out->type` NULL if there is no such constant. */
+static struct sonde_error *check_constant(struct checker *checker, const char *name,
+					  struct typed *out)
 {
 	struct site *site = checker->site;
 	const struct type *type = NULL;
@@ -306,18 +308,19 @@ static bool constant_find(struct checker *checker, const char *name, struct type
 		found = !strcmp(name, c_constants[i].name);
 		value = c_constants[i].value;
 	}
+	out->type = NULL;
 	if (!found && !(site->ops->constant && site->ops->constant(site, name, &value, &type)) &&
 	    !linux_constant(name, &value))
-		return false;
+		return NULL;
 	if (type)
-		check_rivals(checker, type, name);
+		TRY(check_rivals(checker->make.span, type, name));
 	/* As in C, a constant is an int if it fits one. */
 	if (!type || !type_is_integer(type) || kind_of(type) == TYPE_ENUM)
 		type = value == (int32_t)value ? type_int(4, true)
 					       : type_int(value == (uint32_t)value ? 4 : 8,
 							  value != (uint32_t)value);
 	*out = typed_value(checker, type, expr_constant(&checker->make, value));
-	return true;
+	return NULL;
 }
 
 /* A filter of LTTng's names only the event's fields, some under names and scales of its own. */
@@ -365,6 +368,7 @@ static bool own_member_find(struct site *site, const char *name, struct variable
 static struct sonde_error *check_own_member(struct checker *checker, const struct variable *object,
 					    const struct type_member *member, struct typed *out)
 {
+	TRY(check_unambiguous(checker->make.span, member));
 	TRY(check_variable(checker, object, out));
 	TRY(typed_to_scalar(checker, out));
 	TRY(typed_dereference(checker, out));
@@ -410,7 +414,8 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 		return check_own_member(checker, &variable, &member, out);
 	if (variable_find(site, name, true, &variable, &near))
 		return check_named(checker, &variable, out);
-	if (constant_find(checker, name, out))
+	TRY(check_constant(checker, name, out));
+	if (out->type)
 		return NULL;
 
 	checker->lacks_name = true;

@@ -3,7 +3,6 @@
 
 #include "compiler/check/check.h"
 #include "linux/renames.h"
-#include "sites/finder.h"
 
 struct typed typed_value(const struct checker *checker, const struct type *type,
 			 const struct expr *value)
@@ -17,17 +16,76 @@ struct typed typed_memory(const struct checker *checker, const struct type *type
 	return (struct typed){ type, checker->make.span, HELD_MEMORY, .expr = address };
 }
 
+/* Keeps an object's type, and forgets its place. */
+static struct typed typed_lose(struct typed typed, const char *reason)
+{
+	return (struct typed){ typed.type, typed.span, HELD_PIECES, .missing = reason };
+}
+
+/* Where a virtual base lies depends on the whole object's class, so its vtable has the distance. */
+static struct typed virtual_base_reach(const struct checker *checker, struct typed base,
+				       const struct type_member *member)
+{
+	const struct expr_maker *make = &checker->make;
+	unsigned word = site_word_size(checker->site);
+	struct type_member inner;
+
+	if (base.held == HELD_MEMORY) {
+		const struct expr *slot = expr_with(make, expr_load(make, base.expr, word), OP_SUB,
+						    member->vtable_slot);
+
+		base.expr =
+			expr_binary(make, OP_ADD, false, base.expr,
+				    expr_extend(make, expr_load(make, slot, word), word * 8, true));
+	} else {
+		base = typed_lose(base, "in a virtual base of an object that is not in memory");
+	}
+	return member->sought && type_member_find(base.type, member->sought, &inner)
+		       ? typed_part(checker, &base, &inner)
+		       : base;
+}
+
+const struct expr *variant_is_in_use(const struct checker *checker, const struct typed *whole,
+				     const struct enum_variant *variant)
+{
+	const struct expr_maker *make = &checker->make;
+	struct typed tag = typed_part(checker, whole, &variant->tag);
+	const struct expr *bits = typed_bits(checker, &tag), *matches = expr_constant(make, 0);
+
+	for (uint32_t i = 0; i < variant->value_count; i++) {
+		uint64_t value = bits_extend(variant->values[i], (type_size(tag.type) ?: 8) * 8,
+					     type_is_signed(tag.type));
+
+		matches = expr_binary(make, OP_OR, false, matches,
+				      expr_with(make, bits, OP_EQ, (int64_t)value));
+	}
+	return variant->is_default ? expr_with(make, matches, OP_EQ, 0) : matches;
+}
+
+/* Makes reading an object a fault unless `condition` holds. */
+static void typed_guard(const struct checker *checker, struct typed *typed,
+			const struct expr *condition)
+{
+	const struct expr_maker *make = &checker->make;
+	const struct expr *fault = expr_fault(make, NULL);
+	struct checked_piece *pieces =
+		arena_copy(make->arena, typed->pieces, typed->piece_count * sizeof(*pieces));
+
+	if (typed->held == HELD_MEMORY)
+		typed->expr = expr_select(make, condition, typed->expr, fault);
+	for (uint32_t i = 0; i < typed->piece_count; i++)
+		pieces[i].value = expr_select(make, condition, pieces[i].value, fault);
+	typed->pieces = pieces;
+}
+
 struct typed typed_part(const struct checker *checker, const struct typed *whole,
 			const struct type_member *member)
 {
 	struct typed part = *whole;
 
-	if (member->has_rival)
-		finder_warn(checker->site->finder,
-			    "several base classes have a member '%s', and the first one's is used",
-			    member->name);
 	part.type = member->type;
 	part.size = NULL;
+	part.shape = NULL;
 	part.show = SHOW_PLAIN;
 	part.bit_offset += member->bit_offset;
 	part.bit_size = member->bit_size;
@@ -36,7 +94,19 @@ struct typed typed_part(const struct checker *checker, const struct typed *whole
 				      (int64_t)(part.bit_offset / 8));
 		part.bit_offset %= 8;
 	}
-	return part;
+	if (member->variant)
+		typed_guard(checker, &part, variant_is_in_use(checker, whole, member->variant));
+	return member->vtable_slot ? virtual_base_reach(checker, part, member) : part;
+}
+
+struct sonde_error *check_unambiguous(struct span span, const struct type_member *member)
+{
+	const char *name = member->sought ?: member->name;
+
+	if (!member->has_rival)
+		return NULL;
+	return error_at(span, "several base classes have a member '%s'; write BASE::%s for one",
+			name, name);
 }
 
 static const struct expr *pieces_bits(const struct expr_maker *make, const struct typed *typed,
@@ -153,6 +223,17 @@ struct sonde_error *typed_to_address(struct checker *checker, struct typed *type
 	return NULL;
 }
 
+/* A built-in prototype only names its structs, and a header settles which of several is meant. */
+static const struct type *definition_of(struct site *site, const struct type *type)
+{
+	const struct type *record = type_strip(type);
+
+	if (!record->name || !site->ops->type || record->kind != TYPE_STRUCT ||
+	    !(record->has_rival || (record->is_declaration && !record->importer)))
+		return type;
+	return site->ops->type(site, NAME_STRUCT, record->name, NULL) ?: type;
+}
+
 struct sonde_error *typed_dereference(struct checker *checker, struct typed *typed)
 {
 	if (typed->is_untyped)
@@ -167,8 +248,8 @@ struct sonde_error *typed_dereference(struct checker *checker, struct typed *typ
 	if (kind_of(target) == TYPE_VOID)
 		return error_at(typed->span,
 				"this is a void pointer; cast it to the type that it points to");
-	if (type_strip(target)->name)
-		check_rivals(checker, target, type_strip(target)->name);
+	target = definition_of(checker->site, target);
+	TRY(check_rivals(typed->span, target, type_strip(target)->name));
 	*typed = typed_memory(checker, target, typed->expr);
 	return NULL;
 }
@@ -201,6 +282,8 @@ static void members_offer(const struct type *type, struct suggestion *near, unsi
 		else if (depth && type_is_record(members[i].type))
 			members_offer(members[i].type, near, depth - 1);
 	}
+	for (uint32_t i = 0; depth && i < type_strip(type)->virtual_base_count; i++)
+		members_offer(type_strip(type)->virtual_bases[i].type, near, depth - 1);
 }
 
 /* Follows a dotted path of members. */
@@ -222,6 +305,7 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 {
 	const struct node *base = node->operands[0];
 	const char *name = node->token->text;
+	struct type_member member;
 
 	if (checker->site->point.kind == POINT_TRACEPOINT && base->kind == NODE_NAME &&
 	    !strcmp(base->token->text, "args"))
@@ -251,6 +335,8 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 			base->span,
 			"the members of %s are not known here; -I can name a header that has them",
 			checker_type_text(checker, record));
+	if (type_member_find(record, name, &member))
+		TRY(check_unambiguous(node->token->span, &member));
 	if (path_follow(checker, name, out))
 		return typed_follow_reference(checker, out);
 

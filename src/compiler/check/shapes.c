@@ -39,8 +39,8 @@ static const struct shape *shape_build(struct checker *checker, const struct typ
 typedef VECTOR(struct member) member_vector;
 
 /* The members of an anonymous member are listed in its place, as C reaches them. */
-static void members_add(struct checker *checker, const struct type *type, uint64_t bit_offset,
-			unsigned depth, member_vector *list)
+static void members_add(struct checker *checker, const struct type *whole, const struct type *type,
+			uint64_t bit_offset, unsigned depth, member_vector *list)
 {
 	uint32_t count;
 	const struct type_member *members = type_members(type, &count);
@@ -49,10 +49,11 @@ static void members_add(struct checker *checker, const struct type *type, uint64
 		uint64_t offset = bit_offset + member->bit_offset;
 
 		if (!member->name && type_is_record(member->type) && depth < DEPTH_MAX)
-			members_add(checker, member->type, offset, depth + 1, list);
+			members_add(checker, whole, member->type, offset, depth + 1, list);
 		else if (member->name && type_size(member->type))
 			vector_push(list,
-				    (struct member){ member->name,
+				    (struct member){ type_member_label(checker->make.arena, whole,
+								       type, member),
 						     shape_build(checker, member->type, depth + 1),
 						     offset, member->bit_size });
 	}
@@ -62,7 +63,7 @@ static struct shape record_shape(struct checker *checker, const struct type *typ
 {
 	AUTO_VECTOR member_vector members = {};
 
-	members_add(checker, type, 0, depth, &members);
+	members_add(checker, type, type, 0, depth, &members);
 	return (struct shape){ SHAPE_STRUCT, .size = type->size,
 			       .members = vector_keep(&members, checker->make.arena),
 			       .member_count = members.count };

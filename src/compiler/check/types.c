@@ -92,13 +92,14 @@ const char *checker_type_text(const struct checker *checker, const struct type *
 	return type_text(checker->make.arena, type, NULL);
 }
 
-void check_rivals(struct checker *checker, const struct type *type, const char *name)
+struct sonde_error *check_rivals(struct span span, const struct type *type, const char *name)
 {
-	if (type_strip(type)->has_rival)
-		finder_warn(
-			checker->site->finder,
-			"'%s' has several definitions that differ, and the first is used; -I can name a header that has the right one",
-			name);
+	if (!name || !type_strip(type)->has_rival)
+		return NULL;
+	return error_at(
+		span,
+		"'%s' has several definitions that differ; -I can name a header that has the right one",
+		name);
 }
 
 static struct sonde_error *named_type(struct checker *checker, const struct type_name *name,
@@ -111,10 +112,8 @@ static struct sonde_error *named_type(struct checker *checker, const struct type
 	struct suggestion near = { .typed = name->name };
 
 	*type = site_type(checker->site, spaces[name->base], name->name, &near);
-	if (*type) {
-		check_rivals(checker, *type, name->name);
-		return NULL;
-	}
+	if (*type)
+		return check_rivals(name->span, *type, name->name);
 	if (may_be_opaque) {
 		struct type opaque = { TYPE_STRUCT, name->name, .is_declaration = true };
 

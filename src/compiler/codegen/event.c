@@ -50,6 +50,15 @@ struct ir_value generate_item(struct generator *gen, struct ir_value record,
 	struct ir_value item = ir_register(ir);
 	ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
 
+	if (capture->kind == CAPTURE_GROUP && capture->size) {
+		ir_label present = ir_label_new(ir);
+
+		ir_branch(ir, BPF_JNE, generate_value(gen, capture->size, fault), ir_constant(0),
+			  present);
+		ir_move(ir, item, ir_call(ir, "put_empty", record, ir_constant(VALUE_ABSENT)));
+		ir_jump(ir, done);
+		ir_place(ir, present);
+	}
 	ir_move(ir, item, data_generate(gen, record, capture, fault));
 	ir_jump(ir, done);
 	ir_place(ir, fault);

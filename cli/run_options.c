@@ -19,6 +19,9 @@ const struct option_row target_rows[] = {
 	  OPTION_STRINGS(struct run_settings, pids) },
 	{ 0, "no-inherit", NULL, "leave out descendants",
 	  OPTION_FLAG(struct run_settings, no_inherit) },
+	{ 0, "probe-all", NULL,
+	  "with -p, probe libraries in every process, to miss nothing of a child",
+	  OPTION_FLAG(struct run_settings, probes_all) },
 	{ 0, "tid", "TID", "only these threads", OPTION_STRINGS(struct run_settings, tids) },
 	{ 0, "unit", "NAME", "this systemd unit", OPTION_STRING(struct run_settings, unit) },
 	{ 0, "container", "NAME", "this container, by name or id",
@@ -107,6 +110,7 @@ static struct sonde_error *scope_describe(struct invocation *invocation,
 		.cgroup = settings->cgroup,
 		.cpus = settings->cpus,
 		.include_self = settings->include_self,
+		.probes_all = settings->probes_all,
 	};
 	return settings->uid ? user_id_parse(settings->uid, &scope->uid) : NULL;
 }

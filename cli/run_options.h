@@ -27,7 +27,7 @@ enum call_graph {
 struct run_settings {
 	struct string_list pids, tids;
 	const char *unit, *container, *cgroup, *uid, *cpus, *user;
-	bool no_inherit, include_self;
+	bool no_inherit, include_self, probes_all;
 	uint64_t duration;
 
 	struct run_context context;

@@ -58,6 +58,7 @@ enum sonde_flag {
 	SONDE_WITH_SUMMARY = 1 << 11,
 	SONDE_ERRNO_SUMMARY = 1 << 12,
 	SONDE_END_COMMAND = 1 << 13, /* in sonde_close(): SIGTERM, and after 2 s SIGKILL */
+	SONDE_PROBE_ALL = 1 << 14,
 };
 
 /*

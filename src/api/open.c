@@ -55,6 +55,7 @@ static struct sonde_error *live_open(struct sonde *sonde, struct run_source *sou
 			   .tids = options->tids,
 			   .tid_count = ids_count(options->tids),
 			   .no_inherit = options->flags & SONDE_NO_INHERIT,
+			   .probes_all = options->flags & SONDE_PROBE_ALL,
 			   .has_uid = options->uid,
 			   .uid = options->uid ? *options->uid : 0,
 			   .cgroup = options->cgroup,

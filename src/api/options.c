@@ -53,6 +53,7 @@ const struct option_spec option_specs[] = {
 	FLAG("user_stack", SONDE_USER_STACK, LIVE),
 	FLAG("call_graph", SONDE_FRAME_POINTERS, LIVE),
 	FLAG("no_inherit", SONDE_NO_INHERIT, LIVE),
+	FLAG("probe_all", SONDE_PROBE_ALL, LIVE),
 	FLAG("end_command", SONDE_END_COMMAND, LIVE),
 	FLAG("include_self", SONDE_INCLUDE_SELF, LIVE),
 	FLAG("bin_cmp", SONDE_BINARY_COMPARE, HANDLE_TRACE),

@@ -52,10 +52,17 @@ struct state {
 	__u8 on;
 	__u8 by_task, by_uid, by_gid; /* of a changeable scope */
 	__u32 namespace_level;
-	__u64 namespace;     /* the address of the tracer's struct pid_namespace */
-	__u32 bound_process; /* the kernel's id of the one that user probes bind to */
-	__u8 leader_replaced;
-	__u8 has_descendants; /* some process is followed that was not named */
+	__u64 namespace;       /* the address of the tracer's struct pid_namespace */
+	__u64 births_lost;     /* when a struct birth first found no room */
+	__u32 leader_replaced; /* a process whose first thread has ended in another's exec */
+	__u8 has_descendants;  /* some process is followed that was not named */
+};
+
+/* A new process of the target, by the ids of the tracer's namespace. */
+struct birth {
+	__u64 time;
+	__u32 pid;
+	__u32 memory_owner; /* the parent, if the two share their memory; else 0 */
 };
 
 /* A cache line of its own for each CPU. */

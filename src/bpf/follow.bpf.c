@@ -8,6 +8,8 @@
 #define XA_CHUNK_SIZE 64
 #define XA_DEPTH_MAX 4 /* for TASK_ID_LIMIT */
 
+extern struct bpf_map births;
+
 static __always_inline void thread_set_followed(__u32 tid, bool follow)
 {
 	__u64 *word = id_set_word(&followed, tid), bit = 1ULL << tid % 64;
@@ -35,13 +37,28 @@ int follow_new_task(__u64 *arguments)
 	return 0;
 }
 
+/* On task_newtask too, where user probes must be bound to each new process. */
+int follow_birth(__u64 *arguments)
+{
+	if (arguments[1] & CLONE_THREAD || !id_set_has(&followed, bpf_get_current_pid_tgid()))
+		return 0;
+
+	struct birth birth = { bpf_ktime_get_ns(), task_visible_id(arguments[0]), 0 };
+
+	if (arguments[1] & CLONE_VM)
+		birth.memory_owner = task_visible_id(bpf_get_current_task());
+	if (bpf_ringbuf_output(&births, &birth, sizeof(birth), 0) && !state.births_lost)
+		state.births_lost = birth.time;
+	return 0;
+}
+
 /* On sched_process_exec. Another thread that executes a program takes over the first one's id. */
 int follow_exec(__u64 *arguments)
 {
 	__u32 tid = bpf_get_current_pid_tgid(), old_tid = arguments[1];
 
-	if (tid == state.bound_process && tid != old_tid)
-		state.leader_replaced = 1;
+	if (tid != old_tid && id_set_has(&followed, old_tid))
+		state.leader_replaced = task_visible_id(arguments[0]);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "tracer/binder.h"
 #include "tracer/copy_guard.h"
 #include "tracer/tracer_private.h"
 #include "types/btf_peek.h"
@@ -175,7 +176,7 @@ static int links_add(struct links *links, int result, bool is_slow)
 {
 	if (result < 0)
 		return -result;
-	vector_push(&links->list, (struct link){ result, is_slow });
+	vector_push(&links->list, (struct link){ result, .is_slow = is_slow });
 	return 0;
 }
 
@@ -244,16 +245,6 @@ static int attach_event(struct links *links, int program, struct perf_event_attr
 	return links_add(links, KERNEL_BPF(BPF_LINK_CREATE, &request), true);
 }
 
-/* Notes a point of the newest link. */
-static void bound_add(struct links *links, int program, const struct attachment *point,
-		      bool is_return, bool is_multi)
-{
-	int link = vector_last(&links->list)->fd;
-
-	vector_push(&links->bound,
-		    (struct bound_point){ *point, program, link, is_return, is_multi });
-}
-
 static struct sonde_error *attach_each(struct links *links, int program, int pid,
 				       const struct attachment *points, size_t count,
 				       bool is_return)
@@ -275,8 +266,7 @@ static struct sonde_error *attach_each(struct links *links, int program, int pid
 
 		if (number)
 			return point_error(number, &points[i].point, 1);
-		if (pid)
-			bound_add(links, program, &points[i], is_return, false);
+		vector_last(&links->list)->pid = pid;
 	}
 	return NULL;
 }
@@ -332,72 +322,60 @@ struct sonde_error *attach_points(struct tracer *tracer, struct links *links, in
 	if (!count)
 		return NULL;
 
-	bool is_user = points->point.kind == POINT_USER;
-	bool binds = is_user && !tracer_state(tracer)->leader_replaced;
-	int pid = binds ? tracer->watch.only_process : 0, number;
-
 	TRY(copy_guard_add(tracer, points, count));
-	if (pid)
-		TRY(watch_leader(tracer));
+	if (points->point.kind == POINT_USER)
+		return binder_attach(
+			tracer, links,
+			&(struct user_points){ program, points, count, is_return, multi });
 	if (!multi)
-		return attach_each(links, program, pid, points, count, is_return);
-	if (is_user)
-		number = attach_uprobes(links, program, pid, points, count, is_return);
-	else
-		number = attach_kprobes(links, program, points, count, is_return, true)
-				 ?: attach_kprobes(links, program, points, count, is_return, false);
-	if (number)
-		return point_error(number, &points->point, count);
-	for (size_t i = 0; pid && i < count; i++)
-		bound_add(links, program, &points[i], is_return, true);
-	return NULL;
-}
+		return attach_each(links, program, 0, points, count, is_return);
 
-static void link_close_now(struct links *links, int fd)
-{
-	vector_for_each(link, &links->list) {
-		if (link->fd == fd) {
-			close(fd);
-			*link = links->list.items[--links->list.count];
-			return;
-		}
-	}
-}
-
-void links_drop_bound(struct links *links)
-{
-	/* Both would fire: a return is checked for no binding, and a multi link's may still hold.
-	 */
-	vector_for_each(bound, &links->bound)
-		if (bound->is_return || bound->is_multi)
-			link_close_now(links, bound->link);
-}
-
-/* Attaches the points of one bound link again, to their file. */
-static struct sonde_error *link_unbind(struct links *links, const struct bound_point *bound,
-				       const struct attachment *points, size_t count)
-{
-	if (!bound->is_multi)
-		return attach_each(links, bound->program, 0, points, count, bound->is_return);
-
-	int number = attach_uprobes(links, bound->program, 0, points, count, bound->is_return);
+	int number = attach_kprobes(links, program, points, count, is_return, true)
+			     ?: attach_kprobes(links, program, points, count, is_return, false);
 
 	return number ? point_error(number, &points->point, count) : NULL;
 }
 
-struct sonde_error *links_unbind(struct links *links)
+struct sonde_error *attach_user_points(struct links *links, const struct user_points *points,
+				       int pid)
 {
-	AUTO_VECTOR VECTOR(struct attachment) points = {};
+	if (!points->is_multi)
+		return attach_each(links, points->program, pid, points->items, points->count,
+				   points->is_return);
 
-	vector_for_each(bound, &links->bound) {
-		vector_push(&points, bound->attachment);
-		if (bound != vector_last(&links->bound) && bound[1].link == bound->link)
-			continue;
-		TRY(link_unbind(links, bound, points.items, points.count));
-		points.count = 0;
-	}
-	vector_free(&links->bound);
+	int number = attach_uprobes(links, points->program, pid, points->items, points->count,
+				    points->is_return);
+
+	if (number)
+		return point_error(number, &points->items->point, points->count);
+	vector_last(&links->list)->pid = pid;
 	return NULL;
+}
+
+void links_drop_bound(struct links *links)
+{
+	size_t kept = 0;
+
+	vector_for_each(link, &links->list) {
+		if (link->pid)
+			close(link->fd);
+		else
+			links->list.items[kept++] = *link;
+	}
+	links->list.count = kept;
+}
+
+void links_close_process(struct tracer *tracer, struct links *links, int pid)
+{
+	size_t kept = 0;
+
+	vector_for_each(link, &links->list) {
+		if (link->pid == pid)
+			closer_add(&tracer->closer, link->fd);
+		else
+			links->list.items[kept++] = *link;
+	}
+	links->list.count = kept;
 }
 
 static int raw_tracepoint_open(int program, const char *name)
@@ -471,5 +449,5 @@ void links_close(struct tracer *tracer, struct links *links)
 			close(link->fd);
 	}
 	vector_free(&links->list);
-	vector_free(&links->bound);
+	binder_forget(tracer->watch.binder, links);
 }

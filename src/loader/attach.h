@@ -28,12 +28,12 @@ struct sonde_error *error_feature(enum feature feature);
 /* The links of one source. A zeroed set is empty. */
 struct links {
 	VECTOR(struct link) list;
-	VECTOR(struct bound_point) bound;
 };
 
 struct link {
 	int fd;
 	bool is_slow; /* closing it waits for a grace period */
+	int pid;      /* of the process that a user probe is bound to, or 0 */
 };
 
 struct attachment {
@@ -41,27 +41,31 @@ struct attachment {
 	uint64_t cookie;
 };
 
-/*
- * A user probe that is bound to a process, which for the kernel means to its first thread. A perf
- * event dies with that thread, and a multi link misses what is mapped afterwards.
- */
-struct bound_point {
-	struct attachment attachment;
-	int program, link;
+/* Points of one file that one program serves. */
+struct user_points {
+	int program;
+	const struct attachment *items;
+	size_t count;
 	bool is_return, is_multi;
 };
 
 /*
  * Attaches a kprobe or tracepoint program to points of one kind and, for user points, of one
- * file; with `multi`, as one link. User points bind to the traced process where there is one.
+ * file; with `multi`, as one link. User points go through binder_attach().
  */
 struct sonde_error *attach_points(struct tracer *tracer, struct links *links, int program,
 				  const struct attachment *points, size_t count, bool is_return,
 				  bool multi);
 
-/* One after the other, these attach the bound points again, to their files. */
+/* Binds the points to the process `pid`, or with 0 attaches them to their file. */
+struct sonde_error *attach_user_points(struct links *links, const struct user_points *points,
+				       int pid);
+
+/* Closes the links that are bound to any process, and waits until they fire no more. */
 void links_drop_bound(struct links *links);
-struct sonde_error *links_unbind(struct links *links);
+
+/* As links_close(), for those that are bound to the process `pid`. */
+void links_close_process(struct tracer *tracer, struct links *links, int pid);
 
 /* An fentry or fexit program, whose function was given at load. */
 struct sonde_error *attach_trampoline(struct links *links, int program);

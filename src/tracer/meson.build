@@ -1,4 +1,5 @@
 sources += files(
+  'binder.c',
   'child.c',
   'copy_guard.c',
   'feedback.c',

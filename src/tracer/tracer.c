@@ -86,13 +86,13 @@ static void descriptor_limit_restore(struct tracer *tracer)
 	tracer->raised_files = false;
 }
 
-/* Stacks keep mapped files open, and a changeable tracer may get more probes. */
+/* Stacks keep mapped files open, and a changeable tracer or a new process may get more probes. */
 static bool needs_descriptors(const struct tracer *tracer)
 {
 	AUTO_CLOSE int next = fcntl(tracer->epoll, F_DUPFD_CLOEXEC, 0);
 
-	return tracer->options.stacks.wanted || tracer->options.scope.changeable || next < 0 ||
-	       (rlim_t)next > tracer->files.rlim_cur / 4;
+	return tracer->options.stacks.wanted || tracer->options.scope.changeable ||
+	       tracer->watch.binder || next < 0 || (rlim_t)next > tracer->files.rlim_cur / 4;
 }
 
 struct sonde_error *tracer_new(const struct tracer_options *options, struct tracer **out)

@@ -23,6 +23,7 @@ struct tracee {
 	const char *cgroup; /* a folder of the unified hierarchy */
 	const char *cpus;   /* "0,2-3" */
 	bool include_self;
+	bool probes_all; /* user probes are attached to files, and never bound to processes */
 	bool changeable; /* by tracer_track() */
 };
 

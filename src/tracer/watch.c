@@ -423,38 +423,7 @@ static struct sonde_error *subjects_follow(struct tracer *tracer)
 	}
 	if (scope->pid_count && tracer->config.follow_children)
 		descendants_follow(tracer);
-	else if (watch->subjects.count && !scope->changeable)
-		watch->only_process = watch->subjects.items->pid;
-	vector_for_each(subject, &watch->subjects)
-		if (subject->pid != watch->only_process)
-			watch->only_process = 0;
-	/* The kernel finds a bound probe's memory through the first thread, which may be gone. */
-	if (watch->only_process && process_live_thread(watch->only_process) != watch->only_process)
-		watch->only_process = 0;
 	return NULL;
-}
-
-struct sonde_error *watch_leader(struct tracer *tracer)
-{
-	AUTO_CLOSE int program = -1;
-
-	if (tracer_state(tracer)->bound_process)
-		return NULL;
-	tracer_state(tracer)->bound_process = watch_kernel_id(tracer, tracer->watch.only_process);
-	TRY(follow_load(tracer, "follow_exec", "follow_exec", &program));
-	return attach_raw_tracepoint(&tracer->watch.links, program, "sched_process_exec");
-}
-
-bool watch_leader_gone(struct tracer *tracer, uint64_t tick)
-{
-	struct watch *watch = &tracer->watch;
-
-	if (tracer_state(tracer)->leader_replaced)
-		return true;
-	if (watch->leader_seen_at != tick && process_outlives_first_thread(watch->only_process))
-		return true;
-	watch->leader_seen_at = tick;
-	return false;
 }
 
 struct sonde_error *watch_check(struct tracer *tracer)

@@ -19,8 +19,7 @@ struct watch {
 	int config_fd, owners, translator;
 	struct links links;
 	VECTOR(struct subject) subjects;
-	int only_process;	 /* the one that user probes bind to, or 0 */
-	uint64_t leader_seen_at; /* the last tick at which that still had its first thread */
+	struct binder *binder; /* from the first user probe that is bound to processes */
 };
 
 /* Completes and freezes the tracer's config, and starts to follow the tasks of its scope. */
@@ -33,12 +32,6 @@ void watch_free(struct tracer *tracer);
 
 /* The kernel's own id for one of the tracer's PID namespace, or 0 if no task has it. */
 uint32_t watch_kernel_id(const struct tracer *tracer, int id);
-
-/* Before a probe binds to `only_process`: keeps the state's `leader_replaced` from now on. */
-struct sonde_error *watch_leader(struct tracer *tracer);
-
-/* Whether `only_process` runs on without its first thread. /proc is read once for each `tick`. */
-bool watch_leader_gone(struct tracer *tracer, uint64_t tick);
 
 /* Makes the tracer wait for a process, or for one thread of it. */
 struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid);

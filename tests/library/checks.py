@@ -215,6 +215,16 @@ def check_the_command_outlives_its_handle():
         os.sched_yield()
 
 
+def check_tracing_ends_on_time_although_nobody_reads():
+    with sonde.syscalls(pid=os.getpid(), event="getppid", for_=0.5) as events:
+        os.getppid()
+        threading.Event().wait(1.5)
+        os.getppid()
+        assert len(list(events)) == 1
+    with raises(sonde.Error, "unit"):
+        sonde.syscalls(unit="no-such-unit", pid=os.getpid())
+
+
 def check_the_command_gets_default_signals():
     with sonde.syscalls(command=["sh", "-c", "kill -PIPE $$"], event="kill") as events:
         assert events.wait() == 128 + signal.SIGPIPE

@@ -255,7 +255,7 @@ def test_probes_keep_firing_after_the_first_thread_has_left(machine, sonde, prog
     tracing = sonde.start("trace", "--no-inherit", "-p", process.pid, f'{app}:work "%c", byte',
                           f'r:{app}:work "back"', f'{library}:late "loaded late"')
     process.write("A")
-    tracing.process.wait_for_output("(?s)(attached again.*){3}", "stderr")
+    tracing.process.wait_for_output("attached again", "stderr")
     process.write("BC")
     process.close("stdin")
     assert [event["message"] for event in tracing.wait()] == [
@@ -287,12 +287,12 @@ def test_probes_keep_firing_after_another_thread_has_executed(machine, sonde, pr
                                     f'r:{app}:work "back"') for _ in range(2))
     stalled.process.signal(signal.SIGSTOP)
     process.write("A")
-    tracing.process.wait_for_output("(?s)attached again.*attached again", "stderr")
+    tracing.process.wait_for_output("attached again", "stderr")
     process.write("B")
     events = tracing.wait()
     assert [event["message"] for event in events] == ["A", "back", "B", "back", "C"]
-    assert events.summary["incomplete"] and len(events.summary["gaps"]) == 2
+    assert events.summary["incomplete"] and len(events.summary["gaps"]) == 1
     assert all(gap["cause"] == "detached" and gap["end"] < events[2]["time"]
                for gap in events.summary["gaps"])
     stalled.process.signal(signal.SIGCONT)
-    assert stalled.wait().stderr.count("hits since then are missing") == 2
+    assert stalled.wait().stderr.count("hits since then are missing") == 1

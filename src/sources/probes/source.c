@@ -170,45 +170,10 @@ static bool probe_absorb(struct source *base, const struct record *record)
 	return source->table;
 }
 
-static bool probe_is_bound(const struct probe_source *source)
-{
-	return source->links.bound.count || source->return_links.bound.count;
-}
-
-static void dropping_report(struct probe_source *source, uint64_t end, const char *outcome)
-{
-	struct span target = source->probe->target.span;
-	struct tracer *tracer = source->tracer;
-
-	tracer_gap(
-		tracer, (struct gap){ "detached", tracer->watch.leader_seen_at, .end = end },
-		"%.*s: the first thread of process %d has %s, and the kernel had tied the probe to it; %s",
-		(int)target.length, target.source + target.start, tracer->watch.only_process,
-		tracer_state(tracer)->leader_replaced ? "ended in another's exec" : "exited",
-		outcome);
-}
-
-static struct sonde_error *probe_keep_attached(struct probe_source *source, uint64_t time)
-{
-	struct tracer *tracer = source->tracer;
-
-	if (!probe_is_bound(source) || tracer->ended || !watch_leader_gone(tracer, time))
-		return NULL;
-	/* Closing takes long, so all of it comes first: no return goes without its entry. */
-	links_drop_bound(&source->return_links);
-	links_drop_bound(&source->links);
-	TRY(links_unbind(&source->return_links));
-	TRY(links_unbind(&source->links));
-	dropping_report(source, clock_of_events(),
-			"it is attached again, but hits in between are missing");
-	return NULL;
-}
-
 static struct sonde_error *probe_tick(struct source *base, struct sink *sink, uint64_t time)
 {
 	struct probe_source *source = probe_source_of(base);
 
-	TRY(probe_keep_attached(source, time));
 	return source->table ? aggregate_tick(source, sink, time) : NULL;
 }
 
@@ -268,8 +233,6 @@ static void probe_detach(struct source *base)
 		source->abandoned = source->has_kretprobes
 					    ? abandoned_entries(source->maps[MAP_ENTRIES])
 					    : calls_lost_in_jumps(source);
-	if (probe_is_bound(source) && tracer_state(source->tracer)->leader_replaced)
-		dropping_report(source, 0, "hits since then are missing");
 	source->is_detached = true;
 	links_close(source->tracer, &source->links);
 	links_close(source->tracer, &source->return_links);

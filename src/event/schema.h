@@ -38,11 +38,15 @@ enum show {
 	SHOW_KERNEL_SYMBOL,
 	SHOW_USER_SYMBOL,
 	SHOW_WAIT_STATUS,
+	SHOW_ID, /* a user or group: unsigned, but for -1, which means "no change" */
 	/* bytes */
 	SHOW_IP, /* 4 or 16 bytes in network order */
 	SHOW_SOCKADDR,
-	SHOW_SIGSET, /* bit N-1 is signal N, named by `names` */
-	SHOW_WIDE,   /* a signed integer of 16 bytes: a sum that 64 bits cannot hold */
+	SHOW_SIGSET,	    /* bit N-1 is signal N, named by `names` */
+	SHOW_SOCKET_OPTION, /* a number if it has the size of one */
+	SHOW_WIDE,	    /* a signed integer of 16 bytes: a sum that 64 bits cannot hold */
+	/* a group of level, type and bytes */
+	SHOW_CONTROL_MESSAGE,
 	/* arrays of 8-byte integers */
 	SHOW_KERNEL_STACK, /* addresses, innermost first */
 	SHOW_USER_STACK,

@@ -36,6 +36,7 @@ static const struct name aliases[] = {
 
 const struct names signal_names = { "", signals, ARRAY_SIZE(signals) };
 const struct shape shape_signal = { SHAPE_INT, SHOW_ENUM, 4, true, .names = &signal_names };
+const struct shape shape_signal64 = { SHAPE_INT, SHOW_ENUM, 8, .names = &signal_names };
 
 /* Codes that a tracer sees, although the kernel should never hand them to a program. */
 static const struct inner_errno {

@@ -12,18 +12,21 @@
 	X(fadvice) X(xattr_flags) X(mount_flags) X(umount_flags) X(mount_attributes) X(fsconfig)   \
 	X(move_mount_flags) X(poll_events) X(epoll_events) X(epoll_op) X(inotify_mask)             \
 	X(inotify_flags) X(eventfd_flags) X(splice_flags) X(close_range_flags) X(memfd_flags)      \
-	X(file_type) X(filesystem) X(ioctl)                                                        \
+	X(file_type) X(filesystem) X(ioctl) X(nonblock_flags) X(pipe_flags) X(stat_flags)          \
+	X(link_flags) X(exec_flags) X(handle_flags) X(mount_at_flags) X(open_flags64)              \
+	X(whence16) X(lease_type) X(mount_attributes64)                                            \
 	/* names_process.c */                                                                      \
 	X(prot) X(map_flags) X(mremap_flags) X(msync_flags) X(mlockall_flags) X(madvice)           \
 	X(clone_flags) X(wait_options) X(id_type) X(futex_op) X(prctl) X(arch_prctl) X(resource)   \
 	X(limit) X(compat_limit) X(rusage_who) X(priority_which) X(scheduler) X(clock)             \
-	X(timer_flags) X(itimer) X(nanoseconds) X(random_flags)           X(sigmask_how)           \
-	X(action_flags)            X(stack_flags) X(ptrace) X(seccomp) X(bpf) X(ipc_flags)         \
-	X(ipc_command) X(ipc_call) X(handler)                                                              \
+	X(timer_flags) X(timerfd_flags) X(itimer) X(nanoseconds) X(random_flags) X(sigmask_how)    \
+	X(action_flags) X(stack_flags) X(ptrace) X(seccomp) X(bpf) X(ipc_flags) X(shmget_flags)    \
+	X(msgsnd_flags) X(msgrcv_flags) X(sem_command) X(shm_command) X(msg_command) X(ipc_call)   \
+	X(handler) X(clone3_flags) X(unshare_flags) X(namespaces) X(policy)                        \
 	/* names_net.c */                                                                          \
 	X(family) X(socket_type) X(socket_flags) X(ip_protocol) X(netlink_protocol)                \
 	X(message_flags) X(shutdown) X(socket_level) X(socket_option) X(ip_option) X(ipv6_option)  \
-	X(tcp_option) X(socket_call)
+	X(tcp_option) X(socket_call) X(get_filter)
 /* clang-format on */
 
 #define NAME_SET_DECLARE(set) extern const struct shape shape_##set;
@@ -42,8 +45,13 @@ NAME_SETS(NAME_SET_DECLARE)
 	const struct shape shape_##set = {                                                         \
 		SHAPE_INT, how, sizeof(type), (type)-1 < 1, .names = &set##_names                  \
 	}
+/* The names of `set`, for a parameter or member of another width. */
+#define RESIZED(how, id, set, type)                                                                \
+	const struct shape shape_##id = {                                                          \
+		SHAPE_INT, how, sizeof(type), (type)-1 < 1, .names = &set##_names                  \
+	}
 #define FLAG_SET(...) NAME_SET(SHOW_FLAGS, __VA_ARGS__)
 #define ENUM_SET(...) NAME_SET(SHOW_ENUM, __VA_ARGS__)
 /* clang-format on */
 
-extern const struct shape shape_signal;
+extern const struct shape shape_signal, shape_signal64;

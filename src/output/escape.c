@@ -1,10 +1,14 @@
 /* Makes untrusted bytes safe to show. */
 #include "output/escape.h"
 
+#include "output/put.h"
+
 /* The most that one byte grows to: \u001b. */
 #define GROWTH 6
 
+/* Each escapes all that the one before it does. */
 enum dialect {
+	DIALECT_SOURCE,
 	DIALECT_BARE,
 	DIALECT_QUOTED,
 	DIALECT_JSON
@@ -68,8 +72,9 @@ static char *character_escape(char *to, const uint8_t **from, size_t left, enum 
 
 	*from += length ?: 1;
 	if (!length)
-		return hex_write(to, dialect == DIALECT_JSON ? "\\\\x" : "\\x", *at, 2);
-	if (length == 1 && letters[code] && (code < ' ' || dialect != DIALECT_BARE)) {
+		return hex_write(to, dialect == DIALECT_JSON ? "\\udc" : "\\x", *at, 2);
+	if (length == 1 && letters[code] &&
+	    (code < ' ' || dialect >= (code == '"' ? DIALECT_QUOTED : DIALECT_BARE))) {
 		*to++ = '\\';
 		*to++ = letters[code];
 		return to;
@@ -90,7 +95,7 @@ static inline __attribute__((always_inline)) void escape(struct buffer *out, con
 	const uint8_t *end = size ? from + size : from;
 	uint64_t word;
 
-	if (dialect != DIALECT_BARE)
+	if (dialect >= DIALECT_QUOTED)
 		*to++ = '"';
 	/* Nearly all text is plain, and goes a word at a time; the last word may overlap. */
 	for (size_t done = 0; size >= sizeof(word) && from < end;) {
@@ -110,9 +115,24 @@ static inline __attribute__((always_inline)) void escape(struct buffer *out, con
 		else
 			to = character_escape(to, &from, end - from, dialect);
 	}
-	if (dialect != DIALECT_BARE)
+	if (dialect >= DIALECT_QUOTED)
 		*to++ = '"';
 	out->size = to - out->bytes;
+}
+
+void escape_source(struct buffer *out, const void *bytes, size_t size)
+{
+	escape(out, bytes, size, DIALECT_SOURCE);
+}
+
+void escape_delimiter(struct buffer *out, size_t start, char delimiter)
+{
+	for (size_t i = start; i < out->size; i++) {
+		if (out->bytes[i] != delimiter)
+			continue;
+		put_insert(out, i, ' ', strlen("\\x00") - 1);
+		hex_write(out->bytes + i, "\\x", (uint8_t)delimiter, 2);
+	}
 }
 
 void escape_bare(struct buffer *out, const void *bytes, size_t size)

@@ -17,9 +17,7 @@ struct folded_sink {
 /* A semicolon separates frames, so none may stand inside the one written since `start`. */
 static void frame_end(struct buffer *text, size_t start)
 {
-	for (size_t i = start; i < text->size; i++)
-		if (text->bytes[i] == ';')
-			text->bytes[i] = ':';
+	escape_delimiter(text, start, ';');
 	buffer_add_char(text, ';');
 }
 
@@ -47,10 +45,12 @@ static void stack_add(struct printer *printer, struct buffer *text, struct value
 		size_t start = text->size;
 
 		if (frame.symbol) {
-			escape_name(text, frame.symbol);
+			escape_bare(text, frame.symbol, strlen(frame.symbol));
 		} else {
+			const char *module = frame.module ? basename(frame.module) : "unknown";
+
 			buffer_add_char(text, '[');
-			escape_name(text, frame.module ? basename(frame.module) : "unknown");
+			escape_bare(text, module, strlen(module));
 			buffer_add_char(text, ']');
 		}
 		/* The mark by which flamegraph.pl colours the kernel's frames. */

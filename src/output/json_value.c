@@ -5,6 +5,7 @@
 
 #include "linux/constants.h"
 #include "output/escape.h"
+#include "output/refine.h"
 #include "output/sockaddr.h"
 #include "output/table.h"
 
@@ -36,6 +37,8 @@ enum form value_form(const struct value *value)
 
 	if (!value_has_data(*value))
 		return FORM_NULL;
+	if (value_needs_refining(value))
+		return FORM_REFINED;
 	if (shape->kind == SHAPE_INT)
 		return integer_form(value);
 	if (shape->kind == SHAPE_FLOAT)
@@ -44,7 +47,8 @@ enum form value_form(const struct value *value)
 		return FORM_WIDE;
 	if (shape->show == SHOW_SOCKADDR)
 		return FORM_SOCKADDR;
-	if (shape->show == SHOW_IP || shape->show == SHOW_SIGSET)
+	if (shape->show == SHOW_SIGSET ||
+	    (shape->show == SHOW_IP && (value->size == 4 || value->size == 16)))
 		return FORM_TEXT;
 	if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_BYTES)
 		return FORM_STRING;
@@ -187,6 +191,9 @@ static void form_write(struct printer *printer, struct buffer *out, const struct
 		return escape_json(out, value->data, value->size);
 	case FORM_TEXT:
 		return text_write(printer, out, value);
+	case FORM_REFINED:
+		group = value_refine(*value);
+		return form_write(printer, out, &group);
 	case FORM_SOCKADDR:
 		group = sockaddr_decode(*value, &parts);
 		return parts_write(printer, out, &group, true);

@@ -10,9 +10,10 @@ enum form {
 	FORM_WIDE, /* an integer past 64 bits */
 	FORM_BOOL,
 	FORM_FLOAT,
-	FORM_HEX,    /* a string: "0x1f" */
-	FORM_STRING, /* its own bytes */
-	FORM_TEXT,   /* a string, as show_value() gives it */
+	FORM_HEX,     /* a string: "0x1f" */
+	FORM_STRING,  /* its own bytes */
+	FORM_TEXT,    /* a string, as show_value() gives it */
+	FORM_REFINED, /* whatever value_refine() makes of it */
 	FORM_SOCKADDR,
 	FORM_STACK,
 	FORM_HISTOGRAM,

@@ -10,6 +10,7 @@ sources += files(
   'perfetto.c',
   'printer.c',
   'put.c',
+  'refine.c',
   'show.c',
   'sockaddr.c',
   'table.c',

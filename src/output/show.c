@@ -6,6 +6,7 @@
 #include "linux/constants.h"
 #include "output/escape.h"
 #include "output/printer.h"
+#include "output/refine.h"
 #include "output/sockaddr.h"
 
 #define FRAME_INDENT "        "
@@ -106,6 +107,10 @@ static void wait_status_show(struct buffer *out, int status)
 	} else if (WIFSTOPPED(status)) {
 		put_literal(out, "stopped by ");
 		signal_show(out, WSTOPSIG(status));
+		if (status >> 16) {
+			put_literal(out, " at ptrace event ");
+			put_unsigned(out, (unsigned)status >> 16);
+		}
 	} else {
 		put_literal(out, "killed by ");
 		signal_show(out, WTERMSIG(status));
@@ -127,6 +132,19 @@ static void errno_show(struct buffer *out, const struct value *value)
 	}
 }
 
+void show_traced(const struct printer *printer, struct buffer *out, const void *bytes, size_t size)
+{
+	if (printer->raw)
+		buffer_add(out, bytes, size);
+	else
+		escape_bare(out, bytes, size);
+}
+
+static void traced_name_show(const struct printer *printer, struct buffer *out, const char *name)
+{
+	show_traced(printer, out, name, strlen(name));
+}
+
 struct frame printer_frame(struct printer *printer, uint64_t address, bool user, bool is_return)
 {
 	if (!printer->symbolizer)
@@ -140,7 +158,7 @@ void show_frame(struct printer *printer, struct buffer *out, uint64_t address, b
 	struct frame frame = printer_frame(printer, address, user, is_return);
 
 	if (frame.symbol) {
-		escape_name(out, frame.symbol);
+		traced_name_show(printer, out, frame.symbol);
 		buffer_add_char(out, '+');
 		put_hex(out, frame.offset);
 	} else if (unknown) {
@@ -150,7 +168,7 @@ void show_frame(struct printer *printer, struct buffer *out, uint64_t address, b
 	}
 	if (module && frame.module) {
 		put_literal(out, " [");
-		escape_name(out, basename(frame.module));
+		traced_name_show(printer, out, basename(frame.module));
 		buffer_add_char(out, ']');
 	}
 }
@@ -163,7 +181,7 @@ static void symbol_show(struct printer *printer, struct buffer *out, uint64_t ad
 	if (!address)
 		put_literal(out, "NULL");
 	else if (frame.symbol && !frame.offset)
-		escape_name(out, frame.symbol);
+		traced_name_show(printer, out, frame.symbol);
 	else
 		show_frame(printer, out, address, user, false, false, NULL);
 }
@@ -224,7 +242,7 @@ static void integer_show(struct printer *printer, struct buffer *out, const stru
 		return buffer_add_string(out, bits ? "true" : "false");
 	case SHOW_CHAR:
 		buffer_add_char(out, '\'');
-		buffer_fill(out, '\\', byte == '\'' || byte == '\\');
+		buffer_fill(out, '\\', byte == '\'');
 		escape_bare(out, &byte, 1);
 		return buffer_add_char(out, '\'');
 	case SHOW_ERRNO:
@@ -347,6 +365,11 @@ void show_value(struct printer *printer, struct buffer *out, const struct value 
 
 	if (unlikely(!value_has_data(*value)))
 		return buffer_add_string(out, value->state == VALUE_FAULT ? "<fault>" : "<none>");
+	if (unlikely(value_needs_refining(value))) {
+		struct value refined = value_refine(*value);
+
+		return show_value(printer, out, &refined);
+	}
 	if (shape->kind == SHAPE_INT)
 		return integer_show(printer, out, value);
 	if (shape->kind == SHAPE_FLOAT)
@@ -385,7 +408,10 @@ static void path_show(struct buffer *out, struct value path)
 	if (!value_has_data(path) || !path.size)
 		return;
 	buffer_add_char(out, '<');
+	size_t start = out->size;
+
 	escape_bare(out, path.data, path.size);
+	escape_delimiter(out, start, '>');
 	buffer_add_string(out, path.state == VALUE_CUT ? "...>" : ">");
 }
 

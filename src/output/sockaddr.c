@@ -105,7 +105,7 @@ struct value sockaddr_decode(struct value value, struct sockaddr_parts *parts)
 		part_add_number(&decoder, PART_PORT, ntohs(address.in6.sin6_port));
 		if (address.in6.sin6_flowinfo)
 			part_add_number(&decoder, PART_FLOWINFO, ntohl(address.in6.sin6_flowinfo));
-		if (address.in6.sin6_scope_id)
+		if (size >= sizeof(address.in6) && address.in6.sin6_scope_id)
 			part_add_number(&decoder, PART_SCOPE_ID, address.in6.sin6_scope_id);
 	} else if (family == AF_UNIX && size > head && *rest) {
 		part_add(&decoder, PART_PATH, rest, size - head);

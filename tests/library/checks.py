@@ -67,11 +67,9 @@ def check_attributes_are_the_keys_of_json():
         f"r:{WORK} retval, $latency", f"{WORK} hist(n) by $comm", string_size=2)
     seen = set()
     for event in events:
-        for key, value in json.loads(event.json().replace(r"\\xff", r"\udcff")).items():
-            # Buffers hold any bytes.
-            if r"\\x" not in event.json().replace(r"\\xff", ""):
-                assert getattr(event, key) == value, (key, event)
-                seen.add(key)
+        for key, value in json.loads(event.json()).items():
+            assert getattr(event, key) == value, (key, event)
+            seen.add(key)
     assert seen >= {"time", "cpu", "pid", "tid", "comm", "event", "message", "fields", "ret",
                     "error", "duration_ns", "paths", "kstack", "ustack", "cut", "signal",
                     "aggregate", "keys", "value"}, seen

@@ -146,6 +146,7 @@ static enum cell cell_of(const struct field *field)
 	case SHOW_FLAGS:
 	case SHOW_BOOL:
 	case SHOW_WAIT_STATUS:
+	case SHOW_ID:
 	case SHOW_KERNEL_SYMBOL:
 	case SHOW_USER_SYMBOL:
 		return CELL_OBJECT;

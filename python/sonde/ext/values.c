@@ -2,6 +2,7 @@
 #include "module.h"
 
 #include "output/json_value.h"
+#include "output/refine.h"
 #include "output/sockaddr.h"
 #include "output/table.h"
 
@@ -192,6 +193,9 @@ PyObject *value_new(struct printer *printer, const struct value *value)
 		printer->scratch.size = 0;
 		show_value(printer, &printer->scratch, value);
 		return string_new(printer->scratch.bytes, printer->scratch.size);
+	case FORM_REFINED:
+		group = value_refine(*value);
+		return value_new(printer, &group);
 	case FORM_SOCKADDR:
 		group = sockaddr_decode(*value, &parts);
 		return parts_new(printer, &group, FORM_OBJECT);

@@ -78,8 +78,8 @@ static void memory_fill(struct sleeper *sleeper, const struct capture_step *step
 			const struct shape *shape)
 {
 	uint64_t address = sleeper->arguments[step->argument];
-	uint64_t count =
-		step->length == LENGTH_ONE ? 1 : (uint32_t)sleeper->arguments[step->source];
+	uint64_t given = bits_extend(sleeper->arguments[step->source], step->bits ?: 32, false);
+	uint64_t count = step->length == LENGTH_ONE ? 1 : MIN(given, UINT32_MAX);
 	struct value value = { shape, VALUE_FAULT, .bits = address };
 	uint8_t bytes[CALL_VALUE_MAX];
 

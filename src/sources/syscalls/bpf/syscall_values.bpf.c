@@ -6,18 +6,28 @@
 #define ERESTART_RESTARTBLOCK 516
 #define INTERPRETER_ARGUMENTS_MAX 10 /* five scripts deep, each with an option */
 
-static __always_inline __u64 step_count(struct workspace *work, const struct capture_step *step)
+/* The count that the call was given, at the width that the kernel reads. */
+static __always_inline __u64 step_given(struct workspace *work, const struct capture_step *step)
 {
 	__u64 given = argument_of(work, step->source);
+
+	/* Any count past 32 bits is past every limit too. The bound keeps products from wrapping.
+	 */
+	return step->bits == 64 ? smaller(given, ~0U) : (__u32)given;
+}
+
+static __always_inline __u64 step_count(struct workspace *work, const struct capture_step *step)
+{
 	__u32 pointed;
 
 	switch (step->length) {
 	case LENGTH_ARGUMENT:
-		return (__u32)given;
+		return step_given(work, step);
 	case LENGTH_RESULT:
-		return smaller(work->result, given);
+		return smaller(work->result, step_given(work, step));
 	case LENGTH_POINTED:
-		bpf_probe_read_user(&pointed, sizeof(pointed), (void *)given);
+		bpf_probe_read_user(&pointed, sizeof(pointed),
+				    (void *)argument_of(work, step->source));
 		return smaller(pointed, work->call.room);
 	}
 	return 1;
@@ -97,6 +107,12 @@ static __always_inline int piece_open(struct workspace *work, const struct captu
 	piece_begin(work);
 	if (step->if_bits && !(argument_of(work, step->if_argument) & step->if_bits))
 		return VALUE_ABSENT;
+	/* The kernel refuses a negative count, so no memory belongs to the call. */
+	if (step->length == LENGTH_ARGUMENT && step->is_signed && (__s32)step_given(work, step) < 0)
+		return step->is_output ? VALUE_ABSENT : VALUE_FAULT;
+	/* Given no room, getxattr and its like only tell how much they would have written. */
+	if (step->length == LENGTH_RESULT && work->result > 0 && !step_given(work, step))
+		return VALUE_ABSENT;
 	return step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
 }
 
@@ -172,6 +188,20 @@ static __always_inline __u32 exec_relocate(struct workspace *work, const struct 
 		!exec_may_interpret(work, path, *argument, count));
 }
 
+/* Whether the call was given this argument for an output too, as in nanosleep(&time, &time). */
+VERIFIED_ONCE(2) int argument_is_output(struct workspace *work, __u64 address, __u32 position)
+{
+	if (!work)
+		return false;
+
+	const struct kernel_plan *plan = plan_at(work->call.plan);
+	const struct capture_step *step = step_at(plan->first_step + plan->entry_steps + position);
+
+	return position < plan->exit_steps && step->capture != CAPTURE_RESULT_PATH &&
+	       argument_of(work, step->argument) == address &&
+	       output_state(step, work->result) == VALUE_WHOLE;
+}
+
 VERIFIED_ONCE(1) int step_may_repeat(struct workspace *work, __u32 position)
 {
 	if (!work)
@@ -182,6 +212,10 @@ VERIFIED_ONCE(1) int step_may_repeat(struct workspace *work, __u32 position)
 
 	if (!(work->call.unread >> position & 1) || step->late_slot == NO_SLOT)
 		return 0;
+#pragma nounroll
+	for (__u32 i = 0; i < SYSCALL_ARGUMENTS; i++)
+		if (argument_is_output(work, argument_of(work, step->argument), i))
+			return 0;
 	return !(plan->flags & PLAN_EXECUTES) || work->result || exec_relocate(work, step);
 }
 

@@ -69,7 +69,7 @@ struct capture_step {
 	__u8 slot, late_slot; /* the second is in the exit's record, or NO_SLOT */
 	__u8 length, source;
 	__u8 written;
-	__u8 bits, is_signed; /* of CAPTURE_INT */
+	__u8 bits, is_signed; /* of CAPTURE_INT, or else of the count in `source` */
 	__u8 is_output;
 	__u8 is_room; /* LENGTH_POINTED's bound */
 	__u8 if_argument;

@@ -11,20 +11,28 @@
 #include "linux/names.h"
 
 #define SOCKADDR_SIZE 128
+#define OPTION_SIZE 128
 #define UTSNAME_PART 65
 
 /* clang-format off */
 #define INTEGER(type, how) { SHAPE_INT, how, sizeof(type), .is_signed = (type)-1 < 1 }
 
 const struct shape shape_hex32 = INTEGER(uint32_t, SHOW_HEX);
+const struct shape shape_octal32 = INTEGER(uint32_t, SHOW_OCTAL);
 const struct shape shape_mode = INTEGER(uint16_t, SHOW_OCTAL);
-const struct shape shape_id16 = INTEGER(int16_t, SHOW_PLAIN);
+const struct shape shape_id16 = INTEGER(uint16_t, SHOW_ID);
+const struct shape shape_id32 = INTEGER(uint32_t, SHOW_ID);
 const struct shape shape_wait_status = INTEGER(int32_t, SHOW_WAIT_STATUS);
 static const struct shape shape_u16 = INTEGER(uint16_t, SHOW_PLAIN);
-static const struct shape shape_octal32 = INTEGER(uint32_t, SHOW_OCTAL);
+static const struct shape shape_s16 = INTEGER(int16_t, SHOW_PLAIN);
+static const struct shape shape_octal64 = INTEGER(uint64_t, SHOW_OCTAL);
 static const struct shape shape_pointer32 = INTEGER(uint32_t, SHOW_POINTER);
 
 static const struct shape shape_sockaddr = { SHAPE_BYTES, .show = SHOW_SOCKADDR };
+static const struct shape shape_option = { SHAPE_BYTES, .show = SHOW_SOCKET_OPTION };
+static const struct shape shape_ip = { SHAPE_BYTES, .show = SHOW_IP };
+static const struct shape shape_ipv4 = { SHAPE_BYTES, SHOW_IP, .size = 4 };
+static const struct shape shape_ipv6 = { SHAPE_BYTES, SHOW_IP, .size = 16 };
 static const struct shape shape_sigset = { SHAPE_BYTES, SHOW_SIGSET, 8, .names = &signal_names };
 static const struct shape shape_sigset32 = { SHAPE_BYTES, SHOW_SIGSET, 4, .names = &signal_names };
 static const struct shape shape_task_name = { SHAPE_STRING, .size = COMM_SIZE };
@@ -77,7 +85,7 @@ SAME(offset, POINTED_INT, s64);
 LAYOUT(address, POINTED_INT, pointer, pointer32);
 SAME(signal, POINTED_INT, signal);
 SAME(wait_status, POINTED_INT, wait_status);
-SAME(ints, MEMORY, ints);
+SAME(u64, POINTED_INT, u64);
 SAME(ids, MEMORY, ids);
 SAME(ids16, MEMORY, ids16);
 SAME(fd_pair, MEMORY, fd_pair);
@@ -88,7 +96,13 @@ SAME(cpus, MEMORY, cpus);
 
 GROUP(vector, PART(iov_base, bytes), PART(iov_len, u64));
 LIST(vectors, vector);
-GROUP(control, PART(cmsg_level, socket_level), PART(cmsg_type, s32), PART(cmsg_data, ints));
+static const struct member control_members[] = {
+	PART(cmsg_level, socket_level), PART(cmsg_type, s32), PART(cmsg_data, bytes)
+};
+static const struct shape shape_control = {
+	SHAPE_GROUP, SHOW_CONTROL_MESSAGE, .members = control_members,
+	.member_count = ARRAY_SIZE(control_members)
+};
 LIST(controls, control);
 GROUP(message_in, PART(msg_name, sockaddr), PART(msg_iov, vectors), PART(msg_control, controls));
 GROUP(message_out, PART(msg_name, sockaddr), PART(msg_iov, vectors), PART(msg_control, controls),
@@ -97,6 +111,8 @@ LIST(messages_in, message_in);
 LIST(messages_out, message_out);
 STRUCT(linger, 8, AT(0, l_onoff, s32), AT(4, l_linger, s32));
 STRUCT(ucred, 12, AT(0, pid, s32), AT(4, uid, u32), AT(8, gid, u32));
+STRUCT(ip_mreq, 12, AT(0, imr_multiaddr, ipv4), AT(4, imr_address, ipv4), AT(8, imr_ifindex, s32));
+STRUCT(ipv6_mreq, 20, AT(0, ipv6mr_multiaddr, ipv6), AT(16, ipv6mr_ifindex, s32));
 
 SAME(iovec, VECTORS, vectors, KERNEL(iovec));
 SAME(sockaddr, MEMORY, sockaddr, KERNEL(sockaddr), .limit = SOCKADDR_SIZE);
@@ -106,6 +122,10 @@ SAME(messages_in, MESSAGES, messages_in, KERNEL(mmsghdr));
 SAME(messages_out, MESSAGES, messages_out, KERNEL(mmsghdr));
 SAME(linger, MEMORY, linger);
 SAME(ucred, MEMORY, ucred);
+SAME(option, MEMORY, option, .limit = OPTION_SIZE);
+SAME(ipv4, MEMORY, ip, .limit = 12); /* an in_addr, or the bytes of an ip_mreqn */
+SAME(ip_mreq, MEMORY, ip_mreq);
+SAME(ipv6_mreq, MEMORY, ipv6_mreq);
 
 /* Time. */
 
@@ -134,6 +154,7 @@ STRUCT(itimerval32, 16, AT(0, it_interval, timeval32), AT(8, it_value, timeval32
 LAYOUT(timespec, MEMORY, timespec, timespec32, KERNEL(__kernel_timespec));
 LAYOUT(timespec64, MEMORY, timespec, timespec64, KERNEL(__kernel_timespec));
 LAYOUT(timeval, MEMORY, timeval, timeval32, KERNEL(__kernel_old_timeval));
+SAME(socket_timeval, MEMORY, timeval);
 LAYOUT(file_times, MEMORY, file_times, file_times32, KERNEL(__kernel_timespec));
 LAYOUT(file_times64, MEMORY, file_times, file_times64);
 LAYOUT(file_timevals, MEMORY, file_timevals, file_timevals32, KERNEL(__kernel_old_timeval));
@@ -161,14 +182,15 @@ STRUCT(statfs32, 28, LOW(0, f_type, filesystem), AT(4, f_bsize, s32), AT(8, f_bl
 	AT(12, f_bfree, u32), AT(16, f_bavail, u32), AT(20, f_files, u32), AT(24, f_ffree, u32));
 STRUCT(statfs64, 48, LOW(0, f_type, filesystem), AT(4, f_bsize, s32), AT(8, f_blocks, u64),
 	AT(16, f_bfree, u64), AT(24, f_bavail, u64), AT(32, f_files, u64), AT(40, f_ffree, u64));
-STRUCT(open_how, 24, AT(0, flags, open_flags), AT(8, mode, octal32), AT(16, resolve, resolve_flags));
-STRUCT(flock_range, 24, AT(0, l_type, lock_type), { "l_whence", &shape_whence, 16, 16 },
+STRUCT(open_how, 24, AT(0, flags, open_flags64), AT(8, mode, octal64),
+	AT(16, resolve, resolve_flags));
+STRUCT(flock_range, 24, AT(0, l_type, lock_type), AT(2, l_whence, whence16),
 	AT(8, l_start, s64), AT(16, l_len, s64));
-STRUCT(flock32, 12, AT(0, l_type, lock_type), { "l_whence", &shape_whence, 16, 16 },
+STRUCT(flock32, 12, AT(0, l_type, lock_type), AT(2, l_whence, whence16),
 	AT(4, l_start, s32), AT(8, l_len, s32));
-STRUCT(flock64, 20, AT(0, l_type, lock_type), { "l_whence", &shape_whence, 16, 16 },
+STRUCT(flock64, 20, AT(0, l_type, lock_type), AT(2, l_whence, whence16),
 	AT(4, l_start, s64), AT(12, l_len, s64));
-STRUCT(mount_attr, 32, AT(0, attr_set, mount_attributes), AT(8, attr_clr, mount_attributes),
+STRUCT(mount_attr, 32, AT(0, attr_set, mount_attributes64), AT(8, attr_clr, mount_attributes64),
 	AT(16, propagation, mount_flags), AT(24, userns_fd, u64));
 STRUCT(pollfd, 8, AT(0, fd, s32), AT(4, events, poll_events), AT(6, revents, poll_events));
 ARRAY(pollfds, 0, pollfd);
@@ -204,7 +226,7 @@ STRUCT(rusage32, 20, AT(0, ru_utime, timeval32), AT(8, ru_stime, timeval32), AT(
 STRUCT(sigaction, 32, AT(0, sa_handler, handler), AT(24, sa_mask, sigset),
 	AT(8, sa_flags, action_flags));
 STRUCT(sigaction32, 20, LOW(0, sa_handler, handler), AT(12, sa_mask, sigset),
-	AT(4, sa_flags, action_flags));
+	LOW(4, sa_flags, action_flags));
 STRUCT(stack, 24, AT(0, ss_sp, pointer), AT(8, ss_flags, stack_flags), AT(16, ss_size, u64));
 STRUCT(stack32, 12, AT(0, ss_sp, pointer32), AT(4, ss_flags, stack_flags), AT(8, ss_size, u32));
 STRUCT(siginfo, 12, AT(0, si_signo, signal), AT(8, si_code, s32));
@@ -212,7 +234,7 @@ STRUCT(child_info, 28, AT(0, si_signo, signal), AT(8, si_code, s32), AT(16, si_p
 	AT(20, si_uid, u32), AT(24, si_status, s32));
 STRUCT(child_info32, 24, AT(0, si_signo, signal), AT(8, si_code, s32), AT(12, si_pid, s32),
 	AT(16, si_uid, u32), AT(20, si_status, s32));
-STRUCT(clone_args, 64, AT(0, flags, clone_flags), AT(32, exit_signal, signal),
+STRUCT(clone_args, 64, AT(0, flags, clone3_flags), AT(32, exit_signal, signal64),
 	AT(40, stack, pointer), AT(48, stack_size, hex64), AT(56, tls, pointer));
 STRUCT(utsname, 5 * UTSNAME_PART, AT(0, sysname, utsname_part),
 	AT(UTSNAME_PART, nodename, utsname_part), AT(2 * UTSNAME_PART, release, utsname_part),
@@ -220,7 +242,7 @@ STRUCT(utsname, 5 * UTSNAME_PART, AT(0, sysname, utsname_part),
 STRUCT(sysinfo, 108, AT(0, uptime, s64), AT(32, totalram, u64), AT(40, freeram, u64),
 	AT(64, totalswap, u64), AT(72, freeswap, u64), AT(80, procs, u16), AT(104, mem_unit, u32));
 STRUCT(sched_param, 4, AT(0, sched_priority, s32));
-STRUCT(sembuf, 6, AT(0, sem_num, u16), AT(2, sem_op, id16), AT(4, sem_flg, u16));
+STRUCT(sembuf, 6, AT(0, sem_num, u16), AT(2, sem_op, s16), AT(4, sem_flg, u16));
 ARRAY(sembufs, 0, sembuf);
 STRUCT(cap_header, 8, AT(0, version, hex32), AT(4, pid, s32));
 

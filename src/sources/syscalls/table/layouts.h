@@ -14,17 +14,19 @@ struct layout {
 /* clang-format off */
 #define LAYOUTS(X)                                                                                 \
 	X(string) X(strings) X(text) X(task_name) X(bytes) X(int) X(uint) X(long) X(offset)        \
-	X(address) X(signal) X(wait_status) X(ints) X(ids) X(ids16) X(fd_pair) X(fd_set) X(cpus)   \
+	X(address) X(signal) X(wait_status) X(option) X(ids) X(ids16) X(fd_pair) X(fd_set) X(cpus) \
 	X(iovec) X(sockaddr) X(message_in) X(message_out) X(messages_in) X(messages_out)           \
 	X(linger) X(ucred) X(stat) X(stat64) X(statx) X(statfs) X(statfs64) X(open_how) X(flock)   \
 	X(flock64) X(timespec) X(timespec64) X(timeval) X(file_times) X(file_times64)              \
 	X(file_timevals) X(utimbuf) X(itimerspec) X(itimerspec64) X(itimerval) X(rlimit)           \
 	X(rlimit64) X(rusage) X(pollfds) X(epoll_event) X(epoll_events) X(sigset) X(old_sigset)    \
 	X(sigaction) X(stack) X(child_info) X(siginfo) X(clone_args) X(utsname) X(sysinfo)         \
-	X(winsize) X(termios) X(sched_param) X(mount_attr) X(sembufs) X(cap_header)
+	X(winsize) X(termios) X(sched_param) X(mount_attr) X(sembufs) X(cap_header)                \
+	X(u64) X(ipv4) X(ip_mreq) X(ipv6_mreq) X(socket_timeval)
 /* clang-format on */
 
 #define LAYOUT_DECLARE(name) extern const struct layout layout_##name;
 LAYOUTS(LAYOUT_DECLARE)
 
-extern const struct shape shape_hex32, shape_mode, shape_id16, shape_wait_status;
+extern const struct shape shape_hex32, shape_mode, shape_octal32, shape_id16, shape_id32,
+	shape_wait_status;

@@ -95,6 +95,12 @@ static struct capture_step parameter_step(struct draft *draft,
 		.if_bits = parameter->if_bits,
 	};
 
+	if (step.length == LENGTH_ARGUMENT || step.length == LENGTH_RESULT) {
+		const struct shape *count = draft->request->row->parameters[step.source].shape;
+
+		step.bits = 8 * MIN(count->size, abi_word_size(draft->abi));
+		step.is_signed = count->is_signed;
+	}
 	if (parameter->is_ignored) {
 		step.capture = CAPTURE_ABSENT;
 	} else if (step.capture == CAPTURE_INT) {
@@ -123,7 +129,8 @@ static uint8_t parameter_add(struct draft *draft, const struct call_parameter *p
 		input->is_room = parameter->is_room;
 		draft->reads_memory |= !!parameter->layout;
 		/* What the call overwrites cannot be read again. */
-		if (parameter->layout && !(parameter->direction & OUTPUT)) {
+		if (parameter->layout && !(parameter->direction & OUTPUT) &&
+		    !parameter->is_overwritten) {
 			struct field late = field;
 
 			late.name = name_join(draft, CALL_LATE_PREFIX, field.name);

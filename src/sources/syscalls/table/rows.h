@@ -66,6 +66,7 @@ struct call_parameter {
 	uint8_t length, source, written; /* as in struct capture_step */
 	bool in_bytes;			 /* the length, rather than in elements */
 	bool is_room, is_ignored;
+	bool is_overwritten; /* an input that the call changes, so that it cannot be read late */
 };
 
 /* What a call looks like when its arguments meet the conditions. Unnamed parameters stay. */
@@ -93,7 +94,8 @@ extern const struct syscall_rows common_syscalls, i386_syscalls;
 
 extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_variants[],
 	futex_variants[], futex_time64_variants[], getsockopt_variants[], ioctl_variants[],
-	epoll_ctl_variants[], prctl_variants[], setsockopt_variants[], socket_variants[];
+	epoll_ctl_variants[], prctl_variants[], setsockopt_variants[], socket_variants[],
+	affinity_variants[], file_handle_variants[], waitid_variants[];
 
 /* clang-format off */
 #define PARAMETERS(...) ((const struct call_parameter[]){ __VA_ARGS__ })
@@ -114,6 +116,7 @@ extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_va
 #define ULONG(id, ...) AS(id, u64, __VA_ARGS__)
 #define HEX(id, ...) AS(id, hex32, __VA_ARGS__)
 #define LONG_HEX(id, ...) AS(id, hex64, __VA_ARGS__)
+#define ID(name) AS(name, id32)
 #define MODE(id, ...) AS(id, mode, __VA_ARGS__)
 #define FD(id, ...) AS(id, s32, .place = PLACE_FD, __VA_ARGS__)
 #define DIRFD(id) AS(id, dirfd, .place = PLACE_DIRFD)
@@ -130,6 +133,7 @@ extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_va
 #define INOUT(id, what, ...) TO(id, what, INPUT | OUTPUT, __VA_ARGS__)
 #define STRING(id, ...) IN(id, string, __VA_ARGS__)
 #define PATH(id) IN(id, string, .place = PLACE_PATH)
+#define TIMEOUT(id, what) IN(id, what, .is_overwritten = true)
 #define ROOM(id) INOUT(id, int, .is_room = true)
 #define FD_SET_OF(id) INOUT(id, fd_set, COUNT(0), .output_name = #id "_ready")
 /* clang-format on */

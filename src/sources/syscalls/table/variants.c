@@ -7,9 +7,11 @@
 #include <linux/fs.h>
 #include <linux/futex.h>
 #include <linux/in.h>
+#include <linux/in6.h>
 #include <linux/mount.h>
 #include <linux/prctl.h>
 #include <linux/tcp.h>
+#include <linux/wait.h>
 
 #include "sources/syscalls/table/rows.h"
 
@@ -22,9 +24,11 @@
 #define I386_F_SETLKW64 14
 #define ARCH_GET_FS 0x1003
 #define ARCH_GET_GS 0x1004
+#define HANDLE_MNT_ID_UNIQUE 1
 
 /* clang-format off */
 #define IS(position, number) { position, UINT32_MAX, (uint32_t)(number) }
+#define HAS(position, bits) { position, bits, bits }
 #define WHEN(condition, ...) { { condition }, { __VA_ARGS__ }, R_SAME }
 
 #define COMMAND(number, argument) { { IS(1, number) }, { [2] = argument }, R_SAME }
@@ -50,7 +54,7 @@ const struct variant fcntl_variants[] = {
 	COMMAND(F_GETOWN, IGNORED(arg)),
 	COMMAND(F_SETSIG, AS(arg, signal)),
 	COMMAND(F_GETSIG, IGNORED(arg)),
-	COMMAND(F_SETLEASE, AS(arg, lock_type)),
+	COMMAND(F_SETLEASE, AS(arg, lease_type)),
 	COMMAND(F_GETLEASE, IGNORED(arg)),
 	COMMAND(F_SETPIPE_SZ, INT(arg)),
 	COMMAND(F_GETPIPE_SZ, IGNORED(arg)),
@@ -73,7 +77,7 @@ const struct variant ioctl_variants[] = {
 	COMMAND(TIOCGPGRP, OUT(arg, int)),
 	COMMAND(TIOCSPGRP, IN(arg, int)),
 	COMMAND(TIOCGSID, OUT(arg, int)),
-	COMMAND(TIOCGPTN, OUT(arg, int)),
+	COMMAND(TIOCGPTN, OUT(arg, uint)),
 	COMMAND(TIOCSPTLCK, IN(arg, int)),
 	OPENS(TIOCGPTPEER, AS(arg, open_flags)),
 	COMMAND(TIOCOUTQ, OUT(arg, int)),
@@ -85,7 +89,7 @@ const struct variant ioctl_variants[] = {
 	COMMAND(FIONCLEX, IGNORED(arg)),
 	COMMAND(FICLONE, FD(arg)),
 	COMMAND(BLKSSZGET, OUT(arg, int)),
-	COMMAND(BLKGETSIZE64, OUT(arg, offset)),
+	COMMAND(BLKGETSIZE64, OUT(arg, u64)),
 	{},
 };
 
@@ -115,15 +119,15 @@ const struct variant futex_time64_variants[] = { FUTEX_VARIANTS(timespec64), {} 
 const struct variant prctl_variants[] = {
 	OPTION(PR_SET_NAME, STRING(arg2)),
 	OPTION(PR_GET_NAME, OUT(arg2, task_name)),
-	OPTION(PR_SET_PDEATHSIG, AS(arg2, signal)),
+	OPTION(PR_SET_PDEATHSIG, AS(arg2, signal64)),
 	OPTION(PR_GET_PDEATHSIG, OUT(arg2, signal)),
-	OPTION(PR_SET_DUMPABLE, INT(arg2)),
+	OPTION(PR_SET_DUMPABLE, ULONG(arg2)),
 	OPTION(PR_GET_DUMPABLE, IGNORED(arg2)),
-	OPTION(PR_SET_KEEPCAPS, INT(arg2)),
+	OPTION(PR_SET_KEEPCAPS, ULONG(arg2)),
 	OPTION(PR_GET_KEEPCAPS, IGNORED(arg2)),
-	OPTION(PR_CAPBSET_READ, INT(arg2)),
-	OPTION(PR_CAPBSET_DROP, INT(arg2)),
-	OPTION(PR_SET_CHILD_SUBREAPER, INT(arg2)),
+	OPTION(PR_CAPBSET_READ, ULONG(arg2)),
+	OPTION(PR_CAPBSET_DROP, ULONG(arg2)),
+	OPTION(PR_SET_CHILD_SUBREAPER, ULONG(arg2)),
 	OPTION(PR_GET_CHILD_SUBREAPER, OUT(arg2, int)),
 	OPTION(PR_SET_TIMERSLACK, ULONG(arg2)),
 	OPTION(PR_GET_TIMERSLACK, IGNORED(arg2)),
@@ -140,6 +144,24 @@ const struct variant arch_prctl_variants[] = {
 
 const struct variant epoll_ctl_variants[] = {
 	WHEN(IS(1, EPOLL_CTL_DEL), [3] = IGNORED(event)),
+	{},
+};
+
+/* The result is 0 whether or not there was a child, and so does not tell if `ru` was written. */
+const struct variant waitid_variants[] = {
+	WHEN(HAS(3, WNOHANG), [4] = STRUCT(ru, rusage)),
+	{},
+};
+
+const struct variant file_handle_variants[] = {
+	WHEN(HAS(4, HANDLE_MNT_ID_UNIQUE), [3] = OUT(mnt_id, u64)),
+	{},
+};
+
+/* A mask may end in the middle of a word. */
+const struct variant affinity_variants[] = {
+	WHEN(HAS(1, 1), [2] = IN(user_mask_ptr, bytes, COUNT(1))),
+	WHEN(HAS(1, 2), [2] = IN(user_mask_ptr, bytes, COUNT(1))),
 	{},
 };
 
@@ -160,24 +182,48 @@ const struct variant socket_variants[] = {
 };
 
 #define SOCKET_OPTION(level, number, set, ...)                                                     \
-	{ { IS(1, level), IS(2, number) }, { [2] = AS(optname, set), __VA_ARGS__ }, R_SAME }
+	{ { IS(1, level), IS(2, number) }, { [2] = AS(optname, set##_option), __VA_ARGS__ }, R_SAME }
 #define SOCKET_LEVEL(level, set, ...)                                                              \
-	{ { IS(1, level) }, { [2] = AS(optname, set), __VA_ARGS__ }, R_SAME }
+	{ { IS(1, level) }, { [2] = AS(optname, set##_option), __VA_ARGS__ }, R_SAME }
 
-/* Most options are an int, or a struct of a few. */
+/* An option that is not listed is an int if it has the size of one, and bytes otherwise. */
 #define SOCKET_OPTIONS(WAY, size)                                                                  \
-	SOCKET_OPTION(SOL_SOCKET, SO_RCVTIMEO_OLD, socket_option, WAY(optval, timeval, size)),     \
-	SOCKET_OPTION(SOL_SOCKET, SO_SNDTIMEO_OLD, socket_option, WAY(optval, timeval, size)),     \
-	SOCKET_OPTION(SOL_SOCKET, SO_LINGER, socket_option, WAY(optval, linger, size)),            \
-	SOCKET_OPTION(SOL_SOCKET, SO_PEERCRED, socket_option, WAY(optval, ucred, size)),           \
-	SOCKET_OPTION(SOL_SOCKET, SO_BINDTODEVICE, socket_option, WAY(optval, text, size)),        \
-	SOCKET_OPTION(SOL_SOCKET, SO_PEERSEC, socket_option, WAY(optval, text, size)),             \
-	SOCKET_OPTION(IPPROTO_TCP, TCP_CONGESTION, tcp_option, WAY(optval, text, size)),           \
-	SOCKET_OPTION(IPPROTO_TCP, TCP_ULP, tcp_option, WAY(optval, text, size)),                  \
-	SOCKET_LEVEL(SOL_SOCKET, socket_option, WAY(optval, ints, size)),                          \
-	SOCKET_LEVEL(IPPROTO_TCP, tcp_option, WAY(optval, ints, size)),                            \
-	SOCKET_LEVEL(IPPROTO_IP, ip_option, WAY(optval, ints, size)),                              \
-	SOCKET_LEVEL(IPPROTO_IPV6, ipv6_option, WAY(optval, ints, size))
+	SOCKET_OPTION(SOL_SOCKET, SO_RCVTIMEO_OLD, socket, WAY(optval, timeval, size)),            \
+	SOCKET_OPTION(SOL_SOCKET, SO_SNDTIMEO_OLD, socket, WAY(optval, timeval, size)),            \
+	SOCKET_OPTION(SOL_SOCKET, SO_RCVTIMEO_NEW, socket, WAY(optval, socket_timeval, size)),     \
+	SOCKET_OPTION(SOL_SOCKET, SO_SNDTIMEO_NEW, socket, WAY(optval, socket_timeval, size)),     \
+	SOCKET_OPTION(SOL_SOCKET, SO_LINGER, socket, WAY(optval, linger, size)),                   \
+	SOCKET_OPTION(SOL_SOCKET, SO_PEERCRED, socket, WAY(optval, ucred, size)),                  \
+	SOCKET_OPTION(SOL_SOCKET, SO_BINDTODEVICE, socket, WAY(optval, text, size)),               \
+	SOCKET_OPTION(SOL_SOCKET, SO_PEERSEC, socket, WAY(optval, text, size)),                    \
+	SOCKET_OPTION(SOL_SOCKET, SO_PEERNAME, socket, WAY(optval, sockaddr, size)),               \
+	SOCKET_OPTION(SOL_SOCKET, SO_PEERGROUPS, socket, WAY(optval, ids, size)),                  \
+	SOCKET_OPTION(SOL_SOCKET, SO_MEMINFO, socket, WAY(optval, ids, size)),                     \
+	SOCKET_OPTION(SOL_SOCKET, SO_MARK, socket, WAY(optval, ids, size)),                        \
+	SOCKET_OPTION(SOL_SOCKET, SO_MAX_PACING_RATE, socket, WAY(optval, bytes, size)),           \
+	SOCKET_OPTION(IPPROTO_TCP, TCP_CONGESTION, tcp, WAY(optval, text, size)),                  \
+	SOCKET_OPTION(IPPROTO_TCP, TCP_ULP, tcp, WAY(optval, text, size)),                         \
+	SOCKET_OPTION(IPPROTO_TCP, TCP_INFO, tcp, WAY(optval, bytes, size)),                       \
+	SOCKET_OPTION(IPPROTO_TCP, TCP_QUEUE_SEQ, tcp, WAY(optval, ids, size)),                    \
+	SOCKET_OPTION(IPPROTO_TCP, TCP_TIMESTAMP, tcp, WAY(optval, ids, size)),                    \
+	SOCKET_OPTION(IPPROTO_IP, IP_OPTIONS, ip, WAY(optval, bytes, size)),                       \
+	SOCKET_OPTION(IPPROTO_IP, IP_UNICAST_IF, ip, WAY(optval, bytes, size)),                    \
+	SOCKET_OPTION(IPPROTO_IP, IP_MULTICAST_IF, ip, WAY(optval, ipv4, size)),                   \
+	SOCKET_OPTION(IPPROTO_IP, IP_ADD_MEMBERSHIP, ip, WAY(optval, ip_mreq, size)),              \
+	SOCKET_OPTION(IPPROTO_IP, IP_DROP_MEMBERSHIP, ip, WAY(optval, ip_mreq, size)),             \
+	SOCKET_OPTION(IPPROTO_IPV6, IPV6_UNICAST_IF, ipv6, WAY(optval, bytes, size)),              \
+	SOCKET_OPTION(IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP, ipv6, WAY(optval, ipv6_mreq, size)),      \
+	SOCKET_OPTION(IPPROTO_IPV6, IPV6_DROP_MEMBERSHIP, ipv6, WAY(optval, ipv6_mreq, size)),     \
+	SOCKET_LEVEL(SOL_SOCKET, socket, WAY(optval, option, size)),                               \
+	SOCKET_LEVEL(IPPROTO_TCP, tcp, WAY(optval, option, size)),                                 \
+	SOCKET_LEVEL(IPPROTO_IP, ip, WAY(optval, option, size)),                                   \
+	SOCKET_LEVEL(IPPROTO_IPV6, ipv6, WAY(optval, option, size))
 
 const struct variant setsockopt_variants[] = { SOCKET_OPTIONS(IN, BYTES(4)), {} };
-const struct variant getsockopt_variants[] = { SOCKET_OPTIONS(OUT, POINTED(4)), {} };
+const struct variant getsockopt_variants[] = {
+	/* Its length counts instructions. */
+	{ { IS(1, SOL_SOCKET), IS(2, SO_GET_FILTER) },
+	  { [2] = AS(optname, get_filter), ADDRESS(optval) }, R_SAME },
+	SOCKET_OPTIONS(OUT, POINTED(4)),
+	{},
+};

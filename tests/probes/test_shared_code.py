@@ -43,7 +43,8 @@ def test_the_names_are_in_text_tables_and_recordings(sonde, program, scratch):
     assert "weight|price" in sonde.run("trace", f"{app}:weight", "--", app).stdout
     assert "weight|price" in sonde.run("trace", f"{app}:weight count()", "--", app).stdout
     sonde.run("record", "-o", scratch / "kept", f"{app}:weight", "--", app)
-    assert [e["may_be"] for e in sonde.json("report", scratch / "kept")] == [["weight", "price"]] * 2
+    events = sonde.json("report", scratch / "kept")
+    assert [e["may_be"] for e in events] == [["weight", "price"]] * 2
 
 
 @pytest.mark.host
@@ -57,7 +58,8 @@ def test_an_alias_is_the_same_function(sonde, program, alias, flags):
 
 
 @x86
-@pytest.mark.parametrize("flags", ["", "-fno-plt", "-fcf-protection -Wl,-z,ibtplt,-z,now", "-no-pie"])
+@pytest.mark.parametrize("flags",
+                         ["", "-fno-plt", "-fcf-protection -Wl,-z,ibtplt,-z,now", "-no-pie"])
 def test_the_call_site_tells_memcpy_from_memmove(sonde, program, flags):
     app = program(COPIER, "-fno-builtin " + flags)
     rows = sonde.trace(f"c:memcpy {OURS} count() by arg3", run=app)

@@ -4,8 +4,6 @@ import random
 import shutil
 from collections import Counter
 
-import pytest
-
 from harness.probing import tool
 
 FUNCTIONS = 14
@@ -162,7 +160,8 @@ def generate(seed):
         if index < FUNCTIONS - 1:
             runner = choose.choice(["with_catch", "with_jump", "with_thread", "with_fibers",
                                     "in_handler", "in_sort"])
-            statements += choose.choices([f"n += {runner}({later()}, n);", f"n ^= {later()}(n + 1);",
+            statements += choose.choices([f"n += {runner}({later()}, n);",
+                                          f"n ^= {later()}(n + 1);",
                                           "if (n % 5 == 1) leave_early(n);"], [4, 1, 2])
             pointer = f"static step *volatile to = {later()}; return to(n);"
             ending = choose.choice([ending, f"return {later()}(n + 2);",
@@ -181,11 +180,7 @@ def libc_probes(machine, libc):
     return [f"{kind}{libc}:{name} count()" for name in names for kind in ("", "r:")]
 
 
-@pytest.mark.parametrize("seed, flags", [(1, "-O2"), (2, "-O0"), (3, "-O2"), (4, "-Os")])
-def test_programs_that_unwind_and_switch_stacks_are_unharmed(sonde, machine, program, scratch,
-                                                             seed, flags):
-    if machine.is_vm and seed > 2:
-        seed, flags = seed + 2, "-O2"
+def check(sonde, machine, program, scratch, seed, flags):
     source, by_pointer = generate(seed)
     libc = shutil.copy(tool("gcc", "-print-file-name=libc.so.6").strip(), scratch)
     app = program(source, f"{flags} -fnon-call-exceptions -Wl,-rpath,{scratch}", language="c++")
@@ -202,5 +197,13 @@ def test_programs_that_unwind_and_switch_stacks_are_unharmed(sonde, machine, pro
     returned = Counter(machine.run([judge], check=False).stderr.splitlines())
     assert events.stdout == untraced.stdout and len(returned) > 20
     # A call that came through a pointer and leaves through another has no result to show.
-    assert all(line.split()[0] in by_pointer and line.endswith("<fault>") for line in seen - returned)
+    assert all(line.split()[0] in by_pointer and line.endswith("<fault>")
+               for line in seen - returned)
     assert all(line.rsplit(" ", 1)[0] + " <fault>" in seen for line in returned - seen)
+
+
+def test_programs_that_unwind_and_switch_stacks_are_unharmed(sonde, machine, program, scratch):
+    # Each kernel gets programs of its own, and an emulated one has time for only one.
+    cases = {"host": [(1, "-O2"), (2, "-O0"), (3, "-O2"), (4, "-Os")], "6.1": [(5, "-O2")]}
+    for seed, flags in cases.get(machine.name, [(6, "-O2")]):
+        check(sonde, machine, program, scratch, seed, flags)

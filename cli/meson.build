@@ -6,6 +6,7 @@ cli_sources = cli_framework + files(
   'columns.c',
   'complete.c',
   'doctor.c',
+  'group_signal.c',
   'list.c',
   'lists.c',
   'main.c',

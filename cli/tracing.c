@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "group_signal.h"
 #include "run/run.h"
 #include "spool.h"
 
@@ -30,15 +31,7 @@ static const int passed_signals[] = { SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM };
 /* Shared with the signal handler. */
 static _Atomic uint64_t signalled_at;
 static volatile sig_atomic_t command_pid, output_finished, was_interrupted;
-
-/* A stopped process acts on no signal until it runs again. */
-static void command_signal(int number)
-{
-	if (!command_pid)
-		return;
-	kill(command_pid, number);
-	kill(command_pid, SIGCONT);
-}
+static int group_watcher = -1;
 
 /* A key of the terminal signals the whole foreground group. A hang-up may reach its leader alone.
  */
@@ -48,10 +41,16 @@ static bool is_from_key(const siginfo_t *details)
 	       (details->si_signo == SIGINT || details->si_signo == SIGQUIT);
 }
 
-/* What the command sends to its own group has reached it, and what to its parent is not for it. */
+/* What was sent to the group has reached the command, and what it sends its parent is not for it.
+ */
 static bool is_for_command(const siginfo_t *details)
 {
-	return command_pid && !is_from_key(details) &&
+	if (!command_pid)
+		return false;
+	if (group_signal_take(group_watcher, details->si_signo) &&
+	    getpgid(command_pid) == getpgrp())
+		return false;
+	return !is_from_key(details) &&
 	       (details->si_code != SI_USER || details->si_pid != command_pid);
 }
 
@@ -72,7 +71,10 @@ static void signal_handle(int number, siginfo_t *details, void *context)
 
 	(void)context;
 	if (is_for_command(details))
-		command_signal(number);
+		kill(command_pid, number);
+	/* A stopped process acts on no signal until it runs again. */
+	if (command_pid && !is_from_key(details))
+		kill(command_pid, SIGCONT);
 	was_interrupted |= is_from_key(details);
 	if (!signalled_at) {
 		signalled_at = now;
@@ -196,12 +198,16 @@ static void tracing_free(struct tracing *tracing)
 {
 	spool_free(&tracing->spool);
 	run_free(tracing->run);
+	fd_close(&group_watcher);
 }
 
 struct sonde_error *tracing_run(struct invocation *invocation, const struct run_spec *spec)
 {
 	CLEANUP(tracing_free) struct tracing tracing = { .invocation = invocation };
 
+	/* First, while there is little memory to copy. */
+	if (invocation->child && !spec->is_dry)
+		group_watcher = group_signal_watch();
 	TRY(run_open(spec, &tracing.run));
 	return spec->is_dry ? NULL : tracing_follow(&tracing);
 }

@@ -168,6 +168,28 @@ def test_signals_that_it_handles_reach_it_once_and_do_not_kill_sonde(machine, so
     assert process.stdout.count("got") == 4
 
 
+def test_a_signal_for_the_whole_group_reaches_it_once(machine, sonde, program):
+    app = program("""
+        #include <signal.h>
+        #include <stdio.h>
+        int main(void) {
+            sigset_t all;
+            int number;
+            sigfillset(&all), sigdelset(&all, SIGCONT), sigprocmask(SIG_SETMASK, &all, 0);
+            setbuf(stdout, 0), puts("ready");
+            while (!sigwait(&all, &number) && number != SIGTERM) printf("got %d\\n", number);
+        }""")
+    process = sonde.spawn("trace", "-o", "events", f"{app}:main", "--", app)
+    process.wait_for_output("^ready")
+    machine.sh(f"kill -STOP {process.pid}")  # so that a second signal cannot merge with the first
+    process.signal(signal.SIGUSR1, group=True)
+    process.wait_for_output(f"got {signal.SIGUSR1:d}")
+    machine.sh(f"kill -CONT {process.pid}; kill -USR2 {process.pid}")
+    process.wait_for_output(f"got {signal.SIGUSR2:d}")
+    process.signal(signal.SIGTERM)
+    assert process.finish() == 0 and process.stdout.count("got") == 2
+
+
 def test_ctrl_z_stops_it_and_fg_goes_on(machine, sonde, app, hit, scratch):
     (scratch / "steps").write_text(
         f"set -m; {sonde.path} trace '{hit}' -- sh -c 'echo ready; read n; {app} flood 1 $n'\n"

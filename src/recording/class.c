@@ -278,6 +278,32 @@ void class_visit_addresses(const struct event_class *class, const struct record 
 	}
 }
 
+/* How many sequences lie one inside the other, at most. */
+static unsigned sequence_depth(const struct shape *shape)
+{
+	unsigned depth = shape_is_sequence(shape);
+
+	if (shape->kind == SHAPE_LIST)
+		depth += sequence_depth(shape->element);
+	for (uint32_t i = 0; shape->kind == SHAPE_GROUP && i < shape->member_count; i++) {
+		unsigned inner = sequence_depth(shape->members[i].shape);
+
+		depth = MAX(depth, inner);
+	}
+	return depth;
+}
+
+uint32_t nested_list_limit(const struct shape *shape)
+{
+	enum {
+		VECTORS = 32,
+		MESSAGES = 8
+	};
+	unsigned depth = shape->kind == SHAPE_LIST ? sequence_depth(shape) : 0;
+
+	return depth > 2 ? MESSAGES : depth == 2 ? VECTORS : 0;
+}
+
 bool member_is_recorded(const struct shape *whole, const struct member *member)
 {
 	uint64_t bits = member->bit_size ?: member->shape->size * 8ULL;

@@ -86,6 +86,13 @@ static inline bool shape_is_sequence(const struct shape *shape)
 	       ((shape->kind == SHAPE_BYTES || shape->kind == SHAPE_ARRAY) && !shape->size);
 }
 
+/*
+ * The most items that are recorded of a list whose items hold sequences, or 0 for any other shape.
+ * The metadata spells out each length of such a list, and a CTF reader's memory grows with their
+ * product where these lists nest. No system call has more vectors or messages captured.
+ */
+uint32_t nested_list_limit(const struct shape *shape);
+
 bool member_is_recorded(const struct shape *whole, const struct member *member);
 
 /* How many elements of an array `size` bytes hold. */

@@ -147,10 +147,30 @@ static void add_oddity(struct encoder *encoder, size_t at, struct oddity oddity)
 	all->size += sizeof(oddity);
 }
 
+static void nested_list_cut(struct value *list)
+{
+	uint32_t limit = nested_list_limit(list->shape);
+	struct parts parts = { .whole = *list };
+	struct value part;
+	const char *name;
+
+	for (uint32_t size = 0; limit && parts_next(&parts, &part, &name); size = parts.offset) {
+		if (parts.index > limit) {
+			list->size = size;
+			list->state = VALUE_CUT;
+			return;
+		}
+	}
+}
+
 /* Returns the state for the masks, where a value counts as cut if one of its items is missing. */
 static enum value_state put_value(struct encoder *encoder, struct value value, bool has_masks)
 {
 	const struct shape *shape = value.shape;
+
+	if (shape->kind == SHAPE_LIST && value_has_data(value))
+		nested_list_cut(&value);
+
 	struct oddity oddity = { .ordinal = encoder->ordinal++, .state = value.state };
 	size_t place = encoder->oddities.size;
 	bool complete = true, is_odd = false;

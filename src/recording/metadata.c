@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/memory.h"
 
 #define NAME_SIZE_MAX 200
 
@@ -12,6 +13,7 @@ struct writer {
 	struct buffer *out;
 	struct arena arena;
 	bool with_enums; /* LTTng gives the kernel's own events plain numbers */
+	unsigned named_depth; /* how many named structs enclose what is being added */
 };
 
 /* Control characters and other bytes stay escaped even once a reader has undone the quoting. */
@@ -172,6 +174,20 @@ static const char *identifier(struct arena *arena, const char *text)
 	return size ? arena_strndup(arena, name, size) : "field";
 }
 
+/* babeltrace2 drops one more leading underscore each time that it copies a named struct. */
+static const char *name_prefix(const struct writer *writer, const char *stem)
+{
+	static const char keywords[] =
+		" align callsite char clock const double enum env event float floating_point int "
+		"integer long short signed stream string struct trace typealias typedef uint8_t "
+		"uint16_t uint32_t uint64_t unsigned variant void ";
+	AUTO_FREE char *word = memory_printf(" %s ", stem);
+
+	if (!writer->named_depth)
+		return "_";
+	return strchr("_0123456789", *stem) || strstr(keywords, word) ? "field_" : "";
+}
+
 /*
  * A name that no other field of the struct has, with the underscore that sets it apart from
  * TSDL's keywords. babeltrace2 confuses names that differ only in their leading underscores.
@@ -179,13 +195,14 @@ static const char *identifier(struct arena *arena, const char *text)
 static const char *claim_name(struct writer *writer, struct map *taken, const char *text)
 {
 	const char *stem = identifier(&writer->arena, text);
-	char *name = arena_printf(&writer->arena, "_%s", stem);
+	const char *prefix = name_prefix(writer, stem);
+	char *name = arena_printf(&writer->arena, "%s%s", prefix, stem);
 
 	for (unsigned n = 2;
 	     map_get_string(taken, name + strspn(name, "_")) || !strcmp(name, "_Bool") ||
 	     !strcmp(name, "_Complex") || !strcmp(name, "_Imaginary");
 	     n++)
-		name = arena_printf(&writer->arena, "_%s_%u", stem, n);
+		name = arena_printf(&writer->arena, "%s%s_%u", prefix, stem, n);
 	map_put_string(taken, name + strspn(name, "_"), name);
 	return name;
 }
@@ -289,6 +306,40 @@ static void add_dimensions(struct buffer *out, const struct shape *shape)
 	}
 }
 
+static void add_members(struct writer *writer, struct map *taken, const struct shape *shape,
+			unsigned depth);
+
+/*
+ * Trace Compass gives up on a trace at a sequence whose items hold sequences, such as writev's
+ * vectors. It does read arrays of them, so the same bytes are declared as an array for each length.
+ */
+static void add_nested_list(struct writer *writer, const char *name, const char *length,
+			    const struct shape *shape, unsigned depth)
+{
+	const char *item = arena_printf(&writer->arena, "struct item%u_%s", depth, name);
+	int limit = (int)nested_list_limit(shape);
+	struct member data = { .name = "data", .shape = shape->element };
+	struct shape wrapped = { .kind = SHAPE_GROUP, .members = &data, .member_count = 1 };
+	struct buffer *out = writer->out;
+	AUTO_MAP struct map taken = {};
+
+	buffer_add_string(out, "enum : uint16_t { n0 = 0");
+	for (int count = 1; count <= limit; count++)
+		buffer_printf(out, ", n%d = %d", count, count);
+	buffer_printf(out, " } %s;\n", length);
+	buffer_fill(out, '\t', depth);
+	buffer_printf(out, "variant <%s> { struct { } n0; %s {\n", length, item);
+	writer->named_depth++;
+	add_members(writer, &taken, shape->element->kind == SHAPE_GROUP ? shape->element : &wrapped,
+		    depth + 1);
+	writer->named_depth--;
+	buffer_fill(out, '\t', depth);
+	buffer_add_string(out, "} n1[1];");
+	for (int count = 2; count <= limit; count++)
+		buffer_printf(out, " %s n%d[%d];", item, count, count);
+	buffer_printf(out, " } %s;\n", name);
+}
+
 /* A string is an array of characters inside a struct, and otherwise ends at its NUL. */
 static void add_field(struct writer *writer, struct map *taken, const char *name,
 		      const struct shape *shape, bool in_struct, unsigned depth)
@@ -304,6 +355,10 @@ static void add_field(struct writer *writer, struct map *taken, const char *name
 	}
 	if (shape_is_sequence(shape)) {
 		length = claim_name(writer, taken, arena_printf(&writer->arena, "%s_length", name));
+		if (nested_list_limit(shape)) {
+			add_nested_list(writer, name, length, shape, depth);
+			return;
+		}
 		buffer_printf(out, "uint16_t %s;\n", length);
 		buffer_fill(out, '\t', depth);
 	}

@@ -22,15 +22,18 @@ class CtfEvent:
     fields: dict[str, Any]
 
 
-def plain(field: Any) -> Any:
+def plain(field: Any, in_variant: bool = False) -> Any:
     """A field as Python values, without the lengths of sequences."""
     if field is None:
         return {}
     if isinstance(field, bt2._StructureFieldConst):
-        return {name: plain(part) for name, part in field.items()
-                if not (name.startswith("_") and re.search(r"_length(_\d+)?$", name))}
+        return {name: plain(part, in_variant) for name, part in field.items()
+                if not ((in_variant or name.startswith("_"))
+                        and re.search(r"_length(_\d+)?$", name))}
+    if isinstance(field, bt2._VariantFieldConst):
+        return plain(field.selected_option, True) or []
     if isinstance(field, bt2._ArrayFieldConst):
-        return [plain(part) for part in field]
+        return [plain(part, in_variant) for part in field]
     return field._value
 
 

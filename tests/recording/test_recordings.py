@@ -428,6 +428,22 @@ def test_babeltrace_sees_empty_and_late_strings(sonde, program, scratch):
 
 
 @pytest.mark.host
+def test_babeltrace_reads_vectors_of_every_length(sonde, program, scratch):
+    app = program("""
+        #include <sys/uio.h>
+        int main(void) {
+            char byte = 7;
+            struct iovec vectors[40];
+            for (int i = 0; i < 40; i++)
+                vectors[i] = (struct iovec){ &byte, 1 }, writev(1, vectors, i);
+        }""")
+    sonde.run("record", "-o", "run", "sys:writev", "--", app, check=True)
+    assert [event.fields["vec"] for event in ctf_events(scratch / "run")
+            if event.name == "syscall_entry_writev"] == [
+        [{"iov_base": [7], "iov_len": 1}] * min(count, 32) for count in range(40)]
+
+
+@pytest.mark.host
 def test_a_call_takes_at_most_64_bytes(sonde, program, scratch):
     sonde.run("record", "-o", "run", "sys:faccessat", "--", program(CALLS), input="20000",
               check=True)

@@ -57,6 +57,33 @@ def test_calls_stacks_and_the_scheduler(sonde, scratch, compare):
     compare(scratch / "run/kernel")
 
 
+def test_vectors_and_messages(sonde, program, scratch, compare):
+    app = program("""
+        #define _GNU_SOURCE
+        #include <sys/socket.h>
+        #include <sys/uio.h>
+        int main(void) {
+            char byte, control[64];
+            struct iovec vectors[100];
+            struct mmsghdr messages[50];
+            int ends[2], on = 1;
+
+            socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, ends);
+            setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on));
+            for (int i = 0; i < 100; i++) {
+                vectors[i] = (struct iovec){ &byte, 1 };
+                messages[i / 2] = (struct mmsghdr){ { .msg_iov = vectors, .msg_iovlen = 2 } };
+                writev(1, vectors, i);
+            }
+            sendmmsg(ends[0], messages, 50, 0);
+            messages[0].msg_hdr.msg_control = control;
+            messages[0].msg_hdr.msg_controllen = sizeof(control);
+            recvmmsg(ends[1], messages, 50, 0, 0);
+        }""")
+    sonde.run("record", "-o", "run", "sys:*", "--", app, check=True)
+    compare(scratch / "run/kernel")
+
+
 def test_a_killed_recorder(sonde, machine, program, scratch, compare):
     recorder = sonde.spawn("record", "-o", "run", "sys:getpgid", "--", program(HITS))
     recorder.write("10000\n")

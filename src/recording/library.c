@@ -110,6 +110,9 @@ static bool load_checkpoint(struct loader *loader, json_t *line)
 
 		if (!gap_from_json(json_array_get(gaps, i), &found.gap))
 			return false;
+		/* The copy of a damaged recording is itself sound, so no error will tell of it. */
+		if (!strcmp(found.gap.cause, GAP_DAMAGED))
+			snprintf(found.gap.cause, sizeof(found.gap.cause), "damaged_original");
 		vector_push(&loader->library->gaps, found);
 	}
 	json_decref(loader->checkpoint);

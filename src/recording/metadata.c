@@ -12,7 +12,7 @@
 struct writer {
 	struct buffer *out;
 	struct arena arena;
-	bool with_enums; /* LTTng gives the kernel's own events plain numbers */
+	bool with_enums;      /* LTTng gives the kernel's own events plain numbers */
 	unsigned named_depth; /* how many named structs enclose what is being added */
 };
 

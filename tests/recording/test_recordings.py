@@ -548,6 +548,9 @@ def test_damage_gives_the_events_before_it(sonde, program, scratch):
         assert gap_causes(sonde, "run", status=1) == ["damaged"]
     stream.unlink()
     assert gap_causes(sonde, "run", status=1) == ["damaged"]
+    report(sonde, "run", "--format", "ctf", "-o", "copy", status=1)
+    assert gap_causes(sonde, "copy") == ["damaged_original"]
+    assert "incomplete: " in report(sonde, "copy").stderr
     stream.write_bytes(whole)
     catalog = scratch / "run/sonde/catalog.jsonl"
     catalog.write_text(catalog.read_text().replace('{"class":{"name":"hit"', "{?"))

@@ -35,7 +35,7 @@ static struct sonde_error *settings_check(const struct syscalls_settings *settin
 	if (run_spec_records(spec) && settings->calls.paths.count)
 		return error_new(
 			ERROR_USAGE,
-			"-P cannot select for a recording; record with -y, and give -P to 'sonde report'");
+			"-P cannot select for a recording; give it to 'sonde report'");
 	if (!call_flags_show_calls(&settings->calls) &&
 	    (max_events || spec->context.user_stack || spec->context.kernel_stack))
 		return error_new(ERROR_USAGE, "%s is about single calls; use -S to see those too",

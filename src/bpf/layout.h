@@ -12,9 +12,7 @@ enum record_flag {
 	RECORD_RAW_STACK = 1 << 1,  /* its stacks are as captured; no sink sees this */
 	RECORD_BACKDATED = 1 << 2,  /* held back on purpose: it keeps its time, and may come late */
 	RECORD_INCOMPLETE = 1 << 3, /* a call's entry, whose exit may bring inputs that it lacks */
-	RECORD_ALREADY_BLOCKED =
-		1 << 4,		  /* the entry of a call that was under way when tracing began */
-	RECORD_PERIODIC = 1 << 5, /* a row of one of many tables, which its time tells apart */
+	RECORD_PERIODIC = 1 << 5,   /* a row of one of many tables, which its time tells apart */
 };
 
 /* Where recordings are merged, these bits of the flags tell their threads apart. */

@@ -14,3 +14,6 @@ enum syscall_abi {
 #define SYSCALL_INDEXES (ABI_COUNT * SYSCALL_NUMBERS)
 #define SYSCALL_INDEX(abi, number)                                                                 \
 	((abi)*SYSCALL_NUMBERS + ((number) < SYSCALL_NUMBERS ? (number) : SYSCALL_NUMBERS - 1))
+
+/* The most that a filter keeps of a call between its entry and its exit. */
+#define FILTER_WORDS_MAX 20

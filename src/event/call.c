@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "event/value.h"
 
 #define OWN_FIELDS 3 /* the result, the duration and CALL_FROM_EXIT */
@@ -20,6 +21,24 @@ static const struct schema no_schema;
 bool call_is_final(const struct schema *entry)
 {
 	return !strcmp(entry->name, "exit") || !strcmp(entry->name, "exit_group");
+}
+
+static bool is_hidden_as(const struct field *field, const char *suffix)
+{
+	const char *last = strrchr(field->name, '_');
+
+	return field->role == ROLE_HIDDEN && !starts_with(field->name, CALL_LATE_PREFIX) && last &&
+	       !strcmp(last, suffix);
+}
+
+bool call_field_is_path(const struct field *field)
+{
+	return field->role == ROLE_PATH || is_hidden_as(field, CALL_PATH_SUFFIX);
+}
+
+bool call_field_is_member_paths(const struct field *field)
+{
+	return is_hidden_as(field, CALL_MEMBER_PATHS_SUFFIX);
 }
 
 int call_late_field(const struct schema *exit, const struct field *input)
@@ -109,10 +128,12 @@ static void others_add(struct merger *merger, const struct schema *from, bool is
 
 		if (merger->join->schema.field_count == RECORD_FIELDS_MAX)
 			return;
-		if (field.role != ROLE_PATH && field.role != ROLE_CONTEXT &&
-		    field.role != ROLE_STACK)
+
+		bool is_path = call_field_is_path(&field) || call_field_is_member_paths(&field);
+
+		if (!is_path && field.role != ROLE_CONTEXT && field.role != ROLE_STACK)
 			continue;
-		if (field.role == ROLE_PATH)
+		if (is_path)
 			field.about = places[field.about % RECORD_FIELDS_MAX];
 		else if (is_exit && schema_has(merger->entry, &field))
 			continue;

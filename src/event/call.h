@@ -5,6 +5,8 @@
 
 #define CALL_TOKEN "call_token"
 #define CALL_LATE_PREFIX "late_"
+#define CALL_PATH_SUFFIX "_path"
+#define CALL_MEMBER_PATHS_SUFFIX "_paths"
 #define CALL_FROM_EXIT "from_exit" /* hidden: a mask of the fields that the exit brought */
 #define CALL_UNKNOWN "unknown"
 #define UNKNOWN_CALL_PREFIX "syscall_"
@@ -26,6 +28,15 @@ struct call_join *call_join_new(struct arena *arena, const struct schema *entry,
 
 /* Whether the call is one that never returns. */
 bool call_is_final(const struct schema *entry);
+
+/* Whether the field names a descriptor's file or a relative path's start, be it shown or hidden. */
+bool call_field_is_path(const struct field *field);
+
+/*
+ * Whether it is the hidden one that names the files in a set for poll() or select(). Each has a
+ * NUL after it. The value is cut if some may be missing.
+ */
+bool call_field_is_member_paths(const struct field *field);
 
 /* The exit's field that repeats this input of the entry, or -1. */
 int call_late_field(const struct schema *exit, const struct field *input);

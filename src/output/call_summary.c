@@ -44,7 +44,7 @@ static void thread_show(struct buffer *out, const struct schema *schema,
 	buffer_printf(out, " (%u)", record->tid);
 	host_show(out, schema, record);
 	buffer_printf(out, ", %ju call%s, %.1f%%\n\n%s", (uintmax_t)calls, calls == 1 ? "" : "s",
-		      100 * (double)calls / (double)record->slots[SUMMARY_ALL_CALLS], heads);
+		      100 * (double)calls / (double)(record->slots[SUMMARY_ALL_CALLS] ?: 1), heads);
 }
 
 static void errnos_show(struct buffer *out, struct value errnos)
@@ -64,29 +64,47 @@ static void errnos_show(struct buffer *out, struct value errnos)
 	}
 }
 
-void call_summary_row(struct buffer *out, const struct schema *schema, const struct record *record)
+static void name_show(struct buffer *out, struct value name)
 {
-	if (schema->field_count < SUMMARY_FIELDS)
-		return;
-
-	struct value name = record_field(schema, record, SUMMARY_NAME);
-	double average = milliseconds(record, SUMMARY_AVERAGE);
-	/* perf's last column is the standard error of the average, as a share of that. */
-	double error = milliseconds(record, SUMMARY_DEVIATION) /
-		       sqrt((double)record->slots[SUMMARY_CALLS]);
-
-	if (record_state(record, SUMMARY_THREAD_RANK) == VALUE_WHOLE)
-		thread_show(out, schema, record);
 	buffer_add_string(out, "   ");
 
 	size_t start = out->size;
 
 	escape_bare(out, (const char *)name.data, name.size);
 	put_column_end(out, start, NAME_WIDTH);
+}
+
+static void times_show(struct buffer *out, const struct record *record)
+{
+	double average = milliseconds(record, SUMMARY_AVERAGE);
+	/* perf's last column is the standard error of the average, as a share of that. */
+	double error = milliseconds(record, SUMMARY_DEVIATION) /
+		       sqrt((double)record->slots[SUMMARY_CALLS]);
+
 	buffer_printf(out, "%8ju %6ju %9.3f %9.3f %9.3f %9.3f %9.2f%%\n",
 		      (uintmax_t)record->slots[SUMMARY_CALLS],
 		      (uintmax_t)record->slots[SUMMARY_ERRORS], milliseconds(record, SUMMARY_TOTAL),
 		      milliseconds(record, SUMMARY_MIN), average, milliseconds(record, SUMMARY_MAX),
 		      average > 0 ? 100 * error / average : 0);
-	errnos_show(out, record_field(schema, record, SUMMARY_ERRNOS));
+}
+
+void call_summary_row(struct buffer *out, const struct schema *schema, const struct record *record)
+{
+	if (schema->field_count < SUMMARY_FIELDS)
+		return;
+
+	struct value name = record_field(schema, record, SUMMARY_NAME);
+
+	if (record_state(record, SUMMARY_THREAD_RANK) == VALUE_WHOLE)
+		thread_show(out, schema, record);
+	if (record->slots[SUMMARY_CALLS]) {
+		name_show(out, name);
+		times_show(out, record);
+		errnos_show(out, record_field(schema, record, SUMMARY_ERRNOS));
+	}
+	if (record_state(record, SUMMARY_UNFINISHED) == VALUE_WHOLE) {
+		name_show(out, name);
+		buffer_printf(out, "%15s %9.3f\n", "unfinished",
+			      milliseconds(record, SUMMARY_UNFINISHED));
+	}
 }

@@ -276,6 +276,10 @@ static struct sonde_error *text_event(struct sink *sink, const struct schema *sc
 			  record->flags & RECORD_PERIODIC ? time_of_day(text, record) : "");
 		return writer_batch(&text->writer);
 	}
+	/* The line that showed the call as blocked is still true. */
+	if (schema->kind == EVENT_CALL_CONTINUED && view->result >= 0 &&
+	    record_state(record, view->result) == VALUE_ABSENT)
+		return NULL;
 	if (text->options.style == TEXT_COLUMNS)
 		columns_show(text, view, record);
 	else

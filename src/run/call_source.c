@@ -6,7 +6,10 @@
 struct syscall_options run_spec_calls(const struct run_spec *spec)
 {
 	return (struct syscall_options){
-		.paths = spec->context.paths || spec->stages.call_selection.only_paths,
+		/* A recording always has the names, since nothing else could select by -P later. */
+		.paths = spec->context.paths || spec->stages.call_selection.only_paths ||
+			 run_spec_records(spec),
+		.hides_paths = !spec->context.paths,
 		.string_size = spec->context.string_size,
 		.extras = run_spec_extras(spec),
 		.joined = !run_spec_records(spec),

@@ -165,7 +165,6 @@ static struct sonde_error *stages_add(struct run *run)
 		chain.calls = CHAIN_CALLS_APART;
 	else if (chain.calls == CHAIN_NO_CALLS)
 		chain.calls = CHAIN_CALLS_JOINED;
-	chain.call_selection.hide_paths = chain.call_selection.only_paths && !spec->context.paths;
 	chain.summary &= !run->traits.summarises;
 	chain.warnings = spec->warnings;
 

@@ -335,6 +335,8 @@ static struct sonde_error *unit_attach(struct channel_run *run, struct unit *uni
 {
 	struct syscall_options calls = { .calls = unit->calls,
 					 .narrows = !unit->probe,
+					 .paths = true,
+					 .hides_paths = true,
 					 .extras = run->options.extras };
 	struct attach_options probes = { .expects_silence = true,
 					 .calls = unit->calls ? &calls : NULL };

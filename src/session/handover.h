@@ -1,6 +1,7 @@
 /* A stage that lets sources replace others at one instant, with no hit missed or doubled. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "event/sink.h"
@@ -18,6 +19,9 @@ struct handovers {
 	struct sink sink;
 	VECTOR(struct lifetime) list; /* by the source's id */
 	struct map unanswered; /* for a thread and event: the instant before which it passed */
+	struct map calls;      /* for a thread: the latest call whose entry passed */
+	uint64_t changed_at;   /* the latest arrival */
+	struct buffer exit;    /* a copy of one that gets another token */
 };
 
 /* Freeing the stage frees what it holds, but not `handovers` itself. */

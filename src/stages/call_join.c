@@ -66,6 +66,7 @@ struct join_stage {
 	struct sink sink;
 	bool show_blocked;
 	uint64_t swept_at;
+	uint64_t time; /* that the stream has reached */
 	struct arena arena;
 	struct map halves, threads;
 	struct thread *recent;
@@ -241,6 +242,9 @@ static struct sonde_error *entry_deliver(struct join_stage *stage, const struct 
 	records_merge(stage->joined, pairing, pending_record(call), NULL);
 	if (ending == ENDING_LOST)
 		record_set(stage->joined, pairing->join->result, 0, VALUE_FAULT);
+	else if (!call->half->is_final)
+		record_set(stage->joined, pairing->join->duration,
+			   stage->time - MIN(stage->joined->time, stage->time), VALUE_ABSENT);
 	return sink_event(stage->sink.next, ending == ENDING_NOT_YET ? &pairing->blocked : schema,
 			  stage->joined);
 }
@@ -256,9 +260,9 @@ static struct sonde_error *call_deliver(struct join_stage *stage, const struct p
 	memcpy(joined->comm, exit->comm, COMM_SIZE);
 	if (record_state(joined, join->duration) == VALUE_WHOLE)
 		joined->time = exit->time - joined->slots[join->duration];
-	else if (call->token)
+	else
 		record_set(joined, join->duration, exit->time - MIN(joined->time, exit->time),
-			   VALUE_WHOLE);
+			   call->token ? VALUE_WHOLE : VALUE_ABSENT);
 	return sink_event(stage->sink.next, call->shown ? &pairing->continued : &join->schema,
 			  joined);
 }
@@ -304,25 +308,18 @@ static void pending_remove(struct thread *thread, size_t position)
 	}
 }
 
-/*
- * Ends the calls that the thread has left by the time that it makes `next`, or any if that is NULL.
- * Sets `*shown` if `next` is itself a call that was only presumed, and was shown as blocked.
- */
+/* Ends the calls that the thread has left by the time that it makes `next`, or any for NULL. */
 static struct sonde_error *thread_settle(struct join_stage *stage, struct thread *thread,
-					 const struct half *next, bool *shown)
+					 const struct half *next)
 {
 	for (size_t i = 0; i < thread->count;) {
 		struct pending *call = &thread->calls.items[i];
-		bool same = next && same_call(call->half, next);
 
-		if (pending_record(call)->flags & RECORD_ALREADY_BLOCKED) {
-			*shown = same && call->shown;
-		} else if (same && call->half != next) {
+		if (next && call->half != next && same_call(call->half, next)) {
 			i++;
 			continue;
-		} else {
-			TRY(entry_deliver(stage, call, ENDING_LOST));
 		}
+		TRY(entry_deliver(stage, call, ENDING_LOST));
 		pending_remove(thread, i);
 	}
 	return NULL;
@@ -334,13 +331,9 @@ static struct sonde_error *entry_take(struct join_stage *stage, const struct sch
 	struct half *half = half_get(stage, schema), *form = half;
 	uint32_t token = half_token(half, record);
 	struct thread *thread = thread_get(stage, thread_key(record, token));
-	bool shown = false;
 
-	if (unlikely(thread->count)) {
-		if (record->flags & RECORD_ALREADY_BLOCKED)
-			return NULL;
-		TRY(thread_settle(stage, thread, half, &shown));
-	}
+	if (unlikely(thread->count))
+		TRY(thread_settle(stage, thread, half));
 	if (unlikely(half->is_unknown)) {
 		unknown_call_expand(&stage->unknown, &schema, &record);
 		form = half_get(stage, schema);
@@ -350,7 +343,7 @@ static struct sonde_error *entry_take(struct join_stage *stage, const struct sch
 
 	struct pending *call = &thread->calls.items[thread->count];
 
-	*call = (struct pending){ half, form, token, shown && !token, call->record };
+	*call = (struct pending){ half, form, token, false, call->record };
 	call->record.size = 0;
 	buffer_add(&call->record, record, record->size);
 	thread->idle = false;
@@ -405,14 +398,14 @@ static struct sonde_error *join_event(struct sink *sink, const struct schema *sc
 				      const struct record *record)
 {
 	struct join_stage *stage = container_of(sink, struct join_stage, sink);
-	bool shown;
 
+	stage->time = MAX(stage->time, record->time);
 	if (schema->kind == EVENT_CALL_ENTRY)
 		return entry_take(stage, schema, record);
 	if (schema->kind == EVENT_CALL_EXIT)
 		return exit_take(stage, schema, record);
 	if (schema->kind == EVENT_EXIT && record->tid)
-		TRY(thread_settle(stage, thread_get(stage, thread_key(record, 0)), NULL, &shown));
+		TRY(thread_settle(stage, thread_get(stage, thread_key(record, 0)), NULL));
 	return sink_event(sink->next, schema, record);
 }
 
@@ -470,6 +463,7 @@ static struct sonde_error *join_tick(struct sink *sink, uint64_t time)
 {
 	struct join_stage *stage = container_of(sink, struct join_stage, sink);
 
+	stage->time = MAX(stage->time, time);
 	if (time - stage->swept_at >= SWEEP_INTERVAL) {
 		stage->swept_at = time;
 		threads_sweep(stage);

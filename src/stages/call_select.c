@@ -4,11 +4,12 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "event/call.h"
 #include "event/value.h"
 
 struct known_schema {
 	int result, duration;
-	uint64_t paths;
+	uint64_t paths, member_paths; /* masks of fields */
 };
 
 struct call_select_stage {
@@ -17,7 +18,7 @@ struct call_select_stage {
 	struct arena arena;
 	struct map schemas;
 	struct map paths; /* every spelling of the wanted ones */
-	struct buffer path, copy;
+	struct buffer path;
 };
 
 /* Appends `text` to the absolute path in `path`, and resolves "." and ".." by name alone. */
@@ -76,17 +77,31 @@ static bool path_is_wanted(struct call_select_stage *stage, struct value base, s
 	return map_get_string(&stage->paths, path->size ? buffer_string(path) : "/");
 }
 
-static struct value path_about(const struct schema *schema, const struct record *record,
-			       uint32_t index)
+/* A set too large to name whole may hold the file, so it counts rather than go unseen. */
+static bool members_are_wanted(struct call_select_stage *stage, struct value paths)
+{
+	const struct value none = { .state = VALUE_ABSENT };
+
+	for (uint32_t at = 0, size; paths.state == VALUE_WHOLE && at < paths.size; at += size + 1) {
+		size = strnlen((const char *)paths.data + at, paths.size - at);
+		if (path_is_wanted(stage, none,
+				   (struct value){ .data = paths.data + at, .size = size }))
+			return true;
+	}
+	return paths.state == VALUE_CUT;
+}
+
+static struct value path_about(const struct known_schema *known, const struct schema *schema,
+			       const struct record *record, uint32_t index)
 {
 	for (uint32_t i = 0; i < schema->field_count; i++)
-		if (schema->fields[i].role == ROLE_PATH && schema->fields[i].about == index)
+		if (known->paths & BIT(i) && schema->fields[i].about == index)
 			return record_field(schema, record, i);
 	return (struct value){ .state = VALUE_ABSENT };
 }
 
-static bool call_touches(struct call_select_stage *stage, const struct schema *schema,
-			 const struct record *record)
+static bool call_touches(struct call_select_stage *stage, const struct known_schema *known,
+			 const struct schema *schema, const struct record *record)
 {
 	const struct value none = { .state = VALUE_ABSENT };
 	struct value before = none;
@@ -94,11 +109,14 @@ static bool call_touches(struct call_select_stage *stage, const struct schema *s
 	for (uint32_t i = 0; i < schema->field_count; i++) {
 		const struct field *field = &schema->fields[i];
 
+		if (known->member_paths & BIT(i) &&
+		    members_are_wanted(stage, record_field(schema, record, i)))
+			return true;
 		if (field->role != ROLE_VALUE && field->role != ROLE_RESULT)
 			continue;
 
 		struct value value = record_field(schema, record, i);
-		struct value place = path_about(schema, record, i);
+		struct value place = path_about(known, schema, record, i);
 
 		/* A relative path starts from its own place, or from the descriptor before it. */
 		if (field->shape->kind == SHAPE_STRING) {
@@ -125,15 +143,13 @@ static const struct known_schema *schema_know(struct call_select_stage *stage,
 	known = arena_new(&stage->arena, struct known_schema);
 	known->result = schema_find_role(schema, ROLE_RESULT);
 	known->duration = schema_find_role(schema, ROLE_DURATION);
-	for (uint32_t i = 0; i < schema->field_count; i++)
-		known->paths |= (uint64_t)(schema->fields[i].role == ROLE_PATH) << i;
+	for (uint32_t i = 0; i < schema->field_count; i++) {
+		known->paths |= (uint64_t)call_field_is_path(&schema->fields[i]) << i;
+		known->member_paths |= (uint64_t)call_field_is_member_paths(&schema->fields[i])
+				       << i;
+	}
 	map_put(&stage->schemas, (uintptr_t)schema, known);
 	return known;
-}
-
-static uint64_t number_or_zero(const struct record *record, int index)
-{
-	return index >= 0 && record_state(record, index) == VALUE_WHOLE ? record->slots[index] : 0;
 }
 
 static struct sonde_error *call_select_event(struct sink *sink, const struct schema *schema,
@@ -147,21 +163,12 @@ static struct sonde_error *call_select_event(struct sink *sink, const struct sch
 
 	const struct known_schema *known = schema_know(stage, schema);
 
-	if (number_or_zero(record, known->duration) < selection->min_duration ||
+	if (call_elapsed(record, known->duration) < selection->min_duration ||
 	    (selection->only_failures &&
 	     (known->result < 0 || !result_errno(record_field(schema, record, known->result)))) ||
-	    (stage->paths.count && !call_touches(stage, schema, record)))
+	    (stage->paths.count && !call_touches(stage, known, schema, record)))
 		return NULL;
-	if (!selection->hide_paths)
-		return sink_event(sink->next, schema, record);
-	stage->copy.size = 0;
-	buffer_add(&stage->copy, record, record->size);
-
-	struct record *copy = (struct record *)stage->copy.bytes;
-
-	copy->fault |= known->paths;
-	copy->cut |= known->paths;
-	return sink_event(sink->next, schema, copy);
+	return sink_event(sink->next, schema, record);
 }
 
 static void call_select_free(struct sink *sink)
@@ -172,7 +179,6 @@ static void call_select_free(struct sink *sink)
 	map_free(&stage->schemas);
 	map_free(&stage->paths);
 	buffer_free(&stage->path);
-	buffer_free(&stage->copy);
 	arena_free(&stage->arena);
 	free(stage);
 }
@@ -182,8 +188,7 @@ struct sink *call_select_stage_new(const struct call_selection *selection, struc
 	static const struct sink_ops ops = { .event = call_select_event, .free = call_select_free };
 	const char *const *paths = selection->only_paths;
 
-	if (!selection->only_failures && !selection->min_duration && !selection->hide_paths &&
-	    !(paths && *paths))
+	if (!selection->only_failures && !selection->min_duration && !(paths && *paths))
 		return next;
 
 	struct call_select_stage *stage = memory_new(struct call_select_stage);

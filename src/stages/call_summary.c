@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/vector.h"
+#include "event/call.h"
 #include "event/call_summary.h"
 #include "event/value.h"
 #include "linux/constants.h"
@@ -20,6 +21,8 @@ struct call_row {
 	const char *name;
 	struct call_times times;
 	uint64_t errors;
+	bool has_unfinished;
+	uint64_t unfinished;
 	struct map errnos; /* of struct errno_count */
 };
 
@@ -51,6 +54,7 @@ static const struct field row_fields[SUMMARY_FIELDS + ORIGIN_FIELDS] = {
 	[SUMMARY_MAX] = { "max_ns", .shape = &shape_u64 },
 	[SUMMARY_DEVIATION] = { "stddev_ns", .shape = &shape_u64 },
 	[SUMMARY_ERRNOS] = { "errnos", .shape = &shape_errnos },
+	[SUMMARY_UNFINISHED] = { "unfinished_ns", .shape = &shape_u64 },
 	[SUMMARY_THREAD_RANK] = { "thread_rank", &shape_u64, .role = ROLE_HIDDEN },
 	[SUMMARY_THREAD_CALLS] = { "thread_calls", &shape_u64, .role = ROLE_HIDDEN },
 	[SUMMARY_ALL_CALLS] = { "all_calls", &shape_u64, .role = ROLE_HIDDEN },
@@ -124,6 +128,11 @@ void call_summary_add(struct call_summary *summary, const struct call_sample *sa
 		row->times.min = UINT64_MAX;
 		map_put_string(&thread->rows, row->name, row);
 	}
+	if (sample->is_unfinished) {
+		row->has_unfinished = true;
+		row->unfinished = sample->unfinished;
+		return;
+	}
 	thread->calls += sample->times.calls;
 	row->times.calls += sample->times.calls;
 	row->times.total += sample->times.total;
@@ -150,7 +159,8 @@ static int row_compare(const void *left, const void *right)
 {
 	const struct call_row *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return order(b->times.total, a->times.total) ?: strcmp(a->name, b->name);
+	return order(b->times.total + b->unfinished, a->times.total + a->unfinished)
+		       ?: strcmp(a->name, b->name);
 }
 
 static int errno_compare(const void *left, const void *right)
@@ -174,10 +184,13 @@ static void **values_sorted(const struct map *map, int (*compare)(const void *, 
 
 static uint64_t deviation(const struct call_times *times)
 {
+	if (times->calls < 2)
+		return 0;
+
 	long double spread =
 		times->squares - (long double)times->total * times->total / times->calls;
 
-	return times->calls > 1 && spread > 0 ? llroundl(sqrtl(spread / (times->calls - 1))) : 0;
+	return spread > 0 ? llroundl(sqrtl(spread / (times->calls - 1))) : 0;
 }
 
 static void row_fill(struct builder *builder, const struct call_row *row, bool errnos)
@@ -188,10 +201,12 @@ static void row_fill(struct builder *builder, const struct call_row *row, bool e
 	builder_set_int(builder, SUMMARY_CALLS, row->times.calls);
 	builder_set_int(builder, SUMMARY_ERRORS, row->errors);
 	builder_set_int(builder, SUMMARY_TOTAL, row->times.total);
-	builder_set_int(builder, SUMMARY_MIN, row->times.min);
-	builder_set_int(builder, SUMMARY_AVERAGE, row->times.total / row->times.calls);
+	builder_set_int(builder, SUMMARY_MIN, row->times.calls ? row->times.min : 0);
+	builder_set_int(builder, SUMMARY_AVERAGE, row->times.total / (row->times.calls ?: 1));
 	builder_set_int(builder, SUMMARY_MAX, row->times.max);
 	builder_set_int(builder, SUMMARY_DEVIATION, deviation(&row->times));
+	if (row->has_unfinished)
+		builder_set_int(builder, SUMMARY_UNFINISHED, row->unfinished);
 	if (!errnos)
 		return;
 	map_for_each(entry, &row->errnos)
@@ -262,17 +277,18 @@ struct summary_stage {
 	struct call_summary summary;
 };
 
-/* As in the kernel, a call counts when it returns, and an unknown duration as none. */
+/* As in the kernel, a call counts when it returns, for as long as it was seen to last. */
 static void call_count(struct summary_stage *stage, const struct schema *schema,
 		       const struct record *record)
 {
 	int result = schema_find_role(schema, ROLE_RESULT);
 	int duration = schema_find_role(schema, ROLE_DURATION);
 
-	if (result < 0 || duration < 0 || record_state(record, result) != VALUE_WHOLE)
+	if (result < 0 || duration < 0 || record_state(record, result) == VALUE_FAULT ||
+	    call_is_final(schema))
 		return;
 
-	uint64_t time = record_state(record, duration) == VALUE_WHOLE ? record->slots[duration] : 0;
+	uint64_t time = call_elapsed(record, duration);
 	struct call_sample sample = {
 		.thread = record_key(record, record->tid),
 		.pid = record->pid,
@@ -282,6 +298,8 @@ static void call_count(struct summary_stage *stage, const struct schema *schema,
 		.name = schema->name,
 		.error = result_errno(record_field(schema, record, result)),
 		.times = { 1, time, time, time, (long double)time * time },
+		.is_unfinished = record_state(record, result) == VALUE_ABSENT,
+		.unfinished = time,
 		.schema = schema,
 		.record = record,
 	};

@@ -13,6 +13,15 @@
  */
 struct sink *call_join_stage_new(bool show_blocked, struct sink *next);
 
+/*
+ * How long a joined call took, given the index of its duration. If its start or its end was not
+ * seen, the duration is absent, and its slot holds how long the call was seen to last.
+ */
+static inline uint64_t call_elapsed(const struct record *record, int duration)
+{
+	return duration < 0 ? 0 : record->slots[duration];
+}
+
 /* For sinks that take calls unjoined: gives entries the inputs that were only readable at exit. */
 struct sink *call_patch_stage_new(struct sink *next);
 
@@ -20,7 +29,6 @@ struct call_selection {
 	bool only_failures;
 	uint64_t min_duration;
 	const char *const *only_paths; /* ends with NULL, or is NULL */
-	bool hide_paths;	       /* the ROLE_PATH fields were captured only to select by */
 };
 
 /* Selects among joined calls. Returns `next` if all would pass. */

@@ -51,7 +51,7 @@ static struct sonde_error *filter_event(struct sink *sink, const struct schema *
 		predicate = predicate_bind(stage, schema);
 		map_put(&stage->predicates, (uintptr_t)schema, (void *)predicate);
 	}
-	if (expr_evaluate(&(struct evaluation){ schema, record, &stage->constants.bytes },
+	if (expr_evaluate(&(struct evaluation){ schema, record, &stage->constants.bytes, NULL },
 			  predicate, &holds))
 		return holds ? sink_event(sink->next, schema, record) : NULL;
 	stage->faults++;

@@ -6,6 +6,7 @@ sources += files(
   'file_watch.c',
   'rings.c',
   'scope_check.c',
+  'sleepers.c',
   'stacks.c',
   'tracer.c',
   'watch.c',

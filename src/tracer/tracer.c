@@ -260,6 +260,9 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 
 	/* Scripts wait for a sink's header and then act, so tracing is on before it. */
 	tracer_state(tracer)->on = true;
+	vector_for_each(slot, &tracer->sources)
+		if (!slot->detached_at && slot->source->ops->start)
+			TRY(slot->source->ops->start(slot->source));
 	TRY(sink_start(sink, &tracer->stream));
 	tracer->sink = sink;
 	timerfd_settime(tracer->timer, 0, &ticks, NULL);
@@ -425,6 +428,11 @@ struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
 int tracer_fd(const struct tracer *tracer)
 {
 	return tracer->epoll;
+}
+
+bool tracer_is_running(const struct tracer *tracer)
+{
+	return tracer->sink;
 }
 
 bool tracer_over(const struct tracer *tracer)

@@ -54,6 +54,8 @@ struct source_ops {
 	const struct record *(*expand)(struct source *source, const struct record *head);
 	/* Sees each record before the sink does. True means that the source has kept it instead. */
 	bool (*absorb)(struct source *source, const struct record *record);
+	/* Comes when the tracer starts, once tracing is on and before the sink knows. */
+	struct sonde_error *(*start)(struct source *source);
 	/* Comes with every tick, for tables that are printed at intervals. */
 	struct sonde_error *(*tick)(struct source *source, struct sink *sink, uint64_t time);
 	/* Fills in, by cause, how many events were lost so far that record_lost() has not counted.
@@ -138,6 +140,9 @@ struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms);
 
 /* Readable whenever tracer_poll() has work, for event loops. */
 int tracer_fd(const struct tracer *tracer);
+
+/* Whether it is between tracer_start() and tracer_stop(). */
+bool tracer_is_running(const struct tracer *tracer);
 
 /* Whether what was traced has ended, or the sink is done. */
 bool tracer_over(const struct tracer *tracer);

@@ -21,7 +21,7 @@ static struct value bytes_at(const struct evaluation *on, uint64_t address)
 	struct value bytes = { .state = VALUE_FAULT };
 
 	if (address >> 48 != ADDRESS_MARK)
-		return bytes;
+		return on->thread ? on->thread->memory_read(on->thread, address) : bytes;
 	if (region < on->schema->field_count)
 		bytes = record_field(on->schema, on->record, region);
 	else if (region == REGION_COMM)
@@ -115,10 +115,20 @@ static bool match(const struct evaluation *on, const struct expr *expr, uint64_t
 	return *value != MATCH_UNKNOWN;
 }
 
+static bool is_thread_leaf(const struct expr *expr)
+{
+	if (expr->kind != EXPR_BUILTIN)
+		return expr->kind == EXPR_REGISTER || expr->kind == EXPR_SAVED;
+	return expr->number != BUILTIN_TID && expr->number != BUILTIN_TGID &&
+	       expr->number != BUILTIN_CPU && expr->number != BUILTIN_COMM;
+}
+
 bool expr_evaluate(const struct evaluation *on, const struct expr *expr, uint64_t *value)
 {
 	uint64_t first = 0, second;
 
+	if (on->thread && is_thread_leaf(expr))
+		return on->thread->leaf_read(on->thread, expr, value);
 	if (expr->operands[0] && !expr_evaluate(on, expr->operands[0], &first))
 		return false;
 	switch (expr->kind) {

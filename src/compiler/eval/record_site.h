@@ -16,10 +16,19 @@ struct record_site {
 
 void record_site_init(struct record_site *site, struct arena *arena, const struct schema *schema);
 
+/* Where registers and memory come from when they are a thread's own, and not a record's fields. */
+struct live_thread {
+	/* For a register, a saved value, or a builtin that the record's header does not have. */
+	bool (*leaf_read)(struct live_thread *thread, const struct expr *leaf, uint64_t *value);
+	/* The bytes from an address on, as a cut value that lasts until the next. */
+	struct value (*memory_read)(struct live_thread *thread, uint64_t address);
+};
+
 struct evaluation {
 	const struct schema *schema;
 	const struct record *record;
 	const struct buffer *constants;
+	struct live_thread *thread; /* or NULL */
 };
 
 /* False if the expression faults. */

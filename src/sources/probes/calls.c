@@ -9,7 +9,7 @@ static bool call_is_final(const char *name)
 	return !strncmp(name, "exec", 4) || !strncmp(name, "exit", 4) || strstr(name, "sigreturn");
 }
 
-static void tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
+void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
 {
 	vector_for_each(event, &probe->events) {
 		const struct point *point = &event->site->point;
@@ -32,7 +32,7 @@ struct sonde_error *call_tags_new(const struct probe *probe, int *fd)
 {
 	uint32_t tags[SYSCALL_INDEXES] = {};
 
-	tags_fill(probe, tags);
+	call_tags_fill(probe, tags);
 	return frozen_map_new("call_tags", tags, sizeof(tags), fd);
 }
 
@@ -54,7 +54,7 @@ static struct sonde_error *call_filter_attach(struct probe_source *source)
 	struct call_filter call_filter;
 	bool has_any = false;
 
-	tags_fill(probe, tags);
+	call_tags_fill(probe, tags);
 	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++) {
 		if (tags[index] && (!options.calls || syscall_set_has(options.calls, index))) {
 			syscall_set_add(&set, index);
@@ -74,8 +74,10 @@ static struct sonde_error *call_filter_attach(struct probe_source *source)
 		request.phase = PHASE_RETURN;
 		TRY(probe_program_prepare(source, &arena, &request, &exit));
 		/* Every map that exists is bound, so the later list holds the earlier. */
-		call_filter = (struct call_filter){ enter.code, exit.code, exit.images,
-						    exit.bindings, exit.binding_count };
+		call_filter = (struct call_filter){ enter.code,		exit.code,
+						    exit.images,	exit.bindings,
+						    exit.binding_count, probe_entry_words(probe),
+						    probe_judge,	probe };
 		options.call_filter = &call_filter;
 	}
 	return syscalls_add(source->tracer, &options, &source->capture);

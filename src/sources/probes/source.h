@@ -6,6 +6,7 @@
 #include "loader/maps.h"
 #include "loader/program.h"
 #include "sources/probes/probes.h"
+#include "sources/syscalls/syscalls.h"
 
 /* Calls under way. Past this the oldest are forgotten, as are those whose thread has died. */
 #define ENTRIES_MAX 32768
@@ -61,6 +62,7 @@ struct sonde_error *probe_program_load(struct probe_source *source,
 struct sonde_error *probe_sites_attach(struct probe_source *source);
 struct sonde_error *probe_calls_attach(struct probe_source *source);
 struct sonde_error *call_tags_new(const struct probe *probe, int *fd);
+void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES]);
 bool body_needs_entry(const struct body *body);
 
 /* probe_returns.c: the exits of user functions */
@@ -73,6 +75,10 @@ uint64_t calls_lost_in_jumps(const struct probe_source *source);
 
 /* probe_callers.c */
 struct sonde_error *slot_uses_new(const struct probe *probe, int *fd);
+
+/* judge.c: the judge of a filter, whose `context` is the probe */
+enum call_filter_verdict probe_judge(const void *context,
+				     const struct call_filter_question *question);
 
 /* probe_table.c: an aggregate's rows */
 struct aggregate *aggregate_new(const struct probe *probe, struct symbolizer *symbolizer,

@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <math.h>
 
-#include "base/clock.h"
 #include "event/call.h"
 #include "sources/syscalls/source.h"
-#include "stages/call_summary.h"
 
 #define BATCH 1024
 
@@ -16,19 +14,16 @@ struct batch {
 };
 
 /* Numbers too great for an index of their own are counted together. */
-static void names_fill(struct syscall_source *source, const char *names[SYSCALL_INDEXES])
+const char *call_name(struct syscall_source *source, uint32_t index)
 {
-	vector_for_each(plan, &source->plans) {
-		uint32_t number = plan->index % SYSCALL_NUMBERS;
+	uint32_t number = index % SYSCALL_NUMBERS;
+	struct syscall call;
 
-		if (plan->row)
-			names[plan->index] = plan->row->name;
-		else if (number == SYSCALL_NUMBERS - 1)
-			names[plan->index] = CALL_UNKNOWN;
-		else
-			names[plan->index] =
-				arena_printf(&source->arena, UNKNOWN_CALL_PREFIX "%u", number);
-	}
+	if (syscall_by_number(index / SYSCALL_NUMBERS, number, &call))
+		return call.name;
+	if (number == SYSCALL_NUMBERS - 1)
+		return CALL_UNKNOWN;
+	return arena_printf(&source->arena, UNKNOWN_CALL_PREFIX "%u", number);
 }
 
 static void count_add(struct call_summary *summary, const char *name, const struct count_key *key,
@@ -50,14 +45,12 @@ static void count_add(struct call_summary *summary, const char *name, const stru
 		call_summary_add(summary, &sample);
 }
 
-struct sonde_error *syscall_counts_deliver(struct syscall_source *source, struct sink *sink)
+struct sonde_error *syscall_counts_read(struct syscall_source *source, struct call_summary *summary)
 {
-	CLEANUP(call_summary_free) struct call_summary summary = {};
 	AUTO_FREE struct batch *batch = memory_new(struct batch);
 	const char *names[SYSCALL_INDEXES] = {};
 	uint32_t position;
 
-	names_fill(source, names);
 	for (int status = 0, first = true; !status; first = false) {
 		uint32_t count = BATCH;
 
@@ -65,9 +58,12 @@ struct sonde_error *syscall_counts_deliver(struct syscall_source *source, struct
 					      batch->keys, batch->counts, &count, NULL);
 		if (status && status != -ENOENT)
 			return error_errno(-status, "cannot read the counts of system calls");
-		for (uint32_t i = 0; i < count; i++)
-			count_add(&summary, names[batch->keys[i].index], &batch->keys[i],
-				  &batch->counts[i]);
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t index = batch->keys[i].index;
+
+			names[index] = names[index] ?: call_name(source, index);
+			count_add(summary, names[index], &batch->keys[i], &batch->counts[i]);
+		}
 	}
-	return call_summary_deliver(&summary, source->errno_summary, clock_of_events(), sink);
+	return NULL;
 }

@@ -1,7 +1,8 @@
 sources += files(
-  'blocked.c',
   'counts.c',
   'plans.c',
   'raw.c',
+  'sleeper.c',
+  'survey.c',
   'syscalls.c',
 )

@@ -16,8 +16,8 @@ struct expansion {
 	uint32_t shift; /* from an offset in the raw call to the one in the record */
 };
 
-static void integers_place(struct record *record, const struct capture_plan *capture_plan,
-			   const __u64 *arguments)
+void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,
+			const __u64 *arguments)
 {
 	for (int i = 0; i < capture_plan->integer_count; i++) {
 		const struct capture_step *step = &capture_plan->integers[i];
@@ -98,7 +98,7 @@ const struct record *raw_call_expand(const struct capture_plan *capture_plan, bo
 		if (is_held && raw->token)
 			record_set(record, token_slot - 1, raw->words[1], VALUE_WHOLE);
 	} else {
-		integers_place(record, capture_plan, raw->words);
+		raw_integers_place(record, capture_plan, raw->words);
 	}
 	if (head->size == pieces)
 		return record;

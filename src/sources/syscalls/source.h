@@ -3,8 +3,11 @@
 
 #include "loader/attach.h"
 #include "loader/maps.h"
+#include "sources/syscalls/bpf/syscall_survey.h"
 #include "sources/syscalls/syscalls.h"
 #include "sources/syscalls/table/plan.h"
+#include "stages/call_summary.h"
+#include "tracer/sleepers.h"
 
 #define PROGRAM_COUNT 4
 
@@ -16,6 +19,20 @@ struct plan_origin {
 	const struct capture_plan *capture_plan; /* once an event has needed it */
 };
 
+/* The search for calls that are under way. */
+struct survey {
+	uint64_t min_duration;
+	bool emits, only_failures;
+	bool claims;		  /* threads may be in calls whose entries were not seen */
+	call_filter_judge *judge; /* or NULL */
+	const void *judge_context;
+	VECTOR(struct binding) bindings; /* the source's maps, by descriptors of their own */
+
+	struct sleepers *sleepers; /* once it is needed */
+	uint64_t first_tick, due;
+	struct map announced; /* by thread */
+};
+
 struct syscall_source {
 	struct source source;
 	struct tracer *tracer;
@@ -23,12 +40,13 @@ struct syscall_source {
 	struct syscall_schema_options schema_options;
 	uint32_t string_size;
 	bool errno_summary;
-	bool presumes; /* it has still to look for calls that were under way at the start */
+	struct survey survey;
+	uint64_t detached_at;
 
 	VECTOR(struct plan_origin) plans; /* by number */
 	int programs[PROGRAM_COUNT];
 	int counts; /* the map */
-	bool has_counts;
+	bool has_counts, is_attached;
 	bool has_lists;		  /* a selected call has an argument that is one */
 	struct shared_data muted; /* a byte for each index, if it narrows */
 	struct links links;
@@ -47,9 +65,25 @@ const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32
 const struct record *raw_call_expand(const struct capture_plan *capture_plan, bool is_held,
 				     const struct record *head, struct record *record);
 
-/* syscall_counts.c: delivers the kernel's counts as the rows of a summary. */
-struct sonde_error *syscall_counts_deliver(struct syscall_source *source, struct sink *sink);
+/* Sets the fields of an entry that are its arguments as they stand. */
+void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,
+			const __u64 *arguments);
 
-/* syscall_presumed.c: delivers an entry for each traced thread that /proc shows inside a call. */
-struct sonde_error *blocked_calls_deliver(struct syscall_source *source, struct sink *sink,
-					  uint64_t time);
+/* syscall_counts.c: adds the kernel's counts to a summary, where a call has this name. */
+struct sonde_error *syscall_counts_read(struct syscall_source *source,
+					struct call_summary *summary);
+const char *call_name(struct syscall_source *source, uint32_t index);
+
+/* syscall_survey.c. It starts once tracing is on, and finishes into a `summary` if there is one. */
+struct sonde_error *survey_start(struct syscall_source *source);
+struct sonde_error *survey_tick(struct syscall_source *source, struct sink *sink, uint64_t time);
+struct sonde_error *survey_finish(struct syscall_source *source, struct sink *sink,
+				  struct call_summary *summary);
+void survey_free(struct survey *survey);
+
+/* Whether the record is an entry that the survey has already stood in for. */
+bool survey_absorb(struct syscall_source *source, const struct record *record);
+
+/* syscall_sleeper.c: the entry of the thread's call, with no time and raw stacks, to be freed. */
+struct record *sleeper_entry_make(struct syscall_source *source, const struct sleeper *thread,
+				  uint32_t plan, uint32_t token);

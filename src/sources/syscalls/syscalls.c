@@ -1,6 +1,10 @@
 /* The source of system calls: makes the maps, loads the programs, and gives the schemas. */
 #include "sources/syscalls/source.h"
 
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/clock.h"
 #include "loader/cast.h"
 #include "loader/maps.h"
 #include "loader/path_offsets.h"
@@ -64,14 +68,19 @@ static const struct record *syscall_expand(struct source *base, const struct rec
 		    : head;
 }
 
+static bool syscall_absorb(struct source *base, const struct record *record)
+{
+	return survey_absorb(container_of(base, struct syscall_source, source), record);
+}
+
+static struct sonde_error *syscall_start(struct source *base)
+{
+	return survey_start(container_of(base, struct syscall_source, source));
+}
+
 static struct sonde_error *syscall_tick(struct source *base, struct sink *sink, uint64_t time)
 {
-	struct syscall_source *source = container_of(base, struct syscall_source, source);
-
-	if (likely(!source->presumes))
-		return NULL;
-	source->presumes = false;
-	return blocked_calls_deliver(source, sink, time);
+	return survey_tick(container_of(base, struct syscall_source, source), sink, time);
 }
 
 static void syscall_missed(struct source *base, uint64_t counts[LOST_CAUSES])
@@ -87,14 +96,22 @@ static void syscall_detach(struct source *base)
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, source);
 
+	source->detached_at = clock_of_events();
 	links_close(source->tracer, &source->links);
 }
 
 static struct sonde_error *syscall_finish(struct source *base, struct sink *sink)
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, source);
+	CLEANUP(call_summary_free) struct call_summary summary = {};
 
-	return source->has_counts ? syscall_counts_deliver(source, sink) : NULL;
+	if (!source->is_attached)
+		return NULL;
+	if (!source->has_counts)
+		return survey_finish(source, sink, NULL);
+	TRY(syscall_counts_read(source, &summary));
+	TRY(survey_finish(source, sink, &summary));
+	return call_summary_deliver(&summary, source->errno_summary, clock_of_events(), sink);
 }
 
 static void syscall_free(struct source *base)
@@ -105,6 +122,7 @@ static void syscall_free(struct source *base)
 	for (int i = 0; i < PROGRAM_COUNT; i++)
 		fd_close(&source->programs[i]);
 	fd_close(&source->counts);
+	survey_free(&source->survey);
 	shared_data_free(&source->muted);
 	vector_free(&source->plans);
 	arena_free(&source->arena);
@@ -142,6 +160,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.extras = options->extras,
 		.extra_slots = __builtin_popcount(options->extras),
 		.string_size = source->string_size,
+		.call_filter_words = options->call_filter ? options->call_filter->kept_words : 0,
 		.source = source->source.id,
 		.emits = options->summary != SUMMARY_ONLY,
 		.counts = source->has_counts,
@@ -149,6 +168,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.only_failures = options->only_failures,
 		.joined = options->joined,
 		.narrows = options->narrows,
+		.hides_paths = options->hides_paths,
 		.has_command = tracer_options(source->tracer)->scope.command != NULL,
 	};
 	struct map_spec workspaces = { "workspaces", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
@@ -209,6 +229,27 @@ static image_vector images_choose(const struct syscall_source *source,
 	return images;
 }
 
+/* The survey's program is loaded only when it is needed, long after the others. */
+static struct sonde_error *survey_bind(struct survey *survey, const binding_vector *bindings)
+{
+	static const char *const names[] = { "call_settings", "call_plans", "call_states",
+					     "call_entries", "muted_calls" };
+
+	vector_for_each(binding, bindings) {
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+			if (strcmp(binding->name, names[i]) != 0)
+				continue;
+
+			struct binding *own = vector_push(&survey->bindings, *binding);
+
+			own->fd = fcntl(binding->fd, F_DUPFD_CLOEXEC, 0);
+			if (own->fd < 0)
+				return error_kernel(errno, "cannot keep a BPF map");
+		}
+	}
+	return NULL;
+}
+
 static struct sonde_error *programs_attach(struct syscall_source *source,
 					   const struct syscall_options *options,
 					   const struct binding maps[MAP_COUNT])
@@ -240,6 +281,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 	if (options->narrows)
 		vector_push(&bindings,
 			    (struct binding){ "muted_calls", source->muted.fd, .is_data = true });
+	TRY(survey_bind(&source->survey, &bindings));
 	for (int i = 0; i < PROGRAM_COUNT; i++) {
 		if (!programs[i].wanted)
 			continue;
@@ -288,6 +330,8 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 	static const struct source_ops ops = {
 		.schema = syscall_schema,
 		.expand = syscall_expand,
+		.absorb = syscall_absorb,
+		.start = syscall_start,
 		.tick = syscall_tick,
 		.missed = syscall_missed,
 		.detach = syscall_detach,
@@ -302,11 +346,19 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 		.tracer = tracer,
 		.schema_options = { .extras = options->extras,
 				    .paths = options->paths,
+				    .hides_paths = options->hides_paths,
 				    .held = held },
 		.string_size = MIN(options->string_size ?: SYSCALL_STRING_SIZE_DEFAULT,
 				   SYSCALL_STRING_SIZE_MAX),
 		.errno_summary = options->errno_summary,
-		.presumes = options->joined && !held && options->summary != SUMMARY_ONLY,
+		.survey = { .min_duration = options->min_duration,
+			    .emits = options->summary != SUMMARY_ONLY,
+			    .only_failures = options->only_failures,
+			    .claims = !tracer_options(tracer)->scope.command,
+			    .judge = options->call_filter ? options->call_filter->judge : NULL,
+			    .judge_context = options->call_filter
+						     ? options->call_filter->judge_context
+						     : NULL },
 		.programs = { -1, -1, -1, -1 },
 		.counts = -1,
 		.has_counts = options->summary != SUMMARY_NONE,
@@ -318,8 +370,10 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 
 	struct sonde_error *error = source_attach(source, options);
 
+	if (!error && tracer_is_running(tracer))
+		error = survey_start(source);
+	source->is_attached = !error;
 	if (error) {
-		source->has_counts = false;
 		tracer_remove_source(tracer, &source->source);
 	} else if (added) {
 		*added = &source->source;

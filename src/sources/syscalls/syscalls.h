@@ -5,6 +5,24 @@
 #include "sources/syscalls/table/lookup.h"
 #include "tracer/tracer.h"
 
+/* About a call that a thread sleeps in, and that the filter's programs have not decided. */
+struct call_filter_question {
+	struct sleepers *sleepers;
+	const struct sleeper *thread;
+	uint32_t index;
+	uint64_t latency; /* how long the call had lasted when tracing ended; 0 before that */
+	__u64 *kept;	  /* NULL, or zeroed room for what the program at the exit will need */
+};
+
+enum call_filter_verdict {
+	FILTER_REJECTS,
+	FILTER_ACCEPTS,
+	FILTER_WAITS, /* for the exit, and has filled in `kept` */
+};
+
+typedef enum call_filter_verdict call_filter_judge(const void *context,
+						   const struct call_filter_question *question);
+
 /*
  * Generated main functions for the raw tracepoints sys_enter and sys_exit. They decide about each
  * call through these global routines, which all take the tracepoint's context and return an int.
@@ -27,6 +45,9 @@ struct call_filter {
 	const struct bpf_image *const *images; /* of other routines; ends with NULL, or is NULL */
 	const struct binding *bindings;
 	size_t binding_count;
+	uint32_t kept_words; /* the size of a value of its map "call_entries" */
+	call_filter_judge *judge;
+	const void *judge_context; /* it must last as long as the source */
 };
 
 enum syscall_summary {
@@ -44,6 +65,7 @@ struct syscall_options {
 	bool errno_summary;
 
 	bool paths;	      /* name descriptors, and where relative paths start */
+	bool hides_paths;     /* the names are only to select by */
 	uint32_t string_size; /* bytes of a buffer; 0 for the default */
 	uint32_t extras;
 	const char *label;

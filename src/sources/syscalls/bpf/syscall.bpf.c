@@ -9,17 +9,7 @@
 #define HELD_LIMIT (HELD_RECORD_MAX - 3 * ITEM_RESERVE)
 #define EXIT_START RAW_CALL_SIZE(SYSCALL_ARGUMENTS)
 
-enum phase {
-	PHASE_IDLE,
-	PHASE_PLAIN, /* entered, with only its token and plan saved: its exit has no pieces */
-	PHASE_ENTERED,
-	PHASE_HELD,	/* and not captured yet */
-	PHASE_KEPT,	/* held, with its record in `held_entries` */
-	PHASE_DISCARDED /* its entry was lost */
-};
-
 extern struct bpf_map call_states, held_entries;
-extern volatile __u8 muted_calls[SYSCALL_INDEXES];
 
 static __always_inline bool condition_holds(struct workspace *work,
 					    const struct condition *condition)
@@ -249,6 +239,8 @@ static __always_inline bool entry_release(struct bpf_raw_tracepoint_args *ctx,
 		record->cpu = work->cpu;
 	} else if (plan_at(work->call.plan)->flags & PLAN_EXECUTES && !work->result) {
 		/* The arguments' addresses mean something else in the new program. */
+		if (!work->call.token)
+			return true;
 		return record_lost(LOST_ARGUMENTS_GONE), false;
 	} else {
 		entry_build(work, task, RECORD_LIMIT);
@@ -286,11 +278,6 @@ static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, stru
 	return 0;
 }
 
-static __always_inline bool index_selected(__u32 index)
-{
-	return call_plans.first[index] && !(call_settings.narrows && muted_calls[index]);
-}
-
 static __always_inline int call_wanted(struct bpf_raw_tracepoint_args *ctx,
 				       struct task_struct *task)
 {
@@ -308,6 +295,47 @@ static __always_inline bool exit_may_matter(struct bpf_raw_tracepoint_args *ctx,
 {
 	return call_settings.selects_all ||
 	       call_plans.may_end[index_of(task, number_at_exit(ctx, task))];
+}
+
+/*
+ * Whether the call that is ending is the one that the survey claimed. The thread may have left that
+ * just before the claim was written. An exec has cleared the registers.
+ */
+static __always_inline bool claim_holds(struct workspace *work, struct task_struct *task,
+					struct saved_call *saved, bool succeeded)
+{
+	struct claimed_call *claimed = &saved->claimed;
+	__u32 index = index_of(task, claimed->number);
+
+	call_begin(work, task, claimed->number, index, 0);
+	work->call.start = claimed->time;
+	work->call.phase = PHASE_HELD;
+	claimed->time = 0;
+	if (!work->call.plan || (int)claimed->number != number_read(registers_of(task)))
+		return false;
+	return (succeeded && plan_at(work->call.plan)->flags & PLAN_EXECUTES) ||
+	       arguments_equal(claimed->arguments, entry_of(work)->words);
+}
+
+/* Makes a claimed call a held one, with the token 0. Returns whether there was one. */
+VERIFIED_ONCE(ctx) int claim_take(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct saved_call *saved = saved_of(task, 0);
+	struct workspace *work = workspace_of(true);
+
+	if (!saved || !work || !claim_holds(work, task, saved, !ctx->args[1]))
+		return false;
+	call_suspend(work, saved);
+	return true;
+}
+
+/* Whether the thread has a call to end. */
+static __always_inline bool call_is_open(struct bpf_raw_tracepoint_args *ctx,
+					 struct saved_call *saved)
+{
+	return saved && (saved->call.phase != PHASE_IDLE ||
+			 (!call_settings.has_command && saved->claimed.time && claim_take(ctx)));
 }
 
 /*
@@ -365,9 +393,9 @@ VERIFIED_ONCE(ctx) int syscall_pending(struct bpf_raw_tracepoint_args *ctx)
 	if (!task_followed(task) || !state.on || !exit_may_matter(ctx, task))
 		return -1;
 
-	struct saved_call *saved = call_pending(task);
+	struct saved_call *saved = saved_of(task, 0);
 
-	return saved ? plan_at(saved->call.plan)->index : -1;
+	return call_is_open(ctx, saved) ? plan_at(saved->call.plan)->index : -1;
 }
 
 VERIFIED_ONCE(ctx) int syscall_is_held(struct bpf_raw_tracepoint_args *ctx)
@@ -426,7 +454,7 @@ int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
 	/* Before a command's exec, the calls are those of sonde's child. */
 	if (!work || (!saved && call_settings.has_command && !is_failure((__s64)ctx->args[1])))
 		return 0;
-	if (saved && saved->call.phase != PHASE_IDLE)
+	if (call_is_open(ctx, saved))
 		call_resume(work, saved);
 	else if (!call_adopt(ctx))
 		return 0;

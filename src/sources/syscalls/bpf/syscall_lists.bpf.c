@@ -2,11 +2,8 @@
 #include "sources/syscalls/bpf/syscall_work.h"
 
 #define STRINGS_MAX 32 /* for one call of put_some_strings() */
-#define STRING_RUNS_MAX 32
-#define VECTORS_MAX 32
-#define MESSAGES_MAX 8
-#define CONTROLS_MAX 4
-#define FD_SET_WORDS 32
+#define STRING_RUNS_MAX (CALL_STRINGS_MAX / STRINGS_MAX)
+#define FD_SET_WORDS (CALL_DESCRIPTORS_MAX / 32)
 
 static __always_inline __u32 item_open(struct workspace *work)
 {
@@ -130,7 +127,7 @@ VERIFIED_ONCE(2) int put_vectors(struct workspace *work, __u64 array, __u64 coun
 	if (!array)
 		return VALUE_FAULT;
 #pragma nounroll
-	for (__u64 i = 0; i < VECTORS_MAX; i++) {
+	for (__u64 i = 0; i < CALL_VECTORS_MAX; i++) {
 		__u64 index = i;
 
 		OPAQUE(index);
@@ -142,7 +139,7 @@ VERIFIED_ONCE(2) int put_vectors(struct workspace *work, __u64 array, __u64 coun
 		if (state != VALUE_WHOLE)
 			return state;
 	}
-	return count > VECTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
+	return count > CALL_VECTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
 }
 
 /* A cmsghdr as a group. Returns how far the next one is, or 0 if this is none. */
@@ -178,7 +175,7 @@ VERIFIED_ONCE(2) int put_controls(struct workspace *work, __u64 address, __u64 s
 	if (!address)
 		return VALUE_FAULT;
 #pragma nounroll
-	for (int i = 0; i < CONTROLS_MAX && address < end; i++) {
+	for (int i = 0; i < CALL_CONTROLS_MAX && address < end; i++) {
 		__u32 step = put_control(work, address, end - address);
 
 		if (!step)
@@ -252,7 +249,7 @@ VERIFIED_ONCE(3) int put_messages(struct workspace *work, __u64 array, __u64 cou
 	if (!array)
 		return VALUE_FAULT;
 #pragma nounroll
-	for (__u64 i = 0; i < MESSAGES_MAX; i++) {
+	for (__u64 i = 0; i < CALL_MESSAGES_MAX; i++) {
 		__u64 index = i;
 
 		OPAQUE(index);
@@ -262,7 +259,7 @@ VERIFIED_ONCE(3) int put_messages(struct workspace *work, __u64 array, __u64 cou
 			return VALUE_CUT;
 		array += MESSAGE_WORDS * work->call.word_size;
 	}
-	return count > MESSAGES_MAX ? VALUE_CUT : VALUE_WHOLE;
+	return count > CALL_MESSAGES_MAX ? VALUE_CUT : VALUE_WHOLE;
 }
 
 /* The descriptors from `first` on whose bits are set. Gives VALUE_ABSENT if more may follow. */

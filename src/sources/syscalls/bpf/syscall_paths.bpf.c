@@ -4,6 +4,8 @@
 
 #define STEPS_PER_RUN 4
 #define RUNS_MAX 128
+#define MEMBERS_PER_RUN 32
+#define POLLFD_SIZE 8
 
 VERIFIED_ONCE(0) int walk_further(struct workspace *work)
 {
@@ -54,4 +56,80 @@ VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argu
 	__u64 path = place_find(capture, argument);
 
 	return path ? put_walked_path(work, path) : VALUE_ABSENT;
+}
+
+/* The workspace's copy of a msghdr is free to hold these while a set of descriptors is named. */
+enum member_word {
+	MEMBER_CAPTURE,
+	MEMBER_SET,
+	MEMBER_COUNT,
+	MEMBER_NEXT,
+	MEMBER_PATH, /* the struct path of the one before the next, or 0 */
+};
+
+/* Steps to the next place in the set. Gives VALUE_ABSENT unless that ends the set. */
+VERIFIED_ONCE(0) int member_find(struct workspace *work)
+{
+	if (!work)
+		return VALUE_FAULT;
+
+	__u64 *words = work->message, place = words[MEMBER_NEXT]++;
+	char *set = (char *)words[MEMBER_SET];
+	__u32 fd = 0;
+
+	if (place >= words[MEMBER_COUNT])
+		return VALUE_WHOLE;
+	if (record_is_full(work) || work->size - work->piece > CALL_VALUE_MAX)
+		return VALUE_CUT;
+	words[MEMBER_PATH] = 0;
+	if (words[MEMBER_CAPTURE] == CAPTURE_POLL_PATHS) {
+		if (bpf_probe_read_user(&fd, sizeof(fd), set + place * POLLFD_SIZE))
+			return VALUE_CUT;
+	} else {
+		if (bpf_probe_read_user(&fd, 1, set + place / 8))
+			return VALUE_CUT;
+		if (!(fd >> place % 8 & 1))
+			return VALUE_ABSENT;
+		fd = place;
+	}
+	words[MEMBER_PATH] = place_find(CAPTURE_FD_PATH, fd);
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(0) int put_some_member_paths(struct workspace *work)
+{
+	if (!work)
+		return VALUE_FAULT;
+#pragma nounroll
+	for (int i = 0; i < MEMBERS_PER_RUN; i++) {
+		int state = member_find(work);
+
+		if (state != VALUE_ABSENT)
+			return state;
+		if (!work->message[MEMBER_PATH])
+			continue;
+		if (put_walked_path(work, work->message[MEMBER_PATH]) == VALUE_CUT)
+			return VALUE_CUT;
+		*record_at(work, work->size++) = '\0';
+	}
+	return VALUE_ABSENT;
+}
+
+/* The files of an array for poll() or a set for select(). It is cut if any may be missing. */
+VERIFIED_ONCE(3) int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count)
+{
+	if (!work || !set)
+		return VALUE_ABSENT;
+	work->message[MEMBER_CAPTURE] = capture;
+	work->message[MEMBER_SET] = set;
+	work->message[MEMBER_COUNT] = count;
+	work->message[MEMBER_NEXT] = 0;
+#pragma nounroll
+	for (int i = 0; i < CALL_DESCRIPTORS_MAX / MEMBERS_PER_RUN; i++) {
+		int state = put_some_member_paths(work);
+
+		if (state != VALUE_ABSENT)
+			return state;
+	}
+	return count > CALL_DESCRIPTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
 }

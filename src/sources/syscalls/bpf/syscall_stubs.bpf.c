@@ -34,6 +34,11 @@ VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argu
 	return VALUE_ABSENT;
 }
 
+VERIFIED_ONCE(3) int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count)
+{
+	return VALUE_ABSENT;
+}
+
 VERIFIED_ONCE(1) int call_count(struct workspace *work, __u64 duration)
 {
 	return 0;

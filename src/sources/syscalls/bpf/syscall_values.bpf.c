@@ -75,6 +75,20 @@ static __always_inline int simple_append(struct workspace *work, const struct ca
 	return VALUE_WHOLE;
 }
 
+/* Whether the step would name the working directory for a path that does not start from there. */
+static __always_inline bool start_is_unused(struct workspace *work, const struct capture_step *step)
+{
+	char *first = (char *)work->message;
+	__u64 path = argument_of(work, step->argument);
+
+	if (step->capture == CAPTURE_DIRFD_PATH && (int)path == AT_FDCWD)
+		path = argument_of(work, step->argument + 1);
+	else if (step->capture != CAPTURE_START_PATH)
+		return false;
+	bpf_probe_read_user(first, 1, (void *)path);
+	return *first == '/';
+}
+
 static __always_inline int nested_append(struct workspace *work, const struct capture_step *step)
 {
 	__u64 argument = argument_of(work, step->argument);
@@ -95,9 +109,15 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 		return put_messages(work, argument, count, step->is_output);
 	case CAPTURE_FD_SET:
 		return put_fd_set(work, argument, count);
+	case CAPTURE_POLL_PATHS:
+	case CAPTURE_FD_SET_PATHS:
+		return put_member_paths(work, step->capture, argument, count);
 	case CAPTURE_RESULT_PATH:
 		return put_place(work, CAPTURE_FD_PATH, work->result);
 	}
+	/* An empty name takes less room in a recording than an absent one. */
+	if (call_settings.hides_paths && start_is_unused(work, step))
+		return VALUE_WHOLE;
 	return put_place(work, step->capture, argument);
 }
 

@@ -20,6 +20,7 @@
 extern const volatile struct call_settings call_settings;
 extern const struct call_plans call_plans;
 extern struct bpf_map workspaces;
+extern volatile __u8 muted_calls[SYSCALL_INDEXES];
 
 /* The members of a msghdr and an mmsghdr each take a word, in both ABIs. */
 enum message_word {
@@ -46,6 +47,7 @@ int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is
 int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_output);
 int put_fd_set(struct workspace *work, __u64 set, __u64 count);
 int put_place(struct workspace *work, __u32 capture, __u64 argument);
+int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count);
 int call_count(struct workspace *work, __u64 duration);
 int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx);
 int extras_add_at_exit(struct bpf_raw_tracepoint_args *ctx);
@@ -80,6 +82,22 @@ static __always_inline __u64 masked(__u64 value, __u64 count)
 static __always_inline __u64 smaller(__u64 a, __u64 b)
 {
 	return a < b ? a : b;
+}
+
+static __always_inline bool index_selected(__u32 index)
+{
+	return call_plans.first[index] && !(call_settings.narrows && muted_calls[index]);
+}
+
+static __always_inline bool arguments_equal(const __u64 *a, const __u64 *b)
+{
+	__u64 difference = 0;
+
+#pragma unroll
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		difference |= a[i] ^ b[i];
+	OPAQUE(difference);
+	return !difference;
 }
 
 static __always_inline bool is_failure(__s64 result)

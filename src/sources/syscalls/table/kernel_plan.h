@@ -20,6 +20,13 @@
 	(CALL_RECORD_MAX + EXTRAS_HEAD_MAX + EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
 #define STRING_MAX 4096
 
+/* The most items of each kind of list. */
+#define CALL_STRINGS_MAX 1024
+#define CALL_VECTORS_MAX 32
+#define CALL_MESSAGES_MAX 8
+#define CALL_CONTROLS_MAX 4
+#define CALL_DESCRIPTORS_MAX 1024
+
 /*
  * The kernel side has nothing to do for the first two. From CAPTURE_STRINGS on, each takes
  * routines of its own.
@@ -42,6 +49,8 @@ enum step_kind {
 	CAPTURE_DIRFD_PATH,
 	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
 	CAPTURE_RESULT_PATH,
+	CAPTURE_POLL_PATHS, /* the files of the descriptors, each with a NUL after it */
+	CAPTURE_FD_SET_PATHS,
 };
 
 #define CAPTURE_IS_LIST(capture) ((capture) >= CAPTURE_STRINGS && (capture) <= CAPTURE_FD_SET)
@@ -121,9 +130,10 @@ struct call_settings {
 	__u64 min_duration;
 	__u32 extras, extra_slots;
 	__u32 string_size;
+	__u32 call_filter_words; /* the size of what a filter keeps of an entry, or 0 */
 	__u16 source;
 	__u8 emits, counts, holds, only_failures, joined;
-	__u8 has_command, selects_all, narrows;
+	__u8 has_command, selects_all, narrows, hides_paths;
 
 	/* Where members lie in the kernel's structs. */
 	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
@@ -139,10 +149,19 @@ struct call_plans {
 	struct capture_step steps[STEPS_MAX];
 };
 
+enum phase {
+	PHASE_IDLE,
+	PHASE_PLAIN, /* entered, with only its token and plan saved: its exit has no pieces */
+	PHASE_ENTERED,
+	PHASE_HELD,	/* and not captured yet */
+	PHASE_KEPT,	/* held, with its record in `held_entries` */
+	PHASE_DISCARDED /* its entry was lost */
+};
+
 /* What a call's exit needs to know of its entry. */
 struct call_state {
-	__u64 start; /* 0 if the entry was not seen */
-	__u32 token;
+	__u64 start; /* if the entry was not seen, the time of its claim or 0 */
+	__u32 token; /* 0 if the entry was not seen */
 	__u32 number;
 	__u32 room;
 	__u16 plan;
@@ -152,10 +171,18 @@ struct call_state {
 	__u8 undecided; /* a filter held it */
 };
 
+/* A call that a thread was found asleep in, although its entry had not been seen. */
+struct claimed_call {
+	__u64 time; /* 0 if there is none */
+	__u64 arguments[SYSCALL_ARGUMENTS];
+	__u32 number;
+};
+
 /* In a thread's own storage. */
 struct saved_call {
 	struct call_state call;
 	__u64 arguments[SYSCALL_ARGUMENTS];
+	struct claimed_call claimed;
 };
 
 struct count_key {

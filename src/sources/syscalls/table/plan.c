@@ -156,9 +156,25 @@ static uint8_t parameter_add(struct draft *draft, const struct call_parameter *p
 static void place_add(struct draft *draft, struct side *side, struct capture_step step,
 		      uint8_t about)
 {
-	const char *name = name_join(draft, side->fields[about].name, "_path");
+	const char *name = name_join(draft, side->fields[about].name, CALL_PATH_SUFFIX);
+	enum role role = draft->request->options->hides_paths ? ROLE_HIDDEN : ROLE_PATH;
 
-	step_add(side, step, (struct field){ name, &shape_string, ROLE_PATH, .about = about });
+	step_add(side, step, (struct field){ name, &shape_string, role, .about = about });
+}
+
+/* Names the descriptors inside the inputs of poll() and select(). */
+static void member_paths_add(struct draft *draft, const struct call_parameter *parameter,
+			     uint8_t position, uint8_t about)
+{
+	struct capture_step step = { CAPTURE_FD_SET_PATHS, position, .source = parameter->source };
+
+	if (parameter->layout == &layout_pollfds)
+		step.capture = CAPTURE_POLL_PATHS;
+	else if (parameter->layout != &layout_fd_set)
+		return;
+	step_add(&draft->entry, step,
+		 (struct field){ name_join(draft, parameter->name, CALL_MEMBER_PATHS_SUFFIX),
+				 &shape_bytes, ROLE_HIDDEN, .about = about });
 }
 
 static void parameters_add(struct draft *draft, enum result result)
@@ -183,6 +199,8 @@ static void parameters_add(struct draft *draft, enum result result)
 	if (!request->options->paths)
 		return;
 	for (uint8_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
+		if (i < request->row->parameter_count)
+			member_paths_add(draft, &request->row->parameters[i], i, slots[i]);
 		if (!places[i])
 			continue;
 		place_add(draft, &draft->entry,

@@ -1,0 +1,380 @@
+/*
+ * Makes the entry of the call that a thread sleeps in. The kernel-side steps can read only the
+ * current task, so this runs the same steps from outside, with the same layouts and limits.
+ */
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/buffer.h"
+#include "sources/syscalls/source.h"
+
+#define SOCKADDR_MAX 128
+
+struct reading {
+	struct sleepers *sleepers;
+	const struct sleeper *thread;
+	size_t word; /* the size of a pointer in the call's ABI */
+	uint32_t string_size;
+	struct buffer bytes; /* of the value that is being read */
+};
+
+/* The members of a msghdr each take a word, and an mmsghdr has one more. */
+enum {
+	NAME,
+	NAME_SIZE,
+	VECTORS,
+	VECTOR_COUNT,
+	CONTROL,
+	CONTROL_SIZE,
+	MMSGHDR_WORDS = 8
+};
+
+static bool bytes_read(struct reading *reading, uint64_t address, void *out, size_t size)
+{
+	return address &&
+	       sleeper_read(reading->sleepers, reading->thread, address, out, size) == size;
+}
+
+static bool words_read(struct reading *reading, uint64_t address, uint64_t *words, size_t count)
+{
+	char bytes[MMSGHDR_WORDS * sizeof(*words)];
+
+	if (!bytes_read(reading, address, bytes, count * reading->word))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		words[i] = 0;
+		memcpy(&words[i], bytes + i * reading->word, reading->word);
+	}
+	return true;
+}
+
+static bool is_full(const struct reading *reading)
+{
+	return reading->bytes.size >= CALL_VALUE_MAX;
+}
+
+/* Each put_*() appends to the value and returns its state. */
+static enum value_state put_memory(struct reading *reading, uint64_t address, uint64_t size,
+				   uint64_t limit)
+{
+	char bytes[CALL_VALUE_MAX];
+	size_t kept = MIN(MIN(size, limit), sizeof(bytes));
+
+	if (!bytes_read(reading, address, bytes, kept))
+		return VALUE_FAULT;
+	buffer_add(&reading->bytes, bytes, kept);
+	return kept < size ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static enum value_state put_string(struct reading *reading, uint64_t address)
+{
+	char text[STRING_MAX + 1];
+	size_t size = 0, got = 1;
+
+	/* Page by page, so that none past the string's end is brought in. */
+	while (got && size < sizeof(text) && !memchr(text, 0, size)) {
+		size_t piece = STACK_PIECE_SIZE - (address + size) % STACK_PIECE_SIZE;
+
+		got = sleeper_read(reading->sleepers, reading->thread, address + size, text + size,
+				   MIN(piece, sizeof(text) - size));
+		size += got;
+	}
+	if (!got)
+		return VALUE_FAULT;
+	size = strnlen(text, size);
+	buffer_add(&reading->bytes, text, MIN(size, STRING_MAX));
+	return size > STRING_MAX ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static size_t item_open(struct reading *reading)
+{
+	buffer_fill(&reading->bytes, 0, sizeof(struct item));
+	return reading->bytes.size;
+}
+
+/* `address` is where the item's value lay. */
+static void item_close(struct reading *reading, size_t start, enum value_state state,
+		       uint64_t address)
+{
+	if (state == VALUE_FAULT) {
+		reading->bytes.size = start;
+		buffer_add(&reading->bytes, &address, sizeof(address));
+	}
+	memcpy(reading->bytes.bytes + start - sizeof(struct item),
+	       &(struct item){ reading->bytes.size - start, state }, sizeof(struct item));
+}
+
+static void item_int(struct reading *reading, uint64_t value, size_t size)
+{
+	buffer_add(&reading->bytes, &(struct item){ size, VALUE_WHOLE }, sizeof(struct item));
+	buffer_add(&reading->bytes, &value, size);
+}
+
+static void item_memory(struct reading *reading, uint64_t address, uint64_t size, uint64_t limit)
+{
+	size_t item = item_open(reading);
+
+	item_close(reading, item, put_memory(reading, address, size, limit), address);
+}
+
+static enum value_state put_strings(struct reading *reading, uint64_t array)
+{
+	for (uint64_t i = 0, string; i < CALL_STRINGS_MAX && !is_full(reading); i++) {
+		if (!words_read(reading, array + i * reading->word, &string, 1))
+			return i ? VALUE_CUT : VALUE_FAULT;
+		if (!string)
+			return VALUE_WHOLE;
+
+		size_t item = item_open(reading);
+
+		item_close(reading, item, put_string(reading, string), string);
+	}
+	return VALUE_CUT;
+}
+
+static enum value_state put_vectors(struct reading *reading, uint64_t array, uint64_t count)
+{
+	for (uint64_t i = 0, vector[2]; i < count; i++) {
+		if (i == CALL_VECTORS_MAX || is_full(reading))
+			return VALUE_CUT;
+		if (!words_read(reading, array + 2 * i * reading->word, vector, 2))
+			return i ? VALUE_CUT : VALUE_FAULT;
+
+		size_t group = item_open(reading);
+
+		item_memory(reading, vector[0], vector[1], reading->string_size);
+		item_int(reading, vector[1], sizeof(*vector));
+		item_close(reading, group, VALUE_WHOLE, 0);
+	}
+	return array ? VALUE_WHOLE : VALUE_FAULT;
+}
+
+static enum value_state put_controls(struct reading *reading, uint64_t address, uint64_t room)
+{
+	uint32_t kind[2];
+	uint64_t end = address + room, header = reading->word + sizeof(kind), size;
+
+	if (!address)
+		return VALUE_FAULT;
+	for (int i = 0; i < CALL_CONTROLS_MAX && address < end; i++) {
+		if (!words_read(reading, address, &size, 1) || size < header ||
+		    size > end - address ||
+		    !bytes_read(reading, address + reading->word, kind, sizeof(kind)))
+			break;
+
+		size_t group = item_open(reading);
+
+		item_int(reading, kind[0], sizeof(*kind));
+		item_int(reading, kind[1], sizeof(*kind));
+		item_memory(reading, address + header, size - header, SOCKADDR_MAX);
+		item_close(reading, group, VALUE_WHOLE, 0);
+		address += ALIGN_UP(size, reading->word);
+	}
+	return address < end ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static enum value_state put_message(struct reading *reading, uint64_t address)
+{
+	uint64_t message[CONTROL_SIZE + 1];
+
+	if (!words_read(reading, address, message, ARRAY_SIZE(message)))
+		return VALUE_FAULT;
+	item_memory(reading, message[NAME], (uint32_t)message[NAME_SIZE], SOCKADDR_MAX);
+
+	size_t item = item_open(reading);
+
+	item_close(reading, item, put_vectors(reading, message[VECTORS], message[VECTOR_COUNT]),
+		   message[VECTORS]);
+	item = item_open(reading);
+	item_close(reading, item, put_controls(reading, message[CONTROL], message[CONTROL_SIZE]),
+		   message[CONTROL]);
+	return VALUE_WHOLE;
+}
+
+static enum value_state put_messages(struct reading *reading, uint64_t array, uint64_t count)
+{
+	for (uint64_t i = 0; array && i < count; i++) {
+		if (i == CALL_MESSAGES_MAX || is_full(reading))
+			return VALUE_CUT;
+
+		uint64_t message = array + i * MMSGHDR_WORDS * reading->word;
+		size_t item = item_open(reading);
+
+		item_close(reading, item, put_message(reading, message), message);
+	}
+	return array ? VALUE_WHOLE : VALUE_FAULT;
+}
+
+static ssize_t link_read(const struct reading *reading, const char *name, char path[STRING_MAX])
+{
+	AUTO_FREE char *link = memory_printf("/proc/%u/task/%u/%s", reading->thread->pid,
+					     reading->thread->tid, name);
+
+	return readlink(link, path, STRING_MAX);
+}
+
+/* /proc starts paths at the reader's root, and the kernel side at the thread's own. */
+static enum value_state put_place(struct reading *reading, const char *name)
+{
+	char path[STRING_MAX], root[STRING_MAX];
+	ssize_t size = link_read(reading, name, path), skipped = link_read(reading, "root", root);
+
+	if (size <= 0)
+		return VALUE_ABSENT;
+	if (skipped <= 1 || skipped > size || memcmp(path, root, skipped) != 0 ||
+	    (skipped < size && path[skipped] != '/'))
+		skipped = 0;
+	if (skipped == size)
+		buffer_add_char(&reading->bytes, '/');
+	buffer_add(&reading->bytes, path + skipped, size - skipped);
+	return VALUE_WHOLE;
+}
+
+static enum value_state put_descriptor(struct reading *reading, int fd)
+{
+	AUTO_FREE char *name = memory_printf("fd/%d", fd);
+
+	return put_place(reading, name);
+}
+
+static void put_member_path(struct reading *reading, int fd)
+{
+	if (put_descriptor(reading, fd) == VALUE_WHOLE)
+		buffer_add_char(&reading->bytes, '\0');
+}
+
+/* The descriptors of a set for select(), or with `as_paths` their files. */
+static enum value_state put_fd_set(struct reading *reading, uint64_t set, uint64_t count,
+				   bool as_paths)
+{
+	uint8_t bits[CALL_DESCRIPTORS_MAX / 8];
+	int known = (int)MIN(count, CALL_DESCRIPTORS_MAX);
+
+	if (!bytes_read(reading, set, bits, (known + 7) / 8))
+		return as_paths ? VALUE_ABSENT : VALUE_FAULT;
+	for (int fd = 0; fd < known; fd++) {
+		if (!(bits[fd / 8] & BIT(fd % 8)))
+			continue;
+		if (is_full(reading))
+			return VALUE_CUT;
+		if (as_paths)
+			put_member_path(reading, fd);
+		else
+			buffer_add(&reading->bytes, &fd, sizeof(fd));
+	}
+	return count > CALL_DESCRIPTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static enum value_state put_poll_paths(struct reading *reading, uint64_t array, uint64_t count)
+{
+	struct pollfd polled[CALL_DESCRIPTORS_MAX];
+	size_t known = MIN(count, ARRAY_SIZE(polled));
+
+	if (!bytes_read(reading, array, polled, known * sizeof(*polled)))
+		return VALUE_ABSENT;
+	for (size_t i = 0; i < known; i++) {
+		if (is_full(reading))
+			return VALUE_CUT;
+		put_member_path(reading, polled[i].fd);
+	}
+	return known < count ? VALUE_CUT : VALUE_WHOLE;
+}
+
+static enum value_state put_step(struct reading *reading, const struct capture_step *step)
+{
+	const struct sleeper *thread = reading->thread;
+	uint64_t argument = thread->arguments[step->argument];
+	uint64_t count = step->length == LENGTH_ONE ? 1 : (uint32_t)thread->arguments[step->source];
+	char first = 0;
+
+	switch (step->capture) {
+	case CAPTURE_NUMBER:
+		buffer_add(&reading->bytes, &thread->number, sizeof(thread->number));
+		return VALUE_WHOLE;
+	case CAPTURE_REGISTERS:
+		buffer_add(&reading->bytes, thread->arguments, sizeof(thread->arguments));
+		return VALUE_WHOLE;
+	case CAPTURE_POINTED_INT:
+		return put_memory(reading, argument, step->unit, step->unit);
+	case CAPTURE_STRING:
+		return put_string(reading, argument);
+	case CAPTURE_MEMORY:
+		return put_memory(reading, argument, count * step->unit, step->limit);
+	case CAPTURE_STRINGS:
+		return put_strings(reading, argument);
+	case CAPTURE_VECTORS:
+		return put_vectors(reading, argument, count);
+	case CAPTURE_MESSAGE:
+		return put_message(reading, argument);
+	case CAPTURE_MESSAGES:
+		return put_messages(reading, argument, count);
+	case CAPTURE_FD_SET:
+	case CAPTURE_FD_SET_PATHS:
+		return put_fd_set(reading, argument, count, step->capture == CAPTURE_FD_SET_PATHS);
+	case CAPTURE_POLL_PATHS:
+		return put_poll_paths(reading, argument, count);
+	case CAPTURE_DIRFD_PATH:
+	case CAPTURE_FD_PATH:
+		return step->capture == CAPTURE_DIRFD_PATH && (int)argument == AT_FDCWD
+			       ? put_place(reading, "cwd")
+			       : put_descriptor(reading, (int)argument);
+	case CAPTURE_START_PATH:
+		return bytes_read(reading, argument, &first, 1) && first != '/'
+			       ? put_place(reading, "cwd")
+			       : VALUE_ABSENT;
+	default:
+		return VALUE_FAULT;
+	}
+}
+
+static bool step_applies(const struct capture_step *step, const __u64 *arguments)
+{
+	return step->slot != NO_SLOT &&
+	       (!step->if_bits || arguments[step->if_argument] & step->if_bits);
+}
+
+static struct value step_read(struct reading *reading, const struct capture_step *step,
+			      const struct shape *shape)
+{
+	struct value value = { .shape = shape };
+
+	reading->bytes.size = 0;
+	value.state = put_step(reading, step);
+	if (value.state == VALUE_FAULT) {
+		value.bits = reading->thread->arguments[step->argument];
+	} else if (shape_is_scalar(shape)) {
+		memcpy(&value.bits, buffer_string(&reading->bytes),
+		       MIN(reading->bytes.size, sizeof(value.bits)));
+		value.bits = bits_extend(value.bits, 8 * shape->size, shape->is_signed);
+	} else if (value.state != VALUE_ABSENT) {
+		value.data = (const uint8_t *)buffer_string(&reading->bytes);
+		value.size = reading->bytes.size;
+	}
+	return value;
+}
+
+struct record *sleeper_entry_make(struct syscall_source *source, const struct sleeper *thread,
+				  uint32_t plan, uint32_t token)
+{
+	const struct capture_plan *capture_plan = capture_plan_of(source, plan);
+	const struct schema *schema = capture_plan->schemas.entry;
+	struct reading reading = { source->survey.sleepers, thread, thread->is_compat ? 4 : 8,
+				   .string_size = source->string_size };
+	struct record header = sleeper_header(thread);
+	struct builder builder = {};
+
+	builder_start(&builder, schema, &header);
+	builder_set_int(&builder, capture_plan->entry_slots - 1, token);
+	raw_integers_place(builder.record, capture_plan, thread->arguments);
+	sleeper_extras_fill(reading.sleepers, thread, source->schema_options.extras, &builder,
+			    capture_plan->entry_slots);
+	for (int i = 0; i < capture_plan->kernel.entry_steps; i++) {
+		const struct capture_step *step = &capture_plan->steps[i];
+
+		if (step_applies(step, thread->arguments))
+			builder_set(&builder, step->slot,
+				    step_read(&reading, step, schema->fields[step->slot].shape));
+	}
+	buffer_free(&reading.bytes);
+	return builder.record;
+}

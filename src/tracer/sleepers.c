@@ -1,0 +1,282 @@
+/* Loads the iterator of bpf/sleepers.bpf.c, and asks it about threads. */
+#include "tracer/sleepers.h"
+
+#include <errno.h>
+#include <linux/btf.h>
+
+#include "arch/arch.h"
+#include "base/file.h"
+#include "tracer/tracer_private.h"
+#include "types/btf_peek.h"
+
+extern const struct bpf_image sleepers_bpf_image;
+
+struct sleepers {
+	struct tracer *tracer;
+	struct shared_data exchange;
+	int program;
+	int link; /* to the thread that was last asked about, or to all if `linked_tid` is 0 */
+	uint32_t linked_tid;
+	struct buffer answer;
+};
+
+static struct sonde_error *cgroup_offsets_find(struct btf_peek *btf, struct sleeper_settings *at)
+{
+	TRY(btf_peek_member(btf, "css_set", "dfl_cgrp", &at->set_cgroup, NULL));
+	TRY(btf_peek_member(btf, "cgroup", "self.parent", &at->cgroup_parent, NULL));
+	TRY(btf_peek_member(btf, "cgroup", "kn", &at->cgroup_node, NULL));
+	TRY(btf_peek_member(btf, "kernfs_node", "id", &at->node_id, NULL));
+	return btf_peek_member(btf, "task_struct", "cgroups", &at->task_cgroups, NULL);
+}
+
+static struct sonde_error *offsets_find(struct btf_peek *btf, struct sleeper_settings *at)
+{
+	error_free(cgroup_offsets_find(btf, at));
+	TRY(btf_peek_member(btf, "task_struct", "__state", &at->task_state, NULL));
+	TRY(btf_peek_member(btf, "task_struct", "thread_info.cpu", &at->task_cpu, NULL));
+	TRY(btf_peek_member(btf, "task_struct", "cred", &at->task_cred, NULL));
+	TRY(btf_peek_member(btf, "cred", "uid", &at->cred_uid, NULL));
+	return btf_peek_member(btf, "cred", "gid", &at->cred_gid, NULL);
+}
+
+static struct sonde_error *iterator_load(struct sleepers *sleepers,
+					 const struct sleeper_visitor *visitor)
+{
+	struct btf_peek *btf = tracer_btf(sleepers->tracer);
+	struct sleeper_settings settings = { .has_visitor = visitor != NULL };
+	AUTO_VECTOR VECTOR(struct binding) bindings = {};
+	AUTO_CLOSE int frozen = -1;
+
+	TRY(offsets_find(btf, &settings));
+	TRY(frozen_map_new("sleepers", &settings, sizeof(settings), &frozen));
+	TRY(shared_data_new("exchange", sizeof(struct sleeper_exchange), &sleepers->exchange));
+	vector_push(&bindings, (struct binding){ "sleeper_settings", frozen, true, &settings,
+						 .frozen_size = sizeof(settings) });
+	vector_push(&bindings,
+		    (struct binding){ "sleeper_exchange", sleepers->exchange.fd, .is_data = true });
+	for (size_t i = 0; visitor && i < visitor->binding_count; i++)
+		vector_push(&bindings, visitor->bindings[i]);
+
+	const struct bpf_image *images[] = { &sleepers_bpf_image, visitor ? visitor->image : NULL,
+					     NULL };
+	struct program_spec spec = {
+		.name = "sleepers",
+		.type = BPF_PROG_TYPE_TRACING,
+		.attach_type = BPF_TRACE_ITER,
+		.attach_btf_id = btf_peek_id(btf, BTF_KIND_FUNC, "bpf_iter_task"),
+		.sleepable = true,
+		.entry = "sleepers_iterate",
+		.images = images,
+		.bindings = bindings.items,
+		.binding_count = bindings.count,
+	};
+
+	return program_load(sleepers->tracer, &spec, &sleepers->program);
+}
+
+struct sonde_error *sleepers_new(struct tracer *tracer, const struct sleeper_visitor *visitor,
+				 struct sleepers **out)
+{
+	struct sleepers *sleepers = memory_new(struct sleepers);
+
+	*sleepers = (struct sleepers){ tracer, .program = -1, .link = -1 };
+
+	struct sonde_error *error = iterator_load(sleepers, visitor);
+
+	if (error)
+		sleepers_free(TAKE(sleepers));
+	*out = sleepers;
+	return error;
+}
+
+void sleepers_free(struct sleepers *sleepers)
+{
+	if (!sleepers)
+		return;
+	fd_close(&sleepers->link);
+	fd_close(&sleepers->program);
+	shared_data_free(&sleepers->exchange);
+	buffer_free(&sleepers->answer);
+	free(sleepers);
+}
+
+static struct sonde_error *link_make(struct sleepers *sleepers, uint32_t tid)
+{
+	union bpf_iter_link_info target;
+	union bpf_attr attributes;
+
+	if (sleepers->link >= 0 && sleepers->linked_tid == tid)
+		return NULL;
+	fd_close(&sleepers->link);
+	memset(&target, 0, sizeof(target));
+	target.task.tid = tid;
+	memset(&attributes, 0, sizeof(attributes));
+	attributes.link_create.prog_fd = sleepers->program;
+	attributes.link_create.attach_type = BPF_TRACE_ITER;
+	attributes.link_create.iter_info = POINTER(&target);
+	attributes.link_create.iter_info_len = sizeof(target);
+
+	int link = KERNEL_BPF(BPF_LINK_CREATE, &attributes);
+
+	if (link < 0)
+		return error_kernel(-link, "cannot attach the iterator over threads");
+	sleepers->link = link;
+	sleepers->linked_tid = tid;
+	return NULL;
+}
+
+/* Runs the iterator, and leaves in `answer` what it wrote. */
+static struct sonde_error *question_ask(struct sleepers *sleepers, uint32_t tid,
+					enum sleeper_question question)
+{
+	struct sleeper_exchange *exchange = sleepers->exchange.memory;
+	union bpf_attr attributes;
+	char bytes[sizeof(exchange->answer)];
+	ssize_t size;
+
+	sleepers->answer.size = 0;
+	exchange->question = question;
+	TRY(link_make(sleepers, tid));
+	memset(&attributes, 0, sizeof(attributes));
+	attributes.iter_create.link_fd = sleepers->link;
+
+	AUTO_CLOSE int iterator = KERNEL_BPF(BPF_ITER_CREATE, &attributes);
+
+	if (iterator < 0)
+		return error_kernel(-iterator, "cannot iterate over threads");
+	/* The kernel breaks off with EAGAIN after so many threads with no output. */
+	while ((size = read(iterator, bytes, sizeof(bytes)))) {
+		if (size > 0)
+			buffer_add(&sleepers->answer, bytes, size);
+		else if (errno != EAGAIN && errno != EINTR)
+			return error_errno(errno, "cannot iterate over threads");
+	}
+	return NULL;
+}
+
+struct sonde_error *sleepers_list(struct sleepers *sleepers, uint32_t tid, const void *order,
+				  size_t order_size, sleeper_vector *threads)
+{
+	struct sleeper_exchange *exchange = sleepers->exchange.memory;
+
+	threads->count = 0;
+	memset(exchange->order, 0, sizeof(exchange->order));
+	if (order_size)
+		memcpy(exchange->order, order, order_size);
+	TRY(question_ask(sleepers, tid, ASK_THREAD));
+	for (size_t i = 0; i < sleepers->answer.size / sizeof(struct sleeper); i++)
+		vector_push(threads, ((const struct sleeper *)sleepers->answer.bytes)[i]);
+	return NULL;
+}
+
+size_t sleeper_read(struct sleepers *sleepers, const struct sleeper *thread, uint64_t address,
+		    void *out, size_t size)
+{
+	struct sleeper_exchange *exchange = sleepers->exchange.memory;
+	size_t done = 0;
+
+	while (done < size) {
+		exchange->address = address + done;
+		exchange->size =
+			MIN(size - done, STACK_PIECE_SIZE - exchange->address % STACK_PIECE_SIZE);
+		error_free(question_ask(sleepers, thread->tid, ASK_MEMORY));
+		if (sleepers->answer.size != exchange->size)
+			break;
+		memcpy((char *)out + done, sleepers->answer.bytes, exchange->size);
+		done += exchange->size;
+	}
+	return done;
+}
+
+struct record sleeper_header(const struct sleeper *thread)
+{
+	struct record header = { .pid = thread->pid, .tid = thread->tid, .cpu = thread->cpu };
+
+	memcpy(header.comm, thread->comm, COMM_SIZE);
+	return header;
+}
+
+static uint64_t register_of(const struct sleeper *thread, unsigned number)
+{
+	return thread->registers[arch.registers[number].offset / sizeof(*thread->registers)];
+}
+
+static struct value stack_value(const struct shape *shape, const struct buffer *bytes, bool is_cut)
+{
+	return (struct value){ shape, is_cut ? VALUE_CUT : VALUE_WHOLE,
+			       .data = (const uint8_t *)bytes->bytes, .size = bytes->size };
+}
+
+static struct value kernel_stack_read(struct sleepers *sleepers, const struct sleeper *thread)
+{
+	error_free(question_ask(sleepers, thread->tid, ASK_KERNEL_STACK));
+	if (!sleepers->answer.size)
+		return (struct value){ &shape_kernel_stack, .state = VALUE_FAULT };
+	return stack_value(&shape_kernel_stack, &sleepers->answer,
+			   sleepers->answer.size == STACK_DEPTH_MAX * sizeof(uint64_t));
+}
+
+/* Makes `out` a struct stack_copy and its pieces. */
+static struct value user_stack_copy(struct sleepers *sleepers, const struct sleeper *thread,
+				    struct buffer *out)
+{
+	uint64_t top = register_of(thread, arch.stack_pointer);
+	size_t before = top % STACK_PIECE_SIZE, size = STACK_PIECES * STACK_PIECE_SIZE - before;
+
+	buffer_fill(out, 0, sizeof(struct stack_copy) + size);
+
+	struct stack_copy *copy = (struct stack_copy *)out->bytes;
+
+	size = sleeper_read(sleepers, thread, top, copy + 1, size);
+	memcpy(copy->registers, thread->registers, sizeof(copy->registers));
+	copy->readable = BIT((before + size) / STACK_PIECE_SIZE) - 1;
+	out->size = sizeof(*copy) + size;
+	return stack_value(&shape_user_stack, out, false);
+}
+
+/* Each frame pointer points to the one before it, which the return address follows. */
+static struct value user_stack_walk(struct sleepers *sleepers, const struct sleeper *thread,
+				    struct buffer *out)
+{
+	size_t word = thread->is_compat ? 4 : 8, limit = 8UL * sleepers->tracer->config.stack_depth;
+	uint64_t address = register_of(thread, arch.program_counter);
+	uint64_t frame = register_of(thread, arch.frame_pointer);
+	char pair[2 * sizeof(uint64_t)];
+
+	buffer_add(out, &address, sizeof(address));
+	while (out->size < limit &&
+	       sleeper_read(sleepers, thread, frame, pair, 2 * word) == 2 * word) {
+		frame = address = 0;
+		memcpy(&frame, pair, word);
+		memcpy(&address, pair + word, word);
+		buffer_add(out, &address, sizeof(address));
+	}
+	return stack_value(&shape_user_stack, out, out->size == limit);
+}
+
+void sleeper_extras_fill(struct sleepers *sleepers, const struct sleeper *thread, uint32_t extras,
+			 struct builder *builder, uint32_t first)
+{
+	AUTO_BUFFER struct buffer stack = {};
+
+	for (int i = 0; i < SLEEPER_CONTEXTS; i++)
+		if (extras & BIT(i))
+			builder_set_int(builder, first++, thread->contexts[i]);
+	if (extras & EXTRA_KERNEL_STACK)
+		builder_set(builder, first++, kernel_stack_read(sleepers, thread));
+	if (extras & EXTRA_USER_STACK && thread->has_user_mode)
+		builder_set(builder, first,
+			    sleepers->tracer->config.copies_stacks
+				    ? user_stack_copy(sleepers, thread, &stack)
+				    : user_stack_walk(sleepers, thread, &stack));
+	if (extras & (EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
+		builder->record->flags |= RECORD_RAW_STACK;
+}
+
+const struct record *sleeper_record_finish(struct sleepers *sleepers, const struct schema *schema,
+					   const struct record *record)
+{
+	return record->flags & RECORD_RAW_STACK
+		       ? live_symbolizer_finish_stacks(sleepers->tracer->symbolizer, schema, record)
+		       : record;
+}

@@ -331,6 +331,7 @@ static struct sonde_error *on_finish(struct sink *sink, const struct totals *tot
 	struct sonde_error *error = self->has_failed ? NULL : flush_rest(self, totals);
 
 	recording->run_count--;
+	recording->end_time = MAX(recording->end_time, self->now);
 	if (!self->has_failed)
 		return outcome(self, recording_checkpoint(recording));
 	/* Even a full disk may have room for the reason. Without it, the recording has no end. */

@@ -33,7 +33,8 @@ static bool field_is_rare(const struct field *field)
 static bool field_can_fail(const struct schema *schema, const struct field *field)
 {
 	if (field->role != ROLE_VALUE)
-		return field->role == ROLE_PATH || field->role == ROLE_STACK;
+		return call_field_is_path(field) || call_field_is_member_paths(field) ||
+		       field->role == ROLE_STACK;
 	if (schema->kind == EVENT_PROBE || schema->kind == EVENT_RETURN)
 		return strcmp(field->name, "ip") != 0 && strcmp(field->name, "parent_ip") != 0;
 	if (schema->kind == EVENT_TRACEPOINT)

@@ -11,6 +11,7 @@ struct trace {
 	VECTOR(const struct frame *) frames;
 	uint32_t origin;
 	uint64_t shift; /* from its clock to the reader's */
+	uint64_t end_time; /* or 0 if it does not say */
 };
 
 enum cursor_place {

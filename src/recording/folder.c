@@ -540,6 +540,7 @@ struct sonde_error *folder_checkpoint(struct folder *folder, const struct checkp
 	json_put(line, "parts", json_incref(parts));
 	json_put(line, "gaps", json_incref(gaps));
 	json_put(line, "metadata_crc32", json_integer(folder->metadata_crc));
+	json_put(line, "time", json_integer((json_int_t)checkpoint->time));
 	json_put(line, "ended", json_boolean(checkpoint->is_end));
 	json_add_line(&text, json_incref(line));
 	TRY(append_catalog(folder, &text));

@@ -53,6 +53,7 @@ struct checkpoint {
 	const struct gap *gaps; /* since the last checkpoint */
 	size_t gap_count;
 	bool is_end; /* nothing is being recorded, and every event is in the files */
+	uint64_t time; /* up to which the runs that have finished were recording, or 0 */
 };
 
 /*

@@ -117,6 +117,7 @@ static bool load_checkpoint(struct loader *loader, json_t *line)
 	}
 	json_decref(loader->checkpoint);
 	loader->checkpoint = json_incref(line);
+	loader->trace->end_time = json_integer_value(json_object_get(line, "time"));
 	loader->has_ended = json_is_true(json_object_get(line, "ended"));
 	return true;
 }

@@ -352,6 +352,14 @@ static struct sonde_error *feed(struct reader *reader, struct sink *sink, struct
 			TRY(sink_gap(sink, reading.gap));
 		}
 	}
+	/* A call that never returned has lasted until the end, which may be long after any event.
+	 */
+	uint64_t end = ticked;
+
+	vector_for_each(trace, &reader->library.traces)
+		end = MAX(end, (*trace)->end_time ? (*trace)->end_time + (*trace)->shift : 0);
+	if (end > ticked && !sink_done(sink))
+		TRY(sink_tick(sink, end));
 	/* A sink that is done early has still been fed from files that are known to be damaged. */
 	return TAKE(reader->library.damage);
 }

@@ -68,3 +68,16 @@ def test_a_recording_takes_the_same_filter(sonde, program, scratch):
     assert names("rqtp->tv_nsec == 12345") == ["clock_nanosleep"]
     refused = sonde.run("report", scratch / "run", "--filter", "filenmae != 0")
     assert refused.returncode == 1 and "fits no event" in refused.stderr
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("path, status", [("/bin/true", 0), ("/no/such/program", 1)])
+def test_an_exec_has_its_path_from_an_untouched_page(machine, sonde, program, path, status):
+    if b"btf_trace_sched_prepare_exec" not in machine.read_bytes("/sys/kernel/btf/vmlinux"):
+        pytest.skip("nothing fires between an exec's read of its path and the new program")
+    app = program(f"""
+        #include <unistd.h>
+        static const struct {{ char before[1 << 20], path[1 << 20]; }} cold = {{ "", "{path}" }};
+        int main(void) {{ execl(cold.path, "name", NULL); return 1; }}""")
+    events = sonde.trace('sys:execve "%s", filename', run=app, status=status)
+    assert [event["message"] for event in events] == [str(app), path]

@@ -223,6 +223,29 @@ def test_a_call_under_way_stays_one_call_while_events_change(shell, scratch):
     assert 0 != tokens[0] == tokens[1] != tokens[2] == tokens[3] != 0
 
 
+def test_a_filtered_call_stays_one_call_while_its_filters_change(shell, scratch):
+    shell("""
+        exec 7<>"$(f=/dev/shm/fifo$$; mkfifo $f; echo $f)"
+        marker <&7 >answers & trap "kill $!; rm /dev/shm/fifo$$" EXIT
+        ask() { sleep 0.5; echo $1 >&7; until grep -q "done $1" answers; do sleep 0.05; done; }
+        ask 0
+        lttng create -o out
+        lttng enable-event -k --syscall read -f 'fd == 0'
+        lttng track -k --vpid $!
+        lttng start
+        ask 1
+        lttng enable-event -k --syscall read -f 'fd == 9'
+        ask 2
+        lttng enable-event -k --syscall read
+        ask 3
+        lttng destroy
+    """)
+    names, tokens = zip(*((event.name, event["call_token"])
+                          for event in events_in(scratch / "out")))
+    assert names == ("syscall_entry_read", "syscall_exit_read") * 3 + ("syscall_entry_read",)
+    assert tokens[0:6:2] == tokens[1:6:2] and tokens[0] == 0
+
+
 @pytest.mark.vm("6.12")
 def test_a_time_namespace_hides_no_event(shell, build, scratch):
     done = shell(f"""

@@ -1,12 +1,39 @@
 /* Attaches a `sys` probe: as programs of its own, or as the filter of the capture of whole calls.
  */
+#include <linux/btf.h>
+
 #include "sources/probes/source.h"
 #include "sources/syscalls/syscalls.h"
+#include "types/btf_peek.h"
+
+/* It fires when an exec has read its arguments, and the old program's memory is still there. */
+#define BEFORE_EXEC "sched_prepare_exec"
+
+static bool call_executes(const char *name)
+{
+	return !strncmp(name, "exec", 4);
+}
 
 /* After these, a second look at the caller's memory would see another program's, or none. */
 static bool call_is_final(const char *name)
 {
-	return !strncmp(name, "exec", 4) || !strncmp(name, "exit", 4) || strstr(name, "sigreturn");
+	return call_executes(name) || !strncmp(name, "exit", 4) || strstr(name, "sigreturn");
+}
+
+/* Whether the probe takes its second look at an exec's arguments at BEFORE_EXEC. */
+static bool looks_before_exec(const struct probe_source *source)
+{
+	const struct probe *probe = source->probe;
+
+	/* That tracepoint does not pass the registers. */
+	if (probe_is_call_filter(probe) || probe->target.kind == TARGET_RETURN ||
+	    (probe->uses & (USE_MEMORY | USE_FRAME)) != USE_MEMORY)
+		return false;
+	vector_for_each(event, &probe->events)
+		if (call_executes(event->site->name))
+			return btf_peek_id(tracer_btf(source->tracer), BTF_KIND_TYPEDEF,
+					   "btf_trace_" BEFORE_EXEC);
+	return false;
 }
 
 void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
@@ -28,11 +55,16 @@ void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
 	}
 }
 
-struct sonde_error *call_tags_new(const struct probe *probe, int *fd)
+struct sonde_error *call_tags_new(const struct probe_source *source, int *fd)
 {
+	const struct probe *probe = source->probe;
+	bool retries_exec = looks_before_exec(source);
 	uint32_t tags[SYSCALL_INDEXES] = {};
 
 	call_tags_fill(probe, tags);
+	for (uint32_t *tag = tags; retries_exec && tag < tags + SYSCALL_INDEXES; tag++)
+		if (*tag && call_executes(probe->events.items[*tag & TAG_EVENT_MASK].site->name))
+			*tag &= ~TAG_FINAL;
 	return frozen_map_new("call_tags", tags, sizeof(tags), fd);
 }
 
@@ -91,6 +123,8 @@ static struct sonde_error *phase_attach(struct probe_source *source, enum phase 
 	TRY(probe_program_load(
 		source, &request,
 		(struct program_spec){ "call", .type = BPF_PROG_TYPE_RAW_TRACEPOINT }, &program));
+	if (phase == PHASE_RETURN && looks_before_exec(source))
+		TRY(attach_raw_tracepoint(&source->links, program, BEFORE_EXEC));
 	return attach_raw_tracepoint(&source->links, program,
 				     phase == PHASE_ENTRY ? "sys_enter" : "sys_exit");
 }

@@ -53,7 +53,7 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 	case MAP_SLOT_USES:
 		return slot_uses_new(probe, fd);
 	case MAP_CALL_TAGS:
-		return call_tags_new(probe, fd);
+		return call_tags_new(source, fd);
 	default:
 		return task_storage_new("calls", config->entry_words * 8, fd);
 	}

@@ -61,7 +61,7 @@ struct sonde_error *probe_program_load(struct probe_source *source,
 /* probe_attach.c and probe_calls.c */
 struct sonde_error *probe_sites_attach(struct probe_source *source);
 struct sonde_error *probe_calls_attach(struct probe_source *source);
-struct sonde_error *call_tags_new(const struct probe *probe, int *fd);
+struct sonde_error *call_tags_new(const struct probe_source *source, int *fd);
 void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES]);
 bool body_needs_entry(const struct body *body);
 

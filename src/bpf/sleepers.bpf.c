@@ -16,7 +16,7 @@ extern struct sleeper_exchange sleeper_exchange;
 struct task_iteration {
 	struct {
 		struct seq_file *file;
-	} *meta;
+	} * meta;
 	struct task_struct *task;
 };
 
@@ -155,8 +155,10 @@ int sleepers_iterate(struct task_iteration *iteration)
 		size = bpf_get_task_stack(task, &sleeper_exchange.answer, 8 * STACK_DEPTH_MAX, 0);
 	else
 		size = thread_answer(task);
+	if (size <= 0)
+		return 0;
 	OPAQUE(size);
-	if (size > 0 && size <= (long)sizeof(sleeper_exchange.answer))
+	if ((__u64)size <= sizeof(sleeper_exchange.answer))
 		bpf_seq_write(iteration->meta->file, &sleeper_exchange.answer, size);
 	return 0;
 }

@@ -10,7 +10,7 @@ struct trace {
 	VECTOR(const struct event_class *) classes;
 	VECTOR(const struct frame *) frames;
 	uint32_t origin;
-	uint64_t shift; /* from its clock to the reader's */
+	uint64_t shift;	   /* from its clock to the reader's */
 	uint64_t end_time; /* or 0 if it does not say */
 };
 

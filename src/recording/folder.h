@@ -52,7 +52,7 @@ struct checkpoint {
 	size_t file_count;
 	const struct gap *gaps; /* since the last checkpoint */
 	size_t gap_count;
-	bool is_end; /* nothing is being recorded, and every event is in the files */
+	bool is_end;   /* nothing is being recorded, and every event is in the files */
 	uint64_t time; /* up to which the runs that have finished were recording, or 0 */
 };
 

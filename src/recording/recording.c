@@ -323,7 +323,8 @@ static struct sonde_error *checkpoint_write(struct recording *recording, bool is
 	TRY(folder_describe(recording->folder, &recording->description));
 	TRY(folder_checkpoint(recording->folder,
 			      &(struct checkpoint){ files.items, files.count, recording->gaps.items,
-						    recording->gaps.count, is_end, recording->end_time }));
+						    recording->gaps.count, is_end,
+						    recording->end_time }));
 	recording->gaps.count = 0;
 	return NULL;
 }

@@ -41,7 +41,7 @@ struct recording {
 	bool has_started;
 	VECTOR(struct channel *) channels;
 	struct recording_progress progress;
-	uint64_t end_time; /* of the latest run that has finished */
+	uint64_t end_time;	 /* of the latest run that has finished */
 	uint32_t run_count;	 /* of sinks that have started and not finished */
 	VECTOR(struct gap) gaps; /* that no checkpoint on disk has */
 	uint64_t archive_count, archive_start;

@@ -83,10 +83,10 @@ bool syscall_list_has(const char *list, const char *const *names, size_t count);
 
 struct syscall_schema_options {
 	const char *label;
-	uint32_t extras; /* they ride with the entry */
-	bool paths;	 /* ROLE_PATH fields for descriptors and relative paths */
+	uint32_t extras;  /* they ride with the entry */
+	bool paths;	  /* ROLE_PATH fields for descriptors and relative paths */
 	bool hides_paths; /* they are ROLE_HIDDEN instead, and serve only to select by */
-	bool held;	 /* an entry may be kept back until the exit, which then has a duration */
+	bool held;	  /* an entry may be kept back until the exit, which then has a duration */
 };
 
 /*

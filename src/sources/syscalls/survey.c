@@ -90,7 +90,7 @@ static struct sonde_error *call_claim(struct round *round, const struct sleeper 
 	struct call_claim claim = { .is_given = true, .number = thread->number };
 	AUTO_VECTOR sleeper_vector claimed = {};
 
-	if (call_filter_ask(survey, thread, 0, claim.call_filter) == FILTER_REJECTS)
+	if (call_filter_ask(survey, thread, 0, claim.kept) == FILTER_REJECTS)
 		return NULL;
 	memcpy(claim.arguments, thread->arguments, sizeof(claim.arguments));
 	round->has_claimed = true;

@@ -31,7 +31,7 @@ static __always_inline __u64 call_claim(struct task_struct *task, const struct c
 
 	if (!saved)
 		return 0;
-	call_filter_entry_keep(task, claim->call_filter, now);
+	call_filter_entry_keep(task, claim->kept, now);
 	saved->claimed.number = claim->number;
 	__builtin_memcpy(saved->claimed.arguments, claim->arguments, sizeof(claim->arguments));
 	saved->claimed.time = now;

@@ -16,7 +16,7 @@ struct call_claim {
 	__u32 is_given;
 	__u32 number;
 	__u64 arguments[SYSCALL_ARGUMENTS];
-	__u64 filter[FILTER_WORDS_MAX]; /* what a filter that decides at the exit has kept of the
+	__u64 kept[FILTER_WORDS_MAX]; /* what a filter that decides at the exit has kept of the
 					   entry */
 };
 

@@ -33,9 +33,8 @@ static struct sonde_error *settings_check(const struct syscalls_settings *settin
 	if (settings->everyone && (spec->scope.pid_count || spec->scope.tid_count))
 		return error_new(ERROR_USAGE, "-p and -t do not go with -a");
 	if (run_spec_records(spec) && settings->calls.paths.count)
-		return error_new(
-			ERROR_USAGE,
-			"-P cannot select for a recording; give it to 'sonde report'");
+		return error_new(ERROR_USAGE,
+				 "-P cannot select for a recording; give it to 'sonde report'");
 	if (!call_flags_show_calls(&settings->calls) &&
 	    (max_events || spec->context.user_stack || spec->context.kernel_stack))
 		return error_new(ERROR_USAGE, "%s is about single calls; use -S to see those too",

@@ -87,7 +87,7 @@ def test_a_hang_has_both_stacks(machine, sonde, hang, how, state, mode):
     hung = hang(how, state, "-O0 -fno-omit-frame-pointer")
     tracing = sonde.start("trace", "-K", "-U", "--call-graph", mode, "sys:*", "-p", hung.pid)
     time.sleep(0.4)
-    (call,) = tracing.stop()
+    (call,) = (event for event in tracing.stop() if event["tid"] == hung.pid)
     assert "main" in [frame.get("symbol") for frame in call["ustack"]]
     judge = re.findall(r"\] (\S+)\+", machine.read(f"/proc/{hung.pid}/stack"))
     assert [frame["symbol"] for frame in call["kstack"]][-3:] == judge[-3:]

@@ -19,8 +19,9 @@ static uint32_t own_uses(const struct expr *expr)
 	case EXPR_REGISTER:
 		return register_is_passed(expr->number) ? 0 : USE_FRAME;
 	case EXPR_SITE:
-	case EXPR_CONTEXT:
 		return USE_FRAME;
+	case EXPR_CONTEXT:
+		return USE_FRAME | USE_CONTEXT;
 	case EXPR_LOAD:
 		return USE_MEMORY;
 	case EXPR_MATCH:

@@ -50,6 +50,7 @@ enum use {
 	USE_MATCH = 1 << 2,
 	USE_LATENCY = 1 << 3,
 	USE_RESULT = 1 << 4,
+	USE_CONTEXT = 1 << 5, /* what the kernel passes to the program, as `ctx` */
 };
 
 struct expr {

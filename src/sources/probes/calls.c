@@ -25,9 +25,9 @@ static bool looks_before_exec(const struct probe_source *source)
 {
 	const struct probe *probe = source->probe;
 
-	/* That tracepoint does not pass the registers. */
+	/* That tracepoint does not pass the registers that `ctx` stands for. */
 	if (probe_is_call_filter(probe) || probe->target.kind == TARGET_RETURN ||
-	    (probe->uses & (USE_MEMORY | USE_FRAME)) != USE_MEMORY)
+	    (probe->uses & (USE_MEMORY | USE_CONTEXT)) != USE_MEMORY)
 		return false;
 	vector_for_each(event, &probe->events)
 		if (call_executes(event->site->name))

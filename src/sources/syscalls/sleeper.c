@@ -284,7 +284,8 @@ static enum value_state put_step(struct reading *reading, const struct capture_s
 {
 	const struct sleeper *thread = reading->thread;
 	uint64_t argument = thread->arguments[step->argument];
-	uint64_t count = step->length == LENGTH_ONE ? 1 : (uint32_t)thread->arguments[step->source];
+	uint64_t given = bits_extend(thread->arguments[step->source], step->bits ?: 32, false);
+	uint64_t count = step->length == LENGTH_ONE ? 1 : MIN(given, UINT32_MAX);
 	char first = 0;
 
 	switch (step->capture) {

@@ -11,6 +11,7 @@
 #define COMMANDS(X) \
 	X(trace) \
 	X(syscalls) \
+	X(script) \
 	X(record) \
 	X(report) \
 	X(session) \

@@ -14,6 +14,7 @@ cli_sources = cli_framework + files(
   'output.c',
   'report.c',
   'run_options.c',
+  'script.c',
   'session.c',
   'session_create.c',
   'session_events.c',

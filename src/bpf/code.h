@@ -18,4 +18,6 @@ struct code {
 	uint32_t count;
 	const struct reference *references;
 	uint32_t reference_count;
+	const uint32_t *callbacks; /* where each function after the main one starts */
+	uint32_t callback_count;
 };

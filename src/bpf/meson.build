@@ -5,6 +5,7 @@ bpf_programs = [
   'bpf/probe_callers',
   'bpf/probe_calls',
   'bpf/probe_events',
+  'bpf/probe_maps',
   'bpf/probe_returns',
   'bpf/probe_values',
   'bpf/sleepers',

@@ -1,9 +1,7 @@
-/* Routines for generated code: the current task, records, saved entries and aggregates. */
+/* Routines for generated code: the current task, records and saved entries. */
 #include "bpf/routine.h"
 
-#define RAISE_TRIES 4
-
-extern struct bpf_map scratch, entries, table;
+extern struct bpf_map scratch, entries;
 
 ROUTINE __u64 probe_selected(void)
 {
@@ -109,67 +107,5 @@ ROUTINE int entry_take(struct entry_key *key, struct entry *entry)
 	entry_copy(entry, saved);
 	entry->time = now - entry->time;
 	bpf_map_delete_elem(&entries, key);
-	return 0;
-}
-
-/* An aggregate's key is a record without time or thread, and with zeros to the end of the key. */
-ROUTINE int key_begin(struct record *key, __u32 event, __u32 size)
-{
-	*key = (struct record){ .time = probe_state.epoch, .size = size, .event = event };
-	if (probe_config.keyed_by_process)
-		key->pid = current_ids() >> 32;
-	return 0;
-}
-
-ROUTINE int key_end(struct record *key)
-{
-	__u64 size = at_most(key->size, probe_config.capacity);
-
-#pragma nounroll
-	for (__u64 at = sizeof(*key); at < probe_config.key_size; at += 8)
-		*(volatile __u64 *)((char *)key + size + (at - sizeof(*key))) = 0;
-	return 0;
-}
-
-/* Even a CPU's own cell needs atomic updates, since a program can be preempted by another. */
-static __always_inline bool cell_raise(struct cell *cell, __u64 value)
-{
-	for (int tries = 0; tries < RAISE_TRIES; tries++) {
-		__u64 old = *(volatile __u64 *)&cell->value;
-
-		if (old >= value || __sync_val_compare_and_swap(&cell->value, old, value) == old)
-			return true;
-	}
-	return false;
-}
-
-static __always_inline void cell_add(struct cell *cell, __u64 value, bool is_signed)
-{
-	__u64 old = __sync_fetch_and_add(&cell->value, value), sum = old + value;
-
-	if (is_signed ? (__s64)((old ^ sum) & (value ^ sum)) < 0 : sum < old)
-		__sync_fetch_and_add(&cell->wraps, is_signed ? (__s64)value >> 63 | 1 : 1);
-}
-
-ROUTINE int table_update(struct record *key, __u64 value, enum cell_update update)
-{
-	struct cell *cell = bpf_map_lookup_elem(&table, key);
-
-	if (!cell) {
-		bpf_map_update_elem(&table, key, (const void *)probe_config.zeros, BPF_NOEXIST);
-		cell = bpf_map_lookup_elem(&table, key);
-	}
-	if (!cell || (update == CELL_RAISE && !cell_raise(cell, value))) {
-		probe_count(COUNTER_TABLE_MISSES, 1);
-		return 0;
-	}
-	__sync_fetch_and_add(&cell->count, 1);
-	if (update == CELL_ADD_SIGNED || update == CELL_ADD_UNSIGNED) {
-		cell_add(cell, value, update == CELL_ADD_SIGNED);
-	} else if (update >= CELL_SORT_SIGNED) {
-		__u64 bucket = histogram_bucket(value, update == CELL_SORT_SIGNED);
-
-		__sync_fetch_and_add(&cell->buckets[at_most(bucket, HISTOGRAM_BUCKETS - 1)], 1);
-	}
 	return 0;
 }

@@ -48,6 +48,23 @@ ROUTINE long memory_read(void *to, __u64 size, __u64 address)
 	return bytes_read(to, size, address);
 }
 
+/* Reads at most `limit` characters and a NUL. Gives 0 unless that fails. */
+ROUTINE __u64 text_read(void *to, __u64 limit, __u64 address)
+{
+	return string_read(to, limit + 1, address) < 0;
+}
+
+/* Gives 0 if they are equal. It never leaves early, so that the verifier has one path to follow. */
+ROUTINE __u64 words_differ(const __u64 *a, const __u64 *b, __u64 count)
+{
+	__u64 difference = 0;
+
+#pragma nounroll
+	for (__u64 i = 0; i < count; i++)
+		difference |= a[i] ^ b[i];
+	return difference;
+}
+
 /* The verifier allows little arithmetic on a pointer, but any on a number that was read. */
 ROUTINE __u64 address_of(void *pointer)
 {
@@ -178,6 +195,18 @@ ROUTINE struct record *match_begin(void *scratch)
 	text->size = MATCH_ITEM;
 	*(struct pattern_state *)text->slots = (struct pattern_state){ { 1 } };
 	return text;
+}
+
+/* As text_read(), from what was put after match_begin(). */
+ROUTINE __u64 text_take(void *to, __u64 limit, struct record *text)
+{
+	const struct item *item = (void *)text + MATCH_ITEM;
+	char *bytes = (char *)text + MATCH_TEXT;
+
+	if (item->state == VALUE_FAULT)
+		return 1;
+	bytes[at_most(item->size, limit)] = '\0';
+	return bpf_probe_read_kernel_str(to, limit + 1, bytes) < 0;
 }
 
 static long match_step(__u64 index, struct matching *matching)

@@ -304,8 +304,14 @@ static struct sonde_error *routine_relocate(struct linker *linker, struct routin
 static struct sonde_error *code_place(struct linker *linker, const struct code *code)
 {
 	function_begin(linker->out, "probe", "");
-	for (uint32_t i = 0; i < code->count; i++)
+	for (uint32_t i = 0, next = 0; i < code->count; i++) {
+		if (next < code->callback_count && code->callbacks[next] == i) {
+			function_begin(linker->out, "turn", "");
+			linker->out->needs_btf = true;
+			next++;
+		}
 		vector_push(&linker->out->instructions, code->instructions[i]);
+	}
 	for (uint32_t i = 0; i < code->reference_count; i++) {
 		const struct reference *reference = &code->references[i];
 		const struct bpf_insn *insn = &code->instructions[reference->at];

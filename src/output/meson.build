@@ -11,6 +11,7 @@ sources += files(
   'printer.c',
   'put.c',
   'refine.c',
+  'script_text.c',
   'show.c',
   'sockaddr.c',
   'table.c',

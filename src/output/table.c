@@ -40,7 +40,7 @@ static void bucket_show(struct buffer *out, uint32_t bucket, bool duration)
 	buffer_add_char(out, ')');
 }
 
-static void histogram_show(struct buffer *out, struct value value)
+void histogram_show(struct buffer *out, struct value value)
 {
 	bool duration = value.shape->element && value.shape->element->show == SHOW_DURATION;
 	uint32_t first = HISTOGRAM_BUCKETS, last = 0;

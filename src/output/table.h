@@ -36,3 +36,6 @@ static inline uint64_t bucket_max(uint32_t bucket)
 
 /* Reads a SHOW_HISTOGRAM. */
 void histogram_read(const struct value *value, uint64_t counts[HISTOGRAM_BUCKETS]);
+
+/* A line with a bar for each bucket, from the first that has a count to the last. */
+void histogram_show(struct buffer *out, struct value value);

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from harness import scripts
+
 SOURCE = """
     struct node { struct node *next; const char *name; char tag[6]; short list[3]; unsigned bit:3;
                   struct { long wide; const char *note; } inner; };
@@ -78,3 +80,33 @@ def test_accepted_probes_load_and_run(sonde, program, flags):
         shown = done.stderr.splitlines()[-2].strip()
         probes.remove(next(probe for probe in probes if shown in probe))
     pytest.fail("the checker refused half of the probes")
+
+
+# What each kind of probe offers a script: integers, and strings.
+SCRIPT_TARGETS = {
+    "uprobe:{app}:site": (["arg0", "args.number", "args.node->list[arg2 & 1]", "args.pair.left",
+                           "*(int32 *)arg2"], ["str(arg1)", "args.node->tag"]),
+    "uretprobe:{app}:site": (["retval", "arg2", "args.node->bit"], ["str(args.text)"]),
+    "tracepoint:sched:sched_process_exec": (["args.pid", "args.old_pid"], ["str(args.filename)"]),
+    "kprobe:do_exit": (["arg0"], []),
+    "kretprobe:begin_new_exec": (["retval", "arg0"], []),
+}
+SCRIPT_INTEGERS = ["pid", "cpu", "(int64)nsecs", "curtask->parent->pid", '(comm ~ "a*")']
+SCRIPT_STRINGS = ["comm", "curtask->parent->comm", "str((char *)0)"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_accepted_scripts_load_and_run(sonde, program, seed):
+    rng, app = random.Random(seed), program(SOURCE)
+    targets = [target for target in SCRIPT_TARGETS if sonde.machine.is_vm or target[0] != "k"]
+    probes = [f"uprobe:{app}:main {{ {scripts.DECLARATIONS} }}"]
+    for number in range(50):
+        target = targets[number % len(targets)]
+        integers, strings = SCRIPT_TARGETS[target]
+        writer = scripts.Writer(
+            rng, [scripts.Code(text, "") for text in integers * 2 + SCRIPT_INTEGERS],
+            [scripts.Code(text, "") for text in strings * 2 + SCRIPT_STRINGS])
+        text = writer.probe(target.format(app=app)).script
+        probes.append(text.replace("arg0", "tid") if target.startswith("tracepoint") else text)
+    done = sonde.run("script", "-e", "\n".join(probes), "--", app)
+    assert done.returncode == 0 and "@ints[" in done.stdout, done.stderr

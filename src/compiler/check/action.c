@@ -1,4 +1,5 @@
-/* Checks a probe's action, and makes the fields of its schema and their captures. */
+/* Checks what goes into a record: makes the fields of its schema, and the statement that fills it.
+ */
 #include <string.h>
 
 #include "arch/arch.h"
@@ -9,11 +10,15 @@
 /* What is left of a record's fields after the extras and an aggregate's value. */
 #define VALUES_MAX (RECORD_FIELDS_MAX - 12)
 
+/* The rest of RECORD_SIZE_MAX is for the extras, of which a copied stack is the largest. */
+#define VALUES_SIZE_MAX 40000
+
 struct fields {
 	struct field fields[RECORD_FIELDS_MAX];
 	struct capture captures[RECORD_FIELDS_MAX];
 	uint32_t count;
 	struct map_column columns[RECORD_FIELDS_MAX];
+	const struct expr *measures[RECORD_FIELDS_MAX];
 	uint32_t column_count;
 };
 
@@ -112,6 +117,8 @@ static struct sonde_error *value_add(struct checker *checker, struct fields *lis
 
 	checker->make.span = node->span;
 	TRY(check(checker, node, &value));
+	if (value.held == HELD_VALUE && value.type == &type_void)
+		return error_at(node->span, "this gives no value");
 	TRY(directive_describe(checker, directive, &value));
 	return field_add(list, node_name(checker, node), &value);
 }
@@ -175,13 +182,13 @@ static struct sonde_error *measure_add(struct checker *checker, struct fields *l
 	struct shape value = shape_u64;
 
 	checker->make.span = syntax->measure->span;
-	checker->body->measure = expr_constant(&checker->make, 1);
+	list->measures[list->column_count] = expr_constant(&checker->make, 1);
 	if (syntax->aggregate != AGGREGATE_COUNT) {
 		struct typed measure;
 
 		TRY(check_integer(checker, syntax->measure->operands[0], &measure));
-		checker->body->measure = measure.expr;
-		value.is_signed = checker->body->measure_is_signed = type_is_signed(measure.type);
+		list->measures[list->column_count] = measure.expr;
+		value.is_signed = type_is_signed(measure.type);
 		value.show = measure.show == SHOW_DURATION ? SHOW_DURATION : SHOW_PLAIN;
 	}
 	const struct shape *shape = arena_copy(checker->make.arena, &value, sizeof(value));
@@ -364,35 +371,66 @@ static struct sonde_error *values_add(struct checker *checker, struct fields *li
 	return NULL;
 }
 
-struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
-				 struct probe_event *event)
+static struct schema schema_make(struct checker *checker, const struct syntax *syntax,
+				 struct fields *list)
 {
-	struct schema *schema = &event->schema;
-	struct arena *arena = checker->make.arena;
+	struct schema schema = checker->event->schema;
+
+	schema.field_count =
+		list->count + extras_describe(checker->options->extras, list->fields + list->count);
+	for (uint32_t i = list->count; i < schema.field_count && syntax->aggregate; i++) {
+		if (list->fields[i].role == ROLE_STACK)
+			list->fields[i].name = list->fields[i].shape->show == SHOW_USER_STACK
+						       ? "$ustack"
+						       : "$kstack";
+		list->fields[i].role = ROLE_VALUE;
+	}
+	schema.fields = arena_copy(checker->make.arena, list->fields,
+				   schema.field_count * sizeof(*list->fields));
+	if (syntax->predicate)
+		schema.predicate = node_name(checker, syntax->predicate);
+	if (syntax->aggregate)
+		schema.format = list->fields[list->count - 1].name;
+	else if (syntax->format)
+		schema.format = syntax->format->text;
+	return schema;
+}
+
+struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
+				 const struct statement **code)
+{
+	struct expr_maker make = checker->make;
 	struct fields list = {};
 
 	TRY(values_add(checker, &list, syntax));
-	checker->body->captures =
-		arena_copy(arena, list.captures, list.count * sizeof(*list.captures));
-	checker->body->capture_count = list.count;
-	event->columns = arena_copy(arena, list.columns, list.column_count * sizeof(*list.columns));
-	event->column_count = list.column_count;
+	checker->make = make;
 
-	schema->field_count =
-		list.count + extras_describe(checker->options->extras, list.fields + list.count);
-	for (uint32_t i = list.count; i < schema->field_count && syntax->aggregate; i++) {
-		if (list.fields[i].role == ROLE_STACK)
-			list.fields[i].name = list.fields[i].shape->show == SHOW_USER_STACK
-						      ? "$ustack"
-						      : "$kstack";
-		list.fields[i].role = ROLE_VALUE;
-	}
-	schema->fields = arena_copy(arena, list.fields, schema->field_count * sizeof(*list.fields));
-	if (syntax->predicate)
-		schema->predicate = node_name(checker, syntax->predicate);
-	if (syntax->aggregate)
-		schema->format = list.fields[list.count - 1].name;
-	else if (syntax->format)
-		schema->format = syntax->format->text;
+	struct schema schema = schema_make(checker, syntax, &list);
+	struct statement action = {
+		syntax->aggregate ? STATEMENT_TALLY : STATEMENT_EMIT,
+		.size = schema.field_count,
+		.captures =
+			arena_copy(make.arena, list.captures, list.count * sizeof(*list.captures)),
+		.capture_count = list.count,
+		.columns = arena_copy(make.arena, list.columns,
+				      list.column_count * sizeof(*list.columns)),
+		.measures = arena_copy(make.arena, list.measures,
+				       list.column_count * sizeof(struct expr *)),
+		.column_count = list.column_count,
+		.output = checker->outputs.count,
+	};
+	size_t size = statement_record_size(&action) - offsetof(struct record, slots[action.size]);
+
+	if (size > VALUES_SIZE_MAX)
+		return error_at(
+			make.span,
+			"the values of one event may take %d bytes, and these could take %zu; print fewer%s",
+			VALUES_SIZE_MAX, size, checker->script ? "" : ", or lower -Z");
+	checker->body->record_size =
+		MAX(checker->body->record_size, statement_record_size(&action));
+	checker->event->columns = action.columns;
+	checker->event->column_count = action.column_count;
+	vector_push(&checker->outputs, schema);
+	*code = statement_new(&make, action);
 	return NULL;
 }

@@ -1,5 +1,5 @@
-/* Checks operators, with C's promotions and conversions. */
-#include "compiler/check/check.h"
+/* Hands each node to its check, and checks operators, with C's promotions and conversions. */
+#include "compiler/check/state.h"
 
 #define type_of_int type_int(4, true)
 
@@ -204,6 +204,22 @@ static void text_test_warn(struct checker *checker, const struct node *node,
 					   node->span.source + node->span.start);
 }
 
+struct sonde_error *typed_binary(struct checker *checker, enum operator_kind op, struct typed left,
+				 struct typed right, struct typed *out)
+{
+	TRY(typed_to_scalar(checker, &left));
+	TRY(typed_to_scalar(checker, &right));
+	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR)
+		*out = logical(checker, op, &left, &right);
+	else if (operator_compares(op))
+		*out = comparison(checker, op, &left, &right);
+	else if ((op == OP_ADD || op == OP_SUB) && (is_pointer(&left) || is_pointer(&right)))
+		return pointer_arithmetic(checker, op, left, right, out);
+	else
+		return arithmetic(checker, op, &left, &right, out);
+	return NULL;
+}
+
 static struct sonde_error *check_binary(struct checker *checker, const struct node *node,
 					struct typed *out)
 {
@@ -214,18 +230,7 @@ static struct sonde_error *check_binary(struct checker *checker, const struct no
 	TRY(check(checker, node->operands[0], &left));
 	TRY(check(checker, node->operands[1], &right));
 	text_test_warn(checker, node, &left, &right);
-	TRY(typed_to_scalar(checker, &left));
-	TRY(typed_to_scalar(checker, &right));
-	if (node->op == OP_LOGICAL_AND || node->op == OP_LOGICAL_OR)
-		*out = logical(checker, node->op, &left, &right);
-	else if (operator_compares(node->op))
-		*out = comparison(checker, node->op, &left, &right);
-	else if ((node->op == OP_ADD || node->op == OP_SUB) &&
-		 (is_pointer(&left) || is_pointer(&right)))
-		return pointer_arithmetic(checker, node->op, left, right, out);
-	else
-		return arithmetic(checker, node->op, &left, &right, out);
-	return NULL;
+	return typed_binary(checker, node->op, left, right, out);
 }
 
 static struct sonde_error *check_unary(struct checker *checker, const struct node *node,
@@ -329,45 +334,85 @@ static struct sonde_error *check_index(struct checker *checker, const struct nod
 	return typed_dereference(checker, out);
 }
 
-static struct sonde_error *check_node(struct checker *checker, const struct node *node,
-				      struct typed *out)
+struct typed typed_widen(struct checker *checker, struct typed value, const struct type *type)
 {
-	switch (node->kind) {
-	case NODE_NUMBER:
-		*out = typed_value(checker, type_int(node->token->size, node->token->is_signed),
-				   expr_constant(&checker->make, (int64_t)node->token->number));
-		return NULL;
-	case NODE_STRING:
-		*out = typed_literal(checker, node->token);
-		return NULL;
-	case NODE_NAME:
-		return check_name(checker, node, out);
-	case NODE_UNARY:
-		return check_unary(checker, node, out);
-	case NODE_BINARY:
-		return check_binary(checker, node, out);
-	case NODE_CONDITIONAL:
-		return check_conditional(checker, node, out);
-	case NODE_CAST:
-		return check_cast(checker, node, out);
-	case NODE_SIZEOF:
-		return check_sizeof(checker, node, out);
-	case NODE_MEMBER:
-		return check_member(checker, node, out);
-	case NODE_INDEX:
-		return check_index(checker, node, out);
-	case NODE_CALL:
-		break;
-	}
-	return check_call(checker, node, out);
+	if (!type_is_integer(value.type) || (!type && type_size(value.type) == 8))
+		return value;
+
+	struct typed wide =
+		typed_value(checker, type ?: type_int(8, true), typed_bits(checker, &value));
+
+	wide.span = value.span;
+	return wide;
 }
+
+static struct sonde_error *check_widen(struct checker *checker, const struct node *node,
+				       struct typed *out)
+{
+	const struct type *type = NULL;
+
+	if (node->type)
+		TRY(check_type_name(checker, node->type, &type));
+	TRY(check(checker, node->operands[0], out));
+	*out = typed_widen(checker, *out, type);
+	return NULL;
+}
+
+static struct sonde_error *check_optional(struct checker *checker, const struct node *node,
+					  struct typed *out)
+{
+	checker->lacks_name = false;
+
+	struct sonde_error *error = check_scalar(checker, node->operands[0], out);
+
+	if (!error || !checker->lacks_name)
+		return error;
+	error_free(error);
+	*out = typed_value(checker, type_of_int, expr_constant(&checker->make, 0));
+	return NULL;
+}
+
+static struct sonde_error *check_number(struct checker *checker, const struct node *node,
+					struct typed *out)
+{
+	*out = typed_value(checker, type_int(node->token->size, node->token->is_signed),
+			   expr_constant(&checker->make, (int64_t)node->token->number));
+	return NULL;
+}
+
+static struct sonde_error *check_literal(struct checker *checker, const struct node *node,
+					 struct typed *out)
+{
+	*out = typed_literal(checker, node->token);
+	return NULL;
+}
+
+static struct sonde_error *(*const node_checks[])(struct checker *, const struct node *,
+						  struct typed *) = {
+	[NODE_NUMBER] = check_number,	  [NODE_STRING] = check_literal,
+	[NODE_NAME] = check_name,	  [NODE_UNARY] = check_unary,
+	[NODE_BINARY] = check_binary,	  [NODE_CONDITIONAL] = check_conditional,
+	[NODE_CAST] = check_cast,	  [NODE_SIZEOF] = check_sizeof,
+	[NODE_MEMBER] = check_member,	  [NODE_INDEX] = check_index,
+	[NODE_CALL] = check_call,	  [NODE_BUILTIN] = check_builtin_node,
+	[NODE_FIELD] = check_field,	  [NODE_WIDEN] = check_widen,
+	[NODE_OPTIONAL] = check_optional, [NODE_EQUAL] = check_equal,
+	[NODE_VARIABLE] = check_local,	  [NODE_MAP] = check_map,
+	[NODE_TUPLE] = check_tuple,	  [NODE_LET] = check_let,
+	[NODE_ASSIGN] = check_assign,	  [NODE_UPDATE] = check_update,
+	[NODE_POSTFIX] = check_update,	  [NODE_AGGREGATE] = check_map_aggregate,
+	[NODE_BLOCK] = check_block,	  [NODE_IF] = check_if,
+	[NODE_WHILE] = check_while,	  [NODE_RANGE_LOOP] = check_range_loop,
+	[NODE_MAP_LOOP] = check_map_loop, [NODE_BREAK] = check_jump,
+	[NODE_CONTINUE] = check_jump,	  [NODE_RETURN] = check_jump,
+};
 
 struct sonde_error *check(struct checker *checker, const struct node *node, struct typed *out)
 {
 	struct span outer = checker->make.span;
 
 	checker->make.span = node->span;
-	struct sonde_error *error = check_node(checker, node, out);
+	struct sonde_error *error = node_checks[node->kind](checker, node, out);
 
 	checker->make.span = outer;
 	out->span = node->span;

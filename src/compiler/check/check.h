@@ -11,10 +11,21 @@ struct checker {
 	struct body *body;
 	bool is_return;
 	bool saves_parameters; /* they are read at the entry, and used later */
-	bool in_lttng_filter;
-	bool lacks_name;     /* the last error was a name that the site does not have */
-	const char *warning; /* the first thing that the user should hear of */
-	struct map *shapes;  /* of the types described so far */
+	bool lacks_name;       /* the last error was a name that the site does not have */
+	const char *warning;   /* the first thing that the user should hear of */
+	struct map *shapes;    /* of the types described so far */
+	struct probe_event *event;
+	VECTOR(struct schema) outputs;
+
+	/* For statements. */
+	struct script *script;
+	const struct local *locals; /* the variables in scope, innermost first */
+	uint32_t locals_used;	    /* bytes, now */
+	uint32_t locals_kept;	    /* of those, by variables; a statement's end frees the rest */
+	uint32_t locals_size;	    /* at most */
+	uint32_t loop_depth;
+	bool in_loop_body;
+	struct sonde_error *first_error; /* of a statement, after which checking went on */
 };
 
 /* A part of a value that is not in memory. */
@@ -55,7 +66,14 @@ struct sonde_error *check_scalar(struct checker *checker, const struct node *nod
 struct sonde_error *check_integer(struct checker *checker, const struct node *node,
 				  struct typed *out);
 
-/* check_objects.c: members, elements and their values */
+/* An operator other than a string test, on operands that are checked already. */
+struct sonde_error *typed_binary(struct checker *checker, enum operator_kind op, struct typed left,
+				 struct typed right, struct typed *out);
+
+/* As NODE_WIDEN does. */
+struct typed typed_widen(struct checker *checker, struct typed value, const struct type *type);
+
+/* objects.c: members, elements and their values */
 struct typed typed_value(const struct checker *checker, const struct type *type,
 			 const struct expr *value);
 struct typed typed_memory(const struct checker *checker, const struct type *type,
@@ -76,16 +94,20 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 struct sonde_error *check_address(struct checker *checker, const struct node *node,
 				  struct typed *out);
 
-/* check_names.c */
+/* names.c */
 struct sonde_error *check_name(struct checker *checker, const struct node *node, struct typed *out);
 struct sonde_error *check_tracepoint_field(struct checker *checker, const struct token *name,
 					   struct typed *out);
 struct sonde_error *check_variable(struct checker *checker, const struct variable *variable,
 				   struct typed *out);
 struct sonde_error *check_result(struct checker *checker, struct typed *out);
+struct sonde_error *check_builtin_node(struct checker *checker, const struct node *node,
+				       struct typed *out);
+struct sonde_error *check_field(struct checker *checker, const struct node *node,
+				struct typed *out);
 bool name_is_builtin(const char *name);
 
-/* check_types.c */
+/* types.c */
 struct sonde_error *check_type_name(struct checker *checker, const struct type_name *name,
 				    const struct type **type);
 struct sonde_error *check_signature(struct checker *checker, const struct syntax *syntax);
@@ -95,7 +117,17 @@ struct type_oracle site_type_oracle(struct site *site);
 const struct type *checker_pointer_to(const struct checker *checker, const struct type *target);
 const char *checker_type_text(const struct checker *checker, const struct type *type);
 
-/* check_calls.c: functions and string tests */
+/* A function of the language. A family of them is a table that ends with {}. */
+struct function {
+	const char *name;
+	uint32_t fewest, most; /* arguments */
+	struct sonde_error *(*check)(struct checker *checker, const struct node *call,
+				     struct typed *out);
+};
+
+extern const struct function value_functions[], map_functions[], output_functions[];
+
+/* calls.c: finds a function in its family. text.c: literals and string tests */
 struct sonde_error *check_call(struct checker *checker, const struct node *node, struct typed *out);
 struct sonde_error *check_string_test(struct checker *checker, const struct node *node,
 				      struct typed *out);
@@ -113,10 +145,24 @@ struct typed typed_capture(const struct checker *checker, struct capture capture
 const struct shape *shape_of_type(struct checker *checker, const struct type *type);
 const struct shape *shape_shown(struct checker *checker, const struct shape *shape, enum show show);
 
-/* action.c */
+/* control.c */
+struct sonde_error *check_statement(struct checker *checker, const struct node *node,
+				    const struct statement **code);
+
+/* Fills in the body from a predicate and statements. */
+struct sonde_error *check_body(struct checker *checker, const struct syntax *syntax);
+
+/* action.c: lowers a format, a list of values or an aggregate to a statement with a new output */
 struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
-				 struct probe_event *event);
+				 const struct statement **code);
 uint32_t action_stack_keys(const struct syntax *syntax);
+
+static inline uint32_t typed_uses(const struct typed *typed)
+{
+	return typed->held == HELD_CAPTURE ? capture_uses(&typed->capture)
+	       : typed->expr		   ? typed->expr->uses
+					   : 0;
+}
 
 static inline enum type_kind kind_of(const struct type *type)
 {

@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "bpf/layout.h"
+#include "compiler/check/statement.h"
 
 static bool register_is_passed(unsigned number)
 {
@@ -23,7 +24,9 @@ static uint32_t own_uses(const struct expr *expr)
 	case EXPR_CONTEXT:
 		return USE_FRAME | USE_CONTEXT;
 	case EXPR_LOAD:
-		return USE_MEMORY;
+		return expr->operands[0]->kind == EXPR_LOCAL ? 0 : USE_MEMORY;
+	case EXPR_LOCAL:
+		return USE_LOCALS;
 	case EXPR_MATCH:
 		return USE_MATCH | capture_uses(expr->text);
 	case EXPR_BUILTIN:
@@ -44,10 +47,13 @@ static uint32_t weight_add(uint32_t weight, const struct expr *operand)
 const struct expr *expr_new(const struct expr_maker *maker, struct expr expr)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(expr.operands) && expr.operands[i]; i++) {
-		if (expr.operands[i]->kind == EXPR_FAULT && (expr.kind != EXPR_SELECT || i == 0))
-			return expr.operands[i];
 		expr.uses |= expr.operands[i]->uses;
 		expr.weight = weight_add(expr.weight, expr.operands[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(expr.operands) && expr.operands[i]; i++) {
+		if (expr.operands[i]->kind == EXPR_FAULT && !(expr.uses & USE_EFFECT) &&
+		    (expr.kind != EXPR_SELECT || i == 0))
+			return expr.operands[i];
 	}
 	if (expr.text) {
 		if (expr.text->value->kind == EXPR_FAULT)
@@ -78,6 +84,9 @@ const struct expr *expr_fault(const struct expr_maker *maker, const char *missin
 const struct expr *expr_load(const struct expr_maker *maker, const struct expr *address,
 			     unsigned size)
 {
+	if (address->kind == EXPR_AFTER)
+		return expr_after(maker, address->effect,
+				  expr_load(maker, address->operands[0], size));
 	return expr_new(maker, (struct expr){ EXPR_LOAD, .number = size, .operands = { address } });
 }
 
@@ -123,13 +132,20 @@ const struct expr *expr_binary(const struct expr_maker *maker, enum operator_kin
 	if (left->kind == EXPR_CONSTANT && right->kind == EXPR_CONSTANT &&
 	    operator_apply(op, is_signed, left->number, right->number, &folded))
 		return expr_constant(maker, (int64_t)folded);
-	if (expr_is_constant(right, 0) && (op == OP_DIV || op == OP_MOD))
+	if (expr_is_constant(right, 0) && (op == OP_DIV || op == OP_MOD) &&
+	    !(left->uses & USE_EFFECT))
 		return expr_fault(maker, "division by zero");
 	if (expr_is_constant(right, 0) && (op == OP_ADD || op == OP_SHL || op == OP_SHR))
 		return left;
 	if (expr_is_constant(right, 1) && (op == OP_MUL || op == OP_DIV))
 		return left;
+	if (op == OP_ADD && right->kind == EXPR_CONSTANT && left->kind == EXPR_AFTER)
+		return expr_after(maker, left->effect,
+				  expr_binary(maker, op, is_signed, left->operands[0], right));
 	/* A chain of members is one offset. */
+	if (op == OP_ADD && right->kind == EXPR_CONSTANT && left->kind == EXPR_LOCAL)
+		return expr_leaf(maker, EXPR_LOCAL,
+				 (int64_t)((uint64_t)left->number + right->number));
 	if (op == OP_ADD && right->kind == EXPR_CONSTANT && left->kind == EXPR_BINARY &&
 	    left->op == OP_ADD && left->operands[1]->kind == EXPR_CONSTANT)
 		return expr_binary(maker, OP_ADD, false, left->operands[0],
@@ -188,7 +204,8 @@ bool expr_same(const struct expr *a, const struct expr *b)
 	if (a == b || !a || !b)
 		return a == b;
 	if (a->kind != b->kind || a->op != b->op || a->is_signed != b->is_signed ||
-	    a->number != b->number || !capture_same(a->text, b->text))
+	    a->number != b->number || !capture_same(a->text, b->text) ||
+	    !statement_same(a->effect, b->effect))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(a->operands); i++) {
 		if (!expr_same(a->operands[i], b->operands[i]))

@@ -2,7 +2,7 @@
  * Checked expressions: what the code generator and the evaluator of recordings run.
  *
  * No types are left in them. Every value is 64 bits wide, widened by the sign of the type that it
- * had, and every conversion is explicit. They have no side effects, but may fault.
+ * had, and every conversion is explicit. They may fault, and only an EXPR_AFTER has side effects.
  */
 #pragma once
 
@@ -24,6 +24,8 @@ enum expr_kind {
 	EXPR_BINARY,   /* an operator up to OP_GE */
 	EXPR_SELECT,   /* operands[0] ? operands[1] : operands[2] */
 	EXPR_MATCH,    /* whether `text` matches the pattern at byte `number` of the constants */
+	EXPR_LOCAL,    /* the address of byte `number` of the locals */
+	EXPR_AFTER,    /* operands[0], once the statement `effect` has run */
 };
 
 enum builtin {
@@ -35,6 +37,7 @@ enum builtin {
 	BUILTIN_TASK,
 	BUILTIN_COMM, /* its address */
 	BUILTIN_LATENCY,
+	BUILTIN_NSECS,
 	BUILTIN_PPID,
 	BUILTIN_VPID,
 	BUILTIN_VTID,
@@ -50,7 +53,14 @@ enum use {
 	USE_MATCH = 1 << 2,
 	USE_LATENCY = 1 << 3,
 	USE_RESULT = 1 << 4,
-	USE_CONTEXT = 1 << 5, /* what the kernel passes to the program, as `ctx` */
+	USE_CONTEXT = 1 << 5,	/* what the kernel passes to the program, as `ctx` */
+	USE_LOCALS = 1 << 6,	/* it reads them */
+	USE_VARIABLES = 1 << 7, /* some of the locals outlast a statement */
+	USE_EFFECT = 1 << 8,	/* it runs a statement, so the order of operands matters */
+	USE_LOOP = 1 << 9,
+	USE_RECORD = 1 << 10,
+	USE_TAIL = 1 << 11, /* of a record: a field does not fit its slot */
+	USE_NO_SLEEP = 1 << 12,
 };
 
 struct expr {
@@ -60,6 +70,7 @@ struct expr {
 	int64_t number;
 	const struct expr *operands[3];
 	const struct capture *text;
+	const struct statement *effect;
 	const char *missing;
 	struct span span;
 	uint32_t uses;
@@ -84,6 +95,11 @@ struct capture {
 	const struct capture *parts;
 	uint32_t part_count;
 };
+
+static inline bool capture_ends_at_nul(const struct capture *capture)
+{
+	return capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_CHARS;
+}
 
 /* Where new expressions are kept, and the text that they come from. */
 struct expr_maker {

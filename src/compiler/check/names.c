@@ -1,7 +1,6 @@
 /* Binds names: locals and parameters, then built-ins, globals and constants. */
 #include <ctype.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "compiler/check/check.h"
 #include "linux/constants.h"
@@ -13,7 +12,7 @@ static const struct builtin_name {
 	enum builtin builtin;
 	uint8_t size;
 	bool is_signed;
-	bool is_lttng_only;
+	bool is_private; /* only a dialect's NODE_BUILTIN can name it */
 } builtins[] = {
 	{ "$uid", BUILTIN_UID, 4, false, false },
 	{ "$gid", BUILTIN_GID, 4, false, false },
@@ -23,6 +22,7 @@ static const struct builtin_name {
 	{ "$task", BUILTIN_TASK, 8, false, false },
 	{ "$comm", BUILTIN_COMM, 8, false, false },
 	{ "$latency", BUILTIN_LATENCY, 8, false, false },
+	{ "$nsecs", BUILTIN_NSECS, 8, false, true },
 	{ "$ppid", BUILTIN_PPID, 4, true, true },
 	{ "$vpid", BUILTIN_VPID, 4, true, true },
 	{ "$vtid", BUILTIN_VTID, 4, true, true },
@@ -262,31 +262,29 @@ static struct sonde_error *check_builtin(struct checker *checker, const struct b
 				 "$latency exists only in a return probe; start the probe with r:");
 }
 
+struct sonde_error *check_builtin_node(struct checker *checker, const struct node *node,
+				       struct typed *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(builtins); i++) {
+		if (!strcmp(node->token->text, builtins[i].name))
+			return check_builtin(checker, &builtins[i], out);
+	}
+	return error_new(ERROR_BUG, "there is no built-in '%s'", node->token->text);
+}
+
 static struct sonde_error *check_dollar_name(struct checker *checker, const char *name,
 					     struct typed *out)
 {
 	struct suggestion near = { .typed = name };
-	struct utsname machine;
 
 	for (const struct builtin_name *row = builtins; row < builtins + ARRAY_SIZE(builtins);
 	     row++) {
-		if (row->is_lttng_only && !checker->in_lttng_filter)
+		if (row->is_private)
 			continue;
 		if (!strcmp(name, row->name))
 			return check_builtin(checker, row, out);
 		suggestion_offer(&near, row->name);
 	}
-	if (checker->in_lttng_filter && !strcmp(name, "$hostname") && !uname(&machine)) {
-		struct token *literal = arena_new(checker->make.arena, struct token);
-
-		literal->text = arena_strdup(checker->make.arena, machine.nodename);
-		literal->size = strlen(literal->text);
-		*out = typed_literal(checker, literal);
-		return NULL;
-	}
-	if (checker->in_lttng_filter)
-		return error_at(checker->make.span, "a filter cannot test the context '%s'",
-				name + 1);
 	if (!strcmp(name, "$kstack") || !strcmp(name, "$ustack"))
 		return error_at(checker->make.span,
 				"%s is a key for an aggregate; -%c prints the stack of each event",
@@ -323,29 +321,17 @@ static struct sonde_error *check_constant(struct checker *checker, const char *n
 	return NULL;
 }
 
-/* A filter of LTTng's names only the event's fields, some under names and scales of its own. */
-static struct sonde_error *check_lttng_field(struct checker *checker, const char *name,
-					     struct typed *out)
+struct sonde_error *check_field(struct checker *checker, const struct node *node, struct typed *out)
 {
+	struct suggestion near = { .typed = node->token->text };
 	struct variable variable;
-	int64_t added = 0;
 
-	if (checker->options->lttng_field && checker->site->point.kind == POINT_TRACEPOINT)
-		name = checker->options->lttng_field(checker->site->category, name, &added);
-	if (checker->is_return && !strcmp(name, "ret")) {
-		TRY(check_result(checker, out));
-	} else if (variable_find(checker->site, name, false, &variable, NULL)) {
-		TRY(check_variable(checker, &variable, out));
-	} else {
-		checker->lacks_name = true;
-		return error_at(checker->make.span, "%s has no field '%s'", checker->site->name,
-				name);
-	}
-	if (type_is_integer(out->type))
-		*out = typed_value(
-			checker, type_int(8, true),
-			expr_with(&checker->make, typed_bits(checker, out), OP_ADD, added));
-	return NULL;
+	if (variable_find(checker->site, near.typed, false, &variable, &near) &&
+	    (variable.is_parameter || !checker->is_return))
+		return check_variable(checker, &variable, out);
+	checker->lacks_name = true;
+	return error_at(node->span, "%s has no field '%s'%s", checker->site->name, near.typed,
+			suggestion_text(&near));
 }
 
 static struct sonde_error *check_named(struct checker *checker, const struct variable *variable,
@@ -386,8 +372,6 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 
 	if (name[0] == '$')
 		return check_dollar_name(checker, name, out);
-	if (checker->in_lttng_filter)
-		return check_lttng_field(checker, name, out);
 	/* These two come first, as looking among the locals may open a large debug file. */
 	if (argument_number(name) &&
 	    (site->ops->argument || !variable_find(site, name, false, &variable, NULL)))
@@ -420,7 +404,7 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 
 	checker->lacks_name = true;
 	suggestion_offer(&near, checker->is_return ? "retval" : "arg1");
-	for (size_t i = 0; i < ARRAY_SIZE(builtins) && !builtins[i].is_lttng_only; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(builtins) && !builtins[i].is_private; i++)
 		suggestion_offer(&near, builtins[i].name);
 	bool is_function = site->point.kind == POINT_USER || site->point.kind == POINT_KERNEL;
 	bool knows_names = !is_function ||

@@ -180,6 +180,9 @@ struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed
 			typed->span,
 			"this can be printed or tested against a string, but not computed with");
 
+	if (typed->held == HELD_VALUE && typed->type == &type_void)
+		return error_at(typed->span, "this gives no value");
+
 	enum type_kind kind = kind_of(typed->type);
 
 	if (kind == TYPE_ARRAY || kind == TYPE_FUNCTION) {

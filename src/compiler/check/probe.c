@@ -7,31 +7,13 @@
 #include "compiler/check/check.h"
 #include "sources/syscalls/table/lookup.h"
 
-/* The rest of RECORD_SIZE_MAX is for the extras, of which a copied stack is the largest. */
-#define VALUES_SIZE_MAX 40000
-
-struct compiler {
-	struct probe *probe;
-	struct syntax syntax;
-	const struct node *filter;
-	VECTOR(const struct node *) lttng_filters;
-	struct map shapes;
-	const char *warning;
-	size_t unfit;
-	struct sonde_error *first_misfit;
-};
-
-static void compiler_free(struct compiler *compiler)
-{
-	map_free(&compiler->shapes);
-	vector_free(&compiler->lttng_filters);
-	error_free(compiler->first_misfit);
-}
-
 void probe_free(struct probe *probe)
 {
 	if (!probe)
 		return;
+	vector_free(&probe->lttng_filters);
+	vector_free(&probe->sites);
+	error_free(probe->first_misfit);
 	vector_free(&probe->events);
 	vector_free(&probe->bodies);
 	constants_free(&probe->constants);
@@ -53,35 +35,37 @@ static struct sonde_error *predicate_add(struct checker *checker, const struct n
 	return NULL;
 }
 
-/* A field that the event lacks makes one of LTTng's filters false, and leaves the others be. */
-static struct sonde_error *lttng_predicate_add(struct checker *checker,
-					       const struct compiler *compiler)
+static const struct node *lttng_predicate(struct probe *probe, const struct checker *checker)
 {
-	const struct expr **all = &checker->body->predicate, *any = NULL;
+	const struct site *site = checker->site;
+	struct lttng_event event = { checker->is_return,
+				     site->point.kind == POINT_TRACEPOINT ? site->category : NULL,
+				     probe->options.lttng_field };
 
-	if (!compiler->lttng_filters.count)
+	if (!probe->lttng_filters.count)
 		return NULL;
-	checker->in_lttng_filter = true;
-	vector_for_each(node, &compiler->lttng_filters) {
-		struct typed test;
+	return lttng_filters_join(&probe->arena, probe->lttng_filters.items,
+				  probe->lttng_filters.count, &event);
+}
 
-		checker->make.span = (*node)->span;
-		checker->lacks_name = false;
+/* A one-liner is a predicate, with those of the filters, and one statement. */
+static struct sonde_error *one_liner_check(struct probe *probe, struct checker *checker)
+{
+	struct body *body = checker->body;
 
-		AUTO_ERROR struct sonde_error *error = check_scalar(checker, *node, &test);
-
-		if (error && !checker->lacks_name)
-			return TAKE(error);
-		if (!error)
-			any = any ? expr_select(&checker->make, any,
-						expr_constant(&checker->make, 1), test.expr)
-				  : test.expr;
-	}
-	checker->in_lttng_filter = false;
-
-	const struct expr *never = expr_constant(&checker->make, 0);
-
-	*all = *all && any ? expr_select(&checker->make, *all, any, never) : any ?: never;
+	if (probe->syntax.has_signature)
+		TRY(check_signature(checker, &probe->syntax));
+	TRY(predicate_add(checker, probe->syntax.predicate));
+	/* A filter over whole calls may look at their results too. */
+	checker->is_return |= probe_is_call_filter(probe);
+	TRY(predicate_add(checker, probe->filter));
+	TRY(predicate_add(checker, lttng_predicate(probe, checker)));
+	if (body->predicate && body->predicate->kind == EXPR_FAULT)
+		return error_at(body->predicate->span, "%s cannot be tested for this: %s",
+				checker->site->name, body->predicate->missing);
+	checker->make.span = probe->target.span;
+	TRY(check_action(checker, &probe->syntax, &body->statements));
+	checker->event->schema = checker->outputs.items[0];
 	return NULL;
 }
 
@@ -110,13 +94,10 @@ static struct sonde_error *named_tasks_find(struct checker *checker)
 
 static bool body_same(const struct body *a, const struct body *b)
 {
-	if (a->capture_count != b->capture_count || a->saved_count != b->saved_count ||
-	    a->uses != b->uses || a->measure_is_signed != b->measure_is_signed)
+	if (a->saved_count != b->saved_count || a->uses != b->uses ||
+	    a->locals_size != b->locals_size ||
+	    a->predicate_locals_size != b->predicate_locals_size)
 		return false;
-	for (uint32_t i = 0; i < a->capture_count; i++) {
-		if (!capture_same(&a->captures[i], &b->captures[i]))
-			return false;
-	}
 	for (uint32_t i = 0; i < a->saved_count; i++) {
 		if (!expr_same(a->saved[i], b->saved[i]))
 			return false;
@@ -124,7 +105,7 @@ static bool body_same(const struct body *a, const struct body *b)
 	return expr_same(a->named_tasks[0], b->named_tasks[0]) &&
 	       expr_same(a->named_tasks[1], b->named_tasks[1]) &&
 	       a->fields_size == b->fields_size && expr_same(a->predicate, b->predicate) &&
-	       expr_same(a->measure, b->measure);
+	       statement_same(a->statements, b->statements);
 }
 
 static uint32_t body_share(struct probe *probe, const struct body *body)
@@ -134,24 +115,6 @@ static uint32_t body_share(struct probe *probe, const struct body *body)
 			return known - probe->bodies.items;
 	}
 	return vector_push(&probe->bodies, *body) - probe->bodies.items;
-}
-
-static struct sonde_error *body_finish(struct body *body, struct span span)
-{
-	size_t size = 0;
-
-	body->uses |= (body->predicate ? body->predicate->uses : 0) |
-		      (body->measure ? body->measure->uses : 0);
-	for (uint32_t i = 0; i < body->capture_count; i++) {
-		body->uses |= capture_uses(&body->captures[i]);
-		size += capture_size(&body->captures[i]);
-	}
-	if (size <= VALUES_SIZE_MAX)
-		return NULL;
-	return error_at(
-		span,
-		"the values of one event may take %d bytes, and these could take %zu; print fewer, or lower -Z",
-		VALUES_SIZE_MAX, size);
 }
 
 static bool shape_names_user_code(const struct shape *shape)
@@ -173,14 +136,19 @@ static enum event_kind event_kind_of(const struct probe *probe)
 	return probe->target.kind == TARGET_RETURN ? EVENT_RETURN : EVENT_PROBE;
 }
 
-static struct sonde_error *site_check(struct compiler *compiler, struct site *site)
+static void checker_free(struct checker *checker)
 {
-	struct probe *probe = compiler->probe;
+	vector_free(&checker->outputs);
+}
+
+static struct sonde_error *site_check(struct probe *probe, struct site *site, struct map *shapes)
+{
 	struct body body = {};
 	struct probe_event event = {
 		site, .schema = { event_kind_of(probe), site->name, site->category,
 				  .label = probe->options.label, .may_be = site->may_be }
 	};
+	CLEANUP(checker_free)
 	struct checker checker = {
 		.make = { &probe->arena, probe->target.span },
 		.site = site,
@@ -189,47 +157,68 @@ static struct sonde_error *site_check(struct compiler *compiler, struct site *si
 		.body = &body,
 		.is_return = probe->target.kind == TARGET_RETURN,
 		.saves_parameters = probe->target.kind == TARGET_RETURN || probe->target.is_syscall,
-		.shapes = &compiler->shapes,
+		.shapes = shapes,
+		.event = &event,
+		.script = probe->script,
 	};
 
-	if (compiler->syntax.has_signature)
-		TRY(check_signature(&checker, &compiler->syntax));
-	TRY(predicate_add(&checker, compiler->syntax.predicate));
-	/* A filter over whole calls may look at their results too. */
-	checker.is_return |= probe_is_call_filter(probe);
-	TRY(predicate_add(&checker, compiler->filter));
-	TRY(lttng_predicate_add(&checker, compiler));
-	if (body.predicate && body.predicate->kind == EXPR_FAULT)
-		return error_at(body.predicate->span, "%s cannot be tested for this: %s",
-				site->name, body.predicate->missing);
-	checker.make.span = probe->target.span;
-	TRY(check_action(&checker, &compiler->syntax, &event));
+	TRY(probe->syntax.statements ? check_body(&checker, &probe->syntax)
+				     : one_liner_check(probe, &checker));
 	TRY(named_tasks_find(&checker));
-	TRY(body_finish(&body, probe->target.span));
+	body.uses |= (body.predicate ? body.predicate->uses : 0) |
+		     (body.statements ? body.statements->uses : 0);
 
-	for (uint32_t i = 0; i < event.schema.field_count; i++)
-		probe->names_user_code |= shape_names_user_code(event.schema.fields[i].shape);
+	vector_for_each(output, &checker.outputs) {
+		for (uint32_t i = 0; i < output->field_count; i++)
+			probe->names_user_code |= shape_names_user_code(output->fields[i].shape);
+	}
+	event.outputs = vector_keep(&checker.outputs, &probe->arena);
+	probe->output_count = MAX(probe->output_count, checker.outputs.count);
+	probe->locals_size =
+		MAX(probe->locals_size, MAX(body.locals_size, body.predicate_locals_size));
 	probe->uses |= body.uses | (site->callers ? USE_MEMORY : 0);
 	probe->tells_callers |= site->callers != NULL;
 	event.body = body_share(probe, &body);
 	vector_push(&probe->events, event);
-	compiler->warning = compiler->warning ?: checker.warning;
+	probe->warning = probe->warning ?: checker.warning;
 	return NULL;
 }
 
-static struct sonde_error *texts_parse(struct compiler *compiler, struct site *first)
+struct sonde_error *probe_check(struct probe *probe)
 {
-	struct probe *probe = compiler->probe;
+	AUTO_MAP struct map shapes = {};
+
+	error_free(TAKE(probe->first_misfit));
+	probe->events.count = probe->bodies.count = probe->unfit = 0;
+	probe->uses = probe->output_count = probe->locals_size = 0;
+	probe->warning = NULL;
+	vector_for_each(site, &probe->sites) {
+		struct sonde_error *misfit = site_check(probe, *site, &shapes);
+
+		probe->unfit += !!misfit;
+		probe->first_misfit = error_first(probe->first_misfit, misfit);
+	}
+	if (probe->events.count * probe->output_count > SITES_MAX)
+		return error_at(
+			probe->target.span,
+			"this has %zu places that each print in %u ways, and a probe can have %d in all",
+			probe->events.count, probe->output_count, SITES_MAX);
+	return probe->events.count ? NULL : TAKE(probe->first_misfit);
+}
+
+static struct sonde_error *texts_parse(struct probe *probe)
+{
+	struct site *first = probe->sites.items[0];
 	struct arena *arena = &probe->arena;
-	struct syntax *syntax = &compiler->syntax;
+	struct syntax *syntax = &probe->syntax;
 
 	TRY(probe_parse(arena, &probe->target, site_type_oracle(first), syntax));
 	if (probe->options.filter)
 		TRY(predicate_parse(arena, probe->options.filter, site_type_oracle(first),
-				    &compiler->filter));
+				    &probe->filter));
 	for (const char *const *text = probe->options.lttng_filters; text && *text; text++)
 		TRY(lttng_filter_parse(arena, arena_strdup(arena, *text),
-				       vector_push(&compiler->lttng_filters, NULL)));
+				       vector_push(&probe->lttng_filters, NULL)));
 	probe->options.lttng_filters = NULL;
 	if (syntax->has_signature && probe->target.kind == TARGET_TRACEPOINT)
 		return error_at(probe->target.span,
@@ -240,22 +229,20 @@ static struct sonde_error *texts_parse(struct compiler *compiler, struct site *f
 	return NULL;
 }
 
-static void outcome_warn(const struct compiler *compiler, size_t left_out,
-			 const struct warnings *warnings)
+void probe_note_outcome(const struct probe *probe, const struct warnings *warnings)
 {
-	const struct probe *probe = compiler->probe;
 	const char *target = probe->text + probe->target.span.start;
 	int length = (int)probe->target.span.length;
 	AUTO_BUFFER struct buffer why = {};
 
-	if (compiler->warning)
-		warn_user(warnings, "%s", compiler->warning);
-	if (left_out)
-		buffer_printf(&why, "; %zu cannot be probed", left_out);
+	if (probe->warning)
+		warn_user(warnings, "%s", probe->warning);
+	if (probe->left_out)
+		buffer_printf(&why, "; %zu cannot be probed", probe->left_out);
 	/* A filter over system calls is meant for those that have its names. */
-	if (compiler->unfit && !(probe_is_call_filter(probe) && probe->options.filter))
+	if (probe->unfit && !(probe_is_call_filter(probe) && probe->options.filter))
 		buffer_printf(&why, "; %zu left out that the probe does not fit (the first: %s)",
-			      compiler->unfit, compiler->first_misfit->message);
+			      probe->unfit, probe->first_misfit->message);
 	if (why.size)
 		warn_user(warnings, "%.*s: probing %zu %s%s", length, target, probe->events.count,
 			  probe->events.count == 1 ? "place" : "places", buffer_string(&why));
@@ -276,14 +263,24 @@ static struct sonde_error *sites_narrow(site_vector *sites, const struct syscall
 	return kept ? NULL : error_new(ERROR_NOT_FOUND, "none of these system calls is selected");
 }
 
+struct sonde_error *probe_find_sites(struct probe *probe, struct finder *finder)
+{
+	TRY(error_place(finder_sites(finder, &probe->target, &probe->sites, &probe->left_out),
+			probe->target.span));
+	if (probe->options.calls)
+		TRY(sites_narrow(&probe->sites, TAKE(probe->options.calls)));
+	if (probe->sites.count > SITES_MAX)
+		return error_at(probe->target.span,
+				"this matches %zu places, and a probe can have %d",
+				probe->sites.count, SITES_MAX);
+	return NULL;
+}
+
 struct sonde_error *probe_compile(struct finder *finder, const char *text,
 				  const struct probe_options *options,
 				  const struct warnings *warnings, struct probe **compiled)
 {
 	CLEANUP(probe_free_pointer) struct probe *probe = memory_new(struct probe);
-	CLEANUP(compiler_free) struct compiler compiler = { .probe = probe };
-	AUTO_VECTOR site_vector sites = {};
-	size_t left_out = 0;
 
 	if (options->string_size > STRING_SIZE_MAX)
 		return error_new(ERROR_USAGE, "strings can be read up to %d bytes",
@@ -294,24 +291,10 @@ struct sonde_error *probe_compile(struct finder *finder, const char *text,
 	probe->options.filter = text_keep(&probe->arena, options->filter);
 
 	TRY(target_parse(&probe->arena, probe->text, &probe->target));
-	TRY(error_place(finder_sites(finder, &probe->target, &sites, &left_out),
-			probe->target.span));
-	if (options->calls)
-		TRY(sites_narrow(&sites, TAKE(probe->options.calls)));
-	if (sites.count > SITES_MAX)
-		return error_at(probe->target.span,
-				"this matches %zu places, and a probe can have %d", sites.count,
-				SITES_MAX);
-	TRY(texts_parse(&compiler, sites.items[0]));
-	vector_for_each(site, &sites) {
-		struct sonde_error *misfit = site_check(&compiler, *site);
-
-		compiler.unfit += !!misfit;
-		compiler.first_misfit = error_first(compiler.first_misfit, misfit);
-	}
-	if (!probe->events.count)
-		return TAKE(compiler.first_misfit);
-	outcome_warn(&compiler, left_out, warnings);
+	TRY(probe_find_sites(probe, finder));
+	TRY(texts_parse(probe));
+	TRY(probe_check(probe));
+	probe_note_outcome(probe, warnings);
 	*compiled = TAKE(probe);
 	return NULL;
 }

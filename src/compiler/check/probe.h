@@ -3,8 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
-#include "compiler/check/column.h"
-#include "compiler/check/expr.h"
+#include "compiler/check/statement.h"
 #include "compiler/parse/syntax.h"
 #include "event/schema.h"
 #include "sites/site.h"
@@ -38,22 +37,22 @@ struct probe_options {
 
 /* What happens at a site. Sites whose expressions came out the same share one. */
 struct body {
-	const struct expr *predicate;	/* or NULL */
-	const struct capture *captures; /* the schema's first fields; the extras follow */
-	uint32_t capture_count;
-	const struct expr *measure;	     /* of an aggregate */
+	const struct expr *predicate;	    /* or NULL */
+	const struct statement *statements; /* or NULL */
+	uint32_t predicate_locals_size, locals_size;
+	uint32_t record_size;		     /* of its largest, without what the extras append */
 	const struct expr *saved[SAVED_MAX]; /* computed at the entry, for EXPR_SAVED */
 	uint32_t saved_count;
 	const struct expr *named_tasks[2]; /* the threads that a scheduler event is about */
 	int64_t fields_size; /* of a tracepoint's fixed fields, as far as the body names them */
-	bool measure_is_signed;
-	uint32_t uses; /* enum use, of all these */
+	uint32_t uses;	     /* enum use, of all these */
 };
 
-/* Its index is the `event` of its records. */
+/* A site of a probe. The `event` of a record is its index times `output_count`, plus the output. */
 struct probe_event {
 	struct site *site;
-	struct schema schema;
+	struct schema schema;	      /* a one-liner's only output; in a script it has no fields */
+	const struct schema *outputs; /* one for each statement that emits a record */
 	uint32_t body;
 	const struct map_column *columns; /* of an aggregate: its ROLE_AGGREGATE fields, in order */
 	uint32_t column_count;
@@ -71,6 +70,12 @@ struct probe {
 	struct probe_options
 		options; /* `extras` includes the stacks that are an aggregate's keys */
 	struct target target;
+	struct syntax syntax;
+	const struct node *filter;
+	VECTOR(const struct node *) lttng_filters;
+	struct script *script; /* that it is a part of, or NULL */
+	site_vector sites;
+	size_t left_out; /* what a glob matched but cannot probe */
 	enum aggregate_kind aggregate;
 	uint32_t uses; /* of all its bodies */
 	bool has_action;
@@ -79,6 +84,13 @@ struct probe {
 	VECTOR(struct probe_event) events;
 	VECTOR(struct body) bodies;
 	struct constants constants;
+	uint32_t output_count;
+	uint32_t locals_size; /* the most that a body needs */
+
+	/* What checking has to tell the user. */
+	const char *warning;
+	size_t unfit;
+	struct sonde_error *first_misfit;
 };
 
 /* The probe refers to the finder's sites, so it must be freed first. Nothing else is kept. */
@@ -87,6 +99,17 @@ struct sonde_error *probe_compile(struct finder *finder, const char *text,
 				  const struct warnings *warnings, struct probe **probe);
 void probe_free(struct probe *probe);
 DEFINE_CLEANUP(struct probe *, probe_free)
+
+/* The steps of compiling, for a probe whose target and syntax are set. Checking can be repeated. */
+struct sonde_error *probe_find_sites(struct probe *probe, struct finder *finder);
+struct sonde_error *probe_check(struct probe *probe);
+void probe_note_outcome(const struct probe *probe, const struct warnings *warnings);
+
+static inline const struct schema *probe_output(const struct probe *probe, uint16_t event)
+{
+	return &probe->events.items[event / probe->output_count]
+			.outputs[event % probe->output_count];
+}
 
 /* A `sys` probe with no action: the capture program describes the call; the probe only picks. */
 static inline bool probe_is_call_filter(const struct probe *probe)

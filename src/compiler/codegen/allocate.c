@@ -49,6 +49,50 @@ static void intervals_find(const struct ir *ir, struct interval *intervals)
 			interval_touch(intervals, instruction->operands[i], at, last_call);
 		}
 		interval_touch(intervals, instruction->result, at, last_call);
+		/* Later arguments arrive in R3 to R5, so none of them may be moved to one of those.
+		 */
+		if (instruction->op == IR_ARGUMENT && instruction->code)
+			intervals[instruction->result.number].crosses_call = true;
+	}
+}
+
+/* A value that is not wholly inside a loop must survive all of it. Returns whether any grew. */
+static bool intervals_cover(const struct ir *ir, struct interval *intervals, uint32_t top,
+			    uint32_t bottom)
+{
+	bool has_call = false, has_grown = false;
+
+	for (uint32_t at = top; at < bottom; at++)
+		has_call |= ir->instructions.items[at - 1].op == IR_CALL;
+	for (struct interval *value = intervals; value < intervals + ir->register_count; value++) {
+		bool is_apart = value->end < top || value->start > bottom;
+
+		if (is_apart || (value->start > top && value->end <= bottom))
+			continue;
+		has_grown |= value->start > top || value->end < bottom;
+		value->start = MIN(value->start, top);
+		value->end = MAX(value->end, bottom);
+		value->crosses_call |= has_call;
+	}
+	return has_grown;
+}
+
+/* Covering one loop can take a value into another that overlaps it, so this is repeated. */
+static void loops_cover(const struct ir *ir, struct interval *intervals)
+{
+	for (bool has_grown = true; has_grown;) {
+		AUTO_FREE uint32_t *tops = memory_alloc(ir->label_used.count * sizeof(*tops));
+		uint32_t at = 0;
+
+		has_grown = false;
+		vector_for_each(instruction, &ir->instructions) {
+			at++;
+			if (instruction->op == IR_LABEL)
+				tops[instruction->label] = at;
+			else if (instruction->op == IR_BRANCH && tops[instruction->label])
+				has_grown |= intervals_cover(ir, intervals,
+							     tops[instruction->label], at);
+		}
 	}
 }
 
@@ -107,6 +151,7 @@ void ir_allocate(struct ir *ir, struct home *homes)
 	struct scan scan = { .ir = ir, .homes = homes };
 
 	intervals_find(ir, intervals);
+	loops_cover(ir, intervals);
 	qsort(intervals, ir->register_count, sizeof(*intervals), interval_compare);
 	/* A value that nothing reads keeps the zeroed home, and is never stored. */
 	for (uint32_t i = 0; i < ir->register_count; i++) {

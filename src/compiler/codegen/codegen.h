@@ -36,8 +36,17 @@ struct sonde_error *program_generate(struct arena *arena, const struct program_r
 /* The instructions as text, under the parts of the probe that they came from. */
 void code_list(const struct code *code, struct buffer *out);
 
-/* The size of a record's header, slots and values, without what the extras append. */
-size_t event_record_size(const struct probe *probe, const struct probe_event *event);
+/* What a hit keeps about its loops, right after its locals. */
+struct loop_state {
+	uint64_t turns; /* so far, of all of them */
+	uint64_t is_leaving;
+};
+
+/* Scratch memory starts with this much for the locals, and goes on with the records. */
+static inline uint32_t probe_locals_room(const struct probe *probe)
+{
+	return probe->locals_size + (probe->uses & USE_LOOP ? sizeof(struct loop_state) : 0);
+}
 
 /* The size of a struct entry, in words, that fits every body of the probe. */
 uint32_t probe_entry_words(const struct probe *probe);
@@ -52,5 +61,6 @@ static inline bool probe_has_table(const struct probe *probe)
 /* Whether the table's key is only the start of a header: the epoch and the event. */
 static inline bool probe_is_keyless(const struct probe *probe)
 {
-	return probe_has_table(probe) && probe->events.items[0].schema.field_count == 1;
+	return probe_has_table(probe) &&
+	       probe->events.items[0].schema.field_count == probe->events.items[0].column_count;
 }

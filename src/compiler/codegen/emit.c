@@ -1,12 +1,18 @@
 /* Turns the intermediate form into BPF instructions. */
+#include <string.h>
+
 #include "compiler/codegen/ir.h"
 
 /* With the mode BPF_IMM, which is 0. */
 #define LOAD_WIDE (BPF_LD | BPF_DW)
 
+/* The kernel rounds each function's frame up to this. */
+#define FRAME_GRAIN 32
+
+/* To a label; or the load of a function's address. */
 struct jump {
 	uint32_t at;
-	ir_label label;
+	uint32_t to;
 };
 
 struct emitter {
@@ -15,7 +21,8 @@ struct emitter {
 	VECTOR(struct bpf_insn) instructions;
 	VECTOR(struct span) spans;
 	VECTOR(struct reference) references;
-	VECTOR(struct jump) jumps;
+	VECTOR(struct jump) jumps, function_loads;
+	VECTOR(uint32_t) function_starts;
 	struct span span;
 };
 
@@ -27,6 +34,8 @@ static void emitter_free(struct emitter *emitter)
 	vector_free(&emitter->spans);
 	vector_free(&emitter->references);
 	vector_free(&emitter->jumps);
+	vector_free(&emitter->function_loads);
+	vector_free(&emitter->function_starts);
 }
 
 static void emit(struct emitter *emitter, int code, int dst, int src, int64_t offset, int64_t imm)
@@ -152,6 +161,11 @@ static int emit_computation(struct emitter *emitter, const struct ir_instruction
 		refer(emitter, instruction->name);
 		emit_wide(emitter, reg, 0, (uint64_t)instruction->offset << 32);
 		return reg;
+	case IR_FUNCTION:
+		vector_push(&emitter->function_loads,
+			    (struct jump){ emitter->instructions.count, instruction->code });
+		emit_wide(emitter, reg, BPF_PSEUDO_FUNC, 0);
+		return reg;
 	case IR_CALL:
 		for (int i = 0; i < IR_ARGUMENTS_MAX && operands[i].kind; i++)
 			load_into(emitter, BPF_REG_1 + i, operands[i]);
@@ -161,7 +175,7 @@ static int emit_computation(struct emitter *emitter, const struct ir_instruction
 		     instruction->code);
 		return BPF_REG_0;
 	default:
-		return BPF_REG_1;
+		return BPF_REG_1 + instruction->code;
 	}
 }
 
@@ -199,32 +213,65 @@ static void emit_instruction(struct emitter *emitter, const struct ir_instructio
 	}
 }
 
-struct sonde_error *ir_emit(struct ir *ir, struct arena *arena, struct code *code)
+static struct sonde_error *function_emit(struct emitter *emitter, struct ir *ir)
 {
-	CLEANUP(emitter_free)
-	struct emitter emitter = {
-		.homes = memory_alloc(ir->register_count * sizeof(struct home)),
-		.label_places = memory_alloc(ir->label_used.count * sizeof(uint32_t)),
-	};
+	size_t start = emitter->instructions.count;
 
-	ir_allocate(ir, emitter.homes);
+	free(TAKE(emitter->homes));
+	free(TAKE(emitter->label_places));
+	emitter->homes = memory_alloc(ir->register_count * sizeof(struct home));
+	emitter->label_places = memory_alloc(ir->label_used.count * sizeof(uint32_t));
+	memset(emitter->label_places, 0xff, ir->label_used.count * sizeof(uint32_t));
+	emitter->jumps.count = 0;
+	vector_push(&emitter->function_starts, start);
+
+	ir_allocate(ir, emitter->homes);
 	if (ir->frame_size > ir->frame_limit)
 		return error_new(
 			ERROR_PROBE,
 			"this probe keeps more values at once than a BPF stack holds; split it in two");
 	vector_for_each(instruction, &ir->instructions)
-		emit_instruction(&emitter, instruction);
+		emit_instruction(emitter, instruction);
 	/* The kernel lengthens some calls in place, and every jump must still fit 16 bits. */
-	if (emitter.instructions.count > INT16_MAX / 2)
+	if (emitter->instructions.count - start > INT16_MAX / 2)
 		return error_new(ERROR_PROBE,
 				 "this probe needs more than %d instructions; split it in two",
 				 INT16_MAX / 2);
-	vector_for_each(jump, &emitter.jumps)
-		emitter.instructions.items[jump->at].off =
-			(int16_t)(emitter.label_places[jump->label] - jump->at - 1);
+	vector_for_each(jump, &emitter->jumps) {
+		if (emitter->label_places[jump->to] == UINT32_MAX)
+			return error_new(ERROR_BUG,
+					 "generated code jumps to a label that has no place");
+		emitter->instructions.items[jump->at].off =
+			(int16_t)(emitter->label_places[jump->to] - jump->at - 1);
+	}
+	return NULL;
+}
+
+struct sonde_error *ir_emit(struct ir *ir, ir_functions *others, struct arena *arena,
+			    struct code *code)
+{
+	CLEANUP(emitter_free) struct emitter emitter = {};
+
+	TRY(function_emit(&emitter, ir));
+	/* A function comes after its caller, and has the stack that the caller leaves. */
+	vector_for_each(function, others) {
+		const struct ir *caller =
+			function->caller ? &others->items[function->caller - 1] : ir;
+
+		function->frame_limit =
+			caller->frame_limit - ALIGN_UP(caller->frame_size, FRAME_GRAIN);
+		TRY(function_emit(&emitter, function));
+	}
+	vector_for_each(load, &emitter.function_loads)
+		emitter.instructions.items[load->at].imm =
+			(int32_t)(emitter.function_starts.items[load->to] - load->at - 1);
 
 	*code = (struct code){ vector_keep(&emitter.instructions, arena),
-			       vector_keep(&emitter.spans, arena), emitter.instructions.count,
-			       vector_keep(&emitter.references, arena), emitter.references.count };
+			       vector_keep(&emitter.spans, arena),
+			       emitter.instructions.count,
+			       vector_keep(&emitter.references, arena),
+			       emitter.references.count,
+			       vector_keep(&emitter.function_starts, arena) + 1,
+			       others->count };
 	return NULL;
 }

@@ -1,4 +1,4 @@
-/* Generates what happens at a hit: the predicate, the record, and its way to a ring or a table. */
+/* Generates records, and their way to a ring or to the probe's table. */
 #include "bpf/config.h"
 #include "compiler/codegen/generator.h"
 #include "event/value.h"
@@ -6,22 +6,28 @@
 /* A record of so few scalars, with the entry's values beside it, is built on the stack. */
 #define SMALL_RECORD_WORDS 10
 
-size_t event_record_size(const struct probe *probe, const struct probe_event *event)
-{
-	const struct body *body = &probe->bodies.items[event->body];
-	size_t size = offsetof(struct record, slots[event->schema.field_count]);
+/* What a capture's expressions gave. */
+struct operands {
+	struct ir_value value, size;
+};
 
-	for (uint32_t i = 0; i < body->capture_count; i++)
-		size += capture_size(&body->captures[i]);
-	return size;
+static struct operands operands_generate(struct generator *gen, const struct capture *capture,
+					 ir_label fault)
+{
+	struct operands given = { .value = capture->value
+						   ? generate_value(gen, capture->value, fault)
+						   : ir_constant(0) };
+
+	if (capture->kind == CAPTURE_BYTES)
+		given.size = generate_value(gen, capture->size, fault);
+	return given;
 }
 
 static struct ir_value data_generate(struct generator *gen, struct ir_value record,
-				     const struct capture *capture, ir_label fault)
+				     const struct capture *capture, struct operands given)
 {
 	struct ir *ir = &gen->ir;
-	struct ir_value limit = ir_constant(capture->limit);
-	struct ir_value value = capture->value ? generate_value(gen, capture->value, fault) : limit;
+	struct ir_value limit = ir_constant(capture->limit), value = given.value;
 
 	switch (capture->kind) {
 	case CAPTURE_STRING:
@@ -29,10 +35,9 @@ static struct ir_value data_generate(struct generator *gen, struct ir_value reco
 		return ir_call(ir, "put_string", record, value, limit,
 			       ir_constant(capture->kind == CAPTURE_CHARS));
 	case CAPTURE_BYTES:
-		return ir_call(ir, "put_bytes", record, value,
-			       generate_value(gen, capture->size, fault), limit);
+		return ir_call(ir, "put_bytes", record, value, given.size, limit);
 	case CAPTURE_PATH:
-		return ir_call(ir, "put_path", record, value, gen->scratch);
+		return ir_call(ir, "put_path", record, value, generate_scratch(gen));
 	case CAPTURE_GROUP:
 		value = ir_call(ir, "put_empty", record, ir_constant(VALUE_WHOLE));
 		for (uint32_t i = 0; i < capture->part_count; i++)
@@ -41,6 +46,16 @@ static struct ir_value data_generate(struct generator *gen, struct ir_value reco
 	default:
 		return ir_call(ir, "put_int", record, value, limit);
 	}
+}
+
+struct ir_value generate_text(struct generator *gen, const struct capture *capture, ir_label fault)
+{
+	/* The address comes first, as a string test inside it needs the same record. */
+	struct operands given = operands_generate(gen, capture, fault);
+	struct ir_value text = ir_call(&gen->ir, "match_begin", generate_scratch(gen));
+
+	data_generate(gen, text, capture, given);
+	return text;
 }
 
 struct ir_value generate_item(struct generator *gen, struct ir_value record,
@@ -59,7 +74,8 @@ struct ir_value generate_item(struct generator *gen, struct ir_value record,
 		ir_jump(ir, done);
 		ir_place(ir, present);
 	}
-	ir_move(ir, item, data_generate(gen, record, capture, fault));
+	ir_move(ir, item,
+		data_generate(gen, record, capture, operands_generate(gen, capture, fault)));
 	ir_jump(ir, done);
 	ir_place(ir, fault);
 	ir_move(ir, item, ir_call(ir, "put_fault", record));
@@ -67,9 +83,9 @@ struct ir_value generate_item(struct generator *gen, struct ir_value record,
 	return item;
 }
 
-static void field_generate(struct generator *gen, struct ir_value record, uint32_t index)
+static void field_generate(struct generator *gen, struct ir_value record,
+			   const struct capture *capture, uint32_t index)
 {
-	const struct capture *capture = &gen->body->captures[index];
 	size_t slot = offsetof(struct record, slots[index]), mask = offsetof(struct record, fault);
 	struct ir *ir = &gen->ir;
 	ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
@@ -89,100 +105,25 @@ static void field_generate(struct generator *gen, struct ir_value record, uint32
 	ir_place(ir, done);
 }
 
-/* The places where generated code can leave while it holds scratch memory. */
-struct exits {
-	struct outcomes outer, inner;
-	ir_label yes, outer_yes;
-};
-
-static void scratch_claim(struct generator *gen, struct exits *exits)
-{
-	struct ir *ir = &gen->ir;
-
-	gen->scratch = ir_call(ir, "memory_claim");
-	ir_branch(ir, BPF_JEQ, gen->scratch, ir_constant(0), exits->outer.done);
-	exits->inner.done = ir_label_new(ir);
-	exits->inner.predicate_fault = ir_label_new(ir);
-	exits->inner.retry = ir_label_new(ir);
-	exits->yes = ir_label_new(ir);
-}
-
-static void scratch_release(struct generator *gen, const struct exits *exits)
-{
-	const ir_label ways[][2] = {
-		{ exits->inner.done, exits->outer.done },
-		{ exits->inner.predicate_fault, exits->outer.predicate_fault },
-		{ exits->inner.retry, exits->outer.retry },
-		{ exits->yes, exits->outer_yes },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(ways) && gen->scratch.kind; i++) {
-		ir_place(&gen->ir, ways[i][0]);
-		ir_call(&gen->ir, "memory_release", gen->scratch);
-		ir_jump(&gen->ir, ways[i][1]);
-	}
-	gen->scratch = (struct ir_value){};
-}
-
-static void predicate_generate(struct generator *gen, struct exits *exits)
-{
-	const struct expr *predicate = gen->body->predicate;
-
-	if (predicate && predicate->uses & USE_MATCH)
-		scratch_claim(gen, exits);
-	if (predicate)
-		generate_branch(gen, predicate, false, exits->inner.done,
-				exits->inner.predicate_fault);
-}
-
-void generate_verdict(struct generator *gen, ir_label yes, const struct outcomes *outcomes)
-{
-	struct exits exits = { *outcomes, *outcomes, yes, yes };
-
-	predicate_generate(gen, &exits);
-	ir_jump(&gen->ir, exits.yes);
-	scratch_release(gen, &exits);
-}
-
-static bool record_is_small(const struct generator *gen)
+bool record_is_small(const struct generator *gen)
 {
 	const struct probe *probe = gen->request->probe;
-	uint32_t count = gen->body->capture_count;
+	size_t count = (gen->body->record_size - sizeof(struct record)) / sizeof(uint64_t);
 
 	return !probe->options.extras && (!probe->aggregate || probe_is_keyless(probe)) &&
-	       count + (gen->entry.kind ? probe_entry_words(probe) : 0) <= SMALL_RECORD_WORDS &&
-	       event_record_size(probe, gen->event) == offsetof(struct record, slots[count]);
+	       !(gen->body->uses & (USE_TAIL | USE_LOOP)) &&
+	       count + (gen->entry.kind ? probe_entry_words(probe) : 0) <= SMALL_RECORD_WORDS;
 }
 
-void generate_retry(struct generator *gen, const struct outcomes *outcomes)
+static struct ir_value record_memory(struct generator *gen)
 {
-	if (outcomes->may_retry.kind)
-		ir_branch(&gen->ir, BPF_JNE, outcomes->may_retry, ir_constant(0), outcomes->retry);
-}
-
-static void measure_generate(struct generator *gen, struct ir_value record,
-			     const struct outcomes *outcomes)
-{
-	const struct probe *probe = gen->request->probe;
-	uint64_t mask = column_mask(gen->event->columns);
-	struct ir *ir = &gen->ir;
-	ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
-	struct ir_value value = generate_value(gen, gen->body->measure, fault);
-
-	if (mask)
-		value = ir_alu(ir, BPF_XOR, value, ir_constant((int64_t)mask));
-	if (probe_has_table(probe))
-		ir_call(ir, "table_update", record, value,
-			ir_constant(column_update(gen->event->columns)));
-	else
-		ir_store(ir, record, offsetof(struct record, slots[gen->body->capture_count - 1]),
-			 8, value);
-	ir_jump(ir, done);
-	ir_place(ir, fault);
-	generate_retry(gen, outcomes);
-	generate_count(gen, COUNTER_MEASURE_FAULTS, 1);
-	ir_jump(ir, outcomes->done);
-	ir_place(ir, done);
+	if (!record_is_small(gen))
+		return generate_scratch(gen);
+	if (gen->small_record_size < gen->body->record_size) {
+		gen->small_record_size = gen->body->record_size;
+		gen->small_record = ir_frame(&gen->ir, gen->small_record_size);
+	}
+	return gen->small_record;
 }
 
 /* Where a function has no frame, a stack needs help to find its caller. */
@@ -202,57 +143,118 @@ static struct ir_value extras_generate(struct generator *gen, const struct site 
 	return ir_constant(extras);
 }
 
-static void record_generate(struct generator *gen, struct ir_value record,
-			    const struct outcomes *outcomes)
+static struct ir_value event_id_generate(struct generator *gen, uint32_t output)
 {
-	const struct probe *probe = gen->request->probe;
-	struct ir *ir = &gen->ir;
-	const struct site *site = gen->event->site;
-	struct ir_value header_size =
-		ir_constant(offsetof(struct record, slots[gen->event->schema.field_count]));
-	struct ir_value first_extra = ir_constant(gen->body->capture_count);
-	ir_label whole = ir_label_new(ir);
+	uint32_t count = gen->request->probe->output_count;
 
-	ir_call(ir, probe_has_table(probe) ? "key_begin" : "event_begin", record, gen->event_id,
-		header_size);
-	for (uint32_t i = 0; i < gen->body->capture_count; i++)
-		field_generate(gen, record, i);
-	if (outcomes->may_retry.kind) {
-		ir_branch(ir, BPF_JEQ, ir_load(ir, record, offsetof(struct record, fault), 8),
-			  ir_constant(0), whole);
-		generate_retry(gen, outcomes);
-		ir_place(ir, whole);
-	}
-	if (probe->options.extras)
-		ir_call(ir, "event_add_extras", gen->context, record, first_extra,
-			extras_generate(gen, site));
-	if (probe_has_table(probe) && !probe_is_keyless(probe))
-		ir_call(ir, "key_end", record);
-	if (probe->aggregate)
-		measure_generate(gen, record, outcomes);
-	/* The verifier knows the size of a small record only as a constant. */
-	if (!probe_has_table(probe))
-		ir_call(ir, "event_submit", record,
-			record.kind == IR_FRAME
-				? header_size
-				: ir_load(ir, record, offsetof(struct record, size), 4));
+	if (gen->event_id.kind == IR_CONSTANT)
+		return ir_constant(gen->event_id.number * count + output);
+	if (count == 1)
+		return gen->event_id;
+	return ir_offset(&gen->ir, ir_alu(&gen->ir, BPF_MUL, gen->event_id, ir_constant(count)),
+			 output);
 }
 
-void generate_event(struct generator *gen, const struct outcomes *outcomes)
+/* A record with a fault is made again at a call's exit, or shows nothing in that field, or says so.
+ */
+static void faults_generate(struct generator *gen, struct ir_value record,
+			    const struct statement *statement)
 {
-	struct exits exits = { .outer = *outcomes, .inner = *outcomes };
-	bool is_small = record_is_small(gen);
+	bool forgives = gen->forgives_faults && statement->uses & USE_TAIL;
+	size_t mask = offsetof(struct record, fault);
+	struct ir *ir = &gen->ir;
+	ir_label whole = ir_label_new(ir);
 
-	if (gen->body->uses & USE_MATCH &&
-	    !(gen->body->predicate && gen->body->predicate->uses & USE_MATCH))
-		scratch_claim(gen, &exits);
-	predicate_generate(gen, &exits);
-	if (is_small && !gen->small_record.kind)
-		gen->small_record = ir_frame(
-			&gen->ir, offsetof(struct record, slots[gen->body->capture_count]));
-	if (!is_small && !gen->scratch.kind)
-		scratch_claim(gen, &exits);
-	record_generate(gen, is_small ? gen->small_record : gen->scratch, &exits.inner);
-	ir_jump(&gen->ir, exits.inner.done);
-	scratch_release(gen, &exits);
+	if (!forgives && !gen->outcomes->may_retry.kind)
+		return;
+	ir_branch(ir, BPF_JEQ, ir_load(ir, record, mask, 8), ir_constant(0), whole);
+	generate_retry(gen, gen->outcomes);
+	if (forgives) {
+		ir_store(ir, record, mask, 8, ir_constant(0));
+		generate_mishap(gen, MISHAP_FAULT);
+	}
+	ir_place(ir, whole);
+}
+
+/* `begin` is the routine that fills in the header. */
+static struct ir_value record_generate(struct generator *gen, const struct statement *statement,
+				       const char *begin)
+{
+	struct ir_value record = record_memory(gen);
+	struct ir *ir = &gen->ir;
+
+	ir_call(ir, begin, record, event_id_generate(gen, statement->output),
+		ir_constant(offsetof(struct record, slots[statement->size])));
+	for (uint32_t i = 0; i < statement->capture_count; i++)
+		field_generate(gen, record, &statement->captures[i], i);
+	faults_generate(gen, record, statement);
+	if (gen->request->probe->options.extras)
+		ir_call(ir, "event_add_extras", gen->context, record,
+			ir_constant(statement->capture_count),
+			extras_generate(gen, gen->event->site));
+	return record;
+}
+
+static void submit_generate(struct generator *gen, const struct statement *statement,
+			    struct ir_value record)
+{
+	struct ir *ir = &gen->ir;
+
+	/* The verifier knows the size of a small record only as a constant. */
+	ir_call(ir, "event_submit", record,
+		record.kind == IR_FRAME
+			? ir_constant(offsetof(struct record, slots[statement->size]))
+			: ir_load(ir, record, offsetof(struct record, size), 4));
+}
+
+void generate_emit(struct generator *gen, const struct statement *emit)
+{
+	submit_generate(gen, emit, record_generate(gen, emit, "event_begin"));
+}
+
+/* Finding the row and updating its first cell are one call, as most tables have one column. */
+static void row_generate(struct generator *gen, const struct statement *tally, struct ir_value key,
+			 const struct ir_value *values, ir_label done)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value row = ir_call(ir, "table_update", key, values[0],
+				      ir_constant(column_update(tally->columns)));
+	ir_label missed = ir_label_new(ir);
+
+	if (tally->column_count == 1)
+		return;
+	ir_branch(ir, BPF_JEQ, row, ir_constant(0), done);
+	generate_cells(gen, tally, 1, row, values, missed);
+	ir_jump(ir, done);
+	ir_place(ir, missed);
+	generate_count(gen, COUNTER_TABLE_MISSES, 1);
+}
+
+/* Where the table is in user space, the record carries the values in the columns' fields. */
+void generate_tally(struct generator *gen, const struct statement *tally)
+{
+	const struct probe *probe = gen->request->probe;
+	struct ir_value record =
+		record_generate(gen, tally, probe_has_table(probe) ? "key_begin" : "event_begin");
+	uint32_t first = tally->capture_count - tally->column_count;
+	struct ir_value values[RECORD_FIELDS_MAX];
+	struct ir *ir = &gen->ir;
+	ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
+
+	if (probe_has_table(probe) && !probe_is_keyless(probe))
+		ir_call(ir, "key_end", record);
+	generate_measures(gen, tally, fault, values);
+	if (probe_has_table(probe)) {
+		row_generate(gen, tally, record, values, done);
+	} else {
+		for (uint32_t i = 0; i < tally->column_count; i++)
+			ir_store(ir, record, offsetof(struct record, slots[first + i]), 8,
+				 values[i]);
+		submit_generate(gen, tally, record);
+	}
+	ir_jump(ir, done);
+	ir_place(ir, fault);
+	generate_retry(gen, gen->outcomes);
+	generate_count(gen, COUNTER_MEASURE_FAULTS, 1);
+	ir_place(ir, done);
 }

@@ -97,8 +97,12 @@ static bool context_offset(const struct generator *gen, const struct expr *addre
 
 static struct ir_value load_generate(struct generator *gen, const struct expr *load, ir_label fault)
 {
-	int64_t offset;
+	const struct expr *address = load->operands[0];
+	int64_t offset = address->number, size = load->number;
 
+	if (address->kind == EXPR_LOCAL && !(size & (size - 1)) && offset >= 0 &&
+	    !(offset % size) && offset <= gen->locals_size - size)
+		return ir_load(&gen->ir, gen->locals, offset, size);
 	if (context_offset(gen, load->operands[0], load->number, &offset))
 		return ir_load(&gen->ir, gen->context, offset, load->number);
 	return generate_read(gen, generate_value(gen, load->operands[0], fault), load->number,
@@ -145,6 +149,8 @@ static struct ir_value builtin_generate(struct generator *gen, enum builtin buil
 		return ir_alu(ir, BPF_RSH, ir_call(ir, "current_ids"), ir_constant(32));
 	case BUILTIN_CPU:
 		return ir_helper(ir, BPF_FUNC_get_smp_processor_id);
+	case BUILTIN_NSECS:
+		return ir_helper(ir, BPF_FUNC_ktime_get_boot_ns);
 	case BUILTIN_TASK:
 		return ir_helper(ir, BPF_FUNC_get_current_task);
 	case BUILTIN_COMM:
@@ -162,7 +168,8 @@ static struct ir_value builtin_generate(struct generator *gen, enum builtin buil
 static void operands_generate(struct generator *gen, const struct expr *binary, ir_label fault,
 			      struct ir_value values[2])
 {
-	int first = binary->operands[1]->weight > binary->operands[0]->weight;
+	int first = binary->operands[1]->weight > binary->operands[0]->weight &&
+		    !(binary->uses & USE_EFFECT);
 
 	values[first] = generate_value(gen, binary->operands[first], fault);
 	values[!first] = generate_value(gen, binary->operands[!first], fault);
@@ -207,6 +214,8 @@ static struct ir_value arithmetic_generate(struct generator *gen, const struct e
 	if (code != BPF_DIV && code != BPF_MOD)
 		return ir_alu(&gen->ir, code, values[0], values[1]);
 	/* BPF would answer 0. */
+	if (values[1].kind == IR_CONSTANT && !values[1].number)
+		return certain_fault(gen, fault);
 	if (values[1].kind != IR_CONSTANT)
 		ir_branch(&gen->ir, BPF_JEQ, values[1], ir_constant(0), fault);
 	return binary->is_signed ? signed_division(&gen->ir, code, values)
@@ -236,9 +245,7 @@ static struct ir_value match_generate(struct generator *gen, const struct expr *
 				      ir_label fault)
 {
 	struct ir *ir = &gen->ir;
-	struct ir_value text = ir_call(ir, "match_begin", gen->scratch);
-
-	generate_item(gen, text, match->text);
+	struct ir_value text = generate_text(gen, match->text, fault);
 	struct ir_value verdict =
 		ir_call(ir, "match_end", text, ir_binding(ir, "probe_constants", match->number));
 
@@ -295,8 +302,36 @@ static struct ir_value value_generate(struct generator *gen, const struct expr *
 				       fault);
 	case EXPR_MATCH:
 		return match_generate(gen, expr, fault);
+	case EXPR_LOCAL:
+		return ir_alu(ir, BPF_ADD, ir_call(ir, "address_of", gen->locals),
+			      ir_constant(expr->number));
+	case EXPR_AFTER:
+		generate_statement(gen, expr->effect);
+		return generate_value(gen, expr->operands[0], fault);
 	}
 	return certain_fault(gen, fault);
+}
+
+/* Its operands are forgiven their own faults, so only the very part that failed becomes 0. */
+static struct ir_value forgiven_generate(struct generator *gen, const struct expr *expr)
+{
+	struct ir *ir = &gen->ir;
+	ir_label fault = ir_label_new(ir);
+	struct ir_value value = value_generate(gen, expr, fault);
+
+	if (!ir->label_used.items[fault])
+		return value;
+
+	struct ir_value result = ir_register(ir);
+	ir_label done = ir_label_new(ir);
+
+	ir_move(ir, result, value);
+	ir_jump(ir, done);
+	ir_place(ir, fault);
+	generate_mishap(gen, MISHAP_FAULT);
+	ir_move(ir, result, ir_constant(0));
+	ir_place(ir, done);
+	return result;
 }
 
 struct ir_value generate_value(struct generator *gen, const struct expr *expr, ir_label fault)
@@ -304,7 +339,8 @@ struct ir_value generate_value(struct generator *gen, const struct expr *expr, i
 	struct span outer = gen->ir.span;
 
 	gen->ir.span = expr->span.source ? expr->span : outer;
-	struct ir_value value = value_generate(gen, expr, fault);
+	struct ir_value value = gen->forgives_faults ? forgiven_generate(gen, expr)
+						     : value_generate(gen, expr, fault);
 
 	gen->ir.span = outer;
 	return value;
@@ -359,6 +395,9 @@ void generate_branch(struct generator *gen, const struct expr *test, bool when, 
 	if (test->kind == EXPR_CONSTANT) {
 		if (!!test->number == when)
 			ir_jump(&gen->ir, label);
+	} else if (test->kind == EXPR_AFTER) {
+		generate_statement(gen, test->effect);
+		generate_branch(gen, test->operands[0], when, label, fault);
 	} else if (test->kind == EXPR_SELECT) {
 		select_branch(gen, test, when, label, fault);
 	} else if (test->kind == EXPR_BINARY && operator_compares(test->op)) {

@@ -1,6 +1,7 @@
 /* What the parts of the code generator share. */
 #pragma once
 
+#include "compiler/check/script.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/ir.h"
 
@@ -12,9 +13,20 @@ struct generator {
 	struct ir_value context, event_id;
 	struct ir_value word;  /* 8 bytes of the frame, for reads */
 	struct ir_value entry; /* in the frame; IR_NONE where entry values can still be computed */
-	struct ir_value small_record; /* in the frame, once it is needed */
-	struct ir_value scratch;      /* IR_NONE unless it is claimed */
-	bool at_entry;		      /* registers are those of the entry */
+	bool at_entry;	       /* registers are those of the entry */
+
+	/* Parts of the main function's frame, once they are needed. */
+	struct ir_value small_record, frame_locals, closure;
+	uint32_t small_record_size;
+
+	/* Inside a predicate or a statement. */
+	struct ir_value claimed; /* scratch memory, or IR_NONE */
+	struct ir_value locals;	 /* there, or in the frame */
+	uint32_t locals_size;
+	bool forgives_faults; /* then no value jumps to its `fault` */
+	const struct outcomes *outcomes;
+	ir_label leave, loop_end, next_turn; /* for return, break and continue */
+	ir_functions *functions;
 };
 
 /* Each of these jumps to `fault` where a value cannot be had. */
@@ -29,6 +41,15 @@ struct ir_value generate_read(struct generator *gen, struct ir_value address, un
 struct ir_value generate_item(struct generator *gen, struct ir_value record,
 			      const struct capture *capture);
 
+/* Reads text into the second record of scratch memory, and gives that record. */
+struct ir_value generate_text(struct generator *gen, const struct capture *capture, ir_label fault);
+
+/* Whether the body's records are built in the frame, and not in scratch memory. */
+bool record_is_small(const struct generator *gen);
+
+/* The part of scratch memory that routines use. */
+struct ir_value generate_scratch(struct generator *gen);
+
 /* Where an event goes when it is not delivered. */
 struct outcomes {
 	ir_label done;
@@ -39,7 +60,7 @@ struct outcomes {
 
 void generate_retry(struct generator *gen, const struct outcomes *outcomes);
 
-/* Tests the predicate and delivers the event. It ends with a jump to one of the outcomes. */
+/* Tests the predicate and runs the statements. It ends with a jump to one of the outcomes. */
 void generate_event(struct generator *gen, const struct outcomes *outcomes);
 
 /* Jumps to `yes`, to `outcomes->done` or to `outcomes->predicate_fault`. */
@@ -55,6 +76,41 @@ void generate_pairing(struct generator *gen, const struct outcomes *outcomes);
 struct ir_value generate_cookie_part(struct generator *gen, unsigned shift, unsigned bits,
 				     bool is_signed);
 struct ir_value generate_exit_extras(struct generator *gen, uint32_t extras);
+
+/* statement.c */
+void generate_statement(struct generator *gen, const struct statement *statement);
+struct ir_value generate_place(struct generator *gen, uint32_t place);
+void generate_zero(struct generator *gen, uint32_t place, uint32_t size);
+void generate_copy(struct generator *gen, uint32_t place, struct ir_value base, uint32_t offset,
+		   uint32_t size);
+
+/* Counts it for the line of the script that is being generated. */
+void generate_mishap(struct generator *gen, enum mishap mishap);
+void generate_mishap_unless_zero(struct generator *gen, struct ir_value status, enum mishap mishap);
+
+/* event.c */
+void generate_emit(struct generator *gen, const struct statement *emit);
+void generate_tally(struct generator *gen, const struct statement *tally);
+
+/* loops.c */
+void generate_loops_begin(struct generator *gen);
+void generate_loop(struct generator *gen, const struct statement *loop);
+void generate_repeat(struct generator *gen, const struct statement *loop);
+void generate_map_loop(struct generator *gen, const struct statement *loop);
+
+/* maps.c */
+void generate_map_read(struct generator *gen, const struct statement *read);
+void generate_map_write(struct generator *gen, const struct statement *write);
+void generate_map_add(struct generator *gen, const struct statement *add);
+void generate_map_tally(struct generator *gen, const struct statement *tally);
+void generate_map_gather(struct generator *gen, const struct statement *gather);
+void generate_map_find(struct generator *gen, const struct statement *find);
+
+/* Computes what each column takes; and updates a row's cells with that, from column `first` on. */
+void generate_measures(struct generator *gen, const struct statement *tally, ir_label fault,
+		       struct ir_value *values);
+void generate_cells(struct generator *gen, const struct statement *tally, uint32_t first,
+		    struct ir_value row, const struct ir_value *values, ir_label missed);
 
 static inline void generate_count(struct generator *gen, enum probe_counter counter, int amount)
 {

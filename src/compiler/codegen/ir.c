@@ -1,6 +1,8 @@
 /* Builds the intermediate form. */
 #include "compiler/codegen/ir.h"
 
+#include <string.h>
+
 void ir_free(struct ir *ir)
 {
 	vector_free(&ir->instructions);
@@ -39,9 +41,36 @@ static struct ir_value add_with_result(struct ir *ir, struct ir_instruction inst
 	return instruction.result;
 }
 
-struct ir_value ir_context(struct ir *ir)
+void ir_functions_free(ir_functions *functions)
 {
-	return add_with_result(ir, (struct ir_instruction){ .op = IR_CONTEXT });
+	vector_for_each(function, functions)
+		ir_free(function);
+	vector_free(functions);
+}
+
+struct ir ir_function_begin(ir_functions *functions, const struct ir *caller)
+{
+	vector_push(functions, (struct ir){});
+	return (struct ir){ functions->count, caller->number, .span = caller->span };
+}
+
+struct ir_value ir_function_end(ir_functions *functions, struct ir *function, struct ir *caller)
+{
+	functions->items[function->number - 1] = *function;
+	return add_with_result(
+		caller, (struct ir_instruction){ IR_FUNCTION, .code = (int)function->number });
+}
+
+struct ir_value ir_argument(struct ir *ir, unsigned number)
+{
+	return add_with_result(ir, (struct ir_instruction){ IR_ARGUMENT, .code = (int)number });
+}
+
+struct ir_value ir_offset(struct ir *ir, struct ir_value pointer, uint32_t offset)
+{
+	if (pointer.kind == IR_FRAME)
+		return (struct ir_value){ IR_FRAME, pointer.number + offset };
+	return offset ? ir_alu(ir, BPF_ADD, pointer, ir_constant(offset)) : pointer;
 }
 
 void ir_move(struct ir *ir, struct ir_value to, struct ir_value from)
@@ -109,14 +138,21 @@ void ir_jump(struct ir *ir, ir_label label)
 	ir->is_unreachable = true;
 }
 
+/* A label that nothing has used is kept too where it can be reached, as a jump may come back to it.
+ */
 void ir_place(struct ir *ir, ir_label label)
 {
-	if (!ir->label_used.items[label])
-		return;
-	const struct ir_instruction *last = vector_last(&ir->instructions);
+	size_t end = ir->instructions.count;
 
-	if (last->op == IR_BRANCH && last->label == label)
-		ir->instructions.count--;
+	if (ir->is_unreachable && !ir->label_used.items[label])
+		return;
+	while (end && ir->instructions.items[end - 1].op == IR_LABEL)
+		end--;
+
+	struct ir_instruction *last = end ? &ir->instructions.items[end - 1] : NULL;
+
+	if (last && last->op == IR_BRANCH && last->label == label)
+		memmove(last, last + 1, (ir->instructions.count-- - end) * sizeof(*last));
 	ir->is_unreachable = false;
 	add(ir, (struct ir_instruction){ IR_LABEL, .label = label });
 }

@@ -1,8 +1,8 @@
 /*
  * The intermediate form: BPF's operations on as many registers as one likes.
  *
- * Jumps only go forward, so a register is alive from the first instruction that names it to the
- * last.
+ * A register is alive from the first instruction that names it to the last, and throughout any
+ * loop that it enters or leaves.
  */
 #pragma once
 
@@ -26,15 +26,16 @@ struct ir_value {
 typedef uint32_t ir_label;
 
 enum ir_op {
-	IR_CONTEXT, /* result = the program's argument */
-	IR_MOVE,    /* result = a; of the low 32 bits if `size` is 4 */
-	IR_ALU,	    /* result = a `code` b */
-	IR_SWAP,    /* result = the low `size` bytes of a, reversed */
-	IR_LOAD,    /* result = `size` bytes at a + `offset` */
-	IR_STORE,   /* `size` bytes at a + `offset` = b */
-	IR_BINDING, /* result = the address `offset` bytes into the data `name` */
-	IR_CALL,    /* result = the routine `name`, or else the helper `code`, of the operands */
-	IR_BRANCH,  /* to `label` if a `code` b; always, if `code` is BPF_JA */
+	IR_ARGUMENT, /* result = the function's argument number `code`, from 0 */
+	IR_FUNCTION, /* result = the address of the generated function number `code` */
+	IR_MOVE,     /* result = a; of the low 32 bits if `size` is 4 */
+	IR_ALU,	     /* result = a `code` b */
+	IR_SWAP,     /* result = the low `size` bytes of a, reversed */
+	IR_LOAD,     /* result = `size` bytes at a + `offset` */
+	IR_STORE,    /* `size` bytes at a + `offset` = b */
+	IR_BINDING,  /* result = the address `offset` bytes into the data `name` */
+	IR_CALL,     /* result = the routine `name`, or else the helper `code`, of the operands */
+	IR_BRANCH,   /* to `label` if a `code` b; always, if `code` is BPF_JA */
 	IR_LABEL,
 	IR_RETURN, /* a */
 };
@@ -50,8 +51,9 @@ struct ir_instruction {
 	struct span span;
 };
 
-/* What follows a jump or a return is dropped, up to a label that something uses. */
+/* A function. What follows a jump or a return is dropped, up to a label that something uses. */
 struct ir {
+	uint32_t number, caller; /* the main function is 0 */
 	VECTOR(struct ir_instruction) instructions;
 	VECTOR(bool) label_used;
 	uint32_t register_count;
@@ -62,6 +64,15 @@ struct ir {
 
 void ir_free(struct ir *ir);
 
+/* The functions besides the main one. Item N has the number N + 1. */
+typedef VECTOR(struct ir) ir_functions;
+
+void ir_functions_free(ir_functions *functions);
+
+/* Ending a function moves it into the list, and gives its address in the caller. */
+struct ir ir_function_begin(ir_functions *functions, const struct ir *caller);
+struct ir_value ir_function_end(ir_functions *functions, struct ir *function, struct ir *caller);
+
 static inline struct ir_value ir_constant(int64_t number)
 {
 	return (struct ir_value){ IR_CONSTANT, number };
@@ -71,9 +82,11 @@ struct ir_value ir_register(struct ir *ir);
 struct ir_value ir_frame(struct ir *ir, uint32_t size);
 ir_label ir_label_new(struct ir *ir);
 
-struct ir_value ir_context(struct ir *ir);
+/* Arguments are read before all else. */
+struct ir_value ir_argument(struct ir *ir, unsigned number);
 void ir_move(struct ir *ir, struct ir_value to, struct ir_value from);
 struct ir_value ir_alu(struct ir *ir, int code, struct ir_value a, struct ir_value b);
+struct ir_value ir_offset(struct ir *ir, struct ir_value pointer, uint32_t offset);
 struct ir_value ir_extend(struct ir *ir, struct ir_value a, unsigned bits, bool is_signed);
 struct ir_value ir_swap(struct ir *ir, struct ir_value a, unsigned size);
 struct ir_value ir_load(struct ir *ir, struct ir_value base, size_t offset, unsigned size);
@@ -101,4 +114,5 @@ struct home {
 void ir_allocate(struct ir *ir, struct home *homes);
 
 /* Allocates registers and makes the instructions, which live in the arena. */
-struct sonde_error *ir_emit(struct ir *ir, struct arena *arena, struct code *code);
+struct sonde_error *ir_emit(struct ir *ir, ir_functions *others, struct arena *arena,
+			    struct code *code);

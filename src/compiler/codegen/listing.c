@@ -58,6 +58,8 @@ static void instruction_list(const struct bpf_insn *insn, uint32_t at, const cha
 		jump_list(insn, at, name, out);
 	} else if (class == BPF_LD && name) {
 		buffer_printf(out, "r%d = &%s + %d", insn->dst_reg, name, insn[1].imm);
+	} else if (class == BPF_LD && insn->src_reg == BPF_PSEUDO_FUNC) {
+		buffer_printf(out, "r%d = the function at %u", insn->dst_reg, at + 1 + insn->imm);
 	} else if (class == BPF_LD) {
 		buffer_printf(out, "r%d = 0x%x%08x", insn->dst_reg, insn[1].imm, insn->imm);
 	} else if (class == BPF_LDX) {

@@ -93,7 +93,7 @@ static void call_entry_generate(struct generator *gen, struct ir_value tag,
 		call_suspend(gen, tag);
 		return;
 	}
-	if (gen->body->uses & USE_MEMORY)
+	if (gen->body->uses & USE_MEMORY && !gen->request->probe->syntax.statements)
 		outcomes->may_retry =
 			ir_alu(ir, BPF_AND, ir_alu(ir, BPF_XOR, tag, ir_constant(TAG_FINAL)),
 			       ir_constant(TAG_FINAL));
@@ -202,22 +202,26 @@ static void call_program_generate(struct generator *gen)
 static void generator_free(struct generator *gen)
 {
 	ir_free(&gen->ir);
+	ir_functions_free(gen->functions);
 }
 
 struct sonde_error *program_generate(struct arena *arena, const struct program_request *request,
 				     struct code *code)
 {
+	ir_functions functions = {};
 	CLEANUP(generator_free)
-	struct generator gen = { .request = request, .at_entry = request->phase == PHASE_ENTRY };
+	struct generator gen = { .request = request,
+				 .functions = &functions,
+				 .at_entry = request->phase == PHASE_ENTRY };
 
 	gen.ir.frame_limit =
 		probe_is_call_filter(request->probe) ? FILTER_FRAME_SIZE_MAX : FRAME_SIZE_MAX;
 	gen.ir.span = request->probe->target.span;
-	gen.context = ir_context(&gen.ir);
+	gen.context = ir_argument(&gen.ir, 0);
 	gen.word = ir_frame(&gen.ir, 8);
 	if (request->context == CONTEXT_SYSCALL)
 		call_program_generate(&gen);
 	else
 		site_program_generate(&gen);
-	return error_place(ir_emit(&gen.ir, arena, code), request->probe->target.span);
+	return error_place(ir_emit(&gen.ir, &functions, arena, code), request->probe->target.span);
 }

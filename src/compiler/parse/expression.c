@@ -1,4 +1,5 @@
 /* Parses expressions: one function for each rule. */
+#include "base/vector.h"
 #include "compiler/parse/parser.h"
 
 const struct binary_operator c_operators[] = {
@@ -44,40 +45,52 @@ static struct sonde_error *too_deep(struct span span)
 	return error_at(span, "an expression may nest at most %d deep", NESTING_MAX);
 }
 
-/* Keeps a node that runs from `first` to here. Later stages recurse, so its height is bounded. */
-static struct sonde_error *node_keep(struct parser *parser, const struct token *first,
-				     struct node *node, const struct node **kept)
+struct sonde_error *parser_descend(struct parser *parser)
 {
-	node->span = parser_span(parser, first);
-	for (; node->operand_count < OPERANDS_MAX && node->operands[node->operand_count];
-	     node->operand_count++)
-		node->height = MAX(node->height, node->operands[node->operand_count]->height + 1);
-	if (node->height > NESTING_MAX)
+	return ++parser->depth > NESTING_MAX ? too_deep(parser->token->span) : NULL;
+}
+
+struct sonde_error *node_keep(struct parser *parser, const struct token *first, struct node node,
+			      const struct node **kept)
+{
+	node.span = parser_span(parser, first);
+	for (uint32_t i = 0; i < node.operand_count; i++)
+		node.height = MAX(node.height, node.operands[i]->height + 1);
+	if (node.height > NESTING_MAX)
 		return too_deep(parser->token[-1].span);
-	*kept = arena_copy(parser->arena, node, sizeof(*node));
+
+	struct node *made = node_new(parser->arena, node);
+
+	*kept = parser->dialect.translate ? parser->dialect.translate(parser->arena, made) : made;
 	return NULL;
 }
 
-/* call = name "(" [ expression { "," expression } ] ")" */
-static struct sonde_error *arguments_parse(struct parser *parser, struct node *call)
+struct sonde_error *operands_parse(struct parser *parser, const char *closer, struct node *node)
 {
-	for (unsigned count = 0; !parser_accept(parser, ")"); count++) {
-		if (count && !parser_accept(parser, ","))
-			return parser_unexpected(parser, "',' or ')'");
-		if (count == OPERANDS_MAX)
-			return error_at(parser->token->span, "too many arguments for %s()",
-					call->token->text);
-		TRY(expression_parse(parser, &call->operands[count]));
+	AUTO_VECTOR VECTOR(const struct node *) list = {};
+
+	while (!parser_accept(parser, closer)) {
+		if (list.count && !parser_accept(parser, ","))
+			return parser_unexpected(
+				parser, arena_printf(parser->arena, "',' or '%s'", closer));
+		TRY(expression_parse(parser, vector_push(&list, NULL)));
 	}
+	node->operands = vector_keep(&list, parser->arena);
+	node->operand_count = list.count;
 	return NULL;
 }
 
-/* primary = number | string | name [ "@user" ] | call | "(" expression ")" */
+/* primary = number | string | name [ "@user" ] | name "(" list ")" | "(" expression ")" */
 static struct sonde_error *primary_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token;
 	struct node node = { .token = first };
 
+	*out = NULL;
+	if (parser->dialect.primary)
+		TRY(parser->dialect.primary(parser, out));
+	if (*out)
+		return NULL;
 	if (parser_accept(parser, "(")) {
 		TRY(expression_parse(parser, out));
 		return parser_expect(parser, ")");
@@ -89,14 +102,14 @@ static struct sonde_error *primary_parse(struct parser *parser, const struct nod
 		node.kind = first->kind == TOKEN_NUMBER ? NODE_NUMBER : NODE_STRING;
 	} else if (parser_accept(parser, "(")) {
 		node.kind = NODE_CALL;
-		TRY(arguments_parse(parser, &node));
+		TRY(operands_parse(parser, ")", &node));
 	} else {
 		node.kind = NODE_NAME;
 		/* The address itself tells user memory from the kernel's. */
 		if (parser_accept(parser, "@"))
 			TRY(parser_expect(parser, "user"));
 	}
-	return node_keep(parser, first, &node, out);
+	return node_keep(parser, first, node, out);
 }
 
 /* postfix = primary { "[" expression "]" | "." name | "->" name } */
@@ -106,11 +119,14 @@ static struct sonde_error *postfix_parse(struct parser *parser, const struct nod
 
 	TRY(primary_parse(parser, out));
 	for (;;) {
-		struct node node = { .kind = NODE_MEMBER, .operands = { *out } };
+		const struct node *operands[2] = { *out };
+		struct node node = { .kind = NODE_MEMBER,
+				     .operands = operands,
+				     .operand_count = 1 };
 
 		if (parser_accept(parser, "[")) {
 			node.kind = NODE_INDEX;
-			TRY(expression_parse(parser, &node.operands[1]));
+			TRY(expression_parse(parser, &operands[node.operand_count++]));
 			TRY(parser_expect(parser, "]"));
 		} else if (parser_accept(parser, ".") || parser_accept(parser, "->")) {
 			if (token_is(parser->token - 1, "->"))
@@ -121,7 +137,7 @@ static struct sonde_error *postfix_parse(struct parser *parser, const struct nod
 		} else {
 			return NULL;
 		}
-		TRY(node_keep(parser, first, &node, out));
+		TRY(node_keep(parser, first, node, out));
 	}
 }
 
@@ -164,16 +180,17 @@ static struct sonde_error *unary_parse(struct parser *parser, const struct node 
 		node.kind = NODE_SIZEOF;
 		if (parenthesised_type_ahead(parser)) {
 			TRY(parenthesised_type_parse(parser, &node));
-			return node_keep(parser, first, &node, out);
+			return node_keep(parser, first, node, out);
 		}
 	} else if (!unary_operator_accept(parser, &node.op)) {
 		return postfix_parse(parser, out);
 	}
-	if (++parser->depth > NESTING_MAX)
-		return too_deep(first->span);
-	TRY(unary_parse(parser, &node.operands[0]));
+	TRY(parser_descend(parser));
+	TRY(unary_parse(parser, out));
+	node.operands = out;
+	node.operand_count = 1;
 	parser->depth--;
-	return node_keep(parser, first, &node, out);
+	return node_keep(parser, first, node, out);
 }
 
 /* binary = unary { operator binary }, for the operators that bind at least this tightly */
@@ -190,11 +207,14 @@ static struct sonde_error *binary_parse(struct parser *parser, unsigned preceden
 			row++;
 		if (!row->text || row->precedence < precedence)
 			return NULL;
-		struct node node = { NODE_BINARY, row->op, .token = parser->token++,
-				     .operands = { *out } };
+		const struct token *symbol = parser->token++;
+		const struct node *right;
 
-		TRY(binary_parse(parser, row->precedence + 1, &node.operands[1]));
-		TRY(node_keep(parser, first, &node, out));
+		TRY(binary_parse(parser, row->precedence + 1, &right));
+		TRY(node_keep(parser, first,
+			      (struct node){ NODE_BINARY, row->op, .token = symbol,
+					     OPERANDS(*out, right) },
+			      out));
 	}
 }
 
@@ -203,16 +223,16 @@ struct sonde_error *expression_parse(struct parser *parser, const struct node **
 {
 	const struct token *first = parser->token;
 
-	if (++parser->depth > NESTING_MAX)
-		return too_deep(first->span);
+	TRY(parser_descend(parser));
 	TRY(binary_parse(parser, 0, out));
 	if (parser_accept(parser, "?")) {
-		struct node node = { .kind = NODE_CONDITIONAL, .operands = { *out } };
+		const struct node *yes, *no;
 
-		TRY(expression_parse(parser, &node.operands[1]));
+		TRY(expression_parse(parser, &yes));
 		TRY(parser_expect(parser, ":"));
-		TRY(expression_parse(parser, &node.operands[2]));
-		TRY(node_keep(parser, first, &node, out));
+		TRY(expression_parse(parser, &no));
+		TRY(node_keep(parser, first,
+			      (struct node){ NODE_CONDITIONAL, OPERANDS(*out, yes, no) }, out));
 	}
 	parser->depth--;
 	return NULL;

@@ -1,4 +1,4 @@
-/* Splits the text of a probe or a filter into tokens. */
+/* Splits the text of a probe, a filter or a script into tokens. */
 #include "compiler/parse/lexer.h"
 
 #include <ctype.h>
@@ -12,12 +12,18 @@
 struct lexer {
 	struct arena *arena;
 	const char *text, *at;
-	bool keep_escapes;
+	bool keep_escapes, is_script;
 };
 
 static const char *const punctuators[] = {
 	"->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "(", ")", "[", "]", ".", ",",
 	"?",  ":",  "+",  "-",	"*",  "/",  "%",  "&",	"|",  "^", "~", "!", "<", ">", "@",
+};
+
+/* These come before the above, of which some are their start. */
+static const char *const script_punctuators[] = {
+	"<<=", ">>=", "+=", "-=", "*=", "/=", "%=", "&=", "|=",
+	"^=",  "++",  "--", "..", "==", "=",  "{",  "}",  ";",
 };
 
 static const struct {
@@ -43,6 +49,19 @@ size_t blank_length(const char *text)
 		}
 	}
 	return length;
+}
+
+size_t script_blank_length(const char *text)
+{
+	for (const char *at = text, *end;; at = end) {
+		at += blank_length(at);
+		if (starts_with(at, "//"))
+			end = strchrnul(at, '\n');
+		else if (starts_with(at, "/*") && (end = strstr(at + 2, "*/")))
+			end += 2;
+		else
+			return at - text;
+	}
 }
 
 static const struct mark {
@@ -143,7 +162,9 @@ static struct sonde_error *number_read(struct lexer *lexer, struct token *token)
 	unsigned __int128 quantity;
 	char *suffix;
 
-	while (is_name_byte(*lexer->at) || *lexer->at == '.' || starts_with(lexer->at, "µ"))
+	while (is_name_byte(*lexer->at) ||
+	       (*lexer->at == '.' && !(lexer->is_script && lexer->at[1] == '.')) ||
+	       starts_with(lexer->at, "µ"))
 		lexer->at += starts_with(lexer->at, "µ") ? strlen("µ") : 1;
 	struct span span = span_from(lexer, start);
 
@@ -155,7 +176,7 @@ static struct sonde_error *number_read(struct lexer *lexer, struct token *token)
 		is_long = true;
 	} else {
 		token->number = strtoull(start + (is_binary ? 2 : 0), &suffix, is_binary ? 2 : 0);
-		if (*suffix == '.')
+		if (*suffix == '.' && suffix < lexer->at)
 			return error_at(
 				span,
 				"a fraction needs a unit, as in 1.5ms: the kernel computes with integers only");
@@ -230,15 +251,33 @@ static struct sonde_error *quoted_read(struct lexer *lexer, struct token *token)
 	return NULL;
 }
 
+static bool punctuator_read(struct lexer *lexer, const char *const *list, size_t count,
+			    struct token *token)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (starts_with(lexer->at, list[i])) {
+			lexer->at += strlen(list[i]);
+			token->kind = TOKEN_PUNCTUATOR;
+			token->text = list[i];
+			return true;
+		}
+	}
+	return false;
+}
+
 static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 {
 	const char *start = lexer->at;
+	bool is_map = lexer->is_script && *start == '@';
+	bool is_member = lexer->is_script && start - lexer->text >= 2 && start[-1] == '.' &&
+			 start[-2] != '.';
 
-	if (isdigit((uint8_t)*start))
+	if (isdigit((uint8_t)*start) && !is_member)
 		return number_read(lexer, token);
 	if (*start == '"' || *start == '\'')
 		return quoted_read(lexer, token);
-	if (is_name_byte(*start)) {
+	if (is_name_byte(*start) || is_map) {
+		lexer->at += is_map;
 		while (is_name_byte(*lexer->at)) {
 			lexer->at++;
 			if (starts_with(lexer->at, "::") && is_name_byte(lexer->at[2]))
@@ -248,14 +287,13 @@ static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 		token->text = arena_strndup(lexer->arena, start, lexer->at - start);
 		return NULL;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(punctuators); i++) {
-		if (starts_with(start, punctuators[i])) {
-			lexer->at += strlen(punctuators[i]);
-			token->kind = TOKEN_PUNCTUATOR;
-			token->text = punctuators[i];
-			return NULL;
-		}
-	}
+	if (lexer->is_script && starts_with(start, "/*"))
+		return error_at((struct span){ lexer->text, start - lexer->text, 2 },
+				"this comment is never closed");
+	if ((lexer->is_script &&
+	     punctuator_read(lexer, script_punctuators, ARRAY_SIZE(script_punctuators), token)) ||
+	    punctuator_read(lexer, punctuators, ARRAY_SIZE(punctuators), token))
+		return NULL;
 	lexer->at++;
 	TRY(typography_check(span_from(lexer, start)));
 	if (*start == '=')
@@ -266,7 +304,7 @@ static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 struct sonde_error *tokens_read(struct arena *arena, const char *text, uint32_t start,
 				bool keep_escapes, const struct token **tokens)
 {
-	struct lexer lexer = { arena, text, text + start, keep_escapes };
+	struct lexer lexer = { arena, text, text + start, .keep_escapes = keep_escapes };
 	AUTO_VECTOR VECTOR(struct token) list = {};
 
 	if (strnlen(text, PROBE_LENGTH_MAX + 1) > PROBE_LENGTH_MAX)
@@ -279,6 +317,34 @@ struct sonde_error *tokens_read(struct arena *arena, const char *text, uint32_t 
 		if (*from)
 			TRY(token_read(&lexer, &token));
 		token.span = span_from(&lexer, from);
+		vector_push(&list, token);
+	} while (vector_last(&list)->kind != TOKEN_END);
+	*tokens = vector_keep(&list, arena);
+	return NULL;
+}
+
+struct sonde_error *script_tokens_read(struct arena *arena, const char *text, uint32_t start,
+				       const struct token **tokens)
+{
+	struct lexer lexer = { arena, text, text + start, .is_script = true };
+	AUTO_VECTOR VECTOR(struct token) list = {};
+	bool is_closed = false;
+	int open = 0;
+
+	do {
+		struct token token = { .text = "" };
+		const char *from = lexer.at += script_blank_length(lexer.at);
+
+		if (*from && !is_closed)
+			TRY(token_read(&lexer, &token));
+		token.span = span_from(&lexer, from);
+		if (token.kind == TOKEN_PUNCTUATOR) {
+			open += (*from == '{') - (*from == '}');
+			is_closed = *from == '}' && open <= 0;
+			if (!open && list.count && !strcmp(token.text, "/") &&
+			    lexer.at[script_blank_length(lexer.at)] == '{')
+				token.text = PREDICATE_END;
+		}
 		vector_push(&list, token);
 	} while (vector_last(&list)->kind != TOKEN_END);
 	*tokens = vector_keep(&list, arena);

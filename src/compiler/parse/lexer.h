@@ -1,4 +1,4 @@
-/* Splits the text of a probe or a filter into tokens. */
+/* Splits the text of a probe, a filter or a script into tokens. */
 #pragma once
 
 #include "base/arena.h"
@@ -30,6 +30,19 @@ struct token {
  */
 struct sonde_error *tokens_read(struct arena *arena, const char *text, uint32_t start,
 				bool keep_escapes, const struct token **tokens);
+
+/* The punctuator for the slash that closes a predicate, which is one that a brace follows. */
+#define PREDICATE_END "/{"
+
+/*
+ * A script's tokens from `text[start]` to the brace that closes the first block, and TOKEN_END.
+ * A map is a name that starts with its @, and the number after a dot is a name too.
+ */
+struct sonde_error *script_tokens_read(struct arena *arena, const char *text, uint32_t start,
+				       const struct token **tokens);
+
+/* As blank_length(), with comments. One that is never closed is not passed. */
+size_t script_blank_length(const char *text);
 
 /* How many bytes of white space `text` starts with, no-break spaces included. */
 size_t blank_length(const char *text);

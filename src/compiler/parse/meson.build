@@ -5,6 +5,10 @@ sources += files(
   'operator.c',
   'probe.c',
   'probe_file.c',
+  'script.c',
+  'script_expression.c',
+  'script_statement.c',
+  'syntax.c',
   'target.c',
   'type_name.c',
 )

@@ -1,4 +1,5 @@
-/* What the parsers of probes and filters share: a cursor over tokens, types and expressions. */
+/* What the parsers of probes, filters and scripts share: a cursor over tokens, types and
+ * expressions. */
 #pragma once
 
 #include <string.h>
@@ -11,10 +12,21 @@ struct binary_operator {
 	unsigned precedence; /* higher binds tighter */
 };
 
+struct parser;
+
+/* Where a language's expressions differ from C's. Either may be NULL. */
+struct dialect {
+	/* Parses a primary that C lacks, or leaves `*node` NULL. */
+	struct sonde_error *(*primary)(struct parser *parser, const struct node **node);
+	/* Gives what a new node means. Its operands have been through here already. */
+	const struct node *(*translate)(struct arena *arena, struct node *node);
+};
+
 struct parser {
 	struct arena *arena;
 	const struct token *token; /* the next one */
 	const struct binary_operator *operators;
+	struct dialect dialect;
 	struct type_oracle oracle; /* none in a language without types */
 	unsigned depth;
 };
@@ -40,7 +52,17 @@ static inline struct span parser_span(const struct parser *parser, const struct 
 struct sonde_error *parser_expect(struct parser *parser, const char *text);
 struct sonde_error *parser_unexpected(const struct parser *parser, const char *expected);
 
+/* Every rule that can contain itself calls this first, and lowers `depth` when it is done. */
+struct sonde_error *parser_descend(struct parser *parser);
+
+/* Keeps a node that runs from `first` to here. Later stages recurse, so its height is bounded. */
+struct sonde_error *node_keep(struct parser *parser, const struct token *first, struct node node,
+			      const struct node **kept);
+
 struct sonde_error *expression_parse(struct parser *parser, const struct node **node);
+
+/* list = [ expression { "," expression } ] closer. These become the node's operands. */
+struct sonde_error *operands_parse(struct parser *parser, const char *closer, struct node *node);
 
 /* An expression that is the whole of `text`. */
 struct sonde_error *expression_parse_text(struct parser *parser, const char *text,
@@ -49,3 +71,14 @@ struct sonde_error *expression_parse_text(struct parser *parser, const char *tex
 /* Whether the tokens after an opening parenthesis are a type rather than an expression. */
 bool type_name_ahead(const struct parser *parser, const struct token *token);
 struct sonde_error *type_name_parse(struct parser *parser, struct type_name *type);
+
+/* probe.c: whether the call of an aggregate has the right number of arguments. */
+struct sonde_error *aggregate_call_check(const struct node *call);
+
+/* script_expression.c */
+struct parser script_parser(struct arena *arena);
+struct sonde_error *script_assignment_parse(struct parser *parser, const struct node **node);
+
+/* script_statement.c */
+struct sonde_error *block_parse(struct parser *parser, const struct node **node);
+struct sonde_error *if_parse(struct parser *parser, const struct node **node);

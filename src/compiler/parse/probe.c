@@ -7,6 +7,25 @@ const char *const aggregate_names[] = {
 	[AGGREGATE_MIN] = "min",     [AGGREGATE_MAX] = "max", [AGGREGATE_HIST] = "hist",
 };
 
+enum aggregate_kind aggregate_find(const char *name)
+{
+	for (size_t kind = AGGREGATE_COUNT; kind < ARRAY_SIZE(aggregate_names); kind++) {
+		if (!strcmp(name, aggregate_names[kind]))
+			return kind;
+	}
+	return AGGREGATE_NONE;
+}
+
+struct sonde_error *aggregate_call_check(const struct node *call)
+{
+	bool is_count = aggregate_find(call->token->text) == AGGREGATE_COUNT;
+
+	if (call->operand_count == !is_count)
+		return NULL;
+	return error_at(call->span, "%s() takes %s argument", call->token->text,
+			is_count ? "no" : "one");
+}
+
 static struct sonde_error *group_skip(struct parser *parser)
 {
 	TRY(parser_expect(parser, "("));
@@ -81,11 +100,8 @@ static struct sonde_error *values_parse(struct parser *parser, struct syntax *sy
 
 static enum aggregate_kind aggregate_ahead(const struct token *token)
 {
-	for (size_t kind = AGGREGATE_COUNT; kind < ARRAY_SIZE(aggregate_names); kind++) {
-		if (token_is(token, aggregate_names[kind]) && token_is(token + 1, "("))
-			return kind;
-	}
-	return AGGREGATE_NONE;
+	return token->kind == TOKEN_NAME && token_is(token + 1, "(") ? aggregate_find(token->text)
+								     : AGGREGATE_NONE;
 }
 
 /* aggregate = "count()" | ( "sum" | "avg" | "min" | "max" | "hist" ) "(" expression ")" */
@@ -97,10 +113,9 @@ static struct sonde_error *aggregate_parse(struct parser *parser, struct syntax 
 	if (call->kind != NODE_CALL)
 		return error_at(call->span,
 				"an aggregate stands alone; compute inside its parentheses");
-	if (syntax->aggregate == AGGREGATE_COUNT && call->operand_count)
-		return error_at(call->span, "count() takes no argument; write count() by KEY");
-	if (syntax->aggregate != AGGREGATE_COUNT && call->operand_count != 1)
-		return error_at(call->span, "%s() takes one argument", call->token->text);
+	if (syntax->aggregate == AGGREGATE_COUNT)
+		TRY(error_suffix(aggregate_call_check(call), "write count() by KEY"));
+	TRY(aggregate_call_check(call));
 	if (parser_accept(parser, "by"))
 		return values_parse(parser, syntax);
 	return parser->token->kind == TOKEN_END ? NULL : parser_unexpected(parser, "'by'");

@@ -1,4 +1,4 @@
-/* The syntax tree of a probe or a filter. Names in it are not yet bound to anything. */
+/* The syntax tree of a probe, a filter or a script. Names in it are not yet bound to anything. */
 #pragma once
 
 #include "compiler/parse/lexer.h"
@@ -42,9 +42,34 @@ enum node_kind {
 	NODE_MEMBER,	  /* operands[0] . token, or -> if `op` is OP_DEREFERENCE */
 	NODE_INDEX,	  /* operands[0] [ operands[1] ] */
 	NODE_CALL,	  /* token ( operands ) */
-};
 
-#define OPERANDS_MAX 3
+	/* With these, a dialect's parser says what its names and operators mean. */
+	NODE_BUILTIN,  /* the built-in `token`, which may be one that a probe cannot name */
+	NODE_FIELD,    /* the event's own field or parameter `token`, and never a global */
+	NODE_WIDEN,    /* operands[0]; an integer becomes `type`, or else 64 bits wide */
+	NODE_OPTIONAL, /* operands[0]; or 0 at a site that lacks one of its names */
+	NODE_EQUAL,    /* operands[0] == or != operands[1]; strings and tuples by their contents */
+
+	/* State. A target is a NODE_VARIABLE or a NODE_MAP. */
+	NODE_VARIABLE,	/* `token` */
+	NODE_MAP,	/* token [ operands[0] ], where the key is optional */
+	NODE_TUPLE,	/* ( operands ); a record if it has `labels` */
+	NODE_LET,	/* declares `token`, as operands[0] or else as zero */
+	NODE_ASSIGN,	/* operands[0] = operands[1] */
+	NODE_UPDATE,	/* operands[0] op= operands[1], which gives the new value */
+	NODE_POSTFIX,	/* the same, but it gives the old value */
+	NODE_AGGREGATE, /* operands[0] = operands[1], which is the NODE_CALL of an aggregate */
+
+	/* Control. A statement is a node that gives no value. */
+	NODE_BLOCK,	 /* { operands }, which gives the last one if it `has_value` */
+	NODE_IF,	 /* if (operands[0]) operands[1] else operands[2]; the last is optional */
+	NODE_WHILE,	 /* while (operands[0]) operands[1] */
+	NODE_RANGE_LOOP, /* for (token : operands[0]..operands[1]) operands[2] */
+	NODE_MAP_LOOP,	 /* for (token : operands[0]) operands[1] */
+	NODE_BREAK,
+	NODE_CONTINUE,
+	NODE_RETURN,
+};
 
 struct node {
 	enum node_kind kind;
@@ -52,10 +77,24 @@ struct node {
 	struct span span;
 	const struct token *token;
 	const struct type_name *type;
-	const struct node *operands[OPERANDS_MAX];
+	const struct node *const *operands;
 	uint32_t operand_count;
 	uint32_t height;
+	const char *const *labels; /* one for each operand */
+	bool has_value;
 };
+
+/* Gives a node its operands, in an initialiser. They last only until node_new() copies them. */
+#define OPERANDS(...)                                                                              \
+	.operands = (const struct node *const[]){ __VA_ARGS__ },                                   \
+	.operand_count = ARRAY_SIZE(((const struct node *const[]){ __VA_ARGS__ }))
+
+struct node *node_new(struct arena *arena, struct node node);
+
+/* Leaves that the user did not write, in the place of what stands at `span`. */
+struct node *node_named(struct arena *arena, enum node_kind kind, struct span span,
+			const char *text);
+struct node *node_number(struct arena *arena, struct span span, int64_t number);
 
 struct declared_parameter {
 	struct type_name type;
@@ -74,13 +113,19 @@ enum aggregate_kind {
 
 extern const char *const aggregate_names[];
 
-/* All that follows a probe's target. */
+/* AGGREGATE_NONE if no aggregate has this name. */
+enum aggregate_kind aggregate_find(const char *name);
+
+/* All that follows a probe's target. The action is `statements`, or else a one-liner's. */
 struct syntax {
 	bool has_signature;
 	const struct declared_parameter *parameters;
 	uint32_t parameter_count;
 
 	const struct node *predicate; /* or NULL */
+
+	const struct node *statements; /* or NULL */
+	bool forgives_faults; /* a value that cannot be had is 0, and is counted by its line */
 
 	const struct token *format; /* or NULL */
 	enum aggregate_kind aggregate;
@@ -102,6 +147,35 @@ struct sonde_error *probe_parse(struct arena *arena, const struct target *target
 struct sonde_error *predicate_parse(struct arena *arena, const char *text,
 				    struct type_oracle oracle, const struct node **predicate);
 
-/* One of LTTng's filters. `$ctx.NAME` becomes the name `$NAME`, and a string test a glob match. */
+/* One of LTTng's filters. `$ctx.NAME` becomes a built-in, and a string test a glob match. */
 struct sonde_error *lttng_filter_parse(struct arena *arena, const char *text,
 				       const struct node **predicate);
+
+/* What the names in LTTng's filters mean depends on the event. */
+struct lttng_event {
+	bool has_result;
+	const char *category; /* of a tracepoint, or NULL */
+	/* Gives a tracepoint's own name for a field, and what LTTng adds to it. May be NULL. */
+	const char *(*field)(const char *category, const char *name, int64_t *added);
+};
+
+/* The test that one of `count` filters, at least 1, holds for an event. */
+const struct node *lttng_filters_join(struct arena *arena, const struct node *const *filters,
+				      size_t count, const struct lttng_event *event);
+
+#define SCRIPT_LENGTH_MAX 262144
+
+/* One probe of a script. Each of a list of targets has one, and they share the tree. */
+struct script_probe {
+	struct target target;
+	struct syntax syntax;
+};
+
+struct script_syntax {
+	const struct script_probe *probes;
+	uint32_t probe_count;
+};
+
+/* A script in bpftrace's language. `text` must outlive the tree. */
+struct sonde_error *script_parse(struct arena *arena, const char *text,
+				 struct script_syntax *script);

@@ -5,6 +5,8 @@ sources += files(
   'judge.c',
   'probes.c',
   'returns.c',
+  'script.c',
+  'script_maps.c',
   'source.c',
   'table.c',
 )

@@ -13,6 +13,8 @@ struct attach_options {
 	uint32_t max_probes;  /* how many places may be attached one by one; 0 for the default */
 	bool expects_silence; /* that the probe never fired is not worth a warning */
 	const struct syscall_options *calls; /* for `sys` probes with no action, or NULL */
+	const struct binding *bindings;	     /* what a script's probes share */
+	size_t binding_count;
 	/* Comes while many places are attached one by one. May be NULL. */
 	void (*progress)(void *context, size_t done, size_t all);
 	void *context;

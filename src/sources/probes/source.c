@@ -17,7 +17,7 @@
 #define TABLE_ROWS_MAX 65536
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
-	probe_returns_bpf_image, probe_callers_bpf_image;
+	probe_returns_bpf_image, probe_callers_bpf_image, probe_maps_bpf_image;
 
 static struct probe_source *probe_source_of(struct source *source)
 {
@@ -41,7 +41,8 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return frozen_map_new("constants", probe->constants.bytes.bytes,
 				      probe->constants.bytes.size, fd);
 	case MAP_SCRATCH:
-		return scratch_map_new(config->capacity * 2 + SCRATCH_WALK_SIZE, fd);
+		return scratch_map_new(
+			probe_locals_room(probe) + config->capacity * 2 + SCRATCH_WALK_SIZE, fd);
 	case MAP_ENTRIES:
 		return kernel_map_new(&entries, fd);
 	case MAP_POINTER_JUMPS:
@@ -89,17 +90,23 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 					  const struct program_request *request,
 					  struct program_spec *spec)
 {
-	static const struct bpf_image *const images[] = {
-		&probe_events_bpf_image, &probe_callers_bpf_image, &probe_values_bpf_image,
-		&probe_calls_bpf_image,	 &probe_returns_bpf_image, NULL
-	};
-	struct binding *bindings = arena_array(arena, struct binding, MAP_COUNT + 1);
+	static const struct bpf_image *const images[] = { &probe_events_bpf_image,
+							  &probe_values_bpf_image,
+							  &probe_calls_bpf_image,
+							  &probe_returns_bpf_image,
+							  &probe_maps_bpf_image,
+							  &probe_callers_bpf_image,
+							  NULL };
+	struct binding *bindings =
+		arena_array(arena, struct binding, MAP_COUNT + 1 + source->options.binding_count);
 	struct code *code = arena_new(arena, struct code);
 
 	TRY(program_generate(arena, request, code));
 	spec->code = code;
 	spec->images = images;
 	spec->bindings = bindings;
+	for (size_t i = 0; i < source->options.binding_count; i++)
+		bindings[spec->binding_count++] = source->options.bindings[i];
 	bindings[spec->binding_count++] =
 		(struct binding){ "probe_state", source->state.fd, .is_data = true };
 	for (enum probe_map map = 0; map < MAP_COUNT; map++) {
@@ -137,7 +144,7 @@ static void config_fill(struct probe_source *source)
 	size_t size = 0;
 
 	vector_for_each(event, &probe->events) {
-		size = MAX(size, event_record_size(probe, event));
+		size = MAX(size, probe->bodies.items[event->body].record_size);
 		uses |= event->site->has_pointer_jump ? USE_MEMORY : 0;
 	}
 
@@ -151,13 +158,13 @@ static void config_fill(struct probe_source *source)
 	config->capacity = ALIGN_UP(size, 8) + ITEM_SLACK;
 	config->source = source->source.id;
 	config->entry_words = probe_entry_words(probe);
-	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
+	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY && !(uses & USE_NO_SLEEP);
 	config->keyed_by_process = probe->names_user_code;
 }
 
 static const struct schema *probe_schema(struct source *base, uint16_t event)
 {
-	return &probe_source_of(base)->probe->events.items[event].schema;
+	return probe_output(probe_source_of(base)->probe, event);
 }
 
 static bool probe_absorb(struct source *base, const struct record *record)

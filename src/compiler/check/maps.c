@@ -1,0 +1,338 @@
+/* Checks named maps: their inferred types, reads, updates, aggregates, and loops over them. */
+#include "compiler/check/state.h"
+
+/* One element of a map: `code` leaves its key at the place `key`. */
+struct element {
+	struct script_map *map;
+	uint32_t key;
+	const struct statement *code;
+};
+
+static struct script_map *map_find(struct checker *checker, const struct node *node)
+{
+	struct script *script = checker->script;
+
+	vector_for_each(map, &script->maps) {
+		if (!strcmp((*map)->name, node->token->text))
+			return *map;
+	}
+
+	struct script_map *map = arena_new(&script->arena, struct script_map);
+
+	map->name = node->token->text;
+	return *vector_push(&script->maps, map);
+}
+
+static struct sonde_error *element_check(struct checker *checker, const struct node *node,
+					 struct element *element)
+{
+	struct script_map *map = map_find(checker, node);
+	struct typed key =
+		typed_value(checker, type_int(8, false), expr_constant(&checker->make, 0));
+	const struct type *type = key.type;
+
+	*element = (struct element){ .map = map };
+	if (map->key && map->is_keyless != !node->operand_count)
+		return error_at(node->span, "%s is used elsewhere %s a key", map->name,
+				map->is_keyless ? "without" : "with");
+	if (node->operand_count) {
+		TRY(check(checker, node->operands[0], &key));
+		TRY(typed_to_stored(checker, &key, &type));
+	}
+	TRY(type_learn(checker, &map->key, type, key.span,
+		       arena_printf(checker->make.arena, "the key of %s", map->name)));
+	map->is_keyless = !node->operand_count;
+	map->key_size = stored_size(map->key);
+	map->key_shape = shape_of_type(checker, map->key);
+	return typed_store_new(checker, key, map->key, &element->key, &element->code);
+}
+
+static void element_then(struct checker *checker, struct element *element, struct statement next)
+{
+	next.map = element->map;
+	next.key = element->key;
+	statement_then(&checker->make, &element->code, statement_new(&checker->make, next));
+}
+
+/* `kind` is the aggregate that takes the value, or AGGREGATE_NONE. */
+static struct sonde_error *value_learn(struct checker *checker, struct script_map *map,
+				       enum aggregate_kind kind, const struct type *type,
+				       struct span span)
+{
+	enum aggregate_kind known = map->columns ? map->columns->kind : AGGREGATE_NONE;
+
+	if (map->value && known != kind)
+		return known ? error_at(span, "%s is a %s() elsewhere", map->name,
+					aggregate_names[known])
+			     : error_at(span, "%s holds plain values elsewhere", map->name);
+	TRY(type_learn(checker, &map->value, type, span, map->name));
+	map->value_shape = shape_of_type(checker, map->value);
+	map->value_size = stored_size(map->value);
+	if (!kind)
+		return NULL;
+	map->columns = map->columns ?: arena_new(&checker->script->arena, struct map_column);
+	*map->columns = (struct map_column){ kind, .is_signed = type_is_signed(map->value) };
+	map->column_count = 1;
+	map->value_size = column_end(map->columns);
+	return NULL;
+}
+
+static struct sonde_error *value_require(struct checker *checker, const struct node *node,
+					 struct script_map *map)
+{
+	struct suggestion near = { .typed = map->name };
+
+	if (!map->value && map->is_assigned && checker->script->inference.guesses)
+		return value_learn(checker, map, AGGREGATE_NONE, type_int(4, false), node->span);
+	if (map->value)
+		return NULL;
+	vector_for_each(other, &checker->script->maps) {
+		if ((*other)->is_assigned && *other != map)
+			suggestion_offer(&near, (*other)->name);
+	}
+
+	struct sonde_error *error = type_await(checker, node->token);
+
+	return near.best[0] ? error_suffix(error, "did you mean '%s'?", near.best) : error;
+}
+
+/* The kernel computes in 64 bits, so there a sum that has wrapped is a fault. */
+static const struct expr *cell_result(const struct expr_maker *make,
+				      const struct map_column *column, uint32_t cell)
+{
+	const struct expr *count = expr_word(make, cell + offsetof(struct cell, count));
+	const struct expr *value = expr_word(make, cell + offsetof(struct cell, value));
+	const struct expr *wraps = expr_word(make, cell + offsetof(struct cell, wraps));
+
+	if (column->kind == AGGREGATE_COUNT)
+		return count;
+	if (column->kind == AGGREGATE_AVG)
+		value = expr_binary(make, OP_DIV, column->is_signed, value, count);
+	else if (column_mask(column))
+		value = expr_with(make, value, OP_XOR, (int64_t)column_mask(column));
+	return expr_select(make, wraps, expr_fault(make, "too large"),
+			   expr_select(make, count, value, count));
+}
+
+/* Appends what reads the element to its code, which the value then includes. */
+static struct sonde_error *element_read(struct checker *checker, const struct node *node,
+					struct element *element, struct typed *out)
+{
+	const struct script_map *map = element->map;
+	struct arena *arena = checker->make.arena;
+	uint32_t place;
+
+	TRY(value_require(checker, node, element->map));
+	if (!map->columns) {
+		TRY(place_new(checker, map->value, &place));
+		element_then(
+			checker, element,
+			(struct statement){ STATEMENT_MAP_READ, place, .size = map->value_size });
+		*out = typed_local(checker, map->value, place, element->code);
+		return NULL;
+	}
+	if (column_buckets(map->columns))
+		return error_at(node->span, "%s is a histogram, which has no single value",
+				map->name);
+	TRY(place_new(checker, type_string(arena, sizeof(struct cell)), &place));
+	element_then(checker, element,
+		     (struct statement){ STATEMENT_MAP_GATHER, place, .columns = map->columns,
+					 .column_count = 1 });
+	*out = typed_value(checker, type_int(8, map->columns->is_signed),
+			   expr_after(&checker->make, element->code,
+				      cell_result(&checker->make, map->columns, place)));
+	return NULL;
+}
+
+struct sonde_error *check_map(struct checker *checker, const struct node *node, struct typed *out)
+{
+	struct element element;
+
+	TRY(element_check(checker, node, &element));
+	return element_read(checker, node, &element, out);
+}
+
+/* Appends what writes a value to the element's code, and gives the place where it is left. */
+static struct sonde_error *element_write(struct checker *checker, struct element *element,
+					 struct typed value, uint32_t *from)
+{
+	const struct type *type;
+
+	TRY(typed_to_stored(checker, &value, &type));
+	TRY(value_learn(checker, element->map, AGGREGATE_NONE, type, value.span));
+	TRY(typed_store_new(checker, value, element->map->value, from, &element->code));
+	element_then(checker, element, (struct statement){ STATEMENT_MAP_WRITE, .from = *from });
+	return NULL;
+}
+
+static struct sonde_error *target_check(struct checker *checker, const struct node *assignment,
+					struct element *element)
+{
+	map_find(checker, assignment->operands[0])->is_assigned = true;
+	return element_check(checker, assignment->operands[0], element);
+}
+
+struct sonde_error *check_map_assign(struct checker *checker, const struct node *node,
+				     struct typed *out)
+{
+	struct element element;
+	struct typed value;
+	uint32_t from;
+
+	TRY(target_check(checker, node, &element));
+	TRY(check(checker, node->operands[1], &value));
+	TRY(element_write(checker, &element, value, &from));
+	*out = typed_nothing(checker, element.code);
+	return NULL;
+}
+
+/* Adding is atomic, so that no update is lost where several CPUs count under one key. */
+static struct sonde_error *element_add(struct checker *checker, const struct node *node,
+				       struct element *element, struct typed *out)
+{
+	const struct expr_maker *make = &checker->make;
+	const struct type *type = element->map->value;
+	struct typed change;
+	uint32_t amount, old;
+
+	TRY(typed_update(checker, node, typed_value(checker, type, expr_constant(make, 0)),
+			 &change));
+	TRY(value_learn(checker, element->map, AGGREGATE_NONE, change.type, node->span));
+	TRY(typed_store_new(checker, change, type, &amount, &element->code));
+	TRY(place_new(checker, type, &old));
+	element_then(
+		checker, element,
+		(struct statement){ STATEMENT_MAP_ADD, old, .value = expr_word(make, amount) });
+
+	const struct expr *result = expr_word(make, old);
+
+	if (node->kind == NODE_UPDATE)
+		result = expr_binary(make, OP_ADD, false, result, expr_word(make, amount));
+	*out = typed_value(checker, element->map->value, expr_after(make, element->code, result));
+	return NULL;
+}
+
+struct sonde_error *check_map_update(struct checker *checker, const struct node *node,
+				     struct typed *out)
+{
+	struct element element;
+	struct typed old = {}, new;
+	uint32_t from;
+
+	TRY(target_check(checker, node, &element));
+	if (!element.map->value || element.map->columns)
+		TRY(value_learn(checker, element.map, AGGREGATE_NONE, type_int(4, false),
+				node->span));
+	if (node->op == OP_ADD || node->op == OP_SUB)
+		return element_add(checker, node, &element, out);
+	TRY(element_read(checker, node->operands[0], &element, &old));
+	element.code = NULL;
+	old.expr = expr_settle(&checker->make, &element.code, old.expr);
+	TRY(typed_update(checker, node, old, &new));
+	TRY(element_write(checker, &element, new, &from));
+	*out = typed_local(checker, element.map->value, from, element.code);
+	return NULL;
+}
+
+struct sonde_error *check_map_aggregate(struct checker *checker, const struct node *node,
+					struct typed *out)
+{
+	const struct node *call = node->operands[1];
+	struct typed measure =
+		typed_value(checker, type_int(8, false), expr_constant(&checker->make, 1));
+	struct element element;
+	const struct type *type;
+
+	TRY(target_check(checker, node, &element));
+	if (call->operand_count)
+		TRY(check_integer(checker, call->operands[0], &measure));
+	TRY(typed_to_stored(checker, &measure, &type));
+	TRY(value_learn(checker, element.map, aggregate_find(call->token->text), type, call->span));
+	element_then(checker, &element,
+		     (struct statement){ STATEMENT_MAP_TALLY, .columns = element.map->columns,
+					 .measures = arena_copy(checker->make.arena, &measure.expr,
+								sizeof(struct expr *)),
+					 .column_count = 1 });
+	*out = typed_nothing(checker, element.code);
+	return NULL;
+}
+
+struct sonde_error *check_map_loop(struct checker *checker, const struct node *node,
+				   struct typed *out)
+{
+	const struct node *name = node->operands[0];
+	struct element element = { .map = map_find(checker, name) };
+	const struct script_map *map = element.map;
+	struct arena *arena = checker->make.arena;
+	const struct statement *body = NULL, *block;
+	struct typed total = {};
+
+	TRY(value_require(checker, name, element.map));
+	if (!map->key)
+		return type_await(checker, name->token);
+	if (map->is_keyless)
+		return error_at(name->span, "%s has no keys to loop over", map->name);
+
+	struct type_member *pair = arena_array(arena, struct type_member, 2);
+	const struct type **type = arena_new(arena, const struct type *);
+
+	pair[0] = (struct type_member){ "0", .type = map->key };
+	pair[1] = (struct type_member){ "1", .type = map->columns
+							     ? type_int(8, map->columns->is_signed)
+							     : map->value };
+	*type = type_tuple(arena, pair, 2);
+	TRY(place_new(checker, *type, &element.key));
+
+	uint32_t value = element.key + stored_size(map->key);
+
+	if (map->columns) {
+		TRY(element_read(checker, name, &element, &total));
+		typed_store(checker, total, pair[1].type, value, &body);
+	}
+	TRY(check_loop_body(
+		checker, node,
+		&(struct local){ node->token->text, type, element.key, .is_read_only = true },
+		&block));
+	statement_then(&checker->make, &body, block);
+	element.code = NULL;
+	element_then(checker, &element,
+		     (struct statement){ STATEMENT_MAP_LOOP, value,
+					 map->columns ? 0 : map->value_size, .body = body });
+	*out = typed_nothing(checker, element.code);
+	return NULL;
+}
+
+static struct sonde_error *element_call(struct checker *checker, const struct node *node,
+					enum statement_kind kind, struct typed *out)
+{
+	const struct node *argument = node->operands[0];
+	struct element element;
+	uint32_t result;
+
+	if (argument->kind != NODE_MAP || node->operand_count > 1)
+		return error_at(argument->span, "%s() takes a map and a key", node->token->text);
+	TRY(element_check(checker, argument, &element));
+	TRY(value_require(checker, argument, element.map));
+	TRY(place_new(checker, &type_bool, &result));
+	element_then(checker, &element, (struct statement){ kind, .place = result });
+	*out = typed_local(checker, &type_bool, result, element.code);
+	return NULL;
+}
+
+static struct sonde_error *call_delete(struct checker *checker, const struct node *node,
+				       struct typed *out)
+{
+	return element_call(checker, node, STATEMENT_MAP_DELETE, out);
+}
+
+static struct sonde_error *call_has_key(struct checker *checker, const struct node *node,
+					struct typed *out)
+{
+	return element_call(checker, node, STATEMENT_MAP_FIND, out);
+}
+
+const struct function map_functions[] = {
+	{ "delete", 1, 2, call_delete },
+	{ "has_key", 1, 2, call_has_key },
+	{},
+};

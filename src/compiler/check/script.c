@@ -1,0 +1,106 @@
+/* Compiles a script: finds each probe's sites, and checks them all until the types have settled. */
+#include "compiler/check/script.h"
+
+#define PASSES_MAX 100
+
+void script_free(struct script *script)
+{
+	if (!script)
+		return;
+	vector_for_each(probe, &script->probes)
+		probe_free(*probe);
+	vector_free(&script->probes);
+	vector_free(&script->maps);
+	vector_free(&script->line_starts);
+	map_free(&script->inference.variables);
+	error_free(script->inference.first_wait);
+	arena_free(&script->arena);
+	free(script);
+}
+
+uint32_t script_line(const struct script *script, struct span span)
+{
+	size_t low = 0, high = span.source == script->text ? script->line_starts.count : 1;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		*(script->line_starts.items[middle] <= span.start ? &low : &high) = middle;
+	}
+	return low;
+}
+
+static struct sonde_error *probes_find(struct script *script, struct finder *finder)
+{
+	struct script_syntax syntax;
+
+	TRY(script_parse(&script->arena, script->text, &syntax));
+	for (uint32_t i = 0; i < syntax.probe_count; i++) {
+		struct probe *probe = *vector_push(&script->probes, memory_new(struct probe));
+
+		*probe = (struct probe){ .text = script->text,
+					 .options = { .string_size = SCRIPT_STRING_SIZE },
+					 .target = syntax.probes[i].target,
+					 .syntax = syntax.probes[i].syntax,
+					 .script = script,
+					 .has_action = true };
+		TRY(probe_find_sites(probe, finder));
+	}
+	return NULL;
+}
+
+/* An error may only come of a type that is not whole yet, so just those of the last pass count. */
+static struct sonde_error *pass_run(struct script *script)
+{
+	struct sonde_error *error = NULL;
+
+	error_free(TAKE(script->inference.first_wait));
+	script->inference.has_learnt = false;
+	vector_for_each(probe, &script->probes)
+		error = error_first(error, probe_check(*probe));
+	return error;
+}
+
+static struct sonde_error *types_settle(struct script *script)
+{
+	struct inference *inference = &script->inference;
+
+	for (int pass = 0; pass < PASSES_MAX; pass++) {
+		AUTO_ERROR struct sonde_error *error = pass_run(script);
+
+		if (inference->has_learnt)
+			continue;
+		if (!inference->first_wait || inference->guesses)
+			return TAKE(error) ?: TAKE(inference->first_wait);
+		if (error)
+			return TAKE(error);
+		inference->guesses = true;
+	}
+	return error_new(
+		ERROR_PROBE,
+		"the types of this script's maps have not settled after %d passes; assign each map before it is read",
+		PASSES_MAX);
+}
+
+static int map_compare(const void *a, const void *b)
+{
+	return strcmp((*(struct script_map *const *)a)->name,
+		      (*(struct script_map *const *)b)->name);
+}
+
+struct sonde_error *script_compile(struct finder *finder, const char *text,
+				   const struct warnings *warnings, struct script **compiled)
+{
+	CLEANUP(script_free_pointer) struct script *script = memory_new(struct script);
+
+	script->text = arena_strndup(&script->arena, text, SCRIPT_LENGTH_MAX + 1);
+	for (const char *at = script->text; at; at = strchr(at, '\n'), at = at ? at + 1 : NULL)
+		vector_push(&script->line_starts, at - script->text);
+	TRY(probes_find(script, finder));
+	TRY(types_settle(script));
+	vector_sort(&script->maps, map_compare);
+	vector_for_each(probe, &script->probes)
+		probe_note_outcome(*probe, warnings);
+	*compiled = TAKE(script);
+	return NULL;
+}

@@ -1,0 +1,58 @@
+/* A script, compiled as far as possible without the kernel: probes, and the maps that they share.
+ */
+#pragma once
+
+#include "compiler/check/probe.h"
+
+#define SCRIPT_STRING_SIZE 1024
+#define SCRIPT_MAP_KEYS 65536
+
+/* A named map. Its types are inferred from all its uses, and only ever grow. */
+struct script_map {
+	const char *name; /* with its @ */
+	bool is_assigned, is_keyless;
+	const struct type *key, *value; /* NULL until they are known */
+	const struct shape *key_shape, *value_shape;
+
+	/* With these, each CPU has its own row of cells for a key, and `value` is what they take.
+	 */
+	struct map_column *columns;
+	uint32_t column_count;
+
+	uint32_t key_size, value_size; /* in the kernel's map. Without a key, it is a zero word */
+};
+
+/* What goes wrong at a hit is counted for each line, in rows of this many counters. */
+enum mishap {
+	MISHAP_FAULT,	  /* a value could not be had, and 0 or "" stood in */
+	MISHAP_MAP_FULL,  /* an update was refused */
+	MISHAP_LONG_LOOP, /* the hit took more than LOOP_TURNS_MAX turns */
+	MISHAP_COUNT
+};
+
+/* All probes are checked again and again, until a pass learns nothing about a type. */
+struct inference {
+	struct map variables; /* by declaration and site, to a `const struct type *` */
+	bool has_learnt;
+	bool guesses;	 /* a map that only depends on itself, as in @n = @n + 1, is an integer */
+	bool is_waiting; /* the error on its way up is only that a type is not known yet */
+	struct sonde_error *first_wait;
+};
+
+struct script {
+	struct arena arena;
+	const char *text;
+	VECTOR(uint32_t) line_starts;
+	VECTOR(struct probe *) probes;
+	VECTOR(struct script_map *) maps; /* by name, once it is compiled */
+	struct inference inference;
+};
+
+/* The script refers to the finder's sites, so it must be freed first. */
+struct sonde_error *script_compile(struct finder *finder, const char *text,
+				   const struct warnings *warnings, struct script **script);
+void script_free(struct script *script);
+DEFINE_CLEANUP(struct script *, script_free)
+
+/* The line that a span starts on, from 0. */
+uint32_t script_line(const struct script *script, struct span span);

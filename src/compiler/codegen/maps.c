@@ -1,0 +1,144 @@
+/* Generates the statements on named maps, and the update of a row's cells. */
+#include "compiler/codegen/generator.h"
+
+static struct ir_value map_helper(struct generator *gen, int helper,
+				  const struct statement *statement)
+{
+	struct ir_value map = ir_binding(&gen->ir, statement->map->name, 0);
+
+	return ir_helper(&gen->ir, helper, map, generate_place(gen, statement->key));
+}
+
+static struct ir_value update_generate(struct generator *gen, const struct statement *statement,
+				       struct ir_value value, int flags)
+{
+	struct ir_value map = ir_binding(&gen->ir, statement->map->name, 0);
+
+	return ir_helper(&gen->ir, BPF_FUNC_map_update_elem, map,
+			 generate_place(gen, statement->key), value, ir_constant(flags));
+}
+
+/* The element, which starts as zeros. If the map has no room for it, this jumps to `done`. */
+static struct ir_value element_generate(struct generator *gen, const struct statement *statement,
+					ir_label done)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value element = ir_register(ir);
+	ir_label found = ir_label_new(ir);
+
+	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, statement));
+	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
+	update_generate(gen, statement, ir_binding(ir, "script_zeros", 0), BPF_NOEXIST);
+	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, statement));
+	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
+	generate_mishap(gen, MISHAP_MAP_FULL);
+	ir_jump(ir, done);
+	ir_place(ir, found);
+	return element;
+}
+
+void generate_map_read(struct generator *gen, const struct statement *read)
+{
+	struct ir *ir = &gen->ir;
+	ir_label missing = ir_label_new(ir), done = ir_label_new(ir);
+	struct ir_value element = map_helper(gen, BPF_FUNC_map_lookup_elem, read);
+
+	ir_branch(ir, BPF_JEQ, element, ir_constant(0), missing);
+	generate_copy(gen, read->place, element, 0, read->size);
+	ir_jump(ir, done);
+	ir_place(ir, missing);
+	generate_zero(gen, read->place, read->size);
+	ir_place(ir, done);
+}
+
+void generate_map_write(struct generator *gen, const struct statement *write)
+{
+	generate_mishap_unless_zero(
+		gen, update_generate(gen, write, generate_place(gen, write->from), BPF_ANY),
+		MISHAP_MAP_FULL);
+}
+
+void generate_map_add(struct generator *gen, const struct statement *add)
+{
+	struct ir *ir = &gen->ir;
+	ir_label done = ir_label_new(ir);
+
+	generate_zero(gen, add->place, 8);
+
+	struct ir_value element = element_generate(gen, add, done);
+
+	ir_store(ir, gen->locals, add->place, 8,
+		 ir_call(ir, "word_add", element, generate_value(gen, add->value, done)));
+	ir_place(ir, done);
+}
+
+void generate_measures(struct generator *gen, const struct statement *tally, ir_label fault,
+		       struct ir_value *values)
+{
+	for (uint32_t i = 0; i < tally->column_count; i++) {
+		uint64_t mask = column_mask(&tally->columns[i]);
+
+		values[i] = generate_value(gen, tally->measures[i], fault);
+		if (mask)
+			values[i] =
+				ir_alu(&gen->ir, BPF_XOR, values[i], ir_constant((int64_t)mask));
+	}
+}
+
+void generate_cells(struct generator *gen, const struct statement *tally, uint32_t first,
+		    struct ir_value row, const struct ir_value *values, ir_label missed)
+{
+	struct ir *ir = &gen->ir;
+
+	for (uint32_t i = first; i < tally->column_count; i++) {
+		const struct map_column *column = &tally->columns[i];
+
+		ir_branch(ir, BPF_JNE,
+			  ir_call(ir, "cell_update", ir_offset(ir, row, column->offset), values[i],
+				  ir_constant(column_update(column))),
+			  ir_constant(0), missed);
+	}
+}
+
+void generate_map_tally(struct generator *gen, const struct statement *tally)
+{
+	struct ir *ir = &gen->ir;
+	ir_label missed = ir_label_new(ir), done = ir_label_new(ir);
+	struct ir_value values[RECORD_FIELDS_MAX];
+
+	generate_measures(gen, tally, done, values);
+	generate_cells(gen, tally, 0, element_generate(gen, tally, done), values, missed);
+	ir_jump(ir, done);
+	ir_place(ir, missed);
+	generate_mishap(gen, MISHAP_MAP_FULL);
+	ir_place(ir, done);
+}
+
+void generate_map_gather(struct generator *gen, const struct statement *gather)
+{
+	struct ir *ir = &gen->ir;
+
+	generate_zero(gen, gather->place, sizeof(struct cell));
+
+	struct ir_value map = ir_binding(ir, gather->map->name, 0);
+	struct ir_value key = generate_place(gen, gather->key);
+
+	ir_call(ir, "cells_gather", map, key, generate_place(gen, gather->place),
+		ir_constant(gather->columns->offset), ir_constant(column_update(gather->columns)));
+}
+
+/* Also deletes. A lookup gives 0 if there is no such element, and a deletion if there was one. */
+void generate_map_find(struct generator *gen, const struct statement *find)
+{
+	bool deletes = find->kind == STATEMENT_MAP_DELETE;
+	struct ir *ir = &gen->ir;
+	ir_label done = ir_label_new(ir);
+
+	generate_zero(gen, find->place, 8);
+	ir_branch(ir, deletes ? BPF_JNE : BPF_JEQ,
+		  map_helper(gen, deletes ? BPF_FUNC_map_delete_elem : BPF_FUNC_map_lookup_elem,
+			     find),
+		  ir_constant(0), done);
+	ir_store(ir, gen->locals, find->place, 8, ir_constant(1));
+	ir_place(ir, done);
+}

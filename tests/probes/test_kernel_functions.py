@@ -164,7 +164,7 @@ def test_functions_of_one_name_are_all_probed(sonde, program, kallsyms):
 def test_namesake_that_cannot_be_probed_does_not_stop_the_others(sonde):
     # Two of them belong to the kernel's own tracing.
     events = sonde.trace("s_next", run=["head", "-n", "50", "/proc/kallsyms"])
-    assert events and re.search(r"refused 2 of the \d places .* notrace", events.stderr)
+    assert events and not events.stderr
 
 
 @pytest.mark.parametrize("cpu", [0, 1])

@@ -15,24 +15,24 @@ static __always_inline bool is_kernel_address(__u64 address)
 #endif
 }
 
-static __always_inline long bytes_read(void *to, __u64 size, __u64 address)
+static __always_inline long bytes_read(void *to, __u64 size, __u64 address, bool may_sleep)
 {
 	if (is_kernel_address(address))
 		return bpf_probe_read_kernel(to, size, (void *)address);
-	if (probe_config.may_sleep)
+	if (may_sleep)
 		return bpf_copy_from_user(to, size, (void *)address);
 	return bpf_probe_read_user(to, size, (void *)address);
 }
 
 /* No helper of older kernels both faults pages in and stops at a NUL, so they are touched first. */
-static __always_inline long string_read(void *to, __u64 size, __u64 address)
+static __always_inline long string_read(void *to, __u64 size, __u64 address, bool may_sleep)
 {
 	if (is_kernel_address(address))
 		return bpf_probe_read_kernel_str(to, size, (void *)address);
 
 	long length = bpf_probe_read_user_str(to, size, (void *)address);
 
-	if (length >= 0 || !probe_config.may_sleep)
+	if (length >= 0 || !may_sleep)
 		return length;
 #pragma nounroll
 	for (__u64 ahead = 0; ahead < size + PAGE_SIZE_MIN; ahead += PAGE_SIZE_MIN) {
@@ -41,17 +41,6 @@ static __always_inline long string_read(void *to, __u64 size, __u64 address)
 			break;
 	}
 	return bpf_probe_read_user_str(to, size, (void *)address);
-}
-
-ROUTINE long memory_read(void *to, __u64 size, __u64 address)
-{
-	return bytes_read(to, size, address);
-}
-
-/* Reads at most `limit` characters and a NUL. Gives 0 unless that fails. */
-ROUTINE __u64 text_read(void *to, __u64 limit, __u64 address)
-{
-	return string_read(to, limit + 1, address) < 0;
 }
 
 /* Gives 0 if they are equal. It never leaves early, so that the verifier has one path to follow. */
@@ -111,11 +100,12 @@ ROUTINE __u64 put_int(struct record *record, __u64 value, __u64 size)
 }
 
 /* One byte more than the limit is read, to tell a string that fits exactly from one that is cut. */
-ROUTINE __u64 put_string(struct record *record, __u64 address, __u64 limit, __u64 is_array)
+static __always_inline __u64 string_put(struct record *record, __u64 address, __u64 limit,
+					__u64 is_array, bool may_sleep)
 {
 	struct item *item = item_at(record, record->size, limit + 2);
 
-	long length = string_read(item + 1, limit + 2 - is_array, address);
+	long length = string_read(item + 1, limit + 2 - is_array, address, may_sleep);
 
 	if (length < 0)
 		return address ? put_fault(record) : item_close(record, item, 0, VALUE_FAULT);
@@ -126,15 +116,44 @@ ROUTINE __u64 put_string(struct record *record, __u64 address, __u64 limit, __u6
 	return item_close(record, item, length, VALUE_WHOLE);
 }
 
-ROUTINE __u64 put_bytes(struct record *record, __u64 address, __s64 size, __u64 limit)
+static __always_inline __u64 bytes_put(struct record *record, __u64 address, __s64 size,
+				       __u64 limit, bool may_sleep)
 {
 	struct item *item = item_at(record, record->size, limit);
 	__u64 taken = at_most(size, limit);
 
-	if (size < 0 || (taken && bytes_read(item + 1, taken, address)))
+	if (size < 0 || (taken && bytes_read(item + 1, taken, address, may_sleep)))
 		return address ? put_fault(record) : item_close(record, item, 0, VALUE_FAULT);
 	return item_close(record, item, taken, taken < (__u64)size ? VALUE_CUT : VALUE_WHOLE);
 }
+
+/*
+ * The routines that read memory. text_read() takes at most `limit` characters and adds a NUL; it
+ * and memory_read() give 0 unless they fail. The kernel walks a map under a lock, where no read may
+ * wait for a page, so each has a twin whose name ends in _locked.
+ */
+#define READERS(suffix, may_sleep)                                                                 \
+	ROUTINE long memory_read##suffix(void *to, __u64 size, __u64 address)                      \
+	{                                                                                          \
+		return bytes_read(to, size, address, may_sleep);                                   \
+	}                                                                                          \
+	ROUTINE __u64 text_read##suffix(void *to, __u64 limit, __u64 address)                      \
+	{                                                                                          \
+		return string_read(to, limit + 1, address, may_sleep) < 0;                         \
+	}                                                                                          \
+	ROUTINE __u64 put_string##suffix(struct record *record, __u64 address, __u64 limit,        \
+					 __u64 is_array)                                           \
+	{                                                                                          \
+		return string_put(record, address, limit, is_array, may_sleep);                    \
+	}                                                                                          \
+	ROUTINE __u64 put_bytes##suffix(struct record *record, __u64 address, __s64 size,          \
+					__u64 limit)                                               \
+	{                                                                                          \
+		return bytes_put(record, address, size, limit, may_sleep);                         \
+	}
+
+READERS(, probe_config.may_sleep)
+READERS(_locked, false)
 
 _Static_assert(sizeof(struct path_walk) <= SCRATCH_WALK_SIZE, "the walk fits its part of scratch");
 

@@ -110,3 +110,19 @@ def test_accepted_scripts_load_and_run(sonde, program, seed):
         probes.append(text.replace("arg0", "tid") if target.startswith("tracepoint") else text)
     done = sonde.run("script", "-e", "\n".join(probes), "--", app)
     assert done.returncode == 0 and "@ints[" in done.stdout, done.stderr
+
+
+def test_the_deepest_and_the_most_branched_scripts_load(sonde, program):
+    app = program(SOURCE)
+    branches = "if (nsecs >> 62) { $x = $x * 3; } else { $x = $x * 2 + 1; } " * 100
+    done = sonde.run("script", "-e", f"""
+        uretprobe:{app}:site {{
+            @n[str(arg1)] = count();
+            for ($a : 0..arg2) {{ while (!@done) {{ for ($kv : @n) {{ for ($b : 0..$a) {{
+                $name = path(curtask->mm->exe_file);
+                printf("%d %s %d %d\\n", $name ~ "*app", $kv.0, @n[$kv.0], retval + arg2);
+                @done = 1;
+            }} }} break; }} }}
+        }}
+        uprobe:{app}:main {{ $x = 0; for ($i : 0..2) {{ {branches} }} @x = $x; }}""", "--", app)
+    assert (done.stdout, done.stderr) == ("1 text 1 6\n@done: 1\n@n[text]: 1\n@x: -1\n", "")

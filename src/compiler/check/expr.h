@@ -60,7 +60,6 @@ enum use {
 	USE_LOOP = 1 << 9,
 	USE_RECORD = 1 << 10,
 	USE_TAIL = 1 << 11, /* of a record: a field does not fit its slot */
-	USE_NO_SLEEP = 1 << 12,
 };
 
 struct expr {

@@ -7,13 +7,8 @@ static uint32_t own_uses(const struct statement *statement)
 	case STATEMENT_LOOP:
 	case STATEMENT_REPEAT:
 	case STATEMENT_MAP_GATHER:
-		return USE_LOOP;
 	case STATEMENT_MAP_LOOP:
-		/* The kernel walks a map under a lock, so a read in there cannot wait for a page.
-		 */
-		return statement->body && statement->body->uses & USE_MEMORY
-			       ? USE_LOOP | USE_NO_SLEEP
-			       : USE_LOOP;
+		return USE_LOOP;
 	case STATEMENT_READ:
 		return USE_MEMORY;
 	case STATEMENT_TEXT:

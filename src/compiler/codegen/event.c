@@ -32,10 +32,10 @@ static struct ir_value data_generate(struct generator *gen, struct ir_value reco
 	switch (capture->kind) {
 	case CAPTURE_STRING:
 	case CAPTURE_CHARS:
-		return ir_call(ir, "put_string", record, value, limit,
+		return ir_call(ir, READER(gen, "put_string"), record, value, limit,
 			       ir_constant(capture->kind == CAPTURE_CHARS));
 	case CAPTURE_BYTES:
-		return ir_call(ir, "put_bytes", record, value, given.size, limit);
+		return ir_call(ir, READER(gen, "put_bytes"), record, value, given.size, limit);
 	case CAPTURE_PATH:
 		return ir_call(ir, "put_path", record, value, generate_scratch(gen));
 	case CAPTURE_GROUP:

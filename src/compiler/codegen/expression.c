@@ -28,7 +28,8 @@ struct ir_value generate_read(struct generator *gen, struct ir_value address, un
 	if (!is_whole)
 		ir_store(&gen->ir, gen->word, 0, 8, ir_constant(0));
 	return word_after(gen,
-			  ir_call(&gen->ir, "memory_read", gen->word, ir_constant(size), address),
+			  ir_call(&gen->ir, READER(gen, "memory_read"), gen->word,
+				  ir_constant(size), address),
 			  is_whole ? size : 8, fault);
 }
 

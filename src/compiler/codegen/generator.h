@@ -24,10 +24,14 @@ struct generator {
 	struct ir_value locals;	 /* there, or in the frame */
 	uint32_t locals_size;
 	bool forgives_faults; /* then no value jumps to its `fault` */
+	bool is_locked;	      /* inside a loop over a map */
 	const struct outcomes *outcomes;
 	ir_label leave, loop_end, next_turn; /* for return, break and continue */
 	ir_functions *functions;
 };
+
+/* The name of a routine that reads memory, or that of its twin that never sleeps. */
+#define READER(gen, routine) ((gen)->is_locked ? routine "_locked" : routine)
 
 /* Each of these jumps to `fault` where a value cannot be had. */
 struct ir_value generate_value(struct generator *gen, const struct expr *expr, ir_label fault);

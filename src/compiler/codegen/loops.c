@@ -155,6 +155,7 @@ void generate_map_loop(struct generator *gen, const struct statement *loop)
 	struct ir_value closure = closure_generate(gen), arguments[MAP_LOOP_CLOSURE_ARGUMENT];
 	struct generator turn = turn_begin(gen, MAP_LOOP_CLOSURE_ARGUMENT, arguments);
 
+	turn.is_locked = true;
 	generate_copy(&turn, loop->key, arguments[1], 0, loop->map->key_size);
 	generate_copy(&turn, loop->place, arguments[2], 0, loop->size);
 

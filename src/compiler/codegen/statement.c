@@ -105,7 +105,7 @@ static void read_generate(struct generator *gen, const struct statement *read)
 	struct ir_value address = generate_value(gen, read->value, gen->leave);
 
 	generate_mishap_unless_zero(gen,
-				    ir_call(&gen->ir, "memory_read",
+				    ir_call(&gen->ir, READER(gen, "memory_read"),
 					    generate_place(gen, read->place),
 					    ir_constant(read->size), address),
 				    MISHAP_FAULT);
@@ -117,11 +117,11 @@ static void text_generate(struct generator *gen, const struct statement *text)
 	struct ir_value source = is_direct ? generate_value(gen, text->captures->value, gen->leave)
 					   : generate_text(gen, text->captures, gen->leave);
 
-	generate_mishap_unless_zero(gen,
-				    ir_call(&gen->ir, is_direct ? "text_read" : "text_take",
-					    generate_place(gen, text->place),
-					    ir_constant(text->size), source),
-				    MISHAP_FAULT);
+	generate_mishap_unless_zero(
+		gen,
+		ir_call(&gen->ir, is_direct ? READER(gen, "text_read") : "text_take",
+			generate_place(gen, text->place), ir_constant(text->size), source),
+		MISHAP_FAULT);
 }
 
 static void compare_generate(struct generator *gen, const struct statement *compare)

@@ -158,7 +158,7 @@ static void config_fill(struct probe_source *source)
 	config->capacity = ALIGN_UP(size, 8) + ITEM_SLACK;
 	config->source = source->source.id;
 	config->entry_words = probe_entry_words(probe);
-	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY && !(uses & USE_NO_SLEEP);
+	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
 	config->keyed_by_process = probe->names_user_code;
 }
 

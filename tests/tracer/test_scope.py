@@ -283,8 +283,9 @@ EXECUTING_THREAD = r"""
 def test_probes_keep_firing_after_another_thread_has_executed(machine, sonde, program):
     app = program(EXECUTING_THREAD)
     process = machine.spawn([app])
-    tracing, stalled = (sonde.start("trace", "--no-inherit", "-p", process.pid, f'{app}:work* "%c", arg1',
-                                    f'r:{app}:work "back"') for _ in range(2))
+    tracing, stalled = (sonde.start("trace", "--no-inherit", "-p", process.pid,
+                                    f'{app}:work* "%c", arg1', f'r:{app}:work "back"')
+                        for _ in range(2))
     stalled.process.signal(signal.SIGSTOP)
     process.write("A")
     tracing.process.wait_for_output("attached again", "stderr")

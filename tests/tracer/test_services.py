@@ -112,7 +112,8 @@ def test_a_library_is_probed_in_the_target_alone(machine, sonde, master, library
 
 @pytest.mark.host
 def test_probe_all_misses_nothing_of_a_brief_child(machine, sonde, master, library, numbers):
-    shell = machine.spawn(["sh", "-c", f"read go; for n in 1 2 3 4 5; do echo 0 $n | {master}; done"])
+    script = f"read go; for n in 1 2 3 4 5; do echo 0 $n | {master}; done"
+    shell = machine.spawn(["sh", "-c", script])
     arguments = "trace", "-p", shell.pid, f'{library}:serve "%ld", number'
     everywhere, bound = sonde.start(*arguments, "--probe-all"), sonde.start(*arguments)
     shell.write("\n")

@@ -33,13 +33,13 @@ struct config {
 	__u8 by_task;	   /* only the threads in `followed` */
 	__u8 by_uid;	   /* only `uid` */
 	__u8 by_cpu;	   /* only the CPUs that are `selected` */
+	__u8 by_cgroup;	   /* only the state's `cgroup` and those below it */
 	__u8 ignores;	   /* not the processes in `ignored` */
 	__u8 changeable;   /* struct state says which of `followed` and `owners` apply */
 	__u8 in_namespace; /* the tracer's PID namespace is not the first */
 	__u8 follow_threads, follow_children;
 	__u32 uid;
 	__u32 cpu_count;
-	__u64 cgroup; /* only this one and those below it; 0 for all */
 
 	__u32 ring_mask;  /* a CPU writes to the ring with its number under this mask */
 	__u32 wake_bytes; /* the reader is woken whenever a CPU has written so many */
@@ -53,6 +53,7 @@ struct state {
 	__u8 by_task, by_uid, by_gid; /* of a changeable scope */
 	__u32 namespace_level;
 	__u64 namespace;       /* the address of the tracer's struct pid_namespace */
+	__u64 cgroup;	       /* its id, which changes when a service is restarted */
 	__u64 births_lost;     /* when a struct birth first found no room */
 	__u32 leader_replaced; /* a process whose first thread has ended in another's exec */
 	__u8 has_descendants;  /* some process is followed that was not named */

@@ -65,7 +65,7 @@ static __always_inline bool thread_in_scope(struct task_struct *task, const stru
 	if (config.changeable && ((state.by_uid && !owner_listed(OWNER_UID(uid))) ||
 				  (state.by_gid && !owner_listed(OWNER_GID(gid)))))
 		return false;
-	return !config.cgroup || cgroup_is_within(cgroup_of(task), config.cgroup);
+	return !config.by_cgroup || cgroup_is_within(cgroup_of(task), state.cgroup);
 }
 
 static __always_inline void identity_read(struct task_struct *task, struct sleeper *thread)

@@ -140,7 +140,7 @@ static __always_inline bool cgroup_selected(void)
 	for (int level = 0; level < CGROUP_DEPTH_MAX; level++) {
 		__u64 id = bpf_get_current_ancestor_cgroup_id(level);
 
-		if (id == config.cgroup)
+		if (id == state.cgroup)
 			return true;
 		if (!id)
 			break;
@@ -178,7 +178,7 @@ static __always_inline bool context_selected(struct task_struct *task)
 		if (state.by_gid && !owner_listed(OWNER_GID(bpf_get_current_uid_gid() >> 32)))
 			return false;
 	}
-	return !config.cgroup || cgroup_selected();
+	return !config.by_cgroup || cgroup_selected();
 }
 
 /* Whether tracing is on and the current task is in the scope. */

@@ -37,6 +37,7 @@ static struct sonde_error *service_find(struct run *run)
 
 	if (!!spec->unit + !!spec->container + !!scope->cgroup > 1)
 		return error_new(ERROR_USAGE, "give only one of a unit, a container and a cgroup");
+	scope->ends_with_cgroup = spec->container != NULL;
 	if (spec->unit)
 		return unit_cgroup_find(&run->arena, spec->unit, &scope->cgroup);
 	return spec->container ? container_cgroup_find(&run->arena, spec->container, &scope->cgroup)

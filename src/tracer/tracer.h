@@ -20,8 +20,9 @@ struct tracee {
 	bool no_inherit; /* leave out the children of these */
 	bool has_uid;
 	uint32_t uid;
-	const char *cgroup; /* a folder of the unified hierarchy */
-	const char *cpus;   /* "0,2-3" */
+	const char *cgroup;    /* a folder of the unified hierarchy */
+	bool ends_with_cgroup; /* rather than going on in the next one of that path */
+	const char *cpus;      /* "0,2-3" */
 	bool include_self;
 	bool probes_all; /* user probes are attached to files, and never bound to processes */
 	bool changeable; /* by tracer_track() */

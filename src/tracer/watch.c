@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "base/clock.h"
 #include "base/process.h"
 #include "tracer/scope_check.h"
 #include "tracer/tracer_private.h"
@@ -59,7 +60,7 @@ static struct sonde_error *offsets_find(struct btf_peek *btf, struct config *con
 }
 
 /* On the unified hierarchy, a cgroup's id is its folder's inode number. */
-static struct sonde_error *cgroup_find(const char *path, __u64 *id)
+static struct sonde_error *cgroup_find(const char *path, volatile __u64 *id)
 {
 	struct statfs filesystem;
 	struct stat status;
@@ -121,8 +122,7 @@ static struct sonde_error *config_complete(struct tracer *tracer)
 	/* The way of namespaces is right in the first one too, so it serves when in doubt. */
 	config->in_namespace = stat("/proc/self/ns/pid", &namespace) ||
 			       namespace.st_ino != FIRST_PID_NAMESPACE_INODE;
-	if (scope->cgroup)
-		TRY(cgroup_find(scope->cgroup, &config->cgroup));
+	config->by_cgroup = scope->cgroup != NULL;
 	return offsets_find(tracer->btf, config);
 }
 
@@ -360,16 +360,33 @@ static bool subjects_ended(struct tracer *tracer)
 	return tracer->watch.subjects.count;
 }
 
-/* A restarted service gets a new cgroup, which has the same path and another id. */
-static bool cgroup_ended(struct tracer *tracer)
+/*
+ * A restarted service gets a new cgroup, which has the same path and another id. This follows it
+ * there, and returns false if the target has ended with the old one.
+ */
+static bool cgroup_follow(struct tracer *tracer)
 {
-	const char *path = tracer->options.scope.cgroup;
+	const struct tracee *scope = &tracer->options.scope;
+	struct watch *watch = &tracer->watch;
+	uint64_t before = watch->cgroup_seen_at;
 	struct stat status;
 
-	if (!path || (!stat(path, &status) && status.st_ino == tracer->config.cgroup))
-		return false;
-	warn_user(tracer->options.warnings, "the cgroup %s was removed, so tracing ends", path);
-	return true;
+	watch->cgroup_seen_at = clock_of_events();
+
+	bool exists = !stat(scope->cgroup, &status);
+
+	if (!exists && !watch->cgroup_is_gone)
+		warn_user(tracer->options.warnings, "the cgroup %s was removed; %s", scope->cgroup,
+			  scope->ends_with_cgroup ? "tracing ends"
+						  : "tracing goes on if it is made again");
+	watch->cgroup_is_gone = !exists;
+	if (exists && status.st_ino != tracer_state(tracer)->cgroup) {
+		tracer_state(tracer)->cgroup = status.st_ino;
+		tracer_gap(tracer, (struct gap){ "new_cgroup", before, .end = clock_of_events() },
+			   "the cgroup %s was made again, and its first moments may be missing",
+			   scope->cgroup);
+	}
+	return exists || !scope->ends_with_cgroup;
 }
 
 /* Waits for a descendant that has outlived the processes that were named. False if none has. */
@@ -389,7 +406,7 @@ bool watch_ended(struct tracer *tracer)
 {
 	AUTO_VECTOR id_vector survivors = {};
 
-	if (tracer->ended || cgroup_ended(tracer))
+	if (tracer->ended || (tracer->options.scope.cgroup && !cgroup_follow(tracer)))
 		return true;
 	if (!subjects_ended(tracer))
 		return false;
@@ -399,9 +416,8 @@ bool watch_ended(struct tracer *tracer)
 	if (survivors.count)
 		warn_user(
 			tracer->options.warnings,
-			"the command has ended and so has tracing, but %zu of its descendants run on; "
-			"-p %d traces the first",
-			survivors.count, *survivors.items);
+			"tracing has ended with the command, which leaves %zu descendant%s running, such as %d",
+			survivors.count, survivors.count == 1 ? "" : "s", *survivors.items);
 	return true;
 }
 
@@ -455,6 +471,8 @@ struct sonde_error *watch_start(struct tracer *tracer)
 
 	TRY(config_complete(tracer));
 	TRY(maps_create(tracer));
+	if (scope->cgroup)
+		TRY(cgroup_find(scope->cgroup, &tracer_state(tracer)->cgroup));
 	if (scope->cpus)
 		TRY(cpus_select(tracer, scope->cpus));
 	if (tracer->config.in_namespace) {

@@ -19,6 +19,8 @@ struct watch {
 	int config_fd, owners, translator;
 	struct links links;
 	VECTOR(struct subject) subjects;
+	uint64_t cgroup_seen_at; /* when its path was last looked up */
+	bool cgroup_is_gone;
 	struct binder *binder; /* from the first user probe that is bound to processes */
 };
 

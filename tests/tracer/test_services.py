@@ -225,3 +225,27 @@ def test_units_and_containers_are_found_by_name(machine, sonde, master, numbers)
                             ("--container=stopped", "no container 'stopped' is running"),
                             ("--container=cahce", "did you mean 'cache'")]:
         assert message in sonde.run("syscalls", option).stderr
+
+
+@pytest.mark.vm("6.12")
+def test_a_unit_is_followed_through_a_restart(machine, sonde, master, numbers):
+    group = "/sys/fs/cgroup/system.slice/again.service"
+
+    def start():
+        server = Master(machine.spawn(
+            ["sh", "-c", f"mkdir -p {group}; echo 0 >{group}/cgroup.procs; exec {master}"]))
+        server.ask("0 0")
+        return server
+
+    server = start()
+    tracing = sonde.start("trace", "--unit", "again", f'{master}:handle (number) "%ld", number')
+    server.ask("0 1")
+    server.process.close("stdin")
+    server.process.wait()
+    machine.sh(f"rmdir {group}")
+    server = start()
+    tracing.process.wait_for_output("was made again", "stderr")
+    server.ask("0 2")
+    events = tracing.stop()
+    assert numbers(events) == [1, 2]
+    assert [gap["cause"] for gap in events.summary["gaps"]] == ["new_cgroup"]

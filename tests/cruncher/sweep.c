@@ -8,9 +8,9 @@ static void say(void *context, const char *message)
 
 int main(int argc, char **argv __attribute__((unused)))
 {
-	struct notes notes = { say, stdout };
+	struct warnings warnings = { say, stdout };
 	size_t count;
-	AUTO_ERROR struct sonde_error *error = ledger_sweep(argc > 1, &notes, &count);
+	AUTO_ERROR struct sonde_error *error = ledger_sweep(argc > 1, &warnings, &count);
 
 	printf("%zu in all\n", count);
 	if (error)

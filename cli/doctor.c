@@ -5,6 +5,7 @@
 #include "linux/kernel_fs.h"
 #include "linux/tracefs_ledger.h"
 #include "loader/attach.h"
+#include "loader/features.h"
 #include "loader/kernel.h"
 #include "tracer/tracer.h"
 #include "types/btf_peek.h"
@@ -67,7 +68,8 @@ static bool kernel_examine(void)
 		enum feature feature = feature_rows[i].feature;
 
 		row_print(feature_rows[i].name, feature_rows[i].use,
-			  tracer_has(tracer, feature) ? NULL : error_feature(feature));
+			  kernel_has(tracer_loader(tracer), feature) ? NULL
+								     : error_feature(feature));
 	}
 	row_print("missed hits", "those that the kernel skips are counted as lost",
 		  missed_hits_check(btf));

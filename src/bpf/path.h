@@ -6,7 +6,7 @@
  *	path_continue(walk, steps);	(few steps at a time: the verifier walks each one)
  *	length = path_copy(walk, out, size);
  *
- * `walk` must lie in map memory. The program needs the binding of loader/path_offsets.h.
+ * `walk` must lie in map memory. The program needs the binding of loader/offsets.h.
  */
 #pragma once
 

@@ -1,18 +1,14 @@
-/* Attaches loaded programs, and asks the kernel in which ways it can. */
+/* Attaches loaded programs, and keeps their links. */
 #include "loader/attach.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/btf.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
-#include "tracer/binder.h"
-#include "tracer/copy_guard.h"
-#include "tracer/tracer_private.h"
-#include "types/btf_peek.h"
+#include "loader/features.h"
+#include "loader/kernel.h"
+#include "loader/loader.h"
 
 /* In perf_event_attr.config of the kprobe and uprobe PMUs, as their format/ folders say. */
 #define PMU_RETURN 1
@@ -20,23 +16,8 @@
 
 #define MULTI_RETURN 1
 
-/* BPF_LINK_CREATE's argument, with the members that older headers lack. */
-struct link_request {
-	uint32_t program, target, attach_type, flags;
-	union {
-		struct {
-			uint64_t path, offsets, semaphores, cookies;
-			uint32_t count, flags, pid, unused;
-		} uprobes;
-		struct {
-			uint32_t flags, count;
-			uint64_t symbols, addresses, cookies;
-		} kprobes;
-		uint64_t perf_cookie;
-	};
-};
-
-/* The same for struct bpf_link_info. A kernel that counts no misses leaves zeros. */
+/* struct bpf_link_info, with the members that older headers lack. A kernel that counts no misses
+ * leaves zeros. */
 struct link_report {
 	uint32_t type, id, program, unused;
 	union {
@@ -52,124 +33,6 @@ struct link_report {
 
 #define PERF_LINK_KPROBE 3
 #define PERF_LINK_KRETPROBE 4
-
-/* The number of a PMU, or -1 if the kernel has none of that name. */
-static int pmu_type(const char *name)
-{
-	AUTO_FREE char *path = memory_printf("/sys/bus/event_source/devices/%s/type", name);
-	AUTO_BUFFER struct buffer text = {};
-	AUTO_ERROR struct sonde_error *error = file_read(AT_FDCWD, path, 64, &text);
-
-	return error ? -1 : (int)strtol(buffer_string(&text), NULL, 10);
-}
-
-/* A program that does nothing, or -1. */
-static int idle_program(struct tracer *tracer, enum bpf_prog_type type, uint32_t attach_type,
-			uint32_t btf_id)
-{
-	static const struct bpf_insn instructions[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-	static const struct code code = { .instructions = instructions,
-					  .count = ARRAY_SIZE(instructions) };
-	struct program_spec spec = { .name = "feature",
-				     .type = type,
-				     .attach_type = attach_type,
-				     .attach_btf_id = btf_id,
-				     .code = &code };
-	int fd;
-
-	error_free(program_load(tracer, &spec, &fd));
-	return fd;
-}
-
-/* Whether a bad request fails as it does once the kernel has understood it. */
-static bool multi_fails_with(struct tracer *tracer, struct link_request *request, int number)
-{
-	AUTO_CLOSE int program =
-		idle_program(tracer, BPF_PROG_TYPE_KPROBE, request->attach_type, 0);
-
-	request->program = program;
-	return program >= 0 && KERNEL_BPF(BPF_LINK_CREATE, request) == -number;
-}
-
-static bool has_kprobe(struct tracer *tracer)
-{
-	(void)tracer;
-	return pmu_type("kprobe") >= 0;
-}
-
-static bool has_uprobe(struct tracer *tracer)
-{
-	(void)tracer;
-	return pmu_type("uprobe") >= 0;
-}
-
-static bool has_kprobe_multi(struct tracer *tracer)
-{
-	struct link_request no_functions = { .attach_type = ATTACH_KPROBE_MULTI };
-
-	return has_kprobe(tracer) && multi_fails_with(tracer, &no_functions, EINVAL);
-}
-
-static bool has_uprobe_multi(struct tracer *tracer)
-{
-	uint64_t offset = 0;
-	struct link_request not_a_file = {
-		.attach_type = ATTACH_UPROBE_MULTI,
-		.uprobes = { .path = POINTER("/"), .offsets = POINTER(&offset), .count = 1 },
-	};
-
-	return multi_fails_with(tracer, &not_a_file, EBADF);
-}
-
-/* Some kernels load such a program and then cannot attach it. The function is there for tests. */
-static bool has_fentry(struct tracer *tracer)
-{
-	uint32_t id = btf_peek_id(tracer->btf, BTF_KIND_FUNC, "bpf_fentry_test1");
-	AUTO_CLOSE int program = idle_program(tracer, BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
-	struct links links = {};
-
-	if (program < 0)
-		return false;
-
-	AUTO_ERROR struct sonde_error *error = attach_trampoline(&links, program);
-
-	links_close(tracer, &links);
-	return !error;
-}
-
-static const struct {
-	bool (*test)(struct tracer *tracer);
-	const char *lack;
-} features[FEATURE_COUNT] = {
-	[FEATURE_KPROBE] = { has_kprobe, "this kernel has no kprobes; use tracepoints, or boot one "
-					 "built with CONFIG_KPROBE_EVENTS" },
-	[FEATURE_KPROBE_MULTI] = { has_kprobe_multi,
-				   "this kernel attaches kprobes one by one; one built with "
-				   "CONFIG_FPROBE attaches many at once" },
-	[FEATURE_FENTRY] = { has_fentry,
-			     "this kernel refuses fentry programs; they need the function tracer "
-			     "and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS" },
-	[FEATURE_UPROBE] = { has_uprobe, "this kernel has no uprobes; boot one built with "
-					 "CONFIG_UPROBE_EVENTS" },
-	[FEATURE_UPROBE_MULTI] = { has_uprobe_multi, "this kernel attaches uprobes one by one; "
-						     "Linux 6.6 and later attach many at once" },
-};
-
-bool tracer_has(struct tracer *tracer, enum feature feature)
-{
-	if (!(tracer->features_asked & BIT(feature)) && features[feature].test(tracer))
-		tracer->features |= BIT(feature);
-	tracer->features_asked |= BIT(feature);
-	return tracer->features & BIT(feature);
-}
-
-struct sonde_error *error_feature(enum feature feature)
-{
-	return error_new(ERROR_UNSUPPORTED, "%s", features[feature].lack);
-}
 
 /* Keeps the result of a call that makes a link. Returns 0 or an errno. */
 static int links_add(struct links *links, int result, bool is_slow)
@@ -315,18 +178,10 @@ static int attach_kprobes(struct links *links, int program, const struct attachm
 	return links_add(links, KERNEL_BPF(BPF_LINK_CREATE, &request), true);
 }
 
-struct sonde_error *attach_points(struct tracer *tracer, struct links *links, int program,
-				  const struct attachment *points, size_t count, bool is_return,
-				  bool multi)
+struct sonde_error *attach_kernel_points(struct links *links, int program,
+					 const struct attachment *points, size_t count,
+					 bool is_return, bool multi)
 {
-	if (!count)
-		return NULL;
-
-	TRY(copy_guard_add(tracer, points, count));
-	if (points->point.kind == POINT_USER)
-		return binder_attach(
-			tracer, links,
-			&(struct user_points){ program, points, count, is_return, multi });
 	if (!multi)
 		return attach_each(links, program, 0, points, count, is_return);
 
@@ -365,13 +220,13 @@ void links_drop_bound(struct links *links)
 	links->list.count = kept;
 }
 
-void links_close_process(struct tracer *tracer, struct links *links, int pid)
+void links_close_process(struct loader *loader, struct links *links, int pid)
 {
 	size_t kept = 0;
 
 	vector_for_each(link, &links->list) {
 		if (link->pid == pid)
-			closer_add(&tracer->closer, link->fd);
+			closer_add(&loader->closer, link->fd);
 		else
 			links->list.items[kept++] = *link;
 	}
@@ -440,14 +295,13 @@ uint64_t program_missed(int program)
 	return report.recursion_misses;
 }
 
-void links_close(struct tracer *tracer, struct links *links)
+void links_close(struct loader *loader, struct links *links)
 {
 	vector_for_each(link, &links->list) {
 		if (link->is_slow)
-			closer_add(&tracer->closer, link->fd);
+			closer_add(&loader->closer, link->fd);
 		else
 			close(link->fd);
 	}
 	vector_free(&links->list);
-	binder_forget(tracer->watch.binder, links);
 }

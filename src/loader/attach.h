@@ -1,29 +1,14 @@
-/* Attaches loaded programs, and asks the kernel in which ways it can. */
+/* Attaches loaded programs, and keeps their links. */
 #pragma once
 
 #include "base/vector.h"
 #include "sites/site.h"
 
-struct tracer;
-
-enum feature {
-	FEATURE_KPROBE,
-	FEATURE_KPROBE_MULTI,
-	FEATURE_FENTRY,
-	FEATURE_UPROBE,
-	FEATURE_UPROBE_MULTI,
-	FEATURE_COUNT,
-};
+struct loader;
 
 /* The attach type of a program for a multi link, which older headers lack. */
 #define ATTACH_KPROBE_MULTI 42
 #define ATTACH_UPROBE_MULTI 48
-
-/* Asks once, and remembers. */
-bool tracer_has(struct tracer *tracer, enum feature feature);
-
-/* Says that the kernel lacks a feature, and what to do about it. */
-struct sonde_error *error_feature(enum feature feature);
 
 /* The links of one source. A zeroed set is empty. */
 struct links {
@@ -49,13 +34,10 @@ struct user_points {
 	bool is_return, is_multi;
 };
 
-/*
- * Attaches a kprobe or tracepoint program to points of one kind and, for user points, of one
- * file; with `multi`, as one link. User points go through binder_attach().
- */
-struct sonde_error *attach_points(struct tracer *tracer, struct links *links, int program,
-				  const struct attachment *points, size_t count, bool is_return,
-				  bool multi);
+/* Attaches a kprobe or tracepoint program to points of one kind; with `multi`, as one link. */
+struct sonde_error *attach_kernel_points(struct links *links, int program,
+					 const struct attachment *points, size_t count,
+					 bool is_return, bool multi);
 
 /* Binds the points to the process `pid`, or with 0 attaches them to their file. */
 struct sonde_error *attach_user_points(struct links *links, const struct user_points *points,
@@ -65,7 +47,7 @@ struct sonde_error *attach_user_points(struct links *links, const struct user_po
 void links_drop_bound(struct links *links);
 
 /* As links_close(), for those that are bound to the process `pid`. */
-void links_close_process(struct tracer *tracer, struct links *links, int pid);
+void links_close_process(struct loader *loader, struct links *links, int pid);
 
 /* An fentry or fexit program, whose function was given at load. */
 struct sonde_error *attach_trampoline(struct links *links, int program);
@@ -76,4 +58,4 @@ uint64_t links_missed(const struct links *links);
 uint64_t program_missed(int program);
 
 /* Detaches without making the caller wait for the kernel's grace periods. */
-void links_close(struct tracer *tracer, struct links *links);
+void links_close(struct loader *loader, struct links *links);

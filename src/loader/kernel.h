@@ -7,6 +7,22 @@
 
 #define POINTER(pointer) ((uint64_t)(uintptr_t)(pointer))
 
+/* BPF_LINK_CREATE's argument, with the members that older headers lack. */
+struct link_request {
+	uint32_t program, target, attach_type, flags;
+	union {
+		struct {
+			uint64_t path, offsets, semaphores, cookies;
+			uint32_t count, flags, pid, unused;
+		} uprobes;
+		struct {
+			uint32_t flags, count;
+			uint64_t symbols, addresses, cookies;
+		} kprobes;
+		uint64_t perf_cookie;
+	};
+};
+
 /*
  * Returns the result or a negative errno. libbpf's wrappers would load programs of their own to
  * test the kernel, and may change RLIMIT_MEMLOCK, which the traced command inherits.

@@ -1,11 +1,12 @@
 sources += files(
   'attach.c',
-  'cast.c',
   'closer.c',
+  'features.c',
   'kernel.c',
   'linker.c',
+  'loader.c',
   'maps.c',
-  'path_offsets.c',
+  'offsets.c',
   'program.c',
   'specialise.c',
 )

@@ -6,8 +6,8 @@
 
 #include "base/parallel.h"
 #include "loader/linker.h"
+#include "loader/loader.h"
 #include "loader/maps.h"
-#include "tracer/tracer_private.h"
 
 #define LOG_SIZE (16 << 20)
 #define LOG_LINES_SHOWN 16
@@ -130,7 +130,7 @@ static struct sonde_error *refusal_explain(const struct program_spec *spec,
 		span);
 }
 
-struct sonde_error *program_load(struct tracer *tracer, const struct program_spec *spec, int *fd)
+struct sonde_error *program_load(struct loader *loader, const struct program_spec *spec, int *fd)
 {
 	CLEANUP(linked_free) struct linked linked = {};
 	AUTO_FREE struct bpf_func_info *functions = NULL;
@@ -138,7 +138,7 @@ struct sonde_error *program_load(struct tracer *tracer, const struct program_spe
 	union bpf_attr attributes;
 
 	*fd = -1;
-	TRY(program_link(spec, tracer->bindings.items, tracer->bindings.count, &linked));
+	TRY(program_link(spec, loader->bindings.items, loader->bindings.count, &linked));
 
 	memset(&attributes, 0, sizeof(attributes));
 	kernel_object_name(attributes.prog_name, spec->name);
@@ -168,7 +168,7 @@ struct sonde_error *program_load(struct tracer *tracer, const struct program_spe
 }
 
 struct batch {
-	struct tracer *tracer;
+	struct loader *loader;
 	const struct program_spec *specs;
 	size_t count, begun;
 	int *fds;
@@ -180,14 +180,14 @@ static struct sonde_error *batch_load(void *context)
 	size_t next;
 
 	while ((next = __atomic_fetch_add(&batch->begun, 1, __ATOMIC_RELAXED)) < batch->count)
-		TRY(program_load(batch->tracer, &batch->specs[next], &batch->fds[next]));
+		TRY(program_load(batch->loader, &batch->specs[next], &batch->fds[next]));
 	return NULL;
 }
 
-struct sonde_error *programs_load(struct tracer *tracer, const struct program_spec *specs,
+struct sonde_error *programs_load(struct loader *loader, const struct program_spec *specs,
 				  size_t count, int *fds)
 {
-	struct job job = { batch_load, &(struct batch){ tracer, specs, count, .fds = fds } };
+	struct job job = { batch_load, &(struct batch){ loader, specs, count, .fds = fds } };
 
 	for (size_t i = 0; i < count; i++)
 		fds[i] = -1;

@@ -36,16 +36,16 @@ struct program_spec {
 	const char *entry;
 
 	const struct bpf_image *const *images; /* where routines are found; ends with NULL */
-	const struct binding *bindings;	       /* besides the tracer's own */
+	const struct binding *bindings;	       /* besides the loader's own */
 	size_t binding_count;
 	uint32_t workspace_size; /* of what routines that are VERIFIED_ONCE() take first */
 };
 
-struct tracer;
+struct loader;
 
 /* Only the routines that are reached are linked. A verifier refusal is an ERROR_BUG. */
-struct sonde_error *program_load(struct tracer *tracer, const struct program_spec *spec, int *fd);
+struct sonde_error *program_load(struct loader *loader, const struct program_spec *spec, int *fd);
 
 /* The same for several, on two CPUs. Each of `fds` is set, to -1 if that one was not loaded. */
-struct sonde_error *programs_load(struct tracer *tracer, const struct program_spec *specs,
+struct sonde_error *programs_load(struct loader *loader, const struct program_spec *specs,
 				  size_t count, int *fds);

@@ -150,7 +150,8 @@ static void ended_prune(struct binder *binder)
 		}
 		vector_for_each(set, &binder->sets)
 			if (!serves_all_processes(&set->points))
-				links_close_process(binder->tracer, set->links, *pid);
+				links_close_process(tracer_loader(binder->tracer), set->links,
+						    *pid);
 	}
 	binder->pids.count = kept;
 }
@@ -195,7 +196,7 @@ static struct sonde_error *files_attach(struct binder *binder)
 	vector_for_each(set, &binder->sets)
 		TRY(attach_user_points(set->links, &set->points, 0));
 	binder->has_given_up = true;
-	links_close(binder->tracer, &binder->links);
+	tracer_detach(binder->tracer, &binder->links);
 	return NULL;
 }
 
@@ -241,7 +242,7 @@ static void binder_detach(struct source *source)
 	struct tracer *tracer = binder->tracer;
 	volatile struct state *state = tracer_state(tracer);
 
-	links_close(tracer, &binder->links);
+	tracer_detach(tracer, &binder->links);
 	if (!tracer->sink)
 		return;
 	if (!binder->has_given_up && state->leader_replaced)
@@ -288,7 +289,7 @@ static struct sonde_error *routine_attach(struct binder *binder, const char *ent
 	};
 	AUTO_CLOSE int program = -1;
 
-	TRY(program_load(binder->tracer, &spec, &program));
+	TRY(program_load(tracer_loader(binder->tracer), &spec, &program));
 	return attach_raw_tracepoint(&binder->links, program, tracepoint);
 }
 
@@ -335,7 +336,7 @@ static struct sonde_error *binder_start(struct tracer *tracer)
 	vector_for_each(pid, &binder->pids)
 		binder->has_given_up |= process_live_thread(*pid) != *pid;
 	if (binder->has_given_up)
-		links_close(tracer, &binder->links);
+		tracer_detach(tracer, &binder->links);
 	return NULL;
 }
 

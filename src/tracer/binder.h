@@ -14,6 +14,8 @@
 
 #include "loader/attach.h"
 
+struct tracer;
+
 struct binder;
 
 /* Attaches user points in the way that fits the scope, and from then on to new processes too. */

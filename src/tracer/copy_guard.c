@@ -19,8 +19,8 @@
 #include "base/map.h"
 #include "base/process.h"
 #include "bpf/copy_guard.h"
+#include "loader/offsets.h"
 #include "tracer/tracer_private.h"
-#include "types/btf_peek.h"
 
 #define BREAKPOINTS_MAX (1 << 17)
 #define REPORTS_MAX 1024
@@ -186,7 +186,7 @@ static void guard_detach(struct source *source)
 		guard_state(guard)->may_stop = false;
 	vector_for_each(link, &guard->links.list)
 		link->is_slow = true;
-	links_close(guard->tracer, &guard->links);
+	tracer_detach(guard->tracer, &guard->links);
 	reports_take(guard);
 }
 
@@ -224,7 +224,7 @@ static const struct source_ops guard_ops = {
 	.free = guard_free,
 };
 
-static struct sonde_error *config_fill(struct btf_peek *btf, struct guard_config *config)
+static struct sonde_error *config_fill(struct loader *loader, struct guard_config *config)
 {
 	*config = (struct guard_config){
 		.native = { SYS_mprotect, SYS_pkey_mprotect, SYS_mremap, SYS_munmap, {} },
@@ -236,13 +236,7 @@ static struct sonde_error *config_fill(struct btf_peek *btf, struct guard_config
 		config->compat.arguments[i] =
 			arch.registers[arch.compat_syscall_arguments[i]].offset;
 	}
-	TRY(btf_peek_member(btf, "task_struct", "mm", &config->task_mm, NULL));
-	TRY(btf_peek_member(btf, "mm_struct", "flags", &config->mm_flags, NULL));
-	TRY(btf_peek_member(btf, "vm_area_struct", "vm_ops", &config->vma_ops, NULL));
-	TRY(btf_peek_member(btf, "vm_area_struct", "vm_file", &config->vma_file, NULL));
-	TRY(btf_peek_member(btf, "file", "f_inode", &config->file_inode, NULL));
-	TRY(btf_peek_member(btf, "inode", "i_ino", &config->inode_number, NULL));
-	return btf_peek_member(btf, "vm_area_struct", "vm_flags", &config->vma_flags, NULL);
+	return offsets_find(loader, OFFSETS_COPY_GUARD, config);
 }
 
 static bool programs_may_write(struct tracer *tracer)
@@ -253,7 +247,7 @@ static bool programs_may_write(struct tracer *tracer)
 				     .images = images };
 	AUTO_CLOSE int program = -1;
 
-	error_free(program_load(tracer, &spec, &program));
+	error_free(program_load(tracer_loader(tracer), &spec, &program));
 	return program >= 0;
 }
 
@@ -282,7 +276,7 @@ static struct sonde_error *guard_load(struct guard *guard, const struct guard_co
 				     .binding_count = ARRAY_SIZE(bindings),
 				     .workspace_size = sizeof(struct scan) };
 
-	return program_load(guard->tracer, &spec, program);
+	return program_load(tracer_loader(guard->tracer), &spec, program);
 }
 
 static struct sonde_error *guard_start(struct guard *guard)
@@ -295,7 +289,7 @@ static struct sonde_error *guard_start(struct guard *guard)
 	struct guard_config config;
 	AUTO_CLOSE int program = -1;
 
-	TRY(config_fill(tracer_btf(guard->tracer), &config));
+	TRY(config_fill(tracer_loader(guard->tracer), &config));
 	TRY(shared_data_new("offsets", sizeof(struct guard_state), &guard->state));
 	TRY(kernel_map_new(&breakpoints, &guard->breakpoint_map));
 	TRY(kernel_map_new(&reports, &guard->report_map));

@@ -6,6 +6,7 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "loader/offsets.h"
 #include "tracer/tracer_private.h"
 #include "types/btf_peek.h"
 
@@ -20,34 +21,16 @@ struct sleepers {
 	struct buffer answer;
 };
 
-static struct sonde_error *cgroup_offsets_find(struct btf_peek *btf, struct sleeper_settings *at)
-{
-	TRY(btf_peek_member(btf, "css_set", "dfl_cgrp", &at->set_cgroup, NULL));
-	TRY(btf_peek_member(btf, "cgroup", "self.parent", &at->cgroup_parent, NULL));
-	TRY(btf_peek_member(btf, "cgroup", "kn", &at->cgroup_node, NULL));
-	TRY(btf_peek_member(btf, "kernfs_node", "id", &at->node_id, NULL));
-	return btf_peek_member(btf, "task_struct", "cgroups", &at->task_cgroups, NULL);
-}
-
-static struct sonde_error *offsets_find(struct btf_peek *btf, struct sleeper_settings *at)
-{
-	error_free(cgroup_offsets_find(btf, at));
-	TRY(btf_peek_member(btf, "task_struct", "__state", &at->task_state, NULL));
-	TRY(btf_peek_member(btf, "task_struct", "thread_info.cpu", &at->task_cpu, NULL));
-	TRY(btf_peek_member(btf, "task_struct", "cred", &at->task_cred, NULL));
-	TRY(btf_peek_member(btf, "cred", "uid", &at->cred_uid, NULL));
-	return btf_peek_member(btf, "cred", "gid", &at->cred_gid, NULL);
-}
-
 static struct sonde_error *iterator_load(struct sleepers *sleepers,
 					 const struct sleeper_visitor *visitor)
 {
-	struct btf_peek *btf = tracer_btf(sleepers->tracer);
+	struct loader *loader = tracer_loader(sleepers->tracer);
 	struct sleeper_settings settings = { .has_visitor = visitor != NULL };
 	AUTO_VECTOR VECTOR(struct binding) bindings = {};
 	AUTO_CLOSE int frozen = -1;
 
-	TRY(offsets_find(btf, &settings));
+	error_free(offsets_find(loader, OFFSETS_CGROUPS, &settings));
+	TRY(offsets_find(loader, OFFSETS_SLEEPERS, &settings));
 	TRY(frozen_map_new("sleepers", &settings, sizeof(settings), &frozen));
 	TRY(shared_data_new("exchange", sizeof(struct sleeper_exchange), &sleepers->exchange));
 	vector_push(&bindings, (struct binding){ "sleeper_settings", frozen, true, &settings,
@@ -63,7 +46,7 @@ static struct sonde_error *iterator_load(struct sleepers *sleepers,
 		.name = "sleepers",
 		.type = BPF_PROG_TYPE_TRACING,
 		.attach_type = BPF_TRACE_ITER,
-		.attach_btf_id = btf_peek_id(btf, BTF_KIND_FUNC, "bpf_iter_task"),
+		.attach_btf_id = btf_peek_id(loader->btf, BTF_KIND_FUNC, "bpf_iter_task"),
 		.sleepable = true,
 		.entry = "sleepers_iterate",
 		.images = images,
@@ -71,7 +54,7 @@ static struct sonde_error *iterator_load(struct sleepers *sleepers,
 		.binding_count = bindings.count,
 	};
 
-	return program_load(sleepers->tracer, &spec, &sleepers->program);
+	return program_load(tracer_loader(sleepers->tracer), &spec, &sleepers->program);
 }
 
 struct sonde_error *sleepers_new(struct tracer *tracer, const struct sleeper_visitor *visitor,

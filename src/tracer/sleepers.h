@@ -10,6 +10,8 @@
 #include "event/value.h"
 #include "loader/program.h"
 
+struct tracer;
+
 typedef VECTOR(struct sleeper) sleeper_vector;
 
 /* Where the sleeper_visit() of bpf/sleeper.h is found, and what it declares `extern`. */

@@ -2,26 +2,8 @@
 #include "tracer/stacks.h"
 
 #include "arch/arch.h"
+#include "loader/offsets.h"
 #include "tracer/tracer_private.h"
-#include "types/btf_peek.h"
-
-static struct sonde_error *returns_locate(struct btf_peek *btf, struct kernel_offsets *at)
-{
-	TRY(btf_peek_member(btf, "uprobe_task", "return_instances", &at->utask_returns, NULL));
-	TRY(btf_peek_member(btf, "return_instance", "stack", &at->return_stack, NULL));
-	TRY(btf_peek_member(btf, "return_instance", "orig_ret_vaddr", &at->return_address, NULL));
-	TRY(btf_peek_member(btf, "return_instance", "next", &at->return_next, NULL));
-	return btf_peek_member(btf, "task_struct", "utask", &at->task_utask, NULL);
-}
-
-static struct sonde_error *kretprobes_locate(struct btf_peek *btf, struct kernel_offsets *at)
-{
-	TRY(btf_peek_member(btf, "kretprobe_instance", "llist", &at->kretprobe_link, NULL));
-	TRY(btf_peek_member(btf, "kretprobe_instance", "fp", &at->kretprobe_frame, NULL));
-	TRY(btf_peek_member(btf, "kretprobe_instance", "ret_addr", &at->kretprobe_address, NULL));
-	return btf_peek_member(btf, "task_struct", "kretprobe_instances", &at->task_kretprobes,
-			       NULL);
-}
 
 struct sonde_error *stacks_configure(struct tracer *tracer)
 {
@@ -32,17 +14,12 @@ struct sonde_error *stacks_configure(struct tracer *tracer)
 	config->copies_stacks = stacks->wanted && !stacks->frame_pointers;
 
 	if (config->copies_stacks) {
-		struct kernel_offsets *at = &config->offsets;
-
-		TRY(btf_peek_member(tracer->btf, "task_struct", "mm", &at->task_mm, NULL));
-		TRY(btf_peek_member(tracer->btf, "mm_struct", "start_stack", &at->mm_start_stack,
-				    NULL));
-
-		/* Without these a stack ends, marked as cut, at a function with a return probe. */
-		error_free(returns_locate(tracer->btf, at));
+		TRY(offsets_find(&tracer->loader, OFFSETS_STACK_COPIES, &config->offsets));
+		/* Without these a stack ends, marked as cut, at another tracer's return probe. */
+		error_free(offsets_find(&tracer->loader, OFFSETS_URETPROBES, &config->offsets));
 	}
 	if (arch.abi == ABI_ARM64)
-		error_free(kretprobes_locate(tracer->btf, &config->offsets));
+		error_free(offsets_find(&tracer->loader, OFFSETS_KRETPROBES, &config->offsets));
 
 	tracer->symbolizer = live_symbolizer_new(&(struct live_symbolizer_options){
 		.frame_pointers = !config->copies_stacks,

@@ -10,9 +10,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "tracer/binder.h"
+#include "tracer/copy_guard.h"
 #include "tracer/stacks.h"
 #include "tracer/tracer_private.h"
-#include "types/btf_peek.h"
 
 /* Programs do not wake the reader for each event, so a quiet stream is read on this timer. */
 #define TICK_INTERVAL (20 * NS_PER_MS)
@@ -61,7 +62,7 @@ static struct sonde_error *rings_bind(struct tracer *tracer)
 
 	/* A CPU that comes online later shares a ring. */
 	for (uint32_t i = 0; i < RINGS_MAX; i++)
-		vector_push(&tracer->bindings,
+		vector_push(&tracer->loader.bindings,
 			    (struct binding){ arena_printf(&tracer->arena, "ring%u", i),
 					      tracer->rings.list[i % tracer->rings.count].fd,
 					      .is_data = false });
@@ -112,7 +113,7 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	}
 	descriptor_limit_raise(tracer);
 	TRY(privilege_check());
-	TRY(btf_peek_open(&tracer->btf));
+	TRY(loader_open(&tracer->loader));
 	TRY(stacks_configure(tracer));
 	TRY(rings_plan(&tracer->rings, options->buffer_size, &tracer->config));
 	TRY(waiting_prepare(tracer));
@@ -163,13 +164,10 @@ void tracer_free(struct tracer *tracer)
 	rings_free(&tracer->rings);
 	fd_close(&tracer->epoll);
 	fd_close(&tracer->timer);
-	if (tracer->btf)
-		btf_peek_close(tracer->btf);
-	closer_flush(&tracer->closer);
+	loader_close(&tracer->loader);
 	descriptor_limit_restore(tracer);
 	child_free(&tracer->child);
 	vector_free(&tracer->sources);
-	vector_free(&tracer->bindings);
 	vector_free(&tracer->gaps);
 	arena_free(&tracer->arena);
 	free(tracer);
@@ -190,9 +188,28 @@ uint32_t tracer_cpu_count(const struct tracer *tracer)
 	return tracer->config.cpu_count;
 }
 
-struct btf_peek *tracer_btf(struct tracer *tracer)
+struct loader *tracer_loader(struct tracer *tracer)
 {
-	return tracer->btf;
+	return &tracer->loader;
+}
+
+struct sonde_error *tracer_attach(struct tracer *tracer, struct links *links, int program,
+				  const struct attachment *points, size_t count, bool is_return,
+				  bool multi)
+{
+	if (!count)
+		return NULL;
+	if (points->point.kind != POINT_USER)
+		return attach_kernel_points(links, program, points, count, is_return, multi);
+	TRY(copy_guard_add(tracer, points, count));
+	return binder_attach(tracer, links,
+			     &(struct user_points){ program, points, count, is_return, multi });
+}
+
+void tracer_detach(struct tracer *tracer, struct links *links)
+{
+	links_close(&tracer->loader, links);
+	binder_forget(tracer->watch.binder, links);
 }
 
 /* An id is never used again, since a probe may fire for a while after its source has gone. */
@@ -223,7 +240,7 @@ void tracer_remove_source(struct tracer *tracer, struct source *source)
 	source_detach(slot);
 	/* Each flush forks, so the many sources that go at once wait for the next poll. */
 	if (!tracer->sink)
-		closer_flush(&tracer->closer);
+		closer_flush(&tracer->loader.closer);
 	slot->finished |= !tracer->sink;
 }
 
@@ -388,7 +405,7 @@ static struct sonde_error *events_deliver(struct tracer *tracer, int timeout_ms)
 	struct epoll_event events[RINGS_MAX + 2];
 	uint64_t expirations;
 
-	closer_flush(&tracer->closer);
+	closer_flush(&tracer->loader.closer);
 	if (epoll_wait(tracer->epoll, events, ARRAY_SIZE(events), timeout_ms) < 0 && errno != EINTR)
 		return error_errno(errno, "cannot wait for events");
 	if (read(tracer->timer, &expirations, sizeof(expirations)) < 0 && errno != EAGAIN)
@@ -467,8 +484,8 @@ struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals)
 	missed_refresh(tracer);
 	vector_for_each(slot, &tracer->sources)
 		source_detach(slot);
-	links_close(tracer, &tracer->watch.links);
-	closer_flush(&tracer->closer);
+	tracer_detach(tracer, &tracer->watch.links);
+	closer_flush(&tracer->loader.closer);
 	if (tracer->sink)
 		error = rest_deliver(tracer);
 	tracer->sink = NULL;

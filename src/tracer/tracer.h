@@ -43,7 +43,9 @@ struct tracer_options {
 	const struct warnings *warnings;
 };
 
-struct btf_peek;
+struct attachment;
+struct links;
+struct loader;
 struct tracer;
 struct source;
 
@@ -90,7 +92,7 @@ struct symbolizer *tracer_symbolizer(struct tracer *tracer);
 uint32_t tracer_cpu_count(const struct tracer *tracer);
 
 /* For offsets into the kernel's structs. It stays the tracer's. */
-struct btf_peek *tracer_btf(struct tracer *tracer);
+struct loader *tracer_loader(struct tracer *tracer);
 
 enum tracked {
 	TRACKED_PID,
@@ -163,3 +165,14 @@ int tracer_wait_command(struct tracer *tracer);
 
 /* The path that running `name` would execute, to be freed. A missing one is ERROR_NOT_FOUND. */
 struct sonde_error *command_find(const char *name, char **path);
+
+/*
+ * Attaches a source's kprobe or tracepoint program to points of one kind; with `multi`, as one
+ * link. User points must be of one file, and are bound to the target's processes where they can be.
+ */
+struct sonde_error *tracer_attach(struct tracer *tracer, struct links *links, int program,
+				  const struct attachment *points, size_t count, bool is_return,
+				  bool multi);
+
+/* Closes a source's links, and makes no more of them for new processes. */
+void tracer_detach(struct tracer *tracer, struct links *links);

@@ -3,8 +3,7 @@
 
 #include <sys/utsname.h>
 
-#include "loader/closer.h"
-#include "loader/program.h"
+#include "loader/loader.h"
 #include "symbols/live_symbolizer.h"
 #include "tracer/child.h"
 #include "tracer/rings.h"
@@ -21,15 +20,12 @@ struct source_slot {
 struct tracer {
 	struct tracer_options options;
 	struct config config;
-	struct btf_peek *btf;
+	struct loader loader;
 	struct arena arena;
-	VECTOR(struct binding) bindings;
-	uint32_t features, features_asked;
 
 	struct watch watch;
 	struct rings rings;
 	struct child child;
-	struct closer closer;
 	struct live_symbolizer *symbolizer;
 	VECTOR(struct source_slot) sources;
 

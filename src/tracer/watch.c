@@ -11,53 +11,14 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "loader/offsets.h"
 #include "tracer/scope_check.h"
 #include "tracer/tracer_private.h"
-#include "types/btf_peek.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
 #define OWNERS_MAX 4096
 
 extern const struct bpf_image follow_bpf_image;
-
-#define MEMBER(field, record, member) offsetof(struct kernel_offsets, field), record, member
-
-static const struct {
-	size_t field;
-	const char *record, *member;
-	bool for_namespaces;
-} members[] = {
-	{ MEMBER(task_pid, "task_struct", "pid"), false },
-	{ MEMBER(task_tgid, "task_struct", "tgid"), false },
-	{ MEMBER(task_comm, "task_struct", "comm"), false },
-	{ MEMBER(task_thread_pid, "task_struct", "thread_pid"), false },
-	{ MEMBER(task_group_leader, "task_struct", "group_leader"), false },
-	{ MEMBER(task_real_parent, "task_struct", "real_parent"), false },
-	{ MEMBER(task_prio, "task_struct", "prio"), false },
-	{ MEMBER(task_static_prio, "task_struct", "static_prio"), false },
-#ifdef __x86_64__
-	{ MEMBER(task_mode, "task_struct", "thread_info.status"), false },
-#else
-	{ MEMBER(task_mode, "task_struct", "thread_info.flags"), false },
-#endif
-	{ MEMBER(pid_level, "pid", "level"), false },
-	{ MEMBER(pid_numbers, "pid", "numbers"), false },
-	{ MEMBER(namespace_ids, "pid_namespace", "idr.idr_rt.xa_head"), true },
-	{ MEMBER(node_shift, "xa_node", "shift"), true },
-	{ MEMBER(node_slots, "xa_node", "slots"), true },
-};
-
-static struct sonde_error *offsets_find(struct btf_peek *btf, struct config *config)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
-		uint32_t *field = (uint32_t *)((char *)&config->offsets + members[i].field);
-
-		if (config->in_namespace || !members[i].for_namespaces)
-			TRY(btf_peek_member(btf, members[i].record, members[i].member, field,
-					    NULL));
-	}
-	return NULL;
-}
 
 /* On the unified hierarchy, a cgroup's id is its folder's inode number. */
 static struct sonde_error *cgroup_find(const char *path, volatile __u64 *id)
@@ -123,7 +84,9 @@ static struct sonde_error *config_complete(struct tracer *tracer)
 	config->in_namespace = stat("/proc/self/ns/pid", &namespace) ||
 			       namespace.st_ino != FIRST_PID_NAMESPACE_INODE;
 	config->by_cgroup = scope->cgroup != NULL;
-	return offsets_find(tracer->btf, config);
+	if (config->in_namespace)
+		TRY(offsets_find(&tracer->loader, OFFSETS_PID_NAMESPACE, &config->offsets));
+	return offsets_find(&tracer->loader, OFFSETS_TASKS, &config->offsets);
 }
 
 /* Dead code too must name a map of the right kind, so an unused set stands for the other. */
@@ -161,7 +124,7 @@ static struct sonde_error *maps_create(struct tracer *tracer)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
-		vector_push(&tracer->bindings, bindings[i]);
+		vector_push(&tracer->loader.bindings, bindings[i]);
 	return NULL;
 }
 
@@ -173,7 +136,7 @@ static struct sonde_error *follow_load(struct tracer *tracer, const char *name, 
 		.name = name, .type = BPF_PROG_TYPE_RAW_TRACEPOINT, .entry = entry, .images = images
 	};
 
-	return program_load(tracer, &spec, fd);
+	return program_load(tracer_loader(tracer), &spec, fd);
 }
 
 uint32_t watch_kernel_id(const struct tracer *tracer, int id)
@@ -496,7 +459,7 @@ void watch_free(struct tracer *tracer)
 {
 	struct watch *watch = &tracer->watch;
 
-	links_close(tracer, &watch->links);
+	tracer_detach(tracer, &watch->links);
 	vector_for_each(subject, &watch->subjects)
 		fd_close(&subject->pidfd);
 	vector_free(&watch->subjects);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "loader/features.h"
 #include "sources/probes/source.h"
 #include "tracer/file_watch.h"
 
@@ -51,14 +52,14 @@ static enum mechanism kernel_mechanism(struct probe_source *source, const struct
 	bool is_return = probe->target.kind == TARGET_RETURN;
 
 	if (probe->target.place == PLACE_GLOB && site->point.is_traceable &&
-	    tracer_has(source->tracer, FEATURE_KPROBE_MULTI))
+	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE_MULTI))
 		return BY_MULTI;
 	if (!site->point.btf_id || !site->is_entry || body_of(probe, event)->uses & USE_FRAME ||
-	    !tracer_has(source->tracer, FEATURE_FENTRY))
+	    !kernel_has(tracer_loader(source->tracer), FEATURE_FENTRY))
 		return BY_PERF;
 	/* A kprobe's stack starts with the function itself. */
 	if (!is_return && probe->options.extras & EXTRA_KERNEL_STACK &&
-	    tracer_has(source->tracer, FEATURE_KPROBE))
+	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE))
 		return BY_PERF;
 	return BY_TRAMPOLINE;
 }
@@ -68,7 +69,7 @@ static enum mechanism mechanism_choose(struct probe_source *source, const struct
 	if (event->site->point.kind == POINT_KERNEL)
 		return kernel_mechanism(source, event);
 	if (event->site->point.kind == POINT_USER &&
-	    tracer_has(source->tracer, FEATURE_UPROBE_MULTI))
+	    kernel_has(tracer_loader(source->tracer), FEATURE_UPROBE_MULTI))
 		return BY_MULTI;
 	return BY_PERF;
 }
@@ -148,7 +149,7 @@ static struct sonde_error *events_attach(struct probe_source *source, const stru
 		vector_push(&points, (struct attachment){ event->site->point,
 							  event - source->probe->events.items });
 	}
-	return attach_points(source->tracer, is_return ? &source->return_links : &source->links,
+	return tracer_attach(source->tracer, is_return ? &source->return_links : &source->links,
 			     program, points.items, points.count, is_return,
 			     batch->mechanism == BY_MULTI);
 }
@@ -253,11 +254,11 @@ static struct sonde_error *batches_plan(struct attacher *attacher)
 		enum mechanism mechanism = mechanism_choose(source, event);
 
 		if (event->site->point.kind == POINT_KERNEL && mechanism == BY_PERF &&
-		    !tracer_has(source->tracer, FEATURE_KPROBE))
+		    !kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE))
 			return error_new(
 				ERROR_UNSUPPORTED,
 				"%s; tracepoints (t:), system calls (sys:) and user probes work without",
-				tracer_has(source->tracer, FEATURE_FENTRY)
+				kernel_has(tracer_loader(source->tracer), FEATURE_FENTRY)
 					? "this probe needs a kprobe, and this kernel was built without CONFIG_KPROBES"
 					: "this kernel has neither kprobes (CONFIG_KPROBES) nor fentry, so its functions cannot be probed");
 		attacher->one_by_one += mechanism != BY_MULTI;
@@ -283,7 +284,7 @@ struct sonde_error *probe_sites_attach(struct probe_source *source)
 
 		/* Trampolines are refused for some prototypes, and functions that ftrace skips. */
 		if (error && batch->mechanism == BY_TRAMPOLINE &&
-		    tracer_has(source->tracer, FEATURE_KPROBE)) {
+		    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE)) {
 			error_free(error);
 			batch->mechanism = BY_PERF;
 			error = batch_attach(&attacher, batch);

@@ -2,6 +2,7 @@
  */
 #include <linux/btf.h>
 
+#include "loader/loader.h"
 #include "sources/probes/source.h"
 #include "sources/syscalls/syscalls.h"
 #include "types/btf_peek.h"
@@ -31,7 +32,7 @@ static bool looks_before_exec(const struct probe_source *source)
 		return false;
 	vector_for_each(event, &probe->events)
 		if (call_executes(event->site->name))
-			return btf_peek_id(tracer_btf(source->tracer), BTF_KIND_TYPEDEF,
+			return btf_peek_id(tracer_loader(source->tracer)->btf, BTF_KIND_TYPEDEF,
 					   "btf_trace_" BEFORE_EXEC);
 	return false;
 }

@@ -66,7 +66,7 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 				left.items[kept++] = *attachment;
 		}
 		left.count = kept;
-		TRY(attach_points(source->tracer, &source->links, program, points.items,
+		TRY(tracer_attach(source->tracer, &source->links, program, points.items,
 				  points.count, false, multi));
 	}
 	return NULL;

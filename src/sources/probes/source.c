@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "bpf/config.h"
 #include "bpf/pattern.h"
-#include "loader/path_offsets.h"
+#include "loader/offsets.h"
 #include "tracer/tracer_private.h"
 
 #define TABLE_ROWS_MAX 65536
@@ -50,7 +50,7 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 	case MAP_TABLE:
 		return kernel_map_new(&table, fd);
 	case MAP_PATH_OFFSETS:
-		return path_offsets_new(tracer_btf(source->tracer), fd);
+		return path_offsets_new(tracer_loader(source->tracer), fd);
 	case MAP_SLOT_USES:
 		return slot_uses_new(probe, fd);
 	case MAP_CALL_TAGS:
@@ -130,7 +130,7 @@ struct sonde_error *probe_program_load(struct probe_source *source,
 	AUTO_ARENA struct arena arena = {};
 
 	TRY(probe_program_prepare(source, &arena, request, &spec));
-	TRY(program_load(source->tracer, &spec, fd));
+	TRY(program_load(tracer_loader(source->tracer), &spec, fd));
 	vector_push(&source->programs, *fd);
 	return NULL;
 }
@@ -241,8 +241,8 @@ static void probe_detach(struct source *base)
 					    ? abandoned_entries(source->maps[MAP_ENTRIES])
 					    : calls_lost_in_jumps(source);
 	source->is_detached = true;
-	links_close(source->tracer, &source->links);
-	links_close(source->tracer, &source->return_links);
+	tracer_detach(source->tracer, &source->links);
+	tracer_detach(source->tracer, &source->return_links);
 }
 
 static const char *silence_hint(const struct probe *probe)
@@ -310,8 +310,8 @@ static void probe_source_free(struct source *base)
 {
 	struct probe_source *source = probe_source_of(base);
 
-	links_close(source->tracer, &source->links);
-	links_close(source->tracer, &source->return_links);
+	tracer_detach(source->tracer, &source->links);
+	tracer_detach(source->tracer, &source->return_links);
 	vector_for_each(program, &source->programs)
 		close(*program);
 	vector_free(&source->programs);

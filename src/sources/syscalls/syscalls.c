@@ -5,9 +5,9 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "loader/cast.h"
+#include "loader/features.h"
 #include "loader/maps.h"
-#include "loader/path_offsets.h"
+#include "loader/offsets.h"
 
 #define COUNTS_MAX (1 << 18)
 
@@ -97,7 +97,7 @@ static void syscall_detach(struct source *base)
 	struct syscall_source *source = container_of(base, struct syscall_source, source);
 
 	source->detached_at = clock_of_events();
-	links_close(source->tracer, &source->links);
+	tracer_detach(source->tracer, &source->links);
 }
 
 static struct sonde_error *syscall_finish(struct source *base, struct sink *sink)
@@ -129,32 +129,11 @@ static void syscall_free(struct source *base)
 	free(source);
 }
 
-static struct sonde_error *offsets_find(struct btf_peek *btf, struct call_settings *settings)
-{
-	const struct {
-		const char *record, *path;
-		uint32_t *offset;
-	} members[] = {
-		{ "task_struct", "mm", &settings->task_mm },
-		{ "task_struct", "signal", &settings->task_signal },
-		{ "task_struct", "exit_code", &settings->task_exit_code },
-		{ "signal_struct", "group_exit_code", &settings->signal_exit_code },
-		{ "signal_struct", "group_exec_task", &settings->signal_exec_task },
-		{ "mm_struct", "start_stack", &settings->mm_start_stack },
-		{ "mm_struct", "env_end", &settings->mm_env_end },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
-		TRY(btf_peek_member(btf, members[i].record, members[i].path, members[i].offset,
-				    NULL));
-	return NULL;
-}
-
 static struct sonde_error *maps_make(struct syscall_source *source,
 				     const struct syscall_options *options,
 				     struct binding maps[MAP_COUNT])
 {
-	struct btf_peek *btf = tracer_btf(source->tracer);
+	struct loader *loader = tracer_loader(source->tracer);
 	struct call_settings settings = {
 		.min_duration = options->min_duration,
 		.extras = options->extras,
@@ -182,17 +161,17 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 				   settings.counts ? COUNTS_MAX : 1,
 				   BPF_F_NO_PREALLOC };
 
-	TRY(offsets_find(btf, &settings));
+	TRY(offsets_find(loader, OFFSETS_CALLS, &settings));
 	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
 	if (!settings.selects_all) {
-		struct cast cast = cast_find(source->tracer, "pt_regs");
+		struct cast cast = cast_find(loader, "pt_regs");
 
 		maps[MAP_CAST].function = cast.function;
 		settings.registers_type = cast.type;
 	}
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
 	if (options->paths)
-		TRY(path_offsets_new(btf, &maps[MAP_PATH_OFFSETS].fd));
+		TRY(path_offsets_new(loader, &maps[MAP_PATH_OFFSETS].fd));
 	maps[MAP_SETTINGS].frozen = arena_copy(&source->arena, &settings, sizeof(settings));
 	maps[MAP_SETTINGS].frozen_size = sizeof(settings);
 	if (options->narrows)
@@ -296,7 +275,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 			.binding_count = bindings.count,
 		};
 	}
-	TRY(programs_load(source->tracer, specs, count, source->programs));
+	TRY(programs_load(tracer_loader(source->tracer), specs, count, source->programs));
 	for (size_t i = 0; i < count; i++)
 		TRY(attach_raw_tracepoint(&source->links, source->programs[i], specs[i].name));
 	return NULL;

@@ -1,0 +1,36 @@
+/* What the running kernel can do. sonde tries each thing, and never compares versions. */
+#pragma once
+
+#include "base/error.h"
+
+struct loader;
+
+enum feature {
+	FEATURE_KPROBE,
+	FEATURE_KPROBE_MULTI,
+	FEATURE_FENTRY,
+	FEATURE_UPROBE,
+	FEATURE_UPROBE_MULTI,
+	FEATURE_COUNT,
+};
+
+/* Asks once, and remembers. */
+bool kernel_has(struct loader *loader, enum feature feature);
+
+/* Says that the kernel lacks a feature, and what to do about it. */
+struct sonde_error *error_feature(enum feature feature);
+
+/* The number of a source of perf events, such as "kprobe"; or -1 if the kernel lacks it. */
+int pmu_type(const char *name);
+
+/*
+ * The ids in the kernel's BTF for a call of bpf_rdonly_cast(), which gives an address a kernel
+ * type. The verifier drops the call, so a member is then read with a load rather than a helper.
+ * Linux 6.2 and later have it, given a JIT.
+ */
+struct cast {
+	uint32_t function, type;
+};
+
+/* For a raw tracepoint's cast to `struct record`. Zeros if this kernel would refuse it. */
+struct cast cast_find(struct loader *loader, const char *record);

@@ -1,0 +1,19 @@
+/* What all the programs of one run share while they are linked, loaded and attached. */
+#pragma once
+
+#include "base/vector.h"
+#include "loader/closer.h"
+#include "loader/program.h"
+
+struct btf_peek;
+
+/* A zeroed one may be closed. */
+struct loader {
+	struct btf_peek *btf;		 /* the running kernel's */
+	VECTOR(struct binding) bindings; /* that every program may use */
+	uint32_t features, features_asked;
+	struct closer closer;
+};
+
+struct sonde_error *loader_open(struct loader *loader);
+void loader_close(struct loader *loader);

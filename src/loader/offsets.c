@@ -1,0 +1,129 @@
+/* The members of the kernel's structs that the routines read, in one table. */
+#include "loader/offsets.h"
+
+#include "bpf/config.h"
+#include "bpf/copy_guard.h"
+#include "bpf/path_offsets.h"
+#include "bpf/sleeper.h"
+#include "loader/loader.h"
+#include "loader/maps.h"
+#include "sources/syscalls/table/kernel_plan.h"
+#include "types/btf_peek.h"
+
+/* The word whose bits say that a task is making a 32-bit call. */
+#ifdef __x86_64__
+#define TASK_MODE "thread_info.status"
+#else
+#define TASK_MODE "thread_info.flags"
+#endif
+
+#define IN(type, field) offsetof(struct type, field)
+
+static const struct {
+	enum offset_group group;
+	size_t field;
+	const char *record, *path;
+} members[] = {
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_pid), "task_struct", "pid" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_tgid), "task_struct", "tgid" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_comm), "task_struct", "comm" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_thread_pid), "task_struct", "thread_pid" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_group_leader), "task_struct", "group_leader" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_real_parent), "task_struct", "real_parent" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_prio), "task_struct", "prio" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_static_prio), "task_struct", "static_prio" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, task_mode), "task_struct", TASK_MODE },
+	{ OFFSETS_TASKS, IN(kernel_offsets, pid_level), "pid", "level" },
+	{ OFFSETS_TASKS, IN(kernel_offsets, pid_numbers), "pid", "numbers" },
+
+	{ OFFSETS_PID_NAMESPACE, IN(kernel_offsets, namespace_ids), "pid_namespace",
+	  "idr.idr_rt.xa_head" },
+	{ OFFSETS_PID_NAMESPACE, IN(kernel_offsets, node_shift), "xa_node", "shift" },
+	{ OFFSETS_PID_NAMESPACE, IN(kernel_offsets, node_slots), "xa_node", "slots" },
+
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_mm), "task_struct", "mm" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_start_stack), "mm_struct", "start_stack" },
+
+	{ OFFSETS_URETPROBES, IN(kernel_offsets, utask_returns), "uprobe_task",
+	  "return_instances" },
+	{ OFFSETS_URETPROBES, IN(kernel_offsets, return_stack), "return_instance", "stack" },
+	{ OFFSETS_URETPROBES, IN(kernel_offsets, return_address), "return_instance",
+	  "orig_ret_vaddr" },
+	{ OFFSETS_URETPROBES, IN(kernel_offsets, return_next), "return_instance", "next" },
+	{ OFFSETS_URETPROBES, IN(kernel_offsets, task_utask), "task_struct", "utask" },
+
+	{ OFFSETS_KRETPROBES, IN(kernel_offsets, kretprobe_link), "kretprobe_instance", "llist" },
+	{ OFFSETS_KRETPROBES, IN(kernel_offsets, kretprobe_frame), "kretprobe_instance", "fp" },
+	{ OFFSETS_KRETPROBES, IN(kernel_offsets, kretprobe_address), "kretprobe_instance",
+	  "ret_addr" },
+	{ OFFSETS_KRETPROBES, IN(kernel_offsets, task_kretprobes), "task_struct",
+	  "kretprobe_instances" },
+
+	{ OFFSETS_PATHS, IN(path_offsets, task_fs), "task_struct", "fs" },
+	{ OFFSETS_PATHS, IN(path_offsets, task_files), "task_struct", "files" },
+	{ OFFSETS_PATHS, IN(path_offsets, fs_root), "fs_struct", "root" },
+	{ OFFSETS_PATHS, IN(path_offsets, fs_pwd), "fs_struct", "pwd" },
+	{ OFFSETS_PATHS, IN(path_offsets, files_table), "files_struct", "fdt" },
+	{ OFFSETS_PATHS, IN(path_offsets, table_size), "fdtable", "max_fds" },
+	{ OFFSETS_PATHS, IN(path_offsets, table_files), "fdtable", "fd" },
+	{ OFFSETS_PATHS, IN(path_offsets, file_path), "file", "f_path" },
+	{ OFFSETS_PATHS, IN(path_offsets, dentry_parent), "dentry", "d_parent" },
+	{ OFFSETS_PATHS, IN(path_offsets, dentry_name), "dentry", "d_name.name" },
+	{ OFFSETS_PATHS, IN(path_offsets, dentry_inode), "dentry", "d_inode" },
+	{ OFFSETS_PATHS, IN(path_offsets, dentry_super), "dentry", "d_sb" },
+	{ OFFSETS_PATHS, IN(path_offsets, dentry_hashed), "dentry", "d_hash.pprev" },
+	{ OFFSETS_PATHS, IN(path_offsets, mount_public), "mount", "mnt" },
+	{ OFFSETS_PATHS, IN(path_offsets, mount_root), "vfsmount", "mnt_root" },
+	{ OFFSETS_PATHS, IN(path_offsets, mount_parent), "mount", "mnt_parent" },
+	{ OFFSETS_PATHS, IN(path_offsets, mount_point), "mount", "mnt_mountpoint" },
+	{ OFFSETS_PATHS, IN(path_offsets, inode_number), "inode", "i_ino" },
+	{ OFFSETS_PATHS, IN(path_offsets, inode_private), "inode", "i_private" },
+	{ OFFSETS_PATHS, IN(path_offsets, super_magic), "super_block", "s_magic" },
+	{ OFFSETS_PATHS, IN(path_offsets, namespace_operations), "ns_common", "ops" },
+
+	{ OFFSETS_CALLS, IN(call_settings, task_mm), "task_struct", "mm" },
+	{ OFFSETS_CALLS, IN(call_settings, task_signal), "task_struct", "signal" },
+	{ OFFSETS_CALLS, IN(call_settings, task_exit_code), "task_struct", "exit_code" },
+	{ OFFSETS_CALLS, IN(call_settings, signal_exit_code), "signal_struct", "group_exit_code" },
+	{ OFFSETS_CALLS, IN(call_settings, signal_exec_task), "signal_struct", "group_exec_task" },
+	{ OFFSETS_CALLS, IN(call_settings, mm_start_stack), "mm_struct", "start_stack" },
+	{ OFFSETS_CALLS, IN(call_settings, mm_env_end), "mm_struct", "env_end" },
+
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_state), "task_struct", "__state" },
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_cpu), "task_struct", "thread_info.cpu" },
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_cred), "task_struct", "cred" },
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, cred_uid), "cred", "uid" },
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, cred_gid), "cred", "gid" },
+
+	{ OFFSETS_CGROUPS, IN(sleeper_settings, set_cgroup), "css_set", "dfl_cgrp" },
+	{ OFFSETS_CGROUPS, IN(sleeper_settings, cgroup_parent), "cgroup", "self.parent" },
+	{ OFFSETS_CGROUPS, IN(sleeper_settings, cgroup_node), "cgroup", "kn" },
+	{ OFFSETS_CGROUPS, IN(sleeper_settings, node_id), "kernfs_node", "id" },
+	{ OFFSETS_CGROUPS, IN(sleeper_settings, task_cgroups), "task_struct", "cgroups" },
+
+	{ OFFSETS_COPY_GUARD, IN(guard_config, task_mm), "task_struct", "mm" },
+	{ OFFSETS_COPY_GUARD, IN(guard_config, mm_flags), "mm_struct", "flags" },
+	{ OFFSETS_COPY_GUARD, IN(guard_config, vma_ops), "vm_area_struct", "vm_ops" },
+	{ OFFSETS_COPY_GUARD, IN(guard_config, vma_file), "vm_area_struct", "vm_file" },
+	{ OFFSETS_COPY_GUARD, IN(guard_config, file_inode), "file", "f_inode" },
+	{ OFFSETS_COPY_GUARD, IN(guard_config, inode_number), "inode", "i_ino" },
+	{ OFFSETS_COPY_GUARD, IN(guard_config, vma_flags), "vm_area_struct", "vm_flags" },
+};
+
+struct sonde_error *offsets_find(struct loader *loader, enum offset_group group, void *offsets)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		if (members[i].group == group)
+			TRY(btf_peek_member(loader->btf, members[i].record, members[i].path,
+					    (uint32_t *)((char *)offsets + members[i].field),
+					    NULL));
+	return NULL;
+}
+
+struct sonde_error *path_offsets_new(struct loader *loader, int *fd)
+{
+	struct path_offsets offsets;
+
+	TRY(offsets_find(loader, OFFSETS_PATHS, &offsets));
+	return frozen_map_new("path_offsets", &offsets, sizeof(offsets), fd);
+}

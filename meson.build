@@ -41,7 +41,7 @@ libraries = [
   cc.find_library('m'),
 ]
 
-# Each stage of the pipeline adds its files to one internal library.
+# Each folder adds its files to one internal library. It may include only from those before it.
 sources = []
 foreach stage : [
   'base',

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "command.h"
+#include "compiler/parse/target.h"
 #include "output/escape.h"
 #include "sites/site.h"
 

@@ -3,8 +3,8 @@
 
 #include <asm/ptrace.h>
 
+#include "bpf/syscall_index.h"
 #include "bpf/task.h"
-#include "sources/syscalls/bpf/syscall_work.h"
 
 #ifdef __TARGET_ARCH_x86
 static __always_inline void arguments_read(__u64 *to, const struct pt_regs *regs, bool compat)
@@ -59,20 +59,4 @@ static __always_inline int number_read(const struct pt_regs *regs)
 static __always_inline const struct pt_regs *registers_of(struct task_struct *task)
 {
 	return (const struct pt_regs *)bpf_task_pt_regs(task);
-}
-
-void *bpf_rdonly_cast(__u64 address, __u32 type);
-
-/* A call that is not selected pays for little else, so this avoids the helper where it can. */
-static __always_inline int number_at_exit(struct bpf_raw_tracepoint_args *ctx,
-					  struct task_struct *task)
-{
-	if (call_settings.registers_type)
-		return number_read(bpf_rdonly_cast(ctx->args[0], call_settings.registers_type));
-	return number_read(registers_of(task));
-}
-
-static __always_inline __u32 index_of(struct task_struct *task, __u32 number)
-{
-	return masked(SYSCALL_INDEX(call_is_compat(task), number), SYSCALL_INDEXES);
 }

@@ -1,8 +1,10 @@
 /* What DWARF says about a program or the kernel: its places, and the names visible at each. */
 #pragma once
 
+#include "base/suggest.h"
+#include "base/vector.h"
 #include "dwarf/convention.h"
-#include "sites/site.h"
+#include "dwarf/variable.h"
 #include "symbols/elf_file.h"
 #include "types/dwarf_types.h"
 

@@ -1,7 +1,7 @@
 /* Where a value is when a probe fires, according to DWARF, a USDT note or a calling convention. */
 #pragma once
 
-#include "compiler/parse/operator.h"
+#include "types/operator.h"
 #include "types/type.h"
 
 /* A computation on 64-bit integers. */

@@ -245,7 +245,11 @@ static struct sonde_error *resolve_name(struct linker *linker, uint32_t at, cons
 		return NULL;
 	}
 	if (binding && insn->code != OP_CALL) {
-		patch_binding(linker->out, at, binding, offset);
+		struct binding map = *binding;
+
+		if (map.get)
+			TRY(map.get(map.context, name, &map.fd));
+		patch_binding(linker->out, at, &map, offset);
 		return NULL;
 	}
 	TRY(routine_named(linker, name, &start));

@@ -184,6 +184,18 @@ static struct sonde_error *batch_load(void *context)
 	return NULL;
 }
 
+/* Links a program once for nothing but its maps, so that no two threads make the same one. */
+static struct sonde_error *maps_make(struct loader *loader, const struct program_spec *spec)
+{
+	CLEANUP(linked_free) struct linked linked = {};
+
+	for (size_t i = 0; i < spec->binding_count; i++)
+		if (spec->bindings[i].get)
+			return program_link(spec, loader->bindings.items, loader->bindings.count,
+					    &linked);
+	return NULL;
+}
+
 struct sonde_error *programs_load(struct loader *loader, const struct program_spec *specs,
 				  size_t count, int *fds)
 {
@@ -191,5 +203,7 @@ struct sonde_error *programs_load(struct loader *loader, const struct program_sp
 
 	for (size_t i = 0; i < count; i++)
 		fds[i] = -1;
+	for (size_t i = 0; i < count; i++)
+		TRY(maps_make(loader, &specs[i]));
 	return parallel_run(job, job);
 }

@@ -21,6 +21,10 @@ struct binding {
 	const void *frozen; /* the same bytes as in a frozen map, to be linked in as constants */
 	size_t frozen_size;
 	uint32_t function; /* its id in the kernel's BTF */
+
+	/* In place of `fd`, for a map that is made only if a linked instruction refers to it. */
+	struct sonde_error *(*get)(void *context, const char *name, int *fd);
+	void *context;
 };
 
 struct program_spec {

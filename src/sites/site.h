@@ -5,8 +5,8 @@
 #include "base/suggest.h"
 #include "base/vector.h"
 #include "bpf/exit.h"
-#include "compiler/parse/target.h"
 #include "dwarf/variable.h"
+#include "sites/target.h"
 
 enum point_kind {
 	POINT_KERNEL,
@@ -44,13 +44,6 @@ struct exit {
 	struct point point;
 	int16_t frame;			 /* the entry's stack pointer less the one here */
 	const struct pointer_jump *jump; /* of one that may be only a switch; or NULL */
-};
-
-enum name_space {
-	NAME_TYPEDEF,
-	NAME_STRUCT,
-	NAME_UNION,
-	NAME_ENUM
 };
 
 struct site;

@@ -171,12 +171,10 @@ size_t sleeper_read(struct sleepers *sleepers, const struct sleeper *thread, uin
 	return done;
 }
 
-struct record sleeper_header(const struct sleeper *thread)
+void sleeper_header(const struct sleeper *thread, struct record *header)
 {
-	struct record header = { .pid = thread->pid, .tid = thread->tid, .cpu = thread->cpu };
-
-	memcpy(header.comm, thread->comm, COMM_SIZE);
-	return header;
+	*header = (struct record){ .pid = thread->pid, .tid = thread->tid, .cpu = thread->cpu };
+	memcpy(header->comm, thread->comm, COMM_SIZE);
 }
 
 static uint64_t register_of(const struct sleeper *thread, unsigned number)

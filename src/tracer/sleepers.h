@@ -40,7 +40,7 @@ size_t sleeper_read(struct sleepers *sleepers, const struct sleeper *thread, uin
 		    void *out, size_t size);
 
 /* A record's header for the thread, without a time. */
-struct record sleeper_header(const struct sleeper *thread);
+void sleeper_header(const struct sleeper *thread, struct record *header);
 
 /*
  * Sets the fields from `first` on, which describe a set of enum extra. Stacks are left as a program

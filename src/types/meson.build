@@ -4,6 +4,7 @@ sources += files(
   'dwarf_index.c',
   'dwarf_package.c',
   'dwarf_types.c',
+  'operator.c',
   'tracefs_format.c',
   'type.c',
 )

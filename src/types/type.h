@@ -120,3 +120,11 @@ const char *type_member_label(struct arena *arena, const struct type *whole,
 
 /* As C writes it: "struct file *", or with a name "int (*name)(void)". `name` may be NULL. */
 const char *type_text(struct arena *arena, const struct type *type, const char *name);
+
+/* C looks a type's name up in one of these. */
+enum name_space {
+	NAME_TYPEDEF,
+	NAME_STRUCT,
+	NAME_UNION,
+	NAME_ENUM
+};

@@ -2,7 +2,6 @@ sources += files(
   'expression.c',
   'lexer.c',
   'lttng_filter.c',
-  'operator.c',
   'probe.c',
   'probe_file.c',
   'script.c',

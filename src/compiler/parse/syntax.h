@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/parse/lexer.h"
-#include "compiler/parse/operator.h"
 #include "compiler/parse/target.h"
+#include "types/operator.h"
 
 #define NESTING_MAX 256
 

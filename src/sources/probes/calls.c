@@ -106,7 +106,6 @@ static struct sonde_error *call_filter_attach(struct probe_source *source)
 		TRY(probe_program_prepare(source, &arena, &request, &enter));
 		request.phase = PHASE_RETURN;
 		TRY(probe_program_prepare(source, &arena, &request, &exit));
-		/* Every map that exists is bound, so the later list holds the earlier. */
 		call_filter = (struct call_filter){ enter.code,		exit.code,
 						    exit.images,	exit.bindings,
 						    exit.binding_count, probe_entry_words(probe),

@@ -100,9 +100,10 @@ enum call_filter_verdict probe_judge(const void *context,
 {
 	static const struct schema no_fields;
 	const struct probe *probe = context;
-	struct record header = sleeper_header(question->thread);
+	struct record header;
 	uint32_t tags[SYSCALL_INDEXES] = {};
 
+	sleeper_header(question->thread, &header);
 	call_tags_fill(probe, tags);
 
 	uint32_t tag = tags[question->index];

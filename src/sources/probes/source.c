@@ -60,30 +60,34 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 	}
 }
 
-/* Each map is made only if the code refers to a name that starts with `needed_by`. */
 static const struct {
-	const char *name, *needed_by;
+	const char *name;
 	bool is_data;
 } probe_maps[MAP_COUNT] = {
-	[MAP_CONFIG] = { "probe_config", "", true },
-	[MAP_CONSTANTS] = { "probe_constants", "probe_constants", true },
-	[MAP_SCRATCH] = { "scratch", "memory_claim", false },
-	[MAP_ENTRIES] = { "entries", "entry_", false },
-	[MAP_POINTER_JUMPS] = { "pointer_jumps", "entry_step_or_leave", false },
-	[MAP_TABLE] = { "table", "table_", false },
-	[MAP_PATH_OFFSETS] = { "path_offsets", "put_path", true },
-	[MAP_CALL_TAGS] = { "call_tags", "call_tag", true },
-	[MAP_SLOT_USES] = { "slot_uses", "caller_selects", false },
-	[MAP_CALL_ENTRIES] = { "call_entries", "call_", false },
+	[MAP_CONFIG] = { "probe_config", true },
+	[MAP_CONSTANTS] = { "probe_constants", true },
+	[MAP_SCRATCH] = { "scratch", false },
+	[MAP_ENTRIES] = { "entries", false },
+	[MAP_POINTER_JUMPS] = { "pointer_jumps", false },
+	[MAP_TABLE] = { "table", false },
+	[MAP_PATH_OFFSETS] = { "path_offsets", true },
+	[MAP_CALL_TAGS] = { "call_tags", true },
+	[MAP_SLOT_USES] = { "slot_uses", false },
+	[MAP_CALL_ENTRIES] = { "call_entries", false },
 };
 
-static bool code_refers_to(const struct code *code, const char *start)
+/* The linker asks for a map when it meets an instruction that uses it. */
+static struct sonde_error *map_get_or_make(void *context, const char *name, int *fd)
 {
-	for (uint32_t i = 0; i < code->reference_count; i++) {
-		if (!strncmp(code->references[i].name, start, strlen(start)))
-			return true;
-	}
-	return false;
+	struct probe_source *source = context;
+	enum probe_map map = 0;
+
+	while (strcmp(probe_maps[map].name, name) != 0)
+		map++;
+	if (source->maps[map] < 0)
+		TRY(map_make(source, map, &source->maps[map]));
+	*fd = source->maps[map];
+	return NULL;
 }
 
 struct sonde_error *probe_program_prepare(struct probe_source *source, struct arena *arena,
@@ -109,17 +113,15 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 		bindings[spec->binding_count++] = source->options.bindings[i];
 	bindings[spec->binding_count++] =
 		(struct binding){ "probe_state", source->state.fd, .is_data = true };
-	for (enum probe_map map = 0; map < MAP_COUNT; map++) {
-		if (source->maps[map] < 0 && code_refers_to(code, probe_maps[map].needed_by))
-			TRY(map_make(source, map, &source->maps[map]));
-		if (source->maps[map] < 0)
-			continue;
-		bindings[spec->binding_count++] =
-			(struct binding){ probe_maps[map].name, source->maps[map],
-					  probe_maps[map].is_data,
-					  map == MAP_CONFIG ? &source->config : NULL,
-					  .frozen_size = sizeof(source->config) };
-	}
+	for (enum probe_map map = 0; map < MAP_COUNT; map++)
+		bindings[spec->binding_count++] = (struct binding){
+			probe_maps[map].name,
+			.is_data = probe_maps[map].is_data,
+			.frozen = map == MAP_CONFIG ? &source->config : NULL,
+			.frozen_size = sizeof(source->config),
+			.get = map_get_or_make,
+			.context = source,
+		};
 	return NULL;
 }
 

@@ -48,7 +48,7 @@ static inline volatile struct probe_state *probe_state_of(const struct probe_sou
 	return source->state.memory;
 }
 
-/* Generates a program, and makes the maps that it needs. `spec` gets its code and bindings. */
+/* Generates a program. `spec` gets its code and bindings. */
 struct sonde_error *probe_program_prepare(struct probe_source *source, struct arena *arena,
 					  const struct program_request *request,
 					  struct program_spec *spec);

@@ -1,5 +1,5 @@
 /* Makes records of what the kernel side sends for system calls. */
-#include "sources/syscalls/bpf/syscall_raw.h"
+#include "sources/syscalls/table/raw_call.h"
 
 #include "event/value.h"
 #include "sources/syscalls/source.h"

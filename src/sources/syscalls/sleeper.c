@@ -361,9 +361,10 @@ struct record *sleeper_entry_make(struct syscall_source *source, const struct sl
 	const struct schema *schema = capture_plan->schemas.entry;
 	struct reading reading = { source->survey.sleepers, thread, thread->is_compat ? 4 : 8,
 				   .string_size = source->string_size };
-	struct record header = sleeper_header(thread);
+	struct record header;
 	struct builder builder = {};
 
+	sleeper_header(thread, &header);
 	builder_start(&builder, schema, &header);
 	builder_set_int(&builder, capture_plan->entry_slots - 1, token);
 	raw_integers_place(builder.record, capture_plan, thread->arguments);

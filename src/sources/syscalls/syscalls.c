@@ -252,7 +252,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 	struct program_spec specs[PROGRAM_COUNT];
 	size_t count = 0;
 
-	/* The first of a name counts, and a filter that names files has the real offsets. */
+	/* The first of a name counts, and a filter's offsets of paths are there whenever needed. */
 	for (size_t i = 0; i < call_filter->binding_count; i++)
 		vector_push(&bindings, call_filter->bindings[i]);
 	for (int i = 0; i < MAP_COUNT; i++)

@@ -3,7 +3,7 @@
  * sources/syscalls/syscalls.h describes the routines that a filter calls.
  */
 #include "bpf/record.h"
-#include "bpf/syscall_registers.h"
+#include "sources/syscalls/bpf/syscall_work.h"
 
 #define RECORD_LIMIT (CALL_RECORD_MAX - 9 * ITEM_RESERVE)
 #define HELD_LIMIT (HELD_RECORD_MAX - 3 * ITEM_RESERVE)

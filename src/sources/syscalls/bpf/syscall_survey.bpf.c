@@ -2,7 +2,7 @@
  */
 #include "sources/syscalls/bpf/syscall_survey.h"
 #include "bpf/probe.h"
-#include "bpf/syscall_registers.h"
+#include "sources/syscalls/bpf/syscall_work.h"
 
 extern struct bpf_map call_states, call_entries;
 

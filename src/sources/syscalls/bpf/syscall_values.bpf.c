@@ -1,7 +1,7 @@
 /* Runs the steps of a system call's plan, each of which appends a piece to the raw call. */
 #include <asm/errno.h>
 
-#include "bpf/syscall_registers.h"
+#include "sources/syscalls/bpf/syscall_work.h"
 
 #define ERESTART_RESTARTBLOCK 516
 #define INTERPRETER_ARGUMENTS_MAX 10 /* five scripts deep, each with an option */

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/kernel.h"
+#include "bpf/syscall_registers.h"
 #include "sources/syscalls/table/kernel_plan.h"
 
 #define ERRNO_MAX 4095
@@ -229,4 +230,20 @@ static __always_inline int piece_close(struct workspace *work, const struct capt
 	*(__u32 *)piece = (work->size - work->piece - sizeof(*piece)) | state << 16 |
 			  (is_late ? step->late_slot : step->slot) << 24;
 	return work->faulted;
+}
+
+void *bpf_rdonly_cast(__u64 address, __u32 type);
+
+/* A call that is not selected pays for little else, so this avoids the helper where it can. */
+static __always_inline int number_at_exit(struct bpf_raw_tracepoint_args *ctx,
+					  struct task_struct *task)
+{
+	if (call_settings.registers_type)
+		return number_read(bpf_rdonly_cast(ctx->args[0], call_settings.registers_type));
+	return number_read(registers_of(task));
+}
+
+static __always_inline __u32 index_of(struct task_struct *task, __u32 number)
+{
+	return masked(SYSCALL_INDEX(call_is_compat(task), number), SYSCALL_INDEXES);
 }

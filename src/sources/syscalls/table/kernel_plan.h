@@ -3,7 +3,7 @@
 
 #include "bpf/config.h"
 #include "bpf/syscall_index.h"
-#include "sources/syscalls/bpf/syscall_raw.h"
+#include "sources/syscalls/table/raw_call.h"
 
 /* Powers of two, so that a mask bounds an index for the verifier. */
 #define PLANS_MAX 2048

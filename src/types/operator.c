@@ -1,5 +1,5 @@
 /* What the operators do to 64-bit integers: the same as the generated code. */
-#include "compiler/parse/operator.h"
+#include "types/operator.h"
 
 static bool is_less(bool is_signed, uint64_t left, uint64_t right)
 {

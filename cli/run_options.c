@@ -5,8 +5,8 @@
 #include "bpf/config.h"
 #include "compiler/check/probe.h"
 #include "lists.h"
-#include "stages/origin.h"
 #include "status.h"
+#include "tracer/origin.h"
 
 static const char *const call_graphs[] = {
 	[CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", NULL

@@ -6,7 +6,7 @@
 #include "recording/recording.h"
 #include "run/deadline.h"
 #include "run/services.h"
-#include "stages/origin.h"
+#include "tracer/origin.h"
 
 struct run {
 	struct run_spec spec;

@@ -6,7 +6,6 @@ sources += files(
   'call_unknown.c',
   'chain.c',
   'filter.c',
-  'origin.c',
   'select.c',
   'tally.c',
 )

@@ -4,6 +4,7 @@ sources += files(
   'copy_guard.c',
   'feedback.c',
   'file_watch.c',
+  'origin.c',
   'rings.c',
   'scope_check.c',
   'sleepers.c',

@@ -1,5 +1,5 @@
 /* Marks events with their host, its boot and their container. */
-#include "stages/origin.h"
+#include "tracer/origin.h"
 
 #include <fcntl.h>
 #include <limits.h>

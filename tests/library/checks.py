@@ -219,8 +219,19 @@ def check_tracing_ends_on_time_although_nobody_reads():
         threading.Event().wait(1.5)
         os.getppid()
         assert len(list(events)) == 1
+
+
+def check_a_service_is_one_target():
     with raises(sonde.Error, "unit"):
         sonde.syscalls(unit="no-such-unit", pid=os.getpid())
+    with raises(sonde.Error, "container"):
+        sonde.syscalls(container="no-such-container", pid=os.getpid())
+    # The shell asks for its parent as it starts, which is before a probe could be bound to it.
+    with sonde.trace("c:getppid", pid=os.getpid(), probe_all=True) as events:
+        child = os.posix_spawn("/bin/sh", ["sh", "-c", ":"], {})
+        os.waitpid(child, 0)
+        events.stop()
+        assert {event.pid for event in events} == {child}
 
 
 def check_the_command_gets_default_signals():

@@ -30,7 +30,8 @@ static struct sonde_error *script_run_prepare(struct run_source *source,
 	run->finder = finder_new(&(struct finder_options){ .processes = target->processes,
 							   .program = target->program,
 							   .warnings = spec->warnings });
-	TRY(script_compile(run->finder, run->settings->text, spec->warnings, &run->script));
+	TRY(script_compile(run->finder, run->settings->text, &(struct script_input){},
+			   spec->warnings, &run->script));
 	TRY(script_generate(run->script, run->settings->only_list ? &listing : NULL));
 	vector_for_each(probe, &run->script->probes) {
 		traits->names_user_code |= (*probe)->names_user_code;

@@ -30,11 +30,13 @@ uint32_t script_line(const struct script *script, struct span span)
 	return low;
 }
 
-static struct sonde_error *probes_find(struct script *script, struct finder *finder)
+static struct sonde_error *probes_find(struct script *script, struct finder *finder,
+				       const struct script_input *input)
 {
 	struct script_syntax syntax;
 
-	TRY(script_parse(&script->arena, script->text, &syntax));
+	TRY(script_parse(&script->arena, script->text, input, &syntax));
+	script->config = syntax.config;
 	for (uint32_t i = 0; i < syntax.probe_count; i++) {
 		struct probe *probe = *vector_push(&script->probes, memory_new(struct probe));
 
@@ -89,6 +91,7 @@ static int map_compare(const void *a, const void *b)
 }
 
 struct sonde_error *script_compile(struct finder *finder, const char *text,
+				   const struct script_input *input,
 				   const struct warnings *warnings, struct script **compiled)
 {
 	CLEANUP(script_free_pointer) struct script *script = memory_new(struct script);
@@ -96,7 +99,7 @@ struct sonde_error *script_compile(struct finder *finder, const char *text,
 	script->text = arena_strndup(&script->arena, text, SCRIPT_LENGTH_MAX + 1);
 	for (const char *at = script->text; at; at = strchr(at, '\n'), at = at ? at + 1 : NULL)
 		vector_push(&script->line_starts, at - script->text);
-	TRY(probes_find(script, finder));
+	TRY(probes_find(script, finder, input));
 	TRY(types_settle(script));
 	vector_sort(&script->maps, map_compare);
 	vector_for_each(probe, &script->probes)

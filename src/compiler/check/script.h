@@ -42,6 +42,7 @@ struct inference {
 struct script {
 	struct arena arena;
 	const char *text;
+	struct script_config config;
 	VECTOR(uint32_t) line_starts;
 	VECTOR(struct probe *) probes;
 	VECTOR(struct script_map *) maps; /* by name, once it is compiled */
@@ -50,6 +51,7 @@ struct script {
 
 /* The script refers to the finder's sites, so it must be freed first. */
 struct sonde_error *script_compile(struct finder *finder, const char *text,
+				   const struct script_input *input,
 				   const struct warnings *warnings, struct script **script);
 void script_free(struct script *script);
 DEFINE_CLEANUP(struct script *, script_free)

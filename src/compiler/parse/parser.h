@@ -75,6 +75,13 @@ struct sonde_error *type_name_parse(struct parser *parser, struct type_name *typ
 /* probe.c: whether the call of an aggregate has the right number of arguments. */
 struct sonde_error *aggregate_call_check(const struct node *call);
 
+/* script_target.c: `text` is the target at `word`, with its parameters filled in. */
+struct sonde_error *script_target_parse(struct arena *arena, char *text, struct span word,
+					struct script_probe *probe);
+
+/* script_names.c: gives what a NODE_NAME means, or the node itself if it is no built-in. */
+const struct node *script_name_translate(struct arena *arena, const struct node *node);
+
 /* script_expression.c */
 struct parser script_parser(struct arena *arena);
 struct sonde_error *script_assignment_parse(struct parser *parser, const struct node **node);

@@ -2,14 +2,6 @@
 #include "base/vector.h"
 #include "compiler/parse/parser.h"
 
-/* bpftrace's kinds of probe, and how a one-liner's target for the same place starts. */
-static const struct probe_kind {
-	const char *name, *short_name, *prefix;
-} probe_kinds[] = {
-	{ "kprobe", "k", "p::" },    { "kretprobe", "kr", "r::" }, { "uprobe", "u", "p:" },
-	{ "uretprobe", "ur", "r:" }, { "tracepoint", "t", "t:" },  { "usdt", "U", "u:" },
-};
-
 struct reader {
 	struct arena *arena;
 	const char *text;
@@ -44,45 +36,17 @@ static struct span word_read(struct reader *reader)
 	return word;
 }
 
-static struct sonde_error *kind_find(const char *name, struct span word,
-				     const struct probe_kind **found)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(probe_kinds); i++) {
-		*found = &probe_kinds[i];
-		if (!strcmp(name, (*found)->name) || !strcmp(name, (*found)->short_name))
-			return NULL;
-	}
-	return error_at(
-		word,
-		"expected a kprobe, kretprobe, uprobe, uretprobe, tracepoint or usdt probe, not '%s'",
-		name);
-}
-
-/* target = kind ":" place */
-static struct sonde_error *script_target_parse(struct reader *reader, struct target *target)
+static struct sonde_error *target_read(struct reader *reader, struct script_probe *probe)
 {
 	reader_peek(reader);
 
 	struct span word = word_read(reader);
-	char *rest = arena_strndup(reader->arena, word.source + word.start, word.length);
-	const struct probe_kind *kind;
 
 	if (!word.length)
 		return error_at(word, "expected a probe here");
-	TRY(kind_find(strsep(&rest, ":"), word, &kind));
-
-	const char *text = arena_printf(reader->arena, "%s%s", kind->prefix, rest ?: "");
-	AUTO_ERROR struct sonde_error *error = target_parse(reader->arena, text, target);
-
-	if (error)
-		return error_at(word, "%s", error->message);
-	if (text[target->span.length])
-		return error_at(word, "a name with '(' or '\"' in it goes in double quotes");
-	if (target->is_syscall)
-		return error_at(word,
-				"a system call is probed as tracepoint:syscalls:sys_enter_NAME");
-	target->span = target->library_span = target->name_span = word;
-	return NULL;
+	return script_target_parse(
+		reader->arena, arena_strndup(reader->arena, word.source + word.start, word.length),
+		word, probe);
 }
 
 /* action = [ "/" expression "/" ] block */
@@ -109,8 +73,7 @@ static struct sonde_error *script_probe_parse(struct reader *reader)
 	struct syntax syntax;
 
 	for (;; reader->at++) {
-		TRY(script_target_parse(
-			reader, &vector_push(&reader->probes, (struct script_probe){})->target));
+		TRY(target_read(reader, vector_push(&reader->probes, (struct script_probe){})));
 		if (reader_peek(reader) != ',')
 			break;
 	}
@@ -122,8 +85,9 @@ static struct sonde_error *script_probe_parse(struct reader *reader)
 
 /* script = probe { probe } */
 struct sonde_error *script_parse(struct arena *arena, const char *text,
-				 struct script_syntax *script)
+				 const struct script_input *input, struct script_syntax *script)
 {
+	(void)input;
 	CLEANUP(reader_free) struct reader reader = { .arena = arena, .text = text };
 
 	if (strnlen(text, SCRIPT_LENGTH_MAX + 1) > SCRIPT_LENGTH_MAX)
@@ -132,6 +96,7 @@ struct sonde_error *script_parse(struct arena *arena, const char *text,
 	do
 		TRY(script_probe_parse(&reader));
 	while (reader_peek(&reader));
-	*script = (struct script_syntax){ vector_keep(&reader.probes, arena), reader.probes.count };
+	*script = (struct script_syntax){ vector_keep(&reader.probes, arena), reader.probes.count,
+					  SCRIPT_CONFIG_DEFAULT };
 	return NULL;
 }

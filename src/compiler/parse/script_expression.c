@@ -1,16 +1,6 @@
 /* What a script's expressions add to C's, and how its names and operators map onto the tree. */
-#include <ctype.h>
-
-#include "base/text.h"
 #include "base/vector.h"
 #include "compiler/parse/parser.h"
-
-static const struct {
-	const char *name, *builtin;
-} builtins[] = {
-	{ "pid", "$tgid" }, { "tid", "$pid" },	 { "uid", "$uid" },	 { "gid", "$gid" },
-	{ "cpu", "$cpu" },  { "comm", "$comm" }, { "curtask", "$task" }, { "nsecs", "$nsecs" },
-};
 
 static const struct integer_type {
 	const char *name;
@@ -51,23 +41,6 @@ static const struct node *converted(struct arena *arena, enum node_kind kind,
 {
 	return node_new(arena, (struct node){ kind, .span = inner->span, .type = type,
 					      OPERANDS(inner), .height = inner->height });
-}
-
-/* Arguments count from 0. Like the result, they are numbers, whatever their declared type. */
-static const struct node *name_translate(struct arena *arena, const struct node *node)
-{
-	const char *name = node->token->text;
-
-	for (size_t i = 0; i < ARRAY_SIZE(builtins); i++) {
-		if (!strcmp(name, builtins[i].name))
-			return node_named(arena, NODE_BUILTIN, node->span, builtins[i].builtin);
-	}
-	if (starts_with(name, "arg") && isdigit((uint8_t)name[3]) && !name[4])
-		node = node_named(arena, NODE_NAME, node->span,
-				  arena_printf(arena, "arg%d", name[3] - '0' + 1));
-	else if (strcmp(name, "retval") != 0)
-		return node;
-	return converted(arena, NODE_CAST, &int64_type, node);
 }
 
 static void type_translate(struct arena *arena, struct node *node)
@@ -130,7 +103,7 @@ static const struct node *translate(struct arena *arena, struct node *node)
 			return node;
 		return node_number(arena, node->span, (int64_t)node->token->number);
 	case NODE_NAME:
-		return name_translate(arena, node);
+		return script_name_translate(arena, node);
 	case NODE_UNARY:
 	case NODE_BINARY:
 		return operator_translate(arena, node);

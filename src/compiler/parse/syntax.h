@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/parse/lexer.h"
+#include "compiler/parse/script_config.h"
 #include "compiler/parse/target.h"
 #include "types/operator.h"
 
@@ -174,8 +175,9 @@ struct script_probe {
 struct script_syntax {
 	const struct script_probe *probes;
 	uint32_t probe_count;
+	struct script_config config;
 };
 
 /* A script in bpftrace's language. `text` must outlive the tree. */
 struct sonde_error *script_parse(struct arena *arena, const char *text,
-				 struct script_syntax *script);
+				 const struct script_input *input, struct script_syntax *script);

@@ -1,4 +1,5 @@
 /* Prints a field under one conversion of a format, as printf would. */
+#include "output/escape.h"
 #include "output/printer.h"
 
 static void pad(struct buffer *out, size_t start, const struct directive *directive)
@@ -75,6 +76,15 @@ static void float_convert(struct buffer *out, const struct directive *directive,
 		snprintf(at, room, format, MAX(directive->width, 0), directive->precision, number);
 }
 
+static void bytes_add(const struct printer *printer, struct buffer *out, const void *bytes,
+		      size_t size)
+{
+	if (printer->raw)
+		buffer_add(out, bytes, size);
+	else
+		escape_bare(out, bytes, size);
+}
+
 static bool string_convert(struct printer *printer, struct buffer *out,
 			   const struct directive *directive, const struct value *value)
 {
@@ -84,7 +94,7 @@ static bool string_convert(struct printer *printer, struct buffer *out,
 
 	uint32_t limit = directive->precision < 0 ? UINT32_MAX : (uint32_t)directive->precision;
 
-	show_traced(printer, out, value->data, MIN(value->size, limit));
+	bytes_add(printer, out, value->data, MIN(value->size, limit));
 	if (value->state == VALUE_CUT && value->size < limit)
 		put_literal(out, "...");
 	return true;
@@ -116,7 +126,7 @@ static bool scalar_convert(struct printer *printer, struct buffer *out,
 	if (is_float)
 		return false;
 	if (directive->conversion == 'c')
-		show_traced(printer, out, &byte, 1);
+		bytes_add(printer, out, &byte, 1);
 	else if (directive->conversion == 'K' || directive->conversion == 'U')
 		show_frame(printer, out, bits, directive->conversion == 'U', false,
 			   directive->conversion == 'U', NULL);

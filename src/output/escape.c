@@ -1,14 +1,10 @@
 /* Makes untrusted bytes safe to show. */
 #include "output/escape.h"
 
-#include "output/put.h"
-
 /* The most that one byte grows to: \u001b. */
 #define GROWTH 6
 
-/* Each escapes all that the one before it does. */
 enum dialect {
-	DIALECT_SOURCE,
 	DIALECT_BARE,
 	DIALECT_QUOTED,
 	DIALECT_JSON
@@ -61,7 +57,8 @@ static char *hex_write(char *to, const char *prefix, uint32_t number, unsigned d
 }
 
 /* Writes the one character or stray byte at `*from`, and steps over it. */
-static char *character_escape(char *to, const uint8_t **from, size_t left, enum dialect dialect)
+static char *character_escape(char *to, const uint8_t **from, size_t left, enum dialect dialect,
+			      bool *has_stray)
 {
 	static const char letters[128] = {
 		['\n'] = 'n', ['\t'] = 't', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'
@@ -71,10 +68,10 @@ static char *character_escape(char *to, const uint8_t **from, size_t left, enum 
 	unsigned length = utf8_decode(at, left, &code);
 
 	*from += length ?: 1;
+	*has_stray |= !length;
 	if (!length)
-		return hex_write(to, dialect == DIALECT_JSON ? "\\udc" : "\\x", *at, 2);
-	if (length == 1 && letters[code] &&
-	    (code < ' ' || dialect >= (code == '"' ? DIALECT_QUOTED : DIALECT_BARE))) {
+		return hex_write(to, dialect == DIALECT_JSON ? "\\\\x" : "\\x", *at, 2);
+	if (length == 1 && letters[code] && (code < ' ' || dialect != DIALECT_BARE)) {
 		*to++ = '\\';
 		*to++ = letters[code];
 		return to;
@@ -88,14 +85,15 @@ static char *character_escape(char *to, const uint8_t **from, size_t left, enum 
 	return to;
 }
 
-static inline __attribute__((always_inline)) void escape(struct buffer *out, const uint8_t *from,
+static inline __attribute__((always_inline)) bool escape(struct buffer *out, const uint8_t *from,
 							 size_t size, enum dialect dialect)
 {
 	char *to = buffer_reserve(out, size * GROWTH + 2);
 	const uint8_t *end = size ? from + size : from;
+	bool has_stray = false;
 	uint64_t word;
 
-	if (dialect >= DIALECT_QUOTED)
+	if (dialect != DIALECT_BARE)
 		*to++ = '"';
 	/* Nearly all text is plain, and goes a word at a time; the last word may overlap. */
 	for (size_t done = 0; size >= sizeof(word) && from < end;) {
@@ -113,31 +111,17 @@ static inline __attribute__((always_inline)) void escape(struct buffer *out, con
 		if (*from >= ' ' && *from < 0x7f && *from != '"' && *from != '\\')
 			*to++ = (char)*from++;
 		else
-			to = character_escape(to, &from, end - from, dialect);
+			to = character_escape(to, &from, end - from, dialect, &has_stray);
 	}
-	if (dialect >= DIALECT_QUOTED)
+	if (dialect != DIALECT_BARE)
 		*to++ = '"';
 	out->size = to - out->bytes;
+	return has_stray;
 }
 
-void escape_source(struct buffer *out, const void *bytes, size_t size)
+bool escape_bare(struct buffer *out, const void *bytes, size_t size)
 {
-	escape(out, bytes, size, DIALECT_SOURCE);
-}
-
-void escape_delimiter(struct buffer *out, size_t start, char delimiter)
-{
-	for (size_t i = start; i < out->size; i++) {
-		if (out->bytes[i] != delimiter)
-			continue;
-		put_insert(out, i, ' ', strlen("\\x00") - 1);
-		hex_write(out->bytes + i, "\\x", (uint8_t)delimiter, 2);
-	}
-}
-
-void escape_bare(struct buffer *out, const void *bytes, size_t size)
-{
-	escape(out, bytes, size, DIALECT_BARE);
+	return escape(out, bytes, size, DIALECT_BARE);
 }
 
 void escape_quoted(struct buffer *out, const void *bytes, size_t size)
@@ -145,7 +129,33 @@ void escape_quoted(struct buffer *out, const void *bytes, size_t size)
 	escape(out, bytes, size, DIALECT_QUOTED);
 }
 
-void escape_json(struct buffer *out, const void *bytes, size_t size)
+bool escape_json(struct buffer *out, const void *bytes, size_t size)
 {
-	escape(out, bytes, size, DIALECT_JSON);
+	return escape(out, bytes, size, DIALECT_JSON);
+}
+
+bool escape_percent(struct buffer *out, const void *bytes, size_t size)
+{
+	char *to = buffer_reserve(out, size * strlen("%ff") + 2);
+	const uint8_t *from = bytes;
+	bool has_stray = false;
+	uint32_t code;
+
+	*to++ = '"';
+	for (size_t i = 0, next_character = 0; i < size; i++) {
+		if (i == next_character) {
+			unsigned length = utf8_decode(from + i, size - i, &code);
+
+			has_stray |= !length;
+			next_character += length ?: 1;
+		}
+		/* Some decoders of URLs take a plus for a space. */
+		if (from[i] < ' ' || from[i] >= 0x7f || strchr("%+\"\\", from[i]))
+			to = hex_write(to, "%", from[i], 2);
+		else
+			*to++ = (char)from[i];
+	}
+	*to++ = '"';
+	out->size = to - out->bytes;
+	return has_stray;
 }

@@ -17,7 +17,9 @@ struct folded_sink {
 /* A semicolon separates frames, so none may stand inside the one written since `start`. */
 static void frame_end(struct buffer *text, size_t start)
 {
-	escape_delimiter(text, start, ';');
+	for (size_t i = start; i < text->size; i++)
+		if (text->bytes[i] == ';')
+			text->bytes[i] = ':';
 	buffer_add_char(text, ';');
 }
 
@@ -45,12 +47,10 @@ static void stack_add(struct printer *printer, struct buffer *text, struct value
 		size_t start = text->size;
 
 		if (frame.symbol) {
-			escape_bare(text, frame.symbol, strlen(frame.symbol));
+			escape_name(text, frame.symbol);
 		} else {
-			const char *module = frame.module ? basename(frame.module) : "unknown";
-
 			buffer_add_char(text, '[');
-			escape_bare(text, module, strlen(module));
+			escape_name(text, frame.module ? basename(frame.module) : "unknown");
 			buffer_add_char(text, ']');
 		}
 		/* The mark by which flamegraph.pl colours the kernel's frames. */

@@ -1,6 +1,6 @@
 /* The JSON Lines sink: an object for each event, and a summary at the end. */
 #include "base/clock.h"
-#include "output/escape.h"
+#include "output/json_bytes.h"
 #include "output/json_totals.h"
 #include "output/json_value.h"
 #include "output/writer.h"
@@ -37,35 +37,30 @@ static void thread_write(struct writer *writer, const struct record *record)
 	put_literal(&writer->out, ",\"tid\":");
 	put_unsigned(&writer->out, record->tid);
 	put_literal(&writer->out, ",\"comm\":");
-	escape_json(&writer->out, record->comm, comm_size(record));
-}
-
-static void may_be_write(struct buffer *out, const char *names)
-{
-	put_literal(out, ",\"may_be\":[");
-	for (size_t length; *names; names += length + !!names[length]) {
-		length = strcspn(names, MAY_BE_SEPARATOR);
-		escape_json(out, names, length);
-		if (names[length] && names[length + 1])
-			buffer_add_char(out, ',');
-	}
-	buffer_add_char(out, ']');
+	json_text(&writer->printer, &writer->out, record->comm, comm_size(record));
 }
 
 static void title_write(struct writer *writer, struct view *view)
 {
 	const struct schema *schema = view->schema;
-	struct buffer *text = &writer->printer.scratch;
+	struct printer *printer = &writer->printer;
+	struct buffer *text = &printer->scratch;
 
 	if (unlikely(!view->title.bytes)) {
+		uint32_t strays = printer->strays;
+
 		text->size = 0;
 		put_literal(text, ",\"event\":");
-		escape_json_name(text, schema_event_name(schema));
+		json_name(printer, text, schema_event_name(schema));
 		if (schema->may_be)
-			may_be_write(text, schema->may_be);
+			json_may_be(printer, text, schema->may_be);
 		if (kind_is_call(schema->kind) && schema->category)
 			put_literal(text, ",\"compat\":true");
-		view->title = snippet_take(&writer->printer.arena, text);
+		/* A title with a stray byte is not kept, so that the printer counts it each time.
+		 */
+		if (printer->strays != strays)
+			return buffer_add(&writer->out, text->bytes, text->size);
+		view->title = snippet_take(&printer->arena, text);
 	}
 	put_snippet(&writer->out, view->title);
 }
@@ -76,7 +71,7 @@ static void aggregate_write(struct writer *writer, struct view *view)
 	struct buffer *out = &writer->out;
 
 	put_literal(out, "\"aggregate\":");
-	escape_json_name(out, view->schema->format ?: "count()");
+	json_name(&writer->printer, out, view->schema->format ?: "count()");
 	title_write(writer, view);
 	put_literal(out, ",\"keys\":");
 
@@ -88,7 +83,6 @@ static void aggregate_write(struct writer *writer, struct view *view)
 	json_value(&writer->printer, out, &value);
 	cut |= json_contexts(&writer->printer, out, view);
 	json_cut(out, view, cut);
-	buffer_add_char(out, '}');
 }
 
 static void call_summary_write(struct writer *writer, const struct view *view)
@@ -103,7 +97,7 @@ static void call_summary_write(struct writer *writer, const struct view *view)
 	}
 	json_members(&writer->printer, out, view, view->values);
 	json_contexts(&writer->printer, out, view);
-	json_enclose(out, start);
+	out->bytes[start] = '{';
 }
 
 static void object_write(struct json_sink *json, const struct schema *schema,
@@ -111,6 +105,7 @@ static void object_write(struct json_sink *json, const struct schema *schema,
 {
 	struct writer *writer = &json->writer;
 	struct view *view = printer_begin(&writer->printer, schema, record);
+	uint32_t strays = writer->printer.strays;
 
 	if (schema->kind == EVENT_AGGREGATE) {
 		if (record->flags & RECORD_PERIODIC)
@@ -128,9 +123,11 @@ static void object_write(struct json_sink *json, const struct schema *schema,
 		title_write(writer, view);
 		json_event_members(&writer->printer, &writer->out, view,
 				   !kind_is_lifecycle(schema->kind));
-		buffer_add_char(&writer->out, '}');
 		json->events++;
 	}
+	if (unlikely(writer->printer.strays != strays))
+		json_bytes(&writer->printer, &writer->out, view);
+	buffer_add_char(&writer->out, '}');
 }
 
 static struct sonde_error *json_event(struct sink *sink, const struct schema *schema,

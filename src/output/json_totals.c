@@ -27,7 +27,11 @@ static void gap_write(struct buffer *out, const struct gap *gap, int64_t epoch_o
 	if (gap->hits)
 		buffer_printf(out, ",\"hits\":%" PRIu64, gap->hits);
 	buffer_add_string(out, ",\"message\":");
-	escape_json_name(out, gap->message);
+	if (escape_json(out, gap->message, strlen(gap->message))) {
+		buffer_add_string(out, ",\"bytes\":{\"message\":");
+		escape_percent(out, gap->message, strlen(gap->message));
+		buffer_add_char(out, '}');
+	}
 	buffer_add_char(out, '}');
 }
 

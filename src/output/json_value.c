@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "linux/constants.h"
-#include "output/escape.h"
 #include "output/refine.h"
 #include "output/sockaddr.h"
 #include "output/table.h"
@@ -124,13 +123,13 @@ static void stack_write(struct printer *printer, struct buffer *out, const struc
 		buffer_add_char(out, '"');
 		if (frame.symbol) {
 			put_literal(out, ",\"symbol\":");
-			escape_json_name(out, frame.symbol);
+			json_name(printer, out, frame.symbol);
 			put_literal(out, ",\"offset\":");
 			put_unsigned(out, frame.offset);
 		}
 		if (frame.module) {
 			put_literal(out, ",\"module\":");
-			escape_json_name(out, frame.module);
+			json_name(printer, out, frame.module);
 		}
 		put_literal(out, "},");
 	}
@@ -161,7 +160,7 @@ static void text_write(struct printer *printer, struct buffer *out, const struct
 {
 	printer->scratch.size = 0;
 	show_value(printer, &printer->scratch, value);
-	escape_json(out, printer->scratch.bytes, printer->scratch.size);
+	json_text(printer, out, printer->scratch.bytes, printer->scratch.size);
 }
 
 static void form_write(struct printer *printer, struct buffer *out, const struct value *value)
@@ -188,7 +187,7 @@ static void form_write(struct printer *printer, struct buffer *out, const struct
 		put_hex(out, value->bits & shape_mask(shape));
 		return buffer_add_char(out, '"');
 	case FORM_STRING:
-		return escape_json(out, value->data, value->size);
+		return json_text(printer, out, value->data, value->size);
 	case FORM_TEXT:
 		return text_write(printer, out, value);
 	case FORM_REFINED:
@@ -213,16 +212,18 @@ void json_value(struct printer *printer, struct buffer *out, const struct value 
 	const struct shape *shape = value->shape;
 
 	if (!value_has_data(*value) || shape->kind != SHAPE_INT ||
-	    (shape->show != SHOW_ENUM && shape->show != SHOW_FLAGS))
+	    (shape->show != SHOW_ENUM && shape->show != SHOW_FLAGS) || unlikely(printer->exact))
 		return form_write(printer, out, value);
 
 	struct memo *memo = memo_find(printer->json_memos, shape, value->bits);
 	size_t start = out->size;
+	uint32_t strays = printer->strays;
 
-	if (!memo_put(memo, out, shape, value->bits)) {
-		form_write(printer, out, value);
+	if (memo_put(memo, out, shape, value->bits))
+		return;
+	form_write(printer, out, value);
+	if (printer->strays == strays)
 		memo_keep(memo, out, start, shape, value->bits);
-	}
 }
 
 uint64_t json_members(struct printer *printer, struct buffer *out, const struct view *view,
@@ -299,17 +300,32 @@ uint64_t json_contexts(struct printer *printer, struct buffer *out, const struct
 	return object_write(printer, out, view, ",\"context\":", view->contexts);
 }
 
+void json_may_be(struct printer *printer, struct buffer *out, const char *names)
+{
+	put_literal(out, ",\"may_be\":[");
+	for (size_t length; *names; names += length + !!names[length]) {
+		length = strcspn(names, MAY_BE_SEPARATOR);
+		json_text(printer, out, names, length);
+		buffer_add_char(out, ',');
+	}
+	list_close(out, ']');
+}
+
+void json_message(struct printer *printer, struct buffer *out, const struct view *view)
+{
+	printer->scratch.size = 0;
+	show_steps(printer, &printer->scratch, view);
+	put_literal(out, ",\"message\":");
+	json_text(printer, out, printer->scratch.bytes, printer->scratch.size);
+}
+
 void json_event_members(struct printer *printer, struct buffer *out, const struct view *view,
 			bool nest_fields)
 {
 	uint64_t cut = 0;
 
-	if (view->schema->format) {
-		printer->scratch.size = 0;
-		show_steps(printer, &printer->scratch, view);
-		put_literal(out, ",\"message\":");
-		escape_json(out, printer->scratch.bytes, printer->scratch.size);
-	}
+	if (view->schema->format)
+		json_message(printer, out, view);
 	if (!nest_fields)
 		cut = json_members(printer, out, view, view->values);
 	else if (view->values || kind_is_call(view->schema->kind))

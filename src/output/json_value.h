@@ -1,6 +1,7 @@
 /* Values as JSON. */
 #pragma once
 
+#include "output/escape.h"
 #include "output/printer.h"
 
 /* What a value becomes in JSON, and so in Python. */
@@ -26,6 +27,18 @@ enum form value_form(const struct value *value);
 /* Whether it, or any part of it, was cut. */
 bool value_is_cut(const struct value *value);
 
+static inline void json_text(struct printer *printer, struct buffer *out, const void *bytes,
+			     size_t size)
+{
+	printer->strays += unlikely(printer->exact) ? escape_percent(out, bytes, size)
+						    : escape_json(out, bytes, size);
+}
+
+static inline void json_name(struct printer *printer, struct buffer *out, const char *name)
+{
+	json_text(printer, out, name, strlen(name));
+}
+
 void json_value(struct printer *printer, struct buffer *out, const struct value *value);
 
 /* ,"name":value for those of these fields that apply. Returns those that were cut. */
@@ -43,6 +56,12 @@ static inline void json_enclose(struct buffer *out, size_t start)
 
 /* ,"context":{...}, unless there is none. Returns the fields that were cut. */
 uint64_t json_contexts(struct printer *printer, struct buffer *out, const struct view *view);
+
+/* ,"may_be":[...], from a schema's list of names. */
+void json_may_be(struct printer *printer, struct buffer *out, const char *names);
+
+/* ,"message":"...", for a schema with a format. */
+void json_message(struct printer *printer, struct buffer *out, const struct view *view);
 
 /* All that follows an event's name: its message, fields, result, contexts, stacks and cuts. */
 void json_event_members(struct printer *printer, struct buffer *out, const struct view *view,

@@ -4,6 +4,7 @@ sources += files(
   'escape.c',
   'folded.c',
   'json.c',
+  'json_bytes.c',
   'json_totals.c',
   'json_value.c',
   'message.c',

@@ -59,7 +59,7 @@ static void literal_escape(struct buffer *out, const char *text)
 	while (*text) {
 		size_t size = strcspn(text, "\n\t");
 
-		escape_source(out, text, size);
+		escape_bare(out, text, size);
 		text += size;
 		if (*text)
 			buffer_add_char(out, *text++);

@@ -35,8 +35,10 @@ struct view {
 struct printer {
 	struct symbolizer *symbolizer;
 	const struct record *record; /* the event being shown */
-	bool raw;		     /* leave bare text unescaped, for JSON to escape in its way */
+	bool raw;		     /* leave %s and %c unescaped, for JSON to escape in its way */
+	bool exact;		     /* leave symbols so too, and percent-encode JSON's strings */
 	bool colour;
+	uint32_t strays; /* goes up with each string or symbol that has a byte that is not UTF-8 */
 	struct view *last;
 	struct map views;
 	struct arena arena;
@@ -130,9 +132,6 @@ static inline void printer_colour(const struct printer *printer, struct buffer *
 /* show.c: values by their shapes. */
 
 void show_value(struct printer *printer, struct buffer *out, const struct value *value);
-
-/* Traced text without quotes: escaped, unless the printer is raw. */
-void show_traced(const struct printer *printer, struct buffer *out, const void *bytes, size_t size);
 
 /* Also says why a field has no value, and adds the path that it stands for. */
 void show_field(struct printer *printer, struct buffer *out, const struct view *view, int index);

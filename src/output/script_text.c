@@ -34,7 +34,7 @@ static void parts_write(struct writer *writer, struct value whole)
 static void value_write(struct writer *writer, struct value value)
 {
 	if (value.shape->kind == SHAPE_STRING)
-		return escape_bare(&writer->out, value.data, value.size);
+		return (void)escape_bare(&writer->out, value.data, value.size);
 	if (value.shape->kind != SHAPE_STRUCT)
 		return show_value(&writer->printer, &writer->out, &value);
 	buffer_add_string(&writer->out, is_tuple(value.shape) ? "(" : "{ ");

@@ -132,17 +132,12 @@ static void errno_show(struct buffer *out, const struct value *value)
 	}
 }
 
-void show_traced(const struct printer *printer, struct buffer *out, const void *bytes, size_t size)
+static void traced_name_show(struct printer *printer, struct buffer *out, const char *name)
 {
-	if (printer->raw)
-		buffer_add(out, bytes, size);
+	if (printer->exact)
+		buffer_add_string(out, name);
 	else
-		escape_bare(out, bytes, size);
-}
-
-static void traced_name_show(const struct printer *printer, struct buffer *out, const char *name)
-{
-	show_traced(printer, out, name, strlen(name));
+		printer->strays += escape_bare(out, name, strlen(name));
 }
 
 struct frame printer_frame(struct printer *printer, uint64_t address, bool user, bool is_return)
@@ -242,7 +237,7 @@ static void integer_show(struct printer *printer, struct buffer *out, const stru
 		return buffer_add_string(out, bits ? "true" : "false");
 	case SHOW_CHAR:
 		buffer_add_char(out, '\'');
-		buffer_fill(out, '\\', byte == '\'');
+		buffer_fill(out, '\\', byte == '\'' || byte == '\\');
 		escape_bare(out, &byte, 1);
 		return buffer_add_char(out, '\'');
 	case SHOW_ERRNO:
@@ -408,10 +403,7 @@ static void path_show(struct buffer *out, struct value path)
 	if (!value_has_data(path) || !path.size)
 		return;
 	buffer_add_char(out, '<');
-	size_t start = out->size;
-
 	escape_bare(out, path.data, path.size);
-	escape_delimiter(out, start, '>');
 	buffer_add_string(out, path.state == VALUE_CUT ? "...>" : ">");
 }
 

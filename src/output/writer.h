@@ -54,8 +54,12 @@ static inline void writer_thread(struct writer *writer, const struct record *rec
 		put_snippet(&writer->out, (struct snippet){ memo->text, memo->size });
 		return;
 	}
+
+	uint32_t strays = writer->printer.strays;
+
+	/* A name with a stray byte is not kept, so that the printer counts it each time. */
 	show(writer, record);
-	if (writer->out.size - start > sizeof(memo->text))
+	if (writer->out.size - start > sizeof(memo->text) || writer->printer.strays != strays)
 		return;
 	memo->pid = record->pid;
 	memo->tid = record->tid;

@@ -67,14 +67,19 @@ def check_attributes_are_the_keys_of_json():
         f"r:{WORK} retval, $latency", f"{WORK} hist(n) by $comm", string_size=2)
     seen = set()
     for event in events:
-        for key, value in json.loads(event.json()).items():
-            assert getattr(event, key) == value, (key, event)
-            seen.add(key)
+        line = json.loads(event.json().replace(r"\\xff", r"\udcff"))
+        line.pop("bytes", None)
+        for key, value in line.items():
+            # Buffers hold any bytes.
+            if r"\\x" not in event.json().replace(r"\\xff", ""):
+                assert getattr(event, key) == value, (key, event)
+                seen.add(key)
     assert seen >= {"time", "cpu", "pid", "tid", "comm", "event", "message", "fields", "ret",
                     "error", "duration_ns", "paths", "kstack", "ustack", "cut", "signal",
                     "aggregate", "keys", "value"}, seen
     (missing,) = [event for event in events if event.error == "ENOENT" and event.event == "openat"]
     assert os.fsencode(missing.fields["filename"]) == b"/none/\xff"
+    assert json.loads(missing.json())["bytes"] == {"fields": {"filename": "/none/%ff"}}
     assert missing.message is missing.context is None and not missing.compat and missing.cut == []
     assert missing.time.endswith(f"{missing.time_ns % 10**9:09}Z")
     with raises(AttributeError, "nothing"):

@@ -72,7 +72,7 @@ def test_hostile_names_stay_on_one_line(trace):
         r'fourteen bytes\xc3 name             a\n"b"\x1b[2J\xc2\x9b',
         r'fourteen bytes\xc3 name             path="a\n\"b\"\x1b[2J\xc2\x9b"']
     event, summary = map(json.loads, trace("--format", "json", probes[0]).splitlines())
-    assert event["comm"] == "fourteen bytes\udcc3"
+    assert event["comm"] == r"fourteen bytes\xc3"
     assert event["message"] == event["fields"]["arg1"] == 'a\n"b"\033[2J\x9b'
     assert summary == {"summary": {"events": 1, "lost": 0}}
 

@@ -226,7 +226,7 @@ static void folded_stacks_start_at_the_root(void **state)
 	probe_deliver(sink, "b");
 	refuses_histograms(sink);
 	assert_string_equal(captured(sink),
-			    "a\\x3blong name;main;load 12345678\n"
+			    "a:long name;main;load 12345678\n"
 			    "app;[truncated];[unknown];load;ksys_read_[k];vfs_read_[k] 2\n"
 			    "\xc3\xa9;malloc 5\n");
 }

@@ -93,7 +93,7 @@ static void formats_print_what_printf_prints(void **state)
 		bits = (uint64_t[]){ bits, bits, -bits, 0 }[random_next(&seed) % 4];
 		random_conversion(&seed, &format, ending);
 		if (letter == 's') {
-			const char *text = &"some \"text\" / here"[bits % 19];
+			const char *text = &"some \"text\" \\ here"[bits % 19];
 
 			value = bytes_of(&shape_string, text, strlen(text));
 			snprintf(expected, sizeof(expected), format.bytes, text);
@@ -107,8 +107,6 @@ static void formats_print_what_printf_prints(void **state)
 			snprintf(expected, sizeof(expected), format.bytes, bits);
 		} else {
 			bits = letter == 'c' ? ' ' + bits % 95 : bits_extend(bits, 32, true);
-			/* Unlike printf, text doubles a traced backslash. */
-			bits += letter == 'c' && bits == '\\';
 			value.shape = &shape_s32;
 			snprintf(expected, sizeof(expected), format.bytes, (int)bits);
 			/* The checker narrows a register to its conversion's length. */
@@ -287,7 +285,7 @@ static void traced_bytes_stay_text(void **state)
 	shown_as(
 		bytes_of(&shape_string, nasty, strlen(nasty)),
 		"\"a\\n\\\"\\x1b[2J\\\\ \xc3\xa9 \\xc2\\x9b \\xe2\\x80\\xae\\xe2\\x80\\xac \\xe2\\x82\"",
-		"\"a\\n\\\"\\u001b[2J\\\\ \xc3\xa9 \\u009b \\u202e\\u202c \\udce2\\udc82\"");
+		"\"a\\n\\\"\\u001b[2J\\\\ \xc3\xa9 \\u009b \\u202e\\u202c \\\\xe2\\\\x82\"");
 }
 
 static void any_bytes_make_valid_json_and_one_line(void **state)
@@ -308,9 +306,8 @@ static void any_bytes_make_valid_json_and_one_line(void **state)
 					  JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
 		json_t *original = json_stringn(bytes, size);
 
-		/* jansson refuses the surrogates of stray bytes; tests/syscalls reads those. */
-		assert_true(original ? json_equal(read, original)
-				     : !!memmem(written.bytes, written.size, "\\udc", 4));
+		assert_non_null(read);
+		assert_true(!original || json_equal(read, original));
 		json_decref(read);
 		json_decref(original);
 		written.size = 0;

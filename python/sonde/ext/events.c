@@ -108,6 +108,7 @@ static PyObject *request_run(void *object, void *argument)
 		return NULL;
 	self->sonde->lends_keeper = true;
 	self->store->keeper->printer.raw = true;
+	self->store->keeper->printer.exact = true;
 	return Py_NewRef(self);
 }
 

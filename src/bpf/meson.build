@@ -12,6 +12,7 @@ bpf_programs = [
   'sources/syscalls/bpf/syscall',
   'sources/syscalls/bpf/syscall_counts',
   'sources/syscalls/bpf/syscall_extras',
+  'sources/syscalls/bpf/syscall_files',
   'sources/syscalls/bpf/syscall_lists',
   'sources/syscalls/bpf/syscall_paths',
   'sources/syscalls/bpf/syscall_stubs',

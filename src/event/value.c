@@ -121,6 +121,23 @@ static bool item_next(struct parts *parts, const struct shape *shape, struct val
 	return true;
 }
 
+/*
+ * A struct with `names` starts with a mask, as a statx does. A member that is among those names
+ * holds a value only if the mask has one of the name's bits.
+ */
+static bool member_is_filled(struct value whole, const struct member *member)
+{
+	const struct names *names = whole.shape->names;
+	struct value mask;
+
+	if (!member->name || !member_read(whole, whole.shape->members, &mask))
+		return true;
+	for (const struct name *name = names->items; name < names->items + names->count; name++)
+		if (!strcmp(name->text, member->name))
+			return mask.bits & name->value;
+	return true;
+}
+
 bool parts_next(struct parts *parts, struct value *part, const char **name)
 {
 	const struct shape *shape = parts->whole.shape;
@@ -139,6 +156,8 @@ bool parts_next(struct parts *parts, struct value *part, const char **name)
 		*name = member->name;
 		found = shape->kind == SHAPE_GROUP ? item_next(parts, member->shape, part)
 						   : member_read(parts->whole, member, part);
+		if (unlikely(shape->names) && found && !member_is_filled(parts->whole, member))
+			*part = (struct value){ .shape = member->shape, .state = VALUE_ABSENT };
 	}
 	parts->index += found;
 	return found;

@@ -88,6 +88,11 @@ static const struct {
 	{ OFFSETS_CALLS, IN(call_settings, signal_exec_task), "signal_struct", "group_exec_task" },
 	{ OFFSETS_CALLS, IN(call_settings, mm_start_stack), "mm_struct", "start_stack" },
 	{ OFFSETS_CALLS, IN(call_settings, mm_env_end), "mm_struct", "env_end" },
+	{ OFFSETS_CALLS, IN(call_settings, file_mode), "file", "f_mode" },
+	{ OFFSETS_CALLS, IN(call_settings, file_private), "file", "private_data" },
+	{ OFFSETS_CALLS, IN(call_settings, socket_type), "socket", "type" },
+	{ OFFSETS_CALLS, IN(call_settings, socket_operations), "socket", "ops" },
+	{ OFFSETS_CALLS, IN(call_settings, operations_family), "proto_ops", "family" },
 
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_state), "task_struct", "__state" },
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_cpu), "task_struct", "thread_info.cpu" },

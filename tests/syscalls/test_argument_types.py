@@ -95,6 +95,9 @@ def expected_type(declared, calls, call, name, compat):
         return None
     if name in DESCRIPTORS and call != "close_range":
         return 32, True
+    # Where one word holds all of an offset, the kernel makes a loff_t of it.
+    if name == "pos_l" and not compat:
+        return 64, True
     if compat and kind in ("uid_t", "gid_t") and call + "32" in calls:
         return 16, False
     bits, signed = TYPES[kind]

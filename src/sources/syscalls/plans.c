@@ -102,8 +102,11 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 		memcpy(&table->steps[step_count], capture_plan.steps,
 		       count * sizeof(*capture_plan.steps));
 		step_count += count;
-		for (uint32_t i = 0; i < count; i++)
+		for (uint32_t i = 0; i < count; i++) {
 			source->has_lists |= CAPTURE_IS_LIST(capture_plan.steps[i].capture);
+			source->checks_files |=
+				capture_plan.steps[i].written >= WRITTEN_UNLESS_DISCARDED;
+		}
 		executes |= capture_plan.kernel.flags & PLAN_EXECUTES;
 	}
 	ends_list(table, executes);

@@ -1,6 +1,8 @@
 /* Makes records of what the kernel side sends for system calls. */
 #include "sources/syscalls/table/raw_call.h"
 
+#include <poll.h>
+
 #include "event/value.h"
 #include "sources/syscalls/source.h"
 
@@ -28,6 +30,20 @@ void raw_integers_place(struct record *record, const struct capture_plan *captur
 				bits_extend(arguments[step->argument], step->bits, step->is_signed),
 				VALUE_WHOLE);
 	}
+}
+
+void raw_revents_clear(struct record *entry, const struct capture_plan *capture_plan)
+{
+	if (likely(capture_plan->pollfds_slot == NO_SLOT))
+		return;
+
+	struct value array =
+		record_field(capture_plan->schemas.entry, entry, capture_plan->pollfds_slot);
+
+	for (size_t i = 0; i < array.size / sizeof(struct pollfd); i++)
+		memset((char *)entry + SLOT_OFFSET(entry->slots[capture_plan->pollfds_slot]) +
+			       i * sizeof(struct pollfd) + offsetof(struct pollfd, revents),
+		       0, sizeof(short));
 }
 
 static void pieces_place(const struct expansion *expansion, uint32_t at, uint32_t end)
@@ -104,6 +120,8 @@ const struct record *raw_call_expand(const struct capture_plan *capture_plan, bo
 		return record;
 	memcpy((char *)record + tail, (const char *)raw + pieces, head->size - pieces);
 	pieces_place(&expansion, pieces, raw->extras ?: head->size);
+	if (!is_exit)
+		raw_revents_clear(record, capture_plan);
 	if (raw->extras)
 		extras_place(&expansion, token_slot + 1);
 	return record;

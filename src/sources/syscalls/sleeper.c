@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "sources/syscalls/source.h"
@@ -328,10 +329,22 @@ static enum value_state put_step(struct reading *reading, const struct capture_s
 	}
 }
 
-static bool step_applies(const struct capture_step *step, const __u64 *arguments)
+/* A descriptor's link in /proc has the permissions that it was opened with. */
+static bool descriptor_is_writable(const struct sleeper *thread, int fd)
 {
+	AUTO_FREE char *link =
+		memory_printf("/proc/%u/task/%u/fd/%d", thread->pid, thread->tid, fd);
+	struct stat status;
+
+	return !lstat(link, &status) && status.st_mode & S_IWUSR;
+}
+
+static bool step_applies(const struct capture_step *step, const struct sleeper *thread)
+{
+	if (step->written == WRITTEN_IF_READ_END)
+		return descriptor_is_writable(thread, (int)thread->arguments[0]);
 	return step->slot != NO_SLOT &&
-	       (!step->if_bits || arguments[step->if_argument] & step->if_bits);
+	       (!step->if_bits || thread->arguments[step->if_argument] & step->if_bits);
 }
 
 static struct value step_read(struct reading *reading, const struct capture_step *step,
@@ -373,10 +386,11 @@ struct record *sleeper_entry_make(struct syscall_source *source, const struct sl
 	for (int i = 0; i < capture_plan->kernel.entry_steps; i++) {
 		const struct capture_step *step = &capture_plan->steps[i];
 
-		if (step_applies(step, thread->arguments))
+		if (step_applies(step, thread))
 			builder_set(&builder, step->slot,
 				    step_read(&reading, step, schema->fields[step->slot].shape));
 	}
+	raw_revents_clear(builder.record, capture_plan);
 	buffer_free(&reading.bytes);
 	return builder.record;
 }

@@ -48,6 +48,7 @@ struct syscall_source {
 	int counts; /* the map */
 	bool has_counts, is_attached;
 	bool has_lists;		  /* a selected call has an argument that is one */
+	bool checks_files;	  /* what a selected call writes depends on its descriptor */
 	struct shared_data muted; /* a byte for each index, if it narrows */
 	struct links links;
 	struct record *expanded; /* the latest */
@@ -68,6 +69,9 @@ const struct record *raw_call_expand(const struct capture_plan *capture_plan, bo
 /* Sets the fields of an entry that are its arguments as they stand. */
 void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,
 			const __u64 *arguments);
+
+/* Until poll() returns, `revents` holds what an earlier call left there. This makes it 0. */
+void raw_revents_clear(struct record *entry, const struct capture_plan *capture_plan);
 
 /* syscall_counts.c: adds the kernel's counts to a summary, where a call has this name. */
 struct sonde_error *syscall_counts_read(struct syscall_source *source,

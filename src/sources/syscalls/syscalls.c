@@ -12,8 +12,8 @@
 #define COUNTS_MAX (1 << 18)
 
 extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
-	syscall_lists_bpf_image, syscall_paths_bpf_image, syscall_stubs_bpf_image,
-	syscall_tasks_bpf_image, syscall_values_bpf_image;
+	syscall_files_bpf_image, syscall_lists_bpf_image, syscall_paths_bpf_image,
+	syscall_stubs_bpf_image, syscall_tasks_bpf_image, syscall_values_bpf_image;
 
 enum call_map {
 	MAP_SETTINGS,
@@ -170,7 +170,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		settings.registers_type = cast.type;
 	}
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
-	if (options->paths)
+	if (options->paths || source->checks_files)
 		TRY(path_offsets_new(loader, &maps[MAP_PATH_OFFSETS].fd));
 	maps[MAP_SETTINGS].frozen = arena_copy(&source->arena, &settings, sizeof(settings));
 	maps[MAP_SETTINGS].frozen_size = sizeof(settings);
@@ -192,6 +192,7 @@ static image_vector images_choose(const struct syscall_source *source,
 		&syscall_values_bpf_image,
 		&syscall_tasks_bpf_image,
 		source->has_lists ? &syscall_lists_bpf_image : NULL,
+		source->checks_files ? &syscall_files_bpf_image : NULL,
 		options->paths ? &syscall_paths_bpf_image : NULL,
 		options->summary != SUMMARY_NONE ? &syscall_counts_bpf_image : NULL,
 		options->extras ? &syscall_extras_bpf_image : NULL,

@@ -112,7 +112,7 @@ VERIFIED_ONCE(2) int put_vector(struct workspace *work, __u64 array, __u64 index
 	if (record_is_full(work))
 		return VALUE_CUT;
 
-	__u64 used = smaller(size, work->budget);
+	__u64 used = work->discarded ? 0 : smaller(size, work->budget);
 	__u32 group = item_open(work);
 
 	work->budget -= used;
@@ -201,7 +201,9 @@ static __always_inline int message_append(struct workspace *work, __u64 message,
 	if (bpf_probe_read_user(work->message, size, (void *)message))
 		return fault_at(work, message);
 	item_memory(work, message_word(work, MESSAGE_NAME),
-		    (__u32)message_word(work, MESSAGE_NAME_SIZE), work->call.room);
+		    (__u32)message_word(work, MESSAGE_NAME_SIZE), (__u8)work->call.room);
+	if (is_output)
+		work->call.room >>= 8;
 
 	__u32 item = item_open(work);
 	__u64 address = message_word(work, MESSAGE_VECTORS);

@@ -39,6 +39,16 @@ VERIFIED_ONCE(3) int put_member_paths(struct workspace *work, __u32 capture, __u
 	return VALUE_ABSENT;
 }
 
+VERIFIED_ONCE(0) int descriptor_is_read_only(struct workspace *work)
+{
+	return false;
+}
+
+VERIFIED_ONCE(0) int socket_discards(struct workspace *work)
+{
+	return false;
+}
+
 VERIFIED_ONCE(1) int call_count(struct workspace *work, __u64 duration)
 {
 	return 0;

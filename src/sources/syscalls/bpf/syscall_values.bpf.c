@@ -4,6 +4,8 @@
 #include "sources/syscalls/bpf/syscall_work.h"
 
 #define ERESTART_RESTARTBLOCK 516
+#define MSG_TRUNC 0x20
+#define MSG_ERRQUEUE 0x2000
 #define INTERPRETER_ARGUMENTS_MAX 10 /* five scripts deep, each with an option */
 
 /* The count that the call was given, at the width that the kernel reads. */
@@ -28,7 +30,7 @@ static __always_inline __u64 step_count(struct workspace *work, const struct cap
 	case LENGTH_POINTED:
 		bpf_probe_read_user(&pointed, sizeof(pointed),
 				    (void *)argument_of(work, step->source));
-		return smaller(pointed, work->call.room);
+		return pointed;
 	}
 	return 1;
 }
@@ -45,20 +47,46 @@ static __always_inline int output_state(const struct capture_step *step, __s64 r
 	return written ? VALUE_WHOLE : result == -EFAULT ? VALUE_FAULT : VALUE_ABSENT;
 }
 
+/*
+ * The call replaces each msg_namelen with the size of the whole address, even if less of it fitted.
+ * A message that cannot be read now gets no room, so that its address is shown as cut.
+ */
+VERIFIED_ONCE(2) int name_rooms_note(struct workspace *work, __u64 array, __u64 count)
+{
+	if (!work)
+		return VALUE_ABSENT;
+	work->call.room = 0;
+#pragma nounroll
+	for (__u64 i = 0; i < CALL_MESSAGES_MAX; i++) {
+		__u64 index = i, size;
+
+		OPAQUE(index);
+		if (index >= count ||
+		    !word_read(work, array, index * MESSAGE_WORDS + MESSAGE_NAME_SIZE, &size))
+			break;
+		work->call.room |= smaller((__u32)size, SOCKADDR_MAX) << 8 * index;
+	}
+	return VALUE_ABSENT;
+}
+
+_Static_assert(CALL_MESSAGES_MAX <= sizeof(((struct call_state *)0)->room), "a byte for each");
+
 static __always_inline int simple_append(struct workspace *work, const struct capture_step *step)
 {
-	__u64 argument = argument_of(work, step->argument), value;
+	__u64 argument = argument_of(work, step->argument);
 
 	if (step->capture == CAPTURE_STRING)
 		return string_append(work, argument);
 	if (step->capture == CAPTURE_MEMORY)
 		return memory_append(work, argument, step_count(work, step) * step->unit,
-				     step->limit);
-	if (step->capture == CAPTURE_NAME_ROOM) {
-		if (word_read(work, argument, MESSAGE_NAME_SIZE, &value))
-			work->call.room = smaller((__u32)value, SOCKADDR_MAX);
-		return VALUE_ABSENT;
-	}
+				     step->length == LENGTH_POINTED
+					     ? smaller(step->limit, work->call.room)
+					     : step->limit);
+	if (step->capture == CAPTURE_NAME_ROOM)
+		return name_rooms_note(work, argument, step_count(work, step));
+	/* An output whose room cannot be read is shown as cut. */
+	if (step->is_room)
+		work->call.room = 0;
 
 	/* These few bytes are never cut. */
 	void *end = record_at(work, work->size);
@@ -66,7 +94,8 @@ static __always_inline int simple_append(struct workspace *work, const struct ca
 	if (step->capture == CAPTURE_NUMBER)
 		*(__u32 *)end = work->call.number;
 	else if (step->capture == CAPTURE_REGISTERS)
-		bpf_probe_read_kernel(end, SYSCALL_ARGUMENTS * sizeof(value), argument_at(work, 0));
+		bpf_probe_read_kernel(end, SYSCALL_ARGUMENTS * sizeof(argument),
+				      argument_at(work, 0));
 	else if (bpf_probe_read_user(end, masked(step->unit, 16), (void *)argument))
 		return fault_at(work, argument);
 	else if (step->is_room)
@@ -121,11 +150,31 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 	return put_place(work, step->capture, argument);
 }
 
+/* Whether the call's descriptor leaves this step nothing to capture. */
+static __always_inline bool descriptor_rules_out(struct workspace *work,
+						 const struct capture_step *step)
+{
+	if (step->written == WRITTEN_IF_READ_END) {
+		if (descriptor_is_read_only(work))
+			return !step->is_output;
+		/* The exit's step stands in for an input that was on a missing page. */
+		return step->is_output && !work->call.unread;
+	}
+	work->discarded =
+		(argument_of(work, step->if_argument) & (MSG_TRUNC | MSG_ERRQUEUE)) == MSG_TRUNC &&
+		work->result > 0 && socket_discards(work);
+	/* A message still has its address, control messages and flags. */
+	return work->discarded && step->capture == CAPTURE_MEMORY;
+}
+
 /* Returns VALUE_WHOLE if there is something to capture. */
 static __always_inline int piece_open(struct workspace *work, const struct capture_step *step)
 {
 	piece_begin(work);
 	if (step->if_bits && !(argument_of(work, step->if_argument) & step->if_bits))
+		return VALUE_ABSENT;
+	work->discarded = false;
+	if (step->written >= WRITTEN_UNLESS_DISCARDED && descriptor_rules_out(work, step))
 		return VALUE_ABSENT;
 	/* The kernel refuses a negative count, so no memory belongs to the call. */
 	if (step->length == LENGTH_ARGUMENT && step->is_signed && (__s32)step_given(work, step) < 0)

@@ -49,6 +49,8 @@ int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_outp
 int put_fd_set(struct workspace *work, __u64 set, __u64 count);
 int put_place(struct workspace *work, __u32 capture, __u64 argument);
 int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count);
+int descriptor_is_read_only(struct workspace *work);
+int socket_discards(struct workspace *work);
 int call_count(struct workspace *work, __u64 duration);
 int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx);
 int extras_add_at_exit(struct bpf_raw_tracepoint_args *ctx);

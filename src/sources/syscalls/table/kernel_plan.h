@@ -39,7 +39,7 @@ enum step_kind {
 	CAPTURE_REGISTERS,
 	CAPTURE_STRING,
 	CAPTURE_MEMORY,
-	CAPTURE_NAME_ROOM, /* fills no slot: how much room a msghdr has for an address */
+	CAPTURE_NAME_ROOM, /* fills no slot: how much room each msghdr has for an address */
 	CAPTURE_STRINGS,
 	CAPTURE_VECTORS,
 	CAPTURE_MESSAGE,
@@ -68,6 +68,9 @@ enum written {
 	WRITTEN_ON_SUCCESS,
 	WRITTEN_IF_POSITIVE,
 	WRITTEN_IF_INTERRUPTED,
+	/* These two depend on the descriptor in the first argument. */
+	WRITTEN_UNLESS_DISCARDED, /* by TCP, if the flags in `if_argument` have MSG_TRUNC */
+	WRITTEN_IF_READ_END,	  /* of a pipe; at its other end, the argument is an input */
 };
 
 #define NO_SLOT 0xff
@@ -138,6 +141,7 @@ struct call_settings {
 	/* Where members lie in the kernel's structs. */
 	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
 	__u32 mm_start_stack, mm_env_end;
+	__u32 file_mode, file_private, socket_type, socket_operations, operations_family;
 
 	__u32 registers_type; /* for bpf_rdonly_cast(), or 0 */
 };
@@ -163,7 +167,7 @@ struct call_state {
 	__u64 start; /* if the entry was not seen, the time of its claim or 0 */
 	__u32 token; /* 0 if the entry was not seen */
 	__u32 number;
-	__u32 room;
+	__u64 room; /* for an output, in bytes; for messages, a byte for each one's address */
 	__u16 plan;
 	__u16 unread; /* the entry's steps that met a page that was not in memory */
 	__u16 string_count;
@@ -209,6 +213,7 @@ struct workspace {
 	__u64 budget;	  /* bytes that are left for a call's vectors */
 	__u32 cpu, size, limit, piece, message_item;
 	__u8 faulted;
+	__u8 discarded; /* the call threw its data away, and left its buffers as they were */
 	__u64 record[CALL_RECORD_MAX / 8];
 	__u64 spare[(WORKSPACE_RECORD_MAX - CALL_RECORD_MAX) / 8 + 8];
 };

@@ -6,6 +6,7 @@
 
 #include <asm/stat.h>
 #include <linux/eventpoll.h>
+#include <linux/stat.h>
 
 #include "linux/constants.h"
 #include "linux/names.h"
@@ -170,17 +171,28 @@ LAYOUT(itimerval, MEMORY, itimerval, itimerval32, KERNEL(__kernel_old_itimerval)
 STRUCT(stat, sizeof(struct stat), STAT(st_mode, octal32), STAT(st_size, s64), STAT(st_ino, u64),
 	STAT(st_uid, u32), STAT(st_gid, u32), STAT(st_mtime, s64));
 STRUCT(stat32, 64, AT(8, st_mode, mode), AT(20, st_size, u32), AT(4, st_ino, u32),
-	AT(12, st_uid, u16), AT(14, st_gid, u16), AT(40, st_mtime, u32));
+	AT(12, st_uid, u16), AT(14, st_gid, u16), AT(40, st_mtime, s32));
 STRUCT(stat64, 96, AT(16, st_mode, octal32), AT(44, st_size, s64), AT(88, st_ino, u64),
-	AT(24, st_uid, u32), AT(28, st_gid, u32), AT(72, st_mtime, u32));
-STRUCT(statx, 128, AT(0, stx_mask, statx_mask), AT(8, stx_attributes, statx_attributes),
+	AT(24, st_uid, u32), AT(28, st_gid, u32), AT(72, st_mtime, s32));
+static const struct member statx_members[] = {
+	AT(0, stx_mask, statx_mask), AT(8, stx_attributes, statx_attributes),
 	AT(28, stx_mode, mode), AT(40, stx_size, u64), AT(32, stx_ino, u64), AT(20, stx_uid, u32),
-	AT(24, stx_gid, u32), AT(112, stx_mtime, s64));
+	AT(24, stx_gid, u32), AT(112, stx_mtime, s64)
+};
+/* The bits of stx_mask without which a member is a dummy. */
+static const struct name statx_needs[] = {
+	NEW(stx_mode, STATX_TYPE | STATX_MODE), NEW(stx_size, STATX_SIZE), NEW(stx_ino, STATX_INO),
+	NEW(stx_uid, STATX_UID), NEW(stx_gid, STATX_GID), NEW(stx_mtime, STATX_MTIME)
+};
+static const struct shape shape_statx = {
+	SHAPE_STRUCT, .size = 128, .members = statx_members, .member_count = ARRAY_SIZE(statx_members),
+	.names = &(const struct names){ "", statx_needs, ARRAY_SIZE(statx_needs) }
+};
 STRUCT(statfs, 56, AT(0, f_type, filesystem), AT(8, f_bsize, s64), AT(16, f_blocks, u64),
 	AT(24, f_bfree, u64), AT(32, f_bavail, u64), AT(40, f_files, u64), AT(48, f_ffree, u64));
-STRUCT(statfs32, 28, LOW(0, f_type, filesystem), AT(4, f_bsize, s32), AT(8, f_blocks, u32),
+STRUCT(statfs32, 28, LOW(0, f_type, filesystem), AT(4, f_bsize, u32), AT(8, f_blocks, u32),
 	AT(12, f_bfree, u32), AT(16, f_bavail, u32), AT(20, f_files, u32), AT(24, f_ffree, u32));
-STRUCT(statfs64, 48, LOW(0, f_type, filesystem), AT(4, f_bsize, s32), AT(8, f_blocks, u64),
+STRUCT(statfs64, 48, LOW(0, f_type, filesystem), AT(4, f_bsize, u32), AT(8, f_blocks, u64),
 	AT(16, f_bfree, u64), AT(24, f_bavail, u64), AT(32, f_files, u64), AT(40, f_ffree, u64));
 STRUCT(open_how, 24, AT(0, flags, open_flags64), AT(8, mode, octal64),
 	AT(16, resolve, resolve_flags));

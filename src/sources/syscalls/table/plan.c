@@ -25,6 +25,7 @@ struct draft {
 	struct arena *arena;
 	enum syscall_abi abi;
 	struct side entry, exit;
+	uint8_t pollfds_slot;
 	bool reads_memory, writes_memory, names_places;
 };
 
@@ -128,6 +129,9 @@ static uint8_t parameter_add(struct draft *draft, const struct call_parameter *p
 		slot = input->slot;
 		input->is_room = parameter->is_room;
 		draft->reads_memory |= !!parameter->layout;
+		draft->writes_memory |= parameter->is_overwritten;
+		if (parameter->layout == &layout_pollfds)
+			draft->pollfds_slot = slot;
 		/* What the call overwrites cannot be read again. */
 		if (parameter->layout && !(parameter->direction & OUTPUT) &&
 		    !parameter->is_overwritten) {
@@ -139,10 +143,15 @@ static uint8_t parameter_add(struct draft *draft, const struct call_parameter *p
 		}
 	}
 	if (parameter->direction & OUTPUT) {
-		if (step.capture == CAPTURE_MESSAGE) {
+		if (step.capture == CAPTURE_MESSAGE || step.capture == CAPTURE_MESSAGES) {
 			draft->entry.steps[draft->entry.step_count++] =
-				(struct capture_step){ CAPTURE_NAME_ROOM, position, NO_SLOT,
-						       .late_slot = NO_SLOT };
+				(struct capture_step){ CAPTURE_NAME_ROOM,
+						       position,
+						       NO_SLOT,
+						       NO_SLOT,
+						       .length = step.length ? LENGTH_ARGUMENT
+									     : LENGTH_ONE,
+						       .source = step.source };
 			draft->reads_memory = true;
 		}
 		step.is_output = true;
@@ -273,7 +282,8 @@ void capture_plan_make(const struct capture_plan_request *request, struct arena 
 		       struct capture_plan *capture_plan)
 {
 	const struct field token = { CALL_TOKEN, &shape_u32, .role = ROLE_HIDDEN };
-	struct draft draft = { request, arena, .abi = request->index / SYSCALL_NUMBERS };
+	struct draft draft = { request, arena, .abi = request->index / SYSCALL_NUMBERS,
+			       .pollfds_slot = NO_SLOT };
 	struct side *entry = &draft.entry, *exit = &draft.exit;
 	enum result result = request->row ? request->row->result : R_INT;
 
@@ -300,6 +310,7 @@ void capture_plan_make(const struct capture_plan_request *request, struct arena 
 	if (request->variant)
 		memcpy(capture_plan->kernel.conditions, request->variant->conditions,
 		       sizeof(capture_plan->kernel.conditions));
+	capture_plan->pollfds_slot = draft.pollfds_slot;
 	capture_plan->integer_count = 0;
 	capture_plan->kernel.entry_steps = steps_deal(entry, capture_plan, 0);
 	capture_plan->kernel.exit_steps =

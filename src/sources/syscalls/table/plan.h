@@ -15,6 +15,7 @@ struct capture_plan {
 	struct capture_step steps[2 * PLAN_STEPS_MAX];
 	struct capture_step integers[SYSCALL_ARGUMENTS]; /* the entry's CAPTURE_INT steps */
 	uint8_t integer_count, entry_slots, exit_slots;
+	uint8_t pollfds_slot; /* of the entry, or NO_SLOT */
 	struct syscall_schemas schemas;
 };
 

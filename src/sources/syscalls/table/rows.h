@@ -148,3 +148,5 @@ extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_va
 #define ONLY_IF(position, bits) .if_argument = (position), .if_bits = (bits)
 #define IF_POSITIVE .written = WRITTEN_IF_POSITIVE
 #define IF_INTERRUPTED .written = WRITTEN_IF_INTERRUPTED
+#define IF_READ_END .written = WRITTEN_IF_READ_END
+#define UNLESS_DISCARDED(flags) .written = WRITTEN_UNLESS_DISCARDED, .if_argument = (flags)

@@ -36,6 +36,7 @@ libraries = [
   capstone,
   dependency('jansson', kwargs: linkage),
   dependency('liblzma', kwargs: linkage),
+  dependency('libzstd', kwargs: linkage),
   dependency('threads'),
   cc.find_library('iberty', static: true),
   cc.find_library('m'),

@@ -7,7 +7,6 @@
 #include "symbols/demangle.h"
 
 #define DEBUG_SIZE_MAX (8ULL << 30)
-#define COMPRESSION_ZSTD 2 /* which older headers do not name */
 #define EMPTY_INDEX_SIZE 16
 
 /* libdw reads and unpacks every section at once. */
@@ -59,7 +58,8 @@ static bool shared_open(struct debug *debug, const struct elf_file *data,
 	if (name[0] != '/')
 		name = arena_printf(&debug->index.arena, "%s/%s", debug->index.folder, name);
 	debug->shared_file = elf_file_by_build_id(data->root, name, id, size);
-	if (debug->shared_file && has_dwarf_of_sane_size(debug->shared_file))
+	if (debug->shared_file && has_dwarf_of_sane_size(debug->shared_file) &&
+	    elf_file_unpack(debug->shared_file))
 		debug->shared = dwarf_open(debug->shared_file);
 	if (debug->shared)
 		dwarf_setalt(debug->index.dwarf, debug->shared);
@@ -80,7 +80,8 @@ static void package_open(struct debug *debug, const struct elf_file *file)
 	if (debug->package_file)
 		return;
 	error_free(elf_file_open(file->root, path, &debug->package_file));
-	if (debug->package_file && has_dwarf_of_sane_size(debug->package_file))
+	if (debug->package_file && has_dwarf_of_sane_size(debug->package_file) &&
+	    elf_file_unpack(debug->package_file))
 		debug->index.package = dwarf_package_open(debug->package_file->elf);
 }
 
@@ -108,22 +109,11 @@ static void splits_open(struct debug *debug, struct elf_file *data, const struct
 /* libdw passes over a section that libelf cannot unpack, as if the file did not have it. */
 static bool can_unpack(struct elf_file *data, const struct warnings *warnings)
 {
-	GElf_Shdr header;
-	GElf_Chdr packed;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(data->elf, section));) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
-		    !gelf_getchdr(section, &packed) || packed.ch_type == ELFCOMPRESS_ZLIB ||
-		    elf_compress(section, 0, 0) >= 0)
-			continue;
-		warn_user(
-			warnings,
-			"the debug data in %s is compressed with %s, which this libelf cannot unpack; objcopy --decompress-debug-sections can",
-			data->path,
-			packed.ch_type == COMPRESSION_ZSTD ? "zstd" : "an unknown method");
-		return false;
-	}
-	return true;
+	if (elf_file_unpack(data))
+		return true;
+	warn_user(warnings, "the debug data in %s is damaged, or compressed by an unknown method",
+		  data->path);
+	return false;
 }
 
 struct debug *debug_open(struct elf_file *code, struct elf_file *data,

@@ -149,10 +149,18 @@ static struct elf_file *debug_by_section(const struct elf_file *file)
 	return debug;
 }
 
+bool elf_file_has_local_debug(struct elf_file *file)
+{
+	if (!file->has_sought_local_debug && !file->debug)
+		file->debug = debug_by_build_id(file) ?: debug_by_link(file);
+	file->has_sought_local_debug = true;
+	return file->debug;
+}
+
 struct elf_file *elf_file_debug(struct elf_file *file)
 {
-	if (!file->has_sought_debug)
-		file->debug = debug_by_build_id(file) ?: debug_by_link(file) ?: debug_by_server(file) ?: debug_by_section(file);
+	if (!file->has_sought_debug && !elf_file_has_local_debug(file))
+		file->debug = debug_by_server(file) ?: debug_by_section(file);
 	file->has_sought_debug = true;
 	return file->debug;
 }

@@ -351,8 +351,10 @@ static Dwarf_CFI *debug_cfi(struct elf_file *file)
 {
 	if (!file)
 		return NULL;
-	if (!file->has_sought_frames && (elf_file_section(file, ".debug_frame", NULL) ||
-					 elf_file_section(file, ".zdebug_frame", NULL)))
+	if (!file->has_sought_frames &&
+	    (elf_file_section(file, ".debug_frame", NULL) ||
+	     elf_file_section(file, ".zdebug_frame", NULL)) &&
+	    elf_file_unpack(file))
 		file->frames = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	file->has_sought_frames = true;
 	return dwarf_getcfi(file->frames);

@@ -52,7 +52,8 @@ struct elf_file {
 	Dwarf_CFI *cfi;
 	Dwarf *frames; /* only for .debug_frame */
 	const struct go_table *go;
-	bool has_sought_debug, has_sought_cfi, has_sought_frames, has_sought_go;
+	bool has_sought_local_debug, has_sought_debug, has_sought_cfi, has_sought_frames,
+		has_sought_go;
 };
 
 /* `root` may be NULL. Links in `path` cannot lead out of it. */
@@ -114,6 +115,15 @@ const struct symbol *elf_file_symbol_at(struct elf_file *file, uint64_t address)
  * id, by debug link, on the debuginfod servers of DEBUGINFOD_URLS, and last in MiniDebugInfo.
  */
 struct elf_file *elf_file_debug(struct elf_file *file);
+
+/* Whether that file is at hand without asking a server. */
+bool elf_file_has_local_debug(struct elf_file *file);
+
+/*
+ * Unpacks the sections that zstd has compressed, which libelf before 0.189 cannot, so that libdw
+ * can read them. False if a section is damaged, or compressed by an unknown method.
+ */
+bool elf_file_unpack(struct elf_file *file);
 
 /* The file at `path` if it has this build id, or else the one that is installed under the id. */
 struct elf_file *elf_file_by_build_id(const char *root, const char *path, const void *id,

@@ -6,6 +6,7 @@ sources += files(
   'elf_debug.c',
   'elf_file.c',
   'elf_symbols.c',
+  'elf_unpack.c',
   'frame_code.c',
   'go_table.c',
   'ifunc.c',

@@ -77,11 +77,16 @@ def test_split_type_units_are_read_or_named(sonde, scratch):
     assert "job.id=7" in done.stdout or "-fdebug-types-section" in done.stderr
 
 
-def test_zstd_is_read_or_named(sonde, scratch):
+@pytest.mark.parametrize("mode", [0o755, 0o777], ids=["mapped", "read"])
+def test_zstd_is_read_and_its_damage_named(sonde, scratch, mode):
     app = build(scratch, "g++", "")
     tool("objcopy", "--compress-debug-sections=zstd", app)
-    done = sonde.run("trace", f"{app}:load width", "--", app, check=False)
-    assert "width=640" in done.stdout or "compressed with zstd" in done.stderr
+    app.chmod(mode)
+    check(sonde, app)
+    magic = b"\x28\xb5\x2f\xfd"
+    assert magic in app.read_bytes()
+    app.write_bytes(app.read_bytes().replace(magic, bytes(4)))
+    assert "is damaged" in refusal(sonde, f"{app}:load width")
 
 
 @pytest.mark.parametrize("compiler, flags", [("g++", "-g1"), ("clang++", "-gline-tables-only")])

@@ -188,6 +188,8 @@ static void unit_search(struct line_search *search, Dwarf_Die *unit)
 		struct row row = row_read(lines, i);
 
 		row.view = row.address == last.address ? last.view + 1 : 0;
+		row.opening_line = row.view && last.opening_line ? last.opening_line
+								 : row.is_statement * row.line;
 		if (row.file != last.file)
 			matches = file_matches(row.file, search->file);
 		last = row;
@@ -208,21 +210,30 @@ bool unit_marks_statements(Dwarf_Die *unit)
 	return unit_is_gcc(unit) && level && *level != '0';
 }
 
-/* Adds the leader's place and its copies'. Returns false if there may be copies that it leaves out.
- */
-static bool starts_add(const struct line_search *search, struct candidate *leader,
-		       scope_vector *scopes)
+static bool is_optimised(struct scope *scope)
+{
+	if (unit_is_gcc(&scope->unit))
+		return unit_marks_statements(&scope->unit);
+	return dwarf_hasattr(&scope->frame, DW_AT_call_all_calls) ||
+	       dwarf_hasattr(&scope->frame, DW_AT_GNU_all_call_sites);
+}
+
+/* Adds the leader's place and its copies'. Returns why they may miscount its passes, or NULL. */
+static const char *starts_add(const struct line_search *search, struct candidate *leader,
+			      scope_vector *scopes)
 {
 	AUTO_VECTOR scope_vector starts = {};
 	struct scope *first = &leader->scope;
 	bool is_marked = unit_marks_statements(&first->unit), has_copies = false;
+	/* The line that opens a function stands for its entry, wherever else it is marked. */
+	bool is_heading = first->is_entry && first->function.addr == first->frame.addr &&
+			  leader->row.line == leader->row.opening_line;
 
 	vector_push(&starts, *first);
 	vector_for_each(candidate, &search->candidates) {
 		if (candidate->scope.function.addr != first->function.addr ||
 		    candidate->row.column != leader->row.column ||
-		    candidate->scope.address <= vector_last(&starts)->address ||
-		    (first->is_entry && first->function.addr == first->frame.addr))
+		    candidate->scope.address <= vector_last(&starts)->address || is_heading)
 			continue;
 		has_copies = true;
 		if (is_marked)
@@ -239,9 +250,11 @@ static bool starts_add(const struct line_search *search, struct candidate *leade
 		if (!is_taken)
 			vector_push(scopes, *start);
 	}
-	return !has_copies || unit_is_gcc(&first->unit) ||
-	       !(dwarf_hasattr(&first->frame, DW_AT_call_all_calls) ||
-		 dwarf_hasattr(&first->frame, DW_AT_GNU_all_call_sites));
+	if (is_heading || !starts.count || !is_optimised(first))
+		return NULL;
+	if (has_copies && !is_marked)
+		return "has spread it over several places, and only the first is probed";
+	return passes_doubt(&leader->row, &starts);
 }
 
 /* In each copy of a function, takes the line's first statement. Rows come in order of address. */
@@ -249,7 +262,7 @@ static void candidates_choose(struct line_search *search, const struct warnings 
 			      scope_vector *scopes)
 {
 	AUTO_MAP struct map leaders = {};
-	bool may_miss = false;
+	const char *doubt = NULL;
 
 	vector_for_each(candidate, &search->candidates) {
 		uint64_t key = (uintptr_t)candidate->scope.function.addr;
@@ -261,13 +274,11 @@ static void candidates_choose(struct line_search *search, const struct warnings 
 	}
 	vector_for_each(candidate, &search->candidates)
 		if (candidate == map_get(&leaders, (uintptr_t)candidate->scope.function.addr))
-			may_miss |= !starts_add(search, candidate, scopes);
-	if (may_miss)
-		warn_user(
-			warnings,
-			"the compiler has spread %s:%" PRId64
-			" over several places, and only the first is probed; if those are copies, some passes will be missed",
-			basename(search->file), search->line);
+			doubt = starts_add(search, candidate, scopes) ?: doubt;
+	if (doubt)
+		warn_user(warnings,
+			  "%s:%" PRId64 " may not fire once for each pass: the compiler %s",
+			  basename(search->file), search->line, doubt);
 	vector_free(&search->candidates);
 }
 

@@ -142,6 +142,36 @@ static void x86_describe(const cs_insn *decoded, struct instruction *out)
 	}
 }
 
+/* `is_scalar` is for the prefixes F2 and F3. Scalar code uses packed logic and moves, too. */
+static bool x86_opcode_is_packed(unsigned map, unsigned opcode, bool is_scalar)
+{
+	if (map == 2) /* the odd ones of these are the scalar fused multiplications */
+		return opcode < 0xc0 && !(opcode >= 0x99 && (opcode & 9) == 9);
+	if (map != 1)
+		return false;
+	if (opcode == 0x6f || opcode == 0x7f)
+		return true;
+	return !is_scalar && (memchr("\x10\x11\x29\x58\x59\x5c\x5d\x5e\x5f", (int)opcode, 9) ||
+			      (opcode >= 0xd1 && opcode != 0xd6 && opcode != 0xef));
+}
+
+static bool x86_is_packed(const uint8_t *bytes, bool is_32bit)
+{
+	struct vector_instruction vector;
+	bool is_scalar = false;
+
+	if (x86_vector_decode(bytes, is_32bit, &vector))
+		return x86_opcode_is_packed(vector.map, vector.opcode,
+					    bytes[bytes[0] == 0xc5 ? 1 : 2] & 2);
+	if (memchr("\x66\xf2\xf3", *bytes, 3))
+		is_scalar = *bytes++ != 0x66;
+	bytes += !is_32bit && *bytes >> 4 == 4;
+	if (bytes[0] != 0x0f)
+		return false;
+	return bytes[1] == 0x38 ? x86_opcode_is_packed(2, bytes[2], is_scalar)
+				: x86_opcode_is_packed(1, bytes[1], is_scalar);
+}
+
 /* Returns the address at which it stopped. `code` is padded with zeros. */
 static uint64_t x86_decode(struct disassembler *disassembler, const uint8_t *code, bool is_32bit,
 			   uint64_t address, uint64_t end, instruction_vector *out)
@@ -167,6 +197,7 @@ static uint64_t x86_decode(struct disassembler *disassembler, const uint8_t *cod
 		} else if (!(next.size = x86_system_size(code, is_32bit))) {
 			break;
 		}
+		next.is_packed = x86_is_packed(code, is_32bit);
 		vector_push(out, next);
 		code += next.size;
 		address += next.size;
@@ -284,6 +315,10 @@ static uint64_t arm64_decode(const uint8_t *code, uint64_t address, uint64_t end
 		if (next.flow == FLOW_INDIRECT && (word >> 5 & 31) == sum)
 			next.flow = FLOW_SWITCH;
 		next.is_nop = word == ARM64_NOP;
+		/* Advanced SIMD arithmetic, a load or store of a q register, and SVE. */
+		next.is_packed =
+			(word & 0x9f000000) == 0x0e000000 || (word & 0xfe800000) == 0x3c800000 ||
+			(word & 0xfe000000) == 0xac000000 || (word & 0x1e000000) == 0x04000000;
 		arm64_reference(word, pages, &next);
 		vector_push(out, next);
 	}

@@ -31,6 +31,7 @@ struct instruction {
 	uint8_t size;
 	bool loads; /* from `reference` */
 	bool is_nop;
+	bool is_packed; /* it works on several numbers at once, as a vectorised loop does */
 	enum flow flow;
 };
 

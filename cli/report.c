@@ -11,6 +11,7 @@
 #include "compiler/eval/eval.h"
 #include "lists.h"
 #include "output.h"
+#include "output/overview.h"
 #include "recording/scope.h"
 #include "stages/chain.h"
 #include "status.h"
@@ -28,6 +29,7 @@ struct report_settings {
 	struct string_list pids, tids, cpus, users, contexts;
 	const char *begin, *end;
 	enum style style;
+	bool overview;
 };
 
 static const char *const styles[] = {
@@ -51,6 +53,9 @@ static const struct option_row scope_rows[] = {
 };
 
 static const struct option_row layout_rows[] = {
+	{ 0, "overview", NULL,
+	  "say what is there: span, processes, counts by event, losses and gaps",
+	  OPTION_FLAG(struct report_settings, overview) },
 	{ 0, "style", "STYLE",
 	  "calls as in syscalls, columns as in trace; auto is calls if any were recorded",
 	  OPTION_CHOICE(struct report_settings, style, styles), .initial = "auto" },
@@ -213,6 +218,13 @@ static struct sonde_error *settings_check(const struct report_settings *settings
 {
 	enum output_format format = settings->output.format;
 
+	if (settings->overview && format != FORMAT_TEXT && format != FORMAT_JSON)
+		return error_new(ERROR_USAGE, "--overview is text or json, not %s",
+				 output_format_names[format]);
+	if (settings->overview &&
+	    (call_flags_summarise(&settings->calls) || settings->columns.tally))
+		return error_new(ERROR_USAGE,
+				 "--overview is a summary of its own; leave out -s, -S and -A");
 	if (format == FORMAT_FOLDED && !contents->has_stacks)
 		return error_new(ERROR_USAGE, "--format folded needs stacks: record with -K or -U");
 	if (format != FORMAT_CTF)
@@ -235,8 +247,8 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 	const struct report_settings *settings = invocation->settings;
 	enum output_format format = settings->output.format;
 	const struct call_flags *flags = &settings->calls;
-	bool shows_blocked = format == FORMAT_TEXT && !flags->filter && !flags->only_failures &&
-			     !flags->min_duration;
+	bool shows_blocked = format == FORMAT_TEXT && !settings->overview && !flags->filter &&
+			     !flags->only_failures && !flags->min_duration;
 
 	*chain = (struct chain){
 		.filter = flags->filter,
@@ -258,7 +270,7 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 static bool leaves_terminal_free(const struct report_settings *settings, int fd)
 {
 	bool prints_at_end = !call_flags_show_calls(&settings->calls) || settings->columns.tally ||
-			     settings->output.format == FORMAT_FOLDED;
+			     settings->overview || settings->output.format == FORMAT_FOLDED;
 	struct stat status;
 
 	return !fstat(fd, &status) && !S_ISFIFO(status.st_mode) && (prints_at_end || !isatty(fd));
@@ -271,6 +283,28 @@ static void gaps_warn(const struct totals *totals, const struct warnings *warnin
 	if (totals->gap_count > GAPS_KEPT)
 		warn_user(warnings, "incomplete: there are %zu more gaps",
 			  totals->gap_count - GAPS_KEPT);
+}
+
+static struct sink *overview_open(void *options, struct destination destination)
+{
+	return overview_sink_new(destination, options);
+}
+
+/* Puts the overview in place of the sink that would print the events. */
+static void overview_choose(struct invocation *invocation, const struct reader *reader,
+			    struct output_options *options)
+{
+	const struct report_settings *settings = invocation->settings;
+	struct overview_options *overview = arena_new(invocation->arena, struct overview_options);
+	uint32_t count = reader_origin_count(reader);
+	const char **hosts = arena_array(invocation->arena, const char *, count);
+
+	for (uint32_t i = 0; i < count; i++)
+		hosts[i] = reader_origin(reader, i)->hostname ?: "";
+	*overview =
+		(struct overview_options){ settings->output.format == FORMAT_JSON, hosts, count };
+	options->sink_new = overview_open;
+	options->context = overview;
 }
 
 static struct sonde_error *report_run(struct invocation *invocation)
@@ -296,6 +330,8 @@ static struct sonde_error *report_run(struct invocation *invocation)
 	options.text.has_messages = contents.has_messages;
 	if (settings->style == STYLE_CALLS || (settings->style == STYLE_AUTO && contents.has_calls))
 		options.text.style = TEXT_CALLS;
+	if (settings->overview)
+		overview_choose(invocation, reader, &options);
 	TRY(settings_check(settings, reader, &contents));
 	TRY(scope_parse(invocation, reader_stream(reader), &contents, &scope));
 	TRY(chain_choose(invocation, &contents, &chain));
@@ -325,6 +361,7 @@ const struct command report_command = {
 		"In the style of calls, -T shows the monotonic clock, as it does in 'sonde syscalls'.",
 	.examples =
 		(const struct example[]){
+			{ "sonde report run1 --overview", "What does it hold?" },
 			{ "sonde report run1 --failure -e %file", "Which file calls failed?" },
 			{ "sonde report run1 -s --begin 2s --end 3s",
 			  "What went on in the third second?" },

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "output/escape.h"
 
-static void time_write(struct buffer *out, const char *key, uint64_t real)
+void json_time_member(struct buffer *out, const char *key, uint64_t real)
 {
 	time_t second = (time_t)(real / NS_PER_S);
 	char text[64];
@@ -21,9 +21,9 @@ static void gap_write(struct buffer *out, const struct gap *gap, int64_t epoch_o
 	buffer_add_string(out, "{\"cause\":");
 	escape_json_name(out, gap->cause);
 	if (gap->begin)
-		time_write(out, "begin", gap->begin + epoch_offset);
+		json_time_member(out, "begin", gap->begin + epoch_offset);
 	if (gap->end)
-		time_write(out, "end", gap->end + epoch_offset);
+		json_time_member(out, "end", gap->end + epoch_offset);
 	if (gap->hits)
 		buffer_printf(out, ",\"hits\":%" PRIu64, gap->hits);
 	buffer_add_string(out, ",\"message\":");

@@ -8,6 +8,7 @@ sources += files(
   'json_totals.c',
   'json_value.c',
   'message.c',
+  'overview.c',
   'perfetto.c',
   'printer.c',
   'put.c',

@@ -59,8 +59,9 @@ struct variable {
 	const struct operand *size; /* in bytes, of an array whose length varies, or NULL */
 	const struct piece *pieces;
 	uint32_t piece_count;
-	const char *missing;	   /* why there is no value here: "optimised out" */
-	const struct shape *shape; /* of an integer whose flags or values have names, or NULL */
+	const char *missing;	      /* why there is no value here: "optimised out" */
+	const struct shape *shape;    /* of an integer whose flags or values have names, or NULL */
+	const struct type *held_type; /* what a register that counts as a long is known to hold */
 	bool is_parameter;
 };
 

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "arch/arch.h"
-#include "event/schema.h"
 #include "linux/constants.h"
 #include "linux/libc.h"
 #include "sites/user.h"
@@ -64,18 +63,6 @@ static const struct type *known_prototype(struct user_site *site)
 	if (!site->symbol || !site->site.is_entry || !library || !libc_is_named(library))
 		return NULL;
 	return libc_prototype(arena_of(site), site->symbol, site_word_size(&site->site));
-}
-
-/*
- * What types argN and retval: DWARF that is open already, else a known prototype, else the debug
- * file. At most one of the scope and `prototype` is not NULL.
- */
-static struct scope *typing_scope(struct user_site *site, const struct type **prototype)
-{
-	struct scope *scope = function_scope(site, site->is_described);
-
-	*prototype = scope ? NULL : known_prototype(site);
-	return scope || *prototype ? scope : function_scope(site, true);
 }
 
 static enum convention convention_of(const struct site *site)
@@ -208,17 +195,16 @@ static struct sonde_error *site_argument(struct site *base, uint32_t index, stru
 
 	if (site->usdt)
 		return usdt_argument(site, index, found);
-	const struct type *prototype = base->signature;
-	struct scope *scope = NULL;
+	struct scope *scope = is_declared(base, index) && base->is_entry && !has_moved
+				      ? NULL
+				      : function_scope(site, site->is_described || has_moved);
 
-	/* One expression must fit all that a glob matches, so there argN stays a plain word. */
-	if (!base->signature && !site->is_from_glob)
-		scope = typing_scope(site, &prototype);
-	else if (!is_declared(base, index) || !base->is_entry || has_moved)
-		scope = function_scope(site, site->is_described || has_moved);
 	if (scope)
 		return described_argument(site, scope, index, found);
-	TRY(convention_argument(arena_of(site), convention_of(base), prototype, index, found));
+	TRY(convention_argument(arena_of(site), convention_of(base), base->signature, index,
+				found));
+	if (!found->type && known_prototype(site) && index < known_prototype(site)->member_count)
+		found->held_type = known_prototype(site)->members[index].type;
 	/* Whoever names a clone itself and declares its parameters has looked at its code. */
 	if (has_moved &&
 	    !(is_declared(base, index) && !site->is_from_glob && !strcmp(base->name, site->symbol)))
@@ -250,22 +236,51 @@ static const struct operand *unless_tail_call(struct user_site *site, const stru
 				value);
 }
 
+/* A stripped function's result, by libc's table or a debug file that need not be downloaded. */
+static bool stripped_result(struct user_site *site, struct variable *found)
+{
+	const struct type *prototype = known_prototype(site);
+	struct scope *scope = !prototype && elf_file_has_local_debug(site->file->elf)
+				      ? function_scope(site, true)
+				      : NULL;
+
+	if (!prototype && !scope)
+		return false;
+	AUTO_ERROR struct sonde_error *error =
+		scope ? scope_result(scope, found)
+		      : convention_result(arena_of(site), convention_of(&site->site), prototype,
+					  found);
+
+	return !error && found->type;
+}
+
+/*
+ * In a stripped file, retval is a long whether or not a debug package is installed, so that a probe
+ * means the same on every machine. A known type only says how to widen the register.
+ */
 static struct sonde_error *result_locate(struct user_site *site, struct variable *found)
 {
-	enum convention convention = convention_of(&site->site);
-	const struct type *prototype;
-	struct scope *scope = typing_scope(site, &prototype);
-	struct sonde_error *error =
-		scope ? scope_result(scope, found)
-		      : convention_result(arena_of(site), convention, prototype, found);
+	struct scope *scope = function_scope(site, site->is_described);
+	struct variable known = {};
 
-	/* One expression must fit all that a glob matches, so there a pointer stays a plain word.
-	 */
-	if (!site->is_from_glob || function_scope(site, site->is_described) ||
-	    (!error && (!found->type || type_strip(found->type)->kind != TYPE_POINTER)))
-		return error;
-	error_free(error);
-	return convention_result(arena_of(site), convention, NULL, found);
+	if (scope)
+		return scope_result(scope, found);
+	TRY(convention_result(arena_of(site), convention_of(&site->site), NULL, found));
+	if (!found->value || !stripped_result(site, &known))
+		return NULL;
+	const struct type *type = type_strip(known.type);
+
+	if (type->kind == TYPE_FLOAT && known.missing)
+		variable_lose(found, known.missing);
+	if (!known.value || !type_size(type) || type_size(type) > 8 ||
+	    (type->kind != TYPE_INT && type->kind != TYPE_ENUM && type->kind != TYPE_BOOL &&
+	     type->kind != TYPE_POINTER))
+		return NULL;
+	found->held_type = type;
+	if (type_size(type) < site_word_size(&site->site))
+		found->value = operand_extend(arena_of(site), found->value, type_size(type),
+					      type->is_signed);
+	return NULL;
 }
 
 static struct sonde_error *site_result(struct site *base, struct variable *found)
@@ -320,25 +335,18 @@ static bool site_nth_variable(struct site *base, uint32_t index, struct variable
 	return index < count && !error;
 }
 
-/*
- * A symbol has a size but no type. It may as well be a float, a pointer or text as an integer, so
- * it is shown as its bits, in hex.
- */
+/* A symbol has a size but no type: it is taken for an integer of that size, or else for bytes. */
 static struct variable untyped_global(struct user_site *site, const struct symbol *symbol)
 {
-	struct arena *arena = arena_of(site);
-	struct shape bits = { SHAPE_INT, SHOW_HEX, .size = symbol->size };
-
 	if (symbol->size > 8 || __builtin_popcountll(symbol->size) != 1)
 		return (struct variable){ .name = symbol->name,
-					  .type = type_array_of(arena, type_int(1, false),
+					  .type = type_array_of(arena_of(site), type_int(1, false),
 								symbol->size) };
 	finder_warn(
 		site->site.finder,
-		"the type of %s is not known, so it prints as bits and counts as a signed integer; *(TYPE *)&%s gives it one",
+		"the type of %s is not known, so it is read as a signed integer; *(TYPE *)&%s gives it one",
 		symbol->name, symbol->name);
-	return (struct variable){ symbol->name, type_int(symbol->size, true),
-				  .shape = arena_copy(arena, &bits, sizeof(bits)) };
+	return (struct variable){ .name = symbol->name, .type = type_int(symbol->size, true) };
 }
 
 /* A name that sonde knows anyway is no reason to open a large debug file. */
@@ -375,7 +383,6 @@ static bool global_find(struct user_site *site, struct scope *scope, const char 
 	if (slot)
 		*found = (struct variable){ .name = found->name,
 					    .type = found->type,
-					    .shape = found->shape,
 					    .address = operand_load(arena, near_address(site, slot),
 								    site->site.is_32bit ? 4 : 8,
 								    false) };

@@ -51,13 +51,63 @@ CALLS = """
 
 def test_libcs_functions_have_their_types(sonde, program):
     app = program(CALLS)
-    events = sonde.trace("r:c:open (retval < 0) arg1, flags, retval", "c:nanosleep arg1->tv_nsec",
-                         "r:c:tcgetpgrp arg1, retval", run=app)
+    events = sonde.trace("r:c:open (retval < 0) path, flags, retval",
+                         "c:nanosleep duration->tv_nsec",
+                         "r:c:tcgetpgrp (fd == -7) fd, retval", run=app)
     assert [list(event["fields"].values()) for event in events] == [
         ["/absent", 1, -1], [5], [-7, -1]]
     assert not events.stderr
-    assert messages(sonde.trace('c:open "%s %d", arg1, arg2', run=app)) == [
-        "open /absent 1", "open /dev/null 0"]
+    assert messages(sonde.trace('r:c:open (retval < 0) "%s %d %x", arg1, arg2, retval',
+                                run=app)) == ["open /absent 1 ffffffff"]
+
+
+def strip(library):
+    debug = library.with_suffix(".debug")
+    tool("objcopy", "--only-keep-debug", library, debug)
+    tool("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", library)
+    return debug
+
+
+def test_numbered_arguments_of_a_stripped_library_are_longs(sonde, program):
+    library = program("int *pass(int *p, int n) { return p; }", shared=True)
+    app = program("""
+        #include <stdlib.h>
+        #include <time.h>
+        int *pass(int *, int);
+        _Alignas(4096) int numbers[40] = { 1, 2, 3, 4 };
+        int main(void) {
+            pass(numbers + 1, 1 << 30), nanosleep(&(struct timespec){ 0, 5 }, 0);
+            free(malloc(3UL << 30));
+        }""", [library])
+    strip(library)
+    events = sonde.trace(
+        f"r:{library}:pass (1) *(int *)(arg1 + 8), arg1 & 0xfff, arg2 * 8, "
+        "*(int *)(retval + 4), arg3 & 0",
+        "c:nanosleep (1) *(long *)(arg1 + 8)", "c:malloc (arg1 > 0 && arg1 > 1GiB) arg1", run=app)
+    assert [list(event["fields"].values()) for event in events] == [
+        [4, 4, 1 << 33, 3, 0], [5], [3 << 30]]
+
+
+def test_only_a_name_starts_a_download_and_argn_opens_no_debug_file(sonde, program, scratch):
+    library = program("int echo(int n) { return n; }", "-Wl,--build-id=0xabcdef0123456789",
+                      shared=True)
+    app = program("int echo(int); int main(void) { echo(3); }", [library])
+    debug = strip(library)
+    # Whoever opens this debug file gets a warning.
+    (scratch / "link").write_bytes(b"absent\0" + bytes(20))
+    served = scratch / "server/buildid/abcdef0123456789/debuginfo"
+    served.parent.mkdir(parents=True)
+    served.write_bytes(debug.read_bytes())
+    tool("objcopy", f"--add-section=.gnu_debugaltlink={scratch}/link", debug)
+    assert "dwz" not in sonde.trace(f"{library}:echo arg1", run=app).stderr
+    assert "dwz" in sonde.trace(f"r:{library}:echo retval", run=app).stderr
+    debug.unlink()
+    servers = {"DEBUGINFOD_URLS": f"file://{scratch}/server",
+               "DEBUGINFOD_CACHE_PATH": f"{scratch}/cache"}
+    for probe, downloads in (f"{library}:echo arg1", False), (f"r:{library}:echo retval", False), (
+            f"{library}:echo n", True):
+        assert "=3" in sonde.run("trace", probe, "--", app, env=servers).stdout
+        assert (scratch / "cache").exists() == downloads, probe
 
 
 def test_a_library_is_typed_by_its_debug_file_or_still_has_a_sign(sonde, program, scratch):
@@ -65,11 +115,9 @@ def test_a_library_is_typed_by_its_debug_file_or_still_has_a_sign(sonde, program
                       "-O2", shared=True)
     app = program("int fail(int); long wide(long); "
                   "int main(void) { fail(-3), fail(4), wide(-5), wide(0x180000000); }", [library])
-    debug = library.with_suffix(".debug")
-    tool("objcopy", "--only-keep-debug", library, debug)
-    tool("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", library)
-    (event,) = sonde.trace(f"r:{library}:fail (retval < 0) arg1, retval", run=app)
-    assert event["fields"] == {"arg1": -3, "retval": -3}
+    debug = strip(library)
+    (event,) = sonde.trace(f"r:{library}:fail (retval < 0) code, retval", run=app)
+    assert event["fields"] == {"code": -3, "retval": -3}
     debug.unlink()
     assert messages(sonde.trace(*(f'r:{library}:{name} (retval < 0) "%d", retval'
                                   for name in ("fail", "wide")), run=app)) == [

@@ -61,7 +61,8 @@ def test_a_rust_enum_shows_the_variant_in_use(sonde, scratch, level):
 
 
 @pytest.mark.parametrize("flags", ["-g0", "-g1"])
-def test_a_global_of_unknown_type_shows_its_bits(sonde, program, flags):
+def test_a_global_of_unknown_type_is_an_integer_and_says_so(sonde, program, flags):
     app = program("double ratio = 1.5; int count = -2; int main(void) {}", ["-g0", flags])
-    done = sonde.run("trace", f"{app}:main (count < 0) ratio, *(double *)&ratio", "--", app)
-    assert "ratio=0x3ff8000000000000 *(double *)&ratio=1.5" in done.stdout
+    done = sonde.run("trace", f"{app}:main (count < 0) count, *(double *)&ratio", "--", app)
+    assert "count=-2 *(double *)&ratio=1.5" in done.stdout
+    assert "the type of count is not known" in done.stderr

@@ -70,7 +70,9 @@ static struct sonde_error *integer_describe(struct checker *checker,
 	TRY(typed_to_scalar(checker, value));
 	/* Nothing but the format tells how much of a bare register is the value. */
 	if (value->is_untyped) {
-		unsigned size = directive->length ?: strchr("diuc", conversion) ? 4 : 8;
+		bool is_narrow = strchr("diuc", conversion) ||
+				 (value->held_type && type_size(value->held_type) <= 4);
+		unsigned size = directive->length ?: is_narrow ? 4 : 8;
 
 		size = MIN(size, type_size(value->type));
 		value->type = type_int(size, is_signed);

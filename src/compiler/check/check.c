@@ -116,6 +116,10 @@ static const struct expr *compared_value(struct checker *checker, enum operator_
 	    !type_is_signed(other->type) ||
 	    !(other->expr->number < 0 || (other->expr->number == 0 && is_order)))
 		return tested->expr;
+	if (tested->held_type)
+		return type_size(tested->held_type) == 4 && type_is_signed(tested->held_type)
+			       ? expr_extend(make, tested->expr, 32, true)
+			       : tested->expr;
 	const char *name = arena_strndup(make->arena, tested->span.source + tested->span.start,
 					 tested->span.length);
 

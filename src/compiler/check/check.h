@@ -57,6 +57,7 @@ struct typed {
 	const struct shape *shape; /* of the capture, or of an integer whose values have names */
 	enum show show;		   /* where the name says more than the type: a latency, a result */
 	bool is_untyped;	   /* a register that is a long for want of a prototype */
+	const struct type *held_type; /* as in struct variable, or NULL */
 };
 
 /* check.c: operators */

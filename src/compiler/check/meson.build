@@ -6,6 +6,7 @@ sources += files(
   'control.c',
   'describe.c',
   'expr.c',
+  'foreign.c',
   'maps.c',
   'names.c',
   'objects.c',

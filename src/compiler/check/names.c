@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/check/check.h"
+#include "compiler/check/foreign.h"
 #include "linux/constants.h"
 
 #define ARGUMENTS_MAX 32
@@ -137,7 +138,8 @@ struct sonde_error *check_variable(struct checker *checker, const struct variabl
 			       HELD_PIECES,
 			       .missing = variable->missing ?: "optimised out",
 			       .shape = variable->shape,
-			       .is_untyped = !variable->type };
+			       .is_untyped = !variable->type,
+			       .held_type = variable->held_type };
 	fields_size_warn(checker->body, variable->address ?: variable->value,
 			 variable->address ? (int64_t)type_size(out->type) : 0);
 	if (variable->address && at_entry && checker->saves_parameters) {
@@ -289,6 +291,9 @@ static struct sonde_error *check_dollar_name(struct checker *checker, const char
 		return error_at(checker->make.span,
 				"%s is a key for an aggregate; -%c prints the stack of each event",
 				name, toupper(name[1]));
+	if (foreign_name_advice(name))
+		return error_at(checker->make.span, "there is no built-in '%s'; %s", name,
+				foreign_name_advice(name));
 	return error_at(checker->make.span, "there is no built-in '%s'%s", name,
 			suggestion_text(&near));
 }
@@ -403,6 +408,10 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 		return NULL;
 
 	checker->lacks_name = true;
+	if (!checker->script && foreign_name_advice(name))
+		return error_at(node->span, "'%s' is not known in %s%s%s%s", name, site->name,
+				suggestion_text(&near), near.best[0] ? " Or else " : "; ",
+				foreign_name_advice(name));
 	suggestion_offer(&near, checker->is_return ? "retval" : "arg1");
 	for (size_t i = 0; i < ARRAY_SIZE(builtins) && !builtins[i].is_private; i++)
 		suggestion_offer(&near, builtins[i].name);

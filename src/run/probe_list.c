@@ -43,7 +43,7 @@ static struct sonde_error *texts_compile(struct probe_list *list,
 		struct sonde_error *error = probes_compile(
 			list->compiled, arena_strdup(&list->arena, texts[i]), options, NULL);
 
-		if (error && i && !strpbrk(texts[i], " :") && !strchr(texts[i - 1], ' '))
+		if (error && i && !strpbrk(texts[i], " :/") && !strchr(texts[i - 1], ' '))
 			return error_suffix(error, "if it belongs to the probe before it, put the "
 						   "whole probe in single quotes");
 		TRY(error);

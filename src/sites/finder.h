@@ -29,6 +29,9 @@ struct sonde_error *syscall_sites(struct finder *finder, const struct target *ta
 struct sonde_error *user_sites(struct finder *finder, const struct target *target,
 			       site_vector *sites, size_t *left_out);
 
+/* The traced program or the library of it, or else libc, that defines a function; or NULL. */
+const char *user_function_home(struct finder *finder, const char *name);
+
 /* user_sites() for each file that the library's name means to some process of the target. */
 struct sonde_error *user_sites_in_target(struct finder *finder, const struct target *target,
 					 site_vector *sites, size_t *left_out);

@@ -119,6 +119,18 @@ static struct sonde_error *name_missing(struct search *search, const char *name)
 				 "%s is a tracepoint, not a kernel function; probe 't:*:%s'",
 				 tracepoint, tracepoint);
 	}
+	const char *home = user_function_home(search->kernel->finder, name);
+
+	if (home)
+		return error_new(
+			ERROR_NOT_FOUND,
+			"the kernel has no function '%s'; for the one in user space, write %s%s:%s",
+			name, search->target->kind == TARGET_RETURN ? "r:" : "", home, name);
+	if (strstr(name, "::"))
+		return error_new(ERROR_NOT_FOUND,
+				 "the kernel has no function '%s'; a library and its function have "
+				 "one colon between them, as in c:malloc",
+				 name);
 	vector_for_each(symbol, &search->kallsyms->symbols) {
 		char source_name[SUGGEST_NAME_MAX] = "";
 

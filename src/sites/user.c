@@ -2,6 +2,7 @@
 #include "sites/user.h"
 
 #include "arch/arch.h"
+#include "symbols/demangle.h"
 
 #define HUGE_PAGE_SIZE (2U << 20)
 
@@ -106,18 +107,47 @@ static struct sonde_error *file_check(const struct elf_file *elf)
 	return NULL;
 }
 
+static struct libraries *libraries_of(struct finder *finder)
+{
+	if (!finder->user) {
+		finder->user = arena_new(&finder->arena, struct user);
+		finder->user->finder = finder;
+		finder->user->libraries =
+			libraries_new(finder->options.pid, finder->options.program);
+	}
+	return finder->user->libraries;
+}
+
+static bool file_defines(struct elf_file *elf, const char *name)
+{
+	vector_for_each(symbol, &elf_file_symbols(elf)->list)
+		if ((symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC) &&
+		    !symbol->is_undefined && demangle_matches(symbol->name, name))
+			return true;
+	return false;
+}
+
+const char *user_function_home(struct finder *finder, const char *name)
+{
+	struct elf_file *elf;
+	bool is_loaded;
+
+	for (size_t i = 0; (elf = libraries_nth(libraries_of(finder), i)); i++)
+		if (file_defines(elf, name))
+			return elf_file_dynamic(elf)->soname ?: elf->path;
+	AUTO_ERROR struct sonde_error *error =
+		libraries_find(libraries_of(finder), "c", &elf, &is_loaded);
+
+	return !error && file_defines(elf, name) ? "c" : NULL;
+}
+
 struct sonde_error *user_file_find(struct finder *finder, const char *name, struct user_file **file)
 {
 	const struct finder_options *options = &finder->options;
 	struct elf_file *elf, *program;
 	bool is_loaded;
 
-	if (!finder->user) {
-		finder->user = arena_new(&finder->arena, struct user);
-		finder->user->finder = finder;
-		finder->user->libraries = libraries_new(options->pid, options->program);
-	}
-	TRY(libraries_find(finder->user->libraries, name, &elf, &is_loaded));
+	TRY(libraries_find(libraries_of(finder), name, &elf, &is_loaded));
 	TRY(file_check(elf));
 	*file = user_file_of(finder->user, elf);
 	program = is_loaded ? NULL : libraries_nth(finder->user->libraries, 0);

@@ -141,6 +141,21 @@ static struct sonde_error *function_add(struct search *search, const struct symb
 	return NULL;
 }
 
+/*
+ * Go compiles a generic function once for each shape of its types, and puts the shapes in the
+ * symbol. The name without them, or with `[...]` as in Go's own tracebacks, means all.
+ */
+static bool go_generic_matches(const char *symbol, const char *typed)
+{
+	const char *open = strstr(symbol, "[go.shape.") ?: strstr(symbol, "[...]");
+
+	if (!open || strncmp(symbol, typed, open - symbol) != 0)
+		return false;
+	typed += open - symbol;
+	typed += strncmp(typed, "[...]", strlen("[...]")) ? 0 : strlen("[...]");
+	return !strcmp(typed, (strrchr(open, ']') ?: open) + 1);
+}
+
 /* NAME@VERSION and NAME@@VERSION pick a version. */
 static bool symbol_matches(struct arena *arena, const struct symbol *symbol, const char *typed)
 {
@@ -148,6 +163,8 @@ static bool symbol_matches(struct arena *arena, const struct symbol *symbol, con
 
 	if (symbol->version && !strncmp(typed, symbol->name, length) && typed[length] == '@')
 		return !strcmp(typed + length + strspn(typed + length, "@"), symbol->version);
+	if (go_generic_matches(symbol->name, typed))
+		return true;
 	if (demangle_matches(symbol->name, typed) && !strchr(symbol->name, '.'))
 		return true;
 	length = clone_source_length(symbol->name);
@@ -364,8 +381,10 @@ static struct sonde_error *name_need(struct search *search, scope_vector *copies
 	search->is_described = search->target->place != PLACE_NAME;
 	name_find(search, copies);
 	if (!search->matches.count && !copies->count) {
-		search->file = library_is_stub(first->elf) ? other : first;
-		return name_missing(search);
+		if (library_is_stub(first->elf))
+			return name_missing(search);
+		search->file = first;
+		return error_suffix(name_missing(search), "%s was searched too", other->elf->path);
 	}
 	if (library_is_stub(first->elf))
 		finder_warn(search->finder, "%s has moved from %s into %s; probing it there",

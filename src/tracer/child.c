@@ -68,6 +68,11 @@ struct sonde_error *command_find(const char *name, char **path)
 	}
 	if (denied)
 		return error_errno(EACCES, "cannot run '%s'", denied);
+	if (strchr(name, ' '))
+		return error_new(ERROR_NOT_FOUND,
+				 "cannot run '%s': command not found; no shell splits it, so leave "
+				 "out the quotes or write sh -c '...'",
+				 name);
 	return error_new(ERROR_NOT_FOUND, "cannot run '%s': command not found%s", name,
 			 executable_test(name) ? ""
 					       : "; for the one in this folder, put ./ before it");

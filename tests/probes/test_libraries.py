@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from harness.probing import messages, refusal, tool
-from harness.sanitizers import NO_LEAK_CHECK
+from harness.sanitizers import NO_LEAK_CHECK, reusing_memory
 
 CALLER = """
     #include <stdio.h>
@@ -210,7 +210,7 @@ def test_damaged_files_are_refused_or_read_without_a_crash(sonde, program, scrat
 @pytest.mark.host
 @pytest.mark.parametrize("section", [None, ".symtab", ".strtab", ".dynsym", ".text", ".eh_frame",
                                      ".debug_info", ".note.gnu.build-id", ".gnu_debuglink"])
-def test_a_huge_library_costs_little(sonde, program, section):
+def test_a_huge_library_costs_little_memory(sonde, machine, program, scratch, section):
     """The file is a terabyte, mostly a hole, and one of its sections may claim nearly all of it."""
     library = program("int which(void) { return 7; }", shared=True)
     app = program("int which(void); int main(void) { which(); }", [library])
@@ -233,8 +233,11 @@ def test_a_huge_library_costs_little(sonde, program, section):
     # A file that others can change is read, and not mapped.
     for mode in 0o755, 0o777:
         library.chmod(mode)
-        done = sonde.run("trace", "-U", f'r:{library}:which "got %d", retval', f"{library}:which",
-                         "--", app)
+        done = machine.run(["/usr/bin/time", "-o", "cost", "-f", "%M", sonde.path, "trace", "-U",
+                            f'r:{library}:which "got %d", retval', f"{library}:which", "--", app],
+                           check=False,
+                           env=reusing_memory() if "ASAN_OPTIONS" in os.environ else {})
+        assert int((scratch / "cost").read_text().split()[-1]) < 256 * 1024, "KiB at the peak"
         if done.returncode:
             assert section and done.returncode == 1 and str(library) in done.stderr, done
         else:

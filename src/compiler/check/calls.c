@@ -1,5 +1,6 @@
 /* Finds the function that a call names, among the families that the probe may use. */
 #include "compiler/check/check.h"
+#include "compiler/check/foreign.h"
 
 static const struct {
 	const struct function *functions;
@@ -49,6 +50,9 @@ struct sonde_error *check_call(struct checker *checker, const struct node *node,
 	if (aggregate_find(name))
 		return error_at(node->span,
 				"an aggregate is the whole action, as in '%s(...) by KEY'", name);
+	if (!checker->script && foreign_function_advice(name))
+		return error_at(node->token->span, "there is no function '%s'; %s", name,
+				foreign_function_advice(name));
 	for (size_t kind = AGGREGATE_COUNT; kind <= AGGREGATE_HIST; kind++)
 		suggestion_offer(&near, aggregate_names[kind]);
 	return error_at(node->token->span, "there is no function '%s'%s", name,

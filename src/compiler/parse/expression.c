@@ -29,6 +29,8 @@ struct sonde_error *parser_unexpected(const struct parser *parser, const char *e
 
 	if (parser->token->kind == TOKEN_END)
 		return error_at(span, "expected %s, but the text ends here", expected);
+	if (token_is(parser->token, "and") || token_is(parser->token, "or"))
+		return error_at(span, "as in C, 'and' is written && and 'or' is written ||");
 	return error_at(span, "expected %s, not '%.*s'", expected, (int)span.length,
 			span.source + span.start);
 }

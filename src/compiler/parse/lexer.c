@@ -296,6 +296,10 @@ static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 		return NULL;
 	lexer->at++;
 	TRY(typography_check(span_from(lexer, start)));
+	if (!lexer->is_script && (*start == '{' || (*start == '=' && strstr(lexer->text, " @"))))
+		return error_at(span_from(lexer, start),
+				"blocks and maps belong in a program, which 'sonde script' runs; a "
+				"one-line probe is TARGET (PREDICATE) ACTION");
 	if (*start == '=')
 		return error_at(span_from(lexer, start), "a probe cannot assign; compare with ==");
 	return error_at(span_from(lexer, start), "this character has no meaning here");

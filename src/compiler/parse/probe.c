@@ -149,6 +149,10 @@ struct sonde_error *probe_parse(struct arena *arena, const struct target *target
 		TRY(error_suffix(
 			parameters_parse(&parser, syntax),
 			"a '(' that touches the target opens its parameter list, so put a space before a predicate"));
+	if (token_is(parser.token, "/") ||
+	    (token_is(parser.token, "if") && parser.token[1].kind != TOKEN_END))
+		return error_at(parser.token->span,
+				"a predicate stands in parentheses, with nothing before them");
 	if (parser_accept(&parser, "(")) {
 		if (parser.token->kind == TOKEN_NAME && !token_is(parser.token + 1, ")") &&
 		    type_name_ahead(&parser, parser.token))

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "compiler/parse/lexer.h"
 
 /* A part of the target's text. Inside double quotes nothing has a meaning. */
@@ -23,11 +24,44 @@ static struct span part_span(const struct target_parser *parser, struct part par
 	return (struct span){ parser->text, part.start - parser->text, part.end - part.start };
 }
 
-/* Steps over one character or one whole quoted string. NULL if the quote is never closed. */
+/*
+ * The end of the receiver in a Go method's name, `.(*Server).`, if one starts at `at`; or NULL. A
+ * generic type's arguments may hold anything, parentheses too. No C parameter list follows a dot.
+ */
+static const char *receiver_end(const char *at)
+{
+	unsigned open = 0;
+
+	if (at[0] != '.' || at[1] != '(')
+		return NULL;
+	do {
+		at++;
+		open += (*at == '(') - (*at == ')');
+	} while (*at && open);
+	return *at && at[1] == '.' ? at + 1 : NULL;
+}
+
+/* The same for the arguments of a generic function of Go, `[go.shape.int]` or `[...]`. */
+static const char *type_arguments_end(const char *at)
+{
+	unsigned open = 0;
+
+	if (!starts_with(at, "[go.shape.") && !starts_with(at, "[...]"))
+		return NULL;
+	do
+		open += (*at == '[') - (*at == ']');
+	while (*at++ && open);
+	return open ? NULL : at;
+}
+
+/*
+ * Steps over one character, a whole quoted string, or a part of a Go name in which punctuation has
+ * no meaning. NULL if the quote is never closed.
+ */
 static const char *step(const char *at)
 {
 	if (*at != '"')
-		return at + 1;
+		return receiver_end(at) ?: type_arguments_end(at) ?: at + 1;
 	for (at++; *at && *at != '"'; at++)
 		at += at[0] == '\\' && (at[1] == '"' || at[1] == '\\');
 	return *at ? at + 1 : NULL;
@@ -57,7 +91,7 @@ static const char *last_of(struct part part, const char *characters)
 	for (const char *at = part.start; at < part.end; at = step(at)) {
 		if (at[0] == ':' && at + 1 < part.end && at[1] == ':')
 			at++;
-		else if (strchr(characters, *at))
+		else if (strchr(characters, *at) && !type_arguments_end(at))
 			found = at;
 	}
 	return found;
@@ -151,6 +185,14 @@ static struct sonde_error *foreign_kind_check(const struct target *target)
 		{ "uretprobe:", "r:LIBRARY:FUNCTION" },
 		{ "tracepoint:", "t:CATEGORY:EVENT" },
 		{ "usdt:", "u:LIBRARY:NAME" },
+		{ "kr:", "r::FUNCTION" },
+		{ "ur:", "r:LIBRARY:FUNCTION" },
+		{ "fentry:", "FUNCTION" },
+		{ "kfunc:", "FUNCTION" },
+		{ "fexit:", "r::FUNCTION" },
+		{ "kretfunc:", "r::FUNCTION" },
+		{ "rawtracepoint:", "t:CATEGORY:EVENT" },
+		{ "syscall:", "sys:NAME" },
 	};
 	struct span span = target->span;
 
@@ -160,6 +202,35 @@ static struct sonde_error *foreign_kind_check(const struct target *target)
 		    !strncmp(span.source + span.start, kinds[i].foreign, span.length))
 			return error_at(span, "this kind of probe is written %s", kinds[i].form);
 	}
+	return NULL;
+}
+
+static bool ends_with(const char *text, const char *suffix)
+{
+	return strlen(text) >= strlen(suffix) &&
+	       !strcmp(text + strlen(text) - strlen(suffix), suffix);
+}
+
+/* The ways of gdb, perf probe, DTrace and bpftrace would be taken for the names of odd files. */
+static struct sonde_error *foreign_place_check(const struct target *target)
+{
+	const char *library = target->library ?: "", *last = strrchr(library, ':');
+
+	if (target->kind > TARGET_RETURN)
+		return NULL;
+	if (ends_with(target->name, "%return") || (last && !strcmp(target->name, "return")))
+		return error_at(target->span, "a return probe starts with r:, as in r:./app:parse");
+	if (starts_with(library, "profile:") || starts_with(library, "interval:"))
+		return error_at(target->span,
+				"this is a timer of bpftrace's, and a one-line probe has none; "
+				"--interval prints an aggregate every so often");
+	if (!*library && (!strcmp(target->name, "BEGIN") || !strcmp(target->name, "END")))
+		return error_at(target->span, "%s belongs in a program; run it with 'sonde script'",
+				target->name);
+	if (target->place == PLACE_ADDRESS && !starts_with(target->name, "0x") && last &&
+	    strchr(last, '.') && !strchr(last, '/'))
+		return error_at(target->span, "a line is written with '@', as in %s@%s", library,
+				target->name);
 	return NULL;
 }
 
@@ -175,7 +246,7 @@ static struct sonde_error *target_check(const struct target *target)
 	if (!target->library && target->place != PLACE_LINE && strchr(target->name, '/'))
 		return error_at(
 			target->span,
-			"a program's function is written PATH:FUNCTION, and a path with a space or '(' goes in double quotes");
+			"a program's function is written PATH:FUNCTION, and a path with a space or '(' goes in double quotes; a command to run goes after --");
 	if (target->kind == TARGET_RETURN && is_inside)
 		return error_at(target->span,
 				"a return probe takes a whole function, with no offset or line");
@@ -219,5 +290,5 @@ struct sonde_error *target_parse(struct arena *arena, const char *text, struct t
 		target->library = part_text(&parser, rest);
 	target->is_syscall = target->kind <= TARGET_RETURN && rest.end - rest.start == 3 &&
 			     !strncmp(rest.start, "sys", 3);
-	return foreign_kind_check(target) ?: target_check(target);
+	return foreign_kind_check(target) ?: foreign_place_check(target) ?: target_check(target);
 }

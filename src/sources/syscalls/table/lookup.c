@@ -262,6 +262,13 @@ static struct sonde_error *item_check(const struct list_item *item)
 				 "there is no class '%s'; the classes are %%file, %%desc, %%net, "
 				 "%%process, %%memory, %%signal and %%ipc",
 				 item->text);
+	/* The kernel's functions and tracepoints have a prefix: sys_enter_openat. */
+	const char *prefix = strstr(item->text, "sys_");
+
+	if (prefix)
+		suggestion.typed = prefix + strlen(strstr(prefix, "sys_enter_")	 ? "sys_enter_"
+						   : strstr(prefix, "sys_exit_") ? "sys_exit_"
+										 : "sys_");
 	for (uint32_t i = 0; i < row_count(); i++)
 		suggestion_offer(&suggestion, row_at(i)->name);
 	return error_new(ERROR_NOT_FOUND, "no system call matches '%s'%s", item->text,

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/suggest.h"
 #include "base/text.h"
 #include "event/call.h"
 #include "event/value.h"
@@ -216,13 +217,19 @@ struct sonde_error *scope_names_check(const char *names, const struct schema *co
 		item += *item == '!';
 
 		bool is_known = !*item;
+		struct suggestion near = { .typed = item };
 
-		for (size_t i = 0; i < count && !is_known; i++)
+		for (size_t i = 0; i < count && !is_known; i++) {
 			is_known = schema_is_listed(schemas[i], item);
+			suggestion_offer(&near, schemas[i]->label ?: schemas[i]->name);
+		}
 
 		AUTO_ERROR struct sonde_error *error =
 			is_known ? NULL : syscall_select(item, &calls);
 
+		if (error && near.best[0])
+			return error_new(ERROR_USAGE, "no event '%s' was recorded%s", item,
+					 suggestion_text(&near));
 		if (error)
 			return error_new(ERROR_USAGE, "no such event was recorded, and %s",
 					 error->message);

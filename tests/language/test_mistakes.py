@@ -70,3 +70,10 @@ def test_a_go_method_needs_no_quotes(sonde, program):
         events = sonde.trace(f"{app}:{name}", run=app)
         assert len(events) == 2
     assert len(sonde.trace(f"{app}:{events[0]['event']} n", run=app)) == 1
+
+
+def test_a_report_suggests_an_event_that_was_recorded(sonde, program):
+    app = program("void pick(void) {} int main(void) { pick(); }")
+    sonde.run("record", "-o", "trace", f"{app}:pick", "--", app)
+    done = sonde.run("report", "trace", "-e", "pik", check=False)
+    assert "no event 'pik' was recorded; did you mean 'pick'?" in done.stderr

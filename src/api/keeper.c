@@ -100,37 +100,78 @@ static const struct kept_schema *schema_keep(struct keeper *keeper, const struct
 	return kept;
 }
 
+static struct frame frame_remember(struct keeper *keeper, struct named_address named,
+				   struct frame frame)
+{
+	struct buffer *key = &keeper->frame_key;
+
+	key->size = 0;
+	frame_key(&frame, key);
+	named.frame = map_get_bytes(&keeper->frames, key->bytes, key->size);
+	if (!named.frame) {
+		struct frame *kept = arena_new(&keeper->arena, struct frame);
+
+		*kept = frame_copy(&keeper->arena, &frame);
+		map_put_bytes(&keeper->frames, arena_copy(&keeper->arena, key->bytes, key->size),
+			      key->size, kept);
+		named.frame = kept;
+	}
+	return *vector_push(&keeper->addresses, named)->frame;
+}
+
 static struct frame address_remember(struct symbolizer *symbolizer, const struct record *record,
 				     uint64_t address, bool user)
 {
 	struct keeper *keeper = container_of(symbolizer, struct keeper, noting);
-	struct frame frame =
-		keeper->source_symbolizer->lookup(keeper->source_symbolizer, record, address, user);
+	struct symbolizer *source = keeper->source_symbolizer;
 
-	frame.symbol = string_keep(keeper, frame.symbol);
-	frame.module = string_keep(keeper, frame.module);
-	vector_push(&keeper->addresses, (struct named_address){ address, user, frame });
-	return frame;
+	return frame_remember(keeper, (struct named_address){ address, user, .has_source = false },
+			      source->lookup(source, record, address, user));
 }
 
-static struct frame address_recall(struct symbolizer *symbolizer, const struct record *record,
-				   uint64_t address, bool user)
+static struct frame source_remember(struct symbolizer *symbolizer, const struct record *record,
+				    uint64_t address, bool user)
 {
-	struct keeper *keeper = container_of(symbolizer, struct keeper, recalling);
+	struct keeper *keeper = container_of(symbolizer, struct keeper, noting);
+
+	return frame_remember(
+		keeper, (struct named_address){ address, user, .has_source = true },
+		symbolizer_source_frame(keeper->source_symbolizer, record, address, user, false));
+}
+
+static struct frame frame_recall(struct keeper *keeper, uint64_t address, bool user,
+				 bool needs_source)
+{
 	const struct sonde_event *event = keeper->shown;
 	const struct named_address *addresses =
 		(const struct named_address *)((const char *)event + event->size) -
 		event->address_count;
 
-	(void)record;
 	for (uint32_t i = 0; i < event->address_count; i++) {
 		const struct named_address *named =
 			&addresses[keeper->hint++ % event->address_count];
 
-		if (named->address == address && named->user == user)
-			return named->frame;
+		if (named->address == address && named->user == user &&
+		    (named->has_source || !needs_source))
+			return *named->frame;
 	}
 	return (struct frame){};
+}
+
+static struct frame address_recall(struct symbolizer *symbolizer, const struct record *record,
+				   uint64_t address, bool user)
+{
+	(void)record;
+	return frame_recall(container_of(symbolizer, struct keeper, recalling), address, user,
+			    false);
+}
+
+static struct frame source_recall(struct symbolizer *symbolizer, const struct record *record,
+				  uint64_t address, bool user)
+{
+	(void)record;
+	return frame_recall(container_of(symbolizer, struct keeper, recalling), address, user,
+			    true);
 }
 
 struct keeper *keeper_new(void)
@@ -138,7 +179,9 @@ struct keeper *keeper_new(void)
 	struct keeper *keeper = memory_new(struct keeper);
 
 	keeper->noting.lookup = address_remember;
+	keeper->noting.lookup_source = source_remember;
 	keeper->recalling.lookup = address_recall;
+	keeper->recalling.lookup_source = source_recall;
 	keeper->printer.symbolizer = &keeper->recalling;
 	return keeper;
 }
@@ -198,6 +241,8 @@ void keeper_free(struct keeper *keeper)
 	printer_free(&keeper->finder);
 	printer_free(&keeper->printer);
 	map_free(&keeper->schemas);
+	map_free(&keeper->frames);
+	buffer_free(&keeper->frame_key);
 	map_free(&keeper->shapes);
 	map_free(&keeper->strings);
 	buffer_free(&keeper->discarded);

@@ -6,8 +6,8 @@
 
 struct named_address {
 	uint64_t address;
-	bool user;
-	struct frame frame;
+	bool user, has_source;
+	const struct frame *frame;
 };
 
 /* A record follows it, and then its named addresses. It can be moved with memcpy(). */
@@ -29,10 +29,10 @@ struct keeper {
 	struct symbolizer *source_symbolizer;
 	struct printer finder; /* shows events only to learn which addresses they name */
 	struct arena arena;
-	struct map schemas, shapes, strings;
+	struct map schemas, shapes, strings, frames;
 	const struct schema *last_schema;
 	const struct kept_schema *last_kept;
-	struct buffer discarded;
+	struct buffer discarded, frame_key;
 	VECTOR(struct named_address) addresses;
 
 	struct symbolizer recalling;

@@ -1,6 +1,7 @@
 sources += files(
   'call.c',
   'format.c',
+  'frame.c',
   'loss.c',
   'schema.c',
   'sink.c',

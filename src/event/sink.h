@@ -2,43 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "event/frame.h"
 #include "event/loss.h"
 #include "event/schema.h"
-
-/* What an address stands for. The strings last until the next lookup. */
-struct frame {
-	const char *symbol; /* NULL if unknown */
-	uint64_t offset;
-	const char *module; /* a file's path, "kernel" or a module's name; NULL if unknown */
-};
-
-/* Names addresses: from the running system, or from what a recording kept. */
-struct symbolizer {
-	/* `record` is the event being delivered. It gives a user address its process and time. */
-	struct frame (*lookup)(struct symbolizer *symbolizer, const struct record *record,
-			       uint64_t address, bool user);
-	/*
-	 * For a record that is kept: a copy, valid until the next call, whose user addresses keep
-	 * their names for good. The same code gets the same address in every process, and the
-	 * copy's `pid` is the same for all. NULL where names last anyway.
-	 */
-	struct record *(*pin)(struct symbolizer *symbolizer, const struct schema *schema,
-			      const struct record *record);
-};
-
-/* A call that never returns may end its function, so its return address can lie in the next. */
-static inline struct frame symbolizer_frame(struct symbolizer *symbolizer,
-					    const struct record *record, uint64_t address,
-					    bool user, bool is_return)
-{
-	struct frame frame = symbolizer->lookup(symbolizer, record, address, user);
-
-	if (!is_return || (frame.symbol && frame.offset))
-		return frame;
-	frame = symbolizer->lookup(symbolizer, record, address - 1, user);
-	frame.offset++;
-	return frame.symbol ? frame : symbolizer->lookup(symbolizer, record, address, user);
-}
 
 /* What holds for a whole stream of events. It outlives the sink's finish(). */
 struct stream {

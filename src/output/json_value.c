@@ -108,22 +108,19 @@ static void parts_write(struct printer *printer, struct buffer *out, const struc
 
 static void stack_write(struct printer *printer, struct buffer *out, const struct value *stack)
 {
-	struct parts frames = { .whole = *stack };
-	struct value address;
-	const char *name;
+	struct frames frames = printer_frames(printer, *stack);
+	struct frame frame;
 
 	buffer_add_char(out, '[');
-	while (parts_next(&frames, &address, &name)) {
-		struct frame frame =
-			printer_frame(printer, address.bits, stack->shape->show == SHOW_USER_STACK,
-				      frames.index > 1);
-
+	while (frames_next(&frames, &frame)) {
 		put_literal(out, "{\"addr\":\"");
-		put_hex(out, address.bits);
+		put_hex(out, frames.address);
 		buffer_add_char(out, '"');
 		if (frame.symbol) {
 			put_literal(out, ",\"symbol\":");
 			json_name(printer, out, frame.symbol);
+		}
+		if (frame.symbol || frame.offset) {
 			put_literal(out, ",\"offset\":");
 			put_unsigned(out, frame.offset);
 		}
@@ -131,6 +128,16 @@ static void stack_write(struct printer *printer, struct buffer *out, const struc
 			put_literal(out, ",\"module\":");
 			json_name(printer, out, frame.module);
 		}
+		if (frame.file) {
+			put_literal(out, ",\"file\":");
+			json_name(printer, out, frame.file);
+		}
+		if (frame.line) {
+			put_literal(out, ",\"line\":");
+			put_unsigned(out, frame.line);
+		}
+		if (frame.is_inlined)
+			put_literal(out, ",\"inlined\":true");
 		put_literal(out, "},");
 	}
 	list_close(out, ']');

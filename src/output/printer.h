@@ -142,6 +142,12 @@ const char *names_find(const struct shape *shape, uint64_t bits);
 /* `is_return`: the address is one of a stack, and not its first. */
 struct frame printer_frame(struct printer *printer, uint64_t address, bool user, bool is_return);
 
+/* For frames_next(), over a stack of the event being shown. */
+static inline struct frames printer_frames(const struct printer *printer, struct value stack)
+{
+	return (struct frames){ printer->symbolizer, printer->record, .stack = stack };
+}
+
 /* symbol+0x1f, with " [module]" if asked; `unknown` or, if that is NULL, the address otherwise. */
 void show_frame(struct printer *printer, struct buffer *out, uint64_t address, bool user,
 		bool is_return, bool module, const char *unknown);

@@ -147,25 +147,35 @@ struct frame printer_frame(struct printer *printer, uint64_t address, bool user,
 	return symbolizer_frame(printer->symbolizer, printer->record, address, user, is_return);
 }
 
+static void frame_name_show(struct printer *printer, struct buffer *out, const struct frame *frame)
+{
+	traced_name_show(printer, out, frame->symbol);
+	buffer_add_char(out, '+');
+	put_hex(out, frame->offset);
+}
+
+static void module_show(struct printer *printer, struct buffer *out, const struct frame *frame)
+{
+	if (!frame->module)
+		return;
+	put_literal(out, " [");
+	traced_name_show(printer, out, basename(frame->module));
+	buffer_add_char(out, ']');
+}
+
 void show_frame(struct printer *printer, struct buffer *out, uint64_t address, bool user,
 		bool is_return, bool module, const char *unknown)
 {
 	struct frame frame = printer_frame(printer, address, user, is_return);
 
-	if (frame.symbol) {
-		traced_name_show(printer, out, frame.symbol);
-		buffer_add_char(out, '+');
-		put_hex(out, frame.offset);
-	} else if (unknown) {
+	if (frame.symbol)
+		frame_name_show(printer, out, &frame);
+	else if (unknown)
 		buffer_add_string(out, unknown);
-	} else {
+	else
 		put_hex(out, address);
-	}
-	if (module && frame.module) {
-		put_literal(out, " [");
-		traced_name_show(printer, out, basename(frame.module));
-		buffer_add_char(out, ']');
-	}
+	if (module)
+		module_show(printer, out, &frame);
 }
 
 static void symbol_show(struct printer *printer, struct buffer *out, uint64_t address, bool user)
@@ -181,23 +191,44 @@ static void symbol_show(struct printer *printer, struct buffer *out, uint64_t ad
 		show_frame(printer, out, address, user, false, false, NULL);
 }
 
+static void stack_frame_show(struct printer *printer, struct buffer *out, const struct frame *frame)
+{
+	if (frame->symbol)
+		frame_name_show(printer, out, frame);
+	else
+		put_literal(out, "[unknown]");
+	module_show(printer, out, frame);
+	if (!frame->symbol && frame->offset) {
+		put_literal(out, " offset ");
+		put_hex(out, frame->offset);
+	}
+	if (frame->file) {
+		put_literal(out, " at ");
+		traced_name_show(printer, out, frame->file);
+	}
+	if (frame->line) {
+		buffer_add_char(out, ':');
+		put_unsigned(out, frame->line);
+	}
+	if (frame->is_inlined)
+		put_literal(out, " (inlined)");
+}
+
 void show_stack(struct printer *printer, struct buffer *out, struct value stack, bool addresses)
 {
-	struct parts frames = { .whole = stack };
-	struct value frame;
-	const char *name;
+	struct frames frames = printer_frames(printer, stack);
+	struct frame frame;
 
-	while (parts_next(&frames, &frame, &name)) {
+	while (frames_next(&frames, &frame)) {
 		put_literal(out, FRAME_INDENT);
 		if (addresses) {
 			size_t start = out->size;
 
-			put_radix(out, frame.bits, 4, false);
+			put_radix(out, frames.address, 4, false);
 			put_insert(out, start, ' ', 16 - (out->size - start));
 			buffer_add_char(out, ' ');
 		}
-		show_frame(printer, out, frame.bits, stack.shape->show == SHOW_USER_STACK,
-			   frames.index > 1, true, "[unknown]");
+		stack_frame_show(printer, out, &frame);
 		buffer_add_char(out, '\n');
 	}
 	if (stack.state == VALUE_CUT)

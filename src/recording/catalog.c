@@ -207,6 +207,21 @@ json_t *class_to_json(const struct event_class *class, uint32_t schema_number)
 	return entry("class", json);
 }
 
+static void put_inlined(json_t *object, const struct frame *frame)
+{
+	json_t *calls = put_array(object, "inlined");
+
+	for (uint32_t i = 0; i < frame->inlined_count; i++) {
+		json_t *call = memory_checked(json_object());
+
+		put_text(call, "symbol", frame->inlined[i].symbol);
+		put_number(call, "start", frame->inlined[i].start);
+		put_text(call, "file", frame->inlined[i].file);
+		put_number(call, "line", frame->inlined[i].line);
+		json_push(calls, call);
+	}
+}
+
 json_t *frame_to_json(const struct frame *frame)
 {
 	json_t *json = memory_checked(json_object());
@@ -214,6 +229,11 @@ json_t *frame_to_json(const struct frame *frame)
 	put_text(json, "symbol", frame->symbol);
 	put_number(json, "offset", frame->offset);
 	put_text(json, "module", frame->module);
+	put_text(json, "file", frame->file);
+	put_number(json, "line", frame->line);
+	put_number(json, "interrupts", frame->interrupts);
+	if (frame->inlined_count)
+		put_inlined(json, frame);
 	return entry("frame", json);
 }
 
@@ -489,6 +509,21 @@ struct frame *frame_from_json(struct arena *arena, json_t *json)
 	frame->symbol = get_optional(&parser, json, "symbol");
 	frame->offset = get_number(&parser, json, "offset");
 	frame->module = get_optional(&parser, json, "module");
+	frame->file = get_optional(&parser, json, "file");
+	frame->line = get_ranged(&parser, json, "line", 0, UINT32_MAX);
+	frame->interrupts = get_ranged(&parser, json, "interrupts", 0, 1);
+
+	json_t *list = json_object_get(json, "inlined");
+	struct inlined_call *calls = arena_array(arena, struct inlined_call, json_array_size(list));
+
+	for (frame->inlined = calls; frame->inlined_count < json_array_size(list); calls++) {
+		json_t *call = json_array_get(list, frame->inlined_count++);
+
+		calls->symbol = get_text(&parser, call, "symbol");
+		calls->start = (int64_t)get_number(&parser, call, "start");
+		calls->file = get_optional(&parser, call, "file");
+		calls->line = get_ranged(&parser, call, "line", 0, UINT32_MAX);
+	}
 	return parser.valid ? frame : NULL;
 }
 

@@ -111,12 +111,15 @@ static inline struct sonde_error *encode(struct channel_sink *self, const struct
 	return unlikely(self->encoder.empties) ? twin_for(self, schema, known, lean, class) : NULL;
 }
 
-static struct frame name_address(void *context, uint64_t address, bool user)
+static struct frame name_address(void *context, uint64_t address, bool user, bool in_stack)
 {
 	struct channel_sink *self = context;
 	struct frame frame = {};
 
-	if (self->symbolizer)
+	if (self->symbolizer && in_stack)
+		frame = symbolizer_source_frame(self->symbolizer, self->record, address, user,
+						false);
+	else if (self->symbolizer)
 		frame = self->symbolizer->lookup(self->symbolizer, self->record, address, user);
 
 	uint32_t number = recording_frame(self->channel->recording, &frame);

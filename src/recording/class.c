@@ -249,18 +249,17 @@ static void visit_value(struct value value, enum show show, address_visitor *vis
 	if (!value_has_data(value))
 		return;
 	if (shape_is_scalar(value.shape) && (user || show == SHOW_KERNEL_SYMBOL))
-		visit(context, value.bits, user);
+		visit(context, value.bits, user, false);
 	while (parts_next(&parts, &value, &name)) {
 		if (!is_stack) {
 			visit_value(value, value.shape->show, visit, context);
 			continue;
 		}
 
-		struct frame frame = visit(context, value.bits, user);
+		struct frame frame = visit(context, value.bits, user, true);
 
-		/* See symbolizer_frame(). */
-		if (!frame.symbol || !frame.offset)
-			visit(context, value.bits - 1, user);
+		if (frame_needs_call(&frame))
+			visit(context, value.bits - 1, user, true);
 	}
 }
 

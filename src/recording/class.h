@@ -67,7 +67,7 @@ const struct shape *column_shape(const struct schema *schema, const struct colum
 void class_find_addresses(struct event_class *class);
 
 /* Gives the frame that an address stands for. */
-typedef struct frame address_visitor(void *context, uint64_t address, bool user);
+typedef struct frame address_visitor(void *context, uint64_t address, bool user, bool in_stack);
 
 /* Visits the addresses in a record that a sink may ask to have named, always in the same order. */
 void class_visit_addresses(const struct event_class *class, const struct record *record,

@@ -51,11 +51,12 @@ static struct frame look_up(struct symbolizer *symbolizer, const struct record *
 			  user);
 }
 
-static struct frame pin_address(void *context, uint64_t address, bool user)
+static struct frame pin_address(void *context, uint64_t address, bool user, bool in_stack)
 {
 	struct reader *reader = context;
 	struct frame *frame = find_name(reader, reader->pinning, address, user);
 
+	(void)in_stack;
 	map_put(&reader->pinned_names,
 		address_key((struct record *)reader->pinned.bytes, address, user), frame);
 	return *frame;
@@ -77,13 +78,14 @@ static struct record *pin(struct symbolizer *symbolizer, const struct schema *sc
 	return (struct record *)reader->pinned.bytes;
 }
 
-static struct frame learn_address(void *context, uint64_t address, bool user)
+static struct frame learn_address(void *context, uint64_t address, bool user, bool in_stack)
 {
 	static const struct frame unknown;
 	struct reader *reader = context;
 	uint64_t number = input_number(&reader->frames, sizeof(uint32_t));
 	const struct frame *frame = &unknown;
 
+	(void)in_stack;
 	if (!reader->frames.failed && number < reader->trace->frames.count)
 		frame = reader->trace->frames.items[number];
 	else
@@ -177,7 +179,7 @@ struct sonde_error *reader_open(const struct reader_options *options, struct rea
 	struct library *library = &reader->library;
 
 	reader->options = *options;
-	reader->symbolizer = (struct symbolizer){ look_up, pin };
+	reader->symbolizer = (struct symbolizer){ .lookup = look_up, .pin = pin };
 	reader->builder.record = memory_alloc(RECORD_SIZE_MAX);
 	for (size_t i = 0; i < options->path_count; i++)
 		TRY(library_add(library, options->paths[i], options));

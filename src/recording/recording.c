@@ -489,15 +489,10 @@ struct sonde_error *recording_class(struct recording *recording, const struct ev
 /* A frame has no address or process, so there are only as many as there are places in code. */
 uint32_t recording_frame(struct recording *recording, const struct frame *frame)
 {
-	const char *const texts[] = { frame->symbol, frame->module };
 	struct buffer *key = &recording->key;
 
 	key->size = 0;
-	buffer_add(key, &frame->offset, sizeof(frame->offset));
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		buffer_add_char(key, texts[i] ? '+' : '-');
-		buffer_add(key, texts[i], texts[i] ? strlen(texts[i]) + 1 : 0);
-	}
+	frame_key(frame, key);
 
 	uint32_t *number = key_find(recording, &recording->frame_numbers);
 

@@ -123,10 +123,10 @@ static struct frame user_frame(struct live_symbolizer *live, const struct record
 		name = mapped_file_name(mapping->file, *place);
 	else
 		name = jit_map_name(&space->jit, space->pid, record->time, address);
-	return (struct frame){ name.symbol, name.offset,
-			       mapping->file ? mapping->file->path
-			       : name.symbol ? space->jit.path
-					     : NULL };
+	return (struct frame){ name.symbol, name.symbol || !mapping->file ? name.offset : *place,
+			       .module = mapping->file ? mapping->file->path
+					 : name.symbol ? space->jit.path
+						       : NULL };
 }
 
 static struct frame live_lookup(struct symbolizer *symbolizer, const struct record *record,
@@ -139,7 +139,7 @@ static struct frame live_lookup(struct symbolizer *symbolizer, const struct reco
 		const struct kernel_symbol *symbol = kernel_symbol_at(live, record->time, address);
 
 		return symbol ? (struct frame){ symbol->name, address - symbol->address,
-						symbol->module ?: "kernel" }
+						.module = symbol->module ?: "kernel" }
 			      : (struct frame){};
 	}
 	if (record->pid != PINNED_PID)
@@ -251,40 +251,42 @@ const struct record *live_symbolizer_finish_stacks(struct live_symbolizer *live,
 }
 
 /* A place keeps the address at which it was first seen, unless another place has that one. */
-static uint64_t address_pin(struct live_symbolizer *live, const struct record *record,
-			    uint64_t address, bool is_return)
+static uint64_t address_pin(struct live_symbolizer *live, uint64_t address, struct frame frame)
 {
 	struct buffer *key = &live->place;
-	uint64_t place;
-	struct frame frame;
 
 	if (!address)
 		return 0;
-	user_frame(live, record, address, &place);
-	frame = symbolizer_frame(&live->symbolizer, record, address, true, is_return);
+	frame.is_pinned = true;
 	key->size = 0;
-	buffer_add(key, frame.symbol ? &frame.offset : &place, sizeof(place));
-	buffer_add(key, frame.module ?: "", strlen(frame.module ?: "") + 1);
-	buffer_add_string(key, frame.symbol ?: "");
+	frame_key(&frame, key);
+	if (!frame.module)
+		buffer_add(key, &address, sizeof(address));
 
 	struct pinned *pinned = map_get_bytes(&live->pinned_by_place, key->bytes, key->size);
 
 	if (pinned)
 		return pinned->address;
-
-	const char *kept = arena_copy(&live->arena, buffer_string(key), key->size + 1);
-	const char *module = kept + sizeof(place);
-
-	/* A step of one byte would make it the byte before, or after, some other frame. */
 	while (map_get(&live->pinned_by_address, address))
 		address += BIT(48);
 	pinned = arena_new(&live->arena, struct pinned);
-	*pinned = (struct pinned){ address,
-				   { frame.symbol ? strchr(module, '\0') + 1 : NULL, frame.offset,
-				     frame.module ? module : NULL } };
-	map_put_bytes(&live->pinned_by_place, kept, key->size, pinned);
+	*pinned = (struct pinned){ address, frame_copy(&live->arena, &frame) };
+	map_put_bytes(&live->pinned_by_place, arena_copy(&live->arena, key->bytes, key->size),
+		      key->size, pinned);
 	map_put(&live->pinned_by_address, address, pinned);
 	return address;
+}
+
+static void stack_pin(struct live_symbolizer *live, const struct record *record,
+		      uint64_t *addresses, uint32_t count)
+{
+	struct frame frame = { .interrupts = true };
+
+	for (uint32_t i = 0; i < count; i++) {
+		frame = symbolizer_source_frame(&live->symbolizer, record, addresses[i], true,
+						!frame.interrupts);
+		addresses[i] = address_pin(live, addresses[i], frame);
+	}
 }
 
 static struct record *live_pin(struct symbolizer *symbolizer, const struct schema *schema,
@@ -300,11 +302,10 @@ static struct record *live_pin(struct symbolizer *symbolizer, const struct schem
 		if (value.shape->show == SHOW_KERNEL_STACK && value.size)
 			value = kernel_stack_finish(live, record->time, value, addresses);
 		if (value.shape->show == SHOW_USER_SYMBOL && value.state == VALUE_WHOLE)
-			value.bits = address_pin(live, record, value.bits, false);
+			value.bits = address_pin(live, value.bits,
+						 live_lookup(symbolizer, record, value.bits, true));
 		if (value.shape->show == SHOW_USER_STACK && value.size)
-			for (uint32_t at = 0, count = stack_take(&value, addresses); at < count;
-			     at++)
-				addresses[at] = address_pin(live, record, addresses[at], at);
+			stack_pin(live, record, addresses, stack_take(&value, addresses));
 		builder_set(&live->pinning, i, value);
 	}
 	live->pinning.record->pid = PINNED_PID;

@@ -254,7 +254,7 @@ static struct frame name_address(struct symbolizer *symbolizer, const struct rec
 	snprintf(world->symbol, sizeof(world->symbol), "f\xff%u_%d", record->pid,
 		 (int)(record->time % 3));
 	return (struct frame){ address % 5 ? world->symbol : NULL, address % 7,
-			       user ? "/app" : NULL };
+			       .module = user ? "/app" : NULL };
 }
 
 static char *path_in(struct world *world, const char *name)

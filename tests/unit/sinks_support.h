@@ -39,7 +39,7 @@ static inline struct frame frame_lookup(struct symbolizer *symbolizer, const str
 	if (address < 0x1000 || address >= 0x3000)
 		return (struct frame){};
 	return (struct frame){ symbols[user][address / 0x1000 - 1], address % 0x1000,
-			       user ? "/opt/app" : "kernel" };
+			       .module = user ? "/opt/app" : "kernel" };
 }
 
 static struct symbolizer symbolizer = { .lookup = frame_lookup };

@@ -108,20 +108,32 @@ static PyObject *hex_new(struct printer *printer, uint64_t number)
 	return string_new(printer->scratch.bytes, printer->scratch.size);
 }
 
-static PyObject *frame_new(struct printer *printer, const struct parts *frames, uint64_t address)
+static PyObject *frame_new(struct printer *printer, const struct frame *frame, uint64_t address)
 {
-	struct frame frame = printer_frame(
-		printer, address, frames->whole.shape->show == SHOW_USER_STACK, frames->index > 1);
 	AUTO_REFERENCE PyObject *dict = PyDict_New();
 
-	if (!dict || !dict_add(dict, "addr", hex_new(printer, address)))
-		return NULL;
-	if (frame.symbol && !(dict_add(dict, "symbol", name_new(frame.symbol)) &&
-			      dict_add(dict, "offset", PyLong_FromUnsignedLongLong(frame.offset))))
-		return NULL;
-	if (frame.module && !dict_add(dict, "module", name_new(frame.module)))
+	if (!dict || !dict_add(dict, "addr", hex_new(printer, address)) ||
+	    (frame->symbol && !dict_add(dict, "symbol", name_new(frame->symbol))) ||
+	    ((frame->symbol || frame->offset) &&
+	     !dict_add(dict, "offset", PyLong_FromUnsignedLongLong(frame->offset))) ||
+	    (frame->module && !dict_add(dict, "module", name_new(frame->module))) ||
+	    (frame->file && !dict_add(dict, "file", name_new(frame->file))) ||
+	    (frame->line && !dict_add(dict, "line", PyLong_FromUnsignedLong(frame->line))) ||
+	    (frame->is_inlined && !dict_add(dict, "inlined", PyBool_FromLong(true))))
 		return NULL;
 	return TAKE(dict);
+}
+
+static PyObject *stack_new(struct printer *printer, const struct value *stack)
+{
+	AUTO_REFERENCE PyObject *list = PyList_New(0);
+	struct frames frames = printer_frames(printer, *stack);
+	struct frame frame;
+
+	while (list && frames_next(&frames, &frame))
+		if (!list_add(list, frame_new(printer, &frame, frames.address)))
+			return NULL;
+	return TAKE(list);
 }
 
 static PyObject *parts_new(struct printer *printer, const struct value *value, enum form form)
@@ -140,8 +152,7 @@ static PyObject *parts_new(struct printer *printer, const struct value *value, e
 			name = position;
 		}
 
-		PyObject *item = form == FORM_STACK ? frame_new(printer, &parts, part.bits)
-						    : value_new(printer, &part);
+		PyObject *item = value_new(printer, &part);
 
 		if (!(form == FORM_OBJECT ? dict_add(whole, name, item) : list_add(whole, item)))
 			return NULL;
@@ -199,6 +210,8 @@ PyObject *value_new(struct printer *printer, const struct value *value)
 	case FORM_SOCKADDR:
 		group = sockaddr_decode(*value, &parts);
 		return parts_new(printer, &group, FORM_OBJECT);
+	case FORM_STACK:
+		return stack_new(printer, value);
 	case FORM_HISTOGRAM:
 		return histogram_new(value);
 	default:

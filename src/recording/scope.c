@@ -228,7 +228,7 @@ struct sonde_error *scope_names_check(const char *names, const struct schema *co
 			is_known ? NULL : syscall_select(item, &calls);
 
 		if (error && near.best[0])
-			return error_new(ERROR_USAGE, "no event '%s' was recorded%s", item,
+			return error_new(ERROR_USAGE, "no such event was recorded: '%s'%s", item,
 					 suggestion_text(&near));
 		if (error)
 			return error_new(ERROR_USAGE, "no such event was recorded, and %s",

@@ -76,4 +76,4 @@ def test_a_report_suggests_an_event_that_was_recorded(sonde, program):
     app = program("void pick(void) {} int main(void) { pick(); }")
     sonde.run("record", "-o", "trace", f"{app}:pick", "--", app)
     done = sonde.run("report", "trace", "-e", "pik", check=False)
-    assert "no event 'pik' was recorded; did you mean 'pick'?" in done.stderr
+    assert "no such event was recorded: 'pik'; did you mean 'pick'?" in done.stderr

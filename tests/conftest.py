@@ -29,6 +29,7 @@ def pytest_addoption(parser):
                      help="run only the tests of this kernel; may be repeated")
     parser.addoption("--arch", choices=images.ARCHES, default=images.NATIVE.debian,
                      help="run the core tests in guests of another architecture")
+    parser.addoption("--thorough", action="store_true", help="also run the tests marked thorough")
 
 
 def pytest_configure(config):
@@ -66,6 +67,8 @@ def pytest_collection_modifyitems(config, items):
     chosen = config.getoption("kernel") or KERNELS
     items[:] = [item for item in items
                 if kernel_of(item) in kernels_for(item) and kernel_of(item) in chosen]
+    if not config.getoption("thorough"):
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
     written = {id(item): index for index, item in enumerate(items)}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(kernel_of(item)))

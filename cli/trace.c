@@ -15,7 +15,7 @@ struct trace_settings {
 	const char *vmlinux;
 	bool inlined, binary_compare;
 	uint32_t max_probes;
-	uint64_t interval;
+	uint64_t interval, top;
 	bool verbose, only_list;
 };
 
@@ -68,6 +68,8 @@ static const struct option_row probe_rows[] = {
 static const struct option_row aggregate_rows[] = {
 	{ 0, "interval", "TIME", "print and empty aggregates this often",
 	  OPTION_DURATION(struct trace_settings, interval, NS_PER_S) },
+	{ 0, "top", "N", "print only the first N rows of each aggregate's table",
+	  OPTION_INTEGER(struct trace_settings, top, 1, INT64_MAX) },
 	{},
 };
 
@@ -112,6 +114,7 @@ static struct sonde_error *probes_run(struct invocation *invocation, const char 
 			    .headers = list_finish(arena, settings->headers, ""),
 			    .inlined = settings->inlined },
 		.attach = { .interval = settings->interval,
+			    .top = settings->top,
 			    .max_probes = settings->max_probes,
 			    .expects_silence = !has_probes,
 			    .progress = progress_show },
@@ -185,8 +188,8 @@ const struct command trace_command = {
 	.summary = "print values from any function, tracepoint or system call",
 	.usage = "PROBE... [-- COMMAND...]",
 	.description = PROBE_GRAMMAR
-	"An action is a format and its values, a list of values, or an aggregate: "
-	"count, sum, avg, min, max or hist, with keys after 'by'.",
+	"An action is a format and its values, a list of values, or aggregates: "
+	"count, sum, avg, min, max, stats, hist, lhist or p99 and the like, with keys after 'by'.",
 	.examples =
 		(const struct example[]){
 			{ "sonde trace 'c:open \"%s %d\", arg1, arg2' -- cat /etc/hostname",

@@ -13,6 +13,7 @@ enum record_flag {
 	RECORD_BACKDATED = 1 << 2,  /* held back on purpose: it keeps its time, and may come late */
 	RECORD_INCOMPLETE = 1 << 3, /* a call's entry, whose exit may bring inputs that it lacks */
 	RECORD_PERIODIC = 1 << 5,   /* a row of one of many tables, which its time tells apart */
+	RECORD_ROW_GOES_ON = 1 << 7, /* the same row follows, for its next column */
 };
 
 /* Where recordings are merged, these bits of the flags tell their threads apart. */
@@ -65,8 +66,11 @@ enum value_state {
 	VALUE_ABSENT
 };
 
-/* Bucket 0 counts negative values, 1 zeros, and a later N those from 2^(N-2) to below 2^(N-1). */
-#define HISTOGRAM_BUCKETS 66
+/* How many buckets hold all values from 0 up, if each power of two has 2^`bits` of them. */
+#define LOGARITHMIC_INDEXES(bits) ((65 - (bits)) << (bits))
+
+/* Of a plain hist(), whose first bucket counts negative values. */
+#define HISTOGRAM_BUCKETS (1 + LOGARITHMIC_INDEXES(0))
 
 /* What can ride along with any event, as the last fields of its schema and in this order. */
 enum extra {

@@ -1,13 +1,16 @@
 /* What a probe's generated code, its routines and user space all know. */
 #pragma once
 
-#include "bpf/layout.h"
+#include "bpf/buckets.h"
 
 /* Room past the last item of a record, since strings and paths are read with some to spare. */
 #define ITEM_SLACK 16
 
 /* A slot of scratch memory is a record, another for string tests, and this much to walk a path. */
 #define SCRATCH_WALK_SIZE 4400
+
+/* Of a one-liner's table. Its cells hold HISTOGRAM_BUCKETS in all; other columns are sparse. */
+#define AGGREGATES_MAX 16
 
 /* Frozen before any program loads, so the verifier drops the branches that it rules out. */
 struct probe_config {
@@ -18,7 +21,7 @@ struct probe_config {
 	__u32 entry_words; /* the size of a struct entry */
 	__u8 may_sleep;
 	__u8 keyed_by_process; /* the table's keys hold user addresses */
-	__u64 zeros[HISTOGRAM_BUCKETS + 3];
+	__u64 zeros[HISTOGRAM_BUCKETS + 3 * AGGREGATES_MAX];
 };
 
 enum probe_counter {
@@ -33,7 +36,8 @@ enum probe_counter {
 
 struct probe_state {
 	__u64 fired;
-	__u64 epoch; /* rows of earlier ones are printed and deleted */
+	__u64 epoch;	    /* rows of earlier ones are printed and deleted */
+	__u64 sparse_cells; /* how many have been given an id */
 
 	/* Every hit reads the above, and may count. So each CPU has a cache line of its own. */
 	struct {
@@ -64,7 +68,7 @@ struct entry_key {
 #define TAG_BODY_MASK 0x3fff
 #define TAG_EVENT_MASK 0xffff
 
-/* A row of an aggregate on one CPU. Only a histogram has buckets. */
+/* A row of an aggregate on one CPU. Only a histogram has buckets, unless it is sparse. */
 struct cell {
 	__u64 count;
 	__u64 value; /* the sum; for min and max, the largest `value ^ mask`, so 0 is neutral */
@@ -77,25 +81,5 @@ enum cell_update {
 	CELL_ADD_SIGNED,
 	CELL_ADD_UNSIGNED,
 	CELL_RAISE,
-	CELL_SORT_SIGNED,
-	CELL_SORT_UNSIGNED
+	CELL_SORT, /* the value is the number of a bucket */
 };
-
-static inline __u32 histogram_bucket(__u64 value, int is_signed)
-{
-	__u32 bucket = 2;
-
-	if (!value || (is_signed && (__s64)value < 0))
-		return !value;
-	/* Without branches, each of which would double the paths that the verifier follows. */
-	for (__u32 width = 32; width; width /= 2) {
-		__u64 high = value >> width;
-
-		asm("" : "+r"(high));
-		__u64 shift = ((0 - high) >> 63) * width;
-
-		value >>= shift;
-		bucket += shift;
-	}
-	return bucket;
-}

@@ -3,8 +3,9 @@
 #include "bpf/routine.h"
 
 #define RAISE_TRIES 4
+#define INSERT_TRIES 3
 
-extern struct bpf_map table;
+extern struct bpf_map table, bucket_runs;
 
 /* An aggregate's key is a record without time or thread, and with zeros to the end of the key. */
 ROUTINE int key_begin(struct record *key, __u32 event, __u32 size)
@@ -45,37 +46,97 @@ static __always_inline void cell_add(struct cell *cell, __u64 value, bool is_sig
 		__sync_fetch_and_add(&cell->wraps, is_signed ? (__s64)value >> 63 | 1 : 1);
 }
 
-static __always_inline bool cell_take(struct cell *cell, __u64 value, enum cell_update update)
+static __always_inline bool cell_take(struct cell *cell, __u64 value, enum cell_update update,
+				      __u64 buckets)
 {
 	if (update == CELL_RAISE && !cell_raise(cell, value))
 		return false;
 	__sync_fetch_and_add(&cell->count, 1);
-	if (update == CELL_ADD_SIGNED || update == CELL_ADD_UNSIGNED) {
+	if (update == CELL_ADD_SIGNED || update == CELL_ADD_UNSIGNED)
 		cell_add(cell, value, update == CELL_ADD_SIGNED);
-	} else if (update >= CELL_SORT_SIGNED) {
-		__u64 bucket = histogram_bucket(value, update == CELL_SORT_SIGNED);
-
-		__sync_fetch_and_add(&cell->buckets[at_most(bucket, HISTOGRAM_BUCKETS - 1)], 1);
-	}
+	else if (update == CELL_SORT)
+		__sync_fetch_and_add(&cell->buckets[at_most(value, buckets - 1)], 1);
 	return true;
 }
 
 /* Gives 0, unless the value could not be taken in. */
-ROUTINE __u64 cell_update(struct cell *cell, __u64 value, enum cell_update update)
+ROUTINE __u64 cell_update(struct cell *cell, __u64 value, enum cell_update update, __u64 buckets)
 {
-	return !cell_take(cell, value, update);
+	return !cell_take(cell, value, update, buckets);
+}
+
+ROUTINE __u64 sort_logarithmic(__u64 value, __u64 is_signed, __u64 bits)
+{
+	return logarithmic_bucket(value, is_signed, bits);
+}
+
+ROUTINE __u64 sort_linear(__u64 value, __u64 is_signed, __s64 min, __s64 max, __u64 step)
+{
+	return linear_bucket(value, is_signed, min, max, step);
+}
+
+ROUTINE __u64 sort_percentile(__u64 value, __u64 is_signed)
+{
+	return percentile_bucket(value, is_signed);
+}
+
+/*
+ * Gives the element, which starts as zeros, or NULL. The kernel takes a new one from a small stock
+ * that it refills from an interrupt, so an insertion that failed may work the next time.
+ */
+static __always_inline void *element_get(struct bpf_map *map, const void *key)
+{
+	void *element = bpf_map_lookup_elem(map, key);
+
+	for (int tries = 0; !element && tries < INSERT_TRIES; tries++) {
+		bpf_map_update_elem(map, key, (const void *)probe_config.zeros, BPF_NOEXIST);
+		element = bpf_map_lookup_elem(map, key);
+	}
+	return element;
+}
+
+/* The CPUs agree on a sparse cell's id through the cell of CPU 0, and each then keeps a copy. */
+static __always_inline __u64 cell_id_agree(struct record *key, __u64 offset)
+{
+	void *row = bpf_map_lookup_percpu_elem(&table, key, 0);
+
+	if (!row)
+		return 0;
+
+	struct cell *first = row + offset;
+	__u64 id = __sync_fetch_and_add(&probe_state.sparse_cells, 1) + 1;
+
+	return __sync_val_compare_and_swap(&first->value, 0, id) ?: id;
+}
+
+/* Counts in a bucket of the sparse cell at `offset`. Gives 0, unless there was no room. */
+ROUTINE __u64 sparse_update(struct record *key, void *row, __u64 offset, __u64 bucket)
+{
+	struct cell *cell = row + offset;
+	struct bucket_run_key run = { cell->value, bucket - bucket % RUN_BUCKETS };
+
+	if (!run.cell) {
+		run.cell = cell_id_agree(key, offset);
+		if (!run.cell)
+			return 1;
+		cell->value = run.cell;
+	}
+
+	__u64 *counts = element_get(&bucket_runs, &run);
+
+	if (!counts)
+		return 1;
+	__sync_fetch_and_add(&counts[bucket % RUN_BUCKETS], 1);
+	return 0;
 }
 
 /* Updates the first cell of the key's row and gives the row, or counts a miss and gives NULL. */
-ROUTINE struct cell *table_update(struct record *key, __u64 value, enum cell_update update)
+ROUTINE struct cell *table_update(struct record *key, __u64 value, enum cell_update update,
+				  __u64 buckets)
 {
-	struct cell *cell = bpf_map_lookup_elem(&table, key);
+	struct cell *cell = element_get(&table, key);
 
-	if (!cell) {
-		bpf_map_update_elem(&table, key, (const void *)probe_config.zeros, BPF_NOEXIST);
-		cell = bpf_map_lookup_elem(&table, key);
-	}
-	if (cell && cell_take(cell, value, update))
+	if (cell && cell_take(cell, value, update, buckets))
 		return cell;
 	probe_count(COUNTER_TABLE_MISSES, 1);
 	return NULL;

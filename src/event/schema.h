@@ -50,7 +50,7 @@ enum show {
 	/* arrays of 8-byte integers */
 	SHOW_KERNEL_STACK, /* addresses, innermost first */
 	SHOW_USER_STACK,
-	SHOW_HISTOGRAM, /* counts; see HISTOGRAM_BUCKETS. `element->show` is that of the values */
+	SHOW_HISTOGRAM, /* counts; see histogram.h. `element->show` is that of the values */
 };
 
 /* As a flag, a name matches when the bits under `mask` (or, if that is 0, under `value`) equal
@@ -73,6 +73,8 @@ struct member {
 	uint32_t bit_size; /* 0 unless it is a bit-field */
 };
 
+struct scale;
+
 struct shape {
 	enum shape_kind kind;
 	enum show show;
@@ -82,6 +84,7 @@ struct shape {
 	const struct shape *element;
 	const struct member *members;
 	uint32_t member_count;
+	const struct scale *scale; /* of a histogram; NULL for a bucket for each power of two */
 };
 
 extern const struct shape shape_s32, shape_u32, shape_s64, shape_u64, shape_hex64, shape_pointer,
@@ -143,6 +146,7 @@ struct schema {
 	/* Where functions share their code: all that may have been called, `name` first. Or NULL.
 	 */
 	const char *may_be;
+	const char *aggregate_name; /* the user's name for an EVENT_AGGREGATE's value, or NULL */
 };
 
 /* Between the names of `may_be`. A C++ operator's name can hold any punctuation. */

@@ -72,6 +72,10 @@ static void aggregate_write(struct writer *writer, struct view *view)
 
 	put_literal(out, "\"aggregate\":");
 	json_name(&writer->printer, out, view->schema->format ?: "count()");
+	if (view->schema->aggregate_name) {
+		put_literal(out, ",\"name\":");
+		json_name(&writer->printer, out, view->schema->aggregate_name);
+	}
 	title_write(writer, view);
 	put_literal(out, ",\"keys\":");
 

@@ -3,10 +3,11 @@
 
 #include <math.h>
 
+#include "event/histogram.h"
 #include "linux/constants.h"
+#include "output/put.h"
 #include "output/refine.h"
 #include "output/sockaddr.h"
-#include "output/table.h"
 
 static inline enum form integer_form(const struct value *value)
 {
@@ -145,19 +146,18 @@ static void stack_write(struct printer *printer, struct buffer *out, const struc
 
 static void histogram_write(struct buffer *out, const struct value *value)
 {
-	uint64_t counts[HISTOGRAM_BUCKETS];
-
-	histogram_read(value, counts);
 	buffer_add_char(out, '[');
-	for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-		if (!counts[i])
+	for (uint32_t i = 0; i < histogram_size(value); i++) {
+		struct bucket bucket = histogram_bucket(value, i);
+
+		if (!bucket.count)
 			continue;
 		put_literal(out, "{\"min\":");
-		put_integer(out, i ? bucket_min(i) : BIT(63), !i);
+		put_wide(out, bucket.min);
 		put_literal(out, ",\"max\":");
-		put_integer(out, i ? bucket_max(i) : UINT64_MAX, !i);
+		put_wide(out, bucket.max);
 		put_literal(out, ",\"count\":");
-		put_unsigned(out, counts[i]);
+		put_unsigned(out, bucket.count);
 		put_literal(out, "},");
 	}
 	list_close(out, ']');

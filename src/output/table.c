@@ -3,75 +3,97 @@
 
 #include <stdio.h>
 
+#include "event/histogram.h"
 #include "output/call_summary.h"
 #include "output/escape.h"
 
 #define BAR_WIDTH 40
 #define GAP 2
 
-void histogram_read(const struct value *value, uint64_t counts[HISTOGRAM_BUCKETS])
-{
-	memset(counts, 0, HISTOGRAM_BUCKETS * sizeof(*counts));
-	if (value->data)
-		memcpy(counts, value->data, MIN(value->size, HISTOGRAM_BUCKETS * sizeof(*counts)));
-}
-
-/* 2^`exponent`, as a duration or with a binary suffix. */
-static void bound_show(struct buffer *out, unsigned exponent, bool duration)
+/* As a duration, or with a binary suffix where that is exact. */
+static void bound_show(struct buffer *out, __int128 bound, bool duration)
 {
 	static const char *const suffixes[] = { "", "K", "M", "G", "T", "P", "E" };
+	size_t suffix = 0;
 
-	if (duration && exponent < 64)
-		put_duration(out, BIT(exponent));
-	else
-		buffer_printf(out, "%llu%s", BIT(exponent % 10), suffixes[exponent / 10]);
+	if (bound < 0) {
+		buffer_add_char(out, '-');
+		bound = -bound;
+	}
+	if (duration && bound && bound <= UINT64_MAX)
+		return put_duration(out, bound);
+	for (; bound && bound % 1024 == 0; bound /= 1024)
+		suffix++;
+	buffer_printf(out, "%llu%s", (unsigned long long)bound, suffixes[suffix]);
 }
 
-static void bucket_show(struct buffer *out, uint32_t bucket, bool duration)
+static void bucket_show(struct buffer *out, const struct value *histogram, uint32_t index,
+			bool duration)
 {
-	if (bucket <= 1)
-		return buffer_add_string(out, bucket ? "[0]" : "(..., 0)");
-	if (bucket == 2 && !duration)
-		return put_literal(out, "[1]");
-	buffer_add_char(out, '[');
-	bound_show(out, bucket - 2, duration);
+	struct bucket bucket = histogram_bucket(histogram, index);
+	bool is_open = histogram_scale(histogram)->step && index + 1 == histogram_size(histogram);
+
+	buffer_add_string(out, index ? "[" : "(...");
+	if (index)
+		bound_show(out, bucket.min, duration);
+	if (is_open)
+		return put_literal(out, ", ...)");
+	if (index && bucket.min == bucket.max && (!duration || !bucket.min))
+		return buffer_add_char(out, ']');
 	put_literal(out, ", ");
-	bound_show(out, bucket - 1, duration);
+	bound_show(out, bucket.max + 1, duration);
 	buffer_add_char(out, ')');
 }
 
 void histogram_show(struct buffer *out, struct value value)
 {
 	bool duration = value.shape->element && value.shape->element->show == SHOW_DURATION;
-	uint32_t first = HISTOGRAM_BUCKETS, last = 0;
-	uint64_t counts[HISTOGRAM_BUCKETS], most = 0;
+	uint32_t first = UINT32_MAX, last = 0;
+	size_t width = duration ? 22 : 12, start = out->size;
+	uint64_t most = 0;
 
-	histogram_read(&value, counts);
-	for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-		if (counts[i]) {
+	for (uint32_t i = 0; i < histogram_size(&value); i++) {
+		uint64_t count = histogram_bucket(&value, i).count;
+
+		if (count) {
 			first = MIN(first, i);
 			last = i;
-			most = MAX(most, counts[i]);
+			most = MAX(most, count);
 		}
 	}
+	for (uint32_t i = first; i <= last; i++) {
+		bucket_show(out, &value, i, duration);
+		width = MAX(width, out->size - start);
+		out->size = start;
+	}
 	for (uint32_t i = first; most && i <= last; i++) {
+		uint64_t count = histogram_bucket(&value, i).count;
 		/* Rounded up, so that no bucket with a count looks empty. */
-		size_t bar = ((unsigned __int128)counts[i] * BAR_WIDTH + most - 1) / most;
-		size_t start = out->size;
+		size_t bar = ((unsigned __int128)count * BAR_WIDTH + most - 1) / most;
 
-		bucket_show(out, i, duration);
-		put_column_end(out, start, duration ? 22 : 12);
-		buffer_printf(out, "%10llu |", (unsigned long long)counts[i]);
+		start = out->size;
+		bucket_show(out, &value, i, duration);
+		put_column_end(out, start, width);
+		buffer_printf(out, "%10llu |", (unsigned long long)count);
 		buffer_fill(out, '@', bar);
 		buffer_fill(out, ' ', BAR_WIDTH - bar);
 		put_literal(out, "|\n");
 	}
 }
 
-static bool is_histogram(const struct view *view)
+/* The aggregates that are histograms, or the others. All but one of a row's are hidden fields. */
+static uint64_t aggregates_of(const struct view *view, bool histograms)
 {
-	return view->aggregate != NO_FIELD &&
-	       view->schema->fields[view->aggregate].shape->show == SHOW_HISTOGRAM;
+	uint64_t found = 0;
+
+	for (uint32_t i = 0; i < view->schema->field_count; i++) {
+		const struct field *field = &view->schema->fields[i];
+
+		if ((field->role == ROLE_AGGREGATE || field->role == ROLE_HIDDEN) &&
+		    (field->shape->show == SHOW_HISTOGRAM) == histograms)
+			found |= BIT(i);
+	}
+	return found;
 }
 
 /* The keys that are stacks, or those that fit on a line. */
@@ -90,7 +112,7 @@ static uint64_t keys_of(const struct view *view, bool stacks)
 
 static uint64_t columns_of(const struct view *view)
 {
-	return keys_of(view, false) | (view->aggregate == NO_FIELD ? 0 : BIT(view->aggregate));
+	return keys_of(view, false) | aggregates_of(view, false);
 }
 
 static void stacks_show(const struct table *table, struct printer *printer, struct buffer *out,
@@ -112,7 +134,9 @@ static const char *head_of(const struct view *view, int index)
 {
 	const char *name = view->schema->fields[index].name;
 
-	return index == view->aggregate ? view->schema->format ?: name : name;
+	return index == view->aggregate && !view->schema->aggregate_name
+		       ? view->schema->format ?: name
+		       : name;
 }
 
 /* Each function under a glob has a schema of its own, and they share a table. */
@@ -145,20 +169,33 @@ static void table_start(struct table *table, const struct view *view, const char
 }
 
 static void histogram_row(struct table *table, struct printer *printer, struct buffer *out,
-			  const struct view *view, const char *clock)
+			  const struct view *view, int index, const char *clock)
 {
 	uint64_t keys = keys_of(view, false);
 
 	title_show(out, view, clock);
 	buffer_add_char(out, ' ');
-	escape_name(out, view->schema->format ?: "");
+	escape_name(out, head_of(view, index));
 	if (keys) {
 		put_literal(out, " for ");
 		show_pairs(printer, out, view, keys);
 	}
 	buffer_add_char(out, '\n');
 	stacks_show(table, printer, out, view);
-	histogram_show(out, printer_field(printer, view, view->aggregate));
+	histogram_show(out, printer_field(printer, view, index));
+}
+
+/* In a table that has numbers too, a row's histograms stand under it. */
+static void histograms_show(struct printer *printer, struct buffer *out, const struct view *view)
+{
+	for (uint64_t fields = aggregates_of(view, true); fields;) {
+		int index = fields_take(&fields);
+
+		escape_name(out, head_of(view, index));
+		put_literal(out, ":\n");
+		histogram_show(out, printer_field(printer, view, index));
+		buffer_fill(out, '\n', !fields);
+	}
 }
 
 /* A row of the tally stage, as bcc's -A prints it. */
@@ -180,12 +217,18 @@ static void tally_row(struct table *table, struct printer *printer, struct buffe
 void table_row(struct table *table, struct printer *printer, struct buffer *out,
 	       const struct view *view, const char *clock)
 {
+	/* The record of a row's last column has all the others too. */
+	if (printer->record->flags & RECORD_ROW_GOES_ON)
+		return;
 	if (table->view && table->view != view && !heads_match(table->view, view))
 		table_flush(table, out);
 	if (view->schema->kind == EVENT_CALL_SUMMARY)
 		return call_summary_row(out, view->schema, printer->record);
-	if (is_histogram(view))
-		return histogram_row(table, printer, out, view, clock);
+	if (view->aggregate != NO_FIELD && !aggregates_of(view, false)) {
+		for (uint64_t fields = aggregates_of(view, true); fields;)
+			histogram_row(table, printer, out, view, fields_take(&fields), clock);
+		return;
+	}
 	if (view->aggregate != NO_FIELD && !view->schema->format)
 		return tally_row(table, printer, out, view);
 	if (!table->view)
@@ -198,6 +241,7 @@ void table_row(struct table *table, struct printer *printer, struct buffer *out,
 		vector_push(&table->ends, table->text.size);
 	}
 	stacks_show(table, printer, &table->text, view);
+	histograms_show(printer, &table->text, view);
 	vector_push(&table->ends, table->text.size);
 	if (printer->record->flags & RECORD_LAST_ROW)
 		table_flush(table, out);

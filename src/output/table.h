@@ -23,19 +23,5 @@ void table_row(struct table *table, struct printer *printer, struct buffer *out,
 void table_flush(struct table *table, struct buffer *out);
 void table_free(struct table *table);
 
-/* The least and greatest value that a bucket of a SHOW_HISTOGRAM above the first counts. */
-static inline uint64_t bucket_min(uint32_t bucket)
-{
-	return bucket < 2 ? 0 : BIT(bucket - 2);
-}
-
-static inline uint64_t bucket_max(uint32_t bucket)
-{
-	return bucket < 2 ? 0 : UINT64_MAX >> (HISTOGRAM_BUCKETS - 1 - bucket);
-}
-
-/* Reads a SHOW_HISTOGRAM. */
-void histogram_read(const struct value *value, uint64_t counts[HISTOGRAM_BUCKETS]);
-
 /* A line with a bar for each bucket, from the first that has a count to the last. */
 void histogram_show(struct buffer *out, struct value value);

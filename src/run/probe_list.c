@@ -86,9 +86,9 @@ static struct sonde_error *probe_list_prepare(struct run_source *source,
 
 	struct probes_traits found = probes_traits(list->compiled);
 
-	if (list->attach.interval && !found.has_aggregates)
-		return error_new(ERROR_USAGE,
-				 "--interval is for probes with an aggregate, such as count()");
+	if ((list->attach.interval || list->attach.top) && !found.has_aggregates)
+		return error_new(ERROR_USAGE, "%s is for probes with an aggregate, such as count()",
+				 list->attach.interval ? "--interval" : "--top");
 	traits->has_calls |= found.has_calls;
 	traits->has_messages |= found.has_actions;
 	traits->has_tables |= found.has_aggregates;

@@ -93,8 +93,10 @@ static struct sonde_error *format_check(const struct run *run)
 	if (spec->sink)
 		return NULL;
 	if (spec->output.format == FORMAT_FOLDED && traits->has_histograms)
-		return error_new(ERROR_USAGE, "--format folded needs one number for each stack, "
-					      "which hist() does not give; use count() or sum()");
+		return error_new(
+			ERROR_USAGE,
+			"--format folded needs one number for each stack, "
+			"which a histogram or several aggregates do not give; use count() or sum()");
 	if (spec->output.format == FORMAT_FOLDED && !has_stacks && !traits->has_stacks &&
 	    !traits->has_tables)
 		return error_new(ERROR_USAGE, "--format folded needs stacks: add -K or -U");

@@ -6,6 +6,7 @@ sources += files(
   'call_unknown.c',
   'chain.c',
   'filter.c',
+  'rows.c',
   'select.c',
   'tally.c',
 )

@@ -1,10 +1,11 @@
 /* Makes Python objects of values, and keeps the strings that many events share. */
 #include "module.h"
 
+#include "event/histogram.h"
 #include "output/json_value.h"
+#include "output/put.h"
 #include "output/refine.h"
 #include "output/sockaddr.h"
-#include "output/table.h"
 
 static PyObject *name_new(const char *name)
 {
@@ -160,17 +161,22 @@ static PyObject *parts_new(struct printer *printer, const struct value *value, e
 	return TAKE(whole);
 }
 
+static PyObject *bound_new(__int128 bound)
+{
+	return bound < 0 ? PyLong_FromLongLong((int64_t)bound)
+			 : PyLong_FromUnsignedLongLong((uint64_t)bound);
+}
+
 static PyObject *histogram_new(const struct value *value)
 {
 	AUTO_REFERENCE PyObject *list = PyList_New(0);
-	uint64_t counts[HISTOGRAM_BUCKETS];
 
-	histogram_read(value, counts);
-	for (uint32_t i = 0; list && i < HISTOGRAM_BUCKETS; i++) {
-		if (counts[i] && !list_add(list, Py_BuildValue(i ? "{sKsKsK}" : "{sLsLsK}", "min",
-							       i ? bucket_min(i) : BIT(63), "max",
-							       i ? bucket_max(i) : UINT64_MAX,
-							       "count", counts[i])))
+	for (uint32_t i = 0; list && i < histogram_size(value); i++) {
+		struct bucket bucket = histogram_bucket(value, i);
+
+		if (bucket.count &&
+		    !list_add(list, Py_BuildValue("{sNsNsK}", "min", bound_new(bucket.min), "max",
+						  bound_new(bucket.max), "count", bucket.count)))
 			return NULL;
 	}
 	return TAKE(list);

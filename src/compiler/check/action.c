@@ -13,6 +13,9 @@
 /* The rest of RECORD_SIZE_MAX is for the extras, of which a copied stack is the largest. */
 #define VALUES_SIZE_MAX 40000
 
+/* A row must fit a record. */
+#define ROW_BUCKETS_MAX 4096
+
 struct fields {
 	struct field fields[RECORD_FIELDS_MAX];
 	struct capture captures[RECORD_FIELDS_MAX];
@@ -20,6 +23,7 @@ struct fields {
 	struct map_column columns[RECORD_FIELDS_MAX];
 	const struct expr *measures[RECORD_FIELDS_MAX];
 	uint32_t column_count;
+	uint32_t buckets; /* of all histograms */
 };
 
 static struct sonde_error *field_add(struct fields *list, const char *name,
@@ -125,6 +129,36 @@ static struct sonde_error *value_add(struct checker *checker, struct fields *lis
 	return field_add(list, node_name(checker, node), &value);
 }
 
+static const char *value_name(const struct syntax *syntax, uint32_t index)
+{
+	return syntax->value_names ? syntax->value_names[index] : NULL;
+}
+
+static struct sonde_error *item_add(struct checker *checker, struct fields *list,
+				    const struct directive *directive, const struct syntax *syntax,
+				    uint32_t index)
+{
+	TRY(value_add(checker, list, directive, syntax->values[index]));
+	if (value_name(syntax, index))
+		list->fields[list->count - 1].name = value_name(syntax, index);
+	return NULL;
+}
+
+/* In JSON, the second field of one name would be left out. */
+static struct sonde_error *name_check(const struct schema *schema, const char *name,
+				      const struct node *node)
+{
+	uint32_t uses = 0;
+
+	for (uint32_t i = 0; name && i < schema->field_count; i++) {
+		enum role role = schema->fields[i].role;
+
+		uses += (role == ROLE_VALUE || role == ROLE_AGGREGATE) &&
+			!strcmp(schema->fields[i].name, name);
+	}
+	return uses > 1 ? error_at(node->span, "another value is called '%s' too", name) : NULL;
+}
+
 /* A place in a format is a place in the probe's text, unless an escape has moved it. */
 static struct span format_span(const struct token *format, uint32_t start, uint32_t length)
 {
@@ -152,7 +186,7 @@ static struct sonde_error *formatted_add(struct checker *checker, struct fields 
 		if (!directive->conversion)
 			return error_at(syntax->values[i]->span,
 					"the format has no conversion left for this value");
-		TRY(value_add(checker, list, directive, syntax->values[i]));
+		TRY(item_add(checker, list, directive, syntax, i));
 	}
 	if (directive->conversion)
 		return error_at(format_span(syntax->format, directive->start, directive->size),
@@ -178,37 +212,54 @@ uint32_t action_stack_keys(const struct syntax *syntax)
 	return extras;
 }
 
-static struct sonde_error *measure_add(struct checker *checker, struct fields *list,
-				       const struct syntax *syntax)
+/* Cells stay small, since every key has them on every CPU. Percentiles of one value share theirs.
+ */
+static void column_place(struct fields *list, uint32_t index)
 {
-	struct shape value = shape_u64;
+	struct map_column *column = &list->columns[index];
+	uint32_t buckets = column_buckets(column);
 
-	checker->make.span = syntax->measure->span;
-	list->measures[list->column_count] = expr_constant(&checker->make, 1);
-	if (syntax->aggregate != AGGREGATE_COUNT) {
-		struct typed measure;
+	column->offset = index ? column_end(column - 1) : 0;
+	for (uint32_t i = index; i--;) {
+		const struct map_column *other = &list->columns[i];
 
-		TRY(check_integer(checker, syntax->measure->operands[0], &measure));
-		list->measures[list->column_count] = measure.expr;
-		value.is_signed = type_is_signed(measure.type);
-		value.show = measure.show == SHOW_DURATION ? SHOW_DURATION : SHOW_PLAIN;
+		buckets += column_cell_buckets(other);
+		if (column->kind == AGGREGATE_PERCENTILE && other->kind == column->kind &&
+		    other->is_signed == column->is_signed &&
+		    expr_same(list->measures[i], list->measures[index]))
+			column->twin_distance = index - i;
 	}
-	const struct shape *shape = arena_copy(checker->make.arena, &value, sizeof(value));
+	column->is_sparse = column->kind == AGGREGATE_PERCENTILE ||
+			    (column_buckets(column) && buckets > HISTOGRAM_BUCKETS);
+}
 
-	if (syntax->aggregate == AGGREGATE_HIST) {
-		value = (struct shape){ SHAPE_ARRAY, SHOW_HISTOGRAM, .element = shape };
-		shape = arena_copy(checker->make.arena, &value, sizeof(value));
-	}
-	struct map_column *column = &list->columns[list->column_count++];
+static struct sonde_error *measure_add(struct checker *checker, struct fields *list,
+				       const struct node *call, const char *name)
+{
+	struct map_column *column = &list->columns[list->column_count];
+	struct typed measure;
 
-	*column = (struct map_column){ syntax->aggregate, shape->is_signed,
-				       column == list->columns ? 0 : column_end(column - 1) };
-	if (syntax->aggregate == AGGREGATE_HIST)
-		column->is_signed = shape->element->is_signed;
-	list->captures[list->count] =
-		(struct capture){ CAPTURE_SCALAR, .value = expr_constant(&checker->make, 0) };
-	list->fields[list->count++] = (struct field){ node_name(checker, syntax->measure), shape,
-						      .role = ROLE_AGGREGATE };
+	checker->make.span = call->span;
+	TRY(check_aggregate(checker, call, column, &measure));
+	column->text = node_name(checker, call);
+	column->name = name;
+	list->measures[list->column_count] = measure.expr;
+	column_place(list, list->column_count++);
+	list->buckets += column_buckets(column);
+	if (list->buckets > ROW_BUCKETS_MAX)
+		return error_at(
+			call->span,
+			"the histograms of a table have at most %d buckets in all, and these have %u",
+			ROW_BUCKETS_MAX, list->buckets);
+
+	struct typed value = typed_capture(
+		checker,
+		(struct capture){ CAPTURE_SCALAR, .value = expr_constant(&checker->make, 0) },
+		column_value_shape(checker->make.arena, column,
+				   measure.show == SHOW_DURATION ? SHOW_DURATION : SHOW_PLAIN));
+
+	TRY(field_add(list, name ?: column->text, &value));
+	list->fields[list->count - 1].role = ROLE_AGGREGATE;
 	return NULL;
 }
 
@@ -363,14 +414,27 @@ static struct sonde_error *values_add(struct checker *checker, struct fields *li
 		TRY(addresses_add(checker, list));
 	for (uint32_t i = 0; i < syntax->value_count; i++) {
 		if (!syntax->aggregate || !stack_key(syntax->values[i]))
-			TRY(value_add(checker, list, NULL, syntax->values[i]));
+			TRY(item_add(checker, list, NULL, syntax, i));
 	}
-	if (syntax->aggregate)
-		return measure_add(checker, list, syntax);
-	if (!syntax->value_count && checker->options->all_fields &&
+	for (uint32_t i = 0; i < syntax->measure_count; i++)
+		TRY(measure_add(checker, list, syntax->measures[i], syntax->measure_names[i]));
+	if (!syntax->aggregate && !syntax->value_count && checker->options->all_fields &&
 	    checker->site->point.kind != POINT_SYSCALL)
 		return everything_add(checker, list) ?: fork_process_add(checker, list);
 	return NULL;
+}
+
+static const char *stack_name(const struct syntax *syntax, const struct shape *shape)
+{
+	bool is_user = shape->show == SHOW_USER_STACK;
+
+	for (uint32_t i = 0; i < syntax->value_count; i++) {
+		if (value_name(syntax, i) &&
+		    stack_key(syntax->values[i]) ==
+			    (is_user ? EXTRA_USER_STACK : EXTRA_KERNEL_STACK))
+			return value_name(syntax, i);
+	}
+	return is_user ? "$ustack" : "$kstack";
 }
 
 static struct schema schema_make(struct checker *checker, const struct syntax *syntax,
@@ -382,9 +446,7 @@ static struct schema schema_make(struct checker *checker, const struct syntax *s
 		list->count + extras_describe(checker->options->extras, list->fields + list->count);
 	for (uint32_t i = list->count; i < schema.field_count && syntax->aggregate; i++) {
 		if (list->fields[i].role == ROLE_STACK)
-			list->fields[i].name = list->fields[i].shape->show == SHOW_USER_STACK
-						       ? "$ustack"
-						       : "$kstack";
+			list->fields[i].name = stack_name(syntax, list->fields[i].shape);
 		list->fields[i].role = ROLE_VALUE;
 	}
 	schema.fields = arena_copy(checker->make.arena, list->fields,
@@ -392,7 +454,7 @@ static struct schema schema_make(struct checker *checker, const struct syntax *s
 	if (syntax->predicate)
 		schema.predicate = node_name(checker, syntax->predicate);
 	if (syntax->aggregate)
-		schema.format = list->fields[list->count - 1].name;
+		schema.format = list->columns[0].text;
 	else if (syntax->format)
 		schema.format = syntax->format->text;
 	return schema;
@@ -423,6 +485,11 @@ struct sonde_error *check_action(struct checker *checker, const struct syntax *s
 	};
 	size_t size = statement_record_size(&action) - offsetof(struct record, slots[action.size]);
 
+	for (uint32_t i = 0; i < syntax->value_count; i++)
+		TRY(name_check(&schema, value_name(syntax, i), syntax->values[i]));
+	for (uint32_t i = 0; i < syntax->measure_count; i++)
+		TRY(name_check(&schema, syntax->measure_names[i], syntax->measures[i]));
+	size += list.buckets * sizeof(uint64_t);
 	if (size > VALUES_SIZE_MAX)
 		return error_at(
 			make.span,

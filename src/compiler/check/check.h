@@ -153,6 +153,10 @@ struct sonde_error *check_statement(struct checker *checker, const struct node *
 /* Fills in the body from a predicate and statements. */
 struct sonde_error *check_body(struct checker *checker, const struct syntax *syntax);
 
+/* aggregate.c: fills in a column but for its place. For count(), the measure is 1. */
+struct sonde_error *check_aggregate(struct checker *checker, const struct node *call,
+				    struct map_column *column, struct typed *measure);
+
 /* action.c: lowers a format, a list of values or an aggregate to a statement with a new output */
 struct sonde_error *check_action(struct checker *checker, const struct syntax *syntax,
 				 const struct statement **code);

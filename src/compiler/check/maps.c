@@ -70,8 +70,8 @@ static struct sonde_error *value_learn(struct checker *checker, struct script_ma
 	map->value_size = stored_size(map->value);
 	if (!kind)
 		return NULL;
-	map->columns = map->columns ?: arena_new(&checker->script->arena, struct map_column);
-	*map->columns = (struct map_column){ kind, .is_signed = type_is_signed(map->value) };
+	map->columns->is_signed = type_is_signed(map->value);
+	map->value_shape = column_value_shape(&checker->script->arena, map->columns, SHOW_PLAIN);
 	map->column_count = 1;
 	map->value_size = column_end(map->columns);
 	return NULL;
@@ -131,6 +131,9 @@ static struct sonde_error *element_read(struct checker *checker, const struct no
 		*out = typed_local(checker, map->value, place, element->code);
 		return NULL;
 	}
+	if (map->columns->kind == AGGREGATE_STATS)
+		return error_at(node->span, "%s is a stats(), which has no single value",
+				map->name);
 	if (column_buckets(map->columns))
 		return error_at(node->span, "%s is a histogram, which has no single value",
 				map->name);
@@ -238,16 +241,20 @@ struct sonde_error *check_map_aggregate(struct checker *checker, const struct no
 					struct typed *out)
 {
 	const struct node *call = node->operands[1];
-	struct typed measure =
-		typed_value(checker, type_int(8, false), expr_constant(&checker->make, 1));
+	struct map_column column;
+	struct typed measure;
 	struct element element;
 	const struct type *type;
 
 	TRY(target_check(checker, node, &element));
-	if (call->operand_count)
-		TRY(check_integer(checker, call->operands[0], &measure));
+	TRY(check_aggregate(checker, call, &column, &measure));
 	TRY(typed_to_stored(checker, &measure, &type));
-	TRY(value_learn(checker, element.map, aggregate_find(call->token->text), type, call->span));
+	if (!element.map->value)
+		element.map->columns = arena_copy(&checker->script->arena, &column, sizeof(column));
+	TRY(value_learn(checker, element.map, column.kind, type, call->span));
+	column.is_signed = element.map->columns->is_signed;
+	if (!column_same(&column, element.map->columns))
+		return error_at(call->span, "%s has other buckets elsewhere", element.map->name);
 	element_then(checker, &element,
 		     (struct statement){ STATEMENT_MAP_TALLY, .columns = element.map->columns,
 					 .measures = arena_copy(checker->make.arena, &measure.expr,

@@ -1,5 +1,6 @@
 sources += files(
   'action.c',
+  'aggregate.c',
   'calls.c',
   'check.c',
   'column.c',

@@ -97,8 +97,7 @@ static bool lists_same(const struct statement *a, const struct statement *b)
 			return false;
 	}
 	for (uint32_t i = 0; i < a->column_count; i++) {
-		if (a->columns[i].kind != b->columns[i].kind ||
-		    a->columns[i].is_signed != b->columns[i].is_signed ||
+		if (!column_same(&a->columns[i], &b->columns[i]) ||
 		    (a->measures && !expr_same(a->measures[i], b->measures[i])))
 			return false;
 	}

@@ -218,13 +218,23 @@ static void row_generate(struct generator *gen, const struct statement *tally, s
 {
 	struct ir *ir = &gen->ir;
 	struct ir_value row = ir_call(ir, "table_update", key, values[0],
-				      ir_constant(column_update(tally->columns)));
+				      ir_constant(column_update(tally->columns)),
+				      ir_constant(column_cell_buckets(tally->columns)));
 	ir_label missed = ir_label_new(ir);
 
-	if (tally->column_count == 1)
+	if (tally->column_count == 1 && !tally->columns->is_sparse)
 		return;
 	ir_branch(ir, BPF_JEQ, row, ir_constant(0), done);
 	generate_cells(gen, tally, 1, row, values, missed);
+	for (uint32_t i = 0; i < tally->column_count; i++) {
+		const struct map_column *column = &tally->columns[i];
+
+		if (column->is_sparse && !column->twin_distance)
+			ir_branch(ir, BPF_JNE,
+				  ir_call(ir, "sparse_update", key, row,
+					  ir_constant(column->offset), values[i]),
+				  ir_constant(0), missed);
+	}
 	ir_jump(ir, done);
 	ir_place(ir, missed);
 	generate_count(gen, COUNTER_TABLE_MISSES, 1);

@@ -72,16 +72,38 @@ void generate_map_add(struct generator *gen, const struct statement *add)
 	ir_place(ir, done);
 }
 
+/* As column_operand() does. */
+static struct ir_value operand_generate(struct ir *ir, const struct map_column *column,
+					struct ir_value value)
+{
+	struct ir_value is_signed = ir_constant(column->is_signed);
+	const struct scale *scale = &column->scale;
+	uint64_t mask = column_mask(column);
+
+	switch (column->kind) {
+	case AGGREGATE_HIST:
+		return ir_call(ir, "sort_logarithmic", value, is_signed, ir_constant(scale->bits));
+	case AGGREGATE_LHIST:
+		return ir_call(ir, "sort_linear", value, is_signed, ir_constant(scale->min),
+			       ir_constant(scale->max), ir_constant((int64_t)scale->step));
+	case AGGREGATE_PERCENTILE:
+		return ir_call(ir, "sort_percentile", value, is_signed);
+	default:
+		return mask ? ir_alu(ir, BPF_XOR, value, ir_constant((int64_t)mask)) : value;
+	}
+}
+
 void generate_measures(struct generator *gen, const struct statement *tally, ir_label fault,
 		       struct ir_value *values)
 {
 	for (uint32_t i = 0; i < tally->column_count; i++) {
-		uint64_t mask = column_mask(&tally->columns[i]);
+		const struct map_column *column = &tally->columns[i];
 
-		values[i] = generate_value(gen, tally->measures[i], fault);
-		if (mask)
-			values[i] =
-				ir_alu(&gen->ir, BPF_XOR, values[i], ir_constant((int64_t)mask));
+		values[i] =
+			column->twin_distance
+				? ir_constant(0)
+				: operand_generate(&gen->ir, column,
+						   generate_value(gen, tally->measures[i], fault));
 	}
 }
 
@@ -93,9 +115,12 @@ void generate_cells(struct generator *gen, const struct statement *tally, uint32
 	for (uint32_t i = first; i < tally->column_count; i++) {
 		const struct map_column *column = &tally->columns[i];
 
+		if (column->twin_distance)
+			continue;
 		ir_branch(ir, BPF_JNE,
 			  ir_call(ir, "cell_update", ir_offset(ir, row, column->offset), values[i],
-				  ir_constant(column_update(column))),
+				  ir_constant(column_update(column)),
+				  ir_constant(column_cell_buckets(column))),
 			  ir_constant(0), missed);
 	}
 }

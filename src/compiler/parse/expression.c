@@ -27,6 +27,8 @@ struct sonde_error *parser_unexpected(const struct parser *parser, const char *e
 {
 	struct span span = parser->token->span;
 
+	if (token_is(parser->token, "=") && !parser->dialect.primary)
+		return error_at(span, "a probe cannot assign; compare with ==");
 	if (parser->token->kind == TOKEN_END)
 		return error_at(span, "expected %s, but the text ends here", expected);
 	if (token_is(parser->token, "and") || token_is(parser->token, "or"))

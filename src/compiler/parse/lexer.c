@@ -265,6 +265,19 @@ static bool punctuator_read(struct lexer *lexer, const char *const *list, size_t
 	return false;
 }
 
+/* The length of the ".9" that belongs to the name in "p99.9(", or 0. */
+static size_t percentile_decimals(const char *name, const char *end)
+{
+	static const char digits[] = "0123456789";
+
+	if (*name != 'p' || *end != '.' || name + 1 + strspn(name + 1, digits) != end)
+		return 0;
+
+	size_t length = 1 + strspn(end + 1, digits);
+
+	return length > 1 && end[length + strspn(end + length, " ")] == '(' ? length : 0;
+}
+
 static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 {
 	const char *start = lexer->at;
@@ -283,6 +296,7 @@ static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 			if (starts_with(lexer->at, "::") && is_name_byte(lexer->at[2]))
 				lexer->at += strlen("::");
 		}
+		lexer->at += percentile_decimals(start, lexer->at);
 		token->kind = TOKEN_NAME;
 		token->text = arena_strndup(lexer->arena, start, lexer->at - start);
 		return NULL;
@@ -300,8 +314,11 @@ static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 		return error_at(span_from(lexer, start),
 				"blocks and maps belong in a program, which 'sonde script' runs; a "
 				"one-line probe is TARGET (PREDICATE) ACTION");
-	if (*start == '=')
-		return error_at(span_from(lexer, start), "a probe cannot assign; compare with ==");
+	if (*start == '=') {
+		token->kind = TOKEN_PUNCTUATOR;
+		token->text = "=";
+		return NULL;
+	}
 	return error_at(span_from(lexer, start), "this character has no meaning here");
 }
 

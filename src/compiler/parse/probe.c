@@ -1,11 +1,29 @@
 /* Parses what follows a probe's target: parameters, predicate and action. */
+#include <ctype.h>
+
 #include "base/vector.h"
+#include "bpf/probe.h"
 #include "compiler/parse/parser.h"
 
 const char *const aggregate_names[] = {
-	[AGGREGATE_COUNT] = "count", [AGGREGATE_SUM] = "sum", [AGGREGATE_AVG] = "avg",
-	[AGGREGATE_MIN] = "min",     [AGGREGATE_MAX] = "max", [AGGREGATE_HIST] = "hist",
+	[AGGREGATE_COUNT] = "count", [AGGREGATE_SUM] = "sum",	  [AGGREGATE_AVG] = "avg",
+	[AGGREGATE_MIN] = "min",     [AGGREGATE_MAX] = "max",	  [AGGREGATE_HIST] = "hist",
+	[AGGREGATE_STATS] = "stats", [AGGREGATE_LHIST] = "lhist",
 };
+
+uint32_t percentile_millionths(const char *name)
+{
+	uint32_t unit = MILLION / 100, share = 0;
+
+	if (*name++ != 'p')
+		return 0;
+	/* Without a point, the digits after 99 are decimals, as in p999. */
+	for (; isdigit((uint8_t)*name) && share != 99 * unit && share <= MILLION; name++)
+		share = share * 10 + (*name - '0') * unit;
+	for (name += *name == '.'; isdigit((uint8_t)*name) && unit > 1 && share <= MILLION; name++)
+		share += (*name - '0') * (unit /= 10);
+	return *name || share > MILLION ? 0 : share;
+}
 
 enum aggregate_kind aggregate_find(const char *name)
 {
@@ -13,17 +31,25 @@ enum aggregate_kind aggregate_find(const char *name)
 		if (!strcmp(name, aggregate_names[kind]))
 			return kind;
 	}
-	return AGGREGATE_NONE;
+	return percentile_millionths(name) ? AGGREGATE_PERCENTILE : AGGREGATE_NONE;
 }
 
 struct sonde_error *aggregate_call_check(const struct node *call)
 {
-	bool is_count = aggregate_find(call->token->text) == AGGREGATE_COUNT;
+	enum aggregate_kind kind = aggregate_find(call->token->text);
+	bool is_count = kind == AGGREGATE_COUNT;
 
-	if (call->operand_count == !is_count)
+	if (kind == AGGREGATE_LHIST)
+		return call->operand_count == 4
+			       ? NULL
+			       : error_at(call->span, "write lhist(VALUE, MIN, MAX, STEP)");
+	if (call->operand_count == !is_count ||
+	    (kind == AGGREGATE_HIST && call->operand_count == 2))
 		return NULL;
-	return error_at(call->span, "%s() takes %s argument", call->token->text,
-			is_count ? "no" : "one");
+	return error_at(call->span, "%s() takes %s", call->token->text,
+			is_count		 ? "no argument"
+			: kind == AGGREGATE_HIST ? "one argument, or two"
+						 : "one argument");
 }
 
 static struct sonde_error *group_skip(struct parser *parser)
@@ -85,43 +111,100 @@ static struct sonde_error *parameters_parse(struct parser *parser, struct syntax
 	return NULL;
 }
 
-/* values = expression { "," expression } */
-static struct sonde_error *values_parse(struct parser *parser, struct syntax *syntax)
+static bool name_ahead(const struct token *token)
+{
+	return token->kind == TOKEN_NAME && token_is(token + 1, "=");
+}
+
+/* item = [ name "=" ] expression */
+static struct sonde_error *item_parse(struct parser *parser, const char **name,
+				      const struct node **node)
+{
+	const struct token *first = parser->token;
+
+	if (!name_ahead(first))
+		return expression_parse(parser, node);
+	parser->token += 2;
+	*name = first->text;
+	TRY(expression_parse(parser, node));
+	/* Nobody names a constant, so this is a predicate that lacks an = and its parentheses. */
+	if ((*node)->kind == NODE_NUMBER || (*node)->kind == NODE_STRING || **name == '$')
+		return error_at(first[1].span, "a probe cannot assign; compare with ==");
+	return NULL;
+}
+
+/* items = item { "," item } */
+static struct sonde_error *items_parse(struct parser *parser, const struct node *const **nodes,
+				       const char *const **names, uint32_t *count)
 {
 	AUTO_VECTOR VECTOR(const struct node *) list = {};
+	AUTO_VECTOR VECTOR(const char *) given = {};
 
 	do
-		TRY(expression_parse(parser, vector_push(&list, NULL)));
+		TRY(item_parse(parser, vector_push(&given, NULL), vector_push(&list, NULL)));
 	while (parser_accept(parser, ","));
-	syntax->values = vector_keep(&list, parser->arena);
-	syntax->value_count = list.count;
+	*nodes = vector_keep(&list, parser->arena);
+	*names = vector_keep(&given, parser->arena);
+	*count = list.count;
 	return NULL;
+}
+
+static struct sonde_error *values_parse(struct parser *parser, struct syntax *syntax)
+{
+	return items_parse(parser, &syntax->values, &syntax->value_names, &syntax->value_count);
 }
 
 static enum aggregate_kind aggregate_ahead(const struct token *token)
 {
+	token += name_ahead(token) ? 2 : 0;
 	return token->kind == TOKEN_NAME && token_is(token + 1, "(") ? aggregate_find(token->text)
 								     : AGGREGATE_NONE;
 }
 
-/* aggregate = "count()" | ( "sum" | "avg" | "min" | "max" | "hist" ) "(" expression ")" */
-static struct sonde_error *aggregate_parse(struct parser *parser, struct syntax *syntax)
+static struct sonde_error *measure_check(const struct node *call)
 {
-	TRY(expression_parse(parser, &syntax->measure));
-	const struct node *call = syntax->measure;
-
+	if (call->kind == NODE_NAME)
+		return error_at(call->span, "this is no aggregate; keys come after 'by'");
 	if (call->kind != NODE_CALL)
 		return error_at(call->span,
 				"an aggregate stands alone; compute inside its parentheses");
-	if (syntax->aggregate == AGGREGATE_COUNT)
-		TRY(error_suffix(aggregate_call_check(call), "write count() by KEY"));
-	TRY(aggregate_call_check(call));
+	if (!aggregate_find(call->token->text))
+		return error_at(
+			call->token->span,
+			"'%s' is no aggregate; those are count, sum, avg, min, max, stats, hist, lhist, and percentiles such as p99",
+			call->token->text);
+	if (aggregate_find(call->token->text) == AGGREGATE_COUNT)
+		return error_suffix(aggregate_call_check(call), "write count() by KEY");
+	return aggregate_call_check(call);
+}
+
+/* aggregates = items [ "by" items ], where each of the first is the call of an aggregate */
+static struct sonde_error *aggregate_parse(struct parser *parser, struct syntax *syntax)
+{
+	TRY(items_parse(parser, &syntax->measures, &syntax->measure_names, &syntax->measure_count));
+	for (uint32_t i = 0; i < syntax->measure_count; i++) {
+		if (i == AGGREGATES_MAX)
+			return error_at(syntax->measures[i]->span,
+					"a table has at most %d aggregates", AGGREGATES_MAX);
+		TRY(measure_check(syntax->measures[i]));
+	}
 	if (parser_accept(parser, "by"))
 		return values_parse(parser, syntax);
 	return parser->token->kind == TOKEN_END ? NULL : parser_unexpected(parser, "'by'");
 }
 
-/* action = format [ [ "," ] values ] | aggregate [ "by" values ] | values */
+struct sonde_error *aggregates_parse_text(struct arena *arena, const char *text,
+					  struct type_oracle oracle, struct syntax *syntax)
+{
+	struct parser parser = { .arena = arena, .operators = c_operators, .oracle = oracle };
+
+	TRY(tokens_read(arena, text, 0, false, &parser.token));
+	*syntax = (struct syntax){ .aggregate = aggregate_ahead(parser.token) };
+	TRY(aggregate_parse(&parser, syntax));
+	return parser.token->kind == TOKEN_END ? NULL : parser_unexpected(&parser, "','");
+}
+
+/* action = format [ [ "," ] items ] | aggregates | items */
 static struct sonde_error *action_parse(struct parser *parser, struct syntax *syntax)
 {
 	syntax->aggregate = aggregate_ahead(parser->token);

@@ -109,13 +109,21 @@ enum aggregate_kind {
 	AGGREGATE_AVG,
 	AGGREGATE_MIN,
 	AGGREGATE_MAX,
+	AGGREGATE_STATS,
+	AGGREGATE_LHIST,
 	AGGREGATE_HIST,
+	AGGREGATE_PERCENTILE, /* has a name for each share, such as p99 */
 };
 
 extern const char *const aggregate_names[];
 
 /* AGGREGATE_NONE if no aggregate has this name. */
 enum aggregate_kind aggregate_find(const char *name);
+
+#define MILLION 1000000
+
+/* 990,000 for "p99", and 999,000 for "p99.9" and "p999". 0 if it names no percentile. */
+uint32_t percentile_millionths(const char *name);
 
 /* All that follows a probe's target. The action is `statements`, or else a one-liner's. */
 struct syntax {
@@ -128,12 +136,22 @@ struct syntax {
 	const struct node *statements; /* or NULL */
 	bool forgives_faults; /* a value that cannot be had is 0, and is counted by its line */
 
-	const struct token *format; /* or NULL */
-	enum aggregate_kind aggregate;
-	const struct node *measure;	  /* the aggregate, as a NODE_CALL */
+	const struct token *format;	    /* or NULL */
+	enum aggregate_kind aggregate;	    /* the first */
+	const struct node *const *measures; /* the aggregates, each a NODE_CALL */
+	const char *const *measure_names;   /* for each, its name or NULL */
+	uint32_t measure_count;
 	const struct node *const *values; /* for the format, the bare list, or the keys */
+	const char *const *value_names;	  /* likewise; or NULL */
 	uint32_t value_count;
 };
+
+/* Whether each row of its aggregates' table is a single number. */
+static inline bool syntax_gives_one_number(const struct syntax *syntax)
+{
+	return syntax->measure_count == 1 && syntax->aggregate != AGGREGATE_STATS &&
+	       syntax->aggregate != AGGREGATE_HIST && syntax->aggregate != AGGREGATE_LHIST;
+}
 
 /* C cannot be parsed without knowing which names are types. */
 struct type_oracle {
@@ -143,6 +161,10 @@ struct type_oracle {
 
 struct sonde_error *probe_parse(struct arena *arena, const struct target *target,
 				struct type_oracle oracle, struct syntax *syntax);
+
+/* Aggregates and their keys on their own. */
+struct sonde_error *aggregates_parse_text(struct arena *arena, const char *text,
+					  struct type_oracle oracle, struct syntax *syntax);
 
 /* A predicate on its own. */
 struct sonde_error *predicate_parse(struct arena *arena, const char *text,

@@ -94,7 +94,8 @@ struct probes_traits probes_traits(const struct probes *probes)
 
 		traits.has_actions |= probe->has_action || probe_is_call_filter(probe);
 		traits.has_aggregates |= probe->aggregate != AGGREGATE_NONE;
-		traits.has_histograms |= probe->aggregate == AGGREGATE_HIST;
+		traits.has_histograms |=
+			probe->aggregate && !syntax_gives_one_number(&probe->syntax);
 		traits.has_events |= probe->aggregate == AGGREGATE_NONE;
 		traits.has_calls |= probe_is_call_filter(probe);
 		traits.sees_kernel |= !probe->target.is_syscall && !probe->target.library;

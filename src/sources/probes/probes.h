@@ -10,6 +10,7 @@
 /* What the kernel side of a probe needs to know besides its text. */
 struct attach_options {
 	uint64_t interval; /* between an aggregate's tables, in nanoseconds; 0 for one at the end */
+	uint64_t top;	   /* how many rows of each table are shown; 0 for all */
 	uint32_t max_probes;  /* how many places may be attached one by one; 0 for the default */
 	bool expects_silence; /* that the probe never fired is not worth a warning */
 	const struct syscall_options *calls; /* for `sys` probes with no action, or NULL */
@@ -32,7 +33,8 @@ struct sonde_error *probes_compile(struct probes *probes, const char *text,
 				   const struct probe_options *options, const struct probe **probe);
 
 struct probes_traits {
-	bool has_actions, has_aggregates, has_histograms;
+	bool has_actions, has_aggregates;
+	bool has_histograms;  /* or any other table whose rows are not one number each */
 	bool has_events;      /* some probe is not an aggregate */
 	bool has_calls;	      /* some probe gives entries and exits of calls, for a joining stage */
 	bool sees_kernel;     /* some probe can fire in a kernel thread */

@@ -13,25 +13,30 @@ struct map_row {
 	__int128 rank;
 };
 
+/* The kernel keeps little per-CPU memory at hand for programs, so CPUs share a large histogram. */
+static bool is_per_cpu(const struct script_map *map)
+{
+	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS;
+}
+
 struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map)
 {
 	struct map_spec spec = { "map",
-				 map->columns ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
+				 is_per_cpu(map) ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
 				 map->key_size,
 				 map->value_size,
 				 map->is_keyless ? 1 : SCRIPT_MAP_KEYS,
 				 map->is_keyless ? 0 : BPF_F_NO_PREALLOC };
 	const struct shape *value = map->value_shape;
 
-	if (map->columns)
-		value = column_buckets(map->columns) ? &live->histogram : &shape_wide;
+	if (map->columns && shape_is_scalar(value))
+		value = &shape_wide;
 	*live = (struct live_map){
 		map,
 		.schema = { EVENT_AGGREGATE, map->name, .fields = live->fields,
 			    .field_count = MAP_FIELDS },
 		.fields = { [MAP_FIELD_KEY] = { "key", .shape = map->key_shape },
 			    [MAP_FIELD_VALUE] = { "value", value, .role = ROLE_AGGREGATE } },
-		.histogram = { SHAPE_ARRAY, SHOW_HISTOGRAM, .element = &shape_u64 },
 	};
 	return error_prefix(kernel_map_new(&spec, &live->fd), "%s", map->name);
 }
@@ -58,10 +63,8 @@ static void cells_sum(struct arena *arena, const struct live_map *live, const ch
 	row->value = (struct value){ live->fields[MAP_FIELD_VALUE].shape,
 				     .data = arena_copy(arena, &row->rank, sizeof(row->rank)),
 				     .size = sizeof(row->rank) };
-	if (column_buckets(column)) {
-		row->value.data = (const uint8_t *)total.buckets;
-		row->value.size = column_buckets(column) * sizeof(*total.buckets);
-	}
+	if (row->value.shape != &shape_wide)
+		row->value = total_data(&total, column, row->value.shape);
 }
 
 static int value_compare(struct value a, struct value b)
@@ -114,7 +117,7 @@ static struct sonde_error *rows_read(struct arena *arena, const struct live_map 
 			rows, (struct map_row){ .key = stored_value(map->key_shape, key) });
 
 		if (map->columns) {
-			cells_sum(arena, live, bytes, cpu_count, row);
+			cells_sum(arena, live, bytes, is_per_cpu(map) ? cpu_count : 1, row);
 			continue;
 		}
 		row->value =

@@ -16,7 +16,6 @@ struct live_map {
 	int fd;
 	struct schema schema; /* of its rows; the name is the map's */
 	struct field fields[MAP_FIELDS];
-	struct shape histogram;
 };
 
 /* `live` must stay where it is. The caller closes its descriptor. */

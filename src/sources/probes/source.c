@@ -15,6 +15,7 @@
 #include "tracer/tracer_private.h"
 
 #define TABLE_ROWS_MAX 65536
+#define BUCKET_RUNS_MAX 524288
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
 	probe_returns_bpf_image, probe_callers_bpf_image, probe_maps_bpf_image;
@@ -33,6 +34,12 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 	struct map_spec table = { "table",	    BPF_MAP_TYPE_PERCPU_HASH,
 				  config->key_size, aggregate_cell_size(probe),
 				  TABLE_ROWS_MAX,   BPF_F_NO_PREALLOC };
+	struct map_spec runs = { "bucket_runs",
+				 BPF_MAP_TYPE_HASH,
+				 sizeof(struct bucket_run_key),
+				 RUN_BUCKETS * sizeof(uint64_t),
+				 BUCKET_RUNS_MAX,
+				 BPF_F_NO_PREALLOC };
 
 	switch (which) {
 	case MAP_CONFIG:
@@ -49,6 +56,8 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return pointer_jumps_new(probe, fd);
 	case MAP_TABLE:
 		return kernel_map_new(&table, fd);
+	case MAP_BUCKET_RUNS:
+		return kernel_map_new(&runs, fd);
 	case MAP_PATH_OFFSETS:
 		return path_offsets_new(tracer_loader(source->tracer), fd);
 	case MAP_SLOT_USES:
@@ -70,6 +79,7 @@ static const struct {
 	[MAP_ENTRIES] = { "entries", false },
 	[MAP_POINTER_JUMPS] = { "pointer_jumps", false },
 	[MAP_TABLE] = { "table", false },
+	[MAP_BUCKET_RUNS] = { "bucket_runs", false },
 	[MAP_PATH_OFFSETS] = { "path_offsets", true },
 	[MAP_CALL_TAGS] = { "call_tags", true },
 	[MAP_SLOT_USES] = { "slot_uses", false },
@@ -343,8 +353,8 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 			    &source->state));
 	config_fill(source);
 	if (probe->aggregate)
-		source->table = aggregate_new(probe, tracer_symbolizer(source->tracer),
-					      source->options.interval);
+		source->table =
+			aggregate_new(probe, tracer_symbolizer(source->tracer), &source->options);
 	return probe->target.is_syscall ? probe_calls_attach(source) : probe_sites_attach(source);
 }
 

@@ -19,6 +19,7 @@ enum probe_map {
 	MAP_ENTRIES,
 	MAP_POINTER_JUMPS,
 	MAP_TABLE,
+	MAP_BUCKET_RUNS,
 	MAP_PATH_OFFSETS,
 	MAP_CALL_TAGS,
 	MAP_CALL_ENTRIES,
@@ -82,7 +83,7 @@ enum call_filter_verdict probe_judge(const void *context,
 
 /* probe_table.c: an aggregate's rows */
 struct aggregate *aggregate_new(const struct probe *probe, struct symbolizer *symbolizer,
-				uint64_t interval);
+				const struct attach_options *options);
 void aggregate_free(struct aggregate *table);
 void aggregate_absorb(struct aggregate *table, const struct record *record);
 uint32_t aggregate_cell_size(const struct probe *probe);

@@ -21,8 +21,7 @@ int pmu_type(const char *name)
 }
 
 /* A program that does nothing, or -1. */
-static int idle_program(struct loader *loader, enum bpf_prog_type type, uint32_t attach_type,
-			uint32_t btf_id)
+static int idle_program(struct loader *loader, struct program_spec spec)
 {
 	static const struct bpf_insn instructions[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
@@ -30,22 +29,42 @@ static int idle_program(struct loader *loader, enum bpf_prog_type type, uint32_t
 	};
 	static const struct code code = { .instructions = instructions,
 					  .count = ARRAY_SIZE(instructions) };
-	struct program_spec spec = { .name = "feature",
-				     .type = type,
-				     .attach_type = attach_type,
-				     .attach_btf_id = btf_id,
-				     .code = &code };
 	int fd;
 
+	spec.name = "feature";
+	spec.code = &code;
 	error_free(program_load(loader, &spec, &fd));
 	return fd;
+}
+
+static bool probe_loads(struct loader *loader, bool sleepable)
+{
+	AUTO_CLOSE int program =
+		idle_program(loader, (struct program_spec){ .type = BPF_PROG_TYPE_KPROBE,
+							    .sleepable = sleepable });
+
+	return program >= 0;
+}
+
+/*
+ * Of all that sonde cannot do without, probes that may sleep came last. A kernel that loads no
+ * probe at all has another reason, which the first real program reports.
+ */
+struct sonde_error *kernel_age_check(struct loader *loader)
+{
+	if (probe_loads(loader, true) || !probe_loads(loader, false))
+		return NULL;
+	return error_new(ERROR_UNSUPPORTED, "this kernel is too old: it lacks BPF probes that can "
+					    "sleep to read a process's memory; sonde needs Linux "
+					    "6.1 or later");
 }
 
 /* Whether a bad request fails as it does once the kernel has understood it. */
 static bool multi_fails_with(struct loader *loader, struct link_request *request, int number)
 {
 	AUTO_CLOSE int program =
-		idle_program(loader, BPF_PROG_TYPE_KPROBE, request->attach_type, 0);
+		idle_program(loader, (struct program_spec){ .type = BPF_PROG_TYPE_KPROBE,
+							    .attach_type = request->attach_type });
 
 	request->program = program;
 	return program >= 0 && KERNEL_BPF(BPF_LINK_CREATE, request) == -number;
@@ -85,7 +104,10 @@ static bool has_uprobe_multi(struct loader *loader)
 static bool has_fentry(struct loader *loader)
 {
 	uint32_t id = btf_peek_id(loader->btf, BTF_KIND_FUNC, "bpf_fentry_test1");
-	AUTO_CLOSE int program = idle_program(loader, BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
+	AUTO_CLOSE int program =
+		idle_program(loader, (struct program_spec){ .type = BPF_PROG_TYPE_TRACING,
+							    .attach_type = BPF_TRACE_FENTRY,
+							    .attach_btf_id = id });
 	struct links links = {};
 
 	if (program < 0)

@@ -14,6 +14,9 @@ enum feature {
 	FEATURE_COUNT,
 };
 
+/* Fails on a kernel that is too old for any run. */
+struct sonde_error *kernel_age_check(struct loader *loader);
+
 /* Asks once, and remembers. */
 bool kernel_has(struct loader *loader, enum feature feature);
 

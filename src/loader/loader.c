@@ -1,11 +1,13 @@
 /* Opens and closes what a run's programs share. */
 #include "loader/loader.h"
 
+#include "loader/features.h"
 #include "types/btf_peek.h"
 
 struct sonde_error *loader_open(struct loader *loader)
 {
-	return btf_peek_open(&loader->btf);
+	TRY(btf_peek_open(&loader->btf));
+	return kernel_age_check(loader);
 }
 
 void loader_close(struct loader *loader)

@@ -193,6 +193,13 @@ def test_lockdown_is_named(machine, boot, build, scratch, hit):
     one_message(sonde.run("trace", hit, "--", "true"), "locked down")
 
 
+@pytest.mark.thorough
+def test_a_kernel_that_is_too_old_is_named(boot, build, scratch, hit):
+    sonde = Sonde(boot("5.10"), build / "sonde", scratch)
+    for command in ["trace", hit], ["syscalls"], ["record", "-o", "recording"]:
+        one_message(sonde.run(*command, "--", "true"), "too old", "6.1")
+
+
 @pytest.mark.vm
 def test_doctor_tells_what_the_kernel_has(machine, sonde):
     def answers(process):
@@ -201,8 +208,8 @@ def test_doctor_tells_what_the_kernel_has(machine, sonde):
     rows = answers(sonde.run("doctor", check=True))
     lacking = {name for name, answer in rows.items() if not answer.startswith("yes")}
     assert {"BTF", "uprobes", "kprobes", "fentry", "tracefs"} <= rows.keys()
-    assert lacking == {"6.1": {"uprobe_multi", "kprobe_multi", "missed hits"},
-                       "6.12": set()}[machine.name]
+    assert lacking == ({"uprobe_multi", "kprobe_multi", "missed hits"} if machine.name == "6.1"
+                       else set())
     assert sonde.run("doctor", "--clean", check=True).stdout == "nothing was left behind\n"
 
     hidden = machine.run(["unshare", "--mount", "sh", "-c",

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,10 @@ from harness.tracer import Sonde
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 KERNELS = ["host", *images.KERNELS]
+NEWEST = KERNELS[-1]
 TEST_TIMEOUT = 600
 MACHINES = pytest.StashKey[list]()
+LEFT_OUT = pytest.StashKey[Counter]()
 REPORTED_PROCESSES = 8
 
 
@@ -29,11 +32,13 @@ def pytest_addoption(parser):
                      help="run only the tests of this kernel; may be repeated")
     parser.addoption("--arch", choices=images.ARCHES, default=images.NATIVE.debian,
                      help="run the core tests in guests of another architecture")
-    parser.addoption("--thorough", action="store_true", help="also run the tests marked thorough")
+    parser.addoption("--thorough", action="store_true",
+                     help="also run the tests marked thorough, and all tests on the newest kernel")
 
 
 def pytest_configure(config):
     config.stash[MACHINES] = []
+    config.stash[LEFT_OUT] = Counter()
 
 
 def kernel_of(item):
@@ -62,18 +67,43 @@ def kernels_for(item):
     return KERNELS
 
 
+def reason_to_leave_out(item):
+    """Why a run without --thorough has no time for this test, or None."""
+    if item.get_closest_marker("thorough"):
+        return "marked thorough"
+    vm = item.get_closest_marker("vm")
+    named = [*(vm.args if vm else []), *(item.config.getoption("kernel") or [])]
+    if kernel_of(item) == NEWEST and NEWEST not in named and not item.get_closest_marker("core"):
+        return f"on Linux {NEWEST} and not marked core"
+    return None
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(config, items):
     chosen = config.getoption("kernel") or KERNELS
     items[:] = [item for item in items
                 if kernel_of(item) in kernels_for(item) and kernel_of(item) in chosen]
     if not config.getoption("thorough"):
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+        left_out = config.stash[LEFT_OUT]
+        left_out.update(filter(None, map(reason_to_leave_out, items)))
+        items[:] = [item for item in items if not reason_to_leave_out(item)]
+        # Under xdist only the workers collect, and the controller prints.
+        getattr(config, "workeroutput", {})["left_out"] = dict(left_out)
     written = {id(item): index for index, item in enumerate(items)}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(kernel_of(item)))
     yield
     items.sort(key=lambda item: (KERNELS.index(kernel_of(item)), written[id(item)]))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    node.config.stash[LEFT_OUT] |= Counter(getattr(node, "workeroutput", {}).get("left_out"))
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for reason, count in config.stash[LEFT_OUT].items():
+        terminalreporter.write_line(f"left out: {count} tests {reason}; --thorough runs them")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 
 from .guest import Guest
-from .images import ARCHES, KERNELS, NATIVE
+from .images import ARCHES, NATIVE, SERIES, USUAL_KERNEL
 from .machine import Failure, Process
 
 EXIT_GUEST_FAILED = 125
@@ -39,7 +39,7 @@ def forward_output(process: Process) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev vm", description=__doc__)
-    parser.add_argument("-k", "--kernel", choices=KERNELS, default=list(KERNELS)[-1])
+    parser.add_argument("-k", "--kernel", choices=SERIES, default=USUAL_KERNEL)
     parser.add_argument("--arch", choices=ARCHES, default=NATIVE.debian,
                         help="a guest of another architecture sees only the current folder")
     parser.add_argument("-w", "--write", metavar="DIR", type=Path, action="append", default=[],

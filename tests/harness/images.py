@@ -18,11 +18,28 @@ HERE = Path(__file__).parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonde"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-# Each series and the Debian package that depends on its newest build.
-KERNELS = {"6.1": "linux-image-{arch}", "6.12": "linux-image-6.12-{arch}"}
-# Only this suite has the newer series, and a bare debootstrap lacks it.
-SECURITY_SOURCE = "deb http://deb.debian.org/debian-security bookworm-security main"
+MIRROR = "http://deb.debian.org"
+# Only this suite has Linux 6.12 for Debian 12, and a bare debootstrap lacks it.
+SECURITY_SOURCE = f"deb {MIRROR}/debian-security bookworm-security main"
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
+
+
+@dataclass(frozen=True)
+class Series:
+    """Where Debian keeps the builds of a kernel series."""
+    suite: str = ""  # if it is not the suite of this machine
+    packages: tuple[str, ...] = ("linux-image",)  # each is followed by the kernel's release
+
+
+SERIES = {
+    "5.10": Series("bullseye"),
+    "6.1": Series(),
+    "6.12": Series(),
+    "7.3": Series("trixie-backports", ("linux-binary", "linux-base", "linux-modules")),
+}
+# The series that sonde supports, and the one to take where any will do.
+KERNELS = ["6.1", "6.12", "7.3"]
+USUAL_KERNEL = "6.12"
 
 
 @dataclass(frozen=True)
@@ -75,28 +92,31 @@ def digest(*parts: Path | str) -> str:
     return hashlib.sha256(b"".join(data)).hexdigest()[:12]
 
 
-def apt(arch: Arch) -> list[str]:
+def apt(arch: Arch, suite: str = "") -> list[str]:
     """The options that give apt lists of its own, for an empty machine of any architecture."""
     def options(state: Path) -> list[str]:
         return [f"-o{setting}" for setting in (
             f"APT::Architecture={arch.debian}", f"APT::Architectures={arch.debian}",
             f"Dir::State::Lists={state}", f"Dir::Cache={state}", "Dir::State::Status=/dev/null",
-            f"Dir::Etc::SourceList={state}/sources/list", "Debug::NoLocking=true")]
+            f"Dir::Etc::SourceList={state}/sources/list", "Debug::NoLocking=true",
+            *([f"Dir::Etc::SourceParts={state}/partial"] if suite else []))]
 
     def update(state: Path) -> None:
         (state / "partial").mkdir()
         (state / "sources").mkdir()
         main = Path("/etc/apt/sources.list")
         sources = main.read_text() if main.exists() else ""
-        if b"bookworm-security" not in tool("apt-get", "--print-uris", "update"):
+        if suite:
+            sources = f"deb {MIRROR}/debian {suite} main\n"
+        elif b"bookworm-security" not in tool("apt-get", "--print-uris", "update"):
             sources += f"\n{SECURITY_SOURCE}\n"
         (state / "sources/list").write_text(sources)
         # One unreachable repository fails the update; the download tells whether it mattered.
         subprocess.run(["apt-get", *options(state), "-qq", "update"], capture_output=True)
-        tool("apt-cache", *options(state), "show", "libc6")
+        tool("apt-cache", *options(state), "show", f"linux-image-{arch.debian}")
 
     # The lists name versions that leave the archive, so they last only a day.
-    return options(cached(f"apt-{arch.debian}-{date.today()}", update))
+    return options(cached(f"apt-{suite or 'own'}-{arch.debian}-{date.today()}", update))
 
 
 def agent(arch: Arch, compiler: str | Path = "gcc") -> Path:
@@ -109,9 +129,9 @@ def agent(arch: Arch, compiler: str | Path = "gcc") -> Path:
     return cached(f"agent-{arch.debian}-{digest(source)}", build) / "agent"
 
 
-def unpack(package: str, folder: Path, arch: Arch = NATIVE) -> None:
+def unpack(package: str, folder: Path, arch: Arch = NATIVE, suite: str = "") -> None:
     """Unpacks a package without installing it, so this machine's boot set-up stays as it is."""
-    tool("apt-get", *apt(arch), "-qq", "download", package, cwd=folder)
+    tool("apt-get", *apt(arch, suite), "-qq", "download", package, cwd=folder)
     (archive,) = folder.glob("*.deb")
     tool("dpkg-deb", "-x", archive, folder)
     archive.unlink()
@@ -124,12 +144,20 @@ def release(tree: Path) -> str:
 def kernel(series: str, arch: Arch) -> Path:
     """A folder with boot/ and lib/modules/."""
     def fetch(folder: Path) -> None:
-        newest = KERNELS[series].format(arch=arch.debian)
-        depends = tool("apt-cache", *apt(arch), "depends", newest).decode()
-        package = re.search(r"Depends: (linux-image\S+)", depends)
-        if not package:
-            raise RuntimeError(f"apt does not know {newest}; is this Debian 12, and up to date?")
-        unpack(package[1], folder, arch)
+        where = SERIES[series]
+        known = tool("apt-cache", *apt(arch, where.suite), "pkgnames", where.packages[0]).decode()
+        builds = re.findall(rf"-({re.escape(series)}\.\d+(?:-\d+|\+deb\d+)-{arch.debian})$",
+                            known, re.MULTILINE)
+        if not builds:
+            raise RuntimeError(f"apt knows no Linux {series}; is this Debian 12, and up to date?")
+        newest = max(builds, key=lambda build: [int(part) for part in re.findall(r"\d+", build)])
+        for package in where.packages:
+            unpack(f"{package}-{newest}", folder, arch, where.suite)
+        # The newest packages keep everything under /usr.
+        if (folder / "usr/lib/modules").exists():
+            (folder / "lib").symlink_to("usr/lib")
+            (folder / "boot").mkdir()
+            (folder / f"lib/modules/{newest}/vmlinuz").rename(folder / f"boot/vmlinuz-{newest}")
         tool("depmod", "-b", folder, release(folder))
 
     return cached(f"linux-{series}-{arch.debian}", fetch)
@@ -157,5 +185,5 @@ def initramfs(tree: Path, arch: Arch, compiler: str | Path) -> Path:
             tool("cpio", "--quiet", "-o", "-H", "newc", cwd=root, stdin=names.encode()))
         shutil.rmtree(root)
 
-    version = digest(HERE / "agent.c", HERE / "init.sh", tree / f"boot/config-{release(tree)}")
+    version = digest(HERE / "agent.c", HERE / "init.sh", release(tree))
     return cached(f"initramfs-{version}", build) / "initramfs"

@@ -225,9 +225,10 @@ class Machine:
         if self._alive:
             return
         self.stop()
-        self._link, theirs = socket.socketpair()
+        link, theirs = socket.socketpair()
         with theirs:
             self._child = self._launch(theirs)
+        self._link = link
         self._alive, self._swept = True, False
         self._receiver = threading.Thread(target=self._receive, args=[self._link], daemon=True)
         self._receiver.start()

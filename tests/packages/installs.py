@@ -15,7 +15,7 @@ from harness import images
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DIST = CHECKOUT / "build/dist"
-SERIES = list(images.KERNELS)[-1]
+SERIES = images.USUAL_KERNEL
 
 pytestmark = pytest.mark.timeout(3600)
 

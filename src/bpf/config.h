@@ -41,7 +41,7 @@ struct config {
 	__u32 uid;
 	__u32 cpu_count;
 
-	__u32 ring_mask;  /* a CPU writes to the ring with its number under this mask */
+	__u32 ring_mask;  /* a CPU writes to the ring with its seat under this mask */
 	__u32 wake_bytes; /* the reader is woken whenever a CPU has written so many */
 	__u32 stack_depth;
 	__u32 copies_stacks; /* user stacks are copied to unwind, not walked by frame pointers */
@@ -70,6 +70,7 @@ struct birth {
 struct cpu_state {
 	__u64 lost[LOST_CAUSES];
 	__u32 unannounced; /* bytes since the last wake-up */
+	__u32 seat;	   /* which ring and scratch slots it uses; see cpus_seat() */
 	__u8 selected;
 } __attribute__((aligned(64)));
 
@@ -83,7 +84,7 @@ struct id_set {
 #define OWNER_GID(gid) (1ULL << 32 | (gid))
 
 /*
- * A scratch map is an array of slots, each this header and then the bytes. A CPU has SCRATCH_OWN
+ * A scratch map is an array of slots, each this header and then the bytes. A seat has SCRATCH_OWN
  * slots, and goes on into its neighbours' when programs that sleep hold them all.
  */
 #define SCRATCH_OWN 4

@@ -34,7 +34,8 @@ EACH_RING(RING_DECLARE)
  */
 static __always_inline void *scratch_claim(struct bpf_map *map)
 {
-	__u32 key = bpf_get_smp_processor_id() * SCRATCH_OWN;
+	struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+	__u32 key = cpu ? cpu->seat * SCRATCH_OWN : 0;
 
 #pragma nounroll
 	for (int tries = 0; tries < SCRATCH_TRIES; tries++, key++) {
@@ -132,9 +133,9 @@ static __always_inline void record_lost(enum loss_cause cause)
 		__sync_fetch_and_add(&cpu->lost[cause], 1);
 }
 
-static __always_inline struct bpf_map *ring_of(__u32 cpu)
+static __always_inline struct bpf_map *ring_of(__u32 seat)
 {
-	__u32 ring = cpu & config.ring_mask;
+	__u32 ring = seat & config.ring_mask;
 
 	/* The first test is settled when this is linked, and drops the cases of absent rings. */
 #define RING_CASE(number)                                                                          \
@@ -148,8 +149,7 @@ static __always_inline struct bpf_map *ring_of(__u32 cpu)
 /* Sets the record's size and sends it. Returns false if the ring is full. */
 static __always_inline bool record_send(struct record *record, __u32 size)
 {
-	__u32 number = record->cpu;
-	struct cpu_state *cpu = cpu_state_of(number);
+	struct cpu_state *cpu = cpu_state_of(record->cpu);
 	__u64 wake = BPF_RB_NO_WAKEUP;
 
 	if (!cpu)
@@ -162,7 +162,7 @@ static __always_inline bool record_send(struct record *record, __u32 size)
 		wake = BPF_RB_FORCE_WAKEUP;
 	}
 	record->size = size;
-	return !bpf_ringbuf_output(ring_of(number), record, size, wake);
+	return !bpf_ringbuf_output(ring_of(cpu->seat), record, size, wake);
 }
 
 /* The same, but a record that is not sent is counted as lost. */

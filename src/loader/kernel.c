@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "bpf/config.h"
 
 #define ENOTSUPP 524 /* the kernel's own, which leaks out of bpf() */
 #define FIRST_USER_NAMESPACE_INODE 0xEFFFFFFDU
@@ -143,10 +144,10 @@ bool cpu_list_next(const char **list, uint32_t *first, uint32_t *last)
 }
 
 /* sysconf() counts CPUs, which is too few where their numbers have gaps. */
-static uint32_t cpu_list_end(const char *path)
+uint32_t cpus_possible(void)
 {
 	AUTO_BUFFER struct buffer text = {};
-	const char *list = small_file_text(path, &text);
+	const char *list = small_file_text("/sys/devices/system/cpu/possible", &text);
 	uint32_t first, last, end = 0;
 
 	while (cpu_list_next(&list, &first, &last))
@@ -154,12 +155,20 @@ static uint32_t cpu_list_end(const char *path)
 	return end ?: (uint32_t)sysconf(_SC_NPROCESSORS_CONF);
 }
 
-uint32_t cpus_possible(void)
-{
-	return cpu_list_end("/sys/devices/system/cpu/possible");
-}
-
 uint32_t cpus_online(void)
 {
-	return cpu_list_end("/sys/devices/system/cpu/online");
+	return MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+void cpus_seat(struct cpu_state *cpus, uint32_t count)
+{
+	AUTO_BUFFER struct buffer text = {};
+	const char *list = small_file_text("/sys/devices/system/cpu/online", &text);
+	uint32_t seats = cpus_online(), taken = 0, first, last;
+
+	for (uint32_t cpu = 0; cpu < count; cpu++)
+		cpus[cpu].seat = cpu % seats;
+	while (cpu_list_next(&list, &first, &last))
+		for (; first <= last && first < count; first++)
+			cpus[first].seat = taken++ % seats;
 }

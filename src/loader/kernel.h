@@ -40,9 +40,18 @@ struct sonde_error *error_kernel(int number, const char *format, ...) PRINTF(2) 
 struct sonde_error *privilege_check(void);
 struct sonde_error *error_lockdown(void);
 
-/* Above the number of every CPU that can ever be online, and of every one that is. */
+/* Above the number of every CPU that can ever be online. */
 uint32_t cpus_possible(void);
+
+/* How many are online now. */
 uint32_t cpus_online(void);
+
+/*
+ * A virtual machine may have hundreds of possible CPUs and one online, so what is large is made for
+ * each seat. Every CPU that is online gets a seat of its own, and the others share those in turn.
+ */
+struct cpu_state;
+void cpus_seat(struct cpu_state *cpus, uint32_t count);
 
 /* Takes the next range off a list such as "0,2-3". False at the end or at bad text. */
 bool cpu_list_next(const char **list, uint32_t *first, uint32_t *last);

@@ -116,7 +116,7 @@ struct sonde_error *task_storage_new(const char *name, uint32_t size, int *fd)
 
 struct sonde_error *scratch_map_new(uint32_t size, int *fd)
 {
-	uint32_t slots = (cpus_possible() - 1) * SCRATCH_OWN + SCRATCH_TRIES;
+	uint32_t slots = (cpus_online() - 1) * SCRATCH_OWN + SCRATCH_TRIES;
 
 	return array_new("scratch", ALIGN_UP(sizeof(struct scratch_header) + size, CACHE_LINE),
 			 slots, 0, fd);

@@ -106,6 +106,7 @@ static struct sonde_error *maps_create(struct tracer *tracer)
 	TRY(frozen_map_new("config", config, sizeof(*config), &watch->config_fd));
 	TRY(shared_data_new("state", sizeof(struct state), &watch->state));
 	TRY(shared_data_new("cpus", config->cpu_count * sizeof(struct cpu_state), &watch->cpus));
+	cpus_seat(watch->cpus.memory, config->cpu_count);
 	TRY(kernel_map_new(&owners, &watch->owners));
 	if (config->by_task || config->changeable)
 		TRY(shared_data_new("followed", sizeof(struct id_set), &watch->followed));

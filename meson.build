@@ -28,6 +28,7 @@ else
   capstone = capstone.partial_dependency(compile_args: true) # src/symbols/disassembler.c loads it
 endif
 libraries = [
+  dependency('zlib', kwargs: linkage),
   dependency('libbpf', kwargs: linkage),
   dependency('libelf', kwargs: linkage),
   dependency('libdw', kwargs: linkage),
@@ -66,6 +67,7 @@ foreach stage : [
   'stages',
   'sources/syscalls',
   'sources/probes',
+  'sources/profile',
   'run',
   'session',
 ]

@@ -12,6 +12,7 @@
 	X(trace) \
 	X(syscalls) \
 	X(script) \
+	X(profile) \
 	X(record) \
 	X(report) \
 	X(session) \

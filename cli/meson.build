@@ -12,6 +12,7 @@ cli_sources = cli_framework + files(
   'main.c',
   'manual.c',
   'output.c',
+  'profile.c',
   'report.c',
   'run_options.c',
   'script.c',

@@ -2,7 +2,8 @@
 #include "output.h"
 
 const struct option_row output_rows[] = {
-	{ 'o', "output", "FILE", "write there: a folder for ctf, - for standard output",
+	{ 'o', "output", "FILE",
+	  "write there: a folder for ctf, - for standard output; .html is a flamegraph, .pb.gz pprof",
 	  OPTION_STRING(struct output_settings, path) },
 	{ 0, "format", "FORMAT", "what to write",
 	  OPTION_CHOICE(struct output_settings, format, output_format_names) },

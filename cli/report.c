@@ -12,6 +12,7 @@
 #include "lists.h"
 #include "output.h"
 #include "output/overview.h"
+#include "output/profile.h"
 #include "recording/scope.h"
 #include "stages/chain.h"
 #include "status.h"
@@ -19,7 +20,8 @@
 enum style {
 	STYLE_AUTO,
 	STYLE_CALLS,
-	STYLE_COLUMNS
+	STYLE_COLUMNS,
+	STYLE_PROFILE
 };
 
 struct report_settings {
@@ -27,14 +29,16 @@ struct report_settings {
 	struct column_settings columns;
 	struct call_flags calls;
 	struct string_list pids, tids, cpus, users, contexts;
-	const char *begin, *end;
+	const char *begin, *end, *baseline;
 	enum style style;
 	bool overview;
 };
 
-static const char *const styles[] = {
-	[STYLE_AUTO] = "auto", [STYLE_CALLS] = "calls", [STYLE_COLUMNS] = "columns", NULL
-};
+static const char *const styles[] = { [STYLE_AUTO] = "auto",
+				      [STYLE_CALLS] = "calls",
+				      [STYLE_COLUMNS] = "columns",
+				      [STYLE_PROFILE] = "profile",
+				      NULL };
 
 static const char *const contexts[] = { "host", "boot", NULL };
 
@@ -57,8 +61,10 @@ static const struct option_row layout_rows[] = {
 	  "say what is there: span, processes, counts by event, losses and gaps",
 	  OPTION_FLAG(struct report_settings, overview) },
 	{ 0, "style", "STYLE",
-	  "calls as in syscalls, columns as in trace; auto is calls if any were recorded",
+	  "calls as in syscalls, columns as in trace, or a profile's table; auto fits the recording",
 	  OPTION_CHOICE(struct report_settings, style, styles), .initial = "auto" },
+	{ 0, "baseline", "DIR", "compare the profile with this earlier one",
+	  OPTION_STRING(struct report_settings, baseline) },
 	{ 0, "context", "LIST", "show where each event was recorded: host, boot",
 	  OPTION_STRINGS(struct report_settings, contexts), .choices = contexts },
 	{},
@@ -69,6 +75,7 @@ struct contents {
 	const struct schema *const *schemas;
 	size_t count;
 	bool has_calls, has_messages, has_stacks, has_uid;
+	bool has_samples, has_others;
 };
 
 static struct contents contents_of(const struct reader *reader)
@@ -81,6 +88,7 @@ static struct contents contents_of(const struct reader *reader)
 
 		contents.has_calls |=
 			schema->kind == EVENT_CALL_ENTRY || schema->kind == EVENT_CALL_EXIT;
+		*(schema_sample_kind(schema) ? &contents.has_samples : &contents.has_others) = true;
 		contents.has_messages |= schema->format != NULL;
 		for (const struct field *field = schema->fields;
 		     field < schema->fields + schema->field_count; field++) {
@@ -212,6 +220,17 @@ static struct sonde_error *reader_prepare(struct invocation *invocation, struct 
 	return reader_open(&options, reader);
 }
 
+/* Whether stacks are weighed, where otherwise events would be shown. */
+static bool is_profile(const struct report_settings *settings, const struct contents *contents)
+{
+	if (settings->output.format != FORMAT_TEXT)
+		return format_is_of_stacks(settings->output.format);
+	if (settings->style != STYLE_AUTO)
+		return settings->style == STYLE_PROFILE;
+	return !settings->overview &&
+	       (settings->baseline || (contents->has_samples && !contents->has_others));
+}
+
 static struct sonde_error *settings_check(const struct report_settings *settings,
 					  const struct reader *reader,
 					  const struct contents *contents)
@@ -225,8 +244,16 @@ static struct sonde_error *settings_check(const struct report_settings *settings
 	    (call_flags_summarise(&settings->calls) || settings->columns.tally))
 		return error_new(ERROR_USAGE,
 				 "--overview is a summary of its own; leave out -s, -S and -A");
-	if (format == FORMAT_FOLDED && !contents->has_stacks)
-		return error_new(ERROR_USAGE, "--format folded needs stacks: record with -K or -U");
+	if (format_is_of_stacks(format) && !contents->has_stacks)
+		return error_new(ERROR_USAGE, "--format %s needs stacks: record with -K or -U",
+				 output_format_names[format]);
+	if (is_profile(settings, contents) && !contents->has_stacks)
+		return error_new(ERROR_USAGE,
+				 "a profile needs stacks: record with --profile, -K or -U");
+	if (settings->baseline && (!is_profile(settings, contents) || format == FORMAT_PPROF))
+		return error_new(
+			ERROR_USAGE,
+			"--baseline gives a table of functions, folded stacks or a flamegraph");
 	if (format != FORMAT_CTF)
 		return NULL;
 	if (settings->calls.filter || settings->calls.only_failures ||
@@ -270,7 +297,7 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 static bool leaves_terminal_free(const struct report_settings *settings, int fd)
 {
 	bool prints_at_end = !call_flags_show_calls(&settings->calls) || settings->columns.tally ||
-			     settings->overview || settings->output.format == FORMAT_FOLDED;
+			     settings->overview || format_is_of_stacks(settings->output.format);
 	struct stat status;
 
 	return !fstat(fd, &status) && !S_ISFIFO(status.st_mode) && (prints_at_end || !isatty(fd));
@@ -307,22 +334,56 @@ static void overview_choose(struct invocation *invocation, const struct reader *
 	options->context = overview;
 }
 
-static struct sonde_error *report_run(struct invocation *invocation)
+/* The baseline is selected from in the same way as what it is compared with. */
+static struct sonde_error *baseline_read(struct invocation *invocation, bool of_samples,
+					 struct profile *profile)
 {
 	const struct report_settings *settings = invocation->settings;
 	CLEANUP(reader_free_pointer) struct reader *reader = NULL;
+	AUTO_SINK struct sink *sink = profile_baseline_sink_new(profile);
+	struct replay_scope scope;
+	struct chain chain;
+	struct totals totals = {};
+
+	TRY(reader_open(&(struct reader_options){ &settings->baseline, .path_count = 1 }, &reader));
+
+	struct contents contents = contents_of(reader);
+
+	TRY(settings_check(settings, reader, &contents));
+	if (contents.has_samples != of_samples)
+		return error_new(ERROR_USAGE,
+				 "only one of the two was recorded with --profile, and "
+				 "times cannot be compared with counts");
+	TRY(scope_parse(invocation, reader_stream(reader), &contents, &scope));
+	TRY(chain_choose(invocation, &contents, &chain));
+	TRY(chain_build(&chain, &sink));
+	sink = scope_stage_new(&scope, &totals, sink);
+	TRY(reader_replay(reader, sink));
+	totals_warn_losses(&totals, invocation->warnings, "record less, or with larger buffers");
+	gaps_warn(&totals, invocation->warnings);
+	return NULL;
+}
+
+static struct sonde_error *report_run(struct invocation *invocation)
+{
+	struct report_settings *settings = invocation->settings;
+	CLEANUP(reader_free_pointer) struct reader *reader = NULL;
+	CLEANUP(profile_free_pointer) struct profile *baseline = NULL;
 	AUTO_OUTPUT struct output output = {};
 	AUTO_SINK struct sink *sink = NULL;
 	struct replay_scope scope;
 	struct chain chain;
 	struct totals totals = {};
 
+	if (!option_given(invocation, "format"))
+		settings->output.format = output_format_of(settings->output.path);
 	TRY(reader_prepare(invocation, &reader));
 
 	struct contents contents = contents_of(reader);
 	struct output_options options = {
 		.text = columns_text_options(&settings->columns),
 		.has_tables = call_flags_summarise(&settings->calls) || settings->columns.tally,
+		.is_profile = is_profile(settings, &contents),
 		.origin = reader_origin(reader, 0),
 		.recording_status_new = recording_status_new,
 	};
@@ -335,6 +396,11 @@ static struct sonde_error *report_run(struct invocation *invocation)
 	TRY(settings_check(settings, reader, &contents));
 	TRY(scope_parse(invocation, reader_stream(reader), &contents, &scope));
 	TRY(chain_choose(invocation, &contents, &chain));
+	if (settings->baseline) {
+		options.baseline = baseline = profile_new();
+		TRY(error_prefix(baseline_read(invocation, contents.has_samples, baseline),
+				 "--baseline"));
+	}
 	/* Last, so that a report that is refused leaves an old file as it is. */
 	TRY(output_open(&output, &settings->output, &options, NULL, &sink));
 	TRY(chain_build(&chain, &sink));
@@ -367,6 +433,8 @@ const struct command report_command = {
 			  "What went on in the third second?" },
 			{ "sonde report run1 --format perfetto -o run1.json",
 			  "Look at it in ui.perfetto.dev." },
+			{ "sonde report after --baseline before -o change.html",
+			  "What changed between two profiles?" },
 			{ "sonde report web1 web2 --context host --format json",
 			  "Merge the recordings of two machines." },
 			{},

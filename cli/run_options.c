@@ -43,6 +43,10 @@ const struct option_row stack_rows[] = {
 	  OPTION_FLAG(struct run_settings, context.kernel_stack) },
 	{ 'U', "user-stack", NULL, "add the user stack",
 	  OPTION_FLAG(struct run_settings, context.user_stack) },
+	{},
+};
+
+const struct option_row unwinding_rows[] = {
 	{ 0, "call-graph", "MODE", "how user stacks are walked: dwarf, or the cheaper fp",
 	  OPTION_CHOICE(struct run_settings, call_graph, call_graphs), .initial = "dwarf" },
 	{ 0, "max-stack", "N", "most frames in a stack",
@@ -146,6 +150,8 @@ struct sonde_error *run_describe(struct invocation *invocation, const struct run
 			    .recording_status_new = recording_status_new },
 		.warnings = invocation->warnings,
 	};
+	if (spec->output.format == FORMAT_TEXT && !option_given(invocation, "format"))
+		spec->output.format = output_format_of(spec->output.path);
 	TRY(output_check(&spec->output, &spec->layout));
 	TRY(scope_describe(invocation, settings, &spec->scope));
 	return invocation->child ? command_check(invocation) : NULL;

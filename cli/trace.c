@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "compiler/parse/probe_file.h"
 #include "lists.h"
+#include "profile.h"
 #include "run/probe_list.h"
 #include "run_options.h"
 #include "tracing.h"
@@ -17,6 +18,7 @@ struct trace_settings {
 	uint32_t max_probes;
 	uint64_t interval, top;
 	bool verbose, only_list;
+	struct profiler_options sampling; /* of `record` alone */
 };
 
 /* What `sonde record` records when it is given no probe. */
@@ -79,6 +81,16 @@ static const struct option_row folder_rows[] = {
 	{},
 };
 
+static const char *const profile_modes[] = {
+	[PROFILE_CPU] = "cpu", [PROFILE_OFF_CPU] = "off-cpu", [PROFILE_WALL] = "wall", NULL
+};
+
+static const struct option_row profile_rows[] = {
+	{ 0, "profile", "TIME", "record the samples of 'sonde profile', and only the probes named",
+	  OPTION_CHOICE(struct trace_settings, sampling.mode, profile_modes) },
+	{},
+};
+
 static void progress_show(void *context, size_t done, size_t all)
 {
 	(void)context;
@@ -119,15 +131,23 @@ static struct sonde_error *probes_run(struct invocation *invocation, const char 
 			    .expects_silence = !has_probes,
 			    .progress = progress_show },
 	};
+	struct profile_source profile = { PROFILE_SOURCE, .options = settings->sampling };
+	bool has_profile = option_given(invocation, "profile");
 	struct run_spec spec;
+	size_t count = 0;
 
+	if (!has_profile && (option_given(invocation, "hz") || option_given(invocation, "wakers")))
+		return error_new(ERROR_USAGE, "--hz and --wakers go with --profile");
 	if (!probes.texts)
 		return error_new(ERROR_USAGE, "name a probe, such as 'c:open \"%%s\", arg1'");
 	TRY(operands_check(&invocation->operands));
 	if (settings->verbose || settings->only_list)
 		probes.listing = settings->only_list ? STDOUT_FILENO : STDERR_FILENO;
 	TRY(run_describe(invocation, &settings->run, &spec));
-	spec.sources[0] = &probes.source;
+	if (has_probes || !has_profile)
+		spec.sources[count++] = &probes.source;
+	if (has_profile)
+		spec.sources[count] = &profile.source;
 	spec.is_dry = settings->only_list;
 	return tracing_run(invocation, &spec);
 }
@@ -168,6 +188,8 @@ static const struct option_group record_groups[] = {
 	{ "Probes", probe_rows, 0 },
 	VALUE_GROUP(RUN),
 	STACK_GROUP(RUN),
+	{ "Profile", profile_rows, 0 },
+	{ "Profile", sampling_rows, offsetof(struct trace_settings, sampling) },
 	SELECTION_GROUP("Which events", RUN),
 	COLUMN_GROUP(GROUP_HIDDEN, RUN),
 	{ GROUP_HIDDEN, aggregate_rows, 0 },

@@ -9,6 +9,7 @@ bpf_programs = [
   'bpf/probe_returns',
   'bpf/probe_values',
   'bpf/sleepers',
+  'sources/profile/profile',
   'sources/syscalls/bpf/syscall',
   'sources/syscalls/bpf/syscall_counts',
   'sources/syscalls/bpf/syscall_extras',

@@ -4,6 +4,7 @@ sources += files(
   'frame.c',
   'histogram.c',
   'loss.c',
+  'sample.c',
   'schema.c',
   'sink.c',
   'value.c',

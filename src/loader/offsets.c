@@ -4,6 +4,7 @@
 #include "bpf/config.h"
 #include "bpf/copy_guard.h"
 #include "bpf/path_offsets.h"
+#include "bpf/profile.h"
 #include "bpf/sleeper.h"
 #include "loader/loader.h"
 #include "loader/maps.h"
@@ -105,6 +106,9 @@ static const struct {
 	{ OFFSETS_CGROUPS, IN(sleeper_settings, cgroup_node), "cgroup", "kn" },
 	{ OFFSETS_CGROUPS, IN(sleeper_settings, node_id), "kernfs_node", "id" },
 	{ OFFSETS_CGROUPS, IN(sleeper_settings, task_cgroups), "task_struct", "cgroups" },
+
+	{ OFFSETS_PROFILE, IN(profile_settings, task_mm), "task_struct", "mm" },
+	{ OFFSETS_PROFILE, IN(profile_settings, mm_start_code), "mm_struct", "start_code" },
 
 	{ OFFSETS_COPY_GUARD, IN(guard_config, task_mm), "task_struct", "mm" },
 	{ OFFSETS_COPY_GUARD, IN(guard_config, mm_flags), "mm_struct", "flags" },

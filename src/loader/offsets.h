@@ -19,6 +19,7 @@ enum offset_group {
 	OFFSETS_CALLS,	       /* call_settings */
 	OFFSETS_SLEEPERS,      /* sleeper_settings */
 	OFFSETS_CGROUPS,       /* sleeper_settings; nor these */
+	OFFSETS_PROFILE,       /* profile_settings */
 	OFFSETS_COPY_GUARD,    /* guard_config */
 };
 

@@ -2,6 +2,7 @@ sources += files(
   'call_summary.c',
   'conversion.c',
   'escape.c',
+  'flamegraph.c',
   'folded.c',
   'json.c',
   'json_bytes.c',
@@ -10,7 +11,10 @@ sources += files(
   'message.c',
   'overview.c',
   'perfetto.c',
+  'pprof.c',
   'printer.c',
+  'profile.c',
+  'profile_table.c',
   'put.c',
   'refine.c',
   'script_text.c',
@@ -20,3 +24,12 @@ sources += files(
   'text.c',
   'writer.c',
 )
+
+foreach kind : ['html', 'css', 'js']
+  sources += custom_target(
+    input: 'flamegraph/flamegraph.' + kind,
+    output: 'flamegraph.' + kind + '.c',
+    command: [embed, 'flamegraph_' + kind, '@INPUT@'],
+    capture: true,
+  )
+endforeach

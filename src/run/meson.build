@@ -3,6 +3,7 @@ sources += files(
   'deadline.c',
   'output.c',
   'probe_list.c',
+  'profile_source.c',
   'run.c',
   'services.c',
 )

@@ -1,14 +1,31 @@
 /* Where a run or a report writes, in which format, and the sink that does it. */
 #include "run/output.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/private.h"
+#include "output/profile.h"
 #include "recording/recording.h"
 
 const char *const output_format_names[] = {
-	[FORMAT_TEXT] = "text",		[FORMAT_JSON] = "json",	    [FORMAT_CTF] = "ctf",
-	[FORMAT_PERFETTO] = "perfetto", [FORMAT_FOLDED] = "folded", NULL,
+	[FORMAT_TEXT] = "text",	    [FORMAT_JSON] = "json",
+	[FORMAT_CTF] = "ctf",	    [FORMAT_PERFETTO] = "perfetto",
+	[FORMAT_FOLDED] = "folded", [FORMAT_FLAMEGRAPH] = "flamegraph",
+	[FORMAT_PPROF] = "pprof",   NULL,
+};
+
+enum output_format output_format_of(const char *path)
+{
+	if (path && !fnmatch("*.html", path, FNM_CASEFOLD))
+		return FORMAT_FLAMEGRAPH;
+	return path && !fnmatch("*.pb.gz", path, FNM_CASEFOLD) ? FORMAT_PPROF : FORMAT_TEXT;
+}
+
+static profile_format *const stack_formats[] = {
+	[FORMAT_FOLDED] = profile_folded,
+	[FORMAT_FLAMEGRAPH] = profile_flamegraph,
+	[FORMAT_PPROF] = profile_pprof,
 };
 
 static bool names_file(const struct output_settings *settings)
@@ -28,6 +45,8 @@ struct sonde_error *output_check(const struct output_settings *settings,
 				 output_format_names[format]);
 	if (format == FORMAT_CTF && !names_file(settings))
 		return error_new(ERROR_USAGE, "a CTF recording is a folder; name it with -o DIR");
+	if (format == FORMAT_PPROF && !names_file(settings) && isatty(STDOUT_FILENO))
+		return error_new(ERROR_USAGE, "pprof is not text; name a file with -o FILE.pb.gz");
 	return NULL;
 }
 
@@ -80,6 +99,8 @@ struct sonde_error *output_open(struct output *output, const struct output_setti
 	text.colour = wants_colour(destination->fd);
 	if (options->sink_new)
 		*sink = options->sink_new(options->context, *destination);
+	else if (settings->format == FORMAT_TEXT && options->is_profile)
+		*sink = profile_sink_new(*destination, profile_table, options->baseline);
 	else if (settings->format == FORMAT_TEXT)
 		*sink = text_sink_new(*destination, &text);
 	else if (settings->format == FORMAT_JSON)
@@ -87,7 +108,8 @@ struct sonde_error *output_open(struct output *output, const struct output_setti
 	else if (settings->format == FORMAT_PERFETTO)
 		*sink = perfetto_sink_new(*destination);
 	else
-		*sink = folded_sink_new(*destination);
+		*sink = profile_sink_new(*destination, stack_formats[settings->format],
+					 options->baseline);
 	return NULL;
 }
 

@@ -9,7 +9,15 @@ enum output_format {
 	FORMAT_CTF,
 	FORMAT_PERFETTO,
 	FORMAT_FOLDED,
+	FORMAT_FLAMEGRAPH,
+	FORMAT_PPROF,
 };
+
+/* Whether it holds the weights of stacks, and so is written only at the end. */
+static inline bool format_is_of_stacks(enum output_format format)
+{
+	return format == FORMAT_FOLDED || format == FORMAT_FLAMEGRAPH || format == FORMAT_PPROF;
+}
 
 struct output_settings {
 	const char *path; /* NULL for the command's usual stream, "-" for standard output */
@@ -18,6 +26,10 @@ struct output_settings {
 
 extern const char *const output_format_names[]; /* ends with NULL */
 
+/* The format that a file's name stands for, or else FORMAT_TEXT. `path` may be NULL. */
+enum output_format output_format_of(const char *path);
+
+struct profile;
 struct recording;
 
 /* What a command says about its output. */
@@ -25,6 +37,8 @@ struct output_options {
 	struct text_options text;    /* `colour` is decided here */
 	bool to_stderr;		     /* where text goes without -o */
 	bool has_tables;	     /* aggregates or summaries, which some formats cannot hold */
+	bool is_profile;	     /* text is a table of functions, and not the events */
+	struct profile *baseline;    /* that a profile is compared with, or NULL */
 	const struct origin *origin; /* for CTF, unless the events are this machine's */
 
 	/* A format of the front end's own, in place of the one in the settings. May be NULL. */

@@ -88,18 +88,21 @@ static struct sonde_error *format_check(const struct run *run)
 {
 	const struct run_spec *spec = &run->spec;
 	const struct run_traits *traits = &run->traits;
+	enum output_format format = spec->output.format;
 	bool has_stacks = spec->context.kernel_stack || spec->context.user_stack;
 
 	if (spec->sink)
 		return NULL;
-	if (spec->output.format == FORMAT_FOLDED && traits->has_histograms)
-		return error_new(
-			ERROR_USAGE,
-			"--format folded needs one number for each stack, "
-			"which a histogram or several aggregates do not give; use count() or sum()");
-	if (spec->output.format == FORMAT_FOLDED && !has_stacks && !traits->has_stacks &&
+	if (format_is_of_stacks(format) && traits->has_histograms)
+		return error_new(ERROR_USAGE,
+				 "--format %s needs one number for each stack, "
+				 "which a histogram or several aggregates do not give; "
+				 "use count() or sum()",
+				 output_format_names[format]);
+	if (format_is_of_stacks(format) && !has_stacks && !traits->has_stacks &&
 	    !traits->has_tables)
-		return error_new(ERROR_USAGE, "--format folded needs stacks: add -K or -U");
+		return error_new(ERROR_USAGE, "--format %s needs stacks: add -K or -U",
+				 output_format_names[format]);
 	return output_check(&spec->output, &spec->layout);
 }
 

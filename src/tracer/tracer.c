@@ -303,6 +303,8 @@ static struct sonde_error *record_deliver(void *context, const struct record *re
 		record = live_symbolizer_finish_stacks(tracer->symbolizer, schema, record);
 	if (source->ops->absorb && source->ops->absorb(source, record))
 		return NULL;
+	if (source->ops->deliver)
+		return source->ops->deliver(source, tracer->sink, record);
 	return sink_event(tracer->sink, schema, record);
 }
 

@@ -57,6 +57,9 @@ struct source_ops {
 	const struct record *(*expand)(struct source *source, const struct record *head);
 	/* Sees each record before the sink does. True means that the source has kept it instead. */
 	bool (*absorb)(struct source *source, const struct record *record);
+	/* Takes each record in the sink's place, where records and events are not one to one. */
+	struct sonde_error *(*deliver)(struct source *source, struct sink *sink,
+				       const struct record *record);
 	/* Comes when the tracer starts, once tracing is on and before the sink knows. */
 	struct sonde_error *(*start)(struct source *source);
 	/* Comes with every tick, for tables that are printed at intervals. */

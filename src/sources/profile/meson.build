@@ -1,0 +1,5 @@
+sources += files(
+  'clocks.c',
+  'profiler.c',
+  'waits.c',
+)

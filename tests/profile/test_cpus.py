@@ -1,0 +1,35 @@
+"""A machine with many possible CPUs and few online ones, as virtual machines often are."""
+
+import re
+
+import pytest
+
+from harness.tracer import Sonde
+
+MAPS = ["sh", "-c", "cat /proc/$PPID/fdinfo/* 2>/dev/null; exit 0"]
+
+
+# Later kernels let possible_cpus only lower the number.
+@pytest.mark.vm("6.1")
+@pytest.mark.thorough
+def test_memory_follows_online_cpus_and_later_ones_are_served(machine, boot, build, scratch,
+                                                              workload):
+    guest = boot(machine.name, cpus=2, kernel_args="maxcpus=1 possible_cpus=240")
+    sonde = Sonde(guest, build / "sonde", scratch)
+    assert guest.read("/sys/devices/system/cpu/possible").strip() == "0-239"
+    assert guest.read("/sys/devices/system/cpu/online").strip() == "0"
+
+    probes = [f"{workload}:{name}" for name in ("heavy", "light", "long_nap")]
+    for command in ["trace", "-U", *probes], ["profile", "--wall"]:
+        held = sonde.run(*command, "-o", "output", "--", *MAPS, check=True).stdout
+        assert 32 < sum(map(int, re.findall(r"^memlock:\s*(\d+)", held, re.MULTILINE))) >> 20 < 48
+
+    online = "echo 1 >/sys/devices/system/cpu/cpu1/online"
+    work = f"taskset -c 1 {workload} spin 1500 100"
+    events = sonde.trace("-U", probes[0], run=["sh", "-ec", f"{online}; {work}"])
+    assert [(one["cpu"], one["ustack"][1]["symbol"]) for one in events] == [(1, "main")] * 10
+
+    again = f"echo 0 >/sys/devices/system/cpu/cpu1/online; {online}"
+    samples = sonde.json("profile", run=["sh", "-ec", f"{again}; {work}"])
+    assert [gap["cause"] for gap in samples.summary["gaps"]] == ["cpu_online"]
+    assert sum(one["cpu"] == 1 and "heavy" in str(one["ustack"]) for one in samples) > 10

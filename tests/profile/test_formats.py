@@ -1,0 +1,112 @@
+"""A profile as a table, as folded stacks and for pprof; recorded, and compared with another."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.host
+
+FLAMEGRAPH_PL = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+
+
+def tool(*argv, **options):
+    done = subprocess.run(argv, capture_output=True, text=True, check=True, **options)
+    assert done.stderr == ""
+    return done.stdout
+
+
+def folded_weight(text, function, column=-1):
+    return sum(int(line.split()[column]) for line in text.splitlines()
+               if re.search(rf";{function}[; ]", line))
+
+
+def row(table, function):
+    return next(line.split() for line in table.splitlines() if f"  {function} [" in line)
+
+
+@pytest.fixture(scope="module")
+def recordings(sonde, workload, shared_folder):
+    """Two runs of two copies of a program, neither of which is there any more."""
+    for name, share in ("before", "75"), ("after", "25"):
+        copy = shared_folder / f"build-{name}" / "workload"
+        copy.parent.mkdir()
+        shutil.copy(workload, copy)
+        sonde.run("record", "--profile", "cpu", "--hz", "499", "-o", shared_folder / name, "--",
+                  copy, "shares", share, "1200", check=True)
+        copy.unlink()
+    return shared_folder / "before", shared_folder / "after"
+
+
+@pytest.fixture(scope="module")
+def folded(sonde, recordings):
+    return sonde.run("report", recordings[0], "--format", "folded", check=True).stdout
+
+
+def test_a_recorded_profile_is_reported_as_a_table_of_shares(sonde, recordings, folded):
+    table = sonde.run("report", recordings[0], check=True).stdout
+    share = 100 * folded_weight(folded, "heavy") / sum(map(int, re.findall(r" (\d+)\n", folded)))
+    assert share == pytest.approx(75, abs=10)
+    assert row(table, "heavy")[1] == f"{share:.1f}%" and row(table, "main")[0] == "0.0%"
+    assert table.splitlines()[3].endswith("heavy [workload]")
+
+
+def test_babeltrace_reads_a_recorded_profile(sonde, recordings):
+    assert tool("babeltrace2", recordings[0]).count("weight_us = 2004") == len(
+        sonde.json("report", recordings[0]))
+
+
+def test_flamegraph_pl_reads_folded_stacks(folded):
+    assert f"heavy ({folded_weight(folded, 'heavy'):,} samples" in tool("perl", FLAMEGRAPH_PL,
+                                                                        input=folded)
+
+
+def test_pprof_reads_the_same_weights(sonde, recordings, folded, scratch):
+    sonde.run("report", recordings[0], "-o", "x.pb.gz", check=True)
+    top = tool("go", "tool", "pprof", "-top", "-unit", "us", scratch / "x.pb.gz")
+    assert "Type: cpu" in top and "0 lost" in tool("go", "tool", "pprof", "-comments",
+                                                   scratch / "x.pb.gz")
+    for function in "heavy", "light", "main":
+        assert re.search(rf" {folded_weight(folded, function)}us +\S+ +{function}\n", top), top
+
+
+def test_code_with_no_name_shows_its_file_and_the_offsets_of_its_calls(sonde, workload, scratch):
+    tool("strip", "-o", scratch / "bare", workload)
+    text = sonde.run("profile", "--format", "folded", "--", "./bare", "spin", "200", "0").stdout
+    assert re.search(r";\[bare\+0x[0-9a-f]+\];\[bare\] \d+\n", text)
+
+
+def test_any_events_with_stacks_make_a_pprof_file_and_a_flame_graph(sonde, workload, scratch):
+    for output in "x.pb.gz", "x.html":
+        sonde.run("trace", "-U", f"{workload}:heavy", "-o", output, "--", workload, "spin", "1",
+                  "1", check=True)
+    assert re.search(r" 10 +100% .* heavy\n", tool("go", "tool", "pprof", "-top",
+                                                   scratch / "x.pb.gz"))
+    assert "10 events over" in (scratch / "x.html").read_text()
+    refused = sonde.run("trace", f"{workload}:heavy", "-o", "x.html", "--", "true")
+    assert refused.returncode == 2 and "flamegraph needs stacks" in refused.stderr
+
+
+def test_two_profiles_are_compared(sonde, recordings, folded):
+    before, after = recordings
+    table = sonde.run("report", after, "--baseline", before, check=True).stdout
+    assert float(row(table, "heavy")[1]) == pytest.approx(-50, abs=14)
+    assert float(row(table, "light")[1]) == pytest.approx(50, abs=14)
+    both = sonde.run("report", after, "--baseline", before, "--format", "folded", check=True).stdout
+    assert folded_weight(both, "heavy", -2) == folded_weight(folded, "heavy")
+    assert re.search(r"light \(.*; \+\d+\.\d+%\)", tool("perl", FLAMEGRAPH_PL, input=both))
+
+
+def test_sleeps_and_their_wakers_survive_a_recording_that_has_probes_too(sonde, workload):
+    sonde.run("record", "--profile", "wall", "--wakers", "-U", f"{workload}:ring_bell", "-o", "run",
+              "--", workload, "wake", check=True)
+    assert "ring_bell" in {event["event"] for event in sonde.json("report", "run", lost=None)}
+    table = sonde.run("report", "run", "--style", "profile", check=True).stdout
+    assert "workload: ring_bell" in table.partition("WOKEN BY")[2]
+
+
+def test_times_are_not_compared_with_counts(sonde, workload, recordings):
+    sonde.run("record", "-U", f"{workload}:main", "-o", "run", "--", workload, "spin", check=True)
+    run = sonde.run("report", "run", "--baseline", recordings[0])
+    assert run.returncode == 2 and "cannot be compared with counts" in run.stderr

@@ -7,6 +7,8 @@ bpf_programs = [
   'bpf/probe_events',
   'bpf/probe_maps',
   'bpf/probe_returns',
+  'bpf/probe_stacks',
+  'bpf/probe_strings',
   'bpf/probe_values',
   'bpf/sleepers',
   'sources/profile/profile',

@@ -141,6 +141,15 @@ static __always_inline __u64 bytes_put(struct record *record, __u64 address, __s
 	{                                                                                          \
 		return string_read(to, limit + 1, address, may_sleep) < 0;                         \
 	}                                                                                          \
+	ROUTINE long memory_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)   \
+	{                                                                                          \
+		return bytes_read(to, at_most(count, limit), address, may_sleep);                  \
+	}                                                                                          \
+	ROUTINE __u64 text_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)    \
+	{                                                                                          \
+		return count &&                                                                    \
+		       string_read(to, at_most(count, limit) + 1, address, may_sleep) < 0;         \
+	}                                                                                          \
 	ROUTINE __u64 put_string##suffix(struct record *record, __u64 address, __u64 limit,        \
 					 __u64 is_array)                                           \
 	{                                                                                          \

@@ -60,12 +60,16 @@ static struct sonde_error *conversion_parse(const char *text, const char **curso
 				"the format ends inside a conversion; a percent sign is %%%%");
 	if (*at == '*')
 		return error_at(span, "a width or precision must be a number, not '*'");
-	if (!strchr("diuxXocspfFeEgGKUv", *at))
+	if (!strchr("diuxXocspfFeEgGKUvr", *at))
 		return error_at(span, "unknown conversion; use one of %%d %%u %%x %%o %%c %%s %%p "
 				      "%%f %%e %%g %%K %%U %%v, or %%%% for a percent sign");
 	if (directive->width > WIDTH_MAX || directive->precision > WIDTH_MAX)
 		return error_at(span, "a width or precision can be at most %d", WIDTH_MAX);
 	directive->conversion = *at;
+	if (*at == 'r' && (at[1] == 'x' || at[1] == 'h')) {
+		directive->style = *++at;
+		span.length++;
+	}
 	directive->start = span.start;
 	directive->size = span.length;
 	*cursor = at + 1;

@@ -7,7 +7,8 @@
 /* Literal text, then one conversion. The last directive has none: `conversion` is 0. */
 struct directive {
 	const char *text;
-	char conversion; /* one of "diuxXocspfFeEgGKUv" */
+	char conversion; /* one of "diuxXocspfFeEgGKUvr" */
+	char style;	 /* the x of %rx or the h of %rh, or 0 */
 	uint8_t length;	 /* in bytes, from hh h l ll z t j; 0 if none was given */
 	bool left, zero, plus, space, alternate;
 	int width, precision; /* -1 if not given */

@@ -51,6 +51,8 @@ enum show {
 	SHOW_KERNEL_STACK, /* addresses, innermost first */
 	SHOW_USER_STACK,
 	SHOW_HISTOGRAM, /* counts; see histogram.h. `element->show` is that of the values */
+	/* only in a script, and never recorded */
+	SHOW_SCRIPT, /* see script_shape.h */
 };
 
 /* As a flag, a name matches when the bits under `mask` (or, if that is 0, under `value`) equal

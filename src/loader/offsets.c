@@ -44,6 +44,11 @@ static const struct {
 
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_mm), "task_struct", "mm" },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_start_stack), "mm_struct", "start_stack" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_start_code), "mm_struct", "start_code" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_end_code), "mm_struct", "end_code" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_start_brk), "mm_struct", "start_brk" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_brk), "mm_struct", "brk" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_mmap_base), "mm_struct", "mmap_base" },
 
 	{ OFFSETS_URETPROBES, IN(kernel_offsets, utask_returns), "uprobe_task",
 	  "return_instances" },

@@ -2,7 +2,7 @@
 #include "output/escape.h"
 #include "output/printer.h"
 
-static void pad(struct buffer *out, size_t start, const struct directive *directive)
+void conversion_pad(struct buffer *out, size_t start, const struct directive *directive)
 {
 	size_t size = out->size - start;
 
@@ -18,8 +18,8 @@ static unsigned integer_size(const struct field *field, const struct directive *
 	return MIN(MAX(field->shape->size, directive->length ?: 4U), 8);
 }
 
-static void integer_convert(struct buffer *out, const struct directive *directive, uint64_t bits,
-			    unsigned size)
+void conversion_integer(struct buffer *out, const struct directive *directive, uint64_t bits,
+			unsigned size)
 {
 	char letter = directive->conversion;
 	bool is_signed = letter == 'd' || letter == 'i';
@@ -131,7 +131,7 @@ static bool scalar_convert(struct printer *printer, struct buffer *out,
 		show_frame(printer, out, bits, directive->conversion == 'U', false,
 			   directive->conversion == 'U', NULL);
 	else
-		integer_convert(out, directive, bits, integer_size(field, directive));
+		conversion_integer(out, directive, bits, integer_size(field, directive));
 	return true;
 }
 
@@ -150,7 +150,7 @@ void show_conversion(struct printer *printer, struct buffer *out, const struct v
 		converted = string_convert(printer, out, directive, &value);
 	if (!converted)
 		show_field(printer, out, view, step->field);
-	pad(out, start, directive);
+	conversion_pad(out, start, directive);
 }
 
 void show_field_bare(struct printer *printer, struct buffer *out, const struct view *view,

@@ -160,6 +160,11 @@ void show_stack(struct printer *printer, struct buffer *out, struct value stack,
 void show_conversion(struct printer *printer, struct buffer *out, const struct view *view,
 		     const struct step *step);
 
+/* The low `size` bytes of an integer; and the spaces that widen what was put from `start` on. */
+void conversion_integer(struct buffer *out, const struct directive *directive, uint64_t bits,
+			unsigned size);
+void conversion_pad(struct buffer *out, size_t start, const struct directive *directive);
+
 /* As under %s: a string has no quotes. */
 void show_field_bare(struct printer *printer, struct buffer *out, const struct view *view,
 		     int index);

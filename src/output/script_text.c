@@ -2,6 +2,8 @@
 #include <ctype.h>
 
 #include "output/escape.h"
+#include "output/script_library.h"
+#include "output/script_value.h"
 #include "output/table.h"
 #include "output/writer.h"
 
@@ -11,9 +13,7 @@ static bool is_tuple(const struct shape *shape)
 	       isdigit((uint8_t)*shape->members->name);
 }
 
-static void value_write(struct writer *writer, struct value value);
-
-static void parts_write(struct writer *writer, struct value whole)
+static void parts_write(struct printer *printer, struct buffer *out, struct value whole)
 {
 	struct parts parts = { .whole = whole };
 	struct value part;
@@ -21,25 +21,27 @@ static void parts_write(struct writer *writer, struct value whole)
 
 	while (parts_next(&parts, &part, &name)) {
 		if (parts.index > 1)
-			put_literal(&writer->out, ", ");
+			put_literal(out, ", ");
 		if (!is_tuple(whole.shape)) {
-			buffer_add_char(&writer->out, '.');
-			escape_name(&writer->out, name);
-			put_literal(&writer->out, " = ");
+			buffer_add_char(out, '.');
+			escape_name(out, name);
+			put_literal(out, " = ");
 		}
-		value_write(writer, part);
+		script_value_text(printer, out, part);
 	}
 }
 
-static void value_write(struct writer *writer, struct value value)
+void script_value_text(struct printer *printer, struct buffer *out, struct value value)
 {
+	if (script_shape_of(value.shape))
+		return script_kind_show(printer, out, value, true);
 	if (value.shape->kind == SHAPE_STRING)
-		return (void)escape_bare(&writer->out, value.data, value.size);
+		return script_traced(printer, out, value.data, value.size);
 	if (value.shape->kind != SHAPE_STRUCT)
-		return show_value(&writer->printer, &writer->out, &value);
-	buffer_add_string(&writer->out, is_tuple(value.shape) ? "(" : "{ ");
-	parts_write(writer, value);
-	buffer_add_string(&writer->out, is_tuple(value.shape) ? ")" : " }");
+		return show_value(printer, out, &value);
+	buffer_add_string(out, is_tuple(value.shape) ? "(" : "{ ");
+	parts_write(printer, out, value);
+	buffer_add_string(out, is_tuple(value.shape) ? ")" : " }");
 }
 
 static void row_write(struct writer *writer, const struct view *view)
@@ -51,7 +53,7 @@ static void row_write(struct writer *writer, const struct view *view)
 	escape_name(out, view->name);
 	if (value_has_data(key)) {
 		buffer_add_char(out, '[');
-		(is_tuple(key.shape) ? parts_write : value_write)(writer, key);
+		(is_tuple(key.shape) ? parts_write : script_value_text)(&writer->printer, out, key);
 		buffer_add_char(out, ']');
 	}
 	if (value.shape->show == SHOW_HISTOGRAM) {
@@ -59,7 +61,7 @@ static void row_write(struct writer *writer, const struct view *view)
 		histogram_show(out, value);
 	} else {
 		put_literal(out, ": ");
-		value_write(writer, value);
+		script_value_text(&writer->printer, out, value);
 	}
 	buffer_add_char(out, '\n');
 }
@@ -73,9 +75,7 @@ static struct sonde_error *script_text_event(struct sink *sink, const struct sch
 	if (schema->kind == EVENT_AGGREGATE) {
 		row_write(writer, view);
 	} else if (schema->format && *schema->format) {
-		show_steps(&writer->printer, &writer->out, view);
-		/* The steps leave out a last newline, as other sinks end each line themselves. */
-		buffer_fill(&writer->out, '\n', strchr(schema->format, '\0')[-1] == '\n');
+		script_message(&writer->printer, &writer->out, view);
 	}
 	return writer_batch(writer);
 }

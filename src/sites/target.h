@@ -20,6 +20,7 @@ enum place_kind {
 
 struct target {
 	enum target_kind kind;
+	const char *kind_name; /* as a script names it in full, such as "kprobe"; or NULL */
 	const char *library; /* NULL for the kernel; a tracepoint's category, which may be a glob */
 	bool is_syscall;     /* the library is sys */
 	const char *provider; /* of a USDT probe, or NULL for any */

@@ -41,7 +41,7 @@ def test_results_equal_those_of_a_model(sonde, program, seed):
                           for number in range(count))
                   + "int main(void) {" + "".join('site%d(%d, %d, "%s");' % call for call in calls)
                   + "}")
-    leaves = [scripts.Code(name, name) for name in ("arg0", "arg1")]
+    leaves = [scripts.Code(f"(int64){name}", name) for name in ("arg0", "arg1")]
     probes = [scripts.Writer(rng, leaves, [scripts.Code("str(arg2)", "text")])
               .probe(f"uprobe:{app}:site{number}") for number in range(count)]
     model = scripts.Model()

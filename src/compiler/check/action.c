@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "arch/arch.h"
-#include "compiler/check/check.h"
+#include "compiler/check/library.h"
 #include "event/format.h"
 #include "sites/kernel.h"
 
@@ -98,8 +98,12 @@ directive_describe(struct checker *checker, const struct directive *directive, s
 {
 	bool is_float = kind_of(value->type) == TYPE_FLOAT;
 
+	if (checker->script)
+		return script_describe(checker, directive, value);
 	if (!directive || directive->conversion == 'v')
 		return describe_by_type(checker, value);
+	if (directive->conversion == 'r')
+		return error_at(value->span, "only a script has %%r; print bytes with %%v");
 	if (directive->conversion == 's')
 		return value->held == HELD_CAPTURE
 			       ? NULL

@@ -1,11 +1,17 @@
 /* Finds the function that a call names, among the families that the probe may use. */
-#include "compiler/check/check.h"
 #include "compiler/check/foreign.h"
+#include "compiler/check/library.h"
 
 static const struct {
 	const struct function *functions;
 	bool needs_script;
 } families[] = {
+	{ builtin_functions, true },
+	{ string_functions, true },
+	{ address_functions, true },
+	{ stack_functions, true },
+	{ static_functions, true },
+	/* In a script, the families above hide those of these that have the same name. */
 	{ value_functions, false },
 	{ map_functions, true },
 	{ output_functions, true },
@@ -29,6 +35,21 @@ static struct sonde_error *function_call(struct checker *checker, const struct f
 				: arena_printf(checker->make.arena, "%u arguments", limit));
 }
 
+/* In a script, `pid` stands for `pid()`. The other such names are offered as suggestions. */
+bool function_needs_no_call(const struct checker *checker, struct suggestion *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(families) && checker->script; i++) {
+		for (const struct function *row = families[i].functions; row->name; row++) {
+			if (row->fewest)
+				continue;
+			if (!strcmp(name->typed, row->name))
+				return true;
+			suggestion_offer(name, row->name);
+		}
+	}
+	return false;
+}
+
 struct sonde_error *check_call(struct checker *checker, const struct node *node, struct typed *out)
 {
 	const char *name = node->token->text;
@@ -40,7 +61,8 @@ struct sonde_error *check_call(struct checker *checker, const struct node *node,
 		for (const struct function *row = families[i].functions; row->name; row++) {
 			if (!strcmp(name, row->name))
 				return function_call(checker, row, node, out);
-			suggestion_offer(&near, row->name);
+			if (row->name[0] != '$')
+				suggestion_offer(&near, row->name);
 		}
 	}
 	if (aggregate_find(name) && checker->script)

@@ -19,6 +19,7 @@ struct checker {
 
 	/* For statements. */
 	struct script *script;
+	struct probe *probe;
 	const struct local *locals; /* the variables in scope, innermost first */
 	uint32_t locals_used;	    /* bytes, now */
 	uint32_t locals_kept;	    /* of those, by variables; a statement's end frees the rest */
@@ -132,6 +133,11 @@ extern const struct function value_functions[], map_functions[], output_function
 struct sonde_error *check_call(struct checker *checker, const struct node *node, struct typed *out);
 struct sonde_error *check_string_test(struct checker *checker, const struct node *node,
 				      struct typed *out);
+bool function_needs_no_call(const struct checker *checker, struct suggestion *name);
+
+/* The address of a copy of some bytes in the probe's constants. Calls with one key share it. */
+const struct expr *expr_literal(struct checker *checker, const void *key, const void *bytes,
+				size_t size);
 struct typed typed_literal(struct checker *checker, const struct token *literal);
 
 /* describe.c: from a value to a field */

@@ -164,6 +164,7 @@ static struct sonde_error *element_write(struct checker *checker, struct element
 	TRY(typed_to_stored(checker, &value, &type));
 	TRY(value_learn(checker, element->map, AGGREGATE_NONE, type, value.span));
 	TRY(typed_store_new(checker, value, element->map->value, from, &element->code));
+	element->map->is_overwritten = true;
 	element_then(checker, element, (struct statement){ STATEMENT_MAP_WRITE, .from = *from });
 	return NULL;
 }

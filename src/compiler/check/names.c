@@ -377,6 +377,8 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 
 	if (name[0] == '$')
 		return check_dollar_name(checker, name, out);
+	if (function_needs_no_call(checker, &near))
+		return check_call(checker, node, out);
 	/* These two come first, as looking among the locals may open a large debug file. */
 	if (argument_number(name) &&
 	    (site->ops->argument || !variable_find(site, name, false, &variable, NULL)))
@@ -413,7 +415,8 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 				suggestion_text(&near), near.best[0] ? " Or else " : "; ",
 				foreign_name_advice(name));
 	suggestion_offer(&near, checker->is_return ? "retval" : "arg1");
-	for (size_t i = 0; i < ARRAY_SIZE(builtins) && !builtins[i].is_private; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(builtins) && !builtins[i].is_private && !checker->script;
+	     i++)
 		suggestion_offer(&near, builtins[i].name);
 	bool is_function = site->point.kind == POINT_USER || site->point.kind == POINT_KERNEL;
 	bool knows_names = !is_function ||
@@ -421,7 +424,7 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 
 	return error_at(
 		node->span, "'%s' is not known in %s%s%s", name, site->name, suggestion_text(&near),
-		near.best[0] || knows_names
+		near.best[0] || knows_names || checker->script
 			? ""
 			: "; without debug data, use arg1, arg2 and so on, or a parameter list");
 }

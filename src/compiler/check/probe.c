@@ -151,6 +151,7 @@ static struct sonde_error *site_check(struct probe *probe, struct site *site, st
 	CLEANUP(checker_free)
 	struct checker checker = {
 		.make = { &probe->arena, probe->target.span },
+		.probe = probe,
 		.site = site,
 		.options = &probe->options,
 		.constants = &probe->constants,

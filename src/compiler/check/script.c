@@ -40,12 +40,14 @@ static struct sonde_error *probes_find(struct script *script, struct finder *fin
 	for (uint32_t i = 0; i < syntax.probe_count; i++) {
 		struct probe *probe = *vector_push(&script->probes, memory_new(struct probe));
 
-		*probe = (struct probe){ .text = script->text,
-					 .options = { .string_size = SCRIPT_STRING_SIZE },
-					 .target = syntax.probes[i].target,
-					 .syntax = syntax.probes[i].syntax,
-					 .script = script,
-					 .has_action = true };
+		*probe = (struct probe){
+			.text = script->text,
+			.options = { .string_size = MAX(script->config.max_strlen, 2) - 1 },
+			.target = syntax.probes[i].target,
+			.syntax = syntax.probes[i].syntax,
+			.script = script,
+			.has_action = true
+		};
 		TRY(probe_find_sites(probe, finder));
 	}
 	return NULL;

@@ -4,13 +4,13 @@
 
 #include "compiler/check/probe.h"
 
-#define SCRIPT_STRING_SIZE 1024
 #define SCRIPT_MAP_KEYS 65536
 
 /* A named map. Its types are inferred from all its uses, and only ever grow. */
 struct script_map {
 	const char *name; /* with its @ */
 	bool is_assigned, is_keyless;
+	bool is_overwritten;		/* somewhere it is changed other than by adding to it */
 	const struct type *key, *value; /* NULL until they are known */
 	const struct shape *key_shape, *value_shape;
 
@@ -47,6 +47,7 @@ struct script {
 	VECTOR(struct probe *) probes;
 	VECTOR(struct script_map *) maps; /* by name, once it is compiled */
 	struct inference inference;
+	struct script_context *context; /* NULL until a value of the library needs it */
 };
 
 /* The script refers to the finder's sites, so it must be freed first. */

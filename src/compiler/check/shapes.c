@@ -1,7 +1,7 @@
 /* Turns a C type into a shape, which says the same without referring to any debug data. */
 #include <string.h>
 
-#include "compiler/check/check.h"
+#include "compiler/check/library.h"
 
 /* Members are held by value, so only debug data that is damaged nests deeper. */
 #define DEPTH_MAX 32
@@ -114,6 +114,8 @@ static const struct shape *shape_build(struct checker *checker, const struct typ
 
 	if (known)
 		return known;
+	if (type_opaque_shape(type))
+		return &type_opaque_shape(type)->shape;
 	if (type_is_record(type) && depth < DEPTH_MAX)
 		shape = record_shape(checker, type, depth);
 	else if (type->kind == TYPE_ARRAY && depth < DEPTH_MAX)

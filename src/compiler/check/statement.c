@@ -104,6 +104,20 @@ static bool lists_same(const struct statement *a, const struct statement *b)
 	return true;
 }
 
+static bool calls_same(const struct routine_call *a, const struct routine_call *b)
+{
+	if (!a || !b)
+		return a == b;
+	for (size_t i = 0; i < ARRAY_SIZE(a->arguments); i++) {
+		const struct call_argument *x = &a->arguments[i], *y = &b->arguments[i];
+
+		if (x->kind != y->kind || x->place != y->place || x->name != y->name ||
+		    !expr_same(x->value, y->value))
+			return false;
+	}
+	return a->routine == b->routine && a->helper == b->helper;
+}
+
 bool statement_same(const struct statement *a, const struct statement *b)
 {
 	if (a == b || !a || !b)
@@ -112,7 +126,7 @@ bool statement_same(const struct statement *a, const struct statement *b)
 	       a->from == b->from && a->key == b->key && a->map == b->map &&
 	       a->output == b->output && expr_same(a->value, b->value) &&
 	       statement_same(a->body, b->body) && statement_same(a->other, b->other) &&
-	       lists_same(a, b);
+	       calls_same(a->call, b->call) && lists_same(a, b);
 }
 
 size_t statement_record_size(const struct statement *statement)

@@ -36,6 +36,7 @@ enum statement_kind {
 	STATEMENT_READ,	   /* from the address `value` */
 	STATEMENT_TEXT,	   /* from captures[0]. The bytes are zeros, and one more may be zeroed */
 	STATEMENT_COMPARE, /* one word, which is 0 if `size` bytes at `from` and `key` are equal */
+	STATEMENT_CALL,	   /* one word or none, with what `call` returns */
 
 	/* `captures` fill the first of a record's `size` fields, and the extras the rest. */
 	STATEMENT_EMIT,	 /* sends it as the site's output number `output` */
@@ -50,6 +51,33 @@ enum statement_kind {
 	STATEMENT_MAP_FIND,   /* `place` gets whether it exists */
 	STATEMENT_MAP_DELETE, /* likewise */
 	STATEMENT_MAP_LOOP,   /* `body` for each, with `size` bytes of its value at `place` */
+};
+
+enum call_argument_kind {
+	ARGUMENT_NONE,
+	ARGUMENT_VALUE,
+	ARGUMENT_PLACE,	  /* the address of `place` */
+	ARGUMENT_CONTEXT, /* what the kernel passed to the program */
+	ARGUMENT_BINDING, /* the address `place` bytes into the data `name` */
+	ARGUMENT_EXTRAS,  /* the extras `place`, with the flags that say where a stack starts */
+};
+
+struct call_argument {
+	enum call_argument_kind kind;
+	const struct expr *value;
+	uint32_t place;
+	const char *name;
+};
+
+/* A call of a routine or, if that is NULL, of one of the kernel's helpers. */
+struct routine_call {
+	const char *routine;
+	const char
+		*locked_routine; /* its twin that never sleeps, if it reads the target's memory */
+	int helper;
+	bool may_fault; /* a result other than 0 is counted as a value that could not be had */
+	uint32_t uses;
+	struct call_argument arguments[5];
 };
 
 struct script_map;
@@ -68,6 +96,7 @@ struct statement {
 	const struct expr *const *measures;
 	uint32_t column_count;
 	const struct script_map *map;
+	const struct routine_call *call;
 	uint32_t output;
 	struct span span;
 	uint32_t uses; /* enum use, of all that is in it */

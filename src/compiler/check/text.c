@@ -28,16 +28,21 @@ static struct constant_place *constant_add(struct checker *checker, uint64_t key
 	return place;
 }
 
+const struct expr *expr_literal(struct checker *checker, const void *key, const void *bytes,
+				size_t size)
+{
+	const struct constant_place *place =
+		map_get(&checker->constants->places, (uintptr_t)key)
+			?: constant_add(checker, (uintptr_t)key, bytes, size);
+
+	return expr_leaf(&checker->make, EXPR_LITERAL, place->offset);
+}
+
 struct typed typed_literal(struct checker *checker, const struct token *literal)
 {
-	uint64_t key = (uintptr_t)literal;
-	const struct constant_place *place =
-		map_get(&checker->constants->places, key)
-			?: constant_add(checker, key, literal->text, literal->size + 1);
-
 	return typed_memory(checker,
 			    type_array_of(checker->make.arena, &type_char, literal->size + 1),
-			    expr_leaf(&checker->make, EXPR_LITERAL, place->offset));
+			    expr_literal(checker, literal, literal->text, literal->size + 1));
 }
 
 static struct sonde_error *bytes_capture(struct checker *checker, struct typed *address,

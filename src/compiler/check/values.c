@@ -1,5 +1,5 @@
 /* Checks the values that are kept in locals: their types, their places, copies and comparisons. */
-#include "compiler/check/state.h"
+#include "compiler/check/library.h"
 
 /* Up to this size, a literal is stored and two values are compared word by word, in line. */
 #define INLINE_SIZE_MAX 64
@@ -41,6 +41,8 @@ const char *stored_type_text(const struct checker *checker, const struct type *t
 
 	if (type_is_string(type) || type_is_integer(type))
 		return type_is_string(type) ? "a string" : "an integer";
+	if (type_opaque_shape(type))
+		return arena_printf(arena, "a value of type %s", type->name);
 	if (!type_is_tuple(type))
 		return checker_type_text(checker, type);
 	for (uint32_t i = 0; i < type->member_count; i++)
@@ -64,6 +66,8 @@ static struct sonde_error *text_to_stored(struct checker *checker, struct typed 
 	TRY(typed_to_text(checker, value, limit));
 	if (value->shape->kind != SHAPE_STRING || value->shape->show != SHOW_PLAIN)
 		return error_at(value->span, "this can be printed, but not kept");
+	if (capture_may_be_cut(&value->capture))
+		*type = type_string(checker->make.arena, limit + trailer_size(checker));
 	return NULL;
 }
 
@@ -127,6 +131,8 @@ const struct type *type_merge(struct arena *arena, const struct type *a, const s
 		return kind_of(a) == TYPE_POINTER ? a : b;
 	if (type_is_string(a) && type_is_string(b))
 		return a->length >= b->length ? a : b;
+	if (type_opaque_shape(a) && type_opaque_shape(b) && a->name == b->name)
+		return a->size >= b->size ? a : b;
 	if (type_is_tuple(a) && type_is_tuple(b))
 		return tuple_merge(arena, a, b);
 	if (type_is_string(a) || type_is_string(b) || type_size(a) != type_size(b))
@@ -215,7 +221,9 @@ static void text_store(struct checker *checker, struct typed value, const struct
 	if (filled < stored_size(type))
 		statement_add(make, code, STATEMENT_ZERO, place + filled,
 			      .size = stored_size(type) - filled);
-	if (!filled && length)
+	if (capture_may_be_cut(&value.capture) && type->length > checker_string_size(checker))
+		cut_text_store(checker, value.capture, place, code);
+	else if (!filled && length)
 		statement_add(
 			make, code, STATEMENT_TEXT, place, MIN(length, type->length),
 			.captures = arena_copy(make->arena, &value.capture, sizeof(value.capture)),
@@ -234,6 +242,8 @@ void typed_store(struct checker *checker, struct typed value, const struct type 
 		value.expr = expr_settle(make, code, value.expr);
 	if (type_is_string(type))
 		return text_store(checker, value, type, place, code);
+	if (type_opaque_shape(type))
+		return opaque_store(checker, value, type, place, code);
 	if (value.type == type && type_is_tuple(type) && value.expr->kind == EXPR_LOCAL)
 		return statement_add(make, code, STATEMENT_COPY, place, stored_size(type),
 				     .from = value.expr->number);

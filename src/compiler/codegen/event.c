@@ -127,9 +127,9 @@ static struct ir_value record_memory(struct generator *gen)
 }
 
 /* Where a function has no frame, a stack needs help to find its caller. */
-static struct ir_value extras_generate(struct generator *gen, const struct site *site)
+struct ir_value generate_extras(struct generator *gen, uint32_t extras)
 {
-	uint32_t extras = gen->request->probe->options.extras;
+	const struct site *site = gen->event->site;
 
 	if (site->exit_count && !gen->at_entry && extras & EXTRA_USER_STACK)
 		return generate_exit_extras(gen, extras);
@@ -191,7 +191,7 @@ static struct ir_value record_generate(struct generator *gen, const struct state
 	if (gen->request->probe->options.extras)
 		ir_call(ir, "event_add_extras", gen->context, record,
 			ir_constant(statement->capture_count),
-			extras_generate(gen, gen->event->site));
+			generate_extras(gen, gen->request->probe->options.extras));
 	return record;
 }
 

@@ -156,6 +156,8 @@ static struct ir_value builtin_generate(struct generator *gen, enum builtin buil
 		return ir_helper(ir, BPF_FUNC_get_current_task);
 	case BUILTIN_COMM:
 		return ir_call(ir, "current_comm");
+	case BUILTIN_EVENT:
+		return gen->event_id;
 	case BUILTIN_EXIT:
 		return generate_cookie_part(gen, EXIT_KIND_SHIFT, 8, false);
 	case BUILTIN_LATENCY:

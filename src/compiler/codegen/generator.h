@@ -92,7 +92,11 @@ void generate_copy(struct generator *gen, uint32_t place, struct ir_value base, 
 void generate_mishap(struct generator *gen, enum mishap mishap);
 void generate_mishap_unless_zero(struct generator *gen, struct ir_value status, enum mishap mishap);
 
+/* calls.c */
+void generate_call(struct generator *gen, const struct statement *statement);
+
 /* event.c */
+struct ir_value generate_extras(struct generator *gen, uint32_t extras);
 void generate_emit(struct generator *gen, const struct statement *emit);
 void generate_tally(struct generator *gen, const struct statement *tally);
 

@@ -1,5 +1,6 @@
 sources += files(
   'allocate.c',
+  'calls.c',
   'emit.c',
   'event.c',
   'expression.c',

@@ -148,6 +148,7 @@ static void (*const generators[])(struct generator *, const struct statement *) 
 	[STATEMENT_READ] = read_generate,
 	[STATEMENT_TEXT] = text_generate,
 	[STATEMENT_COMPARE] = compare_generate,
+	[STATEMENT_CALL] = generate_call,
 	[STATEMENT_EMIT] = generate_emit,
 	[STATEMENT_TALLY] = generate_tally,
 	[STATEMENT_MAP_READ] = generate_map_read,

@@ -42,6 +42,7 @@ struct sonde_error *script_target_parse(struct arena *arena, char *rest, struct 
 	if (target->is_syscall)
 		return error_at(word,
 				"a system call is probed as tracepoint:syscalls:sys_enter_NAME");
+	target->kind_name = kind->name;
 	target->span = target->library_span = target->name_span = word;
 	return NULL;
 }

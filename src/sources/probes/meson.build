@@ -6,7 +6,9 @@ sources += files(
   'probes.c',
   'returns.c',
   'script.c',
+  'script_facts.c',
   'script_maps.c',
+  'script_stacks.c',
   'source.c',
   'table.c',
 )

@@ -5,7 +5,9 @@
 
 #include "loader/maps.h"
 #include "loader/program.h"
+#include "sources/probes/script_facts.h"
 #include "sources/probes/script_maps.h"
+#include "sources/probes/script_stacks.h"
 
 struct script_source {
 	struct source source;
@@ -15,7 +17,7 @@ struct script_source {
 	size_t map_count; /* that are open */
 	struct shared_data mishaps;
 	int zeros;
-	VECTOR(struct binding) bindings;
+	binding_vector bindings;
 };
 
 static struct script_source *script_source_of(struct source *source)
@@ -69,6 +71,7 @@ static struct sonde_error *script_finish(struct source *base, struct sink *sink)
 		TRY(live_map_deliver(&source->maps[i], tracer_cpu_count(source->tracer), sink));
 	for (size_t line = 0; line < source->script->line_starts.count; line++)
 		mishaps_report(source, line);
+	script_stacks_report(source->script);
 	return NULL;
 }
 
@@ -124,6 +127,8 @@ struct sonde_error *script_attach(const struct script *script, struct tracer *tr
 		.source.ops = &ops, .script = script, .tracer = tracer, .zeros = -1
 	};
 	TRY(tracer_add_source(tracer, &source->source));
+	TRY(script_facts_attach(tracer, vector_push(&source->bindings, (struct binding){})));
+	TRY(script_stacks_attach(script, tracer, &source->bindings));
 	TRY(shared_make(source));
 	shared.bindings = source->bindings.items;
 	shared.binding_count = source->bindings.count;

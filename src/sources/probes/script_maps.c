@@ -7,10 +7,12 @@
 #include "base/clock.h"
 #include "event/value.h"
 #include "loader/maps.h"
+#include "sources/probes/script_stacks.h"
 
 struct map_row {
 	struct value key, value;
 	__int128 rank;
+	struct total total;
 };
 
 /* The kernel keeps little per-CPU memory at hand for programs, so CPUs share a large histogram. */
@@ -55,16 +57,17 @@ static void cells_sum(struct arena *arena, const struct live_map *live, const ch
 		      uint32_t cpu_count, struct map_row *row)
 {
 	const struct map_column *column = live->map->columns;
-	struct total total = total_new(arena, column);
 
+	if (!row->total.arena)
+		row->total = total_new(arena, column);
 	for (size_t cpu = 0; cpu < cpu_count; cpu++)
-		total_merge(&total, column, cells + cpu * live->map->value_size);
-	row->rank = total_result(&total, column);
+		total_merge(&row->total, column, cells + cpu * live->map->value_size);
+	row->rank = total_result(&row->total, column);
 	row->value = (struct value){ live->fields[MAP_FIELD_VALUE].shape,
 				     .data = arena_copy(arena, &row->rank, sizeof(row->rank)),
 				     .size = sizeof(row->rank) };
 	if (row->value.shape != &shape_wide)
-		row->value = total_data(&total, column, row->value.shape);
+		row->value = total_data(&row->total, column, row->value.shape);
 }
 
 static int value_compare(struct value a, struct value b)
@@ -93,11 +96,29 @@ static int row_compare(const void *left, const void *right)
 
 typedef VECTOR(struct map_row) map_row_vector;
 
+/* Equal stacks may have several ids. What was counted or added under those goes into one row. */
+static struct map_row *row_find(struct arena *arena, const struct script_map *map, const void *key,
+				struct map *numbers, map_row_vector *rows)
+{
+	void *unified = arena_copy(arena, key, map->key_size);
+
+	if (stored_stacks_unify(map->key_shape, unified) && !map->is_overwritten) {
+		size_t *number = map_get_bytes(numbers, unified, map->key_size);
+
+		if (number)
+			return &rows->items[*number];
+		map_put_bytes(numbers, unified, map->key_size,
+			      arena_copy(arena, &rows->count, sizeof(rows->count)));
+	}
+	return vector_push(rows, (struct map_row){ .key = stored_value(map->key_shape, unified) });
+}
+
 static struct sonde_error *rows_read(struct arena *arena, const struct live_map *live,
 				     uint32_t cpu_count, map_row_vector *rows)
 {
 	const struct script_map *map = live->map;
 	AUTO_FREE char *bytes = memory_resize(NULL, map->columns ? cpu_count : 1, map->value_size);
+	AUTO_MAP struct map numbers = {};
 
 	for (const void *last = NULL;;) {
 		void *key = arena_alloc(arena, map->key_size);
@@ -113,13 +134,14 @@ static struct sonde_error *rows_read(struct arena *arena, const struct live_map 
 		if (failure)
 			return error_errno(failure, "cannot read %s", map->name);
 
-		struct map_row *row = vector_push(
-			rows, (struct map_row){ .key = stored_value(map->key_shape, key) });
+		struct map_row *row = row_find(arena, map, key, &numbers, rows);
 
 		if (map->columns) {
 			cells_sum(arena, live, bytes, is_per_cpu(map) ? cpu_count : 1, row);
 			continue;
 		}
+		if (row->value.shape)
+			*(uint64_t *)bytes += row->value.bits;
 		row->value =
 			stored_value(map->value_shape, arena_copy(arena, bytes, map->value_size));
 		row->rank = map->value_shape->kind == SHAPE_INT ? value_integer(row->value) : 0;

@@ -18,7 +18,8 @@
 #define BUCKET_RUNS_MAX 524288
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
-	probe_returns_bpf_image, probe_callers_bpf_image, probe_maps_bpf_image;
+	probe_returns_bpf_image, probe_callers_bpf_image, probe_maps_bpf_image,
+	probe_stacks_bpf_image, probe_strings_bpf_image;
 
 static struct probe_source *probe_source_of(struct source *source)
 {
@@ -104,13 +105,11 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 					  const struct program_request *request,
 					  struct program_spec *spec)
 {
-	static const struct bpf_image *const images[] = { &probe_events_bpf_image,
-							  &probe_values_bpf_image,
-							  &probe_calls_bpf_image,
-							  &probe_returns_bpf_image,
-							  &probe_maps_bpf_image,
-							  &probe_callers_bpf_image,
-							  NULL };
+	static const struct bpf_image *const images[] = {
+		&probe_events_bpf_image,  &probe_values_bpf_image, &probe_calls_bpf_image,
+		&probe_returns_bpf_image, &probe_maps_bpf_image,   &probe_callers_bpf_image,
+		&probe_strings_bpf_image, &probe_stacks_bpf_image, NULL
+	};
 	struct binding *bindings =
 		arena_array(arena, struct binding, MAP_COUNT + 1 + source->options.binding_count);
 	struct code *code = arena_new(arena, struct code);

@@ -1,0 +1,9 @@
+/* What a script can ask about its own run. User space fills it in, and the programs read it. */
+#pragma once
+
+#include <linux/types.h>
+
+struct script_facts {
+	__u64 start_time;  /* on the clock of `nsecs` */
+	__u32 command_pid; /* 0 without a command */
+};

@@ -1,0 +1,260 @@
+/* Shows the values of a script that become text only here: symbols, stacks, addresses, times. */
+#include <arpa/inet.h>
+#include <pwd.h>
+
+#include "base/clock.h"
+#include "bpf/script_stack.h"
+#include "compiler/parse/script_config.h"
+#include "output/escape.h"
+#include "output/script_library.h"
+
+/* Pinning tells equal addresses of different processes apart by the bits above these. */
+#define USER_ADDRESS_MASK (BIT(48) - 1)
+
+/* No machine has been up for 31 years, so a larger timestamp counts from the Epoch. */
+#define UPTIME_MAX (NS_PER_S * NS_PER_S)
+
+#define TIME_TEXT_MAX 1024
+
+/* Stored values lie at any alignment in a record. */
+#define VALUE_AS(type, value)                                                                      \
+	({                                                                                         \
+		type copy_ = {};                                                                   \
+		memcpy(&copy_, (value).data, MIN(sizeof(copy_), (value).size));                    \
+		copy_;                                                                             \
+	})
+
+static uint64_t value_word(struct value value)
+{
+	uint64_t word = 0;
+
+	memcpy(&word, value.data, MIN(sizeof(word), value.size));
+	return word;
+}
+
+void script_traced(const struct printer *printer, struct buffer *out, const void *bytes,
+		   size_t size)
+{
+	const char *text = bytes, *end = text + size;
+
+	if (printer->raw)
+		return buffer_add(out, bytes, size);
+	for (const char *at = text; at < end; at++) {
+		if (*at != '\n' && *at != '\t')
+			continue;
+		escape_bare(out, text, at - text);
+		buffer_add_char(out, *at);
+		text = at + 1;
+	}
+	escape_bare(out, text, end - text);
+}
+
+static void name_show(const struct printer *printer, struct buffer *out, const char *name)
+{
+	if (printer->raw)
+		buffer_add_string(out, name);
+	else
+		escape_name(out, name);
+}
+
+static const char *text_find(const struct script_context *context, uint64_t number)
+{
+	const struct script_text *text = context->texts;
+
+	while (text && text->number != number)
+		text = text->next;
+	return text ? text->text : "";
+}
+
+static void symbol_show(const struct printer *printer, struct buffer *out, struct frame frame,
+			uint64_t address)
+{
+	if (frame.symbol)
+		name_show(printer, out, frame.symbol);
+	else
+		put_hex(out, address);
+}
+
+static void frames_show(const struct printer *printer, struct buffer *out, struct frames frames,
+			enum stack_mode mode, const char *indent)
+{
+	bool is_user = frames.stack.shape->show == SHOW_USER_STACK;
+	struct frame frame;
+
+	buffer_add_char(out, '\n');
+	while (frames_next(&frames, &frame)) {
+		uint64_t address = is_user ? frames.address & USER_ADDRESS_MASK : frames.address;
+
+		if (mode == STACK_MODE_RAW && frame.is_inlined)
+			continue;
+		buffer_add_string(out, indent);
+		if (mode != STACK_MODE_BPFTRACE)
+			put_radix(out, address, 4, false);
+		if (mode != STACK_MODE_RAW) {
+			buffer_fill(out, ' ', mode == STACK_MODE_PERF);
+			buffer_add_string(out, frame.is_inlined ? "[inlined] " : "");
+			symbol_show(printer, out, frame, address);
+		}
+		if (mode != STACK_MODE_RAW && frame.symbol && !frame.is_inlined) {
+			buffer_add_char(out, '+');
+			put_unsigned(out, frame.offset);
+		}
+		if (mode == STACK_MODE_PERF && is_user) {
+			put_literal(out, " (");
+			name_show(printer, out, frame.module ?: "[unknown]");
+			buffer_add_char(out, ')');
+		}
+		buffer_add_char(out, '\n');
+	}
+	if (frames.stack.state == VALUE_CUT)
+		buffer_printf(out, "%s[truncated]\n", indent);
+}
+
+static void saved_show(struct printer *printer, struct buffer *out, struct value value,
+		       bool is_indented)
+{
+	static const char *const indents[] = {
+		[STACK_MODE_BPFTRACE] = "        ", [STACK_MODE_PERF] = "\t", [STACK_MODE_RAW] = ""
+	};
+	const struct script_shape *shape = script_shape_of(value.shape);
+	struct stack_value stack = VALUE_AS(struct stack_value, value);
+
+	if (!stack.id || stack.mode >= ARRAY_SIZE(indents))
+		return;
+
+	const struct saved_stack *saved =
+		shape->context->stack_find(shape->context->store, stack.id);
+	const char *indent = is_indented || stack.mode ? indents[stack.mode] : "";
+
+	if (!saved && shape->kind == SCRIPT_USYM)
+		return put_literal(out, "[lost]");
+	if (!saved)
+		return buffer_printf(out, "\n%s[lost]\n", indent);
+
+	struct value field = record_field(saved->schema, saved->record, 0);
+
+	if (shape->kind == SCRIPT_USYM)
+		symbol_show(printer, out,
+			    symbolizer_frame(printer->symbolizer, saved->record, field.bits, true,
+					     false),
+			    field.bits & USER_ADDRESS_MASK);
+	else if (field.size)
+		frames_show(printer, out,
+			    (struct frames){ printer->symbolizer, saved->record, .stack = field },
+			    stack.mode, indent);
+}
+
+static void inet_show(struct buffer *out, struct inet_value inet)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	buffer_add_string(out, inet_ntop((int)inet.family, inet.address, text, sizeof(text)) ?: "");
+}
+
+struct value script_buffer_bytes(struct value buffer)
+{
+	static const struct shape byte = { SHAPE_INT, .size = 1 };
+	static const struct shape bytes = { SHAPE_ARRAY, .element = &byte };
+	struct buffer_value head = VALUE_AS(struct buffer_value, buffer);
+	uint32_t start = MIN(sizeof(head), buffer.size);
+
+	return (struct value){ &bytes, head.is_cut ? VALUE_CUT : VALUE_WHOLE,
+			       .data = buffer.data + start,
+			       .size = MIN(head.size, buffer.size - start) };
+}
+
+void script_buffer_show(struct buffer *out, struct value buffer, char style)
+{
+	struct value bytes = script_buffer_bytes(buffer);
+
+	for (uint32_t i = 0; i < bytes.size; i++) {
+		uint8_t byte = bytes.data[i];
+
+		if (!style && byte >= ' ' && byte <= '~') {
+			buffer_add_char(out, (char)byte);
+			continue;
+		}
+		buffer_add_string(out, style != 'h' ? "\\x" : i ? " " : "");
+		buffer_fill(out, '0', byte < 16);
+		put_radix(out, byte, 4, false);
+	}
+	if (bytes.state == VALUE_CUT)
+		buffer_add_string(out, script_shape_of(buffer.shape)->context->trailer);
+}
+
+static void timestamp_show(struct buffer *out, const struct script_context *context,
+			   struct timestamp_value stamp)
+{
+	AUTO_BUFFER struct buffer format = {};
+	uint64_t time = stamp.time;
+	struct tm parts;
+
+	if (time < UPTIME_MAX)
+		time += clock_read(CLOCK_REALTIME) - clock_of_events() -
+			(stamp.clock == CLOCK_BOOTTIME ? clock_read(CLOCK_BOOTTIME) - clock_now()
+						       : 0);
+	for (const char *at = text_find(context, stamp.format); *at; at++) {
+		if (at[0] == '%' && at[1] == 'f')
+			put_digits(&format, time % NS_PER_S / NS_PER_US, 6);
+		else
+			buffer_add(&format, at, 1 + (at[0] == '%' && at[1]));
+		at += at[0] == '%' && at[1];
+	}
+	localtime_r(&(time_t){ (time_t)(time / NS_PER_S) }, &parts);
+	out->size += strftime(buffer_reserve(out, TIME_TEXT_MAX), TIME_TEXT_MAX,
+			      buffer_string(&format), &parts);
+}
+
+static void username_show(const struct printer *printer, struct buffer *out, uid_t uid)
+{
+	struct passwd entry, *found = NULL;
+	char strings[4096];
+
+	getpwuid_r(uid, &entry, strings, sizeof(strings), &found);
+	if (found)
+		name_show(printer, out, found->pw_name);
+	else
+		put_unsigned(out, uid);
+}
+
+void script_kind_show(struct printer *printer, struct buffer *out, struct value value,
+		      bool is_indented)
+{
+	const struct script_shape *shape = script_shape_of(value.shape);
+	const struct script_context *context = shape->context;
+
+	if (!value.data)
+		return;
+	switch (shape->kind) {
+	case SCRIPT_TEXT:
+		script_traced(printer, out, value.data, value.size);
+		return buffer_add_string(out, value.state == VALUE_CUT ? context->trailer : "");
+	case SCRIPT_LITERAL:
+		return buffer_add(out, value.data, value.size);
+	case SCRIPT_KSYM:
+		return symbol_show(printer, out,
+				   printer_frame(printer, value_word(value), false, false),
+				   value_word(value));
+	case SCRIPT_USYM:
+	case SCRIPT_KSTACK:
+	case SCRIPT_USTACK:
+		return saved_show(printer, out, value, is_indented);
+	case SCRIPT_INET:
+		return inet_show(out, VALUE_AS(struct inet_value, value));
+	case SCRIPT_MAC:
+		for (unsigned i = 0; i < 6; i++)
+			buffer_printf(out, "%s%02X", i ? ":" : "",
+				      (uint8_t)(value_word(value) >> 8 * i));
+		return;
+	case SCRIPT_BUFFER:
+		return script_buffer_show(out, value, 0);
+	case SCRIPT_TIMESTAMP:
+		return timestamp_show(out, context, VALUE_AS(struct timestamp_value, value));
+	case SCRIPT_USERNAME:
+		return username_show(printer, out, value_word(value));
+	case SCRIPT_CGROUP_PATH:
+		return cgroup_paths_show(
+			printer, out, value_word(value),
+			text_find(context, VALUE_AS(struct cgroup_value, value).filter));
+	}
+}

@@ -1,6 +1,8 @@
 /* The options that choose and lay out the lines of `trace`. */
 #include "columns.h"
 
+#include "base/clock.h"
+
 const struct option_row selection_rows[] = {
 	{ 'n', "name", "TEXT", "only threads whose name contains this",
 	  OPTION_STRING(struct column_settings, selection.name) },
@@ -25,6 +27,14 @@ const struct option_row column_rows[] = {
 	{ 0, "print-cpu", NULL, NULL, OPTION_FLAG(struct column_settings, cpu) },
 	{ 'a', "address", NULL, "show the address of each stack frame",
 	  OPTION_FLAG(struct column_settings, addresses) },
+	{},
+};
+
+const struct option_row table_rows[] = {
+	{ 0, "interval", "TIME", "print and empty aggregates this often",
+	  OPTION_DURATION(struct table_settings, interval, NS_PER_S) },
+	{ 0, "top", "N", "print only the first N rows of each aggregate's table",
+	  OPTION_INTEGER(struct table_settings, top, 1, INT64_MAX) },
 	{},
 };
 

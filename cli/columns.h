@@ -10,6 +10,10 @@ struct column_settings {
 	struct selection selection;
 };
 
-extern const struct option_row selection_rows[], column_rows[];
+struct table_settings {
+	uint64_t interval, top;
+};
+
+extern const struct option_row selection_rows[], column_rows[], table_rows[];
 
 struct text_options columns_text_options(const struct column_settings *settings);

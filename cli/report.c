@@ -27,6 +27,8 @@ enum style {
 struct report_settings {
 	struct output_settings output;
 	struct column_settings columns;
+	struct table_settings table;
+	const char *aggregate;
 	struct call_flags calls;
 	struct string_list pids, tids, cpus, users, contexts;
 	const char *begin, *end, *baseline;
@@ -53,6 +55,12 @@ static const struct option_row scope_rows[] = {
 	  "only from then: 1.5s after the start, 11:17:01.5, or a date and time",
 	  OPTION_STRING(struct report_settings, begin) },
 	{ 0, "end", "TIME", "only until then", OPTION_STRING(struct report_settings, end) },
+	{},
+};
+
+static const struct option_row aggregate_rows[] = {
+	{ 0, "table", "EXPR", "aggregates as in a probe, such as 'count(), p99($latency) by $comm'",
+	  OPTION_STRING(struct report_settings, aggregate) },
 	{},
 };
 
@@ -227,8 +235,29 @@ static bool is_profile(const struct report_settings *settings, const struct cont
 		return format_is_of_stacks(settings->output.format);
 	if (settings->style != STYLE_AUTO)
 		return settings->style == STYLE_PROFILE;
-	return !settings->overview &&
+	return !settings->overview && !settings->aggregate &&
 	       (settings->baseline || (contents->has_samples && !contents->has_others));
+}
+
+static struct sonde_error *aggregate_check(const struct report_settings *settings)
+{
+	bool gives_one_number;
+
+	if (!settings->aggregate)
+		return settings->table.interval || settings->table.top
+			       ? error_new(ERROR_USAGE, "--interval and --top need --table")
+			       : NULL;
+	if (settings->overview || call_flags_summarise(&settings->calls) || settings->columns.tally)
+		return error_new(
+			ERROR_USAGE,
+			"--table is a summary of its own; leave out --overview, -s, -S and -A");
+	TRY(aggregation_check(settings->aggregate, &gives_one_number));
+	if (format_is_of_stacks(settings->output.format) && !gives_one_number)
+		return error_new(
+			ERROR_USAGE,
+			"--format %s needs one number for each stack; use count() or sum()",
+			output_format_names[settings->output.format]);
+	return NULL;
 }
 
 static struct sonde_error *settings_check(const struct report_settings *settings,
@@ -237,6 +266,7 @@ static struct sonde_error *settings_check(const struct report_settings *settings
 {
 	enum output_format format = settings->output.format;
 
+	TRY(aggregate_check(settings));
 	if (settings->overview && format != FORMAT_TEXT && format != FORMAT_JSON)
 		return error_new(ERROR_USAGE, "--overview is text or json, not %s",
 				 output_format_names[format]);
@@ -244,10 +274,10 @@ static struct sonde_error *settings_check(const struct report_settings *settings
 	    (call_flags_summarise(&settings->calls) || settings->columns.tally))
 		return error_new(ERROR_USAGE,
 				 "--overview is a summary of its own; leave out -s, -S and -A");
-	if (format_is_of_stacks(format) && !contents->has_stacks)
+	if (format_is_of_stacks(format) && !contents->has_stacks && !settings->aggregate)
 		return error_new(ERROR_USAGE, "--format %s needs stacks: record with -K or -U",
 				 output_format_names[format]);
-	if (is_profile(settings, contents) && !contents->has_stacks)
+	if (is_profile(settings, contents) && !contents->has_stacks && !settings->aggregate)
 		return error_new(ERROR_USAGE,
 				 "a profile needs stacks: record with --profile, -K or -U");
 	if (settings->baseline && (!is_profile(settings, contents) || format == FORMAT_PPROF))
@@ -275,7 +305,7 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 	enum output_format format = settings->output.format;
 	const struct call_flags *flags = &settings->calls;
 	bool shows_blocked = format == FORMAT_TEXT && !settings->overview && !flags->filter &&
-			     !flags->only_failures && !flags->min_duration;
+			     !flags->only_failures && !flags->min_duration && !settings->aggregate;
 
 	*chain = (struct chain){
 		.filter = flags->filter,
@@ -284,6 +314,8 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 		.with_calls = flags->with_summary,
 		.errno_summary = flags->errno_summary,
 		.tally = settings->columns.tally,
+		.aggregation = { settings->aggregate, settings->table.interval,
+				 settings->table.top },
 		.warnings = invocation->warnings,
 	};
 
@@ -297,7 +329,8 @@ static struct sonde_error *chain_choose(struct invocation *invocation,
 static bool leaves_terminal_free(const struct report_settings *settings, int fd)
 {
 	bool prints_at_end = !call_flags_show_calls(&settings->calls) || settings->columns.tally ||
-			     settings->overview || format_is_of_stacks(settings->output.format);
+			     settings->overview || format_is_of_stacks(settings->output.format) ||
+			     (settings->aggregate && !settings->table.interval);
 	struct stat status;
 
 	return !fstat(fd, &status) && !S_ISFIFO(status.st_mode) && (prints_at_end || !isatty(fd));
@@ -382,7 +415,8 @@ static struct sonde_error *report_run(struct invocation *invocation)
 	struct contents contents = contents_of(reader);
 	struct output_options options = {
 		.text = columns_text_options(&settings->columns),
-		.has_tables = call_flags_summarise(&settings->calls) || settings->columns.tally,
+		.has_tables = call_flags_summarise(&settings->calls) || settings->columns.tally ||
+			      settings->aggregate,
 		.is_profile = is_profile(settings, &contents),
 		.origin = reader_origin(reader, 0),
 		.recording_status_new = recording_status_new,
@@ -431,6 +465,8 @@ const struct command report_command = {
 			{ "sonde report run1 --failure -e %file", "Which file calls failed?" },
 			{ "sonde report run1 -s --begin 2s --end 3s",
 			  "What went on in the third second?" },
+			{ "sonde report run1 -e read --table 'count(), p99($latency) by $comm'",
+			  "Who read how often, and how slowly?" },
 			{ "sonde report run1 --format perfetto -o run1.json",
 			  "Look at it in ui.perfetto.dev." },
 			{ "sonde report after --baseline before -o change.html",
@@ -443,6 +479,8 @@ const struct command report_command = {
 		(const struct option_group[]){
 			{ "Calls and events", call_rows, offsetof(struct report_settings, calls) },
 			{ "Whose and when", scope_rows, 0 },
+			{ "Aggregates", aggregate_rows, 0 },
+			{ "Aggregates", table_rows, offsetof(struct report_settings, table) },
 			{ "Lines", selection_rows, offsetof(struct report_settings, columns) },
 			{ "Lines", column_rows, offsetof(struct report_settings, columns) },
 			{ "Layout", layout_rows, 0 },

@@ -16,7 +16,7 @@ struct trace_settings {
 	const char *vmlinux;
 	bool inlined, binary_compare;
 	uint32_t max_probes;
-	uint64_t interval, top;
+	struct table_settings table;
 	bool verbose, only_list;
 	struct profiler_options sampling; /* of `record` alone */
 };
@@ -64,14 +64,6 @@ static const struct option_row probe_rows[] = {
 	  OPTION_FLAG(struct trace_settings, verbose) },
 	{ 0, "ebpf", NULL, "print them, and exit without attaching",
 	  OPTION_FLAG(struct trace_settings, only_list) },
-	{},
-};
-
-static const struct option_row aggregate_rows[] = {
-	{ 0, "interval", "TIME", "print and empty aggregates this often",
-	  OPTION_DURATION(struct trace_settings, interval, NS_PER_S) },
-	{ 0, "top", "N", "print only the first N rows of each aggregate's table",
-	  OPTION_INTEGER(struct trace_settings, top, 1, INT64_MAX) },
 	{},
 };
 
@@ -125,8 +117,8 @@ static struct sonde_error *probes_run(struct invocation *invocation, const char 
 		.finder = { .vmlinux = settings->vmlinux,
 			    .headers = list_finish(arena, settings->headers, ""),
 			    .inlined = settings->inlined },
-		.attach = { .interval = settings->interval,
-			    .top = settings->top,
+		.attach = { .interval = settings->table.interval,
+			    .top = settings->table.top,
 			    .max_probes = settings->max_probes,
 			    .expects_silence = !has_probes,
 			    .progress = progress_show },
@@ -175,7 +167,7 @@ static const struct option_group trace_groups[] = {
 	STACK_GROUP(RUN),
 	SELECTION_GROUP("Lines", RUN),
 	COLUMN_GROUP("Lines", RUN),
-	{ "Lines", aggregate_rows, 0 },
+	{ "Lines", table_rows, offsetof(struct trace_settings, table) },
 	OUTPUT_GROUP(RUN),
 	RUNNING_GROUP(RUN),
 	{ GROUP_HIDDEN, letter_rows, 0 },
@@ -192,7 +184,7 @@ static const struct option_group record_groups[] = {
 	{ "Profile", sampling_rows, offsetof(struct trace_settings, sampling) },
 	SELECTION_GROUP("Which events", RUN),
 	COLUMN_GROUP(GROUP_HIDDEN, RUN),
-	{ GROUP_HIDDEN, aggregate_rows, 0 },
+	{ GROUP_HIDDEN, table_rows, offsetof(struct trace_settings, table) },
 	{ "Output", folder_rows, 0 },
 	OUTPUT_GROUP(RUN),
 	RUNNING_GROUP(RUN),

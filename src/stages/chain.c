@@ -15,6 +15,8 @@ struct sonde_error *chain_build(const struct chain *chain, struct sink **sink)
 				 "the kernel keeps %d bytes of a thread's name, so none contains "
 				 "'%s'; try '%.*s'",
 				 COMM_SIZE - 1, name, COMM_SIZE - 1, name);
+	if (chain->aggregation.text)
+		TRY(aggregate_stage_new(&chain->aggregation, chain->warnings, *sink, sink));
 	if (chain->tally)
 		*sink = tally_stage_new(*sink);
 	if (chain->summary)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/output.h"
+#include "stages/aggregate.h"
 #include "stages/calls.h"
 
 enum chain_calls {
@@ -19,6 +20,7 @@ struct chain {
 	struct selection selection;
 	bool summary, with_calls, errno_summary;
 	bool tally;
+	struct aggregation aggregation;
 	const struct warnings *warnings;
 };
 

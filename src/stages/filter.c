@@ -33,7 +33,9 @@ static const struct expr *predicate_bind(struct filter_stage *stage, const struc
 
 	record_site_init(&site, &stage->arena, schema);
 
-	struct sonde_error *misfit = check_scalar(&checker, stage->syntax, &test);
+	const struct node *node = NULL;
+	struct sonde_error *misfit = record_site_adapt(&site, stage->syntax, &node)
+					     ?: check_scalar(&checker, node, &test);
 
 	stage->fitted |= !misfit;
 	stage->first_misfit = error_first(stage->first_misfit, misfit);

@@ -1,4 +1,5 @@
 sources += files(
+  'aggregate.c',
   'call_join.c',
   'call_patch.c',
   'call_select.c',

@@ -161,3 +161,42 @@ bool expr_evaluate(const struct evaluation *on, const struct expr *expr, uint64_
 		return false;
 	}
 }
+
+struct value capture_evaluate(const struct evaluation *on, const struct capture *capture,
+			      const struct shape *shape, uint64_t *word)
+{
+	const struct value fault = { shape, .state = VALUE_FAULT };
+	uint64_t size = 0;
+
+	if (capture->kind == CAPTURE_PATH || capture->kind == CAPTURE_GROUP ||
+	    !expr_evaluate(on, capture->value, word) ||
+	    (capture->size && !expr_evaluate(on, capture->size, &size)))
+		return fault;
+	if (capture->kind == CAPTURE_SCALAR)
+		return (struct value){ shape, VALUE_WHOLE, .bits = *word };
+
+	struct value bytes = capture->kind == CAPTURE_INT
+				     ? (struct value){ shape, VALUE_WHOLE, .data = (uint8_t *)word,
+						       capture->limit }
+				     : bytes_at(on, *word);
+
+	if (!value_has_data(bytes))
+		return fault;
+	if (!capture->size)
+		size = bytes.size;
+	if (capture->kind == CAPTURE_CHARS)
+		size = MIN(size, capture->limit);
+
+	size_t there = MIN(size, bytes.size);
+	bool is_whole = size <= bytes.size && (capture->size || bytes.state == VALUE_WHOLE);
+
+	if (shape->kind == SHAPE_STRING) {
+		size_t length = strnlen((const char *)bytes.data, there);
+
+		is_whole |= length < there ||
+			    (bytes.shape->kind == SHAPE_STRING && bytes.state == VALUE_WHOLE);
+		there = length;
+	}
+	return (struct value){ shape, is_whole && there <= capture->limit ? VALUE_WHOLE : VALUE_CUT,
+			       .data = bytes.data, MIN(there, capture->limit) };
+}

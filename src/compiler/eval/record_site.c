@@ -1,6 +1,8 @@
 /* Gives a schema's fields C types and places. */
 #include "compiler/eval/record_site.h"
 
+#include <ctype.h>
+
 static const struct type *shape_type(struct arena *arena, const struct shape *shape);
 
 static const struct type *struct_type(struct arena *arena, const struct shape *shape)
@@ -121,4 +123,92 @@ void record_site_init(struct record_site *site, struct arena *arena, const struc
 	site->site.point.kind = schema->kind == EVENT_TRACEPOINT && schema->category
 					? POINT_TRACEPOINT
 					: POINT_SYSCALL;
+}
+
+/* Spaces outside quotes make no difference. */
+static bool is_spelt(struct span span, const char *name)
+{
+	const char *at = span.source + span.start, *end = at + span.length;
+
+	for (bool quoted = false;; at++, name++) {
+		while (!quoted && at < end && isspace((uint8_t)*at))
+			at++;
+		while (!quoted && *name == ' ')
+			name++;
+		if (at == end || *at != *name)
+			return at == end && !*name;
+		quoted ^= *at == '"' && at[-1] != '\\';
+	}
+}
+
+static bool is_name(const struct node *node, const char *name)
+{
+	return node->kind == NODE_NAME && !strcmp(node->token->text, name);
+}
+
+static struct sonde_error *builtin_require(const struct schema *schema, const struct node *node)
+{
+	if (is_name(node, "$latency") && schema_find_duration(schema) < 0)
+		return error_at(
+			node->span,
+			"$latency was not recorded for %s; system calls have it, and returns that were recorded as in 'r:FUNCTION $latency'",
+			schema->name);
+	if (!is_name(node, "$uid") && !is_name(node, "$gid"))
+		return NULL;
+
+	int context = schema_find(schema, node->token->text + 1);
+
+	if (context >= 0 && schema->fields[context].role == ROLE_CONTEXT)
+		return NULL;
+	return error_at(node->span, "%s was not recorded for %s", node->token->text, schema->name);
+}
+
+struct sonde_error *record_site_adapt(struct record_site *site, const struct node *node,
+				      const struct node **adapted)
+{
+	const struct schema *schema = site->schema;
+	/* As a built-in, $latency keeps its unit. */
+	bool may_be_field = node->kind != NODE_NUMBER && node->kind != NODE_STRING &&
+			    !is_name(node, "$latency");
+
+	for (uint32_t i = 0; may_be_field && i < schema->field_count; i++) {
+		const struct field *field = &schema->fields[i];
+
+		if (field->role != ROLE_HIDDEN && is_spelt(node->span, field->name)) {
+			*adapted = node_named(site->arena, NODE_FIELD, node->span, field->name);
+			return NULL;
+		}
+	}
+	TRY(builtin_require(schema, node));
+
+	struct node *copy = arena_copy(site->arena, node, sizeof(*node));
+	const struct node **operands =
+		arena_array(site->arena, const struct node *, node->operand_count);
+
+	for (uint32_t i = 0; i < node->operand_count; i++)
+		TRY(record_site_adapt(site, node->operands[i], &operands[i]));
+	copy->operands = operands;
+	*adapted = copy;
+	return NULL;
+}
+
+int record_site_field(struct record_site *site, const struct node *node)
+{
+	bool is_field = node->kind == NODE_FIELD || node->kind == NODE_NAME ||
+			(node->kind == NODE_MEMBER && is_name(node->operands[0], "args") &&
+			 site->site.point.kind == POINT_TRACEPOINT);
+	const char *name = is_field ? node->token->text : "";
+	struct variable found = {};
+
+	if (is_name(node, "retval"))
+		error_free(record_result(&site->site, &found));
+	else if (node->kind == NODE_NAME && !strncmp(name, "arg", 3) && name[3] > '0' &&
+		 name[3] <= '9' && !name[4])
+		error_free(record_argument(&site->site, name[3] - '1', &found));
+	else if (is_field)
+		record_variable(&site->site, name, false, &found, NULL);
+
+	const struct operand *place = found.value ?: found.address;
+
+	return place ? (int)place->number : -1;
 }

@@ -16,6 +16,16 @@ struct record_site {
 
 void record_site_init(struct record_site *site, struct arena *arena, const struct schema *schema);
 
+/*
+ * A copy of an expression in which each part that was recorded under its text, as `file->f_flags`
+ * is, reads that field. Fails if it names a built-in value that the schema lacks.
+ */
+struct sonde_error *record_site_adapt(struct record_site *site, const struct node *node,
+				      const struct node **adapted);
+
+/* The field that an adapted expression does no more than name, or -1. */
+int record_site_field(struct record_site *site, const struct node *node);
+
 /* Where registers and memory come from when they are a thread's own, and not a record's fields. */
 struct live_thread {
 	/* For a register, a saved value, or a builtin that the record's header does not have. */
@@ -33,3 +43,7 @@ struct evaluation {
 
 /* False if the expression faults. */
 bool expr_evaluate(const struct evaluation *on, const struct expr *expr, uint64_t *value);
+
+/* What a capture would have put in a record. Its data may lie in `word`. */
+struct value capture_evaluate(const struct evaluation *on, const struct capture *capture,
+			      const struct shape *shape, uint64_t *word);

@@ -76,7 +76,7 @@ def test_probes_share_maps_and_lose_no_update(script):
 @pytest.mark.parametrize("text, expected", [
     ('printf("a"); printf("%d", arg0); printf("\\n\\n"); printf("%s", comm)', "a7\n\napp"),
     ('$p = *args.point; printf("%d %s %d", $p.x, $p.tag, $p.y)', "-3 full 9"),
-    ('$t = args.point->tag; @[$t, $t == "full", $t == "ful"] = $t', "@[full, 1, 0]: full\n"),
+    ('$t = args.point->tag; @[$t, $t == "full", $t == "ful"] = $t', "@[full, true, false]: full\n"),
     ('$r = (n = arg0, s = str(arg1)); $r = (n = $r.n + 1, s = "x"); @ = $r',
      "@: { .n = 8, .s = x }\n"),
     ('$t = ("a", "bcdefghijk"); $t = ($t.1, $t.0); @ = ($t, 1)', "@: ((bcdefghijk, a), 1)\n"),
@@ -126,7 +126,7 @@ def test_what_goes_wrong_is_counted_by_line(script):
 @pytest.mark.host
 @pytest.mark.parametrize("text, message, place", [
     ("$count = 1; @ = $cuont", "did you mean '$count'", "$cuont"),
-    ("if (1) { $x = 1; } @ = $x", "$x has not been assigned", "$x"),
+    ("if (1) { let $x = 1; } @ = $x", "$x has not been assigned", "$x"),
     ("@start = 1; @ = @strat", "@strat is never given a value; did you mean '@start'", "@strat"),
     ("@b = @a; @a = nosuch", "'nosuch' is not known", "nosuch"),
     ('$x = 1; $x = "s"', "$x is an integer, but this is a string", '"s"'),

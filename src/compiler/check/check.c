@@ -1,5 +1,5 @@
 /* Hands each node to its check, and checks operators, with C's promotions and conversions. */
-#include "compiler/check/state.h"
+#include "compiler/check/dialect.h"
 
 #define type_of_int type_int(4, true)
 
@@ -379,8 +379,15 @@ static struct sonde_error *check_optional(struct checker *checker, const struct 
 static struct sonde_error *check_number(struct checker *checker, const struct node *node,
 					struct typed *out)
 {
-	*out = typed_value(checker, type_int(node->token->size, node->token->is_signed),
-			   expr_constant(&checker->make, (int64_t)node->token->number));
+	const struct token *token = node->token;
+	const struct type *type = type_int(token->size, token->is_signed);
+
+	/* An enumerator of a script's own has its enum for a `type`. */
+	if (node->type)
+		type = node->type->known;
+	else if (token->literal != LITERAL_TYPED)
+		type = token->literal == LITERAL_TRUTH ? &type_bool : type_natural(token->size);
+	*out = typed_value(checker, type, expr_constant(&checker->make, (int64_t)token->number));
 	return NULL;
 }
 
@@ -393,22 +400,27 @@ static struct sonde_error *check_literal(struct checker *checker, const struct n
 
 static struct sonde_error *(*const node_checks[])(struct checker *, const struct node *,
 						  struct typed *) = {
-	[NODE_NUMBER] = check_number,	  [NODE_STRING] = check_literal,
-	[NODE_NAME] = check_name,	  [NODE_UNARY] = check_unary,
-	[NODE_BINARY] = check_binary,	  [NODE_CONDITIONAL] = check_conditional,
-	[NODE_CAST] = check_cast,	  [NODE_SIZEOF] = check_sizeof,
-	[NODE_MEMBER] = check_member,	  [NODE_INDEX] = check_index,
-	[NODE_CALL] = check_call,	  [NODE_BUILTIN] = check_builtin_node,
-	[NODE_FIELD] = check_field,	  [NODE_WIDEN] = check_widen,
-	[NODE_OPTIONAL] = check_optional, [NODE_EQUAL] = check_equal,
-	[NODE_VARIABLE] = check_local,	  [NODE_MAP] = check_map,
-	[NODE_TUPLE] = check_tuple,	  [NODE_LET] = check_let,
-	[NODE_ASSIGN] = check_assign,	  [NODE_UPDATE] = check_update,
-	[NODE_POSTFIX] = check_update,	  [NODE_AGGREGATE] = check_map_aggregate,
-	[NODE_BLOCK] = check_block,	  [NODE_IF] = check_if,
-	[NODE_WHILE] = check_while,	  [NODE_RANGE_LOOP] = check_range_loop,
-	[NODE_MAP_LOOP] = check_map_loop, [NODE_BREAK] = check_jump,
-	[NODE_CONTINUE] = check_jump,	  [NODE_RETURN] = check_jump,
+	[NODE_NUMBER] = check_number,	    [NODE_STRING] = check_literal,
+	[NODE_NAME] = check_name,	    [NODE_UNARY] = check_unary,
+	[NODE_BINARY] = check_binary,	    [NODE_CONDITIONAL] = check_conditional,
+	[NODE_CAST] = check_cast,	    [NODE_SIZEOF] = check_sizeof,
+	[NODE_MEMBER] = check_member,	    [NODE_INDEX] = check_index,
+	[NODE_CALL] = check_call,	    [NODE_BUILTIN] = check_builtin_node,
+	[NODE_FIELD] = check_field,	    [NODE_WIDEN] = check_widen,
+	[NODE_OPTIONAL] = check_optional,   [NODE_EQUAL] = check_equal,
+	[NODE_VARIABLE] = check_local,	    [NODE_MAP] = check_map,
+	[NODE_TUPLE] = check_tuple,	    [NODE_LET] = check_let,
+	[NODE_ASSIGN] = check_assign,	    [NODE_UPDATE] = check_update,
+	[NODE_POSTFIX] = check_update,	    [NODE_AGGREGATE] = check_map_aggregate,
+	[NODE_BLOCK] = check_block,	    [NODE_IF] = check_if,
+	[NODE_WHILE] = check_while,	    [NODE_RANGE_LOOP] = check_range_loop,
+	[NODE_MAP_LOOP] = check_map_loop,   [NODE_BREAK] = check_jump,
+	[NODE_CONTINUE] = check_jump,	    [NODE_RETURN] = check_jump,
+	[NODE_OPERATION] = check_operation, [NODE_TRUTH] = check_truth,
+	[NODE_CONVERT] = check_convert,	    [NODE_PART] = check_part,
+	[NODE_ELEMENT] = check_element,	    [NODE_COMPTIME] = check_comptime,
+	[NODE_TYPE] = check_bare_type,	    [NODE_TYPE_SIZE] = check_type_size,
+	[NODE_TYPE_INFO] = check_type_info, [NODE_OFFSET] = check_offset,
 };
 
 struct sonde_error *check(struct checker *checker, const struct node *node, struct typed *out)

@@ -21,6 +21,7 @@ struct checker {
 	struct script *script;
 	struct probe *probe;
 	const struct local *locals; /* the variables in scope, innermost first */
+	const struct local *ended;  /* those without `let` whose blocks have ended, among others */
 	uint32_t locals_used;	    /* bytes, now */
 	uint32_t locals_kept;	    /* of those, by variables; a statement's end frees the rest */
 	uint32_t locals_size;	    /* at most */
@@ -93,6 +94,9 @@ struct sonde_error *typed_dereference(struct checker *checker, struct typed *typ
 struct sonde_error *typed_follow_reference(struct checker *checker, struct typed *typed);
 struct sonde_error *check_member(struct checker *checker, const struct node *node,
 				 struct typed *out);
+/* From a struct or a union, which is written at `span`, to its member. */
+struct sonde_error *typed_member(struct checker *checker, const struct token *member_name,
+				 struct span span, struct typed *typed);
 struct sonde_error *check_address(struct checker *checker, const struct node *node,
 				  struct typed *out);
 
@@ -112,6 +116,9 @@ bool name_is_builtin(const char *name);
 /* types.c */
 struct sonde_error *check_type_name(struct checker *checker, const struct type_name *name,
 				    const struct type **type);
+/* The same. If it `may_be_opaque`, a name that is not known is a struct without members. */
+struct sonde_error *check_c_type(struct checker *checker, const struct type_name *name,
+				 bool may_be_opaque, const struct type **type);
 struct sonde_error *check_signature(struct checker *checker, const struct syntax *syntax);
 /* Fails if `type`, or the constant of that type, is only one of those called `name`. */
 struct sonde_error *check_rivals(struct span span, const struct type *type, const char *name);

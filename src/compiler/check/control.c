@@ -1,5 +1,5 @@
 /* Checks blocks, conditions, loops and jumps. */
-#include "compiler/check/state.h"
+#include "compiler/check/dialect.h"
 
 /* The verifier walks each turn of a loop that jumps back, so only short ones do. */
 #define REPEAT_TURNS_MAX 8
@@ -97,6 +97,7 @@ struct sonde_error *check_block(struct checker *checker, const struct node *node
 struct sonde_error *check_body(struct checker *checker, const struct syntax *syntax)
 {
 	struct body *body = checker->body;
+	const struct statement *code = NULL;
 	struct typed test;
 
 	if (syntax->predicate) {
@@ -107,7 +108,10 @@ struct sonde_error *check_body(struct checker *checker, const struct syntax *syn
 	}
 	body->predicate_locals_size = checker->locals_size;
 	checker->locals_used = checker->locals_size = 0;
-	failure_keep(checker, check_statement(checker, syntax->statements, &body->statements));
+	checker->ended = NULL;
+	failure_keep(checker, locals_hoist(checker, &body->statements));
+	failure_keep(checker, check_statement(checker, syntax->statements, &code));
+	statement_then(&checker->make, &body->statements, code);
 	body->locals_size = checker->locals_size;
 	return TAKE(checker->first_error);
 }
@@ -128,8 +132,12 @@ static struct sonde_error *arms_join(struct checker *checker, const struct expr 
 			return NULL;
 	}
 	type = type_merge(checker->make.arena, types[0], types[1]);
-	if (!type)
+	if (!type) {
+		out->missing = arena_printf(
+			checker->make.arena, ", as one arm is %s and the other %s",
+			stored_type_text(checker, types[0]), stored_type_text(checker, types[1]));
 		return NULL;
+	}
 	if (type_is_scalar(type)) {
 		*out = typed_value(
 			checker, type,
@@ -149,8 +157,18 @@ struct sonde_error *check_if(struct checker *checker, const struct node *node, s
 {
 	struct typed condition, arms[2] = { [1] = typed_nothing(checker, NULL) };
 	const struct statement *code = NULL;
-	struct sonde_error *error = check_scalar(checker, node->operands[0], &condition);
+	struct sonde_error *error = check_condition(checker, node->operands[0], &condition);
 	bool is_waiting = checker->script->inference.is_waiting;
+
+	/* The arm that comptime rules out need not make sense. */
+	if (node->operands[0]->kind == NODE_COMPTIME) {
+		uint32_t taken = error || condition.expr->number ? 1 : 2;
+
+		*out = arms[1];
+		return error || taken == node->operand_count
+			       ? error
+			       : check(checker, node->operands[taken], out);
+	}
 
 	/* The arms may hold the only assignment to the map that the condition reads. */
 	for (uint32_t i = 1; i < node->operand_count; i++) {
@@ -209,7 +227,7 @@ struct sonde_error *check_while(struct checker *checker, const struct node *node
 	checker->loop_depth++;
 	checker->in_loop_body = false;
 
-	struct sonde_error *error = check_scalar(checker, node->operands[0], &condition);
+	struct sonde_error *error = check_condition(checker, node->operands[0], &condition);
 
 	checker->in_loop_body = was_in_loop;
 	checker->loop_depth--;
@@ -236,10 +254,9 @@ struct sonde_error *check_range_loop(struct checker *checker, const struct node 
 		TRY(typed_store_new(checker, ends[i], types[i], &places[i], &code));
 	}
 	*type = type_merge(make->arena, types[0], types[1]);
-	TRY(check_loop_body(
-		checker, node,
-		&(struct local){ node->token->text, type, places[0], .is_read_only = true },
-		&loop.body));
+	TRY(check_loop_body(checker, node,
+			    &(struct local){ node->token, type, places[0], .is_read_only = true },
+			    &loop.body));
 	statement_add(make, &loop.other, STATEMENT_STORE, places[0],
 		      .value = expr_with(make, expr_word(make, places[0]), OP_ADD, 1));
 	loop.value = expr_binary(make, OP_LT, type_is_signed(*type), expr_word(make, places[0]),

@@ -1,5 +1,5 @@
 /* Checks named maps: their inferred types, reads, updates, aggregates, and loops over them. */
-#include "compiler/check/state.h"
+#include "compiler/check/dialect.h"
 
 /* One element of a map: `code` leaves its key at the place `key`. */
 struct element {
@@ -20,6 +20,13 @@ static struct script_map *map_find(struct checker *checker, const struct node *n
 	struct script_map *map = arena_new(&script->arena, struct script_map);
 
 	map->name = node->token->text;
+	map->max_keys = script->config.max_map_keys;
+	for (uint32_t i = 0; i < script->syntax.map_count; i++) {
+		if (!strcmp(script->syntax.maps[i].name, map->name)) {
+			map->max_keys = script->syntax.maps[i].max_keys;
+			map->is_lru = script->syntax.maps[i].is_lru;
+		}
+	}
 	return *vector_push(&script->maps, map);
 }
 
@@ -83,7 +90,7 @@ static struct sonde_error *value_require(struct checker *checker, const struct n
 	struct suggestion near = { .typed = map->name };
 
 	if (!map->value && map->is_assigned && checker->script->inference.guesses)
-		return value_learn(checker, map, AGGREGATE_NONE, type_int(4, false), node->span);
+		return value_learn(checker, map, AGGREGATE_NONE, type_natural(1), node->span);
 	if (map->value)
 		return NULL;
 	vector_for_each(other, &checker->script->maps) {
@@ -225,7 +232,7 @@ struct sonde_error *check_map_update(struct checker *checker, const struct node 
 
 	TRY(target_check(checker, node, &element));
 	if (!element.map->value || element.map->columns)
-		TRY(value_learn(checker, element.map, AGGREGATE_NONE, type_int(4, false),
+		TRY(value_learn(checker, element.map, AGGREGATE_NONE, type_int(8, true),
 				node->span));
 	if (node->op == OP_ADD || node->op == OP_SUB)
 		return element_add(checker, node, &element, out);
@@ -297,10 +304,9 @@ struct sonde_error *check_map_loop(struct checker *checker, const struct node *n
 		TRY(element_read(checker, name, &element, &total));
 		typed_store(checker, total, pair[1].type, value, &body);
 	}
-	TRY(check_loop_body(
-		checker, node,
-		&(struct local){ node->token->text, type, element.key, .is_read_only = true },
-		&block));
+	TRY(check_loop_body(checker, node,
+			    &(struct local){ node->token, type, element.key, .is_read_only = true },
+			    &block));
 	statement_then(&checker->make, &body, block);
 	element.code = NULL;
 	element_then(checker, &element,
@@ -339,7 +345,35 @@ static struct sonde_error *call_has_key(struct checker *checker, const struct no
 	return element_call(checker, node, STATEMENT_MAP_FIND, out);
 }
 
+/* find(@m, key, $x) assigns the value if there is one, and gives whether there is. */
+static struct sonde_error *call_find(struct checker *checker, const struct node *node,
+				     struct typed *out)
+{
+	struct node keyed = *node->operands[0];
+	const struct statement *code, *assignment = NULL;
+	struct element element;
+	struct typed value;
+	uint32_t found;
+
+	if (keyed.kind != NODE_MAP || keyed.operand_count ||
+	    node->operands[2]->kind != NODE_VARIABLE)
+		return error_at(node->span, "find() takes a map, a key and a variable");
+	keyed.operands = &node->operands[1];
+	keyed.operand_count = 1;
+	TRY(element_check(checker, &keyed, &element));
+	TRY(place_new(checker, &type_bool, &found));
+	element_then(checker, &element, (struct statement){ STATEMENT_MAP_FIND, .place = found });
+	code = TAKE(element.code);
+	TRY(element_read(checker, &keyed, &element, &value));
+	TRY(local_assign(checker, node->operands[2]->token, value, &assignment));
+	statement_add(&checker->make, &code, STATEMENT_IF,
+		      .value = expr_word(&checker->make, found), .body = assignment);
+	*out = typed_local(checker, &type_bool, found, code);
+	return NULL;
+}
+
 const struct function map_functions[] = {
+	{ "find", 3, 3, call_find },
 	{ "delete", 1, 2, call_delete },
 	{ "has_key", 1, 2, call_has_key },
 	{},

@@ -2,9 +2,10 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "compiler/check/check.h"
+#include "compiler/check/dialect.h"
 #include "compiler/check/foreign.h"
 #include "linux/constants.h"
+#include "sites/kernel.h"
 
 #define ARGUMENTS_MAX 32
 
@@ -298,6 +299,15 @@ static struct sonde_error *check_dollar_name(struct checker *checker, const char
 			suggestion_text(&near));
 }
 
+/* Any of a script's probes may use what the kernel's headers would have given it. */
+static bool header_constant_find(struct checker *checker, const char *name, int64_t *value,
+				 const struct type **type)
+{
+	return checker->script &&
+	       (kernel_constant(name, value) ||
+		kernel_enumerator(finder_kernel(checker->site->finder), NULL, name, value, type));
+}
+
 /* Leaves `out->type` NULL if there is no such constant. */
 static struct sonde_error *check_constant(struct checker *checker, const char *name,
 					  struct typed *out)
@@ -313,10 +323,15 @@ static struct sonde_error *check_constant(struct checker *checker, const char *n
 	}
 	out->type = NULL;
 	if (!found && !(site->ops->constant && site->ops->constant(site, name, &value, &type)) &&
-	    !linux_constant(name, &value))
+	    !linux_constant(name, &value) && !header_constant_find(checker, name, &value, &type))
 		return NULL;
 	if (type)
 		TRY(check_rivals(checker->make.span, type, name));
+	if (checker->script) {
+		*out = typed_number(checker, value);
+		out->type = type && type_is_integer(type) ? type : out->type;
+		return NULL;
+	}
 	/* As in C, a constant is an int if it fits one. */
 	if (!type || !type_is_integer(type) || kind_of(type) == TYPE_ENUM)
 		type = value == (int32_t)value ? type_int(4, true)

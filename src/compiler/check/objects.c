@@ -307,8 +307,6 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 				 struct typed *out)
 {
 	const struct node *base = node->operands[0];
-	const char *name = node->token->text;
-	struct type_member member;
 
 	if (checker->site->point.kind == POINT_TRACEPOINT && base->kind == NODE_NAME &&
 	    !strcmp(base->token->text, "args"))
@@ -327,29 +325,35 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 		TRY(typed_to_scalar(checker, out));
 		TRY(typed_dereference(checker, out));
 	}
+	return typed_member(checker, node->token, base->span, out);
+}
 
-	const struct type *record = type_strip(out->type);
+struct sonde_error *typed_member(struct checker *checker, const struct token *member_name,
+				 struct span span, struct typed *typed)
+{
+	const struct type *record = type_strip(typed->type);
+	const char *name = member_name->text;
+	struct type_member member;
 
 	if (!type_is_record(record))
-		return error_at(base->span, "%s has no members",
-				checker_type_text(checker, out->type));
+		return error_at(span, "%s has no members", checker_type_text(checker, typed->type));
 	if (record->is_declaration)
 		return error_at(
-			base->span,
+			span,
 			"the members of %s are not known here; -I can name a header that has them",
 			checker_type_text(checker, record));
 	if (type_member_find(record, name, &member))
-		TRY(check_unambiguous(node->token->span, &member));
-	if (path_follow(checker, name, out))
-		return typed_follow_reference(checker, out);
+		TRY(check_unambiguous(member_name->span, &member));
+	if (path_follow(checker, name, typed))
+		return typed_follow_reference(checker, typed);
 
 	const char *alias = record->name ? linux_member_alias(record->name, name) : NULL;
 	struct suggestion near = { .typed = name };
 
-	if (alias && path_follow(checker, alias, out))
+	if (alias && path_follow(checker, alias, typed))
 		return NULL;
 	members_offer(record, &near, 8);
-	return error_at(node->token->span, "%s has no member '%s'%s",
+	return error_at(member_name->span, "%s has no member '%s'%s",
 			checker_type_text(checker, record), name, suggestion_text(&near));
 }
 

@@ -13,6 +13,8 @@ void script_free(struct script *script)
 	vector_free(&script->maps);
 	vector_free(&script->line_starts);
 	map_free(&script->inference.variables);
+	map_free(&script->inference.records);
+	vector_free(&script->inference.hoisted);
 	error_free(script->inference.first_wait);
 	arena_free(&script->arena);
 	free(script);
@@ -33,10 +35,13 @@ uint32_t script_line(const struct script *script, struct span span)
 static struct sonde_error *probes_find(struct script *script, struct finder *finder,
 				       const struct script_input *input)
 {
-	struct script_syntax syntax;
+	TRY(script_parse(&script->arena, script->text, input, &script->syntax));
 
-	TRY(script_parse(&script->arena, script->text, input, &syntax));
+	struct script_syntax syntax = script->syntax;
+
 	script->config = syntax.config;
+	if (syntax.help)
+		return error_new(ERROR_USAGE, "%s", syntax.help);
 	for (uint32_t i = 0; i < syntax.probe_count; i++) {
 		struct probe *probe = *vector_push(&script->probes, memory_new(struct probe));
 
@@ -98,11 +103,11 @@ struct sonde_error *script_compile(struct finder *finder, const char *text,
 {
 	CLEANUP(script_free_pointer) struct script *script = memory_new(struct script);
 
-	script->text = arena_strndup(&script->arena, text, SCRIPT_LENGTH_MAX + 1);
+	script->text = script_text_clean(&script->arena, text);
 	for (const char *at = script->text; at; at = strchr(at, '\n'), at = at ? at + 1 : NULL)
 		vector_push(&script->line_starts, at - script->text);
-	TRY(probes_find(script, finder, input));
-	TRY(types_settle(script));
+	TRY(script_error_locate(&script->syntax,
+				probes_find(script, finder, input) ?: types_settle(script)));
 	vector_sort(&script->maps, map_compare);
 	vector_for_each(probe, &script->probes)
 		probe_note_outcome(*probe, warnings);

@@ -4,13 +4,14 @@
 
 #include "compiler/check/probe.h"
 
-#define SCRIPT_MAP_KEYS 65536
 
 /* A named map. Its types are inferred from all its uses, and only ever grow. */
 struct script_map {
 	const char *name; /* with its @ */
 	bool is_assigned, is_keyless;
 	bool is_overwritten;		/* somewhere it is changed other than by adding to it */
+	uint32_t max_keys;
+	bool is_lru; /* when it is full, a new key takes the place of an old one */
 	const struct type *key, *value; /* NULL until they are known */
 	const struct shape *key_shape, *value_shape;
 
@@ -30,9 +31,17 @@ enum mishap {
 	MISHAP_COUNT
 };
 
+/* A variable that belongs to its whole probe, which is known by its options. */
+struct hoisted {
+	const struct probe_options *probe;
+	const struct token *name;
+};
+
 /* All probes are checked again and again, until a pass learns nothing about a type. */
 struct inference {
 	struct map variables; /* by declaration and site, to a `const struct type *` */
+	struct map records;   /* by site, to the layouts of the script's own structs */
+	VECTOR(struct hoisted) hoisted;
 	bool has_learnt;
 	bool guesses;	 /* a map that only depends on itself, as in @n = @n + 1, is an integer */
 	bool is_waiting; /* the error on its way up is only that a type is not known yet */
@@ -42,6 +51,7 @@ struct inference {
 struct script {
 	struct arena arena;
 	const char *text;
+	struct script_syntax syntax;
 	struct script_config config;
 	VECTOR(uint32_t) line_starts;
 	VECTOR(struct probe *) probes;

@@ -10,6 +10,13 @@
 const struct type *type_string(struct arena *arena, uint64_t length);
 bool type_is_string(const struct type *type);
 bool type_is_tuple(const struct type *type);
+bool type_has_labels(const struct type *tuple); /* which makes it a record */
+
+/* Whether a value is a string, kept or not. A pointer to char is none. */
+bool typed_is_text(const struct typed *value);
+
+/* The text of a string that is known before the script runs, or NULL. */
+const char *typed_literal_text(const struct checker *checker, const struct typed *value);
 
 /* Lays out members that have their names and their stored types. */
 const struct type *type_tuple(struct arena *arena, struct type_member *members, uint32_t count);
@@ -61,10 +68,11 @@ struct sonde_error *check_equal(struct checker *checker, const struct node *node
 
 /* A scratch variable that is in scope. */
 struct local {
-	const char *name;
+	const struct token *name; /* where it is declared */
 	const struct type **type; /* as inferred so far, which may be NULL */
 	uint32_t place;
 	bool is_read_only;
+	bool is_fixed; /* `let` has given its type */
 	const struct local *outer;
 };
 
@@ -80,6 +88,16 @@ struct sonde_error *typed_update(struct checker *checker, const struct node *nod
 
 struct sonde_error *check_local(struct checker *checker, const struct node *node,
 				struct typed *out);
+struct sonde_error *check_local_address(struct checker *checker, const struct node *node,
+					struct typed *out);
+
+/* Appends what assigns a value to a variable that is in scope. */
+struct sonde_error *local_assign(struct checker *checker, const struct token *name,
+				 struct typed value, const struct statement **code);
+
+/* Declares the variables that a probe uses outside the blocks that first assign them. */
+struct sonde_error *locals_hoist(struct checker *checker, const struct statement **code);
+
 struct sonde_error *check_let(struct checker *checker, const struct node *node, struct typed *out);
 struct sonde_error *check_assign(struct checker *checker, const struct node *node,
 				 struct typed *out);

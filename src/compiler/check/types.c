@@ -126,8 +126,8 @@ static struct sonde_error *named_type(struct checker *checker, const struct type
 				     : "; -I can name a header that has it");
 }
 
-static struct sonde_error *type_bind(struct checker *checker, const struct type_name *name,
-				     bool may_be_opaque, const struct type **type)
+struct sonde_error *check_c_type(struct checker *checker, const struct type_name *name,
+				 bool may_be_opaque, const struct type **type)
 {
 	if (name->base >= BASE_TYPEDEF)
 		TRY(named_type(checker, name, may_be_opaque, type));
@@ -148,7 +148,7 @@ static struct sonde_error *type_bind(struct checker *checker, const struct type_
 struct sonde_error *check_type_name(struct checker *checker, const struct type_name *name,
 				    const struct type **type)
 {
-	return type_bind(checker, name, false, type);
+	return check_c_type(checker, name, false, type);
 }
 
 struct sonde_error *check_signature(struct checker *checker, const struct syntax *syntax)
@@ -161,8 +161,8 @@ struct sonde_error *check_signature(struct checker *checker, const struct syntax
 		const struct declared_parameter *parameter = &syntax->parameters[i];
 
 		/* A prototype from a manual may point to types that only its headers know. */
-		TRY(type_bind(checker, &parameter->type, parameter->type.pointers,
-			      &parameters[i].type));
+		TRY(check_c_type(checker, &parameter->type, parameter->type.pointers,
+				 &parameters[i].type));
 		if (!type_size(parameters[i].type))
 			return error_at(parameter->type.span,
 					"a parameter of this type has no size");

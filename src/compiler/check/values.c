@@ -1,4 +1,7 @@
 /* Checks the values that are kept in locals: their types, their places, copies and comparisons. */
+#include <ctype.h>
+
+#include "compiler/check/dialect.h"
 #include "compiler/check/library.h"
 
 /* Up to this size, a literal is stored and two values are compared word by word, in line. */
@@ -23,6 +26,25 @@ bool type_is_tuple(const struct type *type)
 	return type->name == tuple_name;
 }
 
+bool type_has_labels(const struct type *tuple)
+{
+	return !isdigit((uint8_t)tuple->members[0].name[0]);
+}
+
+bool typed_is_text(const struct typed *value)
+{
+	return value->held == HELD_CAPTURE ||
+	       (type_is_text(value->type) && kind_of(value->type) != TYPE_POINTER);
+}
+
+const char *typed_literal_text(const struct checker *checker, const struct typed *value)
+{
+	if (value->held != HELD_MEMORY || value->expr->kind != EXPR_LITERAL ||
+	    !typed_is_text(value))
+		return NULL;
+	return checker->constants->bytes.bytes + value->expr->number;
+}
+
 const struct type *type_tuple(struct arena *arena, struct type_member *members, uint32_t count)
 {
 	struct type tuple = { TYPE_STRUCT, tuple_name, .members = members, .member_count = count };
@@ -43,8 +65,8 @@ const char *stored_type_text(const struct checker *checker, const struct type *t
 		return type_is_string(type) ? "a string" : "an integer";
 	if (type_opaque_shape(type))
 		return arena_printf(arena, "a value of type %s", type->name);
-	if (!type_is_tuple(type))
-		return checker_type_text(checker, type);
+	if (!type_is_tuple(type) || type_has_labels(type))
+		return script_type_text(checker, type);
 	for (uint32_t i = 0; i < type->member_count; i++)
 		text = arena_printf(arena, "%s%s%s", text, i ? ", " : "",
 				    stored_type_text(checker, type->members[i].type));
@@ -75,9 +97,8 @@ struct sonde_error *typed_to_stored(struct checker *checker, struct typed *value
 				    const struct type **type)
 {
 	if (typed_is_nothing(value))
-		return error_at(value->span, "this gives no value");
-	if (value->held == HELD_CAPTURE ||
-	    (type_is_text(value->type) && kind_of(value->type) != TYPE_POINTER))
+		return error_at(value->span, "this gives no value%s", value->missing ?: "");
+	if (typed_is_text(value))
 		return text_to_stored(checker, value, type);
 	*type = value->type;
 	if (type_is_record(*type) || kind_of(*type) == TYPE_ARRAY) {
@@ -89,19 +110,17 @@ struct sonde_error *typed_to_stored(struct checker *checker, struct typed *value
 	}
 	TRY(typed_to_scalar(checker, value));
 	*type = value->type;
-	/* A small constant takes the sign of whatever else is kept in the same place. */
-	if (kind_of(*type) == TYPE_INT && value->expr->kind == EXPR_CONSTANT &&
-	    (uint64_t)value->expr->number <= INT32_MAX)
-		*type = type_int(4, false);
 	return NULL;
 }
 
-static bool integer_holds(const struct type *a, const struct type *b)
+/* Records match by the names of their members, in whatever order those were written. */
+static const struct type_member *part_find(const struct type *tuple, const char *name)
 {
-	if (type_is_signed(a) == type_is_signed(b))
-		return type_size(a) >= type_size(b) &&
-		       (kind_of(a) != TYPE_BOOL || kind_of(b) == TYPE_BOOL);
-	return type_is_signed(a) && (type_size(a) > type_size(b) || type_size(a) == 8);
+	for (uint32_t i = 0; i < tuple->member_count; i++) {
+		if (!strcmp(tuple->members[i].name, name))
+			return &tuple->members[i];
+	}
+	return NULL;
 }
 
 static const struct type *tuple_merge(struct arena *arena, const struct type *a,
@@ -115,8 +134,10 @@ static const struct type *tuple_merge(struct arena *arena, const struct type *a,
 	bool has_grown = false;
 
 	for (uint32_t i = 0; i < a->member_count; i++) {
-		members[i].type = type_merge(arena, a->members[i].type, b->members[i].type);
-		if (!members[i].type || strcmp(members[i].name, b->members[i].name) != 0)
+		const struct type_member *other = part_find(b, members[i].name);
+
+		members[i].type = other ? type_merge(arena, members[i].type, other->type) : NULL;
+		if (!members[i].type)
 			return NULL;
 		has_grown |= members[i].type != a->members[i].type;
 	}
@@ -126,7 +147,7 @@ static const struct type *tuple_merge(struct arena *arena, const struct type *a,
 const struct type *type_merge(struct arena *arena, const struct type *a, const struct type *b)
 {
 	if (type_is_integer(a) && type_is_integer(b))
-		return integer_holds(a, b) ? a : integer_holds(b, a) ? b : type_int(8, true);
+		return integers_merge(a, b);
 	if (type_is_scalar(a) && type_is_scalar(b) && kind_of(a) != kind_of(b))
 		return kind_of(a) == TYPE_POINTER ? a : b;
 	if (type_is_string(a) && type_is_string(b))
@@ -137,6 +158,9 @@ const struct type *type_merge(struct arena *arena, const struct type *a, const s
 		return tuple_merge(arena, a, b);
 	if (type_is_string(a) || type_is_string(b) || type_size(a) != type_size(b))
 		return NULL;
+	if (kind_of(a) == TYPE_ARRAY && kind_of(b) == TYPE_ARRAY &&
+	    type_is_integer(type_target(a)) && type_is_integer(type_target(b)))
+		return type_size(type_target(a)) == type_size(type_target(b)) ? a : NULL;
 	return strcmp(type_text(arena, type_strip(a), NULL), type_text(arena, type_strip(b), NULL))
 		       ? NULL
 		       : a;
@@ -249,7 +273,9 @@ void typed_store(struct checker *checker, struct typed value, const struct type 
 				     .from = value.expr->number);
 	if (type_is_tuple(type)) {
 		for (uint32_t i = 0; i < type->member_count; i++)
-			typed_store(checker, typed_part(checker, &value, &value.type->members[i]),
+			typed_store(checker,
+				    typed_part(checker, &value,
+					       part_find(value.type, type->members[i].name)),
 				    type->members[i].type, place + type->members[i].bit_offset / 8,
 				    code);
 		return;
@@ -320,6 +346,18 @@ static struct sonde_error *difference_of(struct checker *checker, const uint32_t
 	return NULL;
 }
 
+/* Two results of typeinfo() are compared by their texts, which are literals. */
+static const struct node *side_node(struct checker *checker, const struct node *node, int side)
+{
+	static const struct token member = { TOKEN_NAME, .text = "full_type" };
+	const struct node *operand = node->operands[side];
+
+	if (operand->kind != NODE_TYPE_INFO || node->operands[!side]->kind != NODE_TYPE_INFO)
+		return operand;
+	return node_new(checker->make.arena, (struct node){ NODE_PART, .span = operand->span,
+							    .token = &member, OPERANDS(operand) });
+}
+
 struct sonde_error *check_equal(struct checker *checker, const struct node *node, struct typed *out)
 {
 	const struct expr_maker *make = &checker->make;
@@ -330,16 +368,29 @@ struct sonde_error *check_equal(struct checker *checker, const struct node *node
 	uint32_t places[2];
 
 	for (int i = 0; i < 2; i++) {
-		TRY(check(checker, node->operands[i], &sides[i]));
+		TRY(check(checker, side_node(checker, node, i), &sides[i]));
 		TRY(typed_to_stored(checker, &sides[i], &types[i]));
 	}
 	if (type_is_scalar(types[0]) && type_is_scalar(types[1]))
-		return typed_binary(checker, node->op, sides[0], sides[1], out);
+		return typed_operation(checker, node->op, sides[0], sides[1], out);
+
+	const char *first = typed_literal_text(checker, &sides[0]);
+	const char *second = typed_literal_text(checker, &sides[1]);
+
+	if (first && second) {
+		*out = typed_bool(checker, expr_constant(make, !strcmp(first, second) ==
+								       (node->op == OP_EQ)));
+		return NULL;
+	}
 	type = type_merge(make->arena, types[0], types[1]);
 	if (!type)
-		return error_at(node->span, "%s cannot be compared with %s",
-				stored_type_text(checker, types[0]),
-				stored_type_text(checker, types[1]));
+		return error_at(
+			node->span, "%s cannot be compared with %s%s",
+			stored_type_text(checker, types[0]), stored_type_text(checker, types[1]),
+			type_is_scalar(types[0]) != type_is_scalar(types[1]) &&
+					(type_is_string(types[0]) || type_is_string(types[1]))
+				? "; str() reads the string at an address"
+				: "");
 	/* One character past the shorter string decides. */
 	if (type_is_string(type))
 		type = type_string(make->arena,
@@ -347,7 +398,7 @@ struct sonde_error *check_equal(struct checker *checker, const struct node *node
 	for (int i = 0; i < 2; i++)
 		TRY(typed_store_new(checker, sides[i], type, &places[i], &code));
 	TRY(difference_of(checker, places, stored_size(type), &code, &difference));
-	*out = typed_value(checker, type_int(4, true),
-			   expr_after(make, code, expr_with(make, difference, node->op, 0)));
+	*out = typed_bool(checker,
+			  expr_after(make, code, expr_with(make, difference, node->op, 0)));
 	return NULL;
 }

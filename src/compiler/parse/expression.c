@@ -54,10 +54,21 @@ struct sonde_error *parser_descend(struct parser *parser)
 	return ++parser->depth > NESTING_MAX ? too_deep(parser->token->span) : NULL;
 }
 
+struct sonde_error *tree_size_check(uint64_t size, struct span span)
+{
+	if (size <= TREE_SIZE_MAX)
+		return NULL;
+	return error_at(
+		span,
+		"with its macros and unrolls written out, a script may have at most %d operands and operators",
+		TREE_SIZE_MAX);
+}
+
 struct sonde_error *node_keep(struct parser *parser, const struct token *first, struct node node,
 			      const struct node **kept)
 {
 	node.span = parser_span(parser, first);
+	node.height = node.type ? node.type->height : 0;
 	for (uint32_t i = 0; i < node.operand_count; i++)
 		node.height = MAX(node.height, node.operands[i]->height + 1);
 	if (node.height > NESTING_MAX)
@@ -65,6 +76,7 @@ struct sonde_error *node_keep(struct parser *parser, const struct token *first, 
 
 	struct node *made = node_new(parser->arena, node);
 
+	TRY(tree_size_check(made->size, made->span));
 	*kept = parser->dialect.translate ? parser->dialect.translate(parser->arena, made) : made;
 	return NULL;
 }
@@ -172,15 +184,20 @@ static bool unary_operator_accept(struct parser *parser, enum operator_kind *op)
 }
 
 /* unary = ( operator | "(" type ")" | "sizeof" ) unary | "sizeof" "(" type ")" | postfix */
-static struct sonde_error *unary_parse(struct parser *parser, const struct node **out)
+struct sonde_error *unary_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token;
 	struct node node = { .kind = NODE_UNARY, .token = first };
 
+	*out = NULL;
+	if (parser->dialect.prefixed)
+		TRY(parser->dialect.prefixed(parser, out));
+	if (*out)
+		return NULL;
 	if (parenthesised_type_ahead(parser)) {
 		node.kind = NODE_CAST;
 		TRY(parenthesised_type_parse(parser, &node));
-	} else if (parser_accept(parser, "sizeof")) {
+	} else if (!parser->dialect.prefixed && parser_accept(parser, "sizeof")) {
 		node.kind = NODE_SIZEOF;
 		if (parenthesised_type_ahead(parser)) {
 			TRY(parenthesised_type_parse(parser, &node));

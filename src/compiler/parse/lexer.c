@@ -162,9 +162,7 @@ static struct sonde_error *number_read(struct lexer *lexer, struct token *token)
 	unsigned __int128 quantity;
 	char *suffix;
 
-	while (is_name_byte(*lexer->at) ||
-	       (*lexer->at == '.' && !(lexer->is_script && lexer->at[1] == '.')) ||
-	       starts_with(lexer->at, "µ"))
+	while (is_name_byte(*lexer->at) || *lexer->at == '.' || starts_with(lexer->at, "µ"))
 		lexer->at += starts_with(lexer->at, "µ") ? strlen("µ") : 1;
 	struct span span = span_from(lexer, start);
 
@@ -189,6 +187,71 @@ static struct sonde_error *number_read(struct lexer *lexer, struct token *token)
 	if (errno)
 		return error_at(span, "this number does not fit in 64 bits");
 	number_type(token, *start != '0', is_unsigned, is_long);
+	return NULL;
+}
+
+/* What a script's number is multiplied by, for the text after its digits; or 0. */
+static unsigned __int128 script_factor(const char *suffix, bool is_decimal)
+{
+	static const struct {
+		const char *name;
+		uint64_t seconds;
+	} long_units[] = { { "m", 60 }, { "h", 3600 }, { "d", 86400 } };
+	unsigned __int128 factor = 1;
+	bool is_unsigned = false, is_long = false;
+
+	if (is_decimal && tolower((uint8_t)suffix[0]) == 'e' && isdigit((uint8_t)suffix[1])) {
+		char *end;
+
+		for (unsigned long power = strtoul(suffix + 1, &end, 10);
+		     power-- && factor <= UINT64_MAX;)
+			factor *= 10;
+		suffix = end;
+	}
+	for (size_t i = 0; is_decimal && factor == 1 && i < ARRAY_SIZE(long_units); i++) {
+		if (!strcmp(suffix, long_units[i].name))
+			return (unsigned __int128)long_units[i].seconds * NS_PER_S;
+	}
+	return *integer_suffix(suffix, &is_unsigned, &is_long) ? 0 : factor;
+}
+
+/* A script's numbers may have underscores, exponents and longer units. C's suffixes say nothing. */
+static struct sonde_error *script_number_read(struct lexer *lexer, struct token *token)
+{
+	const char *start = lexer->at;
+
+	while (is_name_byte(*lexer->at) || (*lexer->at == '.' && isdigit((uint8_t)lexer->at[1])))
+		lexer->at++;
+
+	struct span span = span_from(lexer, start);
+	char *digits = arena_alloc(lexer->arena, span.length + 1), *end = digits, *suffix;
+	bool is_binary = !strncasecmp(start, "0b", 2);
+	unsigned __int128 value;
+
+	for (const char *at = start; at < lexer->at; at++) {
+		if (*at != '_')
+			*end++ = *at;
+	}
+	errno = 0;
+	if (!quantity_read(digits, end, &value)) {
+		value = strtoull(digits + (is_binary ? 2 : 0), &suffix, is_binary ? 2 : 0);
+
+		unsigned __int128 factor =
+			script_factor(suffix, *start != '0' || suffix == digits + 1);
+
+		if (*suffix == '.')
+			return error_at(
+				span,
+				"a fraction needs a unit, as in 1.5ms: the kernel computes with integers only");
+		if (!factor || (is_binary && suffix == digits + 2))
+			return error_at(
+				span,
+				"this is not a number; the units are ns, us, ms, s, m, h and d");
+		value = factor > UINT64_MAX && value ? factor : value * factor;
+	}
+	if (errno || value > UINT64_MAX)
+		return error_at(span, "this number does not fit in 64 bits");
+	*token = (struct token){ TOKEN_NUMBER, .text = "", .size = 8, .number = value };
 	return NULL;
 }
 
@@ -286,11 +349,11 @@ static struct sonde_error *token_read(struct lexer *lexer, struct token *token)
 			 start[-2] != '.';
 
 	if (isdigit((uint8_t)*start) && !is_member)
-		return number_read(lexer, token);
+		return (lexer->is_script ? script_number_read : number_read)(lexer, token);
 	if (*start == '"' || *start == '\'')
 		return quoted_read(lexer, token);
 	if (is_name_byte(*start) || is_map) {
-		lexer->at += is_map;
+		lexer->at += lexer->is_script && starts_with(start, "$#") ? 2 : is_map;
 		while (is_name_byte(*lexer->at)) {
 			lexer->at++;
 			if (starts_with(lexer->at, "::") && is_name_byte(lexer->at[2]))
@@ -344,30 +407,15 @@ struct sonde_error *tokens_read(struct arena *arena, const char *text, uint32_t 
 	return NULL;
 }
 
-struct sonde_error *script_tokens_read(struct arena *arena, const char *text, uint32_t start,
-				       const struct token **tokens)
+struct sonde_error *script_token_read(struct arena *arena, const char *text, uint32_t *at,
+				      struct token *token)
 {
-	struct lexer lexer = { arena, text, text + start, .is_script = true };
-	AUTO_VECTOR VECTOR(struct token) list = {};
-	bool is_closed = false;
-	int open = 0;
+	struct lexer lexer = { arena, text, text + *at, .is_script = true };
 
-	do {
-		struct token token = { .text = "" };
-		const char *from = lexer.at += script_blank_length(lexer.at);
-
-		if (*from && !is_closed)
-			TRY(token_read(&lexer, &token));
-		token.span = span_from(&lexer, from);
-		if (token.kind == TOKEN_PUNCTUATOR) {
-			open += (*from == '{') - (*from == '}');
-			is_closed = *from == '}' && open <= 0;
-			if (!open && list.count && !strcmp(token.text, "/") &&
-			    lexer.at[script_blank_length(lexer.at)] == '{')
-				token.text = PREDICATE_END;
-		}
-		vector_push(&list, token);
-	} while (vector_last(&list)->kind != TOKEN_END);
-	*tokens = vector_keep(&list, arena);
+	*token = (struct token){ .text = "" };
+	if (*lexer.at)
+		TRY(token_read(&lexer, token));
+	token->span = span_from(&lexer, text + *at);
+	*at = lexer.at - text;
 	return NULL;
 }

@@ -14,6 +14,13 @@ enum token_kind {
 	TOKEN_PUNCTUATOR
 };
 
+/* What a script's number is, beyond its size and sign. */
+enum literal_kind {
+	LITERAL_TYPED,
+	LITERAL_NATURAL, /* it is not negative, and takes the sign of whatever it meets */
+	LITERAL_TRUTH,
+};
+
 struct token {
 	enum token_kind kind;
 	struct span span;
@@ -22,6 +29,11 @@ struct token {
 	uint32_t size; /* of a string's bytes, or of a number's type */
 	bool is_signed;
 	uint64_t number;
+
+	/* In a script. */
+	enum literal_kind literal;
+	bool is_parameter;  /* it stands for $1 or its like, whose text even a number has */
+	uint32_t expansion; /* of a variable: the call of a macro that it is private to, or 0 */
 };
 
 /*
@@ -35,11 +47,11 @@ struct sonde_error *tokens_read(struct arena *arena, const char *text, uint32_t 
 #define PREDICATE_END "/{"
 
 /*
- * A script's tokens from `text[start]` to the brace that closes the first block, and TOKEN_END.
- * A map is a name that starts with its @, and the number after a dot is a name too.
+ * Takes one of a script's tokens at `text[*at]`. A map is a name that starts with its @, and the
+ * number after a dot is a name too. A character has a `size` of 4, and other numbers one of 8.
  */
-struct sonde_error *script_tokens_read(struct arena *arena, const char *text, uint32_t start,
-				       const struct token **tokens);
+struct sonde_error *script_token_read(struct arena *arena, const char *text, uint32_t *at,
+				      struct token *token);
 
 /* As blank_length(), with comments. One that is never closed is not passed. */
 size_t script_blank_length(const char *text);

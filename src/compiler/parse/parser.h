@@ -14,12 +14,14 @@ struct binary_operator {
 
 struct parser;
 
-/* Where a language's expressions differ from C's. Either may be NULL. */
+/* Where a language's expressions differ from C's. Any may be NULL. */
 struct dialect {
 	/* Parses a primary that C lacks, or leaves `*node` NULL. */
 	struct sonde_error *(*primary)(struct parser *parser, const struct node **node);
 	/* Gives what a new node means. Its operands have been through here already. */
 	const struct node *(*translate)(struct arena *arena, struct node *node);
+	/* As `primary`, for a prefix operator. With it, sizeof is left to `primary`. */
+	struct sonde_error *(*prefixed)(struct parser *parser, const struct node **node);
 };
 
 struct parser {
@@ -59,7 +61,11 @@ struct sonde_error *parser_descend(struct parser *parser);
 struct sonde_error *node_keep(struct parser *parser, const struct token *first, struct node node,
 			      const struct node **kept);
 
+/* Macros and unroll share nodes, so a short text can make a tree that takes too long to walk. */
+struct sonde_error *tree_size_check(uint64_t size, struct span span);
+
 struct sonde_error *expression_parse(struct parser *parser, const struct node **node);
+struct sonde_error *unary_parse(struct parser *parser, const struct node **node);
 
 /* list = [ expression { "," expression } ] closer. These become the node's operands. */
 struct sonde_error *operands_parse(struct parser *parser, const char *closer, struct node *node);
@@ -70,6 +76,8 @@ struct sonde_error *expression_parse_text(struct parser *parser, const char *tex
 
 /* Whether the tokens after an opening parenthesis are a type rather than an expression. */
 bool type_name_ahead(const struct parser *parser, const struct token *token);
+bool type_word_ahead(const struct token *token); /* one of C's keywords for types */
+bool type_qualifier_ahead(const struct token *token);
 struct sonde_error *type_name_parse(struct parser *parser, struct type_name *type);
 
 /* probe.c: whether the call of an aggregate has the right number of arguments. */
@@ -81,11 +89,3 @@ struct sonde_error *script_target_parse(struct arena *arena, char *text, struct 
 
 /* script_names.c: gives what a NODE_NAME means, or the node itself if it is no built-in. */
 const struct node *script_name_translate(struct arena *arena, const struct node *node);
-
-/* script_expression.c */
-struct parser script_parser(struct arena *arena);
-struct sonde_error *script_assignment_parse(struct parser *parser, const struct node **node);
-
-/* script_statement.c */
-struct sonde_error *block_parse(struct parser *parser, const struct node **node);
-struct sonde_error *if_parse(struct parser *parser, const struct node **node);

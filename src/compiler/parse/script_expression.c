@@ -1,15 +1,7 @@
 /* What a script's expressions add to C's, and how its names and operators map onto the tree. */
-#include "base/vector.h"
-#include "compiler/parse/parser.h"
-
-static const struct integer_type {
-	const char *name;
-	uint8_t size;
-	bool is_signed;
-} integer_types[] = {
-	{ "int8", 1, true },  { "uint8", 1, false },  { "int16", 2, true }, { "uint16", 2, false },
-	{ "int32", 4, true }, { "uint32", 4, false }, { "int64", 8, true }, { "uint64", 8, false },
-};
+#include "base/buffer.h"
+#include "compiler/parse/script_parser.h"
+#include "linux/constants.h"
 
 static const struct {
 	const char *text;
@@ -19,62 +11,8 @@ static const struct {
 	{ "&=", OP_AND }, { "|=", OP_OR },  { "^=", OP_XOR }, { "<<=", OP_SHL }, { ">>=", OP_SHR },
 };
 
-static const struct type_name int64_type = { .base = BASE_INT, .size = 8, .is_signed = true };
-
-static const struct integer_type *integer_type_find(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(integer_types); i++) {
-		if (!strcmp(name, integer_types[i].name))
-			return &integer_types[i];
-	}
-	return NULL;
-}
-
-static bool is_type(void *context, const char *name)
-{
-	(void)context;
-	return integer_type_find(name);
-}
-
-static const struct node *converted(struct arena *arena, enum node_kind kind,
-				    const struct type_name *type, const struct node *inner)
-{
-	return node_new(arena, (struct node){ kind, .span = inner->span, .type = type,
-					      OPERANDS(inner), .height = inner->height });
-}
-
-static void type_translate(struct arena *arena, struct node *node)
-{
-	const struct type_name *written = node->type;
-	const struct integer_type *row =
-		written->base == BASE_TYPEDEF ? integer_type_find(written->name) : NULL;
-
-	if (!row)
-		return;
-	struct type_name type = { written->span, BASE_INT, .size = row->size,
-				  .is_signed = row->is_signed, .pointers = written->pointers };
-
-	node->type = arena_copy(arena, &type, sizeof(type));
-}
-
-/* A script computes in 64 bits, and a difference always has a sign. */
-static const struct node *operator_translate(struct arena *arena, struct node *node)
-{
-	const struct node **operands = (const struct node **)node->operands;
-
-	if (node->op > OP_GE && node->op != OP_NEGATE && node->op != OP_COMPLEMENT)
-		return node;
-	for (uint32_t i = 0; i < node->operand_count; i++)
-		operands[i] = converted(arena, NODE_WIDEN, NULL, operands[i]);
-	if (node->op == OP_EQ || node->op == OP_NE)
-		node->kind = NODE_EQUAL;
-	if (node->op == OP_SUB || node->op == OP_NEGATE)
-		return converted(arena, NODE_WIDEN, &int64_type, node);
-	return node;
-}
-
 /* delete(@m, k) is delete(@m[k]), and has_key() likewise. */
-static const struct node *call_translate(struct arena *arena, struct node *call)
+static const struct node *call_translate(struct arena *arena, const struct node *call)
 {
 	if ((!token_is(call->token, "delete") && !token_is(call->token, "has_key")) ||
 	    call->operand_count != 2 || call->operands[0]->kind != NODE_MAP ||
@@ -91,40 +29,65 @@ static const struct node *call_translate(struct arena *arena, struct node *call)
 					      OPERANDS(element), .height = call->height });
 }
 
+static const struct node *operator_translate(struct arena *arena, struct node *node)
+{
+	const struct node *literal = literals_fold(arena, node);
+
+	if (literal)
+		return literal;
+	if (node->kind == NODE_CONDITIONAL)
+		node->kind = NODE_IF;
+	else if (node->op == OP_EQ || node->op == OP_NE)
+		node->kind = NODE_EQUAL;
+	else if (node->op != OP_MATCH)
+		node->kind = NODE_OPERATION;
+	return node;
+}
+
 static const struct node *translate(struct arena *arena, struct node *node)
 {
-	if (node->type)
-		type_translate(arena, node);
 	switch (node->kind) {
 	case NODE_NUMBER:
-		/* 0x80000000 is an unsigned int to C, but only the largest numbers are unsigned
-		 * here. */
-		if (node->token->size == 8 && node->token->number > INT64_MAX)
-			return node;
-		return node_number(arena, node->span, (int64_t)node->token->number);
-	case NODE_NAME:
-		return script_name_translate(arena, node);
+		/* Only a character can be negative. */
+		return script_number(arena, node->span,
+				     node->token->size == 4 ? (uint8_t)node->token->number
+							    : node->token->number);
 	case NODE_UNARY:
 	case NODE_BINARY:
-		return operator_translate(arena, node);
 	case NODE_CONDITIONAL:
-		node->kind = NODE_IF;
-		return node;
+		return operator_translate(arena, node);
 	case NODE_MEMBER:
 		if (node->operands[0]->kind == NODE_NAME &&
 		    token_is(node->operands[0]->token, "args"))
 			return node_named(arena, NODE_FIELD, node->span, node->token->text);
+		node->kind = NODE_PART;
 		return node;
-	case NODE_CALL:
-		return call_translate(arena, node);
+	case NODE_INDEX:
+		node->kind = NODE_ELEMENT;
+		return node;
+	case NODE_BLOCK:
+		/* A macro that is one literal can stand wherever a literal must. */
+		if (node->has_value && node->operand_count == 1 &&
+		    (node->operands[0]->kind == NODE_NUMBER ||
+		     node->operands[0]->kind == NODE_STRING))
+			return node->operands[0];
+		return node;
 	default:
 		return node;
 	}
 }
 
-static bool place_ahead(const struct token *token)
+struct sonde_error *constant_parse(struct parser *parser, int64_t *value)
 {
-	return token->kind == TOKEN_NAME && (token->text[0] == '$' || token->text[0] == '@');
+	const struct node *node;
+
+	TRY(expression_parse(parser, &node));
+	*value = node->kind == NODE_NUMBER ? (int64_t)node->token->number : 0;
+	if (node->kind == NODE_NAME && linux_constant(node->token->text, value))
+		return NULL;
+	return node->kind == NODE_NUMBER
+		       ? NULL
+		       : error_at(node->span, "a constant integer is needed here");
 }
 
 /* place = variable | map [ "[" list "]" ]; several keys are one tuple */
@@ -135,9 +98,9 @@ static struct sonde_error *place_parse(struct parser *parser, const struct node 
 	struct node keys = { .kind = NODE_TUPLE };
 	const struct node *key;
 
-	if (!place_ahead(first))
+	if (!token_is_place(first))
 		return parser_unexpected(parser, "a variable or a map");
-	parser->token++;
+	TRY(place_name_take(parser, &node.token));
 	if (node.kind == NODE_VARIABLE || !parser_accept(parser, "["))
 		return node_keep(parser, first, node, out);
 	if (token_is(parser->token, "]"))
@@ -167,7 +130,7 @@ static struct sonde_error *stepped_parse(struct parser *parser, const struct nod
 		return NULL;
 	step = step ?: parser->token++;
 
-	const struct node *one = node_number(parser->arena, step->span, 1);
+	const struct node *one = script_number(parser->arena, step->span, 1);
 
 	return node_keep(parser, first,
 			 (struct node){ step == first ? NODE_UPDATE : NODE_POSTFIX,
@@ -183,7 +146,9 @@ static struct sonde_error *record_parse(struct parser *parser, struct node *node
 	AUTO_VECTOR VECTOR(const char *) labels = {};
 
 	do {
-		if (parser->token->kind != TOKEN_NAME || place_ahead(parser->token))
+		if (labels.count == NESTING_MAX)
+			return error_at(parser->token->span, "this record has too many members");
+		if (!token_is_word(parser->token))
 			return parser_unexpected(parser, "the name of a member");
 		vector_for_each(label, &labels) {
 			if (token_is(parser->token, *label))
@@ -199,35 +164,224 @@ static struct sonde_error *record_parse(struct parser *parser, struct node *node
 	return parser_expect(parser, ")");
 }
 
-/* parenthesised = "(" ( record | list ")" ); a list of several is a tuple */
+/* parenthesised = "(" ( record | expression { "," expression } [ "," ] ")" ); a comma makes a tuple
+ */
 static struct sonde_error *parenthesised_parse(struct parser *parser, const struct node **out)
 {
+	AUTO_VECTOR VECTOR(const struct node *) parts = {};
 	const struct token *first = parser->token++;
 	struct node node = { .kind = NODE_TUPLE };
 
 	if (token_is(parser->token, ")"))
-		return parser_unexpected(parser, "a value");
-	if (parser->token->kind == TOKEN_NAME && !place_ahead(parser->token) &&
-	    token_is(parser->token + 1, "="))
+		return error_at(first->span, "the empty tuple is not supported");
+	if (token_is_word(parser->token) && token_is(parser->token + 1, "=")) {
 		TRY(record_parse(parser, &node));
-	else
-		TRY(operands_parse(parser, ")", &node));
-	if (node.labels || node.operand_count != 1)
 		return node_keep(parser, first, node, out);
-	*out = node.operands[0];
+	}
+	do
+		TRY(expression_parse(parser, vector_push(&parts, NULL)));
+	while (parser_accept(parser, ",") && !token_is(parser->token, ")"));
+
+	bool is_tuple = parts.count > 1 || token_is(parser->token - 1, ",");
+
+	TRY(parser_expect(parser, ")"));
+	node.operands = parts.items;
+	node.operand_count = parts.count;
+	*out = parts.items[0];
+	return is_tuple ? node_keep(parser, first, node, out) : NULL;
+}
+
+/* members = name { "." name } */
+static struct sonde_error *members_parse(struct parser *parser, struct node *node)
+{
+	AUTO_VECTOR VECTOR(const struct node *) names = {};
+
+	do {
+		if (!token_is_word(parser->token))
+			return parser_unexpected(parser, "the name of a member");
+		vector_push(&names, node_named(parser->arena, NODE_NAME, parser->token->span,
+					       parser->token->text));
+		parser->token++;
+	} while (parser_accept(parser, "."));
+	node->operands = vector_keep(&names, parser->arena);
+	node->operand_count = names.count;
 	return NULL;
 }
 
-/* primary = stepped | parenthesised | block | if | one of C's */
+static const struct query {
+	const char *word;
+	enum node_kind kind;
+} queries[] = {
+	{ "sizeof", NODE_TYPE_SIZE },
+	{ "offsetof", NODE_OFFSET },
+	{ "typeinfo", NODE_TYPE_INFO },
+	{ "typeof", NODE_TYPE },
+};
+
+static const struct query *query_find(const struct token *token)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
+		if (token_is(token, queries[i].word))
+			return &queries[i];
+	}
+	return NULL;
+}
+
+/* query = ( "sizeof" | "typeinfo" | "typeof" ) "(" type-operand ")" | "offsetof" "(" type-operand
+ * "," members ")" */
+static struct sonde_error *query_parse(struct parser *parser, const struct node **out)
+{
+	const struct token *first = parser->token++;
+	struct node node = { .kind = query_find(first)->kind };
+
+	TRY(parser_expect(parser, "("));
+	TRY(type_operand_parse(parser, &node.type));
+	if (node.kind == NODE_OFFSET) {
+		TRY(parser_expect(parser, ","));
+		TRY(members_parse(parser, &node));
+	}
+	TRY(parser_expect(parser, ")"));
+	return node_keep(parser, first, node, out);
+}
+
+/* container_of(pointer, type, members) is (type *)((uint64)pointer - offsetof(type, members)). */
+static struct sonde_error *container_parse(struct parser *parser, const struct node **out)
+{
+	static const struct type_name word = { .base = BASE_INT, .size = 8 };
+	const struct token *first = parser->token++;
+	struct node offset = { .kind = NODE_OFFSET };
+	const struct node *distance;
+
+	TRY(parser_expect(parser, "("));
+	TRY(expression_parse(parser, out));
+	TRY(parser_expect(parser, ","));
+	TRY(type_operand_parse(parser, &offset.type));
+	TRY(parser_expect(parser, ","));
+	TRY(members_parse(parser, &offset));
+	TRY(parser_expect(parser, ")"));
+
+	struct type_name *pointer = arena_copy(parser->arena, offset.type, sizeof(*pointer));
+
+	pointer->pointers++;
+	TRY(node_keep(parser, first, offset, &distance));
+	TRY(node_keep(parser, first, (struct node){ NODE_CONVERT, .type = &word, OPERANDS(*out) },
+		      out));
+	TRY(node_keep(parser, first, (struct node){ NODE_BINARY, OP_SUB, OPERANDS(*out, distance) },
+		      out));
+	return node_keep(parser, first,
+			 (struct node){ NODE_CONVERT, .type = pointer, OPERANDS(*out) }, out);
+}
+
+/* A copy of a leaf that was written elsewhere, so that an error points at its use. */
+static const struct node *leaf_at(struct arena *arena, const struct node *leaf, struct span span)
+{
+	struct node copy = *leaf;
+
+	copy.span = span;
+	return node_new(arena, copy);
+}
+
+/* named = name [ [ "!" ] "(" list ")" ] */
+static struct sonde_error *named_parse(struct parser *parser, const struct node **out)
+{
+	struct script_reader *reader = reader_of(parser);
+	const struct token *name = parser->token++;
+	struct node node = { NODE_NAME, .token = name };
+	const struct node *written;
+
+	if (token_is(parser->token, "!") && macro_exists(parser, name->text))
+		parser->token++;
+	if (parser_accept(parser, "(")) {
+		node.kind = NODE_CALL;
+		TRY(operands_parse(parser, ")", &node));
+	} else if ((*out = macro_argument(parser, name->text))) {
+		return NULL;
+	} else if ((written = map_get_string(&reader->enumerators, name->text))) {
+		*out = leaf_at(parser->arena, written, name->span);
+		return NULL;
+	} else if (token_is(name, "true") || token_is(name, "false")) {
+		*out = script_truth(parser->arena, name->span, token_is(name, "true"));
+		return NULL;
+	}
+	TRY(node_keep(parser, name, node, &written));
+	TRY(macro_expand(parser, written, out));
+	if (*out)
+		return NULL;
+	*out = written;
+	if (node.kind == NODE_CALL)
+		TRY(parameter_call_fold(reader, out));
+	if ((*out)->kind == NODE_NAME)
+		*out = script_name_translate(parser->arena, *out);
+	if ((*out)->kind == NODE_CALL)
+		*out = call_translate(parser->arena, *out);
+	return NULL;
+}
+
+/* Adjacent strings are one, which lets a #define be a part of a format. */
+static struct sonde_error *strings_parse(struct parser *parser, const struct node **out)
+{
+	AUTO_BUFFER struct buffer text = {};
+	const struct token *first = parser->token;
+	struct token joined = *first;
+
+	for (; parser->token->kind == TOKEN_STRING; parser->token++) {
+		buffer_add(&text, parser->token->text, parser->token->size);
+		if (text.size > SCRIPT_LENGTH_MAX)
+			return error_at(first->span, "this string is too long");
+	}
+	joined.size = text.size;
+	joined.text = arena_copy(parser->arena, buffer_string(&text), text.size + 1);
+	return node_keep(parser, first,
+			 (struct node){ NODE_STRING, .token = arena_copy(parser->arena, &joined,
+									 sizeof(joined)) },
+			 out);
+}
+
+/* primary = parameter | stepped | parenthesised | block | if | query | named | strings | number */
 static struct sonde_error *primary_parse(struct parser *parser, const struct node **out)
 {
-	if (place_ahead(parser->token) || step_ahead(parser->token))
+	const struct token *token = parser->token;
+
+	if (parameter_ahead(token))
+		*out = parameter_take(parser);
+	else if (token_is_place(token) || step_ahead(token))
 		return stepped_parse(parser, out);
-	if (token_is(parser->token, "("))
+	else if (token_is(token, "("))
 		return parenthesised_parse(parser, out);
-	if (token_is(parser->token, "{"))
+	else if (token_is(token, "{"))
 		return block_parse(parser, out);
-	return token_is(parser->token, "if") ? if_parse(parser, out) : NULL;
+	else if (token_is(token, "if"))
+		return if_parse(parser, out);
+	else if (token_is(token, "else"))
+		return error_at(token->span, "this else has no if before it");
+	else if (query_find(token))
+		return query_parse(parser, out);
+	else if (token_is(token, "container_of") && !macro_exists(parser, token->text))
+		return container_parse(parser, out);
+	else if (token->kind == TOKEN_NAME)
+		return named_parse(parser, out);
+	else if (token->kind == TOKEN_STRING && token[1].kind == TOKEN_STRING)
+		return strings_parse(parser, out);
+	return NULL;
+}
+
+/* prefixed = ( "(" type ")" | "comptime" ) unary */
+static struct sonde_error *prefixed_parse(struct parser *parser, const struct node **out)
+{
+	const struct token *first = parser->token;
+	struct node node = { NODE_COMPTIME, .operands = out, .operand_count = 1 };
+
+	if (!cast_ahead(parser) && !token_is(first, "comptime"))
+		return NULL;
+	TRY(parser_descend(parser));
+	if (token_is(parser->token++, "(")) {
+		node.kind = NODE_CONVERT;
+		TRY(script_type_parse(parser, &node.type));
+		TRY(parser_expect(parser, ")"));
+	}
+	TRY(unary_parse(parser, out));
+	parser->depth--;
+	return node_keep(parser, first, node, out);
 }
 
 /* assignment = place ( "=" | "+=" | ... ) expression | expression */
@@ -238,6 +392,9 @@ struct sonde_error *script_assignment_parse(struct parser *parser, const struct 
 	enum operator_kind op = OP_ADD;
 	const struct node *value;
 
+	/* `_ = value` says that the value is dropped on purpose. */
+	if (token_is(first, "_") && token_is(first + 1, "="))
+		parser->token += 2;
 	TRY(expression_parse(parser, out));
 	for (size_t i = 0; i < ARRAY_SIZE(updates); i++) {
 		if (token_is(parser->token, updates[i].text)) {
@@ -259,10 +416,11 @@ struct sonde_error *script_assignment_parse(struct parser *parser, const struct 
 	return node_keep(parser, first, (struct node){ kind, op, OPERANDS(*out, value) }, out);
 }
 
-struct parser script_parser(struct arena *arena)
+struct script_parser script_parser(struct script_reader *reader, const struct token *tokens)
 {
-	return (struct parser){ .arena = arena,
-				.operators = c_operators,
-				.dialect = { primary_parse, translate },
-				.oracle = { .is_type = is_type } };
+	return (struct script_parser){ { .arena = reader->arena,
+					 .token = tokens,
+					 .operators = c_operators,
+					 .dialect = { primary_parse, translate, prefixed_parse } },
+				       .reader = reader };
 }

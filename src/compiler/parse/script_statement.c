@@ -1,22 +1,21 @@
 /* Parses a script's statements: one function for each rule. */
-#include "base/vector.h"
-#include "compiler/parse/parser.h"
+#include "compiler/parse/script_parser.h"
+
+#define UNROLL_MAX 100
 
 static struct sonde_error *variable_parse(struct parser *parser, const struct token **name)
 {
-	*name = parser->token;
-	if (parser->token->kind != TOKEN_NAME || parser->token->text[0] != '$')
+	if (!token_is_place(parser->token) || parser->token->text[0] != '$')
 		return parser_unexpected(parser, "a variable, such as $x");
-	parser->token++;
-	return NULL;
+	return place_name_take(parser, name);
 }
 
-/* guarded = "(" expression ")" block */
+/* guarded = expression block */
 static struct sonde_error *guarded_parse(struct parser *parser, const struct node *operands[2])
 {
-	TRY(parser_expect(parser, "("));
 	TRY(expression_parse(parser, &operands[0]));
-	TRY(parser_expect(parser, ")"));
+	if (token_is(parser->token, "="))
+		return error_at(parser->token->span, "a condition cannot assign; compare with ==");
 	return block_parse(parser, &operands[1]);
 }
 
@@ -47,15 +46,41 @@ static struct sonde_error *while_parse(struct parser *parser, const struct node 
 			 (struct node){ NODE_WHILE, OPERANDS(operands[0], operands[1]) }, out);
 }
 
-/* for = "for" "(" variable ":" ( map | expression ".." expression ) ")" block */
+/* unroll = "unroll" "(" constant ")" block */
+static struct sonde_error *unroll_parse(struct parser *parser, const struct node **out)
+{
+	const struct token *first = parser->token++;
+	const struct node *copies[UNROLL_MAX];
+	int64_t count;
+
+	TRY(parser_expect(parser, "("));
+	TRY(constant_parse(parser, &count));
+	TRY(parser_expect(parser, ")"));
+	if (count < 1 || count > UNROLL_MAX)
+		return error_at(parser_span(parser, first),
+				"unroll takes a count from 1 to %d; a for loop takes any",
+				UNROLL_MAX);
+	TRY(block_parse(parser, copies));
+	for (int i = 1; i < count; i++)
+		copies[i] = copies[0];
+	return node_keep(parser, first,
+			 (struct node){ NODE_BLOCK, .operands = copies, .operand_count = count },
+			 out);
+}
+
+/* for = "for" ( "(" turns ")" | turns ) block; turns = variable ":" ( map | expression ".."
+ * expression ) */
 static struct sonde_error *for_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token++;
 	const struct node *operands[3];
 	struct node node = { NODE_MAP_LOOP, .operands = operands };
 
-	TRY(parser_expect(parser, "("));
+	bool is_enclosed = parser_accept(parser, "(");
+
 	TRY(variable_parse(parser, &node.token));
+	if (token_is(parser->token, "="))
+		return error_at(parser->token->span, "a loop is written for ($i : FIRST..END)");
 	TRY(parser_expect(parser, ":"));
 	TRY(expression_parse(parser, &operands[node.operand_count++]));
 	if (parser_accept(parser, "..")) {
@@ -65,12 +90,13 @@ static struct sonde_error *for_parse(struct parser *parser, const struct node **
 		return error_at(operands[0]->span,
 				"for takes a whole map, or a range such as 0..10");
 	}
-	TRY(parser_expect(parser, ")"));
+	if (is_enclosed)
+		TRY(parser_expect(parser, ")"));
 	TRY(block_parse(parser, &operands[node.operand_count++]));
 	return node_keep(parser, first, node, out);
 }
 
-/* let = "let" variable [ "=" expression ] */
+/* let = "let" variable [ ":" type ] [ "=" expression ] */
 static struct sonde_error *let_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token++;
@@ -78,6 +104,8 @@ static struct sonde_error *let_parse(struct parser *parser, const struct node **
 	struct node node = { NODE_LET, .operands = &value };
 
 	TRY(variable_parse(parser, &node.token));
+	if (parser_accept(parser, ":"))
+		TRY(script_type_parse(parser, &node.type));
 	if (parser_accept(parser, "=")) {
 		TRY(expression_parse(parser, &value));
 		node.operand_count = 1;
@@ -96,6 +124,7 @@ static const struct keyword {
 	{ "if", if_parse, .ends_with_block = true },
 	{ "while", while_parse, .ends_with_block = true },
 	{ "for", for_parse, .ends_with_block = true },
+	{ "unroll", unroll_parse, .ends_with_block = true },
 	{ "let", .parse = let_parse },
 	{ "break", .kind = NODE_BREAK },
 	{ "continue", .kind = NODE_CONTINUE },
@@ -103,7 +132,8 @@ static const struct keyword {
 	{ NULL, .parse = script_assignment_parse },
 };
 
-/* statement = block | if | while | for | ( let | jump | assignment ) ( ";" | before "}" ) */
+/* statement = block | if | while | for | unroll | ( let | jump | assignment ) ( ";" | before "}" )
+ */
 static struct sonde_error *statement_parse(struct parser *parser, const struct node **out)
 {
 	const struct keyword *row = keywords;
@@ -115,6 +145,8 @@ static struct sonde_error *statement_parse(struct parser *parser, const struct n
 	else
 		TRY(node_keep(parser, parser->token++, (struct node){ .kind = row->kind }, out));
 	if (row->ends_with_block || token_is(parser->token, ";") || token_is(parser->token, "}"))
+		return NULL;
+	if (parser->token->kind == TOKEN_END)
 		return NULL;
 	return parser_unexpected(parser, "';'");
 }

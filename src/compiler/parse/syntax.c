@@ -5,6 +5,11 @@
 
 struct node *node_new(struct arena *arena, struct node node)
 {
+	uint64_t size = 1 + (node.type ? node.type->size_of_tree : 0);
+
+	for (uint32_t i = 0; i < node.operand_count; i++)
+		size += node.operands[i]->size;
+	node.size = MIN(size, TREE_SIZE_MAX + 1);
 	node.operands =
 		arena_copy(arena, node.operands, node.operand_count * sizeof(struct node *));
 	return arena_copy(arena, &node, sizeof(node));
@@ -27,5 +32,5 @@ struct node *node_named(struct arena *arena, enum node_kind kind, struct span sp
 struct node *node_number(struct arena *arena, struct span span, int64_t number)
 {
 	return leaf_new(arena, NODE_NUMBER,
-			(struct token){ TOKEN_NUMBER, span, "", 8, true, number });
+			(struct token){ TOKEN_NUMBER, span, "", 8, true, .number = number });
 }

@@ -5,8 +5,10 @@
 #include "compiler/parse/script_config.h"
 #include "compiler/parse/target.h"
 #include "types/operator.h"
+#include "types/type.h"
 
 #define NESTING_MAX 256
+#define TREE_SIZE_MAX 200000
 
 enum base_kind {
 	BASE_VOID,
@@ -14,6 +16,9 @@ enum base_kind {
 	BASE_CHAR,
 	BASE_INT,
 	BASE_FLOAT,
+	BASE_STRING, /* of `length` bytes, or of any if that is 0 */
+	BASE_ARRAY,  /* of `length` times `element` */
+	BASE_TYPEOF, /* that of the expression `of` */
 	BASE_TYPEDEF,
 	BASE_STRUCT,
 	BASE_UNION,
@@ -29,6 +34,32 @@ struct type_name {
 	bool is_signed;
 	bool is_word; /* a long, which is as wide as the program's pointers */
 	uint32_t pointers;
+
+	/* In a script. */
+	uint64_t length;
+	const struct type_name *element;
+	const struct node *of;	       /* with BASE_TYPEDEF, what the name is if it is no type */
+	struct record_syntax *record;  /* the script's own struct or union, if it defines that */
+	const struct type *known;      /* the script's own enum */
+	uint32_t height, size_of_tree; /* as a node's */
+};
+
+struct member_syntax {
+	const char *name; /* or NULL */
+	struct type_name type;
+	int64_t bit_size; /* -1 unless it is a bit-field */
+	uint32_t alignment;
+	bool is_packed;
+};
+
+/* A struct or a union that a script names. */
+struct record_syntax {
+	const char *name; /* or NULL */
+	const struct member_syntax *members;
+	uint32_t member_count;
+	uint32_t index; /* among those that are defined, in the order of their closing braces */
+	uint32_t alignment;
+	bool is_defined, is_union, is_packed;
 };
 
 enum node_kind {
@@ -51,11 +82,23 @@ enum node_kind {
 	NODE_OPTIONAL, /* operands[0]; or 0 at a site that lacks one of its names */
 	NODE_EQUAL,    /* operands[0] == or != operands[1]; strings and tuples by their contents */
 
+	/* A script's operators, whose rules are not C's. */
+	NODE_OPERATION, /* op on one operand or two */
+	NODE_TRUTH,	/* whether operands[0] is other than 0 or "" */
+	NODE_CONVERT,	/* (type) operands[0] */
+	NODE_PART,	/* operands[0] . token, of a pointer too */
+	NODE_ELEMENT,	/* operands[0] [ operands[1] ], of a tuple or a string too */
+	NODE_COMPTIME,	/* operands[0], which must be constant */
+	NODE_TYPE,	/* `type`, as the argument of a macro */
+	NODE_TYPE_SIZE, /* of `type` */
+	NODE_TYPE_INFO, /* of `type` */
+	NODE_OFFSET,	/* in `type`, of the member that the operands lead to */
+
 	/* State. A target is a NODE_VARIABLE or a NODE_MAP. */
-	NODE_VARIABLE,	/* `token` */
-	NODE_MAP,	/* token [ operands[0] ], where the key is optional */
-	NODE_TUPLE,	/* ( operands ); a record if it has `labels` */
-	NODE_LET,	/* declares `token`, as operands[0] or else as zero */
+	NODE_VARIABLE, /* `token` */
+	NODE_MAP,      /* token [ operands[0] ], where the key is optional */
+	NODE_TUPLE,    /* ( operands ); a record if it has `labels` */
+	NODE_LET, /* declares `token`, of `type` if there is one, as operands[0] or else as zero */
 	NODE_ASSIGN,	/* operands[0] = operands[1] */
 	NODE_UPDATE,	/* operands[0] op= operands[1], which gives the new value */
 	NODE_POSTFIX,	/* the same, but it gives the old value */
@@ -81,6 +124,7 @@ struct node {
 	const struct node *const *operands;
 	uint32_t operand_count;
 	uint32_t height;
+	uint32_t size;		   /* in nodes, where one that is shared counts each time */
 	const char *const *labels; /* one for each operand */
 	bool has_value;
 };
@@ -96,6 +140,14 @@ struct node *node_new(struct arena *arena, struct node node);
 struct node *node_named(struct arena *arena, enum node_kind kind, struct span span,
 			const char *text);
 struct node *node_number(struct arena *arena, struct span span, int64_t number);
+
+/* The text of the command line's parameter that a literal stands for, or NULL. */
+static inline const char *node_parameter_text(const struct node *node)
+{
+	bool is_literal = node->kind == NODE_NUMBER || node->kind == NODE_STRING;
+
+	return is_literal && node->token->is_parameter ? node->token->text : NULL;
+}
 
 struct declared_parameter {
 	struct type_name type;
@@ -187,6 +239,7 @@ const struct node *lttng_filters_join(struct arena *arena, const struct node *co
 				      size_t count, const struct lttng_event *event);
 
 #define SCRIPT_LENGTH_MAX 262144
+#define SCRIPT_MAP_KEYS_MAX (1 << 27)
 
 /* One probe of a script. Each of a list of targets has one, and they share the tree. */
 struct script_probe {
@@ -194,11 +247,38 @@ struct script_probe {
 	struct syntax syntax;
 };
 
+/* let @name = hash(max_keys) */
+struct map_declaration {
+	const char *name;
+	uint32_t max_keys;
+	bool is_lru;
+};
+
+/* The script's own text, or that of a file which it includes or imports. */
+struct script_file {
+	const char *path; /* or NULL */
+	const char *text;
+};
+
 struct script_syntax {
 	const struct script_probe *probes;
 	uint32_t probe_count;
 	struct script_config config;
+	const struct map_declaration *maps;
+	uint32_t map_count;
+	const struct record_syntax *const *records;
+	uint32_t record_count;
+	const struct script_file *sources; /* which are set even if parsing fails */
+	uint32_t source_count;
+	const char *help; /* if --help is among the named parameters, the list of those */
 };
+
+/* A copy with no byte-order mark, and with every kind of line end as a newline. */
+char *script_text_clean(struct arena *arena, const char *text);
+
+/* Consumes an error, and starts it with the file and the line that it points to. */
+struct sonde_error *script_error_locate(const struct script_syntax *script,
+					struct sonde_error *error);
 
 /* A script in bpftrace's language. `text` must outlive the tree. */
 struct sonde_error *script_parse(struct arena *arena, const char *text,

@@ -55,6 +55,16 @@ static enum word word_of(const struct token *token)
 	return NOT_A_WORD;
 }
 
+bool type_word_ahead(const struct token *token)
+{
+	return word_of(token) != NOT_A_WORD;
+}
+
+bool type_qualifier_ahead(const struct token *token)
+{
+	return word_of(token) == QUALIFIER;
+}
+
 bool type_name_ahead(const struct parser *parser, const struct token *token)
 {
 	if (!parser->oracle.is_type || token->kind != TOKEN_NAME)

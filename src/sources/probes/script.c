@@ -52,9 +52,10 @@ static void mishaps_report(struct script_source *source, size_t line)
 			   line + 1, count, count == 1 ? "value" : "values");
 	if ((count = mishap_count(source, line, MISHAP_MAP_FULL)))
 		warn_user(tracer_options(source->tracer)->warnings,
-			  "line %zu: %" PRIu64 " %s no room in the map, which holds %d keys",
+			  "line %zu: %" PRIu64
+			  " %s no room in the map; a map holds %u keys unless it is declared",
 			  line + 1, count, count == 1 ? "update found" : "updates found",
-			  SCRIPT_MAP_KEYS);
+			  source->script->config.max_map_keys);
 	if ((count = mishap_count(source, line, MISHAP_LONG_LOOP)))
 		tracer_gap(source->tracer, (struct gap){ "long_loop", .hits = count },
 			   "line %zu: %" PRIu64

@@ -27,10 +27,12 @@ struct sonde_error *live_map_open(struct live_map *live, const struct script_map
 				 is_per_cpu(map) ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
 				 map->key_size,
 				 map->value_size,
-				 map->is_keyless ? 1 : SCRIPT_MAP_KEYS,
-				 map->is_keyless ? 0 : BPF_F_NO_PREALLOC };
+				 map->is_keyless ? 1 : map->max_keys,
+				 map->is_keyless || map->is_lru ? 0 : BPF_F_NO_PREALLOC };
 	const struct shape *value = map->value_shape;
 
+	if (map->is_lru && !map->is_keyless)
+		spec.type = is_per_cpu(map) ? BPF_MAP_TYPE_LRU_PERCPU_HASH : BPF_MAP_TYPE_LRU_HASH;
 	if (map->columns && shape_is_scalar(value))
 		value = &shape_wide;
 	*live = (struct live_map){

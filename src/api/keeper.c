@@ -1,6 +1,7 @@
 /* Events that stand on their own: with copies of their schemas, and their addresses named. */
 #include "api/keeper.h"
 
+#include "event/histogram.h"
 #include "output/json_value.h"
 #include "output/output.h"
 
@@ -50,6 +51,8 @@ static const struct shape *shape_keep(struct keeper *keeper, const struct shape 
 	kept = arena_copy(&keeper->arena, shape, sizeof(*shape));
 	kept->members = members;
 	kept->element = shape_keep(keeper, shape->element);
+	if (shape->scale)
+		kept->scale = arena_copy(&keeper->arena, shape->scale, sizeof(*shape->scale));
 	kept->names = shape->names ? names_keep(keeper, shape->names) : NULL;
 	map_put(&keeper->shapes, (uintptr_t)shape, kept);
 	return kept;
@@ -95,6 +98,8 @@ static const struct kept_schema *schema_keep(struct keeper *keeper, const struct
 	kept->schema.label = string_keep(keeper, schema->label);
 	kept->schema.may_be = string_keep(keeper, schema->may_be);
 	kept->schema.format = string_keep(keeper, schema->format);
+	kept->schema.predicate = string_keep(keeper, schema->predicate);
+	kept->schema.aggregate_name = string_keep(keeper, schema->aggregate_name);
 	kept->schema.fields = fields;
 	map_put(&keeper->schemas, (uintptr_t)schema, kept);
 	return kept;

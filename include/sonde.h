@@ -95,6 +95,7 @@ struct sonde_options {
 
 	const char *unit, *container;
 	uint64_t for_ns; /* tracing ends so long after sonde_start() */
+	uint64_t top;	 /* an aggregate's table has at most so many rows */
 };
 
 /* These three check, compile and attach. `options` may be NULL. `probes` ends with NULL. */
@@ -163,7 +164,8 @@ enum sonde_state {
  * Fields by their names in JSON, and "ret", "duration_ns" and an aggregate's "value". Unless the
  * state is SONDE_WHOLE or SONDE_CUT, the value is zero. Bytes do not end with a NUL. A sum that
  * 64 bits cannot hold is SONDE_ABSENT as an integer: its bytes are an __int128, and its text is
- * exact.
+ * exact. A table with several aggregates gives an event for each, in their order, and every one of
+ * those has all the row's aggregates by their names or texts too, such as "p99($latency)".
  */
 enum sonde_state sonde_event_int(const struct sonde_event *event, const char *field,
 				 int64_t *value);

@@ -58,6 +58,8 @@ class Event:
     @property
     def aggregate(self) -> str | None: ...
     @property
+    def name(self) -> str | None: ...
+    @property
     def keys(self) -> dict[str, Any] | None: ...
     @property
     def value(self) -> Any: ...
@@ -112,6 +114,7 @@ def trace(
     max_stack: int | None = ...,
     max_probes: int | None = ...,
     interval: float | None = ...,
+    top: int | None = ...,
     kernel_stack: bool = ...,
     user_stack: bool = ...,
     call_graph: Literal["dwarf", "fp"] | None = ...,

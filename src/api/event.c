@@ -51,7 +51,7 @@ static int field_find(const struct schema *schema, const char *name)
 		    !strcmp(role_names[field->role] ?: field->name, name))
 			return (int)i;
 	}
-	return NO_FIELD;
+	return schema->kind == EVENT_AGGREGATE ? schema_find(schema, name) : NO_FIELD;
 }
 
 static struct value value_find(const struct sonde_event *event, const char *name, bool scalar)

@@ -96,7 +96,9 @@ static struct sonde_error *trace_open(struct sonde *sonde, const char *const *te
 		.finder = { .vmlinux = options->vmlinux,
 			    .headers = options->headers,
 			    .inlined = options->flags & SONDE_INLINED },
-		.attach = { .interval = options->interval_ns, .max_probes = options->max_probes },
+		.attach = { .interval = options->interval_ns,
+			    .top = options->top,
+			    .max_probes = options->max_probes },
 	};
 	return live_open(sonde, &probes->source);
 }

@@ -49,6 +49,7 @@ const struct option_spec option_specs[] = {
 	NUMBER("max_stack", max_stack, LIVE, STACK_DEPTH_MAX),
 	NUMBER("max_probes", max_probes, HANDLE_TRACE, SITES_MAX),
 	NUMBER("interval", interval_ns, HANDLE_TRACE, INT64_MAX),
+	NUMBER("top", top, HANDLE_TRACE, INT64_MAX),
 	FLAG("kernel_stack", SONDE_KERNEL_STACK, LIVE),
 	FLAG("user_stack", SONDE_USER_STACK, LIVE),
 	FLAG("call_graph", SONDE_FRAME_POINTERS, LIVE),

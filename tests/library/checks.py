@@ -174,6 +174,23 @@ def check_a_running_process_and_stopping():
         assert next(events).ret == parent
 
 
+def check_several_aggregates():
+    probe = f"{WORK} count(), high = p99(n), stats(n), lhist(n, 0, 4, 2), hist(n, 2) by value = n > 0"
+    rows = traced(probe, top=1)
+    assert [(row.aggregate, row.name, row.value) for row in rows[:3]] == [
+        ("count()", None, 2), ("p99(n)", "high", 2),
+        ("stats(n)", None, {"count": 2, "average": 1, "total": 3})]
+    assert [row.value for row in rows[3:]] == [
+        [{"min": low, "max": low + width, "count": 1} for low in lows]
+        for lows, width in [((0, 2), 1), ((1, 2), 0)]]
+    with sonde.trace(probe, command=[APP, "3"], top=1) as events:
+        columns = events.columns("work")
+    assert list(columns["aggregate"][:3]) == ["count()", "high", "stats(n)"]
+    # The first run's memory has been freed and used again by now.
+    assert list(columns["value"]) == [row.value for row in rows] and rows[1].name == "high"
+    assert list(columns["fields.value"]) == [1] * 5
+
+
 def check_an_event_loop_can_wait():
     async def first(events):
         found = asyncio.Queue()

@@ -64,7 +64,31 @@ static void events_print(struct sonde *sonde)
 	}
 	assert(!sonde_next(sonde, -1, &event) && !event && sonde_ended(sonde) &&
 	       !sonde_lost(sonde) && !sonde_incomplete(sonde) &&
-		       !strcmp(sonde_losses_json(sonde), "{\"lost\":0}"));
+	       !strcmp(sonde_losses_json(sonde), "{\"lost\":0}"));
+}
+
+static void aggregates_check(const char *workload)
+{
+	struct sonde_options options = { .size = sizeof(options),
+					 .command = (const char *[]){ workload, "3", NULL },
+					 .top = 1 };
+	const struct sonde_event *event;
+	struct sonde *sonde;
+	const char *text;
+	char probe[4096];
+	int64_t value;
+
+	snprintf(probe, sizeof(probe), "%s:work sum(n), high = p99(n) by n > 0", workload);
+	assert(!sonde_trace((const char *[]){ probe, NULL }, &options, &sonde));
+	assert(!sonde_start(sonde));
+	for (int expected = 3; expected >= 2; expected--) {
+		assert(!sonde_next(sonde, -1, &event) && event);
+		assert(sonde_event_int(event, "value", &value) == SONDE_WHOLE && value == expected);
+		assert(sonde_event_int(event, "sum(n)", &value) == SONDE_WHOLE && value == 3);
+		assert(!sonde_event_text(event, "high", &text) && !strcmp(text, "2"));
+	}
+	assert(!sonde_next(sonde, -1, &event) && !event);
+	sonde_close(sonde);
 }
 
 int main(int argc, char **argv)
@@ -77,6 +101,7 @@ int main(int argc, char **argv)
 
 	printf("\"%s\"\n", sonde_version());
 	options_check(argv[3]);
+	aggregates_check(argv[2]);
 	refused(sonde_trace((const char *[]){ "sys:read (", NULL }, &options, &sonde),
 		SONDE_ERROR_PROBE, "^");
 

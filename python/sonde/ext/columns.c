@@ -173,6 +173,9 @@ static const char *column_name(struct collection *collection, const struct schem
 	if (field->role == ROLE_PATH)
 		return arena_printf(&collection->arena, "paths.%s",
 				    schema->fields[field->about].name);
+	if (schema->kind == EVENT_AGGREGATE &&
+	    (!strcmp(field->name, "aggregate") || !strcmp(field->name, "value")))
+		return arena_printf(&collection->arena, "fields.%s", field->name);
 	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
 		if (!strcmp(field->name, taken[i]))
 			return arena_printf(&collection->arena, "fields.%s", field->name);
@@ -318,6 +321,17 @@ static bool fields_add(struct collection *collection, size_t row, const struct r
 	return !cut || cut_add(collection, row, route, cut);
 }
 
+/* The aggregates of one table have a row each, and this column tells them apart. */
+static bool aggregate_add(struct collection *collection, size_t row,
+			  const struct sonde_event *event)
+{
+	const struct schema *schema = event->schema;
+	struct column *column = column_find(collection, "aggregate", CELL_OBJECT);
+
+	return column && string_add(column, row, &event->keeper->printer,
+				    schema->aggregate_name ?: schema->format ?: "count()");
+}
+
 static bool row_add(struct collection *collection, const struct sonde_event *event)
 {
 	const struct route *route = collection->last;
@@ -346,6 +360,8 @@ static bool row_add(struct collection *collection, const struct sonde_event *eve
 		return false;
 	memcpy(collection->comm, record->comm, COMM_SIZE);
 	if (!fields_add(collection, row, route, event))
+		return false;
+	if (event->schema->kind == EVENT_AGGREGATE && !aggregate_add(collection, row, event))
 		return false;
 
 	int number = route->error ? result_errno(printer_field(printer, view, view->result)) : 0;

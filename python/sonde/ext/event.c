@@ -200,6 +200,14 @@ static PyObject *aggregate_make(struct event *self, const struct view *view)
 						     : Py_NewRef(Py_None);
 }
 
+static PyObject *name_make(struct event *self, const struct view *view)
+{
+	const char *name = view->schema->aggregate_name;
+
+	(void)self;
+	return name ? string_new(name, strlen(name)) : Py_NewRef(Py_None);
+}
+
 static PyObject *keys_make(struct event *self, const struct view *view)
 {
 	return view->schema->kind == EVENT_AGGREGATE
@@ -285,6 +293,7 @@ static PyGetSetDef attributes[] = {
 	MADE(cut, "The names of the fields of which only the start is here."),
 	MADE(compat, "Whether it is a 32-bit system call."),
 	MADE(aggregate, "For a row of an aggregate, its text, such as 'count()'."),
+	MADE(name, "The name that the probe gave that aggregate."),
 	MADE(keys, "That row's keys."),
 	MADE(value, "That row's value."),
 	{},

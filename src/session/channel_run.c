@@ -17,7 +17,7 @@
 
 /* A source_spec, compiled. It lasts as long as the run, since the sink refers to its schemas. */
 struct unit {
-	const char *key;     /* all of the want but its calls */
+	const char *key;     /* the text of its source_spec, without the calls */
 	struct probe *probe; /* NULL for calls without a filter, which need no generated code */
 	struct syscall_set *calls;
 	struct syscall_set *in_use; /* those of `calls` that are wanted, if it has no probe */
@@ -246,7 +246,10 @@ static bool unit_is_current(const struct unit *unit)
 	       unit->probe->events.items[0].site->point.kind != POINT_USER;
 }
 
-/* Marks those units that the want can do with, and returns whether it needs no other. */
+/*
+ * Keeps the compiled units that already record what `needed` asks for, so that a change does not
+ * load their programs again. Their calls leave `needed`. Returns whether nothing is left of it.
+ */
 static bool units_reuse(struct channel_run *run, struct source_spec *needed, const char *key,
 			bool attached)
 {

@@ -56,7 +56,9 @@ class Writer:
 
     def action(self):
         values = ", ".join(self.value() for _ in range(self.rng.randint(1, 3)))
-        aggregate = f"{self.rng.choice(['sum', 'min', 'hist'])}({self.integer()})"
+        aggregate = ", ".join(form.format(self.integer()) for form in self.rng.sample(
+            ["sum({})", "min({})", "hist({})", "p99({})", "stats({})", "hist({}, 3)",
+             "lhist({}, -5, 90, 7)"], self.rng.randint(1, 2)))
         return self.rng.choice(["", values, values, "count()", aggregate, f"count() by {values}",
                                 f"{aggregate} by {values}, $kstack"])
 

@@ -168,7 +168,8 @@ def test_a_script_has_the_same_columns(sonde, program):
 @pytest.mark.host
 @pytest.mark.parametrize("action, message", [
     ("count(), value", "keys come after 'by'"), ("count(), p101(value)", "is no aggregate"),
-    ("hist(value, 6)", "from 0 to 5"), ("lhist(value, 0, 10)", "MIN, MAX, STEP"),
+    ("avgg(value) by name", "'avgg' is no aggregate"), ("hist(value, 6)", "from 0 to 5"),
+    ("lhist(value, 0, 10)", "MIN, MAX, STEP"),
     ("lhist(value, 0, value, 1)", "constants"), ("lhist(value, 5, 5, 1)", "greater than MIN"),
     ("lhist(value, 0, 9, 0)", "at least 1"), ("lhist(value, 0, 1s, 1)", "at least 1000000"),
     ("hist(value, 5), hist(value, 5), hist(value, 5)", "4096 buckets"),

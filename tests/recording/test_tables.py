@@ -72,6 +72,11 @@ def test_latency_intervals_and_top_agree_with_the_events(sonde, program):
     assert "29 events are left out that the aggregate does not fit" in done.stderr
     assert done.stdout.split()[-2] == "29" and done.stdout.split()[-1].endswith("s")
 
+    done = sonde.run("report", "trace", "-e", "*access*", "--table", "count() by retval")
+    assert "-2 (ENOENT)" in done.stdout
+    rows = sonde.json("report", "trace", "-e", "close", "--table", "count() by fd_path")
+    assert "/etc/ld.so.cache" in [row["keys"]["fd_path"] for row in rows]
+
     for flags, message in [
             (["--table", "count() by nosuch"], "fits no event"),
             (["--table", "count() by $ustack"], "record with -U"),

@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#include "event/call.h"
+
 static const struct type *shape_type(struct arena *arena, const struct shape *shape);
 
 static const struct type *struct_type(struct arena *arena, const struct shape *shape)
@@ -62,13 +64,21 @@ static void field_variable(struct site *base, uint32_t index, struct variable *f
 	}
 }
 
+/* A descriptor's file is always recorded, and is hidden from the lines unless -y was given. */
+static bool field_has_name(const struct field *field)
+{
+	const char *suffix = strrchr(field->name, '_');
+
+	return field->role != ROLE_HIDDEN || (suffix && !strcmp(suffix, CALL_PATH_SUFFIX));
+}
+
 static bool record_variable(struct site *site, const char *name, bool global,
 			    struct variable *found, struct suggestion *near)
 {
 	const struct schema *schema = container_of(site, struct record_site, site)->schema;
 
 	for (uint32_t i = 0; i < schema->field_count && !global; i++) {
-		if (schema->fields[i].role == ROLE_HIDDEN)
+		if (!field_has_name(&schema->fields[i]))
 			continue;
 		if (!strcmp(schema->fields[i].name, name)) {
 			field_variable(site, i, found);
@@ -174,7 +184,7 @@ struct sonde_error *record_site_adapt(struct record_site *site, const struct nod
 	for (uint32_t i = 0; may_be_field && i < schema->field_count; i++) {
 		const struct field *field = &schema->fields[i];
 
-		if (field->role != ROLE_HIDDEN && is_spelt(node->span, field->name)) {
+		if (field_has_name(field) && is_spelt(node->span, field->name)) {
 			*adapted = node_named(site->arena, NODE_FIELD, node->span, field->name);
 			return NULL;
 		}
@@ -200,10 +210,8 @@ int record_site_field(struct record_site *site, const struct node *node)
 	const char *name = is_field ? node->token->text : "";
 	struct variable found = {};
 
-	if (is_name(node, "retval"))
-		error_free(record_result(&site->site, &found));
-	else if (node->kind == NODE_NAME && !strncmp(name, "arg", 3) && name[3] > '0' &&
-		 name[3] <= '9' && !name[4])
+	if (node->kind == NODE_NAME && !strncmp(name, "arg", 3) && name[3] > '0' &&
+	    name[3] <= '9' && !name[4])
 		error_free(record_argument(&site->site, name[3] - '1', &found));
 	else if (is_field)
 		record_variable(&site->site, name, false, &found, NULL);

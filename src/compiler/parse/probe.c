@@ -216,7 +216,11 @@ static struct sonde_error *action_parse(struct parser *parser, struct syntax *sy
 		if (!parser_accept(parser, ",") && parser->token->kind == TOKEN_END)
 			return NULL;
 	}
-	return values_parse(parser, syntax);
+	TRY(values_parse(parser, syntax));
+	/* Only an aggregate has keys, so the first value was meant for one. */
+	if (!syntax->format && token_is(parser->token, "by"))
+		return measure_check(syntax->values[0]);
+	return NULL;
 }
 
 /* probe = target [ "(" parameters ] [ "(" expression ")" ] [ action ] */

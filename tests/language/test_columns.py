@@ -144,7 +144,8 @@ def test_each_interval_has_its_own_top_and_percentiles(sonde, program):
         #include <unistd.h>
         void work(int key, int value) {}
         int main(void) { work(1, 90); work(0, 0); usleep(900000); work(1, 5); work(0, 0); }""")
-    rows = sonde.trace("--interval", "300ms", "--top", "1", f"{app}:work p100(value) by key", run=app)
+    rows = sonde.trace("--interval", "300ms", "--top", "1", f"{app}:work p100(value) by key",
+                       run=app)
     assert [row["value"] for row in rows if row["keys"]["key"]] == [90, 5]
     assert len({row["time"] for row in rows}) == len(rows)
 

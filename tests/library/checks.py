@@ -175,7 +175,7 @@ def check_a_running_process_and_stopping():
 
 
 def check_several_aggregates():
-    probe = f"{WORK} count(), high = p99(n), stats(n), lhist(n, 0, 4, 2), hist(n, 2) by value = n > 0"
+    probe = f"{WORK} count(), high = p99(n), stats(n), lhist(n, 0, 4, 2), hist(n, 2) by value=n>0"
     rows = traced(probe, top=1)
     assert [(row.aggregate, row.name, row.value) for row in rows[:3]] == [
         ("count()", None, 2), ("p99(n)", "high", 2),

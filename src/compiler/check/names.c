@@ -117,15 +117,15 @@ static struct variable variable_in_words(struct arena *arena, const struct varia
 }
 
 /* A program may load only from inside a tracepoint's fields, and an index can point past them. */
-static void fields_size_warn(struct body *body, const struct operand *operand, int64_t size)
+static void fields_size_extend(struct body *body, const struct operand *operand, int64_t size)
 {
 	if (!operand)
 		return;
 	if (operand->kind == OPERAND_BINARY && operand->op == OP_ADD &&
 	    operand->left->kind == OPERAND_CONTEXT && operand->right->kind == OPERAND_CONSTANT)
 		body->fields_size = MAX(body->fields_size, operand->right->number + size);
-	fields_size_warn(body, operand->left, operand->kind == OPERAND_LOAD ? operand->size : 0);
-	fields_size_warn(body, operand->right, 0);
+	fields_size_extend(body, operand->left, operand->kind == OPERAND_LOAD ? operand->size : 0);
+	fields_size_extend(body, operand->right, 0);
 }
 
 struct sonde_error *check_variable(struct checker *checker, const struct variable *variable,
@@ -141,8 +141,8 @@ struct sonde_error *check_variable(struct checker *checker, const struct variabl
 			       .shape = variable->shape,
 			       .is_untyped = !variable->type,
 			       .held_type = variable->held_type };
-	fields_size_warn(checker->body, variable->address ?: variable->value,
-			 variable->address ? (int64_t)type_size(out->type) : 0);
+	fields_size_extend(checker->body, variable->address ?: variable->value,
+			   variable->address ? (int64_t)type_size(out->type) : 0);
 	if (variable->address && at_entry && checker->saves_parameters) {
 		struct variable words = variable_in_words(arena, variable);
 

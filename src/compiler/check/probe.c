@@ -230,7 +230,7 @@ static struct sonde_error *texts_parse(struct probe *probe)
 	return NULL;
 }
 
-void probe_note_outcome(const struct probe *probe, const struct warnings *warnings)
+void probe_warn_outcome(const struct probe *probe, const struct warnings *warnings)
 {
 	const char *target = probe->text + probe->target.span.start;
 	int length = (int)probe->target.span.length;
@@ -295,7 +295,7 @@ struct sonde_error *probe_compile(struct finder *finder, const char *text,
 	TRY(probe_find_sites(probe, finder));
 	TRY(texts_parse(probe));
 	TRY(probe_check(probe));
-	probe_note_outcome(probe, warnings);
+	probe_warn_outcome(probe, warnings);
 	*compiled = TAKE(probe);
 	return NULL;
 }

@@ -103,7 +103,7 @@ DEFINE_CLEANUP(struct probe *, probe_free)
 /* The steps of compiling, for a probe whose target and syntax are set. Checking can be repeated. */
 struct sonde_error *probe_find_sites(struct probe *probe, struct finder *finder);
 struct sonde_error *probe_check(struct probe *probe);
-void probe_note_outcome(const struct probe *probe, const struct warnings *warnings);
+void probe_warn_outcome(const struct probe *probe, const struct warnings *warnings);
 
 static inline const struct schema *probe_output(const struct probe *probe, uint16_t event)
 {

@@ -110,7 +110,7 @@ struct sonde_error *script_compile(struct finder *finder, const char *text,
 				probes_find(script, finder, input) ?: types_settle(script)));
 	vector_sort(&script->maps, map_compare);
 	vector_for_each(probe, &script->probes)
-		probe_note_outcome(*probe, warnings);
+		probe_warn_outcome(*probe, warnings);
 	*compiled = TAKE(script);
 	return NULL;
 }

@@ -13,6 +13,7 @@ sources += files(
   'instructions.c',
   'jit_map.c',
   'kallsyms.c',
+  'kernel_image.c',
   'library.c',
   'linkage.c',
   'linker_cache.c',

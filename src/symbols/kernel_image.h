@@ -1,0 +1,11 @@
+/* The file that the running kernel was linked as, which holds its DWARF. */
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/kallsyms.h"
+
+/* Opens `given`, or with NULL looks where debug packages put it. */
+struct sonde_error *kernel_image_open(const char *given, struct elf_file **image);
+
+/* How far the running kernel lies above the image's addresses. False if that cannot be told. */
+bool kernel_image_slide(struct elf_file *image, const struct kallsyms *kallsyms, uint64_t *slide);

@@ -50,7 +50,7 @@ const struct option_row unwinding_rows[] = {
 	{ 0, "call-graph", "MODE", "how user stacks are walked: dwarf, or the cheaper fp",
 	  OPTION_CHOICE(struct run_settings, call_graph, call_graphs), .initial = "dwarf" },
 	{ 0, "max-stack", "N", "most frames in a stack",
-	  OPTION_INTEGER(struct run_settings, max_stack, 1, STACK_DEPTH_MAX) },
+	  OPTION_INTEGER(struct run_settings, max_stack, 1, UNWOUND_DEPTH_MAX) },
 	{ 0, "sym_file_list", "FILES",
 	  "more files with symbols, between commas, matched by build id",
 	  OPTION_STRINGS(struct run_settings, symbol_files) },

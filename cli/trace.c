@@ -140,6 +140,7 @@ static struct sonde_error *probes_run(struct invocation *invocation, const char 
 		spec.sources[count++] = &probes.source;
 	if (has_profile)
 		spec.sources[count] = &profile.source;
+	spec.stacks.vmlinux = settings->vmlinux;
 	spec.is_dry = settings->only_list;
 	return tracing_run(invocation, &spec);
 }

@@ -71,6 +71,7 @@ static struct sonde_error *live_open(struct sonde *sonde, struct run_source *sou
 			     .string_size = options->string_size },
 		.stacks = { .frame_pointers = options->flags & SONDE_FRAME_POINTERS,
 			    .max_depth = options->max_stack,
+			    .vmlinux = options->vmlinux,
 			    .symbol_files = options->symbol_files },
 		.buffer_size = options->buffer_size,
 		.stages = chain_of(sonde),

@@ -46,7 +46,7 @@ const struct option_spec option_specs[] = {
 	NUMBER("max_events", max_events, ANY, UINT64_MAX),
 	NUMBER("string_size", string_size, LIVE, STRING_SIZE_MAX),
 	NUMBER("buffer_size", buffer_size, LIVE, BIT(30)),
-	NUMBER("max_stack", max_stack, LIVE, STACK_DEPTH_MAX),
+	NUMBER("max_stack", max_stack, LIVE, UNWOUND_DEPTH_MAX),
 	NUMBER("max_probes", max_probes, HANDLE_TRACE, SITES_MAX),
 	NUMBER("interval", interval_ns, HANDLE_TRACE, INT64_MAX),
 	NUMBER("top", top, HANDLE_TRACE, INT64_MAX),

@@ -7,8 +7,9 @@
 
 #define RINGS_MAX 16
 #define CGROUP_DEPTH_MAX 32
-#define STACK_DEPTH_MAX 127   /* the default of kernel.perf_event_max_stack */
-#define TASK_ID_LIMIT 4194304 /* the kernel's PID_MAX_LIMIT */
+#define STACK_DEPTH_MAX 127    /* the default of kernel.perf_event_max_stack */
+#define UNWOUND_DEPTH_MAX 3072 /* as many addresses as fit where the copy of the stack was */
+#define TASK_ID_LIMIT 4194304  /* the kernel's PID_MAX_LIMIT */
 
 /* Where members lie in the running kernel's structs, in bytes. */
 struct kernel_offsets {
@@ -17,8 +18,8 @@ struct kernel_offsets {
 	__u32 pid_level, pid_numbers;
 
 	/* Set only where stacks are copied. `task_utask` is 0 on a kernel without user probes. */
-	__u32 task_mm, mm_start_stack;
 	__u32 mm_start_code, mm_end_code, mm_start_brk, mm_brk, mm_mmap_base;
+	__u32 task_mm, mm_start_stack, task_thread_pointer, task_signal_stack, task_signal_size;
 	__u32 task_utask, utask_returns, return_stack, return_address, return_next;
 
 	/* Set only on arm64, where the kernel has return probes. */
@@ -45,6 +46,7 @@ struct config {
 	__u32 ring_mask;  /* a CPU writes to the ring with its seat under this mask */
 	__u32 wake_bytes; /* the reader is woken whenever a CPU has written so many */
 	__u32 stack_depth;
+	__u32 stack_pages;   /* how many a copied stack may send beyond its record */
 	__u32 copies_stacks; /* user stacks are copied to unwind, not walked by frame pointers */
 	struct kernel_offsets offsets;
 };
@@ -102,6 +104,9 @@ struct scratch_header {
 
 /* This joins those of a kprobe on any instruction, but not of a return probe. */
 #define EXTRAS_IN_KPROBE (1U << 28)
+
+/* A copied stack ends with its record, and sends no further pages. */
+#define EXTRAS_ONE_RECORD (1U << 27)
 
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
 

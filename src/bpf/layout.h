@@ -14,6 +14,7 @@ enum record_flag {
 	RECORD_INCOMPLETE = 1 << 3, /* a call's entry, whose exit may bring inputs that it lacks */
 	RECORD_PERIODIC = 1 << 5,   /* a row of one of many tables, which its time tells apart */
 	RECORD_ROW_GOES_ON = 1 << 7, /* the same row follows, for its next column */
+	RECORD_STACK_PAGE = 1 << 15, /* no event: only a struct stack_page follows the header */
 };
 
 /* Where recordings are merged, these bits of the flags tell their threads apart. */

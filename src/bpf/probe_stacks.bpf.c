@@ -219,7 +219,9 @@ ROUTINE __u64 ustack_save(void *ctx, struct stack_value *value, __u64 limit, __u
 
 	struct record *record = (struct record *)work->record;
 
-	record->size = stack_add_user(ctx, record, STACK_SLOT_FRAMES, STACK_HEAD_SIZE, extras);
+	/* The id covers only the record, so frames beyond it could be another stack's. */
+	record->size = stack_add_user(ctx, record, STACK_SLOT_FRAMES, STACK_HEAD_SIZE,
+				      extras | EXTRAS_ONE_RECORD);
 
 	__u64 size = SLOT_SIZE(*(volatile __u64 *)&record->slots[STACK_SLOT_FRAMES]);
 

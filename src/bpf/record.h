@@ -146,6 +146,39 @@ static __always_inline struct bpf_map *ring_of(__u32 seat)
 	return &ring0;
 }
 
+/* Deep stacks may take only a quarter of a ring, so that they are cut before any event is lost. */
+static __always_inline bool stack_page_send(__u64 serial, __u64 address)
+{
+	struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+
+	if (!cpu)
+		return false;
+
+	struct bpf_map *ring = ring_of(cpu->seat);
+	struct record *record = NULL;
+
+	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) <
+	    bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4)
+		record = bpf_ringbuf_reserve(ring, sizeof(*record) + sizeof(struct stack_page), 0);
+	if (!record)
+		return false;
+
+	struct stack_page *page = (struct stack_page *)(record + 1);
+
+	record->flags = RECORD_STACK_PAGE;
+	page->serial = serial;
+	page->address = address;
+
+	/* A large frame may have pages that were never touched, and the stack goes on after them.
+	 */
+	if (bpf_probe_read_user(page->bytes, sizeof(page->bytes), (void *)address))
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	cpu->unannounced += sizeof(*page);
+	return true;
+}
+
 /* Sets the record's size and sends it. Returns false if the ring is full. */
 static __always_inline bool record_send(struct record *record, __u32 size)
 {

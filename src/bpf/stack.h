@@ -3,6 +3,7 @@
 
 #include <asm/ptrace.h>
 
+#include "bpf/stack_reach.h"
 #include "bpf/task.h"
 
 /* Room for the frames of the program itself, which the tracer takes off a kernel stack. */
@@ -183,11 +184,10 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 	if (extras & EXTRAS_AT_USER_EXIT)
 		registers_return(copy->registers);
 
-	__u64 top = STACK_POINTER(copy->registers), piece = ~top % STACK_PIECE_SIZE;
+	stack_spans_find(copy, STACK_POINTER(copy->registers));
 
-	/* No frame lies above a process's first stack pointer. Another stack's room is huge. */
-	__u64 memory = KERNEL_READ(__u64, bpf_get_current_task(), config.offsets.task_mm);
-	__u64 room = (KERNEL_READ(__u64, memory, config.offsets.mm_start_stack) - top) & ~0ULL >> 1;
+	const volatile struct stack_span *span = &copy->spans[SPAN_OWN];
+	__u64 top = span->start, room = span->end - top, piece = ~top % STACK_PIECE_SIZE;
 
 	OPAQUE(piece);
 	piece = piece % STACK_PIECE_SIZE + 1;
@@ -195,7 +195,7 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 	/* Arithmetic in place of branches, of which the verifier would walk every combination. */
 #pragma unroll
 	for (int i = 0; i < STACK_PIECES; i++) {
-		long failed = (long)(room - done) >> 63;
+		long failed = (long)(room - done - 1) >> 63;
 
 		OPAQUE(failed);
 		failed |= bpf_probe_read_user(bytes + done, piece & ~failed, (char *)top + done) >>
@@ -206,6 +206,11 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 		readable |= ~failed & 1 << i;
 		length = (length & failed) | (done & ~failed);
 	}
+	copy->serial = 0;
+	if (!(extras & EXTRAS_ONE_RECORD))
+		stack_pages_send(copy, done);
+	if (length > room)
+		length = room;
 	OPAQUE(length);
 	if (length > (__u64)STACK_PIECES * STACK_PIECE_SIZE)
 		return size;

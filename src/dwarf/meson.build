@@ -1,5 +1,6 @@
 sources += files(
   'convention.c',
+  'frame_lines.c',
   'inlined.c',
   'lines.c',
   'location.c',

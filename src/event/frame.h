@@ -50,6 +50,13 @@ static inline bool frame_needs_call(const struct frame *frame)
 	return !frame->symbol || !frame->offset || frame->file;
 }
 
+/* A function that has just been called has entered nothing that is inlined at its start. */
+static inline void frame_trim_entry(struct frame *frame)
+{
+	if (frame->symbol && !frame->offset)
+		frame->inlined_count = 0;
+}
+
 /* The function that holds an address. With `is_return`, the one that made the call before it. */
 struct frame symbolizer_frame(struct symbolizer *symbolizer, const struct record *record,
 			      uint64_t address, bool user, bool is_return);

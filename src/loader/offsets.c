@@ -11,11 +11,13 @@
 #include "sources/syscalls/table/kernel_plan.h"
 #include "types/btf_peek.h"
 
-/* The word whose bits say that a task is making a 32-bit call. */
+/* The word whose bits say that a task is making a 32-bit call, and its thread pointer. */
 #ifdef __x86_64__
 #define TASK_MODE "thread_info.status"
+#define THREAD_POINTER "thread.fsbase"
 #else
 #define TASK_MODE "thread_info.flags"
+#define THREAD_POINTER "thread.uw.tp_value"
 #endif
 
 #define IN(type, field) offsetof(struct type, field)
@@ -49,6 +51,11 @@ static const struct {
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_start_brk), "mm_struct", "start_brk" },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_brk), "mm_struct", "brk" },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_mmap_base), "mm_struct", "mmap_base" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_thread_pointer), "task_struct",
+	  THREAD_POINTER },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_signal_stack), "task_struct", "sas_ss_sp" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_signal_size), "task_struct",
+	  "sas_ss_size" },
 
 	{ OFFSETS_URETPROBES, IN(kernel_offsets, utask_returns), "uprobe_task",
 	  "return_instances" },

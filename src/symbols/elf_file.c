@@ -82,11 +82,12 @@ static struct sonde_error *headers_read(struct elf_file *file)
 	if (fstat(file->fd, &file->status))
 		return error_errno(errno, "cannot examine %s", file->path);
 	/* A mapped file that shrinks raises SIGBUS, so map only what none but root can change. */
-	bool is_safe = !file->status.st_uid && !(file->status.st_mode & (S_IWGRP | S_IWOTH));
+	file->is_mapped = !file->status.st_uid && !(file->status.st_mode & (S_IWGRP | S_IWOTH));
 
 	elf_version(EV_CURRENT);
 	if (section_count_is_sane(file->fd))
-		file->elf = elf_begin(file->fd, is_safe ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+		file->elf =
+			elf_begin(file->fd, file->is_mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header) ||
 	    file->header.e_ident[EI_DATA] != ELFDATA2LSB)
 		return error_new(ERROR_CORRUPT, "%s is not an ELF program or library", file->path);

@@ -39,6 +39,7 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	bool is_32bit;
+	bool is_mapped; /* or else libelf reads a section whole when it is first used */
 	VECTOR(GElf_Phdr) segments;
 	const uint8_t *build_id;
 	size_t build_id_size; /* 0 if it has none */

@@ -1,4 +1,4 @@
-/* Finds and reads Go's pclntab: the names of its functions, and the sizes of their frames. */
+/* Finds and reads Go's pclntab: the names, frame sizes and lines of its functions. */
 #include "symbols/go_table.h"
 
 #include <string.h>
@@ -15,7 +15,9 @@ enum {
 	HEADER_COUNT,
 	HEADER_TEXT = 2,
 	HEADER_NAMES,
-	HEADER_VALUES = 6,
+	HEADER_UNITS,
+	HEADER_FILES,
+	HEADER_VALUES,
 	HEADER_FUNCTIONS,
 	HEADER_WORDS
 };
@@ -23,16 +25,30 @@ enum {
 /* The words of the runtime's `moduledata`, which starts with the address of the table. */
 enum {
 	MODULE_NAMES = 1,
-	MODULE_TEXT = 22
+	MODULE_TEXT = 22,
+	MODULE_FUNCTION_DATA_1_18 = 38,
+	MODULE_FUNCTION_DATA_1_20 = 40
 };
 
 /* Offsets in the description of a function. */
 enum {
 	FUNCTION_NAME = 4,
 	FUNCTION_FRAME_SIZES = 16,
+	FUNCTION_FILES = 20,
+	FUNCTION_LINES = 24,
+	FUNCTION_TABLE_COUNT = 28,
+	FUNCTION_UNIT = 32,
 	FUNCTION_KIND_1_18 = 36,
 	FUNCTION_KIND_1_20 = 40
 };
+
+/* A description ends with the offsets of more tables by address, and then of more data. */
+enum {
+	TABLE_INLINED_INDEX = 2,
+	DATA_INLINED_TREE = 3
+};
+
+#define INLINED_DEPTH_MAX 128
 
 enum {
 	FLAG_TOP_FRAME = 1 << 0,
@@ -43,8 +59,8 @@ enum {
 struct go_function {
 	const char *name;
 	uint64_t start, end;
-	uint32_t frame_sizes; /* an offset among the table's values, or 0 */
-	uint8_t kind, flags;  /* an ordinary function's kind is 0, and a wrapper's the highest */
+	uint64_t at;	     /* where its description is in the table */
+	uint8_t kind, flags; /* an ordinary function's kind is 0, and a wrapper's the highest */
 };
 
 static unsigned word_size(const struct elf_file *file)
@@ -74,23 +90,27 @@ static uint64_t row_start(const struct go_table *table, uint64_t index)
 	return table->text + number_at(table, table->functions + index * 8, 4);
 }
 
+static const char *string_at(const struct go_table *table, uint64_t at)
+{
+	if (at >= table->size || !memchr(table->bytes + at, 0, table->size - at))
+		return NULL;
+	return (const char *)table->bytes + at;
+}
+
 static bool function_read(const struct go_table *table, uint64_t index,
 			  struct go_function *function)
 {
 	uint64_t at = table->functions + number_at(table, table->functions + index * 8 + 4, 4);
-	uint64_t name = table->names + number_at(table, at + FUNCTION_NAME, 4);
 
-	if (name >= table->size || !memchr(table->bytes + name, 0, table->size - name))
-		return false;
 	*function = (struct go_function){
-		.name = (const char *)table->bytes + name,
+		.name = string_at(table, table->names + number_at(table, at + FUNCTION_NAME, 4)),
 		.start = row_start(table, index),
 		.end = row_start(table, index + 1),
-		.frame_sizes = number_at(table, at + FUNCTION_FRAME_SIZES, 4),
+		.at = at,
 		.kind = number_at(table, at + table->kind_offset, 1),
 		.flags = number_at(table, at + table->kind_offset + 1, 1),
 	};
-	return function->start <= function->end;
+	return function->name && function->start <= function->end;
 }
 
 /* Whether a table starts at `bytes`. The check is strict, since any data may be offered. */
@@ -108,6 +128,8 @@ static bool header_read(const struct elf_file *file, const uint8_t *bytes, uint6
 	table->kind_offset = magic == MAGIC_1_18 ? FUNCTION_KIND_1_18 : FUNCTION_KIND_1_20;
 	table->count = header_word(file, table, HEADER_COUNT);
 	table->names = header_word(file, table, HEADER_NAMES);
+	table->units = header_word(file, table, HEADER_UNITS);
+	table->files = header_word(file, table, HEADER_FILES);
 	table->values = header_word(file, table, HEADER_VALUES);
 	table->functions = header_word(file, table, HEADER_FUNCTIONS);
 	return table->quantum && table->count && table->count <= FUNCTIONS_MAX &&
@@ -129,44 +151,51 @@ static uint64_t pointer_at(struct elf_file *file, const relocation_vector *reloc
 	return value;
 }
 
-/* The start of the text, if `module` is the runtime's description of the table; or else 0. */
-static uint64_t module_text(struct elf_file *file, const relocation_vector *relocations,
-			    uint64_t module, uint64_t names)
+/* The address of the runtime's `moduledata` for the table at `address`, or 0. */
+static uint64_t module_find(struct elf_file *file, const relocation_vector *relocations,
+			    const struct go_table *table, uint64_t address)
 {
-	uint64_t word = word_size(file);
-
-	if (pointer_at(file, relocations, module + MODULE_NAMES * word) != names)
-		return 0;
-	return pointer_at(file, relocations, module + MODULE_TEXT * word);
-}
-
-/* Rows count from the start of Go's text, which since Go 1.26 only `moduledata` has. */
-static uint64_t text_find(struct elf_file *file, const struct go_table *table, uint64_t address)
-{
-	AUTO_VECTOR relocation_vector relocations = {};
 	uint64_t word = word_size(file), names = address + table->names;
 
-	elf_file_relocations(file, &relocations);
-
-	uint64_t text = pointer_at(file, &relocations, address + 8 + HEADER_TEXT * word);
-
-	vector_for_each(relocation, &relocations)
-		if (!text && (uint64_t)relocation->r_addend == address)
-			text = module_text(file, &relocations, relocation->r_offset, names);
+	vector_for_each(relocation, relocations)
+		if ((uint64_t)relocation->r_addend == address &&
+		    pointer_at(file, relocations, relocation->r_offset + MODULE_NAMES * word) ==
+			    names)
+			return relocation->r_offset;
 	vector_for_each(segment, &file->segments) {
-		if (text || segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
 			continue;
 
 		const Elf_Data *data =
 			elf_file_chunk(file, segment->p_vaddr, segment->p_filesz, ELF_T_BYTE);
 
-		for (uint64_t at = -segment->p_vaddr % word;
-		     data && !text && at + word <= data->d_size; at += word)
-			if (!memcmp((const char *)data->d_buf + at, &address, word))
-				text = module_text(file, &relocations, segment->p_vaddr + at,
-						   names);
+		for (uint64_t at = -segment->p_vaddr % word; data && at + word <= data->d_size;
+		     at += word)
+			if (!memcmp((const char *)data->d_buf + at, &address, word) &&
+			    pointer_at(file, relocations,
+				       segment->p_vaddr + at + MODULE_NAMES * word) == names)
+				return segment->p_vaddr + at;
 	}
-	return text;
+	return 0;
+}
+
+/* Rows count from the start of Go's text, which since Go 1.26 only `moduledata` has. */
+static void bases_find(struct elf_file *file, struct go_table *table, uint64_t address)
+{
+	AUTO_VECTOR relocation_vector relocations = {};
+	uint64_t word = word_size(file);
+	uint64_t data = table->kind_offset == FUNCTION_KIND_1_18 ? MODULE_FUNCTION_DATA_1_18
+								 : MODULE_FUNCTION_DATA_1_20;
+
+	elf_file_relocations(file, &relocations);
+
+	uint64_t module = module_find(file, &relocations, table, address);
+
+	table->text = pointer_at(file, &relocations, address + 8 + HEADER_TEXT * word);
+	if (!module)
+		return;
+	table->text = table->text ?: pointer_at(file, &relocations, module + MODULE_TEXT * word);
+	table->function_data = pointer_at(file, &relocations, module + data * word);
 }
 
 /* Looks through `data`, which is loaded at `address`. */
@@ -179,7 +208,7 @@ static bool table_search(struct elf_file *file, const Elf_Data *data, uint64_t a
 		if (bytes[at + 3] != 0xff ||
 		    !header_read(file, bytes + at, data->d_size - at, table))
 			continue;
-		table->text = text_find(file, table, address + at);
+		bases_find(file, table, address + at);
 		table->start = row_start(table, 0);
 		table->end = row_start(table, table->count);
 		return table->text && elf_file_is_code(file, table->start);
@@ -289,27 +318,48 @@ static uint32_t varint_read(const struct go_table *table, uint64_t *at)
 	return value;
 }
 
-/* The sizes are pairs: a change in zigzag form, and the instructions for which it holds. */
-static bool frame_size_find(const struct go_table *table, const struct go_function *function,
-			    uint64_t address, uint32_t *size)
+/* A walk over a table by address, whose runs are a change in zigzag form and then a length. */
+struct run {
+	uint64_t at, start, end;
+	uint32_t value;
+};
+
+/* `field` is the offset, in the function's description, of the table's own offset. */
+static struct run runs_begin(const struct go_table *table, const struct go_function *function,
+			     uint64_t field)
 {
-	uint64_t at = table->values + function->frame_sizes, end = function->start;
+	uint64_t offset = number_at(table, function->at + field, 4);
 
-	for (*size = UINT32_MAX; function->frame_sizes && end <= address;) {
-		uint32_t change = varint_read(table, &at);
-
-		if (!change)
-			return false;
-		*size += change & 1 ? ~(change >> 1) : change >> 1;
-		end += (uint64_t)varint_read(table, &at) * table->quantum;
-	}
-	return *size <= INT32_MAX;
+	return (struct run){ offset ? table->values + offset : table->size, 0, function->start,
+			     UINT32_MAX };
 }
 
-bool go_table_frame(struct elf_file *file, uint64_t address, struct go_frame *frame)
+static bool runs_next(const struct go_table *table, struct run *run)
 {
-	const struct go_table *table = go_table_get(file);
-	struct go_function function;
+	uint32_t change = varint_read(table, &run->at);
+
+	/* Only the first run may keep the value that the walk starts with. */
+	if (run->at > table->size || (!change && run->start))
+		return false;
+	run->value += change & 1 ? ~(change >> 1) : change >> 1;
+	run->start = run->end;
+	run->end += (uint64_t)varint_read(table, &run->at) * table->quantum;
+	return true;
+}
+
+/* Negative where the table has none. */
+static int32_t value_at(const struct go_table *table, const struct go_function *function,
+			uint64_t field, uint64_t address)
+{
+	for (struct run run = runs_begin(table, function, field); runs_next(table, &run);)
+		if (address < run.end)
+			return (int32_t)run.value;
+	return -1;
+}
+
+static bool function_find(const struct go_table *table, uint64_t address,
+			  struct go_function *function)
+{
 	uint64_t low = 0;
 
 	if (!table || address < table->start || address >= table->end)
@@ -319,17 +369,108 @@ bool go_table_frame(struct elf_file *file, uint64_t address, struct go_frame *fr
 
 		*(row_start(table, middle) <= address ? &low : &high) = middle;
 	}
-	if (!function_read(table, low, &function) ||
-	    !frame_size_find(table, &function, address, &frame->size))
+	return function_read(table, low, function);
+}
+
+bool go_table_frame(struct elf_file *file, uint64_t address, struct go_frame *frame)
+{
+	const struct go_table *table = go_table_get(file);
+	struct go_function function;
+
+	if (!function_find(table, address, &function))
 		return false;
+	frame->size = value_at(table, &function, FUNCTION_FRAME_SIZES, address);
 
 	/* The runtime's walks end at its signal handler, but the interrupted code lies beyond. */
 	bool is_handler = !strcmp(function.name, "runtime.sigtramp");
 
-	frame->is_outermost = function.flags & FLAG_TOP_FRAME && !is_handler;
-	frame->switches_stacks = function.flags & FLAG_WRITES_SP || is_handler;
+	/* mcall() leaves the goroutine for good, and starts the thread's own stack anew. */
+	frame->is_outermost = (function.flags & FLAG_TOP_FRAME && !is_handler) ||
+			      !strcmp(function.name, "runtime.mcall");
+	frame->switches = !strcmp(function.name, "runtime.systemstack")	 ? GO_SWITCH_SYSTEM
+			  : !strcmp(function.name, "runtime.asmcgocall") ? GO_SWITCH_C
+			  : !strcmp(function.name, "runtime.morestack")	 ? GO_SWITCH_GROW
+			  : function.flags & FLAG_WRITES_SP		 ? GO_SWITCH_OTHER
+									 : GO_SWITCH_NONE;
 	frame->is_injected = !strcmp(function.name, "runtime.asyncPreempt") ||
 			     !strcmp(function.name, "runtime.sigpanic") ||
 			     !strcmp(function.name, "runtime.sigpanic0");
+	return frame->size <= INT32_MAX;
+}
+
+static void position_read(const struct go_table *table, const struct go_function *function,
+			  uint64_t address, const char **file, uint32_t *line)
+{
+	int32_t index = value_at(table, function, FUNCTION_FILES, address);
+	uint64_t row = number_at(table, function->at + FUNCTION_UNIT, 4) + index;
+
+	*file = index < 0 ? NULL
+			  : string_at(table,
+				      table->files + number_at(table, table->units + row * 4, 4));
+	*line = *file ? MAX(value_at(table, function, FUNCTION_LINES, address), 0) : 0;
+}
+
+/* Reads a node of the tree of inlined calls: its function, and an instruction of its call. */
+static const char *inlined_read(struct elf_file *file, const struct go_function *function,
+				uint32_t index, uint64_t *call)
+{
+	const struct go_table *table = file->go;
+	bool is_old = table->kind_offset == FUNCTION_KIND_1_18;
+	uint64_t tables = number_at(table, function->at + FUNCTION_TABLE_COUNT, 4);
+	uint64_t tree = number_at(
+		table, function->at + table->kind_offset + 4 * (1 + tables + DATA_INLINED_TREE), 4);
+	struct {
+		uint32_t name, call;
+	} node;
+
+	if (!table->function_data ||
+	    !elf_file_read(file,
+			   table->function_data + tree +
+				   (is_old ? index * 20ULL + 12 : index * 16ULL + 4),
+			   &node, sizeof(node)))
+		return NULL;
+	*call = function->start + node.call;
+
+	/* A name starts after another's end, which rules out most of what is no tree. */
+	if (*call >= function->end || number_at(table, table->names + node.name - 1, !!node.name))
+		return NULL;
+	return string_at(table, table->names + node.name);
+}
+
+bool go_table_source(struct elf_file *file, uint64_t address, struct frame *frame)
+{
+	const struct go_table *table = go_table_get(file);
+	struct inlined_call calls[INLINED_DEPTH_MAX];
+	struct go_function function;
+	uint64_t origin = address - frame->offset, lowest = address;
+	uint32_t count = 0;
+
+	if (!function_find(table, address, &function))
+		return false;
+
+	uint64_t indexes = table->kind_offset + 4 * (1 + TABLE_INLINED_INDEX);
+	bool inlines =
+		number_at(table, function.at + FUNCTION_TABLE_COUNT, 4) > TABLE_INLINED_INDEX;
+
+	for (int32_t index;
+	     inlines && (index = value_at(table, &function, indexes, address)) >= 0;) {
+		if (count == INLINED_DEPTH_MAX)
+			return false;
+
+		struct inlined_call *call = &calls[count++];
+
+		for (struct run run = runs_begin(table, &function, indexes);
+		     runs_next(table, &run);)
+			if (run.value == (uint32_t)index)
+				lowest = MIN(lowest, run.start);
+		call->start = (int64_t)(lowest - origin);
+		position_read(table, &function, address, &call->file, &call->line);
+		call->symbol = inlined_read(file, &function, index, &address);
+		if (!call->symbol)
+			return false;
+	}
+	position_read(table, &function, address, &frame->file, &frame->line);
+	frame->inlined = arena_copy(&file->arena, calls, count * sizeof(*calls));
+	frame->inlined_count = count;
 	return true;
 }

@@ -8,7 +8,8 @@
 #include "base/text.h"
 #include "bpf/config.h"
 #include "event/value.h"
-#include "symbols/kallsyms.h"
+#include "symbols/kernel_image.h"
+#include "symbols/runtime_hint.h"
 #include "symbols/sideband.h"
 #include "symbols/unwind.h"
 
@@ -27,19 +28,34 @@
 struct pinned {
 	uint64_t address;
 	struct frame frame;
+
+	/* Generated code that had no name may get one later: Java writes its map as it ends. */
+	struct generated {
+		uint64_t address, time;
+		uint64_t pid; /* 0 for other code */
+	} generated;
 };
 
 struct live_symbolizer {
 	struct symbolizer symbolizer;
 	struct live_symbolizer_options options;
 	struct builder finished, pinning;
+	uint64_t time; /* of the last tick */
 
 	struct kallsyms kallsyms;
 	uint64_t kallsyms_read_at;
+	struct elf_file *kernel_image;
+	struct source_lines kernel_lines;
+	struct map kernel_sources; /* address -> struct frame, with only the source set */
+	uint64_t kernel_slide;
+	bool has_sought_kernel_image;
 
 	struct spaces spaces;
 	struct sideband sideband;
+	struct stack_pages pages;
+	struct runtime_hints hints;
 	bool follows_everyone, told_of_loss;
+	bool is_pinning, met_unnamed; /* in generated code */
 
 	struct arena arena;
 	struct map pinned_by_place, pinned_by_address;
@@ -102,52 +118,152 @@ static bool space_reread(struct live_symbolizer *live, const struct record *reco
 	return true;
 }
 
-/* `place` becomes what tells the address from others of its module: the offset in the file. */
-static struct frame user_frame(struct live_symbolizer *live, const struct record *record,
-			       uint64_t address, uint64_t *place)
+static struct frame generated_frame(struct live_symbolizer *live, struct space *space,
+				    const struct mapping *mapping, uint64_t time, uint64_t address)
 {
+	struct code_name name = jit_map_name(&space->jit, space->pid, time, address);
+
+	if (name.symbol)
+		return (struct frame){ name.symbol, name.offset,
+				       .module = mapping->file ? mapping->file->path
+							       : space->jit.path };
+	if (mapping->file)
+		return (struct frame){ .offset = address - mapping->start + mapping->offset,
+				       .module = mapping->file->path };
+	live->met_unnamed = true;
+	if (!live->is_pinning)
+		runtime_hints_note_unnamed(&live->hints, space, time);
+	return (struct frame){};
+}
+
+static struct frame pinned_frame(struct live_symbolizer *live, uint64_t address)
+{
+	const struct pinned *pinned = map_get(&live->pinned_by_address, address);
+
+	if (!pinned)
+		return (struct frame){};
+
+	const struct generated *code = &pinned->generated;
+	struct space *space =
+		code->pid ? spaces_find(&live->spaces, (int)code->pid, code->time) : NULL;
+
+	if (!space)
+		return pinned->frame;
+
+	struct frame frame = generated_frame(live, space, &(struct mapping){},
+					     MAX(live->time, code->time), code->address);
+
+	frame.is_pinned = true;
+	return frame;
+}
+
+static struct frame user_frame(struct live_symbolizer *live, const struct record *record,
+			       uint64_t address, bool with_source)
+{
+	if (record->pid == PINNED_PID)
+		return pinned_frame(live, address);
+
 	struct space *space = space_of(live, record);
 	const struct mapping *mapping = space_find(space, record->time, address);
-	struct code_name name = {};
 
 	if (!mapping && space_reread(live, record)) {
 		space = space_of(live, record);
 		mapping = space_find(space, record->time, address);
 	}
-	*place = address;
 	if (!mapping)
 		return (struct frame){};
-	if (mapping->file)
-		*place = address - mapping->start + mapping->offset;
-	if (space_open(space, mapping))
-		name = mapped_file_name(mapping->file, *place);
-	else
-		name = jit_map_name(&space->jit, space->pid, record->time, address);
-	return (struct frame){ name.symbol, name.symbol || !mapping->file ? name.offset : *place,
-			       .module = mapping->file ? mapping->file->path
-					 : name.symbol ? space->jit.path
-						       : NULL };
+	if (!space_open(space, mapping))
+		return generated_frame(live, space, mapping, record->time, address);
+
+	uint64_t offset = address - mapping->start + mapping->offset;
+
+	if (with_source) {
+		const struct code_source *source = mapped_file_source(mapping->file, offset);
+
+		if (source->is_python_loop)
+			runtime_hints_note_python(&live->hints, space, record->time);
+		return source->frame;
+	}
+
+	struct code_name name = mapped_file_name(mapping->file, offset);
+
+	return (struct frame){ name.symbol, name.symbol ? name.offset : offset,
+			       .module = mapping->file->path };
+}
+
+static void kernel_lines_open(struct live_symbolizer *live)
+{
+	const struct live_symbolizer_options *options = &live->options;
+	AUTO_ERROR struct sonde_error *error =
+		kernel_image_open(options->vmlinux, &live->kernel_image);
+
+	live->has_sought_kernel_image = true;
+	if (error && options->vmlinux)
+		warn_user(options->warnings, "%s", error->message);
+	if (!error && kernel_image_slide(live->kernel_image, &live->kallsyms, &live->kernel_slide))
+		source_lines_open(&live->kernel_lines, options->line_reader, live->kernel_image,
+				  live->kernel_image,
+				  options->vmlinux || mapped_files_have_symbols(&live->spaces.files,
+										live->kernel_image),
+				  options->warnings);
+}
+
+/* The kernel's entry code for interrupts and exceptions. */
+static bool is_interrupt_entry(const char *name)
+{
+	return starts_with(name, "asm_sysvec_") || starts_with(name, "asm_exc_") ||
+	       !strcmp(name, "asm_common_interrupt") || starts_with(name, "el1h_64_");
+}
+
+static struct frame kernel_frame(struct live_symbolizer *live, uint64_t time, uint64_t address,
+				 bool with_source)
+{
+	const struct kernel_symbol *symbol = kernel_symbol_at(live, time, address);
+
+	if (!symbol)
+		return (struct frame){};
+
+	struct frame frame = { symbol->name, address - symbol->address,
+			       .module = symbol->module ?: "kernel" };
+
+	if (!with_source || symbol->module)
+		return frame;
+	if (!live->has_sought_kernel_image)
+		kernel_lines_open(live);
+	if (!live->kernel_lines.index)
+		return frame;
+
+	struct frame *known = map_get(&live->kernel_sources, address);
+
+	if (!known) {
+		frame.interrupts =
+			is_interrupt_entry(symbol->name) && !strstr(symbol->name, "_handler");
+		source_lines_find(&live->kernel_lines, address - live->kernel_slide, &frame);
+		frame_trim_entry(&frame);
+		known = arena_copy(&live->arena, &frame, sizeof(frame));
+		map_put(&live->kernel_sources, address, known);
+	}
+	/* The name belongs to kallsyms, which may have been read again. */
+	known->symbol = symbol->name;
+	return *known;
 }
 
 static struct frame live_lookup(struct symbolizer *symbolizer, const struct record *record,
 				uint64_t address, bool user)
 {
 	struct live_symbolizer *live = container_of(symbolizer, struct live_symbolizer, symbolizer);
-	uint64_t place;
 
-	if (!user) {
-		const struct kernel_symbol *symbol = kernel_symbol_at(live, record->time, address);
+	return user ? user_frame(live, record, address, false)
+		    : kernel_frame(live, record->time, address, false);
+}
 
-		return symbol ? (struct frame){ symbol->name, address - symbol->address,
-						.module = symbol->module ?: "kernel" }
-			      : (struct frame){};
-	}
-	if (record->pid != PINNED_PID)
-		return user_frame(live, record, address, &place);
+static struct frame live_lookup_source(struct symbolizer *symbolizer, const struct record *record,
+				       uint64_t address, bool user)
+{
+	struct live_symbolizer *live = container_of(symbolizer, struct live_symbolizer, symbolizer);
 
-	const struct pinned *pinned = map_get(&live->pinned_by_address, address);
-
-	return pinned ? pinned->frame : (struct frame){};
+	return user ? user_frame(live, record, address, true)
+		    : kernel_frame(live, record->time, address, true);
 }
 
 static bool is_trampoline(const struct kernel_symbol *symbol)
@@ -195,15 +311,30 @@ static uint32_t kernel_stack_trim(struct live_symbolizer *live, uint64_t time, u
 static void user_stack_unwind(struct live_symbolizer *live, const struct record *record,
 			      struct value copy, struct unwound *stack)
 {
-	stack_unwind(space_of(live, record), record->time, copy.data, copy.size, stack);
+	struct copied_stack copied = { copy.data, copy.size, .pages = {} };
+	uint64_t serial = 0;
+
+	if (copy.size >= sizeof(struct stack_copy))
+		memcpy(&serial, copy.data + offsetof(struct stack_copy, serial), sizeof(serial));
+	if (serial)
+		copied.pages = stack_pages_take(&live->pages, serial);
+	stack_unwind(space_of(live, record), record->time, &copied, stack);
 	if (stack->met_unknown && space_reread(live, record))
-		stack_unwind(space_of(live, record), record->time, copy.data, copy.size, stack);
+		stack_unwind(space_of(live, record), record->time, &copied, stack);
+	if (stack->is_cut && stack->ends_in_generated)
+		runtime_hints_note_cut(&live->hints, space_of(live, record), record->time);
+	vector_free(&copied.pages);
+}
+
+void live_symbolizer_add_page(struct live_symbolizer *live, const struct stack_page *page)
+{
+	stack_pages_add(&live->pages, page);
 }
 
 /* Points the value at `addresses`, which it fills. Returns how many they are. */
-static uint32_t stack_take(struct value *stack, uint64_t addresses[STACK_DEPTH_MAX])
+static uint32_t stack_take(struct value *stack, uint64_t addresses[UNWOUND_DEPTH_MAX])
 {
-	uint32_t count = MIN(stack->size / sizeof(*addresses), STACK_DEPTH_MAX);
+	uint32_t count = MIN(stack->size / sizeof(*addresses), UNWOUND_DEPTH_MAX);
 
 	if (count)
 		memcpy(addresses, stack->data, count * sizeof(*addresses));
@@ -213,7 +344,7 @@ static uint32_t stack_take(struct value *stack, uint64_t addresses[STACK_DEPTH_M
 }
 
 static struct value kernel_stack_finish(struct live_symbolizer *live, uint64_t time,
-					struct value stack, uint64_t addresses[STACK_DEPTH_MAX])
+					struct value stack, uint64_t addresses[UNWOUND_DEPTH_MAX])
 {
 	uint32_t count = kernel_stack_trim(live, time, addresses, stack_take(&stack, addresses));
 
@@ -227,7 +358,7 @@ const struct record *live_symbolizer_finish_stacks(struct live_symbolizer *live,
 						   const struct schema *schema,
 						   const struct record *record)
 {
-	uint64_t addresses[STACK_DEPTH_MAX];
+	uint64_t addresses[UNWOUND_DEPTH_MAX];
 
 	builder_start(&live->finished, schema, record);
 	live->finished.record->flags &= ~RECORD_RAW_STACK;
@@ -251,17 +382,23 @@ const struct record *live_symbolizer_finish_stacks(struct live_symbolizer *live,
 }
 
 /* A place keeps the address at which it was first seen, unless another place has that one. */
-static uint64_t address_pin(struct live_symbolizer *live, uint64_t address, struct frame frame)
+static uint64_t address_pin(struct live_symbolizer *live, const struct record *record,
+			    uint64_t address, struct frame frame)
 {
 	struct buffer *key = &live->place;
+	struct generated generated = { address, record->time,
+				       live->met_unnamed && !frame.symbol ? record->pid : 0 };
 
+	live->met_unnamed = false;
 	if (!address)
 		return 0;
 	frame.is_pinned = true;
 	key->size = 0;
 	frame_key(&frame, key);
-	if (!frame.module)
+	if (!frame.module) {
 		buffer_add(key, &address, sizeof(address));
+		buffer_add(key, &generated.pid, sizeof(generated.pid));
+	}
 
 	struct pinned *pinned = map_get_bytes(&live->pinned_by_place, key->bytes, key->size);
 
@@ -270,7 +407,7 @@ static uint64_t address_pin(struct live_symbolizer *live, uint64_t address, stru
 	while (map_get(&live->pinned_by_address, address))
 		address += BIT(48);
 	pinned = arena_new(&live->arena, struct pinned);
-	*pinned = (struct pinned){ address, frame_copy(&live->arena, &frame) };
+	*pinned = (struct pinned){ address, frame_copy(&live->arena, &frame), generated };
 	map_put_bytes(&live->pinned_by_place, arena_copy(&live->arena, key->bytes, key->size),
 		      key->size, pinned);
 	map_put(&live->pinned_by_address, address, pinned);
@@ -285,7 +422,7 @@ static void stack_pin(struct live_symbolizer *live, const struct record *record,
 	for (uint32_t i = 0; i < count; i++) {
 		frame = symbolizer_source_frame(&live->symbolizer, record, addresses[i], true,
 						!frame.interrupts);
-		addresses[i] = address_pin(live, addresses[i], frame);
+		addresses[i] = address_pin(live, record, addresses[i], frame);
 	}
 }
 
@@ -293,21 +430,24 @@ static struct record *live_pin(struct symbolizer *symbolizer, const struct schem
 			       const struct record *record)
 {
 	struct live_symbolizer *live = container_of(symbolizer, struct live_symbolizer, symbolizer);
-	uint64_t addresses[STACK_DEPTH_MAX];
+	uint64_t addresses[UNWOUND_DEPTH_MAX];
 
 	builder_start(&live->pinning, schema, record);
+	live->is_pinning = true;
+	live->met_unnamed = false;
 	for (uint32_t i = 0; i < schema->field_count; i++) {
 		struct value value = record_field(schema, record, i);
 
 		if (value.shape->show == SHOW_KERNEL_STACK && value.size)
 			value = kernel_stack_finish(live, record->time, value, addresses);
 		if (value.shape->show == SHOW_USER_SYMBOL && value.state == VALUE_WHOLE)
-			value.bits = address_pin(live, value.bits,
+			value.bits = address_pin(live, record, value.bits,
 						 live_lookup(symbolizer, record, value.bits, true));
 		if (value.shape->show == SHOW_USER_STACK && value.size)
 			stack_pin(live, record, addresses, stack_take(&value, addresses));
 		builder_set(&live->pinning, i, value);
 	}
+	live->is_pinning = false;
 	live->pinning.record->pid = PINNED_PID;
 	return live->pinning.record;
 }
@@ -316,8 +456,12 @@ struct live_symbolizer *live_symbolizer_new(const struct live_symbolizer_options
 {
 	struct live_symbolizer *live = memory_new(struct live_symbolizer);
 
-	live->symbolizer = (struct symbolizer){ .lookup = live_lookup, .pin = live_pin };
+	live->symbolizer = (struct symbolizer){ .lookup = live_lookup,
+						.pin = live_pin,
+						.lookup_source = live_lookup_source };
 	live->options = *options;
+	live->spaces.files.line_reader = options->line_reader;
+	live->spaces.files.warnings = options->warnings;
 	return live;
 }
 
@@ -333,6 +477,10 @@ void live_symbolizer_free(struct live_symbolizer *live)
 	free(live->finished.record);
 	free(live->pinning.record);
 	kallsyms_free(&live->kallsyms);
+	source_lines_close(&live->kernel_lines);
+	elf_file_close(live->kernel_image);
+	map_free(&live->kernel_sources);
+	stack_pages_free(&live->pages);
 	sideband_free(&live->sideband);
 	spaces_free(&live->spaces);
 	map_free(&live->pinned_by_place);
@@ -383,8 +531,15 @@ struct sonde_error *live_symbolizer_follow_process(struct live_symbolizer *live,
 
 void live_symbolizer_tick(struct live_symbolizer *live, uint64_t time)
 {
+	live->time = time;
 	if (live->sideband.rings.count)
 		changes_apply(live);
+	runtime_hints_tell(&live->hints, &live->spaces, time, live->options.warnings);
 	if (time > live->spaces.settled + SETTLE_INTERVAL)
 		spaces_settle(&live->spaces, time);
+}
+
+void live_symbolizer_finish(struct live_symbolizer *live)
+{
+	runtime_hints_tell(&live->hints, &live->spaces, UINT64_MAX, live->options.warnings);
 }

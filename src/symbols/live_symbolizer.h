@@ -3,9 +3,14 @@
 
 #include "event/sink.h"
 
+struct line_reader;
+struct stack_page;
+
 struct live_symbolizer_options {
 	bool frame_pointers; /* user stacks arrive as addresses, not as copies */
 	uint32_t max_depth;
+	const struct line_reader *line_reader; /* NULL to read no DWARF */
+	const char *vmlinux;		       /* the kernel's debug file, or NULL to look for it */
 	const struct warnings *warnings;
 };
 
@@ -27,6 +32,12 @@ struct sonde_error *live_symbolizer_follow_everyone(struct live_symbolizer *live
 
 /* Every event before `time` has been delivered. Must come often while processes are followed. */
 void live_symbolizer_tick(struct live_symbolizer *live, uint64_t time);
+
+/* After the last lookup: gives the warnings that were still held back. */
+void live_symbolizer_finish(struct live_symbolizer *live);
+
+/* A further page of the copied stack that has its serial, in a record that is still to come. */
+void live_symbolizer_add_page(struct live_symbolizer *live, const struct stack_page *page);
 
 /*
  * For a record with RECORD_RAW_STACK: a copy, valid until the next call, whose user stack is

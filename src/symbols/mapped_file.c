@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "symbols/demangle.h"
+#include "symbols/go_table.h"
+#include "symbols/runtime_hint.h"
 
 /* An open file takes a descriptor, and keeps its file system from being unmounted. */
 #define OPEN_EARLY_MAX 256
@@ -54,7 +56,9 @@ void mapped_file_release(struct mapped_file *file)
 static void file_free(struct mapped_file *file)
 {
 	file->set->open_count -= file->elf != NULL;
+	source_lines_close(&file->lines);
 	elf_file_close(file->elf);
+	map_free(&file->sources);
 	map_free(&file->names);
 	map_free(&file->steps);
 	arena_free(&file->arena);
@@ -120,6 +124,11 @@ static struct elf_file *symbol_file_find(struct mapped_files *set, const uint8_t
 		if (build_id_is(*file, id, size))
 			return *file;
 	return NULL;
+}
+
+bool mapped_files_have_symbols(struct mapped_files *set, const struct elf_file *file)
+{
+	return symbol_file_find(set, file->build_id, file->build_id_size);
 }
 
 /* Keeps `elf` if it is the file. Devices are not compared: stat() gives others on btrfs. */
@@ -241,4 +250,61 @@ struct code_name mapped_file_name(struct mapped_file *file, uint64_t offset)
 		};
 	map_put(&file->names, offset, name);
 	return *name;
+}
+
+/* Lines are never worth a download, but a file that was fetched for its symbols serves. */
+static void lines_open(struct mapped_file *file)
+{
+	struct elf_file *elf = file->elf;
+	struct elf_file *given = symbol_file_find(file->set, elf->build_id, elf->build_id_size);
+	struct elf_file *data = elf_file_has_dwarf(given)	? given
+				: elf_file_has_dwarf(elf)	? elf
+				: elf_file_has_local_debug(elf) ? elf->debug
+								: NULL;
+
+	source_lines_open(&file->lines, file->set->line_reader, elf, data, given,
+			  file->set->warnings);
+}
+
+static bool is_signal_frame(struct elf_file *elf, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *rules = NULL;
+	struct go_frame go;
+	bool is_signal = false;
+
+	if (go_table_frame(elf, address, &go))
+		return go.is_injected;
+	if (!dwarf_cfi_addrframe(elf_file_cfi(elf), address, &rules))
+		dwarf_frame_info(rules, NULL, NULL, &is_signal);
+	return is_signal;
+}
+
+const struct code_source *mapped_file_source(struct mapped_file *file, uint64_t offset)
+{
+	struct code_source *source = map_get(&file->sources, offset);
+	uint64_t address;
+
+	if (source)
+		return source;
+
+	struct code_name name = mapped_file_name(file, offset);
+
+	source = arena_new(&file->arena, struct code_source);
+	map_put(&file->sources, offset, source);
+	source->is_python_loop = runtime_is_python_loop(file->elf, name.symbol);
+
+	struct frame *frame = &source->frame;
+
+	*frame = (struct frame){ name.symbol, name.symbol ? name.offset : offset,
+				 .module = file->path };
+	if (!elf_file_address(file->elf, offset, &address))
+		return source;
+	frame->interrupts = is_signal_frame(file->elf, address);
+	if (!go_table_source(file->elf, address, frame)) {
+		if (!file->lines.index)
+			lines_open(file);
+		source_lines_find(&file->lines, address, frame);
+	}
+	frame_trim_entry(frame);
+	return source;
 }

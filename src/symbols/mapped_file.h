@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "symbols/elf_file.h"
+#include "symbols/line_reader.h"
 
 #define BUILD_ID_SIZE_MAX 20
 
@@ -27,8 +27,10 @@ struct mapped_file {
 	int sought_by;	      /* the process through which it was last looked for */
 
 	struct arena arena;
-	struct map names; /* file offset -> struct code_name */
-	struct map steps; /* file offset -> the unwinder's rule */
+	struct map names;   /* file offset -> struct code_name */
+	struct map steps;   /* file offset -> the unwinder's rule */
+	struct map sources; /* file offset -> struct code_source */
+	struct source_lines lines;
 
 	/* Together the key. */
 	struct file_identity identity;
@@ -40,6 +42,8 @@ struct mapped_files {
 	struct map files;
 	VECTOR(struct elf_file *) symbol_files;
 	unsigned open_count;
+	const struct line_reader *line_reader; /* may be NULL */
+	const struct warnings *warnings;
 };
 
 struct code_name {
@@ -53,6 +57,8 @@ const char *code_name_limit(struct arena *arena, const char *name);
 
 /* Adds a file whose symbols serve any mapped file of the same build id. */
 struct sonde_error *mapped_files_add_symbols(struct mapped_files *set, const char *path);
+
+bool mapped_files_have_symbols(struct mapped_files *set, const struct elf_file *file);
 
 /* Closes files that nobody has mapped for a while, and the oldest if there are many. */
 void mapped_files_trim(struct mapped_files *set, uint64_t now);
@@ -72,3 +78,11 @@ void mapped_file_open_early(struct mapped_file *file, const struct sighting *sig
 
 /* The file must be open. */
 struct code_name mapped_file_name(struct mapped_file *file, uint64_t offset);
+
+struct code_source {
+	struct frame frame;
+	bool is_python_loop;
+};
+
+/* The same with all that debug data adds. It lasts as long as the file. */
+const struct code_source *mapped_file_source(struct mapped_file *file, uint64_t offset);

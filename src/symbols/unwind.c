@@ -8,7 +8,7 @@
 #include <dwarf.h>
 
 #include "arch/arch.h"
-#include "bpf/stack_copy.h"
+#include "base/text.h"
 #include "symbols/frame_code.h"
 #include "symbols/go_table.h"
 
@@ -17,6 +17,9 @@
 
 /* The dynamic linker's first instructions have no frame information to say that they are first. */
 #define ENTRY_CODE_SIZE 64
+
+#define GO_WINDOWS_ROOM 40
+#define PYTHON_TRAMPOLINE_RETURN 10 /* the offset of its last instruction */
 
 /* arm64 signs return addresses in the bits above these. */
 #define ARM64_ADDRESS_BITS 48
@@ -34,6 +37,7 @@ enum step_kind {
 	STEP_BY_RULES,
 	STEP_BY_SIZE,
 	STEP_BY_GO_SIZE,
+	STEP_BY_GO_SWITCH,
 	STEP_BY_FRAME_POINTER,
 };
 
@@ -42,6 +46,11 @@ struct step {
 	enum step_kind kind;
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
 	uint32_t size;	      /* how far the stack pointer has moved since the function's entry */
+	uint32_t saved_frame_pointer; /* as in struct frame_layout */
+	bool is_inferred;  /* from the code, so the caller that it gives must be checked */
+	bool follows_call; /* the next byte can be a return address */
+	enum go_switch go_switch;
+	uint32_t go_saved_at; /* GO_SWITCH_C: where above the stack pointer the way back is kept */
 	unsigned return_register;
 	struct expression frame_address;
 	const struct expression *rules;
@@ -56,10 +65,32 @@ struct walk {
 	struct stack_copy copy;
 	const uint8_t *stack;
 	uint64_t stack_start, stack_size;
+	const page_vector *pages;
 	unsigned word, register_count, stack_pointer, frame_pointer;
 	struct registers registers;
 	uint64_t pc, frame_address;
 };
+
+/* A stack's pages come in order, so most are where their distance from the first says. */
+static bool pages_read(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+	const page_vector *pages = walk->pages;
+	uint64_t offset = address % STACK_PIECE_SIZE;
+
+	if (!pages->count || offset + walk->word > STACK_PIECE_SIZE)
+		return false;
+	for (size_t i = 0, guess = (address - pages->items->address) / STACK_PIECE_SIZE;
+	     i < pages->count; i++) {
+		const struct stack_page *page = &pages->items[(guess + i) % pages->count];
+
+		if (page->address == address - offset) {
+			*value = 0;
+			memcpy(value, page->bytes + offset, walk->word);
+			return true;
+		}
+	}
+	return false;
+}
 
 static bool stack_read(const struct walk *walk, uint64_t address, uint64_t *value)
 {
@@ -69,7 +100,7 @@ static bool stack_read(const struct walk *walk, uint64_t address, uint64_t *valu
 	if (offset >= walk->stack_size || walk->stack_size - offset < walk->word ||
 	    !(walk->copy.readable >> from_page / STACK_PIECE_SIZE & 1) ||
 	    !(walk->copy.readable >> (from_page + walk->word - 1) / STACK_PIECE_SIZE & 1))
-		return false;
+		return pages_read(walk, address, value);
 	*value = 0;
 	memcpy(value, walk->stack + offset, walk->word);
 	return true;
@@ -206,6 +237,20 @@ static void step_decode(struct step *step, struct arena *arena, Dwarf_Frame *fra
 	step->kind = kind;
 }
 
+/* Older Go leaves room for Windows's arguments, as the loads after the call of C code show. */
+static uint32_t go_saved_offset(struct elf_file *file, uint64_t after_call)
+{
+	static const char load_goroutine[] = "\x48\x8b\x7c\x24\x30", /* mov 48(%rsp), %rdi */
+		load_pointer[] = "\x48\x8b\x74\x24\x28";	     /* mov 40(%rsp), %rsi */
+	char code[32] = {};
+
+	elf_file_read(file, after_call, code, sizeof(code));
+	if (memmem(code, sizeof(code), load_goroutine, strlen(load_goroutine)) ||
+	    !memcmp(code, load_pointer, strlen(load_pointer)))
+		return GO_WINDOWS_ROOM;
+	return 0;
+}
+
 static void step_read(struct step *step, struct mapped_file *file, uint64_t address,
 		      bool is_in_call)
 {
@@ -213,11 +258,19 @@ static void step_read(struct step *step, struct mapped_file *file, uint64_t addr
 	struct go_frame go;
 
 	if (go_table_frame(file->elf, address, &go)) {
-		*step = (struct step){ .kind = go.is_outermost	    ? STEP_OUTERMOST
-					       : go.switches_stacks ? STEP_BY_FRAME_POINTER
-								    : STEP_BY_GO_SIZE,
+		*step = (struct step){ .kind = go.is_outermost ? STEP_OUTERMOST
+					       : go.switches   ? STEP_BY_GO_SWITCH
+							       : STEP_BY_GO_SIZE,
 				       .is_signal_frame = go.is_injected,
-				       .size = go.size };
+				       .size = go.size,
+				       .go_switch = go.switches };
+		if (go.switches == GO_SWITCH_C)
+			step->go_saved_at = go_saved_offset(file->elf, address + 1);
+		return;
+	}
+
+	if (frame_code_starts_fiber(file->elf, address + is_in_call)) {
+		step->kind = STEP_OUTERMOST;
 		return;
 	}
 
@@ -235,26 +288,45 @@ static void step_read(struct step *step, struct mapped_file *file, uint64_t addr
 			     : layout.base == FRAME_BY_FRAME_POINTER ? STEP_BY_FRAME_POINTER
 								     : STEP_UNKNOWN;
 		step->size = layout.size;
+		step->saved_frame_pointer = layout.saved_frame_pointer;
+		step->is_inferred = true;
 	}
 }
 
-/* Code that is in no file is a JIT compiler's, and those keep frame pointers. */
+/*
+ * Code that is in no file is a JIT compiler's, and those keep frame pointers. Python's trampolines
+ * on x86 only align the stack, make a call and return.
+ */
+static const struct step *generated_step(struct space *space, uint64_t time, uint64_t place,
+					 bool is_in_call)
+{
+	static const struct step by_frame_pointer = { .kind = STEP_BY_FRAME_POINTER },
+				 empty = { STEP_BY_SIZE, .is_inferred = true },
+				 aligned = { STEP_BY_SIZE, .size = 8, .is_inferred = true };
+	struct code_name name = space && arch.call_push
+					? jit_map_name(&space->jit, space->pid, time, place)
+					: (struct code_name){};
+
+	if (!name.symbol || !starts_with(name.symbol, "py::"))
+		return &by_frame_pointer;
+	return is_in_call || (name.offset && name.offset != PYTHON_TRAMPOLINE_RETURN) ? &aligned
+										      : &empty;
+}
+
 static const struct step *step_find(struct mapped_file *file, const struct mapping *mapping,
 				    uint64_t place, bool is_in_call)
 {
-	static const struct step by_frame_pointer = { .kind = STEP_BY_FRAME_POINTER };
-
-	if (!file)
-		return &by_frame_pointer;
-
 	uint64_t offset = place - mapping->start + mapping->offset, address;
-	struct step *step = map_get(&file->steps, offset);
+	struct step *step = map_get(&file->steps, offset * 2 + is_in_call);
 
 	if (!step) {
 		step = arena_new(&file->arena, struct step);
-		if (elf_file_address(file->elf, offset, &address))
+		if (elf_file_address(file->elf, offset, &address)) {
 			step_read(step, file, address, is_in_call);
-		map_put(&file->steps, offset, step);
+			step->follows_call =
+				is_in_call && frame_code_follows_call(file->elf, address + 1);
+		}
+		map_put(&file->steps, offset * 2 + is_in_call, step);
 	}
 	return step;
 }
@@ -312,23 +384,65 @@ static bool step_by_go_size(struct walk *walk, const struct step *step)
 	return stack_read(walk, bottom + step->size, &values[ARM64_LINK_REGISTER]);
 }
 
+static bool is_on_goroutine(const struct walk *walk, uint64_t address)
+{
+	return address >= walk->copy.goroutine.low && address < walk->copy.goroutine.high;
+}
+
 static bool step_by_frame_pointer(struct walk *walk)
 {
 	uint64_t *values = walk->registers.values, frame = values[walk->frame_pointer];
+	bool changes_stack =
+		is_on_goroutine(walk, frame) && !is_on_goroutine(walk, values[walk->stack_pointer]);
 
-	if (frame < values[walk->stack_pointer] || frame % walk->word)
+	if ((frame < values[walk->stack_pointer] && !changes_stack) || frame % walk->word)
 		return false;
 	values[walk->stack_pointer] = frame + 2ULL * walk->word;
 	return stack_read(walk, frame, &values[walk->frame_pointer]) &&
 	       stack_read(walk, frame + walk->word, &walk->pc);
 }
 
-static bool step_take(struct walk *walk, const struct step *step)
+/* Goes back from the thread's own stack to the goroutine's, as Go's runtime does. */
+static bool step_by_go_switch(struct walk *walk, const struct step *step, bool is_in_call)
+{
+	const struct go_stack *goroutine = &walk->copy.goroutine;
+	uint64_t *stack_pointer = &walk->registers.values[walk->stack_pointer];
+	uint64_t saved, left;
+
+	if (step->go_switch == GO_SWITCH_OTHER || !arch.call_push)
+		return step_by_frame_pointer(walk);
+	if (is_on_goroutine(walk, *stack_pointer))
+		return step_by_go_size(walk, step);
+	if (step->go_switch == GO_SWITCH_C) {
+		/* It saves the depth and the goroutine, or else the stack pointer and nil. */
+		uint64_t at = *stack_pointer + step->go_saved_at;
+
+		if (!is_in_call || !stack_read(walk, at, &saved) ||
+		    !stack_read(walk, at + walk->word, &left))
+			return false;
+		*stack_pointer = left ? goroutine->high - saved : saved;
+		return step_by_go_size(walk, step);
+	}
+	if (!is_on_goroutine(walk, goroutine->stack_pointer))
+		return false;
+	*stack_pointer = goroutine->stack_pointer;
+	walk->pc = goroutine->program_counter;
+	return step->go_switch == GO_SWITCH_GROW || step_by_go_size(walk, step);
+}
+
+static bool step_take(struct walk *walk, const struct step *step, bool is_in_call)
 {
 	switch (step->kind) {
 	case STEP_BY_RULES:
 		return step_by_rules(walk, step);
+	case STEP_BY_GO_SWITCH:
+		return step_by_go_switch(walk, step, is_in_call);
 	case STEP_BY_SIZE:
+		if (step->saved_frame_pointer)
+			stack_read(walk,
+				   walk->registers.values[walk->stack_pointer] + step->size -
+					   step->saved_frame_pointer,
+				   &walk->registers.values[walk->frame_pointer]);
 		return step_by_size(walk, step->size);
 	case STEP_BY_GO_SIZE:
 		return step_by_go_size(walk, step);
@@ -375,18 +489,27 @@ static void registers_load(struct walk *walk, bool is_32bit)
 	}
 }
 
-void stack_unwind(const struct space *space, uint64_t time, const void *bytes, size_t size,
+/* A word that only looks like an address of code would put a false caller in the stack. */
+static bool is_return_address(struct mapped_file *file, const struct mapping *mapping, uint64_t pc)
+{
+	const struct step *step = file ? step_find(file, mapping, pc - 1, true) : NULL;
+
+	return !step || step->follows_call || step->is_signal_frame || step->kind == STEP_OUTERMOST;
+}
+
+void stack_unwind(struct space *space, uint64_t time, const struct copied_stack *stack,
 		  struct unwound *result)
 {
 	static const struct step frameless = { .kind = STEP_BY_SIZE };
-	struct walk walk = { .stack = (const uint8_t *)bytes + sizeof(walk.copy) };
+	struct walk walk = { .stack = (const uint8_t *)stack->bytes + sizeof(walk.copy),
+			     .pages = &stack->pages };
 	bool was_interrupted = true, by_chain = false;
 
 	*result = (struct unwound){ result->addresses, result->capacity, .is_cut = true };
-	if (size < sizeof(walk.copy) || size > STACK_COPY_SIZE_MAX)
+	if (stack->size < sizeof(walk.copy) || stack->size > STACK_COPY_SIZE_MAX)
 		return;
-	memcpy(&walk.copy, bytes, sizeof(walk.copy));
-	walk.stack_size = size - sizeof(walk.copy);
+	memcpy(&walk.copy, stack->bytes, sizeof(walk.copy));
+	walk.stack_size = stack->size - sizeof(walk.copy);
 	walk.stack_start = saved_register(&walk, arch.stack_pointer);
 	walk.pc = saved_register(&walk, arch.program_counter);
 
@@ -400,9 +523,12 @@ void stack_unwind(const struct space *space, uint64_t time, const void *bytes, s
 	while (result->count < result->capacity) {
 		/* A call that never returns may be its function's last instruction. */
 		uint64_t place = walk.pc - !was_interrupted;
-		const struct step *step = step_find(file, mapping, place, !was_interrupted);
+		const struct step *step =
+			file ? step_find(file, mapping, place, !was_interrupted)
+			     : generated_step(space, time, place, !was_interrupted);
 
 		result->addresses[result->count++] = walk.pc;
+		result->ends_in_generated = mapping && !file;
 		if (step->kind == STEP_OUTERMOST) {
 			result->is_cut = false;
 			return;
@@ -410,7 +536,7 @@ void stack_unwind(const struct space *space, uint64_t time, const void *bytes, s
 		/* Some compilers leave epilogues out of their tables, so the probe's word wins. */
 		if (result->count == 1 && walk.copy.at_entry)
 			step = &frameless;
-		if (!step_take(&walk, step)) {
+		if (!step_take(&walk, step, !was_interrupted)) {
 			/* A chain of frame pointers ends in zero, but only a chain can end so. */
 			result->is_cut = step->kind != STEP_BY_FRAME_POINTER || !by_chain ||
 					 walk.registers.values[walk.frame_pointer];
@@ -431,5 +557,7 @@ void stack_unwind(const struct space *space, uint64_t time, const void *bytes, s
 			return;
 		}
 		file = space_open(space, mapping);
+		if (step->is_inferred && !is_return_address(file, mapping, walk.pc))
+			return;
 	}
 }

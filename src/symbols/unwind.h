@@ -2,14 +2,22 @@
 #pragma once
 
 #include "symbols/spaces.h"
+#include "symbols/stack_pages.h"
+
+struct copied_stack {
+	const void *bytes; /* a struct stack_copy and what follows it, at any alignment */
+	size_t size;
+	page_vector pages;
+};
 
 struct unwound {
 	uint64_t *addresses; /* the caller's, innermost first */
 	uint32_t capacity, count;
-	bool is_cut;	  /* the outermost frame was not reached */
-	bool met_unknown; /* for an address in no known mapping */
+	bool is_cut;		/* the outermost frame was not reached */
+	bool met_unknown;	/* for an address in no known mapping */
+	bool ends_in_generated; /* code that is in no file */
 };
 
-/* `bytes` is a struct stack_copy and what follows it, at any alignment. `space` may be NULL. */
-void stack_unwind(const struct space *space, uint64_t time, const void *bytes, size_t size,
+/* `space` may be NULL. */
+void stack_unwind(struct space *space, uint64_t time, const struct copied_stack *stack,
 		  struct unwound *result);

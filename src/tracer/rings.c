@@ -142,7 +142,8 @@ static void ring_insert(struct ring *ring, struct ring_entry entry)
 }
 
 /* Sorts new records up to `end`. Returns whether it stopped at one that is being written. */
-static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end)
+static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end,
+		      const struct delivery *delivery)
 {
 	for (int i = 0; i < ROUND_RECORDS && ring->cursor < end; i++) {
 		const struct record *record = ring_record(rings, ring, ring->cursor);
@@ -151,8 +152,14 @@ static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end
 
 		if (length & BPF_RINGBUF_BUSY_BIT)
 			return true;
-		if (likely(!(length & BPF_RINGBUF_DISCARD_BIT)))
-			ring_insert(ring, (struct ring_entry){ record->time, ring->cursor });
+		if (likely(!(length & BPF_RINGBUF_DISCARD_BIT))) {
+			if (unlikely(record->flags & RECORD_STACK_PAGE))
+				delivery->deliver_page(delivery->context,
+						       (const void *)(record + 1));
+			else
+				ring_insert(ring,
+					    (struct ring_entry){ record->time, ring->cursor });
+		}
 		length &= ~BPF_RINGBUF_DISCARD_BIT;
 		ring->cursor += ALIGN_UP(BPF_RINGBUF_HDR_SZ + length, 8);
 	}
@@ -173,7 +180,7 @@ static struct sonde_error *rings_scan(struct rings *rings, struct delivery *deli
 		if (unlikely(end > ring->mapped && ring->mapped < whole_mapping(rings)))
 			TRY(ring_map_data(rings, ring, whole_mapping(rings)));
 
-		bool is_blocked = ring_scan(rings, ring, end);
+		bool is_blocked = ring_scan(rings, ring, end, delivery);
 
 		if (ring->cursor < end) {
 			seen = MIN(seen, ring->latest);

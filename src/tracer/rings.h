@@ -45,6 +45,8 @@ void rings_free(struct rings *rings);
 
 struct delivery {
 	struct sonde_error *(*deliver)(void *context, const struct record *record);
+	/* For a RECORD_STACK_PAGE, which has no time: it comes before the record that needs it. */
+	void (*deliver_page)(void *context, const struct stack_page *page);
 	void *context;
 	bool everything; /* no more will come, so nothing need wait in the sort window */
 	bool behind;	 /* set if another round would find more at once */

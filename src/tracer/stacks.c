@@ -2,15 +2,21 @@
 #include "tracer/stacks.h"
 
 #include "arch/arch.h"
+#include "dwarf/frame_lines.h"
 #include "loader/offsets.h"
 #include "tracer/tracer_private.h"
+
+/* Who asks for a few frames should not pay for the whole of a deep stack. */
+#define PAGES_PER_FRAME 4
 
 struct sonde_error *stacks_configure(struct tracer *tracer)
 {
 	const struct stack_options *stacks = &tracer->options.stacks;
 	struct config *config = &tracer->config;
+	uint32_t depth = MIN(stacks->max_depth ?: UNWOUND_DEPTH_MAX, UNWOUND_DEPTH_MAX);
 
-	config->stack_depth = MIN(stacks->max_depth ?: STACK_DEPTH_MAX, STACK_DEPTH_MAX);
+	config->stack_depth = MIN(depth, STACK_DEPTH_MAX);
+	config->stack_pages = MIN(depth * PAGES_PER_FRAME, STACK_PAGES_MAX);
 	config->copies_stacks = stacks->wanted && !stacks->frame_pointers;
 
 	if (config->copies_stacks) {
@@ -23,7 +29,9 @@ struct sonde_error *stacks_configure(struct tracer *tracer)
 
 	tracer->symbolizer = live_symbolizer_new(&(struct live_symbolizer_options){
 		.frame_pointers = !config->copies_stacks,
-		.max_depth = config->stack_depth,
+		.max_depth = depth,
+		.line_reader = &dwarf_line_reader,
+		.vmlinux = stacks->vmlinux,
 		.warnings = tracer->options.warnings,
 	});
 	for (const char *const *path = stacks->symbol_files; path && *path; path++)

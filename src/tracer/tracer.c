@@ -308,6 +308,11 @@ static struct sonde_error *record_deliver(void *context, const struct record *re
 	return sink_event(tracer->sink, schema, record);
 }
 
+static void page_deliver(void *context, const struct stack_page *page)
+{
+	live_symbolizer_add_page(((struct tracer *)context)->symbolizer, page);
+}
+
 static void missed_refresh(struct tracer *tracer)
 {
 	tracer->missed_at = clock_of_events();
@@ -403,7 +408,7 @@ static struct sonde_error *sources_tick(struct tracer *tracer)
 
 static struct sonde_error *events_deliver(struct tracer *tracer, int timeout_ms)
 {
-	struct delivery delivery = { .deliver = record_deliver, .context = tracer };
+	struct delivery delivery = { record_deliver, page_deliver, .context = tracer };
 	struct epoll_event events[RINGS_MAX + 2];
 	uint64_t expirations;
 
@@ -461,8 +466,7 @@ bool tracer_over(const struct tracer *tracer)
 
 static struct sonde_error *rest_deliver(struct tracer *tracer)
 {
-	struct delivery delivery = { .deliver = record_deliver,
-				     .context = tracer,
+	struct delivery delivery = { record_deliver, page_deliver, .context = tracer,
 				     .everything = true };
 
 	if (!tracer->ended)
@@ -474,7 +478,9 @@ static struct sonde_error *rest_deliver(struct tracer *tracer)
 	vector_for_each(slot, &tracer->sources)
 		TRY(source_finish(tracer, slot));
 	TRY(gaps_report(tracer));
-	return sink_finish(tracer->sink, &tracer->totals);
+	TRY(sink_finish(tracer->sink, &tracer->totals));
+	live_symbolizer_finish(tracer->symbolizer);
+	return NULL;
 }
 
 struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals)

@@ -32,6 +32,7 @@ struct stack_options {
 	bool wanted; /* some event has a user stack or symbol, so address spaces must be followed */
 	bool frame_pointers; /* walk those rather than unwind a copy */
 	uint32_t max_depth;  /* 0 for the default */
+	const char *vmlinux; /* for the lines of kernel frames, or NULL to look for it */
 	const char *const
 		*symbol_files; /* more files, matched by build id; ends with NULL, or is NULL */
 };

@@ -115,10 +115,11 @@ def test_equal_messages_are_counted_the_largest_first(trace):
 
 def test_frames_follow_their_event(trace):
     _, _, *frames, blank = trace("-U", "@leaf (n == 7)").splitlines()
-    names = [re.fullmatch(r" {8}(\w+)\+0x[0-9a-f]+ \[app\]", frame)[1] for frame in frames[:5]]
+    names = [re.fullmatch(r" {8}(\w+)\+0x[0-9a-f]+ \[app\] at \S+\.c:\d+", frame)[1]
+             for frame in frames[:5]]
     assert names == ["leaf", "walk", "walk", "walk", "main"] and not blank
     frame = trace("-U", "-a", "@leaf (n == 7)").splitlines()[2]
-    assert re.fullmatch(r" {8}[ 0-9a-f]{16} leaf\+0x0 \[app\]", frame)
+    assert re.fullmatch(r" {8}[ 0-9a-f]{16} leaf\+0x0 \[app\] at \S+\.c:\d+", frame)
 
 
 def test_folded_stacks_of_events_and_of_aggregates(trace):

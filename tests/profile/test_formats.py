@@ -49,7 +49,7 @@ def test_a_recorded_profile_is_reported_as_a_table_of_shares(sonde, recordings, 
     share = 100 * folded_weight(folded, "heavy") / sum(map(int, re.findall(r" (\d+)\n", folded)))
     assert share == pytest.approx(75, abs=10)
     assert row(table, "heavy")[1] == f"{share:.1f}%" and row(table, "main")[0] == "0.0%"
-    assert table.splitlines()[3].endswith("heavy [workload]")
+    assert table.splitlines()[3].endswith("spin [workload]")
 
 
 def test_babeltrace_reads_a_recorded_profile(sonde, recordings):
@@ -95,7 +95,7 @@ def test_two_profiles_are_compared(sonde, recordings, folded):
     assert float(row(table, "light")[1]) == pytest.approx(50, abs=14)
     both = sonde.run("report", after, "--baseline", before, "--format", "folded", check=True).stdout
     assert folded_weight(both, "heavy", -2) == folded_weight(folded, "heavy")
-    assert re.search(r"light \(.*; \+\d+\.\d+%\)", tool("perl", FLAMEGRAPH_PL, input=both))
+    assert re.search(r"spin \(.*; \+\d+\.\d+%\)", tool("perl", FLAMEGRAPH_PL, input=both))
 
 
 def test_sleeps_and_their_wakers_survive_a_recording_that_has_probes_too(sonde, workload):

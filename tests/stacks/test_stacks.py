@@ -64,7 +64,7 @@ def odd_stacks(sonde, program):
             pthread_create(&other, 0, thread, 0);
             pthread_join(other, 0);
             qsort((int[]){ 1, 2 }, 2, sizeof(int), compare);
-            huge(); deep(300); aligned(40); hooked(2);
+            huge(); deep(4000); aligned(40); hooked(2);
             if (!fork()) forked();
             wait(0);
             ends_in_call();
@@ -92,9 +92,9 @@ def test_stack_of_a_thread_is_whole(odd_stacks):
     assert names(odd_stacks["2"])[:2] == ["leaf", "thread"] and not is_cut(odd_stacks["2"])
 
 
-def test_stack_that_was_cut_says_so(odd_stacks):
-    assert names(odd_stacks["4"]) == ["leaf", "huge"] and is_cut(odd_stacks["4"])
-    assert names(odd_stacks["5"]) == ["leaf"] + ["deep"] * 126 and is_cut(odd_stacks["5"])
+def test_stack_goes_through_a_large_frame_and_says_if_it_has_too_many(odd_stacks):
+    assert names(odd_stacks["4"])[:3] == ["leaf", "huge", "main"] and not is_cut(odd_stacks["4"])
+    assert names(odd_stacks["5"]) == ["leaf"] + ["deep"] * 3071 and is_cut(odd_stacks["5"])
 
 
 def test_stack_from_the_kernel_reaches_the_start_of_a_stripped_program(sonde):

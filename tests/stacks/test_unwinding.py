@@ -84,8 +84,19 @@ def test_every_instruction_of_a_stripped_go_function(sonde, program):
         func middle(n int) int { return leaf(n) + 1 }
         func main() { middle(1) }""", language="go")
     stripped = app.with_name("stripped")
-    tool("strip", "-o", stripped, app)
+    tool("strip", "--keep-symbol=leaf", "-o", stripped, app)
     for event in at_each_instruction(sonde, stripped, "main.leaf", listed=app):
         assert not is_cut(event)
         assert names(event) == [
             "main.leaf", "main.middle", "main.main", "runtime.main", "runtime.goexit"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["", "-fno-omit-frame-pointer", "-O0", "-fstack-protector-all"])
+def test_callers_with_neither_tables_nor_symbols(sonde, program, compiler, flags):
+    app = program(CHAIN, f"{NO_TABLES} -no-pie {flags}", compiler=compiler)
+    stripped = app.with_name("stripped")
+    tool("strip", "--keep-symbol=leaf", "-o", stripped, app)
+    for event in at_each_instruction(sonde, stripped, "leaf", listed=app):
+        named = tool("addr2line", "-f", "-e", app, *(f["addr"] for f in event["ustack"][:3]))
+        assert named.split()[::2] == ["leaf", "middle", "main"] and not is_cut(event)

@@ -69,7 +69,10 @@ static struct sonde_error *one_liner_check(struct probe *probe, struct checker *
 	return NULL;
 }
 
-/* A task that is woken or switched to is not the current one, yet the event is about it. */
+/*
+ * Finds the fields in which a scheduler tracepoint names threads, so that the event is kept if any
+ * of those is traced. A wake-up fires in the waker, and would otherwise be missed.
+ */
 static struct sonde_error *named_tasks_find(struct checker *checker)
 {
 	static const char *const names[] = { "pid", "prev_pid", "next_pid", "src_pid", "dst_pid" };

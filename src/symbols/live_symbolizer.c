@@ -13,6 +13,8 @@
 #include "symbols/sideband.h"
 #include "symbols/unwind.h"
 
+#define X86_CALL 0xe8
+
 /* An unknown address may be new code or only garbage, so these bound the cost of looking again. */
 #define KALLSYMS_REREAD_INTERVAL (2 * NS_PER_S)
 #define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
@@ -215,6 +217,26 @@ static bool is_interrupt_entry(const char *name)
 	       !strcmp(name, "asm_common_interrupt") || starts_with(name, "el1h_64_");
 }
 
+/* A tracepoint's stack starts with a return address, where others start with an instruction. */
+static bool follows_tracepoint(struct live_symbolizer *live, uint64_t address)
+{
+	struct __attribute__((packed)) {
+		uint8_t opcode;
+		int32_t distance;
+	} call;
+
+	if (live->kernel_image->header.e_machine != EM_X86_64 ||
+	    !elf_file_read(live->kernel_image, address - live->kernel_slide - sizeof(call), &call,
+			   sizeof(call)) ||
+	    call.opcode != X86_CALL)
+		return false;
+
+	const struct symbol *callee = elf_file_symbol_at(
+		live->kernel_image, address - live->kernel_slide + call.distance);
+
+	return callee && starts_with(callee->name, "__SCT__tp_func_");
+}
+
 static struct frame kernel_frame(struct live_symbolizer *live, uint64_t time, uint64_t address,
 				 bool with_source)
 {
@@ -238,7 +260,13 @@ static struct frame kernel_frame(struct live_symbolizer *live, uint64_t time, ui
 	if (!known) {
 		frame.interrupts =
 			is_interrupt_entry(symbol->name) && !strstr(symbol->name, "_handler");
-		source_lines_find(&live->kernel_lines, address - live->kernel_slide, &frame);
+
+		bool is_return = follows_tracepoint(live, address);
+
+		frame.offset -= is_return;
+		source_lines_find(&live->kernel_lines, address - is_return - live->kernel_slide,
+				  &frame);
+		frame.offset += is_return;
 		frame_trim_entry(&frame);
 		known = arena_copy(&live->arena, &frame, sizeof(frame));
 		map_put(&live->kernel_sources, address, known);

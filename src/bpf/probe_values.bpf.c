@@ -24,8 +24,12 @@ static __always_inline long bytes_read(void *to, __u64 size, __u64 address, bool
 	return bpf_probe_read_user(to, size, (void *)address);
 }
 
-/* No helper of older kernels both faults pages in and stops at a NUL, so they are touched first. */
-static __always_inline long string_read(void *to, __u64 size, __u64 address, bool may_sleep)
+/*
+ * No helper of older kernels both faults pages in and stops at a NUL, so they are touched first.
+ * The verifier must know `room`, which is at least `size`, as a constant.
+ */
+static __always_inline long string_read(void *to, __u64 size, __u64 room, __u64 address,
+					bool may_sleep)
 {
 	if (is_kernel_address(address))
 		return bpf_probe_read_kernel_str(to, size, (void *)address);
@@ -35,9 +39,8 @@ static __always_inline long string_read(void *to, __u64 size, __u64 address, boo
 	if (length >= 0 || !may_sleep)
 		return length;
 #pragma nounroll
-	for (__u64 ahead = 0; ahead < size + PAGE_SIZE_MIN; ahead += PAGE_SIZE_MIN) {
-		if (bpf_copy_from_user(to, 1,
-				       (void *)(address + (ahead < size ? ahead : size - 1))))
+	for (__u64 ahead = 0; ahead < room + PAGE_SIZE_MIN; ahead += PAGE_SIZE_MIN) {
+		if (bpf_copy_from_user(to, 1, (void *)(address + at_most(ahead, size - 1))))
 			break;
 	}
 	return bpf_probe_read_user_str(to, size, (void *)address);
@@ -105,7 +108,7 @@ static __always_inline __u64 string_put(struct record *record, __u64 address, __
 {
 	struct item *item = item_at(record, record->size, limit + 2);
 
-	long length = string_read(item + 1, limit + 2 - is_array, address, may_sleep);
+	long length = string_read(item + 1, limit + 2 - is_array, limit + 2, address, may_sleep);
 
 	if (length < 0)
 		return address ? put_fault(record) : item_close(record, item, 0, VALUE_FAULT);
@@ -139,7 +142,7 @@ static __always_inline __u64 bytes_put(struct record *record, __u64 address, __s
 	}                                                                                          \
 	ROUTINE __u64 text_read##suffix(void *to, __u64 limit, __u64 address)                      \
 	{                                                                                          \
-		return string_read(to, limit + 1, address, may_sleep) < 0;                         \
+		return string_read(to, limit + 1, limit + 1, address, may_sleep) < 0;              \
 	}                                                                                          \
 	ROUTINE long memory_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)   \
 	{                                                                                          \
@@ -147,8 +150,8 @@ static __always_inline __u64 bytes_put(struct record *record, __u64 address, __s
 	}                                                                                          \
 	ROUTINE __u64 text_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)    \
 	{                                                                                          \
-		return count &&                                                                    \
-		       string_read(to, at_most(count, limit) + 1, address, may_sleep) < 0;         \
+		return count && string_read(to, at_most(count, limit) + 1, limit + 1, address,     \
+					    may_sleep) < 0;                                        \
 	}                                                                                          \
 	ROUTINE __u64 put_string##suffix(struct record *record, __u64 address, __u64 limit,        \
 					 __u64 is_array)                                           \

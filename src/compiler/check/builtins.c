@@ -239,13 +239,13 @@ static struct sonde_error *call_strftime(struct checker *checker, const struct n
 		NULL, out);
 }
 
-/* A table of one name for each site, from which all of them can share a body. */
-struct site_names {
+/* A row in the constants for each site, so that all of them can share a body. */
+struct site_table {
 	uint32_t offset, stride;
 };
 
 /* The probe's name with its kind in full, and without wildcards. */
-static const char *site_text(struct checker *checker, const struct site *site, bool is_function)
+static const char *site_probe_name(struct checker *checker, const struct site *site)
 {
 	const struct target *target = &checker->probe->target;
 	struct arena *arena = checker->make.arena;
@@ -254,8 +254,6 @@ static const char *site_text(struct checker *checker, const struct site *site, b
 							       (unsigned long long)target->number)
 						: "";
 
-	if (is_function)
-		return site->name;
 	if (target->library && strchr(target->library, '/'))
 		path = target->library;
 	if (probe_is_one_of(checker, " tracepoint "))
@@ -275,45 +273,81 @@ static const char *site_text(struct checker *checker, const struct site *site, b
 	return arena_printf(arena, "%s%s", kind, strchrnul(written, ':'));
 }
 
-static const struct site_names *site_names_find(struct checker *checker, bool is_function)
-{
-	static const char keys[2][8];
-	struct constants *constants = checker->constants;
-	struct site_names *names = map_get(&constants->places, (uintptr_t)keys[is_function]);
+enum site_column {
+	SITE_PROBE_NAME,
+	SITE_FUNCTION_NAME,
+	SITE_FUNCTION_ADDRESS,
+	SITE_COLUMNS
+};
 
-	if (names)
-		return names;
-	names = arena_new(checker->make.arena, struct site_names);
-	vector_for_each(site, &checker->probe->sites)
-		names->stride =
-			MAX(names->stride, strlen(site_text(checker, *site, is_function)) + 1);
-	names->offset = constants->bytes.size;
-	buffer_fill(&constants->bytes, 0, names->stride * checker->probe->sites.count);
-	map_put(&constants->places, (uintptr_t)keys[is_function], names);
-	return names;
+static const void *site_row(struct checker *checker, const struct site *site,
+			    enum site_column column, uint32_t *size)
+{
+	if (column == SITE_FUNCTION_ADDRESS) {
+		*size = sizeof(site->point.address);
+		return &site->point.address;
+	}
+
+	const char *name = column == SITE_PROBE_NAME ? site_probe_name(checker, site) : site->name;
+
+	*size = strlen(name) + 1;
+	return name;
 }
 
-/* probe and func */
-static struct sonde_error *call_site_name(struct checker *checker, const struct node *node,
-					  struct typed *out)
+/* Fills in the row of the site that is being checked, and gives the row of the one that is hit. */
+static struct typed site_row_find(struct checker *checker, enum site_column column)
 {
+	static const char keys[SITE_COLUMNS];
 	const struct expr_maker *make = &checker->make;
-	bool is_function = token_is(node->token, "func");
+	struct constants *constants = checker->constants;
+	struct site_table *table = map_get(&constants->places, (uintptr_t)&keys[column]);
+	uint32_t size;
 
-	if (is_function && !probe_is_one_of(checker, FUNCTION_PROBES "fentry fexit "))
-		return error_at(node->span, "func exists only in a probe on a function");
+	if (!table) {
+		table = arena_new(make->arena, struct site_table);
+		vector_for_each(site, &checker->probe->sites) {
+			site_row(checker, *site, column, &size);
+			table->stride = MAX(table->stride, size);
+		}
+		table->offset = constants->bytes.size;
+		buffer_fill(&constants->bytes, 0, table->stride * checker->probe->sites.count);
+		map_put(&constants->places, (uintptr_t)&keys[column], table);
+	}
 
-	const struct site_names *names = site_names_find(checker, is_function);
-	size_t event = checker->probe->events.count;
+	const void *row = site_row(checker, checker->site, column, &size);
 
-	strncpy(checker->constants->bytes.bytes + names->offset + event * names->stride,
-		site_text(checker, checker->site, is_function), names->stride);
-	*out = typed_memory(checker, type_array_of(make->arena, &type_char, names->stride),
+	memcpy(constants->bytes.bytes + table->offset +
+		       checker->probe->events.count * table->stride,
+	       row, size);
+	return typed_memory(checker, type_array_of(make->arena, &type_char, table->stride),
 			    expr_binary(make, OP_ADD, false,
-					expr_leaf(make, EXPR_LITERAL, names->offset),
+					expr_leaf(make, EXPR_LITERAL, table->offset),
 					expr_with(make, expr_builtin(checker, BUILTIN_EVENT),
-						  OP_MUL, names->stride)));
+						  OP_MUL, table->stride)));
+}
+
+static struct sonde_error *call_probe(struct checker *checker, const struct node *node,
+				      struct typed *out)
+{
+	(void)node;
+	*out = site_row_find(checker, SITE_PROBE_NAME);
 	return NULL;
+}
+
+/* Scripts keep a kernel function's name where they keep what ksym() gives. */
+static struct sonde_error *call_func(struct checker *checker, const struct node *node,
+				     struct typed *out)
+{
+	if (!probe_is_one_of(checker, FUNCTION_PROBES "fentry fexit "))
+		return error_at(node->span, "func exists only in a probe on a function");
+	if (checker->site->point.kind != POINT_KERNEL || !checker->site->point.address) {
+		*out = site_row_find(checker, SITE_FUNCTION_NAME);
+		return NULL;
+	}
+	return typed_opaque(
+		checker, SCRIPT_KSYM,
+		expr_load(&checker->make, site_row_find(checker, SITE_FUNCTION_ADDRESS).expr, 8),
+		NULL, NULL, out);
 }
 
 static struct sonde_error *call_probetype(struct checker *checker, const struct node *node,
@@ -471,8 +505,8 @@ const struct function builtin_functions[] = {
 	{ "elapsed", 0, 0, call_elapsed },
 	{ "nsecs", 0, 1, call_nsecs },
 	{ "strftime", 2, 2, call_strftime },
-	{ "probe", 0, 0, call_site_name },
-	{ "func", 0, 0, call_site_name },
+	{ "probe", 0, 0, call_probe },
+	{ "func", 0, 0, call_func },
 	{ "probetype", 0, 0, call_probetype },
 	{ "reg", 1, 1, call_reg },
 	{ "usermode", 0, 0, call_usermode },

@@ -153,11 +153,9 @@ struct sonde_error *check_constant_text(struct checker *checker, const struct no
 		return NULL;
 	}
 	TRY(check(checker, node, &value));
-	if (value.held != HELD_MEMORY || value.expr->kind != EXPR_LITERAL ||
-	    !type_is_text(value.type))
+	if (!typed_literal_text(checker, &value))
 		return error_at(node->span, "a string in double quotes is needed here");
-	*text = arena_strdup(checker->make.arena,
-			     checker->constants->bytes.bytes + value.expr->number);
+	*text = arena_strdup(checker->make.arena, typed_literal_text(checker, &value));
 	return NULL;
 }
 

@@ -82,7 +82,12 @@ static inline bool capture_may_be_cut(const struct capture *capture)
 void cut_text_store(struct checker *checker, struct capture capture, uint32_t place,
 		    const struct statement **code);
 
-/* stacks.c: len() of what is not a map. */
+/* stacks.c */
+
+/* By enum stack_mode; it ends with NULL. */
+extern const char *const stack_mode_names[];
+
+/* len() of what is not a map. */
 struct sonde_error *check_stack_length(struct checker *checker, const struct node *call,
 				       struct typed *out);
 

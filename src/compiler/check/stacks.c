@@ -2,6 +2,11 @@
 #include "bpf/script_stack.h"
 #include "compiler/check/library.h"
 
+const char *const stack_mode_names[] = { [STACK_MODE_BPFTRACE] = "bpftrace",
+					 [STACK_MODE_PERF] = "perf",
+					 [STACK_MODE_RAW] = "raw",
+					 NULL };
+
 /* Calls a routine of bpf/probe_stacks.bpf.c, whose argument number `at` is the value to fill. */
 static struct sonde_error *stack_save(struct checker *checker, enum script_kind kind, unsigned mode,
 				      struct routine_call call, unsigned at, struct typed *out)
@@ -28,18 +33,19 @@ static struct sonde_error *stack_save(struct checker *checker, enum script_kind 
 static struct sonde_error *call_stack(struct checker *checker, const struct node *node,
 				      struct typed *out)
 {
-	static const char *const modes[] = { [STACK_MODE_BPFTRACE] = "bpftrace",
-					     [STACK_MODE_PERF] = "perf",
-					     [STACK_MODE_RAW] = "raw",
-					     NULL };
 	bool in_kernel = token_is(node->token, "kstack");
 	unsigned mode = checker->script->config.stack_mode;
 	uint64_t limit = in_kernel ? STACK_DEPTH_MAX : UINT16_MAX;
 	uint32_t next = 0;
 
+	if (node->operand_count && node->operands[0]->kind == NODE_NAME &&
+	    token_is(node->operands[0]->token, "build_id"))
+		return error_at(
+			node->operands[0]->span,
+			"the stack mode build_id is not supported; perf names each frame's file");
 	if (node->operand_count == 2 ||
 	    (node->operand_count && node->operands[0]->kind == NODE_NAME))
-		TRY(check_word(node->operands[next++], modes, &mode));
+		TRY(check_word(node->operands[next++], stack_mode_names, &mode));
 	if (next < node->operand_count)
 		TRY(check_constant_count(checker, node->operands[next], &limit));
 

@@ -8,12 +8,6 @@ static struct typed typed_truth(struct checker *checker, bool holds)
 	return typed_value(checker, &type_bool, expr_constant(&checker->make, holds));
 }
 
-static bool typed_is_string(const struct typed *value)
-{
-	return value->held == HELD_CAPTURE ||
-	       (kind_of(value->type) == TYPE_ARRAY && type_is_text(value->type));
-}
-
 static struct sonde_error *call_is(struct checker *checker, const struct node *node,
 				   struct typed *out)
 {
@@ -31,8 +25,8 @@ static struct sonde_error *call_is(struct checker *checker, const struct node *n
 		const char *what;
 		bool holds;
 	} answers[] = {
-		{ "str", typed_is_string(&value) },
-		{ "array", kind == TYPE_ARRAY && !typed_is_string(&value) },
+		{ "str", typed_is_text(&value) },
+		{ "array", kind == TYPE_ARRAY && !typed_is_text(&value) },
 		{ "ptr", kind == TYPE_POINTER },
 		{ "integer", is_integer },
 		{ "unsigned_integer", is_integer && !type_is_signed(value.type) },
@@ -53,8 +47,8 @@ static struct sonde_error *call_assert_str(struct checker *checker, const struct
 
 	enum type_kind kind = kind_of(out->type);
 
-	if (!typed_is_string(out) && ((kind != TYPE_POINTER && kind != TYPE_ARRAY) ||
-				      type_size(type_target(out->type)) != 1))
+	if (!typed_is_text(out) && ((kind != TYPE_POINTER && kind != TYPE_ARRAY) ||
+				    type_size(type_target(out->type)) != 1))
 		return error_at(out->span,
 				"a string, or an array of or pointer to bytes, is needed");
 	*out = typed_nothing(checker, NULL);
@@ -125,6 +119,52 @@ static struct sonde_error *call_default_str_length(struct checker *checker, cons
 	return NULL;
 }
 
+static struct typed typed_count(struct checker *checker, uint32_t count)
+{
+	return typed_value(checker, type_int(8, false), expr_constant(&checker->make, count));
+}
+
+/* A record of the settings that sonde heeds. */
+static struct sonde_error *call_config(struct checker *checker, const struct node *node,
+				       struct typed *out)
+{
+	static const char *const on_missing[] = { [MISSING_PROBES_ERROR] = "error",
+						  [MISSING_PROBES_WARN] = "warn",
+						  [MISSING_PROBES_IGNORE] = "ignore" };
+	const struct script_config *config = &checker->script->config;
+	struct {
+		const char *name;
+		struct typed value;
+	} settings[] = {
+		{ "print_maps_on_exit", typed_truth(checker, config->print_maps_on_exit) },
+		{ "max_cat_bytes", typed_count(checker, config->max_cat_bytes) },
+		{ "max_map_keys", typed_count(checker, config->max_map_keys) },
+		{ "max_strlen", typed_count(checker, config->max_strlen) },
+		{ "str_trunc_trailer", typed_text(checker, config->str_trunc_trailer) },
+		{ "missing_probes", typed_text(checker, on_missing[config->missing_probes]) },
+		{ "stack_mode", typed_text(checker, stack_mode_names[config->stack_mode]) },
+	};
+	size_t count = ARRAY_SIZE(settings);
+	struct type_member *members = arena_array(checker->make.arena, struct type_member, count);
+	const struct statement *code = NULL;
+	uint32_t place;
+
+	(void)node;
+	for (size_t i = 0; i < count; i++) {
+		members[i].name = settings[i].name;
+		TRY(typed_to_stored(checker, &settings[i].value, &members[i].type));
+	}
+
+	const struct type *type = type_tuple(checker->make.arena, members, count);
+
+	TRY(place_new(checker, type, &place));
+	for (size_t i = 0; i < count; i++)
+		typed_store(checker, settings[i].value, members[i].type,
+			    place + members[i].bit_offset / 8, &code);
+	*out = typed_local(checker, type, place, code);
+	return NULL;
+}
+
 static struct sonde_error *call_kfunc_exist(struct checker *checker, const struct node *node,
 					    struct typed *out)
 {
@@ -141,7 +181,6 @@ static struct sonde_error *call_refused(struct checker *checker, const struct no
 					struct typed *out)
 {
 	static const char *const reasons[][2] = {
-		{ "config", "a script cannot read its settings back" },
 		{ "kfunc_allowed", "a script cannot call the kernel's functions" },
 		{ "skboutput", "print a packet's bytes with buf()" },
 		{ "socket_cookie", "the address of the struct sock tells live sockets apart too" },
@@ -169,7 +208,7 @@ const struct function static_functions[] = {
 	{ "fail", 1, UINT32_MAX, call_fail },
 	{ "default_str_length", 0, 0, call_default_str_length },
 	{ "kfunc_exist", 1, 1, call_kfunc_exist },
-	{ "config", 0, UINT32_MAX, call_refused },
+	{ "config", 0, 0, call_config },
 	{ "kfunc_allowed", 0, UINT32_MAX, call_refused },
 	{ "skboutput", 0, UINT32_MAX, call_refused },
 	{ "socket_cookie", 0, UINT32_MAX, call_refused },

@@ -1,0 +1,106 @@
+"""Stacks as a script's values: whole without frame pointers, and one row for equal ones."""
+
+import re
+
+import pytest
+
+APP = r"""
+    #include <stdlib.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    #define KEPT __attribute__((noipa))
+    volatile int sink;
+    KEPT void *grab(size_t size) { void *block = malloc(size); sink++; return block; }
+    KEPT void drop(void *block) { free(block); sink++; }
+    KEPT void done(void) { sink++; }
+    KEPT void deep(int n) { volatile char pad[4000]; *pad = 1; n ? deep(n - 1) : done(); sink++; }
+    /* Its locals look like other return addresses at each call. */
+    KEPT void leaky(int i) { void *volatile noise = (char *)done + i % 5; grab(100); sink++; }
+    KEPT void tidy(void) { drop(grab(7)); sink++; }
+    KEPT void rare(void) { grab(3); sink++; }
+    int main(int argc, char **argv) {
+        int child = fork();
+        for (int i = 0; i < 50; i++) leaky(i), tidy();
+        if (!child) _exit(0);
+        wait(0);
+        rare();
+        argc > 1 ? deep(20) : done();
+        sink++;
+        return 0;
+    }"""
+
+
+@pytest.fixture(scope="module")
+def app(program):
+    return program(APP, "-O2 -fomit-frame-pointer")
+
+
+def rows(text, name):
+    """The value of each row of a map whose key is a stack, with the names of its frames."""
+    return [(re.findall(r"^ +([^\s+]+)", key, re.M), int(value))
+            for key, value in re.findall(rf"^@{name}\[(\n.*?)\]: (\d+)$", text, re.M | re.S)]
+
+
+@pytest.fixture(scope="module")
+def output(sonde, app):
+    done = sonde.run("script", "-e", """
+        uprobe:APP:grab { @calls[ustack] = count(); @added[ustack(2)] += arg0; }
+        uretprobe:APP:grab { @stack[pid, retval] = ustack; @size[pid, retval] = arg0; }
+        uprobe:APP:drop { delete(@stack, (pid, arg0)); delete(@size, (pid, arg0)); }
+        uprobe:APP:done {
+            for ($kv : @stack) {
+                @leaked[$kv.1] = sum(@size[$kv.0]);
+                delete(@size, $kv.0);
+                delete(@stack, $kv.0);
+            }
+            printf("<%s><%s><%s>\\n", ustack(2), ustack(perf, 1), ustack(raw, 1));
+        }""".replace("APP", str(app)), "--", app)
+    assert not done.stderr
+    return done.stdout
+
+
+def test_outstanding_bytes_are_summed_by_stack(output):
+    leaked = rows(output, "leaked")
+    assert [(frames[:2], frames[-1], size) for frames, size in leaked] == [
+        (["rare", "main"], "_start", 3), (["leaky", "main"], "_start", 10000)]
+
+
+def test_equal_stacks_share_a_row_whatever_their_locals_and_process(output):
+    assert sorted((frames[:3], count) for frames, count in rows(output, "calls")) == [
+        (["grab", "leaky", "main"], 100), (["grab", "rare", "main"], 1),
+        (["grab", "tidy", "main"], 100)]
+    assert rows(output, "added") == [
+        (["grab", "rare"], 3), (["grab", "tidy"], 700), (["grab", "leaky"], 10000)]
+
+
+def test_each_mode_has_its_layout(output, app):
+    assert re.search(
+        rf"<\n {{8}}done\+0\n {{8}}main\+\d+\n><\n\t(\w+) done\+0 \({app}\)\n><\n\1\n>", output)
+
+
+@pytest.mark.host
+def test_a_stack_that_is_cut_says_so(sonde, app):
+    frames = sonde.run("script", "-e", f'uprobe:{app}:done {{ printf("%s", ustack) }}',
+                       "--", app, "deep").stdout.split()
+    assert frames[0] == "done+0" and frames[-1] == "[truncated]"
+    assert {frame.split("+")[0] for frame in frames[1:-1]} == {"deep"}
+
+
+@pytest.mark.vm
+def test_kernel_probes_name_their_function_and_both_stacks(sonde, app):
+    done = sonde.run("script", "-e", """
+        kprobe:kernel_wait4 { @kernel[kstack] = count(); @user[ustack] = count(); @f[0] = ksym(0); }
+        kprobe:kernel_wait4, kprobe:kernel_clone { @f[1] = func; @each[func, probe] = count(); }
+        kretprobe:kernel_clone { @back[func] = count(); @returned[kstack(1)] = count(); }
+        tracepoint:sched:sched_process_fork { @forked[kstack(1)] = count(); @by[ustack] = count(); }
+        tracepoint:syscalls:sys_enter_wait4 { @call[ustack] = count(); }
+    """, "--", app)
+    (kernel, _), = rows(done.stdout, "kernel")
+    assert kernel[0] == "kernel_wait4" and any("sys_wait4" in frame for frame in kernel)
+    assert rows(done.stdout, "forked") == [(["kernel_clone"], 1)]
+    for name in "user", "by", "call":
+        (frames, count), = rows(done.stdout, name)
+        assert count == 1 and "main" in frames and frames[-1] == "_start"
+    assert {"@f[1]: kernel_wait4", "@back[kernel_clone]: 1",
+            "@each[kernel_clone, kprobe:kernel_clone]: 1",
+            "@each[kernel_wait4, kprobe:kernel_wait4]: 1"} <= set(done.stdout.splitlines())

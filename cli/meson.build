@@ -16,6 +16,7 @@ cli_sources = cli_framework + files(
   'report.c',
   'run_options.c',
   'script.c',
+  'script_list.c',
   'session.c',
   'session_create.c',
   'session_events.c',

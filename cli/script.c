@@ -1,109 +1,266 @@
-/* `sonde script`: runs a program in bpftrace's language. */
-#include "sources/probes/script.h"
+/* `sonde script`: runs a program in bpftrace's language, with bpftrace's flags. */
+#include "script.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "base/file.h"
-#include "output/output.h"
-#include "run/source.h"
-#include "run_options.h"
+#include "base/text.h"
 #include "tracing.h"
 
-struct script_settings {
-	struct run_settings run;
+struct command_settings {
+	struct script_settings script;
 	const char *text;
-	bool only_list;
+	bool inherits, lists, is_verbose, shows_code, ignored;
 };
 
-struct script_run {
-	struct run_source source;
-	const struct script_settings *settings;
-	struct finder *finder;
-	struct script *script;
-};
-
-static struct sonde_error *script_run_prepare(struct run_source *source,
-					      const struct run_spec *spec,
-					      const struct run_target *target,
-					      struct run_traits *traits)
+/* Splits -c's command at blanks, outside quotes. No shell is involved. */
+static struct sonde_error *words_split(struct arena *arena, const char *text, char ***words)
 {
-	struct script_run *run = container_of(source, struct script_run, source);
+	char *out = arena_alloc(arena, strlen(text) + 1), **word;
+	char quote = 0;
+
+	word = *words = arena_array(arena, char *, strlen(text) + 2);
+	for (; *text; text++) {
+		if (!quote && isspace((uint8_t)*text)) {
+			out += *word != NULL;
+			word += *word != NULL;
+			continue;
+		}
+		*word = *word ?: out;
+		if (quote ? *text == quote : *text == '\'' || *text == '"')
+			quote = quote ? 0 : *text;
+		else
+			*out++ = *text;
+	}
+	if (quote)
+		return error_new(ERROR_USAGE, "-c: a quote is never closed");
+	return **words ? NULL : error_new(ERROR_USAGE, "-c: expected a command");
+}
+
+static const char *const *list_close(struct arena *arena, struct string_list list)
+{
+	const char **items = arena_array(arena, const char *, list.count + 1);
+
+	for (size_t i = 0; i < list.count; i++)
+		items[i] = list.items[i];
+	return items;
+}
+
+/* Takes the leading --NAME[=VALUE] words off the command. Another `--` ends them too. */
+static const char *const *named_take(struct invocation *invocation)
+{
+	struct string_list named = {};
+	char **word = invocation->child;
+
+	while (word && *word && starts_with(*word, "--") && (*word++)[2])
+		string_list_add(&named, word[-1] + 2, invocation->arena);
+	invocation->child = word && *word ? word : NULL;
+	return list_close(invocation->arena, named);
+}
+
+struct sonde_error *script_execute(struct invocation *invocation,
+				   const struct script_settings *settings, const char *text,
+				   const char *path)
+{
+	struct arena *arena = invocation->arena;
+	struct script_run run = {
+		.text = text,
+		.input = { path, list_close(arena, invocation->operands), named_take(invocation),
+			   list_close(arena, settings->include_folders),
+			   (const char *const *)environ, .is_unsafe = settings->is_unsafe },
+		.style = { settings->format == SCRIPT_FORMAT_JSON, settings->is_quiet,
+			   settings->hides_warnings, .buffering = settings->buffering },
+		.only_attaches = settings->is_dry_run,
+		.inspect = settings->inspect,
+	};
+	struct run_spec spec;
+
+	if (settings->companion && (invocation->child || settings->run.pids.count))
+		return error_new(ERROR_USAGE, "-c does not go with -p, or a command after '--'");
+	if (settings->companion)
+		TRY(words_split(arena, settings->companion, &invocation->child));
+	TRY(run_describe(invocation, &settings->run, &spec));
+	script_run_describe(&run, &spec);
+	spec.scope.is_companion = settings->companion != NULL;
+	spec.is_dry = settings->inspect != NULL;
+	if (settings->hides_warnings)
+		spec.warnings = NULL;
+	return tracing_run(invocation, &spec);
+}
+
+static struct sonde_error *text_read(struct arena *arena, const char *path, const char **text)
+{
+	bool is_input = !strcmp(path, "-");
+	AUTO_CLOSE int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_BUFFER struct buffer bytes = {};
+
+	if (fd < 0 && strchr(path, '{'))
+		return error_new(ERROR_USAGE, "a program on the command line goes after -e");
+	if (fd < 0)
+		return error_errno(errno, "cannot open %s", path);
+	TRY(fd_read_all(fd, is_input ? "standard input" : path, SCRIPT_LENGTH_MAX, &bytes));
+	*text = arena_strdup(arena, buffer_string(&bytes));
+	if (strlen(*text) < bytes.size)
+		return error_new(ERROR_PROBE, "%s holds a NUL, so it is not a script in UTF-8", path);
+	return NULL;
+}
+
+static struct sonde_error *code_show(struct script_run *run, const struct script *script)
+{
 	AUTO_BUFFER struct buffer listing = {};
 
-	run->finder = finder_new(&(struct finder_options){ .processes = target->processes,
-							   .program = target->program,
-							   .warnings = spec->warnings });
-	TRY(script_compile(run->finder, run->settings->text, &(struct script_input){},
-			   spec->warnings, &run->script));
-	TRY(script_generate(run->script, run->settings->only_list ? &listing : NULL));
-	vector_for_each(probe, &run->script->probes) {
-		traits->names_user_code |= (*probe)->names_user_code;
-		traits->sees_kernel |=
-			(*probe)->target.kind == TARGET_TRACEPOINT || !(*probe)->target.library;
-	}
+	(void)run;
+	TRY(script_generate(script, &listing));
 	return fd_write_all(STDOUT_FILENO, "standard output", listing.bytes, listing.size);
 }
 
-static struct sonde_error *script_run_attach(struct run_source *source, const struct run_spec *spec,
-					     struct tracer *tracer)
+static struct sonde_error *probes_show(struct script_run *run, const struct script *script)
 {
-	(void)spec;
-	return script_attach(container_of(source, struct script_run, source)->script, tracer,
-			     &(struct attach_options){});
+	(void)run;
+	script_list_probes(script, false);
+	return NULL;
 }
 
-static void script_run_free(struct run_source *source)
+static struct sonde_error *arguments_show(struct script_run *run, const struct script *script)
 {
-	struct script_run *run = container_of(source, struct script_run, source);
-
-	script_free(TAKE(run->script));
-	finder_free(TAKE(run->finder));
+	(void)run;
+	script_list_probes(script, true);
+	return NULL;
 }
 
-static struct sink *script_sink_new(void *context, struct destination destination)
+static bool is_file(const char *path)
 {
-	(void)context;
-	return script_text_sink_new(destination);
+	struct stat status;
+
+	return !strcmp(path, "-") || (!stat(path, &status) && !S_ISDIR(status.st_mode));
 }
 
 static struct sonde_error *script_command_run(struct invocation *invocation)
 {
-	static const struct run_source_ops ops = { script_run_prepare, script_run_attach,
-						   script_run_free };
-	const struct script_settings *settings = invocation->settings;
-	struct script_run run = { { &ops }, .settings = settings };
-	struct run_spec spec;
+	struct command_settings *settings = invocation->settings;
+	struct script_settings *script = &settings->script;
+	struct string_list *operands = &invocation->operands;
+	const char *text = settings->text, *path = operands->count ? operands->items[0] : NULL;
 
-	if (!settings->text)
-		return error_new(ERROR_USAGE, "give a program with -e");
-	TRY(run_describe(invocation, &settings->run, &spec));
-	spec.sources[0] = &run.source;
-	spec.layout.sink_new = script_sink_new;
-	spec.is_dry = settings->only_list;
-	return tracing_run(invocation, &spec);
+	script->run.no_inherit |= script->run.pids.count && !settings->inherits;
+	if (settings->lists && !text && (!path || !is_file(path)))
+		return script_list_pattern(invocation, &script->run, path ?: "*",
+					   settings->is_verbose);
+	if (settings->lists)
+		script->inspect = settings->is_verbose ? arguments_show : probes_show;
+	if (settings->shows_code)
+		script->inspect = code_show;
+	if (text)
+		return script_execute(invocation, script, text, NULL);
+	if (!path)
+		return error_new(ERROR_USAGE, "give the file of a script, or a program with -e");
+	TRY(text_read(invocation->arena, path, &text));
+	*operands = (struct string_list){ operands->items + 1, operands->count - 1 };
+	return script_execute(invocation, script, text, strcmp(path, "-") != 0 ? path : NULL);
 }
 
-static const struct option_row script_rows[] = {
-	{ 'e', "program", "PROGRAM", "the program to run",
-	  OPTION_STRING(struct script_settings, text) },
-	{ 0, "ebpf", NULL, "print the generated programs, and exit without attaching",
-	  OPTION_FLAG(struct script_settings, only_list) },
+static struct sonde_error *option_refuse(const struct option_argument *argument)
+{
+	(void)argument;
+	return error_new(ERROR_USAGE, "sonde does not have this option of bpftrace's");
+}
+
+static const char *const formats[] = {
+	[SCRIPT_FORMAT_TEXT] = "text", [SCRIPT_FORMAT_JSON] = "json", NULL
+};
+
+static const char *const bufferings[] = {
+	[BUFFERING_LINE] = "line", [BUFFERING_FULL] = "full", [BUFFERING_NONE] = "none", NULL
+};
+
+const struct option_row script_output_rows[] = {
+	{ 'f', "format", "FORMAT", "text, or bpftrace's json",
+	  OPTION_CHOICE(struct script_settings, format, formats) },
+	{ 'o', "output", "FILE", "write there, and not to standard output",
+	  OPTION_STRING(struct script_settings, run.output.path) },
+	{ 'q', "quiet", NULL, "do not say how many probes are attached",
+	  OPTION_FLAG(struct script_settings, is_quiet) },
+	{ 'B', "buffering", "MODE", "line, full or none",
+	  OPTION_CHOICE(struct script_settings, buffering, bufferings) },
+	{ 0, "no-warnings", NULL, "give no warnings, except of lost events",
+	  OPTION_FLAG(struct script_settings, hides_warnings) },
 	{},
 };
 
+static const struct option_row program_rows[] = {
+	{ 'e', "program", "PROGRAM", "the program to run, in place of a file",
+	  OPTION_STRING(struct command_settings, text) },
+	{ 'c', "command", "COMMAND", "run this meanwhile, and trace everyone; its pid is cpid",
+	  OPTION_STRING(struct command_settings, script.companion) },
+	{ 'I', "include-dir", "DIR", "look for #include files there too",
+	  OPTION_STRINGS(struct command_settings, script.include_folders) },
+	{ 0, "unsafe", NULL, "allow system(), signal() and override()",
+	  OPTION_FLAG(struct command_settings, script.is_unsafe) },
+	{ 0, "dry-run", NULL, "attach the probes, and end without running any",
+	  OPTION_FLAG(struct command_settings, script.is_dry_run) },
+	{ 'l', "list", NULL, "list the probes that match a pattern, or those of the program",
+	  OPTION_FLAG(struct command_settings, lists) },
+	{ 'v', "verbose", NULL, "with -l, show their arguments too",
+	  OPTION_FLAG(struct command_settings, is_verbose) },
+	{ 0, "ebpf", NULL, "print the generated programs, and exit without attaching",
+	  OPTION_FLAG(struct command_settings, shows_code) },
+
+	/* sonde always counts failed reads, and raises the semaphores of USDT probes by file. */
+	{ 'k', "warnings", NULL, NULL, OPTION_FLAG(struct command_settings, ignored) },
+	{ 0, "usdt-file-activation", NULL, NULL, OPTION_FLAG(struct command_settings, ignored) },
+
+	{ 'd', "debug", "STAGE", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "include", "FILE", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "debuginfo", "DIR", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "no-feature", "LIST", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "probe-filter", "REGEX", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "traceable-functions", "FILE", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "info", NULL, NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "fmt", NULL, NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "test", NULL, NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "bench", NULL, NULL, OPTION_CALLBACK(option_refuse) },
+	{},
+};
+
+/* These come before the common rows, and so take the place of their -p. */
+static const struct option_row process_rows[] = {
+	{ 'p', "pid", "PID", "these processes, between commas; the script ends with them",
+	  OPTION_STRINGS(struct command_settings, script.run.pids) },
+	{ 0, "inherit", NULL, "with -p, their descendants too",
+	  OPTION_FLAG(struct command_settings, inherits) },
+	{},
+};
+
+#define RUN_SETTINGS offsetof(struct command_settings, script.run)
+
 const struct command script_command = {
 	.name = "script",
-	.summary = "run probes with variables, maps and loops",
-	.usage = "-e PROGRAM [-- COMMAND...]",
+	.summary = "run a program in bpftrace's language",
+	.usage = "(FILE | -e PROGRAM) [PARAMETER...] [-- [--NAME[=VALUE]...] [COMMAND...]]",
 	.description =
-		"A program is written in a part of bpftrace's language: function, tracepoint "
-		"and USDT probes, with variables, maps, aggregates, tuples, if, while, for, "
-		"printf(), delete() and has_key(). Maps are printed at the end.",
-	EXAMPLE("sonde script -e 'uprobe:c:malloc { @bytes[comm] = sum(arg0); }' -- make",
-		"How much does each program of a build allocate?"),
-	.groups =
-		(const struct option_group[]){ { "Program", script_rows, 0 },
-					       TARGET_GROUP(offsetof(struct script_settings, run)),
-					       RUNNING_GROUP(offsetof(struct script_settings, run)),
-					       {} },
-	.settings_size = sizeof(struct script_settings),
+		"A script has probes, variables, maps and loops, and is written, run and printed as "
+		"bpftrace's are. It ends at exit(), at Ctrl-C, or with what it traces; then its end "
+		"probes run and its maps are printed. A FILE of '-' is standard input. Every probe "
+		"is confined to a COMMAND after '--', and none to that of -c.",
+	.examples =
+		(const struct example[]){
+			{ "sonde script -e 'uprobe:c:malloc { @bytes[comm] = sum(arg0); }' -- make",
+			  "How much does each program of a build allocate?" },
+			{ "sonde script -lv 'tracepoint:sched:sched_process_*'",
+			  "Which probes are there, and what are their arguments?" },
+			{} },
+	.groups = (const struct option_group[]){ { "Program", program_rows, 0 },
+						 SCRIPT_OUTPUT_GROUP(
+							 offsetof(struct command_settings, script)),
+						 { "Whom to trace", process_rows, 0 },
+						 TARGET_GROUP(RUN_SETTINGS),
+						 RUNNING_GROUP(RUN_SETTINGS),
+						 {} },
+	.settings_size = sizeof(struct command_settings),
+	.max_operands = OPERANDS_ANY,
 	.child = CHILD_AFTER_DASHES,
 	.run = script_command_run,
 };

@@ -91,11 +91,16 @@ static void signals_take(bool has_command, sigset_t *handled)
 	struct sigaction action = { .sa_sigaction = signal_handle,
 				    .sa_flags = SA_SIGINFO | SA_RESTART };
 
+	sigset_t blocked;
+
 	sigemptyset(handled);
+	sigprocmask(SIG_BLOCK, NULL, &blocked);
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
 		sigaddset(handled, stop_signals[i]);
+	/* One that is blocked already is waited for elsewhere, as by a script's self:signal. */
 	for (size_t i = 0; has_command && i < ARRAY_SIZE(passed_signals); i++)
-		sigaddset(handled, passed_signals[i]);
+		if (!sigismember(&blocked, passed_signals[i]))
+			sigaddset(handled, passed_signals[i]);
 	sigprocmask(SIG_BLOCK, handled, NULL);
 	action.sa_mask = *handled;
 
@@ -136,9 +141,10 @@ static struct sonde_error *events_pump(void *context)
 /* The command outlives the tracing unharmed, and sonde stays to pass on signals and its status. */
 static int command_finish(struct tracing *tracing)
 {
+	bool is_companion = tracer_options(run_tracer(tracing->run))->scope.is_companion;
 	siginfo_t ended = {};
 
-	if (command_pid && !waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT | WNOHANG) &&
+	if (command_pid && !is_companion && !waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT | WNOHANG) &&
 	    !ended.si_pid)
 		warn_user(tracing->invocation->warnings, "tracing has ended; waiting for '%s'",
 			  tracing->invocation->child[0]);
@@ -148,7 +154,7 @@ static int command_finish(struct tracing *tracing)
 		TEMP_FAILURE_RETRY(waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT));
 	command_pid = 0;
 	tracing->invocation->interrupted =
-		was_interrupted && ended.si_code == CLD_KILLED && ended.si_status == SIGINT;
+		was_interrupted && !is_companion && ended.si_code == CLD_KILLED && ended.si_status == SIGINT;
 	return tracer_wait_command(run_tracer(tracing->run));
 }
 

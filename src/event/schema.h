@@ -148,6 +148,7 @@ struct schema {
 	/* Where functions share their code: all that may have been called, `name` first. Or NULL.
 	 */
 	const char *may_be;
+	const struct script_action *script_action; /* of a script's record; or NULL */
 	const char *aggregate_name; /* the user's name for an EVENT_AGGREGATE's value, or NULL */
 };
 

@@ -119,6 +119,10 @@ static struct sonde_error *refusal_explain(const struct program_spec *spec,
 	    strstr(tail, "helper bpf_probe_read_kernel"))
 		return error_lockdown();
 
+	if (strstr(tail, "func bpf_override_return") || strstr(tail, "helper bpf_override_return"))
+		return error_new(ERROR_UNSUPPORTED,
+				 "override() needs a kernel with CONFIG_BPF_KPROBE_OVERRIDE");
+
 	/* The kernel checks a trampoline's function before it looks at any instruction. */
 	if (spec->attach_btf_id && !strstr(log, "0: ("))
 		return error_new(ERROR_UNSUPPORTED, "the kernel cannot attach there: %s", tail);

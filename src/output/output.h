@@ -34,7 +34,6 @@ struct sink *text_sink_new(struct destination destination, const struct text_opt
 struct sink *json_sink_new(struct destination destination);
 struct sink *perfetto_sink_new(struct destination destination);
 struct sink *folded_sink_new(struct destination destination);
-struct sink *script_text_sink_new(struct destination destination);
 
 /* For a JSON sink that is fed no events: returns the object instead, until the next call. */
 const char *json_sink_render(struct sink *sink, const struct schema *schema,

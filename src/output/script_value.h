@@ -1,6 +1,11 @@
-/* Shows one value of a script in bpftrace's notation. */
+/* Shows one value of a script as bpftrace does, in text or in JSON. */
 #pragma once
 
 #include "output/printer.h"
 
 void script_value_text(struct printer *printer, struct buffer *out, struct value value);
+void script_value_json(struct printer *printer, struct buffer *out, struct value value);
+
+/* A map's key: what stands between the brackets, or a JSON string. */
+void script_key_text(struct printer *printer, struct buffer *out, struct value key);
+void script_key_json(struct printer *printer, struct buffer *out, struct value key);

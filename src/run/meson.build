@@ -5,5 +5,6 @@ sources += files(
   'probe_list.c',
   'profile_source.c',
   'run.c',
+  'script_source.c',
   'services.c',
 )

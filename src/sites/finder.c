@@ -47,6 +47,8 @@ static struct sonde_error *sites_find(struct finder *finder, const struct target
 {
 	if (target->kind == TARGET_TRACEPOINT)
 		return tracepoint_sites(finder, target, sites, left_out);
+	if (target->kind > TARGET_USDT)
+		return script_sites(finder, target, sites);
 	if (target->is_syscall)
 		return syscall_sites(finder, target, sites);
 	if (!target->library)

@@ -26,6 +26,8 @@ struct sonde_error *tracepoint_sites(struct finder *finder, const struct target 
 				     site_vector *sites, size_t *left_out);
 struct sonde_error *syscall_sites(struct finder *finder, const struct target *target,
 				  site_vector *sites);
+struct sonde_error *script_sites(struct finder *finder, const struct target *target,
+				 site_vector *sites);
 struct sonde_error *user_sites(struct finder *finder, const struct target *target,
 			       site_vector *sites, size_t *left_out);
 

@@ -51,7 +51,8 @@ static bool name_match(struct search *search, const char *name)
 
 	vector_for_each(symbol, &search->kallsyms->symbols) {
 		if (symbol->name[0] != name[0] || strncmp(symbol->name, name, length) != 0 ||
-		    (symbol->name[length] && symbol->name[length] != '.') || !is_function(symbol))
+		    (symbol->name[length] && symbol->name[length] != '.') || !is_function(symbol) ||
+		    !target_admits_module(search->target, symbol->module))
 			continue;
 
 		unsigned traits = clone_traits(symbol->name + length);
@@ -110,6 +111,9 @@ static struct sonde_error *name_missing(struct search *search, const char *name)
 						    : name };
 	const struct kernel_symbol *other = kallsyms_find(search->kallsyms, name);
 
+	if (search->target->module)
+		return error_new(ERROR_NOT_FOUND, "%s is not loaded, or has no function '%s'",
+				 search->target->module, name);
 	if (other)
 		return error_new(ERROR_NOT_FOUND, "%s is %s, not a kernel function", name,
 				 other->is_text ? "generated code" : "a variable");
@@ -296,7 +300,8 @@ static struct sonde_error *glob_search(struct search *search)
 
 	vector_for_each(symbol, &search->kallsyms->symbols) {
 		if (strncmp(symbol->name, pattern, literal) != 0 || !is_function(symbol) ||
-		    clone_traits(symbol->name) & CLONE_COLD || fnmatch(pattern, symbol->name, 0))
+		    clone_traits(symbol->name) & CLONE_COLD || fnmatch(pattern, symbol->name, 0) ||
+		    !target_admits_module(search->target, symbol->module))
 			continue;
 
 		/* ftrace lists code that has several names under its first. */
@@ -385,6 +390,7 @@ static struct sonde_error *search_run(struct search *search, site_vector *sites)
 		match->knows_copies =
 			search->knows_copies && !match->symbol->module && !match->renamed;
 		vector_push(sites, kernel_function_site(search->kernel, match));
+		(*vector_last(sites))->module = match->symbol->module;
 	}
 	return NULL;
 }

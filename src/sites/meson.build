@@ -6,6 +6,7 @@ sources += files(
   'kernel_debug.c',
   'kernel_function.c',
   'kernel_sites.c',
+  'script_sites.c',
   'shared_code.c',
   'syscall_sites.c',
   'tracepoint.c',

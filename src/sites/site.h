@@ -12,7 +12,11 @@ enum point_kind {
 	POINT_KERNEL,
 	POINT_USER,
 	POINT_TRACEPOINT,
-	POINT_SYSCALL
+	POINT_SYSCALL,
+	POINT_RAW_TRACEPOINT,
+	POINT_ITERATOR, /* `btf_id` names it, and its context has the object at `offset` */
+	POINT_COUNTER,	/* a perf event on every CPU */
+	POINT_CALLED,	/* sonde runs the program itself */
 };
 
 /* What the runtime needs to attach. */
@@ -36,6 +40,11 @@ struct point {
 	uint64_t offset; /* from `symbol`, or in the file */
 	uint32_t id;	 /* a tracepoint's id; a system call's number */
 	bool is_compat;	 /* POINT_SYSCALL: the number is the 32-bit table's */
+
+	/* POINT_COUNTER, as in struct perf_event_attr, whose `config` is the `id` */
+	uint32_t counter_type;
+	uint64_t period;
+	bool is_frequency;
 };
 
 /* An instruction that a user function's return probe is attached to. */
@@ -97,6 +106,8 @@ struct site {
 
 	/* The user's parameter list, as a function type. It overrides any known parameters. */
 	const struct type *signature;
+
+	const char *module; /* of the kernel, or NULL */
 };
 
 typedef VECTOR(struct site *) site_vector;

@@ -156,13 +156,15 @@ static _Noreturn void child_main(const struct child *child, int socket, uint64_t
 		failure.number = errno;
 	} else {
 		sigprocmask(SIG_SETMASK, &child->blocked, NULL);
-		__atomic_fetch_or(&followed[bit / 64], BIT(bit % 64), __ATOMIC_SEQ_CST);
+		if (followed)
+			__atomic_fetch_or(&followed[bit / 64], BIT(bit % 64), __ATOMIC_SEQ_CST);
 		failure = (struct child_failure){ execve_direct(child->path, child->arguments),
 						  true };
 		/* A script with no "#!" line is the shell's. */
 		if (failure.number == ENOEXEC)
 			execve_direct(_PATH_BSHELL, shell_arguments);
-		__atomic_fetch_and(&followed[bit / 64], ~BIT(bit % 64), __ATOMIC_SEQ_CST);
+		if (followed)
+			__atomic_fetch_and(&followed[bit / 64], ~BIT(bit % 64), __ATOMIC_SEQ_CST);
 	}
 	send(socket, &failure, sizeof(failure), MSG_NOSIGNAL);
 	if (!failure.in_exec)

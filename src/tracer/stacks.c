@@ -45,7 +45,7 @@ struct sonde_error *stacks_start(struct tracer *tracer)
 
 	if (!options->stacks.wanted)
 		return NULL;
-	if (options->scope.command && !options->scope.changeable)
+	if (options->scope.command && !options->scope.is_companion && !options->scope.changeable)
 		return live_symbolizer_follow_command(tracer->symbolizer);
 	if (options->scope.changeable || !tracer->watch.subjects.count)
 		return live_symbolizer_follow_everyone(tracer->symbolizer);

@@ -260,6 +260,14 @@ static void stream_describe(struct tracer *tracer)
 	stream->epoch_offset = (int64_t)(clock_read(CLOCK_REALTIME) - stream->start_time);
 }
 
+static struct sonde_error *sink_open(struct tracer *tracer, struct sink *sink)
+{
+	if (!tracer->sink)
+		TRY(sink_start(sink, &tracer->stream));
+	tracer->sink = sink;
+	return NULL;
+}
+
 struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 {
 	struct itimerspec ticks = { { .tv_nsec = TICK_INTERVAL }, { .tv_nsec = TICK_INTERVAL } };
@@ -275,13 +283,20 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 	stream_describe(tracer);
 	tracer->rings.time = tracer->missed_at = tracer->stream.start_time;
 
+	vector_for_each(slot, &tracer->sources)
+		if (!slot->detached_at && slot->source->ops->begin)
+			TRY(sink_open(tracer, sink) ?: slot->source->ops->begin(slot->source));
+	if (tracer->has_quit) {
+		child_wait(child);
+		return NULL;
+	}
+
 	/* Scripts wait for a sink's header and then act, so tracing is on before it. */
 	tracer_state(tracer)->on = true;
 	vector_for_each(slot, &tracer->sources)
 		if (!slot->detached_at && slot->source->ops->start)
 			TRY(slot->source->ops->start(slot->source));
-	TRY(sink_start(sink, &tracer->stream));
-	tracer->sink = sink;
+	TRY(sink_open(tracer, sink));
 	timerfd_settime(tracer->timer, 0, &ticks, NULL);
 	return child->held ? child_release(child, watch_kernel_id(tracer, child->pid)) : NULL;
 }
@@ -461,20 +476,34 @@ bool tracer_is_running(const struct tracer *tracer)
 
 bool tracer_over(const struct tracer *tracer)
 {
-	return tracer->ended || (tracer->sink && sink_done(tracer->sink));
+	return tracer->ended || tracer->has_quit || (tracer->sink && sink_done(tracer->sink));
 }
 
-static struct sonde_error *rest_deliver(struct tracer *tracer)
+void tracer_quit(struct tracer *tracer, int status)
+{
+	tracer->has_quit = true;
+	tracer->quit_status = status;
+}
+
+struct sonde_error *tracer_drain(struct tracer *tracer)
 {
 	struct delivery delivery = { record_deliver, page_deliver, .context = tracer,
 				     .everything = true };
 
-	if (!tracer->ended)
-		nanosleep(&(struct timespec){ .tv_nsec = SETTLE_TIME }, NULL);
 	do
 		TRY(rings_deliver(&tracer->rings, &delivery));
 	while (delivery.behind && !sink_done(tracer->sink));
-	TRY(losses_report(tracer));
+	return losses_report(tracer);
+}
+
+static struct sonde_error *rest_deliver(struct tracer *tracer)
+{
+	if (!tracer->ended || tracer->options.scope.is_companion)
+		nanosleep(&(struct timespec){ .tv_nsec = SETTLE_TIME }, NULL);
+	TRY(tracer_drain(tracer));
+	vector_for_each(slot, &tracer->sources)
+		if (!slot->finished && slot->source->ops->end)
+			TRY(slot->source->ops->end(slot->source));
 	vector_for_each(slot, &tracer->sources)
 		TRY(source_finish(tracer, slot));
 	TRY(gaps_report(tracer));
@@ -498,6 +527,8 @@ struct sonde_error *tracer_stop(struct tracer *tracer, struct totals *totals)
 		error = rest_deliver(tracer);
 	tracer->sink = NULL;
 	tracer->ended = true;
+	if (tracer->options.scope.is_companion && tracer->child.pid)
+		kill(tracer->child.pid, SIGTERM);
 	if (totals)
 		*totals = tracer->totals;
 	return error;
@@ -510,5 +541,7 @@ int tracer_command_pid(const struct tracer *tracer)
 
 int tracer_wait_command(struct tracer *tracer)
 {
-	return child_wait(&tracer->child);
+	int status = child_wait(&tracer->child);
+
+	return tracer->has_quit ? tracer->quit_status : status;
 }

@@ -12,6 +12,7 @@
 /* Whom to trace. With nothing set, everyone but sonde. */
 struct tracee {
 	char *const *command; /* ends with NULL; or NULL */
+	bool is_companion; /* the command narrows nothing, and gets SIGTERM if it outlasts the run */
 	const char *run_as;   /* the command's user */
 	bool resets_signals;  /* it does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has
 				 them */
@@ -61,6 +62,8 @@ struct source_ops {
 	/* Takes each record in the sink's place, where records and events are not one to one. */
 	struct sonde_error *(*deliver)(struct source *source, struct sink *sink,
 				       const struct record *record);
+	/* Comes before tracing is on and the command runs. The sink has then been started. */
+	struct sonde_error *(*begin)(struct source *source);
 	/* Comes when the tracer starts, once tracing is on and before the sink knows. */
 	struct sonde_error *(*start)(struct source *source);
 	/* Comes with every tick, for tables that are printed at intervals. */
@@ -70,6 +73,8 @@ struct source_ops {
 	void (*missed)(struct source *source, uint64_t counts[LOST_CAUSES]);
 	/* Detaches. Its records that are still on their way are delivered after this. */
 	void (*detach)(struct source *source);
+	/* Comes when all are detached and their records delivered. It may still make more. */
+	struct sonde_error *(*end)(struct source *source);
 	/* After its last record: delivers tables, and warnings what the user should know. */
 	struct sonde_error *(*finish)(struct source *source, struct sink *sink);
 	void (*free)(struct source *source);
@@ -144,6 +149,12 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink);
 /* Waits for events, at most `timeout_ms` and less if a signal comes, and delivers those that are
  * due. */
 struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms);
+
+/* Delivers all that the rings hold. For `begin` and `end`, when nothing else is writing. */
+struct sonde_error *tracer_drain(struct tracer *tracer);
+
+/* Ends the run, whose status is then this and not the command's. In `begin`, nothing starts. */
+void tracer_quit(struct tracer *tracer, int status);
 
 /* Readable whenever tracer_poll() has work, for event loops. */
 int tracer_fd(const struct tracer *tracer);

@@ -36,7 +36,8 @@ struct tracer {
 	struct sink *sink; /* between the start and the stop */
 	struct stream stream;
 	struct utsname system;
-	bool ended;
+	bool ended, has_quit;
+	int quit_status;
 
 	struct totals totals;
 	uint64_t *lost;		 /* for each CPU and cause, as last reported */

@@ -57,7 +57,7 @@ static struct sonde_error *cpus_select(struct tracer *tracer, const char *list)
 
 static bool scope_names_tasks(const struct tracee *scope)
 {
-	return scope->command || scope->pid_count || scope->tid_count;
+	return (scope->command && !scope->is_companion) || scope->pid_count || scope->tid_count;
 }
 
 static struct sonde_error *config_complete(struct tracer *tracer)
@@ -374,6 +374,8 @@ bool watch_ended(struct tracer *tracer)
 		return true;
 	if (!subjects_ended(tracer))
 		return false;
+	if (tracer->options.scope.is_companion)
+		return true;
 	watch_processes_list(tracer, &survivors);
 	if (!tracer->options.scope.command)
 		return !survivor_adopt(tracer, &survivors);

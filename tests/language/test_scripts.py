@@ -27,7 +27,7 @@ def script(sonde, program):
 
     def run(text, *arguments, check=True):
         text = text if "APP" in text else f"uprobe:APP:once {{ {text} }}"
-        return sonde.run("script", "-e", text.replace("APP", str(app)), "--", app, *arguments,
+        return sonde.run("script", "-qe", text.replace("APP", str(app)), "--", app, *arguments,
                          check=check)
     return run
 
@@ -52,7 +52,7 @@ def test_results_equal_those_of_a_model(sonde, program, seed):
                       f"uprobe:{app}:main {{ {scripts.DECLARATIONS} }}"])
     done = sonde.run("script", "-e", text, "--", app)
     assert not done.returncode, done.stderr
-    lines = done.stdout.splitlines()
+    lines = done.stdout.replace("\n\n\n@", "\n@").splitlines()
     assert len(model.out) > 100
     assert [line for line in lines if line[0] != "@"] == model.out
     assert sorted(line for line in lines if line[0] == "@") == sorted(model.rows())
@@ -67,7 +67,7 @@ def test_probes_share_maps_and_lose_no_update(script):
         uprobe:APP:often, uprobe:APP:once /arg0 != 7/ { @number[tid] = arg0; @calls++; }
         uprobe:APP:often { @odd[arg0 & 1] = sum(arg0 + 0x7000000000000000); }""", "threads")
     assert done.stdout.splitlines() == [
-        "@calls: 19996", f"@odd[0]: {24990000 + 10000 * 0x7000000000000000}",
+        "", "", "@calls: 19996", f"@odd[0]: {24990000 + 10000 * 0x7000000000000000}",
         f"@odd[1]: {25000000 + 10000 * 0x7000000000000000}", "@right: 19996"]
     assert done.stderr == ""
 
@@ -97,12 +97,13 @@ def test_probes_share_maps_and_lose_no_update(script):
 ])
 def test_what_a_statement_gives(script, text, expected):
     done = script(text)
+    expected = f"\n\n{expected}" if expected.startswith("@") else f"{expected}\n\n"
     assert (done.stdout, done.stderr) == (expected, "")
 
 
 @pytest.mark.host
 def test_a_histogram_has_its_buckets(script):
-    lines = script("for ($i : 0..8) { @[comm] = hist($i) }").stdout.splitlines()
+    lines = script("for ($i : 0..8) { @[comm] = hist($i) }").stdout.splitlines()[2:]
     assert lines[0] == "@[app]:"
     assert [re.match(r"(\S.*?[])]) +(\d+)", line).groups() for line in lines[1:-1]] == [
         ("[0]", "1"), ("[1]", "1"), ("[2, 4)", "2"), ("[4, 8)", "4")]
@@ -117,7 +118,7 @@ def test_what_goes_wrong_is_counted_by_line(script):
         while (arg0) { }
         @after = 1;
     }""")
-    assert done.stdout == "[]\n@read: 5\n"
+    assert done.stdout == "[]\n\n\n@read: 5\n"
     notes = dict(re.findall(r"line (\d+): (\d+ \w+)", done.stderr))
     assert int(notes.pop("4").split()[0]) >= 4
     assert notes == {"2": "3 values", "3": "1 value", "6": "1 hit"}
@@ -144,7 +145,7 @@ def test_what_goes_wrong_is_counted_by_line(script):
     ('@ = (1, "a") == (1, 2)', "cannot be compared", '(1, "a") == (1, 2)'),
     ("{" * 300, "nest at most", "{"),
     ("/* open", "never closed", "/*"),
-    ("begin { APP }", "not 'begin'", "begin"),
+    ("begn { APP }", "did you mean 'begin'", "begn"),
 ])
 def test_a_mistake_is_shown_where_it_is(script, text, message, place):
     done = script(text, check=False)

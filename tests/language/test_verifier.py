@@ -117,7 +117,7 @@ def test_accepted_scripts_load_and_run(sonde, program, seed):
 def test_the_deepest_and_the_most_branched_scripts_load(sonde, program):
     app = program(SOURCE)
     branches = "if (nsecs >> 62) { $x = $x * 3; } else { $x = $x * 2 + 1; } " * 100
-    done = sonde.run("script", "-e", f"""
+    done = sonde.run("script", "-qe", f"""
         uretprobe:{app}:site {{
             @n[str(arg1)] = count();
             for ($a : 0..arg2) {{ while (!@done) {{ for ($kv : @n) {{ for ($b : 0..$a) {{
@@ -127,4 +127,4 @@ def test_the_deepest_and_the_most_branched_scripts_load(sonde, program):
             }} }} break; }} }}
         }}
         uprobe:{app}:main {{ $x = 0; for ($i : 0..2) {{ {branches} }} @x = $x; }}""", "--", app)
-    assert (done.stdout, done.stderr) == ("1 text 1 6\n@done: 1\n@n[text]: 1\n@x: -1\n", "")
+    assert (done.stdout, done.stderr) == ("1 text 1 6\n\n\n@done: 1\n@n[text]: 1\n@x: -1\n", "")

@@ -265,7 +265,7 @@ static const char *site_probe_name(struct checker *checker, const struct site *s
 	if (probe_is_one_of(checker, " kprobe kretprobe "))
 		return arena_printf(arena, "%s:%s%s", kind, site->name, offset);
 	if (probe_is_one_of(checker, " fentry fexit rawtracepoint "))
-		return arena_printf(arena, "%s:vmlinux:%s", kind, site->name);
+		return arena_printf(arena, "%s:%s:%s", kind, site->module ?: "vmlinux", site->name);
 
 	const char *written =
 		arena_strndup(arena, target->span.source + target->span.start, target->span.length);

@@ -15,6 +15,7 @@ static const struct {
 	{ value_functions, false },
 	{ map_functions, true },
 	{ output_functions, true },
+	{ effect_functions, true },
 };
 
 static struct sonde_error *function_call(struct checker *checker, const struct function *function,

@@ -6,7 +6,7 @@
 #include "event/script_shape.h"
 
 extern const struct function builtin_functions[], string_functions[], address_functions[],
-	stack_functions[], static_functions[];
+	stack_functions[], static_functions[], effect_functions[];
 
 /* library.c */
 
@@ -90,6 +90,9 @@ extern const char *const stack_mode_names[];
 /* len() of what is not a map. */
 struct sonde_error *check_stack_length(struct checker *checker, const struct node *call,
 				       struct typed *out);
+
+/* effects.c: fails unless the user has allowed calls that change the system. */
+struct sonde_error *check_unsafe(const struct checker *checker, const struct node *call);
 
 /* printing.c: makes a value ready for a record. `directive` is NULL where there is no format. */
 struct directive;

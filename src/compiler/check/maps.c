@@ -1,5 +1,6 @@
 /* Checks named maps: their inferred types, reads, updates, aggregates, and loops over them. */
 #include "compiler/check/dialect.h"
+#include "compiler/check/library.h"
 
 /* One element of a map: `code` leaves its key at the place `key`. */
 struct element {
@@ -27,6 +28,8 @@ static struct script_map *map_find(struct checker *checker, const struct node *n
 			map->is_lru = script->syntax.maps[i].is_lru;
 		}
 	}
+	map->second_name = arena_printf(&script->arena, "%s'", map->name);
+	map->index = script->maps.count;
 	return *vector_push(&script->maps, map);
 }
 
@@ -272,6 +275,14 @@ struct sonde_error *check_map_aggregate(struct checker *checker, const struct no
 	return NULL;
 }
 
+struct sonde_error *check_whole_map(struct checker *checker, const struct node *node,
+				    struct script_map **map)
+{
+	*map = map_find(checker, node);
+	TRY(value_require(checker, node, *map));
+	return (*map)->key ? NULL : type_await(checker, node->token);
+}
+
 struct sonde_error *check_map_loop(struct checker *checker, const struct node *node,
 				   struct typed *out)
 {
@@ -287,6 +298,8 @@ struct sonde_error *check_map_loop(struct checker *checker, const struct node *n
 		return type_await(checker, name->token);
 	if (map->is_keyless)
 		return error_at(name->span, "%s has no keys to loop over", map->name);
+
+	element.map->is_walked = true;
 
 	struct type_member *pair = arena_array(arena, struct type_member, 2);
 	const struct type **type = arena_new(arena, const struct type *);
@@ -372,8 +385,33 @@ static struct sonde_error *call_find(struct checker *checker, const struct node 
 	return NULL;
 }
 
+static struct sonde_error *call_len(struct checker *checker, const struct node *node,
+				    struct typed *out)
+{
+	const struct node *argument = node->operands[0];
+	const struct expr_maker *make = &checker->make;
+	const struct statement *body = NULL;
+	struct element element = {};
+	uint32_t count;
+
+	if (argument->kind == NODE_MAP && !argument->operand_count)
+		TRY(check_whole_map(checker, argument, &element.map));
+	if (!element.map || element.map->is_keyless)
+		return check_stack_length(checker, node, out);
+	element.map->is_walked = true;
+	TRY(place_new(checker, element.map->key, &element.key));
+	TRY(place_new(checker, type_int(8, true), &count));
+	statement_add(make, &element.code, STATEMENT_ZERO, count, .size = 8);
+	statement_add(make, &body, STATEMENT_STORE, count,
+		      .value = expr_with(make, expr_word(make, count), OP_ADD, 1));
+	element_then(checker, &element, (struct statement){ STATEMENT_MAP_LOOP, .body = body });
+	*out = typed_local(checker, type_int(8, true), count, element.code);
+	return NULL;
+}
+
 const struct function map_functions[] = {
 	{ "find", 3, 3, call_find },
+	{ "len", 1, 1, call_len },
 	{ "delete", 1, 2, call_delete },
 	{ "has_key", 1, 2, call_has_key },
 	{},

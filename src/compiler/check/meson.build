@@ -8,6 +8,7 @@ sources += files(
   'column.c',
   'control.c',
   'describe.c',
+  'effects.c',
   'expr.c',
   'foreign.c',
   'layout.c',

@@ -32,30 +32,70 @@ uint32_t script_line(const struct script *script, struct span span)
 	return low;
 }
 
-static struct sonde_error *probes_find(struct script *script, struct finder *finder,
-				       const struct script_input *input)
+static struct sonde_error *probe_add(struct script *script, struct finder *finder,
+				     const struct script_probe *parsed)
 {
-	TRY(script_parse(&script->arena, script->text, input, &script->syntax));
+	CLEANUP(probe_free_pointer) struct probe *probe = memory_new(struct probe);
 
-	struct script_syntax syntax = script->syntax;
-
-	script->config = syntax.config;
-	if (syntax.help)
-		return error_new(ERROR_USAGE, "%s", syntax.help);
-	for (uint32_t i = 0; i < syntax.probe_count; i++) {
-		struct probe *probe = *vector_push(&script->probes, memory_new(struct probe));
-
-		*probe = (struct probe){
-			.text = script->text,
-			.options = { .string_size = MAX(script->config.max_strlen, 2) - 1 },
-			.target = syntax.probes[i].target,
-			.syntax = syntax.probes[i].syntax,
-			.script = script,
-			.has_action = true
-		};
-		TRY(probe_find_sites(probe, finder));
-	}
+	*probe = (struct probe){ .text = script->text,
+				 .options = { .string_size = MAX(script->config.max_strlen, 2) - 1 },
+				 .target = parsed->target,
+				 .syntax = parsed->syntax,
+				 .script = script,
+				 .has_action = true };
+	TRY(probe_find_sites(probe, finder));
+	vector_push(&script->probes, TAKE(probe));
 	return NULL;
+}
+
+/* Older scripts list the names that a function has had in different kernels, and expect one. */
+static struct sonde_error *list_find(struct script *script, struct finder *finder,
+				     const struct script_probe *list, size_t count,
+				     const struct warnings *warnings)
+{
+	enum missing_probes policy = script->config.missing_probes;
+	AUTO_ERROR struct sonde_error *first = NULL;
+	AUTO_VECTOR VECTOR(const char *) notes = {};
+	size_t before = script->probes.count;
+
+	for (const struct script_probe *parsed = list; parsed < list + count; parsed++) {
+		struct sonde_error *error = probe_add(script, finder, parsed);
+		struct span name = parsed->target.span;
+
+		if (!error)
+			continue;
+		if (error->code != ERROR_NOT_FOUND || policy == MISSING_PROBES_ERROR)
+			return error;
+		vector_push(&notes, arena_printf(&script->arena, "leaving out %.*s: %s",
+						 (int)name.length, name.source + name.start,
+						 error->message));
+		first = error_first(first, error);
+	}
+	if (policy == MISSING_PROBES_UNSET && script->probes.count == before)
+		return TAKE(first);
+	vector_for_each(note, &notes)
+		warn_user(policy == MISSING_PROBES_IGNORE ? NULL : warnings, "%s", *note);
+	return NULL;
+}
+
+static struct sonde_error *probes_find(struct script *script, struct finder *finder,
+				       const struct script_input *input,
+				       const struct warnings *warnings)
+{
+	const struct script_syntax *syntax = &script->syntax;
+
+	TRY(script_parse(&script->arena, script->text, input, &script->syntax));
+	script->config = syntax->config;
+	if (syntax->help)
+		return error_new(ERROR_USAGE, "%s", syntax->help);
+	for (uint32_t first = 0, end = 0; first < syntax->probe_count; first = end) {
+		while (end < syntax->probe_count && syntax->probes[end].syntax.statements ==
+							    syntax->probes[first].syntax.statements)
+			end++;
+		TRY(list_find(script, finder, &syntax->probes[first], end - first, warnings));
+	}
+	return script->probes.count ? NULL
+				    : error_new(ERROR_PROBE, "none of the script's probes exists here");
 }
 
 /* An error may only come of a type that is not whole yet, so just those of the last pass count. */
@@ -106,8 +146,10 @@ struct sonde_error *script_compile(struct finder *finder, const char *text,
 	script->text = script_text_clean(&script->arena, text);
 	for (const char *at = script->text; at; at = strchr(at, '\n'), at = at ? at + 1 : NULL)
 		vector_push(&script->line_starts, at - script->text);
+	script->path = input->path;
+	script->is_unsafe = input->is_unsafe;
 	TRY(script_error_locate(&script->syntax,
-				probes_find(script, finder, input) ?: types_settle(script)));
+				probes_find(script, finder, input, warnings) ?: types_settle(script)));
 	vector_sort(&script->maps, map_compare);
 	vector_for_each(probe, &script->probes)
 		probe_warn_outcome(*probe, warnings);

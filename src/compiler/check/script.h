@@ -21,6 +21,24 @@ struct script_map {
 	uint32_t column_count;
 
 	uint32_t key_size, value_size; /* in the kernel's map. Without a key, it is a zero word */
+
+	uint32_t index;		 /* in the order of first use */
+	const char *second_name; /* by which programs name its other side, if it alternates */
+	bool is_drained;	 /* it is printed and then reset */
+	bool is_walked;		 /* by a loop, which the verifier allows over one known map only */
+};
+
+/* Whether it is two maps in the kernel, used in turn; see sources/probes/script_maps.c. */
+static inline bool script_map_alternates(const struct script_map *map)
+{
+	return map->is_drained && !map->is_overwritten && !map->is_walked;
+}
+
+/* What a script's programs and user space tell each other while it runs. */
+struct script_control {
+	uint64_t exits; /* not 0 once exit() has been called */
+	uint64_t status;
+	uint64_t sides[]; /* 0 or 1, by the index of a map */
 };
 
 /* What goes wrong at a hit is counted for each line, in rows of this many counters. */
@@ -52,6 +70,8 @@ struct script {
 	struct arena arena;
 	const char *text;
 	struct script_syntax syntax;
+	const char *path; /* of its file, or NULL */
+	bool is_unsafe;
 	struct script_config config;
 	VECTOR(uint32_t) line_starts;
 	VECTOR(struct probe *) probes;

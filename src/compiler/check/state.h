@@ -112,6 +112,9 @@ struct sonde_error *check_map_update(struct checker *checker, const struct node 
 				     struct typed *out);
 struct sonde_error *check_map_aggregate(struct checker *checker, const struct node *node,
 					struct typed *out);
+/* For a NODE_MAP that stands for all its keys. */
+struct sonde_error *check_whole_map(struct checker *checker, const struct node *node,
+				    struct script_map **map);
 struct sonde_error *check_map_loop(struct checker *checker, const struct node *node,
 				   struct typed *out);
 

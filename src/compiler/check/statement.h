@@ -28,6 +28,7 @@ enum statement_kind {
 	STATEMENT_BREAK,
 	STATEMENT_CONTINUE,
 	STATEMENT_RETURN,
+	STATEMENT_EXIT, /* ends the hit and the script, with the status `value` */
 
 	/* These fill `size` bytes at `place`. */
 	STATEMENT_STORE, /* one word, with `value` */

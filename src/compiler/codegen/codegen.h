@@ -12,7 +12,18 @@ enum context_kind {
 	CONTEXT_TRAMPOLINE, /* fentry and fexit */
 	CONTEXT_TRACEPOINT,
 	CONTEXT_SYSCALL, /* sys_enter and sys_exit, for all the probe's calls at once */
+	CONTEXT_ARGUMENTS, /* an array of words, as raw tracepoints have */
 };
+
+/* What a point's program is given, unless it is attached through a trampoline. */
+static inline enum context_kind context_of_point(enum point_kind kind)
+{
+	if (kind == POINT_KERNEL || kind == POINT_USER || kind == POINT_COUNTER)
+		return CONTEXT_REGISTERS;
+	return kind == POINT_TRACEPOINT ? CONTEXT_TRACEPOINT
+	       : kind == POINT_SYSCALL	? CONTEXT_SYSCALL
+					: CONTEXT_ARGUMENTS;
+}
 
 enum phase {
 	PHASE_ENTRY, /* for a return probe, the program that saves what its return needs */

@@ -73,6 +73,7 @@ struct ir_value generate_register(struct generator *gen, unsigned number, ir_lab
 						   ir_constant(offset))),
 				  8, fault);
 	case CONTEXT_TRACEPOINT:
+	case CONTEXT_ARGUMENTS:
 		break;
 	}
 	return certain_fault(gen, fault);
@@ -93,6 +94,8 @@ static bool context_offset(const struct generator *gen, const struct expr *addre
 	if (gen->request->context == CONTEXT_TRACEPOINT)
 		return *offset >= TRACEPOINT_FIRST_FIELD &&
 		       *offset <= gen->body->fields_size - size;
+	if (gen->event->site->point.kind == POINT_RAW_TRACEPOINT)
+		return *offset <= gen->body->fields_size - size;
 	return gen->request->context == CONTEXT_REGISTERS && *offset <= arch.registers_size - size;
 }
 

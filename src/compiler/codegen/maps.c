@@ -1,19 +1,36 @@
 /* Generates the statements on named maps, and the update of a row's cells. */
 #include "compiler/codegen/generator.h"
 
-static struct ir_value map_helper(struct generator *gen, int helper,
+/* The kernel's map. Of one that alternates, the side that is in use now. */
+static struct ir_value map_generate(struct generator *gen, const struct script_map *map)
+{
+	struct ir *ir = &gen->ir;
+
+	if (!script_map_alternates(map))
+		return ir_binding(ir, map->name, 0);
+
+	struct ir_value chosen = ir_register(ir);
+	struct ir_value side = ir_binding(ir, "script_control",
+					  offsetof(struct script_control, sides[map->index]));
+	ir_label done = ir_label_new(ir);
+
+	ir_move(ir, chosen, ir_binding(ir, map->name, 0));
+	ir_branch(ir, BPF_JEQ, ir_load(ir, side, 0, 8), ir_constant(0), done);
+	ir_move(ir, chosen, ir_binding(ir, map->second_name, 0));
+	ir_place(ir, done);
+	return chosen;
+}
+
+static struct ir_value map_helper(struct generator *gen, int helper, struct ir_value map,
 				  const struct statement *statement)
 {
-	struct ir_value map = ir_binding(&gen->ir, statement->map->name, 0);
-
 	return ir_helper(&gen->ir, helper, map, generate_place(gen, statement->key));
 }
 
-static struct ir_value update_generate(struct generator *gen, const struct statement *statement,
-				       struct ir_value value, int flags)
+static struct ir_value update_generate(struct generator *gen, struct ir_value map,
+				       const struct statement *statement, struct ir_value value,
+				       int flags)
 {
-	struct ir_value map = ir_binding(&gen->ir, statement->map->name, 0);
-
 	return ir_helper(&gen->ir, BPF_FUNC_map_update_elem, map,
 			 generate_place(gen, statement->key), value, ir_constant(flags));
 }
@@ -23,13 +40,13 @@ static struct ir_value element_generate(struct generator *gen, const struct stat
 					ir_label done)
 {
 	struct ir *ir = &gen->ir;
-	struct ir_value element = ir_register(ir);
+	struct ir_value element = ir_register(ir), map = map_generate(gen, statement->map);
 	ir_label found = ir_label_new(ir);
 
-	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, statement));
+	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
 	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
-	update_generate(gen, statement, ir_binding(ir, "script_zeros", 0), BPF_NOEXIST);
-	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, statement));
+	update_generate(gen, map, statement, ir_binding(ir, "script_zeros", 0), BPF_NOEXIST);
+	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
 	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
 	generate_mishap(gen, MISHAP_MAP_FULL);
 	ir_jump(ir, done);
@@ -41,7 +58,7 @@ void generate_map_read(struct generator *gen, const struct statement *read)
 {
 	struct ir *ir = &gen->ir;
 	ir_label missing = ir_label_new(ir), done = ir_label_new(ir);
-	struct ir_value element = map_helper(gen, BPF_FUNC_map_lookup_elem, read);
+	struct ir_value element = map_helper(gen, BPF_FUNC_map_lookup_elem, map_generate(gen, read->map), read);
 
 	ir_branch(ir, BPF_JEQ, element, ir_constant(0), missing);
 	generate_copy(gen, read->place, element, 0, read->size);
@@ -53,8 +70,10 @@ void generate_map_read(struct generator *gen, const struct statement *read)
 
 void generate_map_write(struct generator *gen, const struct statement *write)
 {
+	struct ir_value map = map_generate(gen, write->map);
+
 	generate_mishap_unless_zero(
-		gen, update_generate(gen, write, generate_place(gen, write->from), BPF_ANY),
+		gen, update_generate(gen, map, write, generate_place(gen, write->from), BPF_ANY),
 		MISHAP_MAP_FULL);
 }
 
@@ -145,7 +164,7 @@ void generate_map_gather(struct generator *gen, const struct statement *gather)
 
 	generate_zero(gen, gather->place, sizeof(struct cell));
 
-	struct ir_value map = ir_binding(ir, gather->map->name, 0);
+	struct ir_value map = map_generate(gen, gather->map);
 	struct ir_value key = generate_place(gen, gather->key);
 
 	ir_call(ir, "cells_gather", map, key, generate_place(gen, gather->place),
@@ -162,7 +181,7 @@ void generate_map_find(struct generator *gen, const struct statement *find)
 	generate_zero(gen, find->place, 8);
 	ir_branch(ir, deletes ? BPF_JNE : BPF_JEQ,
 		  map_helper(gen, deletes ? BPF_FUNC_map_delete_elem : BPF_FUNC_map_lookup_elem,
-			     find),
+			     map_generate(gen, find->map), find),
 		  ir_constant(0), done);
 	ir_store(ir, gen->locals, find->place, 8, ir_constant(1));
 	ir_place(ir, done);

@@ -30,9 +30,15 @@ static void selection_generate(struct generator *gen, ir_label done)
 {
 	struct ir *ir = &gen->ir;
 	const struct expr *const *named = gen->body->named_tasks;
+	const struct point *point = &gen->event->site->point;
 	struct ir_value selected;
 
-	if (named[0])
+	if (point->kind == POINT_CALLED)
+		return;
+	/* An iterator's program is run once more at the end, with no object. */
+	if (point->kind == POINT_ITERATOR)
+		selected = generate_read(gen, ir_offset(ir, gen->context, point->offset), 8, done);
+	else if (named[0])
 		selected = ir_call(ir, "probe_selected_by", generate_value(gen, named[0], done),
 				   generate_value(gen, named[1] ?: named[0], done));
 	else

@@ -1,4 +1,5 @@
 /* Hands each checked statement to its generator, and generates blocks, conditions and locals. */
+#include "bpf/config.h"
 #include "compiler/codegen/generator.h"
 
 /* Up to this size, bytes are moved word by word and not by a call. */
@@ -83,6 +84,19 @@ static void jump_generate(struct generator *gen, const struct statement *jump)
 							  : gen->next_turn);
 }
 
+/* Tracing goes off here and now, and a full ring cannot lose the news. */
+static void exit_generate(struct generator *gen, const struct statement *exit)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value status = generate_value(gen, exit->value, gen->leave);
+	struct ir_value control = ir_binding(ir, "script_control", 0);
+
+	ir_store(ir, ir_binding(ir, "state", 0), offsetof(struct state, on), 1, ir_constant(0));
+	ir_store(ir, control, offsetof(struct script_control, status), 8, status);
+	ir_store(ir, control, offsetof(struct script_control, exits), 8, ir_constant(1));
+	ir_jump(ir, gen->leave);
+}
+
 static void store_generate(struct generator *gen, const struct statement *store)
 {
 	ir_store(&gen->ir, gen->locals, store->place, 8,
@@ -142,6 +156,7 @@ static void (*const generators[])(struct generator *, const struct statement *) 
 	[STATEMENT_BREAK] = jump_generate,
 	[STATEMENT_CONTINUE] = jump_generate,
 	[STATEMENT_RETURN] = jump_generate,
+	[STATEMENT_EXIT] = exit_generate,
 	[STATEMENT_STORE] = store_generate,
 	[STATEMENT_ZERO] = zero_generate,
 	[STATEMENT_COPY] = copy_generate,

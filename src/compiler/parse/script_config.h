@@ -11,6 +11,7 @@ struct script_input {
 	const char *const *named;	    /* for getopt(): NAME or NAME=VALUE, without dashes */
 	const char *const *include_folders; /* in which #include looks for the user's headers */
 	const char *const *environment;	    /* whose BPFTRACE_* variables override `config` */
+	bool is_unsafe; /* it may call what changes the system */
 };
 
 enum stack_mode {
@@ -23,6 +24,7 @@ enum missing_probes {
 	MISSING_PROBES_ERROR,
 	MISSING_PROBES_WARN,
 	MISSING_PROBES_IGNORE,
+	MISSING_PROBES_UNSET, /* an error, unless another probe of the same list is there */
 };
 
 struct script_config {
@@ -40,7 +42,7 @@ struct script_config {
 #define SCRIPT_CONFIG_DEFAULT                                                                      \
 	((struct script_config){ .max_strlen = 1024,                                               \
 				 .max_map_keys = 65536,                                            \
-				 .max_cat_bytes = 10240,                                           \
+				 .max_cat_bytes = 10240, .missing_probes = MISSING_PROBES_UNSET,                                           \
 				 .str_trunc_trailer = "..",                                        \
 				 .cpp_demangle = true,                                             \
 				 .show_debug_info = true,                                          \

@@ -74,6 +74,19 @@ static enum mechanism mechanism_choose(struct probe_source *source, const struct
 	return BY_PERF;
 }
 
+/* A kretprobe's turn comes from its entry, so there the order is turned round once more. */
+bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer)
+{
+	struct probe_source source = { .probe = probe, .tracer = tracer };
+	const struct probe_event *event = probe->events.items;
+	enum point_kind kind = event->site->point.kind;
+
+	if (kind != POINT_KERNEL)
+		return kind == POINT_USER || kind == POINT_COUNTER;
+	return probe->target.kind != TARGET_RETURN ||
+	       kernel_mechanism(&source, event) == BY_TRAMPOLINE;
+}
+
 static bool events_alike(const struct probe_event *a, const struct probe_event *b)
 {
 	const struct site *x = a->site, *y = b->site;

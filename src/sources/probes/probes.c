@@ -32,10 +32,6 @@ void probes_free(struct probes *probes)
 /* Generates each kind of program that the probe can have, to list it or to know that it fits. */
 struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing)
 {
-	static const enum context_kind contexts[] = { [POINT_KERNEL] = CONTEXT_REGISTERS,
-						      [POINT_USER] = CONTEXT_REGISTERS,
-						      [POINT_TRACEPOINT] = CONTEXT_TRACEPOINT,
-						      [POINT_SYSCALL] = CONTEXT_SYSCALL };
 	bool is_return = probe->target.kind == TARGET_RETURN, is_syscall = probe->target.is_syscall;
 	uint32_t next_body = 0;
 
@@ -44,7 +40,7 @@ struct sonde_error *probe_generate(const struct probe *probe, struct buffer *lis
 			continue;
 		bool is_paired = is_return && (body_needs_entry(&probe->bodies.items[next_body]) ||
 					       event->site->follows_calls);
-		struct program_request request = { probe, contexts[event->site->point.kind],
+		struct program_request request = { probe, context_of_point(event->site->point.kind),
 						   .event = event,
 						   .event_id = (int)(event - probe->events.items),
 						   .is_paired = is_paired };

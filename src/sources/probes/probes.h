@@ -51,6 +51,12 @@ struct sonde_error *probes_attach(struct probes *probes, struct tracer *tracer,
 struct sonde_error *probe_attach(const struct probe *probe, struct tracer *tracer,
 				 const struct attach_options *options, struct source **source);
 
+/* Whether, of several probes like this one on the same event, the kernel runs the newest first. */
+bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer);
+
+/* Runs a probe whose point is POINT_CALLED or POINT_ITERATOR. Returns 0 or an errno. */
+int probe_call(struct source *source);
+
 /* Fails if a probe's code cannot be generated. Appends it as text, unless `listing` is NULL. */
 struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing);
 

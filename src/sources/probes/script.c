@@ -5,17 +5,25 @@
 
 #include "loader/maps.h"
 #include "loader/program.h"
+#include "sources/probes/script_clock.h"
 #include "sources/probes/script_facts.h"
-#include "sources/probes/script_maps.h"
 #include "sources/probes/script_stacks.h"
+#include "sources/probes/script_stage.h"
+
+/* How many places of one probe may be attached one by one, as in bpftrace. */
+#define SCRIPT_PROBES_DEFAULT 1024
 
 struct script_source {
 	struct source source;
 	const struct script *script;
 	struct tracer *tracer;
-	struct live_map *maps;
-	size_t map_count; /* that are open */
-	struct shared_data mishaps;
+	struct source **probes; /* as in the script; NULL for one that is left out */
+	size_t site_count;
+	bool only_attaches;
+	struct sink *stage;
+	struct script_clock clock;
+	struct script_maps maps;
+	struct shared_data mishaps, control;
 	int zeros;
 	binding_vector bindings;
 };
@@ -64,12 +72,97 @@ static void mishaps_report(struct script_source *source, size_t line)
 			   LOOP_TURNS_MAX);
 }
 
+static volatile struct script_control *control_of(const struct script_source *source)
+{
+	return source->control.memory;
+}
+
+static void exit_notice(struct script_source *source)
+{
+	if (control_of(source)->exits)
+		tracer_quit(source->tracer, (uint8_t)control_of(source)->status);
+}
+
+/* Runs the probes of a kind in the script's order, each with its actions, until one calls exit(). */
+static struct sonde_error *probes_call(struct script_source *source, enum target_kind kind)
+{
+	const struct script *script = source->script;
+
+	for (size_t i = 0; i < script->probes.count && !control_of(source)->exits; i++) {
+		const struct target *target = &script->probes.items[i]->target;
+
+		if (target->kind != kind || !source->probes[i])
+			continue;
+
+		int failure = probe_call(source->probes[i]);
+
+		if (failure)
+			return error_kernel(failure, "cannot run the %s probe", target->kind_name);
+		TRY(tracer_drain(source->tracer));
+	}
+	exit_notice(source);
+	return NULL;
+}
+
+static struct sonde_error *script_begin(struct source *base)
+{
+	struct script_source *source = script_source_of(base);
+	bool goes_on = false;
+
+	vector_for_each(probe, &source->script->probes)
+		goes_on |= (*probe)->target.kind != TARGET_ITERATOR;
+	if (source->only_attaches || !goes_on)
+		tracer_quit(source->tracer, EXIT_SUCCESS);
+	if (source->only_attaches)
+		return NULL;
+	return probes_call(source, TARGET_BEGIN) ?: probes_call(source, TARGET_ITERATOR);
+}
+
+static struct sonde_error *script_start(struct source *base)
+{
+	struct script_source *source = script_source_of(base);
+
+	return script_clock_start(&source->clock, &control_of(source)->exits)
+		       ?: script_output_flush(source->stage->next);
+}
+
+static struct sonde_error *script_tick(struct source *base, struct sink *sink, uint64_t time)
+{
+	(void)sink, (void)time;
+	exit_notice(script_source_of(base));
+	return NULL;
+}
+
+static void script_detach(struct source *base)
+{
+	script_clock_stop(&script_source_of(base)->clock);
+}
+
+static struct sonde_error *script_end(struct source *base)
+{
+	struct script_source *source = script_source_of(base);
+
+	if (source->only_attaches)
+		return NULL;
+	if (tracer_options(source->tracer)->scope.is_companion && tracer_command_pid(source->tracer))
+		tracer_quit(source->tracer, EXIT_SUCCESS);
+	exit_notice(source);
+	control_of(source)->exits = 0;
+	return probes_call(source, TARGET_END);
+}
+
 static struct sonde_error *script_finish(struct source *base, struct sink *sink)
 {
 	struct script_source *source = script_source_of(base);
 
-	for (size_t i = 0; i < source->map_count; i++)
-		TRY(live_map_deliver(&source->maps[i], tracer_cpu_count(source->tracer), sink));
+	(void)sink;
+	if (source->only_attaches)
+		return NULL;
+	TRY(script_stage_conclude(source->stage) ?: script_output_flush(source->stage->next));
+	if (source->clock.failure)
+		tracer_gap(source->tracer, (struct gap){ .cause = "failed" },
+			   "an interval or signal probe could not be run: %s",
+			   strerror(source->clock.failure));
 	for (size_t line = 0; line < source->script->line_starts.count; line++)
 		mishaps_report(source, line);
 	script_stacks_report(source->script);
@@ -80,9 +173,11 @@ static void script_source_free(struct source *base)
 {
 	struct script_source *source = script_source_of(base);
 
-	for (size_t i = 0; i < source->map_count; i++)
-		fd_close(&source->maps[i].fd);
-	free(source->maps);
+	vector_for_each(live, &source->maps)
+		live_map_close(live);
+	free(source->maps.items);
+	free(source->probes);
+	shared_data_free(&source->control);
 	fd_close(&source->zeros);
 	shared_data_free(&source->mishaps);
 	vector_free(&source->bindings);
@@ -101,42 +196,108 @@ static struct sonde_error *shared_make(struct script_source *source)
 			    &source->mishaps));
 	vector_push(&source->bindings,
 		    (struct binding){ "script_mishaps", source->mishaps.fd, .is_data = true });
-	source->maps = memory_alloc(script->maps.count * sizeof(*source->maps));
+	TRY(shared_data_new("control", offsetof(struct script_control, sides[script->maps.count]),
+			    &source->control));
+	vector_push(&source->bindings,
+		    (struct binding){ "script_control", source->control.fd, .is_data = true });
+	source->maps.items = memory_alloc(script->maps.count * sizeof(struct live_map));
 	vector_for_each(map, &script->maps) {
-		struct live_map *live = &source->maps[source->map_count];
-
 		/* Only a site that the probe did not fit has named this one. */
 		if (!(*map)->key || !(*map)->value)
 			continue;
-		TRY(live_map_open(live, *map));
-		source->map_count++;
-		vector_push(&source->bindings, (struct binding){ (*map)->name, .fd = live->fd });
+
+		struct live_map *live = &source->maps.items[source->maps.count++];
+
+		TRY(live_map_open(live, *map, tracer_cpu_count(source->tracer),
+				  &control_of(source)->sides[(*map)->index]));
+		vector_push(&source->bindings, (struct binding){ (*map)->name, .fd = live->fds[0] });
+		vector_push(&source->bindings,
+			    (struct binding){ (*map)->second_name, .fd = live->fds[1] });
 	}
 	return NULL;
 }
 
-struct sonde_error *script_attach(const struct script *script, struct tracer *tracer,
-				  const struct attach_options *options)
+/* Where the script allows it, a place that the kernel will not probe is only left out. */
+static struct sonde_error *probe_add(struct script_source *source, size_t index)
 {
-	static const struct source_ops ops = { .missed = script_missed,
+	const struct probe *probe = source->script->probes.items[index];
+	const struct script_config *config = &source->script->config;
+	struct attach_options options = { .max_probes = config->max_probes ?: SCRIPT_PROBES_DEFAULT,
+					  .expects_silence = true,
+					  .bindings = source->bindings.items,
+					  .binding_count = source->bindings.count };
+	AUTO_ERROR struct sonde_error *error =
+		probe_attach(probe, source->tracer, &options, &source->probes[index]);
+
+	if (!error)
+		source->site_count += probe->events.count;
+	if (!error || error->code != ERROR_UNSUPPORTED ||
+	    (config->missing_probes != MISSING_PROBES_WARN &&
+	     config->missing_probes != MISSING_PROBES_IGNORE))
+		return TAKE(error);
+	if (config->missing_probes == MISSING_PROBES_WARN)
+		warn_user(tracer_options(source->tracer)->warnings, "leaving out a probe: %s",
+			  error->message);
+	return NULL;
+}
+
+/* Probes on one event are to run in the script's order, so some must be attached backwards. */
+static struct sonde_error *probes_add(struct script_source *source)
+{
+	struct probe *const *probes = source->script->probes.items;
+	size_t count = source->script->probes.count;
+
+	source->probes = memory_alloc(count * sizeof(struct source *));
+	for (size_t i = 0; i < count; i++) {
+		if (!probe_runs_newest_first(probes[i], source->tracer))
+			TRY(probe_add(source, i));
+		if (probes[i]->target.kind == TARGET_INTERVAL || probes[i]->target.kind == TARGET_SIGNAL)
+			script_clock_add(&source->clock, &probes[i]->target, source->probes[i]);
+	}
+	for (size_t i = count; i--;) {
+		if (probe_runs_newest_first(probes[i], source->tracer))
+			TRY(probe_add(source, i));
+	}
+	return source->site_count
+		       ? NULL
+		       : error_new(ERROR_PROBE, "none of the script's probes could be attached");
+}
+
+struct sonde_error *script_attach(const struct script *script, struct tracer *tracer,
+				  bool only_attaches, struct script_source **attached)
+{
+	static const struct source_ops ops = { .begin = script_begin,
+					       .start = script_start,
+					       .tick = script_tick,
+					       .missed = script_missed,
+					       .detach = script_detach,
+					       .end = script_end,
 					       .finish = script_finish,
 					       .free = script_source_free };
-	struct script_source *source = memory_new(struct script_source);
-	struct attach_options shared = *options;
+	struct binding facts;
 
-	*source = (struct script_source){
-		.source.ops = &ops, .script = script, .tracer = tracer, .zeros = -1
-	};
+	/* First, so that the facts are known when the begin probes run. */
+	TRY(script_facts_attach(tracer, &facts));
+
+	struct script_source *source = *attached = memory_new(struct script_source);
+
+	*source = (struct script_source){ .source.ops = &ops,
+					  .script = script,
+					  .tracer = tracer,
+					  .only_attaches = only_attaches,
+					  .zeros = -1 };
 	TRY(tracer_add_source(tracer, &source->source));
-	TRY(script_facts_attach(tracer, vector_push(&source->bindings, (struct binding){})));
+	vector_push(&source->bindings, facts);
 	TRY(script_stacks_attach(script, tracer, &source->bindings));
-	TRY(shared_make(source));
-	shared.bindings = source->bindings.items;
-	shared.binding_count = source->bindings.count;
-	shared.expects_silence = true;
-	vector_for_each(probe, &script->probes)
-		TRY(probe_attach(*probe, tracer, &shared, NULL));
-	return NULL;
+	return shared_make(source) ?: probes_add(source);
+}
+
+struct sink *script_sink_new(struct script_source *source, struct destination destination,
+			     struct script_style style)
+{
+	style.probe_count = source->site_count;
+	return source->stage = script_stage_new(source->script, &source->maps,
+						script_output_new(destination, &style));
 }
 
 struct sonde_error *script_generate(const struct script *script, struct buffer *listing)

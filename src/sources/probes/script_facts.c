@@ -12,7 +12,7 @@ struct facts_source {
 	struct shared_data data;
 };
 
-static struct sonde_error *facts_start(struct source *base)
+static struct sonde_error *facts_begin(struct source *base)
 {
 	struct facts_source *source = container_of(base, struct facts_source, source);
 	volatile struct script_facts *facts = source->data.memory;
@@ -32,12 +32,12 @@ static void facts_free(struct source *base)
 
 struct sonde_error *script_facts_attach(struct tracer *tracer, struct binding *binding)
 {
-	static const struct source_ops ops = { .start = facts_start, .free = facts_free };
+	static const struct source_ops ops = { .begin = facts_begin, .free = facts_free };
 	struct facts_source *source = memory_new(struct facts_source);
 
 	*source = (struct facts_source){ .source.ops = &ops, .tracer = tracer };
 	TRY(tracer_add_source(tracer, &source->source));
 	TRY(shared_data_new("facts", sizeof(struct script_facts), &source->data));
 	*binding = (struct binding){ "script_facts", source->data.fd, .is_data = true };
-	return facts_start(&source->source);
+	return NULL;
 }

@@ -1,19 +1,26 @@
-/* A script's named maps in the kernel: makes them, and reads them out as rows. */
+/*
+ * A script's named maps in the kernel: makes them, reads them, and resets them.
+ *
+ * A program that has found an element may add to it just after the element was read and deleted.
+ * So a map that is printed and cleared *alternates* between two kernel maps. The side that the
+ * programs have left is read but not emptied, and what it has gained by the next turn is counted
+ * then.
+ */
 #include "sources/probes/script_maps.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 
-#include "base/clock.h"
-#include "event/value.h"
 #include "loader/maps.h"
-#include "sources/probes/script_stacks.h"
 
-struct map_row {
-	struct value key, value;
-	__int128 rank;
-	struct total total;
-};
+#define BATCH_BYTES ((size_t)256 * 1024)
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	vector_free(&snapshot->elements);
+	arena_free(&snapshot->arena);
+	*snapshot = (struct snapshot){};
+}
 
 /* The kernel keeps little per-CPU memory at hand for programs, so CPUs share a large histogram. */
 static bool is_per_cpu(const struct script_map *map)
@@ -21,7 +28,9 @@ static bool is_per_cpu(const struct script_map *map)
 	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS;
 }
 
-struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map)
+struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map,
+				  uint32_t cpu_count,
+				  volatile uint64_t *side)
 {
 	struct map_spec spec = { "map",
 				 is_per_cpu(map) ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
@@ -29,149 +38,130 @@ struct sonde_error *live_map_open(struct live_map *live, const struct script_map
 				 map->value_size,
 				 map->is_keyless ? 1 : map->max_keys,
 				 map->is_keyless || map->is_lru ? 0 : BPF_F_NO_PREALLOC };
-	const struct shape *value = map->value_shape;
 
 	if (map->is_lru && !map->is_keyless)
 		spec.type = is_per_cpu(map) ? BPF_MAP_TYPE_LRU_PERCPU_HASH : BPF_MAP_TYPE_LRU_HASH;
-	if (map->columns && shape_is_scalar(value))
-		value = &shape_wide;
-	*live = (struct live_map){
-		map,
-		.schema = { EVENT_AGGREGATE, map->name, .fields = live->fields,
-			    .field_count = MAP_FIELDS },
-		.fields = { [MAP_FIELD_KEY] = { "key", .shape = map->key_shape },
-			    [MAP_FIELD_VALUE] = { "value", value, .role = ROLE_AGGREGATE } },
-	};
-	return error_prefix(kernel_map_new(&spec, &live->fd), "%s", map->name);
+	*live = (struct live_map){ map, is_per_cpu(map) ? cpu_count : 1, { -1, -1 }, .side = side };
+	for (int i = 0; i <= script_map_alternates(map); i++)
+		TRY(error_prefix(kernel_map_new(&spec, &live->fds[i]), "%s", map->name));
+	return NULL;
 }
 
-/* A value as the locals hold it. */
-static struct value stored_value(const struct shape *shape, const void *bytes)
+void live_map_close(struct live_map *live)
 {
-	struct value value = { shape, .data = bytes, .size = shape->size };
-
-	if (shape_is_scalar(shape))
-		memcpy(&value.bits, bytes, sizeof(value.bits));
-	return value;
+	fd_close(&live->fds[0]);
+	fd_close(&live->fds[1]);
+	snapshot_free(&live->retired);
 }
 
-static void cells_sum(struct arena *arena, const struct live_map *live, const char *cells,
-		      uint32_t cpu_count, struct map_row *row)
+static size_t element_size(const struct live_map *live)
 {
-	const struct map_column *column = live->map->columns;
-
-	if (!row->total.arena)
-		row->total = total_new(arena, column);
-	for (size_t cpu = 0; cpu < cpu_count; cpu++)
-		total_merge(&row->total, column, cells + cpu * live->map->value_size);
-	row->rank = total_result(&row->total, column);
-	row->value = (struct value){ live->fields[MAP_FIELD_VALUE].shape,
-				     .data = arena_copy(arena, &row->rank, sizeof(row->rank)),
-				     .size = sizeof(row->rank) };
-	if (row->value.shape != &shape_wide)
-		row->value = total_data(&row->total, column, row->value.shape);
+	return (size_t)live->copies * live->map->value_size;
 }
 
-static int value_compare(struct value a, struct value b)
+static void element_add(const struct live_map *live, struct snapshot *snapshot, const void *key,
+			const void *bytes)
 {
-	struct parts left = { .whole = a }, right = { .whole = b };
-	const char *name;
-	int order = 0;
-
-	if (a.shape->kind == SHAPE_INT)
-		return (value_integer(a) > value_integer(b)) -
-		       (value_integer(a) < value_integer(b));
-	if (a.shape->kind == SHAPE_STRING || a.shape->kind == SHAPE_BYTES)
-		return memcmp(a.data, b.data, MIN(a.size, b.size)) ?: (int)a.size - (int)b.size;
-	while (!order && parts_next(&left, &a, &name) && parts_next(&right, &b, &name))
-		order = value_compare(a, b);
-	return order;
+	vector_push(&snapshot->elements,
+		    (struct element){ arena_copy(&snapshot->arena, key, live->map->key_size),
+				      arena_copy(&snapshot->arena, bytes, element_size(live)) });
 }
 
-static int row_compare(const void *left, const void *right)
+/* A batch takes whole buckets under their locks, so no key is skipped or read twice. */
+static struct sonde_error *elements_read(const struct live_map *live, int fd, bool deletes,
+					 struct snapshot *snapshot)
 {
-	const struct map_row *a = left, *b = right;
+	size_t key_size = live->map->key_size, size = element_size(live);
+	uint32_t room = BATCH_BYTES / (key_size + size) + 1, bucket = 0;
 
-	return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank)
-				  : value_compare(a->key, b->key);
-}
+	for (int failure = 0; failure != ENOENT;) {
+		AUTO_FREE char *keys = memory_resize(NULL, room, key_size);
+		AUTO_FREE char *values = memory_resize(NULL, room, size);
+		uint32_t count = room;
 
-typedef VECTOR(struct map_row) map_row_vector;
-
-/* Equal stacks may have several ids. What was counted or added under those goes into one row. */
-static struct map_row *row_find(struct arena *arena, const struct script_map *map, const void *key,
-				struct map *numbers, map_row_vector *rows)
-{
-	void *unified = arena_copy(arena, key, map->key_size);
-
-	if (stored_stacks_unify(map->key_shape, unified) && !map->is_overwritten) {
-		size_t *number = map_get_bytes(numbers, unified, map->key_size);
-
-		if (number)
-			return &rows->items[*number];
-		map_put_bytes(numbers, unified, map->key_size,
-			      arena_copy(arena, &rows->count, sizeof(rows->count)));
-	}
-	return vector_push(rows, (struct map_row){ .key = stored_value(map->key_shape, unified) });
-}
-
-static struct sonde_error *rows_read(struct arena *arena, const struct live_map *live,
-				     uint32_t cpu_count, map_row_vector *rows)
-{
-	const struct script_map *map = live->map;
-	AUTO_FREE char *bytes = memory_resize(NULL, map->columns ? cpu_count : 1, map->value_size);
-	AUTO_MAP struct map numbers = {};
-
-	for (const void *last = NULL;;) {
-		void *key = arena_alloc(arena, map->key_size);
-		int failure = bpf_map_get_next_key(live->fd, last, key) ? errno : 0;
-
-		if (failure == ENOENT)
-			return NULL;
-		if (!failure && bpf_map_lookup_elem(live->fd, key, bytes))
-			failure = errno;
-		last = key;
-		if (failure == ENOENT)
-			continue;
-		if (failure)
-			return error_errno(failure, "cannot read %s", map->name);
-
-		struct map_row *row = row_find(arena, map, key, &numbers, rows);
-
-		if (map->columns) {
-			cells_sum(arena, live, bytes, is_per_cpu(map) ? cpu_count : 1, row);
+		failure = -(deletes ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
+			fd, &bucket, &bucket, keys, values, &count, NULL);
+		if (failure == ENOSPC) {
+			room *= 2;
 			continue;
 		}
-		if (row->value.shape)
-			*(uint64_t *)bytes += row->value.bits;
-		row->value =
-			stored_value(map->value_shape, arena_copy(arena, bytes, map->value_size));
-		row->rank = map->value_shape->kind == SHAPE_INT ? value_integer(row->value) : 0;
+		if (failure && failure != ENOENT)
+			return error_errno(failure, "cannot read %s", live->map->name);
+		for (size_t i = 0; i < count; i++)
+			element_add(live, snapshot, keys + i * key_size, values + i * size);
+	}
+	return NULL;
+}
+
+/* Leaves in `now` what has come since `before`. An extreme stays, and its count tells if it is new.
+ */
+static void element_subtract(const struct live_map *live, uint64_t *now, const uint64_t *before)
+{
+	const struct script_map *map = live->map;
+	bool is_extreme = map->columns && column_update(map->columns) == CELL_RAISE;
+
+	for (size_t i = 0; i < element_size(live) / sizeof(*now); i++) {
+		size_t offset = i * sizeof(*now) % map->value_size;
+
+		if (map->columns && offset == offsetof(struct cell, wraps))
+			now[i] = 0;
+		else if (!is_extreme || offset != offsetof(struct cell, value))
+			now[i] -= before[i];
 	}
 }
 
-static void builder_free(struct builder *builder)
+struct sonde_error *live_map_settle(struct live_map *live, struct snapshot *snapshot)
 {
-	free(builder->record);
+	CLEANUP(snapshot_free) struct snapshot idle = {};
+	size_t key_size = live->map->key_size;
+	AUTO_MAP struct map known = {};
+
+	if (!script_map_alternates(live->map))
+		return NULL;
+	TRY(elements_read(live, live->fds[!*live->side], true, &idle));
+	vector_for_each(element, &live->retired.elements)
+		map_put_bytes(&known, element->key, key_size, element->bytes);
+	vector_for_each(element, &idle.elements) {
+		const void *before = map_get_bytes(&known, element->key, key_size);
+
+		if (before && !memcmp(before, element->bytes, element_size(live)))
+			continue;
+		if (before)
+			element_subtract(live, element->bytes, before);
+		element_add(live, snapshot, element->key, element->bytes);
+	}
+	snapshot_free(&live->retired);
+	return NULL;
 }
 
-struct sonde_error *live_map_deliver(const struct live_map *live, uint32_t cpu_count,
-				     struct sink *sink)
+/* A key that a program has added or deleted meanwhile is left as it is. */
+static void zeros_write(const struct live_map *live, int fd, const struct snapshot *keys,
+			uint64_t flags)
 {
-	CLEANUP(builder_free) struct builder builder = {};
-	AUTO_VECTOR map_row_vector rows = {};
-	AUTO_ARENA struct arena arena = {};
-	struct record header = { .time = clock_of_events() };
+	AUTO_FREE void *zeros = memory_alloc(element_size(live));
 
-	TRY(rows_read(&arena, live, cpu_count, &rows));
-	vector_sort(&rows, row_compare);
-	vector_for_each(row, &rows) {
-		builder_start(&builder, &live->schema, &header);
-		if (!live->map->is_keyless)
-			builder_set(&builder, MAP_FIELD_KEY, row->key);
-		builder_set(&builder, MAP_FIELD_VALUE, row->value);
-		builder.record->flags = row == vector_last(&rows) ? RECORD_LAST_ROW : 0;
-		TRY(sink_event(sink, &live->schema, builder.record));
-	}
+	vector_for_each(element, &keys->elements)
+		bpf_map_update_elem(fd, element->key, zeros, flags);
+}
+
+static struct sonde_error *sides_swap(struct live_map *live, struct snapshot *snapshot)
+{
+	TRY(live_map_settle(live, snapshot));
+	*live->side = !*live->side;
+	TRY(elements_read(live, live->fds[!*live->side], false, &live->retired));
+	vector_for_each(element, &live->retired.elements)
+		element_add(live, snapshot, element->key, element->bytes);
+	return NULL;
+}
+
+struct sonde_error *live_map_read(struct live_map *live, enum map_reset reset,
+				  struct snapshot *snapshot)
+{
+	bool swaps = reset && script_map_alternates(live->map);
+
+	TRY(swaps ? sides_swap(live, snapshot)
+		  : elements_read(live, live->fds[*live->side], reset == RESET_CLEAR, snapshot));
+	if (reset == RESET_ZERO)
+		zeros_write(live, live->fds[*live->side], snapshot, swaps ? BPF_NOEXIST : BPF_EXIST);
 	return NULL;
 }

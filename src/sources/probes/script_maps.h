@@ -1,26 +1,46 @@
-/* A script's named maps in the kernel: makes them, and reads them out as rows. */
+/* A script's named maps in the kernel: makes them, reads them out as rows, and resets them. */
 #pragma once
 
 #include "compiler/check/script.h"
-#include "event/sink.h"
+#include "event/script_action.h"
+#include "output/script_map.h"
 
-/* A row's fields. Without a key, that field is absent. */
-enum map_field {
-	MAP_FIELD_KEY,
-	MAP_FIELD_VALUE,
-	MAP_FIELDS
+/* A key and its value, or all CPUs' cells, as the kernel holds them. */
+struct element {
+	void *key, *bytes;
 };
+
+/* What a map held at one time. A zeroed snapshot is empty. */
+struct snapshot {
+	struct arena arena;
+	VECTOR(struct element) elements; /* those of one key add up */
+};
+
+void snapshot_free(struct snapshot *snapshot);
 
 struct live_map {
 	const struct script_map *map;
-	int fd;
-	struct schema schema; /* of its rows; the name is the map's */
-	struct field fields[MAP_FIELDS];
+	uint32_t copies; /* of a value: one for each CPU, or 1 */
+	int fds[2];	 /* the second only if the map alternates */
+
+	/* Of a map that alternates. */
+	volatile uint64_t *side; /* that the programs use */
+	struct snapshot retired; /* what has been read of the other */
 };
 
-/* `live` must stay where it is. The caller closes its descriptor. */
-struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map);
+/* `side` is the map's word in the struct script_control. Close the map even if this fails. */
+struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map,
+				  uint32_t cpu_count,
+				  volatile uint64_t *side);
+void live_map_close(struct live_map *live);
 
-/* Hands the rows to a sink, least value first. */
-struct sonde_error *live_map_deliver(const struct live_map *live, uint32_t cpu_count,
-				     struct sink *sink);
+/* Reads the map, and resets it in the same step. */
+struct sonde_error *live_map_read(struct live_map *live, enum map_reset reset,
+				  struct snapshot *snapshot);
+
+/* Adds the updates that were under way when the map was last reset, and so were not read then. */
+struct sonde_error *live_map_settle(struct live_map *live, struct snapshot *snapshot);
+
+/* script_rows.c: the `top` rows, or with 0 all, least value first. They live in the snapshot. */
+struct map_listing live_map_list(const struct live_map *live, struct snapshot *snapshot,
+				 uint64_t top, uint64_t divisor);

@@ -354,6 +354,8 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 	if (probe->aggregate)
 		source->table =
 			aggregate_new(probe, tracer_symbolizer(source->tracer), &source->options);
+	if (probe->target.kind > TARGET_USDT)
+		return probe_points_attach(source);
 	return probe->target.is_syscall ? probe_calls_attach(source) : probe_sites_attach(source);
 }
 

@@ -66,6 +66,9 @@ struct sonde_error *call_tags_new(const struct probe_source *source, int *fd);
 void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES]);
 bool body_needs_entry(const struct body *body);
 
+/* script_points.c: the points that only scripts have */
+struct sonde_error *probe_points_attach(struct probe_source *source);
+
 /* probe_returns.c: the exits of user functions */
 struct sonde_error *exits_attach(struct probe_source *source, int program,
 				 const struct probe_event *const *events, size_t count, bool multi);

@@ -147,6 +147,8 @@ int sonde_wait(struct sonde *sonde);
 void sonde_close(struct sonde *sonde);
 
 const char *sonde_event_name(const struct sonde_event *event);
+/* Where functions share their code: all that the call may be of, one on each line. Or NULL. */
+const char *sonde_event_may_be(const struct sonde_event *event);
 const char *sonde_event_comm(const struct sonde_event *event);
 uint64_t sonde_event_time(const struct sonde_event *event); /* nanoseconds since the Epoch */
 int sonde_event_cpu(const struct sonde_event *event);

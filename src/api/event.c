@@ -13,6 +13,11 @@ const char *sonde_event_name(const struct sonde_event *event)
 	return schema_event_name(event->schema);
 }
 
+const char *sonde_event_may_be(const struct sonde_event *event)
+{
+	return event->schema->may_be;
+}
+
 const char *sonde_event_comm(const struct sonde_event *event)
 {
 	return event_record(event)->comm;

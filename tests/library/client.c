@@ -55,6 +55,7 @@ static void events_print(struct sonde *sonde)
 		       (i ? SONDE_FAULT : SONDE_WHOLE));
 		assert(i ? !size : size == 5 && !memcmp(bytes, "hello", size));
 		refused(sonde_event_text(event, "none", &text), SONDE_ERROR_NOT_FOUND, "none");
+		assert(!sonde_event_may_be(event));
 		assert(!sonde_event_text(event, NULL, &text));
 		printf("[\"%s\", \"%s\", \"%s\", %d, %d, %d, %llu, ", text, sonde_event_name(event),
 		       sonde_event_comm(event), sonde_event_cpu(event), sonde_event_pid(event),

@@ -62,9 +62,9 @@ def test_the_library_exports_its_header_and_nothing_else(build):
     library = build / "src/api/libsonde.so"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     declared = re.findall(r"^\w.*\b(sonde_\w+)\(", (ROOT / "include/sonde.h").read_text(), re.M)
+    newer = "sonde_event_may_be", "sonde_incomplete", "sonde_losses_json"
     assert set(re.findall(r" [^A] (.*)", symbols)) == {
-        f"{name}@@SONDE_{int(name in ('sonde_incomplete', 'sonde_losses_json'))}"
-        for name in declared}
+        f"{name}@@SONDE_{int(name in newer)}" for name in declared}
     assert "[libsonde.so.0]" in subprocess.check_output(["readelf", "-d", library], text=True)
     used = (HERE / "client.c").read_text() + (ROOT / "examples/failed_opens.c").read_text()
     assert not [name for name in declared if f"{name}(" not in used]

@@ -97,6 +97,19 @@ static PyObject *event_make(struct event *self, const struct view *view)
 	return labels ? Py_NewRef(labels->name) : NULL;
 }
 
+static PyObject *may_be_make(struct event *self, const struct view *view)
+{
+	const char *names = view->schema->may_be;
+
+	(void)self;
+	if (!names)
+		Py_RETURN_NONE;
+
+	AUTO_REFERENCE PyObject *lines = string_new(names, strlen(names));
+
+	return lines ? PyObject_CallMethod(lines, "split", "s", MAY_BE_SEPARATOR) : NULL;
+}
+
 static PyObject *fields_make(struct event *self, const struct view *view)
 {
 	enum event_kind kind = view->schema->kind;
@@ -281,6 +294,7 @@ static PyGetSetDef attributes[] = {
 	NUMBER(tid, "The thread."),
 	{ "comm", comm_get, NULL, "The thread's name.", NULL },
 	MADE(event, "The name of the function, tracepoint or system call."),
+	MADE(may_be, "Where functions share their code, all that the call may be of."),
 	MADE(message, "The text of the probe's format."),
 	MADE(fields, "The values by name; None for one that could not be read."),
 	MADE(ret, "A system call's result, negative for a failure."),

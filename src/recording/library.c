@@ -10,7 +10,6 @@
 #include "base/file.h"
 
 #define CATALOG_SIZE_MAX ((size_t)1 << 30)
-#define SEARCH_DEPTH_MAX 8
 #define DAMAGE_LINES_MAX 10
 
 struct loader {
@@ -362,9 +361,9 @@ static bool is_searched(struct library *library, const char *path, bool follows_
 	       (S_ISLNK(status.st_mode) && follows_links && !probe(library, path, CATALOG_PATH));
 }
 
-/* `depth` counts from 1. Within a recording it is 0, since its archives are part of it. */
+/* No link is followed within a recording, so the search cannot go in a circle. */
 static struct sonde_error *search(struct library *library, const char *root,
-				  const struct reader_options *options, unsigned depth,
+				  const struct reader_options *options, bool follows_links,
 				  size_t *found)
 {
 	int absence = probe(library, root, CATALOG_PATH);
@@ -381,12 +380,12 @@ static struct sonde_error *search(struct library *library, const char *root,
 			return error;
 		library_add_damage(library, error);
 		++*found;
-		depth = 0;
+		follows_links = false;
 	}
 	TRY(list_folder(&library->arena, root, &paths));
 	vector_for_each(path, &paths)
-		if (depth <= SEARCH_DEPTH_MAX && is_searched(library, *path, depth))
-			TRY(search(library, *path, options, depth ? depth + 1 : 0, found));
+		if (is_searched(library, *path, follows_links))
+			TRY(search(library, *path, options, follows_links, found));
 	return NULL;
 }
 
@@ -402,7 +401,7 @@ struct sonde_error *library_add(struct library *library, const char *given,
 	/* People give babeltrace2 and Trace Compass the trace's own folder too. */
 	if (!probe(library, path, METADATA_FILE) && !probe(library, path, "../" CATALOG_PATH))
 		return add_trace(library, arena_printf(&library->arena, "%s/..", path), options);
-	TRY(search(library, path, options, 1, &found));
+	TRY(search(library, path, options, true, &found));
 	if (found)
 		return NULL;
 	if (!probe(library, path, STREAMS_FOLDER "/" METADATA_FILE) ||

@@ -267,7 +267,7 @@ def test_stacks_read_the_same_without_the_program_or_privileges(sonde, machine, 
 
 @pytest.mark.host
 def test_recordings_are_found_deep_down_and_behind_links(sonde, scratch):
-    deep = "all/1/2/3/4/5/6/7/run"
+    deep = "all/" + "down/" * 40 + "run"
     for folder in deep, f"{deep}/archives/first", "elsewhere":
         sonde.run("record", "-o", folder, "t:sched:sched_process_exec", "--", "true", check=True)
     for link, target in ("all/link", "elsewhere"), ("all/up", "."), ("elsewhere/loop", "elsewhere"):
@@ -659,3 +659,10 @@ def test_first_format_still_opens(sonde):
     assert (events[7]["tid"], events[7]["comm"]) == (138, "app")
     assert events[7]["fields"]["argv"] == ["/no/such/file", "", "two"]
     assert len(ctf_events(FIXTURE)) == 13
+
+
+@pytest.mark.host
+def test_a_path_in_a_recording_without_names_of_descriptors_is_a_gap(sonde):
+    events = sonde.json("report", "-P", "/no/such/file", FIXTURE)
+    assert [gap["cause"] for gap in events.summary["gaps"]] == ["unnamed_descriptors"]
+    assert "does not name the files of descriptors" in events.stderr

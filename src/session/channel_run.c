@@ -393,12 +393,31 @@ static struct handover handover_make(const struct channel_run *run)
 	return handover;
 }
 
+/* Whether a new unit takes over a function from this one, with no order between their records. */
+static bool unit_is_replaced_unordered(const struct channel_run *run, const struct unit *old)
+{
+	if (!old->source || old->is_wanted || unit_runs_in_order(old))
+		return false;
+	vector_for_each(unit, &run->units)
+		if ((*unit)->source && (*unit)->is_new && !unit_runs_in_order(*unit) &&
+		    !strcmp((*unit)->probe->events.items->schema.name,
+			    old->probe->events.items->schema.name))
+			return true;
+	return false;
+}
+
 /* The old and the new sources are all attached. Puts the new in charge. */
 static void handovers_change(struct channel_run *run)
 {
 	const struct handover overlapping = handover_make(run);
 	const uint64_t now = overlapping.instant;
 
+	vector_for_each(unit, &run->units)
+		if (unit_is_replaced_unordered(run, *unit))
+			tracer_gap(run->tracer, (struct gap){ "probe_changed", now, .end = now },
+				   "the probe on %s was replaced, so a hit at that instant may be "
+				   "missing or doubled",
+				   (*unit)->probe->events.items->schema.name);
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
 

@@ -7,6 +7,10 @@
 #include "event/call.h"
 #include "event/value.h"
 
+#define NO_NAMES                                                                                   \
+	"this recording does not name the files of descriptors, so -P finds only the calls that "  \
+	"spell out the path; record again to see them all"
+
 struct known_schema {
 	int result, duration;
 	uint64_t paths, member_paths; /* masks of fields */
@@ -19,6 +23,8 @@ struct call_select_stage {
 	struct map schemas;
 	struct map paths; /* every spelling of the wanted ones */
 	struct buffer path;
+	const struct warnings *warnings;
+	bool lacks_names; /* some calls come from a recording that names no descriptors */
 };
 
 /* Appends `text` to the absolute path in `path`, and resolves "." and ".." by name alone. */
@@ -133,6 +139,13 @@ static bool call_touches(struct call_select_stage *stage, const struct known_sch
 	return false;
 }
 
+/* close_range() has a number, not a descriptor, under that name. */
+static bool takes_descriptor(const struct schema *schema)
+{
+	return (schema_find(schema, "fd") >= 0 || schema_find(schema, "dfd") >= 0) &&
+	       strcmp(schema->name, "close_range") != 0;
+}
+
 static const struct known_schema *schema_know(struct call_select_stage *stage,
 					      const struct schema *schema)
 {
@@ -147,6 +160,11 @@ static const struct known_schema *schema_know(struct call_select_stage *stage,
 		known->paths |= (uint64_t)call_field_is_path(&schema->fields[i]) << i;
 		known->member_paths |= (uint64_t)call_field_is_member_paths(&schema->fields[i])
 				       << i;
+	}
+	if (stage->paths.count && !known->paths && !stage->lacks_names &&
+	    takes_descriptor(schema)) {
+		stage->lacks_names = true;
+		warn_user(stage->warnings, NO_NAMES);
 	}
 	map_put(&stage->schemas, (uintptr_t)schema, known);
 	return known;
@@ -171,6 +189,15 @@ static struct sonde_error *call_select_event(struct sink *sink, const struct sch
 	return sink_event(sink->next, schema, record);
 }
 
+static struct sonde_error *call_select_finish(struct sink *sink, const struct totals *totals)
+{
+	struct totals all = *totals;
+
+	if (container_of(sink, struct call_select_stage, sink)->lacks_names)
+		totals_add_gap(&all, &(struct gap){ "unnamed_descriptors", .message = NO_NAMES });
+	return sink_finish(sink->next, &all);
+}
+
 static void call_select_free(struct sink *sink)
 {
 	struct call_select_stage *stage = container_of(sink, struct call_select_stage, sink);
@@ -183,9 +210,12 @@ static void call_select_free(struct sink *sink)
 	free(stage);
 }
 
-struct sink *call_select_stage_new(const struct call_selection *selection, struct sink *next)
+struct sink *call_select_stage_new(const struct call_selection *selection,
+				   const struct warnings *warnings, struct sink *next)
 {
-	static const struct sink_ops ops = { .event = call_select_event, .free = call_select_free };
+	static const struct sink_ops ops = { .event = call_select_event,
+					     .finish = call_select_finish,
+					     .free = call_select_free };
 	const char *const *paths = selection->only_paths;
 
 	if (!selection->only_failures && !selection->min_duration && !(paths && *paths))
@@ -195,6 +225,7 @@ struct sink *call_select_stage_new(const struct call_selection *selection, struc
 
 	stage->sink = (struct sink){ &ops, .next = next };
 	stage->selection = *selection;
+	stage->warnings = warnings;
 	for (; paths && *paths; paths++)
 		path_add(stage, *paths);
 	return &stage->sink;

@@ -32,7 +32,8 @@ struct call_selection {
 };
 
 /* Selects among joined calls. Returns `next` if all would pass. */
-struct sink *call_select_stage_new(const struct call_selection *selection, struct sink *next);
+struct sink *call_select_stage_new(const struct call_selection *selection,
+				   const struct warnings *warnings, struct sink *next);
 
 /* Counts joined calls, and ends with EVENT_CALL_SUMMARY rows. Without `pass`, only those go on. */
 struct sink *call_summary_stage_new(bool pass, bool errno_summary, struct sink *next);

@@ -31,7 +31,8 @@ struct sonde_error *chain_build(const struct chain *chain, struct sink **sink)
 	if (chain->calls == CHAIN_CALLS_APART)
 		*sink = call_patch_stage_new(*sink);
 	else if (chain->calls != CHAIN_NO_CALLS)
-		*sink = call_join_stage_new(chain->calls == CHAIN_CALLS_BLOCKED_TOO,
-					    call_select_stage_new(&chain->call_selection, *sink));
+		*sink = call_join_stage_new(
+			chain->calls == CHAIN_CALLS_BLOCKED_TOO,
+			call_select_stage_new(&chain->call_selection, chain->warnings, *sink));
 	return NULL;
 }

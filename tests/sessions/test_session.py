@@ -247,6 +247,19 @@ def test_a_filtered_call_stays_one_call_while_its_filters_change(shell, scratch)
 
 
 @pytest.mark.vm("6.12")
+def test_a_change_of_a_function_probes_filter_is_a_gap(shell, sonde, scratch):
+    shell("""
+        lttng create -o out
+        lttng enable-event -k --probe vfs_unlink gone -f '$ctx.pid == 1'
+        lttng start
+        lttng enable-event -k --probe vfs_unlink gone -f '$ctx.pid == 2'
+        lttng destroy
+    """)
+    gaps = sonde.json("report", scratch / "out").summary["gaps"]
+    assert [gap["cause"] for gap in gaps] == ["probe_changed"]
+
+
+@pytest.mark.vm("6.12")
 def test_a_time_namespace_hides_no_event(shell, build, scratch):
     done = shell(f"""
         unshare --time --fork --monotonic=100000 {build}/sonde session create -o out

@@ -220,6 +220,12 @@ void links_drop_bound(struct links *links)
 	links->list.count = kept;
 }
 
+void links_truncate(struct links *links, size_t count)
+{
+	while (links->list.count > count)
+		close(links->list.items[--links->list.count].fd);
+}
+
 void links_close_process(struct loader *loader, struct links *links, int pid)
 {
 	size_t kept = 0;

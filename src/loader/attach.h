@@ -46,6 +46,9 @@ struct sonde_error *attach_user_points(struct links *links, const struct user_po
 /* Closes the links that are bound to any process, and waits until they fire no more. */
 void links_drop_bound(struct links *links);
 
+/* Closes all but the first `count` links, and waits until they fire no more. */
+void links_truncate(struct links *links, size_t count);
+
 /* As links_close(), for those that are bound to the process `pid`. */
 void links_close_process(struct loader *loader, struct links *links, int pid);
 

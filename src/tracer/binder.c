@@ -398,3 +398,14 @@ void binder_forget(struct binder *binder, const struct links *links)
 			binder->sets.items[kept++] = *set;
 	binder->sets.count = kept;
 }
+
+size_t binder_count(const struct binder *binder)
+{
+	return binder ? binder->sets.count : 0;
+}
+
+void binder_truncate(struct binder *binder, size_t count)
+{
+	if (binder)
+		binder->sets.count = count;
+}

@@ -24,3 +24,7 @@ struct sonde_error *binder_attach(struct tracer *tracer, struct links *links,
 
 /* Before `links` are closed. `binder` may be NULL. */
 void binder_forget(struct binder *binder, const struct links *links);
+
+/* How many sets of points are bound, and a way back to that number. `binder` may be NULL. */
+size_t binder_count(const struct binder *binder);
+void binder_truncate(struct binder *binder, size_t count);

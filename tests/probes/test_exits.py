@@ -1,10 +1,12 @@
 """A return probe follows a call of a user function to its end, however that is reached."""
 
+import re
 import shutil
 
 import pytest
 
 from harness.probing import messages, tool
+from harness.sanitizers import NO_LEAK_CHECK
 
 APART = "#define APART __attribute__((noipa))\n"
 
@@ -223,3 +225,31 @@ def test_the_stack_at_a_go_return_starts_with_the_caller(sonde, program, flags):
         func main() { outer(2) }""", language="go")
     (event,) = sonde.trace("-U", *flags, f"r:{app}:main.inner", run=app)
     assert [frame["symbol"] for frame in event["ustack"][:2]] == ["main.outer", "main.main"]
+
+
+REFUSES_ONCE = r"""
+    #include <dlfcn.h>
+    #include <errno.h>
+    #include <linux/bpf.h>
+    #include <stdio.h>
+    #include <sys/syscall.h>
+    long syscall(long number, long a, long b, long c, long d, long e, long f) {
+        static int links;
+        long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+        unsigned *words = (unsigned *)b;  /* The type is BPF_TRACE_UPROBE_MULTI; then a count. */
+        if (number == SYS_bpf && a == BPF_LINK_CREATE && words[2] == 48 && words[12] > 1 &&
+            ++links == 2)
+            return fputs("refused", stderr), errno = EINVAL, -1;
+        return real(number, a, b, c, d, e, f);
+    }"""
+
+
+@pytest.mark.host
+def test_a_link_that_is_refused_half_way_leaves_no_second_probe(sonde, machine, program, scratch):
+    app = program("""int get_a(int n) { return n; } int get_b(int n) { return n; }
+                     int main(void) { return get_a(1) + get_b(2) - 3; }""")
+    refuser = program(REFUSES_ONCE, "-D_GNU_SOURCE", shared=True)
+    done = machine.run([sonde.path, "trace", f'r:{app}:get_* "got %d", n', "--", app],
+                       env={"LD_PRELOAD": refuser, **NO_LEAK_CHECK})
+    assert "refused" in done.stderr
+    assert re.findall("got .*", done.stdout) == ["got 1", "got 2"]

@@ -4,7 +4,9 @@
 
 #include "loader/features.h"
 #include "sources/probes/source.h"
+#include "tracer/binder.h"
 #include "tracer/file_watch.h"
+#include "tracer/tracer_private.h"
 
 enum mechanism {
 	BY_PERF, /* a kprobe, uprobe or tracepoint, one by one */
@@ -183,19 +185,28 @@ static bool batch_is_paired(struct probe_source *source, const struct batch *bat
 	return body_needs_entry(body) || first->site->follows_calls;
 }
 
+/* All or nothing: what a failure left behind would fire twice once it is tried again. */
 static struct sonde_error *range_attach(struct probe_source *source, const struct batch *batch,
 					size_t first, size_t count, const int programs[2])
 {
 	/* A function's first instruction may be its last, and there the newest probe runs first. */
 	bool returns_first = batch->events.items[0]->site->exit_count;
+	size_t links = source->links.list.count, return_links = source->return_links.list.count;
+	size_t bound = binder_count(source->tracer->watch.binder);
+	struct sonde_error *error = NULL;
 
-	for (int i = 0; i < 2; i++) {
+	for (int i = 0; i < 2 && !error; i++) {
 		enum phase phase = i == returns_first ? PHASE_ENTRY : PHASE_RETURN;
 
 		if (programs[phase] >= 0)
-			TRY(events_attach(source, batch, first, count, phase, programs[phase]));
+			error = events_attach(source, batch, first, count, phase, programs[phase]);
 	}
-	return NULL;
+	if (error) {
+		links_truncate(&source->links, links);
+		links_truncate(&source->return_links, return_links);
+		binder_truncate(source->tracer->watch.binder, bound);
+	}
+	return error;
 }
 
 /*

@@ -107,6 +107,8 @@ static const struct {
 	{ OFFSETS_CALLS, IN(call_settings, socket_operations), "socket", "ops" },
 	{ OFFSETS_CALLS, IN(call_settings, operations_family), "proto_ops", "family" },
 
+	{ OFFSETS_SECCOMP, IN(call_settings, task_seccomp), "task_struct", "seccomp.mode" },
+
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_state), "task_struct", "__state" },
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_cpu), "task_struct", "thread_info.cpu" },
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_cred), "task_struct", "cred" },

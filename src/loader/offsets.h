@@ -17,6 +17,7 @@ enum offset_group {
 	OFFSETS_KRETPROBES,    /* kernel_offsets; nor these */
 	OFFSETS_PATHS,	       /* path_offsets */
 	OFFSETS_CALLS,	       /* call_settings */
+	OFFSETS_SECCOMP,       /* call_settings; nor this */
 	OFFSETS_SLEEPERS,      /* sleeper_settings */
 	OFFSETS_CGROUPS,       /* sleeper_settings; nor these */
 	OFFSETS_PROFILE,       /* profile_settings */

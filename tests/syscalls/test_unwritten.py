@@ -53,8 +53,15 @@ def test_an_offset_is_signed_unless_it_is_a_half(scenes, abi):
 
 
 def test_statx_has_only_the_members_of_its_mask(scenes):
-    assert scenes["statuses"][0]["buffer"] == {
-        "stx_mask": "MODE|INO", "stx_attributes": "0", "stx_mode": "0", "stx_ino": 7}
+    status = scenes["statuses"][0]["buffer"]
+    has_time = bool({"MTIME", "BASIC_STATS"} & set(status["stx_mask"].split("|")))
+    assert status.get("stx_mtime") == (-5 if has_time else None)
+    assert status["stx_ino"] == scenes["statuses"][1]["statbuf"]["st_ino"]
+
+
+def test_a_success_that_seccomp_fakes_has_no_output(scenes):
+    (call,) = scenes["faked"]
+    assert call["filename"] == "." and "buffer" not in call
 
 
 def test_a_time_before_1970_is_negative(scenes):
@@ -68,8 +75,9 @@ def test_a_recording_shows_the_same(sonde, machine, workload, abi, scenes, scene
     replayed = fields_of(scenes_of(sonde.json("report", "run")))
     for name in ("tcp", "addresses", "vmsplice"):
         assert replayed[name] == scenes[name]
-    assert replayed["statuses"][0] == scenes["statuses"][0]
-    assert "stx_ino = 7" in machine.run(["babeltrace2", "./run"]).stdout
+    status = replayed["statuses"][0]["buffer"]
+    assert status.keys() == scenes["statuses"][0]["buffer"].keys()
+    assert f"stx_ino = {status['stx_ino']}" in machine.run(["babeltrace2", "./run"]).stdout
 
 
 def test_a_failed_poll_has_no_results(scenes):

@@ -92,10 +92,10 @@ static void pipes(void)
 	scene("setup");
 }
 
-/* No file system leaves out the same members on every kernel, so seccomp stands in for one. */
+/* Since Linux 6.13, most file systems leave out the times that were not asked for. */
 static void statuses(void)
 {
-	struct statx status = { .stx_mask = STATX_MODE | STATX_INO, .stx_ino = 7, .stx_size = 'S' };
+	struct statx status = {};
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_statx, 1, 0),
@@ -105,14 +105,17 @@ static void statuses(void)
 	long room[32];
 
 	utimensat(AT_FDCWD, ".", (struct timespec[]){ { -5 }, { -5 } }, 0);
-	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code });
 	scene("statuses");
-	syscall(SYS_statx, AT_FDCWD, ".", 0, STATX_BASIC_STATS, &status);
+	syscall(SYS_statx, AT_FDCWD, ".", 0, STATX_INO, &status);
 #ifdef SYS_fstatat64
 	syscall(SYS_fstatat64, AT_FDCWD, ".", room, 0);
 #else
 	syscall(SYS_newfstatat, AT_FDCWD, ".", room, 0);
 #endif
+	scene("setup");
+	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code });
+	scene("faked");
+	syscall(SYS_statx, AT_FDCWD, ".", 0, STATX_INO, &status);
 	scene("setup");
 }
 

@@ -162,6 +162,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 				   BPF_F_NO_PREALLOC };
 
 	TRY(offsets_find(loader, OFFSETS_CALLS, &settings));
+	error_free(offsets_find(loader, OFFSETS_SECCOMP, &settings));
 	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
 	if (!settings.selects_all) {
 		struct cast cast = cast_find(loader, "pt_regs");

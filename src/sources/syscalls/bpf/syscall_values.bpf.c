@@ -167,11 +167,20 @@ static __always_inline bool descriptor_rules_out(struct workspace *work,
 	return work->discarded && step->capture == CAPTURE_MEMORY;
 }
 
+/* seccomp can answer with any result in the kernel's place, and such a call has no entry. */
+static __always_inline bool call_may_be_faked(const struct workspace *work)
+{
+	return !work->call.token && !work->call.start && call_settings.task_seccomp &&
+	       KERNEL_READ(__u32, bpf_get_current_task(), call_settings.task_seccomp);
+}
+
 /* Returns VALUE_WHOLE if there is something to capture. */
 static __always_inline int piece_open(struct workspace *work, const struct capture_step *step)
 {
 	piece_begin(work);
 	if (step->if_bits && !(argument_of(work, step->if_argument) & step->if_bits))
+		return VALUE_ABSENT;
+	if (step->is_output && call_may_be_faked(work))
 		return VALUE_ABSENT;
 	work->discarded = false;
 	if (step->written >= WRITTEN_UNLESS_DISCARDED && descriptor_rules_out(work, step))

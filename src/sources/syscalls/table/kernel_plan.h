@@ -140,6 +140,7 @@ struct call_settings {
 
 	/* Where members lie in the kernel's structs. */
 	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
+	__u32 task_seccomp; /* 0 on a kernel without it */
 	__u32 mm_start_stack, mm_env_end;
 	__u32 file_mode, file_private, socket_type, socket_operations, operations_family;
 

@@ -188,6 +188,19 @@ static struct sonde_error *described_argument(struct user_site *site, struct sco
 	return NULL;
 }
 
+/* On 32-bit x86, gcc and clang pass a static function's arguments in registers of their choice. */
+static bool may_take_registers(struct user_site *site)
+{
+	struct elf_file *elf = site->file->elf;
+
+	if (convention_of(&site->site) != CONVENTION_I386 || site->resolver)
+		return false;
+	vector_for_each(symbol, &elf_file_symbols(elf)->list)
+		if (symbol->address == site->start && symbol->is_global)
+			return false;
+	return elf_file_symbol_at(elf, site->start);
+}
+
 static struct sonde_error *site_argument(struct site *base, uint32_t index, struct variable *found)
 {
 	struct user_site *site = user_of(base);
@@ -209,6 +222,9 @@ static struct sonde_error *site_argument(struct site *base, uint32_t index, stru
 	if (has_moved &&
 	    !(is_declared(base, index) && !site->is_from_glob && !strcmp(base->name, site->symbol)))
 		variable_lose(found, MOVED);
+	else if (!is_declared(base, index) && may_take_registers(site))
+		variable_lose(found,
+			      "perhaps in a register, as the function is static; build with -g");
 	else if (user_code_is_stack_go(site))
 		variable_lose(found, "passed in Go's older way, on the stack");
 	else if (!base->is_entry &&

@@ -133,6 +133,17 @@ def test_other_conventions_of_c(sonde, program, compiler, level, flags, more):
 
 
 @x86_only
+def test_a_static_32_bit_function_without_dwarf_has_no_wrong_argument(sonde, program):
+    app = program("""volatile int sink;
+        __attribute__((noinline)) static void own(int n) { sink = n; }
+        __attribute__((noinline)) void shared(int n) { sink = -n; }
+        int main(int count, char **words) { own(count + 6); shared(count + 6); }""", "-m32 -O2 -g0")
+    done = sonde.run("trace", f"{app}:own arg1", f"{app}:shared arg1", "--", app)
+    assert "perhaps in a register" in done.stdout + done.stderr
+    assert done.stdout.count("arg1=7") == 1
+
+
+@x86_only
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_probe_is_not_moved_into_a_loop(sonde, program, compiler):
     app = program(f"""{MICROSOFT} void count(int n) {{

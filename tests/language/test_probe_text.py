@@ -134,6 +134,7 @@ def test_the_comma_after_a_format_may_be_left_out(sonde, program):
     ("/bin/sh", "PATH:FUNCTION"),
     ("./my app:work", "double quotes"),
     ("kretprobe:vfs_read", "r::FUNCTION"),
+    ("k:vfs_read", "written FUNCTION"),
     ("tracepoint:sched:sched_switch", "t:CATEGORY:EVENT"),
     ("sched:sched_switch", "put t: in front"),
 ])

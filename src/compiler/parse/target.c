@@ -185,6 +185,7 @@ static struct sonde_error *foreign_kind_check(const struct target *target)
 		{ "uretprobe:", "r:LIBRARY:FUNCTION" },
 		{ "tracepoint:", "t:CATEGORY:EVENT" },
 		{ "usdt:", "u:LIBRARY:NAME" },
+		{ "k:", "FUNCTION" },
 		{ "kr:", "r::FUNCTION" },
 		{ "ur:", "r:LIBRARY:FUNCTION" },
 		{ "fentry:", "FUNCTION" },

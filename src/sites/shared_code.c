@@ -9,6 +9,8 @@
 #include "symbols/demangle.h"
 #include "symbols/slot_uses.h"
 
+#define THUNK_SIZE_MAX 9 /* bytes: a landing pad and a jump */
+
 struct code_owner {
 	uint64_t address;
 	const struct symbol *symbol;
@@ -236,6 +238,37 @@ static void absorbed_names_add(struct shared_code *shared, const struct user_sit
 	for (struct absorbed *other = search.head->next; other; other = other->next)
 		if (prototype_hash(other->die) == prototype_hash(scope.frame))
 			name_add(names, die_function_name(debug, &other->die));
+}
+
+/* Direct calls of such a function pass its jump by, so a probe there would miss them. */
+const struct symbol *shared_code_absorber(struct user_file *file, const struct symbol *symbol)
+{
+	AUTO_VECTOR instruction_vector code = {};
+	AUTO_ARENA struct arena arena = {};
+	struct absorbed_search search = { &arena, &(struct absorbed){} };
+	struct scope scope;
+
+	if (symbol->type != STT_FUNC || symbol->size > THUNK_SIZE_MAX)
+		return symbol;
+	error_free(instructions_decode(file->elf, symbol->address, symbol->address + symbol->size,
+				       &code));
+	if (!code.count || vector_last(&code)->flow != FLOW_JUMP)
+		return symbol;
+
+	uint64_t target = vector_last(&code)->target;
+	const struct symbol *absorber = elf_file_symbol_at(file->elf, target);
+	struct debug *debug = user_file_debug(file, false);
+
+	if (!absorber || absorber->address != target || !debug ||
+	    scope_at(debug, symbol->address, true, &scope) ||
+	    !scope_at(debug, target, true, &scope) || !unit_is_gcc(&scope.unit))
+		return symbol;
+	dwarf_getfuncs(&scope.unit, absorbed_add, &search, 0);
+	for (struct absorbed *other = search.head->next; other; other = other->next)
+		if (!strcmp(die_function_name(debug, &other->die),
+			    source_name(&arena, symbol->name)))
+			return absorber;
+	return symbol;
 }
 
 static void implementations_list(struct shared_code *shared)

@@ -11,3 +11,6 @@
  * have. Where callers show the name, a second site takes the calls that are certain.
  */
 void shared_code_mark(struct user_file *file, site_vector *sites, size_t first);
+
+/* The function into which gcc has folded `symbol`, leaving only a jump to it; or else `symbol`. */
+const struct symbol *shared_code_absorber(struct user_file *file, const struct symbol *symbol);

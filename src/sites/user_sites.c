@@ -104,13 +104,15 @@ static struct sonde_error *function_add(struct search *search, const struct symb
 	const struct target *target = search->target;
 	AUTO_VECTOR address_vector starts = {};
 	bool is_indirect = symbol->type == STT_GNU_IFUNC;
+	const struct symbol *code =
+		target->has_offset ? symbol : shared_code_absorber(search->file, symbol);
 	AUTO_MAP struct map seen = {};
 
 	if (is_indirect)
 		TRY(ifunc_resolve(search->file->user->libraries, search->finder->options.pid,
 				  search->file->elf, symbol, &starts));
 	else
-		vector_push(&starts, symbol->address);
+		vector_push(&starts, code->address);
 	if (starts.count > 1 && target->has_offset && target->number)
 		return error_new(
 			ERROR_PROBE,
@@ -126,8 +128,8 @@ static struct sonde_error *function_add(struct search *search, const struct symb
 		site->symbol = symbol->name;
 		site->start = *start;
 		site->resolver = is_indirect ? symbol->address : 0;
-		site->end = is_indirect ? 0 : *start + symbol->size;
-		site->traits = clone_traits(symbol->name);
+		site->end = is_indirect ? 0 : *start + code->size;
+		site->traits = clone_traits(code->name);
 		site->site.is_entry = site->address == *start && !(site->traits & CLONE_COLD);
 		if (site->is_return && !site->site.is_entry)
 			return error_new(
@@ -641,6 +643,13 @@ static struct sonde_error *sites_check_reach(struct search *search, size_t first
 			libraries_code_state(search->file->user->libraries, search->file->elf,
 					     search->sites->items[i]->point.offset);
 
+		if (state == CODE_UNSURE) {
+			finder_warn(
+				search->finder,
+				"%s was made or copied up in an overlay file system after process %d had started; if the process loaded it earlier, its calls cannot be seen without CAP_SYS_ADMIN",
+				path, pid);
+			return NULL;
+		}
 		unreached += state != CODE_MAPPED;
 		cause = cause ?: causes[state];
 	}

@@ -28,6 +28,7 @@ struct loaded {
 	struct elf_file *file;
 	bool is_sought, is_deleted;
 	bool is_hidden;		       /* `file` is an overlay's copy of what the process runs */
+	bool is_unsure;		       /* it may be */
 	size_t parent;		       /* which asked for it */
 	const struct mapping *mapping; /* a process's, of its code if there is one; or NULL */
 };
@@ -366,8 +367,11 @@ static struct elf_file *mapping_open(struct libraries *libraries, struct loaded 
 	/* Following the link takes CAP_SYS_ADMIN; the name will do while it is still the file's. */
 	if (loaded->mapping)
 		error_free(file_open_regular(AT_FDCWD, mapping_link(libraries, loaded), &fd));
-	if (fd < 0)
-		return loaded->is_deleted ? NULL : file_try(libraries, loaded->name, 0);
+	if (fd < 0) {
+		file = loaded->is_deleted ? NULL : file_try(libraries, loaded->name, 0);
+		loaded->is_unsure = file && overlay_file_is_newer(file->fd, libraries->pid);
+		return file;
+	}
 	loaded->is_hidden = !mapping_follow_overlay(libraries->pid, &libraries->mappings,
 						    loaded->mapping, loaded->name, &fd);
 	error_free(elf_file_adopt(fd, libraries->root, loaded->name, &file));
@@ -582,6 +586,8 @@ enum code_state libraries_code_state(struct libraries *libraries, const struct e
 			continue;
 		if (loaded->is_hidden)
 			return CODE_HIDDEN;
+		if (loaded->is_unsure)
+			return CODE_UNSURE;
 		return mappings_lack_code(&libraries->mappings, loaded->mapping, offset)
 			       ? CODE_MOVED
 			       : CODE_MAPPED;

@@ -35,6 +35,7 @@ enum code_state {
 	CODE_MAPPED, /* it does, or will once the file is loaded */
 	CODE_MOVED,  /* the process has put anonymous memory in its place */
 	CODE_HIDDEN, /* the process runs it from an overlay's lower layer, which cannot be found */
+	CODE_UNSURE, /* it may do so, and only CAP_SYS_ADMIN can tell */
 };
 
 enum code_state libraries_code_state(struct libraries *libraries, const struct elf_file *file,

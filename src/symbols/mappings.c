@@ -5,9 +5,11 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -217,4 +219,38 @@ bool mapping_follow_overlay(int pid, const mapping_vector *mappings, const struc
 		}
 	}
 	return false;
+}
+
+/* In clock ticks since the boot, as the 22nd field of stat. The second is a name in parentheses. */
+static uint64_t process_start_ticks(int pid)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	error_free(process_file_read(&text, pid, "stat"));
+
+	const char *field = strrchr(buffer_string(&text), ')');
+
+	for (int number = 2; field && number < 22; number++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+bool overlay_file_is_newer(int fd, int pid)
+{
+	struct timespec now, uptime;
+	struct statfs system;
+	struct statx status;
+
+	if (fstatfs(fd, &system) || system.f_type != OVERLAYFS_SUPER_MAGIC ||
+	    statx(fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_CTIME, &status))
+		return false;
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+
+	struct statx_timestamp made =
+		status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
+	int64_t since_boot = (made.tv_sec - now.tv_sec + uptime.tv_sec) * (int64_t)NS_PER_S +
+			     made.tv_nsec - now.tv_nsec + uptime.tv_nsec;
+
+	return since_boot > (int64_t)(process_start_ticks(pid) * (NS_PER_S / sysconf(_SC_CLK_TCK)));
 }

@@ -28,3 +28,6 @@ bool mappings_lack_code(const mapping_vector *mappings, const struct mapping *of
  */
 bool mapping_follow_overlay(int pid, const mapping_vector *mappings, const struct mapping *mapping,
 			    const char *path, int *fd);
+
+/* Whether the file is in an overlay and was made, or copied up, after the process had started. */
+bool overlay_file_is_newer(int fd, int pid);

@@ -51,6 +51,16 @@ def test_each_process_is_probed_in_the_layer_that_it_runs(sonde, machine, overla
         assert ticks(sonde, process, 'app:tick "%d", n') == ["tick 5"]
 
 
+@pytest.mark.vm("6.12")
+def test_without_leave_to_tell_the_layers_apart_a_copy_up_is_named(sonde, machine, overlay):
+    process = machine.spawn([overlay / "merged/app"])
+    process.wait_for_output("ready")
+    words = ["setpriv", "--bounding-set", "-sys_admin,-checkpoint_restore", sonde.path, "trace",
+             "--for", "10ms", "-p", process.pid, "app:tick"]
+    machine.run(["sh", "-c", 'sleep 0.1; chmod 750 "$0"', overlay / "merged/app"])
+    assert "copied up in an overlay" in machine.run(words, check=False).stderr
+
+
 @pytest.mark.vm
 def test_a_copy_up_while_attached_is_a_gap(sonde, machine, overlay):
     machine.write(overlay / "input", "x")

@@ -38,6 +38,31 @@ def test_a_folded_function_carries_every_name(sonde, program, flags):
 
 
 @pytest.mark.host
+def test_a_function_that_gcc_turned_into_a_jump_keeps_its_direct_calls(sonde, program):
+    app = program("""
+        #include <stdio.h>
+        #define STEP(limit) if (sum > limit) sum += printf("%d %d " #limit, sum, i);
+        #define BODY { int sum = 1; for (int i = 0; i < n; i++) { STEP(9) STEP(7) STEP(5) STEP(3) \\
+                       STEP(2) STEP(0) } return sum; }
+        int price(int n) BODY
+        int weight(int n) BODY
+        int (*volatile pointer)(int) = weight;
+        int main(void) { price(1); weight(2); pointer(3); }""", "-O2")
+    events = sonde.trace(f"{app}:weight n", run=app)
+    assert [(e["fields"]["n"], e["may_be"]) for e in events] == [
+        (n, ["weight", "price"]) for n in (1, 2, 3)]
+
+
+@pytest.mark.host
+def test_python_has_the_names(sonde, machine, program, importable):
+    app = program(TWINS, LINKER)
+    sonde.run("record", "-o", "kept", f"{app}:weight", f"{app}:main", "--", app)
+    script = "import sonde; print(*(event.may_be for event in sonde.read('kept')))"
+    done = machine.run(["/usr/bin/python3", "-c", script], env=importable)
+    assert done.stdout == "None ['weight', 'price'] ['weight', 'price']\n"
+
+
+@pytest.mark.host
 def test_the_names_are_in_text_tables_and_recordings(sonde, program, scratch):
     app = program(TWINS, LINKER)
     assert "weight|price" in sonde.run("trace", f"{app}:weight", "--", app).stdout

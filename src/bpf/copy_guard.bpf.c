@@ -3,7 +3,8 @@
  *
  * The kernel knows a breakpoint by the file that is mapped at its address. In a copy it is an
  * ordinary trap, whose SIGTRAP kills the process. Making the copy takes no system call, but sealing
- * it or putting it in place does, and at the start of that call the copy is still writable.
+ * it or putting it in place does, and at the start of that call the copy is still writable. A copy
+ * that stays writable needs no such call, and is repaired when its breakpoint is hit.
  */
 #include <linux/mman.h>
 
@@ -12,12 +13,15 @@
 
 /* The kernel's own constants, which BTF does not have. */
 #define MMF_HAS_UPROBES 19
+#define VM_WRITE 0x2
 #define VM_SHARED 0x8
 #define VM_HUGETLB 0x400000
 #define SIGSTOP 19
 
 /* Runtimes protect gigabytes that they have only reserved. A copy has no hole of this size. */
 #define ABSENT_PAGES_MAX 1024
+/* Up to so many offsets, reading each costs less than copying the page. */
+#define PEEKS_MAX 8
 
 extern const volatile struct guard_config guard_config;
 extern volatile struct guard_state guard_state;
@@ -32,7 +36,7 @@ static long mapping_classify(struct task_struct *task __attribute__((unused)), v
 
 	scan->is_file_code = KERNEL_READ(__u64, vma, guard_config.vma_ops) &&
 			     !(flags & (VM_SHARED | VM_HUGETLB));
-	if (flags & VM_SHARED) {
+	if (flags & VM_SHARED && flags & VM_WRITE) {
 		__u64 file = KERNEL_READ(__u64, vma, guard_config.vma_file);
 		__u64 inode = KERNEL_READ(__u64, file, guard_config.file_inode);
 
@@ -61,7 +65,8 @@ VERIFIED_ONCE(1) int breakpoint_repair(struct scan *scan, __u32 nth)
 		return 0;
 	if (scan->last != scan->address) {
 		scan->is_file_code = false;
-		bpf_find_vma(bpf_get_current_task_btf(), scan->address, mapping_classify, &held, 0);
+		bpf_find_vma(bpf_get_current_task_btf(), scan->address + scan->offset,
+			     mapping_classify, &held, 0);
 		if (scan->is_file_code)
 			return 1;
 	}
@@ -92,11 +97,27 @@ static long offset_try(__u64 index, struct scan **held)
 	return 0;
 }
 
+/* Whether the page is there, and is seen to have no breakpoint at any of a few offsets. */
+static __always_inline bool page_is_plain(const struct scan *scan)
+{
+	__u32 count = guard_state.offset_count;
+	opcode found;
+
+	for (__u32 i = 0; i < PEEKS_MAX && i < count; i++)
+		if (bpf_probe_read_user(&found, sizeof(found),
+					(void *)scan->address + guard_state.offsets[i]) ||
+		    found == BREAKPOINT_OPCODE)
+			return false;
+	return true;
+}
+
 static long page_try(__u64 index, struct scan **held)
 {
 	struct scan *scan = *held;
 
 	scan->address = scan->start + index * COPY_PAGE_SIZE;
+	if (!scan->absent && guard_state.offset_count <= PEEKS_MAX && page_is_plain(scan))
+		return 0;
 	if (bpf_probe_read_user(scan->page, COPY_PAGE_SIZE, (void *)scan->address))
 		return ++scan->absent > ABSENT_PAGES_MAX;
 	scan->absent = 0;
@@ -131,7 +152,7 @@ static __always_inline bool sealing_read(const volatile struct guard_abi *abi, _
 }
 
 static __always_inline void copy_report(struct task_struct *task, const struct scan *scan,
-					const struct sealing *call)
+					const struct sealing *call, bool may_stop)
 {
 	struct copy_report report;
 	__u64 distance = call->destination - call->start;
@@ -145,13 +166,27 @@ static __always_inline void copy_report(struct task_struct *task, const struct s
 	report.file = scan->file;
 	report.is_traced = task_selected(task);
 	if (scan->is_dirty)
-		report.outcome =
-			report.pid && guard_state.may_stop ? COPY_STOPPED : COPY_UNREPAIRED;
+		report.outcome = report.pid && may_stop ? COPY_STOPPED : COPY_UNREPAIRED;
 	if (!report.is_traced && !scan->is_dirty)
 		return;
 	/* Nobody would continue a process that has no report. */
 	if (!bpf_map_push_elem(&reports, &report, 0) && report.outcome == COPY_STOPPED)
 		bpf_send_signal_thread(SIGSTOP);
+}
+
+/* NULL if the process has no probes, and so nothing to copy. */
+static __always_inline struct scan *scan_begin(struct task_struct *task, enum scan_use use)
+{
+	__u64 mm = KERNEL_READ(__u64, task, guard_config.task_mm);
+
+	if (!(KERNEL_READ(__u64, mm, guard_config.mm_flags) >> MMF_HAS_UPROBES & 1))
+		return NULL;
+
+	struct scan *scan = bpf_map_lookup_elem(&scans, &(__u32){ use });
+
+	if (scan)
+		__builtin_memset(scan, 0, offsetof(struct scan, page));
+	return scan;
 }
 
 /* On sys_enter, for every process: a probe on a file is planted in all that map it. */
@@ -165,20 +200,63 @@ int copy_guard(__u64 *arguments)
 				 : !sealing_read(&guard_config.native, regs, number, ~0ULL, &call))
 		return 0;
 
-	__u64 mm = KERNEL_READ(__u64, task, guard_config.task_mm);
-
-	if (!(KERNEL_READ(__u64, mm, guard_config.mm_flags) >> MMF_HAS_UPROBES & 1))
-		return 0;
-
-	struct scan *scan = bpf_map_lookup_elem(&scans, &(__u32){ 0 });
+	struct scan *scan = scan_begin(task, SCAN_AT_CALL), *held = scan;
 
 	if (!scan)
 		return 0;
-	__builtin_memset(scan, 0, offsetof(struct scan, page));
+	/* Allocators unmap gigabytes in whole huge pages, and only a shared file outlives that. */
+	if (!call.destination && !bpf_find_vma(task, call.start, mapping_classify, &held, 0) &&
+	    !scan->inode)
+		return 0;
 	scan->start = call.start;
 	bpf_loop((call.size + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE, page_try, &scan, 0);
 	if (scan->first && (call.destination || scan->inode))
-		copy_report(task, scan, &call);
+		copy_report(task, scan, &call, guard_state.may_stop);
+	return 0;
+}
+
+/* Reads what surrounds the trap at `start` to where it would be, were it at this offset. */
+static long trap_try(__u64 index, struct scan **held)
+{
+	struct scan *scan = *held;
+	__u64 offset = guard_state.offsets[index % COPY_PAGE_SIZE] % COPY_PAGE_SIZE;
+	__u64 at = context_offset_of(offset);
+
+	OPAQUE(at);
+	scan->offset = offset;
+	scan->address = scan->start - offset;
+	if (at <= COPY_PAGE_SIZE - CONTEXT_SIZE &&
+	    !bpf_probe_read_user(scan->page + at, CONTEXT_SIZE, (void *)scan->address + at))
+		bpf_loop(guard_state.counts[offset], breakpoint_try, held, 0);
+	return scan->first != 0;
+}
+
+/*
+ * On mmap_lock_acquire_returned. After a trap that is no probe's, the kernel takes that lock to
+ * read the instruction again. If the breakpoint has gone by then, it restarts it and sends no
+ * signal.
+ */
+int copy_guard_trap(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct scan *scan = arguments[1] ? NULL : scan_begin(task, SCAN_AT_TRAP), *held = scan;
+	opcode found;
+
+	if (!scan)
+		return 0;
+	scan->start = KERNEL_READ(__u64, bpf_task_pt_regs(task), guard_config.program_counter) -
+		      sizeof(opcode);
+	if (bpf_probe_read_user(&found, sizeof(found), (void *)scan->start) ||
+	    found != BREAKPOINT_OPCODE)
+		return 0;
+
+	bool is_classified = !bpf_find_vma(task, scan->start, mapping_classify, &held, 0);
+
+	if (scan->is_file_code)
+		return 0;
+	bpf_loop(guard_state.offset_count, trap_try, &held, 0);
+	if (scan->first && (is_classified || !scan->is_dirty))
+		copy_report(task, scan, &(struct sealing){ scan->start, 0, scan->start }, false);
 	return 0;
 }
 

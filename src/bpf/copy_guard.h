@@ -32,6 +32,14 @@ struct breakpoint {
 	__u32 changes_max; /* so many may be breakpoints, or padding alone would match */
 };
 
+/* A context is centred on its breakpoint, as far as the page allows. */
+static inline __attribute__((always_inline)) __u64 context_offset_of(__u64 offset)
+{
+	if (offset > COPY_PAGE_SIZE - CONTEXT_SIZE / 2)
+		return COPY_PAGE_SIZE - CONTEXT_SIZE;
+	return offset < CONTEXT_SIZE / 2 ? 0 : offset - CONTEXT_SIZE / 2;
+}
+
 /* The map of breakpoints holds those that have one offset in their pages under 0, 1, 2… */
 #define BREAKPOINT_KEY(offset, nth) (COPY_PAGE_SIZE * (nth) + (offset))
 
@@ -50,7 +58,15 @@ struct guard_abi {
 struct guard_config {
 	struct guard_abi native, compat;
 	__u32 task_mm, mm_flags, vma_ops, vma_flags, vma_file, file_inode, inode_number;
+	__u32 program_counter; /* in struct pt_regs */
 	__u32 may_write;
+};
+
+/* Each has a scan of its own, since the first takes the lock on which the second runs. */
+enum scan_use {
+	SCAN_AT_CALL,
+	SCAN_AT_TRAP,
+	SCAN_USES,
 };
 
 /* A search of a range of memory. On the stack, the verifier would follow every count of it. */

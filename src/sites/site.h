@@ -19,6 +19,13 @@ enum point_kind {
 	POINT_CALLED,	/* sonde runs the program itself */
 };
 
+/* How a process may come to run a copy of a file's code. */
+enum copying {
+	COPYING_UNLIKELY,
+	COPYING_BY_MMAP, /* only in memory that it maps as writable and executable at once */
+	COPYING_BY_ANY_CALL,
+};
+
 /* What the runtime needs to attach. */
 struct point {
 	enum point_kind kind;
@@ -35,7 +42,7 @@ struct point {
 	const char *file_name; /* for messages */
 	const char *file_root; /* that `file_name` is relative to, or "" */
 	uint64_t semaphore;    /* the file offset of a USDT probe's counter, or 0 */
-	bool may_be_copied;    /* a process may run a copy of the file's code */
+	enum copying copying;
 
 	uint64_t offset; /* from `symbol`, or in the file */
 	uint32_t id;	 /* a tracepoint's id; a system call's number */

@@ -21,52 +21,72 @@ void user_free(struct user *user)
 	libraries_free(user->libraries);
 }
 
-/* A library that defines these is a C library, which has them for others. */
-static bool file_changes_mappings(struct elf_file *elf)
+static bool file_is_static(struct elf_file *elf)
 {
-	static const char *const functions[] = { "mprotect", "pkey_mprotect", "mremap" };
 	const struct dynamic *dynamic = elf_file_dynamic(elf);
 
-	/* What a static program calls cannot be told once it is stripped. Go leaves its code be. */
-	if (elf->header.e_entry && !dynamic->needed.count && !dynamic->soname)
-		return !elf_file_section(elf, ".go.buildinfo", NULL);
-	vector_for_each(symbol, &elf_file_dynamic_symbols(elf)->list)
-		for (size_t i = 0; symbol->is_undefined && i < ARRAY_SIZE(functions); i++)
-			if (!strcmp(symbol->name, functions[i]))
-				return true;
-	return false;
+	return elf->header.e_entry && !dynamic->needed.count && !dynamic->soname;
 }
 
-/*
- * Guarding against copies costs every system call of the machine a little, so it needs a reason.
- * Any preloaded library may move code to huge pages, but only code that can fill or own one.
- */
-static bool user_file_may_be_copied(struct user_file *file)
+/* A library that defines these functions is a C library, which has them for others. */
+static enum copying imports_copying(struct elf_file *elf)
 {
-	if (file->knows_copying)
-		return file->may_be_copied;
-	file->knows_copying = true;
+	static const struct {
+		const char *name;
+		enum copying copying;
+	} functions[] = {
+		{ "mmap", COPYING_BY_MMAP },	     { "mmap64", COPYING_BY_MMAP },
+		{ "mprotect", COPYING_BY_ANY_CALL }, { "pkey_mprotect", COPYING_BY_ANY_CALL },
+		{ "mremap", COPYING_BY_ANY_CALL },
+	};
+	enum copying copying = COPYING_UNLIKELY;
+
+	vector_for_each(symbol, &elf_file_dynamic_symbols(elf)->list)
+		for (size_t i = 0; symbol->is_undefined && i < ARRAY_SIZE(functions); i++)
+			if (!strcmp(symbol->name, functions[i].name))
+				copying = MAX(copying, functions[i].copying);
+	return copying;
+}
+
+/* Guarding against copies costs every process of the machine a little, so it needs a reason. */
+static enum copying copying_find(struct user_file *file)
+{
+	/* What a static program calls cannot be told once it is stripped. Go leaves its code be. */
+	if (file_is_static(file->elf))
+		return elf_file_section(file->elf, ".go.buildinfo", NULL) ? COPYING_UNLIKELY
+									  : COPYING_BY_ANY_CALL;
+	/* Any preloaded library may move code to huge pages, if the code can fill or own one. */
 	vector_for_each(segment, &file->elf->segments)
-		file->may_be_copied |= segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
-				       MAX(segment->p_filesz, segment->p_align) >= HUGE_PAGE_SIZE;
-	file->may_be_copied |= file_changes_mappings(file->elf);
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    MAX(segment->p_filesz, segment->p_align) >= HUGE_PAGE_SIZE)
+			return COPYING_BY_ANY_CALL;
 
-	/* The traced program may hand its code to a library, or move a library's. */
 	struct libraries *libraries = file->user->libraries;
-	struct elf_file *other, *program = libraries_nth(libraries, 0);
+	struct elf_file *other = libraries_nth(libraries, 0);
+	const struct dynamic *dynamic = elf_file_dynamic(file->elf);
+	enum copying copying = imports_copying(file->elf);
 
-	if (program != file->elf)
-		return file->may_be_copied |= program && file_changes_mappings(program);
-	for (size_t i = 1; !file->may_be_copied && (other = libraries_nth(libraries, i)); i++)
-		file->may_be_copied = file_changes_mappings(other);
-	return file->may_be_copied;
+	/* A program that another starts, as env and sh do, may be given any library. */
+	if (other != file->elf && dynamic->interpreter && !dynamic->soname)
+		return COPYING_BY_ANY_CALL;
+	/* The traced program may hand its code to a library, or move a library's. */
+	for (size_t i = 0; copying != COPYING_BY_ANY_CALL && (other = libraries_nth(libraries, i));
+	     i++) {
+		enum copying of_other = imports_copying(other);
+
+		if (!i || of_other == COPYING_BY_ANY_CALL)
+			copying = MAX(copying, of_other);
+	}
+	return copying;
 }
 
 struct point user_file_point(struct user_file *file)
 {
+	if (!file->knows_copying)
+		file->copying = copying_find(file);
+	file->knows_copying = true;
 	return (struct point){ POINT_USER, .path = file->attach_path, .file_name = file->elf->path,
-			       .file_root = file->elf->root,
-			       .may_be_copied = user_file_may_be_copied(file) };
+			       .file_root = file->elf->root, .copying = file->copying };
 }
 
 struct user_file *user_file_of(struct user *user, struct elf_file *elf)

@@ -20,7 +20,8 @@ struct user_file {
 	const char *attach_path;
 	struct debug *own, *separate;
 	bool has_sought_own, has_sought_separate;
-	bool knows_copying, may_be_copied;
+	bool knows_copying;
+	enum copying copying;
 	struct linkage linkage;
 
 	/* Filled in by user_code.c. */

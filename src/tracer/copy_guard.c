@@ -19,8 +19,10 @@
 #include "base/map.h"
 #include "base/process.h"
 #include "bpf/copy_guard.h"
+#include "loader/loader.h"
 #include "loader/offsets.h"
 #include "tracer/tracer_private.h"
+#include "types/btf_peek.h"
 
 #define BREAKPOINTS_MAX (1 << 17)
 #define REPORTS_MAX 1024
@@ -36,7 +38,9 @@ struct guard {
 	struct arena arena;
 	struct shared_data state;
 	int breakpoint_map, report_map;
+	struct guard_config config;
 	struct links links;
+	bool watches_calls;
 	VECTOR(const struct breakpoint *) breakpoints;
 	struct map known;	    /* the same, by their bytes */
 	VECTOR(const char *) files; /* their names */
@@ -230,6 +234,7 @@ static struct sonde_error *config_fill(struct loader *loader, struct guard_confi
 		.native = { SYS_mprotect, SYS_pkey_mprotect, SYS_mremap, SYS_munmap, {} },
 		/* i386's numbers. 32-bit ARM, whose code cannot be probed, differs in one. */
 		.compat = { 125, 380, 163, 91, {} },
+		.program_counter = arch.registers[arch.program_counter].offset,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(config->native.arguments); i++) {
 		config->native.arguments[i] = arch.registers[arch.syscall_arguments[i]].offset;
@@ -251,12 +256,27 @@ static bool programs_may_write(struct tracer *tracer)
 	return program >= 0;
 }
 
-static struct sonde_error *guard_load(struct guard *guard, const struct guard_config *config,
-				      int *program)
+/*
+ * Until the tracepoint named a cgroup by its id, it built the cgroup's path under a global lock,
+ * and each hit of a probe passed it. On arm64, the instruction cache would keep the breakpoint.
+ * Stopping the process is no way out at a trap, since SIGTRAP is delivered before SIGSTOP.
+ */
+static bool traps_can_be_watched(struct tracer *tracer)
 {
+	AUTO_ERROR struct sonde_error *error = btf_peek_member(
+		tracer_loader(tracer)->btf, "trace_event_raw_mmap_lock_acquire_returned",
+		"memcg_id", NULL, NULL);
+
+	return !error && arch.abi == ABI_X86_64 && programs_may_write(tracer);
+}
+
+static struct sonde_error *guard_attach(struct guard *guard, const char *entry,
+					const char *tracepoint)
+{
+	const struct guard_config *config = &guard->config;
 	struct map_spec scans = { "scans", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
-				  sizeof(struct scan), .entries = 1 };
-	AUTO_CLOSE int config_map = -1, scan_map = -1;
+				  sizeof(struct scan), .entries = SCAN_USES };
+	AUTO_CLOSE int config_map = -1, scan_map = -1, program = -1;
 
 	TRY(frozen_map_new("guard", config, sizeof(*config), &config_map));
 	TRY(kernel_map_new(&scans, &scan_map));
@@ -270,13 +290,14 @@ static struct sonde_error *guard_load(struct guard *guard, const struct guard_co
 	};
 	struct program_spec spec = { .name = "guard",
 				     .type = BPF_PROG_TYPE_RAW_TRACEPOINT,
-				     .entry = "copy_guard",
+				     .entry = entry,
 				     .images = images,
 				     .bindings = bindings,
 				     .binding_count = ARRAY_SIZE(bindings),
 				     .workspace_size = sizeof(struct scan) };
 
-	return program_load(tracer_loader(guard->tracer), &spec, program);
+	TRY(program_load(tracer_loader(guard->tracer), &spec, &program));
+	return attach_raw_tracepoint(&guard->links, program, tracepoint);
 }
 
 static struct sonde_error *guard_start(struct guard *guard)
@@ -286,17 +307,16 @@ static struct sonde_error *guard_start(struct guard *guard)
 					BREAKPOINTS_MAX,  BPF_F_NO_PREALLOC };
 	struct map_spec reports = { "copies", BPF_MAP_TYPE_QUEUE, 0, sizeof(struct copy_report),
 				    .entries = REPORTS_MAX };
-	struct guard_config config;
-	AUTO_CLOSE int program = -1;
 
-	TRY(config_fill(tracer_loader(guard->tracer), &config));
+	TRY(config_fill(tracer_loader(guard->tracer), &guard->config));
 	TRY(shared_data_new("offsets", sizeof(struct guard_state), &guard->state));
 	TRY(kernel_map_new(&breakpoints, &guard->breakpoint_map));
 	TRY(kernel_map_new(&reports, &guard->report_map));
 	guard_state(guard)->may_stop = true;
-	config.may_write = programs_may_write(guard->tracer);
-	TRY(guard_load(guard, &config, &program));
-	return attach_raw_tracepoint(&guard->links, program, "sys_enter");
+	guard->config.may_write = programs_may_write(guard->tracer);
+	if (!traps_can_be_watched(guard->tracer))
+		return NULL;
+	return guard_attach(guard, "copy_guard_trap", "mmap_lock_acquire_returned");
 }
 
 static struct sonde_error *guard_get(struct tracer *tracer, struct guard **found)
@@ -335,7 +355,7 @@ static struct sonde_error *breakpoint_read(int fd, const struct point *point,
 					   struct breakpoint *breakpoint)
 {
 	int offset = (int)(point->offset % COPY_PAGE_SIZE);
-	int start = MIN(MAX(offset - CONTEXT_SIZE / 2, 0), COPY_PAGE_SIZE - CONTEXT_SIZE);
+	int start = (int)context_offset_of(offset);
 	unsigned plain = 0;
 
 	if (pread(fd, breakpoint->context, CONTEXT_SIZE, (off_t)(point->offset - offset + start)) <
@@ -381,7 +401,9 @@ static struct sonde_error *breakpoint_add(struct guard *guard, const struct brea
 struct sonde_error *copy_guard_add(struct tracer *tracer, const struct attachment *points,
 				   size_t count)
 {
-	if (!points->point.may_be_copied)
+	enum copying copying = points->point.copying;
+
+	if (!copying || (copying == COPYING_BY_MMAP && !traps_can_be_watched(tracer)))
 		return NULL;
 
 	AUTO_CLOSE int fd = open(points->point.path, O_RDONLY | O_CLOEXEC);
@@ -390,6 +412,10 @@ struct sonde_error *copy_guard_add(struct tracer *tracer, const struct attachmen
 	if (fd < 0)
 		return error_errno(errno, "cannot open %s", points->point.file_name);
 	TRY(guard_get(tracer, &guard));
+	if (copying == COPYING_BY_ANY_CALL && !guard->watches_calls) {
+		TRY(guard_attach(guard, "copy_guard", "sys_enter"));
+		guard->watches_calls = true;
+	}
 	for (size_t i = 0; i < count; i++) {
 		struct breakpoint breakpoint = { .file = file_number(guard,
 								     points->point.file_name) };

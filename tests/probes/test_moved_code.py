@@ -72,6 +72,55 @@ def test_copied_code_runs_and_the_user_is_told(sonde, program, way):
     assert [gap["cause"] for gap in events.summary["gaps"]] == ["code_moved"]
 
 
+RUNS_AT_ONCE = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    __attribute__((noipa, aligned(4096), section("hot"))) int twice(int n) { return 2 * n; }
+    asm(".pushsection hot, \"ax\"; .balign 4096; .skip 4096; .popsection");
+    int main(int count, char **words) {
+        char *to = mmap(0, 8192, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANON, -1, 0);
+        int (*copy)(int) = memcpy(to + atoi(words[1]), twice, 4096);
+        printf("%d %d\n", copy(21), twice(1));
+    }"""
+
+
+@pytest.mark.vm
+@pytest.mark.core
+@pytest.mark.parametrize("offset", [0, 1001])
+def test_a_copy_that_runs_with_no_system_call_is_repaired_at_its_trap(
+        sonde, machine, program, offset):
+    _, release, processor = machine.run(["uname", "-srm"]).stdout.split()
+    if processor != "x86_64" or [int(part) for part in release.split(".")[:2]] < [6, 14]:
+        pytest.skip("this takes Linux 6.14 on x86-64")
+    app = program(RUNS_AT_ONCE)
+    events = sonde.trace(f'{app}:twice "%d", n', f'r:{app}:twice "=%d", retval', run=[app, offset])
+    assert events.stdout == "42 2\n"
+    assert messages(events) == ["twice 1", "twice =2"]
+    assert TOLD in events.stderr
+
+
+MOVES_ITS_HOST = r"""
+    #include <string.h>
+    #include <sys/auxv.h>
+    #include <sys/mman.h>
+    __attribute__((constructor)) static void move(void) {
+        void *text = (void *)(getauxval(AT_ENTRY) & -4096);
+        void *copy = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+        mprotect(memcpy(copy, text, 4096), 4096, PROT_READ | PROT_EXEC);
+        mremap(copy, 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, text);
+    }"""
+
+
+@pytest.mark.host
+def test_a_library_that_env_preloads_may_move_a_small_program(sonde, program):
+    app = program("int twice(int n) { return 2 * n; } int main(void) { return twice(21); }")
+    mover = program(MOVES_ITS_HOST, "-D_GNU_SOURCE", shared=True)
+    events = sonde.trace(f"{app}:twice", run=["env", f"LD_PRELOAD={mover}", app], status=42)
+    assert TOLD in events.stderr
+
+
 def test_code_that_is_only_made_writable_keeps_its_probes(sonde, program):
     app = program(MOVER)
     events = sonde.trace(f'{app}:twice "%d", n', run=[app, "stay"])

@@ -86,14 +86,9 @@ RUNS_AT_ONCE = r"""
     }"""
 
 
-@pytest.mark.vm
-@pytest.mark.core
+@pytest.mark.vm("7.3")
 @pytest.mark.parametrize("offset", [0, 1001])
-def test_a_copy_that_runs_with_no_system_call_is_repaired_at_its_trap(
-        sonde, machine, program, offset):
-    _, release, processor = machine.run(["uname", "-srm"]).stdout.split()
-    if processor != "x86_64" or [int(part) for part in release.split(".")[:2]] < [6, 14]:
-        pytest.skip("this takes Linux 6.14 on x86-64")
+def test_a_copy_that_runs_with_no_system_call_is_repaired_at_its_trap(sonde, program, offset):
     app = program(RUNS_AT_ONCE)
     events = sonde.trace(f'{app}:twice "%d", n', f'r:{app}:twice "=%d", retval', run=[app, offset])
     assert events.stdout == "42 2\n"

@@ -175,14 +175,14 @@ static __always_inline void copy_report(struct task_struct *task, const struct s
 }
 
 /* NULL if the process has no probes, and so nothing to copy. */
-static __always_inline struct scan *scan_begin(struct task_struct *task, enum scan_use use)
+static __always_inline struct scan *scan_begin(struct task_struct *task)
 {
 	__u64 mm = KERNEL_READ(__u64, task, guard_config.task_mm);
 
 	if (!(KERNEL_READ(__u64, mm, guard_config.mm_flags) >> MMF_HAS_UPROBES & 1))
 		return NULL;
 
-	struct scan *scan = bpf_map_lookup_elem(&scans, &(__u32){ use });
+	struct scan *scan = bpf_map_lookup_elem(&scans, &(__u32){ 0 });
 
 	if (scan)
 		__builtin_memset(scan, 0, offsetof(struct scan, page));
@@ -200,7 +200,7 @@ int copy_guard(__u64 *arguments)
 				 : !sealing_read(&guard_config.native, regs, number, ~0ULL, &call))
 		return 0;
 
-	struct scan *scan = scan_begin(task, SCAN_AT_CALL), *held = scan;
+	struct scan *scan = scan_begin(task), *held = scan;
 
 	if (!scan)
 		return 0;
@@ -232,14 +232,14 @@ static long trap_try(__u64 index, struct scan **held)
 }
 
 /*
- * On mmap_lock_acquire_returned. After a trap that is no probe's, the kernel takes that lock to
- * read the instruction again. If the breakpoint has gone by then, it restarts it and sends no
- * signal.
+ * On uprobe_notify_resume(), which handles each trap of a process that has probes. After one that
+ * is no probe's it reads the instruction again, and if the breakpoint has gone, restarts it
+ * unsignalled.
  */
-int copy_guard_trap(__u64 *arguments)
+int copy_guard_trap(void *context __attribute__((unused)))
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scan *scan = arguments[1] ? NULL : scan_begin(task, SCAN_AT_TRAP), *held = scan;
+	struct scan *scan = scan_begin(task), *held = scan;
 	opcode found;
 
 	if (!scan)

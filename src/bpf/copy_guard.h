@@ -62,13 +62,6 @@ struct guard_config {
 	__u32 may_write;
 };
 
-/* Each has a scan of its own, since the first takes the lock on which the second runs. */
-enum scan_use {
-	SCAN_AT_CALL,
-	SCAN_AT_TRAP,
-	SCAN_USES,
-};
-
 /* A search of a range of memory. On the stack, the verifier would follow every count of it. */
 struct scan {
 	__u64 start, address; /* of the range, and of the page in hand */

@@ -11,18 +11,19 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/process.h"
 #include "bpf/copy_guard.h"
-#include "loader/loader.h"
+#include "loader/features.h"
 #include "loader/offsets.h"
 #include "tracer/tracer_private.h"
-#include "types/btf_peek.h"
 
 #define BREAKPOINTS_MAX (1 << 17)
 #define REPORTS_MAX 1024
@@ -98,6 +99,24 @@ static bool memory_repair(const struct guard *guard, const struct copy_report *r
 	return is_repaired;
 }
 
+/* Under CONFIG_PROC_MEM_FORCE_PTRACE, only a thread's debugger may write to its read-only pages. */
+static bool seized_memory_repair(const struct guard *guard, const struct copy_report *report)
+{
+	pid_t tid = (pid_t)report->tid;
+	siginfo_t stop = {};
+
+	if (ptrace(PTRACE_SEIZE, tid, 0L, 0L))
+		return false;
+	ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
+	TEMP_FAILURE_RETRY(waitid(P_PID, tid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL));
+
+	bool is_repaired = memory_repair(guard, report);
+
+	/* A stop with no event above its signal has taken that signal, which must go on. */
+	ptrace(PTRACE_DETACH, tid, 0L, stop.si_status >> 8 ? 0L : (long)stop.si_status);
+	return is_repaired;
+}
+
 /* A file of huge pages can be written only through a mapping. */
 static bool file_repair(const struct guard *guard, int folder, const char *name, size_t size)
 {
@@ -137,7 +156,9 @@ static bool stopped_copy_repair(const struct guard *guard, const struct copy_rep
 	       clock_of_events() < deadline)
 		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
 
-	bool is_repaired = (report->inode ? open_file_repair : memory_repair)(guard, report);
+	bool is_repaired =
+		report->inode ? open_file_repair(guard, report)
+			      : memory_repair(guard, report) || seized_memory_repair(guard, report);
 
 	kill((pid_t)report->pid, SIGCONT);
 	return is_repaired;
@@ -257,26 +278,22 @@ static bool programs_may_write(struct tracer *tracer)
 }
 
 /*
- * Until the tracepoint named a cgroup by its id, it built the cgroup's path under a global lock,
- * and each hit of a probe passed it. On arm64, the instruction cache would keep the breakpoint.
- * Stopping the process is no way out at a trap, since SIGTRAP is delivered before SIGSTOP.
+ * Stopping the process is no way out at a trap, since SIGTRAP is delivered before SIGSTOP. On
+ * arm64, the instruction cache would keep the breakpoint.
  */
 static bool traps_can_be_watched(struct tracer *tracer)
 {
-	AUTO_ERROR struct sonde_error *error = btf_peek_member(
-		tracer_loader(tracer)->btf, "trace_event_raw_mmap_lock_acquire_returned",
-		"memcg_id", NULL, NULL);
-
-	return !error && arch.abi == ABI_X86_64 && programs_may_write(tracer);
+	return arch.abi == ABI_X86_64 && kernel_has(tracer_loader(tracer), FEATURE_KPROBE) &&
+	       programs_may_write(tracer);
 }
 
-static struct sonde_error *guard_attach(struct guard *guard, const char *entry,
-					const char *tracepoint)
+static struct sonde_error *guard_load(struct guard *guard, enum bpf_prog_type type,
+				      const char *entry, int *program)
 {
 	const struct guard_config *config = &guard->config;
 	struct map_spec scans = { "scans", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
-				  sizeof(struct scan), .entries = SCAN_USES };
-	AUTO_CLOSE int config_map = -1, scan_map = -1, program = -1;
+				  sizeof(struct scan), .entries = 1 };
+	AUTO_CLOSE int config_map = -1, scan_map = -1;
 
 	TRY(frozen_map_new("guard", config, sizeof(*config), &config_map));
 	TRY(kernel_map_new(&scans, &scan_map));
@@ -289,15 +306,32 @@ static struct sonde_error *guard_attach(struct guard *guard, const char *entry,
 		{ "reports", guard->report_map, .is_data = false },
 	};
 	struct program_spec spec = { .name = "guard",
-				     .type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+				     .type = type,
 				     .entry = entry,
 				     .images = images,
 				     .bindings = bindings,
 				     .binding_count = ARRAY_SIZE(bindings),
 				     .workspace_size = sizeof(struct scan) };
 
-	TRY(program_load(tracer_loader(guard->tracer), &spec, &program));
-	return attach_raw_tracepoint(&guard->links, program, tracepoint);
+	return program_load(tracer_loader(guard->tracer), &spec, program);
+}
+
+static struct sonde_error *calls_watch(struct guard *guard)
+{
+	AUTO_CLOSE int program = -1;
+
+	TRY(guard_load(guard, BPF_PROG_TYPE_RAW_TRACEPOINT, "copy_guard", &program));
+	return attach_raw_tracepoint(&guard->links, program, "sys_enter");
+}
+
+static struct sonde_error *traps_watch(struct guard *guard)
+{
+	const struct attachment handler = { .point = { POINT_KERNEL,
+						       .symbol = "uprobe_notify_resume" } };
+	AUTO_CLOSE int program = -1;
+
+	TRY(guard_load(guard, BPF_PROG_TYPE_KPROBE, "copy_guard_trap", &program));
+	return attach_kernel_points(&guard->links, program, &handler, 1, false, false);
 }
 
 static struct sonde_error *guard_start(struct guard *guard)
@@ -314,9 +348,7 @@ static struct sonde_error *guard_start(struct guard *guard)
 	TRY(kernel_map_new(&reports, &guard->report_map));
 	guard_state(guard)->may_stop = true;
 	guard->config.may_write = programs_may_write(guard->tracer);
-	if (!traps_can_be_watched(guard->tracer))
-		return NULL;
-	return guard_attach(guard, "copy_guard_trap", "mmap_lock_acquire_returned");
+	return traps_can_be_watched(guard->tracer) ? traps_watch(guard) : NULL;
 }
 
 static struct sonde_error *guard_get(struct tracer *tracer, struct guard **found)
@@ -413,7 +445,7 @@ struct sonde_error *copy_guard_add(struct tracer *tracer, const struct attachmen
 		return error_errno(errno, "cannot open %s", points->point.file_name);
 	TRY(guard_get(tracer, &guard));
 	if (copying == COPYING_BY_ANY_CALL && !guard->watches_calls) {
-		TRY(guard_attach(guard, "copy_guard", "sys_enter"));
+		TRY(calls_watch(guard));
 		guard->watches_calls = true;
 	}
 	for (size_t i = 0; i < count; i++) {

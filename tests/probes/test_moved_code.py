@@ -1,5 +1,7 @@
 """A program that runs a copy of its code is unharmed, and the user hears what cannot be seen."""
 
+import platform
+
 import pytest
 
 from harness.probing import messages
@@ -86,7 +88,8 @@ RUNS_AT_ONCE = r"""
     }"""
 
 
-@pytest.mark.vm("7.3")
+@pytest.mark.vm
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="traps are watched on x86-64")
 @pytest.mark.parametrize("offset", [0, 1001])
 def test_a_copy_that_runs_with_no_system_call_is_repaired_at_its_trap(sonde, program, offset):
     app = program(RUNS_AT_ONCE)

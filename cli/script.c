@@ -61,6 +61,21 @@ static const char *const *named_take(struct invocation *invocation)
 	return list_close(invocation->arena, named);
 }
 
+/* `-- --help` asks a script for its named parameters, which takes only its parser. */
+static struct sonde_error *help_show(struct arena *arena, const struct script_run *run, bool *shown)
+{
+	struct script_syntax syntax;
+
+	if (!*run->input.named)
+		return NULL;
+	TRY(script_error_locate(&syntax, script_parse(arena, script_text_clean(arena, run->text),
+						      &run->input, &syntax)));
+	*shown = syntax.help;
+	return *shown ? fd_write_all(STDOUT_FILENO, "standard output", syntax.help,
+				     strlen(syntax.help))
+		      : NULL;
+}
+
 struct sonde_error *script_execute(struct invocation *invocation,
 				   const struct script_settings *settings, const char *text,
 				   const char *path)
@@ -77,7 +92,11 @@ struct sonde_error *script_execute(struct invocation *invocation,
 		.inspect = settings->inspect,
 	};
 	struct run_spec spec;
+	bool has_helped = false;
 
+	TRY(help_show(arena, &run, &has_helped));
+	if (has_helped)
+		return NULL;
 	if (settings->companion && (invocation->child || settings->run.pids.count))
 		return error_new(ERROR_USAGE, "-c does not go with -p, or a command after '--'");
 	if (settings->companion)
@@ -104,7 +123,8 @@ static struct sonde_error *text_read(struct arena *arena, const char *path, cons
 	TRY(fd_read_all(fd, is_input ? "standard input" : path, SCRIPT_LENGTH_MAX, &bytes));
 	*text = arena_strdup(arena, buffer_string(&bytes));
 	if (strlen(*text) < bytes.size)
-		return error_new(ERROR_PROBE, "%s holds a NUL, so it is not a script in UTF-8", path);
+		return error_new(ERROR_PROBE, "%s holds a NUL, so it is not a script in UTF-8",
+				 path);
 	return NULL;
 }
 

@@ -156,7 +156,8 @@ static struct sonde_error *output_prepare(struct run *run)
 		.cgroup = scope->cgroup,
 	};
 	TRY(output_open(&run->output, &spec->output, &spec->layout, &run->dump, &run->sink));
-	tracer_ignore_readers(run->tracer, run_output_fd(run));
+	if (!run->traits.is_self_driven)
+		tracer_ignore_readers(run->tracer, run_output_fd(run));
 	return NULL;
 }
 

@@ -18,7 +18,10 @@ static struct sonde_error *script_run_prepare(struct run_source *source,
 							   .warnings = spec->warnings });
 	TRY(script_compile(run->finder, run->text, &run->input, spec->warnings, &run->script));
 	TRY(script_generate(run->script, NULL));
+	traits->is_self_driven = true;
 	vector_for_each(probe, &run->script->probes) {
+		traits->is_self_driven &= (*probe)->sites.items[0]->point.kind == POINT_CALLED ||
+					  !strcmp((*probe)->target.kind_name, "interval");
 		traits->names_user_code |= (*probe)->names_user_code;
 		traits->sees_kernel |= (*probe)->sites.items[0]->point.kind != POINT_USER;
 	}

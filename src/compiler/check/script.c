@@ -20,16 +20,44 @@ void script_free(struct script *script)
 	free(script);
 }
 
+static void lines_index(struct script *script)
+{
+	for (uint32_t i = 0; i < script->syntax.source_count; i++) {
+		const struct script_file *file = &script->syntax.sources[i];
+
+		for (const char *at = file->text; at;
+		     at = strchr(at, '\n'), at = at ? at + 1 : NULL)
+			vector_push(&script->line_starts,
+				    (struct line_start){ i, at - file->text });
+	}
+}
+
 uint32_t script_line(const struct script *script, struct span span)
 {
-	size_t low = 0, high = span.source == script->text ? script->line_starts.count : 1;
+	size_t low = 0, high = script->line_starts.count;
+	uint32_t file = script->syntax.source_count - 1;
 
+	while (file && script->syntax.sources[file].text != span.source)
+		file--;
 	while (high - low > 1) {
 		size_t middle = (low + high) / 2;
+		struct line_start start = script->line_starts.items[middle];
+		bool is_before =
+			start.file == file ? start.offset <= span.start : start.file < file;
 
-		*(script->line_starts.items[middle] <= span.start ? &low : &high) = middle;
+		*(is_before ? &low : &high) = middle;
 	}
 	return low;
+}
+
+char *script_line_name(const struct script *script, uint32_t line)
+{
+	uint32_t file = script->line_starts.items[line].file;
+	const struct script_file *source = &script->syntax.sources[file];
+	uint32_t number = line + 1 - script_line(script, (struct span){ .source = source->text });
+
+	return file ? memory_printf("%s:%u", source->path, number)
+		    : memory_printf("line %u", number);
 }
 
 static struct sonde_error *probe_add(struct script *script, struct finder *finder,
@@ -37,12 +65,13 @@ static struct sonde_error *probe_add(struct script *script, struct finder *finde
 {
 	CLEANUP(probe_free_pointer) struct probe *probe = memory_new(struct probe);
 
-	*probe = (struct probe){ .text = script->text,
-				 .options = { .string_size = MAX(script->config.max_strlen, 2) - 1 },
-				 .target = parsed->target,
-				 .syntax = parsed->syntax,
-				 .script = script,
-				 .has_action = true };
+	*probe =
+		(struct probe){ .text = script->text,
+				.options = { .string_size = MAX(script->config.max_strlen, 2) - 1 },
+				.target = parsed->target,
+				.syntax = parsed->syntax,
+				.script = script,
+				.has_action = true };
 	TRY(probe_find_sites(probe, finder));
 	vector_push(&script->probes, TAKE(probe));
 	return NULL;
@@ -66,9 +95,9 @@ static struct sonde_error *list_find(struct script *script, struct finder *finde
 			continue;
 		if (error->code != ERROR_NOT_FOUND || policy == MISSING_PROBES_ERROR)
 			return error;
-		vector_push(&notes, arena_printf(&script->arena, "leaving out %.*s: %s",
-						 (int)name.length, name.source + name.start,
-						 error->message));
+		vector_push(&notes,
+			    arena_printf(&script->arena, "leaving out %.*s: %s", (int)name.length,
+					 name.source + name.start, error->message));
 		first = error_first(first, error);
 	}
 	if (policy == MISSING_PROBES_UNSET && script->probes.count == before)
@@ -86,16 +115,16 @@ static struct sonde_error *probes_find(struct script *script, struct finder *fin
 
 	TRY(script_parse(&script->arena, script->text, input, &script->syntax));
 	script->config = syntax->config;
-	if (syntax->help)
-		return error_new(ERROR_USAGE, "%s", syntax->help);
+	lines_index(script);
 	for (uint32_t first = 0, end = 0; first < syntax->probe_count; first = end) {
 		while (end < syntax->probe_count && syntax->probes[end].syntax.statements ==
 							    syntax->probes[first].syntax.statements)
 			end++;
 		TRY(list_find(script, finder, &syntax->probes[first], end - first, warnings));
 	}
-	return script->probes.count ? NULL
-				    : error_new(ERROR_PROBE, "none of the script's probes exists here");
+	return script->probes.count
+		       ? NULL
+		       : error_new(ERROR_PROBE, "none of the script's probes exists here");
 }
 
 /* An error may only come of a type that is not whole yet, so just those of the last pass count. */
@@ -144,12 +173,10 @@ struct sonde_error *script_compile(struct finder *finder, const char *text,
 	CLEANUP(script_free_pointer) struct script *script = memory_new(struct script);
 
 	script->text = script_text_clean(&script->arena, text);
-	for (const char *at = script->text; at; at = strchr(at, '\n'), at = at ? at + 1 : NULL)
-		vector_push(&script->line_starts, at - script->text);
 	script->path = input->path;
 	script->is_unsafe = input->is_unsafe;
-	TRY(script_error_locate(&script->syntax,
-				probes_find(script, finder, input, warnings) ?: types_settle(script)));
+	TRY(script_error_locate(&script->syntax, probes_find(script, finder, input, warnings)
+							 ?: types_settle(script)));
 	vector_sort(&script->maps, map_compare);
 	vector_for_each(probe, &script->probes)
 		probe_warn_outcome(*probe, warnings);

@@ -4,12 +4,11 @@
 
 #include "compiler/check/probe.h"
 
-
 /* A named map. Its types are inferred from all its uses, and only ever grow. */
 struct script_map {
 	const char *name; /* with its @ */
 	bool is_assigned, is_keyless;
-	bool is_overwritten;		/* somewhere it is changed other than by adding to it */
+	bool is_overwritten; /* somewhere it is changed other than by adding to it */
 	uint32_t max_keys;
 	bool is_lru; /* when it is full, a new key takes the place of an old one */
 	const struct type *key, *value; /* NULL until they are known */
@@ -66,6 +65,10 @@ struct inference {
 	struct sonde_error *first_wait;
 };
 
+struct line_start {
+	uint32_t file, offset;
+};
+
 struct script {
 	struct arena arena;
 	const char *text;
@@ -73,7 +76,8 @@ struct script {
 	const char *path; /* of its file, or NULL */
 	bool is_unsafe;
 	struct script_config config;
-	VECTOR(uint32_t) line_starts;
+	VECTOR(struct line_start)
+	line_starts; /* of its own text, and then of each file that it reads */
 	VECTOR(struct probe *) probes;
 	VECTOR(struct script_map *) maps; /* by name, once it is compiled */
 	struct inference inference;
@@ -87,5 +91,8 @@ struct sonde_error *script_compile(struct finder *finder, const char *text,
 void script_free(struct script *script);
 DEFINE_CLEANUP(struct script *, script_free)
 
-/* The line that a span starts on, from 0. */
+/* The line that a span starts on, as an index of `line_starts`. */
 uint32_t script_line(const struct script *script, struct span span);
+
+/* "line 7", or "PATH:7" in an imported file. The caller frees it. */
+char *script_line_name(const struct script *script, uint32_t line);

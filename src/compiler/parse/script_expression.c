@@ -182,6 +182,10 @@ static struct sonde_error *parenthesised_parse(struct parser *parser, const stru
 		TRY(expression_parse(parser, vector_push(&parts, NULL)));
 	while (parser_accept(parser, ",") && !token_is(parser->token, ")"));
 
+	if (token_is(parser->token, "="))
+		return error_at(parser->token->span,
+				"an expression cannot assign; compare with ==");
+
 	bool is_tuple = parts.count > 1 || token_is(parser->token - 1, ",");
 
 	TRY(parser_expect(parser, ")"));
@@ -281,6 +285,16 @@ static const struct node *leaf_at(struct arena *arena, const struct node *leaf, 
 	return node_new(arena, copy);
 }
 
+/* A map that is passed for an expression stands for its value, which print() tells apart. */
+static const struct node *argument_value(struct arena *arena, const struct node *argument)
+{
+	if (argument->kind != NODE_MAP)
+		return argument;
+	return node_new(arena,
+			(struct node){ NODE_BLOCK, .span = argument->span, OPERANDS(argument),
+				       .height = argument->height + 1, .has_value = true });
+}
+
 /* named = name [ [ "!" ] "(" list ")" ] */
 static struct sonde_error *named_parse(struct parser *parser, const struct node **out)
 {
@@ -294,7 +308,8 @@ static struct sonde_error *named_parse(struct parser *parser, const struct node 
 	if (parser_accept(parser, "(")) {
 		node.kind = NODE_CALL;
 		TRY(operands_parse(parser, ")", &node));
-	} else if ((*out = macro_argument(parser, name->text))) {
+	} else if ((written = macro_argument(parser, name->text))) {
+		*out = argument_value(parser->arena, written);
 		return NULL;
 	} else if ((written = map_get_string(&reader->enumerators, name->text))) {
 		*out = leaf_at(parser->arena, written, name->span);

@@ -14,8 +14,9 @@ static struct sonde_error *variable_parse(struct parser *parser, const struct to
 static struct sonde_error *guarded_parse(struct parser *parser, const struct node *operands[2])
 {
 	TRY(expression_parse(parser, &operands[0]));
-	if (token_is(parser->token, "="))
-		return error_at(parser->token->span, "a condition cannot assign; compare with ==");
+	if (token_is(parser->token, "=") || operands[0]->labels)
+		return error_at(operands[0]->labels ? operands[0]->span : parser->token->span,
+				"a condition cannot assign; compare with ==");
 	return block_parse(parser, &operands[1]);
 }
 

@@ -51,25 +51,24 @@ static void script_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 
 static void mishaps_report(struct script_source *source, size_t line)
 {
+	AUTO_FREE char *place = script_line_name(source->script, line);
 	uint64_t count;
 
 	if ((count = mishap_count(source, line, MISHAP_FAULT)))
 		tracer_gap(source->tracer, (struct gap){ "unreadable_value", .hits = count },
-			   "line %zu: %" PRIu64
-			   " %s could not be read or computed, and became 0 or \"\"",
-			   line + 1, count, count == 1 ? "value" : "values");
+			   "%s: %" PRIu64 " %s could not be read or computed, and became 0 or \"\"",
+			   place, count, count == 1 ? "value" : "values");
 	if ((count = mishap_count(source, line, MISHAP_MAP_FULL)))
 		warn_user(tracer_options(source->tracer)->warnings,
-			  "line %zu: %" PRIu64
+			  "%s: %" PRIu64
 			  " %s no room in the map; a map holds %u keys unless it is declared",
-			  line + 1, count, count == 1 ? "update found" : "updates found",
+			  place, count, count == 1 ? "update found" : "updates found",
 			  source->script->config.max_map_keys);
 	if ((count = mishap_count(source, line, MISHAP_LONG_LOOP)))
 		tracer_gap(source->tracer, (struct gap){ "long_loop", .hits = count },
-			   "line %zu: %" PRIu64
+			   "%s: %" PRIu64
 			   " %s in this loop, after the %d turns that one hit may take",
-			   line + 1, count, count == 1 ? "hit ended" : "hits ended",
-			   LOOP_TURNS_MAX);
+			   place, count, count == 1 ? "hit ended" : "hits ended", LOOP_TURNS_MAX);
 }
 
 static volatile struct script_control *control_of(const struct script_source *source)
@@ -83,7 +82,8 @@ static void exit_notice(struct script_source *source)
 		tracer_quit(source->tracer, (uint8_t)control_of(source)->status);
 }
 
-/* Runs the probes of a kind in the script's order, each with its actions, until one calls exit(). */
+/* Runs the probes of a kind in the script's order, each with its actions, until one calls exit().
+ */
 static struct sonde_error *probes_call(struct script_source *source, enum target_kind kind)
 {
 	const struct script *script = source->script;
@@ -144,7 +144,8 @@ static struct sonde_error *script_end(struct source *base)
 
 	if (source->only_attaches)
 		return NULL;
-	if (tracer_options(source->tracer)->scope.is_companion && tracer_command_pid(source->tracer))
+	if (tracer_options(source->tracer)->scope.is_companion &&
+	    tracer_command_pid(source->tracer))
 		tracer_quit(source->tracer, EXIT_SUCCESS);
 	exit_notice(source);
 	control_of(source)->exits = 0;
@@ -210,7 +211,8 @@ static struct sonde_error *shared_make(struct script_source *source)
 
 		TRY(live_map_open(live, *map, tracer_cpu_count(source->tracer),
 				  &control_of(source)->sides[(*map)->index]));
-		vector_push(&source->bindings, (struct binding){ (*map)->name, .fd = live->fds[0] });
+		vector_push(&source->bindings,
+			    (struct binding){ (*map)->name, .fd = live->fds[0] });
 		vector_push(&source->bindings,
 			    (struct binding){ (*map)->second_name, .fd = live->fds[1] });
 	}
@@ -251,7 +253,8 @@ static struct sonde_error *probes_add(struct script_source *source)
 	for (size_t i = 0; i < count; i++) {
 		if (!probe_runs_newest_first(probes[i], source->tracer))
 			TRY(probe_add(source, i));
-		if (probes[i]->target.kind == TARGET_INTERVAL || probes[i]->target.kind == TARGET_SIGNAL)
+		if (probes[i]->target.kind == TARGET_INTERVAL ||
+		    probes[i]->target.kind == TARGET_SIGNAL)
 			script_clock_add(&source->clock, &probes[i]->target, source->probes[i]);
 	}
 	for (size_t i = count; i--;) {

@@ -13,6 +13,7 @@ sources += files(
   'instructions.c',
   'jit_map.c',
   'kallsyms.c',
+  'kernel_code.c',
   'kernel_image.c',
   'library.c',
   'line_reader.c',

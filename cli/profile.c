@@ -1,6 +1,8 @@
 /* `sonde profile`: shows where the time goes, on a CPU and off it. */
 #include "profile.h"
 
+#include <fnmatch.h>
+
 #include "run_options.h"
 #include "tracing.h"
 
@@ -36,10 +38,14 @@ static struct sonde_error *profile_run(struct invocation *invocation)
 {
 	const struct profile_flags *settings = invocation->settings;
 	struct profile_source profile = { PROFILE_SOURCE, .options = settings->sampling };
+	const char *path = settings->run.output.path;
 	struct run_spec spec;
 
 	if (settings->off_cpu && settings->wall)
 		return error_new(ERROR_USAGE, "give only one of --off-cpu and --wall");
+	if (path && !fnmatch("*.svg", path, FNM_CASEFOLD) && !option_given(invocation, "format"))
+		return error_new(ERROR_USAGE,
+				 "a flame graph is a page, not an SVG file; name it FILE.html");
 	profile.options.mode = settings->wall	   ? PROFILE_WALL
 			       : settings->off_cpu ? PROFILE_OFF_CPU
 						   : PROFILE_CPU;

@@ -53,11 +53,12 @@ struct profile_settings {
 	__u64 sample_cost; /* a CPU may report one wait in so many nanoseconds, in the long run */
 	__u32 source;
 	__u32 counts_runnable, wants_wakers;
-	__u32 task_mm, mm_start_code;
+	__u32 task_flags, task_mm, mm_start_code;
 };
 
 struct profile_state {
 	__u64 ends_at; /* no time after this counts */
+	__u32 command; /* its pid, or 0 */
 	struct profile_cpu {
 		__u64 paid_at; /* when the waits that it has reported will have been paid for */
 		__u64 wakeups;

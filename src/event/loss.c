@@ -21,6 +21,8 @@ static const struct {
 	[LOST_ARGUMENTS_GONE] = { "arguments_gone",
 				  "a system call's arguments were to be read at its return, and "
 				  "it did not return to the same program" },
+	[LOST_SWITCH_MISSED] = { "switch_missed",
+				 "the kernel did not report the end of a thread's wait for a CPU" },
 };
 
 const char *loss_cause_name(enum loss_cause cause)

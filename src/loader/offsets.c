@@ -121,6 +121,7 @@ static const struct {
 	{ OFFSETS_CGROUPS, IN(sleeper_settings, node_id), "kernfs_node", "id" },
 	{ OFFSETS_CGROUPS, IN(sleeper_settings, task_cgroups), "task_struct", "cgroups" },
 
+	{ OFFSETS_PROFILE, IN(profile_settings, task_flags), "task_struct", "flags" },
 	{ OFFSETS_PROFILE, IN(profile_settings, task_mm), "task_struct", "mm" },
 	{ OFFSETS_PROFILE, IN(profile_settings, mm_start_code), "mm_struct", "start_code" },
 

@@ -30,7 +30,7 @@ def near(samples, expected):
 def profile(sonde, *args, **options):
     """Some kernels leave out a switch now and then, which sonde counts as lost."""
     samples = sonde.json("profile", *args, lost=None, **options)
-    assert set(samples.summary.get("lost_by", [])) <= {"skipped"}
+    assert set(samples.summary.get("lost_by", [])) <= {"skipped", "switch_missed"}
     assert samples.summary["lost"] <= 3 + len(samples) / 50
     return samples
 
@@ -139,6 +139,22 @@ def test_cut_and_lost_samples_are_counted_and_said(sonde, workload, scratch):
 
 
 @pytest.mark.host
+def test_the_start_of_a_command_has_no_frames_of_the_tracer(sonde):
+    """So many arguments keep the kernel in execve for several samples."""
+    samples = sonde.json("profile", "--hz", "999", run=["true", *["x"] * 150_000], lost=None)
+    starting = [one for one in samples if one["comm"] == "sonde" and one["kstack"]]
+    assert starting and all(one["ustack"] == [] and "cut" not in one for one in starting)
+
+
+@pytest.mark.host
+def test_an_empty_profile_points_to_wall_time(sonde, workload):
+    app = sonde.machine.spawn([workload, "idle"])
+    sonde.machine.wait_until(lambda: "pipe" in sonde.machine.read(f"/proc/{app.pid}/wchan"))
+    run = sonde.run("profile", "--for", "0.1s", "-p", app.pid, check=True)
+    assert run.stdout.startswith("0 samples") and "wall time" in run.stderr
+
+
+@pytest.mark.host
 def test_a_process_outside_the_target_is_not_sampled(sonde, workload):
     sonde.machine.spawn([workload, "busy", "5000"])
     samples = profile(sonde, "--wall", run=["sleep", "0.3"])
@@ -164,6 +180,7 @@ def test_the_whole_machine_and_a_cgroup_are_profiled(sonde, workload, machine):
 @pytest.mark.parametrize("args, message", [
     (["profile", "--wakers"], "off-CPU or wall"),
     (["profile", "--wall", "--off-cpu"], "only one of"),
+    (["profile", "-o", "x.svg"], "FILE.html"),
     (["profile", "--hz", "0"], "--hz"),
     (["record", "-o", "run", "--hz", "10"], "go with --profile"),
 ])

@@ -15,6 +15,7 @@
 #include "bpf/syscall_registers.h"
 
 #define TASK_DEAD 0x80
+#define PF_FORKNOEXEC 0x40
 
 /* A CPU reports so many waits in a row exactly. Then the grain doubles with every few more. */
 #define BURST 256
@@ -30,9 +31,15 @@ extern const volatile struct profile_settings profile_settings;
 extern struct profile_state profile_state;
 extern struct bpf_map scratch, waits;
 
-/* A thread has no user stack once it has begun to exit, nor while a program is being loaded. */
+/*
+ * A thread has no user stack once it has begun to exit, nor while a program is being loaded. Until
+ * the command's first program is, its stack is a copy of the tracer's.
+ */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
+	if (KERNEL_READ(__u32, task, profile_settings.task_flags) & PF_FORKNOEXEC &&
+	    profile_state.command && task_visible_id((__u64)task) == profile_state.command)
+		return false;
 	return KERNEL_READ(__u64, KERNEL_READ(__u64, task, profile_settings.task_mm),
 			   profile_settings.mm_start_code);
 }
@@ -202,7 +209,7 @@ static __always_inline void thread_leaves(void *ctx, struct task_struct *task, b
 	if (!wait)
 		return record_lost(LOST_NO_MEMORY);
 	if (wait->since && !wait->was_found)
-		record_lost(LOST_SKIPPED);
+		record_lost(LOST_SWITCH_MISSED);
 	wait_begin(wait, task);
 	wait->was_found = false;
 	if (!sleeps)

@@ -92,6 +92,7 @@ static struct sonde_error *profiler_start(struct source *source)
 	struct profile_state *state = profiler->state.memory;
 	uint64_t now = clock_of_events(), duration = profiler->options.duration;
 
+	state->command = tracer_command_pid(profiler->tracer);
 	if (duration && duration < UINT64_MAX - now)
 		state->ends_at = now + duration;
 	if (!profiler->sleepers || tracer_options(profiler->tracer)->scope.command)
@@ -140,6 +141,10 @@ static struct sonde_error *profiler_finish(struct source *source, struct sink *s
 	struct profiler *profiler = profiler_of(source);
 
 	TRY(waits_finish(profiler, sink));
+	if (!profiler->samples && profiler->options.mode == PROFILE_CPU)
+		warn_user(
+			tracer_options(profiler->tracer)->warnings,
+			"no sample found the target on a CPU; profile its wall time to see where it waits, or raise --hz");
 	if (profiler->cut_samples)
 		warn_user(
 			tracer_options(profiler->tracer)->warnings,

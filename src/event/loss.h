@@ -26,7 +26,8 @@ struct gap {
 /* A zeroed one says that nothing is missing. */
 struct totals {
 	uint64_t lost, lost_by[LOST_CAUSES];
-	size_t gap_count; /* of all, although only the first are kept */
+	uint64_t begin, end; /* the times that a report was limited to, or 0 */
+	size_t gap_count;    /* of all, although only the first are kept */
 	struct gap gaps[GAPS_KEPT];
 };
 

@@ -134,6 +134,26 @@ static size_t mapping_write(struct pprof *pprof, const char *module)
 	return id;
 }
 
+/* pprof takes the first mapping for the program. */
+static void program_write(struct pprof *pprof, const struct profile *profile)
+{
+	const char *program = NULL;
+	__int128 heaviest = 0;
+
+	vector_for_each(item, &profile->stacks) {
+		const struct profile_stack *stack = *item;
+
+		for (uint32_t i = 0; i < stack->own && stack->weight > heaviest; i++) {
+			if (function_is_of_program(stack->frames[i])) {
+				program = stack->frames[i]->module;
+				heaviest = stack->weight;
+			}
+		}
+	}
+	if (program)
+		mapping_write(pprof, program);
+}
+
 static void function_write(struct pprof *pprof, const struct profile_function *function)
 {
 	size_t mapping = *function->module ? mapping_write(pprof, function->module) : 0;
@@ -209,6 +229,7 @@ void profile_pprof(const struct profile *profile, struct buffer *out)
 
 	bytes_put(&pprof.whole, PROFILE_STRING, "", 0);
 	types_write(&pprof, profile);
+	program_write(&pprof, profile);
 	vector_for_each(function, &profile->functions)
 		function_write(&pprof, *function);
 	vector_for_each(stack, &profile->stacks)

@@ -42,6 +42,12 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
+bool function_is_of_program(const struct profile_function *function)
+{
+	return function->kind == FUNCTION_USER && *function->module && *function->module != '[' &&
+	       !strstr(basename(function->module), ".so");
+}
+
 static const char *escaped_keep(struct arena *arena, const char *text)
 {
 	AUTO_BUFFER struct buffer escaped = {};
@@ -373,12 +379,14 @@ static struct sonde_error *profile_finish(struct sink *base, const struct totals
 	const struct stream *stream = &sink->writer.stream;
 	struct profile *profile = sink->profile;
 	struct profile_sums *sums = &profile->sums;
+	uint64_t begin = MAX(stream->start_time, totals->begin);
+	uint64_t end = MIN(sink->last_time, totals->end ?: UINT64_MAX);
 	size_t kept = 0;
 
 	sums->lost = totals->lost;
 	sums->gaps = totals->gap_count;
-	sums->start = stream->start_time + stream->epoch_offset;
-	sums->duration = sink->last_time - MIN(sink->last_time, stream->start_time);
+	sums->start = begin + stream->epoch_offset;
+	sums->duration = end - MIN(end, begin);
 	sums->hostname = escaped_keep(&profile->arena, stream->hostname ?: "");
 	if (!sink->format) {
 		baseline_take(profile);

@@ -28,6 +28,9 @@ struct profile_function {
 	bool is_inlined;
 };
 
+/* Rather than of a shared library, the kernel or an unknown file. */
+bool function_is_of_program(const struct profile_function *function);
+
 struct profile_stack {
 	enum sample_kind state;
 	/* Root first. After the first `own` come "--" and the waker's, innermost first. */

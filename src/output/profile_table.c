@@ -134,7 +134,7 @@ static struct row waker_of(const struct profile_stack *stack)
 	for (uint32_t i = stack->count - 1; i > stack->own; i--) {
 		const struct profile_function *function = stack->frames[i];
 
-		if (function->kind == FUNCTION_USER && !strstr(basename(function->module), ".so"))
+		if (function_is_of_program(function))
 			row.function = function;
 	}
 	return row;

@@ -198,6 +198,8 @@ struct sink *scope_stage_new(const struct replay_scope *scope, struct totals *to
 	stage->sink = (struct sink){ .ops = &ops, .next = next };
 	stage->scope = *scope;
 	stage->totals = totals;
+	totals->begin = scope->begin;
+	totals->end = scope->end;
 	stage->splits_calls =
 		scope->begin || scope->end != UINT64_MAX || scope->cpus.count || scope->uids.count;
 	return &stage->sink;

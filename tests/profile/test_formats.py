@@ -52,6 +52,11 @@ def test_a_recorded_profile_is_reported_as_a_table_of_shares(sonde, recordings, 
     assert table.splitlines()[3].endswith("spin [workload]")
 
 
+def test_a_part_of_a_recording_is_described_by_its_own_length(sonde, recordings):
+    table = sonde.run("report", recordings[0], "--begin", "0.2s", "--end", "0.7s", check=True)
+    assert " over 500.0ms;" in table.stdout
+
+
 def test_babeltrace_reads_a_recorded_profile(sonde, recordings):
     assert tool("babeltrace2", recordings[0]).count("weight_us = 2004") == len(
         sonde.json("report", recordings[0]))
@@ -65,6 +70,7 @@ def test_flamegraph_pl_reads_folded_stacks(folded):
 def test_pprof_reads_the_same_weights(sonde, recordings, folded, scratch):
     sonde.run("report", recordings[0], "-o", "x.pb.gz", check=True)
     top = tool("go", "tool", "pprof", "-top", "-unit", "us", scratch / "x.pb.gz")
+    assert top.startswith("File: workload\n")
     assert "Type: cpu" in top and "0 lost" in tool("go", "tool", "pprof", "-comments",
                                                    scratch / "x.pb.gz")
     for function in "heavy", "light", "main":

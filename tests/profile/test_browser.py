@@ -10,7 +10,7 @@ import pytest
 pytestmark = [pytest.mark.host, pytest.mark.thorough]
 
 HOSTILE = ["</script><script>owned()</script>", "<!--<script>", "__proto__", "${owned}",
-           "<img><b>", "a;b 'c' &amp; (d*", "x\u2028\u202ey"]
+           "<img><b>", "a;b 'c' &amp; (d*", "[main]", "x\u2028\u202ey"]
 
 
 class Page:
@@ -195,10 +195,27 @@ def test_hostile_names_stay_text(page, sonde, program, scratch):
         shown.add(page.value("document.getElementById('tip').firstChild.textContent"))
     assert len(shown) == len(HOSTILE) and not any("\u202e" in name for name in shown)
     assert shown > set(HOSTILE[:-1])
-    page.search("(d*")
-    assert page.text("matched") == "14.3%"
+    for text in "(d*", "[main]":
+        page.search(text)
+        assert page.text("matched") == "12.5%"
+        page.press("Escape")
     assert page.value("document.title").startswith("</title><b>\\")
     assert page.value("document.querySelectorAll('script, img, b').length") == 2
+
+
+def test_a_deep_stack_is_drawn_sharp_wherever_the_page_is_scrolled(page, sonde, workload, scratch):
+    sonde.run("trace", "-U", "--max-stack", "120", f"{workload}:heavy", "-o", "x.html", "--",
+              workload, "deep", check=True)
+    page.open((scratch / "x.html").as_uri())
+    assert page.value("document.all.graph.height") == 800
+    page.search("heavy")
+    page.press("Enter")
+    page.value("dispatchEvent(new Event('scroll'))")
+    row = 122 - page.value("scrolled()") / 21
+    page.point(0.5, row)
+    assert page.text("tip").startswith("heavy")
+    red, green, blue, _ = page.pixel(0.5, row)
+    assert min(red, blue) > green + 50
 
 
 def test_an_empty_profile_says_so(page, sonde, workload, scratch):

@@ -11,7 +11,7 @@
 
 const [USER, KERNEL, LABEL] = [0, 1, 2];
 const [COUNTED, RUNNING, ASLEEP, RUNNABLE] = [0, 1, 2, 3];
-const ROW = 21, NARROWEST = 0.4, TABLE_ROWS = 20;
+const ROW = 21, NARROWEST = 0.4, TABLE_ROWS = 20, PRINTED_ROWS = 200;
 const STATE_NAMES = ["", "on a CPU", "asleep", "runnable"];
 
 /* Hue and saturation. */
@@ -37,7 +37,7 @@ const states = new Set(stacks.map(stack => stack.state));
 
 /* `width` names the weight that a frame's width stands for. */
 const view = { inverted: false, state: "", width: "now", search: "", zoom: null, focus: null };
-let root, rows = [], matches = [], palette;
+let root, rows = [], matches = [], palette, greatestChange;
 
 /* The tree */
 
@@ -159,7 +159,7 @@ function stateTint(state, kind) {
 	return (kind === KERNEL ? "kernel" : "user") + (state === ASLEEP ? ", asleep" : "");
 }
 
-function nodeColour(node, greatestChange) {
+function nodeColour(node) {
 	if (node.fn.matches)
 		return colour("match");
 	if (profile.baseline)
@@ -199,12 +199,12 @@ function statesDraw(pen, { node, left, size }, top) {
 	});
 }
 
-function frameDraw(pen, box, greatestChange, letter) {
+function frameDraw(pen, box, letter) {
 	const { node, left, size } = box, top = node.depth * ROW;
 	const room = Math.floor((size - 9) / letter), name = node.fn.name;
 
 	pen.globalAlpha = node.depth < view.zoom.depth ? 0.55 : 1;
-	pen.fillStyle = nodeColour(node, greatestChange);
+	pen.fillStyle = nodeColour(node);
 	pen.beginPath();
 	pen.roundRect(left, top, size > 2 ? size - 1 : size, ROW - 1, size > 8 ? 3 : 0);
 	pen.fill();
@@ -219,28 +219,39 @@ function frameDraw(pen, box, greatestChange, letter) {
 		pen.strokeRect(left + 0.75, top + 0.75, Math.max(size - 2.5, 1), ROW - 2.5);
 }
 
-function draw() {
-	const width = canvas.clientWidth, pen = canvas.getContext("2d");
+/* The height of the rows that lie above the canvas. */
+const scrolled = () => canvas.getBoundingClientRect().top - $("rows").getBoundingClientRect().top;
 
-	layOut(width);
-
-	/* Browsers refuse a canvas with a side much longer than this. */
-	const height = rows.length * ROW, density = Math.min(devicePixelRatio, 16384 / height);
-	const boxes = rows.flat();
-	const greatestChange = boxes.reduce((most, box) => Math.max(most, Math.abs(change(box.node))),
-					    0.05);
+/*
+ * A stack may have thousands of frames, and no browser gives a canvas that tall. So this one is as
+ * tall as the window, stays in it, and shows the rows that are scrolled past it.
+ */
+function paint(tallest = innerHeight) {
+	const height = Math.min(rows.length * ROW, tallest), pen = canvas.getContext("2d");
 
 	canvas.style.height = `${height}px`;
-	canvas.width = width * density;
-	canvas.height = height * density;
-	pen.scale(density, density);
+	canvas.width = canvas.clientWidth * devicePixelRatio;
+	canvas.height = height * devicePixelRatio;
+
+	const top = scrolled();
+
+	pen.scale(devicePixelRatio, devicePixelRatio);
+	pen.translate(0, -Math.round(top));
 	pen.font = palette.font;
 	pen.textBaseline = "middle";
 	pen.lineWidth = 1.5;
 
 	const letter = pen.measureText("m").width;
-	for (const box of boxes)
-		frameDraw(pen, box, greatestChange, letter);
+	for (const box of rows.slice(Math.floor(top / ROW), Math.ceil((top + height) / ROW)).flat())
+		frameDraw(pen, box, letter);
+}
+
+function draw() {
+	layOut(canvas.clientWidth);
+	greatestChange = rows.flat().reduce(
+		(most, box) => Math.max(most, Math.abs(change(box.node))), 0.05);
+	$("rows").style.height = `${rows.length * ROW}px`;
+	paint();
 }
 
 /* The page around the graph */
@@ -315,12 +326,13 @@ function tableShow() {
 function headerShow() {
 	const line = run => `${run.summary} · ${run.host} · ` +
 		new Date(run.start).toISOString().replace(/T(.{8}).*/, " $1 UTC");
-	const names = root.children.map(node => node.fn.name);
+	const names = root.children.filter((node, index) => !index || node.now >= root.now / 100)
+		.map(node => node.fn.name);
 	const measure = !profile.timed ? "stacks" : states.size > 1 ? "wall time" :
 		`time ${STATE_NAMES[[...states][0] ?? RUNNING]}`;
 
 	$("subject").textContent = names.length > 3 ?
-		`${names.slice(0, 2).join(", ")} and ${names.length - 2} more` :
+		`${names.slice(0, 2).join(", ")} and ${root.children.length - 2} more` :
 		names.join(", ") || "Nothing was sampled";
 	$("measure").textContent = names.length ?
 		measure + (profile.baseline ? ", compared" : "") : "";
@@ -376,22 +388,23 @@ function focusOn(node) {
 	}
 	refresh();
 
-	const top = canvas.getBoundingClientRect().top + node.depth * ROW, margin = 5 * ROW;
+	const top = $("rows").getBoundingClientRect().top + node.depth * ROW, margin = 5 * ROW;
 	scrollBy(0, Math.min(top - margin, 0) + Math.max(top + margin - innerHeight, 0));
 }
 
-/* Text that is in a name matches as it stands, since C++ names are full of a pattern's signs. */
+/* Text that is in some name is no pattern, since "[nginx]" and C++ names are full of its signs. */
 function search(text) {
+	const lower = text.toLowerCase(), holdsText = fn => fn.name.toLowerCase().includes(lower);
 	let pattern = null, weight = 0;
 
 	try {
-		pattern = new RegExp(text, "i");
+		pattern = functions.some(holdsText) ? null : new RegExp(text, "i");
 	} catch {
 		/* It is only text, then. */
 	}
 	$("search").value = view.search = text;
 	for (const fn of functions)
-		fn.matches = !!text && (fn.name.includes(text) || !!pattern?.test(fn.name));
+		fn.matches = !!text && (pattern ? pattern.test(fn.name) : holdsText(fn));
 	matches = [];
 	walk(root, node => !(node.fn.matches && matches.push(node)));
 	for (const node of matches)
@@ -441,7 +454,7 @@ function below() {
 }
 
 function nodeUnder({ offsetX, offsetY }) {
-	return rows[Math.floor(offsetY / ROW)]?.find(
+	return rows[Math.floor((scrolled() + offsetY) / ROW)]?.find(
 		box => offsetX >= box.left && offsetX < box.left + box.size)?.node;
 }
 
@@ -479,6 +492,8 @@ const KEYS = {
 	"i": () => rebuild({ inverted: !view.inverted }),
 	"b": () => profile.baseline &&
 		rebuild({ width: view.width === "now" ? "before" : "now" }, pathOf(view.zoom)),
+	"f": () => scrollY && $("table").getBoundingClientRect().top < innerHeight ?
+		scrollTo(0, 0) : $("table").scrollIntoView(),
 	"t": () => themeSet(!palette.isDark),
 };
 
@@ -517,6 +532,11 @@ function start() {
 	dark.onchange = () => themeSet(dark.matches);
 	document.onkeydown = keyPress;
 	window.onresize = draw;
+	window.onscroll = window.onafterprint = () => paint();
+	window.onbeforeprint = () => {
+		scrollTo(0, 0);
+		paint(PRINTED_ROWS * ROW);
+	};
 	canvas.onmousemove = tipShow;
 	canvas.onmouseleave = () => { $("tip").hidden = true; };
 	canvas.onclick = event => nodeUnder(event) && zoomTo(nodeUnder(event));
@@ -524,6 +544,7 @@ function start() {
 	$("state").onchange = () => rebuild({ state: $("state").value }, pathOf(view.zoom));
 	$("invert").onclick = KEYS.i;
 	$("widths").onclick = KEYS.b;
+	$("jump").onclick = KEYS.f;
 	$("theme").onclick = KEYS.t;
 	$("reset").onclick = () => zoomTo(root);
 }

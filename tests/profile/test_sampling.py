@@ -47,6 +47,7 @@ def test_known_shares_of_cpu_come_out(sonde, workload):
     assert all(names(one)[len(one["ustack"]) - 1] == "_start" for one in under(samples, "heavy"))
 
 
+@pytest.mark.host
 def test_kernel_frames_are_joined_to_the_call_that_entered_them(sonde):
     folded = sonde.run("profile", "--hz", "999", "--format", "folded", "--", "dd",
                        "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=40", check=True).stdout
@@ -55,7 +56,7 @@ def test_kernel_frames_are_joined_to_the_call_that_entered_them(sonde):
 
 
 @pytest.mark.core
-@pytest.mark.parametrize("walk", ["dwarf", "fp"])
+@pytest.mark.parametrize("walk", ["dwarf", pytest.param("fp", marks=pytest.mark.thorough)])
 def test_each_sleep_of_a_quiet_program_has_its_exact_length(sonde, workload, walk):
     samples = profile(sonde, "--off-cpu", "--call-graph", walk, run=[workload, "mixed"])
     assert {one["event"] for one in samples} == {"asleep"}
@@ -69,14 +70,14 @@ def test_each_sleep_of_a_quiet_program_has_its_exact_length(sonde, workload, wal
     assert len(naps) == 2
 
 
+@pytest.mark.host
 def test_wall_time_adds_up_to_the_time_that_passed(sonde, workload):
     rival = sonde.machine.spawn(["taskset", "-c", "0", workload, "spin", "30000", "0"])
     samples = profile(sonde, "--wall", "--hz", "499", run=["taskset", "-c", "0", workload, "mixed"])
     rival.signal(signal.SIGKILL)
     ours = [one for one in under(samples, "main") if one["comm"] == "workload"]
     told = json.loads(samples.stdout)
-    assert weight(ours) <= 1.15 * told["all"]
-    assert sonde.machine.is_vm or weight(ours) >= 0.85 * told["all"]
+    assert weight(ours) == pytest.approx(told["all"], rel=0.15)
     assert weight(ours, "heavy", "runnable") > 50_000
     assert 300_000 < weight(ours, "long_nap", "asleep") <= told["long_nap"]
 
@@ -103,7 +104,8 @@ def test_threads_that_sleep_from_before_the_start_until_after_the_end_count(sond
     assert "vfs_read" in names(under(samples, "await")[0])
 
 
-@pytest.mark.parametrize("function", ["await", "stop_self"])
+@pytest.mark.parametrize("function", ["await", pytest.param("stop_self",
+                                                            marks=pytest.mark.thorough)])
 def test_a_sleep_that_began_before_the_start_ends_with_its_own_stack(sonde, workload, function):
     app = sonde.machine.spawn([workload, "idle", "0", str(int(function == "stop_self"))])
     app.wait_for_output("ready")

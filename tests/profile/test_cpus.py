@@ -6,6 +6,7 @@ import pytest
 
 from harness.tracer import Sonde
 
+RINGBUF = 27
 MAPS = ["sh", "-c", "cat /proc/$PPID/fdinfo/* 2>/dev/null; exit 0"]
 
 
@@ -22,7 +23,9 @@ def test_memory_follows_online_cpus_and_later_ones_are_served(machine, boot, bui
     probes = [f"{workload}:{name}" for name in ("heavy", "light", "long_nap")]
     for command in ["trace", "-U", *probes], ["profile", "--wall"]:
         held = sonde.run(*command, "-o", "output", "--", *MAPS, check=True).stdout
-        assert 32 < sum(map(int, re.findall(r"^memlock:\s*(\d+)", held, re.MULTILINE))) >> 20 < 48
+        # This kernel leaves a ring's pages out of memlock.
+        assert len(re.findall(rf"^map_type:\s*{RINGBUF}$", held, re.MULTILINE)) == 1
+        assert 0 < sum(map(int, re.findall(r"^memlock:\s*(\d+)", held, re.MULTILINE))) < 8 << 20
 
     online = "echo 1 >/sys/devices/system/cpu/cpu1/online"
     work = f"taskset -c 1 {workload} spin 1500 100"

@@ -12,9 +12,9 @@ import pytest
 
 pytestmark = [pytest.mark.host, pytest.mark.thorough]
 
-SECONDS = 6
-# With a symbol or without, a stack that is whole ends in one of these.
-FIRST_FUNCTIONS = r"_start|_*clone3?|_dl_start_user"
+SECONDS, HZ = "4", "499"
+# A stripped program has no symbol for _start, so perf need only reach what that calls.
+FIRST_FUNCTIONS = r"__libc_start_\S+|start_thread|_*clone3?|_dl_start_user"
 
 PYTHON_WORK = r"""
 import decimal, json, re, sqlite3, zlib
@@ -69,15 +69,16 @@ def postgres(machine, scratch):
     server = machine.spawn([*user, tools / "postgres", "-D", "data", "-F", "-h", "", "-k", scratch])
     server.wait_for_output("ready to accept", stream="stderr")
     bench = [tools / "pgbench", "-h", scratch, "-U", "postgres"]
-    machine.run([*bench, "-i"])
-    return server, [*bench, "-c", "2", "-T", "120"]
+    machine.run([*bench, "-i", "postgres"])
+    return server, [*bench, "-c", "2", "-T", "120", "postgres"]
 
 
 def perf_figures(machine, pid, scratch):
     pids = [str(pid), *machine.read(f"/proc/{pid}/task/{pid}/children").split()]
-    machine.run(["perf", "record", "-N", "-e", "cpu-clock", "-F", "99", "--call-graph", "dwarf",
-                 "-p", ",".join(pids), "--", "sleep", str(SECONDS)])
-    stacks = machine.run(["perf", "script", "--no-inline", "-F", "comm,ip,sym"]).stdout
+    machine.run(["perf", "record", "-N", "-e", "cpu-clock", "-F", HZ, "--call-graph", "dwarf",
+                 "-o", "perf.data", "-p", ",".join(pids), "--", "sleep", SECONDS])
+    stacks = machine.run(["perf", "script", "-i", "perf.data", "--no-inline", "--max-stack", "1000",
+                          "-F", "comm,ip,sym"]).stdout
     stacks = stacks.strip().split("\n\n")
     whole = sum(bool(re.search(rf" ({FIRST_FUNCTIONS})$", one, re.MULTILINE)) for one in stacks)
     return whole, len(stacks), (scratch / "perf.data").stat().st_size
@@ -87,8 +88,8 @@ def perf_figures(machine, pid, scratch):
 def test_99_of_100_samples_reach_the_first_function(sonde, machine, scratch, service):
     server, load = service(machine, scratch)
     client = load and machine.spawn(load)
-    sonde.run("record", "--profile", "cpu", "-o", "run", "--for", f"{SECONDS}s", "-p", server.pid,
-              check=True)
+    sonde.run("record", "--profile", "cpu", "--hz", HZ, "-o", "run", "--for", f"{SECONDS}s",
+              "-p", server.pid, check=True)
     theirs = perf_figures(machine, server.pid, scratch)
     if client:
         client.signal(signal.SIGKILL)
@@ -105,4 +106,6 @@ def test_99_of_100_samples_reach_the_first_function(sonde, machine, scratch, ser
               f"({100 * reached / count:.1f}%), {size // count} bytes a sample", end="")
     print("\nsonde's whole stacks end in", {frame.get("symbol") or frame["module"]
                                             for frame in whole})
+    for one in [one for one in samples if "cut" in one][:10]:
+        print("cut:", [frame.get("symbol") or frame.get("module") for frame in one["ustack"] or []])
     assert len(samples) >= 50 and len(whole) >= 0.99 * len(samples)

@@ -32,7 +32,12 @@ def test_memory_follows_online_cpus_and_later_ones_are_served(machine, boot, bui
     events = sonde.trace("-U", probes[0], run=["sh", "-ec", f"{online}; {work}"])
     assert [(one["cpu"], one["ustack"][1]["symbol"]) for one in events] == [(1, "main")] * 10
 
-    again = f"echo 0 >/sys/devices/system/cpu/cpu1/online; {online}"
-    samples = sonde.json("profile", run=["sh", "-ec", f"{again}; {work}"])
+    shell = guest.spawn(["sh", "-ec", f"read go; {work}; read end"])
+    tracing = sonde.start("profile", "-p", shell.pid)
+    guest.sh(f"echo 0 >/sys/devices/system/cpu/cpu1/online; {online}")
+    tracing.process.wait_for_output("CPU 1 came online", stream="stderr")
+    shell.write(b"\n")
+    shell.wait_for_output("trips")
+    samples = tracing.stop()
     assert [gap["cause"] for gap in samples.summary["gaps"]] == ["cpu_online"]
     assert sum(one["cpu"] == 1 and "heavy" in str(one["ustack"]) for one in samples) > 10

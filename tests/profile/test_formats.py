@@ -82,7 +82,7 @@ def test_lines_and_inlined_functions_reach_the_formats_that_have_them(sonde, rec
     assert folded_weight(folded, r"heavy;spin_\[i\]") > 0.9 * folded_weight(folded, "heavy")
     sonde.run("report", recordings[0], "-o", "x.pb.gz", check=True)
     assert re.search(r" spin \S+\.c:(29|30)\n", tool("go", "tool", "pprof", "-top", "-lines",
-                                                    scratch / "x.pb.gz"))
+                                                     scratch / "x.pb.gz"))
 
 
 def test_code_with_no_name_shows_its_file_and_the_offsets_of_its_calls(sonde, workload, scratch):

@@ -68,6 +68,7 @@ foreach stage : [
   'sources/syscalls',
   'sources/probes',
   'sources/profile',
+  'sources/threads',
   'run',
   'session',
 ]

@@ -11,6 +11,7 @@
 #define COMMANDS(X) \
 	X(trace) \
 	X(syscalls) \
+	X(threads) \
 	X(script) \
 	X(profile) \
 	X(record) \

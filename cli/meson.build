@@ -23,6 +23,7 @@ cli_sources = cli_framework + files(
   'spool.c',
   'status.c',
   'syscalls.c',
+  'threads.c',
   'trace.c',
   'tracing.c',
 )

@@ -22,6 +22,7 @@ bpf_programs = [
   'sources/syscalls/bpf/syscall_survey',
   'sources/syscalls/bpf/syscall_tasks',
   'sources/syscalls/bpf/syscall_values',
+  'sources/threads/descriptors',
 ]
 
 bpf_compile = [

@@ -24,6 +24,11 @@ struct sleeper {
 	__u32 state; /* the kernel's TASK_ bits; 0 if it runs, and then the rest may be stale */
 	char comm[COMM_SIZE];
 	__u64 contexts[SLEEPER_CONTEXTS];
+	__u64 task; /* the address of its struct task_struct */
+
+	/* It has not run between two looks if both find it off the CPU, with the same count. */
+	__u64 switches;
+	__u8 is_on_cpu;
 
 	/* A thread that is stopped, by a signal or a debugger, is in no call. */
 	__u8 in_call, is_compat;
@@ -39,10 +44,12 @@ enum sleeper_question {
 	ASK_THREAD,	  /* the answer is a struct sleeper */
 	ASK_KERNEL_STACK, /* addresses, innermost first */
 	ASK_MEMORY,	  /* `size` bytes at `address`, or nothing */
+	ASK_KERNEL_MEMORY,
 };
 
 struct sleeper_exchange {
 	__u32 question, size;
+	__u32 ignores_scope;
 	__u64 address;
 	__u64 order[SLEEPER_NOTE_WORDS]; /* for sleeper_visit() */
 	union {
@@ -56,6 +63,7 @@ struct sleeper_settings {
 
 	/* Where members lie in the kernel's structs. Those of cgroups are 0 if it has none. */
 	__u32 task_state, task_cpu, task_cred, cred_uid, cred_gid;
+	__u32 task_yields, task_preemptions, task_on_cpu;
 	__u32 task_cgroups, set_cgroup, cgroup_parent, cgroup_node, node_id;
 };
 

@@ -106,6 +106,10 @@ static __always_inline void call_read(struct task_struct *task, struct sleeper *
 {
 	const struct pt_regs *registers = (const struct pt_regs *)thread->registers;
 
+	thread->task = (__u64)task;
+	thread->switches = KERNEL_READ(__u64, task, sleeper_settings.task_yields) +
+			   KERNEL_READ(__u64, task, sleeper_settings.task_preemptions);
+	thread->is_on_cpu = KERNEL_READ(__u8, task, sleeper_settings.task_on_cpu);
 	bpf_probe_read_kernel(thread->registers, REGISTERS_SIZE, registers_of(task));
 	thread->state = KERNEL_READ(__u32, task, sleeper_settings.task_state);
 	thread->has_user_mode = registers_are_user(registers);
@@ -122,7 +126,7 @@ static __always_inline long thread_answer(struct task_struct *task)
 	struct sleeper *thread = &sleeper_exchange.answer.thread;
 
 	identity_read(task, thread);
-	if (!thread_in_scope(task, thread))
+	if (!sleeper_exchange.ignores_scope && !thread_in_scope(task, thread))
 		return 0;
 	call_read(task, thread);
 	if (sleeper_settings.has_visitor && !sleeper_visit(task, thread, sleeper_exchange.order))
@@ -137,6 +141,10 @@ static __always_inline long memory_answer(struct task_struct *task)
 	OPAQUE(size);
 	if (size > sizeof(sleeper_exchange.answer))
 		return 0;
+	if (sleeper_exchange.question == ASK_KERNEL_MEMORY)
+		return bpf_probe_read_kernel(&sleeper_exchange.answer, size,
+					     (void *)sleeper_exchange.address)
+			       ?: (long)size;
 	return bpf_copy_from_user_task(&sleeper_exchange.answer, size,
 				       (void *)sleeper_exchange.address, task, 0)
 		       ?: (long)size;
@@ -147,9 +155,10 @@ int sleepers_iterate(struct task_iteration *iteration)
 	struct task_struct *task = iteration->task;
 	long size;
 
-	if (!task || !task_followed(task))
+	if (!task || (!sleeper_exchange.ignores_scope && !task_followed(task)))
 		return 0;
-	if (sleeper_exchange.question == ASK_MEMORY)
+	if (sleeper_exchange.question == ASK_MEMORY ||
+	    sleeper_exchange.question == ASK_KERNEL_MEMORY)
 		size = memory_answer(task);
 	else if (sleeper_exchange.question == ASK_KERNEL_STACK)
 		size = bpf_get_task_stack(task, &sleeper_exchange.answer, 8 * STACK_DEPTH_MAX, 0);

@@ -7,5 +7,6 @@ sources += files(
   'sample.c',
   'schema.c',
   'sink.c',
+  'thread.c',
   'value.c',
 )

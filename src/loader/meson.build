@@ -2,6 +2,7 @@ sources += files(
   'attach.c',
   'closer.c',
   'features.c',
+  'iterator.c',
   'kernel.c',
   'linker.c',
   'loader.c',

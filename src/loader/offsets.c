@@ -6,6 +6,7 @@
 #include "bpf/path_offsets.h"
 #include "bpf/profile.h"
 #include "bpf/sleeper.h"
+#include "bpf/waits.h"
 #include "loader/loader.h"
 #include "loader/maps.h"
 #include "sources/syscalls/table/kernel_plan.h"
@@ -114,6 +115,37 @@ static const struct {
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_cred), "task_struct", "cred" },
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, cred_uid), "cred", "uid" },
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, cred_gid), "cred", "gid" },
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_yields), "task_struct", "nvcsw" },
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_preemptions), "task_struct", "nivcsw" },
+	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_on_cpu), "task_struct", "on_cpu" },
+
+	{ OFFSETS_WAITS, IN(wait_offsets, task_flags), "task_struct", "flags" },
+	{ OFFSETS_WAITS, IN(wait_offsets, task_exit_state), "task_struct", "exit_state" },
+	{ OFFSETS_WAITS, IN(wait_offsets, task_mm), "task_struct", "mm" },
+	{ OFFSETS_WAITS, IN(wait_offsets, task_exit_word), "task_struct", "clear_child_tid" },
+	{ OFFSETS_WAITS, IN(wait_offsets, task_tracees), "task_struct", "ptraced" },
+	{ OFFSETS_WAITS, IN(wait_offsets, file_inode), "file", "f_inode" },
+	{ OFFSETS_WAITS, IN(wait_offsets, file_mode), "file", "f_mode" },
+	{ OFFSETS_WAITS, IN(wait_offsets, file_position), "file", "f_pos" },
+	{ OFFSETS_WAITS, IN(wait_offsets, file_private), "file", "private_data" },
+	{ OFFSETS_WAITS, IN(wait_offsets, inode_mode), "inode", "i_mode" },
+	{ OFFSETS_WAITS, IN(wait_offsets, inode_size), "inode", "i_size" },
+	{ OFFSETS_WAITS, IN(wait_offsets, socket_file), "socket", "file" },
+	{ OFFSETS_WAITS, IN(wait_offsets, socket_sock), "socket", "sk" },
+	{ OFFSETS_WAITS, IN(wait_offsets, sock_socket), "sock", "sk_socket" },
+	{ OFFSETS_WAITS, IN(wait_offsets, sock_family), "sock_common", "skc_family" },
+	{ OFFSETS_WAITS, IN(wait_offsets, sock_receive_timeout), "sock", "sk_rcvtimeo" },
+	{ OFFSETS_WAITS, IN(wait_offsets, sock_send_timeout), "sock", "sk_sndtimeo" },
+	{ OFFSETS_WAITS, IN(wait_offsets, super_list), "super_block", "s_list" },
+	{ OFFSETS_WAITS, IN(wait_offsets, super_name), "super_block", "s_id" },
+	{ OFFSETS_WAITS, IN(wait_offsets, super_device), "super_block", "s_dev" },
+	{ OFFSETS_WAITS, IN(wait_offsets, super_frozen), "super_block", "s_writers.frozen" },
+	{ OFFSETS_WAITS, IN(wait_offsets, super_gates), "super_block", "s_writers.rw_sem" },
+	{ OFFSETS_WAITS, IN(wait_offsets, gate_waiters), "percpu_rw_semaphore", "waiters.head" },
+	{ OFFSETS_WAITS, IN(wait_offsets, waiter_link), "wait_queue_entry", "entry" },
+	{ OFFSETS_WAITS, IN(wait_offsets, waiter_task), "wait_queue_entry", "private" },
+
+	{ OFFSETS_UNIX_SOCKETS, IN(wait_offsets, unix_peer), "unix_sock", "peer" },
 
 	{ OFFSETS_CGROUPS, IN(sleeper_settings, set_cgroup), "css_set", "dfl_cgrp" },
 	{ OFFSETS_CGROUPS, IN(sleeper_settings, cgroup_parent), "cgroup", "self.parent" },

@@ -27,6 +27,8 @@ sources += files(
   'sockaddr.c',
   'table.c',
   'text.c',
+  'threads_json.c',
+  'threads_text.c',
   'writer.c',
 )
 

@@ -7,4 +7,5 @@ sources += files(
   'run.c',
   'script_source.c',
   'services.c',
+  'thread_source.c',
 )

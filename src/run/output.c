@@ -6,6 +6,7 @@
 
 #include "base/private.h"
 #include "output/profile.h"
+#include "output/threads.h"
 #include "recording/recording.h"
 
 const char *const output_format_names[] = {
@@ -38,6 +39,9 @@ struct sonde_error *output_check(const struct output_settings *settings,
 {
 	enum output_format format = settings->format;
 
+	if (options->of_threads && format != FORMAT_TEXT && format != FORMAT_JSON)
+		return error_new(ERROR_USAGE, "threads are shown as text or json, not as %s",
+				 output_format_names[format]);
 	if (options->has_tables && (format == FORMAT_CTF || format == FORMAT_PERFETTO))
 		return error_new(ERROR_USAGE,
 				 "%s holds events, not aggregates or summaries; use --format text, "
@@ -99,6 +103,10 @@ struct sonde_error *output_open(struct output *output, const struct output_setti
 	text.colour = wants_colour(destination->fd);
 	if (options->sink_new)
 		*sink = options->sink_new(options->context, *destination);
+	else if (options->of_threads)
+		*sink = settings->format == FORMAT_JSON
+				? threads_json_sink_new(*destination)
+				: threads_text_sink_new(*destination, &text);
 	else if (settings->format == FORMAT_TEXT && options->is_profile)
 		*sink = profile_sink_new(*destination, profile_table, options->baseline);
 	else if (settings->format == FORMAT_TEXT)

@@ -36,6 +36,7 @@ struct recording;
 struct output_options {
 	struct text_options text;    /* `colour` is decided here */
 	bool to_stderr;		     /* where text goes without -o */
+	bool of_threads;	     /* text and JSON are those of output/threads.h */
 	bool has_tables;	     /* aggregates or summaries, which some formats cannot hold */
 	bool is_profile;	     /* text is a table of functions, and not the events */
 	struct profile *baseline;    /* that a profile is compared with, or NULL */

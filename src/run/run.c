@@ -117,6 +117,7 @@ static struct sonde_error *sources_prepare(struct run *run)
 			TRY(source->ops->prepare(source, spec, &run->target, &run->traits));
 	}
 	spec->stacks.wanted |= spec->context.user_stack || run->traits.names_user_code;
+	spec->stacks.is_still = run->traits.looks_once && run->prepared == 1;
 	spec->layout.text.has_messages |= run->traits.has_messages;
 	spec->layout.has_tables |=
 		run->traits.has_tables || spec->stages.summary || spec->stages.tally;

@@ -55,6 +55,7 @@ struct live_symbolizer {
 	struct spaces spaces;
 	struct sideband sideband;
 	struct stack_pages pages;
+	const struct stack_reader *reader;
 	struct runtime_hints hints;
 	bool follows_everyone, told_of_loss;
 	bool is_pinning, met_unnamed; /* in generated code */
@@ -339,7 +340,7 @@ static uint32_t kernel_stack_trim(struct live_symbolizer *live, uint64_t time, u
 static void user_stack_unwind(struct live_symbolizer *live, const struct record *record,
 			      struct value copy, struct unwound *stack)
 {
-	struct copied_stack copied = { copy.data, copy.size, .pages = {} };
+	struct copied_stack copied = { copy.data, copy.size, .reader = live->reader };
 	uint64_t serial = 0;
 
 	if (copy.size >= sizeof(struct stack_copy))
@@ -352,6 +353,11 @@ static void user_stack_unwind(struct live_symbolizer *live, const struct record 
 	if (stack->is_cut && stack->ends_in_generated)
 		runtime_hints_note_cut(&live->hints, space_of(live, record), record->time);
 	vector_free(&copied.pages);
+}
+
+void live_symbolizer_set_reader(struct live_symbolizer *live, const struct stack_reader *reader)
+{
+	live->reader = reader;
 }
 
 void live_symbolizer_add_page(struct live_symbolizer *live, const struct stack_page *page)

@@ -46,3 +46,8 @@ void live_symbolizer_add_page(struct live_symbolizer *live, const struct stack_p
 const struct record *live_symbolizer_finish_stacks(struct live_symbolizer *live,
 						   const struct schema *schema,
 						   const struct record *record);
+
+struct stack_reader;
+
+/* Until it is set to NULL again, what a copied stack lacks is asked of the reader. */
+void live_symbolizer_set_reader(struct live_symbolizer *live, const struct stack_reader *reader);

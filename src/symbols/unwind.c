@@ -66,6 +66,7 @@ struct walk {
 	const uint8_t *stack;
 	uint64_t stack_start, stack_size;
 	const page_vector *pages;
+	const struct stack_reader *reader;
 	unsigned word, register_count, stack_pointer, frame_pointer;
 	struct registers registers;
 	uint64_t pc, frame_address;
@@ -77,6 +78,10 @@ static bool pages_read(const struct walk *walk, uint64_t address, uint64_t *valu
 	const page_vector *pages = walk->pages;
 	uint64_t offset = address % STACK_PIECE_SIZE;
 
+	if (walk->reader) {
+		*value = 0;
+		return walk->reader->read(walk->reader->context, address, value, walk->word);
+	}
 	if (!pages->count || offset + walk->word > STACK_PIECE_SIZE)
 		return false;
 	for (size_t i = 0, guess = (address - pages->items->address) / STACK_PIECE_SIZE;
@@ -502,7 +507,8 @@ void stack_unwind(struct space *space, uint64_t time, const struct copied_stack 
 {
 	static const struct step frameless = { .kind = STEP_BY_SIZE };
 	struct walk walk = { .stack = (const uint8_t *)stack->bytes + sizeof(walk.copy),
-			     .pages = &stack->pages };
+			     .pages = &stack->pages,
+			     .reader = stack->reader };
 	bool was_interrupted = true, by_chain = false;
 
 	*result = (struct unwound){ result->addresses, result->capacity, .is_cut = true };

@@ -4,10 +4,17 @@
 #include "symbols/spaces.h"
 #include "symbols/stack_pages.h"
 
+/* Reads the memory of a thread that still stands where its stack was copied. */
+struct stack_reader {
+	bool (*read)(void *context, uint64_t address, void *out, size_t size);
+	void *context;
+};
+
 struct copied_stack {
 	const void *bytes; /* a struct stack_copy and what follows it, at any alignment */
 	size_t size;
 	page_vector pages;
+	const struct stack_reader *reader; /* for what the copy lacks, or NULL */
 };
 
 struct unwound {

@@ -6,6 +6,7 @@ sources += files(
   'file_watch.c',
   'origin.c',
   'rings.c',
+  'runner.c',
   'scope_check.c',
   'sleepers.c',
   'stacks.c',

@@ -1,12 +1,13 @@
 /* Loads the iterator of bpf/sleepers.bpf.c, and asks it about threads. */
 #include "tracer/sleepers.h"
 
-#include <errno.h>
 #include <linux/btf.h>
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "loader/iterator.h"
 #include "loader/offsets.h"
+#include "symbols/unwind.h"
 #include "tracer/tracer_private.h"
 #include "types/btf_peek.h"
 
@@ -18,6 +19,7 @@ struct sleepers {
 	int program;
 	int link; /* to the thread that was last asked about, or to all if `linked_tid` is 0 */
 	uint32_t linked_tid;
+	bool sees_strangers;
 	struct buffer answer;
 };
 
@@ -85,27 +87,11 @@ void sleepers_free(struct sleepers *sleepers)
 
 static struct sonde_error *link_make(struct sleepers *sleepers, uint32_t tid)
 {
-	union bpf_iter_link_info target;
-	union bpf_attr attributes;
-
 	if (sleepers->link >= 0 && sleepers->linked_tid == tid)
 		return NULL;
 	fd_close(&sleepers->link);
-	memset(&target, 0, sizeof(target));
-	target.task.tid = tid;
-	memset(&attributes, 0, sizeof(attributes));
-	attributes.link_create.prog_fd = sleepers->program;
-	attributes.link_create.attach_type = BPF_TRACE_ITER;
-	attributes.link_create.iter_info = POINTER(&target);
-	attributes.link_create.iter_info_len = sizeof(target);
-
-	int link = KERNEL_BPF(BPF_LINK_CREATE, &attributes);
-
-	if (link < 0)
-		return error_kernel(-link, "cannot attach the iterator over threads");
-	sleepers->link = link;
 	sleepers->linked_tid = tid;
-	return NULL;
+	return iterator_attach(sleepers->program, tid, &sleepers->link);
 }
 
 /* Runs the iterator, and leaves in `answer` what it wrote. */
@@ -113,28 +99,17 @@ static struct sonde_error *question_ask(struct sleepers *sleepers, uint32_t tid,
 					enum sleeper_question question)
 {
 	struct sleeper_exchange *exchange = sleepers->exchange.memory;
-	union bpf_attr attributes;
-	char bytes[sizeof(exchange->answer)];
-	ssize_t size;
 
 	sleepers->answer.size = 0;
 	exchange->question = question;
+	exchange->ignores_scope = tid && sleepers->sees_strangers;
 	TRY(link_make(sleepers, tid));
-	memset(&attributes, 0, sizeof(attributes));
-	attributes.iter_create.link_fd = sleepers->link;
+	return iterator_run(sleepers->link, &sleepers->answer);
+}
 
-	AUTO_CLOSE int iterator = KERNEL_BPF(BPF_ITER_CREATE, &attributes);
-
-	if (iterator < 0)
-		return error_kernel(-iterator, "cannot iterate over threads");
-	/* The kernel breaks off with EAGAIN after so many threads with no output. */
-	while ((size = read(iterator, bytes, sizeof(bytes)))) {
-		if (size > 0)
-			buffer_add(&sleepers->answer, bytes, size);
-		else if (errno != EAGAIN && errno != EINTR)
-			return error_errno(errno, "cannot iterate over threads");
-	}
-	return NULL;
+void sleepers_see_strangers(struct sleepers *sleepers)
+{
+	sleepers->sees_strangers = true;
 }
 
 struct sonde_error *sleepers_list(struct sleepers *sleepers, uint32_t tid, const void *order,
@@ -169,6 +144,20 @@ size_t sleeper_read(struct sleepers *sleepers, const struct sleeper *thread, uin
 		done += exchange->size;
 	}
 	return done;
+}
+
+bool sleeper_kernel_read(struct sleepers *sleepers, const struct sleeper *thread, uint64_t address,
+			 void *out, size_t size)
+{
+	struct sleeper_exchange *exchange = sleepers->exchange.memory;
+
+	exchange->address = address;
+	exchange->size = size;
+	error_free(question_ask(sleepers, thread->tid, ASK_KERNEL_MEMORY));
+	if (sleepers->answer.size != size)
+		return false;
+	memcpy(out, sleepers->answer.bytes, size);
+	return true;
 }
 
 void sleeper_header(const struct sleeper *thread, struct record *header)
@@ -260,4 +249,33 @@ const struct record *sleeper_record_finish(struct sleepers *sleepers, const stru
 	return record->flags & RECORD_RAW_STACK
 		       ? live_symbolizer_finish_stacks(sleepers->tracer->symbolizer, schema, record)
 		       : record;
+}
+
+struct deep_reading {
+	struct sleepers *sleepers;
+	const struct sleeper *thread;
+	bool has_read;
+};
+
+static bool deep_read(void *context, uint64_t address, void *out, size_t size)
+{
+	struct deep_reading *reading = context;
+
+	reading->has_read = true;
+	return sleeper_read(reading->sleepers, reading->thread, address, out, size) == size;
+}
+
+const struct record *sleeper_record_finish_deep(struct sleepers *sleepers,
+						const struct sleeper *thread,
+						const struct schema *schema,
+						const struct record *record, bool *has_read)
+{
+	struct deep_reading reading = { sleepers, thread, false };
+	struct stack_reader reader = { deep_read, &reading };
+
+	live_symbolizer_set_reader(sleepers->tracer->symbolizer, &reader);
+	record = sleeper_record_finish(sleepers, schema, record);
+	live_symbolizer_set_reader(sleepers->tracer->symbolizer, NULL);
+	*has_read = reading.has_read;
+	return record;
 }

@@ -28,6 +28,9 @@ struct sonde_error *sleepers_new(struct tracer *tracer, const struct sleeper_vis
 				 struct sleepers **sleepers);
 void sleepers_free(struct sleepers *sleepers);
 
+/* From now on, a thread that is asked about by its id may lie outside the scope. */
+void sleepers_see_strangers(struct sleepers *sleepers);
+
 /*
  * Makes `threads` all that are in the scope, or with a `tid` only that one, unless it has gone. The
  * visitor gets the `order_size` bytes of `order`, and then zeros.
@@ -38,6 +41,10 @@ struct sonde_error *sleepers_list(struct sleepers *sleepers, uint32_t tid, const
 /* Reads a thread's memory as far as it is mapped, and returns how many bytes that was. */
 size_t sleeper_read(struct sleepers *sleepers, const struct sleeper *thread, uint64_t address,
 		    void *out, size_t size);
+
+/* Reads up to a page of the kernel's memory. It fails if the thread has gone. */
+bool sleeper_kernel_read(struct sleepers *sleepers, const struct sleeper *thread, uint64_t address,
+			 void *out, size_t size);
 
 /* A record's header for the thread, without a time. */
 void sleeper_header(const struct sleeper *thread, struct record *header);
@@ -52,3 +59,12 @@ void sleeper_extras_fill(struct sleepers *sleepers, const struct sleeper *thread
 /* The record with its stacks unwound. It lasts until the tracer's next event. */
 const struct record *sleeper_record_finish(struct sleepers *sleepers, const struct schema *schema,
 					   const struct record *record);
+
+/*
+ * The same for a stack of any depth. What the copy lacks is read from the thread, and then
+ * `has_read` is set: the stack is right only if the thread has still not run.
+ */
+const struct record *sleeper_record_finish_deep(struct sleepers *sleepers,
+						const struct sleeper *thread,
+						const struct schema *schema,
+						const struct record *record, bool *has_read);

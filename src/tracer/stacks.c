@@ -43,7 +43,7 @@ struct sonde_error *stacks_start(struct tracer *tracer)
 {
 	const struct tracer_options *options = &tracer->options;
 
-	if (!options->stacks.wanted)
+	if (!options->stacks.wanted || options->stacks.is_still)
 		return NULL;
 	if (options->scope.command && !options->scope.is_companion && !options->scope.changeable)
 		return live_symbolizer_follow_command(tracer->symbolizer);

@@ -12,10 +12,11 @@
 /* Whom to trace. With nothing set, everyone but sonde. */
 struct tracee {
 	char *const *command; /* ends with NULL; or NULL */
-	bool is_companion; /* the command narrows nothing, and gets SIGTERM if it outlasts the run */
-	const char *run_as;   /* the command's user */
-	bool resets_signals;  /* it does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has
-				 them */
+	bool is_companion;   /* the command narrows nothing, and gets SIGTERM if it outlasts the run
+			      */
+	const char *run_as;  /* the command's user */
+	bool resets_signals; /* it does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has
+				them */
 	const int *pids, *tids;
 	size_t pid_count, tid_count;
 	bool no_inherit; /* leave out the children of these */
@@ -31,6 +32,7 @@ struct tracee {
 
 struct stack_options {
 	bool wanted; /* some event has a user stack or symbol, so address spaces must be followed */
+	bool is_still;	     /* they are not followed after all, but read when first needed */
 	bool frame_pointers; /* walk those rather than unwind a copy */
 	uint32_t max_depth;  /* 0 for the default */
 	const char *vmlinux; /* for the lines of kernel frames, or NULL to look for it */

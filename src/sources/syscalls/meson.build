@@ -1,5 +1,6 @@
 sources += files(
   'counts.c',
+  'decoder.c',
   'plans.c',
   'raw.c',
   'sleeper.c',

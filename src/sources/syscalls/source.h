@@ -85,6 +85,9 @@ struct sonde_error *survey_finish(struct syscall_source *source, struct sink *si
 				  struct call_summary *summary);
 void survey_free(struct survey *survey);
 
+/* Whether a call with these arguments is of the variant. NULL stands for any. */
+bool variant_applies(const struct variant *variant, const __u64 *arguments);
+
 /* Whether the record is an entry that the survey has already stood in for. */
 bool survey_absorb(struct syscall_source *source, const struct record *record);
 

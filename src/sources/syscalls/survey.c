@@ -53,7 +53,7 @@ static uint32_t index_of(const struct sleeper *thread)
 	return SYSCALL_INDEX(thread->is_compat ? ABI_COMPAT : ABI_NATIVE, thread->number);
 }
 
-static bool variant_applies(const struct variant *variant, const __u64 *arguments)
+bool variant_applies(const struct variant *variant, const __u64 *arguments)
 {
 	for (size_t i = 0; variant && i < ARRAY_SIZE(variant->conditions); i++) {
 		const struct condition *condition = &variant->conditions[i];

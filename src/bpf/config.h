@@ -18,7 +18,7 @@ struct kernel_offsets {
 	__u32 pid_level, pid_numbers;
 
 	/* Set only where stacks are copied. `task_utask` is 0 on a kernel without user probes. */
-	__u32 mm_start_code, mm_end_code, mm_start_brk, mm_brk, mm_mmap_base;
+	__u32 mm_start_code, mm_end_code, mm_start_brk, mm_brk, mm_mmap_base, mm_exec_vm;
 	__u32 task_mm, mm_start_stack, task_thread_pointer, task_signal_stack, task_signal_size;
 	__u32 task_utask, utask_returns, return_stack, return_address, return_next;
 

@@ -10,6 +10,7 @@
 
 #define ADDRESS_MIN 0x10000
 #define ADDRESS_BITS 48
+#define VERDICT_BITS 2
 
 /* Libraries lie within this distance of a process's mmap_base. */
 #define LIBRARY_REACH (1ULL << 40)
@@ -54,10 +55,26 @@ static __always_inline bool ends_signal(const __u64 code[2])
 }
 #endif
 
-static __always_inline bool may_be_return_address(struct stack_work *work, __u64 word)
+enum verdict {
+	VERDICT_DATA,
+	VERDICT_RETURN_ADDRESS,
+	VERDICT_ENDS_SIGNAL
+};
+
+static __always_inline enum verdict address_judge(const struct stack_work *work, __u64 word)
 {
+	bool in_program = word >= work->code_start && word <= work->code_end;
 	__u64 code[2];
 
+	/* Code that is not paged in cannot be told from data, so it counts. */
+	if (bpf_probe_read_user(code, sizeof(code), (void *)(word - 8)))
+		return in_program || word - work->mmap_base + LIBRARY_REACH < 2 * LIBRARY_REACH;
+	return ends_signal(code) ? VERDICT_ENDS_SIGNAL : in_program || follows_call(code);
+}
+
+/* A read that faults takes microseconds, so the verdict on each address is remembered. */
+static __always_inline bool may_be_return_address(struct stack_work *work, __u64 word)
+{
 #ifndef __TARGET_ARCH_x86
 	/* The top of a return address may hold its signature. */
 	word &= (1ULL << ADDRESS_BITS) - 1;
@@ -66,15 +83,19 @@ static __always_inline bool may_be_return_address(struct stack_work *work, __u64
 	    (word >= work->heap_start && word < work->heap_end))
 		return false;
 
-	bool in_program = word >= work->code_start && word <= work->code_end;
+	__u64 tag = hash_mix(work->code_id, word), index = tag >> VERDICT_BITS;
 
-	/* Code that is not paged in cannot be told from data, so it counts. */
-	if (bpf_probe_read_user(code, sizeof(code), (void *)(word - 8)))
-		return in_program || word - work->mmap_base + LIBRARY_REACH < 2 * LIBRARY_REACH;
+	OPAQUE(index);
+	volatile __u64 *known = &work->verdicts[index % STACK_VERDICTS];
+
+	if ((*known ^ tag) >> VERDICT_BITS)
+		*known = tag >> VERDICT_BITS << VERDICT_BITS | address_judge(work, word);
+
+	enum verdict verdict = *known % (1 << VERDICT_BITS);
+
 	/* The place that a signal interrupted lies further on, and follows no call. */
-	if (ends_signal(code))
-		work->takes_all = true;
-	return in_program || follows_call(code);
+	work->takes_all = verdict == VERDICT_ENDS_SIGNAL;
+	return verdict != VERDICT_DATA;
 }
 
 static __always_inline struct stack_copy *copy_of(struct stack_work *work)
@@ -192,6 +213,7 @@ static __always_inline void copy_take(struct stack_work *work, __u64 size)
 	struct stack_work *pointer = work;
 
 	process_take(work);
+	work->code_id = hash_mix(work->hash, KERNEL_READ(__u64, memory, at->mm_exec_vm));
 #ifdef __TARGET_ARCH_x86
 	work->hash = hash_mix(work->hash, ((const struct pt_regs *)copy->registers)->rip);
 #else
@@ -207,7 +229,10 @@ static __always_inline void copy_take(struct stack_work *work, __u64 size)
 	work->heap_end = KERNEL_READ(__u64, memory, at->mm_brk);
 	work->mmap_base = KERNEL_READ(__u64, memory, at->mm_mmap_base);
 	bpf_loop(copy->return_count, return_take, &pointer, 0);
-	bpf_loop((size - sizeof(*copy)) / 8, user_word_take, &pointer, 0);
+	/* Without the bound, clang may leave junk in the upper half, which an inlined loop refuses.
+	 */
+	bpf_loop(at_most((size - sizeof(*copy)) / 8, STACK_COPY_SIZE_MAX / 8), user_word_take,
+		 &pointer, 0);
 }
 
 ROUTINE __u64 ustack_save(void *ctx, struct stack_value *value, __u64 limit, __u32 extras)

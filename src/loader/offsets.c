@@ -52,6 +52,7 @@ static const struct {
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_start_brk), "mm_struct", "start_brk" },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_brk), "mm_struct", "brk" },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_mmap_base), "mm_struct", "mmap_base" },
+	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_exec_vm), "mm_struct", "exec_vm" },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_thread_pointer), "task_struct",
 	  THREAD_POINTER },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_signal_stack), "task_struct", "sas_ss_sp" },

@@ -138,7 +138,7 @@ static void saved_show(struct printer *printer, struct buffer *out, struct value
 			    symbolizer_frame(printer->symbolizer, saved->record, field.bits, true,
 					     false),
 			    field.bits & USER_ADDRESS_MASK);
-	else if (field.size)
+	else
 		frames_show(printer, out,
 			    (struct frames){ printer->symbolizer, saved->record, .stack = field },
 			    stack.mode, indent);

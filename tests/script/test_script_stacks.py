@@ -43,7 +43,7 @@ def rows(text, name):
 
 @pytest.fixture(scope="module")
 def output(sonde, app):
-    done = sonde.run("script", "-e", """
+    done = sonde.run("script", "-qe", """
         uprobe:APP:grab { @calls[ustack] = count(); @added[ustack(2)] += arg0; }
         uretprobe:APP:grab { @stack[pid, retval] = ustack; @size[pid, retval] = arg0; }
         uprobe:APP:drop { delete(@stack, (pid, arg0)); delete(@size, (pid, arg0)); }
@@ -54,6 +54,7 @@ def output(sonde, app):
                 delete(@stack, $kv.0);
             }
             printf("<%s><%s><%s>\\n", ustack(2), ustack(perf, 1), ustack(raw, 1));
+            printf("kernel<%s>\\n", kstack);
         }""".replace("APP", str(app)), "--", app)
     assert not done.stderr
     return done.stdout
@@ -76,11 +77,12 @@ def test_equal_stacks_share_a_row_whatever_their_locals_and_process(output):
 def test_each_mode_has_its_layout(output, app):
     assert re.search(
         rf"<\n {{8}}done\+0\n {{8}}main\+\d+\n><\n\t(\w+) done\+0 \({app}\)\n><\n\1\n>", output)
+    assert "kernel<\n>" in output
 
 
 @pytest.mark.host
 def test_a_stack_that_is_cut_says_so(sonde, app):
-    frames = sonde.run("script", "-e", f'uprobe:{app}:done {{ printf("%s", ustack) }}',
+    frames = sonde.run("script", "-qe", f'uprobe:{app}:done {{ printf("%s", ustack) }}',
                        "--", app, "deep").stdout.split()
     assert frames[0] == "done+0" and frames[-1] == "[truncated]"
     assert {frame.split("+")[0] for frame in frames[1:-1]} == {"deep"}
@@ -88,7 +90,7 @@ def test_a_stack_that_is_cut_says_so(sonde, app):
 
 @pytest.mark.vm
 def test_kernel_probes_name_their_function_and_both_stacks(sonde, app):
-    done = sonde.run("script", "-e", """
+    done = sonde.run("script", "-qe", """
         kprobe:kernel_wait4 { @kernel[kstack] = count(); @user[ustack] = count(); @f[0] = ksym(0); }
         kprobe:kernel_wait4, kprobe:kernel_clone { @f[1] = func; @each[func, probe] = count(); }
         kretprobe:kernel_clone { @back[func] = count(); @returned[kstack(1)] = count(); }

@@ -77,7 +77,7 @@ def app(program):
 
 def script_run(sonde, app, text, check=True):
     text = text.replace("PC", "ip" if os.uname().machine == "x86_64" else "pc")
-    return sonde.run("script", "-e", text.replace("APP", app), "--", app, check=check)
+    return sonde.run("script", "-qe", text.replace("APP", app), "--", app, check=check)
 
 
 def cases_check(sonde, app, cases):
@@ -139,7 +139,7 @@ def test_each_cpu_has_its_own_copy_of_a_variable(sonde, app):
         printf("%d %d %d", ((struct rq *)percpu_kaddr("runqueues"))->cpu == cpu,
                ((struct rq *)percpu_kaddr("runqueues", 1))->cpu, !percpu_kaddr("runqueues", 99999));
     }""")
-    assert done.stdout == "1 1 1"
+    assert done.stdout.strip() == "1 1 1"
 
 
 @pytest.mark.vm

@@ -130,7 +130,8 @@ static struct sonde_error *call_config(struct checker *checker, const struct nod
 {
 	static const char *const on_missing[] = { [MISSING_PROBES_ERROR] = "error",
 						  [MISSING_PROBES_WARN] = "warn",
-						  [MISSING_PROBES_IGNORE] = "ignore" };
+						  [MISSING_PROBES_IGNORE] = "ignore",
+						  [MISSING_PROBES_UNSET] = "error" };
 	const struct script_config *config = &checker->script->config;
 	struct {
 		const char *name;

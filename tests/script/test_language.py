@@ -6,8 +6,6 @@ import pytest
 
 from harness import peer_scripts
 
-pytestmark = pytest.mark.host
-
 PREAMBLE = r"""
 #include <linux/sched.h>
 #define TWICE(x) ((x) * 2)
@@ -98,8 +96,8 @@ OWN_CASES = [
 
 
 def script_of(cases):
-    probes = (f"begin {{ {VALUES} print({{ {text} }}); }}" for text, _ in cases)
-    return "\n".join([PREAMBLE, *probes, "begin { exit(); }"])
+    prints = "\n".join(f"print({{ {text} }});" for text, _ in cases)
+    return f"{PREAMBLE} begin {{ {VALUES} {prints} exit(); }}"
 
 
 def paired(cases, output):
@@ -112,6 +110,7 @@ def test_what_each_construct_gives(sonde):
     assert done.stderr == ""
 
 
+@pytest.mark.host
 @pytest.mark.thorough
 @pytest.mark.skipif("SONDE_BPFTRACE" not in os.environ, reason="this needs bpftrace 0.27")
 def test_bpftrace_gives_the_same():
@@ -119,11 +118,13 @@ def test_bpftrace_gives_the_same():
     assert paired(CASES, peer_scripts.judge().run("-e", text)) == CASES
 
 
+@pytest.mark.host
 def test_a_map_passed_as_an_expression_is_its_value(sonde):
     done = sonde.run("script", "-q", "-e", PREAMBLE + "begin { @m = 3; show(@m); exit(); }")
     assert done.stdout.split() == ["3", "@m:", "3"]
 
 
+@pytest.mark.host
 def test_parameters_become_literals(sonde):
     done = sonde.run("script", "-q", "-e", """interval:$4:1 {
         print(($1 + 1, str($2), str($2 + 1), str($1), $3, $#, $5, str($5) == ""));
@@ -134,12 +135,14 @@ def test_parameters_become_literals(sonde):
                                             "(-20, none, true, false)"]
 
 
+@pytest.mark.host
 def test_a_script_lists_its_named_parameters(sonde):
     done = sonde.run("script", "-e", 'begin { print(getopt("top", 5, "how many rows")); }',
                      "--", "--help")
     assert done.stdout.splitlines()[1].split(None, 1) == ["--top=NUMBER", "how many rows"]
 
 
+@pytest.mark.host
 def test_the_environment_overrides_the_config_block(sonde):
     text = "config = { max_strlen = 8 } BEGIN { print(default_str_length()); exit(); }"
     assert sonde.run("script", "-q", "-e", text).stdout.split() == ["8"]
@@ -164,6 +167,7 @@ def test_a_declared_map_has_its_own_room(sonde):
     assert "line 8" not in done.stderr
 
 
+@pytest.mark.host
 def test_trouble_in_an_imported_file_is_placed_there(sonde, tmp_path):
     (tmp_path / "main.bt").write_text('import "more.bt";\nbegin { exit(); }\n')
     (tmp_path / "more.bt").write_text("\n\nbegin { @x = *(int8 *)8; }\n")
@@ -171,6 +175,7 @@ def test_trouble_in_an_imported_file_is_placed_there(sonde, tmp_path):
     assert "more.bt:3: 1 value could not be read" in done.stderr
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("start, line_end", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
 def test_files_are_read_however_they_were_saved(sonde, tmp_path, start, line_end):
     files = {

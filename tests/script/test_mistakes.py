@@ -21,7 +21,7 @@ pytestmark = pytest.mark.host
     ("$x = curtask.comm[16]", "from 0 to 15", "16"),
     ("$x = (uint8[2])pid", "another size", "(uint8[2])pid"),
     ("$x = (struct file)pid", "cast an address to a pointer", "(struct file)pid"),
-    ("$x = pid.low", "cast it", "pid"),
+    ("$x = nsecs.low", "cast it", "nsecs"),
     ("$x = curtask.prioo", "did you mean 'prio'", "prioo"),
     ("$x = (struct task_strcut *)0", "did you mean 'task_struct'", "struct task_strcut"),
     ("if comptime (pid) {}", "known before the script runs", "pid"),

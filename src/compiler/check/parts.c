@@ -16,7 +16,7 @@ struct sonde_error *check_part(struct checker *checker, const struct node *node,
 	TRY(check(checker, base, out));
 	if (out->held == HELD_CAPTURE)
 		return error_at(base->span, "this has no members");
-	if (type_is_integer(out->type))
+	if (kind_of(out->type) == TYPE_INT && type_size(out->type) == 8)
 		return error_at(
 			base->span,
 			"this is an integer, which has no members; cast it, as in ((struct NAME *)%.*s)->%s",

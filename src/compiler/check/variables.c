@@ -162,7 +162,7 @@ static struct sonde_error *local_define(struct checker *checker, const struct to
 struct sonde_error *locals_hoist(struct checker *checker, const struct statement **code)
 {
 	vector_for_each(hoisted, &checker->script->inference.hoisted) {
-		struct typed zeroing;
+		struct typed zeroing = typed_nothing(checker, NULL);
 
 		if (hoisted->probe != checker->options || local_find(checker, hoisted->name))
 			continue;

@@ -42,7 +42,10 @@ static inline bool token_is(const struct token *token, const char *text)
 
 static inline bool parser_accept(struct parser *parser, const char *text)
 {
-	return token_is(parser->token, text) && parser->token++;
+	if (!token_is(parser->token, text))
+		return false;
+	parser->token++;
+	return true;
 }
 
 /* From `first` to the last token that was taken. */

@@ -51,7 +51,7 @@ static struct sonde_error *while_parse(struct parser *parser, const struct node 
 static struct sonde_error *unroll_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token++;
-	const struct node *copies[UNROLL_MAX];
+	const struct node *copies[UNROLL_MAX] = {};
 	int64_t count;
 
 	TRY(parser_expect(parser, "("));

@@ -125,6 +125,7 @@ static struct sonde_error *check_length(struct checker *checker, const struct no
 	const struct expr *zero = expr_constant(make, 0);
 	struct typed value;
 
+	*length = zero;
 	TRY(check_integer(checker, node, &value));
 	if (value.expr->kind == EXPR_CONSTANT && value.expr->number < 0)
 		return error_at(node->span, "a length cannot be negative");
@@ -280,7 +281,7 @@ static struct sonde_error *call_strncmp(struct checker *checker, const struct no
 	const struct expr *count = NULL, *order;
 	uint64_t lengths[2] = {};
 	struct typed texts[2];
-	uint32_t places[2];
+	uint32_t places[2] = {};
 
 	for (int i = 0; i < 2; i++)
 		TRY(check_stored_text(checker, node->operands[i], &texts[i], &lengths[i]));
@@ -328,7 +329,7 @@ static struct sonde_error *call_memcmp(struct checker *checker, const struct nod
 {
 	const struct statement *code = NULL;
 	const struct expr *order;
-	uint32_t places[2];
+	uint32_t places[2] = {};
 	uint64_t count;
 
 	TRY(check_constant_count(checker, node->operands[2], &count));
@@ -376,7 +377,7 @@ static struct sonde_error *call_str_concat(struct checker *checker, const struct
 	const struct statement *code = NULL;
 	uint64_t lengths[2] = {};
 	struct typed texts[2];
-	uint32_t places[2];
+	uint32_t places[2] = {};
 
 	for (int i = 0; i < 2; i++)
 		TRY(check_stored_text(checker, node->operands[i], &texts[i], &lengths[i]));

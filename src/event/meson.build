@@ -1,5 +1,6 @@
 sources += files(
   'call.c',
+  'decode.c',
   'format.c',
   'frame.c',
   'histogram.c',

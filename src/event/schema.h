@@ -38,8 +38,16 @@ enum show {
 	SHOW_KERNEL_SYMBOL,
 	SHOW_USER_SYMBOL,
 	SHOW_WAIT_STATUS,
-	SHOW_ID, /* a user or group: unsigned, but for -1, which means "no change" */
+	SHOW_ID,	    /* a user or group: unsigned, but for -1, which means "no change" */
+	SHOW_FILE_MODE,	    /* a type from `names`, and permissions in octal */
+	SHOW_DEVICE,	    /* a dev_t */
+	SHOW_NETWORK_ORDER, /* a number whose bytes are swapped, as a port's are */
+	SHOW_DESCRIPTOR,    /* these three are plain numbers but in strace's notation */
+	SHOW_INTERFACE,
+	SHOW_DATE, /* seconds since 1970 */
 	/* bytes */
+	SHOW_DECODED, /* by `decoder`, or as they are if a recording names one that is not known */
+	SHOW_HARDWARE_ADDRESS,
 	SHOW_IP, /* 4 or 16 bytes in network order */
 	SHOW_SOCKADDR,
 	SHOW_SIGSET,	    /* bit N-1 is signal N, named by `names` */
@@ -51,6 +59,9 @@ enum show {
 	SHOW_KERNEL_STACK, /* addresses, innermost first */
 	SHOW_USER_STACK,
 	SHOW_HISTOGRAM, /* counts; see histogram.h. `element->show` is that of the values */
+	/* only in what a decoder makes, and never recorded */
+	SHOW_TREE, /* a group or list whose data is its first struct tree_part */
+	SHOW_NAME, /* a string that is the name of a constant */
 	/* only in a script, and never recorded */
 	SHOW_SCRIPT, /* see script_shape.h */
 };
@@ -68,13 +79,22 @@ struct names {
 	uint32_t count;
 };
 
+/* When a member is worth its room on a line. JSON has them all. */
+enum detail {
+	DETAIL_NONE,
+	DETAIL_USEFUL, /* strace's notation has it only when verbose */
+	DETAIL_MINOR,  /* and so has sonde's */
+};
+
 struct member {
 	const char *name;
 	const struct shape *shape;
 	uint32_t bit_offset;
 	uint32_t bit_size; /* 0 unless it is a bit-field */
+	enum detail detail;
 };
 
+struct decoder;
 struct scale;
 
 struct shape {
@@ -87,6 +107,8 @@ struct shape {
 	const struct member *members;
 	uint32_t member_count;
 	const struct scale *scale; /* of a histogram; NULL for a bucket for each power of two */
+	const struct decoder *decoder;
+	bool keeps_number; /* in JSON, where what text shows is then under its key and "_name" */
 };
 
 extern const struct shape shape_s32, shape_u32, shape_s64, shape_u64, shape_hex64, shape_pointer,

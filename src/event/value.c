@@ -138,6 +138,20 @@ static bool member_is_filled(struct value whole, const struct member *member)
 	return true;
 }
 
+static bool tree_part_next(struct parts *parts, struct value *part, const char **name)
+{
+	const struct tree_part *own =
+		parts->latest ? parts->latest->next : (const void *)parts->whole.data;
+
+	if (!own)
+		return false;
+	parts->latest = own;
+	parts->detail = own->detail;
+	*part = own->value;
+	*name = own->name;
+	return true;
+}
+
 bool parts_next(struct parts *parts, struct value *part, const char **name)
 {
 	const struct shape *shape = parts->whole.shape;
@@ -146,7 +160,9 @@ bool parts_next(struct parts *parts, struct value *part, const char **name)
 	*name = NULL;
 	if (!parts->whole.data)
 		return false;
-	if (shape->kind == SHAPE_ARRAY) {
+	if (shape->show == SHOW_TREE) {
+		found = tree_part_next(parts, part, name);
+	} else if (shape->kind == SHAPE_ARRAY) {
 		found = element_next(parts, part);
 	} else if (shape->kind == SHAPE_LIST) {
 		found = item_next(parts, shape->element, part);
@@ -154,6 +170,7 @@ bool parts_next(struct parts *parts, struct value *part, const char **name)
 		const struct member *member = &shape->members[parts->index];
 
 		*name = member->name;
+		parts->detail = member->detail;
 		found = shape->kind == SHAPE_GROUP ? item_next(parts, member->shape, part)
 						   : member_read(parts->whole, member, part);
 		if (unlikely(shape->names) && found && !member_is_filled(parts->whole, member))

@@ -90,10 +90,20 @@ int schema_find_role(const struct schema *schema, enum role role);
 /* The field that tells how long a call or function took, or -1. A return has it as "$latency". */
 int schema_find_duration(const struct schema *schema);
 
+/* A part of a SHOW_TREE. */
+struct tree_part {
+	const char *name;
+	struct value value;
+	enum detail detail;
+	const struct tree_part *next;
+};
+
 /* Walks the parts of an array, struct, list or group. Start as `{ .whole = value }`. */
 struct parts {
 	struct value whole;
 	uint32_t index, offset;
+	enum detail detail;		/* of the latest part */
+	const struct tree_part *latest; /* of a SHOW_TREE */
 };
 
 /* `name` becomes the member's name, or NULL for an element. */

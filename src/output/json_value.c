@@ -23,6 +23,8 @@ static inline enum form integer_form(const struct value *value)
 	case SHOW_ENUM:
 		return names_find(value->shape, value->bits) ? FORM_TEXT : FORM_INTEGER;
 	case SHOW_OCTAL:
+	case SHOW_FILE_MODE:
+	case SHOW_DEVICE:
 	case SHOW_FLAGS:
 	case SHOW_WAIT_STATUS:
 		return FORM_TEXT;
@@ -47,7 +49,7 @@ enum form value_form(const struct value *value)
 		return FORM_WIDE;
 	if (shape->show == SHOW_SOCKADDR)
 		return FORM_SOCKADDR;
-	if (shape->show == SHOW_SIGSET ||
+	if (shape->show == SHOW_SIGSET || shape->show == SHOW_HARDWARE_ADDRESS ||
 	    (shape->show == SHOW_IP && (value->size == 4 || value->size == 16)))
 		return FORM_TEXT;
 	if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_BYTES)
@@ -170,6 +172,14 @@ static void text_write(struct printer *printer, struct buffer *out, const struct
 	json_text(printer, out, printer->scratch.bytes, printer->scratch.size);
 }
 
+static void refined_write(struct printer *printer, struct buffer *out, const struct value *value)
+{
+	AUTO_ARENA struct arena arena = {};
+	struct value refined = value_refine(*value, &arena);
+
+	json_value(printer, out, &refined);
+}
+
 static void form_write(struct printer *printer, struct buffer *out, const struct value *value)
 {
 	const struct shape *shape = value->shape;
@@ -198,8 +208,7 @@ static void form_write(struct printer *printer, struct buffer *out, const struct
 	case FORM_TEXT:
 		return text_write(printer, out, value);
 	case FORM_REFINED:
-		group = value_refine(*value);
-		return form_write(printer, out, &group);
+		return refined_write(printer, out, value);
 	case FORM_SOCKADDR:
 		group = sockaddr_decode(*value, &parts);
 		return parts_write(printer, out, &group, true);

@@ -36,6 +36,7 @@ struct printer {
 	struct symbolizer *symbolizer;
 	const struct record *record; /* the event being shown */
 	bool raw;		     /* leave %s and %c unescaped, for JSON to escape in its way */
+	bool verbose;		     /* text has the minor members of structs too */
 	bool exact;		     /* leave symbols so too, and percent-encode JSON's strings */
 	bool colour;
 	uint32_t strays; /* goes up with each string or symbol that has a byte that is not UTF-8 */

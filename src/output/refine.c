@@ -5,6 +5,7 @@
 #include <netinet/udp.h>
 #include <sys/socket.h>
 
+#include "event/decode.h"
 #include "linux/names.h"
 #include "output/printer.h"
 
@@ -18,7 +19,7 @@ static const struct shape shape_ipv4 = { SHAPE_BYTES, SHOW_IP, .size = sizeof(st
 static const struct shape shape_ipv6 = { SHAPE_BYTES, SHOW_IP, .size = sizeof(struct in6_addr) };
 
 /* clang-format off */
-#define AT(offset, name, what) { #name, &shape_##what, (offset) * 8, 0 }
+#define AT(offset, name, what) { #name, &shape_##what, .bit_offset = (offset) * 8 }
 #define MEMBERS(how, id, ...)                                                                      \
 	static const struct member id##_members[] = { __VA_ARGS__ };                               \
 	static const struct shape shape_##id = {                                                   \
@@ -92,9 +93,14 @@ static const struct shape *option_shape(struct value option)
 	return option.state == VALUE_WHOLE && option.size == 1 ? &shape_chars : &shape_bytes;
 }
 
-struct value value_refine(struct value value)
+struct value value_refine(struct value value, struct arena *arena)
 {
-	if (value.shape->show == SHOW_SOCKET_OPTION) {
+	if (value.shape->decoder)
+		return value_decode(value, arena);
+	if (value.shape->show == SHOW_NETWORK_ORDER) {
+		value.bits = __builtin_bswap64(value.bits) >> (64 - 8 * value.shape->size);
+		value.shape = &shape_u64;
+	} else if (value.shape->show == SHOW_SOCKET_OPTION) {
 		value.shape = option_shape(value);
 	} else if (value.shape->show == SHOW_CONTROL_MESSAGE) {
 		value.shape = control_shape(value);

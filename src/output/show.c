@@ -1,6 +1,8 @@
 /* Shows values by their shapes. */
 #include <arpa/inet.h>
 #include <float.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 #include "linux/constants.h"
@@ -245,6 +247,17 @@ static void address_show(struct buffer *out, uint64_t address)
 		put_literal(out, "NULL");
 }
 
+/* REG|SUID|0755 */
+static void file_mode_show(struct buffer *out, const struct shape *shape, uint64_t bits)
+{
+	if (bits & ~ACCESSPERMS) {
+		flags_show(out, shape, bits & ~ACCESSPERMS);
+		buffer_add_char(out, '|');
+	}
+	buffer_fill(out, '0', !!(bits & ACCESSPERMS));
+	put_radix(out, bits & ACCESSPERMS, 3, false);
+}
+
 static void integer_show(struct printer *printer, struct buffer *out, const struct value *value)
 {
 	const struct shape *shape = value->shape;
@@ -262,6 +275,12 @@ static void integer_show(struct printer *printer, struct buffer *out, const stru
 	case SHOW_OCTAL:
 		buffer_fill(out, '0', !!bits);
 		return put_radix(out, bits & shape_mask(shape), 3, false);
+	case SHOW_FILE_MODE:
+		return file_mode_show(out, shape, bits);
+	case SHOW_DEVICE:
+		put_unsigned(out, major(bits));
+		buffer_add_char(out, ':');
+		return put_unsigned(out, minor(bits));
 	case SHOW_BOOL:
 		if (bits > 1)
 			break;
@@ -327,6 +346,12 @@ static void ip_show(struct buffer *out, const struct value *value)
 	}
 }
 
+static void hardware_address_show(struct buffer *out, const struct value *value)
+{
+	for (uint32_t i = 0; i < value->size; i++)
+		buffer_printf(out, i ? ":%02x" : "%02x", value->data[i]);
+}
+
 /* A set with most signals in it shows those that it lacks: ~[KILL STOP]. */
 static void sigset_show(struct buffer *out, const struct value *value)
 {
@@ -365,7 +390,8 @@ static void parts_show(struct printer *printer, struct buffer *out, const struct
 	size_t start = out->size;
 
 	while (parts_next(&parts, &part, &name)) {
-		if (part.state == VALUE_ABSENT)
+		if (part.state == VALUE_ABSENT ||
+		    (parts.detail == DETAIL_MINOR && !printer->verbose))
 			continue;
 		if (out->size > start)
 			put_literal(out, ", ");
@@ -392,7 +418,8 @@ void show_value(struct printer *printer, struct buffer *out, const struct value 
 	if (unlikely(!value_has_data(*value)))
 		return buffer_add_string(out, value->state == VALUE_FAULT ? "<fault>" : "<none>");
 	if (unlikely(value_needs_refining(value))) {
-		struct value refined = value_refine(*value);
+		AUTO_ARENA struct arena arena = {};
+		struct value refined = value_refine(*value, &arena);
 
 		return show_value(printer, out, &refined);
 	}
@@ -408,6 +435,10 @@ void show_value(struct printer *printer, struct buffer *out, const struct value 
 	}
 	if (shape->show == SHOW_IP)
 		ip_show(out, value);
+	else if (shape->show == SHOW_HARDWARE_ADDRESS)
+		hardware_address_show(out, value);
+	else if (shape->show == SHOW_NAME)
+		escape_bare(out, value->data, value->size);
 	else if (shape->show == SHOW_WIDE)
 		put_wide(out, value_integer(*value));
 	else if (shape->show == SHOW_SIGSET)

@@ -4,6 +4,8 @@
 #include <lzma.h>
 
 #include "base/memory.h"
+#include "event/decode.h"
+#include "sources/syscalls/table/lookup.h"
 
 #define SHAPE_DEPTH_MAX 64
 
@@ -30,6 +32,10 @@ WORDS(shows,
 	[SHOW_SOCKADDR] = "sockaddr", [SHOW_SIGSET] = "sigset",
 	[SHOW_ID] = "id", [SHOW_SOCKET_OPTION] = "socket option",
 	[SHOW_CONTROL_MESSAGE] = "control message", [SHOW_WIDE] = "wide",
+	[SHOW_FILE_MODE] = "file mode", [SHOW_DEVICE] = "device", [SHOW_DATE] = "date",
+	[SHOW_NETWORK_ORDER] = "network order", [SHOW_DESCRIPTOR] = "descriptor",
+	[SHOW_INTERFACE] = "interface", [SHOW_HARDWARE_ADDRESS] = "hardware address",
+	[SHOW_DECODED] = "decoded",
 	[SHOW_KERNEL_STACK] = "kernel stack", [SHOW_USER_STACK] = "user stack",
 	[SHOW_HISTOGRAM] = "histogram");
 WORDS(roles,
@@ -124,6 +130,8 @@ static json_t *shape_to_json(const struct shape *shape)
 	put_word(json, "show", &shows, shape->show);
 	put_number(json, "size", shape->size);
 	put_number(json, "signed", shape->is_signed);
+	put_number(json, "keeps_number", shape->keeps_number);
+	put_text(json, "decoder", shape->decoder ? shape->decoder->name : NULL);
 	if (shape->names) {
 		json_t *names = put_array(json, "names");
 
@@ -147,6 +155,7 @@ static json_t *shape_to_json(const struct shape *shape)
 		put_text(member, "name", shape->members[i].name);
 		put_number(member, "bit_offset", shape->members[i].bit_offset);
 		put_number(member, "bit_size", shape->members[i].bit_size);
+		put_number(member, "detail", shape->members[i].detail);
 		json_put(member, "shape", shape_to_json(shape->members[i].shape));
 	}
 	return json;
@@ -373,12 +382,16 @@ static bool shape_is_sound(const struct shape *shape)
 	if (shape_is_scalar(shape) && shape->size != 4 && shape->size != 8 &&
 	    (shape->kind == SHAPE_FLOAT || (shape->size != 1 && shape->size != 2)))
 		return false;
+	if (shape->decoder && (shape->kind != SHAPE_BYTES || shape->size))
+		return false;
 	switch (shape->show) {
 	case SHOW_KERNEL_STACK:
 	case SHOW_USER_STACK:
 	case SHOW_HISTOGRAM:
 		return shape->kind == SHAPE_ARRAY && shape->element->kind == SHAPE_INT &&
 		       shape->element->size == sizeof(uint64_t);
+	case SHOW_NETWORK_ORDER:
+		return shape->kind == SHAPE_INT;
 	default:
 		return true;
 	}
@@ -393,6 +406,7 @@ static const struct shape *get_shape(struct parser *parser, json_t *json, unsign
 	json_t *list = json_object_get(json, "members");
 	struct member *members = arena_array(parser->arena, struct member, json_array_size(list));
 	struct shape *shape = arena_new(parser->arena, struct shape);
+	const char *decoder = get_optional(parser, json, "decoder");
 
 	*shape = (struct shape){
 		.kind = get_word(parser, json, "kind", &shape_kinds),
@@ -403,6 +417,8 @@ static const struct shape *get_shape(struct parser *parser, json_t *json, unsign
 		.element = element ? get_shape(parser, element, depth + 1) : NULL,
 		.members = members,
 		.member_count = json_array_size(list),
+		.decoder = decoder ? syscall_decoder(decoder) : NULL,
+		.keeps_number = get_number(parser, json, "keeps_number"),
 	};
 	for (uint32_t i = 0; i < shape->member_count; i++) {
 		json_t *item = json_array_get(list, i);
@@ -412,6 +428,7 @@ static const struct shape *get_shape(struct parser *parser, json_t *json, unsign
 			.shape = get_shape(parser, json_object_get(item, "shape"), depth + 1),
 			.bit_offset = get_ranged(parser, item, "bit_offset", 0, UINT32_MAX),
 			.bit_size = get_ranged(parser, item, "bit_size", 0, 64),
+			.detail = get_ranged(parser, item, "detail", 0, DETAIL_MINOR),
 		};
 		require(parser, !members[i].bit_size || members[i].shape->kind == SHAPE_INT);
 	}

@@ -37,8 +37,8 @@ struct summed_thread {
 static const struct shape shape_errno_name = { SHAPE_STRING,
 					       .size = offsetof(struct errno_count, count) };
 static const struct member errno_members[] = {
-	{ "error", &shape_errno_name, 0, 0 },
-	{ "count", &shape_u64, 8 * offsetof(struct errno_count, count), 0 },
+	{ "error", .shape = &shape_errno_name },
+	{ "count", &shape_u64, .bit_offset = 8 * offsetof(struct errno_count, count) },
 };
 static const struct shape shape_errno_count = { SHAPE_STRUCT, .size = sizeof(struct errno_count),
 						.members = errno_members, .member_count = 2 };

@@ -109,7 +109,8 @@ static struct sonde_error *tally_event(struct sink *sink, const struct schema *s
 	buffer_add_char(text, '\0');
 	buffer_add(text, view->name, strlen(view->name) + 1);
 	for (uint64_t stacks = view->stacks; stacks;) {
-		struct parts frames = { printer_field(printer, view, fields_take(&stacks)), 0, 0 };
+		struct parts frames = { .whole = printer_field(printer, view,
+							       fields_take(&stacks)) };
 		struct value frame;
 		const char *name;
 

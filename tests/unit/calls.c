@@ -12,7 +12,7 @@
 static void step_check(const struct capture_step *step, const struct kernel_plan *plan)
 {
 	assert_true(step->capture == CAPTURE_RESULT_PATH || step->argument < plan->arguments);
-	assert_true(!step->length || step->source < plan->arguments);
+	assert_true(!step->length || step->length >= LENGTH_OWN || step->source < plan->arguments);
 	assert_true(!step->if_bits || step->if_argument < plan->arguments);
 }
 
@@ -37,6 +37,7 @@ static void every_call_fits_the_kernel_side(void **state)
 			struct capture_plan capture_plan;
 
 			capture_plan_make(&request, NULL, &capture_plan);
+			assert_false(capture_plan.overflows);
 			assert_true(MAX(capture_plan.kernel.entry_steps,
 					capture_plan.kernel.exit_steps) < PLAN_STEPS_MAX);
 			assert_true(MAX(capture_plan.entry_slots, capture_plan.exit_slots) <
@@ -52,7 +53,6 @@ static void every_call_fits_the_kernel_side(void **state)
 				step_check(&capture_plan.integers[i], &capture_plan.kernel);
 			}
 		} while (!last);
-		assert_true(count < VARIANTS_MAX);
 	}
 }
 

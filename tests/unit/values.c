@@ -221,9 +221,9 @@ static void integers_show_by_their_shape(void **state)
 static void structs_and_lists_show_their_parts(void **state)
 {
 	static const struct shape pair = { .kind = SHAPE_ARRAY, .size = 8, .element = &shape_s32 };
-	static const struct member members[] = { { "a", &shape_u32, 0, 3 },
-						 { "b", &shape_s32, 3, 7 },
-						 { "fds", &pair, 32, 0 } };
+	static const struct member members[] = { { "a", &shape_u32, 0, .bit_size = 3 },
+						 { "b", &shape_s32, 3, .bit_size = 7 },
+						 { "fds", &pair, 32, .bit_size = 0 } };
 	static const struct shape record = {
 		.kind = SHAPE_STRUCT, .size = 12, .members = members, .member_count = 3
 	};

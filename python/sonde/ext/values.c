@@ -182,6 +182,14 @@ static PyObject *histogram_new(const struct value *value)
 	return TAKE(list);
 }
 
+static PyObject *refined_new(struct printer *printer, const struct value *value)
+{
+	AUTO_ARENA struct arena arena = {};
+	struct value refined = value_refine(*value, &arena);
+
+	return value_new(printer, &refined);
+}
+
 PyObject *value_new(struct printer *printer, const struct value *value)
 {
 	enum form form = value_form(value);
@@ -211,8 +219,7 @@ PyObject *value_new(struct printer *printer, const struct value *value)
 		show_value(printer, &printer->scratch, value);
 		return string_new(printer->scratch.bytes, printer->scratch.size);
 	case FORM_REFINED:
-		group = value_refine(*value);
-		return value_new(printer, &group);
+		return refined_new(printer, value);
 	case FORM_SOCKADDR:
 		group = sockaddr_decode(*value, &parts);
 		return parts_new(printer, &group, FORM_OBJECT);

@@ -55,7 +55,7 @@ static void members_add(struct checker *checker, const struct type *whole, const
 				    (struct member){ type_member_label(checker->make.arena, whole,
 								       type, member),
 						     shape_build(checker, member->type, depth + 1),
-						     offset, member->bit_size });
+						     offset, .bit_size = member->bit_size });
 	}
 }
 

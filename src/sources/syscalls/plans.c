@@ -26,9 +26,56 @@ const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32
 	return origin->capture_plan;
 }
 
-/* Numbers the plans: each selected call's variants, then the call itself. */
-static void origins_list(struct syscall_source *source, const struct syscall_set *selected,
-			 uint16_t first[SYSCALL_INDEXES])
+static bool test_alike(const struct variant *a, const struct variant *b)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(a->conditions); i++)
+		if (a->conditions[i].argument != b->conditions[i].argument ||
+		    a->conditions[i].mask != b->conditions[i].mask)
+			return false;
+	return true;
+}
+
+static uint64_t variant_key(const struct variant *variant)
+{
+	return (uint64_t)variant->conditions[0].value << 32 | variant->conditions[1].value;
+}
+
+/* The search ends at the last of equals, so the one that the table has first goes there. */
+static int origin_compare(const void *first, const void *second)
+{
+	const struct variant *a = ((const struct plan_origin *)first)->variant;
+	const struct variant *b = ((const struct plan_origin *)second)->variant;
+
+	if (variant_key(a) != variant_key(b))
+		return variant_key(a) < variant_key(b) ? -1 : 1;
+	return (a < b) - (a > b);
+}
+
+/* Returns how many runs they make. */
+static uint32_t variants_list(struct syscall_source *source, uint32_t index,
+			      const struct syscall_row *row, struct call_plans *table)
+{
+	uint32_t runs = 0;
+
+	for (const struct variant *variant = row->variants; variant->conditions[0].mask; runs++) {
+		const struct variant *first = variant;
+		size_t start = source->plans.count;
+
+		for (; test_alike(first, variant) && variant - first < 1 << RUN_HALVINGS_MAX;
+		     variant++)
+			vector_push(&source->plans,
+				    (struct plan_origin){ index, row, variant, NULL });
+		qsort(source->plans.items + start, variant - first, sizeof(struct plan_origin),
+		      origin_compare);
+		table->plans[start % PLANS_MAX].run = variant - first;
+	}
+	return runs;
+}
+
+/* Numbers the plans: each selected call's variants, then the call itself. False if they do not fit.
+ */
+static bool origins_list(struct syscall_source *source, const struct syscall_set *selected,
+			 struct call_plans *table)
 {
 	const struct syscall_row *rows[SYSCALL_INDEXES] = {};
 	struct syscall call;
@@ -41,13 +88,13 @@ static void origins_list(struct syscall_source *source, const struct syscall_set
 
 		if (selected && !syscall_set_has(selected, index))
 			continue;
-		first[index] = source->plans.count;
-		for (const struct variant *variant = row ? row->variants : NULL;
-		     variant && variant->conditions[0].mask; variant++)
-			vector_push(&source->plans,
-				    (struct plan_origin){ index, row, variant, NULL });
+		table->first[index] = source->plans.count;
+		if (row && row->variants &&
+		    variants_list(source, index, row, table) > RUNS_OF_PLANS_MAX)
+			return false;
 		vector_push(&source->plans, (struct plan_origin){ index, row, NULL, NULL });
 	}
+	return source->plans.count <= PLANS_MAX;
 }
 
 static void end_add(struct call_plans *table, uint32_t number)
@@ -77,10 +124,9 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 				       struct call_settings *settings, int *fd)
 {
 	AUTO_FREE struct call_plans *table = memory_new(struct call_plans);
-	uint32_t step_count = 0;
-	bool executes = false;
+	uint32_t step_count = 0, pointee_count = 0;
+	bool executes = false, fits = origins_list(source, selected, table);
 
-	origins_list(source, selected, table->first);
 	settings->selects_all = true;
 	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++)
 		settings->selects_all &= table->first[index] != 0;
@@ -91,22 +137,28 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 
 		uint32_t count = capture_plan.kernel.entry_steps + capture_plan.kernel.exit_steps;
 
-		if (number >= PLANS_MAX || step_count + count > STEPS_MAX)
+		if (!fits || capture_plan.overflows || step_count + count > STEPS_MAX ||
+		    pointee_count + capture_plan.pointee_count > POINTEES_MAX)
 			return error_new(ERROR_BUG,
 					 "the table of system calls has outgrown its map");
 		capture_plan.kernel.first_step = step_count;
+		capture_plan.kernel.run = table->plans[number].run;
 		if (capture_plan.kernel.entry_steps == 1 &&
 		    capture_plan.steps->capture == CAPTURE_STRING && !capture_plan.steps->if_bits)
 			capture_plan.kernel.flags |= PLAN_ONE_STRING;
 		table->plans[number] = capture_plan.kernel;
 		memcpy(&table->steps[step_count], capture_plan.steps,
 		       count * sizeof(*capture_plan.steps));
-		step_count += count;
+		memcpy(&table->pointees[pointee_count], capture_plan.pointees,
+		       capture_plan.pointee_count * sizeof(*capture_plan.pointees));
 		for (uint32_t i = 0; i < count; i++) {
+			table->steps[step_count++].first_pointee += pointee_count;
 			source->has_lists |= CAPTURE_IS_LIST(capture_plan.steps[i].capture);
 			source->checks_files |=
 				capture_plan.steps[i].written >= WRITTEN_UNLESS_DISCARDED;
 		}
+		pointee_count += capture_plan.pointee_count;
+		source->has_regions |= capture_plan.pointee_count > 0;
 		executes |= capture_plan.kernel.flags & PLAN_EXECUTES;
 	}
 	ends_list(table, executes);

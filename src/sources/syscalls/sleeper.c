@@ -16,6 +16,7 @@ struct reading {
 	const struct sleeper *thread;
 	size_t word; /* the size of a pointer in the call's ABI */
 	uint32_t string_size;
+	const struct pointee *pointees;
 	struct buffer bytes; /* of the value that is being read */
 };
 
@@ -206,6 +207,72 @@ static enum value_state put_messages(struct reading *reading, uint64_t array, ui
 	return array ? VALUE_WHOLE : VALUE_FAULT;
 }
 
+static uint64_t number_read(struct reading *reading, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+
+	return size && bytes_read(reading, address, &number, size) ? number : 0;
+}
+
+/* A `size` of UINT64_MAX stands for a string. */
+static enum value_state put_region(struct reading *reading, uint64_t address, uint64_t size,
+				   uint64_t limit)
+{
+	if (is_full(reading))
+		return VALUE_CUT;
+
+	size_t item = item_open(reading);
+
+	buffer_add(&reading->bytes, &address, sizeof(address));
+
+	enum value_state state = size == UINT64_MAX ? put_string(reading, address)
+						    : put_memory(reading, address, size, limit);
+
+	item_close(reading, item, state, address);
+	return state;
+}
+
+/* Of the `size` bytes at `element`. Returns whether any was cut. */
+static bool put_pointees(struct reading *reading, const struct capture_step *step, uint64_t element,
+			 uint64_t size)
+{
+	uint64_t addresses[1 + STEP_POINTEES_MAX] = { element };
+	bool is_cut = false;
+
+	for (int i = 0; i < step->pointee_count; i++) {
+		const struct pointee *pointee = &reading->pointees[step->first_pointee + i];
+		uint64_t base = addresses[pointee->parent], count = 1;
+
+		if (!base || (!pointee->parent && pointee->offset + pointee->size > size) ||
+		    ((number_read(reading, base + pointee->test_offset, pointee->test_size) &
+		      pointee->mask) == pointee->value) == pointee->is_negated)
+			continue;
+		addresses[i + 1] = number_read(reading, base + pointee->offset, pointee->size);
+		if (pointee->count_size)
+			count = number_read(reading, base + pointee->count_offset,
+					    pointee->count_size);
+		count = pointee->unit ? MIN(count, UINT32_MAX) * pointee->unit : UINT64_MAX;
+		is_cut |= addresses[i + 1] &&
+			  put_region(reading, addresses[i + 1], count, pointee->limit) == VALUE_CUT;
+	}
+	return is_cut;
+}
+
+static enum value_state put_regions(struct reading *reading, const struct capture_step *step,
+				    uint64_t address, uint64_t size)
+{
+	enum value_state state = put_region(reading, address, size, step->limit);
+
+	size = MIN(size, step->limit);
+	for (uint64_t i = 0, at = 0; state != VALUE_FAULT && i < CALL_VECTORS_MAX && at < size;
+	     i++) {
+		if (put_pointees(reading, step, address + at, size - at))
+			state = VALUE_CUT;
+		at += step->stride ?: size;
+	}
+	return state;
+}
+
 static ssize_t link_read(const struct reading *reading, const char *name, char path[STRING_MAX])
 {
 	AUTO_FREE char *link = memory_printf("/proc/%u/task/%u/%s", reading->thread->pid,
@@ -281,12 +348,26 @@ static enum value_state put_poll_paths(struct reading *reading, uint64_t array, 
 	return known < count ? VALUE_CUT : VALUE_WHOLE;
 }
 
+static uint64_t step_count(struct reading *reading, const struct capture_step *step)
+{
+	const __u64 *arguments = reading->thread->arguments;
+
+	if (step->length == LENGTH_ONE)
+		return 1;
+	if (step->length < LENGTH_OWN)
+		return MIN(bits_extend(arguments[step->source], step->bits ?: 32, false),
+			   UINT32_MAX);
+
+	uint64_t own = number_read(reading, arguments[step->argument] + step->source, 4);
+
+	return step->length == LENGTH_OWN ? MAX(own, step->header) : own + step->header;
+}
+
 static enum value_state put_step(struct reading *reading, const struct capture_step *step)
 {
 	const struct sleeper *thread = reading->thread;
 	uint64_t argument = thread->arguments[step->argument];
-	uint64_t given = bits_extend(thread->arguments[step->source], step->bits ?: 32, false);
-	uint64_t count = step->length == LENGTH_ONE ? 1 : MIN(given, UINT32_MAX);
+	uint64_t count = step_count(reading, step);
 	char first = 0;
 
 	switch (step->capture) {
@@ -302,6 +383,8 @@ static enum value_state put_step(struct reading *reading, const struct capture_s
 		return put_string(reading, argument);
 	case CAPTURE_MEMORY:
 		return put_memory(reading, argument, count * step->unit, step->limit);
+	case CAPTURE_REGIONS:
+		return put_regions(reading, step, argument, count * step->unit);
 	case CAPTURE_STRINGS:
 		return put_strings(reading, argument);
 	case CAPTURE_VECTORS:
@@ -373,7 +456,8 @@ struct record *sleeper_entry_make(struct syscall_source *source, const struct sl
 	const struct capture_plan *capture_plan = capture_plan_of(source, plan);
 	const struct schema *schema = capture_plan->schemas.entry;
 	struct reading reading = { source->survey.sleepers, thread, thread->is_compat ? 4 : 8,
-				   .string_size = source->string_size };
+				   .string_size = source->string_size,
+				   .pointees = capture_plan->pointees };
 	struct record header;
 	struct builder builder = {};
 

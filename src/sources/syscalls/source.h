@@ -48,6 +48,7 @@ struct syscall_source {
 	int counts; /* the map */
 	bool has_counts, is_attached;
 	bool has_lists;		  /* a selected call has an argument that is one */
+	bool has_regions;	  /* or one whose pointers are followed */
 	bool checks_files;	  /* what a selected call writes depends on its descriptor */
 	struct shared_data muted; /* a byte for each index, if it narrows */
 	struct links links;

@@ -13,7 +13,8 @@
 
 extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
 	syscall_files_bpf_image, syscall_lists_bpf_image, syscall_paths_bpf_image,
-	syscall_stubs_bpf_image, syscall_tasks_bpf_image, syscall_values_bpf_image;
+	syscall_regions_bpf_image, syscall_stubs_bpf_image, syscall_tasks_bpf_image,
+	syscall_values_bpf_image;
 
 enum call_map {
 	MAP_SETTINGS,
@@ -193,6 +194,7 @@ static image_vector images_choose(const struct syscall_source *source,
 		&syscall_values_bpf_image,
 		&syscall_tasks_bpf_image,
 		source->has_lists ? &syscall_lists_bpf_image : NULL,
+		source->has_regions ? &syscall_regions_bpf_image : NULL,
 		source->checks_files ? &syscall_files_bpf_image : NULL,
 		options->paths ? &syscall_paths_bpf_image : NULL,
 		options->summary != SUMMARY_NONE ? &syscall_counts_bpf_image : NULL,
@@ -328,6 +330,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 		.schema_options = { .extras = options->extras,
 				    .paths = options->paths,
 				    .hides_paths = options->hides_paths,
+				    .verbose = options->verbose,
 				    .held = held },
 		.string_size = MIN(options->string_size ?: SYSCALL_STRING_SIZE_DEFAULT,
 				   SYSCALL_STRING_SIZE_MAX),

@@ -11,26 +11,49 @@
 
 extern struct bpf_map call_states, held_entries;
 
-static __always_inline bool condition_holds(struct workspace *work,
-					    const struct condition *condition)
+static __always_inline __u64 plan_key(__u32 number)
 {
-	return (argument_of(work, condition->argument) & condition->mask) == condition->value;
+	const struct condition *conditions = plan_at(number)->conditions;
+
+	return (__u64)conditions[0].value << 32 | conditions[1].value;
 }
 
-VERIFIED_ONCE(1) int plan_applies(struct workspace *work, __u32 number)
+/* A function of its own, or the verifier would follow each path of the search apart. */
+VERIFIED_ONCE(2) int plan_nearer(struct workspace *work, __u32 number, __u32 further)
 {
+	return work && plan_key(further) <= work->budget ? further : number;
+}
+
+/* The plan that applies, of the run that starts at `number`; or 0. */
+VERIFIED_ONCE(1) int plan_search(struct workspace *work, __u32 number)
+{
+	if (!work)
+		return 0;
+
 	const struct kernel_plan *plan = plan_at(number);
+	const struct condition *first = &plan->conditions[0], *second = &plan->conditions[1];
+	__u64 left = plan->run;
 
-	return !work || (condition_holds(work, &plan->conditions[0]) &&
-			 condition_holds(work, &plan->conditions[1]));
+	work->budget = (argument_of(work, first->argument) & first->mask) << 32 |
+		       (argument_of(work, second->argument) & second->mask);
+#pragma nounroll
+	for (int i = 0; i < RUN_HALVINGS_MAX && left > 1; i++) {
+		number = plan_nearer(work, number, number + left / 2);
+		left -= left / 2;
+	}
+	return plan_key(number) == work->budget ? (int)number : 0;
 }
 
-/* The last plan of a call has no conditions. */
 VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)
 {
 #pragma nounroll
-	for (int i = 0; i < VARIANTS_MAX && !plan_applies(work, number); i++)
-		number++;
+	for (int i = 0; i < RUNS_OF_PLANS_MAX && plan_at(number)->run; i++) {
+		int found = plan_search(work, number);
+
+		if (found)
+			return found;
+		number += plan_at(number)->run;
+	}
 	return (int)number;
 }
 

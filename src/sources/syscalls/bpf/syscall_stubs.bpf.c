@@ -29,6 +29,11 @@ VERIFIED_ONCE(2) int put_fd_set(struct workspace *work, __u64 set, __u64 count)
 	return VALUE_ABSENT;
 }
 
+VERIFIED_ONCE(3) int put_regions(struct workspace *work, __u32 number, __u64 address, __u64 size)
+{
+	return VALUE_ABSENT;
+}
+
 VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argument)
 {
 	return VALUE_ABSENT;

@@ -20,19 +20,22 @@ static __always_inline __u64 step_given(struct workspace *work, const struct cap
 
 static __always_inline __u64 step_count(struct workspace *work, const struct capture_step *step)
 {
-	__u32 pointed;
-
-	switch (step->length) {
-	case LENGTH_ARGUMENT:
+	if (step->length == LENGTH_ONE)
+		return 1;
+	if (step->length == LENGTH_ARGUMENT)
 		return step_given(work, step);
-	case LENGTH_RESULT:
+	if (step->length == LENGTH_RESULT)
 		return smaller(work->result, step_given(work, step));
-	case LENGTH_POINTED:
-		bpf_probe_read_user(&pointed, sizeof(pointed),
-				    (void *)argument_of(work, step->source));
-		return pointed;
-	}
-	return 1;
+
+	__u32 *pointed = (__u32 *)work->spare;
+	__u64 address = step->length == LENGTH_POINTED
+				? argument_of(work, step->source)
+				: argument_of(work, step->argument) + step->source;
+
+	bpf_probe_read_user(pointed, sizeof(*pointed), (void *)address);
+	if (step->length == LENGTH_OWN_AFTER)
+		return (__u64)*pointed + step->header;
+	return *pointed < step->header ? step->header : *pointed;
 }
 
 /* VALUE_WHOLE if there is something to read. */
@@ -40,7 +43,11 @@ static __always_inline int output_state(const struct capture_step *step, __s64 r
 {
 	bool written = !is_failure(result);
 
-	if (step->written == WRITTEN_IF_POSITIVE)
+	if (step->written == WRITTEN_ON_SUCCESS && written)
+		return VALUE_WHOLE;
+	if (step->written == WRITTEN_ALWAYS)
+		written = true;
+	else if (step->written == WRITTEN_IF_POSITIVE)
 		written = result > 0;
 	else if (step->written == WRITTEN_IF_INTERRUPTED)
 		written = result == -ERESTART_RESTARTBLOCK;
@@ -118,7 +125,8 @@ static __always_inline bool start_is_unused(struct workspace *work, const struct
 	return *first == '/';
 }
 
-static __always_inline int nested_append(struct workspace *work, const struct capture_step *step)
+static __always_inline int nested_append(struct workspace *work, const struct capture_step *step,
+					 __u32 number)
 {
 	__u64 argument = argument_of(work, step->argument);
 	__u64 count = (__u32)argument_of(work, step->source);
@@ -138,6 +146,8 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 		return put_messages(work, argument, count, step->is_output);
 	case CAPTURE_FD_SET:
 		return put_fd_set(work, argument, count);
+	case CAPTURE_REGIONS:
+		return put_regions(work, number, argument, step_count(work, step) * step->unit);
 	case CAPTURE_POLL_PATHS:
 	case CAPTURE_FD_SET_PATHS:
 		return put_member_paths(work, step->capture, argument, count);
@@ -208,7 +218,7 @@ VERIFIED_ONCE(2) int nested_step_run(struct workspace *work, __u32 number, __u32
 	const struct capture_step *step = step_at(number);
 
 	return work && piece_close(work, step, is_late,
-				   piece_open(work, step) ?: nested_append(work, step));
+				   piece_open(work, step) ?: nested_append(work, step, number));
 }
 
 /*

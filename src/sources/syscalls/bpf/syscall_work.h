@@ -47,6 +47,7 @@ int put_vectors(struct workspace *work, __u64 array, __u64 count);
 int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is_element);
 int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_output);
 int put_fd_set(struct workspace *work, __u64 set, __u64 count);
+int put_regions(struct workspace *work, __u32 number, __u64 address, __u64 size);
 int put_place(struct workspace *work, __u32 capture, __u64 argument);
 int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count);
 int descriptor_is_read_only(struct workspace *work);

@@ -6,11 +6,14 @@
 #include "sources/syscalls/table/raw_call.h"
 
 /* Powers of two, so that a mask bounds an index for the verifier. */
-#define PLANS_MAX 2048
-#define STEPS_MAX 8192
+#define PLANS_MAX 4096
+#define STEPS_MAX 4096
+#define POINTEES_MAX 512
 
 #define PLAN_STEPS_MAX 10 /* at entry, and again at exit */
-#define VARIANTS_MAX 48
+#define STEP_POINTEES_MAX 7
+#define RUNS_OF_PLANS_MAX 32 /* for one call; see struct kernel_plan */
+#define RUN_HALVINGS_MAX 10  /* so a run has at most 1,024 plans */
 
 #define CALL_RECORD_MAX 32768
 #define CALL_VALUE_MAX 16384
@@ -45,6 +48,7 @@ enum step_kind {
 	CAPTURE_MESSAGE,
 	CAPTURE_MESSAGES,
 	CAPTURE_FD_SET,
+	CAPTURE_REGIONS, /* CAPTURE_MEMORY becomes this if its shape has pointers */
 	CAPTURE_FD_PATH,
 	CAPTURE_DIRFD_PATH,
 	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
@@ -61,6 +65,9 @@ enum length {
 	LENGTH_ARGUMENT,
 	LENGTH_RESULT,	/* but no more than the argument */
 	LENGTH_POINTED, /* what the argument points to, but no more than it did at entry */
+	/* These two are a __u32 in the struct itself, and `source` is its offset. */
+	LENGTH_OWN,	  /* but at least `header` */
+	LENGTH_OWN_AFTER, /* and `header` more */
 };
 
 /* When an output has been written. */
@@ -68,6 +75,7 @@ enum written {
 	WRITTEN_ON_SUCCESS,
 	WRITTEN_IF_POSITIVE,
 	WRITTEN_IF_INTERRUPTED,
+	WRITTEN_ALWAYS,
 	/* These two depend on the descriptor in the first argument. */
 	WRITTEN_UNLESS_DISCARDED, /* by TCP, if the flags in `if_argument` have MSG_TRUNC */
 	WRITTEN_IF_READ_END,	  /* of a pipe; at its other end, the argument is an input */
@@ -87,6 +95,18 @@ struct capture_step {
 	__u8 if_argument;
 	__u32 if_bits;	   /* unless 0, the value is absent when `if_argument` has none of them */
 	__u16 unit, limit; /* in bytes */
+	__u16 first_pointee, stride; /* each element has these pointees; no stride, one element */
+	__u8 pointee_count, header;
+};
+
+/* What a pointer inside a struct leads to. Offsets are from the start of that struct. */
+struct pointee {
+	__u64 mask, value; /* it is followed if the tested number has these bits */
+	__u16 offset, count_offset, test_offset;
+	__u8 size, count_size, test_size;
+	__u8 is_negated;
+	__u8 parent;	   /* 0 for the step's own struct, N for its Nth pointee */
+	__u16 unit, limit; /* in bytes; a string has no unit */
 };
 
 /* Holds if the argument's bits under `mask` equal `value`; so always, when it is zeroed. */
@@ -98,11 +118,15 @@ enum plan_flag {
 	PLAN_FORKS = 1 << 0,
 	PLAN_EXECUTES = 1 << 1,
 	PLAN_PERISHABLE = 1 << 2, /* its inputs cannot be captured after the call */
-	PLAN_VARIANT = 1 << 3,	  /* unless its conditions hold, the next plan applies */
+	PLAN_VARIANT = 1 << 3,	  /* it applies only if its conditions hold */
 	PLAN_ONE_STRING = 1 << 4, /* its entry captures a string, always, and no more */
 };
 
-/* How a call is captured. Its steps are those of the entry, then those of the exit. */
+/*
+ * How a call is captured. Its steps are those of the entry, then those of the exit. Variants that
+ * test the same bits make a run, which is sorted by their values for a binary search. A call's runs
+ * are tried in turn, and the plan after the last has no conditions.
+ */
 struct kernel_plan {
 	struct condition conditions[2];
 	__u16 first_step;
@@ -110,6 +134,7 @@ struct kernel_plan {
 	__u8 entry_steps, exit_steps;
 	__u8 arguments; /* how many the call takes */
 	__u8 flags;
+	__u16 run; /* in the first plan of a run, its length */
 };
 
 /* The `event` of a record. There is no plan 0. */
@@ -152,6 +177,7 @@ struct call_plans {
 	__u8 may_end[SYSCALL_INDEXES]; /* whether a selected call can end with this index */
 	struct kernel_plan plans[PLANS_MAX];
 	struct capture_step steps[STEPS_MAX];
+	struct pointee pointees[POINTEES_MAX];
 };
 
 enum phase {

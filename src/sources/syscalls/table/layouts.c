@@ -2,68 +2,51 @@
  * The structs of system calls, as shapes with the members that are worth a look. Both 64-bit
  * machines agree on all but those that come from the headers. The 32-bit ones are i386's.
  */
-#include "sources/syscalls/table/layouts.h"
+#include "sources/syscalls/table/notation.h"
 
 #include <asm/stat.h>
 #include <linux/eventpoll.h>
 #include <linux/stat.h>
 
 #include "linux/constants.h"
-#include "linux/names.h"
 
 #define SOCKADDR_SIZE 128
 #define OPTION_SIZE 128
 #define UTSNAME_PART 65
 
 /* clang-format off */
-#define INTEGER(type, how) { SHAPE_INT, how, sizeof(type), .is_signed = (type)-1 < 1 }
+INTEGER(u8, uint8_t, SHOW_PLAIN);
+INTEGER(s8, int8_t, SHOW_PLAIN);
+INTEGER(u16, uint16_t, SHOW_PLAIN);
+INTEGER(s16, int16_t, SHOW_PLAIN);
+INTEGER(hex8, uint8_t, SHOW_HEX);
+INTEGER(hex16, uint16_t, SHOW_HEX);
+INTEGER(hex32, uint32_t, SHOW_HEX);
+INTEGER(mode, uint16_t, SHOW_OCTAL);
+INTEGER(octal32, uint32_t, SHOW_OCTAL);
+INTEGER(octal64, uint64_t, SHOW_OCTAL);
+INTEGER(pointer32, uint32_t, SHOW_POINTER);
+INTEGER(id16, uint16_t, SHOW_ID);
+INTEGER(id32, uint32_t, SHOW_ID);
+INTEGER(wait_status, int32_t, SHOW_WAIT_STATUS);
+INTEGER(be16, uint16_t, SHOW_NETWORK_ORDER);
+INTEGER(be32, uint32_t, SHOW_NETWORK_ORDER);
+INTEGER(fd, int32_t, SHOW_DESCRIPTOR);
+INTEGER(ifindex, int32_t, SHOW_INTERFACE);
+INTEGER(device32, uint32_t, SHOW_DEVICE);
+INTEGER(device64, uint64_t, SHOW_DEVICE);
+INTEGER(date32, int32_t, SHOW_DATE);
+INTEGER(date64, int64_t, SHOW_DATE);
 
-const struct shape shape_hex32 = INTEGER(uint32_t, SHOW_HEX);
-const struct shape shape_octal32 = INTEGER(uint32_t, SHOW_OCTAL);
-const struct shape shape_mode = INTEGER(uint16_t, SHOW_OCTAL);
-const struct shape shape_id16 = INTEGER(uint16_t, SHOW_ID);
-const struct shape shape_id32 = INTEGER(uint32_t, SHOW_ID);
-const struct shape shape_wait_status = INTEGER(int32_t, SHOW_WAIT_STATUS);
-static const struct shape shape_u16 = INTEGER(uint16_t, SHOW_PLAIN);
-static const struct shape shape_s16 = INTEGER(int16_t, SHOW_PLAIN);
-static const struct shape shape_octal64 = INTEGER(uint64_t, SHOW_OCTAL);
-static const struct shape shape_pointer32 = INTEGER(uint32_t, SHOW_POINTER);
-
-static const struct shape shape_sockaddr = { SHAPE_BYTES, .show = SHOW_SOCKADDR };
-static const struct shape shape_option = { SHAPE_BYTES, .show = SHOW_SOCKET_OPTION };
-static const struct shape shape_ip = { SHAPE_BYTES, .show = SHOW_IP };
-static const struct shape shape_ipv4 = { SHAPE_BYTES, SHOW_IP, .size = 4 };
-static const struct shape shape_ipv6 = { SHAPE_BYTES, SHOW_IP, .size = 16 };
-static const struct shape shape_sigset = { SHAPE_BYTES, SHOW_SIGSET, 8, .names = &signal_names };
-static const struct shape shape_sigset32 = { SHAPE_BYTES, SHOW_SIGSET, 4, .names = &signal_names };
-static const struct shape shape_task_name = { SHAPE_STRING, .size = COMM_SIZE };
-static const struct shape shape_utsname_part = { SHAPE_STRING, .size = UTSNAME_PART };
-
-/* A member at a byte offset; the low 32 bits of a wider shape; a member of a group. */
-#define AT(offset, name, what) { #name, &shape_##what, (offset) * 8, 0 }
-#define LOW(offset, name, what) { #name, &shape_##what, (offset) * 8, 32 }
-#define PART(name, what) AT(0, name, what)
-
-#define MEMBERS(how, id, bytes, ...)                                                               \
-	static const struct member id##_members[] = { __VA_ARGS__ };                               \
-	static const struct shape shape_##id = {                                                   \
-		how, .size = (bytes), .members = id##_members,                                     \
-		.member_count = ARRAY_SIZE(id##_members)                                           \
-	}
-#define STRUCT(...) MEMBERS(SHAPE_STRUCT, __VA_ARGS__)
-#define GROUP(id, ...) MEMBERS(SHAPE_GROUP, id, 0, __VA_ARGS__)
-#define ARRAY(id, bytes, of)                                                                       \
-	static const struct shape shape_##id = { SHAPE_ARRAY, .size = (bytes), .element = &shape_##of }
-#define LIST(id, of) static const struct shape shape_##id = { SHAPE_LIST, .element = &shape_##of }
-
-#define LAYOUT(id, how, native, compat, ...)                                                       \
-	const struct layout layout_##id = {                                                        \
-		CAPTURE_##how, .shapes = { &shape_##native, &shape_##compat }, __VA_ARGS__         \
-	}
-#define SAME(id, how, what, ...) LAYOUT(id, how, what, what, __VA_ARGS__)
-#define NATIVE(id, type)                                                                           \
-	const struct layout layout_##id = { CAPTURE_MEMORY, { &shape_##id }, #type, 0 }
-#define KERNEL(type) .struct_name = #type
+BLOB(sockaddr, 0, SHOW_SOCKADDR);
+BLOB(option, 0, SHOW_SOCKET_OPTION);
+BLOB(ip, 0, SHOW_IP);
+BLOB(ipv4, 4, SHOW_IP);
+BLOB(ipv6, 16, SHOW_IP);
+const struct shape shape_sigset = { SHAPE_BYTES, SHOW_SIGSET, 8, .names = &signal_names };
+const struct shape shape_sigset32 = { SHAPE_BYTES, SHOW_SIGSET, 4, .names = &signal_names };
+TEXT(task_name, COMM_SIZE);
+TEXT(utsname_part, UTSNAME_PART);
 
 /* Text, bytes and numbers. */
 
@@ -95,19 +78,19 @@ SAME(cpus, MEMORY, cpus);
 
 /* Vectors and sockets. The groups are as sources/syscalls/bpf/syscall_lists.bpf.c writes them. */
 
-GROUP(vector, PART(iov_base, bytes), PART(iov_len, u64));
+GROUP(vector, ITEM(iov_base, bytes), ITEM(iov_len, u64));
 LIST(vectors, vector);
 static const struct member control_members[] = {
-	PART(cmsg_level, socket_level), PART(cmsg_type, s32), PART(cmsg_data, bytes)
+	ITEM(cmsg_level, socket_level), ITEM(cmsg_type, s32), ITEM(cmsg_data, bytes)
 };
 static const struct shape shape_control = {
 	SHAPE_GROUP, SHOW_CONTROL_MESSAGE, .members = control_members,
 	.member_count = ARRAY_SIZE(control_members)
 };
 LIST(controls, control);
-GROUP(message_in, PART(msg_name, sockaddr), PART(msg_iov, vectors), PART(msg_control, controls));
-GROUP(message_out, PART(msg_name, sockaddr), PART(msg_iov, vectors), PART(msg_control, controls),
-	PART(msg_flags, message_flags));
+GROUP(message_in, ITEM(msg_name, sockaddr), ITEM(msg_iov, vectors), ITEM(msg_control, controls));
+GROUP(message_out, ITEM(msg_name, sockaddr), ITEM(msg_iov, vectors), ITEM(msg_control, controls),
+	ITEM(msg_flags, message_flags));
 LIST(messages_in, message_in);
 LIST(messages_out, message_out);
 STRUCT(linger, 8, AT(0, l_onoff, s32), AT(4, l_linger, s32));
@@ -127,6 +110,12 @@ SAME(option, MEMORY, option, .limit = OPTION_SIZE);
 SAME(ipv4, MEMORY, ip, .limit = 12); /* an in_addr, or the bytes of an ip_mreqn */
 SAME(ip_mreq, MEMORY, ip_mreq);
 SAME(ipv6_mreq, MEMORY, ipv6_mreq);
+
+STRUCT(sock_filter, 8, AT(0, code, hex16), AT(2, jt, u8), AT(3, jf, u8), AT(4, k, hex32));
+ARRAY(sock_filters, 0, sock_filter);
+DECODED(sock_fprog, 16, PART(0, len, u16), FOLLOW(8, filter, sock_filters, COUNTED(0, 2)));
+DECODED(sock_fprog32, 8, PART(0, len, u16), FOLLOW32(4, filter, sock_filters, COUNTED(0, 2)));
+LAYOUT(sock_fprog, MEMORY, sock_fprog, sock_fprog32);
 
 /* Time. */
 
@@ -269,7 +258,7 @@ SAME(siginfo, MEMORY, siginfo);
 LAYOUT(child_info, MEMORY, child_info, child_info32);
 SAME(clone_args, MEMORY, clone_args, KERNEL(clone_args));
 SAME(utsname, MEMORY, utsname, KERNEL(new_utsname));
-NATIVE(sysinfo, sysinfo);
+const struct layout layout_sysinfo = { CAPTURE_MEMORY, { &shape_sysinfo }, KERNEL(sysinfo) };
 SAME(sched_param, MEMORY, sched_param, KERNEL(sched_param));
 SAME(sembufs, MEMORY, sembufs, KERNEL(sembuf));
 SAME(cap_header, MEMORY, cap_header, KERNEL(__user_cap_header_struct));

@@ -22,11 +22,17 @@ struct layout {
 	X(rlimit64) X(rusage) X(pollfds) X(epoll_event) X(epoll_events) X(sigset) X(old_sigset)    \
 	X(sigaction) X(stack) X(child_info) X(siginfo) X(clone_args) X(utsname) X(sysinfo)         \
 	X(winsize) X(termios) X(sched_param) X(mount_attr) X(sembufs) X(cap_header)                \
-	X(u64) X(ipv4) X(ip_mreq) X(ipv6_mreq) X(socket_timeval)
+	X(u64) X(ipv4) X(ip_mreq) X(ipv6_mreq) X(socket_timeval) X(sock_fprog)
 /* clang-format on */
 
 #define LAYOUT_DECLARE(name) extern const struct layout layout_##name;
 LAYOUTS(LAYOUT_DECLARE)
 
-extern const struct shape shape_hex32, shape_mode, shape_octal32, shape_id16, shape_id32,
-	shape_wait_status;
+/* The shapes that several families of calls use. */
+extern const struct shape shape_u8, shape_s8, shape_u16, shape_s16, shape_hex8, shape_hex16,
+	shape_hex32, shape_mode, shape_octal32, shape_octal64, shape_pointer32, shape_id16,
+	shape_id32, shape_wait_status, shape_be16, shape_be32, shape_fd, shape_ifindex,
+	shape_device32, shape_device64, shape_date32, shape_date64, shape_sockaddr, shape_ip,
+	shape_ipv4, shape_ipv6, shape_sigset, shape_sigset32, shape_task_name, shape_ints,
+	shape_ids, shape_timespec, shape_timespec32, shape_timespec64, shape_timeval,
+	shape_timeval32;

@@ -34,16 +34,22 @@ static const struct {
 	{ "%process", PROCESS }, { "%memory", MEMORY }, { "%signal", SIGNAL }, { "%ipc", IPC },
 };
 
+#define FAMILY_ADDRESS(family) &family##_syscalls,
+#define FAMILY_COUNT(family) +family##_syscalls.count // NOLINT(bugprone-macro-parentheses)
+
 static uint32_t row_count(void)
 {
-	return common_syscalls.count + i386_syscalls.count;
+	return FAMILIES(FAMILY_COUNT);
 }
 
 static const struct syscall_row *row_at(uint32_t position)
 {
-	if (position < common_syscalls.count)
-		return &common_syscalls.items[position];
-	return &i386_syscalls.items[position - common_syscalls.count];
+	static const struct syscall_rows *const families[] = { FAMILIES(FAMILY_ADDRESS) };
+	const struct syscall_rows *const *family = families;
+
+	for (; position >= (*family)->count; family++)
+		position -= (*family)->count;
+	return &(*family)->items[position];
 }
 
 static int row_number(const struct syscall_row *row, enum syscall_abi abi)
@@ -149,6 +155,40 @@ bool syscall_by_name(enum syscall_abi abi, const char *name, struct syscall *cal
 	}
 	if (found)
 		syscall_fill(found, abi, call);
+	return found;
+}
+
+static const struct decoder *decoder_among(const struct call_parameter *parameters, size_t count,
+					   const char *name)
+{
+	const struct decoder *found = NULL;
+
+	for (const struct call_parameter *at = parameters; !found && count--; at++) {
+		for (int abi = 0; at->layout && abi < ABI_COUNT; abi++) {
+			const struct shape *shape = at->layout->shapes[abi];
+
+			if (shape && shape->kind == SHAPE_BYTES && shape->decoder &&
+			    !strcmp(shape->decoder->name, name))
+				return shape->decoder;
+		}
+		found = decoder_among(at->beside, !!at->beside, name)
+				?: decoder_among(at->verbose, !!at->verbose, name);
+	}
+	return found;
+}
+
+const struct decoder *syscall_decoder(const char *name)
+{
+	const struct decoder *found = NULL;
+
+	for (uint32_t i = 0; !found && i < row_count(); i++) {
+		const struct syscall_row *row = row_at(i);
+
+		found = decoder_among(row->parameters, row->parameter_count, name);
+		for (const struct variant *variant = row->variants;
+		     !found && variant && variant->conditions[0].mask; variant++)
+			found = decoder_among(variant->parameters, SYSCALL_ARGUMENTS, name);
+	}
 	return found;
 }
 

@@ -51,6 +51,9 @@ bool syscall_by_name(enum syscall_abi abi, const char *name, struct syscall *cal
 /* For the name of any machine's call: its inner name, or `name` itself if that is no other. */
 const char *syscall_inner_name(const char *name);
 
+/* The decoder of some call's parameter, or NULL. */
+const struct decoder *syscall_decoder(const char *name);
+
 /* Calls by index. Numbers that the table lacks can be members too. */
 struct syscall_set {
 	uint64_t words[SYSCALL_INDEXES / 64];
@@ -86,6 +89,7 @@ struct syscall_schema_options {
 	uint32_t extras;  /* they ride with the entry */
 	bool paths;	  /* ROLE_PATH fields for descriptors and relative paths */
 	bool hides_paths; /* they are ROLE_HIDDEN instead, and serve only to select by */
+	bool verbose;	  /* see struct syscall_options */
 	bool held;	  /* an entry may be kept back until the exit, which then has a duration */
 };
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "event/call.h"
+#include "event/decode.h"
 
-#define ELEMENTS_MIN 32 /* of an array, however small the string size */
 #define EXTRA_FIELDS_MAX 16
 
 static const struct shape shape_address_result = { SHAPE_INT, SHOW_HEX, 8, .is_signed = true };
@@ -23,6 +23,7 @@ struct side {
 struct draft {
 	const struct capture_plan_request *request;
 	struct arena *arena;
+	struct capture_plan *capture_plan;
 	enum syscall_abi abi;
 	struct side entry, exit;
 	uint8_t pollfds_slot;
@@ -68,17 +69,28 @@ static const char *name_join(struct draft *draft, const char *first, const char 
 	return draft->arena ? arena_printf(draft->arena, "%s%s", first, second) : NULL;
 }
 
+static struct call_parameter parameter_at(const struct draft *draft, uint8_t position)
+{
+	const struct capture_plan_request *request = draft->request;
+	const struct call_parameter *parameter = &request->row->parameters[position];
+
+	if (request->variant && request->variant->parameters[position].name)
+		parameter = &request->variant->parameters[position];
+	if (request->options->verbose && parameter->verbose)
+		parameter = parameter->verbose;
+	return parameter_for_abi(parameter, draft->abi);
+}
+
 static void memory_measure(struct draft *draft, const struct call_parameter *parameter,
 			   struct capture_step *step)
 {
 	const struct shape *shape = parameter->shape;
-	uint32_t element = shape->element ? shape->element->size : 1;
-	uint32_t limit = draft->request->string_size;
+	uint32_t string_size = draft->request->string_size;
 
-	if (shape->element)
-		limit = MIN(MAX(limit, ELEMENTS_MIN), CALL_VALUE_MAX / element) * element;
-	step->unit = parameter->in_bytes ? 1 : shape->size ?: element;
-	step->limit = shape->size ?: parameter->layout->limit ?: limit;
+	step->unit = parameter->in_bytes ? 1 : shape_extent(shape) ?: shape_stride(shape);
+	step->limit = shape->size ?: parameter->layout->limit ?: capture_limit(shape, string_size);
+	if (decoder_has_pointers(shape->decoder))
+		pointees_add(draft->capture_plan, step, shape, string_size);
 }
 
 static struct capture_step parameter_step(struct draft *draft,
@@ -94,10 +106,11 @@ static struct capture_step parameter_step(struct draft *draft,
 		.is_signed = shape->is_signed,
 		.if_argument = parameter->if_argument,
 		.if_bits = parameter->if_bits,
+		.header = parameter->header,
 	};
 
 	if (step.length == LENGTH_ARGUMENT || step.length == LENGTH_RESULT) {
-		const struct shape *count = draft->request->row->parameters[step.source].shape;
+		const struct shape *count = parameter_at(draft, step.source).shape;
 
 		step.bits = 8 * MIN(count->size, abi_word_size(draft->abi));
 		step.is_signed = count->is_signed;
@@ -197,13 +210,14 @@ static void parameters_add(struct draft *draft, enum result result)
 	uint8_t slots[SYSCALL_ARGUMENTS], places[SYSCALL_ARGUMENTS] = {};
 
 	for (uint8_t i = 0; i < request->row->parameter_count; i++) {
-		bool varies = request->variant && request->variant->parameters[i].name;
-		struct call_parameter parameter = parameter_for_abi(
-			varies ? &request->variant->parameters[i] : &request->row->parameters[i],
-			draft->abi);
+		struct call_parameter parameter = parameter_at(draft, i);
 
 		slots[i] = parameter_add(draft, &parameter, i);
 		places[i] = parameter.place;
+		if (parameter.beside) {
+			parameter = parameter_for_abi(parameter.beside, draft->abi);
+			parameter_add(draft, &parameter, i);
+		}
 	}
 	if (!request->options->paths)
 		return;
@@ -278,18 +292,37 @@ static uint8_t plan_flags(const struct draft *draft, enum result result)
 	return flags;
 }
 
+/* The shape of a result that has names, or NULL. */
+static const struct shape *result_named(const struct draft *draft)
+{
+	const struct capture_plan_request *request = draft->request;
+	const struct shape *set = request->variant ? request->variant->result_names : NULL;
+
+	if (!set && request->row)
+		set = request->row->result_names;
+	if (!set || !draft->arena)
+		return NULL;
+
+	struct shape shape = { SHAPE_INT, set->show, 8, true, set->names, .keeps_number = true };
+
+	return arena_copy(draft->arena, &shape, sizeof(shape));
+}
+
 void capture_plan_make(const struct capture_plan_request *request, struct arena *arena,
 		       struct capture_plan *capture_plan)
 {
 	const struct field token = { CALL_TOKEN, &shape_u32, .role = ROLE_HIDDEN };
-	struct draft draft = { request, arena, .abi = request->index / SYSCALL_NUMBERS,
-			       .pollfds_slot = NO_SLOT };
+	struct draft draft = { request, arena, capture_plan,
+			       .abi = request->index / SYSCALL_NUMBERS, .pollfds_slot = NO_SLOT };
 	struct side *entry = &draft.entry, *exit = &draft.exit;
 	enum result result = request->row ? request->row->result : R_INT;
 
 	if (request->variant && request->variant->result != R_SAME)
 		result = request->variant->result;
-	field_add(exit, (struct field){ "ret", result_shape(result), .role = ROLE_RESULT });
+	capture_plan->pointee_count = 0;
+	capture_plan->overflows = false;
+	field_add(exit, (struct field){ "ret", result_named(&draft) ?: result_shape(result),
+					.role = ROLE_RESULT });
 	if (request->row) {
 		parameters_add(&draft, result);
 	} else {

@@ -5,6 +5,7 @@
 #include "sources/syscalls/table/rows.h"
 
 #define PLAN_SLOTS_MAX 16 /* before the extras */
+#define PLAN_POINTEES_MAX 16
 
 /*
  * An entry's last slot before the extras is the token that pairs it with its exit. An exit's first
@@ -14,7 +15,9 @@ struct capture_plan {
 	struct kernel_plan kernel; /* all but `first_step` */
 	struct capture_step steps[2 * PLAN_STEPS_MAX];
 	struct capture_step integers[SYSCALL_ARGUMENTS]; /* the entry's CAPTURE_INT steps */
-	uint8_t integer_count, entry_slots, exit_slots;
+	struct pointee pointees[PLAN_POINTEES_MAX];
+	bool overflows; /* the row has more pointers than that, or than a step can follow */
+	uint8_t pointee_count, integer_count, entry_slots, exit_slots;
 	uint8_t pollfds_slot; /* of the entry, or NO_SLOT */
 	struct syscall_schemas schemas;
 };
@@ -41,3 +44,10 @@ struct call_parameter parameter_for_abi(const struct call_parameter *parameter,
 					enum syscall_abi abi);
 
 const struct shape *result_shape(enum result result);
+
+/* pointees.c: the most bytes that are captured of a shape. */
+uint32_t capture_limit(const struct shape *shape, uint32_t string_size);
+
+/* Makes the step one that follows the pointers of its shape. */
+void pointees_add(struct capture_plan *capture_plan, struct capture_step *step,
+		  const struct shape *shape, uint32_t string_size);

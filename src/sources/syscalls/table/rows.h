@@ -5,13 +5,12 @@
  *	CALL(rename, 82, 38, NONE, FILES, R_INT, PATH(oldname), PATH(newname))
  *
  * That is its name, its numbers on x86-64, i386 and arm64, its classes, its result, and its
- * parameters under the kernel's names.
+ * parameters under the kernel's names. notation.h says how to describe what they point to.
  */
 #pragma once
 
-#include "linux/names.h"
 #include "sources/syscalls/table/kernel_plan.h"
-#include "sources/syscalls/table/layouts.h"
+#include "sources/syscalls/table/notation.h"
 
 enum machine {
 	MACHINE_X86_64,
@@ -59,12 +58,14 @@ struct call_parameter {
 	const struct shape *shape;   /* of an integer, or of a pointer that is not followed */
 	const struct layout *layout; /* or what it points to */
 	const char *struct_name;
-	const char *output_name; /* if what comes out is shown beside what went in */
+	const char *output_name;	      /* if what comes out is shown beside what went in */
+	const struct call_parameter *beside;  /* a further field that comes from this argument */
+	const struct call_parameter *verbose; /* takes its place if more is asked for */
 	uint32_t if_bits;
 	uint8_t if_argument;
 	uint8_t direction, place;
-	uint8_t length, source, written; /* as in struct capture_step */
-	bool in_bytes;			 /* the length, rather than in elements */
+	uint8_t length, source, header, written; /* as in struct capture_step */
+	bool in_bytes;				 /* the length, rather than in elements */
 	bool is_room, is_ignored;
 	bool is_overwritten; /* an input that the call changes, so that it cannot be read late */
 };
@@ -74,6 +75,7 @@ struct variant {
 	struct condition conditions[2];
 	struct call_parameter parameters[SYSCALL_ARGUMENTS];
 	enum result result;
+	const struct shape *result_names;
 };
 
 struct syscall_row {
@@ -83,6 +85,7 @@ struct syscall_row {
 	uint8_t parameter_count;
 	const struct call_parameter *parameters;
 	const struct variant *variants; /* the first that applies counts; ends with {} */
+	const struct shape *result_names;
 };
 
 struct syscall_rows {
@@ -90,23 +93,37 @@ struct syscall_rows {
 	uint32_t count;
 };
 
-extern const struct syscall_rows common_syscalls, i386_syscalls;
-
-extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_variants[],
-	futex_variants[], futex_time64_variants[], getsockopt_variants[], ioctl_variants[],
-	epoll_ctl_variants[], prctl_variants[], setsockopt_variants[], socket_variants[],
-	affinity_variants[], file_handle_variants[], waitid_variants[];
-
 /* clang-format off */
-#define PARAMETERS(...) ((const struct call_parameter[]){ __VA_ARGS__ })
-#define ROW(variants, name, x86_64, i386, arm64, classes, result, ...)                             \
-	{ name, { x86_64, i386, arm64 }, classes, result, ARRAY_SIZE(PARAMETERS(__VA_ARGS__)),     \
-	  PARAMETERS(__VA_ARGS__), variants }
+/* Each is in its rows_*.c. i386 has the calls that only it has, or that differ there. */
+#define FAMILIES(X)                                                                                \
+	X(files) X(control) X(polling) X(net) X(memory) X(process) X(signals) X(time)              \
+	X(scheduling) X(ipc) X(mounts) X(asynchronous) X(security) X(tracing) X(system) X(i386)
+#define FAMILY_DECLARE(family) extern const struct syscall_rows family##_syscalls;
+FAMILIES(FAMILY_DECLARE)
 
-#define CALL(name, ...) ROW(NULL, #name, __VA_ARGS__)
-#define VARIED(name, variants, ...) ROW(variants##_variants, #name, __VA_ARGS__)
+/* Those that i386's own calls share. */
+extern const struct variant fcntl_variants[], futex_variants[], futex_time64_variants[],
+	getsockopt_variants[], setsockopt_variants[], socket_variants[];
+
+#define PARAMETERS(...) ((const struct call_parameter[]){ __VA_ARGS__ })
+#define ROW(variants, names, name, x86_64, i386, arm64, classes, result, ...)                      \
+	{ name, { x86_64, i386, arm64 }, classes, result, ARRAY_SIZE(PARAMETERS(__VA_ARGS__)),     \
+	  PARAMETERS(__VA_ARGS__), variants, names }
+
+#define CALL(name, ...) ROW(NULL, NULL, #name, __VA_ARGS__)
+#define VARIED(name, variants, ...) ROW(variants##_variants, NULL, #name, __VA_ARGS__)
+#define NAMED(name, set, ...) ROW(NULL, &shape_##set, #name, __VA_ARGS__) /* its result has names */
 #define BARE(name, x86_64, i386, arm64, classes, result)                                           \
-	{ #name, { x86_64, i386, arm64 }, classes, result, 0, NULL, NULL }
+	{ #name, { x86_64, i386, arm64 }, classes, result, 0, NULL, NULL, NULL }
+
+/* Variants. Those next to each other that test the same bits cost one binary search. */
+#define IS(position, number) { position, UINT32_MAX, (uint32_t)(number) }
+#define HAS(position, bits) { position, bits, bits }
+#define WHEN(condition, ...) { { condition }, { __VA_ARGS__ }, .result = R_SAME }
+#define WHEN_BOTH(first, second, ...) { { first, second }, { __VA_ARGS__ }, .result = R_SAME }
+#define WHEN_OPENS(condition, ...) { { condition }, { __VA_ARGS__ }, .result = R_FD }
+#define WHEN_NAMED(condition, set, ...)                                                            \
+	{ { condition }, { __VA_ARGS__ }, .result_names = &shape_##set }
 
 /* Integers. A long has 32 bits in a 32-bit call. */
 #define AS(id, set, ...) { #id, &shape_##set, .direction = INPUT, __VA_ARGS__ }
@@ -124,7 +141,7 @@ extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_va
 
 /* Pointers that are not followed. */
 #define ADDRESS(id, ...) AS(id, pointer, __VA_ARGS__)
-#define STRUCT(id, type) AS(id, pointer, .struct_name = #type)
+#define ADDRESS_OF(id, type) AS(id, pointer, .struct_name = #type)
 
 /* Pointers to a layout, which the call reads, writes or both. */
 #define TO(id, what, way, ...) { #id, .layout = &layout_##what, .direction = way, __VA_ARGS__ }
@@ -145,7 +162,17 @@ extern const struct variant arch_prctl_variants[], fcntl_variants[], fsconfig_va
 #define RESULT_BYTES(position) RESULT_UP_TO(position), .in_bytes = true
 #define POINTED(position) .length = LENGTH_POINTED, .source = (position), .in_bytes = true
 
+/* The struct has its own size at this offset; or the size of what follows its header. */
+#define OWN_SIZE(offset, least)                                                                    \
+	.length = LENGTH_OWN, .source = (offset), .header = (least), .in_bytes = true
+#define OWN_SIZE_AFTER(offset, size)                                                               \
+	.length = LENGTH_OWN_AFTER, .source = (offset), .header = (size), .in_bytes = true
+
+#define BESIDE(...) .beside = PARAMETERS(__VA_ARGS__)
+#define IF_VERBOSE(...) .verbose = PARAMETERS(__VA_ARGS__)
+
 #define ONLY_IF(position, bits) .if_argument = (position), .if_bits = (bits)
+#define EVEN_IF_FAILED .written = WRITTEN_ALWAYS
 #define IF_POSITIVE .written = WRITTEN_IF_POSITIVE
 #define IF_INTERRUPTED .written = WRITTEN_IF_INTERRUPTED
 #define IF_READ_END .written = WRITTEN_IF_READ_END

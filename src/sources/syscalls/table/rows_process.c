@@ -1,0 +1,128 @@
+/* The system calls of processes, their ids and their limits. */
+#include <linux/prctl.h>
+#include <linux/sched.h>
+#include <linux/wait.h>
+
+#include "sources/syscalls/table/rows.h"
+
+/* clang-format off */
+#define ARCH_GET_FS 0x1003
+#define ARCH_GET_GS 0x1004
+
+#define CHILD_TID (CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID)
+#define PARENT_TID (CLONE_PARENT_SETTID | CLONE_PIDFD)
+
+#define OPTION(number, argument)                                                                   \
+	{ { IS(0, number) }, { [1] = argument, IGNORED(arg3), IGNORED(arg4), IGNORED(arg5) }, .result = R_SAME }
+
+static const struct variant prctl_variants[] = {
+	OPTION(PR_SET_NAME, STRING(arg2)),
+	OPTION(PR_GET_NAME, OUT(arg2, task_name)),
+	OPTION(PR_SET_PDEATHSIG, AS(arg2, signal64)),
+	OPTION(PR_GET_PDEATHSIG, OUT(arg2, signal)),
+	OPTION(PR_SET_DUMPABLE, ULONG(arg2)),
+	OPTION(PR_GET_DUMPABLE, IGNORED(arg2)),
+	OPTION(PR_SET_KEEPCAPS, ULONG(arg2)),
+	OPTION(PR_GET_KEEPCAPS, IGNORED(arg2)),
+	OPTION(PR_CAPBSET_READ, ULONG(arg2)),
+	OPTION(PR_CAPBSET_DROP, ULONG(arg2)),
+	OPTION(PR_SET_CHILD_SUBREAPER, ULONG(arg2)),
+	OPTION(PR_GET_CHILD_SUBREAPER, OUT(arg2, int)),
+	OPTION(PR_SET_TIMERSLACK, ULONG(arg2)),
+	OPTION(PR_GET_TIMERSLACK, IGNORED(arg2)),
+	OPTION(PR_GET_SECCOMP, IGNORED(arg2)),
+	WHEN(IS(0, PR_SET_VMA), [2] = ADDRESS(arg3), ULONG(arg4), STRING(arg5)),
+	{},
+};
+
+static const struct variant arch_prctl_variants[] = {
+	WHEN(IS(0, ARCH_GET_FS), [1] = OUT(arg2, address)),
+	WHEN(IS(0, ARCH_GET_GS), [1] = OUT(arg2, address)),
+	{},
+};
+
+/* The result is 0 whether or not there was a child, and so does not tell if `ru` was written. */
+static const struct variant waitid_variants[] = {
+	WHEN(HAS(3, WNOHANG), [4] = ADDRESS_OF(ru, rusage)),
+	{},
+};
+
+static const struct syscall_row rows[] = {
+	BARE(getpid, 39, 20, 172, 0, R_INT),
+	CALL(clone, 56, NONE, NONE, PROCESS, R_FORK, AS(clone_flags, clone_flags), ADDRESS(newsp),
+		ADDRESS(parent_tidptr, ONLY_IF(0, PARENT_TID)),
+		ADDRESS(child_tidptr, ONLY_IF(0, CHILD_TID)),
+		ADDRESS(tls, ONLY_IF(0, CLONE_SETTLS))),
+	CALL(clone, NONE, 120, 220, PROCESS, R_FORK, AS(clone_flags, clone_flags), ADDRESS(newsp),
+		ADDRESS(parent_tidptr, ONLY_IF(0, PARENT_TID)),
+		ADDRESS(tls, ONLY_IF(0, CLONE_SETTLS)),
+		ADDRESS(child_tidptr, ONLY_IF(0, CHILD_TID))),
+	BARE(fork, 57, 2, NONE, PROCESS, R_FORK),
+	BARE(vfork, 58, 190, NONE, PROCESS, R_FORK),
+	CALL(execve, 59, 11, 221, FILES | PROCESS, R_EXEC, PATH(filename), IN(argv, strings),
+		ADDRESS(envp)),
+	CALL(exit, 60, 1, 93, PROCESS, R_INT, INT(error_code)),
+	CALL(wait4, 61, 114, 260, PROCESS, R_INT, INT(upid),
+		OUT(stat_addr, wait_status, IF_POSITIVE), AS(options, wait_options),
+		OUT(ru, rusage, IF_POSITIVE)),
+	CALL(getrlimit, 97, 76, 163, 0, R_INT, AS(resource, resource), OUT(rlim, rlimit)),
+	CALL(getrusage, 98, 77, 165, 0, R_INT, AS(who, rusage_who), OUT(ru, rusage)),
+	BARE(getuid, 102, 24, 174, 0, R_INT),
+	BARE(getgid, 104, 47, 176, 0, R_INT),
+	CALL(setuid, 105, NONE, 146, 0, R_INT, ID(uid)),
+	CALL(setgid, 106, NONE, 144, 0, R_INT, ID(gid)),
+	BARE(geteuid, 107, 49, 175, 0, R_INT),
+	BARE(getegid, 108, 50, 177, 0, R_INT),
+	CALL(setpgid, 109, 57, 154, 0, R_INT, INT(pid), INT(pgid)),
+	BARE(getppid, 110, 64, 173, 0, R_INT),
+	BARE(getpgrp, 111, 65, NONE, 0, R_INT),
+	BARE(setsid, 112, 66, 157, 0, R_INT),
+	CALL(setreuid, 113, NONE, 145, 0, R_INT, ID(ruid), ID(euid)),
+	CALL(setregid, 114, NONE, 143, 0, R_INT, ID(rgid), ID(egid)),
+	CALL(getgroups, 115, NONE, 158, 0, R_INT, INT(gidsetsize),
+		OUT(grouplist, ids, RESULT_UP_TO(0))),
+	CALL(setgroups, 116, NONE, 159, 0, R_INT, INT(gidsetsize), IN(grouplist, ids, COUNT(0))),
+	CALL(setresuid, 117, NONE, 147, 0, R_INT, ID(ruid), ID(euid), ID(suid)),
+	CALL(getresuid, 118, NONE, 148, 0, R_INT, OUT(ruidp, uint), OUT(euidp, uint),
+		OUT(suidp, uint)),
+	CALL(setresgid, 119, NONE, 149, 0, R_INT, ID(rgid), ID(egid), ID(sgid)),
+	CALL(getresgid, 120, NONE, 150, 0, R_INT, OUT(rgidp, uint), OUT(egidp, uint),
+		OUT(sgidp, uint)),
+	CALL(getpgid, 121, 132, 155, 0, R_INT, INT(pid)),
+	CALL(setfsuid, 122, NONE, 151, 0, R_INT, ID(uid)),
+	CALL(setfsgid, 123, NONE, 152, 0, R_INT, ID(gid)),
+	CALL(getsid, 124, 147, 156, 0, R_INT, INT(pid)),
+	CALL(capget, 125, 184, 90, 0, R_INT, IN(header, cap_header, .is_overwritten = true),
+		ADDRESS(dataptr)),
+	CALL(capset, 126, 185, 91, 0, R_INT, IN(header, cap_header, .is_overwritten = true),
+		ADDRESS(data)),
+	CALL(personality, 135, 136, 92, 0, R_INT, HEX(personality)),
+	CALL(modify_ldt, 154, 123, NONE, 0, R_INT, INT(func), ADDRESS(ptr), ULONG(bytecount)),
+	VARIED(prctl, prctl, 157, 172, 167, 0, R_INT, AS(option, prctl), LONG_HEX(arg2),
+		LONG_HEX(arg3), LONG_HEX(arg4), LONG_HEX(arg5)),
+	VARIED(arch_prctl, arch_prctl, 158, 384, NONE, 0, R_INT, AS(option, arch_prctl),
+		LONG_HEX(arg2)),
+	CALL(setrlimit, 160, 75, 164, 0, R_INT, AS(resource, resource), IN(rlim, rlimit)),
+	BARE(gettid, 186, 224, 178, 0, R_INT),
+	CALL(set_thread_area, 205, 243, NONE, 0, R_INT, ADDRESS_OF(u_info, user_desc)),
+	CALL(get_thread_area, 211, 244, NONE, 0, R_INT, ADDRESS_OF(u_info, user_desc)),
+	CALL(set_tid_address, 218, 258, 96, 0, R_INT, ADDRESS(tidptr)),
+	CALL(exit_group, 231, 252, 94, PROCESS, R_INT, INT(error_code)),
+	VARIED(waitid, waitid, 247, 284, 95, PROCESS, R_INT, AS(which, id_type), INT(upid),
+		OUT(infop, child_info), AS(options, wait_options), OUT(ru, rusage)),
+	CALL(unshare, 272, 310, 97, 0, R_INT, AS(unshare_flags, unshare_flags)),
+	CALL(prlimit64, 302, 340, 261, 0, R_INT, INT(pid), AS(resource, resource),
+		IN(new_rlim, rlimit64), OUT(old_rlim, rlimit64)),
+	CALL(setns, 308, 346, 268, DESC, R_INT, FD(fd), AS(flags, namespaces)),
+	CALL(execveat, 322, 358, 281, FILES | DESC | PROCESS, R_EXEC, DIRFD(fd), STRING(filename),
+		IN(argv, strings), ADDRESS(envp), AS(flags, exec_flags)),
+	CALL(rseq, 334, 386, 293, 0, R_INT, ADDRESS_OF(rseq, rseq), UINT(rseq_len), HEX(flags),
+		HEX(sig)),
+	CALL(pidfd_open, 434, 434, 434, DESC, R_FD, INT(pid), HEX(flags)),
+	CALL(clone3, 435, 435, 435, PROCESS, R_FORK, IN(uargs, clone_args), ULONG(size)),
+	CALL(pidfd_getfd, 438, 438, 438, DESC, R_FD, FD(pidfd), INT(fd), HEX(flags)),
+	BARE(rseq_slice_yield, 471, 471, 471, 0, R_INT),
+};
+/* clang-format on */
+
+const struct syscall_rows process_syscalls = { rows, ARRAY_SIZE(rows) };

@@ -131,7 +131,8 @@ static void others_add(struct merger *merger, const struct schema *from, bool is
 
 		bool is_path = call_field_is_path(&field) || call_field_is_member_paths(&field);
 
-		if (!is_path && field.role != ROLE_CONTEXT && field.role != ROLE_STACK)
+		if (!is_path && field.role != ROLE_CONTEXT && field.role != ROLE_STACK &&
+		    !(field.role == ROLE_HIDDEN && !strcmp(field.name, CALL_REGISTERS)))
 			continue;
 		if (is_path)
 			field.about = places[field.about % RECORD_FIELDS_MAX];

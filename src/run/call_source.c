@@ -10,6 +10,8 @@ struct syscall_options run_spec_calls(const struct run_spec *spec)
 		.paths = spec->context.paths || spec->stages.call_selection.only_paths ||
 			 run_spec_records(spec),
 		.hides_paths = !spec->context.paths,
+		.verbose = spec->context.verbose,
+		.registers = spec->context.registers,
 		.string_size = spec->context.string_size,
 		.extras = run_spec_extras(spec),
 		.joined = !run_spec_records(spec),

@@ -16,6 +16,8 @@ struct run_source;
 struct run_context {
 	bool kernel_stack, user_stack;
 	bool paths;	      /* of descriptors, and of where relative paths start */
+	bool verbose;	      /* system calls bring what is costly and seldom wanted, as `envp` */
+	bool registers;	      /* they have their arguments undecoded too */
 	uint32_t string_size; /* the longest string or buffer that is read */
 	uint32_t origin;      /* enum origin_part */
 };

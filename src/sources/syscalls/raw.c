@@ -102,7 +102,9 @@ const struct record *raw_call_expand(const struct capture_plan *capture_plan, bo
 	uint32_t token_slot = (is_exit ? capture_plan->exit_slots : capture_plan->entry_slots) - 1;
 	uint32_t pieces = RAW_CALL_SIZE(is_exit ? 1 + is_held : capture_plan->kernel.arguments);
 	uint32_t tail = offsetof(struct record, slots[schema->field_count]);
-	struct expansion expansion = { record, schema, raw, tail - pieces };
+	bool has_registers = !is_exit && capture_plan->registers_slot != NO_SLOT;
+	uint32_t registers = has_registers ? pieces - RAW_CALL_SIZE(0) : 0;
+	struct expansion expansion = { record, schema, raw, tail + registers - pieces };
 
 	memcpy(record, raw->head, sizeof(raw->head));
 	record->size += expansion.shift;
@@ -115,6 +117,11 @@ const struct record *raw_call_expand(const struct capture_plan *capture_plan, bo
 			record_set(record, token_slot - 1, raw->words[1], VALUE_WHOLE);
 	} else {
 		raw_integers_place(record, capture_plan, raw->words);
+	}
+	if (has_registers) {
+		memcpy((char *)record + tail, raw->words, registers);
+		record_set(record, capture_plan->registers_slot, SLOT(tail, registers), VALUE_WHOLE);
+		tail += registers;
 	}
 	if (head->size == pieces)
 		return record;

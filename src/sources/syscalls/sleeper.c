@@ -465,6 +465,9 @@ struct record *sleeper_entry_make(struct syscall_source *source, const struct sl
 	builder_start(&builder, schema, &header);
 	builder_set_int(&builder, capture_plan->entry_slots - 1, token);
 	raw_integers_place(builder.record, capture_plan, thread->arguments);
+	if (capture_plan->registers_slot != NO_SLOT)
+		builder_set_data(&builder, capture_plan->registers_slot, thread->arguments,
+				 capture_plan->kernel.arguments * sizeof(*thread->arguments));
 	sleeper_extras_fill(reading.sleepers, thread, source->schema_options.extras, &builder,
 			    capture_plan->entry_slots);
 	for (int i = 0; i < capture_plan->kernel.entry_steps; i++) {

@@ -331,6 +331,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 				    .paths = options->paths,
 				    .hides_paths = options->hides_paths,
 				    .verbose = options->verbose,
+				    .registers = options->registers,
 				    .held = held },
 		.string_size = MIN(options->string_size ?: SYSCALL_STRING_SIZE_DEFAULT,
 				   SYSCALL_STRING_SIZE_MAX),

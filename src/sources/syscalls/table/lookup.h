@@ -90,6 +90,7 @@ struct syscall_schema_options {
 	bool paths;	  /* ROLE_PATH fields for descriptors and relative paths */
 	bool hides_paths; /* they are ROLE_HIDDEN instead, and serve only to select by */
 	bool verbose;	  /* see struct syscall_options */
+	bool registers;	  /* the entry has CALL_REGISTERS */
 	bool held;	  /* an entry may be kept back until the exit, which then has a duration */
 };
 

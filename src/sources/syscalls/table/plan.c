@@ -332,6 +332,11 @@ void capture_plan_make(const struct capture_plan_request *request, struct arena 
 	if (request->options->held)
 		field_add(exit,
 			  (struct field){ "duration", &shape_duration, .role = ROLE_DURATION });
+	capture_plan->registers_slot =
+		request->options->registers
+			? field_add(entry, (struct field){ CALL_REGISTERS, &shape_registers,
+							   .role = ROLE_HIDDEN })
+			: NO_SLOT;
 	field_add(entry, token);
 	field_add(exit, token);
 

@@ -18,7 +18,7 @@ struct capture_plan {
 	struct pointee pointees[PLAN_POINTEES_MAX];
 	bool overflows; /* the row has more pointers than that, or than a step can follow */
 	uint8_t pointee_count, integer_count, entry_slots, exit_slots;
-	uint8_t pollfds_slot; /* of the entry, or NO_SLOT */
+	uint8_t pollfds_slot, registers_slot; /* of the entry, or NO_SLOT */
 	struct syscall_schemas schemas;
 };
 

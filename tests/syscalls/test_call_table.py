@@ -42,7 +42,8 @@ def header_numbers(source):
     "#include <asm/unistd_64.h>", "#include <asm/unistd_32.h>", ARM64_HEADER]),
     ids=["x86-64", "i386", "arm64"])
 def test_numbers_are_those_of_the_headers(column, source):
-    rows = re.findall(r"^\t(?:CALL\((\w+)|BARE\((\w+)|(?:VARIED|NAMED)\((\w+), \w+), (\w+), (\w+), (\w+),",
+    rows = re.findall(r"^\t(?:CALL\((\w+)|BARE\((\w+)|(?:VARIED|NAMED)\((\w+), \w+)"
+                      r", (\w+), (\w+), (\w+),",
                       "".join(table.read_text() for table in TABLES), re.M)
     ours = [("".join(row[:3]), int(row[3 + column])) for row in rows if row[3 + column] != "NONE"]
     assert len(ours) == len(dict(ours)) == len(set(dict(ours).values()))

@@ -76,6 +76,18 @@ struct cell {
 	__u64 buckets[];
 };
 
+/* A cell of a tseries() has these for buckets: its interval's number, and when it was last updated.
+ */
+enum series_word {
+	SERIES_INTERVAL,
+	SERIES_TIME,
+	SERIES_WORDS
+};
+
+/* The constants of a tseries(), as the one argument that is left for them. */
+#define SERIES_FORM(slots, slot_offset, keeps_last, update)                                        \
+	((__u64)(slots) << 32 | (slot_offset) << 16 | (keeps_last) << 8 | (update))
+
 enum cell_update {
 	CELL_COUNT,
 	CELL_ADD_SIGNED,

@@ -142,6 +142,25 @@ ROUTINE struct cell *table_update(struct record *key, __u64 value, enum cell_upd
 	return NULL;
 }
 
+/* Takes a value into the slot of the present interval. Gives 0, unless there was no room. */
+ROUTINE __u64 series_update(struct bpf_map *map, void *key, __u64 value, __u64 length, __u64 form)
+{
+	__u64 now = bpf_ktime_get_tai_ns(), interval = now / length;
+	bool keeps_last = form >> 8 & 1;
+
+	*(__u64 *)(key + (form >> 16 & 0xffff)) = interval % (form >> 32);
+
+	struct cell *cell = element_get(map, key);
+
+	if (!cell)
+		return 1;
+	if (keeps_last || cell->buckets[SERIES_INTERVAL] != interval)
+		cell->count = cell->value = cell->wraps = 0;
+	cell->buckets[SERIES_INTERVAL] = interval;
+	cell->buckets[SERIES_TIME] = now;
+	return !cell_take(cell, value, form & 0xff, 1);
+}
+
 /* Gives what the word was. */
 ROUTINE __u64 word_add(__u64 *word, __u64 amount)
 {

@@ -9,6 +9,7 @@
 #define LABEL_WIDTH 16
 #define BAR_WIDTH 52
 #define GRAPH_WIDTH 53
+#define TIME_TEXT_MAX 64
 
 /* The buckets from the first that has a count to the last. */
 struct extent {
@@ -102,7 +103,7 @@ static void histogram_text(struct buffer *out, const struct value *histogram, ui
 static void member_json(struct buffer *out, const char *name, __int128 number)
 {
 	buffer_printf(out, "\"%s\": ", name);
-	put_wide(out, number);
+	script_number_json(out, number);
 	put_literal(out, ", ");
 }
 
@@ -124,15 +125,31 @@ static void histogram_json(struct buffer *out, const struct value *histogram, ui
 	buffer_add_char(out, ']');
 }
 
-static void time_write(struct buffer *out, const char *format, uint64_t time)
+/* How exact the times of a series are shown. bpftrace pads the title by its bytes. */
+static const struct precision {
+	uint64_t unit;
+	unsigned decimals;
+	const char *title;
+} precisions[] = {
+	{ NS_PER_S, 0, "hh:mm:ss" },
+	{ NS_PER_MS, 3, "hh:mm:ss.ms" },
+	{ NS_PER_US, 6, "hh:mm:ss.\u03bcs" },
+	{ 1, 9, "hh:mm:ss.ns" },
+};
+
+#define NANOSECONDS (&precisions[ARRAY_SIZE(precisions) - 1])
+
+static void time_write(struct buffer *out, const char *format, uint64_t time,
+		       const struct precision *precision)
 {
-	enum { ROOM = 64 };
 	struct tm parts;
 
 	localtime_r(&(time_t){ (time_t)(time / NS_PER_S) }, &parts);
-	out->size += strftime(buffer_reserve(out, ROOM), ROOM, format, &parts);
+	out->size += strftime(buffer_reserve(out, TIME_TEXT_MAX), TIME_TEXT_MAX, format, &parts);
+	if (!precision->decimals)
+		return;
 	buffer_add_char(out, '.');
-	put_digits(out, time % NS_PER_S, 9);
+	put_digits(out, time % NS_PER_S / precision->unit, precision->decimals);
 }
 
 struct graph {
@@ -163,7 +180,7 @@ static void graph_rule_write(struct buffer *out, const char *title, char edge, s
 }
 
 /* `point` is NULL for an interval that took no value. */
-static void graph_line_write(struct buffer *out, struct graph graph, uint64_t time,
+static void graph_line_write(struct buffer *out, struct graph graph,
 			     const struct series_point *point)
 {
 	char line[GRAPH_WIDTH];
@@ -174,7 +191,6 @@ static void graph_line_write(struct buffer *out, struct graph graph, uint64_t ti
 		line[graph_column(graph, 0)] = '.';
 	if (point)
 		line[graph_column(graph, point->value)] = '*';
-	time_write(out, "%H:%M:%S", time);
 	buffer_add_char(out, ' ');
 	buffer_add(out, line, sizeof(line));
 	buffer_add_char(out, ' ');
@@ -186,7 +202,12 @@ static void series_text(struct buffer *out, const struct value *series, uint64_t
 {
 	const struct series_point *first = (const void *)series->data;
 	const struct series_point *end = first + series->size / sizeof(*first);
-	size_t margin = sizeof("hh:mm:ss.123456789");
+	const struct precision *precision = end - first == 1 ? NANOSECONDS : precisions;
+
+	while (interval < precision->unit)
+		precision++;
+
+	size_t margin = sizeof("hh:mm:ss") + !!precision->decimals + precision->decimals;
 
 	if (first == end)
 		return put_literal(out, "<no data>\n");
@@ -198,9 +219,11 @@ static void series_text(struct buffer *out, const struct value *series, uint64_t
 	if (graph.low == graph.high)
 		graph = (struct graph){ graph.low - 1, graph.high + 1 };
 	graph_bounds_write(out, graph, margin);
-	graph_rule_write(out, "hh:mm:ss.ns", '|', margin);
-	for (uint64_t time = first->time; first < end; time += interval)
-		graph_line_write(out, graph, time, first->time <= time ? first++ : NULL);
+	graph_rule_write(out, precision->title, '|', margin);
+	for (uint64_t time = first->time; first < end; time += interval) {
+		time_write(out, "%H:%M:%S", time, precision);
+		graph_line_write(out, graph, first->time <= time ? first++ : NULL);
+	}
 	graph_rule_write(out, "", 'v', margin);
 	graph_bounds_write(out, graph, margin);
 }
@@ -212,9 +235,9 @@ static void series_json(struct buffer *out, const struct value *series)
 	buffer_add_char(out, '[');
 	for (size_t i = 0; i < series->size / sizeof(*points); i++) {
 		buffer_printf(out, "%s{\"interval_start\":\"", i ? "," : "");
-		time_write(out, "%Y-%m-%d %H:%M:%S", points[i].time);
+		time_write(out, "%Y-%m-%d %H:%M:%S", points[i].time, NANOSECONDS);
 		put_literal(out, "\",\"value\":");
-		put_wide(out, points[i].value);
+		script_number_json(out, points[i].value);
 		buffer_add_char(out, '}');
 	}
 	buffer_add_char(out, ']');

@@ -115,6 +115,15 @@ void script_key_json(struct printer *printer, struct buffer *out, struct value k
 	escape_json(out, buffer_string(&text), text.size);
 }
 
+void script_number_json(struct buffer *out, __int128 number)
+{
+	bool is_exact = (__int128)(double)number == number;
+
+	buffer_fill(out, '"', !is_exact);
+	put_wide(out, number);
+	buffer_fill(out, '"', !is_exact);
+}
+
 static void parts_json(struct printer *printer, struct buffer *out, struct value whole)
 {
 	bool is_list = whole.shape->kind == SHAPE_ARRAY || is_tuple(whole.shape);
@@ -143,8 +152,10 @@ void script_value_json(struct printer *printer, struct buffer *out, struct value
 		value = script_buffer_bytes(value);
 	if (has_parts(value.shape))
 		return parts_json(printer, out, value);
-	if (is_number(value.shape) && !enumerator_of(value))
+	if (value.shape->show == SHOW_BOOL)
 		return number_write(out, value);
+	if (is_number(value.shape) && !enumerator_of(value))
+		return script_number_json(out, value_integer(value));
 	script_value_text(printer, &text, value);
 	escape_json(out, buffer_string(&text), text.size);
 }

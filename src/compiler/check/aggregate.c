@@ -55,6 +55,9 @@ static struct sonde_error *linear_check(struct checker *checker, const struct no
 			"lhist() has at most %d buckets, so here the step must be at least %llu",
 			LHIST_BUCKETS_MAX, (unsigned long long)least);
 	scale->step = step;
+	/* In a script, as in bpftrace, a last bucket that would be narrower joins the rest. */
+	if (checker->script && scale->step <= (uint64_t)scale->max - scale->min)
+		scale->max -= (int64_t)(((uint64_t)scale->max - scale->min) % scale->step);
 	return NULL;
 }
 

@@ -66,7 +66,7 @@ struct sonde_error *check_call(struct checker *checker, const struct node *node,
 				suggestion_offer(&near, row->name);
 		}
 	}
-	if (aggregate_find(name) && checker->script)
+	if ((aggregate_find(name) || !strcmp(name, "tseries")) && checker->script)
 		return error_at(node->span,
 				"an aggregate is assigned to a map, as in '@m[KEY] = %s(...)'",
 				name);

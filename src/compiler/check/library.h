@@ -91,6 +91,14 @@ extern const char *const stack_mode_names[];
 struct sonde_error *check_stack_length(struct checker *checker, const struct node *call,
 				       struct typed *out);
 
+/* series.c: checks a call of tseries(), and appends the update of the key at the place `key`. */
+struct sonde_error *check_series(struct checker *checker, const struct node *call,
+				 struct series *series, enum aggregate_kind *kind,
+				 struct typed *measure);
+struct sonde_error *series_update_add(struct checker *checker, const struct script_map *map,
+				      uint32_t key, const struct expr *measure,
+				      const struct statement **code);
+
 /* effects.c: fails unless the user has allowed calls that change the system. */
 struct sonde_error *check_unsafe(const struct checker *checker, const struct node *call);
 

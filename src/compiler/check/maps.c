@@ -33,7 +33,15 @@ static struct script_map *map_find(struct checker *checker, const struct node *n
 	return *vector_push(&script->maps, map);
 }
 
-static struct sonde_error *element_check(struct checker *checker, const struct node *node,
+static struct sonde_error *series_refuse(const struct script_map *map, const struct node *node)
+{
+	if (!map->series.slots)
+		return NULL;
+	return error_at(node->span, "%s is a tseries(), which can only be printed or cleared",
+			map->name);
+}
+
+static struct sonde_error *key_check(struct checker *checker, const struct node *node,
 					 struct element *element)
 {
 	struct script_map *map = map_find(checker, node);
@@ -55,6 +63,12 @@ static struct sonde_error *element_check(struct checker *checker, const struct n
 	map->key_size = stored_size(map->key);
 	map->key_shape = shape_of_type(checker, map->key);
 	return typed_store_new(checker, key, map->key, &element->key, &element->code);
+}
+
+static struct sonde_error *element_check(struct checker *checker, const struct node *node,
+					 struct element *element)
+{
+	return key_check(checker, node, element) ?: series_refuse(element->map, node);
 }
 
 static void element_then(struct checker *checker, struct element *element, struct statement next)
@@ -186,6 +200,37 @@ static struct sonde_error *target_check(struct checker *checker, const struct no
 	return element_check(checker, assignment->operands[0], element);
 }
 
+static struct sonde_error *series_assign(struct checker *checker, const struct node *node,
+					 struct typed *out)
+{
+	const struct node *call = node->operands[1];
+	struct map_column column = {};
+	struct element element;
+	struct series series;
+	struct typed measure;
+	const struct type *type;
+
+	map_find(checker, node->operands[0])->is_assigned = true;
+	TRY(key_check(checker, node->operands[0], &element));
+	TRY(check_series(checker, call, &series, &column.kind, &measure));
+	TRY(typed_to_stored(checker, &measure, &type));
+
+	struct script_map *map = element.map;
+
+	if (!map->value) {
+		map->columns = arena_copy(&checker->script->arena, &column, sizeof(column));
+		map->series = series;
+	}
+	if (series.interval != map->series.interval || series.slots != map->series.slots ||
+	    series.keeps_last != map->series.keeps_last || column.kind != map->columns->kind)
+		return error_at(call->span, "%s is not such a tseries() elsewhere", map->name);
+	TRY(value_learn(checker, map, column.kind, type, call->span));
+	map->value_size = offsetof(struct cell, buckets[SERIES_WORDS]);
+	TRY(series_update_add(checker, map, element.key, measure.expr, &element.code));
+	*out = typed_nothing(checker, element.code);
+	return NULL;
+}
+
 struct sonde_error *check_map_assign(struct checker *checker, const struct node *node,
 				     struct typed *out)
 {
@@ -193,6 +238,8 @@ struct sonde_error *check_map_assign(struct checker *checker, const struct node 
 	struct typed value;
 	uint32_t from;
 
+	if (node->operands[1]->kind == NODE_CALL && token_is(node->operands[1]->token, "tseries"))
+		return series_assign(checker, node, out);
 	TRY(target_check(checker, node, &element));
 	TRY(check(checker, node->operands[1], &value));
 	TRY(element_write(checker, &element, value, &from));
@@ -299,6 +346,7 @@ struct sonde_error *check_map_loop(struct checker *checker, const struct node *n
 	if (map->is_keyless)
 		return error_at(name->span, "%s has no keys to loop over", map->name);
 
+	TRY(series_refuse(map, name));
 	element.map->is_walked = true;
 
 	struct type_member *pair = arena_array(arena, struct type_member, 2);
@@ -398,6 +446,7 @@ static struct sonde_error *call_len(struct checker *checker, const struct node *
 		TRY(check_whole_map(checker, argument, &element.map));
 	if (!element.map || element.map->is_keyless)
 		return check_stack_length(checker, node, out);
+	TRY(series_refuse(element.map, argument));
 	element.map->is_walked = true;
 	TRY(place_new(checker, element.map->key, &element.key));
 	TRY(place_new(checker, type_int(8, true), &count));

@@ -24,6 +24,7 @@ sources += files(
   'probe.c',
   'queries.c',
   'script.c',
+  'series.c',
   'shapes.c',
   'stacks.c',
   'statement.c',

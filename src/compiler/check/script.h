@@ -4,6 +4,12 @@
 
 #include "compiler/check/probe.h"
 
+/* Of a tseries(). Any other map has no slots. */
+struct series {
+	uint64_t interval, slots;
+	bool keeps_last; /* value of each interval, rather than their aggregate */
+};
+
 /* A named map. Its types are inferred from all its uses, and only ever grow. */
 struct script_map {
 	const char *name; /* with its @ */
@@ -18,6 +24,7 @@ struct script_map {
 	 */
 	struct map_column *columns;
 	uint32_t column_count;
+	struct series series;
 
 	uint32_t key_size, value_size; /* in the kernel's map. Without a key, it is a zero word */
 
@@ -27,10 +34,16 @@ struct script_map {
 	bool is_walked;		 /* by a loop, which the verifier allows over one known map only */
 };
 
+/* In the kernel's map, where the slot of a series follows the script's key. */
+static inline uint32_t script_map_key_size(const struct script_map *map)
+{
+	return map->key_size + (map->series.slots ? sizeof(uint64_t) : 0);
+}
+
 /* Whether it is two maps in the kernel, used in turn; see sources/probes/script_maps.c. */
 static inline bool script_map_alternates(const struct script_map *map)
 {
-	return map->is_drained && !map->is_overwritten && !map->is_walked;
+	return map->is_drained && !map->is_overwritten && !map->is_walked && !map->series.slots;
 }
 
 /* What a script's programs and user space tell each other while it runs. */

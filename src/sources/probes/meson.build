@@ -12,6 +12,7 @@ sources += files(
   'script_maps.c',
   'script_points.c',
   'script_rows.c',
+  'script_series.c',
   'script_stacks.c',
   'script_stage.c',
   'source.c',

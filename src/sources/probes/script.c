@@ -104,14 +104,25 @@ static struct sonde_error *probes_call(struct script_source *source, enum target
 	return NULL;
 }
 
+/* With nothing to wait for, a script ends as soon as its begin probes and iterators have run. */
+static bool has_more_to_come(const struct script_source *source)
+{
+	const struct tracee *scope = &tracer_options(source->tracer)->scope;
+
+	vector_for_each(probe, &source->script->probes) {
+		enum target_kind kind = (*probe)->target.kind;
+
+		if (kind != TARGET_BEGIN && kind != TARGET_END && kind != TARGET_ITERATOR)
+			return true;
+	}
+	return scope->command;
+}
+
 static struct sonde_error *script_begin(struct source *base)
 {
 	struct script_source *source = script_source_of(base);
-	bool goes_on = false;
 
-	vector_for_each(probe, &source->script->probes)
-		goes_on |= (*probe)->target.kind != TARGET_ITERATOR;
-	if (source->only_attaches || !goes_on)
+	if (source->only_attaches || !has_more_to_come(source))
 		tracer_quit(source->tracer, EXIT_SUCCESS);
 	if (source->only_attaches)
 		return NULL;
@@ -144,8 +155,8 @@ static struct sonde_error *script_end(struct source *base)
 
 	if (source->only_attaches)
 		return NULL;
-	if (tracer_options(source->tracer)->scope.is_companion &&
-	    tracer_command_pid(source->tracer))
+	/* The status of -c's command is not the script's. */
+	if (tracer_options(source->tracer)->scope.is_companion)
 		tracer_quit(source->tracer, EXIT_SUCCESS);
 	exit_notice(source);
 	control_of(source)->exits = 0;

@@ -15,6 +15,9 @@
 
 #define BATCH_BYTES ((size_t)256 * 1024)
 
+/* For the slots of all keys of a tseries() together. */
+#define SERIES_ROOM (1 << 20)
+
 void snapshot_free(struct snapshot *snapshot)
 {
 	vector_free(&snapshot->elements);
@@ -32,12 +35,14 @@ struct sonde_error *live_map_open(struct live_map *live, const struct script_map
 				  uint32_t cpu_count,
 				  volatile uint64_t *side)
 {
+	uint64_t keys = map->is_keyless ? 1 : map->max_keys, room = MAX(keys, SERIES_ROOM);
+	bool is_preallocated = map->is_lru || (map->is_keyless && !map->series.slots);
 	struct map_spec spec = { "map",
 				 is_per_cpu(map) ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
-				 map->key_size,
+				 script_map_key_size(map),
 				 map->value_size,
-				 map->is_keyless ? 1 : map->max_keys,
-				 map->is_keyless || map->is_lru ? 0 : BPF_F_NO_PREALLOC };
+				 MIN(keys * (map->series.slots ?: 1), room),
+				 is_preallocated ? 0 : BPF_F_NO_PREALLOC };
 
 	if (map->is_lru && !map->is_keyless)
 		spec.type = is_per_cpu(map) ? BPF_MAP_TYPE_LRU_PERCPU_HASH : BPF_MAP_TYPE_LRU_HASH;
@@ -63,7 +68,7 @@ static void element_add(const struct live_map *live, struct snapshot *snapshot, 
 			const void *bytes)
 {
 	vector_push(&snapshot->elements,
-		    (struct element){ arena_copy(&snapshot->arena, key, live->map->key_size),
+		    (struct element){ arena_copy(&snapshot->arena, key, script_map_key_size(live->map)),
 				      arena_copy(&snapshot->arena, bytes, element_size(live)) });
 }
 
@@ -71,7 +76,7 @@ static void element_add(const struct live_map *live, struct snapshot *snapshot, 
 static struct sonde_error *elements_read(const struct live_map *live, int fd, bool deletes,
 					 struct snapshot *snapshot)
 {
-	size_t key_size = live->map->key_size, size = element_size(live);
+	size_t key_size = script_map_key_size(live->map), size = element_size(live);
 	uint32_t room = BATCH_BYTES / (key_size + size) + 1, bucket = 0;
 
 	for (int failure = 0; failure != ENOENT;) {
@@ -113,7 +118,7 @@ static void element_subtract(const struct live_map *live, uint64_t *now, const u
 struct sonde_error *live_map_settle(struct live_map *live, struct snapshot *snapshot)
 {
 	CLEANUP(snapshot_free) struct snapshot idle = {};
-	size_t key_size = live->map->key_size;
+	size_t key_size = script_map_key_size(live->map);
 	AUTO_MAP struct map known = {};
 
 	if (!script_map_alternates(live->map))

@@ -44,3 +44,10 @@ struct sonde_error *live_map_settle(struct live_map *live, struct snapshot *snap
 /* script_rows.c: the `top` rows, or with 0 all, least value first. They live in the snapshot. */
 struct map_listing live_map_list(const struct live_map *live, struct snapshot *snapshot,
 				 uint64_t top, uint64_t divisor);
+
+/* script_series.c: the number of the newest interval in a tseries(). */
+uint64_t series_latest(const struct live_map *live, const struct snapshot *snapshot);
+
+/* Reads one slot. Returns false if it holds no interval that is recent enough to be shown. */
+bool series_point_read(const struct live_map *live, const void *bytes, uint64_t latest,
+		       struct series_point *point);

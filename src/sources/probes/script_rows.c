@@ -6,6 +6,7 @@ struct row {
 	struct listing_row shown;
 	struct total total; /* of an aggregate */
 	void *bytes;	    /* of any other value */
+	VECTOR(struct series_point) points;
 	__int128 rank;
 };
 
@@ -51,11 +52,15 @@ static bool is_number(const struct shape *shape)
 }
 
 /* A key has several elements if an update came late, or if it holds a stack that has several ids. */
-static void row_take(const struct live_map *live, struct row *row, char *bytes)
+static void row_take(const struct live_map *live, struct row *row, char *bytes, uint64_t latest)
 {
 	const struct script_map *map = live->map;
+	struct series_point point;
 
-	if (map->columns) {
+	if (map->series.slots) {
+		if (series_point_read(live, bytes, latest, &point))
+			vector_push(&row->points, point);
+	} else if (map->columns) {
 		for (size_t i = 0; i < live->copies; i++)
 			total_merge(&row->total, map->columns, bytes + i * map->value_size);
 	} else if (row->bytes) {
@@ -80,11 +85,32 @@ static void average_divide(struct value stats, uint64_t divisor)
 	*average = (uint64_t)(value_integer(stored_value(member->shape, average)) / divisor);
 }
 
+static int point_compare(const void *left, const void *right)
+{
+	const struct series_point *a = left, *b = right;
+
+	return (a->time > b->time) - (a->time < b->time);
+}
+
+static void series_complete(struct arena *arena, struct row *row)
+{
+	vector_sort(&row->points, point_compare);
+	row->shown.value = (struct value){ .shape = &shape_bytes };
+	if (row->points.count) {
+		row->rank = vector_last(&row->points)->time;
+		row->shown.value.data = (const uint8_t *)vector_keep(&row->points, arena);
+		row->shown.value.size = row->points.count * sizeof(struct series_point);
+	}
+	vector_free(&row->points);
+}
+
 static void row_complete(const struct script_map *map, struct arena *arena, struct row *row,
 			 uint64_t divisor)
 {
 	struct value *value = &row->shown.value;
 
+	if (map->series.slots)
+		return series_complete(arena, row);
 	if (!map->columns) {
 		*value = stored_value(map->value_shape, row->bytes);
 		row->rank = is_number(value->shape) ? value_integer(*value) : 0;
@@ -100,8 +126,12 @@ static void row_complete(const struct script_map *map, struct arena *arena, stru
 		average_divide(*value, divisor);
 }
 
-static enum listing_kind listing_kind_of(const struct map_column *column)
+static enum listing_kind listing_kind_of(const struct script_map *map)
 {
+	const struct map_column *column = map->columns;
+
+	if (map->series.slots)
+		return LISTING_TSERIES;
 	if (!column)
 		return LISTING_MAP;
 	if (column_buckets(column))
@@ -116,6 +146,7 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 	const struct script_map *map = live->map;
 	struct arena *arena = &snapshot->arena;
 	AUTO_VECTOR VECTOR(struct row *) rows = {};
+	uint64_t latest = map->series.slots ? series_latest(live, snapshot) : 0;
 	AUTO_MAP struct map by_key = {};
 
 	vector_for_each(element, &snapshot->elements) {
@@ -130,7 +161,7 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 				row->total = total_new(arena, map->columns);
 			map_put_bytes(&by_key, element->key, map->key_size, row);
 		}
-		row_take(live, row, element->bytes);
+		row_take(live, row, element->bytes, latest);
 	}
 	vector_for_each(row, &rows)
 		row_complete(map, arena, *row, divisor ?: 1);
@@ -141,6 +172,6 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 
 	for (size_t i = 0; i < count; i++)
 		shown[i] = rows.items[rows.count - count + i]->shown;
-	return (struct map_listing){ map->name, listing_kind_of(map->columns), map->is_keyless, shown,
-				     count,	.divisor = divisor ?: 1 };
+	return (struct map_listing){ map->name, listing_kind_of(map), map->is_keyless, shown,
+				     count,	divisor ?: 1, .interval = map->series.interval };
 }

@@ -1,0 +1,70 @@
+"""Each kind of probe fires with its arguments, and probes on one event run in the script's order."""
+
+import re
+
+import pytest
+
+APP = """
+    #include <sys/sdt.h>
+    #include <sys/syscall.h>
+    #include <time.h>
+    #include <unistd.h>
+    int work(int number) { DTRACE_PROBE1(app, mark, number); return number + 1; }
+    int main(void) {
+        static volatile char pages[1 << 20];
+        work(4);
+        syscall(SYS_getpgid, 0x7ffffff0);
+        for (int i = 0; i < sizeof(pages); i += 4096) pages[i] = 1;
+        for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;) ;
+    }"""
+
+MARK = 0x7ffffff0
+
+
+def trace(sonde, app, probes):
+    """Gives each probe three times, and the lines that they print."""
+    text = "\n".join(f'{probe} {{ printf("{name} {turn} %d\\n", {value}) }}'
+                     for turn in range(3) for name, (probe, value, _) in probes.items())
+    lines = sonde.run("script", "-e", text, "--", app, check=True).stdout.splitlines()
+    for name, (_, _, expected) in probes.items():
+        assert [line for line in lines if line.startswith(f"{name} ")] == [
+            f"{name} {turn} {expected}" for turn in range(3)]
+
+
+def test_user_probes_and_tracepoints(sonde, program):
+    app = program(APP)
+    trace(sonde, app, {
+        "uprobe": (f"u:{app}:work", "arg0", 4),
+        "uretprobe": (f"ur:{app}:wor*", "retval", 5),
+        "usdt": (f"U:{app}::mark", "arg0", 4),
+        "tracepoint": (f"t:raw_syscalls:sys_enter /args.args[0] == {MARK}/", "args->args[0]", MARK),
+        "raw": ("rt:vmlinux:sched_process_exec", "args.p == curtask && arg0 == (uint64)curtask", 1),
+    })
+
+
+@pytest.mark.vm
+def test_kernel_functions(sonde, program):
+    trace(sonde, program(APP), {
+        "syscall": ("tracepoint:syscalls:sys_enter_getpgi?", "args.pid", MARK),
+        "kprobe": ("k:vmlinux:find_task_by_vpid", "arg0", MARK),
+        "registers": ('k:find_task_by_vpid+0 /reg("ip")/', "arg0", MARK),
+        "kretprobe": ("kr:find_task_by_vpid", "retval", 0),
+        "glob": ("kr:__*_sys_getpgi[d]", "retval", -3),
+        "fentry": ("kfunc:find_task_by_vpid", "args->vnr", MARK),
+        "fexit": ("fexit:vmlinux:find_task_by_vpid", "args.vnr + (retval != 0)", MARK),
+    })
+
+
+@pytest.mark.vm
+def test_samples_and_iterators(sonde, program):
+    app = program(APP)
+    done = sonde.run("script", "-e", """
+        profile:hz:997 { @profile[comm] = count() }
+        software:faults:1 { @faults[comm] = count() }
+        iter:task /ctx.task.pid == 1/ { @first = count() }
+        iter:task_file /ctx.task.pid == cpid && ctx.fd == 1/ { @files = count() }""", "--", app,
+                     check=True)
+    counts = {name: int(count) for name, count in re.findall(r"(.*): (\d+)", done.stdout)}
+    assert counts["@profile[app]"] > 0 and counts["@faults[app]"] >= 256
+    assert counts["@first"] == counts["@files"] == 1
+    assert all(name.endswith(("[app]", "[sonde]")) for name in counts if "[" in name)

@@ -215,7 +215,8 @@ static void series_text(struct buffer *out, const struct value *series, uint64_t
 	struct graph graph = { first->value, first->value };
 
 	for (const struct series_point *point = first; point < end; point++)
-		graph = (struct graph){ MIN(graph.low, point->value), MAX(graph.high, point->value) };
+		graph = (struct graph){ MIN(graph.low, point->value),
+					MAX(graph.high, point->value) };
 	if (graph.low == graph.high)
 		graph = (struct graph){ graph.low - 1, graph.high + 1 };
 	graph_bounds_write(out, graph, margin);

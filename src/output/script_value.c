@@ -56,7 +56,8 @@ static void parts_write(struct printer *printer, struct buffer *out, struct valu
 
 	while (parts_next(&parts, &part, &name)) {
 		if (parts.index > 1)
-			buffer_add_string(out, whole.shape->kind == SHAPE_ARRAY ? "," : notation->comma);
+			buffer_add_string(out,
+					  whole.shape->kind == SHAPE_ARRAY ? "," : notation->comma);
 		if (name && !is_tuple(whole.shape)) {
 			buffer_add_char(out, '.');
 			escape_name(out, name);

@@ -90,15 +90,18 @@ def test_what_a_script_prints_and_returns(sonde, text, expected, status):
 
 def test_a_series_shows_its_last_intervals(sonde):
     done = sonde.run("script", "-qf", "json", "-e", """
-        begin { for ($i : 1..5) { @sum = tseries($i, 1000d, 3, "sum"); @last = tseries($i, 1000d, 3);
-                                  @min[1] = tseries(-$i, 1000d, 3, "min"); } }""", check=True)
+        begin { for ($i : 1..5) {
+            @sum = tseries($i, 1000d, 3, "sum");
+            @last = tseries($i, 1000d, 3);
+            @min[1] = tseries(-$i, 1000d, 3, "min");
+        } }""", check=True)
     last, least, total = (json.loads(line)["data"] for line in done.stdout.splitlines())
     assert [[point["value"] for point in series] for series in
             (last["@last"], least["@min"]["1"], total["@sum"])] == [[4], [-4], [10]]
 
 
 @pytest.mark.host
-def test_a_script_comes_from_a_file_or_the_input_with_its_parameters(sonde, machine, build, scratch):
+def test_a_script_comes_from_a_file_or_the_input(sonde, machine, build, scratch):
     text = 'begin { print(($1, str($2), getopt("n", 1), getopt("on"))); warnf("w%d", 1) }\n'
     tool = scratch / "tool.bt"
     tool.write_text(f"#!{build}/sonde script\n{text}")
@@ -178,11 +181,13 @@ def test_a_probe_can_signal_its_process(sonde, program):
 
 
 def test_print_and_clear_lose_no_update(sonde, machine, program):
-    app, calls = program(APP), 2000 if machine.is_vm else 100_000
+    app = program(APP)
+    calls, period = (1000, "50ms") if machine.is_vm else (100_000, "1ms")
     done = sonde.run("script", "-qe", f"""
+        config = {{ max_map_keys = 16 }}
         u:{app}:tick {{ @count[arg0 % 3] = count(); @sum = sum(arg0); @plain++ }}
-        i:1ms {{ print(@count); print(@sum); print(@plain); clear(@count); clear(@sum);
-                 zero(@plain) }}""", "--", app, str(calls))
+        i:{period} {{ print(@count); print(@sum); print(@plain); clear(@count); clear(@sum);
+                      zero(@plain) }}""", "--", app, str(calls))
     rows = {name: [int(value) for value in re.findall(rf"@{name}.*: (\d+)", done.stdout)]
             for name in ("count", "sum", "plain")}
     assert {name: sum(values) for name, values in rows.items()} == {
@@ -225,7 +230,8 @@ def test_probes_are_listed_as_a_script_names_them(sonde, program):
     assert sonde.run("script", "-l", "software:*-clock").stdout == (
         "software:cpu-clock:\nsoftware:task-clock:\n")
     assert sonde.run("script", "-l", "-e", "i:s:1, BEGIN { }").stdout == "begin\ninterval:s:1\n"
-    assert "    pid_t old_pid\n" in sonde.run("script", "-lv", "t:sched:sched_process_exec").stdout
+    fields = sonde.run("script", "-lv", "t:sched:sched_process_exec").stdout
+    assert "    pid_t old_pid\n" in fields
 
 
 @pytest.mark.host

@@ -42,7 +42,7 @@ static struct sonde_error *series_refuse(const struct script_map *map, const str
 }
 
 static struct sonde_error *key_check(struct checker *checker, const struct node *node,
-					 struct element *element)
+				     struct element *element)
 {
 	struct script_map *map = map_find(checker, node);
 	struct typed key =

@@ -76,7 +76,7 @@ struct routine_call {
 	const char
 		*locked_routine; /* its twin that never sleeps, if it reads the target's memory */
 	int helper;
-	bool may_fault; /* a result other than 0 is counted as a value that could not be had */
+	bool may_fault;	   /* a result other than 0 is counted as a value that could not be had */
 	bool may_fill_map; /* or as an update that found no room */
 	uint32_t uses;
 	struct call_argument arguments[5];

@@ -43,5 +43,6 @@ void generate_call(struct generator *gen, const struct statement *statement)
 	if (statement->size)
 		ir_store(&gen->ir, gen->locals, statement->place, 8, result);
 	if (call->may_fault || call->may_fill_map)
-		generate_mishap_unless_zero(gen, result, call->may_fault ? MISHAP_FAULT : MISHAP_MAP_FULL);
+		generate_mishap_unless_zero(gen, result,
+					    call->may_fault ? MISHAP_FAULT : MISHAP_MAP_FULL);
 }

@@ -70,7 +70,8 @@ static struct sonde_error *user_parse(struct place *place)
 		memmove(language, language + strlen(":cpp"), strlen(language + strlen(":cpp")) + 1);
 	if (at && at < colon && isdigit((uint8_t)colon[1]) && !starts_with(colon, ":0x")) {
 		if (strchr(colon + 1, ':'))
-			return error_at(place->word, "a column is not supported; give just the line");
+			return error_at(place->word,
+					"a column is not supported; give just the line");
 		*at = ':';
 		*colon = '@';
 	}
@@ -151,9 +152,14 @@ static uint64_t unit_find(const char *name)
 		const char *name;
 		uint64_t length;
 	} units[] = {
-		{ "", 1 },	   { "ns", 1 },		   { "us", NS_PER_US },
-		{ "ms", NS_PER_MS }, { "s", NS_PER_S },	   { "m", 60 * NS_PER_S },
-		{ "h", 3600 * NS_PER_S }, { "d", 86400 * NS_PER_S },
+		{ "", 1 },
+		{ "ns", 1 },
+		{ "us", NS_PER_US },
+		{ "ms", NS_PER_MS },
+		{ "s", NS_PER_S },
+		{ "m", 60 * NS_PER_S },
+		{ "h", 3600 * NS_PER_S },
+		{ "d", 86400 * NS_PER_S },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {

@@ -292,8 +292,10 @@ static struct sonde_error *batches_plan(struct attacher *attacher)
 	    probe->target.kind <= TARGET_RETURN)
 		return error_new(
 			ERROR_OTHER,
-			"this kernel attaches these %zu functions one by one, which takes a while; narrow the glob, or pass --max-probes %zu",
-			attacher->one_by_one, attacher->one_by_one);
+			"this kernel attaches these %zu functions one by one, which takes a while; narrow the glob, or %s %zu",
+			attacher->one_by_one,
+			probe->script ? "set max_probes to" : "pass --max-probes",
+			attacher->one_by_one);
 	return NULL;
 }
 

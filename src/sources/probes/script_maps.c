@@ -32,8 +32,7 @@ static bool is_per_cpu(const struct script_map *map)
 }
 
 struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map,
-				  uint32_t cpu_count,
-				  volatile uint64_t *side)
+				  uint32_t cpu_count, volatile uint64_t *side)
 {
 	uint64_t keys = map->is_keyless ? 1 : map->max_keys, room = MAX(keys, SERIES_ROOM);
 	bool is_preallocated = map->is_lru || (map->is_keyless && !map->series.slots);
@@ -67,9 +66,10 @@ static size_t element_size(const struct live_map *live)
 static void element_add(const struct live_map *live, struct snapshot *snapshot, const void *key,
 			const void *bytes)
 {
-	vector_push(&snapshot->elements,
-		    (struct element){ arena_copy(&snapshot->arena, key, script_map_key_size(live->map)),
-				      arena_copy(&snapshot->arena, bytes, element_size(live)) });
+	vector_push(
+		&snapshot->elements,
+		(struct element){ arena_copy(&snapshot->arena, key, script_map_key_size(live->map)),
+				  arena_copy(&snapshot->arena, bytes, element_size(live)) });
 }
 
 /* A batch takes whole buckets under their locks, so no key is skipped or read twice. */
@@ -167,6 +167,7 @@ struct sonde_error *live_map_read(struct live_map *live, enum map_reset reset,
 	TRY(swaps ? sides_swap(live, snapshot)
 		  : elements_read(live, live->fds[*live->side], reset == RESET_CLEAR, snapshot));
 	if (reset == RESET_ZERO)
-		zeros_write(live, live->fds[*live->side], snapshot, swaps ? BPF_NOEXIST : BPF_EXIST);
+		zeros_write(live, live->fds[*live->side], snapshot,
+			    swaps ? BPF_NOEXIST : BPF_EXIST);
 	return NULL;
 }

@@ -30,8 +30,7 @@ struct live_map {
 
 /* `side` is the map's word in the struct script_control. Close the map even if this fails. */
 struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map,
-				  uint32_t cpu_count,
-				  volatile uint64_t *side);
+				  uint32_t cpu_count, volatile uint64_t *side);
 void live_map_close(struct live_map *live);
 
 /* Reads the map, and resets it in the same step. */

@@ -51,7 +51,8 @@ static bool is_number(const struct shape *shape)
 	return shape->kind == SHAPE_INT && shape->show != SHOW_BOOL && shape->show != SHOW_POINTER;
 }
 
-/* A key has several elements if an update came late, or if it holds a stack that has several ids. */
+/* A key has several elements if an update came late, or if it holds a stack that has several ids.
+ */
 static void row_take(const struct live_map *live, struct row *row, char *bytes, uint64_t latest)
 {
 	const struct script_map *map = live->map;
@@ -172,6 +173,11 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 
 	for (size_t i = 0; i < count; i++)
 		shown[i] = rows.items[rows.count - count + i]->shown;
-	return (struct map_listing){ map->name, listing_kind_of(map), map->is_keyless, shown,
-				     count,	divisor ?: 1, .interval = map->series.interval };
+	return (struct map_listing){ map->name,
+				     listing_kind_of(map),
+				     map->is_keyless,
+				     shown,
+				     count,
+				     divisor ?: 1,
+				     .interval = map->series.interval };
 }

@@ -72,6 +72,7 @@ struct birth {
 /* A cache line of its own for each CPU. */
 struct cpu_state {
 	__u64 lost[LOST_CAUSES];
+	__u64 updating;	   /* how many programs are adding to a script's map that alternates */
 	__u32 unannounced; /* bytes since the last wake-up */
 	__u32 seat;	   /* which ring and scratch slots it uses; see cpus_seat() */
 	__u8 selected;

@@ -161,6 +161,14 @@ ROUTINE __u64 series_update(struct bpf_map *map, void *key, __u64 value, __u64 l
 	return !cell_take(cell, value, form & 0xff, 1);
 }
 
+/* No program changes its CPU while it runs. The result is used so that this is a full barrier. */
+ROUTINE __u64 updating_add(__u64 amount)
+{
+	struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+
+	return cpu ? __sync_fetch_and_add(&cpu->updating, amount) : 0;
+}
+
 /* Gives what the word was. */
 ROUTINE __u64 word_add(__u64 *word, __u64 amount)
 {

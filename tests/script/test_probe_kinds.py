@@ -1,4 +1,4 @@
-"""Each kind of probe fires with its arguments, and probes on one event run in the script's order."""
+"""Each kind of probe fires with its arguments, and those on one event run in the script's order."""
 
 import re
 

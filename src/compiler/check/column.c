@@ -177,8 +177,7 @@ static void value_merge(struct total *total, const struct map_column *column,
 	uint64_t bits = cell->value ^ column_mask(column);
 	__int128 value = column->is_signed ? (__int128)(int64_t)bits : bits;
 
-	/* A sum that was read between two additions of one update has no count for its rest. */
-	if (!cell->count && column_update(column) == CELL_RAISE)
+	if (!cell->count)
 		return;
 	if (column_update(column) != CELL_RAISE)
 		total->value += value + cell->wraps * ((__int128)1 << 64);

@@ -21,6 +21,13 @@ static struct ir_value map_generate(struct generator *gen, const struct script_m
 	return chosen;
 }
 
+/* From choosing a side until its last addition, an update keeps user space from emptying it. */
+static void updating_generate(struct generator *gen, const struct script_map *map, int amount)
+{
+	if (script_map_alternates(map))
+		ir_call(&gen->ir, "updating_add", ir_constant(amount));
+}
+
 static struct ir_value map_helper(struct generator *gen, int helper, struct ir_value map,
 				  const struct statement *statement)
 {
@@ -58,7 +65,8 @@ void generate_map_read(struct generator *gen, const struct statement *read)
 {
 	struct ir *ir = &gen->ir;
 	ir_label missing = ir_label_new(ir), done = ir_label_new(ir);
-	struct ir_value element = map_helper(gen, BPF_FUNC_map_lookup_elem, map_generate(gen, read->map), read);
+	struct ir_value element =
+		map_helper(gen, BPF_FUNC_map_lookup_elem, map_generate(gen, read->map), read);
 
 	ir_branch(ir, BPF_JEQ, element, ir_constant(0), missing);
 	generate_copy(gen, read->place, element, 0, read->size);
@@ -83,12 +91,14 @@ void generate_map_add(struct generator *gen, const struct statement *add)
 	ir_label done = ir_label_new(ir);
 
 	generate_zero(gen, add->place, 8);
+	updating_generate(gen, add->map, 1);
 
 	struct ir_value element = element_generate(gen, add, done);
 
 	ir_store(ir, gen->locals, add->place, 8,
 		 ir_call(ir, "word_add", element, generate_value(gen, add->value, done)));
 	ir_place(ir, done);
+	updating_generate(gen, add->map, -1);
 }
 
 /* As column_operand() does. */
@@ -150,12 +160,14 @@ void generate_map_tally(struct generator *gen, const struct statement *tally)
 	ir_label missed = ir_label_new(ir), done = ir_label_new(ir);
 	struct ir_value values[RECORD_FIELDS_MAX];
 
-	generate_measures(gen, tally, done, values);
+	generate_measures(gen, tally, gen->leave, values);
+	updating_generate(gen, tally->map, 1);
 	generate_cells(gen, tally, 0, element_generate(gen, tally, done), values, missed);
 	ir_jump(ir, done);
 	ir_place(ir, missed);
 	generate_mishap(gen, MISHAP_MAP_FULL);
 	ir_place(ir, done);
+	updating_generate(gen, tally->map, -1);
 }
 
 void generate_map_gather(struct generator *gen, const struct statement *gather)

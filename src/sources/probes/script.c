@@ -220,7 +220,7 @@ static struct sonde_error *shared_make(struct script_source *source)
 
 		struct live_map *live = &source->maps.items[source->maps.count++];
 
-		TRY(live_map_open(live, *map, tracer_cpu_count(source->tracer),
+		TRY(live_map_open(live, *map, source->tracer,
 				  &control_of(source)->sides[(*map)->index]));
 		vector_push(&source->bindings,
 			    (struct binding){ (*map)->name, .fd = live->fds[0] });

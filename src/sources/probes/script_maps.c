@@ -3,8 +3,7 @@
  *
  * A program that has found an element may add to it just after the element was read and deleted.
  * So a map that is printed and cleared *alternates* between two kernel maps. The side that the
- * programs have left is read but not emptied, and what it has gained by the next turn is counted
- * then.
+ * programs have left is emptied only once every update that may have chosen it has ended.
  */
 #include "sources/probes/script_maps.h"
 
@@ -12,6 +11,7 @@
 #include <errno.h>
 
 #include "loader/maps.h"
+#include "tracer/tracer_private.h"
 
 #define BATCH_BYTES ((size_t)256 * 1024)
 
@@ -32,7 +32,7 @@ static bool is_per_cpu(const struct script_map *map)
 }
 
 struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map,
-				  uint32_t cpu_count, volatile uint64_t *side)
+				  struct tracer *tracer, volatile uint64_t *side)
 {
 	uint64_t keys = map->is_keyless ? 1 : map->max_keys, room = MAX(keys, SERIES_ROOM);
 	bool is_preallocated = map->is_lru || (map->is_keyless && !map->series.slots);
@@ -45,7 +45,11 @@ struct sonde_error *live_map_open(struct live_map *live, const struct script_map
 
 	if (map->is_lru && !map->is_keyless)
 		spec.type = is_per_cpu(map) ? BPF_MAP_TYPE_LRU_PERCPU_HASH : BPF_MAP_TYPE_LRU_HASH;
-	*live = (struct live_map){ map, is_per_cpu(map) ? cpu_count : 1, { -1, -1 }, .side = side };
+	*live = (struct live_map){ map,
+				   is_per_cpu(map) ? tracer_cpu_count(tracer) : 1,
+				   { -1, -1 },
+				   .side = side,
+				   .tracer = tracer };
 	for (int i = 0; i <= script_map_alternates(map); i++)
 		TRY(error_prefix(kernel_map_new(&spec, &live->fds[i]), "%s", map->name));
 	return NULL;
@@ -55,7 +59,6 @@ void live_map_close(struct live_map *live)
 {
 	fd_close(&live->fds[0]);
 	fd_close(&live->fds[1]);
-	snapshot_free(&live->retired);
 }
 
 static size_t element_size(const struct live_map *live)
@@ -98,47 +101,6 @@ static struct sonde_error *elements_read(const struct live_map *live, int fd, bo
 	return NULL;
 }
 
-/* Leaves in `now` what has come since `before`. An extreme stays, and its count tells if it is new.
- */
-static void element_subtract(const struct live_map *live, uint64_t *now, const uint64_t *before)
-{
-	const struct script_map *map = live->map;
-	bool is_extreme = map->columns && column_update(map->columns) == CELL_RAISE;
-
-	for (size_t i = 0; i < element_size(live) / sizeof(*now); i++) {
-		size_t offset = i * sizeof(*now) % map->value_size;
-
-		if (map->columns && offset == offsetof(struct cell, wraps))
-			now[i] = 0;
-		else if (!is_extreme || offset != offsetof(struct cell, value))
-			now[i] -= before[i];
-	}
-}
-
-struct sonde_error *live_map_settle(struct live_map *live, struct snapshot *snapshot)
-{
-	CLEANUP(snapshot_free) struct snapshot idle = {};
-	size_t key_size = script_map_key_size(live->map);
-	AUTO_MAP struct map known = {};
-
-	if (!script_map_alternates(live->map))
-		return NULL;
-	TRY(elements_read(live, live->fds[!*live->side], true, &idle));
-	vector_for_each(element, &live->retired.elements)
-		map_put_bytes(&known, element->key, key_size, element->bytes);
-	vector_for_each(element, &idle.elements) {
-		const void *before = map_get_bytes(&known, element->key, key_size);
-
-		if (before && !memcmp(before, element->bytes, element_size(live)))
-			continue;
-		if (before)
-			element_subtract(live, element->bytes, before);
-		element_add(live, snapshot, element->key, element->bytes);
-	}
-	snapshot_free(&live->retired);
-	return NULL;
-}
-
 /* A key that a program has added or deleted meanwhile is left as it is. */
 static void zeros_write(const struct live_map *live, int fd, const struct snapshot *keys,
 			uint64_t flags)
@@ -149,23 +111,29 @@ static void zeros_write(const struct live_map *live, int fd, const struct snapsh
 		bpf_map_update_elem(fd, element->key, zeros, flags);
 }
 
-static struct sonde_error *sides_swap(struct live_map *live, struct snapshot *snapshot)
+/* An update takes nanoseconds, unless its thread is preempted. Later ones choose the new side. */
+static void sides_swap(struct live_map *live)
 {
-	TRY(live_map_settle(live, snapshot));
+	const volatile struct cpu_state *cpus = live->tracer->watch.cpus.memory;
+
 	*live->side = !*live->side;
-	TRY(elements_read(live, live->fds[!*live->side], false, &live->retired));
-	vector_for_each(element, &live->retired.elements)
-		element_add(live, snapshot, element->key, element->bytes);
-	return NULL;
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (uint32_t cpu = 0; cpu < tracer_cpu_count(live->tracer); cpu++) {
+		while (cpus[cpu].updating)
+			nanosleep(&(struct timespec){ .tv_nsec = 1 }, NULL);
+	}
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
 struct sonde_error *live_map_read(struct live_map *live, enum map_reset reset,
 				  struct snapshot *snapshot)
 {
 	bool swaps = reset && script_map_alternates(live->map);
+	int fd = live->fds[*live->side];
 
-	TRY(swaps ? sides_swap(live, snapshot)
-		  : elements_read(live, live->fds[*live->side], reset == RESET_CLEAR, snapshot));
+	if (swaps)
+		sides_swap(live);
+	TRY(elements_read(live, fd, swaps || reset == RESET_CLEAR, snapshot));
 	if (reset == RESET_ZERO)
 		zeros_write(live, live->fds[*live->side], snapshot,
 			    swaps ? BPF_NOEXIST : BPF_EXIST);

@@ -4,6 +4,7 @@
 #include "compiler/check/script.h"
 #include "event/script_action.h"
 #include "output/script_map.h"
+#include "tracer/tracer.h"
 
 /* A key and its value, or all CPUs' cells, as the kernel holds them. */
 struct element {
@@ -13,32 +14,27 @@ struct element {
 /* What a map held at one time. A zeroed snapshot is empty. */
 struct snapshot {
 	struct arena arena;
-	VECTOR(struct element) elements; /* those of one key add up */
+	VECTOR(struct element) elements;
 };
 
 void snapshot_free(struct snapshot *snapshot);
 
 struct live_map {
 	const struct script_map *map;
-	uint32_t copies; /* of a value: one for each CPU, or 1 */
-	int fds[2];	 /* the second only if the map alternates */
-
-	/* Of a map that alternates. */
-	volatile uint64_t *side; /* that the programs use */
-	struct snapshot retired; /* what has been read of the other */
+	uint32_t copies;	 /* of a value: one for each CPU, or 1 */
+	int fds[2];		 /* the second only if the map alternates */
+	volatile uint64_t *side; /* which of them the programs use */
+	struct tracer *tracer;
 };
 
 /* `side` is the map's word in the struct script_control. Close the map even if this fails. */
 struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map,
-				  uint32_t cpu_count, volatile uint64_t *side);
+				  struct tracer *tracer, volatile uint64_t *side);
 void live_map_close(struct live_map *live);
 
 /* Reads the map, and resets it in the same step. */
 struct sonde_error *live_map_read(struct live_map *live, enum map_reset reset,
 				  struct snapshot *snapshot);
-
-/* Adds the updates that were under way when the map was last reset, and so were not read then. */
-struct sonde_error *live_map_settle(struct live_map *live, struct snapshot *snapshot);
 
 /* script_rows.c: the `top` rows, or with 0 all, least value first. They live in the snapshot. */
 struct map_listing live_map_list(const struct live_map *live, struct snapshot *snapshot,

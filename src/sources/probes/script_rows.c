@@ -51,8 +51,7 @@ static bool is_number(const struct shape *shape)
 	return shape->kind == SHAPE_INT && shape->show != SHOW_BOOL && shape->show != SHOW_POINTER;
 }
 
-/* A key has several elements if an update came late, or if it holds a stack that has several ids.
- */
+/* A key has several elements in a series, or if it holds a stack that has several ids. */
 static void row_take(const struct live_map *live, struct row *row, char *bytes, uint64_t latest)
 {
 	const struct script_map *map = live->map;

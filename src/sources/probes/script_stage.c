@@ -115,7 +115,8 @@ static struct sonde_error *stage_event(struct sink *sink, const struct schema *s
 	if (!waits && !stage->queue.count)
 		return action_run(stage, schema, record, &snapshot);
 	vector_push(&stage->queue,
-		    (struct waiting){ schema, memcpy(memory_alloc(record->size), record, record->size),
+		    (struct waiting){ schema,
+				      memcpy(memory_alloc(record->size), record, record->size),
 				      snapshot, waits ? clock_of_events() : 0 });
 	snapshot = (struct snapshot){};
 	return NULL;
@@ -137,7 +138,7 @@ struct sonde_error *script_stage_conclude(struct sink *sink)
 	vector_for_each(live, stage->maps) {
 		CLEANUP(snapshot_free) struct snapshot snapshot = {};
 
-		TRY(live_map_settle(live, &snapshot) ?: live_map_read(live, RESET_NONE, &snapshot));
+		TRY(live_map_read(live, RESET_NONE, &snapshot));
 
 		struct map_listing listing = live_map_list(live, &snapshot, 0, 1);
 

@@ -42,7 +42,7 @@ def test_user_probes_and_tracepoints(sonde, program):
     })
 
 
-@pytest.mark.vm
+@pytest.mark.vm("6.1", "6.12", "7.3")
 def test_kernel_functions(sonde, program):
     trace(sonde, program(APP), {
         "syscall": ("tracepoint:syscalls:sys_enter_getpgi?", "args.pid", MARK),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "loader/features.h"
+#include "sites/kernel.h"
 #include "sources/probes/source.h"
 #include "tracer/binder.h"
 #include "tracer/file_watch.h"
@@ -76,6 +77,16 @@ static enum mechanism mechanism_choose(struct probe_source *source, const struct
 	return BY_PERF;
 }
 
+/* Where multi links are built on the function graph tracer, returns come in the entries' order. */
+static bool multi_returns_follow_entries(const struct site *site)
+{
+	const struct kallsyms *kallsyms;
+	AUTO_ERROR struct sonde_error *error =
+		kernel_symbols(finder_kernel(site->finder), &kallsyms);
+
+	return !error && kallsyms_find(kallsyms, "fprobe_return");
+}
+
 /* A kretprobe's turn comes from its entry, so there the order is turned round once more. */
 bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer)
 {
@@ -85,8 +96,11 @@ bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer)
 
 	if (kind != POINT_KERNEL)
 		return kind == POINT_USER || kind == POINT_COUNTER;
-	return probe->target.kind != TARGET_RETURN ||
-	       kernel_mechanism(&source, event) == BY_TRAMPOLINE;
+
+	enum mechanism mechanism = kernel_mechanism(&source, event);
+
+	return probe->target.kind != TARGET_RETURN || mechanism == BY_TRAMPOLINE ||
+	       (mechanism == BY_MULTI && multi_returns_follow_entries(event->site));
 }
 
 static bool events_alike(const struct probe_event *a, const struct probe_event *b)

@@ -19,25 +19,26 @@ struct command_settings {
 /* Splits -c's command at blanks, outside quotes. No shell is involved. */
 static struct sonde_error *words_split(struct arena *arena, const char *text, char ***words)
 {
-	char *out = arena_alloc(arena, strlen(text) + 1), **word;
-	char quote = 0;
+	char *out = arena_strdup(arena, text), quote = 0;
+	bool is_in_word = false;
+	size_t count = 0;
 
-	word = *words = arena_array(arena, char *, strlen(text) + 2);
+	*words = arena_array(arena, char *, strlen(text) + 1);
 	for (; *text; text++) {
-		if (!quote && isspace((uint8_t)*text)) {
-			out += *word != NULL;
-			word += *word != NULL;
-			continue;
-		}
-		*word = *word ?: out;
+		bool is_blank = !quote && isspace((uint8_t)*text);
+
+		if (!is_blank && !is_in_word)
+			(*words)[count++] = out;
+		is_in_word = !is_blank;
 		if (quote ? *text == quote : *text == '\'' || *text == '"')
 			quote = quote ? 0 : *text;
 		else
-			*out++ = *text;
+			*out++ = is_blank ? '\0' : *text;
 	}
+	*out = '\0';
 	if (quote)
 		return error_new(ERROR_USAGE, "-c: a quote is never closed");
-	return **words ? NULL : error_new(ERROR_USAGE, "-c: expected a command");
+	return count ? NULL : error_new(ERROR_USAGE, "-c: expected a command");
 }
 
 static const char *const *list_close(struct arena *arena, struct string_list list)

@@ -13,7 +13,7 @@ static struct sonde_error *record_check(struct checker *checker, const struct sy
 	const struct statement *code;
 
 	TRY(check_action(checker, syntax, &code));
-	for (uint32_t i = 0; i < code->capture_count; i++) {
+	for (uint32_t i = 0; i < syntax->value_count; i++) {
 		/* Both would build their records in the same memory. */
 		if (capture_uses(&code->captures[i]) & USE_RECORD)
 			return error_at(syntax->values[i]->span,
@@ -57,7 +57,8 @@ static struct sonde_error *call_system(struct checker *checker, const struct nod
 				       struct typed *out)
 {
 	TRY(check_unsafe(checker, node));
-	return formatted_check(checker, node, &(struct script_action){ .kind = ACTION_SYSTEM }, out);
+	return formatted_check(checker, node, &(struct script_action){ .kind = ACTION_SYSTEM },
+			       out);
 }
 
 static struct script_action complaint_at(const struct checker *checker, enum action_kind kind,
@@ -78,7 +79,8 @@ static struct sonde_error *call_complain(struct checker *checker, const struct n
 					 struct typed *out)
 {
 	struct script_action action = complaint_at(
-		checker, token_is(node->token, "errorf") ? ACTION_ERROR : ACTION_WARNING, node->span);
+		checker, token_is(node->token, "errorf") ? ACTION_ERROR : ACTION_WARNING,
+		node->span);
 
 	return formatted_check(checker, node, &action, out);
 }
@@ -94,10 +96,11 @@ static struct sonde_error *call_assert(struct checker *checker, const struct nod
 	struct typed test, message = {};
 
 	TRY(check_condition(checker, node->operands[0], &test));
-	TRY(record_check(
-		checker,
-		&(struct syntax){ .format = &format, .values = node->operands + 1, .value_count = 1 },
-		&action, &message));
+	TRY(record_check(checker,
+			 &(struct syntax){ .format = &format,
+					   .values = node->operands + 1,
+					   .value_count = 1 },
+			 &action, &message));
 	expr_settle(make, &failure, message.expr);
 	statement_add(make, &failure, STATEMENT_EXIT, .value = expr_constant(make, EXIT_FAILURE));
 	statement_add(make, &code, STATEMENT_IF, .value = test.expr, .other = failure);
@@ -126,8 +129,9 @@ static const struct expr *pointers_read(struct checker *checker, const struct ex
 	for (unsigned i = 0; i <= JOINED_MAX; i++, place += 8) {
 		const struct expr *address = expr_with(make, array, OP_ADD, (int64_t)i * size);
 
-		statement_add(make, code, STATEMENT_STORE, place,
-			      .value = expr_select(make, last, expr_load(make, address, size), zero));
+		statement_add(
+			make, code, STATEMENT_STORE, place,
+			.value = expr_select(make, last, expr_load(make, address, size), zero));
 		last = expr_word(make, place);
 		count = expr_binary(make, OP_ADD, false, count, expr_truth(make, last));
 	}
@@ -174,7 +178,8 @@ static struct sonde_error *call_join(struct checker *checker, const struct node 
 	}
 
 	struct statement emit = { STATEMENT_EMIT, .size = JOINED_MAX + 1, .captures = captures,
-				  .capture_count = JOINED_MAX + 1, .output = checker->outputs.count };
+				  .capture_count = JOINED_MAX + 1,
+				  .output = checker->outputs.count };
 
 	schema.fields = fields;
 	schema.field_count = emit.size;
@@ -231,7 +236,8 @@ static const struct node *neighbour_find(const struct node *tree, const struct n
 			found = neighbour_find(tree->operands[i], call, step);
 		else if (tree->kind == NODE_BLOCK)
 			for (uint32_t j = i + step; !found && j < tree->operand_count; j += step)
-				found = interferes(tree->operands[j], map) ? tree->operands[j] : NULL;
+				found = interferes(tree->operands[j], map) ? tree->operands[j]
+									   : NULL;
 		if (found)
 			return found;
 	}
@@ -245,10 +251,11 @@ static struct sonde_error *call_print(struct checker *checker, const struct node
 	struct script_map *map;
 
 	if (!is_whole_map(node->operands[0]) && node->operand_count > 1)
-		return error_at(node->operands[1]->span, "only a whole map has a top and a divisor");
+		return error_at(node->operands[1]->span,
+				"only a whole map has a top and a divisor");
 	if (!is_whole_map(node->operands[0]))
-		return record_check(checker, &syntax, &(struct script_action){ .kind = ACTION_VALUE },
-				    out);
+		return record_check(checker, &syntax,
+				    &(struct script_action){ .kind = ACTION_VALUE }, out);
 	TRY(check_whole_map(checker, node->operands[0], &map));
 
 	const struct node *next = neighbour_find(checker->probe->syntax.statements, node, 1);
@@ -273,7 +280,8 @@ static struct sonde_error *call_reset(struct checker *checker, const struct node
 
 	if (!is_whole_map(node->operands[0]))
 		return error_at(node->operands[0]->span,
-				"%s() takes a whole map; delete() removes one key", node->token->text);
+				"%s() takes a whole map; delete() removes one key",
+				node->token->text);
 	TRY(check_whole_map(checker, node->operands[0], &map));
 
 	const struct node *before = neighbour_find(checker->probe->syntax.statements, node, -1);
@@ -281,10 +289,10 @@ static struct sonde_error *call_reset(struct checker *checker, const struct node
 	*out = typed_nothing(checker, NULL);
 	if (before && is_map_call(before, "print", map->name))
 		return NULL;
-	return record_check(
-		checker, &(struct syntax){},
-		&(struct script_action){ ACTION_MAP, map->name, .reset = reset_of(node, map->name) },
-		out);
+	return record_check(checker, &(struct syntax){},
+			    &(struct script_action){ ACTION_MAP, map->name,
+						     .reset = reset_of(node, map->name) },
+			    out);
 }
 
 const struct function output_functions[] = {

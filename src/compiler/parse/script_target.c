@@ -270,7 +270,7 @@ struct sonde_error *script_target_parse(struct arena *arena, char *rest, struct 
 					struct script_probe *probe)
 {
 	struct target *target = &probe->target;
-	const struct probe_kind *kind;
+	const struct probe_kind *kind = probe_kinds;
 
 	TRY(kind_find(strsep(&rest, ":"), word, &kind));
 	*target = (struct target){ .kind = kind->kind, .kind_name = kind->name, .name = "" };

@@ -69,6 +69,7 @@ foreach stage : [
   'sources/probes',
   'sources/profile',
   'sources/threads',
+  'sources/tree',
   'run',
   'session',
 ]

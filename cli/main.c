@@ -14,6 +14,7 @@
 	X(threads) \
 	X(script) \
 	X(profile) \
+	X(tree) \
 	X(record) \
 	X(report) \
 	X(session) \

@@ -26,4 +26,5 @@ cli_sources = cli_framework + files(
   'threads.c',
   'trace.c',
   'tracing.c',
+  'tree.c',
 )

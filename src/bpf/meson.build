@@ -9,6 +9,7 @@ bpf_programs = [
   'bpf/probe_returns',
   'bpf/probe_stacks',
   'bpf/probe_strings',
+  'bpf/probe_tree',
   'bpf/probe_values',
   'bpf/sleepers',
   'sources/profile/profile',

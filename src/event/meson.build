@@ -9,5 +9,6 @@ sources += files(
   'schema.c',
   'sink.c',
   'thread.c',
+  'tree_call.c',
   'value.c',
 )

@@ -29,6 +29,9 @@ sources += files(
   'text.c',
   'threads_json.c',
   'threads_text.c',
+  'tree_json.c',
+  'tree_profile.c',
+  'tree_text.c',
   'writer.c',
 )
 

@@ -8,4 +8,5 @@ sources += files(
   'script_source.c',
   'services.c',
   'thread_source.c',
+  'tree_source.c',
 )

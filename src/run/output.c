@@ -73,7 +73,7 @@ static struct sonde_error *recording_open(struct output *output, const char *pat
 }
 
 /* By the convention of no-color.org. */
-static bool wants_colour(int fd)
+bool output_wants_colour(int fd)
 {
 	return isatty(fd) && !*(getenv("NO_COLOR") ?: "") &&
 	       strcmp(getenv("TERM") ?: "dumb", "dumb");
@@ -100,7 +100,7 @@ struct sonde_error *output_open(struct output *output, const struct output_setti
 		*destination = (struct destination){ STDOUT_FILENO, "standard output" };
 	}
 
-	text.colour = wants_colour(destination->fd);
+	text.colour = output_wants_colour(destination->fd);
 	if (options->sink_new)
 		*sink = options->sink_new(options->context, *destination);
 	else if (options->of_threads)

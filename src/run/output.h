@@ -29,6 +29,9 @@ extern const char *const output_format_names[]; /* ends with NULL */
 /* The format that a file's name stands for, or else FORMAT_TEXT. `path` may be NULL. */
 enum output_format output_format_of(const char *path);
 
+/* Whether text that goes to this descriptor should have colours. */
+bool output_wants_colour(int fd);
+
 struct profile;
 struct recording;
 

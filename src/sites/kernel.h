@@ -80,6 +80,10 @@ struct kernel_match {
 
 struct site *kernel_function_site(struct kernel *kernel, const struct kernel_match *match);
 
+/* A site for each of these symbols, in their order, as a glob would make them. */
+void kernel_symbol_sites(struct kernel *kernel, const struct kernel_symbol *const *symbols,
+			 size_t count, site_vector *sites);
+
 /* The kernel's DWARF, once its symbols are loaded. Only the first says why there is none. */
 struct sonde_error *kernel_debug_load(struct kernel *kernel);
 struct debug *kernel_debug(struct kernel *kernel);

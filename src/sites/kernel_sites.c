@@ -367,6 +367,31 @@ static void namesakes_mark(struct search *search)
 		vector_free(&groups[i]);
 }
 
+static void sites_make(struct search *search, site_vector *sites)
+{
+	namesakes_mark(search);
+	vector_for_each(match, &search->matches) {
+		match->knows_copies =
+			search->knows_copies && !match->symbol->module && !match->renamed;
+		vector_push(sites, kernel_function_site(search->kernel, match));
+		(*vector_last(sites))->module = match->symbol->module;
+	}
+}
+
+void kernel_symbol_sites(struct kernel *kernel, const struct kernel_symbol *const *symbols,
+			 size_t count, site_vector *sites)
+{
+	struct search search = { kernel, &kernel->finder->arena, .kallsyms = &kernel->kallsyms };
+
+	for (size_t i = 0; i < count; i++) {
+		match_add(&search, symbols[i], symbols[i]->name);
+		vector_last(&search.matches)->is_traceable = true;
+		vector_last(&search.matches)->is_from_glob = true;
+	}
+	sites_make(&search, sites);
+	vector_free(&search.matches);
+}
+
 static struct sonde_error *search_run(struct search *search, site_vector *sites)
 {
 	const struct kernel_symbol *start = kallsyms_find(search->kallsyms, "_sinittext");
@@ -384,14 +409,7 @@ static struct sonde_error *search_run(struct search *search, site_vector *sites)
 		TRY(address_search(search));
 	else
 		TRY(line_search(search));
-
-	namesakes_mark(search);
-	vector_for_each(match, &search->matches) {
-		match->knows_copies =
-			search->knows_copies && !match->symbol->module && !match->renamed;
-		vector_push(sites, kernel_function_site(search->kernel, match));
-		(*vector_last(sites))->module = match->symbol->module;
-	}
+	sites_make(search, sites);
 	return NULL;
 }
 

@@ -1,8 +1,10 @@
 sources += files(
+  'callees.c',
   'clone.c',
   'finder.c',
   'headers.c',
   'kernel.c',
+  'kernel_callees.c',
   'kernel_debug.c',
   'kernel_function.c',
   'kernel_sites.c',
@@ -11,6 +13,7 @@ sources += files(
   'syscall_sites.c',
   'tracepoint.c',
   'user.c',
+  'user_callees.c',
   'user_code.c',
   'user_exits.c',
   'user_links.c',

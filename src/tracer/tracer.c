@@ -412,7 +412,10 @@ static struct sonde_error *sources_tick(struct tracer *tracer)
 {
 	uint64_t time = tracer->rings.time;
 
-	vector_for_each(slot, &tracer->sources) {
+	/* By index, since a source may add others. */
+	for (size_t i = 0; i < tracer->sources.count; i++) {
+		struct source_slot *slot = &tracer->sources.items[i];
+
 		if (slot->detached_at && time > slot->detached_at + SETTLE_TIME)
 			TRY(source_finish(tracer, slot));
 		else if (!slot->detached_at && slot->source->ops->tick)

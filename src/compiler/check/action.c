@@ -267,6 +267,19 @@ static struct sonde_error *measure_add(struct checker *checker, struct fields *l
 	return NULL;
 }
 
+static struct sonde_error *address_check(struct checker *checker, const struct operand *where,
+					 bool at_entry, const struct expr **address)
+{
+	struct variable variable = { .type = type_int(8, false),
+				     .value = where,
+				     .is_parameter = at_entry };
+	struct typed value;
+
+	TRY(check_variable(checker, &variable, &value));
+	*address = typed_bits(checker, &value);
+	return NULL;
+}
+
 /* For a probe with no action. What cannot be printed is left out. */
 static struct sonde_error *everything_add(struct checker *checker, struct fields *list)
 {
@@ -285,10 +298,20 @@ static struct sonde_error *everything_add(struct checker *checker, struct fields
 	     i++) {
 		if (!variable.is_parameter && site->point.kind != POINT_TRACEPOINT)
 			break;
+		/* Only the address of a system call's struct is shown, which needs no BTF. */
+		if (site->point.kind == POINT_SYSCALL && variable.type->kind == TYPE_POINTER &&
+		    variable.type->target->kind == TYPE_STRUCT) {
+			variable.type = type_int(site_word_size(site), false);
+			variable.shape = &shape_pointer;
+		}
 		AUTO_ERROR struct sonde_error *unprintable =
 			check_variable(checker, &variable, &value)
 				?: describe_by_type(checker, &value);
 
+		/* System calls come down to a few bodies if the reader narrows their registers. */
+		if (!unprintable && site->point.kind == POINT_SYSCALL &&
+		    value.capture.kind == CAPTURE_SCALAR)
+			TRY(address_check(checker, variable.value, true, &value.capture.value));
 		if (!unprintable)
 			TRY(field_add(list,
 				      variable.name
@@ -296,19 +319,6 @@ static struct sonde_error *everything_add(struct checker *checker, struct fields
 				      &value));
 		variable = (struct variable){};
 	}
-	return NULL;
-}
-
-static struct sonde_error *address_check(struct checker *checker, const struct operand *where,
-					 bool at_entry, const struct expr **address)
-{
-	struct variable variable = { .type = type_int(8, false),
-				     .value = where,
-				     .is_parameter = at_entry };
-	struct typed value;
-
-	TRY(check_variable(checker, &variable, &value));
-	*address = typed_bits(checker, &value);
 	return NULL;
 }
 
@@ -423,7 +433,7 @@ static struct sonde_error *values_add(struct checker *checker, struct fields *li
 	for (uint32_t i = 0; i < syntax->measure_count; i++)
 		TRY(measure_add(checker, list, syntax->measures[i], syntax->measure_names[i]));
 	if (!syntax->aggregate && !syntax->value_count && checker->options->all_fields &&
-	    checker->site->point.kind != POINT_SYSCALL)
+	    (checker->site->point.kind != POINT_SYSCALL || checker->options->tree.role))
 		return everything_add(checker, list) ?: fork_process_add(checker, list);
 	return NULL;
 }

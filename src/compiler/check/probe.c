@@ -302,3 +302,27 @@ struct sonde_error *probe_compile(struct finder *finder, const char *text,
 	*compiled = TAKE(probe);
 	return NULL;
 }
+
+struct sonde_error *probe_compile_for_tree(const struct target *target, const site_vector *sites,
+					   const struct probe_options *options,
+					   struct probe **compiled)
+{
+	CLEANUP(probe_free_pointer) struct probe *probe = memory_new(struct probe);
+
+	probe->text = target->span.source;
+	probe->target = *target;
+	probe->options = *options;
+	probe->options.all_fields = true;
+	vector_for_each(site, sites)
+		vector_push(&probe->sites, *site);
+	TRY(texts_parse(probe));
+	if (probe->has_action)
+		return error_at(target->span, "a tree shows arguments and results by itself, so "
+					      "only a predicate in parentheses may follow this");
+	probe->has_action = true;
+	if (target->kind != TARGET_RETURN)
+		probe->syntax.predicate = NULL;
+	TRY(probe_check(probe));
+	*compiled = TAKE(probe);
+	return NULL;
+}

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "bpf/tree.h"
 #include "compiler/check/statement.h"
 #include "compiler/parse/syntax.h"
 #include "event/schema.h"
@@ -12,6 +13,13 @@
 #define STRING_SIZE_MAX 16384
 #define SAVED_MAX 16
 #define SITES_MAX 65535
+
+/* What a probe is to a tree of calls (bpf/tree.h). */
+struct tree_member {
+	enum tree_role role;
+	uint32_t generation; /* of a TREE_CALLEE */
+	bool by_goroutine;
+};
 
 struct probe_options {
 	uint32_t string_size; /* 0 for the default */
@@ -24,6 +32,8 @@ struct probe_options {
 	bool all_fields;
 	/* The fields start with `ip`, and with `parent_ip` after it. */
 	bool with_ip, with_parent_ip;
+
+	struct tree_member tree;
 
 	/* Narrows a `sys` probe to these calls; or NULL. */
 	const struct syscall_set *calls;
@@ -97,6 +107,14 @@ struct probe {
 struct sonde_error *probe_compile(struct finder *finder, const char *text,
 				  const struct probe_options *options,
 				  const struct warnings *warnings, struct probe **probe);
+
+/*
+ * The same for a part of a tree, at sites that are already found. It takes the parameters or the
+ * result, and only a return probe keeps the predicate of `target`'s text, which must outlive it.
+ */
+struct sonde_error *probe_compile_for_tree(const struct target *target, const site_vector *sites,
+					   const struct probe_options *options,
+					   struct probe **probe);
 void probe_free(struct probe *probe);
 DEFINE_CLEANUP(struct probe *, probe_free)
 

@@ -201,10 +201,15 @@ static void submit_generate(struct generator *gen, const struct statement *state
 	struct ir *ir = &gen->ir;
 
 	/* The verifier knows the size of a small record only as a constant. */
-	ir_call(ir, "event_submit", record,
+	struct ir_value size =
 		record.kind == IR_FRAME
 			? ir_constant(offsetof(struct record, slots[statement->size]))
-			: ir_load(ir, record, offsetof(struct record, size), 4));
+			: ir_load(ir, record, offsetof(struct record, size), 4);
+
+	if (gen->tree_hit.kind)
+		ir_call(ir, "tree_add", gen->tree_hit, record, size);
+	else
+		ir_call(ir, "event_submit", record, size);
 }
 
 void generate_emit(struct generator *gen, const struct statement *emit)

@@ -18,6 +18,7 @@ struct generator {
 	/* Parts of the main function's frame, once they are needed. */
 	struct ir_value small_record, frame_locals, closure;
 	uint32_t small_record_size;
+	struct ir_value tree_hit; /* where records go to a tree's log, and not to a ring */
 
 	/* Inside a predicate or a statement. */
 	struct ir_value claimed; /* scratch memory, or IR_NONE */
@@ -80,6 +81,16 @@ void generate_pairing(struct generator *gen, const struct outcomes *outcomes);
 struct ir_value generate_cookie_part(struct generator *gen, unsigned shift, unsigned bits,
 				     bool is_signed);
 struct ir_value generate_exit_extras(struct generator *gen, uint32_t extras);
+
+/* The stack pointer at the entry of the function, and the top of a goroutine's stack. */
+struct ir_value generate_kernel_frame(struct generator *gen, ir_label fault);
+struct ir_value generate_user_frame(struct generator *gen, ir_label fault);
+struct ir_value generate_stack_top(struct generator *gen, struct ir_value g, ir_label fault);
+
+/* tree.c: the first two jump to `done` for a hit of no tree, and do nothing in other probes. */
+void generate_tree_count(struct generator *gen, ir_label done);
+void generate_tree_hit(struct generator *gen, ir_label done);
+void generate_tree_event(struct generator *gen, const struct outcomes *outcomes);
 
 /* statement.c */
 void generate_statement(struct generator *gen, const struct statement *statement);

@@ -12,4 +12,5 @@ sources += files(
   'program.c',
   'returns.c',
   'statement.c',
+  'tree.c',
 )

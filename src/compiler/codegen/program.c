@@ -62,6 +62,7 @@ static void site_program_generate(struct generator *gen)
 	struct ir *ir = &gen->ir;
 
 	event_choose(gen, request->event);
+	generate_tree_count(gen, outcomes.done);
 	selection_generate(gen, outcomes.done);
 	gen->event_id = request->event_id == EVENT_FROM_COOKIE
 				? ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context)
@@ -75,7 +76,10 @@ static void site_program_generate(struct generator *gen)
 		ir_jump(ir, outcomes.done);
 	if (request->probe->tells_callers)
 		caller_test_generate(gen, outcomes.done);
-	generate_event(gen, &outcomes);
+	if (request->probe->options.tree.role)
+		generate_tree_event(gen, &outcomes);
+	else
+		generate_event(gen, &outcomes);
 	predicate_fault_generate(gen, &outcomes);
 	ir_place(ir, outcomes.done);
 	/* A 0 would hide a tracepoint's event from everyone else who listens through perf. */
@@ -99,7 +103,8 @@ static void call_entry_generate(struct generator *gen, struct ir_value tag,
 		call_suspend(gen, tag);
 		return;
 	}
-	if (gen->body->uses & USE_MEMORY && !gen->request->probe->syntax.statements)
+	if (gen->body->uses & USE_MEMORY && !gen->request->probe->syntax.statements &&
+	    !gen->tree_hit.kind)
 		outcomes->may_retry =
 			ir_alu(ir, BPF_AND, ir_alu(ir, BPF_XOR, tag, ir_constant(TAG_FINAL)),
 			       ir_constant(TAG_FINAL));
@@ -174,6 +179,7 @@ static void call_program_generate(struct generator *gen)
 			  ir_extend(ir, ir_call(ir, "syscall_pending", gen->context), 32, true),
 			  ir_constant(0), end);
 	ir_branch(ir, BPF_JEQ, tag, ir_constant(0), unprobed);
+	generate_tree_hit(gen, end);
 	gen->event_id = ir_alu(ir, BPF_AND, tag, ir_constant(TAG_EVENT_MASK));
 	struct ir_value body =
 		ir_alu(ir, BPF_AND, ir_alu(ir, BPF_RSH, tag, ir_constant(TAG_BODY_SHIFT)),

@@ -77,34 +77,45 @@ static struct ir_value key_new(struct generator *gen, struct ir_value owner, str
 	return key;
 }
 
+struct ir_value generate_kernel_frame(struct generator *gen, ir_label fault)
+{
+	if (gen->request->context == CONTEXT_TRAMPOLINE)
+		return ir_call(&gen->ir, "address_of", gen->context);
+	return ir_alu(&gen->ir, BPF_SUB, generate_register(gen, arch.stack_pointer, fault),
+		      ir_constant(gen->at_entry ? 0 : arch.call_push));
+}
+
+struct ir_value generate_user_frame(struct generator *gen, ir_label fault)
+{
+	return ir_alu(&gen->ir, BPF_ADD, generate_register(gen, arch.stack_pointer, fault),
+		      generate_cookie_part(gen, EXIT_FRAME_SHIFT, 16, true));
+}
+
+struct ir_value generate_stack_top(struct generator *gen, struct ir_value g, ir_label fault)
+{
+	return generate_read(gen, ir_alu(&gen->ir, BPF_ADD, g, ir_constant(GO_STACK_TOP_OFFSET)), 8,
+			     fault);
+}
+
 static struct ir_value kernel_key_generate(struct generator *gen, ir_label fault)
 {
-	struct ir *ir = &gen->ir;
-	struct ir_value frame;
+	struct ir_value frame = generate_kernel_frame(gen, fault);
 
-	if (gen->request->context == CONTEXT_TRAMPOLINE)
-		frame = ir_call(ir, "address_of", gen->context);
-	else
-		frame = ir_alu(ir, BPF_SUB, generate_register(gen, arch.stack_pointer, fault),
-			       ir_constant(gen->at_entry ? 0 : arch.call_push));
-	return key_new(gen, ir_helper(ir, BPF_FUNC_get_current_pid_tgid), frame);
+	return key_new(gen, ir_helper(&gen->ir, BPF_FUNC_get_current_pid_tgid), frame);
 }
 
 /* The key names no thread, since a fiber or a goroutine may return on another than it began on. */
 static struct ir_value user_key_generate(struct generator *gen, ir_label fault)
 {
 	struct ir *ir = &gen->ir;
-	struct ir_value frame =
-		ir_alu(ir, BPF_ADD, generate_register(gen, arch.stack_pointer, fault),
-		       generate_cookie_part(gen, EXIT_FRAME_SHIFT, 16, true));
+	struct ir_value frame = generate_user_frame(gen, fault);
 	struct ir_value owner =
 		ir_alu(ir, BPF_RSH, ir_helper(ir, BPF_FUNC_get_current_pid_tgid), ir_constant(32));
 
 	/* A goroutine's stack moves as it grows, so its frames are counted from the top. */
 	if (gen->event->site->is_go) {
 		struct ir_value g = generate_register(gen, arch.goroutine, fault);
-		struct ir_value top = generate_read(
-			gen, ir_alu(ir, BPF_ADD, g, ir_constant(GO_STACK_TOP_OFFSET)), 8, fault);
+		struct ir_value top = generate_stack_top(gen, g, fault);
 
 		owner = ir_alu(
 			ir, BPF_OR, owner,

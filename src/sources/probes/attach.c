@@ -57,6 +57,10 @@ static enum mechanism kernel_mechanism(struct probe_source *source, const struct
 	if (probe->target.place == PLACE_GLOB && site->point.is_traceable &&
 	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE_MULTI))
 		return BY_MULTI;
+	/* A trampoline needs a program of its own, which is too slow for the many of a tree. */
+	if (probe->options.tree.role == TREE_CALLEE &&
+	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE))
+		return BY_PERF;
 	if (!site->point.btf_id || !site->is_entry || body_of(probe, event)->uses & USE_FRAME ||
 	    !kernel_has(tracer_loader(source->tracer), FEATURE_FENTRY))
 		return BY_PERF;

@@ -135,7 +135,8 @@ struct sonde_error *probe_calls_attach(struct probe_source *source)
 
 	if (probe_is_call_filter(probe))
 		return call_filter_attach(source);
-	if (probe->target.kind == TARGET_RETURN || probe->uses & USE_MEMORY)
+	if (probe->target.kind == TARGET_RETURN ||
+	    (probe->uses & USE_MEMORY && !probe->options.tree.role))
 		TRY(phase_attach(source, PHASE_RETURN));
 	return phase_attach(source, PHASE_ENTRY);
 }

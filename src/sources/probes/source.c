@@ -19,7 +19,7 @@
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
 	probe_returns_bpf_image, probe_callers_bpf_image, probe_maps_bpf_image,
-	probe_stacks_bpf_image, probe_strings_bpf_image;
+	probe_stacks_bpf_image, probe_strings_bpf_image, probe_tree_bpf_image;
 
 static struct probe_source *probe_source_of(struct source *source)
 {
@@ -106,9 +106,11 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 					  struct program_spec *spec)
 {
 	static const struct bpf_image *const images[] = {
-		&probe_events_bpf_image,  &probe_values_bpf_image, &probe_calls_bpf_image,
-		&probe_returns_bpf_image, &probe_maps_bpf_image,   &probe_callers_bpf_image,
-		&probe_strings_bpf_image, &probe_stacks_bpf_image, NULL
+		&probe_events_bpf_image,  &probe_values_bpf_image,
+		&probe_calls_bpf_image,	  &probe_returns_bpf_image,
+		&probe_maps_bpf_image,	  &probe_callers_bpf_image,
+		&probe_strings_bpf_image, &probe_stacks_bpf_image,
+		&probe_tree_bpf_image,	  NULL
 	};
 	struct binding *bindings =
 		arena_array(arena, struct binding, MAP_COUNT + 1 + source->options.binding_count);
@@ -237,6 +239,10 @@ static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 	counts[LOST_RETURN_MISSED] =
 		MAX(source->returns_missed,
 		    counter_total(source, COUNTER_UNRETURNED) + source->abandoned);
+	/* A tree finds the return that a chain of tail calls shares, and marks a call that has
+	 * none. */
+	if (source->probe->options.tree.role && source->probe->target.library)
+		counts[LOST_RETURN_MISSED] = 0;
 	counts[LOST_TABLE_FULL] = counter_total(source, COUNTER_TABLE_MISSES);
 	if (source->is_detached)
 		counts[LOST_ARGUMENTS_GONE] = counter_total(source, COUNTER_DEFERRED);

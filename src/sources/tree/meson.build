@@ -1,0 +1,6 @@
+sources += files(
+  'assemble.c',
+  'overhead.c',
+  'plan.c',
+  'source.c',
+)

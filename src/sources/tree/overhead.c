@@ -1,0 +1,90 @@
+/* Estimates what the probes of a tree cost, and drops the callees that would swamp the target. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "sources/tree/source.h"
+
+/* Of a call's two probes, until some have been timed. */
+#define USER_CALL_COST (5 * NS_PER_US)
+#define KERNEL_CALL_COST 500
+/* An instruction that is stepped over costs so much more than one that is emulated, at most. */
+#define COST_RATIO_MAX 16
+/* The probes may take this much more than their share, so that a short burst is seen whole. */
+#define DEBT_MAX (100 * NS_PER_MS)
+/* What a tree calls no more often than this is its outline, and stays however busy the root is. */
+#define OUTLINE_CALLS 4
+
+uint64_t tree_call_cost(const struct tree_source *source)
+{
+	uint64_t entry = source->shortest.entry, exit = source->shortest.exit;
+
+	if (!entry || !exit)
+		return tree_plan_is_of_kernel(source->plan) ? KERNEL_CALL_COST : USER_CALL_COST;
+	/* If one is far longer, the program did real work after every such probe. */
+	return MIN(entry, exit * COST_RATIO_MAX) + MIN(exit, entry * COST_RATIO_MAX);
+}
+
+static uint64_t recent_hits(const struct tree_source *source, size_t event)
+{
+	return tree_state_of(source)->hits[event] - source->hits_before[event];
+}
+
+static void counts_restart(struct tree_source *source, size_t events)
+{
+	for (size_t i = 0; i < events; i++)
+		source->hits_before[i] = tree_state_of(source)->hits[i];
+	source->roots_before = tree_state_of(source)->roots;
+	source->debt = source->weighed_hits = 0;
+}
+
+/* Marks those that are within a factor of 8 of the hottest. Returns whether there are any. */
+static bool hot_callees_mark(struct tree_source *source, const struct probe *probe, uint64_t time)
+{
+	uint64_t roots = tree_state_of(source)->roots - source->roots_before, most = 0;
+	bool has_hot = false;
+
+	for (size_t i = 0; i < probe->events.count; i++)
+		most = MAX(most, recent_hits(source, i));
+	for (size_t i = 0; i < probe->events.count; i++) {
+		struct callee *callee = map_get(&source->plan->callee_of_site,
+						(uintptr_t)probe->events.items[i].site);
+		uint64_t hits = recent_hits(source, i);
+
+		if (hits < most / 8 || hits <= OUTLINE_CALLS * (roots + 1))
+			continue;
+		has_hot = callee->is_hot = true;
+		tracer_gap(source->tracer, (struct gap){ "hot_callee", .begin = time },
+			   "dropped %s: after %" PRIu64
+			   " calls its probes cost more than %u%% of a CPU (--max-overhead)",
+			   callee->name, hits, source->plan->options.max_overhead);
+	}
+	return has_hot;
+}
+
+struct sonde_error *tree_overhead_check(struct tree_source *source, uint64_t time)
+{
+	const struct probe *probe = vector_last(&source->plan->generations)->entry;
+	uint32_t percent = source->plan->options.max_overhead;
+	uint64_t now = clock_of_events(), hits = 0;
+
+	if (!probe || !percent)
+		return NULL;
+	for (size_t i = 0; i < probe->events.count; i++)
+		hits += recent_hits(source, i);
+
+	uint64_t allowed = source->weighed_at ? (now - source->weighed_at) / 100 * percent : 0;
+
+	source->debt += (hits - source->weighed_hits) * tree_call_cost(source);
+	source->debt -= MIN(source->debt, allowed);
+	source->weighed_hits = hits;
+	source->weighed_at = now;
+	if (source->debt && source->debt < DEBT_MAX)
+		return NULL;
+	/* A link cannot give up one of its places, so the rest are attached anew. */
+	if (source->debt && hot_callees_mark(source, probe, time)) {
+		TRY(tree_plan_compile_callees(source->plan));
+		TRY(tree_callees_attach(source));
+	}
+	counts_restart(source, probe->events.count);
+	return NULL;
+}

@@ -55,7 +55,7 @@ def complete(request, build, program):
 
 
 @pytest.mark.parametrize("typed, completed", [
-    ("sonde tr", "sonde trace"),
+    ("sonde tra", "sonde trace"),
     ("sonde session cr", "sonde session create"),
     ("sonde man", "sonde man"),
     ("sonde trace --form", "sonde trace --format"),

@@ -26,7 +26,7 @@ struct call {
 /* One call, or several of one function. */
 struct line {
 	struct call *first, *last, *slowest;
-	uint64_t count, duration;
+	uint64_t count, duration, probe_time;
 };
 
 typedef VECTOR(struct line) line_vector;
@@ -49,6 +49,7 @@ static void line_add(struct line *line, struct call *call)
 	call->next_alike = NULL;
 	line->count++;
 	line->duration += call->duration;
+	line->probe_time += call_number(call, TREE_PROBE_TIME);
 	if (!line->slowest || call->duration > line->slowest->duration)
 		line->slowest = call;
 }
@@ -143,7 +144,7 @@ static void duration_show(struct writer *writer, uint64_t duration, bool is_open
 
 /* `own_time` is given for the line at which the slowest path ends. */
 static void line_show(struct writer *writer, const struct line *line, uint32_t depth,
-		      bool is_slowest, uint64_t own_time)
+		      bool is_slowest, uint64_t own_time, uint64_t own_probe_time)
 {
 	const struct schema *schema = line->first->schema;
 	struct buffer *out = &writer->out;
@@ -173,6 +174,11 @@ static void line_show(struct writer *writer, const struct line *line, uint32_t d
 		put_literal(out, "  <- ");
 		put_duration(out, own_time);
 		put_literal(out, " here");
+		if (own_probe_time > own_time / 10) {
+			put_literal(out, ", about ");
+			put_duration(out, MIN(own_probe_time, own_time));
+			put_literal(out, " of it in probes");
+		}
 		printer_colour(&writer->printer, out, COLOUR_OFF);
 	}
 	buffer_add_char(out, '\n');
@@ -184,17 +190,19 @@ static void lines_show(struct writer *writer, const struct line *line, uint32_t 
 {
 	AUTO_VECTOR line_vector callees = {};
 	const struct line *longest = NULL;
-	uint64_t own_time = line->duration;
+	uint64_t own_time = line->duration, own_probe_time = line->probe_time;
 
 	lines_gather(line, &callees);
 	vector_for_each(callee, &callees) {
 		own_time -= MIN(own_time, callee->duration);
+		own_probe_time -= MIN(own_probe_time, callee->probe_time);
 		if (!longest || callee->duration > longest->duration)
 			longest = callee;
 	}
 	if (!is_slowest || (longest && longest->duration < own_time))
 		longest = NULL;
-	line_show(writer, line, depth, is_slowest, is_slowest && !longest ? own_time : 0);
+	line_show(writer, line, depth, is_slowest, is_slowest && !longest ? own_time : 0,
+		  own_probe_time);
 	vector_for_each(callee, &callees)
 		lines_show(writer, callee, depth + 1, callee == longest);
 }

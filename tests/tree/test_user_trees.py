@@ -203,8 +203,9 @@ def test_a_tree_larger_than_its_log_arrives_whole_or_not_at_all(sonde, server):
 
 @pytest.mark.host
 def test_a_hot_callee_is_dropped_and_named(sonde, server):
-    """With its probes left on, the loop would take minutes."""
-    trees = sonde.json("tree", f"{server}:many", run=[server, 30_000_000, 5], lost=None)
+    """With its probes left on, the loop would take minutes. A busy machine gives it little CPU."""
+    trees = sonde.json("tree", f"{server}:many", "--max-overhead", "1", run=[server, 30_000_000, 5],
+                       lost=None)
     assert [(outline(tree), "hot" in tree["incomplete"]) for tree in trees] == [
         ("many(parse)", True)] * 2
     assert "dropped tiny" in trees.stderr
@@ -239,6 +240,28 @@ def test_exceptions_pass_through_the_probes(sonde, program):
     assert [(outline(tree).replace("shop::", ""), tree["ret"]) for tree in trees] == [
         ("order(buy(check(count)) count)", -1), ("order(buy(check(count)))", 3)]
     assert named(trees[0], "shop::buy")[0]["incomplete"] == ["unwound"]
+
+
+@pytest.mark.host
+def test_an_exception_unwinds_a_virtual_tail_call_as_a_whole(sonde, program):
+    app = program("""
+        #define KEEP __attribute__((noipa))
+        struct Base { virtual int get(int) = 0; };
+        struct Odd : Base { int get(int n) override { if (n == 1) throw n; return n; } };
+        KEEP int via(Base *base, int n) { return base->get(n); }
+        KEEP int caught(int n) { return n; }
+        KEEP int run(Base *base) {
+            int sum = 0;
+            for (int i = 0; i < 3; i++)
+                try { sum += via(base, i); } catch (int n) { sum += caught(n); }
+            return sum;
+        }
+        int main() { Odd odd; return run(&odd) != 3; }""", ["-O2", "-fno-devirtualize"],
+                  language="c++")
+    (tree,) = sonde.json("tree", f"{app}:run", "--skip", "_*", "--skip", "sys:*", run=app)
+    assert outline(tree) == "run(via(Odd::get) via(Odd::get) caught via(Odd::get))"
+    assert [call["ret"] for call in named(tree, "via")] == [0, None, 2]
+    assert "unwound" in named(tree, "via")[1]["incomplete"]
 
 
 @pytest.mark.host

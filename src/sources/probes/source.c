@@ -280,7 +280,9 @@ static void counters_warn(const struct probe_source *source, const char *name)
 	const struct warnings *warnings = tracer_options(source->tracer)->warnings;
 	uint64_t count;
 
-	if ((count = counter_total(source, COUNTER_LEFT_BY_POINTER)))
+	/* A tree marks each such callee. */
+	if (source->probe->options.tree.role != TREE_CALLEE &&
+	    (count = counter_total(source, COUNTER_LEFT_BY_POINTER)))
 		warn_user(
 			warnings,
 			"%s: %" PRIu64

@@ -87,27 +87,31 @@ static bool jumps_to(const struct callee *from, const struct callee *to, unsigne
 }
 
 /* A new call in the frame of an open one is its tail call, or else that one was unwound. */
-static bool is_tail_call(const struct callee *from, const struct callee *to)
+static bool is_tail_call(const struct callee *from, const struct callee *to, bool is_unwinding)
 {
 	if (!from || !to || from == to)
 		return false;
-	if (from->exit->point.kind == POINT_KERNEL || from->exit->has_pointer_jump)
+	if (from->exit->point.kind == POINT_KERNEL ||
+	    (from->exit->has_pointer_jump && !is_unwinding))
 		return true;
 	return from->is_leaf ? from->exit->follows_calls : jumps_to(from, to, TAIL_SEARCH_DEPTH);
 }
 
 static void entry_take(struct assembly *assembly, const struct event *entry)
 {
-	uint64_t frame = entry->step->frame;
+	uint64_t frame = entry->step->frame, unwound_frame = 0;
 
 	/* A frame above the root's is on another stack, such as that of a signal handler. */
 	while (assembly->open.count > 1 && frame <= assembly->calls.items->entry.step->frame) {
 		const struct event *last = &innermost(assembly)->entry;
 
-		if (last->callee &&
-		    (last->step->frame > frame ||
-		     (last->step->frame == frame && is_tail_call(last->callee, entry->callee))))
+		if (last->callee && last->step->frame > frame)
 			break;
+		/* A chain of tail calls is unwound as a whole. */
+		if (last->step->frame == frame && unwound_frame != frame &&
+		    is_tail_call(last->callee, entry->callee, unwound_frame != 0))
+			break;
+		unwound_frame = last->step->frame;
 		call_abandon(assembly, MARK_UNWOUND, assembly->last_time);
 	}
 
@@ -192,6 +196,13 @@ static void gap_time(struct probe_times *shortest, const struct event *last,
 		*least = gap;
 }
 
+void tree_steps_time(struct tree_source *source, struct buffer *steps, size_t at)
+{
+	for (struct event event, last = {}; event_next(source, steps, &at, &event); last = event)
+		if (last.record)
+			gap_time(&source->shortest, &last, &event);
+}
+
 /* The system calls that follow the last step of a root that was unwound are not its own. */
 static void trailing_syscalls_cut(const struct tree_source *source, struct buffer *steps)
 {
@@ -205,15 +216,16 @@ static void trailing_syscalls_cut(const struct tree_source *source, struct buffe
 
 static void steps_read(struct assembly *assembly, struct buffer *steps, enum tree_end end)
 {
-	struct event event, last = {};
+	struct event event;
 
-	for (size_t at = 0; event_next(assembly->source, steps, &at, &event); last = event) {
+	for (size_t at = 0; event_next(assembly->source, steps, &at, &event);) {
 		const struct call *root = assembly->calls.items;
 
-		if (last.record)
-			gap_time(&assembly->source->shortest, &last, &event);
-		if (event.callee && event.callee->is_hot)
+		if (event.callee && event.callee->is_hot) {
+			if (assembly->open.count && !event.is_return)
+				innermost(assembly)->calls_beneath++;
 			continue;
+		}
 		if (!root && (event.is_return || !event.callee || !event.callee->is_root))
 			return;
 		if (event.is_return)
@@ -221,7 +233,7 @@ static void steps_read(struct assembly *assembly, struct buffer *steps, enum tre
 		else if (root && (!assembly->open.count ||
 				  (end == TREE_ABANDONED && event.callee &&
 				   event.step->frame == root->entry.step->frame &&
-				   !is_tail_call(root->entry.callee, event.callee))))
+				   !is_tail_call(root->entry.callee, event.callee, true))))
 			return;
 		else
 			entry_take(assembly, &event);
@@ -283,26 +295,38 @@ static const struct call *calls_choose(struct assembly *assembly)
 	return last;
 }
 
-static const struct schema *result_schema(const struct tree_plan *plan, const struct callee *callee)
+/* False for a function that gives none. A register of unknown type is shown in hex. */
+static bool result_find(const struct tree_plan *plan, const struct callee *callee,
+			struct field *result)
 {
 	const struct probe *probe =
 		callee->is_root ? plan->root.exit : plan->generations.items->exit;
+	struct variable variable = {};
 
-	vector_for_each(event, &probe->events)
-		if (event->site == callee->exit)
-			return &event->schema;
-	return NULL;
+	vector_for_each(event, &probe->events) {
+		if (event->site != callee->exit || !event->schema.field_count)
+			continue;
+		*result = *event->schema.fields;
+		error_free(callee->exit->ops->result(callee->exit, &variable));
+		if (!variable.type)
+			result->shape = &shape_hex64;
+		return true;
+	}
+	return false;
 }
 
 static const struct schema *schema_of(struct tree_plan *plan, const struct event *entry)
 {
-	const struct schema *schema = map_get(&plan->schemas, (uintptr_t)entry->of->site), *exit;
+	const struct schema *schema = map_get(&plan->schemas, (uintptr_t)entry->of->site);
+	struct field result;
 
 	if (schema)
 		return schema;
-	exit = entry->callee ? result_schema(plan, entry->callee) : NULL;
-	schema = tree_schema_new(&plan->arena, &entry->of->schema,
-				 exit && exit->field_count ? exit->fields : NULL, !entry->callee);
+
+	bool has_result = entry->callee && result_find(plan, entry->callee, &result);
+
+	schema = tree_schema_new(&plan->arena, &entry->of->schema, has_result ? &result : NULL,
+				 !entry->callee);
 	map_put(&plan->schemas, (uintptr_t)entry->of->site, (void *)schema);
 	return schema;
 }

@@ -5,7 +5,7 @@
 #include "sources/tree/source.h"
 
 /* Of a call's two probes, until some have been timed. */
-#define USER_CALL_COST (5 * NS_PER_US)
+#define USER_CALL_COST (10 * NS_PER_US)
 #define KERNEL_CALL_COST 500
 /* An instruction that is stepped over costs so much more than one that is emulated, at most. */
 #define COST_RATIO_MAX 16
@@ -13,6 +13,8 @@
 #define DEBT_MAX (100 * NS_PER_MS)
 /* What a tree calls no more often than this is its outline, and stays however busy the root is. */
 #define OUTLINE_CALLS 4
+/* The target is taken to have been slowed no more than this many times. */
+#define SLOWDOWN_MAX 10
 
 uint64_t tree_call_cost(const struct tree_source *source)
 {
@@ -29,34 +31,57 @@ static uint64_t recent_hits(const struct tree_source *source, size_t event)
 	return tree_state_of(source)->hits[event] - source->hits_before[event];
 }
 
-static void counts_restart(struct tree_source *source, size_t events)
+void tree_overhead_restart(struct tree_source *source, size_t events)
 {
 	for (size_t i = 0; i < events; i++)
 		source->hits_before[i] = tree_state_of(source)->hits[i];
 	source->roots_before = tree_state_of(source)->roots;
 	source->debt = source->weighed_hits = 0;
+	source->restarted_at = source->weighed_at = clock_of_events();
 }
 
-/* Marks those that are within a factor of 8 of the hottest. Returns whether there are any. */
+/*
+ * How often a callee may have been called lately, so that all such together stay within their
+ * share. That is a share of the time that was left beside the probes, since the target will speed
+ * up.
+ */
+static uint64_t hits_limit(const struct tree_source *source, size_t events)
+{
+	uint64_t cost = tree_call_cost(source), elapsed = source->weighed_at - source->restarted_at;
+	uint64_t unprobed =
+		MAX(elapsed - MIN(elapsed, source->weighed_hits * cost), elapsed / SLOWDOWN_MAX);
+	uint64_t allowed = unprobed / 100 * source->plan->options.max_overhead / cost;
+
+	for (uint64_t limit = allowed;; limit /= 2) {
+		uint64_t kept = 0;
+
+		for (size_t i = 0; i < events; i++)
+			kept += recent_hits(source, i) <= limit ? recent_hits(source, i) : 0;
+		if (kept <= allowed || !limit)
+			return limit;
+	}
+}
+
+/* Returns whether there are any. */
 static bool hot_callees_mark(struct tree_source *source, const struct probe *probe, uint64_t time)
 {
-	uint64_t roots = tree_state_of(source)->roots - source->roots_before, most = 0;
+	uint64_t roots = tree_state_of(source)->roots - source->roots_before;
+	uint64_t limit = MAX(hits_limit(source, probe->events.count), OUTLINE_CALLS * (roots + 1));
 	bool has_hot = false;
 
-	for (size_t i = 0; i < probe->events.count; i++)
-		most = MAX(most, recent_hits(source, i));
 	for (size_t i = 0; i < probe->events.count; i++) {
 		struct callee *callee = map_get(&source->plan->callee_of_site,
 						(uintptr_t)probe->events.items[i].site);
 		uint64_t hits = recent_hits(source, i);
 
-		if (hits < most / 8 || hits <= OUTLINE_CALLS * (roots + 1))
+		if (hits <= limit)
 			continue;
 		has_hot = callee->is_hot = true;
 		tracer_gap(source->tracer, (struct gap){ "hot_callee", .begin = time },
-			   "dropped %s: after %" PRIu64
-			   " calls its probes cost more than %u%% of a CPU (--max-overhead)",
-			   callee->name, hits, source->plan->options.max_overhead);
+			   "dropped %s, which was called %" PRIu64 " times in %" PRIu64
+			   " ms; see --max-overhead",
+			   callee->name, hits,
+			   (uint64_t)((source->weighed_at - source->restarted_at) / NS_PER_MS));
 	}
 	return has_hot;
 }
@@ -72,7 +97,7 @@ struct sonde_error *tree_overhead_check(struct tree_source *source, uint64_t tim
 	for (size_t i = 0; i < probe->events.count; i++)
 		hits += recent_hits(source, i);
 
-	uint64_t allowed = source->weighed_at ? (now - source->weighed_at) / 100 * percent : 0;
+	uint64_t allowed = (now - source->weighed_at) / 100 * percent;
 
 	source->debt += (hits - source->weighed_hits) * tree_call_cost(source);
 	source->debt -= MIN(source->debt, allowed);
@@ -85,6 +110,6 @@ struct sonde_error *tree_overhead_check(struct tree_source *source, uint64_t tim
 		TRY(tree_plan_compile_callees(source->plan));
 		TRY(tree_callees_attach(source));
 	}
-	counts_restart(source, probe->events.count);
+	tree_overhead_restart(source, probe->events.count);
 	return NULL;
 }

@@ -55,10 +55,12 @@ static struct pending_tree *chunk_add(struct tree_source *source, const struct t
 	tree->has_losses |= chunk->sequence != tree->sequence;
 	tree->sequence = chunk->sequence + 1;
 	/* The last chunk has the root's return. */
-	if (tree->steps.size < STEPS_SIZE_MAX || chunk->end != TREE_GOES_ON)
-		buffer_add(&tree->steps, chunk + 1, size);
-	else
+	if (tree->steps.size >= STEPS_SIZE_MAX && chunk->end == TREE_GOES_ON) {
 		tree->has_losses = true;
+		return tree;
+	}
+	buffer_add(&tree->steps, chunk + 1, size);
+	tree_steps_time(source, &tree->steps, tree->steps.size - size);
 	return tree;
 }
 
@@ -104,6 +106,12 @@ static bool log_is_orphan(const struct tree_source *source, const struct tree_lo
 	return !bpf_map_lookup_elem(source->owners, &key, &index) && index == log->chunk.log &&
 	       owner_has_ended(source, log) && ((const struct record *)log->header)->time < time &&
 	       !bpf_map_lookup_elem(source->owners, &key, &index) && index == log->chunk.log;
+}
+
+static struct sonde_error *tree_start(struct source *base)
+{
+	tree_overhead_restart(tree_source_of(base), TREE_CALLEES_MAX);
+	return NULL;
 }
 
 static struct sonde_error *tree_tick(struct source *base, struct sink *sink, uint64_t time)
@@ -179,6 +187,7 @@ static void tree_source_free(struct source *base)
 static const struct source_ops tree_source_ops = {
 	.schema = chunk_schema,
 	.deliver = chunk_deliver,
+	.start = tree_start,
 	.tick = tree_tick,
 	.finish = tree_finish,
 	.free = tree_source_free,

@@ -58,7 +58,7 @@ struct tree_source {
 	struct builder builder;
 
 	struct probe_times shortest;
-	uint64_t debt, weighed_at, weighed_hits, roots_before;
+	uint64_t debt, restarted_at, weighed_at, weighed_hits, roots_before;
 	uint64_t hits_before[TREE_CALLEES_MAX];
 };
 
@@ -74,8 +74,14 @@ struct sonde_error *tree_callees_attach(struct tree_source *source);
 struct sonde_error *tree_deliver(struct tree_source *source, struct sink *sink,
 				 struct pending_tree *tree, enum tree_end end, uint64_t until);
 
+/* Learns from the steps that start at `at` how long a probe takes. */
+void tree_steps_time(struct tree_source *source, struct buffer *steps, size_t at);
+
 /* overhead.c: about how long the probes of one call take. */
 uint64_t tree_call_cost(const struct tree_source *source);
+
+/* Forgets the hits so far, of the first `events` callees. */
+void tree_overhead_restart(struct tree_source *source, size_t events);
 
 /* Drops the callees that cost more than is allowed. */
 struct sonde_error *tree_overhead_check(struct tree_source *source, uint64_t time);

@@ -94,7 +94,7 @@ static void sites_make(struct callees *callees, struct kernel_code *code)
 		/* Assembly, which BTF lacks, may only seem to have a hook. The list is slow to
 		 * read. */
 		if (!callee->entry->point.btf_id && !clone_traits(callee->name) &&
-		    kernel_can_trace(kernel, symbols.items[next]) == TRACEABLE_NO)
+		    kernel_can_trace(kernel, function_of(code, callee)->symbol) == TRACEABLE_NO)
 			callee->choice = CALLEE_UNWANTED;
 		next++;
 	}

@@ -90,6 +90,7 @@ sonde_dep = declare_dependency(
 
 subdir('cli')
 sonde = executable('sonde', cli_sources,
+  include_directories: 'cli',
   dependencies: sonde_dep,
   gnu_symbol_visibility: 'hidden',
   link_args: is_static ? ['-static'] : [],

@@ -110,6 +110,14 @@ static struct sonde_error *dispatch_run(void *context)
 			TRY(enter_subcommand(invocation, word));
 	}
 
+	if (invocation->command->variant_make && argc > 1 && argv[1][0] != '-') {
+		TRY(invocation->command->variant_make(argv[1], invocation->arena,
+						      &invocation->command));
+		invocation->name =
+			arena_printf(invocation->arena, "%s %s", invocation->name, *++argv);
+		argc--;
+	}
+
 	command = invocation->command;
 	if (!command->subcommands && !rest.help) {
 		invocation->options = option_table_build(command->groups, invocation->arena);

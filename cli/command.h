@@ -50,6 +50,10 @@ struct command {
 	/* An ERROR_USAGE makes sonde exit with 2, and any other error with 1. */
 	struct sonde_error *(*run)(struct invocation *invocation);
 
+	/* Or NULL. A first word that is no option names a variant, which takes this one's place. */
+	struct sonde_error *(*variant_make)(const char *word, struct arena *arena,
+					    const struct command **variant);
+
 	/* Instead of options and `run`. Ends with NULL. */
 	const struct command *const *subcommands;
 	bool hidden; /* left out of the help */

@@ -18,6 +18,7 @@
 #include "session/registry.h"
 #include "session/rule.h"
 #include "sources/syscalls/table/lookup.h"
+#include "tool.h"
 
 struct completion {
 	const struct command *root;
@@ -87,6 +88,13 @@ static void complete_sessions(struct completion *completion)
 			   ?: folder_list(registry.fd, ".", ENTRY_ANY, completion->arena, &name));
 	for (; name && *name; name++)
 		offer(completion, *name, NULL);
+}
+
+static void complete_tools(struct completion *completion)
+{
+	answer(completion, "words");
+	for (const struct tool *tool = tools; tool->name; tool++)
+		offer(completion, tool->name, tool_summary(tool, completion->arena));
 }
 
 static void complete_calls(struct completion *completion)
@@ -160,6 +168,7 @@ static void complete_value(struct completion *completion, const char *placeholde
 		{ "FILE", complete_files },	  { "DIR", complete_files },
 		{ "PATH", complete_files },	  { "HEADER", complete_files },
 		{ "CGROUP", complete_files },	  { "SESSION", complete_sessions },
+		{ "TOOL", complete_tools },
 	};
 
 	placeholder += strspn(placeholder, "[");
@@ -275,6 +284,8 @@ static struct sonde_error *complete_run(struct invocation *invocation)
 		for (sub = command->subcommands; *sub; sub++)
 			if (!strcmp((*sub)->name, words[at]))
 				command = *sub;
+	if (command->variant_make && at < last && words[at][0] != '-')
+		error_free(command->variant_make(words[at++], invocation->arena, &command));
 	if (!command->subcommands) {
 		complete_arguments(&completion, command, words, at, last);
 		return NULL;

@@ -12,6 +12,7 @@
 	X(trace) \
 	X(syscalls) \
 	X(threads) \
+	X(tool) \
 	X(script) \
 	X(profile) \
 	X(tree) \

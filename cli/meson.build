@@ -24,7 +24,10 @@ cli_sources = cli_framework + files(
   'status.c',
   'syscalls.c',
   'threads.c',
+  'tool.c',
   'trace.c',
   'tracing.c',
   'tree.c',
 )
+
+subdir('tools')

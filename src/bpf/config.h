@@ -11,6 +11,11 @@
 #define UNWOUND_DEPTH_MAX 3072 /* as many addresses as fit where the copy of the stack was */
 #define TASK_ID_LIMIT 4194304  /* the kernel's PID_MAX_LIMIT */
 
+/* The way from a task to its cgroup and that one's ancestors. All are 0 on a kernel with none. */
+struct cgroup_offsets {
+	__u32 task_cgroups, set_cgroup, cgroup_parent, cgroup_node, node_id;
+};
+
 /* Where members lie in the running kernel's structs, in bytes. */
 struct kernel_offsets {
 	__u32 task_pid, task_tgid, task_comm, task_thread_pid, task_group_leader, task_real_parent;
@@ -24,6 +29,8 @@ struct kernel_offsets {
 
 	/* Set only on arm64, where the kernel has return probes. */
 	__u32 task_kretprobes, kretprobe_link, kretprobe_frame, kretprobe_address;
+
+	struct cgroup_offsets cgroups; /* set only where the target is a cgroup */
 
 	/* Set only in a PID namespace. */
 	__u32 namespace_ids, node_shift, node_slots;

@@ -1,4 +1,5 @@
 /* Routines for generated code: the current task, records and saved entries. */
+#include "bpf/cgroup.h"
 #include "bpf/routine.h"
 
 extern struct bpf_map scratch, entries;
@@ -16,6 +17,55 @@ ROUTINE __u64 probe_selected_by(__u32 first, __u32 second)
 	return probe_fires(
 		(task_followed(task) || thread_followed(first) || thread_followed(second)) &&
 		context_selected(task));
+}
+
+/* For a script that tests the target by itself. */
+ROUTINE __u64 probe_unconfined(void)
+{
+	return probe_fires(state.on);
+}
+
+ROUTINE __u64 target_is_given(void)
+{
+	return config.by_task || config.by_uid || config.by_cpu || config.by_cgroup;
+}
+
+ROUTINE __u64 target_has_current(void)
+{
+	return task_selected(bpf_get_current_task_btf());
+}
+
+/* What task_selected() tests, of any task. The CPU is the one on which the probe runs. */
+ROUTINE __u64 target_has_task(__u64 task, __u32 uid)
+{
+	const volatile struct kernel_offsets *at = &config.offsets;
+
+	if (!thread_followed(KERNEL_READ(__u32, task, at->task_pid)) ||
+	    (config.ignores && id_set_has(&ignored, KERNEL_READ(__u32, task, at->task_tgid))) ||
+	    (config.by_uid && uid != config.uid))
+		return false;
+	if (config.by_cpu) {
+		struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+
+		if (!cpu || !cpu->selected)
+			return false;
+	}
+	return !config.by_cgroup || task_is_in_cgroup(&at->cgroups, task, state.cgroup);
+}
+
+ROUTINE __u64 task_thread_id(__u64 task)
+{
+	return task_visible_id(task);
+}
+
+ROUTINE __u64 task_process_id(__u64 task)
+{
+	return task_visible_id(task_leader(task));
+}
+
+ROUTINE __u64 current_call_is_compat(void)
+{
+	return call_is_compat(bpf_get_current_task_btf());
 }
 
 ROUTINE int counter_add(enum probe_counter counter, __u64 amount)

@@ -61,10 +61,10 @@ struct sleeper_exchange {
 struct sleeper_settings {
 	__u32 has_visitor;
 
-	/* Where members lie in the kernel's structs. Those of cgroups are 0 if it has none. */
+	/* Where members lie in the kernel's structs. */
 	__u32 task_state, task_cpu, task_cred, cred_uid, cred_gid;
 	__u32 task_yields, task_preemptions, task_on_cpu;
-	__u32 task_cgroups, set_cgroup, cgroup_parent, cgroup_node, node_id;
+	struct cgroup_offsets cgroups;
 };
 
 #ifdef __bpf__

@@ -1,6 +1,7 @@
 /* A task iterator that looks at other threads from outside, and neither stops nor wakes them. */
 #include <asm/errno.h>
 
+#include "bpf/cgroup.h"
 #include "bpf/record.h"
 #include "bpf/sleeper.h"
 #include "bpf/syscall_registers.h"
@@ -19,32 +20,6 @@ struct task_iteration {
 	} * meta;
 	struct task_struct *task;
 };
-
-static __always_inline __u64 cgroup_of(struct task_struct *task)
-{
-	const volatile struct sleeper_settings *at = &sleeper_settings;
-
-	if (!at->task_cgroups)
-		return 0;
-	return KERNEL_READ(__u64, KERNEL_READ(__u64, task, at->task_cgroups), at->set_cgroup);
-}
-
-static __always_inline __u64 cgroup_id(__u64 cgroup)
-{
-	return KERNEL_READ(__u64, KERNEL_READ(__u64, cgroup, sleeper_settings.cgroup_node),
-			   sleeper_settings.node_id);
-}
-
-static __always_inline bool cgroup_is_within(__u64 cgroup, __u64 ancestor)
-{
-#pragma nounroll
-	for (int level = 0; cgroup && level < CGROUP_DEPTH_MAX; level++) {
-		if (cgroup_id(cgroup) == ancestor)
-			return true;
-		cgroup = KERNEL_READ(__u64, cgroup, sleeper_settings.cgroup_parent);
-	}
-	return false;
-}
 
 /* What context_selected() tests of the current task. The CPU is the one that it last ran on. */
 static __always_inline bool thread_in_scope(struct task_struct *task, const struct sleeper *thread)
@@ -65,7 +40,8 @@ static __always_inline bool thread_in_scope(struct task_struct *task, const stru
 	if (config.changeable && ((state.by_uid && !owner_listed(OWNER_UID(uid))) ||
 				  (state.by_gid && !owner_listed(OWNER_GID(gid)))))
 		return false;
-	return !config.by_cgroup || cgroup_is_within(cgroup_of(task), state.cgroup);
+	return !config.by_cgroup ||
+	       task_is_in_cgroup(&sleeper_settings.cgroups, (__u64)task, state.cgroup);
 }
 
 static __always_inline void identity_read(struct task_struct *task, struct sleeper *thread)
@@ -86,7 +62,8 @@ static __always_inline void identity_read(struct task_struct *task, struct sleep
 	contexts[SLEEPER_NICE] = KERNEL_READ(int, task, at->task_static_prio) - DEFAULT_PRIO;
 	contexts[SLEEPER_UID] = KERNEL_READ(__u32, cred, sleeper_settings.cred_uid);
 	contexts[SLEEPER_GID] = KERNEL_READ(__u32, cred, sleeper_settings.cred_gid);
-	contexts[SLEEPER_CGROUP] = cgroup_id(cgroup_of(task));
+	contexts[SLEEPER_CGROUP] = cgroup_id(&sleeper_settings.cgroups,
+					     task_cgroup(&sleeper_settings.cgroups, address));
 }
 
 /*

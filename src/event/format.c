@@ -66,7 +66,7 @@ static struct sonde_error *conversion_parse(const char *text, const char **curso
 	if (directive->width > WIDTH_MAX || directive->precision > WIDTH_MAX)
 		return error_at(span, "a width or precision can be at most %d", WIDTH_MAX);
 	directive->conversion = *at;
-	if (*at == 'r' && (at[1] == 'x' || at[1] == 'h')) {
+	if (*at == 'r' && (at[1] == 'x' || at[1] == 'h' || at[1] == 'w')) {
 		directive->style = *++at;
 		span.length++;
 	}

@@ -1,4 +1,6 @@
 /* What the kernel's own headers #define. Unlike their enums, these are not in BTF. */
+#include <unistd.h>
+
 #include <string.h>
 
 #include "linux/constants.h"
@@ -56,6 +58,11 @@ static const struct name constants[] = {
 	NEW(SECTOR_SHIFT, 9),
 	NEW(SECTOR_SIZE, 512),
 	NEW(DISK_NAME_LEN, 32),
+	/* asm/siginfo.h */
+	NEW(SI_USER, 0),
+	NEW(SI_KERNEL, 0x80),
+	NEW(SI_QUEUE, -1),
+	NEW(SI_TKILL, -6),
 	/* linux/mm.h */
 	NEW(VM_READ, 0x1),
 	NEW(VM_WRITE, 0x2),
@@ -88,6 +95,10 @@ static const struct name constants[] = {
 
 bool kernel_constant(const char *name, int64_t *value)
 {
+	if (!strcmp(name, "PAGE_SIZE")) {
+		*value = getpagesize();
+		return true;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(constants); i++) {
 		if (!strcmp(constants[i].text, name)) {
 			*value = (int64_t)constants[i].value;

@@ -148,11 +148,11 @@ static const struct {
 
 	{ OFFSETS_UNIX_SOCKETS, IN(wait_offsets, unix_peer), "unix_sock", "peer" },
 
-	{ OFFSETS_CGROUPS, IN(sleeper_settings, set_cgroup), "css_set", "dfl_cgrp" },
-	{ OFFSETS_CGROUPS, IN(sleeper_settings, cgroup_parent), "cgroup", "self.parent" },
-	{ OFFSETS_CGROUPS, IN(sleeper_settings, cgroup_node), "cgroup", "kn" },
-	{ OFFSETS_CGROUPS, IN(sleeper_settings, node_id), "kernfs_node", "id" },
-	{ OFFSETS_CGROUPS, IN(sleeper_settings, task_cgroups), "task_struct", "cgroups" },
+	{ OFFSETS_CGROUPS, IN(cgroup_offsets, set_cgroup), "css_set", "dfl_cgrp" },
+	{ OFFSETS_CGROUPS, IN(cgroup_offsets, cgroup_parent), "cgroup", "self.parent" },
+	{ OFFSETS_CGROUPS, IN(cgroup_offsets, cgroup_node), "cgroup", "kn" },
+	{ OFFSETS_CGROUPS, IN(cgroup_offsets, node_id), "kernfs_node", "id" },
+	{ OFFSETS_CGROUPS, IN(cgroup_offsets, task_cgroups), "task_struct", "cgroups" },
 
 	{ OFFSETS_PROFILE, IN(profile_settings, task_flags), "task_struct", "flags" },
 	{ OFFSETS_PROFILE, IN(profile_settings, task_mm), "task_struct", "mm" },

@@ -21,7 +21,7 @@ enum offset_group {
 	OFFSETS_SLEEPERS,      /* sleeper_settings */
 	OFFSETS_WAITS,	       /* wait_offsets */
 	OFFSETS_UNIX_SOCKETS,  /* wait_offsets; nor these */
-	OFFSETS_CGROUPS,       /* sleeper_settings; nor these */
+	OFFSETS_CGROUPS,       /* cgroup_offsets; nor these */
 	OFFSETS_PROFILE,       /* profile_settings */
 	OFFSETS_COPY_GUARD,    /* guard_config */
 };

@@ -163,11 +163,31 @@ struct value script_buffer_bytes(struct value buffer)
 			       .size = MIN(head.size, buffer.size - start) };
 }
 
+/* Strings that each end in a NUL, as a command line. Quotes show where an odd one ends. */
+static void words_show(struct buffer *out, const char *word, const char *end)
+{
+	for (const char *first = word; word < end;) {
+		size_t length = strnlen(word, end - word);
+		bool is_plain = length;
+
+		for (size_t i = 0; i < length; i++)
+			is_plain &= (uint8_t)word[i] > ' ' && !strchr("\"'\\", word[i]);
+		buffer_fill(out, ' ', word != first);
+		if (is_plain)
+			escape_bare(out, word, length);
+		else
+			escape_quoted(out, word, length);
+		word += length + 1;
+	}
+}
+
 void script_buffer_show(struct buffer *out, struct value buffer, char style)
 {
 	struct value bytes = script_buffer_bytes(buffer);
 
-	for (uint32_t i = 0; i < bytes.size; i++) {
+	if (style == 'w')
+		words_show(out, (const char *)bytes.data, (const char *)bytes.data + bytes.size);
+	for (uint32_t i = 0; style != 'w' && i < bytes.size; i++) {
 		uint8_t byte = bytes.data[i];
 
 		if (!style && byte >= ' ' && byte <= '~') {
@@ -227,7 +247,10 @@ void script_kind_show(struct printer *printer, struct buffer *out, struct value 
 		return;
 	switch (shape->kind) {
 	case SCRIPT_TEXT:
-		script_traced(printer, out, value.data, value.size);
+		if (context->escapes_newlines && !printer->raw)
+			escape_bare(out, value.data, value.size);
+		else
+			script_traced(printer, out, value.data, value.size);
 		return buffer_add_string(out, value.state == VALUE_CUT ? context->trailer : "");
 	case SCRIPT_LITERAL:
 		return buffer_add(out, value.data, value.size);

@@ -1,4 +1,5 @@
-/* The sites that only scripts have: counters, raw tracepoints, iterators, and sonde's own events. */
+/* The sites that only scripts have: counters, raw tracepoints, iterators, and sonde's own events.
+ */
 #include <fnmatch.h>
 #include <linux/perf_event.h>
 
@@ -57,8 +58,9 @@ static const struct type_member *raw_parameters(struct site *site, uint32_t *cou
 	if (!types)
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes) && !function; i++)
-		function = btf_types_function(
-			types, arena_printf(arena, "%s%s", prefixes[i], site->name), &(uint32_t){ 0 });
+		function = btf_types_function(types,
+					      arena_printf(arena, "%s%s", prefixes[i], site->name),
+					      &(uint32_t){ 0 });
 	if (!function) {
 		/* This has the types, but no names. */
 		const struct type *pointer = btf_types_find(
@@ -78,8 +80,8 @@ static struct variable raw_argument_at(struct site *site, uint32_t index)
 	struct arena *arena = &site->finder->arena;
 
 	return (struct variable){
-		.value = operand_load(arena, operand_add(arena, operand_context(arena), index * 8), 8,
-				      false),
+		.value = operand_load(arena, operand_add(arena, operand_context(arena), index * 8),
+				      8, false),
 		.is_parameter = true,
 	};
 }
@@ -116,7 +118,8 @@ static bool iterator_nth_variable(struct site *site, uint32_t index, struct vari
 
 	*found = (struct variable){
 		.name = "ctx",
-		.type = type_pointer_to(arena, container_of(site, struct plain_site, site)->context),
+		.type = type_pointer_to(arena,
+					container_of(site, struct plain_site, site)->context),
 		.value = operand_context(arena),
 		.is_parameter = true,
 	};
@@ -147,7 +150,8 @@ static struct site *site_add(struct finder *finder, const char *name, struct poi
 	static const struct site_ops plain = { .type = kernel_site_type,
 					       .constant = kernel_constant };
 	static const struct site_ops raw = { variable_search, raw_nth_variable, raw_argument,
-					     .type = kernel_site_type, .constant = kernel_constant };
+					     .type = kernel_site_type,
+					     .constant = kernel_constant };
 	static const struct site_ops iterator = { variable_search, iterator_nth_variable,
 						  .type = kernel_site_type,
 						  .constant = kernel_constant };
@@ -186,19 +190,32 @@ static void counters_search(struct finder *finder, const struct target *target, 
 	}
 }
 
-static struct sonde_error *raw_tracepoints_search(struct finder *finder, const struct target *target,
-						  site_vector *sites, struct suggestion *near)
+static struct sonde_error *raw_tracepoints_search(struct finder *finder,
+						  const struct target *target, site_vector *sites,
+						  struct suggestion *near)
 {
 	static const char prefix[] = "__traceiter_";
 	const struct kallsyms *kallsyms;
 
+	/* BTF answers for one name of the kernel's own, and spares reading all its symbols. */
+	struct btf_types *types = kernel_types(finder_kernel(finder), NULL);
+
+	if (types && target->place == PLACE_NAME && !target->module &&
+	    btf_types_function(types, arena_printf(&finder->arena, "%s%s", prefix, target->name),
+			       &(uint32_t){ 0 })) {
+		site_add(finder, target->name, (struct point){ .kind = POINT_RAW_TRACEPOINT },
+			 sites);
+		return NULL;
+	}
 	TRY(kernel_symbols(finder_kernel(finder), &kallsyms));
 	vector_for_each(symbol, &kallsyms->symbols) {
 		const char *name = symbol->name + strlen(prefix);
 
 		if (starts_with(symbol->name, prefix) && !strchr(name, '.') &&
-		    target_admits_module(target, symbol->module) && name_matches(target, name, near))
-			site_add(finder, name, (struct point){ .kind = POINT_RAW_TRACEPOINT }, sites)
+		    target_admits_module(target, symbol->module) &&
+		    name_matches(target, name, near))
+			site_add(finder, name, (struct point){ .kind = POINT_RAW_TRACEPOINT },
+				 sites)
 				->module = symbol->module;
 	}
 	return NULL;
@@ -216,15 +233,16 @@ static struct sonde_error *iterators_search(struct finder *finder, const struct 
 		if (!name_matches(target, name, near))
 			continue;
 		TRY(finder_kernel_type(finder, NAME_STRUCT,
-				       arena_printf(&finder->arena, "bpf_iter__%s", name), &context));
+				       arena_printf(&finder->arena, "bpf_iter__%s", name),
+				       &context));
 		if (!type_member_find(context, iterators[i].object, &object) ||
 		    !btf_types_function(kernel_types(finder_kernel(finder), NULL),
 					arena_printf(&finder->arena, "bpf_iter_%s", name),
 					&point.btf_id))
 			continue;
 		point.offset = object.bit_offset / 8;
-		container_of(site_add(finder, name, point, sites), struct plain_site, site)->context =
-			context;
+		container_of(site_add(finder, name, point, sites), struct plain_site, site)
+			->context = context;
 	}
 	return NULL;
 }

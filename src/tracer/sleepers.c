@@ -31,7 +31,7 @@ static struct sonde_error *iterator_load(struct sleepers *sleepers,
 	AUTO_VECTOR VECTOR(struct binding) bindings = {};
 	AUTO_CLOSE int frozen = -1;
 
-	error_free(offsets_find(loader, OFFSETS_CGROUPS, &settings));
+	error_free(offsets_find(loader, OFFSETS_CGROUPS, &settings.cgroups));
 	TRY(offsets_find(loader, OFFSETS_SLEEPERS, &settings));
 	TRY(frozen_map_new("sleepers", &settings, sizeof(settings), &frozen));
 	TRY(shared_data_new("exchange", sizeof(struct sleeper_exchange), &sleepers->exchange));

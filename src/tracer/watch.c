@@ -84,6 +84,8 @@ static struct sonde_error *config_complete(struct tracer *tracer)
 	config->in_namespace = stat("/proc/self/ns/pid", &namespace) ||
 			       namespace.st_ino != FIRST_PID_NAMESPACE_INODE;
 	config->by_cgroup = scope->cgroup != NULL;
+	if (config->by_cgroup)
+		TRY(offsets_find(&tracer->loader, OFFSETS_CGROUPS, &config->offsets.cgroups));
 	if (config->in_namespace)
 		TRY(offsets_find(&tracer->loader, OFFSETS_PID_NAMESPACE, &config->offsets));
 	return offsets_find(&tracer->loader, OFFSETS_TASKS, &config->offsets);

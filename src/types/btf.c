@@ -22,7 +22,15 @@ struct btf_types {
 	struct arena arena;
 	struct map imported;  /* id -> type */
 	struct map functions; /* name -> id */
+	struct map answers;   /* kind and name -> struct answer */
 	unsigned searches;
+};
+
+/* What a search by name gave. Each reads all types, and a script names the same few many times. */
+struct answer {
+	bool is_known;
+	const struct type *type; /* NULL if there is none */
+	int64_t value;		 /* of an enumerator */
 };
 
 static const struct type *type_import(struct btf_types *types, uint32_t id);
@@ -227,7 +235,20 @@ static bool definitions_differ(const struct btf_type *a, const struct btf_type *
 	return false;
 }
 
-const struct type *btf_types_find_own(struct btf_types *types, enum type_kind kind,
+/* Enumerators have the kind TYPE_VOID. */
+static struct answer *answer_get(struct btf_types *types, enum type_kind kind, const char *name)
+{
+	AUTO_FREE char *key = memory_printf("%d %s", kind, name);
+	struct answer *answer = map_get_string(&types->answers, key);
+
+	if (!answer) {
+		answer = arena_new(&types->arena, struct answer);
+		map_put_string(&types->answers, arena_strdup(&types->arena, key), answer);
+	}
+	return answer;
+}
+
+static const struct type *type_search(struct btf_types *types, enum type_kind kind,
 				      const char *name, struct suggestion *near)
 {
 	const struct btf_type *first = NULL;
@@ -250,6 +271,16 @@ const struct type *btf_types_find_own(struct btf_types *types, enum type_kind ki
 		}
 	}
 	return found;
+}
+
+const struct type *btf_types_find_own(struct btf_types *types, enum type_kind kind,
+				      const char *name, struct suggestion *near)
+{
+	struct answer *answer = answer_get(types, kind, name);
+
+	if (!answer->is_known)
+		*answer = (struct answer){ true, .type = type_search(types, kind, name, NULL) };
+	return answer->type || !near ? answer->type : type_search(types, kind, name, near);
 }
 
 const struct type *btf_types_find(struct btf_types *types, enum type_kind kind, const char *name,
@@ -304,8 +335,8 @@ const struct type *btf_types_per_cpu(struct btf_types *types, const char *name)
 	return NULL;
 }
 
-bool btf_types_enumerator(struct btf_types *types, const char *name, int64_t *value,
-			  const struct type **type)
+static bool enumerator_search(struct btf_types *types, const char *name, int64_t *value,
+			      const struct type **type)
 {
 	bool is_found = false;
 
@@ -329,8 +360,22 @@ bool btf_types_enumerator(struct btf_types *types, const char *name, int64_t *va
 			is_found = true;
 		}
 	}
-	return is_found ||
-	       (types->kernel && btf_types_enumerator(types->kernel, name, value, type));
+	return is_found;
+}
+
+bool btf_types_enumerator(struct btf_types *types, const char *name, int64_t *value,
+			  const struct type **type)
+{
+	struct answer *answer = answer_get(types, TYPE_VOID, name);
+
+	if (!answer->is_known && !enumerator_search(types, name, &answer->value, &answer->type))
+		answer->type = NULL;
+	answer->is_known = true;
+	if (!answer->type)
+		return types->kernel && btf_types_enumerator(types->kernel, name, value, type);
+	*type = answer->type;
+	*value = answer->value;
+	return true;
 }
 
 static struct btf_types *types_new(struct btf *btf, struct btf_types *kernel)
@@ -391,5 +436,6 @@ void btf_types_free(struct btf_types *types)
 	arena_free(&types->arena);
 	map_free(&types->imported);
 	map_free(&types->functions);
+	map_free(&types->answers);
 	free(types);
 }

@@ -134,6 +134,66 @@ static struct sonde_error *call_relative(struct checker *checker, const struct n
 	return NULL;
 }
 
+/* The result of a routine of bpf/probe_events.bpf.c that takes a task and its user, or nothing. */
+static struct sonde_error *task_ask(struct checker *checker, const struct node *node,
+				    const char *routine, const struct expr **answer)
+{
+	struct routine_call call = { routine, .arguments = {} };
+	const struct statement *code = NULL;
+	struct typed task;
+
+	if (node->operand_count) {
+		TRY(check_scalar(checker, node->operands[0], &task));
+		TRY(expr_keep(checker, &code, &task.expr));
+		call.arguments[0] = argument_value(task.expr);
+		TRY(member_follow(checker, "cred", &task));
+	}
+	if (node->operand_count && token_is(node->token, "is_traced")) {
+		TRY(member_follow(checker, "uid", &task));
+		call.arguments[1] = argument_value(expr_load(&checker->make, task.expr, 4));
+	}
+	TRY(routine_add(checker, &code, call, answer));
+	*answer = expr_after(&checker->make, code, *answer);
+	return NULL;
+}
+
+static struct sonde_error *call_task_test(struct checker *checker, const struct node *node,
+					  struct typed *out)
+{
+	const char *routine = token_is(node->token, "has_target")   ? "target_is_given"
+			      : !token_is(node->token, "is_traced") ? "current_call_is_compat"
+			      : node->operand_count		    ? "target_has_task"
+								    : "target_has_current";
+	const struct expr *answer = NULL;
+
+	TRY(task_ask(checker, node, routine, &answer));
+	*out = typed_value(checker, &type_bool, expr_truth(&checker->make, answer));
+	return NULL;
+}
+
+static struct sonde_error *call_task_id(struct checker *checker, const struct node *node,
+					struct typed *out)
+{
+	const struct expr *id = NULL;
+
+	TRY(task_ask(checker, node,
+		     token_is(node->token, "task_tid") ? "task_thread_id" : "task_process_id",
+		     &id));
+	*out = typed_unsigned(checker, 4, id);
+	return NULL;
+}
+
+static struct sonde_error *call_latency(struct checker *checker, const struct node *node,
+					struct typed *out)
+{
+	if (!checker->is_return)
+		return error_at(node->span,
+				"latency exists only in a probe on a function's return");
+	TRY(check_scalar(checker, builtin_node(checker, "$latency"), out));
+	*out = typed_unsigned(checker, 8, out->expr);
+	return NULL;
+}
+
 static struct sonde_error *call_username(struct checker *checker, const struct node *node,
 					 struct typed *out)
 {
@@ -498,6 +558,12 @@ const struct function builtin_functions[] = {
 	{ "pcomm", 0, 1, call_relative },
 	{ "leader_tid", 0, 1, call_relative },
 	{ "leader_comm", 0, 1, call_relative },
+	{ "task_pid", 1, 1, call_task_id },
+	{ "task_tid", 1, 1, call_task_id },
+	{ "is_traced", 0, 1, call_task_test },
+	{ "has_target", 0, 0, call_task_test },
+	{ "in_compat_syscall", 0, 0, call_task_test },
+	{ "latency", 0, 0, call_latency },
 	{ "username", 0, 0, call_username },
 	{ "ncpus", 0, 0, call_ncpus },
 	{ "cpid", 0, 0, call_cpid },

@@ -26,6 +26,7 @@ struct script_context *checker_context(struct checker *checker)
 	if (!script->context) {
 		script->context = arena_new(&script->arena, struct script_context);
 		script->context->trailer = script->config.str_trunc_trailer;
+		script->context->escapes_newlines = script->config.escape_newlines;
 	}
 	return script->context;
 }

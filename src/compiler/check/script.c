@@ -91,6 +91,8 @@ static struct sonde_error *list_find(struct script *script, struct finder *finde
 		struct sonde_error *error = probe_add(script, finder, parsed);
 		struct span name = parsed->target.span;
 
+		if (!error && policy == MISSING_PROBES_FALLBACK)
+			return NULL;
 		if (!error)
 			continue;
 		if (error->code != ERROR_NOT_FOUND || policy == MISSING_PROBES_ERROR)
@@ -100,7 +102,7 @@ static struct sonde_error *list_find(struct script *script, struct finder *finde
 					 name.source + name.start, error->message));
 		first = error_first(first, error);
 	}
-	if (policy == MISSING_PROBES_UNSET && script->probes.count == before)
+	if (policy >= MISSING_PROBES_FALLBACK && script->probes.count == before)
 		return TAKE(first);
 	vector_for_each(note, &notes)
 		warn_user(policy == MISSING_PROBES_IGNORE ? NULL : warnings, "%s", *note);

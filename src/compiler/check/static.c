@@ -40,6 +40,19 @@ static struct sonde_error *call_is(struct checker *checker, const struct node *n
 	return NULL;
 }
 
+static struct sonde_error *call_has_arg(struct checker *checker, const struct node *node,
+					struct typed *out)
+{
+	struct site *site = checker->site;
+	const char *name;
+
+	TRY(check_constant_text(checker, node->operands[0], &name));
+	*out = typed_truth(checker,
+			   site->ops->variable && site->ops->variable(site, name, false,
+								      &(struct variable){}, NULL));
+	return NULL;
+}
+
 static struct sonde_error *call_assert_str(struct checker *checker, const struct node *node,
 					   struct typed *out)
 {
@@ -204,6 +217,7 @@ const struct function static_functions[] = {
 	{ "is_integer", 1, 1, call_is },
 	{ "is_unsigned_integer", 1, 1, call_is },
 	{ "is_literal", 1, 1, call_is },
+	{ "has_arg", 1, 1, call_has_arg },
 	{ "assert_str", 1, 1, call_assert_str },
 	{ "static_assert", 2, 2, call_static_assert },
 	{ "fail", 1, UINT32_MAX, call_fail },

@@ -4,12 +4,14 @@
 #include <signal.h>
 
 #include "compiler/check/library.h"
+#include "linux/constants.h"
 #include "sources/syscalls/table/lookup.h"
 
 /* The search of text_search() ends within the turns that the kernel allows one loop. */
 #define SEARCH_STEPS_MAX (1 << 23)
 
 #define ERRNO_COUNT 134
+#define INNER_ERRNO_COUNT 532 /* with those of the kernel's own, such as ERESTARTSYS */
 #define SIGNAL_COUNT 65
 #define FIRST_REAL_TIME_SIGNAL 34
 #define SYSCALL_COUNT 512
@@ -490,6 +492,26 @@ static const char *syscall_describe(struct arena *arena, int number)
 	return syscall_by_number(ABI_NATIVE, number, &call) ? call.name : NULL;
 }
 
+static const char *compat_syscall_describe(struct arena *arena, int number)
+{
+	struct syscall call;
+
+	(void)arena;
+	return syscall_by_number(ABI_COMPAT, number, &call) ? call.name : NULL;
+}
+
+static const char *errno_abbreviate(struct arena *arena, int number)
+{
+	return errno_name(number) ?: arena_printf(arena, "%d", number);
+}
+
+static const char *signal_abbreviate(struct arena *arena, int number)
+{
+	const char *name = sigabbrev_np(number);
+
+	return name ? arena_printf(arena, "SIG%s", name) : arena_printf(arena, "SIG%d", number);
+}
+
 /* Each is a table in the probe's constants, with the text for all other numbers last. */
 static const struct name_table {
 	const char *function, *unknown;
@@ -500,6 +522,10 @@ static const struct name_table {
 	{ "strerror", "Unknown error", errno_describe, ERRNO_COUNT, 56, true },
 	{ "signal_name", "N/A", signal_describe, SIGNAL_COUNT, 32, false },
 	{ "syscall_name", "Unknown syscall", syscall_describe, SYSCALL_COUNT, 32, false },
+	{ "compat_syscall_name", "Unknown syscall", compat_syscall_describe, SYSCALL_COUNT, 32,
+	  false },
+	{ "errno_abbrev", "E?", errno_abbreviate, INNER_ERRNO_COUNT, 24, true },
+	{ "signal_abbrev", "SIG?", signal_abbreviate, SIGNAL_COUNT, 16, false },
 };
 
 static const struct expr *name_table_place(struct checker *checker, const struct name_table *table)
@@ -560,5 +586,8 @@ const struct function string_functions[] = {
 	{ "strerror", 1, 1, call_number_name },
 	{ "signal_name", 1, 1, call_number_name },
 	{ "syscall_name", 1, 1, call_number_name },
+	{ "compat_syscall_name", 1, 1, call_number_name },
+	{ "errno_abbrev", 1, 1, call_number_name },
+	{ "signal_abbrev", 1, 1, call_number_name },
 	{},
 };

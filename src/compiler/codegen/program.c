@@ -1,5 +1,6 @@
 /* Generates whole programs: the test of the task, the link from entry to return, and the event. */
 #include "arch/arch.h"
+#include "compiler/check/script.h"
 #include "compiler/codegen/generator.h"
 
 /* Of the 512 bytes of a BPF stack, the rest is for the routines that are called. */
@@ -31,6 +32,7 @@ static void selection_generate(struct generator *gen, ir_label done)
 	struct ir *ir = &gen->ir;
 	const struct expr *const *named = gen->body->named_tasks;
 	const struct point *point = &gen->event->site->point;
+	const struct script *script = gen->request->probe->script;
 	struct ir_value selected;
 
 	if (point->kind == POINT_CALLED)
@@ -38,6 +40,8 @@ static void selection_generate(struct generator *gen, ir_label done)
 	/* An iterator's program is run once more at the end, with no object. */
 	if (point->kind == POINT_ITERATOR)
 		selected = generate_read(gen, ir_offset(ir, gen->context, point->offset), 8, done);
+	else if (script && !script->config.confine_probes)
+		selected = ir_call(ir, "probe_unconfined");
 	else if (named[0])
 		selected = ir_call(ir, "probe_selected_by", generate_value(gen, named[0], done),
 				   generate_value(gen, named[1] ?: named[0], done));

@@ -277,6 +277,8 @@ struct sonde_error *script_parse(struct arena *arena, const char *text,
 	script->map_count = top.maps.count;
 	script->records = vector_keep(&top.reader.records, arena);
 	script->record_count = top.reader.records.count;
+	script->options = vector_keep(&top.reader.options, arena);
+	script->option_count = top.reader.options.count;
 	return error;
 }
 

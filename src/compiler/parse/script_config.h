@@ -11,7 +11,7 @@ struct script_input {
 	const char *const *named;	    /* for getopt(): NAME or NAME=VALUE, without dashes */
 	const char *const *include_folders; /* in which #include looks for the user's headers */
 	const char *const *environment;	    /* whose BPFTRACE_* variables override `config` */
-	bool is_unsafe; /* it may call what changes the system */
+	bool is_unsafe;			    /* it may call what changes the system */
 };
 
 enum stack_mode {
@@ -24,7 +24,8 @@ enum missing_probes {
 	MISSING_PROBES_ERROR,
 	MISSING_PROBES_WARN,
 	MISSING_PROBES_IGNORE,
-	MISSING_PROBES_UNSET, /* an error, unless another probe of the same list is there */
+	MISSING_PROBES_FALLBACK, /* a list stands for the first of its probes that is there */
+	MISSING_PROBES_UNSET,	 /* an error, unless another probe of the same list is there */
 };
 
 struct script_config {
@@ -37,13 +38,17 @@ struct script_config {
 	enum missing_probes missing_probes;
 	const char *str_trunc_trailer;
 	bool cpp_demangle, show_debug_info, print_maps_on_exit;
+	bool confine_probes;  /* to the target; if not, the script asks `is_traced` */
+	bool escape_newlines; /* and tabs, in traced text */
 };
 
 #define SCRIPT_CONFIG_DEFAULT                                                                      \
 	((struct script_config){ .max_strlen = 1024,                                               \
 				 .max_map_keys = 65536,                                            \
-				 .max_cat_bytes = 10240, .missing_probes = MISSING_PROBES_UNSET,                                           \
+				 .max_cat_bytes = 10240,                                           \
+				 .missing_probes = MISSING_PROBES_UNSET,                           \
 				 .str_trunc_trailer = "..",                                        \
+				 .confine_probes = true,                                           \
 				 .cpp_demangle = true,                                             \
 				 .show_debug_info = true,                                          \
 				 .print_maps_on_exit = true })

@@ -4,11 +4,6 @@
 #include "compiler/parse/parser.h"
 #include "compiler/parse/script_scanner.h"
 
-/* One call of getopt(). */
-struct script_option {
-	const char *name, *kind, *description;
-};
-
 /* All that a script has declared so far. */
 struct script_reader {
 	struct scanner scanner;

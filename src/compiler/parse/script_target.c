@@ -272,7 +272,12 @@ struct sonde_error *script_target_parse(struct arena *arena, char *rest, struct 
 	struct target *target = &probe->target;
 	const struct probe_kind *kind = probe_kinds;
 
-	TRY(kind_find(strsep(&rest, ":"), word, &kind));
+	const char *name = strsep(&rest, ":");
+
+	/* With `return:$1`, one script serves the functions of programs and of the kernel. */
+	if (!strcmp(name, "return"))
+		name = rest && strchr(rest, ':') ? "uretprobe" : "kretprobe";
+	TRY(kind_find(name, word, &kind));
 	*target = (struct target){ .kind = kind->kind, .kind_name = kind->name, .name = "" };
 	if (!kind->parse && rest)
 		return error_at(word, "nothing follows the name of this probe, '%s'", kind->name);

@@ -260,6 +260,13 @@ struct script_file {
 	const char *text;
 };
 
+/* A named parameter, as getopt() declares it. */
+struct script_option {
+	const char *name;
+	const char *kind; /* "=NUMBER", "=TEXT", or "" for a boolean */
+	const char *description;
+};
+
 struct script_syntax {
 	const struct script_probe *probes;
 	uint32_t probe_count;
@@ -270,6 +277,8 @@ struct script_syntax {
 	uint32_t record_count;
 	const struct script_file *sources; /* which are set even if parsing fails */
 	uint32_t source_count;
+	const struct script_option *options;
+	uint32_t option_count;
 	const char *help; /* if --help is among the named parameters, the list of those */
 };
 

@@ -1,0 +1,224 @@
+/* `sonde tool`: makes a command of each built-in script, with its named parameters as options. */
+#include "tool.h"
+
+#include "base/buffer.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "script.h"
+
+#define OPERAND_MARK "// Operand: "
+#define COMMAND_USAGE "[-- COMMAND...]"
+
+struct tool_settings {
+	struct script_settings script;
+	struct string_list words; /* the named parameters, as --NAME[=VALUE] */
+	bool shows;
+};
+
+struct tool_variant {
+	struct command command;
+	const struct tool *tool;
+	const char *default_operand; /* or NULL */
+};
+
+static const struct option_row show_rows[] = {
+	{ 0, "show", NULL, "print the tool's script, as a start for one of your own",
+	  OPTION_FLAG(struct tool_settings, shows) },
+	{},
+};
+
+#define RUN_SETTINGS offsetof(struct tool_settings, script.run)
+/* clang-format off */
+#define TOOL_GROUPS \
+	{ "Options", show_rows, 0 }, TARGET_GROUP(RUN_SETTINGS), \
+	SCRIPT_OUTPUT_GROUP(offsetof(struct tool_settings, script)), RUNNING_GROUP(RUN_SETTINGS), {}
+/* clang-format on */
+
+static char *line_copy(const char *line, struct arena *arena)
+{
+	return arena_strndup(arena, line, strcspn(line, "\n"));
+}
+
+const char *tool_summary(const struct tool *tool, struct arena *arena)
+{
+	return line_copy(tool->text + strlen("// "), arena);
+}
+
+static struct sonde_error *tool_find(const char *name, const struct tool **found)
+{
+	struct suggestion near = { .typed = name };
+
+	for (*found = tools; (*found)->name; ++*found) {
+		if (!strcmp((*found)->name, name))
+			return NULL;
+		suggestion_offer(&near, (*found)->name);
+	}
+	return error_new(ERROR_USAGE, "there is no tool '%s'%s", name,
+			 near.best[0] ? suggestion_text(&near) : "; 'sonde tool' lists them");
+}
+
+static void operand_describe(struct tool_variant *variant, char *operand, struct arena *arena)
+{
+	char *equals = strchr(operand, '=');
+
+	variant->command.max_operands = 1;
+	if (equals) {
+		variant->default_operand =
+			arena_strndup(arena, equals + 1, strcspn(equals + 1, "]"));
+		*equals = '\0';
+	}
+	variant->command.usage =
+		arena_printf(arena, "%s%s " COMMAND_USAGE, operand, equals ? "]" : "");
+}
+
+/* Joins the lines of each paragraph in the opening comment, since the help fills them anew. */
+static void comment_read(struct tool_variant *variant, struct arena *arena)
+{
+	AUTO_BUFFER struct buffer text = {};
+	const char *gap = "";
+
+	for (const char *line = strchr(variant->tool->text, '\n') + 1; starts_with(line, "//");
+	     line = strchr(line, '\n') + 1) {
+		if (starts_with(line, OPERAND_MARK)) {
+			operand_describe(variant, line_copy(line + strlen(OPERAND_MARK), arena),
+					 arena);
+		} else if (starts_with(line, "// ")) {
+			buffer_printf(&text, "%s%s", gap, line_copy(line + strlen("// "), arena));
+			gap = " ";
+		} else if (text.size) {
+			gap = "\n\n";
+		}
+	}
+	variant->command.description = arena_strdup(arena, buffer_string(&text));
+}
+
+static struct sonde_error *parameter_keep(const struct option_argument *argument)
+{
+	struct tool_settings *settings = argument->field;
+
+	string_list_add(&settings->words,
+			arena_printf(argument->arena, "--%s=%s", argument->row->name,
+				     argument->text ?: "true"),
+			argument->arena);
+	return NULL;
+}
+
+/* Only the parser knows a script's named parameters. Any word does for $1 meanwhile. */
+static struct sonde_error *options_make(struct tool_variant *variant, struct arena *arena)
+{
+	static const char *const operands[] = { "operand", NULL };
+	static const struct script_input input = { .positional = operands };
+	struct script_syntax syntax;
+
+	TRY(script_parse(arena, variant->tool->text, &input, &syntax));
+
+	struct option_row *rows = arena_array(arena, struct option_row, syntax.option_count + 1);
+	const struct option_group groups[] = { { "Options", rows, 0 }, TOOL_GROUPS };
+
+	for (uint32_t i = 0; i < syntax.option_count; i++) {
+		const struct script_option *option = &syntax.options[i];
+
+		rows[i] =
+			(struct option_row){ 0, option->name,
+					     *option->kind ? option->kind + 1 : NULL,
+					     option->description, OPTION_CALLBACK(parameter_keep) };
+	}
+	variant->command.groups = arena_copy(arena, groups, sizeof(groups));
+	return NULL;
+}
+
+static struct sonde_error *variant_run(struct invocation *invocation,
+				       const struct tool_variant *variant)
+{
+	struct tool_settings *settings = invocation->settings;
+	struct string_list *operands = &invocation->operands;
+	struct arena *arena = invocation->arena;
+
+	if (settings->shows) {
+		fputs(variant->tool->text, stdout);
+		return NULL;
+	}
+	if (operands->count > variant->command.max_operands)
+		return error_new(ERROR_USAGE,
+				 "unexpected argument '%s'; a command to run goes after '--'",
+				 operands->items[variant->command.max_operands]);
+	if (!operands->count && variant->default_operand)
+		string_list_add(operands, variant->default_operand, arena);
+	if (operands->count < variant->command.max_operands)
+		return error_new(ERROR_USAGE, "too few arguments: expected %s",
+				 variant->command.usage);
+
+	/* A script finds its named parameters in front of the command. */
+	for (char **word = invocation->child; word && *word; word++)
+		string_list_add(&settings->words, *word, arena);
+	string_list_add(&settings->words, NULL, arena);
+	invocation->child = (char **)settings->words.items;
+	return script_execute(invocation, &settings->script, variant->tool->text, NULL);
+}
+
+static struct sonde_error *variant_command_run(struct invocation *invocation)
+{
+	return variant_run(invocation, (const struct tool_variant *)invocation->command);
+}
+
+static struct sonde_error *variant_make(const char *name, struct arena *arena,
+					const struct command **command)
+{
+	struct tool_variant *variant = arena_new(arena, struct tool_variant);
+
+	TRY(tool_find(name, &variant->tool));
+	variant->command = (struct command){ .name = name,
+					     .summary = tool_summary(variant->tool, arena),
+					     .usage = COMMAND_USAGE,
+					     .settings_size = sizeof(struct tool_settings),
+					     .child = CHILD_AFTER_DASHES,
+					     .run = variant_command_run };
+	comment_read(variant, arena);
+	TRY(options_make(variant, arena));
+	*command = &variant->command;
+	return NULL;
+}
+
+/* This runs where no name comes first: in `sonde tool`, or in `sonde tool --show NAME`. */
+static struct sonde_error *tool_command_run(struct invocation *invocation)
+{
+	struct string_list *operands = &invocation->operands;
+	const struct command *command = NULL;
+
+	if (operands->count) {
+		TRY(variant_make(operands->items[0], invocation->arena, &command));
+		*operands = (struct string_list){ operands->items + 1, operands->count - 1 };
+		return variant_run(invocation, (const struct tool_variant *)command);
+	}
+
+	bool asks_more = invocation->child;
+
+	vector_for_each(entry, &invocation->options)
+		asks_more |= entry->given;
+	if (asks_more)
+		return error_new(ERROR_USAGE, "name a tool; 'sonde tool' lists them");
+	for (const struct tool *tool = tools; tool->name; tool++)
+		printf("%-13s%s\n", tool->name, tool_summary(tool, invocation->arena));
+	return NULL;
+}
+
+const struct command tool_command = {
+	.name = "tool",
+	.summary = "run a built-in script, such as opensnoop, biolatency or memleak",
+	.usage = "[TOOL [OPERAND]] " COMMAND_USAGE,
+	.description = "With no TOOL, it lists them. Most have options of their own, which follow "
+		       "the name; 'sonde tool TOOL --help' describes those, and the tool's output.",
+	.examples =
+		(const struct example[]){
+			{ "sonde tool opensnoop --failed -- git status",
+			  "Which files does a command fail to open?" },
+			{ "sonde tool memleak -p 1234 --for 1m",
+			  "What has a server allocated in a minute, and not freed?" },
+			{} },
+	.groups = (const struct option_group[]){ TOOL_GROUPS },
+	.settings_size = sizeof(struct tool_settings),
+	.max_operands = OPERANDS_ANY,
+	.child = CHILD_AFTER_DASHES,
+	.run = tool_command_run,
+	.variant_make = variant_make,
+};

@@ -32,6 +32,7 @@ struct invocation {
 	struct arena *arena;
 	const struct warnings *warnings; /* prints to standard error */
 	int status;			 /* the exit status; after an error, 0 stands for 1 */
+	int fatal_signal;		 /* that killed the child, or 0 */
 	bool interrupted;		 /* Ctrl-C killed the child, and is to kill sonde too */
 };
 

@@ -11,6 +11,7 @@
 #define COMMANDS(X) \
 	X(trace) \
 	X(syscalls) \
+	X(strace) \
 	X(threads) \
 	X(tool) \
 	X(script) \

@@ -368,7 +368,8 @@ struct sonde_error *options_parse(struct option_table *table, int argc, char **a
 		}
 		entry->given = true;
 		/* getopt_long() itself takes an optional argument only from the same word. */
-		if (entry->row->is_optional && !optarg && optind < argc && argv[optind][0] != '-')
+		if (entry->row->is_optional && !entry->row->is_joined && !optarg && optind < argc &&
+		    argv[optind][0] != '-')
 			optarg = argv[optind++];
 
 		const char *text = entry->row->value ? optarg : NULL;

@@ -28,6 +28,7 @@ struct option_row {
 	uint64_t unit;
 	const char *const *choices; /* for the help and for completion, whichever the parser */
 	bool is_optional; /* the argument is left out where another option or nothing follows */
+	bool is_joined;	  /* and also unless it is in the option's own word: --name=VALUE */
 };
 
 /* One use of an option, as its parser sees it. */

@@ -144,8 +144,8 @@ static int command_finish(struct tracing *tracing)
 	bool is_companion = tracer_options(run_tracer(tracing->run))->scope.is_companion;
 	siginfo_t ended = {};
 
-	if (command_pid && !is_companion && !waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT | WNOHANG) &&
-	    !ended.si_pid)
+	if (command_pid && !is_companion &&
+	    !waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT | WNOHANG) && !ended.si_pid)
 		warn_user(tracing->invocation->warnings, "tracing has ended; waiting for '%s'",
 			  tracing->invocation->child[0]);
 
@@ -153,8 +153,10 @@ static int command_finish(struct tracing *tracing)
 	if (command_pid)
 		TEMP_FAILURE_RETRY(waitid(P_PID, command_pid, &ended, WEXITED | WNOWAIT));
 	command_pid = 0;
-	tracing->invocation->interrupted =
-		was_interrupted && !is_companion && ended.si_code == CLD_KILLED && ended.si_status == SIGINT;
+	if (ended.si_code == CLD_KILLED || ended.si_code == CLD_DUMPED)
+		tracing->invocation->fatal_signal = ended.si_status;
+	tracing->invocation->interrupted = was_interrupted && !is_companion &&
+					   ended.si_code == CLD_KILLED && ended.si_status == SIGINT;
 	return tracer_wait_command(run_tracer(tracing->run));
 }
 

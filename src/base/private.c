@@ -137,7 +137,7 @@ struct sonde_error *private_parent_open(const char *path, int *directory, const 
 	return NULL;
 }
 
-struct sonde_error *private_file_create(const char *path, int *fd)
+static struct sonde_error *file_open(const char *path, bool appends, int *fd)
 {
 	CLEANUP(walk_free) struct walk walk = { .path = path };
 	AUTO_CLOSE int file = -1;
@@ -152,7 +152,8 @@ struct sonde_error *private_file_create(const char *path, int *fd)
 			break;
 		TRY(walk_to_parent(&walk, target, &name));
 	}
-	file = openat(walk.folder, name, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | flags,
+	file = openat(walk.folder, name,
+		      O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | flags | (appends ? O_APPEND : 0),
 		      PRIVATE_MODE);
 	if (file < 0 || fstat(file, &status))
 		return error_walk(&walk, errno);
@@ -160,10 +161,20 @@ struct sonde_error *private_file_create(const char *path, int *fd)
 	/* It may have been put there since the first look. Nothing has been written so far. */
 	if (flags && is_planted(&walk, &status))
 		return error_planted(&walk, name);
-	if (S_ISREG(status.st_mode) && status.st_size && ftruncate(file, 0))
+	if (!appends && S_ISREG(status.st_mode) && status.st_size && ftruncate(file, 0))
 		return error_errno(errno, "cannot empty '%s'", path);
-	if (S_ISREG(status.st_mode) && flags)
+	if (!appends && S_ISREG(status.st_mode) && flags)
 		fchmod(file, PRIVATE_MODE);
 	*fd = fd_take(&file);
 	return NULL;
+}
+
+struct sonde_error *private_file_create(const char *path, int *fd)
+{
+	return file_open(path, false, fd);
+}
+
+struct sonde_error *private_file_append(const char *path, int *fd)
+{
+	return file_open(path, true, fd);
 }

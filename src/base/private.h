@@ -11,3 +11,6 @@ struct sonde_error *private_parent_open(const char *path, int *directory, const 
 
 /* Creates or empties a file. Refuses a link or a file that another user can have planted. */
 struct sonde_error *private_file_create(const char *path, int *fd);
+
+/* The same, but what the file holds stays, and so do its permissions. */
+struct sonde_error *private_file_append(const char *path, int *fd);

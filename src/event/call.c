@@ -117,6 +117,13 @@ static bool schema_has(const struct schema *schema, const struct field *field)
 	return false;
 }
 
+/* Whoever asks for an entry's registers gets its token too. */
+static bool is_passed_on(const struct schema *schema, const struct field *field)
+{
+	return field->role == ROLE_HIDDEN && schema_find(schema, CALL_REGISTERS) >= 0 &&
+	       (!strcmp(field->name, CALL_REGISTERS) || !strcmp(field->name, CALL_TOKEN));
+}
+
 /* Paths, contexts and stacks. Of a context or stack that both halves have, the entry's counts. */
 static void others_add(struct merger *merger, const struct schema *from, bool is_exit)
 {
@@ -132,7 +139,7 @@ static void others_add(struct merger *merger, const struct schema *from, bool is
 		bool is_path = call_field_is_path(&field) || call_field_is_member_paths(&field);
 
 		if (!is_path && field.role != ROLE_CONTEXT && field.role != ROLE_STACK &&
-		    !(field.role == ROLE_HIDDEN && !strcmp(field.name, CALL_REGISTERS)))
+		    !is_passed_on(from, &field))
 			continue;
 		if (is_path)
 			field.about = places[field.about % RECORD_FIELDS_MAX];

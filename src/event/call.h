@@ -4,6 +4,7 @@
 #include "event/schema.h"
 
 #define CALL_TOKEN "call_token"
+#define CALL_TOKEN_STEP 2 /* from one call of a thread to its next that is captured */
 #define CALL_LATE_PREFIX "late_"
 #define CALL_PATH_SUFFIX "_path"
 #define CALL_MEMBER_PATHS_SUFFIX "_paths"

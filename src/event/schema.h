@@ -136,6 +136,7 @@ struct field {
 	enum role role;
 	uint8_t about;
 	bool shows_address;  /* a fault is shown as NULL or the address, as for a call's pointer */
+	bool is_rewritten;   /* an input that the call's exit brings again; never recorded */
 	const char *missing; /* shown in place of "fault": "optimised out" */
 };
 

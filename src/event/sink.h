@@ -13,6 +13,7 @@ struct stream {
 	uint32_t cpu_count;   /* above every record's CPU */
 	const char *hostname, *boot_id;
 	struct symbolizer *symbolizer;
+	int command_pid; /* of the command that is traced, or 0 */
 };
 
 struct sink;

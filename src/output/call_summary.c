@@ -88,7 +88,24 @@ static void times_show(struct buffer *out, const struct record *record)
 		      average > 0 ? 100 * error / average : 0);
 }
 
-void call_summary_row(struct buffer *out, const struct schema *schema, const struct record *record)
+static void total_add(struct call_total *total, struct buffer *out, const struct record *record)
+{
+	total->threads += record_state(record, SUMMARY_THREAD_RANK) == VALUE_WHOLE;
+	total->calls += record->slots[SUMMARY_CALLS];
+	total->errors += record->slots[SUMMARY_ERRORS];
+	total->time += record->slots[SUMMARY_TOTAL];
+	if (!(record->flags & RECORD_LAST_ROW))
+		return;
+	buffer_printf(out, "\n Total: %ju call%s, %ju error%s and %.3f msec in %ju thread%s\n",
+		      (uintmax_t)total->calls, total->calls == 1 ? "" : "s",
+		      (uintmax_t)total->errors, total->errors == 1 ? "" : "s",
+		      (double)total->time / NS_PER_MS, (uintmax_t)total->threads,
+		      total->threads == 1 ? "" : "s");
+	*total = (struct call_total){};
+}
+
+void call_summary_row(struct call_total *total, struct buffer *out, const struct schema *schema,
+		      const struct record *record)
 {
 	if (schema->field_count < SUMMARY_FIELDS)
 		return;
@@ -107,4 +124,5 @@ void call_summary_row(struct buffer *out, const struct schema *schema, const str
 		buffer_printf(out, "%15s %9.3f\n", "unfinished",
 			      milliseconds(record, SUMMARY_UNFINISHED));
 	}
+	total_add(total, out, record);
 }

@@ -12,7 +12,8 @@ enum time_style {
 	TIME_NONE,
 	TIME_RELATIVE,
 	TIME_UNIX,
-	TIME_CLOCK, /* the time of day in columns; for calls the monotonic clock, as perf has it */
+	TIME_CLOCK,  /* the time of day in columns; for calls the monotonic clock, as perf has it */
+	TIME_OF_DAY, /* for calls, in microseconds */
 };
 
 struct text_options {

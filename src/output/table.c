@@ -223,7 +223,7 @@ void table_row(struct table *table, struct printer *printer, struct buffer *out,
 	if (table->view && table->view != view && !heads_match(table->view, view))
 		table_flush(table, out);
 	if (view->schema->kind == EVENT_CALL_SUMMARY)
-		return call_summary_row(out, view->schema, printer->record);
+		return call_summary_row(&table->call_total, out, view->schema, printer->record);
 	if (view->aggregate != NO_FIELD && !aggregates_of(view, false)) {
 		for (uint64_t fields = aggregates_of(view, true); fields;)
 			histogram_row(table, printer, out, view, fields_take(&fields), clock);

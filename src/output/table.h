@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "output/call_summary.h"
 #include "output/printer.h"
 
 /* Holds the rows' text until the widths are known. A zeroed table is empty. */
@@ -12,6 +13,7 @@ struct table {
 	struct buffer text;
 	VECTOR(size_t) ends; /* of each row's event name, its cells, and the lines under it */
 	bool addresses;	     /* of frames */
+	struct call_total call_total;
 };
 
 /*

@@ -187,7 +187,15 @@ static void call_times_show(struct text_sink *text, const struct view *view,
 	else if (text->options.time != TIME_CLOCK)
 		time -= text->writer.stream.start_time;
 	printer_colour(printer, out, COLOUR_DIM);
-	put_fixed(out, microseconds((int64_t)time), 10, 3);
+	if (text->options.time == TIME_OF_DAY) {
+		buffer_add_string(out, time_of_day(text, record));
+		buffer_add_char(out, '.');
+		put_digits(out,
+			   (record->time + text->writer.stream.epoch_offset) % NS_PER_S / NS_PER_US,
+			   6);
+	} else {
+		put_fixed(out, microseconds((int64_t)time), 10, 3);
+	}
 	if (duration.state == VALUE_WHOLE && view->schema->kind != EVENT_CALL_BLOCKED) {
 		put_literal(out, " (");
 		put_fixed(out, microseconds((int64_t)duration.bits), 6, 3);

@@ -51,13 +51,14 @@ static struct sonde_error *call_source_attach(struct run_source *source,
 	struct syscall_options options = run_spec_calls(spec);
 	const struct chain *stages = &spec->stages;
 
-	options.calls = calls->list ? &calls->set : NULL;
+	options.calls = calls->list || calls->has_set ? &calls->set : NULL;
 	options.only_failures = calls->only_failures;
 	options.min_duration = calls->min_duration;
 	if (kernel_summarises(stages))
 		options.summary = stages->with_calls ? SUMMARY_TOO : SUMMARY_ONLY;
 	options.errno_summary = stages->errno_summary;
-	options.signals = options.exits = !stages->summary || stages->with_calls;
+	options.signals = (!stages->summary || stages->with_calls) && !calls->no_signals;
+	options.exits = (!stages->summary || stages->with_calls) && !calls->no_exits;
 	if (!calls->filter)
 		return syscalls_add(tracer, &options, NULL);
 	return probes_attach(calls->compiled_filter, tracer,

@@ -12,7 +12,9 @@ struct call_source {
 	const char *filter; /* a predicate over a call's parameters */
 	bool only_failures;
 	uint64_t min_duration;
+	bool no_signals, no_exits;
 
+	bool has_set; /* `set` is given in place of `list` */
 	struct syscall_set set;
 	struct probes *compiled_filter;
 };

@@ -91,7 +91,9 @@ struct sonde_error *output_open(struct output *output, const struct output_setti
 	if (settings->format == FORMAT_CTF)
 		return recording_open(output, settings->path, options, dump, sink);
 
-	if (names_file(settings)) {
+	if (settings->opened) {
+		*destination = *settings->opened;
+	} else if (names_file(settings)) {
 		TRY(private_file_create(settings->path, &destination->fd));
 		output->owns_fd = true;
 	} else if (options->to_stderr && !settings->path) {

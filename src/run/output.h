@@ -22,6 +22,7 @@ static inline bool format_is_of_stacks(enum output_format format)
 struct output_settings {
 	const char *path; /* NULL for the command's usual stream, "-" for standard output */
 	enum output_format format;
+	const struct destination *opened; /* in place of `path`, and stays the caller's; or NULL */
 };
 
 extern const char *const output_format_names[]; /* ends with NULL */

@@ -27,7 +27,7 @@ uint32_t run_spec_extras(const struct run_spec *spec)
 {
 	return (spec->context.kernel_stack ? EXTRA_KERNEL_STACK : 0) |
 	       (spec->context.user_stack ? EXTRA_USER_STACK : 0) |
-	       origin_extras(spec->context.origin);
+	       origin_extras(spec->context.origin) | spec->context.extras;
 }
 
 static struct sonde_error *service_find(struct run *run)

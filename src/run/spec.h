@@ -19,6 +19,7 @@ struct run_context {
 	bool verbose;	      /* system calls bring what is costly and seldom wanted, as `envp` */
 	bool registers;	      /* they have their arguments undecoded too */
 	uint32_t string_size; /* the longest string or buffer that is read */
+	uint32_t extras;      /* enum extra, besides those that the other members ask for */
 	uint32_t origin;      /* enum origin_part */
 };
 

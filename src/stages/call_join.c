@@ -64,7 +64,7 @@ struct thread {
 
 struct join_stage {
 	struct sink sink;
-	bool show_blocked;
+	bool show_blocked, show_starts;
 	uint64_t swept_at;
 	uint64_t time; /* that the stream has reached */
 	struct arena arena;
@@ -350,6 +350,10 @@ static struct sonde_error *entry_take(struct join_stage *stage, const struct sch
 	if (unlikely(half->is_final))
 		return entry_deliver(stage, call, ENDING_NEVER);
 	thread->count++;
+	if (stage->show_starts) {
+		TRY(entry_deliver(stage, call, ENDING_NOT_YET));
+		call->shown = true;
+	}
 	return NULL;
 }
 
@@ -511,4 +515,12 @@ struct sink *call_join_stage_new(bool show_blocked, struct sink *next)
 	stage->show_blocked = show_blocked;
 	stage->joined = memory_alloc(RECORD_SIZE_MAX);
 	return &stage->sink;
+}
+
+struct sink *call_starts_stage_new(struct sink *next)
+{
+	struct sink *sink = call_join_stage_new(false, next);
+
+	container_of(sink, struct join_stage, sink)->show_starts = true;
+	return sink;
 }

@@ -13,6 +13,9 @@
  */
 struct sink *call_join_stage_new(bool show_blocked, struct sink *next);
 
+/* The same, but every call that can return comes as EVENT_CALL_BLOCKED as soon as it begins. */
+struct sink *call_starts_stage_new(struct sink *next);
+
 /*
  * How long a joined call took, given the index of its duration. If its start or its end was not
  * seen, the duration is absent, and its slot holds how long the call was seen to last.

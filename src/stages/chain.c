@@ -28,11 +28,14 @@ struct sonde_error *chain_build(const struct chain *chain, struct sink **sink)
 	*sink = select_stage_new(&selection, *sink);
 	if (chain->filter)
 		TRY(filter_stage_new(chain->filter, chain->warnings, *sink, sink));
-	if (chain->calls == CHAIN_CALLS_APART)
+	if (chain->calls >= CHAIN_CALLS_JOINED) {
+		*sink = call_select_stage_new(&chain->call_selection, chain->warnings, *sink);
+		*sink = chain->calls == CHAIN_CALLS_STARTS_TOO
+				? call_starts_stage_new(*sink)
+				: call_join_stage_new(chain->calls == CHAIN_CALLS_BLOCKED_TOO,
+						      *sink);
+	}
+	if (chain->calls == CHAIN_CALLS_APART || chain->calls == CHAIN_CALLS_STARTS_TOO)
 		*sink = call_patch_stage_new(*sink);
-	else if (chain->calls != CHAIN_NO_CALLS)
-		*sink = call_join_stage_new(
-			chain->calls == CHAIN_CALLS_BLOCKED_TOO,
-			call_select_stage_new(&chain->call_selection, chain->warnings, *sink));
 	return NULL;
 }

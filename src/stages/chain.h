@@ -10,6 +10,7 @@ enum chain_calls {
 	CHAIN_CALLS_APART, /* entries and exits, for a recording */
 	CHAIN_CALLS_JOINED,
 	CHAIN_CALLS_BLOCKED_TOO,
+	CHAIN_CALLS_STARTS_TOO, /* every call comes as blocked when it begins */
 };
 
 /* In the order that events pass. A zeroed member adds no stage. */

@@ -118,20 +118,20 @@ struct sonde_error *child_prepare(struct child *child, char *const *arguments, c
 }
 
 /* Returns an errno. It stays out of libc, where a probe would take this for the command's call. */
-static int execve_direct(const char *path, char *const *arguments)
+static int execve_direct(const char *path, char *const *arguments, char *const *environment)
 {
 #if defined(__x86_64__)
 	long result = SYS_execve;
 
 	asm volatile("syscall"
 		     : "+a"(result)
-		     : "D"(path), "S"(arguments), "d"(environ)
+		     : "D"(path), "S"(arguments), "d"(environment)
 		     : "rcx", "r11", "memory");
 #else
 	register long number asm("x8") = SYS_execve;
 	register long result asm("x0") = (long)path;
 	register char *const *second asm("x1") = arguments;
-	register char **third asm("x2") = environ;
+	register char *const *third asm("x2") = environment;
 
 	asm volatile("svc 0" : "+r"(result) : "r"(number), "r"(second), "r"(third) : "memory");
 #endif
@@ -142,6 +142,7 @@ static int execve_direct(const char *path, char *const *arguments)
 static _Noreturn void child_main(const struct child *child, int socket, uint64_t *followed,
 				 char *const *shell_arguments)
 {
+	char *const *environment = child->environment ?: environ;
 	struct child_failure failure = {};
 	uint32_t bit;
 
@@ -158,11 +159,12 @@ static _Noreturn void child_main(const struct child *child, int socket, uint64_t
 		sigprocmask(SIG_SETMASK, &child->blocked, NULL);
 		if (followed)
 			__atomic_fetch_or(&followed[bit / 64], BIT(bit % 64), __ATOMIC_SEQ_CST);
-		failure = (struct child_failure){ execve_direct(child->path, child->arguments),
-						  true };
+		failure = (struct child_failure){
+			execve_direct(child->path, child->arguments, environment), true
+		};
 		/* A script with no "#!" line is the shell's. */
 		if (failure.number == ENOEXEC)
-			execve_direct(_PATH_BSHELL, shell_arguments);
+			execve_direct(_PATH_BSHELL, shell_arguments, environment);
 		if (followed)
 			__atomic_fetch_and(&followed[bit / 64], ~BIT(bit % 64), __ATOMIC_SEQ_CST);
 	}

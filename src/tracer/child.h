@@ -9,6 +9,7 @@
 /* A zeroed child stands for no command. */
 struct child {
 	char *const *arguments;
+	char *const *environment; /* NULL for the caller's */
 	char *path;
 
 	bool changes_user;

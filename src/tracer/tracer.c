@@ -254,6 +254,7 @@ static void stream_describe(struct tracer *tracer)
 					strcspn(buffer_string(&boot_id), "\n"));
 	uname(&tracer->system);
 	stream->hostname = tracer->system.nodename;
+	stream->command_pid = tracer->child.pid;
 	stream->cpu_count = tracer->config.cpu_count;
 	stream->symbolizer = live_symbolizer_base(tracer->symbolizer);
 	stream->start_time = clock_of_events();
@@ -275,6 +276,7 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 
 	TRY(stacks_start(tracer));
 	if (child->arguments) {
+		child->environment = tracer->options.scope.environment;
 		TRY(child_fork(child, tracer->watch.followed.memory));
 		TRY(watch_add_subject(tracer, child->pid, 0));
 	}

@@ -17,6 +17,9 @@ struct tracee {
 	const char *run_as;  /* the command's user */
 	bool resets_signals; /* it does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has
 				them */
+	char *const *environment; /* the command's; NULL for sonde's own */
+	bool awaits_descendants; /* tracing does not end with the command, but with the last of them
+				  */
 	const int *pids, *tids;
 	size_t pid_count, tid_count;
 	bool no_inherit; /* leave out the children of these */

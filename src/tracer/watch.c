@@ -379,7 +379,7 @@ bool watch_ended(struct tracer *tracer)
 	if (tracer->options.scope.is_companion)
 		return true;
 	watch_processes_list(tracer, &survivors);
-	if (!tracer->options.scope.command)
+	if (!tracer->options.scope.command || tracer->options.scope.awaits_descendants)
 		return !survivor_adopt(tracer, &survivors);
 	if (survivors.count)
 		warn_user(

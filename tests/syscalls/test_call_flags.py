@@ -110,7 +110,8 @@ def test_the_text_of_the_summary(sonde, app):
     assert re.search(r"Summary of events:\n\n app \(\d+\), 6 calls, 100.0%\n\n"
                      r" +syscall +calls +errors +total +min +avg +max +stddev\n.*\n.*\n"
                      r" +nanosleep +3 +0( +\d+\.\d{3}){4} +\d+\.\d\d%\n"
-                     r" +faccessat +3 +3 .*\n\t+EFAULT: 2\n\t+ENOENT: 1\n$", text), text
+                     r" +faccessat +3 +3 .*\n\t+EFAULT: 2\n\t+ENOENT: 1\n"
+                     r"\n Total: 6 calls, 3 errors and [\d.]+ msec in 1 thread\n$", text), text
 
 
 def test_a_hang_is_shown_even_if_it_began_before_tracing(machine, sonde, program):

@@ -703,9 +703,8 @@ static void hosts_merge_by_real_time(void **state)
 	/* The second booted an hour later. */
 	for (uint64_t host = 0; host < 2; host++) {
 		uint64_t later = host * 3600 * NS_PER_S, start = 5000 * NS_PER_S - later;
-		struct stream stream = {
-			start, (int64_t)later, 1, host ? "two" : "one", "id", NULL
-		};
+		struct stream stream = { start, (int64_t)later,	   1, host ? "two" : "one",
+					 "id",	.symbolizer = NULL };
 
 		begin(world, paths[host], (struct channel_options){}, 0);
 

@@ -132,8 +132,12 @@ static uint8_t parameter_add(struct draft *draft, const struct call_parameter *p
 			     uint8_t position)
 {
 	struct capture_step step = parameter_step(draft, parameter, position);
-	struct field field = { parameter->name, parameter->shape, ROLE_VALUE, position,
-			       .shows_address = parameter->layout };
+	struct field field = { parameter->name,
+			       parameter->shape,
+			       ROLE_VALUE,
+			       position,
+			       .shows_address = parameter->layout,
+			       .is_rewritten = parameter->direction == (INPUT | OUTPUT) };
 	uint8_t slot = NO_SLOT;
 
 	if (parameter->direction & INPUT) {

@@ -1,0 +1,143 @@
+/* What is peculiar to single calls in strace's notation. */
+#include "output/strace_form.h"
+
+#include "base/text.h"
+#include "event/call.h"
+
+/* Both names are lists between spaces. Labelled arguments are shown in the order of their rows. */
+static const struct argument_habit {
+	const char *calls, *parameters;
+	enum manner manner;
+	const char *label;
+} argument_habits[] = {
+	{ "clone", "newsp", MANNER_PLAIN, "child_stack" },
+	{ "clone", "clone_flags", MANNER_PLAIN, "flags" },
+	{ "clone", "parent_tidptr", MANNER_LATE, "parent_tid" },
+	{ "clone", "tls", MANNER_LATE, "tls" },
+	{ "clone", "child_tidptr", MANNER_LATE, "child_tidptr" },
+	{ "clone3", "size", .manner = MANNER_CLONE_SIZE },
+	{ "preadv pwritev preadv2 pwritev2", "pos_h", .manner = MANNER_LEFT_OUT },
+	{ "epoll_ctl", "event", .manner = MANNER_KEPT },
+	{ "readlink readlinkat", "buf", .manner = MANNER_LIMITED },
+	{ "getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr", "name",
+	  .manner = MANNER_LIMITED },
+	{ "getrandom", "ubuf", .manner = MANNER_IN_HEX },
+	{ "rt_sigreturn sigreturn", "mask", .manner = MANNER_BRACED },
+	{ "splice copy_file_range", "off_in off_out", .manner = MANNER_AS_GIVEN },
+	{ "poll ppoll ppoll_time64", "ufds", .manner = MANNER_POLLED },
+	{ "select _newselect pselect6 pselect6_time64", "inp outp exp", .manner = MANNER_SELECTED },
+	{ "sched_getaffinity sched_setaffinity", "user_mask_ptr", .manner = MANNER_CPUS },
+	{ "utimensat utimensat_time64 utimes futimesat", "utimes", .manner = MANNER_DATES },
+	{ "statx", "flags", .manner = MANNER_STATX },
+	{ "ioctl", "cmd", .manner = MANNER_COMMAND },
+};
+
+static const struct call_habit {
+	const char *calls;
+	enum result_manner result;
+	enum transfer transfer;
+} call_habits[] = {
+	{ "poll ppoll ppoll_time64 select _newselect pselect6 pselect6_time64",
+	  .result = RESULT_READY },
+	{ "time", .result = RESULT_DATE },
+	{ "fcntl fcntl64", .result = RESULT_FLAGS },
+	{ "read pread64 readv preadv preadv2 recvfrom recvmsg recvmmsg",
+	  .transfer = TRANSFER_READ },
+	{ "write pwrite64 writev pwritev pwritev2 vmsplice sendto sendmsg sendmmsg",
+	  .transfer = TRANSFER_WRITE },
+};
+
+static bool list_has(const char *list, const char *word)
+{
+	size_t length = strlen(word);
+
+	for (const char *at = list; length && (at = strstr(at, word)); at += length)
+		if ((at == list || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+			return true;
+	return false;
+}
+
+/* Returns the call's index, or one that no set has for itself. */
+static uint32_t call_identify(struct form *form, struct arena *arena, uint32_t *parameters)
+{
+	const struct schema *schema = form->view->schema;
+	struct syscall call;
+
+	form->name = schema->name;
+	*parameters = SYSCALL_ARGUMENTS;
+	if (syscall_by_name(schema->category ? ABI_COMPAT : ABI_NATIVE, schema->name, &call)) {
+		form->number = (int)call.number;
+		*parameters = call.parameter_count;
+		return call.index;
+	}
+	if (starts_with(schema->name, UNKNOWN_CALL_PREFIX)) {
+		form->number = (int)strtol(schema->name + strlen(UNKNOWN_CALL_PREFIX), NULL, 10);
+		form->name = arena_printf(arena, UNKNOWN_CALL_PREFIX "%#x", form->number);
+	}
+	return SYSCALL_INDEXES - 1;
+}
+
+static void arguments_find(struct form *form, uint32_t parameters)
+{
+	const struct schema *schema = form->view->schema;
+
+	form->argument_count = parameters;
+	for (uint8_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+		form->arguments[i] = (struct argument){ i, NO_FIELD, .beside = NO_FIELD };
+	for (uint64_t fields = form->view->values; fields;) {
+		int index = fields_take(&fields);
+		uint8_t position = schema->fields[index].about % SYSCALL_ARGUMENTS;
+		struct argument *argument = &form->arguments[position];
+
+		*(argument->field == NO_FIELD ? &argument->field : &argument->beside) = index;
+		if (!form->is_raw)
+			form->argument_count = MAX(form->argument_count, position + 1);
+	}
+}
+
+static void habit_apply(struct form *form, const struct argument_habit *habit, uint8_t *labelled)
+{
+	for (struct argument *argument = form->arguments;
+	     argument < form->arguments + form->argument_count; argument++) {
+		if (argument->field == NO_FIELD ||
+		    !list_has(habit->parameters, form->view->schema->fields[argument->field].name))
+			continue;
+		argument->manner = habit->manner;
+		argument->label = habit->label;
+		if (habit->label) {
+			struct argument displaced = form->arguments[*labelled];
+
+			form->arguments[(*labelled)++] = *argument;
+			*argument = displaced;
+			return;
+		}
+	}
+}
+
+struct form *form_new(struct arena *arena, const struct view *view,
+		      const struct strace_options *options)
+{
+	struct form *form = arena_new(arena, struct form);
+	uint32_t parameters;
+	uint8_t labelled = 0;
+
+	form->view = view;
+	form->registers = schema_find(view->schema, CALL_REGISTERS);
+	form->token = schema_find(view->schema, CALL_TOKEN);
+
+	uint32_t index = call_identify(form, arena, &parameters);
+
+	form->is_raw = syscall_set_has(&options->raw, index) && form->registers != NO_FIELD;
+	form->is_unabridged = syscall_set_has(&options->unabridged, index);
+	arguments_find(form, parameters);
+	for (size_t i = 0; i < ARRAY_SIZE(argument_habits) && !form->is_raw; i++)
+		if (list_has(argument_habits[i].calls, form->name))
+			habit_apply(form, &argument_habits[i], &labelled);
+	for (size_t i = 0; i < ARRAY_SIZE(call_habits); i++) {
+		if (list_has(call_habits[i].calls, form->name)) {
+			form->result = call_habits[i].result;
+			form->transfer = call_habits[i].transfer;
+		}
+	}
+	return form;
+}

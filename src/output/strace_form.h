@@ -1,0 +1,61 @@
+/* How strace lays out the line of one system call. It is worked out once for each schema. */
+#pragma once
+
+#include "output/printer.h"
+#include "output/strace.h"
+
+/* Where strace shows an argument in another way than its shape says. */
+enum manner {
+	MANNER_PLAIN,
+	MANNER_LEFT_OUT,
+	MANNER_KEPT,	   /* as an address, although the call ignores it */
+	MANNER_LIMITED,	   /* a string that -s cuts */
+	MANNER_IN_HEX,	   /* bytes */
+	MANNER_BRACED,	   /* as a struct with this one member */
+	MANNER_AS_GIVEN,   /* although the call rewrites it */
+	MANNER_LATE,	   /* not before the call has returned */
+	MANNER_POLLED,	   /* as given, and what came back follows the result */
+	MANNER_SELECTED,   /* the same for a set of descriptors */
+	MANNER_CPUS,	   /* a mask, as the numbers of its bits */
+	MANNER_DATES,	   /* timespecs or timevals since 1970 */
+	MANNER_CLONE_SIZE, /* follows what clone3 wrote back */
+	MANNER_STATX,	   /* flags, of which 0 has a name */
+	MANNER_COMMAND,	   /* of ioctl */
+};
+
+enum result_manner {
+	RESULT_PLAIN,
+	RESULT_READY, /* how many descriptors are; which ones follows */
+	RESULT_DATE,
+	RESULT_FLAGS,
+};
+
+enum transfer {
+	TRANSFER_NONE,
+	TRANSFER_READ,
+	TRANSFER_WRITE,
+};
+
+struct argument {
+	uint8_t position; /* among the registers */
+	int field;	  /* or NO_FIELD, as for an output of a call that has not returned */
+	int beside;	  /* a further field that comes from it, or NO_FIELD */
+	enum manner manner;
+	const char *label; /* or NULL */
+};
+
+struct form {
+	const struct view *view;
+	const char *name;
+	int number;
+	bool is_raw, is_unabridged;
+	int registers, token; /* fields, or NO_FIELD */
+
+	struct argument arguments[SYSCALL_ARGUMENTS]; /* in the order in which they are shown */
+	uint8_t argument_count;
+	enum result_manner result;
+	enum transfer transfer;
+};
+
+struct form *form_new(struct arena *arena, const struct view *view,
+		      const struct strace_options *options);

@@ -1,0 +1,86 @@
+/* A socket address under the names of its C struct. */
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <sys/un.h>
+
+#include "output/strace_notation.h"
+#include "sources/syscalls/table/notation.h"
+
+#define FAMILY_SIZE ((uint32_t)sizeof(sa_family_t))
+
+/* A member is there if the address is long enough for it. */
+static const struct address_member {
+	sa_family_t family;
+	uint8_t offset;
+	const char *name;
+	const struct shape *shape;
+} members[] = {
+	{ AF_INET, 2, "sin_port", &shape_be16 },
+	{ AF_INET, 4, "sin_addr", &shape_ipv4 },
+	{ AF_INET6, 2, "sin6_port", &shape_be16 },
+	{ AF_INET6, 4, "sin6_flowinfo", &shape_be32 },
+	{ AF_INET6, 8, "sin6_addr", &shape_ipv6 },
+	{ AF_INET6, 24, "sin6_scope_id", &shape_ifindex },
+	{ AF_NETLINK, 4, "nl_pid", &shape_s32 },
+	{ AF_VSOCK, 8, "svm_cid", &shape_hex32 },
+	{ AF_VSOCK, 4, "svm_port", &shape_hex32 },
+};
+
+static struct value member_of(struct value address, uint32_t offset, const struct shape *shape)
+{
+	struct value member = { shape, .data = address.data + offset,
+				.size = shape->size ?: address.size - offset };
+
+	if (shape_is_scalar(shape)) {
+		memcpy(&member.bits, member.data, shape->size);
+		member.bits = bits_extend(member.bits, 8 * shape->size, shape->is_signed);
+	}
+	return member;
+}
+
+/* Every byte of an abstract name counts, and '@' stands for the first. */
+static void unix_show(struct notation *notation, struct buffer *out, struct value address)
+{
+	bool is_abstract = !address.data[FAMILY_SIZE];
+	struct value path = member_of(address, FAMILY_SIZE + is_abstract, &shape_bytes);
+
+	if (!is_abstract)
+		path.size = strnlen((const char *)path.data, path.size);
+	buffer_add_string(out, is_abstract ? ", sun_path=@" : ", sun_path=");
+	strace_string(notation, out, path, STRING_WHOLE);
+}
+
+void strace_sockaddr(struct notation *notation, struct buffer *out, struct value address)
+{
+	if (address.size < FAMILY_SIZE)
+		return strace_string(notation, out, address, STRING_WHOLE);
+
+	uint64_t family = member_of(address, 0, &shape_u16).bits;
+
+	put_literal(out, "{sa_family=");
+	strace_value(notation, out, (struct value){ &shape_family, .bits = family });
+
+	size_t start = out->size;
+
+	for (const struct address_member *member = members; member < members + ARRAY_SIZE(members);
+	     member++) {
+		if (member->family != family || member->offset + member->shape->size > address.size)
+			continue;
+		put_literal(out, ", ");
+		strace_member(notation, out, address, member->name,
+			      member_of(address, member->offset, member->shape));
+	}
+	if (family == AF_NETLINK && address.size >= sizeof(struct sockaddr_nl)) {
+		buffer_printf(out, ", nl_groups=%#08x",
+			      (unsigned)member_of(address, offsetof(struct sockaddr_nl, nl_groups),
+						  &shape_u32)
+				      .bits);
+	} else if (family == AF_UNIX && address.size > FAMILY_SIZE) {
+		unix_show(notation, out, address);
+	} else if (out->size == start && address.size > FAMILY_SIZE) {
+		put_literal(out, ", sa_data=");
+		strace_string(notation, out, member_of(address, FAMILY_SIZE, &shape_bytes),
+			      STRING_WHOLE);
+	}
+	buffer_add_string(out, address.state == VALUE_CUT ? ", ...}" : "}");
+}

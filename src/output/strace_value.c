@@ -1,0 +1,511 @@
+/* Values in strace's notation, which is close to C's. */
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "event/decode.h"
+#include "linux/names.h"
+#include "output/escape.h"
+#include "output/refine.h"
+#include "output/strace_notation.h"
+
+#define DELETED " (deleted)"
+#define PRIVATE_FUTEX "|FUTEX_PRIVATE_FLAG"
+#define TICKS_PER_SECOND 100 /* USER_HZ */
+
+/* Where a number has several names, and strace picks another. */
+static const struct {
+	const char *ours, *theirs;
+} spellings[] = {
+	{ "EXT4_SUPER_MAGIC", "EXT2_SUPER_MAGIC" },
+	{ "SCHED_NORMAL", "SCHED_OTHER" },
+	{ "SIGRT_0", "SIGRTMIN" },
+	{ "SO_RCVTIMEO", "SO_RCVTIMEO_OLD" },
+	{ "SO_SNDTIMEO", "SO_SNDTIMEO_OLD" },
+	{ "SO_TIMESTAMP", "SO_TIMESTAMP_OLD" },
+	{ "SO_TIMESTAMPNS", "SO_TIMESTAMPNS_OLD" },
+	{ "SO_TIMESTAMPING", "SO_TIMESTAMPING_OLD" },
+	{ "O_ASYNC", "FASYNC" },
+};
+
+enum member_manner {
+	MEMBER_PLAIN,
+	MEMBER_LIMIT, /* 8192*1024 */
+	MEMBER_TICKS, /* with the seconds in a comment */
+};
+
+static const struct {
+	const char *prefix;
+	enum member_manner manner;
+} member_manners[] = {
+	{ "rlim_", MEMBER_LIMIT },
+	{ "tms_", MEMBER_TICKS },
+	{ "si_utime", MEMBER_TICKS },
+	{ "si_stime", MEMBER_TICKS },
+};
+
+void strace_address(struct buffer *out, uint64_t address)
+{
+	if (address)
+		put_hex(out, address);
+	else
+		put_literal(out, "NULL");
+}
+
+void strace_date(struct buffer *out, int64_t seconds, uint64_t fraction, unsigned decimals)
+{
+	struct tm local;
+	char text[64];
+
+	if (!localtime_r(&(time_t){ seconds }, &local))
+		return;
+	buffer_add(out, text, strftime(text, sizeof(text), "%FT%T", &local));
+	if (fraction) {
+		buffer_add_char(out, '.');
+		put_digits(out, fraction, decimals);
+	}
+	buffer_add(out, text, strftime(text, sizeof(text), "%z", &local));
+}
+
+static bool is_text(uint8_t byte)
+{
+	return (byte >= ' ' && byte < 0x7f) || (byte >= '\t' && byte <= '\r');
+}
+
+/* `special` are printable characters that get a number all the same. */
+static void bytes_escape(struct buffer *out, const uint8_t *bytes, size_t size, enum strace_hex hex,
+			 const char *special)
+{
+	static const char digits[] = "0123456789abcdef";
+	char *at = buffer_reserve(out, 4 * size);
+
+	for (size_t i = 0; hex == STRACE_HEX_STRINGS && i < size; i++)
+		hex = is_text(bytes[i]) ? hex : STRACE_HEX_ALL;
+	for (size_t i = 0; i < size; i++) {
+		uint8_t byte = bytes[i];
+
+		if (hex != STRACE_HEX_ALL && is_text(byte) && !(special && strchr(special, byte))) {
+			if (byte < ' ' || byte == '"' || byte == '\\')
+				*at++ = '\\';
+			*at++ = (char)(byte < ' ' ? "tnvfr"[byte - '\t'] : byte);
+			continue;
+		}
+		*at++ = '\\';
+		if (hex == STRACE_HEX_ALL || hex == STRACE_HEX_BYTES) {
+			*at++ = 'x';
+			*at++ = digits[byte >> 4];
+			*at++ = digits[byte & 0xf];
+			continue;
+		}
+
+		/* A digit that follows must not be taken for part of the number. */
+		bool is_full = i + 1 < size && bytes[i + 1] >= '0' && bytes[i + 1] <= '7';
+
+		for (int shift = is_full || byte >> 6 ? 6
+				 : byte >> 3	      ? 3
+						      : 0;
+		     shift >= 0; shift -= 3)
+			*at++ = digits[byte >> shift & 7];
+	}
+	out->size = at - out->bytes;
+}
+
+void strace_string(const struct notation *notation, struct buffer *out, struct value value,
+		   enum string_manner manner)
+{
+	const struct strace_options *options = notation->options;
+	uint32_t size = manner == STRING_WHOLE ? value.size : MIN(value.size, options->string_size);
+
+	buffer_add_char(out, '"');
+	bytes_escape(out, value.data, size, manner == STRING_IN_HEX ? STRACE_HEX_ALL : options->hex,
+		     NULL);
+	buffer_add_char(out, '"');
+	if (size < value.size || value.state == VALUE_CUT)
+		put_literal(out, "...");
+}
+
+static void device_node_show(struct buffer *out, struct value path)
+{
+	AUTO_FREE char *name = memory_printf("%.*s", (int)path.size, path.data);
+	struct stat status;
+
+	if (starts_with(name, "/dev/") && !stat(name, &status) &&
+	    (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)))
+		buffer_printf(out, "<%s %u:%u>", S_ISCHR(status.st_mode) ? "char" : "block",
+			      major(status.st_rdev), minor(status.st_rdev));
+}
+
+void strace_path(const struct notation *notation, struct buffer *out, struct value path)
+{
+	const uint32_t mark = strlen(DELETED);
+
+	if (!value_has_data(path) || !path.size)
+		return;
+
+	bool is_deleted = path.size > mark && !memcmp(path.data + path.size - mark, DELETED, mark);
+
+	buffer_add_char(out, '<');
+	path.size -= is_deleted ? mark : 0;
+	/* What is no file describes itself, with arrows and quotes of its own. */
+	if (*path.data == '/' || *path.data == '.')
+		bytes_escape(out, path.data, path.size, notation->options->hex, "<>");
+	else
+		escape_bare(out, path.data, path.size);
+	if (notation->options->shows_devices && *path.data == '/')
+		device_node_show(out, path);
+	buffer_add_string(out, path.state == VALUE_CUT ? "...>" : ">");
+	buffer_add_string(out, is_deleted ? "(deleted)" : "");
+}
+
+/* The shape with its names as strace spells them, and with no prefix to leave out. */
+static const struct shape *shape_respell(struct notation *notation, const struct shape *shape)
+{
+	struct shape *own = map_get(&notation->respelled, (uintptr_t)shape);
+	struct arena *arena = &notation->printer.arena;
+
+	if (likely(own))
+		return own;
+
+	uint32_t count = shape->names ? shape->names->count : 0;
+	struct name *items = arena_array(arena, struct name, count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		items[i] = shape->names->items[i];
+		for (size_t j = 0; j < ARRAY_SIZE(spellings); j++)
+			if (!strcmp(spellings[j].ours, items[i].text))
+				items[i].text = spellings[j].theirs;
+	}
+	own = arena_copy(arena, shape, sizeof(*shape));
+	own->names = arena_copy(arena, &(struct names){ NULL, items, count }, sizeof(struct names));
+	map_put(&notation->respelled, (uintptr_t)shape, own);
+	return own;
+}
+
+static void named_show(struct notation *notation, struct buffer *out, struct value value)
+{
+	const struct shape *shape = value.shape;
+	const char *prefix = shape->names ? shape->names->prefix : NULL;
+	uint64_t bits = value.bits & shape_mask(shape);
+	size_t start = out->size;
+
+	value.shape = shape_respell(notation, shape);
+	show_value(&notation->printer, out, &value);
+
+	char *text = buffer_string(out) + start, *flag;
+
+	if (*text == 'F' && (flag = strstr(text, PRIVATE_FUTEX))) {
+		const char *rest = flag + strlen(PRIVATE_FUTEX);
+
+		flag = mempcpy(flag, "_PRIVATE", strlen("_PRIVATE"));
+		out->size -= rest - flag;
+		memmove(flag, rest, strlen(rest));
+	}
+	/* A value that lacks a name says which kind of name that would be. */
+	if (*text > '9' || !bits || !prefix || !*prefix || prefix[strlen(prefix) - 1] != '_')
+		return;
+	out->size = start;
+	put_hex(out, bits);
+	buffer_printf(out, " /* %s??? */", prefix);
+}
+
+static void octal_show(struct buffer *out, uint64_t number)
+{
+	buffer_fill(out, '0', number < 010 ? 2 : 1);
+	put_radix(out, number, 3, false);
+}
+
+static void file_mode_show(struct buffer *out, uint64_t mode)
+{
+	const char *type = names_find(&shape_file_type, mode & S_IFMT);
+
+	if (!type && mode & S_IFMT)
+		return octal_show(out, mode);
+	if (type) {
+		buffer_add_string(out, type);
+		buffer_add_char(out, '|');
+	}
+	buffer_add_string(out, mode & S_ISUID ? "S_ISUID|" : "");
+	buffer_add_string(out, mode & S_ISGID ? "S_ISGID|" : "");
+	buffer_add_string(out, mode & S_ISVTX ? "S_ISVTX|" : "");
+	octal_show(out, mode & ~(uint64_t)(S_IFMT | S_ISUID | S_ISGID | S_ISVTX));
+}
+
+static void wait_status_show(struct notation *notation, struct buffer *out, int status)
+{
+	struct value signal = { &shape_signal,
+				.bits = WIFSTOPPED(status) ? WSTOPSIG(status) : WTERMSIG(status) };
+
+	if (WIFEXITED(status))
+		return buffer_printf(out, "{WIFEXITED(s) && WEXITSTATUS(s) == %d}",
+				     WEXITSTATUS(status));
+	if (WIFCONTINUED(status))
+		return put_literal(out, "{WIFCONTINUED(s)}");
+	buffer_add_string(out, WIFSTOPPED(status) ? "{WIFSTOPPED(s) && WSTOPSIG(s) == "
+						  : "{WIFSIGNALED(s) && WTERMSIG(s) == ");
+	named_show(notation, out, signal);
+	buffer_add_string(out,
+			  WIFSIGNALED(status) && WCOREDUMP(status) ? " && WCOREDUMP(s)}" : "}");
+	if (status >> 16)
+		buffer_printf(out, "|%#x<<16", (unsigned)status >> 16);
+}
+
+static void interface_show(struct notation *notation, struct buffer *out, uint32_t index)
+{
+	char name[IF_NAMESIZE];
+
+	if (!index || !if_indextoname(index, name))
+		return put_unsigned(out, index);
+	put_literal(out, "if_nametoindex(");
+	strace_string(notation, out, (struct value){ .data = (void *)name, .size = strlen(name) },
+		      STRING_WHOLE);
+	buffer_add_char(out, ')');
+}
+
+void strace_date_comment(struct buffer *out, int64_t seconds, uint64_t fraction, unsigned decimals)
+{
+	if ((!seconds && !fraction) ||
+	    fraction >= (decimals == 9 ? NS_PER_S : NS_PER_S / NS_PER_US))
+		return;
+	put_literal(out, " /* ");
+	strace_date(out, seconds, fraction, decimals);
+	put_literal(out, " */");
+}
+
+static void integer_show(struct notation *notation, struct buffer *out, struct value value)
+{
+	const struct shape *shape = value.shape;
+	uint64_t bits = value.bits & shape_mask(shape);
+
+	switch (shape->show) {
+	case SHOW_PLAIN:
+	case SHOW_DATE:
+		return put_integer(out, value.bits, shape->is_signed);
+	case SHOW_ENUM:
+	case SHOW_FLAGS:
+		return named_show(notation, out, value);
+	case SHOW_OCTAL:
+		return octal_show(out, bits);
+	case SHOW_FILE_MODE:
+		return file_mode_show(out, bits);
+	case SHOW_DEVICE:
+		return buffer_printf(out, "makedev(%#x, %#x)", major(bits), minor(bits));
+	case SHOW_WAIT_STATUS:
+		return wait_status_show(notation, out, (int)bits);
+	case SHOW_INTERFACE:
+		return interface_show(notation, out, bits);
+	case SHOW_NETWORK_ORDER:
+		return buffer_printf(out, "%s(%u)", shape->size == 2 ? "htons" : "htonl",
+				     shape->size == 2 ? ntohs(bits) : ntohl(bits));
+	default:
+		return show_value(&notation->printer, out, &value);
+	}
+}
+
+/* A set with two thirds of all signals or more shows those that it lacks: ~[KILL STOP]. */
+static void sigset_show(struct notation *notation, struct buffer *out, struct value value)
+{
+	const struct shape *signals = shape_respell(notation, &shape_signal);
+	uint32_t size = MIN(value.size, sizeof(uint64_t));
+	uint64_t set = 0;
+
+	memcpy(&set, value.data, size);
+	if (size && (uint32_t)__builtin_popcountll(set) >= size * 8 * 2 / 3) {
+		buffer_add_char(out, '~');
+		set = bits_extend(~set, size * 8, false);
+	}
+	buffer_add_char(out, '[');
+	while (set) {
+		buffer_add_string(out, names_find(signals, fields_take(&set) + 1) + strlen("SIG"));
+		buffer_fill(out, ' ', !!set);
+	}
+	buffer_add_char(out, ']');
+}
+
+struct value strace_decode(struct notation *notation, struct value value)
+{
+	while (value_has_data(value) && value.shape->kind != SHAPE_INT &&
+	       value_needs_refining(&value))
+		value = value_refine(value, &notation->trees);
+	return value;
+}
+
+struct value strace_member_find(struct value whole, const char *name)
+{
+	struct parts parts = { .whole = whole };
+	struct value part;
+	const char *own;
+
+	while (value_has_data(whole) && whole.shape->kind >= SHAPE_ARRAY &&
+	       parts_next(&parts, &part, &own))
+		if (own && !strcmp(own, name))
+			return part;
+	return (struct value){ &shape_u64, .state = VALUE_ABSENT };
+}
+
+static void limit_show(struct buffer *out, struct value limit)
+{
+	uint64_t bits = limit.bits & shape_mask(limit.shape);
+
+	if (bits == shape_mask(limit.shape))
+		return buffer_add_string(out,
+					 bits > UINT32_MAX ? "RLIM64_INFINITY" : "RLIM_INFINITY");
+	put_unsigned(out, bits > 1024 && bits % 1024 == 0 ? bits / 1024 : bits);
+	buffer_add_string(out, bits > 1024 && bits % 1024 == 0 ? "*1024" : "");
+}
+
+static enum member_manner member_manner_of(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(member_manners); i++)
+		if (*name == *member_manners[i].prefix &&
+		    starts_with(name, member_manners[i].prefix))
+			return member_manners[i].manner;
+	return MEMBER_PLAIN;
+}
+
+void strace_member(struct notation *notation, struct buffer *out, struct value whole,
+		   const char *name, struct value value)
+{
+	enum member_manner manner =
+		value.shape->kind == SHAPE_INT ? member_manner_of(name) : MEMBER_PLAIN;
+
+	if (value.shape->show == SHOW_IP && value.size == sizeof(struct in6_addr)) {
+		put_literal(out, "inet_pton(AF_INET6, \"");
+		show_value(&notation->printer, out, &value);
+		return buffer_printf(out, "\", &%s)", name);
+	}
+	buffer_add_string(out, name);
+	buffer_add_char(out, '=');
+	if (manner == MEMBER_LIMIT)
+		return limit_show(out, value);
+	strace_value(notation, out, value);
+	if (manner == MEMBER_TICKS && value.bits) {
+		buffer_printf(out, " /* %ju.%02ju s */", (uintmax_t)value.bits / TICKS_PER_SECOND,
+			      (uintmax_t)value.bits % TICKS_PER_SECOND);
+	} else if (value.shape->show == SHOW_DATE && strcmp(name, "tv_sec") != 0) {
+		const char *fraction = arena_printf(&notation->trees, "%s_nsec", name);
+
+		strace_date_comment(out, (int64_t)value.bits,
+				    strace_member_find(whole, fraction).bits, 9);
+	}
+}
+
+static void struct_show(struct notation *notation, struct buffer *out, struct value value)
+{
+	struct parts parts = { .whole = value };
+	bool is_abridged = value.state == VALUE_CUT, is_date = false;
+	struct value part;
+	const char *name;
+
+	buffer_add_char(out, '{');
+
+	size_t start = out->size;
+
+	while (parts_next(&parts, &part, &name)) {
+		if (part.state == VALUE_ABSENT)
+			continue;
+		if (parts.detail && !notation->is_unabridged) {
+			is_abridged = true;
+			continue;
+		}
+		if (out->size > start)
+			put_literal(out, ", ");
+		if (name && *name)
+			strace_member(notation, out, value, name, part);
+		else
+			strace_value(notation, out, part);
+		is_date |= part.shape->show == SHOW_DATE && name && !strcmp(name, "tv_sec");
+	}
+	if (is_abridged)
+		buffer_add_string(out, out->size > start ? ", ..." : "...");
+	buffer_add_char(out, '}');
+	if (is_date)
+		strace_date_comment(out, (int64_t)strace_member_find(value, "tv_sec").bits,
+				    strace_member_find(value, "tv_nsec").bits, 9);
+}
+
+void strace_list(struct notation *notation, struct buffer *out, struct value value,
+		 const char *separator, strace_printer *show)
+{
+	uint32_t limit = notation->is_unabridged ? UINT32_MAX : notation->options->string_size;
+	struct parts parts = { .whole = value };
+	bool is_cut = value.state == VALUE_CUT;
+	struct value part;
+	const char *name;
+
+	buffer_add_char(out, '[');
+
+	size_t start = out->size;
+
+	for (uint32_t shown = 0; parts_next(&parts, &part, &name);) {
+		size_t before = out->size;
+
+		if (shown == limit && !value.shape->size) {
+			is_cut = true;
+			break;
+		}
+		buffer_add_string(out, before > start ? separator : "");
+
+		size_t own = out->size;
+
+		if (part.state != VALUE_ABSENT)
+			show(notation, out, part);
+		shown += out->size > own;
+		out->size = out->size > own ? out->size : before;
+	}
+	if (is_cut) {
+		buffer_add_string(out, out->size > start ? separator : "");
+		put_literal(out, "...");
+	}
+	buffer_add_char(out, ']');
+}
+
+/* Those of a list, as in argv, are cut like buffers. */
+static void element_show(struct notation *notation, struct buffer *out, struct value value)
+{
+	if (value.shape->kind == SHAPE_STRING && value.shape->show == SHOW_PLAIN &&
+	    value_has_data(value))
+		strace_string(notation, out, value, STRING_LIMITED);
+	else
+		strace_value(notation, out, value);
+}
+
+void strace_value(struct notation *notation, struct buffer *out, struct value value)
+{
+	if (unlikely(!value_has_data(value)))
+		return value.bits == FAULT_UNPLACED ? put_literal(out, "???")
+						    : strace_address(out, value.bits);
+	if (unlikely(notation->messages.shape) && value.shape == &shape_bytes) {
+		value = notation->messages;
+		notation->messages.shape = NULL;
+	}
+	if (value.shape->kind != SHAPE_INT)
+		value = strace_decode(notation, value);
+
+	const struct shape *shape = value.shape;
+
+	if (shape->kind == SHAPE_INT) {
+		integer_show(notation, out, value);
+	} else if (shape->kind == SHAPE_STRUCT || shape->kind == SHAPE_GROUP) {
+		struct_show(notation, out, value);
+	} else if (shape->kind == SHAPE_ARRAY || shape->kind == SHAPE_LIST) {
+		strace_list(notation, out, value, ", ", element_show);
+	} else if (shape->show == SHOW_SOCKADDR) {
+		strace_sockaddr(notation, out, value);
+	} else if (shape->show == SHOW_SIGSET) {
+		sigset_show(notation, out, value);
+	} else if (shape->show == SHOW_IP && value.size == sizeof(struct in_addr)) {
+		put_literal(out, "inet_addr(\"");
+		show_value(&notation->printer, out, &value);
+		put_literal(out, "\")");
+	} else if (shape->show == SHOW_PLAIN && !shape_is_scalar(shape)) {
+		strace_string(notation, out, value,
+			      shape->kind == SHAPE_STRING ? STRING_WHOLE : STRING_LIMITED);
+	} else {
+		show_value(&notation->printer, out, &value);
+	}
+}

@@ -70,6 +70,7 @@ foreach stage : [
   'sources/profile',
   'sources/threads',
   'sources/tree',
+  'sources/why',
   'run',
   'session',
 ]

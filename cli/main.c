@@ -14,6 +14,7 @@
 	X(strace) \
 	X(threads) \
 	X(tool) \
+	X(why) \
 	X(script) \
 	X(profile) \
 	X(tree) \

@@ -32,6 +32,7 @@ cli_sources = cli_framework + files(
   'trace.c',
   'tracing.c',
   'tree.c',
+  'why.c',
 )
 
 subdir('tools')

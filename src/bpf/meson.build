@@ -24,6 +24,7 @@ bpf_programs = [
   'sources/syscalls/bpf/syscall_survey',
   'sources/syscalls/bpf/syscall_tasks',
   'sources/syscalls/bpf/syscall_values',
+  'sources/why/why',
   'sources/threads/descriptors',
 ]
 

@@ -127,6 +127,7 @@ enum role {
 	ROLE_CONTEXT,	/* an extra other than a stack */
 	ROLE_STACK,	/* an extra stack */
 	ROLE_AGGREGATE, /* the value of a row; the ROLE_VALUE fields are its keys */
+	ROLE_WHY,	/* explains a failed call; see why.h */
 	ROLE_HIDDEN,	/* between a source and a later stage; recorded, never shown */
 };
 

@@ -351,6 +351,8 @@ void json_event_members(struct printer *printer, struct buffer *out, const struc
 		cut |= object_write(printer, out, view,
 				    ",\"paths\":", view->paths & ~printer->record->fault);
 	cut |= json_contexts(printer, out, view);
+	if (view->why & ~record_absent(printer->record))
+		cut |= object_write(printer, out, view, ",\"why\":", view->why);
 	if (view->stacks)
 		cut |= json_members(printer, out, view, view->stacks);
 	json_cut(out, view, cut);

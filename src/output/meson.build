@@ -41,6 +41,7 @@ sources += files(
   'tree_json.c',
   'tree_profile.c',
   'tree_text.c',
+  'why_text.c',
   'writer.c',
 )
 

@@ -33,6 +33,7 @@ static void fields_sort(struct view *view, struct arena *arena)
 
 		view->values |= field->role == ROLE_VALUE ? BIT(i) : 0;
 		view->contexts |= field->role == ROLE_CONTEXT ? BIT(i) : 0;
+		view->why |= field->role == ROLE_WHY ? BIT(i) : 0;
 		view->distinct |= name_is_repeated(schema, i) ? 0 : BIT(i);
 		if (field->role == ROLE_STACK && shape_is_stack(field->shape))
 			view->stacks |= BIT(i);

@@ -24,7 +24,7 @@ struct view {
 	uint32_t step_count;
 	bool is_call; /* shown as name(parameter: value) = result */
 	int result, duration, aggregate;
-	uint64_t values, contexts, stacks, paths;
+	uint64_t values, contexts, stacks, paths, why;
 	uint64_t distinct;		   /* no earlier field of the same role has its name */
 	int8_t path_of[RECORD_FIELDS_MAX]; /* the ROLE_PATH about each field, or NO_FIELD */
 	const struct snippet *keys;	   /* ,"name": for each field */

@@ -41,7 +41,7 @@ WORDS(shows,
 WORDS(roles,
 	[ROLE_VALUE] = "value", [ROLE_RESULT] = "result", [ROLE_DURATION] = "duration",
 	[ROLE_PATH] = "path", [ROLE_CONTEXT] = "context", [ROLE_STACK] = "stack",
-	[ROLE_HIDDEN] = "hidden");
+	[ROLE_WHY] = "why", [ROLE_HIDDEN] = "hidden");
 WORDS(event_kinds,
 	[EVENT_PROBE] = "probe", [EVENT_RETURN] = "return", [EVENT_TRACEPOINT] = "tracepoint",
 	[EVENT_CALL_ENTRY] = "call entry", [EVENT_CALL_EXIT] = "call exit",

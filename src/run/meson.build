@@ -9,4 +9,5 @@ sources += files(
   'services.c',
   'thread_source.c',
   'tree_source.c',
+  'why_source.c',
 )

@@ -167,17 +167,31 @@ static bool x86_displacement(const uint8_t *modrm, uint32_t *slot)
 	return true;
 }
 
-/* Looks back from `at` for `mov SLOT(%any), %number`. */
-static void x86_pointer_call(struct scan *scan, uint32_t at, struct kernel_call call,
-			     unsigned number)
+/* Moves `at` back to the last `mov SLOT(%any), %number` before it, if there is one. */
+static bool x86_load_find(const struct scan *scan, uint32_t *at, unsigned number, uint32_t *slot)
 {
-	while (at-- && call.slot_count < CALL_SLOTS) {
-		const uint8_t *bytes = scan->bytes + at;
+	while (*at) {
+		const uint8_t *bytes = scan->bytes + --*at;
 		bool is_stack = (bytes[2] & 7) == 4 && !(bytes[0] & 1);
 
 		if ((bytes[0] & 0xf8) == 0x48 && bytes[1] == 0x8b && !is_stack &&
-		    ((bytes[2] >> 3 & 7) | (bytes[0] & 4) << 1) == (int)number)
-			call.slot_count += x86_displacement(bytes + 2, &call.slots[call.slot_count]);
+		    ((bytes[2] >> 3 & 7) | (bytes[0] & 4) << 1) == (int)number &&
+		    x86_displacement(bytes + 2, slot))
+			return true;
+	}
+	return false;
+}
+
+static void x86_pointer_call(struct scan *scan, uint32_t at, struct kernel_call call,
+			     unsigned number)
+{
+	while (call.slot_count < CALL_SLOTS &&
+	       x86_load_find(scan, &at, number, &call.slots[call.slot_count])) {
+		unsigned base = (scan->bytes[at + 2] & 7) | (scan->bytes[at] & 1) << 3;
+
+		if (!call.slot_count++)
+			call.has_holder =
+				x86_load_find(scan, &(uint32_t){ at }, base, &call.holder);
 	}
 	vector_push(&scan->calls, call);
 }
@@ -185,8 +199,10 @@ static void x86_pointer_call(struct scan *scan, uint32_t at, struct kernel_call 
 /* The register that a retpoline jumps through. The first one has the name of their array too. */
 static unsigned x86_thunk_register(const char *name)
 {
-	static const char *const names[] = { "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
-					     "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15" };
+	static const char *const names[] = {
+		"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
+		"r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"
+	};
 
 	for (unsigned i = 0; i < ARRAY_SIZE(names); i++)
 		if (!strcmp(strrchr(name, '_') + 1, names[i]))
@@ -264,7 +280,8 @@ static uint32_t x86_prologue(struct kernel_function *function)
 	if (function->has_landing_pad || !memcmp(bytes, "\x66\x0f\x1f\x00", 4) ||
 	    !memcmp(bytes, "\x0f\x1f\x40", 3))
 		bytes += 4;
-	function->has_hook = *bytes == 0xe8 || !memcmp(bytes, "\x0f\x1f\x44\x00\x00", X86_HOOK_SIZE);
+	function->has_hook =
+		*bytes == 0xe8 || !memcmp(bytes, "\x0f\x1f\x44\x00\x00", X86_HOOK_SIZE);
 	return function->has_hook ? bytes + X86_HOOK_SIZE - function->bytes : 0;
 }
 
@@ -299,7 +316,8 @@ static void arm64_scan(struct scan *scan, uint32_t at)
 
 		if (branch.target && (call.callee = callee_find(scan, branch.target)))
 			vector_push(&scan->calls, call);
-		else if (!branch.target && (branch.flow == FLOW_CALL || branch.flow == FLOW_INDIRECT))
+		else if (!branch.target &&
+			 (branch.flow == FLOW_CALL || branch.flow == FLOW_INDIRECT))
 			arm64_pointer_call(scan, at, call, source);
 		else if ((word & 0x9f000000) == 0x90000000) /* adrp */
 			pages[word & 31] = arm64_page(word, branch.address);

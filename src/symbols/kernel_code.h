@@ -22,6 +22,8 @@ struct kernel_call {
 
 	/* The offsets in a struct from which the pointer may have been loaded, likeliest first. */
 	uint32_t slots[CALL_SLOTS], slot_count;
+	bool has_holder;
+	uint32_t holder; /* the offset from which the first of those structs was loaded in turn */
 };
 
 /* There is one for each address, and its cold part belongs to it. */

@@ -22,6 +22,8 @@ sources += files(
   'live_symbolizer.c',
   'mapped_file.c',
   'mappings.c',
+  'result_flow.c',
+  'result_step.c',
   'runtime_hint.c',
   'sideband.c',
   'slot_uses.c',

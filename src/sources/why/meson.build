@@ -1,0 +1,7 @@
+sources += files(
+  'explain.c',
+  'prototypes.c',
+  'reach.c',
+  'stage.c',
+  'why.c',
+)

@@ -1,0 +1,57 @@
+"""What `sonde why` does on any kernel: selection, counts, seccomp and bad input."""
+import re
+
+import pytest
+
+pytestmark = pytest.mark.host
+
+APP = """
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fsync, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    fsync(99);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter });
+    fsync(99);
+    for (int i = 0; i < 3; i++)
+        chdir("/no/\\033[such");
+    chdir("/");
+    return 7;
+}"""
+
+
+def test_only_the_call_that_seccomp_refused_is_blamed_on_it(sonde, program):
+    events = sonde.json("why", "-e", "fsync,chdir", run=program(APP), status=7)
+    assert [(e["event"], e["error"], e.get("why", {}).get("denied_by")) for e in events] == [
+        ("fsync", "EBADF", None), ("fsync", "EPERM", "seccomp")] + [("chdir", "ENOENT", None)] * 3
+    assert ("no function probes" in events.stderr) == ("why" not in events[0])
+
+
+@pytest.mark.parametrize("error", ["ENOENT", " -enoent", "2"])
+def test_text_shows_each_selected_failure_once_with_a_count(sonde, program, error):
+    text = sonde.run("why", "-e", "fsync,chdir", f"--error={error}", "--", program(APP)).stderr
+    (line,) = re.findall(r"^\w+\(.*", text, re.M)
+    assert re.fullmatch(r'chdir\(filename: "/no/.*such"\) = -1 ENOENT .* 3 times', line)
+    assert "\033" not in text
+
+
+@pytest.mark.parametrize("flags, message", [
+    (["--error", "O_CREAT"], "no error 'O_CREAT'"),
+    (["--error", "0"], "no error '0'"),
+    (["--error", "EPERM,EIO"], "one error"),
+    (["--format", "perfetto"], "use text or json"),
+])
+def test_bad_options_are_refused(sonde, flags, message):
+    refused = sonde.run("why", *flags, "--", "true")
+    assert refused.returncode == 2 and message in refused.stderr

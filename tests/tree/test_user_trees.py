@@ -155,6 +155,18 @@ def test_a_tree_that_depth_cuts_says_so(sonde, shapes):
 
 
 @pytest.mark.host
+def test_a_function_beyond_the_search_is_shown_only_if_it_is_named(sonde, program):
+    app = program("int f10(void) { return 0; }" + "".join(
+        f"int f{i}(void) {{ return f{i + 1}(); }}" for i in reversed(range(10))) + """
+        int main(void) { return f0(); }""")
+    (tree,) = sonde.json("tree", f"{app}:f0", run=app)
+    (last,) = named(tree, "f8")
+    assert (outline(last), last["incomplete"]) == ("f8", ["deeper"])
+    (tree,) = sonde.json("tree", f"{app}:f0", "--also", "f10", run=app)
+    assert outline(named(tree, "f8")[0]) == "f8(f10)"
+
+
+@pytest.mark.host
 def test_a_root_that_never_returns_is_still_shown(sonde, shapes):
     (tree,) = sonde.json("tree", f"{shapes}:quit", *NO_LIBC, run=shapes)
     assert (outline(tree), tree["incomplete"]) == ("quit(leaf sys:exit_group)", ["unfinished"])

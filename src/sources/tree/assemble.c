@@ -284,7 +284,9 @@ static const struct call *calls_choose(struct assembly *assembly)
 			parent = &calls[call->parent = parent->parent];
 		call->depth = parent->depth + 1;
 		if (call->entry.callee &&
-		    (call->depth > plan->shown_depth || is_frontier(plan, parent)))
+		    (call->depth > plan->shown_depth ||
+		     (is_frontier(plan, parent) &&
+		      !globs_match(plan->options.callees.also, call->entry.callee->name))))
 			parent->marks |= MARK_DEEPER;
 		else
 			call->is_shown =

@@ -67,6 +67,8 @@ static struct sonde_error *context_parse(const struct option_argument *argument)
 const struct option_row value_rows[] = {
 	{ 'y', "decode-fds", NULL, "name a system call's descriptors, and where its paths start",
 	  OPTION_FLAG(struct run_settings, context.paths) },
+	{ 0, "no-abbrev", NULL, "show environments, whole directories and every member of a struct",
+	  OPTION_FLAG(struct run_settings, context.verbose) },
 	{ 0, "string-size", "N", "most bytes read: of a probe's string 256, of a call's buffer 32",
 	  OPTION_INTEGER(struct run_settings, context.string_size, 1, STRING_SIZE_MAX) },
 	{ 0, "context", "LIST", "mark each event with any of host, boot and container",

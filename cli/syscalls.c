@@ -119,6 +119,7 @@ static struct sonde_error *syscalls_run(struct invocation *invocation)
 	spec.stages.with_calls = flags->with_summary;
 	spec.stages.errno_summary = flags->errno_summary;
 	spec.layout.text.style = TEXT_CALLS;
+	spec.layout.text.verbose = spec.context.verbose;
 	spec.layout.to_stderr = true;
 	if (settings->time_of_day)
 		spec.layout.text.time = TIME_OF_DAY;

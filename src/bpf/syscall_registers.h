@@ -32,6 +32,12 @@ static __always_inline int number_read(const struct pt_regs *regs)
 {
 	return (int)regs->orig_rax;
 }
+
+/* Where uc_sigmask lies when rt_sigreturn is called. i386 has a siginfo before the ucontext. */
+static __always_inline __u64 frame_mask_address(const struct pt_regs *regs, bool compat)
+{
+	return compat ? (__u32)regs->rsp + 12 + 128 + 108 : regs->rsp + 296;
+}
 #else
 /* How the kernel's struct starts. The result replaces x0. */
 struct pt_regs {
@@ -53,6 +59,12 @@ static __always_inline void arguments_read(__u64 *to, const struct pt_regs *regs
 static __always_inline int number_read(const struct pt_regs *regs)
 {
 	return regs->syscallno;
+}
+
+/* The frame starts with a siginfo, and uc_sigmask is the fourth member of the ucontext after it. */
+static __always_inline __u64 frame_mask_address(const struct pt_regs *regs, bool compat)
+{
+	return compat ? 0 : regs->user.sp + 128 + 40;
 }
 #endif
 

@@ -162,6 +162,9 @@ static struct value part_decode(struct decoding *decoding, const struct part *pa
 	const struct shape *shape = part->shape;
 	uint32_t needed = part->pointer_size ?: shape->decoder ? 1 : shape->size;
 
+	if (part->bit_size)
+		needed = (part->first_bit + part->bit_size + 7) / 8;
+
 	if (part->offset + (part->count.size && !part->pointer_size ? 0 : needed) > bytes.size ||
 	    !test_holds(&part->tests[0], bytes) || !test_holds(&part->tests[1], bytes))
 		return no_value;
@@ -173,7 +176,7 @@ static struct value part_decode(struct decoding *decoding, const struct part *pa
 		return pointer_follow(decoding, address, part_size(part, bytes), shape);
 	}
 	if (part->bit_size) {
-		uint64_t bits = bytes_number(bytes, part->offset, shape->size) >> part->first_bit;
+		uint64_t bits = bytes_number(bytes, part->offset, needed) >> part->first_bit;
 
 		bits = bits_extend(bits, part->bit_size, shape->is_signed);
 		return !bits && part->unless_zero ? no_value : value_of_number(shape, bits);
@@ -192,6 +195,7 @@ struct value decode_struct(struct decoding *decoding, struct value bytes)
 
 	for (const struct part *part = decoder->parts; part < decoder->parts + decoder->part_count;
 	     part++)
+		if (!part->name || !tree.last || !tree.last->name || strcmp(part->name, tree.last->name) != 0)
 		part_add(&tree, (struct tree_part){ part->name, part_decode(decoding, part, bytes),
 						    .detail = part->detail });
 	if (tree.last && (const void *)tree.last == tree.value.data && !tree.last->name)

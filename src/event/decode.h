@@ -23,7 +23,10 @@ struct part_test {
 	uint64_t mask, value;
 };
 
-/* A member of a decoded struct. It is left out if a test fails, or if it lies past the bytes. */
+/*
+ * A member of a decoded struct. It is left out if a test fails, or if it lies past the bytes. Of
+ * parts with one name that follow each other, the first that is not left out counts.
+ */
 struct part {
 	const char *name; /* or NULL, to make its own members those of the struct */
 	const struct shape *shape;

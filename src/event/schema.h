@@ -39,6 +39,7 @@ enum show {
 	SHOW_USER_SYMBOL,
 	SHOW_WAIT_STATUS,
 	SHOW_ID,	    /* a user or group: unsigned, but for -1, which means "no change" */
+	SHOW_ERROR_NUMBER, /* a positive errno by name */
 	SHOW_FILE_MODE,	    /* a type from `names`, and permissions in octal */
 	SHOW_DEVICE,	    /* a dev_t */
 	SHOW_NETWORK_ORDER, /* a number whose bytes are swapped, as a port's are */
@@ -53,7 +54,7 @@ enum show {
 	SHOW_SIGSET,	    /* bit N-1 is signal N, named by `names` */
 	SHOW_SOCKET_OPTION, /* a number if it has the size of one */
 	SHOW_WIDE,	    /* a signed integer of 16 bytes: a sum that 64 bits cannot hold */
-	/* a group of level, type and bytes */
+	/* a group of level, type and bytes, as recordings of format 1 have them */
 	SHOW_CONTROL_MESSAGE,
 	/* arrays of 8-byte integers */
 	SHOW_KERNEL_STACK, /* addresses, innermost first */

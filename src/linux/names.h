@@ -12,20 +12,36 @@
 	X(fadvice) X(xattr_flags) X(mount_flags) X(umount_flags) X(mount_attributes) X(fsconfig)   \
 	X(move_mount_flags) X(poll_events) X(epoll_events) X(epoll_op) X(inotify_mask)             \
 	X(inotify_flags) X(eventfd_flags) X(splice_flags) X(close_range_flags) X(memfd_flags)      \
-	X(file_type) X(filesystem) X(ioctl) X(nonblock_flags) X(pipe_flags) X(stat_flags)          \
+	X(file_type) X(filesystem) X(nonblock_flags) X(pipe_flags) X(stat_flags)          \
 	X(link_flags) X(exec_flags) X(handle_flags) X(mount_at_flags) X(open_flags64)              \
 	X(whence16) X(lease_type) X(mount_attributes64)                                            \
 	/* names_process.c */                                                                      \
 	X(prot) X(map_flags) X(mremap_flags) X(msync_flags) X(mlockall_flags) X(madvice)           \
-	X(clone_flags) X(wait_options) X(id_type) X(futex_op) X(prctl) X(arch_prctl) X(resource)   \
+	X(clone_flags) X(wait_options) X(id_type) X(futex_op) X(resource)   \
 	X(limit) X(compat_limit) X(rusage_who) X(priority_which) X(scheduler) X(clock)             \
 	X(timer_flags) X(timerfd_flags) X(itimer) X(nanoseconds) X(random_flags) X(sigmask_how)    \
 	X(action_flags) X(stack_flags) X(ptrace) X(seccomp) X(bpf) X(ipc_flags) X(shmget_flags)    \
 	X(msgsnd_flags) X(msgrcv_flags) X(sem_command) X(shm_command) X(msg_command) X(ipc_call)   \
 	X(handler) X(clone3_flags) X(unshare_flags) X(namespaces) X(policy)                        \
+	/* names_control.c */                                                                      \
+	X(ioctl) X(input_modes) X(output_modes) X(control_modes) X(local_modes) X(line_discipline) \
+	X(flush_queue) X(flow_action) X(modem_lines) X(inode_flags) X(inode_xflags)                \
+	X(tunnel_flags)                                                                            \
+	/* names_tasks.c */                                                                        \
+	X(prctl) X(arch_prctl) X(capability) X(capability_bits) X(capability_version)              \
+	X(ambient_operation) X(secure_bits) X(dumpable) X(prctl_seccomp) X(speculation)            \
+	X(speculation_state) X(machine_check_operation) X(machine_check_policy)                    \
+	X(memory_map_field) X(vma_operation) X(ptracer) X(tsc_mode) X(mdwe_flags) X(dispatch_mode) \
+	X(core_operation) X(core_scope) X(xfeatures) X(shadow_stack_features) X(rseq_cpu)          \
+	X(rseq_flags) X(futex_bitset) X(futex_wake_operation) X(futex2_flags) X(signal_code)       \
+	X(sigill_code) X(sigfpe_code) X(sigsegv_code) X(sigbus_code) X(sigtrap_code)               \
+	X(sigchld_code) X(sigio_code) X(sigsys_code) X(signal_arch)                                \
 	/* names_net.c */                                                                          \
 	X(family) X(socket_type) X(socket_flags) X(ip_protocol) X(netlink_protocol)                \
 	X(message_flags) X(shutdown) X(socket_level) X(socket_option) X(ip_option) X(ipv6_option)  \
+	X(udp_option) X(netlink_option) X(packet_option) X(socket_control) X(ip_control)           \
+	X(ipv6_control) X(udp_control) X(family8) X(socket_type8) X(ip_protocol8) X(hardware_type) \
+	X(interface_flags) X(interface_flags16) X(tcp_state) X(tcp_states)                         \
 	X(tcp_option) X(socket_call) X(get_filter)
 /* clang-format on */
 
@@ -49,6 +65,13 @@ NAME_SETS(NAME_SET_DECLARE)
 #define RESIZED(how, id, set, type)                                                                \
 	const struct shape shape_##id = {                                                          \
 		SHAPE_INT, how, sizeof(type), (type)-1 < 1, .names = &set##_names                  \
+	}
+/* A set for a key that JSON has as a number. The names go beside it; see struct shape. */
+#define KEPT_SET(how, set, type, prefix, ...)                                                      \
+	static const struct name set##_items[] = { __VA_ARGS__ };                                  \
+	static const struct names set##_names = { prefix, set##_items, ARRAY_SIZE(set##_items) };  \
+	const struct shape shape_##set = {                                                         \
+		SHAPE_INT, how, sizeof(type), (type)-1 < 1, &set##_names, .keeps_number = true     \
 	}
 #define FLAG_SET(...) NAME_SET(SHOW_FLAGS, __VA_ARGS__)
 #define ENUM_SET(...) NAME_SET(SHOW_ENUM, __VA_ARGS__)

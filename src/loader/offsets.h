@@ -18,6 +18,11 @@ enum offset_group {
 	OFFSETS_PATHS,	       /* path_offsets */
 	OFFSETS_CALLS,	       /* call_settings */
 	OFFSETS_SECCOMP,       /* call_settings; nor this */
+	OFFSETS_SIGNALS,       /* call_settings */
+	OFFSETS_SIGNAL_CGROUPS, /* call_settings; nor these */
+	OFFSETS_SOCKET_ENDS,   /* call_settings */
+	OFFSETS_IPV6_ENDS,     /* call_settings; nor these */
+	OFFSETS_UNIX_ENDS,     /* call_settings; nor these */
 	OFFSETS_SLEEPERS,      /* sleeper_settings */
 	OFFSETS_WAITS,	       /* wait_offsets */
 	OFFSETS_UNIX_SOCKETS,  /* wait_offsets; nor these */

@@ -21,6 +21,7 @@ static inline enum form integer_form(const struct value *value)
 	case SHOW_BOOL:
 		return value->bits > 1 ? FORM_INTEGER : FORM_BOOL;
 	case SHOW_ENUM:
+	case SHOW_ERROR_NUMBER:
 		return names_find(value->shape, value->bits) ? FORM_TEXT : FORM_INTEGER;
 	case SHOW_OCTAL:
 	case SHOW_FILE_MODE:
@@ -41,6 +42,8 @@ enum form value_form(const struct value *value)
 		return FORM_NULL;
 	if (value_needs_refining(value))
 		return FORM_REFINED;
+	if (shape->kind == SHAPE_INT && shape->keeps_number)
+		return FORM_BARE;
 	if (shape->kind == SHAPE_INT)
 		return integer_form(value);
 	if (shape->kind == SHAPE_FLOAT)
@@ -83,6 +86,28 @@ static void list_close(struct buffer *out, char bracket)
 	buffer_add_char(out, bracket);
 }
 
+static void text_write(struct printer *printer, struct buffer *out, const struct value *value)
+{
+	printer->scratch.size = 0;
+	show_value(printer, &printer->scratch, value);
+	json_text(printer, out, printer->scratch.bytes, printer->scratch.size);
+}
+
+/* Follows a number that has a name with a comma and the member "KEY_name". */
+static void name_write(struct printer *printer, struct buffer *out, const char *key,
+		       const struct value *value)
+{
+	struct value named;
+
+	if (!value_find_name(value, &named))
+		return;
+	buffer_add_char(out, ',');
+	escape_json_name(out, key);
+	out->size--;
+	put_literal(out, NAME_SUFFIX "\":");
+	text_write(printer, out, &named);
+}
+
 static void parts_write(struct printer *printer, struct buffer *out, const struct value *value,
 			bool object)
 {
@@ -104,6 +129,8 @@ static void parts_write(struct printer *printer, struct buffer *out, const struc
 			put_literal(out, "\":");
 		}
 		json_value(printer, out, &part);
+		if (object && name && unlikely(shape_keeps_number(part.shape)))
+			name_write(printer, out, name, &part);
 		buffer_add_char(out, ',');
 	}
 	list_close(out, object ? '}' : ']');
@@ -165,13 +192,6 @@ static void histogram_write(struct buffer *out, const struct value *value)
 	list_close(out, ']');
 }
 
-static void text_write(struct printer *printer, struct buffer *out, const struct value *value)
-{
-	printer->scratch.size = 0;
-	show_value(printer, &printer->scratch, value);
-	json_text(printer, out, printer->scratch.bytes, printer->scratch.size);
-}
-
 static void refined_write(struct printer *printer, struct buffer *out, const struct value *value)
 {
 	AUTO_ARENA struct arena arena = {};
@@ -209,6 +229,9 @@ static void form_write(struct printer *printer, struct buffer *out, const struct
 		return text_write(printer, out, value);
 	case FORM_REFINED:
 		return refined_write(printer, out, value);
+	case FORM_BARE:
+		group = value_bare(*value);
+		return form_write(printer, out, &group);
 	case FORM_SOCKADDR:
 		group = sockaddr_decode(*value, &parts);
 		return parts_write(printer, out, &group, true);
@@ -253,6 +276,8 @@ uint64_t json_members(struct printer *printer, struct buffer *out, const struct 
 
 		put_snippet(out, view->keys[index]);
 		json_value(printer, out, &value);
+		if (unlikely(shape_keeps_number(value.shape)))
+			name_write(printer, out, view->schema->fields[index].name, &value);
 		if (!shape_is_scalar(value.shape) && value_is_cut(&value))
 			cut |= BIT(index);
 	}
@@ -296,6 +321,8 @@ static void outcome_write(struct printer *printer, struct buffer *out, const str
 			json_value(printer, out, &result);
 		else
 			put_integer(out, result.bits, number || result.shape->is_signed);
+		if (unlikely(result.shape->keeps_number) && !number)
+			name_write(printer, out, "ret", &result);
 		if (name) {
 			put_literal(out, ",\"error\":");
 			escape_json_name(out, name);

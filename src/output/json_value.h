@@ -15,6 +15,7 @@ enum form {
 	FORM_STRING,  /* its own bytes */
 	FORM_TEXT,    /* a string, as show_value() gives it */
 	FORM_REFINED, /* whatever value_refine() makes of it */
+	FORM_BARE,    /* or value_bare() */
 	FORM_SOCKADDR,
 	FORM_STACK,
 	FORM_HISTOGRAM,

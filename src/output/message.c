@@ -2,6 +2,7 @@
 #include "linux/constants.h"
 #include "output/escape.h"
 #include "output/printer.h"
+#include "output/refine.h"
 
 void show_steps(struct printer *printer, struct buffer *out, const struct view *view)
 {
@@ -54,6 +55,19 @@ static void failure_show(struct printer *printer, struct buffer *out, int number
 	printer_colour(printer, out, COLOUR_OFF);
 }
 
+/* 0x8002 (RDWR|LARGEFILE) */
+static void named_result_show(struct printer *printer, struct buffer *out, const struct value *result)
+{
+	struct value number = value_bare(*result), name;
+
+	show_value(printer, out, &number);
+	if (!value_find_name(result, &name))
+		return;
+	put_literal(out, " (");
+	show_value(printer, out, &name);
+	buffer_add_char(out, ')');
+}
+
 void show_result(struct printer *printer, struct buffer *out, const struct view *view)
 {
 	struct value result = printer_field(printer, view, view->result);
@@ -64,6 +78,8 @@ void show_result(struct printer *printer, struct buffer *out, const struct view 
 		buffer_add_char(out, '?');
 	else if (number)
 		failure_show(printer, out, number);
+	else if (result.shape->keeps_number && result.state == VALUE_WHOLE)
+		named_result_show(printer, out, &result);
 	else
 		show_field(printer, out, view, view->result);
 }

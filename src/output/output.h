@@ -23,6 +23,7 @@ struct text_options {
 	bool addresses;	   /* of frames */
 	bool has_messages; /* the header ends with "-" */
 	bool colour;
+	bool verbose; /* structs have their minor members too */
 };
 
 /* Where bytes go. The descriptor stays the caller's. If a pipe's reader goes, the sink is done. */

@@ -111,3 +111,45 @@ struct value value_refine(struct value value, struct arena *arena)
 	}
 	return value;
 }
+
+struct value value_bare(struct value value)
+{
+	static const struct shape octal = { SHAPE_INT, SHOW_OCTAL, .size = sizeof(uint64_t) };
+	const struct shape *shape = value.shape;
+
+	if (shape->show == SHOW_FILE_MODE || shape->show == SHOW_FLAGS) {
+		value.bits &= shape_mask(shape);
+		value.shape = shape->show == SHOW_FLAGS ? &shape_hex64 : &octal;
+	} else {
+		value.shape = shape->is_signed ? &shape_s64 : &shape_u64;
+	}
+	return value;
+}
+
+static bool flags_have_name(const struct shape *shape, uint64_t bits)
+{
+	for (uint32_t i = 0; shape->names && i < shape->names->count; i++) {
+		const struct name *name = &shape->names->items[i];
+		uint64_t mask = (name->mask ?: name->value ?: UINT64_MAX) & shape_mask(shape);
+
+		if (!((bits ^ name->value) & mask))
+			return true;
+	}
+	return false;
+}
+
+bool value_find_name(const struct value *value, struct value *named)
+{
+	struct parts parts = { .whole = *value };
+	const char *name;
+
+	*named = *value;
+	if (value->state != VALUE_WHOLE || !shape_keeps_number(value->shape) ||
+	    (value->shape->kind == SHAPE_ARRAY &&
+	     (!parts_next(&parts, named, &name) || parts.offset != value->size)) ||
+	    named->shape->kind != SHAPE_INT)
+		return false;
+	if (named->shape->show == SHOW_FLAGS || named->shape->show == SHOW_FILE_MODE)
+		return flags_have_name(named->shape, named->bits);
+	return names_find(named->shape, named->bits);
+}

@@ -1,6 +1,7 @@
 /* Shows values by their shapes. */
 #include <arpa/inet.h>
 #include <float.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
@@ -23,12 +24,14 @@ static const char *names_search(const struct names *names, uint64_t bits, uint64
 
 const char *names_find(const struct shape *shape, uint64_t bits)
 {
+	if (shape->show == SHOW_ERROR_NUMBER)
+		return bits && bits <= INT_MAX ? errno_name((int)bits) : NULL;
 	return names_search(shape->names, bits, shape_mask(shape));
 }
 
 static void name_show(struct buffer *out, const struct names *names, const char *text)
 {
-	size_t prefix = names->prefix ? strlen(names->prefix) : 0;
+	size_t prefix = names && names->prefix ? strlen(names->prefix) : 0;
 
 	if (prefix && !strncmp(text, names->prefix, prefix) && text[prefix])
 		text += prefix;
@@ -275,6 +278,8 @@ static void integer_show(struct printer *printer, struct buffer *out, const stru
 	case SHOW_OCTAL:
 		buffer_fill(out, '0', !!bits);
 		return put_radix(out, bits & shape_mask(shape), 3, false);
+	case SHOW_ERROR_NUMBER:
+		return enum_show(out, shape, bits);
 	case SHOW_FILE_MODE:
 		return file_mode_show(out, shape, bits);
 	case SHOW_DEVICE:

@@ -338,5 +338,6 @@ struct sink *text_sink_new(struct destination destination, const struct text_opt
 	text->options = *options;
 	text->table.addresses = options->addresses;
 	text->writer.printer.colour = options->colour;
+	text->writer.printer.verbose = options->verbose;
 	return &text->writer.sink;
 }

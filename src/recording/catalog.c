@@ -35,7 +35,7 @@ WORDS(shows,
 	[SHOW_FILE_MODE] = "file mode", [SHOW_DEVICE] = "device", [SHOW_DATE] = "date",
 	[SHOW_NETWORK_ORDER] = "network order", [SHOW_DESCRIPTOR] = "descriptor",
 	[SHOW_INTERFACE] = "interface", [SHOW_HARDWARE_ADDRESS] = "hardware address",
-	[SHOW_DECODED] = "decoded",
+	[SHOW_DECODED] = "decoded", [SHOW_ERROR_NUMBER] = "error number",
 	[SHOW_KERNEL_STACK] = "kernel stack", [SHOW_USER_STACK] = "user stack",
 	[SHOW_HISTOGRAM] = "histogram");
 WORDS(roles,

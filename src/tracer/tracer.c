@@ -312,10 +312,11 @@ static struct sonde_error *record_deliver(void *context, const struct record *re
 	if (unlikely(slot->finished || sink_done(tracer->sink)))
 		return NULL;
 
-	const struct schema *schema = source->ops->schema(source, record->event);
-
 	if (source->ops->expand)
 		record = source->ops->expand(source, record);
+
+	const struct schema *schema = source->ops->schema(source, record->event);
+
 	if (unlikely(record->flags & RECORD_RAW_STACK))
 		record = live_symbolizer_finish_stacks(tracer->symbolizer, schema, record);
 	if (source->ops->absorb && source->ops->absorb(source, record))

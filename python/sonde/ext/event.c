@@ -2,8 +2,10 @@
 #include "module.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "linux/constants.h"
 #include "output/json_value.h"
+#include "output/refine.h"
 
 struct event {
 	PyObject_VAR_HEAD struct store *store;
@@ -53,8 +55,10 @@ static PyObject *dict_new(struct event *self, const struct view *view, uint64_t 
 	while (dict && fields) {
 		int index = fields_take(&fields);
 		AUTO_REFERENCE PyObject *value = field_new(self, view, index);
+		struct value own = printer_field(printer_of(self), view, index);
 
-		if (!value || PyDict_SetItem(dict, labels->keys[index], value))
+		if (!value || PyDict_SetItem(dict, labels->keys[index], value) ||
+		    !name_add(printer_of(self), dict, view->schema->fields[index].name, &own))
 			return NULL;
 	}
 	return TAKE(dict);
@@ -143,6 +147,13 @@ static PyObject *ret_make(struct event *self, const struct view *view)
 	if (result.shape->show != SHOW_POINTER)
 		result.shape = result.shape->is_signed ? &shape_s64 : &shape_u64;
 	return value_new(printer_of(self), &result);
+}
+
+static PyObject *ret_name_make(struct event *self, const struct view *view)
+{
+	struct value result = printer_field(printer_of(self), view, view->result);
+
+	return result_errno(result) ? Py_NewRef(Py_None) : value_name_new(printer_of(self), &result);
 }
 
 static PyObject *error_make(struct event *self, const struct view *view)
@@ -298,6 +309,7 @@ static PyGetSetDef attributes[] = {
 	MADE(message, "The text of the probe's format."),
 	MADE(fields, "The values by name; None for one that could not be read."),
 	MADE(ret, "A system call's result, negative for a failure."),
+	MADE(ret_name, "What a result stands for, such as the flags of F_GETFL."),
 	MADE(error, "The name of a system call's errno."),
 	MADE(duration_ns, "How long the call took."),
 	MADE(paths, "What descriptors and relative paths stand for, by field."),
@@ -322,6 +334,16 @@ static PyObject *own_key_make(void *object, void *name)
 
 	if (index != NO_FIELD && view->values & BIT(index))
 		return field_new(self, view, index);
+	for (uint64_t fields = view->values; fields;) {
+		index = fields_take(&fields);
+
+		const char *key = view->schema->fields[index].name;
+		struct value value = printer_field(printer_of(self), view, index);
+
+		if (shape_keeps_number(value.shape) && starts_with(name, key) &&
+		    !strcmp((const char *)name + strlen(key), NAME_SUFFIX))
+			return value_name_new(printer_of(self), &value);
+	}
 	if (view->schema->kind == EVENT_CALL_SUMMARY && !strcmp(name, "syscall"))
 		return event_make(self, view);
 	return PyErr_Format(PyExc_AttributeError, "this %s event has no attribute '%s'", view->name,

@@ -75,6 +75,10 @@ PyObject *store_comm(struct store *store, const struct record *record);
 /* What the value is in JSON. */
 PyObject *value_new(struct printer *printer, const struct value *value);
 
+/* The name of a number that keeps its own key, or None; and the same added to a dict, if any. */
+PyObject *value_name_new(struct printer *printer, const struct value *value);
+bool name_add(struct printer *printer, PyObject *dict, const char *key, const struct value *value);
+
 /* columns.c */
 
 PyObject *columns_collect(struct events *events, const char *name);

@@ -137,6 +137,28 @@ static PyObject *stack_new(struct printer *printer, const struct value *stack)
 	return TAKE(list);
 }
 
+PyObject *value_name_new(struct printer *printer, const struct value *value)
+{
+	struct value named;
+
+	if (!value_find_name(value, &named))
+		Py_RETURN_NONE;
+	printer->scratch.size = 0;
+	show_value(printer, &printer->scratch, &named);
+	return string_new(printer->scratch.bytes, printer->scratch.size);
+}
+
+bool name_add(struct printer *printer, PyObject *dict, const char *key, const struct value *value)
+{
+	if (!shape_keeps_number(value->shape))
+		return true;
+
+	AUTO_REFERENCE PyObject *name = value_name_new(printer, value);
+	AUTO_FREE char *own_key = memory_printf("%s" NAME_SUFFIX, key);
+
+	return name && (name == Py_None || dict_add(dict, own_key, TAKE(name)));
+}
+
 static PyObject *parts_new(struct printer *printer, const struct value *value, enum form form)
 {
 	AUTO_REFERENCE PyObject *whole = form == FORM_OBJECT ? PyDict_New() : PyList_New(0);
@@ -156,6 +178,8 @@ static PyObject *parts_new(struct printer *printer, const struct value *value, e
 		PyObject *item = value_new(printer, &part);
 
 		if (!(form == FORM_OBJECT ? dict_add(whole, name, item) : list_add(whole, item)))
+			return NULL;
+		if (form == FORM_OBJECT && !name_add(printer, whole, name, &part))
 			return NULL;
 	}
 	return TAKE(whole);
@@ -220,6 +244,9 @@ PyObject *value_new(struct printer *printer, const struct value *value)
 		return string_new(printer->scratch.bytes, printer->scratch.size);
 	case FORM_REFINED:
 		return refined_new(printer, value);
+	case FORM_BARE:
+		group = value_bare(*value);
+		return value_new(printer, &group);
 	case FORM_SOCKADDR:
 		group = sockaddr_decode(*value, &parts);
 		return parts_new(printer, &group, FORM_OBJECT);

@@ -3,7 +3,9 @@
 
 #include <ctype.h>
 
+#include "base/vector.h"
 #include "event/call.h"
+#include "event/decode.h"
 
 static const struct type *shape_type(struct arena *arena, const struct shape *shape);
 
@@ -23,8 +25,46 @@ static const struct type *struct_type(struct arena *arena, const struct shape *s
 	return arena_copy(arena, &type, sizeof(type));
 }
 
+typedef VECTOR(struct type_member) member_vector;
+
+/* The arms of a union overlap, as they do in C. What a pointer leads to has no fixed place. */
+static void parts_list(struct arena *arena, const struct decoder *decoder, uint32_t offset,
+		       member_vector *members)
+{
+	for (uint32_t i = 0; i < decoder->part_count; i++) {
+		const struct part *part = &decoder->parts[i];
+		const struct type *type = part->pointer_size ? type_int(part->pointer_size, false)
+							     : shape_type(arena, part->shape);
+
+		if (part->name)
+			vector_push(members,
+				    (struct type_member){ part->name, type,
+							  8 * (offset + part->offset) + part->first_bit,
+							  .bit_size = part->bit_size });
+		else if (part->shape->decoder && !part->pointer_size)
+			parts_list(arena, part->shape->decoder, offset + part->offset, members);
+	}
+}
+
+static const struct type *decoded_type(struct arena *arena, const struct decoder *decoder,
+				       uint32_t offset)
+{
+	AUTO_VECTOR member_vector members = {};
+
+	parts_list(arena, decoder, offset, &members);
+
+	struct type type = { TYPE_STRUCT, .size = offset + decoder->size,
+			     .members = arena_copy(arena, members.items,
+						   members.count * sizeof(*members.items)),
+			     .member_count = members.count };
+
+	return arena_copy(arena, &type, sizeof(type));
+}
+
 static const struct type *shape_type(struct arena *arena, const struct shape *shape)
 {
+	if (shape->decoder && shape->decoder->part_count)
+		return decoded_type(arena, shape->decoder, 0);
 	switch (shape->kind) {
 	case SHAPE_INT:
 		return type_int(shape->size, shape->is_signed);
@@ -52,6 +92,10 @@ static void field_variable(struct site *base, uint32_t index, struct variable *f
 	const struct type *type = shape_type(site->arena, field->shape);
 	const struct operand *place = operand_register(site->arena, index);
 
+	/* The struct is then the first of a run of regions. */
+	if (decoder_has_pointers(field->shape->decoder))
+		type = decoded_type(site->arena, field->shape->decoder,
+				    sizeof(struct item) + sizeof(uint64_t));
 	*found = (struct variable){ field->name, type, .is_parameter = true };
 	if (shape_is_scalar(field->shape)) {
 		found->value = place;

@@ -3,7 +3,9 @@ sources += files(
   'decoder.c',
   'plans.c',
   'raw.c',
+  'signals.c',
   'sleeper.c',
+  'socket_name.c',
   'survey.c',
   'syscalls.c',
 )

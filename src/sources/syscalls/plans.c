@@ -155,7 +155,8 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 			table->steps[step_count++].first_pointee += pointee_count;
 			source->has_lists |= CAPTURE_IS_LIST(capture_plan.steps[i].capture);
 			source->checks_files |=
-				capture_plan.steps[i].written >= WRITTEN_UNLESS_DISCARDED;
+				capture_plan.steps[i].written >= WRITTEN_UNLESS_DISCARDED ||
+				capture_plan.steps[i].capture >= CAPTURE_NETLINK;
 		}
 		pointee_count += capture_plan.pointee_count;
 		source->has_regions |= capture_plan.pointee_count > 0;

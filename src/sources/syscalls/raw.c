@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "event/call.h"
 #include "event/value.h"
 #include "sources/syscalls/source.h"
 
@@ -46,6 +47,24 @@ void raw_revents_clear(struct record *entry, const struct capture_plan *capture_
 		       0, sizeof(short));
 }
 
+/* Returns the slot of a descriptor's name, which for a socket is written anew after the record. */
+static uint64_t name_place(struct record *record, uint64_t slot)
+{
+	const char *plain = (const char *)record + SLOT_OFFSET(slot);
+	size_t size = SLOT_SIZE(slot), start = strnlen(plain, size) + 1;
+	size_t path = start + sizeof(struct raw_socket);
+	AUTO_BUFFER struct buffer name = {};
+
+	if (likely(path > size))
+		return slot;
+	socket_name_write(&name, plain, (const void *)(plain + start), plain + path, size - path);
+	if (record->size + name.size > RECORD_SIZE_MAX)
+		return slot;
+	memcpy((char *)record + record->size, name.bytes, name.size);
+	record->size += name.size;
+	return SLOT(record->size - name.size, name.size);
+}
+
 static void pieces_place(const struct expansion *expansion, uint32_t at, uint32_t end)
 {
 	const char *bytes = (const char *)expansion->raw;
@@ -63,6 +82,9 @@ static void pieces_place(const struct expansion *expansion, uint32_t at, uint32_
 			slot = bits_extend(slot, 8 * shape->size, shape->is_signed);
 		} else {
 			slot = SLOT(at + expansion->shift, piece->size);
+			if (expansion->schema->fields[piece->slot].role != ROLE_VALUE &&
+			    call_field_is_path(&expansion->schema->fields[piece->slot]))
+				slot = name_place(expansion->record, slot);
 		}
 		record_set(expansion->record, piece->slot, slot, piece->state);
 		at += piece->size;

@@ -28,6 +28,7 @@ enum {
 	VECTOR_COUNT,
 	CONTROL,
 	CONTROL_SIZE,
+	FLAGS,
 	MMSGHDR_WORDS = 8
 };
 
@@ -151,45 +152,23 @@ static enum value_state put_vectors(struct reading *reading, uint64_t array, uin
 	return array ? VALUE_WHOLE : VALUE_FAULT;
 }
 
-static enum value_state put_controls(struct reading *reading, uint64_t address, uint64_t room)
-{
-	uint32_t kind[2];
-	uint64_t end = address + room, header = reading->word + sizeof(kind), size;
-
-	if (!address)
-		return VALUE_FAULT;
-	for (int i = 0; i < CALL_CONTROLS_MAX && address < end; i++) {
-		if (!words_read(reading, address, &size, 1) || size < header ||
-		    size > end - address ||
-		    !bytes_read(reading, address + reading->word, kind, sizeof(kind)))
-			break;
-
-		size_t group = item_open(reading);
-
-		item_int(reading, kind[0], sizeof(*kind));
-		item_int(reading, kind[1], sizeof(*kind));
-		item_memory(reading, address + header, size - header, SOCKADDR_MAX);
-		item_close(reading, group, VALUE_WHOLE, 0);
-		address += ALIGN_UP(size, reading->word);
-	}
-	return address < end ? VALUE_CUT : VALUE_WHOLE;
-}
-
 static enum value_state put_message(struct reading *reading, uint64_t address)
 {
-	uint64_t message[CONTROL_SIZE + 1];
+	uint64_t message[FLAGS + 1];
 
 	if (!words_read(reading, address, message, ARRAY_SIZE(message)))
 		return VALUE_FAULT;
 	item_memory(reading, message[NAME], (uint32_t)message[NAME_SIZE], SOCKADDR_MAX);
+	item_int(reading, message[NAME_SIZE], sizeof(uint32_t));
 
 	size_t item = item_open(reading);
 
 	item_close(reading, item, put_vectors(reading, message[VECTORS], message[VECTOR_COUNT]),
 		   message[VECTORS]);
-	item = item_open(reading);
-	item_close(reading, item, put_controls(reading, message[CONTROL], message[CONTROL_SIZE]),
-		   message[CONTROL]);
+	item_int(reading, message[VECTOR_COUNT], sizeof(uint64_t));
+	item_memory(reading, message[CONTROL], message[CONTROL_SIZE], CALL_CONTROL_SIZE_MAX);
+	item_int(reading, message[CONTROL_SIZE], sizeof(uint64_t));
+	item_int(reading, message[FLAGS], sizeof(uint32_t));
 	return VALUE_WHOLE;
 }
 
@@ -408,7 +387,7 @@ static enum value_state put_step(struct reading *reading, const struct capture_s
 			       ? put_place(reading, "cwd")
 			       : VALUE_ABSENT;
 	default:
-		return VALUE_FAULT;
+		return VALUE_ABSENT;
 	}
 }
 

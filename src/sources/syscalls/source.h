@@ -1,6 +1,7 @@
 /* The insides of a source of system calls. */
 #pragma once
 
+#include "base/buffer.h"
 #include "loader/attach.h"
 #include "loader/maps.h"
 #include "sources/syscalls/bpf/syscall_survey.h"
@@ -9,7 +10,7 @@
 #include "stages/call_summary.h"
 #include "tracer/sleepers.h"
 
-#define PROGRAM_COUNT 4
+#define PROGRAM_COUNT 5
 
 /* What a plan was made from. */
 struct plan_origin {
@@ -44,6 +45,7 @@ struct syscall_source {
 	uint64_t detached_at;
 
 	VECTOR(struct plan_origin) plans; /* by number */
+	VECTOR(const struct schema *) signal_schemas;
 	int programs[PROGRAM_COUNT];
 	int counts; /* the map */
 	bool has_counts, is_attached;
@@ -66,6 +68,13 @@ const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32
 /* syscall_raw.c: fills and returns `record`, which has RECORD_SIZE_MAX bytes, from a raw call. */
 const struct record *raw_call_expand(const struct capture_plan *capture_plan, bool is_held,
 				     const struct record *head, struct record *record);
+
+/* signals.c: the event of a struct raw_signal. It lasts until the next record is expanded. */
+const struct record *signal_expand(struct syscall_source *source, const struct record *head);
+
+/* socket_name.c: `plain` is "socket:[INODE]", and `path` what a Unix socket is bound to. */
+void socket_name_write(struct buffer *out, const char *plain, const struct raw_socket *socket,
+		       const char *path, size_t path_size);
 
 /* Sets the fields of an entry that are its arguments as they stand. */
 void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,

@@ -238,7 +238,7 @@ bool survey_absorb(struct syscall_source *source, const struct record *record)
 	uint32_t plan = record->event / 2;
 	struct announcement *known = announced->count ? map_get(announced, record->tid) : NULL;
 
-	if (likely(!known) || record->event == EVENT_OF_SIGNAL)
+	if (likely(!known) || plan >= PLANS_MAX) /* a signal */
 		return false;
 	if (record->event == known->event &&
 	    record->slots[capture_plan_of(source, plan)->entry_slots - 1] == known->token)

@@ -31,28 +31,21 @@ enum call_map {
 typedef VECTOR(struct binding) binding_vector;
 typedef VECTOR(const struct bpf_image *) image_vector;
 
-static const struct field signal_fields[SIGNAL_SLOTS] = {
-	[SIGNAL_NUMBER] = { "signal", .shape = &shape_signal },
-	[SIGNAL_CODE] = { "si_code", .shape = &shape_s32 },
-	[SIGNAL_PID] = { "si_pid", .shape = &shape_u32 },
-	[SIGNAL_UID] = { "si_uid", .shape = &shape_u32 },
-	[SIGNAL_STATUS] = { "si_status", .shape = &shape_s32 },
-	[SIGNAL_ADDRESS] = { "si_addr", .shape = &shape_pointer },
-};
 static const struct field exit_fields[] = { { "status", .shape = &shape_wait_status } };
-static const struct schema task_schemas[] = {
-	[EVENT_OF_SIGNAL] = { EVENT_SIGNAL, "signal_deliver", .fields = signal_fields,
-			      .field_count = SIGNAL_SLOTS },
-	[EVENT_OF_TASK_EXIT] = { EVENT_EXIT, "task_exit", .fields = exit_fields, .field_count = 1 },
-};
+static const struct schema exit_schema = { EVENT_EXIT, "task_exit", .fields = exit_fields,
+					   .field_count = 1 };
 
+/* The schemas of signals are numbered after all plans. */
 static const struct schema *syscall_schema(struct source *base, uint16_t event)
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, source);
 	uint32_t plan = event / 2;
 
-	if (unlikely(!plan || plan >= source->plans.count))
-		return plan ? NULL : &task_schemas[event];
+	if (unlikely(!plan || plan >= source->plans.count)) {
+		if (plan - PLANS_MAX < source->signal_schemas.count)
+			return source->signal_schemas.items[plan - PLANS_MAX];
+		return event == EVENT_OF_TASK_EXIT ? &exit_schema : NULL;
+	}
 
 	const struct syscall_schemas *schemas = &capture_plan_of(source, plan)->schemas;
 
@@ -64,9 +57,10 @@ static const struct record *syscall_expand(struct source *base, const struct rec
 	struct syscall_source *source = container_of(base, struct syscall_source, source);
 	uint32_t plan = head->event / 2;
 
-	return plan ? raw_call_expand(capture_plan_of(source, plan), source->schema_options.held,
-				      head, source->expanded)
-		    : head;
+	if (unlikely(!plan))
+		return head->event == EVENT_OF_SIGNAL ? signal_expand(source, head) : head;
+	return raw_call_expand(capture_plan_of(source, plan), source->schema_options.held, head,
+			       source->expanded);
 }
 
 static bool syscall_absorb(struct source *base, const struct record *record)
@@ -126,6 +120,7 @@ static void syscall_free(struct source *base)
 	survey_free(&source->survey);
 	shared_data_free(&source->muted);
 	vector_free(&source->plans);
+	vector_free(&source->signal_schemas);
 	arena_free(&source->arena);
 	free(source);
 }
@@ -149,6 +144,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.joined = options->joined,
 		.narrows = options->narrows,
 		.hides_paths = options->hides_paths,
+		.plain_sockets = options->plain_sockets,
 		.has_command = tracer_options(source->tracer)->scope.command != NULL,
 	};
 	struct map_spec workspaces = { "workspaces", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
@@ -164,6 +160,15 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 
 	TRY(offsets_find(loader, OFFSETS_CALLS, &settings));
 	error_free(offsets_find(loader, OFFSETS_SECCOMP, &settings));
+	if (options->signals && settings.emits) {
+		TRY(offsets_find(loader, OFFSETS_SIGNALS, &settings));
+		error_free(offsets_find(loader, OFFSETS_SIGNAL_CGROUPS, &settings));
+	}
+	if (options->paths && !options->plain_sockets) {
+		TRY(offsets_find(loader, OFFSETS_SOCKET_ENDS, &settings));
+		error_free(offsets_find(loader, OFFSETS_IPV6_ENDS, &settings));
+		error_free(offsets_find(loader, OFFSETS_UNIX_ENDS, &settings));
+	}
 	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
 	if (!settings.selects_all) {
 		struct cast cast = cast_find(loader, "pt_regs");
@@ -249,6 +254,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 		{ "sys_exit", "syscall_on_exit", call_filter->exit, true },
 		{ "sys_enter", "syscall_on_enter", call_filter->enter, true },
 		{ "signal_deliver", "syscall_on_signal", NULL, emits && options->signals },
+		{ "signal_generate", "syscall_on_ignored_signal", NULL, emits && options->signals },
 		{ "sched_process_exit", "syscall_on_task_exit", NULL, emits && options->exits },
 	};
 	AUTO_VECTOR binding_vector bindings = {};
@@ -344,7 +350,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 			    .judge_context = options->call_filter
 						     ? options->call_filter->judge_context
 						     : NULL },
-		.programs = { -1, -1, -1, -1 },
+		.programs = { -1, -1, -1, -1, -1 },
 		.counts = -1,
 		.has_counts = options->summary != SUMMARY_NONE,
 	};

@@ -66,6 +66,7 @@ struct syscall_options {
 
 	bool paths;	      /* name descriptors, and where relative paths start */
 	bool hides_paths;     /* the names are only to select by */
+	bool plain_sockets;   /* a socket's name is socket:[INODE], without its ends */
 	bool verbose;	      /* capture environments, and all that a directory gave */
 	bool registers;	      /* entries have their arguments undecoded too */
 	uint32_t string_size; /* bytes of a buffer; 0 for the default */

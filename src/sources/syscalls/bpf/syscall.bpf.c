@@ -67,7 +67,7 @@ static __always_inline void call_begin(struct workspace *work, struct task_struc
 	call->token = token;
 	call->number = number;
 	call->word_size = compat ? 4 : 8;
-	call->room = SOCKADDR_MAX;
+	call->room = ~0ULL;
 	call->unread = 0;
 	call->plan = call_plans.first[index];
 	arguments_read(entry_of(work)->words, registers_of(task), compat);

@@ -3,6 +3,7 @@
 
 #define STRINGS_MAX 32 /* for one call of put_some_strings() */
 #define STRING_RUNS_MAX (CALL_STRINGS_MAX / STRINGS_MAX)
+#define COUNTS_PER_RUN 64 /* and as many runs */
 #define FD_SET_WORDS (CALL_DESCRIPTORS_MAX / 32)
 
 static __always_inline __u32 item_open(struct workspace *work)
@@ -102,19 +103,21 @@ VERIFIED_ONCE(2) int put_vector(struct workspace *work, __u64 array, __u64 index
 	if (!work)
 		return VALUE_FAULT;
 
-	__u64 base, size;
+	__u64 *vector = work->spare;
 
-	if (!word_read(work, array, 2 * index, &base) ||
-	    !word_read(work, array, 2 * index + 1, &size)) {
+	if (!vector_read(work, array, index, vector)) {
 		fault_at(work, array);
 		return index ? VALUE_CUT : VALUE_FAULT;
 	}
 	if (record_is_full(work))
 		return VALUE_CUT;
 
+	__u64 base = vector[0], size = vector[1];
 	__u64 used = work->discarded ? 0 : smaller(size, work->budget);
 	__u32 group = item_open(work);
 
+	if (!index)
+		work->first_vector = work->size;
 	work->budget -= used;
 	item_memory(work, base, used, call_settings.string_size);
 	item_int(work, size, sizeof(size));
@@ -142,83 +145,35 @@ VERIFIED_ONCE(2) int put_vectors(struct workspace *work, __u64 array, __u64 coun
 	return count > CALL_VECTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
 }
 
-/* A cmsghdr as a group. Returns how far the next one is, or 0 if this is none. */
-VERIFIED_ONCE(2) int put_control(struct workspace *work, __u64 address, __u64 left)
-{
-	__u32 kind[2];
-	__u64 size;
-
-	if (!work || record_is_full(work))
-		return 0;
-
-	__u64 word = work->call.word_size, header = word + sizeof(kind);
-
-	if (!word_read(work, address, 0, &size) ||
-	    bpf_probe_read_user(kind, sizeof(kind), (char *)address + word))
-		return fault_at(work, address), 0;
-	if (size < header || size > left)
-		return 0;
-
-	__u32 group = item_open(work);
-
-	item_int(work, kind[0], sizeof(*kind));
-	item_int(work, kind[1], sizeof(*kind));
-	item_memory(work, address + header, size - header, SOCKADDR_MAX);
-	item_close(work, group, VALUE_WHOLE);
-	return (int)((size + word - 1) & -word);
-}
-
-VERIFIED_ONCE(2) int put_controls(struct workspace *work, __u64 address, __u64 size)
-{
-	__u64 end = address + size;
-
-	if (!address)
-		return VALUE_FAULT;
-#pragma nounroll
-	for (int i = 0; i < CALL_CONTROLS_MAX && address < end; i++) {
-		__u32 step = put_control(work, address, end - address);
-
-		if (!step)
-			break;
-		address += step;
-	}
-	return address < end ? VALUE_CUT : VALUE_WHOLE;
-}
-
-/* Of the message that was last copied to the workspace. */
-static __always_inline __u64 message_word(struct workspace *work, enum message_word index)
-{
-	__u64 size = work->call.word_size & 12;
-	__u64 bytes = *(__u64 *)((char *)work->message + index * size);
-
-	return bytes & ~0ULL >> (64 - 8 * size);
-}
-
 static __always_inline int message_append(struct workspace *work, __u64 message, bool is_output)
 {
 	__u64 size = masked(work->call.word_size * MESSAGE_LENGTH, sizeof(work->message));
+	__u8 room = work->call.room;
 
+	work->first_vector = 0;
 	if (bpf_probe_read_user(work->message, size, (void *)message))
 		return fault_at(work, message);
 	item_memory(work, message_word(work, MESSAGE_NAME),
-		    (__u32)message_word(work, MESSAGE_NAME_SIZE), (__u8)work->call.room);
-	if (is_output)
+		    (__u32)message_word(work, MESSAGE_NAME_SIZE), smaller(room, SOCKADDR_MAX));
+	if (is_output) {
+		if (room == ROOM_UNKNOWN)
+			item_close(work, item_open(work), VALUE_ABSENT);
+		else
+			item_int(work, room, sizeof(room));
 		work->call.room >>= 8;
+	}
+	item_int(work, message_word(work, MESSAGE_NAME_SIZE), sizeof(__u32));
 
 	__u32 item = item_open(work);
 	__u64 address = message_word(work, MESSAGE_VECTORS);
 
 	item_finish(work, item,
 		    put_vectors(work, address, message_word(work, MESSAGE_VECTOR_COUNT)), address);
-
-	item = item_open(work);
-	address = message_word(work, MESSAGE_CONTROL);
-	item_finish(work, item,
-		    put_controls(work, address, message_word(work, MESSAGE_CONTROL_SIZE)), address);
-
-	/* The kernel ignores the flags of a message that is sent. */
-	if (is_output)
-		item_int(work, message_word(work, MESSAGE_FLAGS), sizeof(__u32));
+	item_int(work, message_word(work, MESSAGE_VECTOR_COUNT), sizeof(__u64));
+	item_memory(work, message_word(work, MESSAGE_CONTROL),
+		    message_word(work, MESSAGE_CONTROL_SIZE), CALL_CONTROL_SIZE_MAX);
+	item_int(work, message_word(work, MESSAGE_CONTROL_SIZE), sizeof(__u64));
+	item_int(work, message_word(work, MESSAGE_FLAGS), sizeof(__u32));
 	return VALUE_WHOLE;
 }
 
@@ -233,6 +188,7 @@ int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is
 	if (is_element) {
 		work->message_item = item_open(work);
 		word_read(work, message, MESSAGE_LENGTH, &work->budget);
+		work->message[MESSAGE_LENGTH] = work->budget;
 		work->budget = is_output ? (__u32)work->budget : ~0ULL;
 	}
 
@@ -240,6 +196,8 @@ int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is
 
 	if (!is_element)
 		return state;
+	if (is_output)
+		item_int(work, work->message[MESSAGE_LENGTH], sizeof(__u32));
 	item_finish(work, work->message_item, state, message);
 	return VALUE_WHOLE;
 }
@@ -262,6 +220,90 @@ VERIFIED_ONCE(3) int put_messages(struct workspace *work, __u64 array, __u64 cou
 		array += MESSAGE_WORDS * work->call.word_size;
 	}
 	return count > CALL_MESSAGES_MAX ? VALUE_CUT : VALUE_WHOLE;
+}
+
+/* The workspace's copy of a msghdr is free to hold these while something is counted. */
+enum count_word {
+	COUNT_SO_FAR,
+	COUNT_NEXT,
+	COUNT_END, /* of a directory's entries; 0 for pointers, which end with NULL */
+};
+
+/* Gives VALUE_ABSENT while more may follow. */
+VERIFIED_ONCE(0) int count_one(struct workspace *work)
+{
+	if (!work)
+		return VALUE_FAULT;
+
+	__u64 *words = work->message, *value = work->spare;
+
+	if (!words[COUNT_END]) {
+		if (!word_read(work, words[COUNT_NEXT], words[COUNT_SO_FAR], value))
+			return VALUE_FAULT;
+		if (!*value)
+			return VALUE_WHOLE;
+	} else {
+		if (words[COUNT_NEXT] >= words[COUNT_END])
+			return VALUE_WHOLE;
+		bpf_probe_read_user(value, sizeof(__u16), (void *)words[COUNT_NEXT]);
+		if (!*(__u16 *)value)
+			return VALUE_FAULT;
+		words[COUNT_NEXT] += *(__u16 *)value;
+	}
+	words[COUNT_SO_FAR]++;
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(0) int count_some(struct workspace *work)
+{
+#pragma nounroll
+	for (int i = 0; i < COUNTS_PER_RUN; i++) {
+		int state = count_one(work);
+
+		if (state != VALUE_ABSENT)
+			return state;
+	}
+	return VALUE_ABSENT;
+}
+
+/* How many strings or directory entries there are. It is absent if not all could be counted. */
+VERIFIED_ONCE(2) int put_count(struct workspace *work, __u32 number, __u64 address)
+{
+	if (!work)
+		return VALUE_ABSENT;
+
+	const struct capture_step *step = step_at(number);
+	__u64 *words = work->message;
+	int state = VALUE_ABSENT;
+
+	words[COUNT_SO_FAR] = 0;
+	words[COUNT_NEXT] = address;
+	words[COUNT_END] = 0;
+	if (step->capture == CAPTURE_ENTRY_COUNT) {
+		words[COUNT_NEXT] += step->header ?: 2 * work->call.word_size;
+		words[COUNT_END] = address + work->result;
+	}
+#pragma nounroll
+	for (int i = 0; i < COUNTS_PER_RUN && state == VALUE_ABSENT; i++)
+		state = count_some(work);
+	if (state != VALUE_WHOLE)
+		return VALUE_ABSENT;
+	*(__u32 *)record_at(work, work->size) = words[COUNT_SO_FAR];
+	work->size += sizeof(__u32);
+	return VALUE_WHOLE;
+}
+
+VERIFIED_ONCE(0) int put_frame_mask(struct workspace *work)
+{
+	if (!work)
+		return VALUE_ABSENT;
+
+	__u64 address = frame_mask_address(registers_of(bpf_get_current_task_btf()),
+					   work->call.word_size == 4);
+
+	return memory_append(work, address, sizeof(__u64), sizeof(__u64)) == VALUE_WHOLE
+		       ? VALUE_WHOLE
+		       : VALUE_ABSENT;
 }
 
 /* The descriptors from `first` on whose bits are set. Gives VALUE_ABSENT if more may follow. */

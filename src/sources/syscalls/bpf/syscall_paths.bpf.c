@@ -51,11 +51,84 @@ VERIFIED_ONCE(1) int put_walked_path(struct workspace *work, __u64 path)
 	return length > room ? VALUE_CUT : VALUE_WHOLE;
 }
 
+#define SOCK_READ(type, object, member) KERNEL_READ(type, object, call_settings.member)
+#define SOCK_COPY(to, size, sock, member)                                                          \
+	bpf_probe_read_kernel(to, size, (char *)(sock) + call_settings.member)
+
+static __always_inline void unix_ends_append(struct workspace *work, struct raw_socket *ends,
+					     __u64 sock)
+{
+	__u64 peer = SOCK_READ(__u64, SOCK_READ(__u64, sock, unix_peer), sock_socket);
+
+	ends->number = PATH_READ(SOCK_READ(__u64, SOCK_READ(__u64, peer, socket_file), file_inode),
+				 inode_number);
+
+	__u64 address = SOCK_READ(__u64, sock, unix_address);
+	__u64 size = SOCK_READ(__u32, address, address_size) - sizeof(ends->family);
+
+	OPAQUE(size);
+	if (size < SOCKADDR_MAX &&
+	    !bpf_probe_read_kernel(ends + 1, size,
+				   (char *)address + call_settings.address_name +
+					   sizeof(ends->family)))
+		work->size += size;
+}
+
+/* Appends a NUL and a struct raw_socket to the plain name of the socket that was just walked. */
+VERIFIED_ONCE(1) int put_socket_ends(struct workspace *work, __u64 file)
+{
+	if (!work || work->size + 1 + sizeof(struct raw_socket) + SOCKADDR_MAX > work->limit)
+		return VALUE_WHOLE;
+
+	__u64 sock = SOCK_READ(__u64, SOCK_READ(__u64, file, file_private), socket_sock);
+	char *end = record_at(work, work->size);
+	struct raw_socket *ends = (struct raw_socket *)(end + 1);
+	__u16 family = SOCK_READ(__u16, sock, sock_family);
+
+	if (!family)
+		return VALUE_WHOLE;
+	*end = '\0';
+	bpf_probe_read_kernel_str(
+		ends->protocol, sizeof(ends->protocol),
+		(void *)PATH_READ(((struct path_walk *)work->spare)->at.dentry, dentry_name));
+	work->size += 1 + sizeof(*ends);
+	ends->family = family;
+	ends->number = 0;
+	ends->port = 0;
+	if (family == AF_UNIX && call_settings.unix_peer) {
+		unix_ends_append(work, ends, sock);
+	} else if (family == AF_NETLINK) {
+		SOCK_COPY(&ends->port, 2, sock, sock_protocol);
+		SOCK_COPY(&ends->number, 4, sock, netlink_port);
+	} else if (family == AF_INET || (family == AF_INET6 && call_settings.sock_peer6)) {
+		SOCK_COPY(&ends->port, 2, sock, sock_port);
+		SOCK_COPY(&ends->peer_port, 2, sock, sock_peer_port);
+		if (family == AF_INET) {
+			SOCK_COPY(ends->own, 4, sock, sock_address);
+			SOCK_COPY(ends->peer, 4, sock, sock_peer);
+		} else {
+			SOCK_COPY(ends->own, 16, sock, sock_address6);
+			SOCK_COPY(ends->peer, 16, sock, sock_peer6);
+		}
+	}
+	return VALUE_WHOLE;
+}
+
 VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argument)
 {
 	__u64 path = place_find(capture, argument);
 
-	return path ? put_walked_path(work, path) : VALUE_ABSENT;
+	if (!work || !path)
+		return VALUE_ABSENT;
+
+	int state = put_walked_path(work, path);
+	const char *name = record_at(work, work->piece) + sizeof(struct raw_piece);
+
+	/* These are the bytes of SOCKET_NAME_START. A path starts with a slash or with dots. */
+	if (call_settings.plain_sockets || state != VALUE_WHOLE ||
+	    *(__u64 *)name != 0x5b3a74656b636f73)
+		return state;
+	return put_socket_ends(work, path - path_offsets.file_path);
 }
 
 /* The workspace's copy of a msghdr is free to hold these while a set of descriptors is named. */

@@ -24,6 +24,21 @@ VERIFIED_ONCE(3) int put_messages(struct workspace *work, __u64 array, __u64 cou
 	return VALUE_ABSENT;
 }
 
+VERIFIED_ONCE(2) int put_count(struct workspace *work, __u32 number, __u64 address)
+{
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(0) int put_frame_mask(struct workspace *work)
+{
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(3) int put_netlink(struct workspace *work, __u32 number, __u64 address, __u64 size)
+{
+	return VALUE_ABSENT;
+}
+
 VERIFIED_ONCE(2) int put_fd_set(struct workspace *work, __u64 set, __u64 count)
 {
 	return VALUE_ABSENT;

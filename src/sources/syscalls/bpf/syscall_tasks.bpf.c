@@ -5,59 +5,38 @@
 #include "sources/syscalls/table/kernel_plan.h"
 
 #define STATUS_SIGNAL 0x7f
+#define SIGNAL_GROUP_EXIT 4
+#define TRACE_SIGNAL_IGNORED 1
+
+/* What the kernel passes in place of a siginfo. */
+#define SEND_SIG_NOINFO 0
+#define SEND_SIG_PRIV 1
 
 extern const volatile struct call_settings call_settings;
 
 /* How a siginfo_t starts. */
 struct signal_info {
-	int number, error, code;
-	union {
-		struct {
-			__u32 pid, uid;
-			int status;
-		};
-		__u64 address;
-	};
+	int number, error, code, padding;
+	__u32 pid, uid;
 };
 
 struct small_record {
-	__u64 words[sizeof(struct record) / 8 + SIGNAL_SLOTS];
+	__u64 words[(sizeof(struct record) + sizeof(struct raw_signal)) / 8];
 };
-
-static __always_inline bool is_fault(const struct signal_info *info)
-{
-	const __u32 faults =
-		1 << SIGILL | 1 << SIGTRAP | 1 << SIGBUS | 1 << SIGFPE | 1 << SIGSEGV | 1 << SIGSYS;
-
-	return info->code > 0 && info->number < 32 && faults >> info->number & 1;
-}
-
-static __always_inline bool has_sender(const struct signal_info *info)
-{
-	if (info->code > 0)
-		return info->number == SIGCHLD;
-	return info->code != SI_TIMER && info->code != SI_SIGIO;
-}
 
 /* On signal_deliver. */
 int syscall_on_signal(__u64 *arguments)
 {
 	struct small_record memory = {};
 	struct record *record = (struct record *)&memory;
-	struct signal_info info = {};
-	__u64 present = 1 << SIGNAL_NUMBER;
+	struct raw_signal *signal = (struct raw_signal *)record->slots;
+	struct signal_info *info = (struct signal_info *)signal->info;
 
 	if (!task_selected(bpf_get_current_task_btf()))
 		return 0;
 	if (arguments[1]) {
-		bpf_probe_read_kernel(&info, sizeof(info), (void *)arguments[1]);
-		present |= 1 << SIGNAL_CODE;
-		if (is_fault(&info))
-			present |= 1 << SIGNAL_ADDRESS;
-		else if (has_sender(&info))
-			present |= 1 << SIGNAL_PID | 1 << SIGNAL_UID;
-		if (info.number == SIGCHLD && info.code > 0)
-			present |= 1 << SIGNAL_STATUS;
+		signal->has_info =
+			!bpf_probe_read_kernel(info, sizeof(signal->info), (void *)arguments[1]);
 	} else {
 		/*
 		 * The kernel ends a process by a SIGKILL with no sender to each thread, be it for
@@ -66,19 +45,92 @@ int syscall_on_signal(__u64 *arguments)
 		__u64 ids = bpf_get_current_pid_tgid();
 		__u64 group = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_signal);
 
-		info.number =
+		info->number =
 			KERNEL_READ(int, group, call_settings.signal_exit_code) & STATUS_SIGNAL;
-		if (!info.number || ids >> 32 != (__u32)ids)
+		if (!info->number || ids >> 32 != (__u32)ids)
 			return 0;
 	}
 	record_begin(record, call_settings.source, EVENT_OF_SIGNAL);
-	record->fault = record->cut = ~present & ((1 << SIGNAL_SLOTS) - 1);
-	record->slots[SIGNAL_NUMBER] = info.number;
-	record->slots[SIGNAL_CODE] = info.code;
-	record->slots[SIGNAL_PID] = info.pid;
-	record->slots[SIGNAL_UID] = info.uid;
-	record->slots[SIGNAL_STATUS] = info.status;
-	record->slots[SIGNAL_ADDRESS] = info.address;
+	record_submit(record, sizeof(memory));
+	return 0;
+}
+
+static __always_inline bool task_is_in_cgroup(__u64 task)
+{
+	__u64 cgroup = KERNEL_READ(__u64, KERNEL_READ(__u64, task, call_settings.task_cgroups),
+				   call_settings.set_cgroup);
+
+#pragma nounroll
+	for (int level = 0; cgroup && level < CGROUP_DEPTH_MAX; level++) {
+		if (KERNEL_READ(__u64, KERNEL_READ(__u64, cgroup, call_settings.cgroup_node),
+				call_settings.node_id) == state.cgroup)
+			return true;
+		cgroup = KERNEL_READ(__u64, cgroup, call_settings.cgroup_parent);
+	}
+	return false;
+}
+
+/* What task_selected() tests, of a task that need not be the current one. */
+static __always_inline bool receiver_selected(__u64 task)
+{
+	if (!state.on || !thread_followed(KERNEL_READ(__u32, task, config.offsets.task_pid)))
+		return false;
+	if (config.ignores &&
+	    id_set_has(&ignored, KERNEL_READ(__u32, task, config.offsets.task_tgid)))
+		return false;
+	if (config.by_cpu) {
+		struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+
+		if (!cpu || !cpu->selected)
+			return false;
+	}
+
+	__u64 cred = KERNEL_READ(__u64, task, call_settings.task_cred);
+	__u32 uid = KERNEL_READ(__u32, cred, call_settings.cred_uid);
+
+	if (config.by_uid && uid != config.uid)
+		return false;
+	if (config.changeable &&
+	    ((state.by_uid && !owner_listed(OWNER_UID(uid))) ||
+	     (state.by_gid &&
+	      !owner_listed(OWNER_GID(KERNEL_READ(__u32, cred, call_settings.cred_gid))))))
+		return false;
+	return !config.by_cgroup || task_is_in_cgroup(task);
+}
+
+/* On signal_generate, in the sender. A signal that is ignored gets no further than this. */
+int syscall_on_ignored_signal(__u64 *arguments)
+{
+	__u64 given = arguments[1], task = arguments[2], sender = bpf_get_current_task();
+
+	if ((int)arguments[4] != TRACE_SIGNAL_IGNORED || !receiver_selected(task))
+		return 0;
+
+	/* The same result is given for a process that is ending, or that is dumping its core. */
+	__u64 group = KERNEL_READ(__u64, task, call_settings.task_signal);
+
+	if (KERNEL_READ(__u32, group, call_settings.signal_flags) & SIGNAL_GROUP_EXIT)
+		return 0;
+
+	struct small_record memory = {};
+	struct record *record = (struct record *)&memory;
+	struct raw_signal *signal = (struct raw_signal *)record->slots;
+	struct signal_info *info = (struct signal_info *)signal->info;
+
+	if (given == SEND_SIG_NOINFO) {
+		info->pid = task_own_id(task_leader(sender));
+		info->uid = bpf_get_current_uid_gid();
+	} else if (given == SEND_SIG_PRIV) {
+		info->code = SI_KERNEL;
+	} else {
+		bpf_probe_read_kernel(info, sizeof(signal->info), (void *)given);
+	}
+	info->number = (int)arguments[0];
+	signal->has_info = signal->is_ignored = true;
+	record_begin(record, call_settings.source, EVENT_OF_SIGNAL);
+	record->tid = task_visible_id(task);
+	record->pid = task_visible_id(task_leader(task));
+	bpf_probe_read_kernel(record->comm, COMM_SIZE, (char *)task + config.offsets.task_comm);
 	record_submit(record, sizeof(memory));
 	return 0;
 }

@@ -4,6 +4,9 @@
 #include "sources/syscalls/bpf/syscall_work.h"
 
 #define ERESTART_RESTARTBLOCK 516
+#define CAPABILITY_VERSION_1 0x19980330
+#define NETLINK_HEADER_SIZE 16
+#define NETLINK_SIZE_MAX (1 << 24)
 #define MSG_TRUNC 0x20
 #define MSG_ERRQUEUE 0x2000
 #define INTERPRETER_ARGUMENTS_MAX 10 /* five scripts deep, each with an option */
@@ -28,11 +31,13 @@ static __always_inline __u64 step_count(struct workspace *work, const struct cap
 		return smaller(work->result, step_given(work, step));
 
 	__u32 *pointed = (__u32 *)work->spare;
-	__u64 address = step->length == LENGTH_POINTED
+	__u64 address = step->length < LENGTH_OWN
 				? argument_of(work, step->source)
 				: argument_of(work, step->argument) + step->source;
 
 	bpf_probe_read_user(pointed, sizeof(*pointed), (void *)address);
+	if (step->length == LENGTH_CAPABILITIES)
+		return *pointed == CAPABILITY_VERSION_1 ? 12 : 24;
 	if (step->length == LENGTH_OWN_AFTER)
 		return (__u64)*pointed + step->header;
 	return *pointed < step->header ? step->header : *pointed;
@@ -71,7 +76,7 @@ VERIFIED_ONCE(2) int name_rooms_note(struct workspace *work, __u64 array, __u64 
 		if (index >= count ||
 		    !word_read(work, array, index * MESSAGE_WORDS + MESSAGE_NAME_SIZE, &size))
 			break;
-		work->call.room |= smaller((__u32)size, SOCKADDR_MAX) << 8 * index;
+		work->call.room |= smaller((__u32)size, ROOM_UNKNOWN) << 8 * index;
 	}
 	return VALUE_ABSENT;
 }
@@ -125,6 +130,20 @@ static __always_inline bool start_is_unused(struct workspace *work, const struct
 	return *first == '/';
 }
 
+/* Only argv is read late, and only its count has to last until then. */
+static __always_inline int strings_append(struct workspace *work, const struct capture_step *step,
+					  __u64 array)
+{
+	work->message_item = work->call.string_count;
+	work->call.string_count = 0;
+
+	int state = put_strings(work, array);
+
+	if (step->late_slot == NO_SLOT)
+		work->call.string_count = work->message_item;
+	return state;
+}
+
 static __always_inline int nested_append(struct workspace *work, const struct capture_step *step,
 					 __u32 number)
 {
@@ -136,8 +155,15 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 	work->budget = step->is_output ? (__u64)work->result : ~0ULL;
 	switch (step->capture) {
 	case CAPTURE_STRINGS:
-		work->call.string_count = 0;
-		return put_strings(work, argument);
+		return strings_append(work, step, argument);
+	case CAPTURE_STRING_COUNT:
+	case CAPTURE_ENTRY_COUNT:
+		return put_count(work, number, argument);
+	case CAPTURE_FRAME_MASK:
+		return put_frame_mask(work);
+	case CAPTURE_NETLINK:
+	case CAPTURE_NETLINK_MESSAGE:
+		return put_netlink(work, number, argument, count);
 	case CAPTURE_VECTORS:
 		return put_vectors(work, argument, count);
 	case CAPTURE_MESSAGE:
@@ -160,10 +186,15 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 	return put_place(work, step->capture, argument);
 }
 
-/* Whether the call's descriptor leaves this step nothing to capture. */
+/* Whether the call's descriptor, or what else it wrote, leaves this step nothing to capture. */
 static __always_inline bool descriptor_rules_out(struct workspace *work,
 						 const struct capture_step *step)
 {
+	if (step->written == WRITTEN_IF_CHILD_FOUND) {
+		bpf_probe_read_user(work->spare, sizeof(int),
+				    (void *)argument_of(work, step->if_argument));
+		return !*(int *)work->spare;
+	}
 	if (step->written == WRITTEN_IF_READ_END) {
 		if (descriptor_is_read_only(work))
 			return !step->is_output;
@@ -193,7 +224,7 @@ static __always_inline int piece_open(struct workspace *work, const struct captu
 	if (step->is_output && call_may_be_faked(work))
 		return VALUE_ABSENT;
 	work->discarded = false;
-	if (step->written >= WRITTEN_UNLESS_DISCARDED && descriptor_rules_out(work, step))
+	if (step->written >= WRITTEN_IF_CHILD_FOUND && descriptor_rules_out(work, step))
 		return VALUE_ABSENT;
 	/* The kernel refuses a negative count, so no memory belongs to the call. */
 	if (step->length == LENGTH_ARGUMENT && step->is_signed && (__s32)step_given(work, step) < 0)
@@ -212,12 +243,28 @@ VERIFIED_ONCE(2) int simple_step_run(struct workspace *work, __u32 number, __u32
 				   piece_open(work, step) ?: simple_append(work, step));
 }
 
+/*
+ * Whether the bytes that the step before has copied start with the length of a netlink message.
+ * This spares nearly all other traffic a look at its socket.
+ */
+static __always_inline bool may_be_netlink(struct workspace *work, const struct capture_step *step)
+{
+	__u32 item = step->capture == CAPTURE_NETLINK ? work->piece : work->first_vector;
+	__u32 length = *(__u32 *)(record_at(work, item) + sizeof(struct item));
+
+	return item && work->size > work->piece && !work->faulted &&
+	       (call_settings.string_size < sizeof(length) ||
+		length - NETLINK_HEADER_SIZE < NETLINK_SIZE_MAX);
+}
+
 /* Apart from the above, whose frame would be too large to lie under all that this calls. */
 VERIFIED_ONCE(2) int nested_step_run(struct workspace *work, __u32 number, __u32 is_late)
 {
 	const struct capture_step *step = step_at(number);
 
-	return work && piece_close(work, step, is_late,
+	if (!work || (step->capture >= CAPTURE_NETLINK && !may_be_netlink(work, step)))
+		return false;
+	return piece_close(work, step, is_late,
 				   piece_open(work, step) ?: nested_append(work, step, number));
 }
 

@@ -14,6 +14,11 @@
 #define ERRNO_MAX 4095
 #define AT_FDCWD (-100)
 #define SOCKADDR_MAX 128
+#define ROOM_UNKNOWN 255 /* for a message's address: this much or more */
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define AF_NETLINK 16
 
 /* Past the record's limit, this is enough for every item that closes a value which met it. */
 #define ITEM_RESERVE 128
@@ -46,6 +51,9 @@ int put_strings(struct workspace *work, __u64 array);
 int put_vectors(struct workspace *work, __u64 array, __u64 count);
 int put_message(struct workspace *work, __u64 message, __u64 is_output, __u64 is_element);
 int put_messages(struct workspace *work, __u64 array, __u64 count, __u64 is_output);
+int put_count(struct workspace *work, __u32 number, __u64 address);
+int put_frame_mask(struct workspace *work);
+int put_netlink(struct workspace *work, __u32 number, __u64 address, __u64 size);
 int put_fd_set(struct workspace *work, __u64 set, __u64 count);
 int put_regions(struct workspace *work, __u32 number, __u64 address, __u64 size);
 int put_place(struct workspace *work, __u32 capture, __u64 argument);
@@ -179,6 +187,29 @@ static __always_inline bool word_read(struct workspace *work, __u64 base, __u64 
 	*word = 0;
 	OPAQUE(size);
 	return size <= 8 && !bpf_probe_read_user(word, size, (char *)base + index * size);
+}
+
+/* Reads an iovec into `vector`, which has room for two words of 64 bits. */
+static __always_inline bool vector_read(struct workspace *work, __u64 array, __u64 index,
+					__u64 *vector)
+{
+	if (work->call.word_size == 8)
+		return !bpf_probe_read_user(vector, 16, (char *)array + 16 * index);
+
+	bool is_read = !bpf_probe_read_user(vector, 8, (char *)array + 8 * index);
+
+	vector[1] = vector[0] >> 32;
+	vector[0] = (__u32)vector[0];
+	return is_read;
+}
+
+/* Of the message that was last copied to the workspace. */
+static __always_inline __u64 message_word(struct workspace *work, enum message_word index)
+{
+	__u64 size = work->call.word_size & 12;
+	__u64 bytes = *(__u64 *)((char *)work->message + index * size);
+
+	return bytes & ~0ULL >> (64 - 8 * size);
 }
 
 static __always_inline int memory_append(struct workspace *work, __u64 address, __u64 size,

@@ -27,7 +27,7 @@
 #define CALL_STRINGS_MAX 1024
 #define CALL_VECTORS_MAX 32
 #define CALL_MESSAGES_MAX 8
-#define CALL_CONTROLS_MAX 4
+#define CALL_CONTROL_SIZE_MAX 2048
 #define CALL_DESCRIPTORS_MAX 1024
 
 /*
@@ -47,6 +47,9 @@ enum step_kind {
 	CAPTURE_VECTORS,
 	CAPTURE_MESSAGE,
 	CAPTURE_MESSAGES,
+	CAPTURE_STRING_COUNT,
+	CAPTURE_ENTRY_COUNT, /* of a directory; `header` is the offset of an entry's length */
+	CAPTURE_FRAME_MASK,  /* the signal mask that rt_sigreturn finds on the stack */
 	CAPTURE_FD_SET,
 	CAPTURE_REGIONS, /* CAPTURE_MEMORY becomes this if its shape has pointers */
 	CAPTURE_FD_PATH,
@@ -55,6 +58,9 @@ enum step_kind {
 	CAPTURE_RESULT_PATH,
 	CAPTURE_POLL_PATHS, /* the files of the descriptors, each with a NUL after it */
 	CAPTURE_FD_SET_PATHS,
+	/* If the buffer or message of the step before is netlink's: the protocol, and all of it. */
+	CAPTURE_NETLINK,
+	CAPTURE_NETLINK_MESSAGE,
 };
 
 #define CAPTURE_IS_LIST(capture) ((capture) >= CAPTURE_STRINGS && (capture) <= CAPTURE_FD_SET)
@@ -65,6 +71,7 @@ enum length {
 	LENGTH_ARGUMENT,
 	LENGTH_RESULT,	/* but no more than the argument */
 	LENGTH_POINTED, /* what the argument points to, but no more than it did at entry */
+	LENGTH_CAPABILITIES, /* as the version that the argument points to has it */
 	/* These two are a __u32 in the struct itself, and `source` is its offset. */
 	LENGTH_OWN,	  /* but at least `header` */
 	LENGTH_OWN_AFTER, /* and `header` more */
@@ -76,6 +83,7 @@ enum written {
 	WRITTEN_IF_POSITIVE,
 	WRITTEN_IF_INTERRUPTED,
 	WRITTEN_ALWAYS,
+	WRITTEN_IF_CHILD_FOUND, /* as the siginfo that `if_argument` points to tells */
 	/* These two depend on the descriptor in the first argument. */
 	WRITTEN_UNLESS_DISCARDED, /* by TCP, if the flags in `if_argument` have MSG_TRUNC */
 	WRITTEN_IF_READ_END,	  /* of a pipe; at its other end, the argument is an input */
@@ -143,15 +151,26 @@ struct kernel_plan {
 #define EVENT_OF_ENTRY(plan) (2 * (plan))
 #define EVENT_OF_EXIT(plan) (2 * (plan) + 1)
 
-enum signal_slot {
-	SIGNAL_NUMBER,
-	SIGNAL_CODE,
-	SIGNAL_PID,
-	SIGNAL_UID,
-	SIGNAL_STATUS,
-	SIGNAL_ADDRESS,
-	SIGNAL_SLOTS,
+#define SIGNAL_INFO_SIZE 48 /* what the kernel keeps of a siginfo */
+
+/* In place of the slots of a signal's record. */
+struct raw_signal {
+	__u64 info[SIGNAL_INFO_SIZE / 8];
+	__u32 has_info; /* or else only its number */
+	__u32 is_ignored;
 };
+
+#define SOCKET_NAME_START "socket:["
+
+/* A socket's plain name and a NUL come before this, and a Unix socket's path after it. */
+struct raw_socket {
+	char protocol[16];
+	__u8 own[16], peer[16];
+	__u32 number; /* the inode of a Unix socket's peer, or a netlink socket's port */
+	__u16 family;
+	__u16 port;	 /* or netlink's protocol */
+	__u16 peer_port; /* in network order */
+} __attribute__((packed));
 
 /* Frozen, so that what is not asked for is dead code. */
 struct call_settings {
@@ -161,13 +180,24 @@ struct call_settings {
 	__u32 call_filter_words; /* the size of what a filter keeps of an entry, or 0 */
 	__u16 source;
 	__u8 emits, counts, holds, only_failures, joined;
-	__u8 has_command, selects_all, narrows, hides_paths;
+	__u8 has_command, selects_all, narrows, hides_paths, plain_sockets;
 
 	/* Where members lie in the kernel's structs. */
 	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;
 	__u32 task_seccomp; /* 0 on a kernel without it */
 	__u32 mm_start_stack, mm_env_end;
 	__u32 file_mode, file_private, socket_type, socket_operations, operations_family;
+
+	__u32 socket_sock, sock_protocol;
+
+	/* For naming sockets. Each is 0 unless it is needed and the kernel has it. */
+	__u32 sock_family, sock_address, sock_peer, sock_port, sock_peer_port, sock_socket;
+	__u32 socket_file, file_inode, sock_address6, sock_peer6, netlink_port;
+	__u32 unix_address, address_size, address_name, unix_peer;
+
+	/* For judging whether the receiver of an ignored signal is in the scope. */
+	__u32 signal_flags, task_cred, cred_uid, cred_gid;
+	__u32 set_cgroup, cgroup_parent, cgroup_node, node_id, task_cgroups;
 
 	__u32 registers_type; /* for bpf_rdonly_cast(), or 0 */
 };
@@ -239,6 +269,7 @@ struct workspace {
 	__u64 message[8]; /* a copy of a msghdr */
 	__u64 budget;	  /* bytes that are left for a call's vectors */
 	__u32 cpu, size, limit, piece, message_item;
+	__u32 first_vector; /* where the item of its bytes lies in the record */
 	__u8 faulted;
 	__u8 discarded; /* the call threw its data away, and left its buffers as they were */
 	__u64 record[CALL_RECORD_MAX / 8];

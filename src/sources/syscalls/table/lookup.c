@@ -101,7 +101,9 @@ static void syscall_fill(const struct syscall_row *row, enum syscall_abi abi, st
 		.result = result_shape(row->result),
 		.row = row,
 	};
-	for (uint32_t i = 0; i < row->parameter_count; i++) {
+	while (call->parameter_count && row->parameters[call->parameter_count - 1].is_implied)
+		call->parameter_count--;
+	for (uint32_t i = 0; i < call->parameter_count; i++) {
 		struct call_parameter parameter = parameter_for_abi(&row->parameters[i], abi);
 
 		call->parameters[i] = (struct syscall_parameter){
@@ -158,21 +160,30 @@ bool syscall_by_name(enum syscall_abi abi, const char *name, struct syscall *cal
 	return found;
 }
 
+static const struct decoder *decoder_within(const struct shape *shape, const char *name)
+{
+	if (!shape)
+		return NULL;
+	if (shape->decoder)
+		return strcmp(shape->decoder->name, name) != 0 ? NULL : shape->decoder;
+
+	const struct decoder *found = decoder_within(shape->element, name);
+
+	for (uint32_t i = 0; !found && i < shape->member_count; i++)
+		found = decoder_within(shape->members[i].shape, name);
+	return found;
+}
+
 static const struct decoder *decoder_among(const struct call_parameter *parameters, size_t count,
 					   const char *name)
 {
 	const struct decoder *found = NULL;
 
 	for (const struct call_parameter *at = parameters; !found && count--; at++) {
-		for (int abi = 0; at->layout && abi < ABI_COUNT; abi++) {
-			const struct shape *shape = at->layout->shapes[abi];
-
-			if (shape && shape->kind == SHAPE_BYTES && shape->decoder &&
-			    !strcmp(shape->decoder->name, name))
-				return shape->decoder;
-		}
-		found = decoder_among(at->beside, !!at->beside, name)
-				?: decoder_among(at->verbose, !!at->verbose, name);
+		for (int abi = 0; !found && at->layout && abi < ABI_COUNT; abi++)
+			found = decoder_within(at->layout->shapes[abi], name);
+		found = found ?: decoder_among(at->beside, !!at->beside, name);
+		found = found ?: decoder_among(at->verbose, !!at->verbose, name);
 	}
 	return found;
 }

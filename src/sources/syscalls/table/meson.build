@@ -1,6 +1,12 @@
 sources += files(
   'layouts.c',
+  'layouts_files.c',
+  'layouts_net.c',
+  'layouts_process.c',
   'lookup.c',
+  'netlink.c',
+  'netlink_diagnostics.c',
+  'netlink_route.c',
   'plan.c',
   'pointees.c',
   'rows_asynchronous.c',

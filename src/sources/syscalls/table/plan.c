@@ -89,6 +89,8 @@ static void memory_measure(struct draft *draft, const struct call_parameter *par
 
 	step->unit = parameter->in_bytes ? 1 : shape_extent(shape) ?: shape_stride(shape);
 	step->limit = shape->size ?: parameter->layout->limit ?: capture_limit(shape, string_size);
+	if (shape->decoder && !shape_extent(shape))
+		step->limit = MAX(step->limit, string_size);
 	if (decoder_has_pointers(shape->decoder))
 		pointees_add(draft->capture_plan, step, shape, string_size);
 }
@@ -145,6 +147,7 @@ static uint8_t parameter_add(struct draft *draft, const struct call_parameter *p
 
 		slot = input->slot;
 		input->is_room = parameter->is_room;
+		input->unit = parameter->input_size ?: input->unit;
 		draft->reads_memory |= !!parameter->layout;
 		draft->writes_memory |= parameter->is_overwritten;
 		if (parameter->layout == &layout_pollfds)
@@ -218,7 +221,7 @@ static void parameters_add(struct draft *draft, enum result result)
 
 		slots[i] = parameter_add(draft, &parameter, i);
 		places[i] = parameter.place;
-		if (parameter.beside) {
+		if (parameter.beside && (!parameter.beside->is_for_strace || request->options->registers)) {
 			parameter = parameter_for_abi(parameter.beside, draft->abi);
 			parameter_add(draft, &parameter, i);
 		}

@@ -66,7 +66,10 @@ struct call_parameter {
 	uint8_t direction, place;
 	uint8_t length, source, header, written; /* as in struct capture_step */
 	bool in_bytes;				 /* the length, rather than in elements */
+	uint16_t input_size;		 /* unless 0, only this much of the struct goes in */
 	bool is_room, is_ignored;
+	bool is_implied;    /* it is in no register; these come last */
+	bool is_for_strace; /* a field beside another that only that notation shows */
 	bool is_overwritten; /* an input that the call changes, so that it cannot be read late */
 };
 
@@ -151,6 +154,9 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 #define STRING(id, ...) IN(id, string, __VA_ARGS__)
 #define PATH(id) IN(id, string, .place = PLACE_PATH)
 #define TIMEOUT(id, what) IN(id, what, .is_overwritten = true)
+#define TIMEOUT_AND_LEFT(id, what, position)                                                       \
+	IN(id, what, .is_overwritten = true,                                                       \
+	   BESIDE(OUT(left, what, ONLY_IF(position, ~0U), .is_for_strace = true)))
 #define ROOM(id) INOUT(id, int, .is_room = true)
 #define FD_SET_OF(id) INOUT(id, fd_set, COUNT(0), .output_name = #id "_ready")
 /* clang-format on */
@@ -169,11 +175,14 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 	.length = LENGTH_OWN_AFTER, .source = (offset), .header = (size), .in_bytes = true
 
 #define BESIDE(...) .beside = PARAMETERS(__VA_ARGS__)
+#define OR_NETLINK(WAY, ...) BESIDE(WAY(netlink, netlink, __VA_ARGS__))
+#define OR_NETLINK_MESSAGE(WAY) BESIDE(WAY(netlink, netlink_message))
 #define IF_VERBOSE(...) .verbose = PARAMETERS(__VA_ARGS__)
 
 #define ONLY_IF(position, bits) .if_argument = (position), .if_bits = (bits)
 #define EVEN_IF_FAILED .written = WRITTEN_ALWAYS
 #define IF_POSITIVE .written = WRITTEN_IF_POSITIVE
 #define IF_INTERRUPTED .written = WRITTEN_IF_INTERRUPTED
+#define IF_CHILD_FOUND(info) .written = WRITTEN_IF_CHILD_FOUND, .if_argument = (info)
 #define IF_READ_END .written = WRITTEN_IF_READ_END
 #define UNLESS_DISCARDED(flags) .written = WRITTEN_UNLESS_DISCARDED, .if_argument = (flags)

@@ -7,6 +7,13 @@
 /* clang-format off */
 #define CREATES (O_CREAT | __O_TMPFILE)
 
+/* `offset` is that of d_reclen, or 0 if that follows two longs. */
+#define SOME_ENTRIES(what, offset, ...)                                                            \
+	OUT(dirent, what, RESULT_BYTES(2), BESIDE(OUT(entries, entry_count, .header = (offset))),  \
+	    __VA_ARGS__)
+#define ENTRIES(what, offset)                                                                      \
+	SOME_ENTRIES(what, offset, IF_VERBOSE(SOME_ENTRIES(all_##what, offset)))
+
 static const struct syscall_row rows[] = {
 	CALL(read, 0, 3, 63, DESC, R_INT, FD(fd), OUT(buf, bytes, RESULT_UP_TO(2)), ULONG(count)),
 	CALL(write, 1, 4, 64, DESC, R_INT, FD(fd), IN(buf, bytes, COUNT(2)), ULONG(count)),
@@ -34,8 +41,7 @@ static const struct syscall_row rows[] = {
 	CALL(fdatasync, 75, 148, 83, DESC, R_INT, FD(fd)),
 	CALL(truncate, 76, 92, 45, FILES, R_INT, PATH(path), LONG(length)),
 	CALL(ftruncate, 77, 93, 46, DESC, R_INT, FD(fd), LONG(length)),
-	CALL(getdents, 78, 141, NONE, DESC, R_INT, FD(fd), ADDRESS_OF(dirent, linux_dirent),
-		UINT(count)),
+	CALL(getdents, 78, 141, NONE, DESC, R_INT, FD(fd), ENTRIES(dirents, 0), UINT(count)),
 	CALL(getcwd, 79, 183, 17, FILES, R_INT, OUT(buf, text, RESULT_UP_TO(1)), ULONG(size)),
 	CALL(chdir, 80, 12, 49, FILES, R_INT, PATH(filename)),
 	CALL(fchdir, 81, 133, 50, DESC, R_INT, FD(fd)),
@@ -84,8 +90,7 @@ static const struct syscall_row rows[] = {
 	CALL(removexattr, 197, 235, 14, FILES, R_INT, PATH(pathname), STRING(name)),
 	CALL(lremovexattr, 198, 236, 15, FILES, R_INT, PATH(pathname), STRING(name)),
 	CALL(fremovexattr, 199, 237, 16, DESC, R_INT, FD(fd), STRING(name)),
-	CALL(getdents64, 217, 220, 61, DESC, R_INT, FD(fd), ADDRESS_OF(dirent, linux_dirent64),
-		UINT(count)),
+	CALL(getdents64, 217, 220, 61, DESC, R_INT, FD(fd), ENTRIES(dirents64, 16), UINT(count)),
 	CALL(fadvise64, 221, NONE, 223, DESC, R_INT, FD(fd), LONG(offset), ULONG(len),
 		AS(advice, fadvice)),
 	CALL(utimes, 235, 271, NONE, FILES, R_INT, PATH(filename), IN(utimes, file_timevals)),

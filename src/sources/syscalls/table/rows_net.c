@@ -1,7 +1,9 @@
 /* The system calls of sockets. */
 #include <asm/socket.h>
+#include <linux/if_packet.h>
 #include <linux/in.h>
 #include <linux/in6.h>
+#include <linux/netlink.h>
 #include <linux/tcp.h>
 
 #include "sources/syscalls/table/rows.h"
@@ -11,6 +13,9 @@
 #define AF_INET 2
 #define AF_INET6 10
 #define AF_NETLINK 16
+#define SOL_PACKET 263
+#define SOL_NETLINK 270
+#define NEWER_SO_PEERPIDFD 77
 
 const struct variant socket_variants[] = {
 	WHEN(IS(0, AF_INET), [2] = AS(protocol, ip_protocol)),
@@ -41,7 +46,7 @@ const struct variant socket_variants[] = {
 	SOCKET_OPTION(SOL_SOCKET, SO_MAX_PACING_RATE, socket, WAY(optval, bytes, size)),           \
 	SOCKET_OPTION(IPPROTO_TCP, TCP_CONGESTION, tcp, WAY(optval, text, size)),                  \
 	SOCKET_OPTION(IPPROTO_TCP, TCP_ULP, tcp, WAY(optval, text, size)),                         \
-	SOCKET_OPTION(IPPROTO_TCP, TCP_INFO, tcp, WAY(optval, bytes, size)),                       \
+	SOCKET_OPTION(IPPROTO_TCP, TCP_INFO, tcp, WAY(optval, tcp_info, size)),                      \
 	SOCKET_OPTION(IPPROTO_TCP, TCP_QUEUE_SEQ, tcp, WAY(optval, ids, size)),                    \
 	SOCKET_OPTION(IPPROTO_TCP, TCP_TIMESTAMP, tcp, WAY(optval, ids, size)),                    \
 	SOCKET_OPTION(IPPROTO_IP, IP_OPTIONS, ip, WAY(optval, bytes, size)),                       \
@@ -52,6 +57,19 @@ const struct variant socket_variants[] = {
 	SOCKET_OPTION(IPPROTO_IPV6, IPV6_UNICAST_IF, ipv6, WAY(optval, bytes, size)),              \
 	SOCKET_OPTION(IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP, ipv6, WAY(optval, ipv6_mreq, size)),      \
 	SOCKET_OPTION(IPPROTO_IPV6, IPV6_DROP_MEMBERSHIP, ipv6, WAY(optval, ipv6_mreq, size)),     \
+	SOCKET_OPTION(IPPROTO_IP, MCAST_JOIN_GROUP, ip, WAY(optval, group_req, size)),             \
+	SOCKET_OPTION(IPPROTO_IP, MCAST_LEAVE_GROUP, ip, WAY(optval, group_req, size)),            \
+	SOCKET_OPTION(IPPROTO_IPV6, MCAST_JOIN_GROUP, ipv6, WAY(optval, group_req, size)),         \
+	SOCKET_OPTION(IPPROTO_IPV6, MCAST_LEAVE_GROUP, ipv6, WAY(optval, group_req, size)),        \
+	SOCKET_OPTION(SOL_NETLINK, NETLINK_LIST_MEMBERSHIPS, netlink, WAY(optval, ids, size)),     \
+	SOCKET_OPTION(SOL_PACKET, PACKET_ADD_MEMBERSHIP, packet, WAY(optval, packet_mreq, size)),  \
+	SOCKET_OPTION(SOL_PACKET, PACKET_DROP_MEMBERSHIP, packet, WAY(optval, packet_mreq, size)), \
+	SOCKET_OPTION(SOL_PACKET, PACKET_RX_RING, packet, WAY(optval, packet_ring, size)),         \
+	SOCKET_OPTION(SOL_PACKET, PACKET_TX_RING, packet, WAY(optval, packet_ring, size)),         \
+	SOCKET_OPTION(SOL_PACKET, PACKET_STATISTICS, packet, WAY(optval, packet_stats, size)),     \
+	SOCKET_LEVEL(IPPROTO_UDP, udp, WAY(optval, option, size)),                                 \
+	SOCKET_LEVEL(SOL_NETLINK, netlink, WAY(optval, option, size)),                             \
+	SOCKET_LEVEL(SOL_PACKET, packet, WAY(optval, option, size)),                               \
 	SOCKET_LEVEL(SOL_SOCKET, socket, WAY(optval, option, size)),                               \
 	SOCKET_LEVEL(IPPROTO_TCP, tcp, WAY(optval, option, size)),                                 \
 	SOCKET_LEVEL(IPPROTO_IP, ip, WAY(optval, option, size)),                                   \
@@ -59,6 +77,7 @@ const struct variant socket_variants[] = {
 
 const struct variant setsockopt_variants[] = {
 	SOCKET_OPTION(SOL_SOCKET, SO_ATTACH_FILTER, socket, IN(optval, sock_fprog, BYTES(4))),
+	SOCKET_OPTION(SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, socket, IN(optval, sock_fprog, BYTES(4))),
 	SOCKET_OPTIONS(IN, BYTES(4)),
 	{},
 };
@@ -66,6 +85,8 @@ const struct variant getsockopt_variants[] = {
 	/* Its length counts instructions. */
 	{ { IS(1, SOL_SOCKET), IS(2, SO_GET_FILTER) },
 	  { [2] = AS(optname, get_filter), ADDRESS(optval) }, .result = R_SAME },
+	SOCKET_OPTION(SOL_SOCKET, SO_ERROR, socket, OUT(optval, socket_error, POINTED(4))),
+	SOCKET_OPTION(SOL_SOCKET, NEWER_SO_PEERPIDFD, socket, OUT(optval, fds, POINTED(4))),
 	SOCKET_OPTIONS(OUT, POINTED(4)),
 	{},
 };
@@ -77,14 +98,17 @@ static const struct syscall_row rows[] = {
 		INT(addrlen)),
 	CALL(accept, 43, NONE, 202, NET, R_FD, FD(fd), OUT(upeer_sockaddr, sockaddr, POINTED(2)),
 		ROOM(upeer_addrlen)),
-	CALL(sendto, 44, 369, 206, NET, R_INT, FD(fd), IN(buff, bytes, COUNT(2)), ULONG(len),
+	CALL(sendto, 44, 369, 206, NET, R_INT, FD(fd),
+		IN(buff, bytes, COUNT(2), OR_NETLINK(IN, COUNT(2))), ULONG(len),
 		AS(flags, message_flags), IN(addr, sockaddr, COUNT(5)), INT(addr_len)),
 	CALL(recvfrom, 45, 371, 207, NET, R_INT, FD(fd),
-		OUT(ubuf, bytes, RESULT_UP_TO(2), UNLESS_DISCARDED(3)), ULONG(size),
+		OUT(ubuf, bytes, RESULT_UP_TO(2), UNLESS_DISCARDED(3),
+		    OR_NETLINK(OUT, RESULT_UP_TO(2))), ULONG(size),
 		AS(flags, message_flags), OUT(addr, sockaddr, POINTED(5)), ROOM(addr_len)),
-	CALL(sendmsg, 46, 370, 211, NET, R_INT, FD(fd), IN(msg, message_in),
+	CALL(sendmsg, 46, 370, 211, NET, R_INT, FD(fd), IN(msg, message_in, OR_NETLINK_MESSAGE(IN)),
 		AS(flags, message_flags)),
-	CALL(recvmsg, 47, 372, 212, NET, R_INT, FD(fd), OUT(msg, message_out, UNLESS_DISCARDED(2)),
+	CALL(recvmsg, 47, 372, 212, NET, R_INT, FD(fd),
+		OUT(msg, message_out, UNLESS_DISCARDED(2), OR_NETLINK_MESSAGE(OUT)),
 		AS(flags, message_flags)),
 	CALL(shutdown, 48, 373, 210, NET, R_INT, FD(fd), AS(how, shutdown)),
 	CALL(bind, 49, 361, 200, NET, R_INT, FD(fd), IN(umyaddr, sockaddr, COUNT(2)), INT(addrlen)),

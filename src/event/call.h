@@ -10,7 +10,7 @@
 #define CALL_MEMBER_PATHS_SUFFIX "_paths"
 #define CALL_FROM_EXIT "from_exit" /* hidden: a mask of the fields that the exit brought */
 #define CALL_REGISTERS "registers" /* hidden, and only if asked for: an array of the arguments */
-#define SIGNAL_IGNORED "ignored"	   /* the last field of a signal that the kernel dropped */
+#define SIGNAL_IGNORED "ignored"   /* the last field of a signal that the kernel dropped */
 #define CALL_UNKNOWN "unknown"
 #define UNKNOWN_CALL_PREFIX "syscall_"
 

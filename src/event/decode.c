@@ -195,9 +195,11 @@ struct value decode_struct(struct decoding *decoding, struct value bytes)
 
 	for (const struct part *part = decoder->parts; part < decoder->parts + decoder->part_count;
 	     part++)
-		if (!part->name || !tree.last || !tree.last->name || strcmp(part->name, tree.last->name) != 0)
-		part_add(&tree, (struct tree_part){ part->name, part_decode(decoding, part, bytes),
-						    .detail = part->detail });
+		if (!part->name || !tree.last || !tree.last->name ||
+		    strcmp(part->name, tree.last->name) != 0)
+			part_add(&tree,
+				 (struct tree_part){ part->name, part_decode(decoding, part, bytes),
+						     .detail = part->detail });
 	if (tree.last && (const void *)tree.last == tree.value.data && !tree.last->name)
 		return tree.last->value;
 	tree.value.state = bytes.state;

@@ -56,7 +56,8 @@ static void failure_show(struct printer *printer, struct buffer *out, int number
 }
 
 /* 0x8002 (RDWR|LARGEFILE) */
-static void named_result_show(struct printer *printer, struct buffer *out, const struct value *result)
+static void named_result_show(struct printer *printer, struct buffer *out,
+			      const struct value *result)
 {
 	struct value number = value_bare(*result), name;
 

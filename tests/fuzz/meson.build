@@ -10,6 +10,7 @@ idle_tracer = [
 ]
 # For each target: its other sources, and the functions that they stand in for.
 fuzz_targets = {
+  'calls': [[], []],
   'control': [['small_machine.c', 'idle_tracer.c'], small_machine + idle_tracer],
   'lttng_filter': [['small_machine.c'], small_machine],
   'probe': [['small_machine.c'], small_machine],

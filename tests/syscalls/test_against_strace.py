@@ -1,13 +1,10 @@
 """Real programs make the same calls under sonde as under strace, with the same arguments."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 pytestmark = pytest.mark.host
-
-MANUAL = (Path(__file__).parents[2] / "docs/syscalls.md").read_text()
 
 TALK = """
 import socket
@@ -97,6 +94,4 @@ def test_same_calls_paths_flags_and_results_and_no_more_addresses(runs):
                 undecoded.add((name, field))
             compared += field in PATHS | FLAGS
     assert compared > 50
-    listed = MANUAL.partition("## Not decoded")[2]
-    assert [(name, field) for name, field in undecoded
-            if not re.search(rf"`{name}`.*`{field}`", listed)] == []
+    assert undecoded == set()

@@ -25,7 +25,7 @@ TYPES = {name: (bits, signed) for bits, signed, names in [
 ] for name in names.split(",")}
 
 # The kernel takes a descriptor as any type and cuts it to 32 bits. Programs know it as an int.
-DESCRIPTORS = set(re.findall(r"\bFD\((\w+)\)", TABLE))
+DESCRIPTORS = set(re.findall(r"\bFD\((\w+)\)", TABLE)) - {"arg"}  # only for some commands
 # The calls of i386 that no 64-bit format file describes under their own name.
 I386_TWINS = {"waitpid": "wait4", "_llseek": "lseek", "_newselect": "select", "mmap2": "mmap",
               "ugetrlimit": "getrlimit", "fstatat64": "newfstatat", "fadvise64_64": "fadvise64",

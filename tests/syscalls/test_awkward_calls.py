@@ -98,7 +98,8 @@ def test_a_signal_leaves_calls_paired(scenes):
     assert 900 < sleep["fields"]["rmtp"]["tv_sec"] < 1000
     assert signal["signal"] == "SIGALRM" and "fields" not in signal
     assert handler["event"] == "getppid"
-    assert (resume["event"], resume["fields"], resume["error"]) == ("rt_sigreturn", {}, "EINTR")
+    assert (resume["event"], resume["fields"], resume["error"]) == (
+        "rt_sigreturn", {"mask": "[]"}, "EINTR")
 
 
 def test_deaths_name_their_real_signal(scenes):
@@ -118,7 +119,7 @@ def test_descriptors_are_named_as_they_were_at_the_call(scenes):
         {"dfd": folder, "ret": file}, {"fd": "pipe:[N]"},
         {"oldfd": file, "newfd": "pipe:[N]", "ret": file}, {"fd": file},
         {"oldfd": folder, "newfd": file, "ret": folder}, {"fd": folder}, {"dfd": "/tmp"},
-        {"fd": file + " (deleted)"}, {}, {"filename": "/tmp"}, {"ret": "socket:[N]"},
+        {"fd": file + " (deleted)"}, {}, {"filename": "/tmp"}, {"ret": "UNIX-STREAM:[N]"},
         {"ret": "anon_inode:[eventfd]"}, {"ret": "/memfd:memory (deleted)"},
         {"dfd": "/tmp/a", "ret": "uts:[N]"}, {"dfd": "/tmp/a", "ret": "/"}, {"fd": "pipe:[N]"}]
     assert named(scenes["deep"], "openat")[0]["paths"]["ret"] == "/tmp/a" + "/d" * 100

@@ -26,8 +26,10 @@ def vectors(*pairs):
 
 
 def test_files(scenes):
-    stat = {"st_mode": "0100640", "st_size": 45, "st_ino": ANY, "st_uid": 0, "st_gid": 0,
-            "st_mtime": ANY}
+    stat = {"st_mode": "0100640", "st_mode_name": "IFREG|0640", "st_size": 45, "st_ino": ANY,
+            "st_uid": 0, "st_gid": 0, "st_nlink": 1, "st_blksize": ANY, "st_blocks": ANY,
+            "st_dev": ANY, "st_rdev": "0:0"}
+    stat |= {f"st_{kind}time{part}": ANY for kind in "amc" for part in ("", "_nsec")}
     seen = calls(scenes["files"])
     assert seen[:-1] == [
         ("openat", {"dfd": "CWD", "filename": "file", "flags": "RDWR|CREAT|0x40000000",
@@ -52,8 +54,8 @@ def test_files(scenes):
         ("getcwd", {"buf": "/tmp", "size": 256}, 5),
     ]
     stat, statx = seen[8][1]["statbuf"], seen[9][1]["buffer"]
-    assert {name: statx[name.replace("st_", "stx_")] for name in stat if name != "st_mtime"} == {
-        name: value for name, value in stat.items() if name != "st_mtime"}
+    for name in ("mode", "size", "ino", "uid", "gid", "nlink", "blksize", "blocks"):
+        assert statx["stx_" + name] == stat["st_" + name]
     assert [event["event"] for event in scenes["files"] if "cut" in event] == ["write"]
 
 
@@ -76,7 +78,9 @@ def test_sockets(scenes):
     (pair, bind, name, inet, inet6, netlink, option, send, receive, send_many, receive_many,
      truncated) = (fields for _, fields, _ in calls(scenes["sockets"]))
     abstract = {"family": "UNIX", "abstract": "@sonde"}
-    rights = {"cmsg_level": "SOCKET", "cmsg_type": 1}
+    rights = {"cmsg_level": "SOCKET", "cmsg_type": 1, "cmsg_type_name": "SCM_RIGHTS",
+              "cmsg_len": ANY}
+    sizes = {"msg_iovlen": 1, "msg_controllen": ANY, "msg_flags": "0"}
     assert pair == {"family": "UNIX", "type": "DGRAM|CLOEXEC", "protocol": 0, "usockvec": [3, 4]}
     assert bind["umyaddr"] == abstract
     assert name == {"fd": 3, "usockaddr": abstract | {"abstract": "@so"}, "usockaddr_len": 8}
@@ -86,9 +90,10 @@ def test_sockets(scenes):
     assert option == {"fd": 3, "level": "SOCKET", "optname": "REUSEADDR", "optval": [1],
                       "optlen": 4}
     assert send["msg"] == {"msg_name": None, "msg_iov": vectors(("hello", 5)),
-                           "msg_control": [rights | {"cmsg_data": [2]}]}
+                           "msg_control": [rights | {"cmsg_data": [2]}], "msg_namelen": 0} | sizes
     assert receive["msg"] == {"msg_name": abstract, "msg_iov": vectors(("hello", 64)),
-                              "msg_control": [rights | {"cmsg_data": [5]}], "msg_flags": "0"}
+                              "msg_control": [rights | {"cmsg_data": [5]}], "msg_namelen": 8,
+                              "msg_nameroom": ANY} | sizes
     assert [message["msg_iov"] for message in send_many["mmsg"]] == [vectors(("hello", 5))] * 2
     assert [message["msg_iov"] for message in receive_many["mmsg"]] == [vectors(("hello", 64))]
     assert truncated["ubuf"] == "he"

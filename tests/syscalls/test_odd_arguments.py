@@ -61,4 +61,4 @@ def test_a_recording_shows_the_same(sonde, app, scenes, scenes_of, machine):
         assert ([event["fields"] for event in replayed[name]]
                 == [event["fields"] for event in scenes[name]])
     assert replayed["names"][-1]["fields"] == scenes["names"][-1]["fields"]
-    assert "cmsg_data" in machine.run(["babeltrace2", "./run"]).stdout
+    assert "msg_control" in machine.run(["babeltrace2", "./run"]).stdout

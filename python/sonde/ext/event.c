@@ -153,7 +153,8 @@ static PyObject *ret_name_make(struct event *self, const struct view *view)
 {
 	struct value result = printer_field(printer_of(self), view, view->result);
 
-	return result_errno(result) ? Py_NewRef(Py_None) : value_name_new(printer_of(self), &result);
+	return result_errno(result) ? Py_NewRef(Py_None)
+				    : value_name_new(printer_of(self), &result);
 }
 
 static PyObject *error_make(struct event *self, const struct view *view)

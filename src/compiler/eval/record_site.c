@@ -37,10 +37,10 @@ static void parts_list(struct arena *arena, const struct decoder *decoder, uint3
 							     : shape_type(arena, part->shape);
 
 		if (part->name)
-			vector_push(members,
-				    (struct type_member){ part->name, type,
-							  8 * (offset + part->offset) + part->first_bit,
-							  .bit_size = part->bit_size });
+			vector_push(members, (struct type_member){ part->name, type,
+								   8 * (offset + part->offset) +
+									   part->first_bit,
+								   .bit_size = part->bit_size });
 		else if (part->shape->decoder && !part->pointer_size)
 			parts_list(arena, part->shape->decoder, offset + part->offset, members);
 	}

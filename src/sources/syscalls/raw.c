@@ -142,7 +142,8 @@ const struct record *raw_call_expand(const struct capture_plan *capture_plan, bo
 	}
 	if (has_registers) {
 		memcpy((char *)record + tail, raw->words, registers);
-		record_set(record, capture_plan->registers_slot, SLOT(tail, registers), VALUE_WHOLE);
+		record_set(record, capture_plan->registers_slot, SLOT(tail, registers),
+			   VALUE_WHOLE);
 		tail += registers;
 	}
 	if (head->size == pieces)

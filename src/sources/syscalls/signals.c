@@ -28,7 +28,8 @@ static uint32_t schema_intern(struct syscall_source *source, const struct field 
 			return i;
 
 	struct schema schema = { EVENT_SIGNAL, "signal_deliver",
-				 .fields = arena_copy(&source->arena, fields, count * sizeof(*fields)),
+				 .fields = arena_copy(&source->arena, fields,
+						      count * sizeof(*fields)),
 				 .field_count = count };
 
 	vector_push(&source->signal_schemas, arena_copy(&source->arena, &schema, sizeof(schema)));

@@ -265,7 +265,7 @@ VERIFIED_ONCE(2) int nested_step_run(struct workspace *work, __u32 number, __u32
 	if (!work || (step->capture >= CAPTURE_NETLINK && !may_be_netlink(work, step)))
 		return false;
 	return piece_close(work, step, is_late,
-				   piece_open(work, step) ?: nested_append(work, step, number));
+			   piece_open(work, step) ?: nested_append(work, step, number));
 }
 
 /*

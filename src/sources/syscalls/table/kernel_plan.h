@@ -69,8 +69,8 @@ enum step_kind {
 enum length {
 	LENGTH_ONE,
 	LENGTH_ARGUMENT,
-	LENGTH_RESULT,	/* but no more than the argument */
-	LENGTH_POINTED, /* what the argument points to, but no more than it did at entry */
+	LENGTH_RESULT,	     /* but no more than the argument */
+	LENGTH_POINTED,	     /* what the argument points to, but no more than it did at entry */
 	LENGTH_CAPABILITIES, /* as the version that the argument points to has it */
 	/* These two are a __u32 in the struct itself, and `source` is its offset. */
 	LENGTH_OWN,	  /* but at least `header` */

@@ -8,7 +8,7 @@ struct layout {
 	enum step_kind capture;
 	const struct shape *shapes[ABI_COUNT]; /* NULL where it stays an address */
 	const char *struct_name;	       /* the kernel's, of the native layout */
-	uint32_t limit;			       /* in bytes; 0 for the user's string size, which can raise a run's */
+	uint32_t limit; /* in bytes; 0 for the user's string size, which can raise a run's */
 };
 
 /* clang-format off */
@@ -36,7 +36,7 @@ LAYOUTS(LAYOUT_DECLARE)
 extern const struct shape shape_u8, shape_s8, shape_u16, shape_s16, shape_hex8, shape_hex16,
 	shape_hex32, shape_mode, shape_octal32, shape_octal64, shape_pointer32, shape_id16,
 	shape_id32, shape_wait_status, shape_be16, shape_be32, shape_fd, shape_ifindex,
-	shape_device32, shape_device64, shape_date32, shape_date64, shape_error_number, shape_hardware_address, shape_sockaddr, shape_ip,
-	shape_ipv4, shape_ipv6, shape_sigset, shape_sigset32, shape_task_name, shape_ints,
-	shape_ids, shape_timespec, shape_timespec32, shape_timespec64, shape_timeval,
-	shape_timeval32;
+	shape_device32, shape_device64, shape_date32, shape_date64, shape_error_number,
+	shape_hardware_address, shape_sockaddr, shape_ip, shape_ipv4, shape_ipv6, shape_sigset,
+	shape_sigset32, shape_task_name, shape_ints, shape_ids, shape_timespec, shape_timespec32,
+	shape_timespec64, shape_timeval, shape_timeval32;

@@ -5,7 +5,8 @@
 #include <linux/netlink.h>
 
 #define TYPE_FLAGS (NLA_F_NESTED | NLA_F_NET_BYTEORDER)
-#define ECHOES_MAX 2 /* an error holds the message that caused it, which may claim to be an error */
+#define ECHOES_MAX 2 /* an error holds the message that caused it, which may claim to be an error  \
+		      */
 
 FLAG_SET(attribute_type, uint16_t, "NLA_F_", N(NLA_F_NESTED), N(NLA_F_NET_BYTEORDER));
 
@@ -218,7 +219,8 @@ static struct value message_decode(struct decoding *decoding,
 				   header.nlmsg_type,
 				   header.nlmsg_flags,
 				   bytes_slice(bytes, sizeof(header),
-					       MAX(header.nlmsg_len, sizeof(header)) - sizeof(header)),
+					       MAX(header.nlmsg_len, sizeof(header)) -
+						       sizeof(header)),
 				   tree_struct(decoding) };
 	struct tree *tree = &message.tree;
 
@@ -245,9 +247,10 @@ static struct value messages_decode(struct decoding *decoding, struct value byte
 {
 	uint32_t number = bytes_number(bytes, 0, sizeof(number));
 	const struct netlink_protocol *protocol = number == NETLINK_ROUTE ? &route_protocol
-						  : number == NETLINK_SOCK_DIAG ? &diagnostics_protocol
-						  : number == NETLINK_GENERIC	? &generic_protocol
-										: &other_protocol;
+						  : number == NETLINK_SOCK_DIAG
+							  ? &diagnostics_protocol
+						  : number == NETLINK_GENERIC ? &generic_protocol
+									      : &other_protocol;
 	struct tree list = tree_list(decoding);
 
 	for (uint64_t at = sizeof(number); at < bytes.size;) {

@@ -221,7 +221,8 @@ static void parameters_add(struct draft *draft, enum result result)
 
 		slots[i] = parameter_add(draft, &parameter, i);
 		places[i] = parameter.place;
-		if (parameter.beside && (!parameter.beside->is_for_strace || request->options->registers)) {
+		if (parameter.beside &&
+		    (!parameter.beside->is_for_strace || request->options->registers)) {
 			parameter = parameter_for_abi(parameter.beside, draft->abi);
 			parameter_add(draft, &parameter, i);
 		}

@@ -66,10 +66,10 @@ struct call_parameter {
 	uint8_t direction, place;
 	uint8_t length, source, header, written; /* as in struct capture_step */
 	bool in_bytes;				 /* the length, rather than in elements */
-	uint16_t input_size;		 /* unless 0, only this much of the struct goes in */
+	uint16_t input_size; /* unless 0, only this much of the struct goes in */
 	bool is_room, is_ignored;
-	bool is_implied;    /* it is in no register; these come last */
-	bool is_for_strace; /* a field beside another that only that notation shows */
+	bool is_implied;     /* it is in no register; these come last */
+	bool is_for_strace;  /* a field beside another that only that notation shows */
 	bool is_overwritten; /* an input that the call changes, so that it cannot be read late */
 };
 

@@ -30,6 +30,7 @@
 #define ENVIRONMENT(id)                                                                            \
 	ADDRESS(id, BESIDE(IN(envc, string_count, .is_overwritten = true)),                        \
 		IF_VERBOSE(IN(id, strings, .is_overwritten = true)))
+#define CLONE_RESULTS BESIDE(OUT(written, clone_results, .is_for_strace = true))
 #define CAPABILITY_SETS .length = LENGTH_CAPABILITIES, .in_bytes = true
 
 SAME(tsc_mode, POINTED_INT, tsc_mode);
@@ -190,9 +191,7 @@ static const struct syscall_row rows[] = {
 	CALL(rseq, 334, 386, 293, 0, R_INT, IN(rseq, rseq, .is_overwritten = true), UINT(rseq_len),
 		AS(flags, rseq_flags), HEX(sig)),
 	CALL(pidfd_open, 434, 434, 434, DESC, R_FD, INT(pid), HEX(flags)),
-	CALL(clone3, 435, 435, 435, PROCESS, R_FORK,
-		IN(uargs, clone_args, BYTES(1),
-		   BESIDE(OUT(written, clone_results, .is_for_strace = true))),
+	CALL(clone3, 435, 435, 435, PROCESS, R_FORK, IN(uargs, clone_args, BYTES(1), CLONE_RESULTS),
 		ULONG(size)),
 	CALL(pidfd_getfd, 438, 438, 438, DESC, R_FD, FD(pidfd), INT(fd), HEX(flags)),
 	BARE(rseq_slice_yield, 471, 471, 471, 0, R_INT),

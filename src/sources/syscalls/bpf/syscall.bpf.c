@@ -18,10 +18,17 @@ static __always_inline __u64 plan_key(__u32 number)
 	return (__u64)conditions[0].value << 32 | conditions[1].value;
 }
 
-/* A function of its own, or the verifier would follow each path of the search apart. */
-VERIFIED_ONCE(2) int plan_nearer(struct workspace *work, __u32 number, __u32 further)
+/* 1 if a < b. A branch would double the paths that the verifier follows at each halving. */
+static __always_inline __u64 borrow_of(__u64 a, __u64 b)
 {
-	return work && plan_key(further) <= work->budget ? further : number;
+	__u64 difference = a - b;
+
+	OPAQUE(difference);
+
+	__u64 borrow = ((~a & b) | (~(a ^ b) & difference)) >> 63;
+
+	OPAQUE(borrow);
+	return borrow;
 }
 
 /* The plan that applies, of the run that starts at `number`; or 0. */
@@ -33,15 +40,15 @@ VERIFIED_ONCE(1) int plan_search(struct workspace *work, __u32 number)
 	const struct kernel_plan *plan = plan_at(number);
 	const struct condition *first = &plan->conditions[0], *second = &plan->conditions[1];
 	__u64 left = plan->run;
-
-	work->budget = (argument_of(work, first->argument) & first->mask) << 32 |
+	__u64 key = (argument_of(work, first->argument) & first->mask) << 32 |
 		       (argument_of(work, second->argument) & second->mask);
+
 #pragma nounroll
 	for (int i = 0; i < RUN_HALVINGS_MAX && left > 1; i++) {
-		number = plan_nearer(work, number, number + left / 2);
+		number += left / 2 & (borrow_of(key, plan_key(number + left / 2)) - 1);
 		left -= left / 2;
 	}
-	return plan_key(number) == work->budget ? (int)number : 0;
+	return plan_key(number) == key ? (int)number : 0;
 }
 
 VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)

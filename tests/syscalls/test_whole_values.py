@@ -120,3 +120,21 @@ def test_a_recording_is_decoded_and_filtered_like_a_live_run(sonde, app, scenes,
                        ("uinfo->si_code == SI_QUEUE", "rt_sigqueueinfo")]:
         found = sonde.json("report", "--filter", test, "run")
         assert [event["event"] for event in found if "fields" in event] == [call]
+
+
+WAITING = """
+import socket
+server = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(server.getsockname())
+print("{}:{}->{}:{}".format(*client.getsockname(), *client.getpeername()), flush=True)
+client.recv(1)
+"""
+
+
+@pytest.mark.host
+def test_a_call_that_began_before_tracing_has_the_ends_of_its_socket(sonde, machine):
+    app = machine.spawn(["/usr/bin/python3", "-S", "-c", WAITING])
+    app.wait_for_output("\n")
+    machine.wait_until(lambda: machine.read(f"/proc/{app.pid}/stat").split()[2] == "S")
+    tracer = sonde.spawn("syscalls", "-y", "-e", "recvfrom", "-p", str(app.pid))
+    tracer.wait_for_output(re.escape(f"<TCP:[{app.stdout.strip()}]>"), stream="stderr")

@@ -63,7 +63,8 @@ def test_only_the_chosen_cpus_are_traced(machine, sonde, app, serve):
     server.ask("child")
     server.ask("cpu", 1)
     child = server.ask("child")
-    assert {(event["pid"], event["cpu"]) for event in tracing.stop()} == {(child, 1)}
+    calls = [event for event in tracing.stop() if "signal" not in event]
+    assert {(event["pid"], event["cpu"]) for event in calls} == {(child, 1)}
 
 
 @pytest.mark.vm

@@ -5,6 +5,7 @@ sources += files(
   'raw.c',
   'signals.c',
   'sleeper.c',
+  'sleeper_socket.c',
   'socket_name.c',
   'survey.c',
   'syscalls.c',

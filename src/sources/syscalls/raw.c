@@ -82,7 +82,8 @@ static void pieces_place(const struct expansion *expansion, uint32_t at, uint32_
 			slot = bits_extend(slot, 8 * shape->size, shape->is_signed);
 		} else {
 			slot = SLOT(at + expansion->shift, piece->size);
-			if (expansion->schema->fields[piece->slot].role != ROLE_VALUE &&
+			if (piece->size > sizeof(struct raw_socket) &&
+			    bytes[at] == *SOCKET_NAME_START &&
 			    call_field_is_path(&expansion->schema->fields[piece->slot]))
 				slot = name_place(expansion->record, slot);
 		}

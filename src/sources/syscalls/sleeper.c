@@ -17,6 +17,7 @@ struct reading {
 	size_t word; /* the size of a pointer in the call's ABI */
 	uint32_t string_size;
 	const struct pointee *pointees;
+	struct syscall_source *source;
 	struct buffer bytes; /* of the value that is being read */
 };
 
@@ -416,6 +417,10 @@ static struct value step_read(struct reading *reading, const struct capture_step
 
 	reading->bytes.size = 0;
 	value.state = put_step(reading, step);
+	if (step->capture == CAPTURE_FD_PATH)
+		sleeper_socket_name(reading->source, reading->thread,
+				    (int)reading->thread->arguments[step->argument],
+				    &reading->bytes);
 	if (value.state == VALUE_FAULT) {
 		value.bits = reading->thread->arguments[step->argument];
 	} else if (shape_is_scalar(shape)) {
@@ -434,9 +439,12 @@ struct record *sleeper_entry_make(struct syscall_source *source, const struct sl
 {
 	const struct capture_plan *capture_plan = capture_plan_of(source, plan);
 	const struct schema *schema = capture_plan->schemas.entry;
-	struct reading reading = { source->survey.sleepers, thread, thread->is_compat ? 4 : 8,
+	struct reading reading = { source->survey.sleepers,
+				   thread,
+				   thread->is_compat ? 4 : 8,
 				   .string_size = source->string_size,
-				   .pointees = capture_plan->pointees };
+				   .pointees = capture_plan->pointees,
+				   .source = source };
 	struct record header;
 	struct builder builder = {};
 

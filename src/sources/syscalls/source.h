@@ -46,6 +46,8 @@ struct syscall_source {
 
 	VECTOR(struct plan_origin) plans; /* by number */
 	VECTOR(const struct schema *) signal_schemas;
+	const struct call_settings *settings;
+	struct path_offsets *path_offsets; /* once a sleeping thread's socket has needed them */
 	int programs[PROGRAM_COUNT];
 	int counts; /* the map */
 	bool has_counts, is_attached;
@@ -75,6 +77,10 @@ const struct record *signal_expand(struct syscall_source *source, const struct r
 /* socket_name.c: `plain` is "socket:[INODE]", and `path` what a Unix socket is bound to. */
 void socket_name_write(struct buffer *out, const char *plain, const struct raw_socket *socket,
 		       const char *path, size_t path_size);
+
+/* sleeper_socket.c: if `name` is a socket's plain one, and ends are wanted, replaces it. */
+void sleeper_socket_name(struct syscall_source *source, const struct sleeper *thread, int fd,
+			 struct buffer *name);
 
 /* Sets the fields of an entry that are its arguments as they stand. */
 void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,

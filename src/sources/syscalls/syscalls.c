@@ -179,7 +179,8 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
 	if (options->paths || source->checks_files)
 		TRY(path_offsets_new(loader, &maps[MAP_PATH_OFFSETS].fd));
-	maps[MAP_SETTINGS].frozen = arena_copy(&source->arena, &settings, sizeof(settings));
+	source->settings = arena_copy(&source->arena, &settings, sizeof(settings));
+	maps[MAP_SETTINGS].frozen = source->settings;
 	maps[MAP_SETTINGS].frozen_size = sizeof(settings);
 	if (options->narrows)
 		TRY(shared_data_new("muted_calls", SYSCALL_INDEXES, &source->muted));

@@ -41,7 +41,7 @@ VERIFIED_ONCE(1) int plan_search(struct workspace *work, __u32 number)
 	const struct condition *first = &plan->conditions[0], *second = &plan->conditions[1];
 	__u64 left = plan->run;
 	__u64 key = (argument_of(work, first->argument) & first->mask) << 32 |
-		       (argument_of(work, second->argument) & second->mask);
+		    (argument_of(work, second->argument) & second->mask);
 
 #pragma nounroll
 	for (int i = 0; i < RUN_HALVINGS_MAX && left > 1; i++) {

@@ -5,8 +5,9 @@
 #include <linux/netlink.h>
 
 #define TYPE_FLAGS (NLA_F_NESTED | NLA_F_NET_BYTEORDER)
-#define ECHOES_MAX 2 /* an error holds the message that caused it, which may claim to be an error  \
-		      */
+#define ECHOES_MAX                                                                                 \
+	2 /* an error holds the message that caused it, which may claim to be an error             \
+	   */
 
 FLAG_SET(attribute_type, uint16_t, "NLA_F_", N(NLA_F_NESTED), N(NLA_F_NET_BYTEORDER));
 

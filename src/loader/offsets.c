@@ -115,11 +115,6 @@ static const struct {
 	{ OFFSETS_SIGNALS, IN(call_settings, task_cred), "task_struct", "cred" },
 	{ OFFSETS_SIGNALS, IN(call_settings, cred_uid), "cred", "uid" },
 	{ OFFSETS_SIGNALS, IN(call_settings, cred_gid), "cred", "gid" },
-	{ OFFSETS_SIGNAL_CGROUPS, IN(call_settings, set_cgroup), "css_set", "dfl_cgrp" },
-	{ OFFSETS_SIGNAL_CGROUPS, IN(call_settings, cgroup_parent), "cgroup", "self.parent" },
-	{ OFFSETS_SIGNAL_CGROUPS, IN(call_settings, cgroup_node), "cgroup", "kn" },
-	{ OFFSETS_SIGNAL_CGROUPS, IN(call_settings, node_id), "kernfs_node", "id" },
-	{ OFFSETS_SIGNAL_CGROUPS, IN(call_settings, task_cgroups), "task_struct", "cgroups" },
 
 	{ OFFSETS_SOCKET_ENDS, IN(call_settings, sock_family), "sock_common", "skc_family" },
 	{ OFFSETS_SOCKET_ENDS, IN(call_settings, sock_address), "sock_common", "skc_rcv_saddr" },

@@ -10,25 +10,24 @@ struct loader;
 
 /* Each names the struct that it fills in. */
 enum offset_group {
-	OFFSETS_TASKS,		/* kernel_offsets */
-	OFFSETS_PID_NAMESPACE,	/* kernel_offsets */
-	OFFSETS_STACK_COPIES,	/* kernel_offsets */
-	OFFSETS_URETPROBES,	/* kernel_offsets; not every kernel has these */
-	OFFSETS_KRETPROBES,	/* kernel_offsets; nor these */
-	OFFSETS_PATHS,		/* path_offsets */
-	OFFSETS_CALLS,		/* call_settings */
-	OFFSETS_SECCOMP,	/* call_settings; nor this */
-	OFFSETS_SIGNALS,	/* call_settings */
-	OFFSETS_SIGNAL_CGROUPS, /* call_settings; nor these */
-	OFFSETS_SOCKET_ENDS,	/* call_settings */
-	OFFSETS_IPV6_ENDS,	/* call_settings; nor these */
-	OFFSETS_UNIX_ENDS,	/* call_settings; nor these */
-	OFFSETS_SLEEPERS,	/* sleeper_settings */
-	OFFSETS_WAITS,		/* wait_offsets */
-	OFFSETS_UNIX_SOCKETS,	/* wait_offsets; nor these */
-	OFFSETS_CGROUPS,	/* cgroup_offsets; nor these */
-	OFFSETS_PROFILE,	/* profile_settings */
-	OFFSETS_COPY_GUARD,	/* guard_config */
+	OFFSETS_TASKS,	       /* kernel_offsets */
+	OFFSETS_PID_NAMESPACE, /* kernel_offsets */
+	OFFSETS_STACK_COPIES,  /* kernel_offsets */
+	OFFSETS_URETPROBES,    /* kernel_offsets; not every kernel has these */
+	OFFSETS_KRETPROBES,    /* kernel_offsets; nor these */
+	OFFSETS_PATHS,	       /* path_offsets */
+	OFFSETS_CALLS,	       /* call_settings */
+	OFFSETS_SECCOMP,       /* call_settings; nor this */
+	OFFSETS_SIGNALS,       /* call_settings */
+	OFFSETS_SOCKET_ENDS,   /* call_settings */
+	OFFSETS_IPV6_ENDS,     /* call_settings; nor these */
+	OFFSETS_UNIX_ENDS,     /* call_settings; nor these */
+	OFFSETS_SLEEPERS,      /* sleeper_settings */
+	OFFSETS_WAITS,	       /* wait_offsets */
+	OFFSETS_UNIX_SOCKETS,  /* wait_offsets; nor these */
+	OFFSETS_CGROUPS,       /* cgroup_offsets; nor these */
+	OFFSETS_PROFILE,       /* profile_settings */
+	OFFSETS_COPY_GUARD,    /* guard_config */
 };
 
 /* Stops at a member that the kernel lacks, so a group's last one shows that it has them all. */

@@ -160,10 +160,8 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 
 	TRY(offsets_find(loader, OFFSETS_CALLS, &settings));
 	error_free(offsets_find(loader, OFFSETS_SECCOMP, &settings));
-	if (options->signals && settings.emits) {
+	if (options->signals && settings.emits)
 		TRY(offsets_find(loader, OFFSETS_SIGNALS, &settings));
-		error_free(offsets_find(loader, OFFSETS_SIGNAL_CGROUPS, &settings));
-	}
 	if (options->paths && !options->plain_sockets) {
 		TRY(offsets_find(loader, OFFSETS_SOCKET_ENDS, &settings));
 		error_free(offsets_find(loader, OFFSETS_IPV6_ENDS, &settings));

@@ -1,6 +1,7 @@
 /* The signals that traced threads receive, and their ends. */
 #include <linux/signal.h>
 
+#include "bpf/cgroup.h"
 #include "bpf/record.h"
 #include "sources/syscalls/table/kernel_plan.h"
 
@@ -55,21 +56,6 @@ int syscall_on_signal(__u64 *arguments)
 	return 0;
 }
 
-static __always_inline bool task_is_in_cgroup(__u64 task)
-{
-	__u64 cgroup = KERNEL_READ(__u64, KERNEL_READ(__u64, task, call_settings.task_cgroups),
-				   call_settings.set_cgroup);
-
-#pragma nounroll
-	for (int level = 0; cgroup && level < CGROUP_DEPTH_MAX; level++) {
-		if (KERNEL_READ(__u64, KERNEL_READ(__u64, cgroup, call_settings.cgroup_node),
-				call_settings.node_id) == state.cgroup)
-			return true;
-		cgroup = KERNEL_READ(__u64, cgroup, call_settings.cgroup_parent);
-	}
-	return false;
-}
-
 /* What task_selected() tests, of a task that need not be the current one. */
 static __always_inline bool receiver_selected(__u64 task)
 {
@@ -95,7 +81,7 @@ static __always_inline bool receiver_selected(__u64 task)
 	     (state.by_gid &&
 	      !owner_listed(OWNER_GID(KERNEL_READ(__u32, cred, call_settings.cred_gid))))))
 		return false;
-	return !config.by_cgroup || task_is_in_cgroup(task);
+	return !config.by_cgroup || task_is_in_cgroup(&config.offsets.cgroups, task, state.cgroup);
 }
 
 /* On signal_generate, in the sender. A signal that is ignored gets no further than this. */

@@ -197,7 +197,6 @@ struct call_settings {
 
 	/* For judging whether the receiver of an ignored signal is in the scope. */
 	__u32 signal_flags, task_cred, cred_uid, cred_gid;
-	__u32 set_cgroup, cgroup_parent, cgroup_node, node_id, task_cgroups;
 
 	__u32 registers_type; /* for bpf_rdonly_cast(), or 0 */
 };

@@ -8,7 +8,8 @@ import pytest
 X86 = platform.machine() == "x86_64"
 
 
-@pytest.fixture(scope="module", params=["native", "-m32"] if X86 else ["native"])
+@pytest.fixture(scope="module",
+                params=["native"] + [pytest.param("-m32", marks=pytest.mark.host)] * X86)
 def app(request, workload):
     return workload("whole", request.param.replace("native", ""))
 

@@ -477,6 +477,9 @@ static void signal_take(struct strace_sink *strace, struct thread *thread,
 
 	if (number == SIGKILL || !signal_is_shown(strace->options, number))
 		return;
+	/* One that is ignored is seen as it is sent, and would cut the thread's call in two. */
+	if (schema_find(schema, SIGNAL_IGNORED) >= 0)
+		return;
 	log_interrupt(strace, thread->log);
 	heading_show(strace, thread, (struct heading){ .time = record->time });
 	put_literal(out, "--- ");

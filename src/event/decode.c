@@ -84,7 +84,7 @@ uint64_t bytes_number(struct value bytes, uint32_t offset, uint32_t size)
 
 struct value bytes_as(struct decoding *decoding, struct value bytes, const struct shape *shape)
 {
-	if (shape_is_scalar(shape) && bytes.size >= shape->size)
+	if (shape_is_scalar(shape) && shape->size && bytes.size >= shape->size)
 		return value_of_number(shape, bits_extend(bytes_number(bytes, 0, shape->size),
 							  8 * shape->size, shape->is_signed));
 	if (shape_is_scalar(shape) || decoding->depth == DEPTH_MAX)

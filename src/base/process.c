@@ -40,6 +40,9 @@ static void ids_list(const char *path, id_vector *ids)
 {
 	AUTO_CLOSEDIR DIR *folder = opendir(path);
 
+	/* An empty list would say that the process has ended. */
+	if (!folder && errno == ENOMEM)
+		memory_exhausted();
 	for (struct dirent *entry; folder && (entry = readdir(folder));) {
 		int id = (int)strtol(entry->d_name, NULL, 10);
 

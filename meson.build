@@ -35,6 +35,7 @@ libraries = [
   dependency('libtracefs', kwargs: linkage),
   dependency('libtraceevent', kwargs: linkage),
   capstone,
+  dependency('expat', kwargs: linkage),
   dependency('jansson', kwargs: linkage),
   dependency('liblzma', kwargs: linkage),
   dependency('libzstd', kwargs: linkage),

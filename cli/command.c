@@ -88,24 +88,47 @@ static struct sonde_error *take_operands(struct invocation *invocation, struct o
 	return NULL;
 }
 
+/* Parses the options that precede a subcommand, and says how many words they are. */
+static struct sonde_error *take_shared_options(struct invocation *invocation, int argc, char **argv,
+					       bool *help, int *count)
+{
+	struct option_table table =
+		option_table_build(invocation->command->groups, invocation->arena);
+	struct option_rest rest = {};
+
+	TRY(options_parse(&table, argc, argv, true, invocation->shared, &rest, invocation->arena,
+			  invocation->warnings));
+	*help |= rest.help;
+	*count = (rest.command ? (int)(rest.command - argv) : argc) - 1;
+	return NULL;
+}
+
 static struct sonde_error *dispatch_run(void *context)
 {
 	struct dispatch *dispatch = context;
 	struct invocation *invocation = &dispatch->invocation;
 	struct option_rest rest = {};
-	const struct command *command;
+	const struct command *command, *wrapper = NULL;
 	char **argv = dispatch->argv;
 	int argc = dispatch->argc;
 
-	for (; invocation->command->subcommands && argc > 1; argc--, argv++) {
+	for (int taken; invocation->command->subcommands && argc > 1;
+	     argc -= taken, argv += taken) {
 		const char *word = argv[1];
 
+		taken = 1;
+		if (!wrapper && invocation->command->wrap) {
+			wrapper = invocation->command;
+			invocation->shared = arena_alloc(invocation->arena, wrapper->settings_size);
+		}
 		if (!strcmp(word, "version") || !strcmp(word, "--version") || !strcmp(word, "-V")) {
 			puts("sonde " SONDE_VERSION);
 			return NULL;
 		}
 		if (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"))
 			rest.help = true;
+		else if (invocation->command == wrapper && word[0] == '-' && word[1])
+			TRY(take_shared_options(invocation, argc, argv, &rest.help, &taken));
 		else
 			TRY(enter_subcommand(invocation, word));
 	}
@@ -132,7 +155,7 @@ static struct sonde_error *dispatch_run(void *context)
 		return NULL;
 	}
 	TRY(take_operands(invocation, &rest));
-	return command->run(invocation);
+	return (wrapper ? wrapper->wrap : command->run)(invocation);
 }
 
 static struct sonde_error *dispatch_explained(void *context)

@@ -26,6 +26,7 @@ struct invocation {
 	const struct command *root, *command;
 	const char *name; /* such as "sonde session create" */
 	void *settings;	  /* `settings_size` bytes: zeroed, then filled from the options */
+	void *shared;	  /* the same for the options before the subcommand, or NULL */
 	struct string_list operands;
 	char **child; /* the program to run and its arguments, ending with NULL; or NULL */
 	struct option_table options;
@@ -55,8 +56,10 @@ struct command {
 	struct sonde_error *(*variant_make)(const char *word, struct arena *arena,
 					    const struct command **variant);
 
-	/* Instead of options and `run`. Ends with NULL. */
+	/* Instead of `run`. Ends with NULL. */
 	const struct command *const *subcommands;
+	/* With this, options may precede a subcommand. It stands in for that one's `run`. */
+	struct sonde_error *(*wrap)(struct invocation *invocation);
 	bool hidden; /* left out of the help */
 };
 

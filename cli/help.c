@@ -57,7 +57,8 @@ const char *help_describe(const struct option_row *row, struct arena *arena)
 const char *help_usage(const struct command *command, struct arena *arena)
 {
 	if (command->subcommands)
-		return "COMMAND [ARGUMENT...]";
+		return command->groups ? "[OPTION...] COMMAND [ARGUMENT...]"
+				       : "COMMAND [ARGUMENT...]";
 	return arena_printf(arena, "[OPTION...]%s%s", command->usage ? " " : "",
 			    command->usage ?: "");
 }
@@ -116,7 +117,7 @@ void help_print(const struct command *command, const char *name, FILE *out)
 	fprintf(out, "\nUsage: %s %s\n", name, help_usage(command, &arena));
 	if (command->subcommands)
 		print_subcommands(command, name, out);
-	else
+	if (!command->subcommands || command->groups)
 		print_options(command, &arena, out);
 	if (command->description) {
 		fputc('\n', out);

@@ -123,7 +123,7 @@ static void put_page(const struct page *page, struct arena *arena)
 	}
 	if (command->subcommands)
 		put_subcommands(page);
-	else
+	if (!command->subcommands || command->groups)
 		put_options(page, arena);
 	if (!page->parent || command->child)
 		put(".SH EXIT STATUS\n", EXIT_STATUS_TEXT, "\n", out);

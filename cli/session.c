@@ -2,34 +2,36 @@
 #include "session.h"
 
 #include "base/suggest.h"
-#include "session/control.h"
+#include "base/text.h"
 #include "session/rule.h"
 
-extern const struct command report_command;
+#define FILE_SCHEME "file://"
+#define NO_RELAY                                                                                   \
+	"sonde has no relay daemon, and records into folders; 'view --follow' shows a running session"
 
-/* The living sessions. Opening this tells of those that died. */
-struct sessions {
-	struct registry registry;
-	session_names names;
-};
-
-static void sessions_close(struct sessions *sessions)
+void sessions_close(struct sessions *sessions)
 {
 	registry_close(&sessions->registry);
 	vector_free(&sessions->names);
 }
 
-#define AUTO_SESSIONS CLEANUP(sessions_close)
-
-static struct sonde_error *sessions_open(struct invocation *invocation, struct sessions *sessions)
+struct sonde_error *sessions_open(struct invocation *invocation, struct sessions *sessions)
 {
 	TRY(registry_open(&sessions->registry));
 	return registry_list(&sessions->registry, invocation->arena, invocation->warnings,
 			     &sessions->names);
 }
 
-static struct sonde_error *sessions_choose(struct invocation *invocation, struct sessions *sessions,
-					   const char **name)
+bool sessions_have(const struct sessions *sessions, const char *name)
+{
+	vector_for_each(other, &sessions->names)
+		if (!strcmp(*other, name))
+			return true;
+	return false;
+}
+
+struct sonde_error *sessions_choose(struct invocation *invocation, struct sessions *sessions,
+				    const char **name)
 {
 	const struct session_settings *settings = invocation->settings;
 
@@ -50,8 +52,7 @@ static struct sonde_error *sessions_choose(struct invocation *invocation, struct
 					       : "'sonde session create' makes one");
 }
 
-static struct sonde_error *session_ask(struct invocation *invocation, enum verb verb,
-				       const char **text)
+struct sonde_error *session_ask(struct invocation *invocation, enum verb verb, const char **text)
 {
 	struct session_settings *settings = invocation->settings;
 	AUTO_SESSIONS struct sessions sessions = {};
@@ -64,40 +65,49 @@ static struct sonde_error *session_ask(struct invocation *invocation, enum verb 
 			    invocation->warnings, text);
 }
 
-struct sonde_error *session_send(struct invocation *invocation, enum verb verb)
+struct sonde_error *session_send_to(struct invocation *invocation, struct registry *registry,
+				    const char *name, struct request request)
 {
-	const char *text = "";
-	struct sonde_error *error = session_ask(invocation, verb, &text);
+	struct xml *xml = session_xml(invocation);
+	const char *text;
 
-	fputs(text, stdout);
+	request.as_xml = xml;
+
+	struct sonde_error *error = control_call(registry, name, &request, invocation->arena,
+						 invocation->warnings, &text);
+
+	if (xml)
+		buffer_add_string(xml->out, text);
+	session_say(invocation, "%s", text);
 	return error;
 }
 
-/* One session's failure keeps no other from being asked. */
-static struct sonde_error *sessions_send(struct invocation *invocation, enum verb verb)
+struct sonde_error *session_send(struct invocation *invocation, enum verb verb)
 {
+	struct session_settings *settings = invocation->settings;
 	AUTO_SESSIONS struct sessions sessions = {};
+	const char *name;
 
 	TRY(sessions_open(invocation, &sessions));
-	if (!sessions.names.count)
-		puts("No recording session");
-	vector_for_each(name, &sessions.names) {
-		const char *text;
-		AUTO_ERROR struct sonde_error *error =
-			control_call(&sessions.registry, *name, &(struct request){ .verb = verb },
-				     invocation->arena, invocation->warnings, &text);
+	TRY(sessions_choose(invocation, &sessions, &name));
+	settings->request.verb = verb;
+	return session_send_to(invocation, &sessions.registry, name, settings->request);
+}
 
-		fputs(text, stdout);
+void sessions_send(struct invocation *invocation, struct sessions *sessions, enum verb verb)
+{
+	vector_for_each(name, &sessions->names) {
+		AUTO_ERROR struct sonde_error *error = session_send_to(
+			invocation, &sessions->registry, *name, (struct request){ .verb = verb });
+
 		if (error) {
 			error_print(error);
 			invocation->status = EXIT_FAILURE;
 		}
 	}
-	return NULL;
 }
 
-/* For the commands whose operand is a session. */
-static struct sonde_error *operand_take(struct invocation *invocation)
+struct sonde_error *session_operand_take(struct invocation *invocation)
 {
 	struct session_settings *settings = invocation->settings;
 
@@ -108,63 +118,56 @@ static struct sonde_error *operand_take(struct invocation *invocation)
 	return NULL;
 }
 
-/* For the commands that are named as their verb is. */
-static struct sonde_error *verb_run(struct invocation *invocation)
+struct sonde_error *session_verb_run(struct invocation *invocation)
 {
 	const struct session_settings *settings = invocation->settings;
+	AUTO_SESSIONS struct sessions sessions = { .registry.fd = -1 };
 	enum verb verb = 0;
 
 	while (strcmp(verb_names[verb], invocation->command->name) != 0)
 		verb++;
-	TRY(operand_take(invocation));
-	return (settings->all_sessions ? sessions_send : session_send)(invocation, verb);
-}
-
-static struct sonde_error *list_run(struct invocation *invocation)
-{
-	const struct session_settings *settings = invocation->settings;
-
-	TRY(operand_take(invocation));
-	if (settings->session)
-		return session_send(invocation, VERB_STATUS);
-	if (settings->is_kernel || settings->lists)
-		return session_list_kernel(invocation);
-	return sessions_send(invocation, VERB_SUMMARY);
-}
-
-static struct sonde_error *view_run(struct invocation *invocation)
-{
-	const char *path = NULL;
-
-	TRY(operand_take(invocation));
-	TRY(session_ask(invocation, VERB_LOCATE, &path));
-	invocation->status =
-		command_main(&report_command, 2, (char *[]){ "report", (char *)path, NULL });
+	TRY(session_operand_take(invocation));
+	if (!settings->all_sessions)
+		return session_send(invocation, verb);
+	TRY(sessions_open(invocation, &sessions));
+	if (!sessions.names.count)
+		session_say(invocation, "No recording session\n");
+	sessions_send(invocation, &sessions, verb);
 	return NULL;
 }
 
 static struct sonde_error *set_session_run(struct invocation *invocation)
 {
-	AUTO_SESSIONS struct sessions sessions = {};
+	AUTO_SESSIONS struct sessions sessions = { .registry.fd = -1 };
 	const char *name;
 
-	TRY(operand_take(invocation));
+	TRY(session_operand_take(invocation));
 	TRY(sessions_open(invocation, &sessions));
 	TRY(sessions_choose(invocation, &sessions, &name));
 	TRY(registry_set_current(&sessions.registry, name));
-	printf("Session set to %s\n", name);
-	return NULL;
+	session_say(invocation, "Session set to %s\n", name);
+	return session_xml(invocation) ? session_send(invocation, VERB_SUMMARY) : NULL;
 }
 
-static struct sonde_error *snapshot_run(struct invocation *invocation)
+const char *lttng_home(void)
 {
-	struct request *request = &((struct session_settings *)invocation->settings)->request;
+	return getenv("LTTNG_HOME") ?: getenv("HOME") ?: ".";
+}
 
-	if (invocation->operands.count) {
-		request->location = invocation->operands.items[0];
-		TRY(path_anchor(invocation->arena, &request->location));
-	}
-	return session_send(invocation, VERB_SNAPSHOT);
+struct sonde_error *url_resolve(struct arena *arena, const char **url)
+{
+	if (starts_with(*url, FILE_SCHEME))
+		*url += strlen(FILE_SCHEME);
+	else if (starts_with(*url + strspn(*url, "abcdefghijklmnopqrstuvwxyz6"), "://"))
+		return error_new(ERROR_UNSUPPORTED, "%s: " NO_RELAY, *url);
+	return **url ? path_anchor(arena, url)
+		     : error_new(ERROR_USAGE, "the output needs a folder");
+}
+
+static struct sonde_error *relay_refuse(const struct option_argument *argument)
+{
+	(void)argument;
+	return error_new(ERROR_UNSUPPORTED, NO_RELAY);
 }
 
 static struct sonde_error *domain_refuse(const struct option_argument *argument)
@@ -187,22 +190,22 @@ const struct option_row domain_rows[] = {
 	{},
 };
 
+const struct option_row relay_rows[] = {
+	{ 'C', "ctrl-url", "URL", NULL, OPTION_CALLBACK(relay_refuse) },
+	{ 'D', "data-url", "URL", NULL, OPTION_CALLBACK(relay_refuse) },
+	{ 0, "live", "DELAY", NULL, OPTION_CALLBACK(relay_refuse), .is_optional = true },
+	{},
+};
+
 static const struct option_row all_rows[] = {
 	{ 'a', "all", NULL, "every session", OPTION_FLAG(struct session_settings, all_sessions) },
 	{},
 };
 
-static const struct option_row list_rows[] = {
-	{ 'k', "kernel", NULL, "list the tracepoints",
-	  OPTION_FLAG(struct session_settings, is_kernel) },
-	{ 0, "syscall", NULL, "list the system calls",
-	  OPTION_FLAG(struct session_settings, lists) },
-	{},
-};
-
-static const struct option_row snapshot_rows[] = {
-	{ 'n', "name", "NAME", "what the snapshot's folder starts with",
-	  OPTION_STRING(struct session_settings, request.names) },
+/* Events reach the recording within moments, so there is no wait that is worth skipping. */
+static const struct option_row wait_rows[] = {
+	{ 'n', "no-wait", NULL, "accepted; the command still returns when it is done",
+	  OPTION_FLAG(struct session_settings, is_ignored) },
 	{},
 };
 
@@ -212,13 +215,14 @@ static const struct option_group any_groups[] = {
 	{ "Target", session_rows, 0 },
 	{},
 };
-static const struct option_group list_groups[] = {
-	{ "Options", list_rows, 0 },
+static const struct option_group ending_groups[] = {
+	{ "Options", all_rows, 0 },
+	{ "Options", wait_rows, 0 },
 	{ "Target", session_rows, 0 },
 	{},
 };
-static const struct option_group snapshot_groups[] = {
-	{ "Options", snapshot_rows, 0 },
+static const struct option_group rotate_groups[] = {
+	{ "Options", wait_rows, 0 },
 	{ "Target", session_rows, 0 },
 	{},
 };
@@ -231,7 +235,7 @@ static const struct command start_command = {
 	EXAMPLE("sonde session start", "Start the current session."),
 	ON_SESSION,
 	.groups = any_groups,
-	.run = verb_run,
+	.run = session_verb_run,
 };
 
 static const struct command stop_command = {
@@ -239,8 +243,8 @@ static const struct command stop_command = {
 	.summary = "stop recording",
 	EXAMPLE("sonde session stop --all", "Stop every session."),
 	ON_SESSION,
-	.groups = any_groups,
-	.run = verb_run,
+	.groups = ending_groups,
+	.run = session_verb_run,
 };
 
 static const struct command destroy_command = {
@@ -248,8 +252,8 @@ static const struct command destroy_command = {
 	.summary = "end a session, and keep its recording",
 	EXAMPLE("sonde session destroy demo", "End the session demo."),
 	ON_SESSION,
-	.groups = any_groups,
-	.run = verb_run,
+	.groups = ending_groups,
+	.run = session_verb_run,
 };
 
 static const struct command status_command = {
@@ -258,25 +262,16 @@ static const struct command status_command = {
 	EXAMPLE("sonde session status", "What does the current session record?"),
 	ON_SESSION,
 	.groups = one_groups,
-	.run = verb_run,
+	.run = session_verb_run,
 };
 
-static const struct command list_command = {
-	.name = "list",
-	.summary = "list the sessions, or what can be enabled",
-	EXAMPLE("sonde session list -k --syscall", "Which system calls can be enabled?"),
+static const struct command clear_command = {
+	.name = "clear",
+	.summary = "delete what is recorded, but for archives and snapshots",
+	EXAMPLE("sonde session clear", "Forget the warm-up, and go on recording."),
 	ON_SESSION,
-	.groups = list_groups,
-	.run = list_run,
-};
-
-static const struct command view_command = {
-	.name = "view",
-	.summary = "print what a session has recorded",
-	EXAMPLE("sonde session view demo", "Print the events of the session demo."),
-	ON_SESSION,
-	.groups = one_groups,
-	.run = view_run,
+	.groups = any_groups,
+	.run = session_verb_run,
 };
 
 static const struct command rotate_command = {
@@ -284,8 +279,8 @@ static const struct command rotate_command = {
 	.summary = "set aside what is recorded so far",
 	EXAMPLE("sonde session rotate", "Move the events so far into archives/, and go on."),
 	ON_SESSION,
-	.groups = one_groups,
-	.run = verb_run,
+	.groups = rotate_groups,
+	.run = session_verb_run,
 };
 
 static const struct command set_session_command = {
@@ -299,27 +294,10 @@ static const struct command set_session_command = {
 	.run = set_session_run,
 };
 
-static const struct command snapshot_record_command = {
-	.name = "record",
-	.summary = "write the events that the session holds to a new folder",
-	EXAMPLE("sonde session snapshot record -n outage", "Keep what has just happened."),
-	.usage = "[DIR]",
-	SESSION_SETTINGS,
-	.groups = snapshot_groups,
-	.max_operands = 1,
-	.run = snapshot_run,
-};
-
-static const struct command snapshot_command = {
-	.name = "snapshot",
-	.summary = "write out a --snapshot session",
-	EXAMPLE("sonde session snapshot record -n outage", "Keep what has just happened."),
-	.subcommands = (const struct command *const[]){ &snapshot_record_command, NULL },
-};
-
 static const struct command *const subcommands[] = {
 	&session_create_command,
 	&session_enable_channel_command,
+	&session_disable_channel_command,
 	&session_enable_event_command,
 	&session_disable_event_command,
 	&session_add_context_command,
@@ -329,10 +307,20 @@ static const struct command *const subcommands[] = {
 	&stop_command,
 	&destroy_command,
 	&status_command,
-	&list_command,
-	&view_command,
+	&session_list_command,
+	&session_view_command,
+	&clear_command,
 	&rotate_command,
-	&snapshot_command,
+	&session_enable_rotation_command,
+	&session_disable_rotation_command,
+	&session_snapshot_command,
+	&session_add_trigger_command,
+	&session_list_triggers_command,
+	&session_remove_trigger_command,
+	&session_regenerate_command,
+	&session_metadata_command,
+	&session_save_command,
+	&session_load_command,
 	&set_session_command,
 	NULL,
 };
@@ -348,5 +336,8 @@ const struct command session_command = {
 	.name = "session",
 	.summary = "record in the background, with LTTng's commands",
 	.examples = examples,
+	.groups = (const struct option_group[]){ { "Options", general_rows, 0 }, {} },
+	.settings_size = sizeof(struct general_settings),
 	.subcommands = subcommands,
+	.wrap = session_wrap,
 };

@@ -1,9 +1,10 @@
 /* The subcommands of `sonde session` that choose what is recorded. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "lists.h"
-#include "recording/lttng.h"
 #include "session.h"
 #include "session/channel.h"
+#include "session/load.h"
 
 /* A row's `min` is the kind, mode or attribute that it stands for. */
 #define STANDS_FOR(function, value) OPTION_CALLBACK(function), .min = (value)
@@ -34,14 +35,24 @@ static struct sonde_error *tracked_parse(const struct option_argument *argument)
 	return NULL;
 }
 
-static struct sonde_error *enable_channel_run(struct invocation *invocation)
+struct sonde_error *option_parse_microseconds(const struct option_argument *argument)
+{
+	uint64_t *field = argument->field;
+
+	TRY(option_parse_duration(argument));
+	*field = (*field + NS_PER_US - 1) / NS_PER_US;
+	return NULL;
+}
+
+static struct sonde_error *channels_run(struct invocation *invocation)
 {
 	struct session_settings *settings = invocation->settings;
+	bool enables = invocation->command == &session_enable_channel_command;
 
 	for (const char **name = list_split(invocation->arena, invocation->operands.items[0]);
 	     *name; name++) {
 		settings->request.channel = *name;
-		TRY(session_send(invocation, VERB_ENABLE_CHANNEL));
+		TRY(session_send(invocation, enables ? VERB_ENABLE_CHANNEL : VERB_DISABLE_CHANNEL));
 	}
 	return settings->request.channel ? NULL : error_new(ERROR_USAGE, "expected a name");
 }
@@ -80,7 +91,10 @@ static struct sonde_error *add_context_run(struct invocation *invocation)
 
 	if (settings->lists) {
 		for (size_t i = 0; i < CONTEXT_TYPES; i++)
-			puts(context_types[i].name);
+			if (session_xml(invocation))
+				context_write(session_xml(invocation), context_types[i].name);
+			else
+				puts(context_types[i].name);
 		return NULL;
 	}
 	if (!settings->types.count)
@@ -106,36 +120,18 @@ static struct sonde_error *track_run(struct invocation *invocation)
 	return NULL;
 }
 
-struct sonde_error *session_list_kernel(struct invocation *invocation)
-{
-	const struct session_settings *settings = invocation->settings;
-	AUTO_VECTOR tracepoint_vector tracepoints = {};
-	struct syscall call;
-
-	if (settings->lists) {
-		for (uint32_t cursor = 0; syscall_next(&cursor, &call);)
-			printf("%s (type: syscall) [%d-bit]\n",
-			       lttng_call_name(call.name, call.abi == ABI_COMPAT),
-			       call.abi == ABI_COMPAT ? 32 : 64);
-		return NULL;
-	}
-	TRY(tracepoints_list(invocation->arena, &tracepoints));
-	vector_for_each(tracepoint, &tracepoints)
-		printf("%s (type: tracepoint) [%s:%s]\n", tracepoint->lttng, tracepoint->category,
-		       tracepoint->name);
-	return NULL;
-}
-
 static const struct option_row channel_rows[] = {
 	{ 'c', "channel", "NAME", "the channel, if not channel0",
 	  OPTION_STRING(struct session_settings, request.channel) },
 	{},
 };
 
+static const char *const transports[] = { "splice", "mmap", NULL };
+
 static const struct option_row enable_channel_rows[] = {
 	{ 0, "discard", NULL, "when the buffer is full, drop and count new events",
 	  STANDS_FOR(mode_parse, LOSS_DISCARD) },
-	{ 0, "overwrite", NULL, "drop the oldest instead, as a --snapshot session does",
+	{ 0, "overwrite", NULL, "in a --snapshot session, drop the oldest instead (its default)",
 	  STANDS_FOR(mode_parse, LOSS_OVERWRITE) },
 	{ 0, "subbuf-size", "SIZE", "a CPU's buffer is this size times --num-subbuf",
 	  OPTION_SIZE(struct session_settings, request.settings.subbuf_size, 1, BIT(30)),
@@ -147,6 +143,14 @@ static const struct option_row enable_channel_rows[] = {
 	  OPTION_SIZE(struct session_settings, request.settings.file_size, 0, BIT(60)) },
 	{ 'W', "tracefile-count", "N", "keep only so many of those files",
 	  OPTION_INTEGER(struct session_settings, request.settings.file_count, 0, UINT32_MAX) },
+	{ 0, "switch-timer", "TIME",
+	  "put events on disk so often, if that is more than twice a second",
+	  OPTION_MICROSECONDS(request.settings.switch_timer) },
+	{ 0, "read-timer", "TIME", NULL, OPTION_MICROSECONDS(request.settings.read_timer) },
+	{ 0, "monitor-timer", "TIME", NULL, OPTION_MICROSECONDS(request.settings.monitor_timer) },
+	{ 0, "output", "TYPE", NULL,
+	  OPTION_CHOICE(struct session_settings, request.settings.is_mmap, transports) },
+	{ 0, "buffers-global", NULL, NULL, OPTION_FLAG(struct session_settings, is_ignored) },
 	{},
 };
 
@@ -226,7 +230,21 @@ const struct command session_enable_channel_command = {
 	GROUPS({ "Options", enable_channel_rows, 0 }),
 	.min_operands = 1,
 	.max_operands = 1,
-	.run = enable_channel_run,
+	.run = channels_run,
+};
+
+const struct command session_disable_channel_command = {
+	.name = "disable-channel",
+	.summary = "pause a channel, until enable-channel names it again",
+	EXAMPLE("sonde session disable-channel -k busy", "Record nothing more in one channel."),
+	.usage = "NAME[,NAME]...",
+	SESSION_SETTINGS,
+	.groups = (const struct option_group[]){ { "Session", session_rows, 0 },
+						 { "Domain", domain_rows, 0 },
+						 {} },
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = channels_run,
 };
 
 static const struct example enable_event_examples[] = {

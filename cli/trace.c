@@ -1,6 +1,8 @@
 /* `sonde trace` and `sonde record`: run probes, and print or record their events. */
 #include "base/clock.h"
 #include "compiler/parse/probe_file.h"
+#include "compiler/parse/target.h"
+#include "flight_options.h"
 #include "lists.h"
 #include "profile.h"
 #include "run/probe_list.h"
@@ -19,6 +21,7 @@ struct trace_settings {
 	struct table_settings table;
 	bool verbose, only_list;
 	struct profiler_options sampling; /* of `record` alone */
+	struct flight_settings flight;	  /* the same */
 };
 
 /* What `sonde record` records when it is given no probe. */
@@ -103,6 +106,36 @@ static struct sonde_error *operands_check(const struct string_list *texts)
 	return NULL;
 }
 
+/* Makes the run a flight recorder, if --snapshot-on asks for that. `probes` are its own. */
+static struct sonde_error *trigger_add(struct invocation *invocation,
+				       const struct probe_list *probes, struct run_spec *spec)
+{
+	struct flight_settings *flight = &((struct trace_settings *)invocation->settings)->flight;
+	struct probe_list *trigger = arena_copy(invocation->arena, probes, sizeof(*probes));
+	const char **texts = arena_array(invocation->arena, const char *, 2);
+	struct run_source **free_slot = spec->sources;
+	struct target target;
+
+	for (const struct option_row *row = flight_rows; !flight->trigger && row->name; row++)
+		if (option_given(invocation, row->name))
+			return error_new(ERROR_USAGE, "--%s goes with --snapshot-on", row->name);
+	if (!flight->trigger)
+		return NULL;
+	TRY(target_parse(invocation->arena, flight->trigger, &target));
+	texts[0] = flight->trigger;
+	trigger->texts = texts;
+	trigger->files = NULL;
+	trigger->label = FLIGHT_TRIGGER;
+	trigger->attach.expects_silence = true;
+	while (*free_slot)
+		free_slot++;
+	*free_slot = &trigger->source;
+	flight->options.at_exit = target.kind == TARGET_RETURN;
+	flight->options.warnings = invocation->warnings;
+	spec->layout.flight = &flight->options;
+	return NULL;
+}
+
 /* `defaults` stand in if the user names no probe, and may be NULL. */
 static struct sonde_error *probes_run(struct invocation *invocation, const char *const *defaults)
 {
@@ -140,6 +173,7 @@ static struct sonde_error *probes_run(struct invocation *invocation, const char 
 		spec.sources[count++] = &probes.source;
 	if (has_profile)
 		spec.sources[count] = &profile.source;
+	TRY(trigger_add(invocation, &probes, &spec));
 	spec.stacks.vmlinux = settings->vmlinux;
 	spec.is_dry = settings->only_list;
 	return tracing_run(invocation, &spec);
@@ -183,6 +217,7 @@ static const struct option_group record_groups[] = {
 	STACK_GROUP(RUN),
 	{ "Profile", profile_rows, 0 },
 	{ "Profile", sampling_rows, offsetof(struct trace_settings, sampling) },
+	{ "Snapshots", flight_rows, offsetof(struct trace_settings, flight) },
 	SELECTION_GROUP("Which events", RUN),
 	COLUMN_GROUP(GROUP_HIDDEN, RUN),
 	{ GROUP_HIDDEN, table_rows, offsetof(struct trace_settings, table) },
@@ -238,6 +273,8 @@ const struct command record_command = {
 			  "Record a build's system calls and scheduling." },
 			{ "sonde report run1 --failure -e %file",
 			  "Then ask which of its file calls failed." },
+			{ "sonde record -o slow -p 1234 --keep 5s --snapshot-on 'r:./app:handle ($latency > 100ms)'",
+			  "Keep the last seconds, and save them when a request is slow." },
 			{},
 		},
 	.groups = record_groups,

@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 
 #include "base/arena.h"
+#include "base/memory.h"
 
 #define PRIVATE_MODE 0600
 #define LINKS_MAX 40
@@ -177,4 +178,21 @@ struct sonde_error *private_file_create(const char *path, int *fd)
 struct sonde_error *private_file_append(const char *path, int *fd)
 {
 	return file_open(path, true, fd);
+}
+
+struct sonde_error *private_parents_make(const char *given)
+{
+	AUTO_FREE char *path = memory_strdup(given);
+
+	for (char *end = path; (end = strchr(end + 1, '/'));) {
+		AUTO_CLOSE int parent = -1;
+		const char *name = "";
+
+		*end = '\0';
+		TRY(private_parent_open(path, &parent, &name));
+		if (*name && mkdirat(parent, name, 0755) && errno != EEXIST)
+			return error_errno(errno, "cannot make the folder %s", path);
+		*end = '/';
+	}
+	return NULL;
 }

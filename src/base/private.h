@@ -14,3 +14,6 @@ struct sonde_error *private_file_create(const char *path, int *fd);
 
 /* The same, but what the file holds stays, and so do its permissions. */
 struct sonde_error *private_file_append(const char *path, int *fd);
+
+/* Makes the folders above `path` that are missing. */
+struct sonde_error *private_parents_make(const char *path);

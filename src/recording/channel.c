@@ -196,6 +196,23 @@ static struct sonde_error *no_such_cpu(const struct channel *channel, uint32_t c
 			 channel->lane_count);
 }
 
+/* For a channel that keeps its oldest events: counts this one as lost, if there is no room. */
+static bool is_discarded(struct channel_sink *self, struct lane *lane, const struct record *record)
+{
+	struct recording_progress *progress = &self->channel->recording->progress;
+
+	lane->is_full |= lane->kept_size + lane->block.events.size + lane->block.remarks.size >=
+			 self->channel->options.memory_size;
+	if (!lane->is_full)
+		return false;
+	lane->lost++;
+	lane->lost_by[LOST_BUFFER_FULL]++;
+	lane->lost_time = record->time;
+	progress->events -= !self->is_dumping;
+	progress->lost++;
+	return true;
+}
+
 static struct sonde_error *write_event(void *context, const struct schema *schema,
 				       const struct record *record)
 {
@@ -209,6 +226,8 @@ static struct sonde_error *write_event(void *context, const struct schema *schem
 
 	struct lane *lane = &channel->lanes[record->cpu];
 
+	if (unlikely(channel->options.keeps_oldest) && is_discarded(self, lane, record))
+		return NULL;
 	TRY(encode(self, schema, record, &class));
 	self->frames.size = 0;
 	if (class->named_fields) {
@@ -233,6 +252,20 @@ static struct sonde_error *write_event(void *context, const struct schema *schem
 	return NULL;
 }
 
+struct sonde_error *channel_dump(struct channel *channel)
+{
+	struct channel_sink *self = channel->sink ? self_of(channel->sink) : NULL;
+
+	if (!self || !self->dump || self->has_failed)
+		return NULL;
+	self->is_dumping = true;
+
+	struct sonde_error *error = dump_threads(self->dump, self->now, write_event, self);
+
+	self->is_dumping = false;
+	return outcome(self, error);
+}
+
 static struct sonde_error *on_start(struct sink *sink, const struct stream *stream)
 {
 	struct channel_sink *self = self_of(sink);
@@ -243,14 +276,8 @@ static struct sonde_error *on_start(struct sink *sink, const struct stream *stre
 	self->has_started = true;
 	self->channel->recording->run_count++;
 	TRY(outcome(self, recording_checkpoint(self->channel->recording)));
-	if (!self->dump)
-		return NULL;
-	self->is_dumping = true;
-
-	struct sonde_error *error = dump_threads(self->dump, stream->start_time, write_event, self);
-
-	self->is_dumping = false;
-	return outcome(self, error);
+	self->channel->sink = sink;
+	return channel_dump(self->channel);
 }
 
 static struct sonde_error *on_event(struct sink *sink, const struct schema *schema,
@@ -275,7 +302,7 @@ static struct sonde_error *on_lost(struct sink *sink, const struct loss *loss)
 
 	struct lane *lane = &self->channel->lanes[loss->cpu];
 
-	if (lane->lost && lane->lost_time <= self->now)
+	if (lane->lost && lane->lost_time <= self->now && !lane->is_full)
 		TRY(outcome(self, lane_settle(self->channel, lane, self->now)));
 	lane->lost += loss->count;
 	lane->lost_by[loss->cause] += loss->count;
@@ -308,7 +335,8 @@ static struct sonde_error *on_tick(struct sink *sink, uint64_t time)
 
 	self->now = MAX(self->now, time);
 	if (self->has_failed || !self->channel->recording->folder ||
-	    time < self->flushed + FLUSH_INTERVAL)
+	    time < self->flushed + MIN(self->channel->options.flush_interval ?: UINT64_MAX,
+				       FLUSH_INTERVAL))
 		return NULL;
 	self->flushed = time;
 	return flush(self, time);
@@ -333,6 +361,7 @@ static struct sonde_error *on_finish(struct sink *sink, const struct totals *tot
 
 	struct sonde_error *error = self->has_failed ? NULL : flush_rest(self, totals);
 
+	self->channel->sink = NULL;
 	recording->run_count--;
 	recording->end_time = MAX(recording->end_time, self->now);
 	if (!self->has_failed)

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/private.h"
 #include "recording/index.h"
@@ -17,6 +18,7 @@
 
 #define ARCHIVES_FOLDER "archives"
 #define METADATA_DRAFT "metadata.new"
+#define CATALOG_DRAFT "catalog.new"
 #define INDEX_DRAFT "index.new"
 
 #define FILLERS_AT_ONCE 64
@@ -45,29 +47,13 @@ static int open_folder(int parent, const char *name)
 	return openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
 }
 
-static struct sonde_error *make_parents(char *path)
-{
-	for (char *end = path; (end = strchr(end + 1, '/'));) {
-		AUTO_CLOSE int parent = -1;
-		const char *name;
-
-		*end = '\0';
-		TRY(private_parent_open(path, &parent, &name));
-		if (*name && mkdirat(parent, name, 0755) && errno != EEXIST)
-			return error_errno(errno, "cannot make the folder %s", path);
-		*end = '/';
-	}
-	return NULL;
-}
-
 /* The folder itself may be no link, whoever made that. */
 static struct sonde_error *make_root(struct folder *folder)
 {
-	AUTO_FREE char *parents = memory_strdup(folder->path);
 	const char *name;
 	struct stat status;
 
-	TRY(make_parents(parents));
+	TRY(private_parents_make(folder->path));
 	TRY(private_parent_open(folder->path, &folder->parent, &name));
 	name = *name ? name : ".";
 	if (!mkdirat(folder->parent, name, 0700))
@@ -105,6 +91,15 @@ static struct sonde_error *claim_trace(struct folder *folder)
 {
 	TRY(claim(folder, STREAMS_FOLDER, &folder->streams));
 	return claim(folder, CATALOG_FOLDER, &folder->catalog);
+}
+
+bool recording_exists(const char *path)
+{
+	AUTO_CLOSE int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return !faccessat(root, STREAMS_FOLDER, F_OK, 0) ||
+	       !faccessat(root, CATALOG_FOLDER, F_OK, 0) ||
+	       !faccessat(root, ARCHIVES_FOLDER, F_OK, 0);
 }
 
 struct sonde_error *folder_create(const char *path, struct folder **created)
@@ -549,6 +544,67 @@ struct sonde_error *folder_checkpoint(struct folder *folder, const struct checkp
 	return NULL;
 }
 
+static void description_forget(struct folder *folder)
+{
+	folder->is_described = false;
+	folder->catalog_taken = folder->metadata_taken = 0;
+	folder->catalog_size = folder->metadata_size = folder->catalog_crc = 0;
+}
+
+static struct sonde_error *files_remove(const struct folder *folder, int parent)
+{
+	AUTO_ARENA struct arena arena = {};
+	const char **name;
+
+	TRY(folder_list(parent, ".", ENTRY_ANY, &arena, &name));
+	for (; *name; name++)
+		if (unlinkat(parent, *name, 0) && errno != EISDIR)
+			return error_errno(errno, "cannot remove %s from %s", *name, folder->path);
+	return NULL;
+}
+
+struct sonde_error *folder_clear(struct folder *folder)
+{
+	AUTO_CLOSE int indexes = open_folder(folder->streams, INDEX_FOLDER);
+
+	if (indexes >= 0)
+		TRY(files_remove(folder, indexes));
+	TRY(files_remove(folder, folder->streams));
+	TRY(files_remove(folder, folder->catalog));
+	description_forget(folder);
+	return NULL;
+}
+
+/* Each line's seal depends on the lines before it, so a new first line changes them all. */
+struct sonde_error *folder_set_clock(struct folder *folder, const struct description *description)
+{
+	AUTO_BUFFER struct buffer old = {};
+	AUTO_BUFFER struct buffer lines = {};
+
+	TRY(file_read(folder->catalog, CATALOG_FILE, folder->catalog_size, &old));
+	folder->identity.epoch_offset = description->identity.epoch_offset;
+	json_add_line(&lines, identity_to_json(&folder->identity));
+	for (char *end = strchr(buffer_string(&old), '\n'), *line; end && end[1];) {
+		end = strchr(line = end + 1, '\n');
+		if (!end || !line_has_seal(line, end - line))
+			return error_new(ERROR_CORRUPT, "%s/" CATALOG_PATH " is damaged",
+					 folder->path);
+		buffer_add(&lines, line, end - line - SEAL_SIZE);
+		buffer_add_string(&lines, "}\n");
+	}
+	folder->scratch.size = 0;
+
+	uint32_t crc = catalog_seal(&folder->scratch, &lines, 0);
+	int number = append(folder, folder->catalog, CATALOG_DRAFT, 0, NULL);
+
+	if (number || renameat(folder->catalog, CATALOG_DRAFT, folder->catalog, CATALOG_FILE))
+		return write_error(folder, number ?: errno, CATALOG_FOLDER, CATALOG_FILE);
+	folder->bytes_written -= folder->catalog_size;
+	folder->catalog_size = folder->scratch.size;
+	folder->catalog_crc = crc;
+	return replace_metadata(folder, description);
+}
+
 struct sonde_error *folder_archive(struct folder *folder, const char *name, char **path)
 {
 	AUTO_FREE char *made = memory_printf("%s/" ARCHIVES_FOLDER "/%s", folder->path, name);
@@ -567,9 +623,7 @@ struct sonde_error *folder_archive(struct folder *folder, const char *name, char
 
 	fd_close(&folder->streams);
 	fd_close(&folder->catalog);
-	folder->is_described = false;
-	folder->catalog_taken = folder->metadata_taken = 0;
-	folder->catalog_size = folder->metadata_size = folder->catalog_crc = 0;
+	description_forget(folder);
 	TRY(claim_trace(folder));
 	*path = TAKE(made);
 	return NULL;

@@ -65,6 +65,12 @@ struct sonde_error *folder_checkpoint(struct folder *folder, const struct checkp
 /* Moves the trace into archives/NAME, and starts an empty one. `path` is to be freed. */
 struct sonde_error *folder_archive(struct folder *folder, const char *name, char **path);
 
+/* Removes the trace, and starts an empty one. */
+struct sonde_error *folder_clear(struct folder *folder);
+
+/* Writes the catalog and the metadata again, with the description's offset from the Epoch. */
+struct sonde_error *folder_set_clock(struct folder *folder, const struct description *description);
+
 uint64_t folder_bytes_written(const struct folder *folder);
 
 void uuid_generate(uint8_t *uuid);

@@ -14,4 +14,5 @@ sources += files(
   'reader.c',
   'recording.c',
   'scope.c',
+  'snapshot.c',
 )

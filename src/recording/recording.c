@@ -182,7 +182,7 @@ void channel_set_contexts(struct channel *channel, const char *const *contexts)
 	channel->options.contexts = strings_copy(&channel->recording->arena, contexts);
 }
 
-static struct stream_file file_for(const struct channel *channel, uint32_t cpu)
+struct stream_file channel_file(const struct channel *channel, uint32_t cpu)
 {
 	return (struct stream_file){
 		.channel = channel->options.name,
@@ -234,7 +234,8 @@ static struct sonde_error *block_close(struct channel *channel, struct lane *lan
 		TRY(folder_describe(recording->folder, &recording->description));
 		TRY(folder_add_block(recording->folder, &lane->file, &lane->block));
 	} else {
-		block_keep(lane, channel->options.memory_size);
+		block_keep(lane, channel->options.keeps_oldest ? UINT64_MAX
+							       : channel->options.memory_size);
 	}
 	block_restart(lane, lane->block.end);
 	return NULL;
@@ -292,7 +293,7 @@ struct sonde_error *channel_start(struct channel *channel, const struct stream *
 		channel->lanes = arena_array(&recording->arena, struct lane, identity->cpu_count);
 		channel->lane_count = identity->cpu_count;
 		for (uint32_t cpu = 0; cpu < channel->lane_count; cpu++) {
-			channel->lanes[cpu].file = file_for(channel, cpu);
+			channel->lanes[cpu].file = channel_file(channel, cpu);
 			block_restart(&channel->lanes[cpu], stream->start_time);
 		}
 	}
@@ -334,6 +335,17 @@ struct sonde_error *recording_checkpoint(struct recording *recording)
 	return checkpoint_write(recording, !recording->run_count);
 }
 
+/* After the folder was emptied. */
+static struct sonde_error *files_restart(struct recording *recording)
+{
+	vector_for_each(channel, &recording->channels)
+		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++)
+			(*channel)->lanes[cpu].file = channel_file(*channel, cpu);
+	vector_for_each(channel, &recording->channels)
+		TRY(channel_open_files(*channel));
+	return recording_checkpoint(recording);
+}
+
 struct sonde_error *recording_rotate(struct recording *recording, char **path)
 {
 	int64_t offset = recording->description.identity.epoch_offset;
@@ -357,49 +369,51 @@ struct sonde_error *recording_rotate(struct recording *recording, char **path)
 	TRY(folder_archive(recording->folder, name, &made));
 	recording->archive_count++;
 	recording->archive_start = now;
-	vector_for_each(channel, &recording->channels)
-		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++)
-			(*channel)->lanes[cpu].file = file_for(*channel, cpu);
-	vector_for_each(channel, &recording->channels)
-		TRY(channel_open_files(*channel));
-	TRY(recording_checkpoint(recording));
+	TRY(files_restart(recording));
 	*path = TAKE(made);
 	return NULL;
 }
 
-struct sonde_error *recording_snapshot(struct recording *recording, const char *path)
+struct sonde_error *recording_clear(struct recording *recording)
 {
-	CLEANUP(folder_free_pointer) struct folder *folder = NULL;
-	AUTO_VECTOR VECTOR(struct stream_file *) files = {};
-	struct description description = recording->description;
-	AUTO_ARENA struct arena arena = {};
-
-	if (recording->folder)
-		return error_new(ERROR_USAGE, "only a recording in memory has snapshots");
 	if (!recording->has_started)
-		return error_new(ERROR_USAGE, "nothing to write: recording has not started");
-	TRY(recording_flush(recording));
-	TRY(folder_create(path, &folder));
-
-	/* Snapshots may overlap, so they are not parts of one recording as archives are. */
-	uuid_generate(description.identity.id);
-	TRY(folder_describe(folder, &description));
+		return NULL;
 	vector_for_each(channel, &recording->channels) {
 		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++) {
 			struct lane *lane = &(*channel)->lanes[cpu];
-			struct stream_file *file = arena_new(&arena, struct stream_file);
 
-			*file = file_for(*channel, cpu);
-			vector_push(&files, file);
-			if (!lane->oldest)
-				TRY(folder_add_block(folder, file, &lane->block));
-			for (struct kept_block *kept = lane->oldest; kept; kept = kept->next)
-				TRY(folder_add_block(folder, file, &kept->block));
+			while (lane->oldest)
+				drop_oldest(lane);
+			block_restart(lane, lane->block.end);
+			memset(lane->lost_by, 0, sizeof(lane->lost_by));
+			lane->lost = lane->is_full = 0;
 		}
 	}
-	return folder_checkpoint(
-		folder, &(struct checkpoint){ files.items, files.count, recording->gaps.items,
-					      recording->gaps.count, .is_end = true });
+	/* A gap that has no end still concerns what follows. */
+	size_t open_gaps = 0;
+
+	vector_for_each(gap, &recording->gaps)
+		if (!gap->end)
+			recording->gaps.items[open_gaps++] = *gap;
+	recording->gaps.count = open_gaps;
+	recording->archive_start = clock_of_events();
+	if (!recording->folder)
+		return NULL;
+	TRY(folder_clear(recording->folder));
+	return files_restart(recording);
+}
+
+struct sonde_error *recording_set_clock(struct recording *recording)
+{
+	struct description *description = &recording->description;
+
+	description->identity.epoch_offset =
+		(int64_t)(clock_read(CLOCK_REALTIME) - clock_of_events());
+	if (!recording->folder || !recording->has_started)
+		return NULL;
+	TRY(folder_describe(recording->folder, description));
+	TRY(folder_set_clock(recording->folder, description));
+	return recording_checkpoint(recording);
 }
 
 struct recording_progress recording_progress(const struct recording *recording)

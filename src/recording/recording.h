@@ -30,9 +30,11 @@ struct channel_options {
 	 * payload, named or not.
 	 */
 	const char *const *contexts;
-	uint64_t file_size;   /* of each stream file; 0 for one file of any size */
-	uint32_t file_count;  /* how many of those to keep for each CPU; 0 for all */
-	uint64_t memory_size; /* for each CPU of a recording in memory; 0 for 4 MiB */
+	uint64_t file_size;	 /* of each stream file; 0 for one file of any size */
+	uint32_t file_count;	 /* how many of those to keep for each CPU; 0 for all */
+	uint64_t memory_size;	 /* for each CPU of a recording in memory; 0 for 4 MiB */
+	bool keeps_oldest;	 /* when that memory is full, new events are lost instead */
+	uint64_t flush_interval; /* in nanoseconds, if it is to be less than half a second */
 };
 
 /* Whose threads are listed at the start. With nothing set, everyone's. */
@@ -51,6 +53,8 @@ struct recording_progress {
 
 struct recording;
 struct channel;
+
+bool recording_exists(const char *path);
 
 /* Refuses a folder that holds a recording. Options are copied, here and below. */
 struct sonde_error *recording_new(const struct recording_options *options,
@@ -72,7 +76,7 @@ void channel_set_contexts(struct channel *channel, const char *const *contexts);
  * A sink for one run, from start to finish; a channel has one at a time. It takes the entries and
  * exits of calls as they are. A schema's label is the event's whole name, so the two halves of a
  * pair are labelled NAME_entry and NAME_exit; only a system call's label gets those endings here.
- * `dump` is NULL for no list of threads, and must last until the sink starts.
+ * `dump` is NULL for no list of threads, and must last as long as the sink.
  */
 struct sink *channel_sink_new(struct channel *channel, const struct dump_scope *dump);
 
@@ -82,7 +86,23 @@ struct sonde_error *recording_flush(struct recording *recording);
 /* Moves what was written into archives/BEGIN-END-N, and goes on. `path` is to be freed. */
 struct sonde_error *recording_rotate(struct recording *recording, char **path);
 
+/* A snapshot leaves out the oldest blocks of events to meet these. Zero is no limit. */
+struct snapshot_limits {
+	uint64_t size;	/* of all its files */
+	uint64_t since; /* it need not reach further back than this time */
+};
+
 /* Writes what a recording in memory holds as a new recording at `path`, and keeps it too. */
-struct sonde_error *recording_snapshot(struct recording *recording, const char *path);
+struct sonde_error *recording_snapshot(struct recording *recording, const char *path,
+				       struct snapshot_limits limits);
+
+/* Removes every event that is in no archive, and goes on. */
+struct sonde_error *recording_clear(struct recording *recording);
+
+/* Takes the time of day anew, for all events that are in no archive, as after the clock was set. */
+struct sonde_error *recording_set_clock(struct recording *recording);
+
+/* Lists the threads again, through the sink that the channel has now. */
+struct sonde_error *channel_dump(struct channel *channel);
 
 struct recording_progress recording_progress(const struct recording *recording);

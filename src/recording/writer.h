@@ -23,6 +23,7 @@ struct lane {
 	struct stream_file file;
 	struct kept_block *oldest, *newest;
 	uint64_t kept_size;
+	bool is_full; /* of a channel that keeps its oldest events */
 };
 
 struct channel {
@@ -32,6 +33,7 @@ struct channel {
 	size_t block_size;
 	struct lane *lanes; /* NULL until it first starts */
 	uint32_t lane_count;
+	struct sink *sink; /* from its start to its finish */
 };
 
 struct recording {
@@ -55,6 +57,8 @@ struct recording {
 
 /* The first stream to start gives the recording its clock. */
 struct sonde_error *channel_start(struct channel *channel, const struct stream *stream);
+
+struct stream_file channel_file(const struct channel *channel, uint32_t cpu);
 
 /* Closes the lane's block, if it holds anything, and writes or keeps it. */
 struct sonde_error *lane_flush(struct channel *channel, struct lane *lane);

@@ -1,9 +1,11 @@
 sources += files(
   'call_source.c',
   'deadline.c',
+  'flight.c',
   'output.c',
   'probe_list.c',
   'profile_source.c',
+  'rate_policy.c',
   'run.c',
   'script_source.c',
   'services.c',

@@ -7,7 +7,7 @@
 #include "base/private.h"
 #include "output/profile.h"
 #include "output/threads.h"
-#include "recording/recording.h"
+#include "run/flight.h"
 
 const char *const output_format_names[] = {
 	[FORMAT_TEXT] = "text",	    [FORMAT_JSON] = "json",
@@ -47,6 +47,8 @@ struct sonde_error *output_check(const struct output_settings *settings,
 				 "%s holds events, not aggregates or summaries; use --format text, "
 				 "json or folded",
 				 output_format_names[format]);
+	if (options->flight && format != FORMAT_CTF)
+		return error_new(ERROR_USAGE, "snapshots are recordings; leave out --format");
 	if (format == FORMAT_CTF && !names_file(settings))
 		return error_new(ERROR_USAGE, "a CTF recording is a folder; name it with -o DIR");
 	if (format == FORMAT_PPROF && !names_file(settings) && isatty(STDOUT_FILENO))
@@ -62,6 +64,10 @@ static struct sonde_error *recording_open(struct output *output, const char *pat
 	static const char *const contexts[] = { "tid", NULL };
 	struct channel *channel;
 
+	if (options->flight)
+		return flight_open(options->flight, path,
+				   &(struct channel_options){ .contexts = contexts },
+				   &output->recording, sink);
 	TRY(recording_new(&(struct recording_options){ .path = path, .origin = options->origin },
 			  &output->recording));
 	TRY(recording_add_channel(output->recording,

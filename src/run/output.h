@@ -33,6 +33,7 @@ enum output_format output_format_of(const char *path);
 /* Whether text that goes to this descriptor should have colours. */
 bool output_wants_colour(int fd);
 
+struct flight_options;
 struct profile;
 struct recording;
 
@@ -45,6 +46,7 @@ struct output_options {
 	bool is_profile;	     /* text is a table of functions, and not the events */
 	struct profile *baseline;    /* that a profile is compared with, or NULL */
 	const struct origin *origin; /* for CTF, unless the events are this machine's */
+	const struct flight_options *flight; /* for CTF that is written only at triggers; or NULL */
 
 	/* A format of the front end's own, in place of the one in the settings. May be NULL. */
 	struct sink *(*sink_new)(void *context, struct destination destination);

@@ -70,6 +70,7 @@ static struct sonde_error *probe_list_prepare(struct run_source *source,
 		.binary_compare = list->binary_compare,
 		.extras = run_spec_extras(spec),
 		.filter = list->filter,
+		.label = list->label,
 		.selects_hits = selection_is_set(&spec->stages.selection),
 		.all_fields = run_spec_records(spec) || spec->output.format == FORMAT_PERFETTO,
 	};

@@ -10,6 +10,7 @@ struct probe_list {
 	const char *const *texts; /* ends with NULL, or is NULL */
 	const char *const *files; /* of probes, the same; "-" is standard input */
 	const char *filter;	  /* a predicate that each must pass too */
+	const char *label;	  /* for the schemas of all, or NULL */
 	bool binary_compare;
 	struct finder_options finder; /* the target and the warnings are filled in */
 	struct attach_options attach; /* `calls` is filled in */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/suggest.h"
 #include "base/text.h"
 
@@ -55,22 +56,28 @@ static struct sonde_error *settings_settle(struct channel_settings *settings, bo
 	if (settings->file_size && is_snapshot)
 		return error_new(ERROR_USAGE, "a snapshot is bounded by --subbuf-size and "
 					      "--num-subbuf, not by --tracefile-size");
-	if (settings->mode && settings->mode != mode)
+	if (MAX(settings->switch_timer, settings->read_timer) > UINT32_MAX)
+		return error_new(ERROR_USAGE, "a channel's timer is at most %u microseconds",
+				 UINT32_MAX);
+	if (settings->mode == LOSS_OVERWRITE && !is_snapshot)
 		warn_user(warnings,
-			  is_snapshot ? "a --snapshot session keeps the newest events, so "
-					"--discard has no effect"
-				      : "only a --snapshot session overwrites: if this channel's "
-					"buffer fills, new events are discarded and counted");
-	settings->mode = mode;
+			  "only a --snapshot session overwrites: if this channel's buffer fills, "
+			  "new events are discarded and counted");
+	settings->mode = settings->mode ?: mode;
 	return NULL;
 }
 
-struct sonde_error *session_channel_new(struct recording *recording, bool is_snapshot,
-					const char *name, const struct channel_settings *settings,
+struct sonde_error *session_channel_new(struct recording *recording,
+					const struct session_options *session, const char *name,
+					const struct channel_settings *settings,
 					const struct warnings *warnings,
 					struct session_channel **made)
 {
-	struct session_channel channel = { .settings = *settings, .warnings = warnings };
+	bool is_snapshot = session->is_snapshot;
+	struct session_channel channel = { .settings = *settings,
+					   .warnings = warnings,
+					   .is_enabled = true,
+					   .is_in_memory = is_snapshot };
 
 	TRY(settings_settle(&channel.settings, is_snapshot, warnings));
 
@@ -78,7 +85,10 @@ struct sonde_error *session_channel_new(struct recording *recording, bool is_sna
 		.name = name,
 		.file_size = settings->file_size,
 		.file_count = settings->file_count,
-		.memory_size = buffer_size_of(&channel.settings),
+		/* With no output, events are only counted and shown. */
+		.memory_size = is_snapshot ? buffer_size_of(&channel.settings) : BIT(16),
+		.keeps_oldest = is_snapshot && channel.settings.mode == LOSS_DISCARD,
+		.flush_interval = settings->switch_timer * NS_PER_US,
 	};
 
 	TRY(recording_add_channel(recording, &options, &channel.recorded));
@@ -96,16 +106,37 @@ void session_channel_free(struct session_channel *channel)
 	free(channel);
 }
 
+static struct sonde_error *probes_update(struct session_channel *channel)
+{
+	if (!channel->run)
+		return NULL;
+	return channel_run_apply(channel->run, channel->rules.items,
+				 channel->is_enabled ? channel->rules.count : 0);
+}
+
+struct sonde_error *session_channel_switch(struct session_channel *channel, bool is_enabled)
+{
+	bool was_enabled = channel->is_enabled;
+
+	channel->is_enabled = is_enabled;
+
+	struct sonde_error *error = probes_update(channel);
+
+	if (error)
+		channel->is_enabled = was_enabled;
+	return error;
+}
+
 struct sonde_error *session_channel_prepare(struct session_channel *channel)
 {
 	/* A snapshot's size bounds what is kept, not what is on its way there. */
-	bool is_snapshot = channel->settings.mode == LOSS_OVERWRITE;
-	struct channel_run_options options = { channel->extras,
-					       is_snapshot ? 0 : buffer_size_of(&channel->settings),
-					       channel->warnings };
+	struct channel_run_options options = {
+		channel->extras, channel->is_in_memory ? 0 : buffer_size_of(&channel->settings),
+		channel->warnings
+	};
 
 	channel->run = channel_run_new(&options);
-	return channel_run_apply(channel->run, channel->rules.items, channel->rules.count);
+	return probes_update(channel);
 }
 
 static bool text_same(const char *a, const char *b)
@@ -125,7 +156,27 @@ static void failure_add(const struct session_channel *channel, struct sonde_erro
 	*last = error;
 }
 
-static struct sonde_error *rule_enable(struct session_channel *channel, struct rule rule)
+/* A script may name the events of a module that is not loaded yet, or of another kernel. */
+static struct sonde_error *rule_admit(struct session_channel *channel, const struct rule *rule,
+				      bool is_replayed)
+{
+	if (!rule->is_enabled)
+		return rule_check(rule);
+
+	AUTO_ERROR struct sonde_error *error =
+		rule_try(rule, !channel->run || !channel->is_enabled, channel->warnings);
+
+	if (!error || error->code != ERROR_NOT_FOUND || rule->kind != RULE_TRACEPOINT ||
+	    !(is_replayed || tracepoint_is_foreign(rule->name)))
+		return TAKE(error);
+	warn_user(channel->warnings,
+		  "no tracepoint matches '%s' now; each start and change of events looks again",
+		  rule->name);
+	return NULL;
+}
+
+static struct sonde_error *rule_enable(struct session_channel *channel, struct rule rule,
+				       bool is_replayed)
 {
 	struct rule *known = NULL;
 
@@ -136,8 +187,8 @@ static struct sonde_error *rule_enable(struct session_channel *channel, struct r
 
 		if (is_namesake && is_same && text_same(other->filter, rule.filter))
 			known = other;
-		if (is_namesake && !is_same && other->is_enabled && other->location &&
-		    rule.location)
+		if (is_namesake && !is_same && other->is_enabled && rule.is_enabled &&
+		    other->location && rule.location)
 			return error_new(ERROR_OTHER,
 					 "event '%s' is --%s %s already; disable it, or choose "
 					 "another name",
@@ -145,9 +196,9 @@ static struct sonde_error *rule_enable(struct session_channel *channel, struct r
 	}
 	if (!known && channel->rules.count == RULES_MAX)
 		return error_new(ERROR_OTHER, "a channel has at most %d event rules", RULES_MAX);
-	TRY(rule_try(&rule, !channel->run, channel->warnings));
+	TRY(rule_admit(channel, &rule, is_replayed));
 	if (known) {
-		known->is_enabled = true;
+		known->is_enabled |= rule.is_enabled;
 		return NULL;
 	}
 	rule.name = text_keep(&channel->arena, rule.name);
@@ -161,11 +212,13 @@ static struct sonde_error *name_enable(struct session_channel *channel,
 				       const struct request *request, const char *name)
 {
 	struct rule rule = { request->kind ?: RULE_TRACEPOINT, name, request->location,
-			     request->filter, true };
+			     request->filter, !request->is_disabled };
 
-	TRY(rule_enable(channel, rule));
+	TRY(rule_enable(channel, rule, request->is_replayed));
 	rule.kind = RULE_SYSCALL;
-	return request->all && request->kind == RULE_ANY ? rule_enable(channel, rule) : NULL;
+	return request->all && request->kind == RULE_ANY
+		       ? rule_enable(channel, rule, request->is_replayed)
+		       : NULL;
 }
 
 static struct sonde_error *name_disable(struct session_channel *channel,
@@ -214,10 +267,7 @@ static struct sonde_error *rules_change(struct session_channel *channel,
 		failure_add(channel, &failure, error);
 	}
 
-	struct sonde_error *refusal =
-		channel->run ? channel_run_apply(channel->run, channel->rules.items,
-						 channel->rules.count)
-			     : NULL;
+	struct sonde_error *refusal = probes_update(channel);
 
 	if (refusal) {
 		for (size_t i = 0; i < count_before; i++)
@@ -284,9 +334,12 @@ void session_channel_describe(const struct session_channel *channel, struct buff
 {
 	const struct channel_settings *settings = &channel->settings;
 
-	buffer_printf(out, "\nChannel %s: %s, %" PRIu64 " x %" PRIu64 " bytes for each CPU\n",
+	buffer_printf(out, "\nChannel %s: %s, %" PRIu64 " x %" PRIu64 " bytes for each CPU%s\n",
 		      channel->name, settings->mode == LOSS_OVERWRITE ? "overwrite" : "discard",
-		      settings->subbuf_count, settings->subbuf_size);
+		      settings->subbuf_count, settings->subbuf_size,
+		      channel->is_enabled ? "" : " [disabled]");
+	if (settings->switch_timer)
+		buffer_printf(out, "    Switch timer: %" PRIu64 " us\n", settings->switch_timer);
 	if (settings->file_size)
 		buffer_printf(out, "    Trace file size: %" PRIu64 " bytes\n", settings->file_size);
 	if (settings->file_count)

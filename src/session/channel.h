@@ -3,6 +3,7 @@
 
 #include "recording/recording.h"
 #include "session/channel_run.h"
+#include "session/session.h"
 
 #define RULES_MAX 4096
 #define CONTEXT_TYPES 13
@@ -20,6 +21,8 @@ struct session_channel {
 	struct channel_settings settings; /* with the defaults filled in */
 	const struct warnings *warnings;
 	struct channel *recorded;
+	bool is_enabled;
+	bool is_in_memory; /* for snapshots */
 
 	const char *contexts[CONTEXT_TYPES + 1];
 	uint32_t extras;
@@ -27,11 +30,15 @@ struct session_channel {
 	struct channel_run *run; /* or NULL */
 };
 
-struct sonde_error *session_channel_new(struct recording *recording, bool is_snapshot,
-					const char *name, const struct channel_settings *settings,
+struct sonde_error *session_channel_new(struct recording *recording,
+					const struct session_options *session, const char *name,
+					const struct channel_settings *settings,
 					const struct warnings *warnings,
 					struct session_channel **channel);
 void session_channel_free(struct session_channel *channel);
+
+/* A disabled channel keeps its rules and files, and has no probes. */
+struct sonde_error *session_channel_switch(struct session_channel *channel, bool is_enabled);
 
 /* Of several events, the good ones are enabled or disabled even if others fail. */
 struct sonde_error *session_channel_enable(struct session_channel *channel,

@@ -1,4 +1,11 @@
-/* Keeps a tracer's sources in step with a channel's rules. */
+/*
+ * Keeps a tracer's sources in step with a channel's rules.
+ *
+ * A change leaves attached whatever it can. When a function or a system call gets a further filter,
+ * its probe stays, and a second one takes the hits that the first rejects. So no hit can be missed
+ * or doubled, and a call that is under way keeps its exit. Only what cannot be done like this
+ * replaces a source, by a handover.
+ */
 #include "session/channel_run.h"
 
 #include <linux/membarrier.h>
@@ -17,13 +24,15 @@
 
 /* A source_spec, compiled. It lasts as long as the run, since the sink refers to its schemas. */
 struct unit {
-	const char *key;     /* the text of its source_spec, without the calls */
+	const char *event; /* what it records, whatever its filters and calls */
+	const char *const *filters, *const *excluded;
 	struct probe *probe; /* NULL for calls without a filter, which need no generated code */
 	struct syscall_set *calls;
-	struct syscall_set *in_use; /* those of `calls` that are wanted, if it has no probe */
-	struct source *source;	    /* while it is attached */
+	struct syscall_set *active, *in_use; /* of `calls`: before the change, and after it */
+	struct source *source;		     /* while it is attached */
 	bool is_optional, is_wanted, is_new;
-	bool is_refused; /* by the kernel */
+	bool must_depart; /* since a call of its own passes to another unit */
+	bool is_refused;  /* by the kernel */
 };
 
 struct channel_run {
@@ -44,6 +53,8 @@ struct channel_run {
 struct change {
 	struct channel_run *run;
 	struct finder *finder; /* a new one each time, as modules and programs come and go */
+	struct arena arena;
+	bool hands_over; /* calls pass between units, so those that gain them must be new */
 	size_t left_out;
 	struct sonde_error *first_refusal;
 };
@@ -150,18 +161,19 @@ static struct sonde_error *source_spec_compile(struct change *change,
 		.with_ip = needed->with_ip,
 		.with_parent_ip = needed->with_parent_ip,
 		.lttng_filters = needed->filters,
+		.lttng_excluded = needed->excluded,
 		.lttng_field = filter_field,
 		.calls = needed->calls,
 	};
 
-	if (needed->calls && !needed->filters)
+	if (needed->calls && !needed->filters && !needed->excluded)
 		return NULL;
 	if (!change->finder)
 		change->finder = *vector_push(
 			&run->finders,
 			finder_new(&(struct finder_options){ .warnings = run->options.warnings }));
 	TRY(probe_compile(change->finder, needed->text, &options, run->options.warnings, &probe));
-	if (needed->filters)
+	if (needed->filters || needed->excluded)
 		TRY(probe_generate(probe, NULL));
 	if (probe->aggregate)
 		return error_new(ERROR_USAGE,
@@ -182,15 +194,16 @@ static struct sonde_error *refusal_take(struct change *change, struct unit *unit
 		return error;
 	unit->is_refused = true;
 	change->left_out++;
-	change->first_refusal =
-		error_first(change->first_refusal,
-			    error_prefix(error, "%.*s", (int)strcspn(unit->key, "\n"), unit->key));
+	change->first_refusal = error_first(
+		change->first_refusal,
+		error_prefix(error, "%.*s", (int)strcspn(unit->event, "\n"), unit->event));
 	return NULL;
 }
 
 static void change_free(struct change *change)
 {
 	error_free(change->first_refusal);
+	arena_free(&change->arena);
 }
 
 static void refusals_warn(const struct change *change)
@@ -202,104 +215,239 @@ static void refusals_warn(const struct change *change)
 			   change->first_refusal->message);
 }
 
-static void source_spec_key(const struct source_spec *needed, struct buffer *key)
+static bool filters_have(const char *const *filters, const char *filter)
 {
-	buffer_printf(key, "%s\n%s\n%d%d", needed->text, needed->label ?: "", needed->with_ip,
-		      needed->with_parent_ip);
-	for (const char *const *filter = needed->filters; filter && *filter; filter++)
-		buffer_printf(key, "%zu:%s", strlen(*filter), *filter);
+	while (filters && *filters && strcmp(*filters, filter) != 0)
+		filters++;
+	return filters && *filters;
 }
 
-/* If all of `part` is in `set`, takes it out. */
-static bool calls_take(struct syscall_set *set, const struct syscall_set *part)
+static bool filters_within(const char *const *part, const char *const *whole)
 {
+	while (part && *part && filters_have(whole, *part))
+		part++;
+	return !part || !*part;
+}
+
+static bool filters_same(const char *const *a, const char *const *b)
+{
+	return filters_within(a, b) && filters_within(b, a);
+}
+
+/* Copies those of `first` and `second` that are not `unwanted`. Gives NULL if none is left. */
+static const char *const *filters_make(struct arena *arena, const char *const *first,
+				       const char *const *second, const char *const *unwanted)
+{
+	const char *const *lists[] = { first, second };
+	AUTO_VECTOR VECTOR(const char *) made = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		for (const char *const *filter = lists[i]; filter && *filter; filter++)
+			if (!filters_have(unwanted, *filter))
+				vector_push(&made, arena_strdup(arena, *filter));
+	if (!made.count)
+		return NULL;
+	vector_push(&made, NULL);
+	return vector_keep(&made, arena);
+}
+
+static bool calls_are_none(const struct syscall_set *set)
+{
+	return !memcmp(set, &(struct syscall_set){}, sizeof(*set));
+}
+
+/* Moves the calls of `offered` out of `set`, and gives them. They are the unit's from here on. */
+static struct syscall_set calls_take(struct syscall_set *set, const struct syscall_set *offered,
+				     struct unit *unit)
+{
+	struct syscall_set taken;
+
 	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++) {
-		if (part->words[i] & ~set->words[i])
+		taken.words[i] = set->words[i] & offered->words[i];
+		set->words[i] &= ~taken.words[i];
+		unit->in_use->words[i] |= taken.words[i];
+	}
+	return taken;
+}
+
+static bool calls_within(const struct syscall_set *part, const struct syscall_set *whole)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(part->words); i++) {
+		if (part->words[i] & ~whole->words[i])
 			return false;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++)
-		set->words[i] &= ~part->words[i];
 	return true;
-}
-
-/*
- * Takes out of `set` what the unit can record for it. A source that is attached and needs no filter
- * is narrowed rather than replaced, as only it can end the calls that are under way.
- */
-static bool unit_takes_calls(struct unit *unit, struct syscall_set *set)
-{
-	uint64_t any = 0;
-
-	if (unit->probe || !unit->source)
-		return calls_take(set, unit->calls);
-	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++) {
-		unit->in_use->words[i] = set->words[i] & unit->calls->words[i];
-		any |= unit->in_use->words[i];
-	}
-	return any && calls_take(set, unit->in_use);
 }
 
 /* A program may have been rebuilt since its probe was last attached. */
 static bool unit_is_current(const struct unit *unit)
 {
-	return unit->source || !unit->probe ||
-	       unit->probe->events.items[0].site->point.kind != POINT_USER;
+	return !unit->probe || unit->probe->events.items[0].site->point.kind != POINT_USER;
 }
 
-/*
- * Keeps the compiled units that already record what `needed` asks for, so that a change does not
- * load their programs again. Their calls leave `needed`. Returns whether nothing is left of it.
- */
-static bool units_reuse(struct channel_run *run, struct source_spec *needed, const char *key,
-			bool attached)
+/* Whether an attached unit keeps only events that are needed, and that no other unit keeps. */
+static bool unit_serves(const struct unit *unit, const struct source_spec *needed,
+			const char *event)
+{
+	if (!unit->source || unit->must_depart || strcmp(unit->event, event) != 0 ||
+	    !filters_same(unit->excluded, needed->excluded))
+		return false;
+	if (!unit->filters || (!needed->calls && !needed->only_widens))
+		return filters_same(unit->filters, needed->filters);
+	return !needed->filters || filters_within(unit->filters, needed->filters);
+}
+
+static struct sonde_error *source_spec_meet(struct change *change, struct source_spec needed,
+					    const char *event);
+
+/* Keeps the unit, and finds others for the events that its filters reject. */
+static struct sonde_error *unit_keep(struct change *change, struct unit *unit,
+				     struct source_spec needed)
+{
+	unit->is_wanted = true;
+	unit->is_optional = needed.is_optional;
+	if (filters_same(unit->filters, needed.filters))
+		return NULL;
+	needed.filters = filters_make(&change->arena, needed.filters, NULL, unit->filters);
+	needed.excluded = filters_make(&change->arena, needed.excluded, unit->filters, NULL);
+	return source_spec_meet(change, needed, unit->event);
+}
+
+/* Leaves in `needed` the calls that no attached unit has, or with `resumes` ever had. */
+static struct sonde_error *calls_keep(struct change *change, struct source_spec needed,
+				      const char *event, bool resumes)
+{
+	for (size_t i = 0; i < change->run->units.count; i++) {
+		struct unit *unit = change->run->units.items[i];
+		struct source_spec part = needed;
+
+		if (!unit_serves(unit, &needed, event))
+			continue;
+
+		struct syscall_set taken =
+			calls_take(needed.calls, resumes ? unit->calls : unit->active, unit);
+
+		part.calls = &taken;
+		if (!calls_are_none(&taken))
+			TRY(unit_keep(change, unit, part));
+	}
+	return NULL;
+}
+
+/* Takes up units that were compiled for an earlier change. Returns whether nothing is left. */
+static bool units_reuse(struct channel_run *run, struct source_spec *needed, const char *event)
 {
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
 
-		if (!!unit->source != attached || strcmp(unit->key, key) != 0 ||
-		    !unit_is_current(unit) || (unit->is_refused && !needed->is_optional) ||
-		    (needed->calls && !unit_takes_calls(unit, needed->calls)))
+		if (unit->source || strcmp(unit->event, event) != 0 ||
+		    !filters_same(unit->filters, needed->filters) ||
+		    !filters_same(unit->excluded, needed->excluded) || !unit_is_current(unit) ||
+		    (unit->is_refused && !needed->is_optional) ||
+		    (needed->calls && !calls_within(unit->calls, needed->calls)))
 			continue;
 		unit->is_wanted = true;
 		unit->is_optional = needed->is_optional;
-		if (!needed->calls ||
-		    !memcmp(needed->calls, &(struct syscall_set){}, sizeof(*needed->calls)))
+		if (needed->calls)
+			calls_take(needed->calls, unit->calls, unit);
+		if (!needed->calls || calls_are_none(needed->calls))
 			return true;
 	}
 	return false;
 }
 
-static struct sonde_error *source_spec_meet(struct change *change, struct source_spec *needed)
+static struct sonde_error *unit_add(struct change *change, struct source_spec needed,
+				    const char *event)
 {
-	struct channel_run *run = change->run;
-	AUTO_BUFFER struct buffer key = {};
-	struct unit unit = { .is_optional = needed->is_optional, .is_wanted = true };
+	struct arena *arena = &change->run->arena;
+	struct unit unit = { arena_strdup(arena, event),
+			     filters_make(arena, needed.filters, NULL, NULL),
+			     filters_make(arena, needed.excluded, NULL, NULL),
+			     .is_optional = needed.is_optional, .is_wanted = true };
 
-	source_spec_key(needed, &key);
-	unit.key = buffer_string(&key);
-	if (units_reuse(run, needed, unit.key, true) || units_reuse(run, needed, unit.key, false))
-		return NULL;
-	TRY(refusal_take(change, &unit, source_spec_compile(change, needed, &unit.probe)));
-	unit.key = arena_strdup(&run->arena, unit.key);
-	if (needed->calls) {
-		unit.calls = arena_copy(&run->arena, needed->calls, sizeof(*needed->calls));
-		unit.in_use = arena_new(&run->arena, struct syscall_set);
+	TRY(source_spec_settle(&change->arena, &needed));
+	if (needed.calls) {
+		needed.calls = unit.calls = arena_copy(arena, needed.calls, sizeof(*needed.calls));
+		unit.in_use = arena_copy(arena, needed.calls, sizeof(*needed.calls));
+		unit.active = arena_new(arena, struct syscall_set);
 	}
-	vector_push(&run->units, arena_copy(&run->arena, &unit, sizeof(unit)));
+	TRY(refusal_take(change, &unit, source_spec_compile(change, &needed, &unit.probe)));
+	vector_push(&change->run->units, arena_copy(arena, &unit, sizeof(unit)));
 	return NULL;
+}
+
+static struct sonde_error *source_spec_meet(struct change *change, struct source_spec needed,
+					    const char *event)
+{
+	if (needed.calls) {
+		TRY(calls_keep(change, needed, event, false));
+		if (!change->hands_over)
+			TRY(calls_keep(change, needed, event, true));
+		if (calls_are_none(needed.calls))
+			return NULL;
+	} else {
+		vector_for_each(unit, &change->run->units)
+			if (unit_serves(*unit, &needed, event))
+				return unit_keep(change, *unit, needed);
+	}
+	return units_reuse(change->run, &needed, event) ? NULL : unit_add(change, needed, event);
+}
+
+static struct sonde_error *specs_meet(struct change *change, const source_spec_vector *specs)
+{
+	vector_for_each(unit, &change->run->units) {
+		(*unit)->is_wanted = (*unit)->is_new = false;
+		if ((*unit)->calls)
+			*(*unit)->in_use = (struct syscall_set){};
+	}
+	vector_for_each(spec, specs) {
+		struct source_spec needed = *spec;
+
+		if (spec->calls)
+			needed.calls =
+				arena_copy(&change->arena, spec->calls, sizeof(*spec->calls));
+		TRY(source_spec_meet(change, needed,
+				     arena_printf(&change->arena, "%s\n%s\n%d%d", spec->text,
+						  spec->label ?: "", spec->with_ip,
+						  spec->with_parent_ip)));
+	}
+	return NULL;
+}
+
+/*
+ * Two sources cannot be narrowed and widened at one instant. So a unit that would lose a call to
+ * another has to be replaced as a whole. Returns whether that makes the choice of units void.
+ */
+static bool handovers_foresee(struct change *change)
+{
+	struct syscall_set gained = {};
+	bool is_void = false;
+
+	vector_for_each(unit, &change->run->units)
+		for (size_t i = 0; (*unit)->calls && i < ARRAY_SIZE(gained.words); i++)
+			gained.words[i] |= (*unit)->in_use->words[i] & ~(*unit)->active->words[i];
+	vector_for_each(item, &change->run->units) {
+		struct unit *unit = *item;
+
+		for (size_t i = 0; unit->calls && i < ARRAY_SIZE(gained.words); i++)
+			if (!unit->must_depart &&
+			    gained.words[i] & unit->active->words[i] & ~unit->in_use->words[i])
+				is_void = change->hands_over = unit->must_depart = true;
+	}
+	return is_void;
 }
 
 static struct sonde_error *units_choose(struct change *change, const struct rule *rules,
 					size_t count, bool must_match)
 {
-	AUTO_ARENA struct arena arena = {};
 	AUTO_VECTOR source_spec_vector specs = {};
 
 	vector_for_each(unit, &change->run->units)
-		(*unit)->is_wanted = (*unit)->is_new = false;
-	TRY(rules_plan(&arena, rules, count, must_match, &specs));
-	vector_for_each(needed, &specs)
-		TRY(source_spec_meet(change, needed));
+		(*unit)->must_depart = false;
+	TRY(rules_plan(&change->arena, rules, count, must_match, &specs));
+	do
+		TRY(specs_meet(change, &specs));
+	while (handovers_foresee(change));
 	if (must_match && specs.count && change->left_out == specs.count)
 		return TAKE(change->first_refusal);
 	return NULL;
@@ -337,7 +485,7 @@ static bool unit_is_idle(const struct unit *unit)
 static struct sonde_error *unit_attach(struct channel_run *run, struct unit *unit)
 {
 	struct syscall_options calls = { .calls = unit->calls,
-					 .narrows = !unit->probe,
+					 .narrows = true,
 					 .paths = true,
 					 .hides_paths = true,
 					 .extras = run->options.extras };
@@ -365,7 +513,7 @@ static struct sonde_error *units_attach(struct change *change)
 	return NULL;
 }
 
-/* Kernels differ in the order in which they run two probes of a function. */
+/* Kernels differ in the order in which they run two probes of a function, which none replaces. */
 static bool unit_runs_in_order(const struct unit *unit)
 {
 	return unit->calls || unit->probe->events.items[0].site->point.kind >= POINT_TRACEPOINT;
@@ -393,31 +541,12 @@ static struct handover handover_make(const struct channel_run *run)
 	return handover;
 }
 
-/* Whether a new unit takes over a function from this one, with no order between their records. */
-static bool unit_is_replaced_unordered(const struct channel_run *run, const struct unit *old)
-{
-	if (!old->source || old->is_wanted || unit_runs_in_order(old))
-		return false;
-	vector_for_each(unit, &run->units)
-		if ((*unit)->source && (*unit)->is_new && !unit_runs_in_order(*unit) &&
-		    !strcmp((*unit)->probe->events.items->schema.name,
-			    old->probe->events.items->schema.name))
-			return true;
-	return false;
-}
-
 /* The old and the new sources are all attached. Puts the new in charge. */
 static void handovers_change(struct channel_run *run)
 {
 	const struct handover overlapping = handover_make(run);
 	const uint64_t now = overlapping.instant;
 
-	vector_for_each(unit, &run->units)
-		if (unit_is_replaced_unordered(run, *unit))
-			tracer_gap(run->tracer, (struct gap){ "probe_changed", now, .end = now },
-				   "the probe on %s was replaced, so a hit at that instant may be "
-				   "missing or doubled",
-				   (*unit)->probe->events.items->schema.name);
 	vector_for_each(item, &run->units) {
 		struct unit *unit = *item;
 
@@ -431,8 +560,10 @@ static void handovers_change(struct channel_run *run)
 			handover_arrive(&run->handovers, unit->source->id, handover);
 		else if (!unit->is_wanted)
 			handover_depart(&run->handovers, unit->source->id, handover);
-		else if (!unit->probe)
+		else if (unit->calls)
 			syscalls_narrow(unit->source, unit->in_use);
+		if (unit->calls)
+			*unit->active = *unit->in_use;
 	}
 }
 

@@ -15,7 +15,7 @@ struct sonde_error *control_receive(int fd, const char *name, struct arena *aren
 
 	*text = "";
 	if (!bytes.size)
-		return error_new(ERROR_OTHER, "session '%s' ended before it answered", name);
+		return error_new(ERROR_OTHER, "the process of '%s' ended before it answered", name);
 	/* A session that ends with a request unread resets the connection, after its last words. */
 	if (error && error->number != ECONNRESET)
 		return TAKE(error);

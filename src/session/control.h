@@ -1,14 +1,14 @@
-/* The two ends of a session's control socket. */
+/* The two ends of the control socket of a session or trigger. */
 #pragma once
 
 #include "session/registry.h"
-#include "session/session.h"
+#include "session/service.h"
 
 /*
- * Runs a session in this process, until it is destroyed or SIGTERM, SIGINT or SIGHUP comes.
- * Sends a reply on the socket `creator` as soon as it is known whether the session can exist.
+ * Runs a service in this process, until it is destroyed or SIGTERM, SIGINT or SIGHUP comes.
+ * Sends a reply on the socket `creator` as soon as it is known whether the service can exist.
  */
-struct sonde_error *control_serve(struct registry *registry, const struct session_options *options,
+struct sonde_error *control_serve(struct registry *registry, const struct service *service,
 				  int creator);
 
 /* Waits for the reply on `fd`. Passes on its warnings, gives its text, and returns its error. */

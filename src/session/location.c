@@ -7,11 +7,6 @@
 #include "session/rule.h"
 #include "tracer/tracer.h"
 
-/* [elf:]PATH:SYMBOL or sdt:PATH:PROVIDER:NAME */
-struct user_location {
-	const char *path, *provider, *name;
-};
-
 static const char *escaped(struct arena *arena, const char *text, const char *special)
 {
 	char *copy = arena_alloc(arena, 2 * strlen(text) + 1), *out = copy;
@@ -46,8 +41,7 @@ static const char *part_take(struct arena *arena, const char **rest)
 	return part;
 }
 
-static bool user_location_parse(struct arena *arena, const char *text,
-				struct user_location *location)
+bool user_location_parse(struct arena *arena, const char *text, struct user_location *location)
 {
 	const char *parts[4], *rest = text;
 	bool is_whole = true;
@@ -83,28 +77,39 @@ static bool number_parse(const char *text, uint64_t *number)
 	return isdigit((uint8_t)*text) && !*end && !errno;
 }
 
+bool kernel_location_parse(struct arena *arena, const char *text, struct kernel_location *location)
+{
+	const char *plus = strchrnul(text, '+');
+
+	*location = (struct kernel_location){};
+	if (number_parse(text, &location->number))
+		return true;
+	*location = (struct kernel_location){ arena_strndup(arena, text, plus - text), 0 };
+	return plus != text && !isdigit((uint8_t)*text) &&
+	       (!*plus || number_parse(plus + 1, &location->number));
+}
+
 static struct sonde_error *kernel_place(struct arena *arena, const struct rule *rule,
 					const char **place)
 {
-	const char *text = rule->location, *plus = strchrnul(text, '+');
-	uint64_t number = 0;
+	struct kernel_location at;
 
-	if (number_parse(text, &number)) {
-		*place = arena_printf(arena, "0x%" PRIx64, number);
-		return NULL;
-	}
-	if (plus == text || isdigit((uint8_t)*text) || (*plus && !number_parse(plus + 1, &number)))
+	if (!kernel_location_parse(arena, rule->location, &at))
 		return error_new(ERROR_USAGE,
 				 "'%s' is not an address, SYMBOL or SYMBOL+OFFSET; numbers are "
 				 "decimal, octal after 0 and hexadecimal after 0x",
-				 text);
-	if (number && rule->kind != RULE_PROBE)
+				 rule->location);
+	if (!at.symbol) {
+		*place = arena_printf(arena, "0x%" PRIx64, at.number);
+		return NULL;
+	}
+	if (at.number && rule->kind != RULE_PROBE)
 		return error_new(ERROR_USAGE,
 				 "--%s takes the entry of a function; --probe takes an offset",
 				 rule_kind_names[rule->kind]);
-	*place = quoted(arena, arena_strndup(arena, text, plus - text));
-	if (number)
-		*place = arena_printf(arena, "%s+0x%" PRIx64, *place, number);
+	*place = quoted(arena, at.symbol);
+	if (at.number)
+		*place = arena_printf(arena, "%s+0x%" PRIx64, *place, at.number);
 	return NULL;
 }
 
@@ -144,6 +149,16 @@ struct sonde_error *path_anchor(struct arena *arena, const char **path)
 	return NULL;
 }
 
+const char *user_location_text(struct arena *arena, struct user_location user)
+{
+	const char *path = escaped(arena, user.path, ":\\"),
+		   *name = escaped(arena, user.name, ":\\");
+
+	return user.provider ? arena_printf(arena, "sdt:%s:%s:%s", path,
+					    escaped(arena, user.provider, ":\\"), name)
+			     : arena_printf(arena, "elf:%s:%s", path, name);
+}
+
 /* A bare name is a file here, or a program; or else it is left for the search among libraries. */
 static struct sonde_error *user_location_anchor(struct arena *arena, const char **location)
 {
@@ -160,11 +175,7 @@ static struct sonde_error *user_location_anchor(struct arena *arena, const char 
 		user.path = program;
 	}
 	TRY(path_anchor(arena, &user.path));
-	user.path = escaped(arena, user.path, ":\\");
-	user.name = escaped(arena, user.name, ":\\");
-	*location = user.provider ? arena_printf(arena, "sdt:%s:%s:%s", user.path,
-						 escaped(arena, user.provider, ":\\"), user.name)
-				  : arena_printf(arena, "elf:%s:%s", user.path, user.name);
+	*location = user_location_text(arena, user);
 	return NULL;
 }
 

@@ -19,6 +19,18 @@ const char *const verb_names[] = {
 	[VERB_SUMMARY] = "summary",
 	[VERB_STATUS] = "status",
 	[VERB_LOCATE] = "locate",
+	[VERB_DISABLE_CHANNEL] = "disable-channel",
+	[VERB_CLEAR] = "clear",
+	[VERB_REGENERATE_METADATA] = "metadata",
+	[VERB_REGENERATE_DUMP] = "statedump",
+	[VERB_ENABLE_ROTATION] = "enable-rotation",
+	[VERB_DISABLE_ROTATION] = "disable-rotation",
+	[VERB_ADD_OUTPUT] = "add-output",
+	[VERB_LIST_OUTPUT] = "list-output",
+	[VERB_DELETE_OUTPUT] = "del-output",
+	[VERB_DOMAINS] = "domains",
+	[VERB_SAVE] = "save",
+	[VERB_FOLLOW] = "follow",
 	NULL,
 };
 
@@ -68,6 +80,15 @@ static const struct key {
 	KEY("file_size", KEY_NUMBER, settings.file_size, NULL),
 	KEY("file_count", KEY_NUMBER, settings.file_count, NULL),
 	KEY("mode", KEY_CHOICE, settings.mode, loss_mode_names),
+	KEY("switch_timer", KEY_NUMBER, settings.switch_timer, NULL),
+	KEY("read_timer", KEY_NUMBER, settings.read_timer, NULL),
+	KEY("monitor_timer", KEY_NUMBER, settings.monitor_timer, NULL),
+	KEY("is_mmap", KEY_FLAG, settings.is_mmap, NULL),
+	KEY("size", KEY_NUMBER, size, NULL),
+	KEY("period", KEY_NUMBER, period, NULL),
+	KEY("is_disabled", KEY_FLAG, is_disabled, NULL),
+	KEY("is_replayed", KEY_FLAG, is_replayed, NULL),
+	KEY("as_xml", KEY_FLAG, as_xml, NULL),
 };
 
 static json_t *text_pack(const char *text)

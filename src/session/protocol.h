@@ -27,6 +27,18 @@ enum verb {
 	VERB_SUMMARY,
 	VERB_STATUS,
 	VERB_LOCATE, /* flushes, and answers with nothing but the recording's path */
+	VERB_DISABLE_CHANNEL,
+	VERB_CLEAR,
+	VERB_REGENERATE_METADATA,
+	VERB_REGENERATE_DUMP,
+	VERB_ENABLE_ROTATION,
+	VERB_DISABLE_ROTATION,
+	VERB_ADD_OUTPUT,
+	VERB_LIST_OUTPUT,
+	VERB_DELETE_OUTPUT,
+	VERB_DOMAINS,
+	VERB_SAVE,   /* answers with the file that describes the session */
+	VERB_FOLLOW, /* see follow.h */
 	VERB_COUNT
 };
 
@@ -65,6 +77,8 @@ struct channel_settings {
 	uint64_t subbuf_size, subbuf_count;
 	uint64_t file_size, file_count;
 	enum loss_mode mode;
+	uint64_t switch_timer, read_timer, monitor_timer; /* in microseconds */
+	bool is_mmap; /* LTTng's --output, which is only kept for `save` */
 };
 
 /* A verb uses the members that it needs. Any string may be NULL. */
@@ -78,6 +92,10 @@ struct request {
 	const char *filter;
 	enum attribute attribute;
 	struct channel_settings settings;
+	uint64_t size, period; /* of a rotation, in bytes and microseconds; a snapshot's limit */
+	bool is_disabled;      /* the event is added, but not enabled */
+	bool is_replayed;      /* by `load` or a trigger: no person has just typed it */
+	bool as_xml;	       /* the answer is a part of LTTng's machine interface */
 };
 
 /* Appends the line. */

@@ -13,6 +13,7 @@
 #include "base/text.h"
 
 #define CURRENT ".current"
+#define TRIGGERS ".triggers"
 #define CONTROL "control"
 #define OUTPUT "output"
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)
@@ -33,7 +34,7 @@ struct sonde_error *registry_open(struct registry *registry)
 	const char *path = chosen && *chosen ? chosen : REGISTRY_DEFAULT;
 	struct stat status;
 
-	*registry = (struct registry){ -1, path };
+	*registry = (struct registry){ -1, path, "session" };
 	if (mkdir(path, 0700) && errno != EEXIST)
 		return registry_refusal(path, errno);
 	registry->fd = open(path, FOLDER_FLAGS & ~O_NOFOLLOW);
@@ -49,6 +50,17 @@ struct sonde_error *registry_open(struct registry *registry)
 				 "others can write to %s; set %s to a private folder", path,
 				 REGISTRY_VARIABLE);
 	return NULL;
+}
+
+struct sonde_error *registry_open_triggers(const struct registry *sessions, struct arena *arena,
+					   struct registry *triggers)
+{
+	*triggers = (struct registry){ -1, arena_printf(arena, "%s/" TRIGGERS, sessions->path),
+				       "trigger" };
+	if (mkdirat(sessions->fd, TRIGGERS, 0700) && errno != EEXIST)
+		return registry_refusal(triggers->path, errno);
+	triggers->fd = openat(sessions->fd, TRIGGERS, FOLDER_FLAGS);
+	return triggers->fd < 0 ? registry_refusal(triggers->path, errno) : NULL;
 }
 
 void registry_close(struct registry *registry)
@@ -118,9 +130,8 @@ static bool entry_examine(struct registry *registry, const char *name,
 
 	if (strlen(path) < output.size)
 		warn_user(warnings, "%s", path + strlen(path) + 1);
-	warn_user(warnings,
-		  "session '%s' died, and has been cleared away; whatever it wrote is in %s", name,
-		  path);
+	warn_user(warnings, "%s '%s' died, and has been cleared away%s%s", registry->noun, name,
+		  *path ? "; whatever it wrote is in " : "", path);
 	return false;
 }
 
@@ -205,10 +216,10 @@ struct sonde_error *registry_claim(struct registry *registry, const char *name, 
 
 	if (mkdirat(registry->fd, name, 0700))
 		return errno == EEXIST
-			       ? error_new(ERROR_OTHER,
-					   "there is a session '%s' already; destroy it, or choose "
-					   "another name",
-					   name)
+			       ? error_new(
+					 ERROR_OTHER,
+					 "there is a %s '%s' already; end it first, or choose another name",
+					 registry->noun, name)
 			       : registry_refusal(registry->path, errno);
 	*claim = (struct claim){ name, -1, -1 };
 	error = entry_fill(registry, output, claim);
@@ -239,6 +250,6 @@ struct sonde_error *registry_connect(struct registry *registry, const char *name
 
 	*fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (*fd < 0 || connect(*fd, (struct sockaddr *)&address, sizeof(address)))
-		return error_errno(errno, "cannot reach session '%s'", name);
+		return error_errno(errno, "cannot reach %s '%s'", registry->noun, name);
 	return NULL;
 }

@@ -3,8 +3,8 @@
  *
  *	.current	the name of the session that commands go to by default
  *	NAME/control	a session's socket
- *	NAME/output	where it records, and after a NUL why it died; locked for as long as it
- *lives
+ *	NAME/output	where it records, and after a NUL why it died; locked while it lives
+ *	.triggers	a folder like this one, for triggers
  */
 #pragma once
 
@@ -18,12 +18,15 @@
 struct registry {
 	int fd;
 	const char *path;
+	const char *noun; /* "session" or "trigger" */
 };
 
 typedef VECTOR(const char *) session_names;
 
 /* Makes the folder if it is missing. Refuses one that is another user's, or open to others. */
 struct sonde_error *registry_open(struct registry *registry);
+struct sonde_error *registry_open_triggers(const struct registry *sessions, struct arena *arena,
+					   struct registry *triggers);
 void registry_close(struct registry *registry);
 #define AUTO_REGISTRY CLEANUP(registry_close)
 

@@ -137,6 +137,22 @@ static struct sonde_error *tracepoint_rule_check(const tracepoint_vector *tracep
 				      : "; 'sonde session list -k' shows those there are");
 }
 
+bool tracepoint_is_foreign(const char *pattern)
+{
+	AUTO_ARENA struct arena arena = {};
+	AUTO_VECTOR tracepoint_vector tracepoints = {};
+	AUTO_ERROR struct sonde_error *error = tracepoints_list(&arena, &tracepoints);
+	struct suggestion near = { .typed = pattern };
+	struct syscall call;
+
+	vector_for_each(tracepoint, &tracepoints) {
+		if (tracepoint_matches(tracepoint, pattern))
+			return false;
+		suggestion_offer(&near, tracepoint->lttng);
+	}
+	return !error && !near.best[0] && !syscall_by_name(ABI_NATIVE, pattern, &call);
+}
+
 static struct sonde_error *tracepoints_plan(struct planner *planner)
 {
 	AUTO_VECTOR tracepoint_vector tracepoints = {};
@@ -196,15 +212,17 @@ static bool node_names_result(const struct node *node)
 }
 
 /* A filter on the result can only decide at the exit, for which the entry then waits. */
-static struct sonde_error *calls_text(struct arena *arena, struct source_spec *needed)
+struct sonde_error *source_spec_settle(struct arena *arena, struct source_spec *needed)
 {
+	const char *const *lists[] = { needed->filters, needed->excluded };
 	const struct node *tree;
 
-	needed->text = "sys:*";
-	for (const char *const *filter = needed->filters; filter && *filter; filter++) {
-		TRY(lttng_filter_parse(arena, *filter, &tree));
-		if (node_names_result(tree))
-			needed->text = "r:sys:*";
+	for (size_t i = 0; needed->calls && i < ARRAY_SIZE(lists); i++) {
+		for (const char *const *filter = lists[i]; filter && *filter; filter++) {
+			TRY(lttng_filter_parse(arena, *filter, &tree));
+			if (node_names_result(tree))
+				needed->text = "r:sys:*";
+		}
 	}
 	return NULL;
 }
@@ -238,7 +256,7 @@ static struct sonde_error *calls_plan(struct planner *planner)
 			needed.calls = arena_new(arena, struct syscall_set);
 			needed.is_optional = false;
 			map_put_bytes(&groups, key, key_size, needed.calls);
-			TRY(calls_text(arena, vector_push(planner->specs, needed)));
+			vector_push(planner->specs, needed)->text = "sys:*";
 		}
 		syscall_set_add(needed.calls, index);
 	}
@@ -262,6 +280,7 @@ static struct sonde_error *place_plan(struct planner *planner, const struct rule
 	}
 	needed = demand_spec(arena, &demand);
 	needed.label = first->name;
+	needed.only_widens = true;
 	needed.with_ip = first->kind != RULE_SPEC;
 	needed.with_parent_ip = first->kind == RULE_FUNCTION || first->kind == RULE_FUNCTION_ENTRY;
 	/* The newest kprobe runs first, and the entry must see the return address unhooked. */

@@ -19,8 +19,11 @@ struct source_spec {
 	const char *label;
 	bool with_ip, with_parent_ip;
 	const char *const *filters; /* any may hold; ends with NULL; NULL to keep every event */
-	struct syscall_set *calls;  /* what `text` is narrowed to, or NULL */
-	bool is_optional;	    /* only a glob asked for it */
+	const char *const
+		*excluded;	   /* the filters of other probes that keep these events already */
+	struct syscall_set *calls; /* what `text` is narrowed to, or NULL */
+	bool only_widens;	   /* as long as it is enabled, rules can only add filters */
+	bool is_optional;	   /* only a glob asked for it */
 };
 
 typedef VECTOR(struct source_spec) source_spec_vector;
@@ -32,6 +35,12 @@ typedef VECTOR(struct source_spec) source_spec_vector;
 struct sonde_error *rules_plan(struct arena *arena, const struct rule *rules, size_t count,
 			       bool must_match, source_spec_vector *specs);
 
+/* Chooses the text of a probe for system calls, which depends on its filters. */
+struct sonde_error *source_spec_settle(struct arena *arena, struct source_spec *needed);
+
+/* Whether no tracepoint has this name or one like it, so that it is hardly a slip of the hand. */
+bool tracepoint_is_foreign(const char *pattern);
+
 /* Checks a rule's name, and the form of its location and filter. */
 struct sonde_error *rule_check(const struct rule *rule);
 
@@ -42,6 +51,23 @@ struct sonde_error *location_anchor(struct arena *arena, enum rule_kind kind,
 /* The text of the probe at a rule's location; with `is_return`, at that function's return. */
 struct sonde_error *location_probe(struct arena *arena, const struct rule *rule, bool is_return,
 				   const char **text);
+
+/* A place in the kernel: SYMBOL+OFFSET, or with no symbol an address. */
+struct kernel_location {
+	const char *symbol;
+	uint64_t number;
+};
+
+/* [elf:]PATH:SYMBOL, or with a provider sdt:PATH:PROVIDER:NAME */
+struct user_location {
+	const char *path, *provider, *name;
+};
+
+/* These return whether the text has that form. */
+bool kernel_location_parse(struct arena *arena, const char *text, struct kernel_location *location);
+bool user_location_parse(struct arena *arena, const char *text, struct user_location *location);
+
+const char *user_location_text(struct arena *arena, struct user_location location);
 
 /* `path` itself, if it is absolute. It need not exist. */
 struct sonde_error *path_anchor(struct arena *arena, const char **path);

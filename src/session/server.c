@@ -1,4 +1,4 @@
-/* A session's process: one loop that records, and answers commands without ever waiting for one. */
+/* A background process: one loop that traces, and answers commands without ever waiting for one. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -22,9 +22,9 @@ struct client {
 struct server {
 	struct registry *registry;
 	struct claim claim;
-	struct session_options options;
-	struct session *session; /* NULL once it has ended */
-	bool was_announced;	 /* its creator was told that it exists */
+	const struct service *service;
+	void *served;	    /* NULL once it has ended */
+	bool was_announced; /* its creator was told that it exists */
 	int signals;
 	struct client clients[CLIENTS_MAX];
 	size_t client_count;
@@ -66,9 +66,10 @@ static void reply_make(struct server *server, const char *text, struct sonde_err
 }
 
 /* The recording is whole and the name is free before anybody hears that the session has ended. */
-static void session_end(struct server *server)
+static void service_end(struct server *server)
 {
-	session_free(TAKE(server->session));
+	if (server->served)
+		server->service->ops->free(TAKE(server->served));
 	registry_release(server->registry, &server->claim);
 }
 
@@ -81,9 +82,9 @@ static void client_answer(struct server *server, struct client *client)
 		request_parse(&arena, client->request.bytes, client->request.size, &request);
 
 	if (!error) {
-		error = session_handle(server->session, &request, &text);
+		error = server->service->ops->handle(server->served, &request, &text);
 		if (request.verb == VERB_DESTROY)
-			session_end(server);
+			service_end(server);
 	}
 	reply_make(server, buffer_string(&text), error, &client->reply);
 }
@@ -144,7 +145,7 @@ static void client_accept(struct server *server)
 
 static struct sonde_error *server_turn(struct server *server)
 {
-	struct pollfd fds[2 + CLIENTS_MAX + CHANNELS_MAX] = {
+	struct pollfd fds[2 + CLIENTS_MAX + SERVICE_FDS_MAX] = {
 		{ .fd = server->signals, .events = POLLIN },
 		{ .fd = server->claim.listener, .events = POLLIN },
 	};
@@ -155,27 +156,28 @@ static struct sonde_error *server_turn(struct server *server)
 	for (size_t i = 0; i < count; i++)
 		clients[i] = (struct pollfd){ server->clients[i].fd,
 					      server->clients[i].reply.size ? POLLOUT : POLLIN, 0 };
-	if (poll(fds, 2 + count + session_fds(server->session, clients + count), -1) < 0)
+	if (poll(fds, 2 + count + server->service->ops->fds(server->served, clients + count), -1) <
+	    0)
 		return errno == EINTR ? NULL : error_errno(errno, "cannot wait for events");
 
-	session_poll(server->session);
-	while (server->session && count--) {
+	TRY(server->service->ops->poll(server->served));
+	while (server->served && count--) {
 		struct client *client = &server->clients[count];
 
 		if (clients[count].revents &&
 		    !(client->reply.size ? client_write(client) : client_read(server, client)))
 			client_drop(server, count);
 	}
-	if (server->session && listener->revents)
+	if (server->served && listener->revents)
 		client_accept(server);
-	if (server->session && signals->revents)
-		session_end(server);
+	if (server->served && signals->revents)
+		service_end(server);
 	return NULL;
 }
 
 static struct sonde_error *server_open(struct server *server)
 {
-	const struct session_options *options = &server->options;
+	const struct service *service = server->service;
 	sigset_t endings;
 
 	sigemptyset(&endings);
@@ -187,15 +189,15 @@ static struct sonde_error *server_open(struct server *server)
 	if (server->signals < 0)
 		return error_errno(errno, "cannot watch for signals");
 
-	TRY(registry_claim(server->registry, options->name, options->path, &server->claim));
-	TRY(session_new(options, &server->session));
-	return registry_set_current(server->registry, options->name);
+	TRY(registry_claim(server->registry, service->name, service->output ?: "", &server->claim));
+	return service->ops->open(service->options, &server->warnings, &server->served);
 }
 
 /* After a failure the claim stays behind, so that the next command tells of the death. */
 static void server_close(struct server *server)
 {
-	session_free(server->session);
+	if (server->served)
+		server->service->ops->free(server->served);
 	while (server->client_count)
 		client_drop(server, 0);
 	warnings_forget(server);
@@ -212,7 +214,7 @@ static struct sonde_error *server_run(void *context)
 	server->was_announced = true;
 	if (!client_write(creator))
 		client_drop(server, 0);
-	while (server->session)
+	while (server->served)
 		TRY(server_turn(server));
 	return NULL;
 }
@@ -221,7 +223,7 @@ static struct sonde_error *server_run(void *context)
 static void server_fail(struct server *server, struct sonde_error *error)
 {
 	if (!server->was_announced)
-		session_end(server);
+		service_end(server);
 	claim_abandon(&server->claim, error);
 	for (size_t i = 0; i < server->client_count; i++) {
 		struct client *client = &server->clients[i];
@@ -232,19 +234,18 @@ static void server_fail(struct server *server, struct sonde_error *error)
 	}
 }
 
-struct sonde_error *control_serve(struct registry *registry, const struct session_options *options,
+struct sonde_error *control_serve(struct registry *registry, const struct service *service,
 				  int creator)
 {
 	CLEANUP(server_close)
-	struct server server = { registry,	    .options = *options,
+	struct server server = { registry,	    .service = service,
 				 .signals = -1,	    .clients = { { .fd = creator } },
 				 .client_count = 1, .warnings = { warning_keep, &server } };
 	struct sonde_error *error;
 
-	server.options.warnings = &server.warnings;
 	error = memory_guard(server_run, &server);
 	if (server.was_announced)
-		error = error_prefix(error, "session '%s' has ended", options->name);
+		error = error_prefix(error, "%s '%s' has ended", registry->noun, service->name);
 	if (error)
 		server_fail(&server, error);
 	return error;

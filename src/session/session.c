@@ -1,30 +1,12 @@
 /* Carries out requests on a session. */
-#include "session/session.h"
-
 #include <inttypes.h>
-#include <time.h>
 
-#include "session/channel.h"
-#include "session/registry.h"
-#include "session/tracking.h"
+#include "session/state.h"
 
-#define DEFAULT_CHANNEL "channel0"
-#define DEFAULT_SNAPSHOT "snapshot-1"
-
-struct session {
-	struct session_options options;
-	struct recording *recording;
-	VECTOR(struct session_channel *) channels;
-	struct tracking tracking;
-	bool is_active, was_started;
-	uint32_t snapshots;
-	char *last_snapshot;	     /* its path */
-	struct totals untold;	     /* the losses of ended runs, until `stop` tells them */
-	struct sonde_error *failure; /* what stopped it, until that is returned */
-};
-
-struct sonde_error *session_new(const struct session_options *options, struct session **made)
+static struct sonde_error *session_open(const void *given, const struct warnings *warnings,
+					void **made)
 {
+	const struct session_options *options = given;
 	CLEANUP(tracer_free_pointer) struct tracer *trial = NULL;
 	struct recording *recording;
 
@@ -33,8 +15,11 @@ struct sonde_error *session_new(const struct session_options *options, struct se
 		&(struct recording_options){ .path = options->is_snapshot ? NULL : options->path,
 					     .name = options->name },
 		&recording));
-	*made = memory_new(struct session);
-	**made = (struct session){ *options, .recording = recording };
+
+	struct session *session = *made = memory_new(struct session);
+
+	*session = (struct session){ *options, warnings, .recording = recording };
+	session_output_default(session);
 	return NULL;
 }
 
@@ -51,8 +36,10 @@ static struct sonde_error *channel_start(struct session *session, struct session
 	bool is_first = channel == session->channels.items[0];
 
 	session->was_started = true;
-	return channel_run_start(channel->run,
-				 channel_sink_new(channel->recorded, is_first ? &everyone : NULL));
+
+	struct sink *sink = channel_sink_new(channel->recorded, is_first ? &everyone : NULL);
+
+	return channel_run_start(channel->run, follow_stage_new(&session->followers, sink));
 }
 
 static struct sonde_error *channels_stop(struct session *session)
@@ -73,10 +60,10 @@ static struct sonde_error *channels_stop(struct session *session)
 	return error;
 }
 
-void session_free(struct session *session)
+static void session_free(void *self)
 {
-	if (!session)
-		return;
+	struct session *session = self;
+
 	error_free(channels_stop(session));
 	vector_for_each(channel, &session->channels)
 		session_channel_free(*channel);
@@ -84,12 +71,15 @@ void session_free(struct session *session)
 	recording_free(session->recording);
 	tracking_free(&session->tracking);
 	error_free(session->failure);
-	free(session->last_snapshot);
+	followers_free(&session->followers);
+	arena_free(&session->arena);
+	free(session->last_written);
 	free(session);
 }
 
-size_t session_fds(const struct session *session, struct pollfd *fds)
+static size_t session_fds(const void *self, struct pollfd *fds)
 {
+	const struct session *session = self;
 	size_t count = session->is_active ? session->channels.count : 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -99,32 +89,36 @@ size_t session_fds(const struct session *session, struct pollfd *fds)
 	return count;
 }
 
-/* Stops the session if there is an error, and returns one that says so. */
-static struct sonde_error *session_abort(struct session *session, struct sonde_error *error)
+struct sonde_error *session_abort(struct session *session, struct sonde_error *error)
 {
 	if (error)
 		error_free(channels_stop(session));
 	return error_prefix(error, "session '%s' has stopped", session->options.name);
 }
 
-void session_poll(struct session *session)
+/* A failure stops the session, which tells of it when asked. */
+static struct sonde_error *session_poll(void *self)
 {
+	struct session *session = self;
+
 	for (size_t i = 0; session->is_active && i < session->channels.count; i++) {
 		struct tracer *tracer = channel_run_tracer(session->channels.items[i]->run);
 
 		session->failure = error_first(session->failure,
 					       session_abort(session, tracer_poll(tracer, 0)));
 	}
+	session->failure = error_first(session->failure, schedule_poll(session));
+	return NULL;
 }
 
-static struct sonde_error *session_catch_up(struct session *session)
+struct sonde_error *session_catch_up(struct session *session)
 {
 	for (size_t i = 0; session->is_active && i < session->channels.count; i++)
 		TRY(session_abort(session, channel_run_catch_up(session->channels.items[i]->run)));
 	return NULL;
 }
 
-static struct session_channel *channel_find(const struct session *session, const char *name)
+struct session_channel *session_find_channel(const struct session *session, const char *name)
 {
 	vector_for_each(channel, &session->channels) {
 		if (!strcmp((*channel)->name, name))
@@ -140,8 +134,8 @@ static struct sonde_error *channel_add(struct session *session, const char *name
 
 	if (session->channels.count == CHANNELS_MAX)
 		return error_new(ERROR_OTHER, "a session has at most %d channels", CHANNELS_MAX);
-	TRY(session_channel_new(session->recording, session->options.is_snapshot, name, settings,
-				session->options.warnings, &channel));
+	TRY(session_channel_new(session->recording, &session->options, name, settings,
+				session->warnings, &channel));
 	vector_push(&session->channels, channel);
 	if (!session->is_active)
 		return NULL;
@@ -154,9 +148,9 @@ static struct sonde_error *channel_need(struct session *session, const char *nam
 					struct session_channel **channel)
 {
 	name = name ?: DEFAULT_CHANNEL;
-	if (!channel_find(session, name))
+	if (!session_find_channel(session, name))
 		TRY(channel_add(session, name, &(struct channel_settings){}));
-	*channel = channel_find(session, name);
+	*channel = session_find_channel(session, name);
 	return NULL;
 }
 
@@ -164,12 +158,14 @@ static struct sonde_error *enable_channel(struct session *session, const struct 
 					  struct buffer *out)
 {
 	const char *name = request->channel ?: DEFAULT_CHANNEL;
+	struct session_channel *known = session_find_channel(session, name);
 
-	if (channel_find(session, name))
+	if (known && known->is_enabled)
 		return error_new(ERROR_OTHER,
 				 "session '%s' has a channel %s already, whose settings are fixed",
 				 session->options.name, name);
-	TRY(channel_add(session, name, &request->settings));
+	TRY(known ? session_channel_switch(known, true)
+		  : channel_add(session, name, &request->settings));
 	buffer_printf(out, "Kernel channel %s enabled for session %s\n", name,
 		      session->options.name);
 	return NULL;
@@ -184,15 +180,35 @@ static struct sonde_error *enable_event(struct session *session, const struct re
 	return session_channel_enable(channel, request, out);
 }
 
+static struct sonde_error *channel_named(const struct session *session, const char *name,
+					 struct session_channel **channel)
+{
+	name = name ?: DEFAULT_CHANNEL;
+	*channel = session_find_channel(session, name);
+	if (*channel)
+		return NULL;
+	return error_new(ERROR_NOT_FOUND, "session '%s' has no channel %s", session->options.name,
+			 name);
+}
+
+static struct sonde_error *disable_channel(struct session *session, const struct request *request,
+					   struct buffer *out)
+{
+	struct session_channel *channel;
+
+	TRY(channel_named(session, request->channel, &channel));
+	TRY(session_channel_switch(channel, false));
+	buffer_printf(out, "Kernel channel %s disabled for session %s\n", channel->name,
+		      session->options.name);
+	return NULL;
+}
+
 static struct sonde_error *disable_event(struct session *session, const struct request *request,
 					 struct buffer *out)
 {
-	const char *name = request->channel ?: DEFAULT_CHANNEL;
-	struct session_channel *channel = channel_find(session, name);
+	struct session_channel *channel;
 
-	if (!channel)
-		return error_new(ERROR_NOT_FOUND, "session '%s' has no channel %s",
-				 session->options.name, name);
+	TRY(channel_named(session, request->channel, &channel));
 	return session_channel_disable(channel, request, out);
 }
 
@@ -249,34 +265,33 @@ static struct sonde_error *start(struct session *session, const struct request *
 {
 	struct sonde_error *error;
 
-	(void)request;
 	if (session->is_active) {
-		warn_user(session->options.warnings, "session '%s' is active already",
-			  session->options.name);
+		warn_user(request->is_replayed ? NULL : session->warnings,
+			  "session '%s' is active already", session->options.name);
 		return NULL;
 	}
 	if (!session->channels.count)
-		warn_user(session->options.warnings,
-			  "session '%s' has no events so far; see enable-event",
+		warn_user(session->warnings, "session '%s' has no events so far; see enable-event",
 			  session->options.name);
 	error = channels_start(session);
 	if (error)
 		return error_first(error, channels_stop(session));
 	session->is_active = true;
+	schedule_restart(session);
 	buffer_printf(out, "Tracing started for session %s\n", session->options.name);
 	return NULL;
 }
 
-/* Also the first half of destroying it, which the owner finishes with session_free(). */
+/* Also the first half of destroying it, which the server finishes with session_free(). */
 static struct sonde_error *stop(struct session *session, const struct request *request,
 				struct buffer *out)
 {
 	struct sonde_error *error = error_first(TAKE(session->failure), channels_stop(session));
 
 	if (session->untold.lost)
-		warn_user(session->options.warnings, "session '%s' lost %" PRIu64 " events",
+		warn_user(session->warnings, "session '%s' lost %" PRIu64 " events",
 			  session->options.name, session->untold.lost);
-	totals_warn_losses(&session->untold, session->options.warnings,
+	totals_warn_losses(&session->untold, session->warnings,
 			   "enable fewer events, or raise --subbuf-size");
 	session->untold = (struct totals){};
 	buffer_printf(out,
@@ -286,60 +301,12 @@ static struct sonde_error *stop(struct session *session, const struct request *r
 	return error;
 }
 
-static struct sonde_error *started_check(const struct session *session)
-{
-	if (session->was_started)
-		return NULL;
-	return error_new(ERROR_OTHER,
-			 "session '%s' has recorded nothing; enable events, and start it",
-			 session->options.name);
-}
-
-static struct sonde_error *rotate(struct session *session, const struct request *request,
+static struct sonde_error *follow(struct session *session, const struct request *request,
 				  struct buffer *out)
 {
-	AUTO_FREE char *path = NULL;
-
-	(void)request;
-	if (session->options.is_snapshot)
-		return error_new(ERROR_OTHER,
-				 "session '%s' records to memory; 'snapshot record' writes it out",
-				 session->options.name);
-	TRY(started_check(session));
+	(void)out;
 	TRY(session_catch_up(session));
-	TRY(recording_rotate(session->recording, &path));
-	buffer_printf(out, "Trace chunk archive for session %s is now readable at %s\n",
-		      session->options.name, path);
-	return NULL;
-}
-
-static struct sonde_error *snapshot(struct session *session, const struct request *request,
-				    struct buffer *out)
-{
-	const char *name = request->names ?: DEFAULT_SNAPSHOT;
-	char stamp[STAMP_SIZE];
-
-	if (!session->options.is_snapshot)
-		return error_new(
-			ERROR_OTHER,
-			"session '%s' was not created with --snapshot; 'rotate' sets aside "
-			"what it has recorded",
-			session->options.name);
-	TRY(file_name_check("snapshot", name));
-	TRY(started_check(session));
-	TRY(session_catch_up(session));
-
-	AUTO_FREE char *path =
-		memory_printf("%s/%s-%s-%u", request->location ?: session->options.path, name,
-			      stamp_format(stamp), session->snapshots);
-
-	TRY(recording_snapshot(session->recording, path));
-	session->snapshots++;
-	buffer_printf(out, "Snapshot recorded successfully for session %s in %s\n",
-		      session->options.name, path);
-	free(session->last_snapshot);
-	session->last_snapshot = TAKE(path);
-	return NULL;
+	return followers_add(&session->followers, request->location ?: "", request->size);
 }
 
 static struct sonde_error *describe(struct session *session, const struct request *request,
@@ -347,11 +314,22 @@ static struct sonde_error *describe(struct session *session, const struct reques
 {
 	struct recording_progress progress = recording_progress(session->recording);
 	const struct session_options *options = &session->options;
+	struct session_channel *named = NULL;
 
+	if (request->channel)
+		TRY(channel_named(session, request->channel, &named));
 	buffer_printf(out, "Recording session %s: [%s%s]\n    Trace output: %s\n", options->name,
 		      session->is_active ? "active" : "inactive",
-		      options->is_snapshot ? " snapshot" : "", options->path);
-	if (request->verb == VERB_SUMMARY)
+		      options->is_snapshot ? " snapshot" : "", session_path(session) ?: "none");
+	if (session->schedule.period)
+		buffer_printf(out, "    Rotation: every %" PRIu64 " us\n",
+			      session->schedule.period);
+	if (session->schedule.size)
+		buffer_printf(out, "    Rotation: at %" PRIu64 " bytes\n", session->schedule.size);
+	if (request->verb == VERB_DOMAINS)
+		buffer_printf(out, "    Domains: %s\n",
+			      session->channels.count ? "kernel" : "none");
+	if (request->verb != VERB_STATUS)
 		return NULL;
 	buffer_printf(out, "    Process: %d\n    Events: %" PRIu64 " recorded, %" PRIu64 " lost\n",
 		      getpid(), progress.events, progress.lost);
@@ -360,28 +338,12 @@ static struct sonde_error *describe(struct session *session, const struct reques
 		tracked_describe(session, attribute, out);
 	}
 	vector_for_each(channel, &session->channels)
-		session_channel_describe(*channel, out);
+		if (!named || *channel == named)
+			session_channel_describe(*channel, out);
 	return NULL;
 }
 
-static struct sonde_error *locate(struct session *session, const struct request *request,
-				  struct buffer *out)
-{
-	(void)request;
-	TRY(started_check(session));
-	if (session->options.is_snapshot && !session->snapshots)
-		return error_new(ERROR_OTHER,
-				 "session '%s' records to memory; run 'snapshot record' first",
-				 session->options.name);
-	TRY(session_catch_up(session));
-	if (session->is_active)
-		TRY(recording_flush(session->recording));
-	buffer_add_string(out, session->last_snapshot ?: session->options.path);
-	return NULL;
-}
-
-static struct sonde_error *(*const handlers[VERB_COUNT])(struct session *, const struct request *,
-							 struct buffer *) = {
+static session_handler *const handlers[VERB_COUNT] = {
 	[VERB_ENABLE_CHANNEL] = enable_channel,
 	[VERB_ENABLE_EVENT] = enable_event,
 	[VERB_DISABLE_EVENT] = disable_event,
@@ -391,29 +353,44 @@ static struct sonde_error *(*const handlers[VERB_COUNT])(struct session *, const
 	[VERB_START] = start,
 	[VERB_STOP] = stop,
 	[VERB_DESTROY] = stop,
-	[VERB_ROTATE] = rotate,
-	[VERB_SNAPSHOT] = snapshot,
+	[VERB_ROTATE] = session_rotate,
+	[VERB_SNAPSHOT] = session_snapshot,
 	[VERB_SUMMARY] = describe,
 	[VERB_STATUS] = describe,
-	[VERB_LOCATE] = locate,
+	[VERB_LOCATE] = session_locate,
+	[VERB_DISABLE_CHANNEL] = disable_channel,
+	[VERB_CLEAR] = session_clear,
+	[VERB_REGENERATE_METADATA] = session_regenerate,
+	[VERB_REGENERATE_DUMP] = session_regenerate,
+	[VERB_ENABLE_ROTATION] = session_schedule,
+	[VERB_DISABLE_ROTATION] = session_schedule,
+	[VERB_ADD_OUTPUT] = session_add_output,
+	[VERB_LIST_OUTPUT] = session_list_output,
+	[VERB_DELETE_OUTPUT] = session_delete_output,
+	[VERB_DOMAINS] = describe,
+	[VERB_SAVE] = session_save,
+	[VERB_FOLLOW] = follow,
 };
 
-struct sonde_error *session_handle(struct session *session, const struct request *request,
-				   struct buffer *out)
+static struct sonde_error *session_handle(void *self, const struct request *request,
+					  struct buffer *out)
 {
+	struct session *session = self;
+	AUTO_BUFFER struct buffer words = {};
+
 	/* Every command tells of a failure, until one fails with it or the session starts anew. */
 	if (session->failure && handlers[request->verb] != stop)
-		warn_user(session->options.warnings, "%s", session->failure->message);
+		warn_user(session->warnings, "%s", session->failure->message);
 	if (request->verb == VERB_START)
 		error_free(TAKE(session->failure));
-	return handlers[request->verb](session, request, out);
+
+	struct sonde_error *error =
+		handlers[request->verb](session, request, request->as_xml ? &words : out);
+
+	if (request->as_xml)
+		session_answer_xml(session, request, error, out);
+	return error;
 }
 
-const char *stamp_format(char stamp[STAMP_SIZE])
-{
-	time_t now = time(NULL);
-	struct tm local;
-
-	strftime(stamp, STAMP_SIZE, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-	return stamp;
-}
+const struct service_ops session_ops = { session_open, session_handle, session_fds, session_poll,
+					 session_free };

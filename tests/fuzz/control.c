@@ -45,18 +45,19 @@ static void shorthand_expand(char *rest, struct buffer *out)
 }
 
 /* The command must get the very text that the session gave. */
-static void answer(struct session *session, struct request *request)
+static void answer(void *session, struct request *request)
 {
 	AUTO_BUFFER struct buffer text = {};
 	AUTO_BUFFER struct buffer line = {};
 	AUTO_ARENA struct arena arena = {};
 	struct reply heard = {};
 
-	/* A snapshot would go wherever the input says. */
-	if (request->verb == VERB_SNAPSHOT)
+	/* A snapshot or a viewer's lines would go wherever the input says. */
+	if (request->verb == VERB_SNAPSHOT || request->verb == VERB_ADD_OUTPUT ||
+	    request->verb == VERB_FOLLOW)
 		request->location = NULL;
 
-	AUTO_ERROR struct sonde_error *error = session_handle(session, request, &text);
+	AUTO_ERROR struct sonde_error *error = session_ops.handle(session, request, &text);
 
 	reply_format(&(struct reply){ buffer_string(&text), .error = error }, &line);
 	if (reply_parse(&arena, line.bytes, line.size, &heard) || !heard.error != !error ||
@@ -65,7 +66,7 @@ static void answer(struct session *session, struct request *request)
 	error_consume(heard.error);
 }
 
-static void line_handle(struct session *session, char *line)
+static void line_handle(void *session, char *line)
 {
 	AUTO_BUFFER struct buffer message = {};
 	AUTO_ARENA struct arena arena = {};
@@ -92,7 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	AUTO_ARENA struct arena arena = {};
 	char *rest = arena_strndup(&arena, (const char *)bytes, size);
 	char folder[] = FOLDER_TEMPLATE;
-	struct session *session;
+	void *session;
 
 	if (!mkdtemp(folder))
 		abort();
@@ -101,7 +102,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct session_options options = { "fuzzed", arena_printf(&arena, "%s/output", folder),
 					   .is_snapshot = *rest == '\n' };
 
-	if (session_new(&options, &session))
+	if (session_ops.open(&options, NULL, &session))
 		abort();
 	for (int i = 0; rest && i < REQUESTS_MAX; i++) {
 		char *line = strsep(&rest, "\n");
@@ -109,7 +110,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		if (*line)
 			line_handle(session, line);
 	}
-	session_free(session);
+	session_ops.free(session);
 	folder_remove(folder);
 	return 0;
 }

@@ -2,107 +2,14 @@
 
 import json
 import re
-import subprocess
 from datetime import datetime, timedelta
 
 import pytest
 from harness.ctf import check_packets
+from harness.sessions import MARKS, events_in, marks_in, named
 
 # A session traces the whole system. What does not depend on the kernel runs in one guest only.
 pytestmark = pytest.mark.vm
-
-# Each number, from the arguments or else from standard input, goes to mark(), a USDT probe and
-# lseek(). FIRST:LAST stands for a range, and "endless" counts up until the program is killed.
-WORKLOAD = r"""
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/sdt.h>
-#include <unistd.h>
-
-void mark(long number)
-{
-    DTRACE_PROBE1(app, marked, number);
-    lseek(777, number, SEEK_SET);
-}
-
-int main(int argc, char **argv)
-{
-    long first, last;
-
-    alarm(0);
-    for (int i = 1; i < argc; i++) {
-        for (first = 0; !strcmp(argv[i], "endless"); usleep(500))
-            mark(first++);
-        int count = sscanf(argv[i], "%ld:%ld", &first, &last);
-        if (!count)
-            close(open(argv[i], O_CREAT | O_WRONLY, 0600)), unlink(argv[i]);
-        for (long number = first; count && number <= (count == 2 ? last : first); number++)
-            mark(number);
-    }
-    while (argc == 1 && scanf("%ld", &first) == 1) {
-        mark(first);
-        printf("done %ld\n", first);
-        fflush(stdout);
-    }
-}
-"""
-
-MARKS = "enable-event --spec 'sys:lseek (fd == 777) offset' mark"
-FIELD = re.compile(r'(\w+) = ("(?:[^"\\]|\\.)*"|-?\w+|\(.*?container = -?\w+)')
-
-
-class Event(dict):
-    """The scalar fields and contexts of one line of babeltrace2's, in their order."""
-
-    def __init__(self, line):
-        self.name, rest = re.match(r"\[.*?\] (?:\S+ )?(\S+): (.*)", line).groups()
-        self.line = line
-        for key, text in FIELD.findall(rest):
-            self.setdefault(key, re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] == '"'
-                            else int(text.split()[-1], 0))
-
-
-def events_in(folder, dump=False):
-    judge = subprocess.run(["babeltrace2", "--no-delta", folder], capture_output=True, text=True,
-                           errors="replace")
-    assert (judge.returncode, judge.stderr) == (0, "")
-    events = map(Event, judge.stdout.splitlines())
-    return [event for event in events if dump or not event.name.startswith("lttng_statedump")]
-
-
-def named(events, name):
-    return [event for event in events if event.name == name]
-
-
-def marks_in(events):
-    return [event["offset"] for event in events
-            if event.name == "mark" or (event.name == "syscall_entry_lseek" and event["fd"] == 777)]
-
-
-@pytest.fixture(scope="module")
-def app(program):
-    return program(WORKLOAD, name="marker")
-
-
-@pytest.fixture
-def registry(scratch):
-    """Sockets and locks need a file system of the guest's own."""
-    return f"/dev/shm/sessions-{scratch.name}"
-
-
-@pytest.fixture
-def shell(machine, build, app, registry):
-    """Runs a script in which `lttng` is sonde. Sessions that are left over are destroyed."""
-    def run(script, check=True):
-        prelude = (f'set -e; export SONDE_SESSION_DIR={registry} PATH="{app.parent}:$PATH"\n'
-                   f'lttng() {{ {build}/sonde session "$@"; }}\n')
-        return machine.run(["sh", "-c", prelude + script], check=check)
-
-    yield run
-    if machine.is_vm:
-        run('[ -z "$(ls $SONDE_SESSION_DIR)" ] || lttng destroy -a')
 
 
 def process_of(status):
@@ -246,17 +153,23 @@ def test_a_filtered_call_stays_one_call_while_its_filters_change(shell, scratch)
     assert tokens[0:6:2] == tokens[1:6:2] and tokens[0] == 0
 
 
-@pytest.mark.vm("6.12")
-def test_a_change_of_a_function_probes_filter_is_a_gap(shell, sonde, scratch):
+def test_a_function_gets_more_filters_and_no_hit_is_missed_or_doubled(shell, sonde, scratch):
     shell("""
         lttng create -o out
-        lttng enable-event -k --probe vfs_unlink gone -f '$ctx.pid == 1'
+        enable() { lttng enable-event -k --probe __x64_sys_lseek seek -f "fd == 777 && $1"; }
+        enable 'offset & 1'
         lttng start
-        lttng enable-event -k --probe vfs_unlink gone -f '$ctx.pid == 2'
+        marker endless & trap "kill $!" EXIT
+        enable 'offset & 2'
+        enable 'offset >= 0'
+        marker 1000000
         lttng destroy
     """)
-    gaps = sonde.json("report", scratch / "out").summary["gaps"]
-    assert [gap["cause"] for gap in gaps] == ["probe_changed"]
+    numbers = [event["offset"] for event in named(events_in(scratch / "out"), "seek")]
+    numbers.remove(1000000)
+    assert numbers == sorted(set(numbers))
+    assert [number for number in numbers if number & 1] == list(range(1, numbers[-1] + 1, 2))
+    assert "gaps" not in sonde.json("report", scratch / "out").summary
 
 
 @pytest.mark.vm("6.12")

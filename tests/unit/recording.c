@@ -524,12 +524,16 @@ static void memory_keeps_the_newest(void **state)
 
 	begin(world, NULL, (struct channel_options){ .memory_size = 65536 }, 5);
 	run(world, world->channel, 100);
-	ok(recording_snapshot(world->recording, path_in(world, "first")));
+	ok(recording_snapshot(world->recording, path_in(world, "first"),
+			      (struct snapshot_limits){}));
 	assert_all_there(world, path_in(world, "first"));
 	run(world, world->channel, 20000);
 	assert_in_range(recording_progress(world->recording).bytes, CPUS * 50000, CPUS * 65536);
-	refused(recording_snapshot(world->recording, path_in(world, "first")), "already holds");
-	ok(recording_snapshot(world->recording, path_in(world, "second")));
+	refused(recording_snapshot(world->recording, path_in(world, "first"),
+				   (struct snapshot_limits){}),
+		"already holds");
+	ok(recording_snapshot(world->recording, path_in(world, "second"),
+			      (struct snapshot_limits){}));
 
 	struct outcome outcome = read_back(world, path_in(world, "second"));
 

@@ -24,6 +24,7 @@ enum expr_kind {
 	EXPR_BINARY,   /* an operator up to OP_GE */
 	EXPR_SELECT,   /* operands[0] ? operands[1] : operands[2] */
 	EXPR_MATCH,    /* whether `text` matches the pattern at byte `number` of the constants */
+	EXPR_FAILS,    /* whether operands[0] is 0, or cannot be read at the last attempt */
 	EXPR_LOCAL,    /* the address of byte `number` of the locals */
 	EXPR_AFTER,    /* operands[0], once the statement `effect` has run */
 };

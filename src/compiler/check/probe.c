@@ -12,6 +12,7 @@ void probe_free(struct probe *probe)
 	if (!probe)
 		return;
 	vector_free(&probe->lttng_filters);
+	vector_free(&probe->lttng_excluded);
 	vector_free(&probe->sites);
 	error_free(probe->first_misfit);
 	vector_free(&probe->events);
@@ -35,17 +36,35 @@ static struct sonde_error *predicate_add(struct checker *checker, const struct n
 	return NULL;
 }
 
-static const struct node *lttng_predicate(struct probe *probe, const struct checker *checker)
+static const struct node *lttng_predicate(struct probe *probe, const struct checker *checker,
+					  const node_vector *filters)
 {
 	const struct site *site = checker->site;
 	struct lttng_event event = { checker->is_return,
 				     site->point.kind == POINT_TRACEPOINT ? site->category : NULL,
 				     probe->options.lttng_field };
 
-	if (!probe->lttng_filters.count)
+	if (!filters->count)
 		return NULL;
-	return lttng_filters_join(&probe->arena, probe->lttng_filters.items,
-				  probe->lttng_filters.count, &event);
+	return lttng_filters_join(&probe->arena, filters->items, filters->count, &event);
+}
+
+/* Leaves out the hits that a probe with this predicate would keep, and no others. */
+static struct sonde_error *exclusion_add(struct checker *checker, const struct node *node)
+{
+	const struct expr_maker *make = &checker->make;
+	const struct expr **all = &checker->body->predicate;
+	struct typed test;
+
+	if (!node)
+		return NULL;
+	TRY(check_scalar(checker, node, &test));
+
+	const struct expr *fails =
+		expr_new(make, (struct expr){ EXPR_FAILS, .operands = { test.expr } });
+
+	*all = *all ? expr_select(make, *all, fails, expr_constant(make, 0)) : fails;
+	return NULL;
 }
 
 /* A one-liner is a predicate, with those of the filters, and one statement. */
@@ -59,7 +78,8 @@ static struct sonde_error *one_liner_check(struct probe *probe, struct checker *
 	/* A filter over whole calls may look at their results too. */
 	checker->is_return |= probe_is_call_filter(probe);
 	TRY(predicate_add(checker, probe->filter));
-	TRY(predicate_add(checker, lttng_predicate(probe, checker)));
+	TRY(predicate_add(checker, lttng_predicate(probe, checker, &probe->lttng_filters)));
+	TRY(exclusion_add(checker, lttng_predicate(probe, checker, &probe->lttng_excluded)));
 	if (body->predicate && body->predicate->kind == EXPR_FAULT)
 		return error_at(body->predicate->span, "%s cannot be tested for this: %s",
 				checker->site->name, body->predicate->missing);
@@ -223,7 +243,10 @@ static struct sonde_error *texts_parse(struct probe *probe)
 	for (const char *const *text = probe->options.lttng_filters; text && *text; text++)
 		TRY(lttng_filter_parse(arena, arena_strdup(arena, *text),
 				       vector_push(&probe->lttng_filters, NULL)));
-	probe->options.lttng_filters = NULL;
+	for (const char *const *text = probe->options.lttng_excluded; text && *text; text++)
+		TRY(lttng_filter_parse(arena, arena_strdup(arena, *text),
+				       vector_push(&probe->lttng_excluded, NULL)));
+	probe->options.lttng_filters = probe->options.lttng_excluded = NULL;
 	if (syntax->has_signature && probe->target.kind == TARGET_TRACEPOINT)
 		return error_at(probe->target.span,
 				"a tracepoint has fields, not a parameter list");

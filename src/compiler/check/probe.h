@@ -41,6 +41,7 @@ struct probe_options {
 	const char *filter; /* a predicate that must hold as well */
 	/* So must one of these, in LTTng's syntax. Ends with NULL, or is NULL. */
 	const char *const *lttng_filters;
+	const char *const *lttng_excluded; /* and none of these */
 	/* Gives a tracepoint's own name for an LTTng filter's field, and what LTTng adds to it. */
 	const char *(*lttng_field)(const char *category, const char *name, int64_t *added);
 };
@@ -74,6 +75,8 @@ struct constants {
 	struct map places; /* by the address of a literal's token, and its use */
 };
 
+typedef VECTOR(const struct node *) node_vector;
+
 struct probe {
 	struct arena arena;
 	const char *text;
@@ -82,7 +85,7 @@ struct probe {
 	struct target target;
 	struct syntax syntax;
 	const struct node *filter;
-	VECTOR(const struct node *) lttng_filters;
+	node_vector lttng_filters, lttng_excluded;
 	struct script *script; /* that it is a part of, or NULL */
 	site_vector sites;
 	size_t left_out; /* what a glob matched but cannot probe */

@@ -259,6 +259,30 @@ static struct ir_value match_generate(struct generator *gen, const struct expr *
 	return verdict;
 }
 
+/* Where a predicate that faults is tested again later, the fault goes on to bring that about. */
+static struct ir_value failure_generate(struct generator *gen, const struct expr *test,
+					ir_label fault)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value result = ir_register(ir);
+	ir_label unread = ir_label_new(ir), done = ir_label_new(ir), fails = ir_label_new(ir);
+
+	generate_branch(gen, test, false, fails, unread);
+	ir_move(ir, result, ir_constant(0));
+	ir_jump(ir, done);
+	if (ir->label_used.items[unread]) {
+		ir_place(ir, unread);
+		if (probe_is_call_filter(gen->request->probe) && gen->request->phase == PHASE_ENTRY)
+			ir_jump(ir, fault);
+		else if (gen->outcomes->may_retry.kind)
+			ir_branch(ir, BPF_JNE, gen->outcomes->may_retry, ir_constant(0), fault);
+	}
+	ir_place(ir, fails);
+	ir_move(ir, result, ir_constant(1));
+	ir_place(ir, done);
+	return result;
+}
+
 static struct ir_value site_generate(struct generator *gen, ir_label fault)
 {
 	if (gen->event->site->point.kind == POINT_KERNEL)
@@ -308,6 +332,8 @@ static struct ir_value value_generate(struct generator *gen, const struct expr *
 				       fault);
 	case EXPR_MATCH:
 		return match_generate(gen, expr, fault);
+	case EXPR_FAILS:
+		return failure_generate(gen, expr->operands[0], fault);
 	case EXPR_LOCAL:
 		return ir_alu(ir, BPF_ADD, ir_call(ir, "address_of", gen->locals),
 			      ir_constant(expr->number));

@@ -147,6 +147,9 @@ bool expr_evaluate(const struct evaluation *on, const struct expr *expr, uint64_
 	case EXPR_EXTEND:
 		*value = bits_extend(first, expr->number, expr->is_signed);
 		return true;
+	case EXPR_FAILS:
+		*value = !first;
+		return true;
 	case EXPR_SWAP:
 		*value = bswap_64(first) >> (64 - expr->number * 8);
 		return true;

@@ -31,7 +31,7 @@ sources += files(
   'strace_call.c',
   'strace_dump.c',
   'strace_form.c',
-  'strace_sockaddr.c',
+  'strace_sockets.c',
   'strace_summary.c',
   'strace_value.c',
   'table.c',

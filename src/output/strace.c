@@ -51,6 +51,9 @@ struct thread {
 	struct call start;
 	struct buffer start_record;
 	struct progress progress;
+
+	struct buffer signals; /* lines that wait for the end of the call */
+	uint64_t signals_since;
 	int number;	/* of its latest call */
 	uint32_t token; /* of that too, or 0 */
 };
@@ -238,6 +241,19 @@ static void log_interrupt(struct strace_sink *strace, struct log *log)
 	thread->state = CALL_CUT;
 }
 
+static void signals_show(struct strace_sink *strace, struct thread *thread, uint64_t time)
+{
+	struct buffer *text = &thread->signals;
+
+	for (size_t at = 0, size; at < text->size; at += size) {
+		size = (char *)rawmemchr(text->bytes + at, '\n') + 1 - (text->bytes + at);
+		log_interrupt(strace, thread->log);
+		heading_show(strace, thread, (struct heading){ .time = time });
+		buffer_add(&thread->log->out, text->bytes + at, size);
+	}
+	text->size = 0;
+}
+
 /* As strace words it, since scripts wait for these lines. */
 static void attachment_tell(struct strace_sink *strace, uint32_t tid, const char *change)
 {
@@ -286,6 +302,7 @@ static void thread_free(struct thread *thread)
 {
 	buffer_free(&thread->own.out);
 	buffer_free(&thread->start_record);
+	buffer_free(&thread->signals);
 	free(thread);
 }
 
@@ -456,6 +473,7 @@ static struct sonde_error *end_take(struct strace_sink *strace, struct thread *t
 	}
 	strace_arguments(&strace->notation, &log->out, &call, &thread->progress);
 	end_show(strace, log, &call, status, duration);
+	signals_show(strace, thread, end);
 	return NULL;
 }
 
@@ -472,33 +490,32 @@ static void signal_name_show(struct strace_sink *strace, struct buffer *out, uin
 static void signal_take(struct strace_sink *strace, struct thread *thread,
 			const struct schema *schema, const struct record *record)
 {
-	struct buffer *out = &thread->log->out;
+	struct buffer *text = &thread->signals;
 	uint64_t number = record->slots[0];
+	int ignored = schema_find(schema, SIGNAL_IGNORED);
 
 	if (number == SIGKILL || !signal_is_shown(strace->options, number))
 		return;
-	/* One that is ignored is seen as it is sent, and would cut the thread's call in two. */
-	if (schema_find(schema, SIGNAL_IGNORED) >= 0)
-		return;
-	log_interrupt(strace, thread->log);
-	heading_show(strace, thread, (struct heading){ .time = record->time });
-	put_literal(out, "--- ");
-	signal_name_show(strace, out, number);
-	put_literal(out, " {si_signo=");
-	signal_name_show(strace, out, number);
-	for (uint32_t i = 1; i < schema->field_count; i++) {
+	if (!text->size)
+		thread->signals_since = record->time;
+	put_literal(text, "--- ");
+	signal_name_show(strace, text, number);
+	put_literal(text, " {si_signo=");
+	signal_name_show(strace, text, number);
+	for (int i = 1; i < (int)schema->field_count; i++) {
 		struct value value = record_field(schema, record, i);
 
-		if (schema->fields[i].role != ROLE_VALUE || !value_has_data(value))
+		if (i == ignored || !value_has_data(value))
 			continue;
-		put_literal(out, ", ");
-		strace_member(&strace->notation, out, value, schema->fields[i].name, value);
+		put_literal(text, ", ");
+		strace_member(&strace->notation, text, value, schema->fields[i].name, value);
 	}
-	put_literal(out, "} ---\n");
-	if (number == SIGSTOP) {
-		heading_show(strace, thread, (struct heading){ .time = record->time });
-		put_literal(out, "--- stopped by SIGSTOP ---\n");
-	}
+	put_literal(text, "} ---\n");
+	if (number == SIGSTOP)
+		put_literal(text, "--- stopped by SIGSTOP ---\n");
+	/* One that is ignored is seen as it is sent, and strace shows it once the call is over. */
+	if (ignored < 0 || !thread->state)
+		signals_show(strace, thread, record->time);
 }
 
 static struct sonde_error *exit_take(struct strace_sink *strace, struct thread *thread,
@@ -607,6 +624,8 @@ static struct sonde_error *strace_event(struct sink *sink, const struct schema *
 		TRY(log_flush(strace, thread->log));
 	/* A thread's own file ends with its exit. */
 	losses_tell(strace, schema->kind == EVENT_EXIT ? UINT64_MAX : record->time);
+	if (schema->kind == EVENT_EXIT || schema->kind == EVENT_CALL_BLOCKED)
+		signals_show(strace, thread, record->time);
 	if (schema->kind == EVENT_EXIT)
 		return exit_take(strace, thread, record);
 	if (schema->kind == EVENT_SIGNAL) {
@@ -650,9 +669,12 @@ static struct sonde_error *strace_tick(struct sink *sink, uint64_t time)
 	struct strace_sink *strace = (struct strace_sink *)sink;
 
 	losses_tell(strace, time);
-	if (strace->options->separate_path) {
-		map_for_each(entry, &strace->threads)
-			TRY(log_tick(strace, ((struct thread *)entry->value)->log, time));
+	map_for_each(entry, &strace->threads) {
+		struct thread *thread = entry->value;
+
+		if (thread->signals_since + WAITING_MAX <= time)
+			signals_show(strace, thread, thread->signals_since);
+		TRY(log_tick(strace, &thread->own, time));
 	}
 	sink->done |= strace->reader_has_gone;
 	return log_tick(strace, &strace->shared, time);
@@ -677,8 +699,12 @@ static struct sonde_error *strace_finish(struct sink *sink, const struct totals 
 
 	(void)totals;
 	losses_tell(strace, UINT64_MAX);
-	map_for_each(entry, &strace->threads)
-		log_interrupt(strace, ((struct thread *)entry->value)->log);
+	map_for_each(entry, &strace->threads) {
+		struct thread *thread = entry->value;
+
+		signals_show(strace, thread, thread->signals_since);
+		log_interrupt(strace, thread->log);
+	}
 	/* Without lines there are no exits, by which to tell who is left. */
 	if (strace->options->shows_lines) {
 		map_for_each(entry, &strace->threads)

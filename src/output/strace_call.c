@@ -1,13 +1,16 @@
 /* The arguments and the result of a system call in strace's notation. */
 #include <linux/ioctl.h>
-#include <linux/sched.h>
 
 #include "base/text.h"
 #include "linux/constants.h"
 #include "output/strace_notation.h"
+#include "sources/syscalls/table/layouts.h"
 
 #define STATX_SYNC_TYPE 0x6000
+#define RSEQ_FIRST_SIZE 32
 #define SELECT_SETS_FIRST 1 /* the position of the set to read from */
+
+static const struct shape shape_node_mode = { SHAPE_INT, SHOW_FILE_MODE, .size = 2 };
 
 /* The kernel's own errors, after which a call may begin again and so has no result yet. */
 static const struct {
@@ -158,11 +161,27 @@ static void pointed_show(struct notation *notation, struct buffer *out, struct v
 	buffer_add_char(out, ']');
 }
 
+static void prefixed_show(struct notation *notation, struct buffer *out, struct value flags,
+			  const char *prefix)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	strace_value(notation, &text, flags);
+	for (char *rest = buffer_string(&text), *flag; (flag = strsep(&rest, "|"));) {
+		bool is_general = starts_with(flag, "O_");
+
+		buffer_printf(out, "%s%s%s", is_general ? prefix : "",
+			      flag + (is_general ? strlen("O_") : 0), rest ? "|" : "");
+	}
+}
+
 static void value_show(struct notation *notation, struct buffer *out, const struct call *call,
 		       const struct argument *argument, struct value value)
 {
 	const struct field *field = field_of(call, argument->field);
 
+	if (argument->prefix)
+		return prefixed_show(notation, out, value, argument->prefix);
 	switch (argument->manner) {
 	case MANNER_LIMITED:
 		return strace_string(notation, out, value, STRING_LIMITED);
@@ -185,6 +204,18 @@ static void value_show(struct notation *notation, struct buffer *out, const stru
 		return statx_flags_show(notation, out, value);
 	case MANNER_COMMAND:
 		return command_show(notation, out, value);
+	case MANNER_RSEQ:
+		strace_value(notation, out, value);
+		if (call_value(call, call->form->arguments[1].field).bits > RSEQ_FIRST_SIZE)
+			return;
+		out->size--;
+		return put_literal(out, ", __reserved=0}");
+	case MANNER_FILE_MODE:
+		value.shape = &shape_node_mode;
+		break;
+	case MANNER_DEVICE:
+		value.shape = &shape_device32;
+		break;
 	case MANNER_AS_GIVEN:
 		value = value_given(call, argument);
 		break;
@@ -224,6 +255,13 @@ static bool is_netlink(const struct call *call, int field)
 	       !strcmp(field_of(call, field)->name, "netlink");
 }
 
+static bool is_shown_by_address(const struct call *call, const struct argument *argument)
+{
+	if (argument->manner == MANNER_UNSIZED)
+		return !call_value(call, argument[1].field).bits;
+	return argument->manner == MANNER_COUNTED && !call->form->is_unabridged;
+}
+
 static void argument_show(struct notation *notation, struct buffer *out, const struct call *call,
 			  const struct argument *argument)
 {
@@ -236,11 +274,12 @@ static void argument_show(struct notation *notation, struct buffer *out, const s
 		buffer_printf(out, "%#jx", (uintmax_t)bits);
 	} else if (value.state == VALUE_FAULT) {
 		strace_value(notation, out, value);
-	} else if (value.state == VALUE_ABSENT) {
+	} else if (value.state == VALUE_ABSENT || is_shown_by_address(call, argument)) {
 		if (register_of(call, argument, &bits))
 			strace_address(out, bits);
 		else
 			put_literal(out, "???");
+		count_show(out, call, argument->beside);
 	} else {
 		/* The messages stand in for the first buffer, be that the argument or inside it. */
 		if (unlikely(is_netlink(call, argument->beside)))
@@ -275,17 +314,19 @@ static bool is_left_out(const struct call *call, const struct argument *argument
 	       (argument->label && record_state(call->record, argument->field) == VALUE_ABSENT);
 }
 
-/* The kernel writes the child's id there, which is the result too. */
 static void clone_outputs_show(struct notation *notation, struct buffer *out,
 			       const struct call *call)
 {
-	struct value result = call_value(call, call->form->view->result);
-	struct value given =
-		strace_decode(notation, call_value(call, call->form->arguments[0].field));
+	struct value written =
+		strace_decode(notation, call_value(call, call->form->arguments[0].beside));
+	struct value first;
+	const char *name;
 
-	if (result.state == VALUE_WHOLE && !result_errno(result) &&
-	    strace_member_find(given, "flags").bits & CLONE_PARENT_SETTID)
-		buffer_printf(out, " => {parent_tid=[%d]}", (int)result.bits);
+	if (value_has_data(written) &&
+	    parts_next(&(struct parts){ .whole = written }, &first, &name)) {
+		put_literal(out, " => ");
+		strace_value(notation, out, written);
+	}
 }
 
 void strace_arguments(struct notation *notation, struct buffer *out, const struct call *call,

@@ -8,19 +8,26 @@
 static const struct argument_habit {
 	const char *calls, *parameters;
 	enum manner manner;
-	const char *label;
+	const char *label, *prefix;
 } argument_habits[] = {
-	{ "clone", "newsp", MANNER_PLAIN, "child_stack" },
-	{ "clone", "clone_flags", MANNER_PLAIN, "flags" },
-	{ "clone", "parent_tidptr", MANNER_LATE, "parent_tid" },
-	{ "clone", "tls", MANNER_LATE, "tls" },
-	{ "clone", "child_tidptr", MANNER_LATE, "child_tidptr" },
+	{ "clone", "newsp", MANNER_PLAIN, .label = "child_stack" },
+	{ "clone", "clone_flags", MANNER_PLAIN, .label = "flags" },
+	{ "clone", "parent_tidptr", MANNER_LATE, .label = "parent_tid" },
+	{ "clone", "tls", MANNER_LATE, .label = "tls" },
+	{ "clone", "child_tidptr", MANNER_LATE, .label = "child_tidptr" },
 	{ "clone3", "size", .manner = MANNER_CLONE_SIZE },
 	{ "preadv pwritev preadv2 pwritev2", "pos_h", .manner = MANNER_LEFT_OUT },
 	{ "epoll_ctl", "event", .manner = MANNER_KEPT },
 	{ "readlink readlinkat", "buf", .manner = MANNER_LIMITED },
 	{ "getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr", "name",
 	  .manner = MANNER_LIMITED },
+	{ "removexattr lremovexattr fremovexattr", "name", .manner = MANNER_LIMITED },
+	{ "listxattr llistxattr flistxattr", "list", .manner = MANNER_UNSIZED },
+	{ "getxattr lgetxattr fgetxattr", "value", .manner = MANNER_UNSIZED },
+	{ "getdents getdents64", "dirent", .manner = MANNER_COUNTED },
+	{ "epoll_create1", "flags", .prefix = "EPOLL_" },
+	{ "timerfd_create", "flags", .prefix = "TFD_" },
+	{ "signalfd4", "flags", .prefix = "SFD_" },
 	{ "getrandom", "ubuf", .manner = MANNER_IN_HEX },
 	{ "rt_sigreturn sigreturn", "mask", .manner = MANNER_BRACED },
 	{ "splice copy_file_range", "off_in off_out", .manner = MANNER_AS_GIVEN },
@@ -28,7 +35,10 @@ static const struct argument_habit {
 	{ "select _newselect pselect6 pselect6_time64", "inp outp exp", .manner = MANNER_SELECTED },
 	{ "sched_getaffinity sched_setaffinity", "user_mask_ptr", .manner = MANNER_CPUS },
 	{ "utimensat utimensat_time64 utimes futimesat", "utimes", .manner = MANNER_DATES },
+	{ "mknod mknodat", "mode", .manner = MANNER_FILE_MODE },
+	{ "mknod mknodat", "dev", .manner = MANNER_DEVICE },
 	{ "statx", "flags", .manner = MANNER_STATX },
+	{ "rseq", "rseq", .manner = MANNER_RSEQ },
 	{ "ioctl", "cmd", .manner = MANNER_COMMAND },
 };
 
@@ -104,6 +114,7 @@ static void habit_apply(struct form *form, const struct argument_habit *habit, u
 			continue;
 		argument->manner = habit->manner;
 		argument->label = habit->label;
+		argument->prefix = habit->prefix;
 		if (habit->label) {
 			struct argument displaced = form->arguments[*labelled];
 

@@ -10,6 +10,8 @@ enum manner {
 	MANNER_LEFT_OUT,
 	MANNER_KEPT,	   /* as an address, although the call ignores it */
 	MANNER_LIMITED,	   /* a string that -s cuts */
+	MANNER_COUNTED,	   /* as its address and the count beside it, unless all is asked for */
+	MANNER_UNSIZED,	   /* as its address if the size that follows it is 0 */
 	MANNER_IN_HEX,	   /* bytes */
 	MANNER_BRACED,	   /* as a struct with this one member */
 	MANNER_AS_GIVEN,   /* although the call rewrites it */
@@ -19,7 +21,10 @@ enum manner {
 	MANNER_CPUS,	   /* a mask, as the numbers of its bits */
 	MANNER_DATES,	   /* timespecs or timevals since 1970 */
 	MANNER_CLONE_SIZE, /* follows what clone3 wrote back */
+	MANNER_FILE_MODE,  /* with its type by name */
+	MANNER_DEVICE,	   /* as makedev() */
 	MANNER_STATX,	   /* flags, of which 0 has a name */
+	MANNER_RSEQ,	   /* with a member that lies past its first size, as 0 */
 	MANNER_COMMAND,	   /* of ioctl */
 };
 
@@ -41,7 +46,8 @@ struct argument {
 	int field;	  /* or NO_FIELD, as for an output of a call that has not returned */
 	int beside;	  /* a further field that comes from it, or NO_FIELD */
 	enum manner manner;
-	const char *label; /* or NULL */
+	const char *label;  /* or NULL */
+	const char *prefix; /* that its flags have in place of O_; or NULL */
 };
 
 struct form {

@@ -48,9 +48,9 @@ struct value strace_decode(struct notation *notation, struct value value);
 /* The member of this name, which is absent if there is none. */
 struct value strace_member_find(struct value whole, const char *name);
 
-/* strace_sockaddr.c */
+/* strace_sockets.c: an address, and a list of netlink's messages or attributes. */
 
-void strace_sockaddr(struct notation *notation, struct buffer *out, struct value address);
+strace_printer strace_sockaddr, strace_netlink;
 
 /* strace_call.c: arguments and results. */
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "event/decode.h"
+#include "linux/constants.h"
 #include "linux/names.h"
 #include "output/escape.h"
 #include "output/refine.h"
@@ -16,6 +17,7 @@
 
 #define DELETED " (deleted)"
 #define PRIVATE_FUTEX "|FUTEX_PRIVATE_FLAG"
+#define MESSAGE_OPENING "{msg_hdr="
 #define TICKS_PER_SECOND 100 /* USER_HZ */
 
 /* Where a number has several names, and strace picks another. */
@@ -30,23 +32,34 @@ static const struct {
 	{ "SO_TIMESTAMP", "SO_TIMESTAMP_OLD" },
 	{ "SO_TIMESTAMPNS", "SO_TIMESTAMPNS_OLD" },
 	{ "SO_TIMESTAMPING", "SO_TIMESTAMPING_OLD" },
+	{ "FICLONE", "BTRFS_IOC_CLONE or FICLONE" },
+	{ "FICLONERANGE", "BTRFS_IOC_CLONE_RANGE or FICLONERANGE" },
 	{ "O_ASYNC", "FASYNC" },
+};
+
+/* Names that strace has for several flags together, or for none. They go before the set's own. */
+static const struct {
+	const struct shape *shape;
+	struct name name;
+} further_names[] = {
+	{ &shape_statx_mask, NEW(STATX_ALL, 0xfff) },
+	{ &shape_statx_mask, NEW(STATX_BASIC_STATS, 0x7ff) },
+	{ &shape_map_flags, { "MAP_FILE", 0, 0xf } },
 };
 
 enum member_manner {
 	MEMBER_PLAIN,
 	MEMBER_LIMIT, /* 8192*1024 */
 	MEMBER_TICKS, /* with the seconds in a comment */
+	MEMBER_ROOM,  /* 16 => 0 */
 };
 
 static const struct {
 	const char *prefix;
 	enum member_manner manner;
 } member_manners[] = {
-	{ "rlim_", MEMBER_LIMIT },
-	{ "tms_", MEMBER_TICKS },
-	{ "si_utime", MEMBER_TICKS },
-	{ "si_stime", MEMBER_TICKS },
+	{ "rlim_", MEMBER_LIMIT },    { "msg_namelen", MEMBER_ROOM }, { "tms_", MEMBER_TICKS },
+	{ "si_utime", MEMBER_TICKS }, { "si_stime", MEMBER_TICKS },
 };
 
 void strace_address(struct buffer *out, uint64_t address)
@@ -172,10 +185,15 @@ static const struct shape *shape_respell(struct notation *notation, const struct
 		return own;
 
 	uint32_t count = shape->names ? shape->names->count : 0;
-	struct name *items = arena_array(arena, struct name, count);
+	struct name *items = arena_array(arena, struct name, ARRAY_SIZE(further_names) + count);
+	uint32_t first = 0;
 
-	for (uint32_t i = 0; i < count; i++) {
-		items[i] = shape->names->items[i];
+	for (size_t i = 0; i < ARRAY_SIZE(further_names); i++)
+		if (further_names[i].shape->names == shape->names)
+			items[first++] = further_names[i].name;
+	count += first;
+	for (uint32_t i = first; i < count; i++) {
+		items[i] = shape->names->items[i - first];
 		for (size_t j = 0; j < ARRAY_SIZE(spellings); j++)
 			if (!strcmp(spellings[j].ours, items[i].text))
 				items[i].text = spellings[j].theirs;
@@ -296,6 +314,10 @@ static void integer_show(struct notation *notation, struct buffer *out, struct v
 		return buffer_printf(out, "makedev(%#x, %#x)", major(bits), minor(bits));
 	case SHOW_WAIT_STATUS:
 		return wait_status_show(notation, out, (int)bits);
+	case SHOW_ERRNO:
+		if (!errno_name(result_errno(value)))
+			return put_integer(out, value.bits, shape->is_signed);
+		return buffer_printf(out, "-%s", errno_name(result_errno(value)));
 	case SHOW_INTERFACE:
 		return interface_show(notation, out, bits);
 	case SHOW_NETWORK_ORDER:
@@ -367,6 +389,21 @@ static enum member_manner member_manner_of(const char *name)
 	return MEMBER_PLAIN;
 }
 
+/* A time whose nanoseconds are a member beside it. statx has the two as a struct. */
+static void time_show(struct notation *notation, struct buffer *out, struct value whole,
+		      const char *name, int64_t seconds)
+{
+	uint64_t fraction =
+		strace_member_find(whole, arena_printf(&notation->trees, "%s_nsec", name)).bits;
+
+	if (starts_with(name, "stx_"))
+		buffer_printf(out, "{tv_sec=%jd, tv_nsec=%ju}", (intmax_t)seconds,
+			      (uintmax_t)fraction);
+	else
+		put_integer(out, seconds, true);
+	strace_date_comment(out, seconds, fraction, 9);
+}
+
 void strace_member(struct notation *notation, struct buffer *out, struct value whole,
 		   const char *name, struct value value)
 {
@@ -382,50 +419,80 @@ void strace_member(struct notation *notation, struct buffer *out, struct value w
 	buffer_add_char(out, '=');
 	if (manner == MEMBER_LIMIT)
 		return limit_show(out, value);
-	strace_value(notation, out, value);
-	if (manner == MEMBER_TICKS && value.bits) {
+	if (manner == MEMBER_ROOM) {
+		struct value room = strace_member_find(whole, "msg_nameroom");
+
+		if (value_has_data(room) && room.bits != value.bits)
+			buffer_printf(out, "%ju => ", (uintmax_t)room.bits);
+	}
+	if (value.shape->show == SHOW_DATE)
+		return time_show(notation, out, whole, name, (int64_t)value.bits);
+	/* An error of netlink's repeats the message that it is about. */
+	(strcmp(name, "msg") ? strace_value : strace_netlink)(notation, out, value);
+	if (manner == MEMBER_TICKS && value.bits)
 		buffer_printf(out, " /* %ju.%02ju s */", (uintmax_t)value.bits / TICKS_PER_SECOND,
 			      (uintmax_t)value.bits % TICKS_PER_SECOND);
-	} else if (value.shape->show == SHOW_DATE && strcmp(name, "tv_sec") != 0) {
-		const char *fraction = arena_printf(&notation->trees, "%s_nsec", name);
+}
 
-		strace_date_comment(out, (int64_t)value.bits,
-				    strace_member_find(whole, fraction).bits, 9);
+enum presence {
+	PRESENCE_SHOWN,
+	PRESENCE_ABRIDGED, /* "..." stands for it */
+	PRESENCE_NONE,
+};
+
+static enum presence presence_of(const struct notation *notation, struct value whole,
+				 const char *name, enum detail detail)
+{
+	/* A device has its numbers where a file has its size. */
+	if (starts_with(name, "st_") && (!strcmp(name, "st_size") || !strcmp(name, "st_rdev"))) {
+		uint64_t mode = strace_member_find(whole, "st_mode").bits;
+
+		return (S_ISCHR(mode) || S_ISBLK(mode)) == !strcmp(name, "st_rdev") ? PRESENCE_SHOWN
+										    : PRESENCE_NONE;
 	}
+	if (notation->is_unabridged && starts_with(name, "stx_") && strstr(name, "_nsec"))
+		return PRESENCE_NONE;
+	if (!strcmp(name, "msg_control") && !strace_member_find(whole, "msg_controllen").bits)
+		return PRESENCE_NONE;
+	if (starts_with(name, "msg_") || starts_with(name, "cmsg_"))
+		return strcmp(name, "msg_nameroom") ? PRESENCE_SHOWN : PRESENCE_NONE;
+	return detail && !notation->is_unabridged ? PRESENCE_ABRIDGED : PRESENCE_SHOWN;
 }
 
 static void struct_show(struct notation *notation, struct buffer *out, struct value value)
 {
 	struct parts parts = { .whole = value };
-	bool is_abridged = value.state == VALUE_CUT, is_date = false;
+	bool is_abridged = value.state == VALUE_CUT;
+	size_t opening = out->size;
 	struct value part;
 	const char *name;
 
 	buffer_add_char(out, '{');
-
-	size_t start = out->size;
-
 	while (parts_next(&parts, &part, &name)) {
-		if (part.state == VALUE_ABSENT)
+		enum presence presence =
+			part.state == VALUE_ABSENT
+				? PRESENCE_NONE
+				: presence_of(notation, value, name ?: "", parts.detail);
+
+		is_abridged |= presence == PRESENCE_ABRIDGED;
+		if (presence != PRESENCE_SHOWN)
 			continue;
-		if (parts.detail && !notation->is_unabridged) {
-			is_abridged = true;
-			continue;
+		/* The members before this one are those of a struct mmsghdr's first. */
+		if (name && !strcmp(name, "msg_len")) {
+			put_insert(out, opening, ' ', strlen(MESSAGE_OPENING));
+			memcpy(out->bytes + opening, MESSAGE_OPENING, strlen(MESSAGE_OPENING));
+			buffer_add_char(out, '}');
 		}
-		if (out->size > start)
+		if (out->size > opening + 1)
 			put_literal(out, ", ");
 		if (name && *name)
 			strace_member(notation, out, value, name, part);
 		else
 			strace_value(notation, out, part);
-		is_date |= part.shape->show == SHOW_DATE && name && !strcmp(name, "tv_sec");
 	}
 	if (is_abridged)
-		buffer_add_string(out, out->size > start ? ", ..." : "...");
+		buffer_add_string(out, out->size > opening + 1 ? ", ..." : "...");
 	buffer_add_char(out, '}');
-	if (is_date)
-		strace_date_comment(out, (int64_t)strace_member_find(value, "tv_sec").bits,
-				    strace_member_find(value, "tv_nsec").bits, 9);
 }
 
 void strace_list(struct notation *notation, struct buffer *out, struct value value,
@@ -482,6 +549,7 @@ void strace_value(struct notation *notation, struct buffer *out, struct value va
 	if (unlikely(notation->messages.shape) && value.shape == &shape_bytes) {
 		value = notation->messages;
 		notation->messages.shape = NULL;
+		return strace_netlink(notation, out, value);
 	}
 	if (value.shape->kind != SHAPE_INT)
 		value = strace_decode(notation, value);

@@ -11,6 +11,7 @@ struct syscall_options run_spec_calls(const struct run_spec *spec)
 			 run_spec_records(spec),
 		.hides_paths = !spec->context.paths,
 		.verbose = spec->context.verbose,
+		.plain_sockets = spec->context.plain_sockets,
 		.registers = spec->context.registers,
 		.string_size = spec->context.string_size,
 		.extras = run_spec_extras(spec),

@@ -17,6 +17,7 @@ struct run_context {
 	bool kernel_stack, user_stack;
 	bool paths;	      /* of descriptors, and of where relative paths start */
 	bool verbose;	      /* system calls bring what is costly and seldom wanted, as `envp` */
+	bool plain_sockets;   /* their paths are socket:[INODE], without the two ends */
 	bool registers;	      /* they have their arguments undecoded too */
 	uint32_t string_size; /* the longest string or buffer that is read */
 	uint32_t extras;      /* enum extra, besides those that the other members ask for */

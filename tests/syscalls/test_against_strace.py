@@ -1,6 +1,8 @@
 """Real programs make the same calls under sonde as under strace, with the same arguments."""
 
+import math
 import re
+import stat
 
 import pytest
 
@@ -26,6 +28,7 @@ PROGRAMS = {
 # Without chance in their addresses and hashes, programs allocate alike in each run.
 REPEATABLE = ["env", "PYTHONHASHSEED=0", "setarch", "-R"]
 RESULTS_BY_CHANCE = {"getpid", "gettid", "getppid", "set_tid_address"}
+MEMBERS_BY_CHANCE = re.compile(r"tv_\w+|uptime|loads|\w+ram|freeswap|procs|f_[bf]free|f_bavail")
 PATHS = {"filename", "pathname", "path", "oldname", "newname"}
 FLAGS = {"flags", "flag", "prot", "mode", "whence", "cmd", "op", "dfd", "family", "type", "how",
          "sig", "resource", "level", "optname", "behavior", "advice", "option"}
@@ -63,6 +66,36 @@ def same_flags(ours, theirs):
         any(flag.endswith(own) for flag in theirs) for own in ours)
 
 
+def members_compare(ours, theirs):
+    """Asserts that a struct has all the members that strace shows, and counts those compared."""
+    if isinstance(ours, list) and theirs.startswith("[{"):
+        return sum(map(members_compare, ours, arguments_split(theirs[1:-1])))
+    if not isinstance(ours, dict) or not theirs.startswith("{") or "family" in ours:
+        return 0
+    compared = 0
+    for member in arguments_split(theirs[1:theirs.rindex("}")]):
+        name, _, text = member.partition("=")
+        if name == "..." or MEMBERS_BY_CHANCE.fullmatch(name):
+            continue
+        value = ours[name]
+        if isinstance(value, (dict, list)):
+            compared += members_compare(value, text)
+            continue
+        if name.endswith("_mode"):
+            parts = [getattr(stat, part, None) or number(part) for part in text.split("|")]
+            assert number(str(value)) == sum(parts), (name, theirs)
+        elif re.fullmatch(r"-?\d+(\*1024)?|0x\w+", text):
+            assert number(str(value)) == math.prod(map(number, text.split("*"))), (name, theirs)
+        elif re.fullmatch(r'"[\w./!-]*"', text):
+            assert f'"{value}"' == text, (name, theirs)
+        elif name.endswith(("_flags", "events", "_level", "_handler")):
+            assert same_flags(value, text), (name, theirs)
+        else:
+            continue
+        compared += 1
+    return compared
+
+
 @pytest.fixture(params=PROGRAMS)
 def runs(request, machine, sonde, scratch):
     machine.sh("""mkdir -p tree/sub && cd tree && echo one >a && echo two >sub/b && ln -s a link &&
@@ -78,7 +111,7 @@ def runs(request, machine, sonde, scratch):
 def test_same_calls_paths_flags_and_results_and_no_more_addresses(runs):
     ours, theirs = runs
     assert [event["event"] for event in ours] == [name for name, _, _ in theirs]
-    compared, undecoded = 0, set()
+    compared, members, undecoded = 0, 0, set()
     for event, (name, arguments, result) in zip(ours, theirs):
         if name not in RESULTS_BY_CHANCE:
             assert event.get("error", event.get("ret")) == result, (event, arguments)
@@ -93,5 +126,6 @@ def test_same_calls_paths_flags_and_results_and_no_more_addresses(runs):
             elif re.fullmatch("0x[0-9a-f]+", str(value)) and text[0] in '{["':
                 undecoded.add((name, field))
             compared += field in PATHS | FLAGS
-    assert compared > 50
+            members += members_compare(value, text)
+    assert compared > 50 and members > 10
     assert undecoded == set()

@@ -1,8 +1,9 @@
-/* A socket address under the names of its C struct. */
+/* In strace's notation: a socket address under the names of its C struct, and netlink's records. */
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sys/un.h>
 
+#include "base/text.h"
 #include "output/strace_notation.h"
 #include "sources/syscalls/table/notation.h"
 
@@ -83,4 +84,48 @@ void strace_sockaddr(struct notation *notation, struct buffer *out, struct value
 			      STRING_WHOLE);
 	}
 	buffer_add_string(out, address.state == VALUE_CUT ? ", ...}" : "}");
+}
+
+/* A header in braces, and in brackets with what follows it if anything does. */
+static void record_show(struct notation *notation, struct buffer *out, struct value record)
+{
+	struct parts parts = { .whole = strace_decode(notation, record) };
+	size_t start = out->size;
+	bool has_body = false;
+	struct value part;
+	const char *name;
+
+	if (!value_has_data(strace_member_find(parts.whole, "nlmsg_len")) &&
+	    !value_has_data(strace_member_find(parts.whole, "nla_len")))
+		return strace_value(notation, out, parts.whole);
+	while (parts_next(&parts, &part, &name)) {
+		if (part.state == VALUE_ABSENT)
+			continue;
+		if (!has_body && (starts_with(name, "nlmsg_") || starts_with(name, "nla_"))) {
+			buffer_add_string(out, out->size > start ? ", " : "{");
+			strace_member(notation, out, parts.whole, name, part);
+			continue;
+		}
+		buffer_add_string(out, has_body ? ", " : "}, ");
+		has_body = true;
+		strace_netlink(notation, out, part);
+	}
+	if (has_body)
+		put_insert(out, start, '[', 1);
+	buffer_add_char(out, has_body ? ']' : '}');
+}
+
+void strace_netlink(struct notation *notation, struct buffer *out, struct value value)
+{
+	struct parts parts = { .whole = strace_decode(notation, value) };
+	struct value first, second;
+	const char *name;
+
+	if (!value_has_data(parts.whole) || parts.whole.shape->kind != SHAPE_LIST)
+		return record_show(notation, out, parts.whole);
+	/* One alone has no brackets of a list. */
+	if (parts.whole.state == VALUE_WHOLE && parts_next(&parts, &first, &name) &&
+	    !parts_next(&parts, &second, &name))
+		return record_show(notation, out, first);
+	strace_list(notation, out, parts.whole, ", ", record_show);
 }

@@ -31,6 +31,7 @@ sources += files(
   'strace_call.c',
   'strace_dump.c',
   'strace_form.c',
+  'strace_log.c',
   'strace_sockets.c',
   'strace_summary.c',
   'strace_value.c',

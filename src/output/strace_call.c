@@ -52,7 +52,7 @@ static bool register_of(const struct call *call, const struct argument *argument
 {
 	struct value all = call_value(call, call->form->registers);
 
-	if (all.size < (argument->position + 1U) * sizeof(*bits))
+	if (!all.data || all.size < (argument->position + 1U) * sizeof(*bits))
 		return false;
 	memcpy(bits, all.data + argument->position * sizeof(*bits), sizeof(*bits));
 	if (call->form->view->schema->category)
@@ -231,7 +231,7 @@ static void value_show(struct notation *notation, struct buffer *out, const stru
 static void path_show(struct notation *notation, struct buffer *out, const struct call *call,
 		      int field)
 {
-	int path = call->form->view->path_of[field];
+	int8_t path = call->form->view->path_of[field];
 
 	/* That of a string is where it starts from, which strace does not show. */
 	if (path != NO_FIELD && shape_is_scalar(field_of(call, field)->shape))

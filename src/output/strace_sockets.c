@@ -32,7 +32,7 @@ static struct value member_of(struct value address, uint32_t offset, const struc
 	struct value member = { shape, .data = address.data + offset,
 				.size = shape->size ?: address.size - offset };
 
-	if (shape_is_scalar(shape)) {
+	if (shape_is_scalar(shape) && shape->size) {
 		memcpy(&member.bits, member.data, shape->size);
 		member.bits = bits_extend(member.bits, 8 * shape->size, shape->is_signed);
 	}

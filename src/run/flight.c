@@ -29,6 +29,16 @@ const char *stamp_format(char stamp[STAMP_SIZE])
 	return stamp;
 }
 
+static struct sonde_error *blocks_close(struct flight *flight, uint64_t time)
+{
+	uint64_t keep = flight->options.keep;
+
+	if (likely(!keep || time <= flight->flushed_at + keep / BLOCKS_IN_SPAN))
+		return NULL;
+	flight->flushed_at = time;
+	return recording_flush(flight->recording);
+}
+
 /* The run may record the same system call too, so a trigger's own copy of one goes no further. */
 static struct sonde_error *flight_event(struct sink *sink, const struct schema *schema,
 					const struct record *record)
@@ -36,6 +46,7 @@ static struct sonde_error *flight_event(struct sink *sink, const struct schema *
 	struct flight *flight = container_of(sink, struct flight, sink);
 	bool is_call = schema->kind == EVENT_CALL_ENTRY || schema->kind == EVENT_CALL_EXIT;
 
+	TRY(blocks_close(flight, record->time));
 	if (likely(!schema->label) || strcmp(schema->label, FLIGHT_TRIGGER) != 0)
 		return sink_event(sink->next, schema, record);
 	if (is_call && flight->options.at_exit != (schema->kind == EVENT_CALL_EXIT))
@@ -74,11 +85,6 @@ static struct sonde_error *flight_tick(struct sink *sink, uint64_t time)
 	struct flight *flight = container_of(sink, struct flight, sink);
 
 	TRY(sink_tick(sink->next, time));
-	if (flight->options.keep &&
-	    time > flight->flushed_at + flight->options.keep / BLOCKS_IN_SPAN) {
-		flight->flushed_at = time;
-		TRY(recording_flush(flight->recording));
-	}
 	return time > flight->triggered_at ? snapshot_write(flight) : NULL;
 }
 

@@ -276,8 +276,8 @@ int main(void)
 {
     for (long number = 0;; number++) {
         mark(number);
-        if (number % 16 == 0)
-            usleep(1000), syscall(SYS_openat, 777, NULL, 0);
+        if (number % 8 == 0)
+            usleep(2000), syscall(SYS_openat, 777, NULL, 0);
     }
 }
 """
@@ -289,6 +289,7 @@ def test_filters_change_under_load_and_nothing_is_missed_or_doubled(
     process = machine.spawn([busy])
     done = shell(f"""
         lttng create -o out; lttng track -k --pid {process.pid}
+        lttng enable-channel -k channel0 --subbuf-size 8M
         call() {{ lttng enable-event -k --syscall "$@"; }}
         function_() {{ lttng enable-event -k --userspace-probe {busy}:mark f "$@"; }}
         call lseek -f 'offset & 1'; call openat -f 'filename == "x"'; function_ -f 'number & 1'

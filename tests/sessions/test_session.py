@@ -153,6 +153,7 @@ def test_a_filtered_call_stays_one_call_while_its_filters_change(shell, scratch)
     assert tokens[0:6:2] == tokens[1:6:2] and tokens[0] == 0
 
 
+@pytest.mark.thorough
 def test_a_function_gets_more_filters_and_no_hit_is_missed_or_doubled(shell, sonde, scratch):
     shell("""
         lttng create -o out
@@ -170,6 +171,25 @@ def test_a_function_gets_more_filters_and_no_hit_is_missed_or_doubled(shell, son
     assert numbers == sorted(set(numbers))
     assert [number for number in numbers if number & 1] == list(range(1, numbers[-1] + 1, 2))
     assert "gaps" not in sonde.json("report", scratch / "out").summary
+
+
+@pytest.mark.thorough
+@pytest.mark.vm("6.12")
+def test_kernel_probes_are_saved_and_loaded_and_can_be_triggers(shell, scratch):
+    shell("""
+        lttng create s --snapshot -o out
+        lttng enable-event -k --function do_unlinkat gone -f '$ctx.procname == "other"'
+        lttng enable-event -k --probe vfs_unlink+0 inner
+        lttng save -o .; lttng load --force -i s.lttng; lttng start
+        lttng enable-event -k --function do_unlinkat gone -f '$ctx.procname == "marker"'
+        lttng add-trigger --condition event-rule-matches --type kprobe --location vfs_unlink \\
+            --filter '$ctx.procname == "marker"' --action snapshot-session s
+        marker victim
+        lttng remove-trigger trigger0
+    """)
+    (snapshot,) = scratch.glob("out/*")
+    names = [event.name for event in events_in(snapshot)]
+    assert names[-3:] == ["gone_entry", "inner", "gone_exit"]
 
 
 @pytest.mark.vm("6.12")

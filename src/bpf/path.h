@@ -106,15 +106,14 @@ static __always_inline void path_name_pseudo(struct path_walk *walk, __u64 dentr
 	}
 }
 
-/* `path` is the address of a struct path. Returns false if it cannot be read. */
-static __always_inline bool path_begin(struct path_walk *walk, __u64 path)
+/* Starts at `walk->at`. Returns false if that cannot be read. */
+static __always_inline bool path_begin_there(struct path_walk *walk)
 {
 	__u64 fs = PATH_READ(bpf_get_current_task(), task_fs);
 
 	walk->start = PATH_SIZE;
 	walk->done = true;
 	bpf_probe_read_kernel(&walk->root, sizeof(walk->root), (char *)fs + path_offsets.fs_root);
-	bpf_probe_read_kernel(&walk->at, sizeof(walk->at), (void *)path);
 
 	__u64 dentry = walk->at.dentry, parent = PATH_READ(dentry, dentry_parent);
 
@@ -128,6 +127,13 @@ static __always_inline bool path_begin(struct path_walk *walk, __u64 path)
 		path_prepend(walk, " (deleted)");
 	walk->done = false;
 	return true;
+}
+
+/* `path` is the address of a struct path. */
+static __always_inline bool path_begin(struct path_walk *walk, __u64 path)
+{
+	bpf_probe_read_kernel(&walk->at, sizeof(walk->at), (void *)path);
+	return path_begin_there(walk);
 }
 
 static __always_inline bool path_begin_file(struct path_walk *walk, __u64 file)

@@ -24,6 +24,17 @@ struct probe_config {
 	__u64 zeros[HISTOGRAM_BUCKETS + 3 * AGGREGATES_MAX];
 };
 
+/* The verifier takes joined text to need twice its room, so this much must follow any record. */
+#define JOINED_SIZE_MAX 4096
+
+/* What the walk of a path starts from. */
+enum path_start {
+	PATH_OF_FILE,
+	PATH_OF_PATH,
+	PATH_OF_DENTRY,
+	PATH_OF_DESCRIPTOR,
+};
+
 enum probe_counter {
 	COUNTER_PREDICATE_FAULTS,
 	COUNTER_MEASURE_FAULTS,

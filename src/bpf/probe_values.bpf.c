@@ -1,4 +1,6 @@
 /* Routines for generated code: read memory, append items to a record, and test strings. */
+#include <linux/fcntl.h>
+
 #include "bpf/path.h"
 #include "bpf/pattern.h"
 #include "bpf/routine.h"
@@ -130,6 +132,23 @@ static __always_inline __u64 bytes_put(struct record *record, __u64 address, __s
 	return item_close(record, item, taken, taken < (__u64)size ? VALUE_CUT : VALUE_WHOLE);
 }
 
+/* Adds bytes to the item at `start`, which is the record's last, until that has `limit`. */
+static __always_inline long bytes_join(struct record *record, __u64 start, __u64 address,
+				       __s64 size, __u64 limit, bool may_sleep)
+{
+	struct item *item = item_at(record, start, limit);
+	__u64 had = at_most(item->size, limit);
+	__u64 taken = at_most(at_most(size, limit - had), limit);
+
+	if (size < 0 || (taken && bytes_read((char *)(item + 1) + had, taken, address, may_sleep)))
+		return 1;
+	item->size = had + taken;
+	if (had + size > limit)
+		item->state = VALUE_CUT;
+	record->size = start + sizeof(*item) + item->size;
+	return 0;
+}
+
 /*
  * The routines that read memory. text_read() takes at most `limit` characters and adds a NUL; it
  * and memory_read() give 0 unless they fail. The kernel walks a map under a lock, where no read may
@@ -162,11 +181,17 @@ static __always_inline __u64 bytes_put(struct record *record, __u64 address, __s
 					__u64 limit)                                               \
 	{                                                                                          \
 		return bytes_put(record, address, size, limit, may_sleep);                         \
+	}                                                                                          \
+	ROUTINE long join_bytes##suffix(struct record *record, __u64 start, __u64 address,         \
+					__s64 size, __u64 limit)                                   \
+	{                                                                                          \
+		return bytes_join(record, start, address, size, limit, may_sleep);                 \
 	}
 
 READERS(, probe_config.may_sleep)
 READERS(_locked, false)
 
+_Static_assert(JOINED_SIZE_MAX <= SCRATCH_WALK_SIZE, "the walk follows the last record");
 _Static_assert(sizeof(struct path_walk) <= SCRATCH_WALK_SIZE, "the walk fits its part of scratch");
 
 static long path_climb(__u64 index __attribute__((unused)), struct path_walk **walk)
@@ -174,14 +199,53 @@ static long path_climb(__u64 index __attribute__((unused)), struct path_walk **w
 	return !path_continue(*walk, 1);
 }
 
-ROUTINE __u64 put_path(struct record *record, __u64 file, void *scratch)
+/*
+ * A dentry does not say through which mount it was reached. That of the task's root is tried, or of
+ * its working directory if only that is on the same file system. From any other, the walk ends at
+ * the root of the dentry's own file system, and the path starts with "...".
+ */
+static __always_inline bool path_begin_dentry(struct path_walk *walk, __u64 dentry)
+{
+	__u64 root = PATH_READ(bpf_get_current_task(), task_fs) + path_offsets.fs_root;
+
+	bpf_probe_read_kernel(&walk->at, sizeof(walk->at), (void *)root);
+	if (PATH_READ(walk->at.dentry, dentry_super) != PATH_READ(dentry, dentry_super))
+		bpf_probe_read_kernel(&walk->at, sizeof(walk->at),
+				      (void *)path_of_working_directory());
+	walk->at.dentry = dentry;
+	if (!path_begin_there(walk))
+		return false;
+	/* The root of a file system is its own parent, as a pipe is, but is called "/". */
+	if (PATH_READ(dentry, dentry_parent) == dentry &&
+	    KERNEL_READ(char, PATH_READ(dentry, dentry_name), 0) == '/') {
+		walk->start = PATH_SIZE;
+		walk->done = false;
+	}
+	return true;
+}
+
+static __always_inline bool path_begin_from(struct path_walk *walk, __u64 from,
+					    enum path_start start)
+{
+	if (start == PATH_OF_DENTRY)
+		return path_begin_dentry(walk, from);
+	if (start == PATH_OF_FILE)
+		from += path_offsets.file_path;
+	else if (start == PATH_OF_DESCRIPTOR && (int)from == AT_FDCWD)
+		from = path_of_working_directory();
+	else if (start == PATH_OF_DESCRIPTOR)
+		from = file_of_descriptor(from) + path_offsets.file_path;
+	return path_begin(walk, from);
+}
+
+ROUTINE __u64 put_path(struct record *record, __u64 from, void *scratch, enum path_start start)
 {
 	struct path_walk *walk = scratch + 2 * (__u64)probe_config.capacity;
 	struct item *item = item_at(record, record->size, PATH_SIZE);
 
-	if (path_begin_file(walk, file)) {
+	if (path_begin_from(walk, from, start)) {
 		bpf_loop(PATH_SIZE, path_climb, &walk, 0);
-		if (walk->done)
+		if (walk->done || start == PATH_OF_DENTRY)
 			return item_close(record, item,
 					  path_copy(walk, (char *)(item + 1), PATH_SIZE),
 					  VALUE_WHOLE);
@@ -196,6 +260,31 @@ ROUTINE __u64 group_close(struct record *record, __u64 start)
 
 	item->size = record->size - start - sizeof(*item);
 	return start;
+}
+
+ROUTINE int item_mark_cut(struct record *record, __u64 start)
+{
+	item_at(record, start, 0)->state = VALUE_CUT;
+	return 0;
+}
+
+/* Puts a fault in place of the item at `start` and all that came after it. */
+ROUTINE __u64 item_fail(struct record *record, __u64 start)
+{
+	record->size = start;
+	return put_fault(record);
+}
+
+/* Text is shown up to its first NUL, so one that goes on after a NUL counts as cut. */
+ROUTINE int text_close(struct record *record, __u64 start, __u64 limit)
+{
+	struct item *item = item_at(record, start, limit + 1);
+	__u64 size = at_most(item->size, limit);
+
+	if (item->state == VALUE_WHOLE &&
+	    (__u64)bpf_probe_read_kernel_str(item + 1, size + 1, item + 1) <= size)
+		item->state = VALUE_CUT;
+	return 0;
 }
 
 ROUTINE int field_set(struct record *record, __u64 index, __u64 start)

@@ -70,6 +70,33 @@ static void pieces_keep(struct arena *arena, piece_vector *pieces, const char *o
 	}
 }
 
+/* In a split unit, gcc gives the variable's address in the file's image of the block instead. */
+static bool thread_offset_settle(const struct elf_file *file, uint64_t *offset)
+{
+	vector_for_each(segment, &file->segments) {
+		if (segment->p_type != PT_TLS)
+			continue;
+		bool is_address = *offset - segment->p_vaddr < segment->p_memsz;
+		bool is_offset = *offset < segment->p_memsz;
+
+		*offset -= is_address ? segment->p_vaddr : 0;
+		return is_address != is_offset;
+	}
+	return false;
+}
+
+static bool thread_offset_read(const struct elf_file *file, Dwarf_Attribute *attribute,
+			       Dwarf_Op *op, uint64_t *offset)
+{
+	Dwarf_Attribute indexed;
+
+	*offset = op->number;
+	if (op->atom == DW_OP_constx || op->atom == DW_OP_GNU_const_index)
+		return !dwarf_getlocation_attr(attribute, op, &indexed) &&
+		       !dwarf_formudata(&indexed, offset) && thread_offset_settle(file, offset);
+	return op->atom == DW_OP_addr || (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts);
+}
+
 static void program_locate(struct evaluation *evaluation, Dwarf_Attribute *attribute, Dwarf_Op *ops,
 			   Dwarf_Op *end, struct variable *found)
 {
@@ -78,7 +105,10 @@ static void program_locate(struct evaluation *evaluation, Dwarf_Attribute *attri
 	uint64_t bits = 0;
 
 	if (end[-1].atom == DW_OP_form_tls_address || end[-1].atom == DW_OP_GNU_push_tls_address) {
-		found->missing = "thread-local, which sonde cannot read";
+		found->missing = THREAD_LOCAL_REASON;
+		found->is_thread_local =
+			end - ops == 2 && thread_offset_read(evaluation->scope->debug->code,
+							     attribute, ops, &found->thread_offset);
 		return;
 	}
 	if (end[-1].atom != DW_OP_piece && end[-1].atom != DW_OP_bit_piece) {
@@ -166,6 +196,10 @@ void scope_locate(struct scope *scope, Dwarf_Die *variable, struct variable *fou
 		return;
 	}
 	program_locate(&evaluation, &attribute, ops, ops + count, found);
+	if (found->is_thread_local)
+		found->symbol = die_string(variable, DW_AT_linkage_name)
+					?: die_flag(variable, DW_AT_external) ? found->name
+									      : NULL;
 	/* A place that is given for a whole function holds only after its prologue. */
 	evaluation.uses_frame |=
 		found->address && ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31;

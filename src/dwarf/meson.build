@@ -8,6 +8,8 @@ sources += files(
   'names.c',
   'parameter.c',
   'passes.c',
+  'rust_result.c',
   'scope.c',
+  'spills.c',
   'variable.c',
 )

@@ -7,7 +7,7 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
-#include "dwarf/scope.h"
+#include "dwarf/rust.h"
 #include "symbols/instructions.h"
 
 #define CLANG_PRODUCER "clang version "
@@ -407,6 +407,9 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 	if (!is_by_convention(scope) || may_be_unpassed(scope, &described) ||
 	    !strcmp(found->missing ?: "", UNKNOWN_PASSING_REASON))
 		*found = described;
+	if (found->missing && index < parameters.count && scope->is_entry && !is_inlined(scope) &&
+	    dwarf_srclang(&scope->unit) == DW_LANG_Rust)
+		spill_locate(scope, &parameters.items[index], found);
 	return NULL;
 }
 
@@ -469,7 +472,7 @@ struct sonde_error *scope_result(struct scope *scope, struct variable *found)
 	if (die_number_or(&scope->function, DW_AT_calling_convention, DW_CC_normal) ==
 		    DW_CC_nocall ||
 	    (dwarf_srclang(&scope->unit) == DW_LANG_Rust
-		     ? !rust_passes_as_c(found->type)
+		     ? !rust_passes_as_c(found->type) && !rust_result_locate(scope, found)
 		     : !is_agreed && !scope->is_clone && has_other_convention(scope)))
 		variable_lose(found, "returned in a way that the compiler chose");
 	return NULL;

@@ -38,6 +38,11 @@ const struct operand *operand_cpu(struct arena *arena)
 	return operand_new(arena, (struct operand){ .kind = OPERAND_CPU });
 }
 
+const struct operand *operand_task(struct arena *arena)
+{
+	return operand_new(arena, (struct operand){ .kind = OPERAND_TASK });
+}
+
 const struct operand *operand_load(struct arena *arena, const struct operand *address,
 				   unsigned size, bool is_signed)
 {

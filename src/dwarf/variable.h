@@ -12,6 +12,7 @@ enum operand_kind {
 	OPERAND_CONTEXT,  /* the address of a tracepoint's fields */
 	OPERAND_EXIT,	  /* the enum exit_kind at which a return probe has fired */
 	OPERAND_CPU,	  /* the number of the CPU on which the probe fires */
+	OPERAND_TASK,	  /* the address of the firing thread's task_struct */
 	OPERAND_LOAD,	  /* `size` bytes at the address `left`, widened by `is_signed` */
 	OPERAND_EXTEND,	  /* the low `size` bytes of `left`, widened by `is_signed` */
 	OPERAND_BINARY,	  /* `left op right`, signed if `is_signed` */
@@ -32,6 +33,7 @@ const struct operand *operand_near(struct arena *arena, int64_t distance);
 const struct operand *operand_context(struct arena *arena);
 const struct operand *operand_exit(struct arena *arena);
 const struct operand *operand_cpu(struct arena *arena);
+const struct operand *operand_task(struct arena *arena);
 const struct operand *operand_load(struct arena *arena, const struct operand *address,
 				   unsigned size, bool is_signed);
 const struct operand *operand_extend(struct arena *arena, const struct operand *value,
@@ -56,6 +58,8 @@ struct variable {
 	const struct type *type;     /* NULL for a register of unknown type */
 	const struct operand *value; /* the bits above the type's size may hold anything */
 	const struct operand *address;
+	const struct operand
+		*entry_base;	    /* computed at the entry and added to `address`, or NULL */
 	const struct operand *size; /* in bytes, of an array whose length varies, or NULL */
 	const struct piece *pieces;
 	uint32_t piece_count;
@@ -63,7 +67,15 @@ struct variable {
 	const struct shape *shape;    /* of an integer whose flags or values have names, or NULL */
 	const struct type *held_type; /* what a register that counts as a long is known to hold */
 	bool is_parameter;
+
+	/* DWARF gives only an offset in a file's thread-local block, and the variable as missing.
+	 */
+	bool is_thread_local;
+	uint64_t thread_offset;
+	const char *symbol; /* under which another file may override it, or NULL */
 };
+
+#define THREAD_LOCAL_REASON "thread-local, in a block that sonde cannot find"
 
 /* Keeps a variable's name and type, and forgets its place. */
 void variable_lose(struct variable *variable, const char *reason);

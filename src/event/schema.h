@@ -56,6 +56,11 @@ enum show {
 	SHOW_WIDE,	    /* a signed integer of 16 bytes: a sum that 64 bits cannot hold */
 	/* a group of level, type and bytes, as recordings of format 1 have them */
 	SHOW_CONTROL_MESSAGE,
+	/* groups of which one member is present */
+	SHOW_CHOICE,  /* as that member */
+	SHOW_VARIANT, /* by its name, and then its own members: Err(NotFound) */
+	/* a group or a struct */
+	SHOW_TUPLE, /* in parentheses, without the names of its members */
 	/* arrays of 8-byte integers */
 	SHOW_KERNEL_STACK, /* addresses, innermost first */
 	SHOW_USER_STACK,

@@ -180,6 +180,17 @@ bool parts_next(struct parts *parts, struct value *part, const char **name)
 	return found;
 }
 
+struct value value_chosen(struct value group, const char **name)
+{
+	struct parts parts = { .whole = group };
+	struct value part;
+
+	while (parts_next(&parts, &part, name))
+		if (part.state != VALUE_ABSENT)
+			return part;
+	return (struct value){ &shape_s64, VALUE_FAULT, .bits = FAULT_UNPLACED };
+}
+
 void builder_start(struct builder *builder, const struct schema *schema, const struct record *like)
 {
 	if (!builder->record)

@@ -97,6 +97,8 @@ struct value value_refine(struct value value, struct arena *arena)
 {
 	if (value.shape->decoder)
 		return value_decode(value, arena);
+	if (value.shape->show == SHOW_CHOICE)
+		return value_chosen(value, &(const char *){ NULL });
 	if (value.shape->show == SHOW_NETWORK_ORDER) {
 		value.bits = __builtin_bswap64(value.bits) >> (64 - 8 * value.shape->size);
 		value.shape = &shape_u64;

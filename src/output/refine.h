@@ -8,7 +8,7 @@ static inline bool value_needs_refining(const struct value *value)
 	enum show show = value->shape->show;
 
 	return show == SHOW_ID || show == SHOW_SOCKET_OPTION || show == SHOW_CONTROL_MESSAGE ||
-	       show == SHOW_NETWORK_ORDER || value->shape->decoder;
+	       show == SHOW_NETWORK_ORDER || show == SHOW_CHOICE || value->shape->decoder;
 }
 
 /* The same data under a shape that is nearer to what every output can show. */

@@ -390,8 +390,9 @@ static void parts_show(struct printer *printer, struct buffer *out, const struct
 	struct parts parts = { .whole = *value };
 	struct value part;
 	const char *name;
+	const char *brackets = shape->show == SHOW_TUPLE ? "()" : named ? "{}" : "[]";
 
-	buffer_add_char(out, named ? '{' : '[');
+	buffer_add_char(out, brackets[0]);
 	size_t start = out->size;
 
 	while (parts_next(&parts, &part, &name)) {
@@ -400,7 +401,7 @@ static void parts_show(struct printer *printer, struct buffer *out, const struct
 			continue;
 		if (out->size > start)
 			put_literal(out, ", ");
-		if (name && *name) {
+		if (name && *name && shape->show != SHOW_TUPLE) {
 			escape_name(out, name);
 			put_literal(out, ": ");
 		}
@@ -413,7 +414,21 @@ static void parts_show(struct printer *printer, struct buffer *out, const struct
 	}
 	if (value->state == VALUE_CUT)
 		buffer_add_string(out, out->size > start ? ", ..." : "...");
-	buffer_add_char(out, named ? '}' : ']');
+	buffer_add_char(out, brackets[1]);
+}
+
+static void variant_show(struct printer *printer, struct buffer *out, const struct value *value)
+{
+	const char *name;
+	struct value variant = value_chosen(*value, &name);
+
+	if (value_has_data(variant)) {
+		escape_name(out, name ?: "");
+		if (!variant.shape->member_count)
+			return;
+		buffer_fill(out, ' ', variant.shape->show != SHOW_TUPLE);
+	}
+	show_value(printer, out, &variant);
 }
 
 void show_value(struct printer *printer, struct buffer *out, const struct value *value)
@@ -432,6 +447,8 @@ void show_value(struct printer *printer, struct buffer *out, const struct value 
 		return integer_show(printer, out, value);
 	if (shape->kind == SHAPE_FLOAT)
 		return float_show(out, value);
+	if (shape->show == SHOW_VARIANT)
+		return variant_show(printer, out, value);
 	if (shape->show == SHOW_SOCKADDR) {
 		struct sockaddr_parts parts;
 		struct value group = sockaddr_decode(*value, &parts);

@@ -36,6 +36,8 @@ WORDS(shows,
 	[SHOW_NETWORK_ORDER] = "network order", [SHOW_DESCRIPTOR] = "descriptor",
 	[SHOW_INTERFACE] = "interface", [SHOW_HARDWARE_ADDRESS] = "hardware address",
 	[SHOW_DECODED] = "decoded", [SHOW_ERROR_NUMBER] = "error number",
+	[SHOW_CHOICE] = "choice", [SHOW_VARIANT] = "variant",
+	[SHOW_TUPLE] = "tuple",
 	[SHOW_KERNEL_STACK] = "kernel stack", [SHOW_USER_STACK] = "user stack",
 	[SHOW_HISTOGRAM] = "histogram");
 WORDS(roles,
@@ -390,6 +392,9 @@ static bool shape_is_sound(const struct shape *shape)
 	case SHOW_HISTOGRAM:
 		return shape->kind == SHAPE_ARRAY && shape->element->kind == SHAPE_INT &&
 		       shape->element->size == sizeof(uint64_t);
+	case SHOW_CHOICE:
+	case SHOW_VARIANT:
+		return shape->kind == SHAPE_GROUP;
 	case SHOW_NETWORK_ORDER:
 		return shape->kind == SHAPE_INT;
 	default:

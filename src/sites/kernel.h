@@ -51,6 +51,15 @@ const struct type *kernel_site_type(struct site *site, enum name_space space, co
 bool kernel_enumerator(struct kernel *kernel, const char *module, const char *name, int64_t *value,
 		       const struct type **type);
 
+/*
+ * A global, once the kernel's symbols are loaded; that of `module` first. The address of one that
+ * is per-CPU lacks a CPU's distance, which the table at `distances` has for each.
+ */
+bool kernel_global(struct kernel *kernel, const char *module, const char *name,
+		   struct variable *found, bool *is_per_cpu);
+bool kernel_per_cpu_table(struct kernel *kernel, uint64_t *distances);
+void kernel_this_cpu_place(struct kernel *kernel, struct variable *variable);
+
 enum traceability {
 	TRACEABLE_UNKNOWN,
 	TRACEABLE_NO,

@@ -266,61 +266,15 @@ static bool function_nth_variable(struct site *site, uint32_t index, struct vari
 	return !error;
 }
 
-/* Each CPU's copy of a variable lies at a distance from its symbol, which the kernel lists. */
-static void per_cpu_place(struct function_site *function, struct variable *variable)
-{
-	const struct kernel_symbol *distances =
-		kallsyms_find(&function->kernel->kallsyms, "__per_cpu_offset");
-	struct arena *arena = &function->site.finder->arena;
-
-	if (!distances) {
-		variable_lose(variable, "per-CPU, in a kernel that does not say where");
-		return;
-	}
-
-	const struct operand *row =
-		operand_add(arena,
-			    operand_binary(arena, OP_MUL, false, operand_cpu(arena),
-					   operand_constant(arena, 8)),
-			    (int64_t)distances->address);
-
-	variable->address = operand_binary(arena, OP_ADD, false, variable->address,
-					   operand_load(arena, row, 8, false));
-}
-
-/* BTF types per-CPU variables only. Without DWARF, another needs a cast: `*(long *)&jiffies`. */
 static bool global_find(struct function_site *function, const char *name, struct variable *found)
 {
-	const struct kallsyms *kallsyms = &function->kernel->kallsyms;
-	bool has_rival;
-	const struct kernel_symbol *symbol =
-		kallsyms_variable(kallsyms, name, function->match.symbol->module, &has_rival);
+	bool is_per_cpu;
 
-	if (!symbol || !kallsyms->has_addresses)
+	if (!kernel_global(function->kernel, function->match.symbol->module, name, found,
+			   &is_per_cpu))
 		return false;
-
-	struct btf_types *types = kernel_types(function->kernel, symbol->module);
-	const struct type *type = types ? btf_types_per_cpu(types, name) : NULL;
-	bool is_per_cpu = kallsyms_is_per_cpu(kallsyms, symbol) || (type && symbol->module);
-
-	if (!type || !is_per_cpu) {
-		struct scope whole = { .debug = symbol->module ? NULL
-							       : kernel_debug(function->kernel) };
-
-		type = whole.debug && scope_global(&whole, name, found, &(bool){ false }, NULL)
-			       ? found->type
-			       : &type_void;
-	}
-	*found = (struct variable){
-		.name = symbol->name,
-		.type = type,
-		.address =
-			operand_constant(&function->site.finder->arena, (int64_t)symbol->address),
-	};
-	if (has_rival)
-		variable_lose(found, "one of several globals of this name");
-	else if (is_per_cpu)
-		per_cpu_place(function, found);
+	if (is_per_cpu && found->address)
+		kernel_this_cpu_place(function->kernel, found);
 	return true;
 }
 

@@ -7,6 +7,7 @@ sources += files(
   'kernel_callees.c',
   'kernel_debug.c',
   'kernel_function.c',
+  'kernel_globals.c',
   'kernel_sites.c',
   'script_sites.c',
   'shared_code.c',
@@ -20,4 +21,5 @@ sources += files(
   'user_processes.c',
   'user_scope.c',
   'user_sites.c',
+  'user_tls.c',
 )

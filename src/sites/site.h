@@ -83,6 +83,8 @@ struct site_ops {
 	/* An enumerator, or a macro of an included header. */
 	bool (*constant)(struct site *site, const char *name, int64_t *value,
 			 const struct type **type);
+	/* The address of a symbol of the site's own file, or NULL. */
+	const struct operand *(*symbol)(struct site *site, const char *name);
 };
 
 /* The calls for which a site fires, where its code serves several functions. */

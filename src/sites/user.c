@@ -199,13 +199,13 @@ struct debug *user_file_debug(struct user_file *file, bool separate)
 	return file->separate;
 }
 
-static const struct symbol *object_find(struct elf_file *elf, const char *name)
+static const struct symbol *object_find(struct elf_file *elf, const char *name, uint8_t type)
 {
 	const struct symbol *found = NULL;
 	bool is_ambiguous = false;
 
 	vector_for_each(symbol, &elf_file_symbols(elf)->list) {
-		if (symbol->type != STT_OBJECT || symbol->is_old || strcmp(symbol->name, name) != 0)
+		if (symbol->type != type || symbol->is_old || strcmp(symbol->name, name) != 0)
 			continue;
 		is_ambiguous |= found && found->address != symbol->address;
 		found = symbol;
@@ -213,10 +213,21 @@ static const struct symbol *object_find(struct elf_file *elf, const char *name)
 	return is_ambiguous ? NULL : found;
 }
 
+static const struct symbol *variable_find(struct user_file *file, const char *name, uint8_t type)
+{
+	const struct symbol *symbol = object_find(file->elf, name, type);
+
+	return symbol || !elf_file_debug(file->elf)
+		       ? symbol
+		       : object_find(elf_file_debug(file->elf), name, type);
+}
+
 const struct symbol *user_file_object(struct user_file *file, const char *name)
 {
-	const struct symbol *symbol = object_find(file->elf, name);
+	return variable_find(file, name, STT_OBJECT);
+}
 
-	return symbol || !elf_file_debug(file->elf) ? symbol
-						    : object_find(elf_file_debug(file->elf), name);
+const struct symbol *user_file_thread_local(struct user_file *file, const char *name)
+{
+	return variable_find(file, name, STT_TLS);
 }

@@ -60,7 +60,20 @@ struct debug *user_file_debug(struct user_file *file, bool separate);
 /* The variable called `name`, also from the debug file. NULL if there is none, or are several. */
 const struct symbol *user_file_object(struct user_file *file, const char *name);
 
+/* The same for a thread-local one, whose address is an offset in the file's block. */
+const struct symbol *user_file_thread_local(struct user_file *file, const char *name);
+
 extern const struct site_ops user_site_ops;
+
+/* user_tls.c: NULL where it cannot be read, as in 32-bit code. */
+const struct operand *user_thread_pointer(struct user_site *site);
+
+/* From the thread pointer to a program's own thread-local block. False for a library. */
+bool user_tls_distance(struct elf_file *elf, int64_t *distance);
+
+/* Takes the variable's dynamic symbol and its offset in this file's block; either may be NULL. */
+void user_tls_locate(struct user_site *site, const char *name, const uint64_t *offset,
+		     struct variable *found);
 
 /* Finds the function around an address. */
 bool user_code_extent(struct user_file *file, uint64_t address, uint64_t *start, uint64_t *end);

@@ -97,19 +97,52 @@ static const struct operand *usdt_anchored(struct user_site *site,
 				near_address(site, address));
 }
 
-static const struct operand *usdt_sum(struct user_site *site, const struct usdt_argument *argument)
+/*
+ * The linker turns a program's `call __tls_get_addr` into a read of the thread pointer, so there an
+ * offset from the block is one from the thread.
+ */
+static const struct operand *usdt_thread_offset(struct user_site *site,
+						const struct usdt_argument *argument)
 {
 	const struct symbol *symbol =
-		argument->symbol ? user_file_object(site->file, argument->symbol) : NULL;
-	struct arena *arena = arena_of(site);
-	const struct operand *sum;
+		argument->symbol ? user_file_thread_local(site->file, argument->symbol) : NULL;
+	int64_t distance = 0;
 
-	if (argument->symbol && !symbol)
-		return argument->is_in_page && !strncmp(argument->symbol, ANCHOR, strlen(ANCHOR))
-			       ? usdt_anchored(site, argument)
-			       : NULL;
-	sum = symbol ? near_address(site, symbol->address + argument->number)
-		     : operand_constant(arena, argument->number);
+	if (!symbol || (!user_tls_distance(site->file->elf, &distance) &&
+			argument->symbol_use == USDT_FROM_THREAD))
+		return NULL;
+	return operand_constant(arena_of(site),
+				distance + (int64_t)symbol->address + argument->number);
+}
+
+/* The symbol and the number. */
+static const struct operand *usdt_displacement(struct user_site *site,
+					       const struct usdt_argument *argument)
+{
+	if (argument->symbol_use != USDT_ADDRESS)
+		return usdt_thread_offset(site, argument);
+	if (!argument->symbol)
+		return operand_constant(arena_of(site), argument->number);
+
+	const struct symbol *symbol = user_file_object(site->file, argument->symbol);
+
+	if (symbol)
+		return near_address(site, symbol->address + argument->number);
+	return argument->is_in_page && !strncmp(argument->symbol, ANCHOR, strlen(ANCHOR))
+		       ? usdt_anchored(site, argument)
+		       : NULL;
+}
+
+static const struct operand *usdt_sum(struct user_site *site, const struct usdt_argument *argument)
+{
+	const struct operand *thread = argument->is_in_thread ? user_thread_pointer(site) : NULL;
+	const struct operand *sum = usdt_displacement(site, argument);
+	struct arena *arena = arena_of(site);
+
+	if (!sum || (argument->is_in_thread && !thread))
+		return NULL;
+	if (thread)
+		sum = operand_binary(arena, OP_ADD, false, thread, sum);
 	if (argument->base != USDT_NO_REGISTER && !argument->is_in_page)
 		sum = operand_binary(arena, OP_ADD, false, operand_register(arena, argument->base),
 				     sum);
@@ -331,6 +364,14 @@ static bool known_parameter(struct user_site *site, uint32_t index, struct varia
 	return !error;
 }
 
+/* Passes on whether DWARF has the variable, and finds a thread-local one's place. */
+static bool described_place(struct user_site *site, bool is_described, struct variable *found)
+{
+	if (is_described && found->is_thread_local)
+		user_tls_locate(site, found->symbol, &found->thread_offset, found);
+	return is_described;
+}
+
 static bool site_nth_variable(struct site *base, uint32_t index, struct variable *found)
 {
 	struct user_site *site = user_of(base);
@@ -340,7 +381,8 @@ static bool site_nth_variable(struct site *base, uint32_t index, struct variable
 	if (!site->usdt && !base->signature) {
 		scope = function_scope(site, true);
 		if (scope)
-			return scope_nth_variable(scope, index, found);
+			return described_place(site, scope_nth_variable(scope, index, found),
+					       found);
 		return known_parameter(site, index, found);
 	}
 	if (!site->usdt)
@@ -374,6 +416,22 @@ static bool is_worth_opening(const char *name)
 	       strcmp(name, "true") != 0 && strcmp(name, "false") != 0;
 }
 
+/* One that DWARF does not place: it has only a symbol, or is defined in another file. */
+static bool thread_local_find(struct user_site *site, const char *name, bool is_described,
+			      struct variable *found)
+{
+	const struct symbol *symbol = user_file_thread_local(site->file, name);
+	struct variable placed = { .name = name };
+
+	if (!symbol && !is_described)
+		return false;
+	placed.type = is_described ? found->type : untyped_global(site, symbol).type;
+	user_tls_locate(site, name, symbol ? &symbol->address : NULL, &placed);
+	if (symbol || placed.address)
+		*found = placed;
+	return symbol || placed.address;
+}
+
 /* An exported variable may live in another file, even one that this file defines itself. */
 static bool global_find(struct user_site *site, struct scope *scope, const char *name,
 			struct variable *found, struct suggestion *near)
@@ -386,12 +444,16 @@ static bool global_find(struct user_site *site, struct scope *scope, const char 
 
 	if (!is_described && !is_worth_opening(name))
 		return false;
+	if (is_described && found->is_thread_local)
+		return described_place(site, true, found);
 
 	bool is_located =
 		is_described && (found->address || found->value || found->pieces || found->missing);
 	const struct symbol *symbol = is_located ? NULL : user_file_object(site->file, name);
 	uint64_t slot = is_external ? elf_file_slot(site->file->elf, name) : 0;
 
+	if (!is_located && !symbol && !slot && thread_local_find(site, name, is_described, found))
+		return true;
 	if (!is_described && !symbol)
 		return false;
 	if (!is_described)
@@ -432,7 +494,7 @@ static bool site_variable(struct site *base, const char *name, bool global, stru
 	}
 	struct scope *scope = function_scope(site, is_worth);
 
-	if (scope && scope_variable(scope, name, found, near))
+	if (scope && described_place(site, scope_variable(scope, name, found, near), found))
 		return true;
 	for (uint32_t i = 0; known_parameter(site, i, found); i++) {
 		if (!strcmp(found->name, name))
@@ -459,6 +521,13 @@ static bool site_constant(struct site *base, const char *name, int64_t *value,
 	return scope && scope_constant(scope, name, value, type);
 }
 
+static const struct operand *site_symbol(struct site *base, const char *name)
+{
+	const struct symbol *symbol = user_file_object(user_of(base)->file, name);
+
+	return symbol ? near_address(user_of(base), symbol->address) : NULL;
+}
+
 const struct site_ops user_site_ops = {
 	.variable = site_variable,
 	.nth_variable = site_nth_variable,
@@ -466,4 +535,5 @@ const struct site_ops user_site_ops = {
 	.result = site_result,
 	.type = site_type,
 	.constant = site_constant,
+	.symbol = site_symbol,
 };

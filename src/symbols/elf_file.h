@@ -135,5 +135,8 @@ typedef VECTOR(GElf_Rela) relocation_vector;
 /* Appends those that the dynamic linker applies. 32-bit x86 has no addends: they are given as 0. */
 void elf_file_relocations(struct elf_file *file, relocation_vector *relocations);
 
+/* The name of the symbol that one of those refers to, or "". */
+const char *elf_file_relocated_name(struct elf_file *file, const GElf_Rela *relocation);
+
 /* The slot through which the file's code finds a variable that another file may override; or 0. */
 uint64_t elf_file_slot(struct elf_file *file, const char *name);

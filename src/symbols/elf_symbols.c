@@ -314,6 +314,17 @@ void elf_file_relocations(struct elf_file *file, relocation_vector *relocations)
 			relocations_add(elf_section_data(section), relocations);
 }
 
+const char *elf_file_relocated_name(struct elf_file *file, const GElf_Rela *relocation)
+{
+	struct strings strings = {};
+	Elf_Data *symbols = section_of_type(file, SHT_DYNSYM, &strings);
+	GElf_Sym raw;
+
+	if (!gelf_getsym(symbols, (int)GELF_R_SYM(relocation->r_info), &raw))
+		return "";
+	return string_at(&strings, raw.st_name) ?: "";
+}
+
 uint64_t elf_file_slot(struct elf_file *file, const char *name)
 {
 	/* 32-bit x86 has the same number for it as x86-64. */

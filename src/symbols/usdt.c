@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define NOTE_TYPE 3
 #define ARM64_SP 31
 
@@ -55,6 +57,14 @@ static bool accept(const char **text, char wanted)
 	return true;
 }
 
+static bool accept_word(const char **text, const char *word)
+{
+	bool is_there = starts_with(*text, word);
+
+	*text += is_there ? strlen(word) : 0;
+	return is_there;
+}
+
 /* sum = [ term { ( "+" | "-" ) term } ], where at most one term is a symbol */
 static bool sum_parse(struct arena *arena, const char **text, struct usdt_argument *argument)
 {
@@ -75,6 +85,10 @@ static bool sum_parse(struct arena *arena, const char **text, struct usdt_argume
 		if (end == start)
 			return false;
 		*text = end;
+		if (accept_word(text, "@tpoff") || accept_word(text, "@TPOFF"))
+			argument->symbol_use = USDT_FROM_THREAD;
+		else if (accept_word(text, "@dtpoff") || accept_word(text, "@DTPOFF"))
+			argument->symbol_use = USDT_FROM_BLOCK;
 	}
 	return true;
 }
@@ -107,13 +121,15 @@ static bool x86_register_parse(const char **text, int *number, bool *is_high_byt
 	return false;
 }
 
-/* operand = "$" sum | register | sum [ "(" [ register ] [ "," register [ "," scale ] ] ")" ] */
+/* operand = "$" sum | register | [ "%fs:" ] sum [ "(" [ register ] [ "," register [ "," scale ] ]
+ * ")" ] */
 static bool x86_parse(struct arena *arena, const char *text, struct usdt_argument *argument)
 {
 	bool unused;
 
 	if (accept(&text, '$'))
 		return sum_parse(arena, &text, argument) && !*text;
+	argument->is_in_thread = accept_word(&text, "%fs:");
 	if (*text == '%')
 		return x86_register_parse(&text, &argument->base, &argument->is_high_byte) &&
 		       !*text;

@@ -21,6 +21,12 @@ struct usdt_argument {
 	bool is_memory;
 	bool is_high_byte; /* %ah */
 	bool is_in_page;   /* :lo12:, where base holds the page of symbol + number */
+	bool is_in_thread; /* %fs:, which adds the thread pointer */
+	enum {
+		USDT_ADDRESS,
+		USDT_FROM_THREAD, /* @tpoff */
+		USDT_FROM_BLOCK,  /* @dtpoff */
+	} symbol_use;
 	const char *symbol;
 	int64_t number;
 	int base, index; /* DWARF numbers */

@@ -128,6 +128,11 @@ static void children_add(struct walk *walk, Dwarf_Die *parent, int depth)
 		case DW_TAG_base_type:
 			entry_add(walk, ENTRY_TYPEDEF, die, parent);
 			break;
+		case DW_TAG_pointer_type:
+			/* Go names them, and an interface may hold one. */
+			if (walk->is_c)
+				entry_add(walk, ENTRY_TYPEDEF, die, parent);
+			break;
 		case DW_TAG_structure_type:
 		case DW_TAG_class_type:
 		case DW_TAG_union_type:

@@ -2,6 +2,11 @@
 #include "types/dwarf_types.h"
 
 #include "base/text.h"
+#include "types/container.h"
+
+/* Attributes of Go's own, which older headers lack. */
+#define AT_GO_KIND 0x2900
+#define AT_GO_RUNTIME_TYPE 0x2904
 
 struct imported {
 	struct type type;
@@ -268,8 +273,7 @@ static enum passing record_passing(struct type *type, unsigned copying)
 
 	if (stated)
 		return stated == DW_CC_pass_by_reference ? PASSING_BY_ADDRESS : PASSING_BY_VALUE;
-	/* clang only declares std::string, and leaves its description to the library's own build.
-	 */
+	/* Every basic_string has a destructor, whatever its characters. */
 	if (type->is_declaration)
 		return starts_with(type->name ?: "", "basic_string<") ? PASSING_BY_ADDRESS
 								      : PASSING_UNKNOWN;
@@ -278,6 +282,17 @@ static enum passing record_passing(struct type *type, unsigned copying)
 	if (copying & COPYING_PERHAPS_BY_CODE)
 		return PASSING_UNKNOWN;
 	return copying == COPYING_FORBIDDEN ? PASSING_UNCOPYABLE : PASSING_BY_MEMBERS;
+}
+
+static bool library_class_fill(struct type *type)
+{
+	AUTO_FREE Dwarf_Die *scopes = NULL;
+	uint8_t word = sizeof(void *);
+
+	return cpp_may_fill(type->name) && dwarf_diecu(die_of(type), &(Dwarf_Die){}, &word, NULL) &&
+	       dwarf_getscopes_die(die_of(type), &scopes) >= 2 &&
+	       cpp_declaration_fill(arena_of(type), type, dwarf_diename(&scopes[1]) ?: "",
+				    word == 4 ? 4 : 8);
 }
 
 static void record_complete(struct type *type)
@@ -289,6 +304,8 @@ static void record_complete(struct type *type)
 
 	if (type->is_declaration && type->name)
 		definition_find(type);
+	if (type->is_declaration && type->name && library_class_fill(type))
+		return;
 	type->size = die_number_or(record, DW_AT_byte_size, 0);
 	type->alignment = die_number_or(record, DW_AT_alignment, 0);
 	die_for_each_child(die, record) {
@@ -303,6 +320,9 @@ static void record_complete(struct type *type)
 			copying |= COPYING_BY_CODE;
 			if (virtual_base_read(type->importer, die, &member))
 				vector_push(&virtual_bases, member);
+		} else if (tag == DW_TAG_template_type_parameter) {
+			if (type->language == LANGUAGE_RUST && !type->argument)
+				type->argument = dwarf_types_of(type->importer, die);
 		} else if (tag == DW_TAG_subprogram) {
 			copying |= method_copying(record, die);
 		}
@@ -407,6 +427,26 @@ static bool is_qualifier(int tag)
 	       tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
 }
 
+/* A unit that dwz has made has no language. Its types count as C++'s, whose names are its own. */
+static void language_fill(struct type *type, Dwarf_Die *die)
+{
+	int language = die_language(die);
+
+	if (language == DW_LANG_Go) {
+		type->language = LANGUAGE_GO;
+		type->go_kind = die_number_or(die, AT_GO_KIND, 0);
+		Dwarf_Addr offset;
+
+		if (!dwarf_formaddr(dwarf_attr(die, AT_GO_RUNTIME_TYPE, &(Dwarf_Attribute){}),
+				    &offset))
+			type->go_offset = offset;
+	} else if (language == DW_LANG_Rust) {
+		type->language = LANGUAGE_RUST;
+	} else if (language_is_cpp(language) || language < 0) {
+		type->language = LANGUAGE_CPP;
+	}
+}
+
 static void type_fill(struct type *type, Dwarf_Die *die)
 {
 	static const struct {
@@ -475,6 +515,7 @@ const struct type *dwarf_types_import(struct dwarf_types *types, Dwarf_Die *star
 					 .importer = types },
 				       die };
 	map_put(&types->imported, (uintptr_t)die.addr, imported);
+	language_fill(&imported->type, &die);
 	type_fill(&imported->type, &die);
 	return &imported->type;
 }

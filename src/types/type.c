@@ -142,14 +142,15 @@ static bool is_same_virtual_base(const struct type_member *a, const struct type_
 	return a->vtable_slot && b->vtable_slot && type_strip(a->type) == type_strip(b->type);
 }
 
-/* What follows `Class::` in `name`, if that is this class; otherwise all of `name`. */
+/* What follows `Class::` or `space::Class::` in `name`, if that is this class; or else `name`. */
 static const char *name_within(const struct type *type, const char *name)
 {
 	size_t length = type->name ? strcspn(type->name, "<") : 0;
 
-	return length && !strncmp(name, type->name, length) && !strncmp(name + length, "::", 2)
-		       ? name + length + 2
-		       : name;
+	for (const char *at = name, *end; length && (end = strstr(at, "::")); at = end + 2)
+		if ((size_t)(end - at) == length && !strncmp(at, type->name, length))
+			return end + 2;
+	return name;
 }
 
 static bool member_search(const struct type *type, const char *name, struct type_member *found,

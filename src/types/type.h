@@ -61,6 +61,14 @@ enum passing {
 	PASSING_UNKNOWN,
 };
 
+/* Whose library a type may belong to. */
+enum language {
+	LANGUAGE_OTHER,
+	LANGUAGE_CPP,
+	LANGUAGE_RUST,
+	LANGUAGE_GO,
+};
+
 struct type {
 	enum type_kind kind;
 	const char *name;   /* without "struct"; NULL if it has none */
@@ -74,6 +82,9 @@ struct type {
 	bool is_reference;   /* a pointer that C++ follows by itself */
 	bool has_rival;	     /* it was found by a name that has another definition too */
 	enum passing passing;
+	enum language language;
+	uint8_t go_kind;    /* enum go_kind, or 0 */
+	uint64_t go_offset; /* of the Go runtime's description of it, among all of them; or 0 */
 
 	/* Fills in the rest, and is then cleared. It may find a declaration's definition. */
 	void (*complete)(struct type *type);
@@ -82,6 +93,7 @@ struct type {
 	const struct type *target;
 	const struct type_member *members;
 	uint32_t member_count;
+	const struct type *argument; /* the first type of a generic one of Rust, or NULL */
 
 	/* These have no fixed place in an object, so they are not among the members. */
 	const struct type_member *virtual_bases;

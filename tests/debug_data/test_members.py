@@ -57,7 +57,7 @@ def test_a_rust_enum_shows_the_variant_in_use(sonde, scratch, level):
         [{"Line": {"__0": -4}}, {"Some": {"__0": "four"}}, -4],
         [{"Box": {"wide": 2, "high": 3}}, {"None": {}}, None], [11, 33]]
     sonde.run("record", "-o", scratch / "trace", *probes, "--", app)
-    assert "*shape={Line: {__0: -4}} " in sonde.run("report", scratch / "trace").stdout
+    assert "*shape=Line(-4) " in sonde.run("report", scratch / "trace").stdout
 
 
 @pytest.mark.parametrize("flags", ["-g0", "-g1"])

@@ -100,7 +100,8 @@ directive_describe(struct checker *checker, const struct directive *directive, s
 
 	if (checker->script)
 		return script_describe(checker, directive, value);
-	if (!directive || directive->conversion == 'v')
+	if (!directive || directive->conversion == 'v' ||
+	    (directive->conversion == 's' && type_has_own_text(value->type)))
 		return describe_by_type(checker, value);
 	if (directive->conversion == 'r')
 		return error_at(value->span, "only a script has %%r; print bytes with %%v");
@@ -432,9 +433,14 @@ static struct sonde_error *values_add(struct checker *checker, struct fields *li
 	}
 	for (uint32_t i = 0; i < syntax->measure_count; i++)
 		TRY(measure_add(checker, list, syntax->measures[i], syntax->measure_names[i]));
-	if (!syntax->aggregate && !syntax->value_count && checker->options->all_fields &&
+	if (syntax->aggregate || syntax->value_count)
+		return NULL;
+	if (checker->options->all_fields &&
 	    (checker->site->point.kind != POINT_SYSCALL || checker->options->tree.role))
 		return everything_add(checker, list) ?: fork_process_add(checker, list);
+	if (checker->site->point.kind == POINT_TRACEPOINT && !checker->script &&
+	    !checker->options->tree.role)
+		return everything_add(checker, list);
 	return NULL;
 }
 

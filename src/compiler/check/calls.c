@@ -1,4 +1,5 @@
 /* Finds the function that a call names, among the families that the probe may use. */
+#include "compiler/check/containers.h"
 #include "compiler/check/foreign.h"
 #include "compiler/check/library.h"
 
@@ -11,9 +12,10 @@ static const struct {
 	{ address_functions, true },
 	{ stack_functions, true },
 	{ static_functions, true },
+	{ map_functions, true },
 	/* In a script, the families above hide those of these that have the same name. */
 	{ value_functions, false },
-	{ map_functions, true },
+	{ per_cpu_functions, false },
 	{ output_functions, true },
 	{ effect_functions, true },
 };
@@ -56,6 +58,8 @@ struct sonde_error *check_call(struct checker *checker, const struct node *node,
 	const char *name = node->token->text;
 	struct suggestion near = { .typed = name };
 
+	if (name[0] == '.')
+		return check_method(checker, node, out);
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		if (families[i].needs_script && !checker->script)
 			continue;

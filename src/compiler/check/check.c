@@ -1,4 +1,5 @@
 /* Hands each node to its check, and checks operators, with C's promotions and conversions. */
+#include "compiler/check/containers.h"
 #include "compiler/check/dialect.h"
 
 #define type_of_int type_int(4, true)
@@ -211,6 +212,9 @@ static void text_test_warn(struct checker *checker, const struct node *node,
 struct sonde_error *typed_binary(struct checker *checker, enum operator_kind op, struct typed left,
 				 struct typed right, struct typed *out)
 {
+	if (operator_compares(op))
+		TRY(container_comparison_check(checker, &left, &right)
+			    ?: container_comparison_check(checker, &right, &left));
 	TRY(typed_to_scalar(checker, &left));
 	TRY(typed_to_scalar(checker, &right));
 	if (op == OP_LOGICAL_AND || op == OP_LOGICAL_OR)
@@ -247,11 +251,10 @@ static struct sonde_error *check_unary(struct checker *checker, const struct nod
 
 	if (node->op == OP_ADDRESS)
 		return check_address(checker, node, out);
+	if (node->op == OP_DEREFERENCE)
+		return check(checker, node->operands[0], out) ?: typed_follow(checker, out);
 	TRY(check_scalar(checker, node->operands[0], &operand));
 	switch (node->op) {
-	case OP_DEREFERENCE:
-		*out = operand;
-		return typed_dereference(checker, out);
 	case OP_NOT:
 		*out = comparison(checker, OP_EQ, &operand, &constant);
 		return NULL;
@@ -322,6 +325,10 @@ static struct sonde_error *check_index(struct checker *checker, const struct nod
 
 	TRY(check(checker, node->operands[0], &base));
 	TRY(check_integer(checker, node->operands[1], &index));
+	if (container_is_indexed(checker, &base)) {
+		*out = base;
+		return container_index(checker, index.expr, out);
+	}
 	if (base.held == HELD_PIECES && kind_of(base.type) == TYPE_ARRAY &&
 	    index.expr->kind == EXPR_CONSTANT &&
 	    (uint64_t)index.expr->number < type_strip(base.type)->length) {

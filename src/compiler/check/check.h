@@ -15,6 +15,7 @@ struct checker {
 	const char *warning;   /* the first thing that the user should hear of */
 	struct map *shapes;    /* of the types described so far */
 	struct probe_event *event;
+	unsigned spare_parts_spent; /* on elements and the targets of pointers, in all its values */
 	VECTOR(struct schema) outputs;
 
 	/* For statements. */
@@ -59,6 +60,7 @@ struct typed {
 	const struct shape *shape; /* of the capture, or of an integer whose values have names */
 	enum show show;		   /* where the name says more than the type: a latency, a result */
 	bool is_untyped;	   /* a register that is a long for want of a prototype */
+	bool is_from_entry;	   /* a parameter that was saved for the return */
 	const struct type *held_type; /* as in struct variable, or NULL */
 };
 
@@ -85,12 +87,15 @@ struct typed typed_part(const struct checker *checker, const struct typed *whole
 			const struct type_member *member);
 const struct expr *variant_is_in_use(const struct checker *checker, const struct typed *whole,
 				     const struct enum_variant *variant);
+void typed_guard(const struct checker *checker, struct typed *typed, const struct expr *condition);
 struct sonde_error *check_unambiguous(struct span span, const struct type_member *member);
 const struct expr *typed_bits(const struct checker *checker, const struct typed *typed);
 struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed);
 struct sonde_error *typed_to_address(struct checker *checker, struct typed *typed,
 				     const char *needed);
 struct sonde_error *typed_dereference(struct checker *checker, struct typed *typed);
+/* What `*` does: it reads a pointer, smart or not, or opens an optional. */
+struct sonde_error *typed_follow(struct checker *checker, struct typed *typed);
 struct sonde_error *typed_follow_reference(struct checker *checker, struct typed *typed);
 struct sonde_error *check_member(struct checker *checker, const struct node *node,
 				 struct typed *out);
@@ -134,7 +139,8 @@ struct function {
 				     struct typed *out);
 };
 
-extern const struct function value_functions[], map_functions[], output_functions[];
+extern const struct function value_functions[], per_cpu_functions[], map_functions[],
+	output_functions[];
 
 /* calls.c: finds a function in its family. text.c: literals and string tests */
 struct sonde_error *check_call(struct checker *checker, const struct node *node, struct typed *out);
@@ -149,13 +155,20 @@ struct typed typed_literal(struct checker *checker, const struct token *literal)
 
 /* describe.c: from a value to a field */
 bool type_is_text(const struct type *type);
+/* Whether `%s` prints it as `%v` does, since str() would give only a part of it, or nothing. */
+bool type_has_own_text(const struct type *type);
 bool type_is_socket_address(const struct type *type);
 struct sonde_error *typed_to_text(struct checker *checker, struct typed *typed, uint32_t limit);
 struct sonde_error *describe_by_type(struct checker *checker, struct typed *typed);
 struct typed typed_capture(const struct checker *checker, struct capture capture,
 			   const struct shape *shape);
 
+/* paths.c */
+struct sonde_error *check_path(struct checker *checker, const struct node *node,
+			       struct capture *capture);
+
 /* shapes.c */
+enum show record_show(const struct type *type);
 const struct shape *shape_of_type(struct checker *checker, const struct type *type);
 const struct shape *shape_shown(struct checker *checker, const struct shape *shape, enum show show);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "compiler/check/check.h"
+#include "compiler/check/containers.h"
 #include "sites/finder.h"
 
 /* A struct with more parts than this is copied as it is, and shows its strings as pointers. */
@@ -11,10 +11,12 @@
 #define SURVEY_VISITS_MAX 4096
 #define OBJECT_SIZE_MAX 16384
 
-/* The strings of Go and Rust, which have a length rather than a NUL. */
-static const struct counted_string {
-	const char *type, *pointer, *length;
-} counted_strings[] = { { "string", "str", "len" }, { "&str", "data_ptr", "length" } };
+/* What one value, and all of a probe's together, may spend on elements and targets of pointers. */
+#define SPARE_PARTS_MAX 96
+#define PROBE_SPARE_PARTS_MAX 160
+
+/* Damaged debug data can describe a reference to itself. */
+#define REFERENCES_MAX 8
 
 struct typed typed_capture(const struct checker *checker, struct capture capture,
 			   const struct shape *shape)
@@ -23,57 +25,69 @@ struct typed typed_capture(const struct checker *checker, struct capture capture
 			       .shape = shape };
 }
 
-static bool counted_string_members(const struct type *type, struct type_member *pointer,
-				   struct type_member *length)
-{
-	type = type_strip(type);
-	for (size_t i = 0; i < ARRAY_SIZE(counted_strings) && type->kind == TYPE_STRUCT; i++) {
-		const struct counted_string *row = &counted_strings[i];
-
-		if (type->name && !strcmp(type->name, row->type) &&
-		    type_member_find(type, row->pointer, pointer) &&
-		    kind_of(pointer->type) == TYPE_POINTER &&
-		    type_member_find(type, row->length, length) && type_is_integer(length->type))
-			return true;
-	}
-	return false;
-}
-
 bool type_is_text(const struct type *type)
 {
-	struct type_member pointer, length;
-
 	if (kind_of(type) == TYPE_POINTER || kind_of(type) == TYPE_ARRAY)
-		return type_strip(type_target(type))->is_char;
-	return counted_string_members(type, &pointer, &length);
+		return type_strip(type)->language != LANGUAGE_RUST &&
+		       type_strip(type_target(type))->is_char;
+	return container_of_type(type).kind == CONTAINER_TEXT;
 }
 
-static const struct expr *member_bits(struct checker *checker, const struct typed *whole,
-				      const struct type_member *member)
+static bool is_bytes(const struct container *container)
 {
-	struct typed part = typed_part(checker, whole, member);
+	return container->kind == CONTAINER_TEXT ||
+	       (container->kind == CONTAINER_SEQUENCE && kind_of(container->element) == TYPE_INT &&
+		type_size(container->element) == 1);
+}
 
-	return typed_bits(checker, &part);
+bool type_has_own_text(const struct type *type)
+{
+	struct container container = container_of_type(type);
+
+	for (int i = 0; i < REFERENCES_MAX && container.is_transparent; i++) {
+		type = container.element;
+		container = container_of_type(type);
+	}
+	return type_has_variants(type) ||
+	       (container.kind && container.kind != CONTAINER_POINTER && !is_bytes(&container));
 }
 
 struct sonde_error *typed_to_text(struct checker *checker, struct typed *typed, uint32_t limit)
 {
 	struct capture capture = { CAPTURE_STRING, .limit = limit };
-	struct type_member pointer, length;
+	struct typed behind = *typed;
 
 	if (typed->held == HELD_CAPTURE) {
+		if (typed->capture.kind == CAPTURE_JOINED)
+			typed->capture.limit =
+				MIN(MAX(typed->capture.limit, limit), JOINED_SIZE_MAX);
 		/* A test reads as much as it needs, whatever the limit on printed strings. */
 		if (typed->capture.kind == CAPTURE_STRING || typed->capture.kind == CAPTURE_BYTES)
 			typed->capture.limit = MAX(typed->capture.limit, limit);
 		return NULL;
 	}
-	if (counted_string_members(typed->type, &pointer, &length)) {
-		capture.kind = CAPTURE_BYTES;
-		capture.value = member_bits(checker, typed, &pointer);
-		capture.size = member_bits(checker, typed, &length);
-		*typed = typed_capture(checker, capture, &shape_string);
+
+	struct container container = typed_container_behind(checker, &behind);
+
+	if (is_bytes(&container)) {
+		container.kind = CONTAINER_TEXT;
+		*typed = container_text(checker, &behind, &container, limit);
 		return NULL;
 	}
+	if (go_error_to_text(checker, typed, limit))
+		return NULL;
+	if (container.kind == CONTAINER_OPTIONAL && type_is_text(container.element)) {
+		*typed = container_content(checker, &behind, &container);
+		return typed_to_text(checker, typed, limit);
+	}
+	if (type_has_variants(behind.type))
+		*typed = variant_name(checker, &behind);
+	else if (container.kind &&
+		 (container.kind != CONTAINER_POINTER || type_size(container.element) != 1))
+		return error_at(typed->span, "a string is needed here, but this is %s",
+				checker_type_text(checker, typed->type));
+	else if (kind_of(behind.type) == TYPE_ARRAY)
+		*typed = behind;
 
 	uint64_t size = kind_of(typed->type) == TYPE_ARRAY ? type_size(typed->type) : 0;
 
@@ -137,6 +151,7 @@ struct survey {
 	unsigned parts; /* that it would have as a group */
 	unsigned visits;
 	bool points_to_text;
+	bool has_containers;
 	bool varies; /* it has a virtual base or a Rust enum, so its bytes alone do not describe it
 		      */
 	const char *unknown; /* a class in it whose members the debug data lacks */
@@ -147,12 +162,25 @@ static void parts_survey(const struct type *type, bool in_array, struct survey *
 	type = type_strip(type);
 	if (++survey->visits > SURVEY_VISITS_MAX)
 		return;
+	if (container_of_type(type).kind) {
+		survey->has_containers = true;
+		return;
+	}
 	if (type_is_text(type)) {
 		survey->points_to_text |= type->kind != TYPE_ARRAY && !in_array;
 		return;
 	}
-	if (type->kind == TYPE_ARRAY)
+	if (type->kind == TYPE_ARRAY) {
+		bool had_containers = survey->has_containers;
+
+		survey->has_containers = false;
 		parts_survey(type_target(type), true, survey);
+		/* An array of containers is printed element by element, and each counts as a few.
+		 */
+		if (survey->has_containers)
+			survey->parts += 4 * MIN(type->length, GROUP_PARTS_MAX);
+		survey->has_containers |= had_containers;
+	}
 	if (type->kind != TYPE_STRUCT)
 		return;
 	if (type->is_declaration)
@@ -167,6 +195,14 @@ static void parts_survey(const struct type *type, bool in_array, struct survey *
 		parts_survey(type->virtual_bases[i].type, in_array, survey);
 }
 
+bool type_is_flat(const struct type *type)
+{
+	struct survey survey = {};
+
+	parts_survey(type, false, &survey);
+	return !survey.points_to_text && !survey.has_containers && !survey.varies;
+}
+
 static bool needs_group(struct checker *checker, const struct typed *typed)
 {
 	struct survey survey = {};
@@ -178,113 +214,144 @@ static bool needs_group(struct checker *checker, const struct typed *typed)
 			"the debug data only declares %s, so its members are left out; clang describes it with -fstandalone-debug",
 			survey.unknown);
 	return typed->held == HELD_PIECES || (survey.varies && type_size(typed->type)) ||
-	       (survey.points_to_text && survey.parts <= GROUP_PARTS_MAX);
+	       ((survey.points_to_text || survey.has_containers) &&
+		survey.parts <= GROUP_PARTS_MAX);
 }
 
-struct group {
-	const struct type *type;
-	VECTOR(struct capture) parts;
-	VECTOR(struct member) members;
-	struct map virtual_bases; /* those that were added: a diamond leads to one twice */
-};
-
-static void group_free(struct group *group)
+void group_free(struct group *group)
 {
 	vector_free(&group->parts);
 	vector_free(&group->members);
-	map_free(&group->virtual_bases);
 }
 
-static struct sonde_error *describe(struct checker *checker, struct typed *typed, unsigned *budget);
-static struct sonde_error *group_describe(struct checker *checker, struct typed *typed,
-					  unsigned *budget);
-static struct sonde_error *group_add(struct checker *checker, const struct typed *whole,
-				     unsigned *budget, struct group *group);
-
-static struct sonde_error *member_add(struct checker *checker, const struct typed *whole,
-				      struct type_member member, unsigned *budget,
-				      struct group *group)
+void group_push(struct group *group, const char *name, struct typed part,
+		const struct expr *condition)
 {
-	const struct enum_variant *variant = TAKE(member.variant);
-	struct typed part = typed_part(checker, whole, &member);
-
-	if (!(*budget)--)
-		return error_at(whole->span,
-				"this has too many parts to print here; name the ones that matter");
-	if (!member.name && type_is_record(member.type))
-		return group_add(checker, &part, budget, group);
-	if (!member.name || !type_size(member.type))
-		return NULL;
-	if (variant) {
-		TRY(group_describe(checker, &part, budget));
-		part.capture.size = variant_is_in_use(checker, whole, variant);
-	} else {
-		TRY(describe(checker, &part, budget));
-	}
 	if (part.capture.kind == CAPTURE_SCALAR)
 		part.capture = (struct capture){ CAPTURE_INT, part.capture.value,
 						 .limit = part.shape->size };
+	part.capture.condition = condition;
 	vector_push(&group->parts, part.capture);
-	vector_push(&group->members,
-		    (struct member){ .name = type_member_label(checker->make.arena, group->type,
-							       whole->type, &member),
-				     .shape = part.shape });
+	vector_push(&group->members, (struct member){ .name = name, .shape = part.shape });
+}
+
+struct typed group_close(struct checker *checker, struct group *group, struct capture capture,
+			 enum show show)
+{
+	struct arena *arena = checker->make.arena;
+	struct shape shape = { SHAPE_LIST, .element = group->members.count
+							      ? group->members.items->shape
+							      : &shape_s64 };
+
+	if (capture.kind != CAPTURE_LIST)
+		shape = (struct shape){ SHAPE_GROUP, show,
+					.members = vector_keep(&group->members, arena),
+					.member_count = group->members.count };
+	capture.parts = vector_keep(&group->parts, arena);
+	capture.part_count = group->parts.count;
+	return typed_capture(checker, capture, arena_copy(arena, &shape, sizeof(shape)));
+}
+
+/* A struct or an array that is described member by member. */
+struct object {
+	const struct type *type;
+	struct group group;
+	unsigned element_spare;
+	struct map virtual_bases; /* those that were added: a diamond leads to one twice */
+};
+
+static void object_free(struct object *object)
+{
+	group_free(&object->group);
+	map_free(&object->virtual_bases);
+}
+
+static struct sonde_error *group_describe(struct checker *checker, struct typed *typed,
+					  struct budget *budget);
+static struct sonde_error *members_add(struct checker *checker, const struct typed *whole,
+				       struct budget *budget, struct object *object);
+
+static struct sonde_error *member_add(struct checker *checker, const struct typed *whole,
+				      struct type_member member, struct budget *budget,
+				      struct object *object)
+{
+	const struct enum_variant *variant = TAKE(member.variant);
+	struct typed part = typed_part(checker, whole, &member);
+	bool is_unit = !type_size(member.type) && record_show(member.type) == SHOW_TUPLE;
+
+	if (!budget->parts--)
+		return error_at(whole->span, TOO_MANY_PARTS);
+	if (!member.name && type_is_record(member.type))
+		return members_add(checker, &part, budget, object);
+	if (!member.name || (!type_size(member.type) && !is_unit))
+		return NULL;
+	if (kind_of(whole->type) == TYPE_ARRAY) {
+		/* The elements must all come out with one shape, so none gets what another leaves.
+		 */
+		struct budget own = { budget->parts, object->element_spare, budget->depth };
+
+		TRY(describe_within(checker, &part, &own));
+		budget->parts = own.parts;
+		budget->spare -= object->element_spare - own.spare;
+	} else {
+		TRY((variant || is_unit ? group_describe : describe_within)(checker, &part,
+									    budget));
+	}
+	group_push(&object->group,
+		   type_member_label(checker->make.arena, object->type, whole->type, &member), part,
+		   variant ? variant_is_in_use(checker, whole, variant) : NULL);
 	return NULL;
 }
 
-static struct sonde_error *group_add(struct checker *checker, const struct typed *whole,
-				     unsigned *budget, struct group *group)
+static struct sonde_error *members_add(struct checker *checker, const struct typed *whole,
+				       struct budget *budget, struct object *object)
 {
 	const struct type *type = type_strip(whole->type);
-	bool is_enum = type->member_count && type->members[type->member_count - 1].variant;
 
 	for (uint64_t i = 0; type->kind == TYPE_ARRAY && i < type->length; i++) {
 		struct type_member element = { "", type_target(type),
 					       .bit_offset = i * type_size(type_target(type)) * 8 };
 
-		TRY(member_add(checker, whole, element, budget, group));
+		TRY(member_add(checker, whole, element, budget, object));
 	}
 	/* A Rust enum's tag may be just some bits of a variant's member, and is not shown. */
 	for (uint32_t i = 0; i < type->member_count; i++)
-		if (!is_enum || type->members[i].variant)
-			TRY(member_add(checker, whole, type->members[i], budget, group));
+		if (!type_has_variants(type) || type->members[i].variant)
+			TRY(member_add(checker, whole, type->members[i], budget, object));
 	for (uint32_t i = 0; i < type->virtual_base_count; i++) {
 		uintptr_t key = (uintptr_t)type_strip(type->virtual_bases[i].type);
 
-		if (map_get(&group->virtual_bases, key))
+		if (map_get(&object->virtual_bases, key))
 			continue;
-		map_put(&group->virtual_bases, key, group);
-		TRY(member_add(checker, whole, type->virtual_bases[i], budget, group));
+		map_put(&object->virtual_bases, key, object);
+		TRY(member_add(checker, whole, type->virtual_bases[i], budget, object));
 	}
 	return NULL;
 }
 
 /* Member by member: for what lies in several places, points to strings, or varies in layout. */
 static struct sonde_error *group_describe(struct checker *checker, struct typed *typed,
-					  unsigned *budget)
+					  struct budget *budget)
 {
-	CLEANUP(group_free) struct group group = { .type = typed->type };
-	struct shape *shape = arena_new(checker->make.arena, struct shape);
+	CLEANUP(object_free)
+	struct object object = { typed->type,
+				 .element_spare =
+					 budget->spare / (type_strip(typed->type)->length ?: 1) };
+	struct capture capture = { .kind = CAPTURE_GROUP };
+	enum show show = record_show(typed->type);
 
-	TRY(group_add(checker, typed, budget, &group));
-	if (kind_of(typed->type) == TYPE_ARRAY && group.members.count)
-		*shape = (struct shape){ SHAPE_LIST, .element = group.members.items[0].shape };
-	else
-		*shape =
-			(struct shape){ SHAPE_GROUP,
-					.members = vector_keep(&group.members, checker->make.arena),
-					.member_count = group.members.count };
-
+	TRY(members_add(checker, typed, budget, &object));
+	if (kind_of(typed->type) == TYPE_ARRAY && object.group.parts.count)
+		capture =
+			(struct capture){ CAPTURE_LIST, .size = expr_constant(&checker->make, 0) };
+	if (type_has_variants(typed->type)) {
+		capture.kind = CAPTURE_CHOICE;
+		show = SHOW_VARIANT;
+	}
 	/* A struct behind a bad pointer is one fault, not one for each member. */
-	const struct expr *readable =
-		typed->held == HELD_MEMORY ? expr_load(&checker->make, typed->expr, 1) : NULL;
-
-	*typed = typed_capture(
-		checker,
-		(struct capture){ CAPTURE_GROUP, readable,
-				  .parts = vector_keep(&group.parts, checker->make.arena),
-				  .part_count = group.parts.count },
-		shape);
+	if (typed->held == HELD_MEMORY && type_size(typed->type))
+		capture.value = expr_load(&checker->make, typed->expr, 1);
+	*typed = group_close(checker, &object.group, capture, show);
 	return NULL;
 }
 
@@ -308,8 +375,26 @@ static struct sonde_error *object_describe(struct checker *checker, struct typed
 	return NULL;
 }
 
-static struct sonde_error *describe(struct checker *checker, struct typed *typed, unsigned *budget)
+/* A system call's arrays of strings, which are argv and envp, end with NULL. */
+static bool is_string_list(const struct checker *checker, const struct type *type)
 {
+	const struct site *site = checker->site;
+
+	return (site->point.kind == POINT_SYSCALL ||
+		(site->point.kind == POINT_TRACEPOINT && !strcmp(site->category, "syscalls"))) &&
+	       kind_of(type) == TYPE_POINTER && kind_of(type_target(type)) == TYPE_POINTER &&
+	       type_is_text(type_target(type));
+}
+
+struct sonde_error *describe_within(struct checker *checker, struct typed *typed,
+				    struct budget *budget)
+{
+	struct container container = typed_container(checker, typed);
+
+	if (typed->held != HELD_PIECES || typed->piece_count)
+		TRY(container_describe(checker, &container, typed, budget));
+	if (is_string_list(checker, typed->type) && checker->site->finder)
+		*typed = strings_describe(checker, typed);
 	if (typed->held == HELD_CAPTURE)
 		return NULL;
 	if (type_is_text(typed->type) &&
@@ -353,7 +438,13 @@ static struct sonde_error *describe(struct checker *checker, struct typed *typed
 
 struct sonde_error *describe_by_type(struct checker *checker, struct typed *typed)
 {
-	unsigned budget = GROUP_PARTS_MAX * 2;
+	unsigned left = PROBE_SPARE_PARTS_MAX - checker->spare_parts_spent;
+	unsigned spare = MIN(left, SPARE_PARTS_MAX);
+	struct budget budget = { GROUP_PARTS_MAX * 2, .spare = spare };
 
-	return describe(checker, typed, &budget);
+	TRY(describe_within(checker, typed, &budget));
+	/* A script's statements each have a record of their own. */
+	if (!checker->script)
+		checker->spare_parts_spent += spare - budget.spare;
+	return NULL;
 }

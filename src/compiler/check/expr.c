@@ -186,6 +186,8 @@ const struct expr *expr_from_operand(const struct expr_maker *maker, const struc
 		return expr_leaf(maker, EXPR_CONTEXT, 0);
 	if (operand->kind == OPERAND_EXIT)
 		return expr_leaf(maker, EXPR_BUILTIN, BUILTIN_EXIT);
+	if (operand->kind == OPERAND_TASK)
+		return expr_leaf(maker, EXPR_BUILTIN, BUILTIN_TASK);
 	if (operand->kind == OPERAND_CPU)
 		return expr_leaf(maker, EXPR_BUILTIN, BUILTIN_CPU);
 
@@ -218,19 +220,22 @@ bool capture_same(const struct capture *a, const struct capture *b)
 {
 	if (!a || !b)
 		return a == b;
-	if (a->kind != b->kind || a->limit != b->limit || a->part_count != b->part_count)
+	if (a->kind != b->kind || a->limit != b->limit || a->part_count != b->part_count ||
+	    a->start != b->start || a->is_text != b->is_text)
 		return false;
 	for (uint32_t i = 0; i < a->part_count; i++) {
 		if (!capture_same(&a->parts[i], &b->parts[i]))
 			return false;
 	}
-	return expr_same(a->value, b->value) && expr_same(a->size, b->size);
+	return expr_same(a->value, b->value) && expr_same(a->size, b->size) &&
+	       expr_same(a->condition, b->condition);
 }
 
 uint32_t capture_uses(const struct capture *capture)
 {
 	uint32_t uses = (capture->value ? capture->value->uses : 0) |
-			(capture->size ? capture->size->uses : 0);
+			(capture->size ? capture->size->uses : 0) |
+			(capture->condition ? capture->condition->uses : 0);
 
 	for (uint32_t i = 0; i < capture->part_count; i++)
 		uses |= capture_uses(&capture->parts[i]);
@@ -242,7 +247,7 @@ size_t capture_size(const struct capture *capture)
 	/* A fault leaves an address in place of the data. */
 	size_t size = sizeof(struct item) + MAX(capture->limit, sizeof(uint64_t));
 
-	for (uint32_t i = 0; i < capture->part_count; i++)
+	for (uint32_t i = 0; i < capture->part_count && capture->kind != CAPTURE_JOINED; i++)
 		size += capture_size(&capture->parts[i]);
 	return capture->kind == CAPTURE_SCALAR ? 0 : size;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "bpf/probe.h"
 #include "dwarf/variable.h"
 
 enum expr_kind {
@@ -85,8 +86,13 @@ enum capture_kind {
 	CAPTURE_STRING, /* at `value`; cut after `limit` bytes */
 	CAPTURE_CHARS,	/* the same from an array that may fill all its `limit` bytes */
 	CAPTURE_BYTES,	/* `size` bytes at `value`; cut after `limit` */
-	CAPTURE_PATH,	/* of the struct file at `value` */
-	CAPTURE_GROUP,	/* `parts`, as items; absent if it has a `size` that is 0 */
+	CAPTURE_PATH,	/* of `value`, which is what `start` says */
+
+	/* These are a fault if they have a `value` that is one. */
+	CAPTURE_GROUP,	/* `parts`, as items */
+	CAPTURE_CHOICE, /* the first part whose condition holds; those before it are absent */
+	CAPTURE_LIST,	/* the parts until a condition fails; if none does, cut if `size` holds */
+	CAPTURE_JOINED, /* the bytes of the parts whose conditions hold; cut after `limit` */
 };
 
 struct capture {
@@ -95,6 +101,9 @@ struct capture {
 	uint32_t limit;
 	const struct capture *parts;
 	uint32_t part_count;
+	const struct expr *condition; /* of a part; NULL holds */
+	enum path_start start;
+	bool is_text; /* bytes that are shown up to their first NUL */
 };
 
 static inline bool capture_ends_at_nul(const struct capture *capture)

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "compiler/check/containers.h"
 #include "compiler/check/dialect.h"
 #include "compiler/check/foreign.h"
 #include "linux/constants.h"
@@ -35,7 +36,7 @@ static const struct builtin_name {
 static const struct {
 	const char *name;
 	int value;
-} c_constants[] = { { "NULL", 0 }, { "false", 0 }, { "true", 1 } };
+} c_constants[] = { { "NULL", 0 }, { "nullptr", 0 }, { "nil", 0 }, { "false", 0 }, { "true", 1 } };
 
 /* N for "argN", or 0. */
 static unsigned argument_number(const char *name)
@@ -128,6 +129,22 @@ static void fields_size_extend(struct body *body, const struct operand *operand,
 	fields_size_extend(body, operand->right, 0);
 }
 
+/* A caller in C++ destroys the string or vector that it has passed, so the return can read it. */
+static bool outlives_call(const struct type *type)
+{
+	return type_strip(type)->language == LANGUAGE_CPP && container_of_type(type).is_owner;
+}
+
+static struct sonde_error *entry_base_add(struct checker *checker, const struct variable *variable,
+					  const struct expr **address)
+{
+	const struct expr *base;
+
+	TRY(operand_check(checker, variable->entry_base, true, &base));
+	*address = expr_binary(&checker->make, OP_ADD, false, base, *address);
+	return NULL;
+}
+
 struct sonde_error *check_variable(struct checker *checker, const struct variable *variable,
 				   struct typed *out)
 {
@@ -140,9 +157,16 @@ struct sonde_error *check_variable(struct checker *checker, const struct variabl
 			       .missing = variable->missing ?: "optimised out",
 			       .shape = variable->shape,
 			       .is_untyped = !variable->type,
+			       .is_from_entry =
+				       at_entry && checker->is_return && checker->saves_parameters,
 			       .held_type = variable->held_type };
 	fields_size_extend(checker->body, variable->address ?: variable->value,
 			   variable->address ? (int64_t)type_size(out->type) : 0);
+	if (variable->address && at_entry && outlives_call(out->type)) {
+		out->held = HELD_MEMORY;
+		out->is_from_entry = false;
+		return operand_check(checker, variable->address, true, &out->expr);
+	}
 	if (variable->address && at_entry && checker->saves_parameters) {
 		struct variable words = variable_in_words(arena, variable);
 
@@ -152,7 +176,8 @@ struct sonde_error *check_variable(struct checker *checker, const struct variabl
 		out->held = HELD_MEMORY;
 		if (variable->size)
 			TRY(operand_check(checker, variable->size, false, &out->size));
-		return operand_check(checker, variable->address, false, &out->expr);
+		TRY(operand_check(checker, variable->address, false, &out->expr));
+		return variable->entry_base ? entry_base_add(checker, variable, &out->expr) : NULL;
 	}
 
 	struct piece whole = { 0, 8, variable->value };

@@ -1,7 +1,7 @@
 /* Checks members and addresses, and reads the value of an object wherever it is held. */
 #include <string.h>
 
-#include "compiler/check/check.h"
+#include "compiler/check/containers.h"
 #include "linux/renames.h"
 
 struct typed typed_value(const struct checker *checker, const struct type *type,
@@ -63,8 +63,7 @@ const struct expr *variant_is_in_use(const struct checker *checker, const struct
 }
 
 /* Makes reading an object a fault unless `condition` holds. */
-static void typed_guard(const struct checker *checker, struct typed *typed,
-			const struct expr *condition)
+void typed_guard(const struct checker *checker, struct typed *typed, const struct expr *condition)
 {
 	const struct expr_maker *make = &checker->make;
 	const struct expr *fault = expr_fault(make, NULL);
@@ -183,6 +182,21 @@ struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed
 	if (typed->held == HELD_VALUE && typed->type == &type_void)
 		return error_at(typed->span, "this gives no value");
 
+	struct container container = typed_container(checker, typed);
+
+	if (container.kind == CONTAINER_OPTIONAL)
+		return error_at(
+			typed->span,
+			"this is an optional; test it with .has_value(), or read it with *");
+	if (container.kind == CONTAINER_INTERFACE)
+		*typed = typed_value(checker, checker_pointer_to(checker, &type_void),
+				     member_bits(checker, typed, &container.extent));
+	if (container.kind == CONTAINER_POINTER && type_is_record(typed->type))
+		*typed = typed_value(checker, checker_pointer_to(checker, container.element),
+				     expr_with(&checker->make,
+					       member_bits(checker, typed, &container.data), OP_ADD,
+					       (int64_t)container.element_offset));
+
 	enum type_kind kind = kind_of(typed->type);
 
 	if (kind == TYPE_ARRAY || kind == TYPE_FUNCTION) {
@@ -257,6 +271,18 @@ struct sonde_error *typed_dereference(struct checker *checker, struct typed *typ
 	return NULL;
 }
 
+struct sonde_error *typed_follow(struct checker *checker, struct typed *typed)
+{
+	struct container container = typed_container(checker, typed);
+
+	if (container.kind == CONTAINER_OPTIONAL || container.is_transparent) {
+		*typed = container_content(checker, typed, &container);
+		return NULL;
+	}
+	TRY(typed_to_scalar(checker, typed));
+	return typed_dereference(checker, typed);
+}
+
 /* As in C++, a reference stands for what it refers to. A class of unknown size stays an address. */
 struct sonde_error *typed_follow_reference(struct checker *checker, struct typed *typed)
 {
@@ -314,17 +340,20 @@ struct sonde_error *check_member(struct checker *checker, const struct node *nod
 	TRY(check(checker, base, out));
 	if (out->held == HELD_CAPTURE)
 		return error_at(base->span, "this has no members");
-	if (node->op == OP_DEREFERENCE && type_is_record(out->type))
+	enum container_kind kind = container_of_type(out->type).kind;
+	struct type_member own;
+
+	if (node->op == OP_DEREFERENCE && type_is_record(out->type) && kind != CONTAINER_POINTER &&
+	    kind != CONTAINER_OPTIONAL)
 		return error_at(base->span, "this is %s, not a pointer; write '.' for '->'",
 				checker_type_text(checker, out->type));
-	bool is_followed = node->op == OP_DEREFERENCE || follows_at_dot(out->type);
-
-	if (!is_followed && kind_of(out->type) == TYPE_POINTER)
+	if (container_of_type(out->type).is_transparent &&
+	    !type_member_find(out->type, node->token->text, &own))
+		typed_container_behind(checker, out);
+	else if (node->op == OP_DEREFERENCE || follows_at_dot(out->type))
+		TRY(typed_follow(checker, out));
+	else if (kind_of(out->type) == TYPE_POINTER)
 		return error_at(base->span, "this is a pointer; write '->' for '.'");
-	if (is_followed) {
-		TRY(typed_to_scalar(checker, out));
-		TRY(typed_dereference(checker, out));
-	}
 	return typed_member(checker, node->token, base->span, out);
 }
 

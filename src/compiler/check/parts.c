@@ -1,4 +1,5 @@
 /* Checks how a script takes values apart and sees them as other types: members, elements, casts. */
+#include "compiler/check/containers.h"
 #include "compiler/check/dialect.h"
 
 struct sonde_error *check_part(struct checker *checker, const struct node *node, struct typed *out)
@@ -22,6 +23,9 @@ struct sonde_error *check_part(struct checker *checker, const struct node *node,
 			"this is an integer, which has no members; cast it, as in ((struct NAME *)%.*s)->%s",
 			(int)base->span.length, base->span.source + base->span.start,
 			node->token->text);
+	if (container_of_type(out->type).kind == CONTAINER_POINTER &&
+	    !type_member_find(out->type, node->token->text, &(struct type_member){}))
+		TRY(typed_follow(checker, out));
 	/* Damaged debug data can describe a pointer to itself. */
 	for (int i = 0; i < NESTING_MAX && kind_of(out->type) == TYPE_POINTER; i++) {
 		TRY(typed_to_scalar(checker, out));
@@ -88,6 +92,8 @@ struct sonde_error *check_element(struct checker *checker, const struct node *no
 	TRY(check(checker, node->operands[0], out));
 	TRY(capture_keep(checker, out));
 	TRY(check_integer(checker, node->operands[1], &index));
+	if (container_is_indexed(checker, out))
+		return container_index(checker, index.expr, out);
 
 	const struct type *type = type_strip(out->type);
 	bool is_constant = index.expr->kind == EXPR_CONSTANT;

@@ -1,4 +1,5 @@
 /* Decides how a value of a script gets into a record, under a conversion or by itself. */
+#include "compiler/check/containers.h"
 #include "compiler/check/library.h"
 #include "event/format.h"
 
@@ -47,7 +48,8 @@ static struct sonde_error *whole_describe(struct checker *checker, struct typed 
 	if (type_is_scalar(value->type))
 		return scalar_describe(checker, value);
 	if (value->held != HELD_MEMORY || !size || size > LOCALS_SIZE_MAX ||
-	    kind_of(value->type) == TYPE_FLOAT)
+	    kind_of(value->type) == TYPE_FLOAT || container_of_type(value->type).kind ||
+	    type_has_variants(value->type))
 		return describe_by_type(checker, value);
 	*value = typed_capture(checker,
 			       (struct capture){ CAPTURE_BYTES, value->expr,

@@ -59,12 +59,23 @@ static void members_add(struct checker *checker, const struct type *whole, const
 	}
 }
 
+/* Rust numbers the members of a tuple. */
+enum show record_show(const struct type *type)
+{
+	type = type_strip(type);
+	return type->language == LANGUAGE_RUST &&
+			       (type->member_count ? !strcmp(type->members->name ?: "", "__0")
+						   : !strcmp(type->name ?: "", "()"))
+		       ? SHOW_TUPLE
+		       : SHOW_PLAIN;
+}
+
 static struct shape record_shape(struct checker *checker, const struct type *type, unsigned depth)
 {
 	AUTO_VECTOR member_vector members = {};
 
 	members_add(checker, type, type, 0, depth, &members);
-	return (struct shape){ SHAPE_STRUCT, .size = type->size,
+	return (struct shape){ SHAPE_STRUCT, record_show(type), type->size,
 			       .members = vector_keep(&members, checker->make.arena),
 			       .member_count = members.count };
 }

@@ -1,5 +1,6 @@
 /* Checks the functions of a script that name code: stacks and symbols. */
 #include "bpf/script_stack.h"
+#include "compiler/check/containers.h"
 #include "compiler/check/library.h"
 
 const char *const stack_mode_names[] = { [STACK_MODE_BPFTRACE] = "bpftrace",
@@ -93,6 +94,8 @@ struct sonde_error *check_stack_length(struct checker *checker, const struct nod
 	if (shape && shape->kind == SCRIPT_USTACK)
 		return error_at(node->span, "len() of a ustack is not supported: sonde unwinds it "
 					    "only after the probe has run");
+	if (container_of_type(out->type).kind)
+		return container_length(checker, out);
 	if (!shape || shape->kind != SCRIPT_KSTACK)
 		return error_at(argument->span, "len() takes a map that has keys, or a kstack");
 	*out = typed_value(

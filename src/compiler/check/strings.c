@@ -408,45 +408,17 @@ static struct sonde_error *call_str_concat(struct checker *checker, const struct
 	return NULL;
 }
 
-/* The walk of a path starts from a struct file, of which it reads only the struct path. */
-static struct sonde_error *check_file(struct checker *checker, const struct node *node,
-				      const struct expr **file)
-{
-	struct type_member member;
-	const struct type *type;
-	struct typed value;
-
-	TRY(check(checker, node, &value));
-	if (value.held == HELD_MEMORY && type_is_record(value.type))
-		value = typed_value(checker, checker_pointer_to(checker, value.type), value.expr);
-	TRY(typed_to_scalar(checker, &value));
-
-	const char *name = kind_of(value.type) == TYPE_POINTER
-				   ? type_strip(type_target(value.type))->name ?: ""
-				   : "";
-
-	*file = value.expr;
-	if (!strcmp(name, "file"))
-		return NULL;
-	TRY(finder_kernel_type(checker->site->finder, NAME_STRUCT, "file", &type));
-	if (strcmp(name, "path") != 0 || !type_member_find(type, "f_path", &member))
-		return error_at(node->span, "path() takes a struct path, but this is %s",
-				checker_type_text(checker, value.type));
-	*file = expr_with(&checker->make, value.expr, OP_SUB, (int64_t)member.bit_offset / 8);
-	return NULL;
-}
-
 static struct sonde_error *call_path(struct checker *checker, const struct node *node,
 				     struct typed *out)
 {
 	const struct expr_maker *make = &checker->make;
-	struct capture path = { CAPTURE_PATH, .limit = PATH_MAX };
+	struct capture path;
 	const struct statement *code = NULL;
 	const struct expr *length;
 	uint32_t place;
 	uint64_t size;
 
-	TRY(check_file(checker, node->operands[0], &path.value));
+	TRY(check_path(checker, node->operands[0], &path));
 	*out = typed_capture(checker, path, &shape_string);
 	if (node->operand_count == 1)
 		return NULL;

@@ -1,8 +1,7 @@
 /* Checks literals, string tests, and the functions that give text or bytes. */
-#include <limits.h>
 #include <string.h>
 
-#include "compiler/check/check.h"
+#include "compiler/check/containers.h"
 #include "compiler/check/pattern.h"
 
 struct constant_place {
@@ -136,18 +135,18 @@ static struct sonde_error *call_buf(struct checker *checker, const struct node *
 static struct sonde_error *call_path(struct checker *checker, const struct node *node,
 				     struct typed *out)
 {
-	TRY(check_scalar(checker, node->operands[0], out));
-	const char *target = kind_of(out->type) == TYPE_POINTER
-				     ? type_strip(type_target(out->type))->name
-				     : NULL;
+	struct capture path;
 
-	if (!out->is_untyped && (!target || strcmp(target, "file") != 0))
-		return error_at(out->span, "path() takes a struct file *, but this is %s",
-				checker_type_text(checker, out->type));
-	*out = typed_capture(checker,
-			     (struct capture){ CAPTURE_PATH, out->expr, .limit = PATH_MAX },
-			     &shape_string);
+	TRY(check_path(checker, node->operands[0], &path));
+	*out = typed_capture(checker, path, &shape_string);
 	return NULL;
+}
+
+static struct sonde_error *call_len(struct checker *checker, const struct node *node,
+				    struct typed *out)
+{
+	TRY(check(checker, node->operands[0], out));
+	return container_length(checker, out);
 }
 
 static struct sonde_error *call_ntop(struct checker *checker, const struct node *node,
@@ -197,8 +196,7 @@ static struct sonde_error *call_ntoh(struct checker *checker, const struct node 
 }
 
 const struct function value_functions[] = {
-	{ "STRCMP", 2, 2, call_strcmp }, { "str", 1, 1, call_str },
-	{ "buf", 2, 2, call_buf },	 { "path", 1, 1, call_path },
-	{ "ntop", 1, 1, call_ntop },	 { "ntohs", 1, 1, call_ntoh },
-	{ "ntohl", 1, 1, call_ntoh },	 {},
+	{ "STRCMP", 2, 2, call_strcmp }, { "str", 1, 1, call_str },   { "buf", 2, 2, call_buf },
+	{ "path", 1, 1, call_path },	 { "ntop", 1, 1, call_ntop }, { "ntohs", 1, 1, call_ntoh },
+	{ "ntohl", 1, 1, call_ntoh },	 { "len", 1, 1, call_len },   {},
 };

@@ -23,6 +23,96 @@ static struct operands operands_generate(struct generator *gen, const struct cap
 	return given;
 }
 
+static void condition_generate(struct generator *gen, const struct capture *part,
+			       ir_label otherwise, ir_label fault)
+{
+	if (part->condition)
+		generate_branch(gen, part->condition, false, otherwise, fault);
+}
+
+/* An item that is being filled, part by part. */
+struct whole {
+	struct ir_value record, start;
+	const struct capture *capture;
+	ir_label end, fault;
+};
+
+static void choice_generate(struct generator *gen, const struct whole *whole)
+{
+	struct ir *ir = &gen->ir;
+
+	for (uint32_t i = 0; i < whole->capture->part_count; i++) {
+		ir_label next = ir_label_new(ir);
+
+		condition_generate(gen, &whole->capture->parts[i], next, whole->fault);
+		generate_item(gen, whole->record, &whole->capture->parts[i]);
+		ir_jump(ir, whole->end);
+		ir_place(ir, next);
+		ir_call(ir, "put_empty", whole->record, ir_constant(VALUE_ABSENT));
+	}
+	ir_jump(ir, whole->fault);
+}
+
+static void items_generate(struct generator *gen, const struct whole *whole)
+{
+	const struct capture *capture = whole->capture;
+
+	for (uint32_t i = 0; i < capture->part_count; i++) {
+		condition_generate(gen, &capture->parts[i], whole->end, whole->fault);
+		generate_item(gen, whole->record, &capture->parts[i]);
+	}
+	if (capture->kind == CAPTURE_LIST) {
+		generate_branch(gen, capture->size, false, whole->end, whole->fault);
+		ir_call(&gen->ir, "item_mark_cut", whole->record, whole->start);
+	}
+}
+
+static void join_generate(struct generator *gen, const struct whole *whole,
+			  const struct capture *joined)
+{
+	struct ir *ir = &gen->ir;
+
+	for (uint32_t i = 0; i < joined->part_count; i++) {
+		const struct capture *part = &joined->parts[i];
+		ir_label next = ir_label_new(ir);
+
+		condition_generate(gen, part, next, whole->fault);
+		if (part->kind == CAPTURE_JOINED) {
+			join_generate(gen, whole, part);
+		} else {
+			struct operands given = operands_generate(gen, part, whole->fault);
+
+			ir_branch(ir, BPF_JNE,
+				  ir_call(ir, READER(gen, "join_bytes"), whole->record,
+					  whole->start, given.value, given.size,
+					  ir_constant(whole->capture->limit)),
+				  ir_constant(0), whole->fault);
+		}
+		ir_place(ir, next);
+	}
+}
+
+static struct ir_value whole_generate(struct generator *gen, struct ir_value record,
+				      const struct capture *capture)
+{
+	struct ir *ir = &gen->ir;
+	struct whole whole = { record, ir_call(ir, "put_empty", record, ir_constant(VALUE_WHOLE)),
+			       capture, ir_label_new(ir), ir_label_new(ir) };
+	ir_label done = ir_label_new(ir);
+
+	if (capture->kind == CAPTURE_JOINED)
+		join_generate(gen, &whole, capture);
+	else
+		(capture->kind == CAPTURE_CHOICE ? choice_generate : items_generate)(gen, &whole);
+	ir_place(ir, whole.end);
+	ir_call(ir, "group_close", record, whole.start);
+	ir_jump(ir, done);
+	ir_place(ir, whole.fault);
+	ir_call(ir, "item_fail", record, whole.start);
+	ir_place(ir, done);
+	return whole.start;
+}
+
 static struct ir_value data_generate(struct generator *gen, struct ir_value record,
 				     const struct capture *capture, struct operands given)
 {
@@ -37,12 +127,13 @@ static struct ir_value data_generate(struct generator *gen, struct ir_value reco
 	case CAPTURE_BYTES:
 		return ir_call(ir, READER(gen, "put_bytes"), record, value, given.size, limit);
 	case CAPTURE_PATH:
-		return ir_call(ir, "put_path", record, value, generate_scratch(gen));
+		return ir_call(ir, "put_path", record, value, generate_scratch(gen),
+			       ir_constant(capture->start));
 	case CAPTURE_GROUP:
-		value = ir_call(ir, "put_empty", record, ir_constant(VALUE_WHOLE));
-		for (uint32_t i = 0; i < capture->part_count; i++)
-			generate_item(gen, record, &capture->parts[i]);
-		return ir_call(ir, "group_close", record, value);
+	case CAPTURE_CHOICE:
+	case CAPTURE_LIST:
+	case CAPTURE_JOINED:
+		return whole_generate(gen, record, capture);
 	default:
 		return ir_call(ir, "put_int", record, value, limit);
 	}
@@ -65,17 +156,10 @@ struct ir_value generate_item(struct generator *gen, struct ir_value record,
 	struct ir_value item = ir_register(ir);
 	ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
 
-	if (capture->kind == CAPTURE_GROUP && capture->size) {
-		ir_label present = ir_label_new(ir);
-
-		ir_branch(ir, BPF_JNE, generate_value(gen, capture->size, fault), ir_constant(0),
-			  present);
-		ir_move(ir, item, ir_call(ir, "put_empty", record, ir_constant(VALUE_ABSENT)));
-		ir_jump(ir, done);
-		ir_place(ir, present);
-	}
 	ir_move(ir, item,
 		data_generate(gen, record, capture, operands_generate(gen, capture, fault)));
+	if (capture->is_text)
+		ir_call(ir, "text_close", record, item, ir_constant(capture->limit));
 	ir_jump(ir, done);
 	ir_place(ir, fault);
 	ir_move(ir, item, ir_call(ir, "put_fault", record));

@@ -95,7 +95,7 @@ static bool match(const struct evaluation *on, const struct expr *expr, uint64_t
 	struct pattern_state state = { { 1 } };
 	uint64_t address, size;
 
-	if (expr->text->kind == CAPTURE_INT || expr->text->kind == CAPTURE_PATH ||
+	if (expr->text->kind == CAPTURE_INT || expr->text->kind >= CAPTURE_PATH ||
 	    !expr_evaluate(on, expr->text->value, &address))
 		return false;
 
@@ -171,8 +171,7 @@ struct value capture_evaluate(const struct evaluation *on, const struct capture 
 	const struct value fault = { shape, .state = VALUE_FAULT };
 	uint64_t size = 0;
 
-	if (capture->kind == CAPTURE_PATH || capture->kind == CAPTURE_GROUP ||
-	    !expr_evaluate(on, capture->value, word) ||
+	if (capture->kind >= CAPTURE_PATH || !expr_evaluate(on, capture->value, word) ||
 	    (capture->size && !expr_evaluate(on, capture->size, &size)))
 		return fault;
 	if (capture->kind == CAPTURE_SCALAR)

@@ -128,7 +128,18 @@ static struct sonde_error *primary_parse(struct parser *parser, const struct nod
 	return node_keep(parser, first, node, out);
 }
 
-/* postfix = primary { "[" expression "]" | "." name | "->" name } */
+/* A method is a function whose name starts with a dot, and whose argument is the object. */
+static struct sonde_error *method_parse(struct parser *parser, struct node *member)
+{
+	struct token *name = arena_copy(parser->arena, member->token, sizeof(*name));
+
+	name->text = arena_printf(parser->arena, ".%s", name->text);
+	member->kind = NODE_CALL;
+	member->token = name;
+	return parser_expect(parser, ")");
+}
+
+/* postfix = primary { "[" expression "]" | ( "." | "->" ) name [ "(" ")" ] } */
 static struct sonde_error *postfix_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token;
@@ -150,6 +161,8 @@ static struct sonde_error *postfix_parse(struct parser *parser, const struct nod
 			if (parser->token->kind != TOKEN_NAME)
 				return parser_unexpected(parser, "the name of a member");
 			node.token = parser->token++;
+			if (parser_accept(parser, "("))
+				TRY(method_parse(parser, &node));
 		} else {
 			return NULL;
 		}

@@ -71,6 +71,9 @@ static struct syscall_type parameter_type(const struct call_parameter *parameter
 	const struct layout *layout = parameter->layout;
 	struct syscall_type type = { SYSCALL_POINTER, abi_word_size(abi), false, NULL };
 
+	/* A call's event has only the address of the environment, but a probe can print it. */
+	if (!strcmp(parameter->name, "envp"))
+		layout = &layout_strings;
 	if (!layout && parameter->shape != &shape_pointer) {
 		type.kind = SYSCALL_INT;
 		type.size = MIN(type.size, parameter->shape->size);

@@ -111,7 +111,7 @@ static struct sonde_error *doctor_run(struct invocation *invocation)
 }
 
 static const struct option_row rows[] = {
-	{ 0, "clean", NULL, "remove the kprobes and instances that killed scripts left in tracefs",
+	{ 0, "clean", NULL, "remove the events and instances that killed scripts left in tracefs",
 	  OPTION_FLAG(struct doctor_settings, clean) },
 	{},
 };

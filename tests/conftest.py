@@ -227,7 +227,7 @@ def sonde(machine, build, shared_folder):
 @pytest.fixture(scope="module")
 def importable(build):
     """The environment in which Python imports the packages."""
-    extension, = (build / "python/tracecruncher").glob("ftracepy.*.so")
+    extension, = (build / "python/tracecruncher").glob("_tracefs.*.so")
     needed = subprocess.check_output(["ldd", extension], text=True)
     variables = {"PYTHONPATH": build / "python"}
     # AddressSanitizer must be loaded first, and Python itself frees little at exit.

@@ -20,14 +20,14 @@
 #define BUSY_TRIES 20
 #define BUSY_PAUSE_US 10000
 
-static struct sonde_error *kprobe_remove(const char *name);
+static struct sonde_error *event_remove(const char *name);
 static struct sonde_error *instance_remove(const char *name);
 
 static const struct {
 	const char *word, *directory;
 	struct sonde_error *(*remove)(const char *name);
 } kinds[] = {
-	[LEDGER_KPROBE] = { "kprobe", "events", kprobe_remove },
+	[LEDGER_EVENT] = { "event", "events", event_remove },
 	[LEDGER_INSTANCE] = { "instance", "instances", instance_remove },
 };
 
@@ -45,36 +45,57 @@ static uint64_t object_inode(enum ledger_kind kind, const char *name)
 	return stat(path, &status) ? 0 : status.st_ino;
 }
 
+/* `instance` is NULL for the top-level buffer. */
 static int event_disable_in(const char *instance, void *name)
 {
-	AUTO_FREE char *file =
-		memory_printf("instances/%s/events/%s/enable", instance, (const char *)name);
+	AUTO_FREE char *folder = memory_printf("%s%s/events/%s", instance ? "instances/" : ".",
+					       instance ?: "", (const char *)name);
+	AUTO_FREE char *enable = memory_printf("%s/enable", folder);
+	AUTO_FREE char *triggers = memory_printf("%s/trigger", folder);
 
-	tracefs_instance_file_write(NULL, file, "0");
+	tracefs_instance_file_write(NULL, enable, "0");
+	tracefs_instance_file_clear(NULL, triggers);
 	return 0;
 }
 
-static struct sonde_error *kprobe_remove(const char *name)
+static struct sonde_error *event_remove(const char *name)
 {
-	AUTO_FREE char *enable = memory_printf("events/%s/enable", name);
 	AUTO_FREE char *command = memory_printf("-:%s\n", name);
 
-	/* The kernel keeps a probe that a buffer has enabled. Its refusal covers failures here. */
-	tracefs_instance_file_write(NULL, enable, "0");
+	/* The kernel keeps an event that a buffer uses. Its refusal covers failures here. */
+	event_disable_in(NULL, (void *)name);
 	tracefs_instances_walk(event_disable_in, (void *)name);
-	if (tracefs_instance_file_append(NULL, "kprobe_events", command) < 0)
-		return error_errno(errno, "cannot remove kprobe %s", name);
+	if (tracefs_instance_file_append(NULL, "dynamic_events", command) < 0)
+		return error_errno(errno, "cannot remove event %s", name);
 	return NULL;
+}
+
+/* An event with a trigger counts as enabled. A trigger stays while another reads its variables. */
+static void triggers_clear(const char *instance)
+{
+	AUTO_FREE char *list = memory_printf("instances/%s/set_event", instance);
+	AUTO_FREE char *events = tracefs_instance_file_read(NULL, list, NULL);
+
+	for (char *rest = events, *event; (event = strsep(&rest, "\n"));) {
+		char *colon = strchr(event, ':');
+
+		if (colon) {
+			*colon = '/';
+			event_disable_in(instance, event);
+		}
+	}
 }
 
 static struct sonde_error *instance_remove(const char *name)
 {
 	AUTO_FREE char *path = object_path(LEDGER_INSTANCE, name);
 
-	/* A file that was just closed keeps the instance busy while a thread still polls it. */
+	/* Triggers with variables keep an instance busy, and so does a file that was just closed
+	 * while a thread still polls it. */
 	for (int tries = 1; rmdir(path); tries++) {
 		if (errno != EBUSY || tries == BUSY_TRIES)
 			return error_errno(errno, "cannot remove instance %s", name);
+		triggers_clear(name);
 		usleep(BUSY_PAUSE_US);
 	}
 	return NULL;
@@ -103,8 +124,9 @@ static struct ledger_entry *entry_put(struct ledger *ledger, enum ledger_kind ki
 static void entry_erase(struct ledger *ledger, struct ledger_entry *entry)
 {
 	free(entry->name);
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `entry` is one of the items */
-	*entry = ledger->entries.items[--ledger->entries.count];
+	ledger->entries.count--;
+	memmove(entry, entry + 1,
+		(ledger->entries.items + ledger->entries.count - entry) * sizeof(*entry));
 }
 
 static bool entry_is_current(const struct ledger_entry *entry)
@@ -184,32 +206,36 @@ static void ledger_drop_if_empty(struct ledger *ledger)
 
 static void ledger_forget(struct ledger *ledger, struct ledger_entry *entry)
 {
-	/* Without this line the entry still names no object, since its inode is gone. */
+	/* If this fails, a removed object is still not taken for a later one: its inode is gone. */
 	error_free(journal_add(ledger, '-', entry));
 	entry_erase(ledger, entry);
 	ledger_drop_if_empty(ledger);
 }
 
-struct sonde_error *ledger_claim(struct ledger *ledger, enum ledger_kind kind, const char *name)
+struct sonde_error *ledger_adopt(struct ledger *ledger, enum ledger_kind kind, const char *name)
 {
 	struct ledger_entry *entry;
 	struct sonde_error *error;
 	int number;
-
-	if (object_inode(kind, name))
-		return error_new(ERROR_USAGE, "it exists already; if a script that was killed "
-					      "left it, `sonde doctor --clean` removes it");
 
 	/* Someone who may use tracefs but not write to /run has a ledger in memory only. */
 	number = ledger->path ? 0 : journal_create(ledger);
 	if (number && number != EACCES && number != EROFS)
 		return error_errno(number, "cannot make a file in " LEDGER_DIRECTORY);
 
-	entry = entry_put(ledger, kind, name, 0);
+	entry = entry_put(ledger, kind, name, object_inode(kind, name));
 	error = journal_add(ledger, '+', entry);
 	if (error)
 		ledger_forget(ledger, entry);
 	return error;
+}
+
+struct sonde_error *ledger_claim(struct ledger *ledger, enum ledger_kind kind, const char *name)
+{
+	if (object_inode(kind, name))
+		return error_new(ERROR_USAGE, "it exists already; if a script that was killed "
+					      "left it, `sonde doctor --clean` removes it");
+	return ledger_adopt(ledger, kind, name);
 }
 
 void ledger_settle(struct ledger *ledger, enum ledger_kind kind, const char *name, bool made)
@@ -229,13 +255,18 @@ bool ledger_owns(const struct ledger *ledger, enum ledger_kind kind, const char 
 	return entry && entry_is_current(entry);
 }
 
-struct sonde_error *ledger_remove(struct ledger *ledger, enum ledger_kind kind, const char *name)
+void ledger_release(struct ledger *ledger, enum ledger_kind kind, const char *name)
 {
 	struct ledger_entry *entry = entry_find(ledger, kind, name);
 
-	TRY(kinds[kind].remove(name));
 	if (entry)
 		ledger_forget(ledger, entry);
+}
+
+struct sonde_error *ledger_remove(struct ledger *ledger, enum ledger_kind kind, const char *name)
+{
+	TRY(kinds[kind].remove(name));
+	ledger_release(ledger, kind, name);
 	return NULL;
 }
 
@@ -285,7 +316,8 @@ static struct sonde_error *journal_sweep(const char *file, bool remove,
 		return error_new(ERROR_UNSUPPORTED, "cannot check %s: tracefs is not mounted",
 				 ledger.path);
 
-	vector_for_each(entry, &ledger.entries) {
+	for (size_t i = ledger.entries.count; i--;) {
+		const struct ledger_entry *entry = &ledger.entries.items[i];
 		struct sonde_error *failure;
 
 		if (!entry_is_current(entry))

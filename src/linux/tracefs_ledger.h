@@ -1,7 +1,7 @@
 /*
  * Which process made which tracefs object.
  *
- * Unlike BPF links, kprobe events and trace instances outlive their maker. So each maker lists
+ * Unlike BPF links, dynamic events and trace instances outlive their maker. So each maker lists
  * them in a file of its own under LEDGER_DIRECTORY, and holds a lock on it: a file that nobody
  * holds names what a dead process left behind.
  */
@@ -13,7 +13,7 @@
 #define LEDGER_DIRECTORY "/run/sonde/ledger"
 
 enum ledger_kind {
-	LEDGER_KPROBE,	 /* named GROUP/EVENT */
+	LEDGER_EVENT,	 /* a probe or a synthetic event, named GROUP/EVENT */
 	LEDGER_INSTANCE, /* named as in tracefs's instances/ */
 };
 
@@ -40,10 +40,17 @@ void ledger_settle(struct ledger *ledger, enum ledger_kind kind, const char *nam
 /* Whether the object exists and is the very one that was claimed. */
 bool ledger_owns(const struct ledger *ledger, enum ledger_kind kind, const char *name);
 
-/* Removes an object from tracefs, whoever made it. A kprobe is first disabled everywhere. */
+/* Takes over an object that exists, or lets one outlive this process. */
+struct sonde_error *ledger_adopt(struct ledger *ledger, enum ledger_kind kind, const char *name);
+void ledger_release(struct ledger *ledger, enum ledger_kind kind, const char *name);
+
+/* Removes an object from tracefs, whoever made it. An event is first disabled everywhere. */
 struct sonde_error *ledger_remove(struct ledger *ledger, enum ledger_kind kind, const char *name);
 
-/* Removes the ledger's own objects of a kind. Goes on after a failure, and returns the first. */
+/*
+ * Removes the ledger's own objects of a kind, the newest first, since it may build on an older one.
+ * Goes on after a failure, and returns the first.
+ */
 struct sonde_error *ledger_remove_all(struct ledger *ledger, enum ledger_kind kind);
 
 /* Empties the ledger and leaves its objects and its file as they are, as a forked child must. */

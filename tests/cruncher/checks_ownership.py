@@ -85,8 +85,8 @@ sys.stdin.read()
         ft.create_instance("theirs")
 
     kprobe, instance = (f"{what}, left by process {killed.pid}"
-                        for what in ("kprobe tcrunch/theirs", "instance theirs"))
-    assert sweep() == (0, ["2 in all", f"found {instance}", f"found {kprobe}"])
+                        for what in ("event tcrunch/theirs", "instance theirs"))
+    assert sweep() == (0, ["2 in all", f"found {kprobe}", f"found {instance}"])
     with open(path("trace_pipe", "theirs")):
         assert sweep("clean") == (1, [
             "2 in all", "cannot remove instance theirs: Device or resource busy",

@@ -29,7 +29,7 @@ def check_handles_find_events():
     with raises(ft.tfs_error, "Failed to get local events from 'no_dir'"):
         handle.init_local("no_dir", ["sched"])
     with raises(ft.tfs_error, 'Inconsistent "systems" argument'):
-        handle.init_local(ft.dir(), "sched")
+        handle.init_local(ft.dir(), 7)
     with raises(TypeError, "function missing required argument 'dir'"):
         handle.init_local(systems=["sched"])
     for kind in ft.tep_event, ft.tep_record:

@@ -100,14 +100,14 @@ def test_the_return_probe_example_counts_outcomes(example, environment):
 @pytest.mark.host
 def test_the_stubs_match_the_extension(machine, importable):
     script = """if True:
-        import inspect, json, tracecruncher.ftracepy as ft
+        import inspect, json, tracecruncher._tracefs as ft
         members = {**vars(ft), **vars(ft.tep_handle), **vars(ft.tep_event), **vars(ft.tep_record)}
         print(json.dumps({name: str(inspect.signature(value)).replace(", /", "")
                           for name, value in members.items()
                           if inspect.isroutine(value) and name[0] != "_"}))"""
     actual = machine.run([PYTHON, "-c", script], env=importable).stdout
     stubs = {}
-    for node in ast.walk(ast.parse((ROOT / "python/tracecruncher/ftracepy.pyi").read_text())):
+    for node in ast.walk(ast.parse((ROOT / "python/tracecruncher/_tracefs.pyi").read_text())):
         if isinstance(node, ast.FunctionDef):
             for argument in node.args.args:
                 argument.annotation = None
@@ -120,6 +120,7 @@ def test_the_package_is_installed_where_python_looks(machine, build):
     places = json.loads((build / "meson-info/intro-installed.json").read_text()).values()
     files = [Path(place) for place in places if Path(place).parent.name == "tracecruncher"]
     assert {file.name.split(".cpython")[0] for file in files} == {
-        "__init__.py", "ft_utils.py", "ftracepy", "ftracepy.pyi", "py.typed"}
+        "_tracefs", "py.typed",
+        *(file.name for file in (ROOT / "python/tracecruncher").glob("*.py*"))}
     searched = machine.run([PYTHON, "-c", "import site; print(*site.getsitepackages())"]).stdout
     assert {str(file.parent.parent) for file in files} <= set(searched.split())

@@ -1,5 +1,6 @@
 """Runs the check that each line of its input names, and sees that tracefs is then as it was."""
 
+import gc
 import importlib
 import os
 import sys
@@ -7,10 +8,12 @@ import traceback
 import warnings
 
 import tracecruncher.ftracepy as ft
+from tracecruncher import _instances
 
 from support import FOREIGN_KPROBES, LEDGER, foreign_kprobes_make, path, read, shell
 
-SETTINGS = ["kprobe_events", "tracing_on", "current_tracer", "trace_options", "set_event",
+SETTINGS = ["kprobe_events", "dynamic_events", "trace_clock",
+            "tracing_on", "current_tracer", "trace_options", "set_event",
             "set_event_pid", "set_event_notrace_pid", "set_ftrace_pid", "set_ftrace_notrace_pid"]
 
 
@@ -26,6 +29,8 @@ def run(module, name):
     try:
         getattr(importlib.import_module(module), name)()
     finally:
+        gc.collect()
+        _instances.is_0_4_script = False
         ft.destroy_all_instances()
         ft.unregister_kprobe("ALL")
     after = state()

@@ -48,12 +48,19 @@ static void try_open(const char *path)
 	openat(AT_FDCWD, (const char *)8, O_RDONLY);
 }
 
+int twice(int number)
+{
+	return 2 * number;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 3)
 		return 2;
 	if (!strcmp(argv[1], "open"))
 		try_open(argv[2]);
+	else if (!strcmp(argv[1], "twice"))
+		return twice(twice((int)strtol(argv[2], NULL, 10))) == 1;
 	else if (!strcmp(argv[1], "signalled"))
 		seek_after_signal(strtol(argv[2], NULL, 10));
 	else

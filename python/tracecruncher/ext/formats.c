@@ -2,7 +2,7 @@
  * Reads the format files of events into libtraceevent.
  *
  * tracefs_local_events() would also load kallsyms and parse every event's way of printing itself.
- * Nothing here needs those, and they take most of its time.
+ * Few scripts need those, and they take most of its time.
  */
 #include "ext/formats.h"
 
@@ -33,12 +33,12 @@ struct tep_handle *formats_tep(PyObject *formats)
 	return PyCapsule_GetPointer(formats, NULL);
 }
 
-static void format_simplify(struct buffer *text)
+static void format_simplify(struct buffer *text, bool for_printing)
 {
 	static const char replacement[] = STRING_ARRAY_TYPE "[]";
 	char *at = strstr(buffer_string(text), "\nprint fmt:");
 
-	if (at) {
+	if (at && !for_printing) {
 		text->size = at - text->bytes;
 		buffer_add_string(text, "\nprint fmt: \"\"\n");
 	}
@@ -49,8 +49,8 @@ static void format_simplify(struct buffer *text)
 }
 
 /* Events come and go, so one that cannot be read is not an error. */
-struct tep_event *formats_add(PyObject *formats, const char *directory, const char *system,
-			      const char *name, int id)
+static struct tep_event *format_read(PyObject *formats, const char *directory, const char *system,
+				     const char *name, int id, bool for_printing)
 {
 	AUTO_FREE char *path = memory_printf("%s/events/%s/%s/format", directory, system, name);
 	AUTO_BUFFER struct buffer text = {};
@@ -60,9 +60,20 @@ struct tep_event *formats_add(PyObject *formats, const char *directory, const ch
 
 	if (!number || (id >= 0 && strtol(number + strlen("\nID:"), NULL, 10) != id))
 		return NULL;
-	format_simplify(&text);
+	format_simplify(&text, for_printing);
 	tep_parse_format(formats_tep(formats), &event, text.bytes, text.size, system);
 	return event;
+}
+
+struct tep_event *formats_add(PyObject *formats, const char *directory, const char *system,
+			      const char *name, int id)
+{
+	return format_read(formats, directory, system, name, id, false);
+}
+
+struct tep_event *formats_add_printable(PyObject *formats, const char *system, const char *name)
+{
+	return format_read(formats, tracefs_tracing_dir(), system, name, -1, true);
 }
 
 static const char **subdirectories(const char *path, struct arena *arena)

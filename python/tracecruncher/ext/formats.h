@@ -22,3 +22,6 @@ struct tep_event *formats_add(PyObject *formats, const char *directory, const ch
  */
 struct tep_event *formats_add_systems(PyObject *formats, const char *directory,
 				      const char *const *systems, int id);
+
+/* Adds an event of this machine with its way of printing itself. NULL if there is none. */
+struct tep_event *formats_add_printable(PyObject *formats, const char *system, const char *name);

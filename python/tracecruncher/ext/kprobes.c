@@ -1,57 +1,13 @@
 /* Defines and removes kprobes, all in the event system KPROBE_SYSTEM. */
+#include "ext/dynamic.h"
 #include "ext/events.h"
 
-#define EVENT_NAME_MAX 63 /* the kernel's MAX_EVENT_NAME_LEN, less the NUL */
-
-/* In kprobe_events a newline starts another command, and the kernel ignores what follows a '#'. */
-static bool fits_a_command(const char *text, bool may_have_blanks)
-{
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-		bool blank = *at == ' ' || *at == '\t';
-
-		if (blank ? !may_have_blanks : *at < ' ' || *at == '#')
-			return false;
-	}
-	return true;
-}
-
-static struct sonde_error *event_name_check(const char *event)
-{
-	bool good = event[0] && !Py_ISDIGIT(event[0]) && strlen(event) <= EVENT_NAME_MAX;
-
-	for (const char *at = event; *at; at++)
-		good &= Py_ISALNUM(*at) || *at == '_';
-	if (!good)
-		return error_new(ERROR_USAGE,
-				 "'event' must be a C identifier of at most %d characters",
-				 EVENT_NAME_MAX);
-	if (name_is_all(event))
-		return error_new(ERROR_USAGE, "that 'event' stands for every kprobe");
-	return NULL;
-}
-
-static struct sonde_error *kprobe_define(char type, const char *event, const char *function,
+static struct sonde_error *kprobe_define(const char *type, const char *event, const char *function,
 					 const char *probe)
 {
-	AUTO_FREE char *name = memory_printf(KPROBE_SYSTEM "/%s", event);
-	AUTO_FREE char *command = memory_printf("%c:%s %s %s\n", type, name, function, probe);
-	struct sonde_error *error;
-
-	TRY(event_name_check(event));
-	if (!function[0] || !fits_a_command(function, false))
-		return error_new(ERROR_USAGE, "'function' must be one word, without '#'");
-	if (!fits_a_command(probe, true))
-		return error_new(ERROR_USAGE, "'probe' must be one line, without '#'");
 	if (!tracefs_file_exists(NULL, "kprobe_events"))
 		return error_new(ERROR_UNSUPPORTED, "this kernel has no CONFIG_KPROBE_EVENTS");
-
-	/* A second definition adds a place to the event. Only its owner may do that. */
-	if (ledger_owns(&owned, LEDGER_KPROBE, name))
-		return instance_write(NULL, "kprobe_events", O_APPEND, command);
-	TRY(ledger_claim(&owned, LEDGER_KPROBE, name));
-	error = instance_write(NULL, "kprobe_events", O_APPEND, command);
-	ledger_settle(&owned, LEDGER_KPROBE, name, !error);
-	return error;
+	return event_define(type, KPROBE_SYSTEM, event, function, probe);
 }
 
 FUNCTION(tc_event_system)
@@ -66,7 +22,7 @@ FUNCTION(register_kprobe)
 	if (!PARSE("sss", KEYWORDS("event", "function", "probe"), &event, &function, &probe) ||
 	    !tracefs_require())
 		return NULL;
-	return none_or_raise(kprobe_define('p', event, function, probe),
+	return none_or_raise(kprobe_define("p", event, function, probe),
 			     "Failed to register kprobe '%s'", event);
 }
 
@@ -77,7 +33,7 @@ FUNCTION(register_kretprobe)
 	if (!PARSE("ss|s", KEYWORDS("event", "function", "probe"), &event, &function, &probe) ||
 	    !tracefs_require())
 		return NULL;
-	return none_or_raise(kprobe_define('r', event, function, probe),
+	return none_or_raise(kprobe_define("r", event, function, probe),
 			     "Failed to register kretprobe '%s'", event);
 }
 
@@ -110,7 +66,7 @@ static bool kprobe_exists(const char *name)
 	return tracefs_dir_exists(NULL, directory);
 }
 
-static struct sonde_error *kprobes_remove_everyones(void)
+static struct sonde_error *kprobes_remove(bool everyones)
 {
 	AUTO_ARENA struct arena arena = {};
 	struct sonde_error *error = NULL;
@@ -118,8 +74,9 @@ static struct sonde_error *kprobes_remove_everyones(void)
 
 	TRY(kprobes_read(true, &arena, &names));
 	for (; *names; names++)
-		if (kprobe_exists(*names)) /* an event has a line for each of its places */
-			error = error_first(error, ledger_remove(&owned, LEDGER_KPROBE, *names));
+		/* An event has a line for each of its places. */
+		if (everyones ? kprobe_exists(*names) : ledger_owns(&owned, LEDGER_EVENT, *names))
+			error = error_first(error, ledger_remove(&owned, LEDGER_EVENT, *names));
 	return error;
 }
 
@@ -128,15 +85,14 @@ static struct sonde_error *kprobe_undefine(const char *event, bool force)
 	AUTO_FREE char *name = memory_printf(KPROBE_SYSTEM "/%s", event);
 
 	if (name_is_all(event))
-		return force ? kprobes_remove_everyones()
-			     : ledger_remove_all(&owned, LEDGER_KPROBE);
+		return kprobes_remove(force);
 	TRY(event_name_check(event));
 	if (!kprobe_exists(name))
 		return error_new(ERROR_NOT_FOUND, "it does not exist");
-	if (!force && !ledger_owns(&owned, LEDGER_KPROBE, name))
+	if (!force && !ledger_owns(&owned, LEDGER_EVENT, name))
 		return error_new(ERROR_PERMISSION,
 				 "another process made it; force=True removes it all the same");
-	return ledger_remove(&owned, LEDGER_KPROBE, name);
+	return ledger_remove(&owned, LEDGER_EVENT, name);
 }
 
 FUNCTION(unregister_kprobe)

@@ -1,8 +1,9 @@
-/* The module tracecruncher.ftracepy: its set-up, its errors, and what happens at exit and fork. */
+/* The compiled part of ftracepy: its set-up, its errors, and what happens at exit and fork. */
 #include "ext/module.h"
 
 #include <pthread.h>
 
+#include "base/buffer.h"
 #include "ext/run.h"
 #include "ext/tep.h"
 
@@ -84,6 +85,30 @@ bool list_add_text(PyObject *list, const char *text)
 	return item && !PyList_Append(list, item);
 }
 
+PyObject *text_escaped(const char *bytes, size_t size)
+{
+	AUTO_REFERENCE PyObject *decoded = string_new(bytes, size);
+	AUTO_BUFFER struct buffer text = {};
+
+	if (!decoded)
+		return NULL;
+	for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(decoded); i++) {
+		Py_UCS4 point = PyUnicode_READ_CHAR(decoded, i);
+		bool is_raw_byte = Py_UNICODE_IS_SURROGATE(point);
+		size_t length =
+			is_raw_byte ? 1 : 1 + (point > 0x7f) + (point > 0x7ff) + (point > 0xffff);
+		bool is_control = point < ' ' ? point != '\n' && point != '\t'
+					      : point >= 0x7f && point < 0xa0;
+
+		if (is_raw_byte || is_control)
+			buffer_printf(&text, "\\x%02x", point & 0xff);
+		else
+			buffer_add(&text, bytes, length);
+		bytes += length;
+	}
+	return PyUnicode_FromString(buffer_string(&text));
+}
+
 const char **strings_from(PyObject *sequence, struct arena *arena)
 {
 	AUTO_REFERENCE PyObject *items = is_sequence(sequence) ? PySequence_Tuple(sequence) : NULL;
@@ -122,7 +147,7 @@ static struct sonde_error *owned_remove(void *Py_UNUSED(context))
 
 	runs_close_all();
 	error = ledger_remove_all(&owned, LEDGER_INSTANCE);
-	return error_first(error, ledger_remove_all(&owned, LEDGER_KPROBE));
+	return error_first(error, ledger_remove_all(&owned, LEDGER_EVENT));
 }
 
 /* Runs after the interpreter has gone, so that a script's own exit handlers can still trace. */
@@ -165,17 +190,17 @@ static bool errors_add(PyObject *module)
 	return true;
 }
 
-PyMODINIT_FUNC PyInit_ftracepy(void)
+PyMODINIT_FUNC PyInit__tracefs(void)
 {
 	static PyModuleDef definition = {
 		PyModuleDef_HEAD_INIT,
-		.m_name = "tracecruncher.ftracepy",
+		.m_name = "tracecruncher._tracefs",
 		.m_doc = "Instances, events, kprobes and their records, through tracefs.",
 		.m_size = -1,
 	};
 	PyMethodDef *const tables[] = {
-		event_functions,   instance_functions, kprobe_functions,
-		setting_functions, tracing_functions,
+		dynamic_functions, event_functions,   instance_functions, kprobe_functions,
+		program_functions, setting_functions, tracing_functions,
 	};
 	AUTO_REFERENCE PyObject *module = PyModule_Create(&definition);
 

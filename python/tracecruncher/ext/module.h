@@ -11,11 +11,11 @@
 
 extern PyObject *tfs_error, *tep_error, *tc_error;
 
-/* The kprobes and instances of this process. The GIL guards it. */
+/* The dynamic events and instances of this process. The GIL guards it. */
 extern struct ledger owned;
 
-extern PyMethodDef event_functions[], instance_functions[], kprobe_functions[], setting_functions[],
-	tracing_functions[];
+extern PyMethodDef event_functions[], instance_functions[], kprobe_functions[], dynamic_functions[],
+	program_functions[], setting_functions[], tracing_functions[];
 
 /* Runs `body` under memory_guard(), and turns exhaustion into MemoryError. */
 PyObject *call_guarded(PyObject *(*body)(PyObject *args, PyObject *kwargs), PyObject *args,
@@ -52,6 +52,9 @@ PyObject *raise_from_pending(PyObject *type, const char *format, ...) PRINTF(2);
 
 /* Appends a string to a list. Both must be there; false means that an exception is pending. */
 bool list_add_text(PyObject *list, const char *text);
+
+/* A string with its control characters escaped, for bytes that a traced program chose. */
+PyObject *text_escaped(const char *bytes, size_t size);
 
 /* A list or tuple of strings as an array that ends in NULL. NULL for anything else. */
 const char **strings_from(PyObject *sequence, struct arena *arena);

@@ -3,10 +3,12 @@
 
 #include "base/suggest.h"
 #include "ext/field.h"
+#include "ext/printer.h"
 
 struct handle {
 	PyObject object;
 	PyObject *formats; /* NULL before init_local() */
+	struct printer printer;
 };
 
 struct event {
@@ -188,7 +190,10 @@ FUNCTION(formats_load)
 	if (!PARSE("O&|O", KEYWORDS("dir", "systems"), PyUnicode_FSConverter, &path, &systems))
 		return NULL;
 	if (systems != Py_None) {
-		names = strings_from(systems, &arena);
+		AUTO_REFERENCE PyObject *list =
+			PyUnicode_Check(systems) ? PyTuple_Pack(1, systems) : Py_NewRef(systems);
+
+		names = list ? strings_from(list, &arena) : NULL;
 		if (!names)
 			return raise_from_pending(
 				tfs_error,
@@ -231,8 +236,47 @@ static PyObject *py_get_event(PyObject *self, PyObject *args, PyObject *kwargs)
 	return event_new(handle->formats, event);
 }
 
+static PyObject *record_print(PyObject *self, PyObject *args, PyObject *kwargs, enum printed part)
+{
+	struct record *record;
+	struct event *event;
+
+	if (!PARSE("O!O!", KEYWORDS("event", "record"), &event_type, &event, &record_type, &record))
+		return NULL;
+	if (record_event_id(record) != event->event->id)
+		return PyErr_Format(tep_error, "'record' is not a record of event '%s'",
+				    event->event->name);
+	return printer_print(&((struct handle *)self)->printer, event->event, record, part);
+}
+
+static PyObject *py_info(PyObject *self, PyObject *args, PyObject *kwargs)
+{
+	return record_print(self, args, kwargs, PRINTED_FIELDS);
+}
+
+static PyObject *py_process(PyObject *self, PyObject *args, PyObject *kwargs)
+{
+	return record_print(self, args, kwargs, PRINTED_PROCESS);
+}
+
+static PyObject *py_event_record(PyObject *self, PyObject *args, PyObject *kwargs)
+{
+	return record_print(self, args, kwargs, PRINTED_ALL);
+}
+
+static PyObject *py_short_kprobe_print(PyObject *self, PyObject *args, PyObject *kwargs)
+{
+	const char *system, *event;
+	int id;
+
+	if (!PARSE("ss|i", KEYWORDS("system", "event", "id"), &system, &event, &id))
+		return NULL;
+	return printer_shorten(&((struct handle *)self)->printer, system, event);
+}
+
 static void handle_free(PyObject *self)
 {
+	printer_free(&((struct handle *)self)->printer);
 	Py_XDECREF(((struct handle *)self)->formats);
 	Py_TYPE(self)->tp_free(self);
 }
@@ -241,6 +285,11 @@ static PyMethodDef handle_methods[] = {
 	METHOD(init_local, "$self, dir, systems=None",
 	       "Read the formats of the events in a tracefs directory, or of some systems."),
 	METHOD(get_event, "$self, system, name", "One of the events that init_local() read."),
+	METHOD(info, "$self, event, record", "A record's fields, as the kernel would print them."),
+	METHOD(process, "$self, event, record", "The name and id of a record's thread."),
+	METHOD(event_record, "$self, event, record", "A record's time, thread, CPU and fields."),
+	METHOD(short_kprobe_print, "$self, system, event, id=-1",
+	       "Leave the probe's address out of what info() prints for this event."),
 	{},
 };
 

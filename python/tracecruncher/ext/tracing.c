@@ -290,31 +290,13 @@ FUNCTION(iterate_trace)
 	return trace(NULL, plugin, callback, instance) ?: plain_exit_absorb();
 }
 
-/* Traced programs choose these bytes, and the output may be a terminal. */
 static bool text_print(const char *bytes, size_t size)
 {
 	AUTO_REFERENCE PyObject *output = Py_XNewRef(PySys_GetObject("stdout"));
-	AUTO_REFERENCE PyObject *decoded = string_new(bytes, size);
+	AUTO_REFERENCE PyObject *text = text_escaped(bytes, size);
 	AUTO_REFERENCE PyObject *flushed = NULL;
-	AUTO_BUFFER struct buffer text = {};
 
-	if (!decoded)
-		return false;
-	for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(decoded); i++) {
-		Py_UCS4 point = PyUnicode_READ_CHAR(decoded, i);
-		bool is_raw_byte = Py_UNICODE_IS_SURROGATE(point);
-		size_t length =
-			is_raw_byte ? 1 : 1 + (point > 0x7f) + (point > 0x7ff) + (point > 0xffff);
-		bool is_control = point < ' ' ? point != '\n' && point != '\t'
-					      : point >= 0x7f && point < 0xa0;
-
-		if (is_raw_byte || is_control)
-			buffer_printf(&text, "\\x%02x", point & 0xff);
-		else
-			buffer_add(&text, bytes, length);
-		bytes += length;
-	}
-	if (PyFile_WriteString(buffer_string(&text), output))
+	if (!text || PyFile_WriteObject(text, output, Py_PRINT_RAW))
 		return false;
 	flushed = PyObject_CallMethod(output, "flush", NULL);
 	return flushed;

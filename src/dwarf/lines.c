@@ -344,6 +344,15 @@ struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t l
 	return line_missing(&search, "@", 0);
 }
 
+bool debug_has_source(struct debug *debug, const char *file)
+{
+	struct line_search search = { .debug = debug, .file = file, .wants_nearest = true };
+
+	dwarf_index_list_units(&debug->index);
+	units_search(&search);
+	return search.has_file;
+}
+
 /* Go declares no line, but gives that of its heading to a real function's entry. 0 if unknown. */
 static int64_t heading_line(struct scope *function)
 {

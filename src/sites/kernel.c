@@ -234,6 +234,7 @@ void kernel_free(struct kernel *kernel)
 	map_free(&kernel->modules);
 	btf_types_free(kernel->types);
 	kallsyms_free(&kernel->kallsyms);
+	kernel_module_debugs_free(kernel);
 	debug_close(kernel->debug);
 	elf_file_close(kernel->image);
 	map_free(&kernel->traceable);

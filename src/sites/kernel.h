@@ -26,6 +26,7 @@ struct kernel {
 	struct debug *debug;
 	uint64_t slide; /* how far the kernel has moved from the image's addresses */
 	bool debug_tried;
+	struct map module_debugs; /* name -> struct module_debug */
 };
 
 struct kernel *finder_kernel(struct finder *finder);
@@ -97,7 +98,15 @@ void kernel_symbol_sites(struct kernel *kernel, const struct kernel_symbol *cons
 struct sonde_error *kernel_debug_load(struct kernel *kernel);
 struct debug *kernel_debug(struct kernel *kernel);
 
-/* Between places in the running kernel and in its DWARF, which does not cover modules. */
+/* That of a module, or with NULL of the kernel proper. NULL if there is none. */
+struct debug *kernel_module_debug(struct kernel *kernel, const char *module);
+void kernel_module_debugs_free(struct kernel *kernel);
+
+/* Appends where a line of a source file starts, in the kernel or else in its loaded modules. */
+struct sonde_error *kernel_line(struct kernel *kernel, const char *file, uint64_t line,
+				scope_vector *scopes);
+
+/* Between places in the running kernel and in its DWARF. */
 bool kernel_scope_at(struct kernel *kernel, const struct kernel_symbol *symbol, uint64_t offset,
 		     struct scope *scope);
 bool kernel_scope_match(struct kernel *kernel, struct scope *scope, struct kernel_match *match);

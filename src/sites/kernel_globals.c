@@ -25,7 +25,7 @@ bool kernel_global(struct kernel *kernel, const char *module, const char *name,
 
 	*is_per_cpu = kallsyms_is_per_cpu(kallsyms, symbol) || (type && symbol->module);
 	if (!type || !*is_per_cpu) {
-		struct scope whole = { .debug = symbol->module ? NULL : kernel_debug(kernel) };
+		struct scope whole = { .debug = kernel_module_debug(kernel, symbol->module) };
 
 		type = whole.debug && scope_global(&whole, name, found, &(bool){ false }, NULL)
 			       ? found->type

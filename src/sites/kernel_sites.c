@@ -206,24 +206,28 @@ static struct sonde_error *line_search(struct search *search)
 	AUTO_VECTOR scope_vector functions = {}, scopes = {};
 	struct scope scope;
 
-	TRY(kernel_debug_load(search->kernel));
 	if (target->place == PLACE_LINE) {
-		TRY(debug_line(search->kernel->debug, target->name, target->number, warnings,
-			       &scopes));
+		TRY(kernel_line(search->kernel, target->name, target->number, &scopes));
 	} else {
 		bool has_symbol = name_match(search, target->name);
 
 		vector_for_each(match, &search->matches) {
-			if (match->symbol->module)
+			const char *module = match->symbol->module;
+
+			if (!module)
+				TRY(kernel_debug_load(search->kernel));
+			else if (!kernel_module_debug(search->kernel, module))
 				return error_new(
-					ERROR_UNSUPPORTED,
-					"%s is in the module %s, and sonde reads the lines of the kernel proper only",
-					target->name, match->symbol->module);
+					ERROR_NOT_FOUND,
+					"%s is in the module %s, whose debug data was not found; install the kernel's debug package, or run sonde in the folder that has %s.ko",
+					target->name, module, module);
 			if (kernel_scope_at(search->kernel, match->symbol, 0, &scope))
 				vector_push(&functions, scope);
 		}
-		if (!has_symbol || search->kernel->finder->options.inlined)
+		if (!has_symbol || search->kernel->finder->options.inlined) {
+			TRY(kernel_debug_load(search->kernel));
 			debug_inlined(search->kernel->debug, target->name, &functions);
+		}
 		if (!has_symbol && !functions.count)
 			return name_missing(search, target->name);
 		TRY(debug_relative_line(&functions, target->number, warnings, &scopes));

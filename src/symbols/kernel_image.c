@@ -9,7 +9,7 @@
 #define NOTES_PATH "/sys/kernel/notes"
 #define NOTES_SIZE_MAX 65536
 
-static const void *build_id_find(const struct buffer *notes, size_t *size)
+const void *kernel_build_id_find(const struct buffer *notes, size_t *size)
 {
 	GElf_Nhdr header;
 
@@ -41,7 +41,7 @@ struct sonde_error *kernel_image_open(const char *given, struct elf_file **found
 	size_t size = 0;
 
 	TRY(file_read(AT_FDCWD, NOTES_PATH, NOTES_SIZE_MAX, &notes));
-	const void *id = build_id_find(&notes, &size);
+	const void *id = kernel_build_id_find(&notes, &size);
 
 	uname(&system);
 	if (!id)

@@ -9,3 +9,10 @@ struct sonde_error *kernel_image_open(const char *given, struct elf_file **image
 
 /* How far the running kernel lies above the image's addresses. False if that cannot be told. */
 bool kernel_image_slide(struct elf_file *image, const struct kallsyms *kallsyms, uint64_t *slide);
+
+/* The build id among the notes that the kernel lists for itself or a module, or NULL. */
+const void *kernel_build_id_find(const struct buffer *notes, size_t *size);
+
+/* kernel_module.c: a loaded module's file, whose DWARF has the module's run-time addresses; or
+ * NULL. */
+struct elf_file *kernel_module_open(const char *module);

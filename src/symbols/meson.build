@@ -15,6 +15,7 @@ sources += files(
   'kallsyms.c',
   'kernel_code.c',
   'kernel_image.c',
+  'kernel_module.c',
   'library.c',
   'line_reader.c',
   'linkage.c',

@@ -1,5 +1,7 @@
 """What the kernel's own values print as: paths, argument lists, fields and per-CPU data."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.probing import refusal
@@ -71,3 +73,14 @@ def test_any_cpus_copy_of_a_variable(sonde, program):
         f"(long)this_cpu_ptr({counts}) - (long)&per_cpu(runqueues, $cpu), "
         f"*this_cpu_ptr({counts}) < 1000, this_cpu_ptr((int *)0)", run=app)
     assert values(events, "fsync") == [[1, 0, 1, None, 1, 1, "0x0"]]
+
+
+@pytest.mark.vm("6.1")
+@pytest.mark.thorough
+def test_the_oldest_verifier_takes_errors_and_lists(sonde, program):
+    go = program((Path(__file__).parent.parent / "debug_data/values/library.go").read_text(),
+                 language="go")
+    events = sonde.trace(f"{go}:main.lists words", f'r:{go}:main.fail (retval ~ "open*") retval',
+                         run=go)
+    assert [list(event["fields"].values()) for event in events] == [
+        [["one", "two"]], [[]], ["open /no/such/file: no such file or directory"]]

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 import statistics
 import signal
 import subprocess
@@ -16,6 +17,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "bench/programs"
 SONDE = Path(os.environ.get("SONDE_BUILD") or ROOT / "build").resolve() / "sonde"
+BPFTRACE = shlex.split(os.environ.get("SONDE_BPFTRACE") or "bpftrace")
+STRACE = shlex.split(os.environ.get("SONDE_STRACE") or "strace")
 # Attaching to a tracepoint straight after a detach waits for a grace period.
 PAUSE_S = 0.2
 PATIENCE_S = 600
@@ -63,8 +66,8 @@ def with_tracefs(argv: Argv) -> Argv:
     return ["unshare", "-m", "sh", "-ec", script, "sh", *argv]
 
 
-def bpftrace(script: str, *command: str | Path | int) -> Argv:
-    return with_tracefs(["bpftrace", "-e", script, "-c", " ".join(map(str, command))])
+def bpftrace(script: str, *command: str | Path | int, flags: Argv = ()) -> Argv:
+    return with_tracefs([*BPFTRACE, *flags, "-e", script, "-c", " ".join(map(str, command))])
 
 
 def count_lines(path: Path, *texts: str) -> int:

@@ -95,6 +95,49 @@ const struct option_row running_rows[] = {
 	{},
 };
 
+/* 0 sets no limit, and asks for no word about the cost either. */
+static struct sonde_error *overhead_parse(const char *text, struct overhead_options *overhead)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	bool is_number = end != text;
+
+	end += strspn(end, " ");
+	end += *end == '%';
+	if (!is_number || end[strspn(end, " \r\n")] || !(percent >= 0 && percent < 100))
+		return error_new(ERROR_USAGE,
+				 "'%s' is not a percentage below 100, such as 5 or 0.5", text);
+	overhead->percent = percent;
+	overhead->is_watched = percent > 0;
+	return NULL;
+}
+
+static struct sonde_error *overhead_option_parse(const struct option_argument *argument)
+{
+	return overhead_parse(argument->text, &((struct run_settings *)argument->field)->overhead);
+}
+
+const struct option_row overhead_rows[] = {
+	{ 0, "max-overhead", "PERCENT",
+	  "take off probes before they cost the target more of its time",
+	  OPTION_CALLBACK(overhead_option_parse) },
+	{ 0, "exact-address", NULL, "do not move user probes to instructions where they cost less",
+	  OPTION_FLAG(struct run_settings, overhead.keeps_addresses) },
+	{},
+};
+
+struct sonde_error *overhead_describe(const struct invocation *invocation, struct run_spec *spec)
+{
+	const char *usual = getenv("SONDE_MAX_OVERHEAD");
+
+	if (option_given(invocation, "max-overhead"))
+		return NULL;
+	spec->overhead.is_watched = true;
+	return usual && *usual
+		       ? error_prefix(overhead_parse(usual, &spec->overhead), "SONDE_MAX_OVERHEAD")
+		       : NULL;
+}
+
 static struct sonde_error *scope_describe(struct invocation *invocation,
 					  const struct run_settings *settings, struct tracee *scope)
 {
@@ -145,6 +188,7 @@ struct sonde_error *run_describe(struct invocation *invocation, const struct run
 			    .symbol_files =
 				    list_finish(invocation->arena, settings->symbol_files, ",") },
 		.buffer_size = settings->buffer_size ?: settings->buffer_pages * getpagesize(),
+		.overhead = settings->overhead,
 		.stages = { .selection = settings->columns.selection,
 			    .tally = settings->columns.tally },
 		.output = settings->output,

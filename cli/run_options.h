@@ -35,13 +35,14 @@ struct run_settings {
 	uint32_t max_stack;
 	struct string_list symbol_files;
 	uint64_t buffer_size, buffer_pages;
+	struct overhead_options overhead;
 
 	struct column_settings columns;
 	struct output_settings output;
 };
 
 extern const struct option_row target_rows[], stack_rows[], unwinding_rows[], value_rows[],
-	running_rows[];
+	running_rows[], overhead_rows[];
 
 /* Option groups, for the struct run_settings that lies `at` an offset in a command's settings. */
 /* clang-format off */
@@ -53,8 +54,12 @@ extern const struct option_row target_rows[], stack_rows[], unwinding_rows[], va
 #define COLUMN_GROUP(title, at) { title, column_rows, (at) + offsetof(struct run_settings, columns) }
 #define OUTPUT_GROUP(at) { "Output", output_rows, (at) + offsetof(struct run_settings, output) }
 #define RUNNING_GROUP(at) { "Running", running_rows, at }
+#define OVERHEAD_GROUP(at) { "Running", overhead_rows, at }
 /* clang-format on */
 
 /* Fills in all but the sources. If the command cannot be run, the status becomes 126 or 127. */
 struct sonde_error *run_describe(struct invocation *invocation, const struct run_settings *settings,
 				 struct run_spec *spec);
+
+/* For a command with the OVERHEAD_GROUP: what holds if --max-overhead is not given. */
+struct sonde_error *overhead_describe(const struct invocation *invocation, struct run_spec *spec);

@@ -103,6 +103,7 @@ struct sonde_error *script_execute(struct invocation *invocation,
 	if (settings->companion)
 		TRY(words_split(arena, settings->companion, &invocation->child));
 	TRY(run_describe(invocation, &settings->run, &spec));
+	TRY(overhead_describe(invocation, &spec));
 	script_run_describe(&run, &spec);
 	spec.scope.is_companion = settings->companion != NULL;
 	spec.is_dry = settings->inspect != NULL;
@@ -279,6 +280,7 @@ const struct command script_command = {
 						 { "Whom to trace", process_rows, 0 },
 						 TARGET_GROUP(RUN_SETTINGS),
 						 RUNNING_GROUP(RUN_SETTINGS),
+						 OVERHEAD_GROUP(RUN_SETTINGS),
 						 {} },
 	.settings_size = sizeof(struct command_settings),
 	.max_operands = OPERANDS_ANY,

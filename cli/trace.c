@@ -169,6 +169,7 @@ static struct sonde_error *probes_run(struct invocation *invocation, const char 
 	if (settings->verbose || settings->only_list)
 		probes.listing = settings->only_list ? STDOUT_FILENO : STDERR_FILENO;
 	TRY(run_describe(invocation, &settings->run, &spec));
+	TRY(overhead_describe(invocation, &spec));
 	if (has_probes || !has_profile)
 		spec.sources[count++] = &probes.source;
 	if (has_profile)
@@ -205,6 +206,7 @@ static const struct option_group trace_groups[] = {
 	{ "Lines", table_rows, offsetof(struct trace_settings, table) },
 	OUTPUT_GROUP(RUN),
 	RUNNING_GROUP(RUN),
+	OVERHEAD_GROUP(RUN),
 	{ GROUP_HIDDEN, letter_rows, 0 },
 	{},
 };
@@ -224,6 +226,7 @@ static const struct option_group record_groups[] = {
 	{ "Output", folder_rows, 0 },
 	OUTPUT_GROUP(RUN),
 	RUNNING_GROUP(RUN),
+	OVERHEAD_GROUP(RUN),
 	{ GROUP_HIDDEN, letter_rows, 0 },
 	{},
 };

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 
-from ..framework import SONDE, Argv, Bench, Figures, count_lines, delivered, with_tracefs
+from ..framework import SONDE, STRACE, Argv, Bench, Figures, count_lines, delivered, with_tracefs
 
 
 def run(bench: Bench) -> None:
@@ -46,7 +46,7 @@ def run(bench: Bench) -> None:
         }
 
     bench.measure(fast_contenders(many) | {
-        "strace": partial(trace, ["strace", "-o", output], few, *decoded),
+        "strace": partial(trace, [*STRACE, "-o", output], few, *decoded),
         "perf trace": partial(trace, with_tracefs(["perf", "trace", "-o", output]), few,
                               "faccessat(dfd", may_lose=True),
     }, repeats=9)

@@ -4,7 +4,7 @@ import re
 import shlex
 from functools import partial
 
-from ..framework import ROOT, SONDE, Bench, Broken, Figures, delivered
+from ..framework import BPFTRACE, ROOT, SONDE, Bench, Broken, Figures, delivered
 
 
 def run(bench: Bench) -> None:
@@ -13,7 +13,7 @@ def run(bench: Bench) -> None:
     def bpftrace(kind: str, mode: str, number: str) -> list[str]:
         script = (f'{kind}:do_faccessat /pid == cpid && {mode} == 0/ {{ printf("%-7d %-7d %-15s '
                   f'do_faccessat     number=%d\\n", pid, tid, comm, {number}); }}')
-        return ["bpftrace", "-e", script, "-c", f"{app} {calls}"]
+        return [*BPFTRACE, "-e", script, "-c", f"{app} {calls}"]
 
     commands = {
         "untraced": [app, str(calls)],

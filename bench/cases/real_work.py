@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..framework import ROOT, SONDE, Argv, Bench, Broken, Figures, count_lines, with_tracefs
+from ..framework import ROOT, SONDE, STRACE, Argv, Bench, Broken, Figures, count_lines, with_tracefs
 
 
 def run(bench: Bench) -> None:
@@ -17,7 +17,7 @@ def run(bench: Bench) -> None:
     }
     tracers: dict[str, Argv] = {
         "sonde": [SONDE, "syscalls", "-o", output, "--"],
-        "strace": ["strace", "-f", "-o", output, "--"],
+        "strace": [*STRACE, "-f", "-o", output, "--"],
         "perf trace": with_tracefs(["perf", "trace", "-o", output, "--"]),
     }
 

@@ -39,7 +39,7 @@ def run(bench: Bench) -> None:
         "sonde": partial(memory, lambda command: trace(probe, command=command)),
         "bpftrace": partial(memory, lambda command: bpftrace(script, *command)),
     }, repeats=3)
-    bench.compare("MB with maps", "sonde", "bpftrace", at_most=1 / 4)
+    bench.compare("MB with maps", "sonde", "bpftrace", at_most=1 / 10)
 
     def leave(count: int) -> Figures:
         done = bench.execute(trace(*(f"{many}:work{10 + n}" for n in range(count)), command=[many]))
@@ -49,3 +49,7 @@ def run(bench: Bench) -> None:
 
     bench.measure({"1 probe": partial(leave, 1), "50 probes": partial(leave, 50)}, repeats=25)
     bench.compare("ms to exit", "50 probes", "1 probe", at_most=2)
+    if {"1 probe", "50 probes"} <= bench.results.keys():
+        bench.conclude("  ms for each further probe:", [
+            (many["ms in all"] - one["ms in all"]) / 49
+            for one, many in zip(bench.results["1 probe"], bench.results["50 probes"])], 0.1)

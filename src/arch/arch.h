@@ -22,6 +22,7 @@ struct arch {
 	const struct machine_register *registers; /* by number; a NULL name where none is saved */
 	unsigned register_count;
 	unsigned registers_size; /* of struct pt_regs, as far as a program may read it */
+	unsigned flags_offset;	 /* in struct pt_regs */
 	unsigned stack_pointer, frame_pointer, program_counter, result;
 	unsigned arguments[8], argument_count;	       /* C's integer arguments */
 	unsigned callee_saved[10], callee_saved_count; /* but for the frame pointer */

@@ -54,6 +54,7 @@ const struct arch arch = {
 	.registers = registers,
 	.register_count = ARRAY_SIZE(registers),
 	.registers_size = 272,
+	.flags_offset = 264,
 	.stack_pointer = SP,
 	.frame_pointer = FP,
 	.program_counter = PC,

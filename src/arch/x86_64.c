@@ -39,6 +39,7 @@ const struct arch arch = {
 	.registers = registers,
 	.register_count = ARRAY_SIZE(registers),
 	.registers_size = 168,
+	.flags_offset = 144,
 	.stack_pointer = SP,
 	.frame_pointer = BP,
 	.program_counter = IP,

@@ -116,6 +116,9 @@ struct scratch_header {
 /* A copied stack ends with its record, and sends no further pages. */
 #define EXTRAS_ONE_RECORD (1U << 27)
 
+/* Of a user probe, whose cookie says how far it has been moved; see placement.h. */
+#define EXTRAS_PLACED (1U << 25)
+
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
 
 /* The most bytes that record_add_extras() appends to a record's tail. */

@@ -26,7 +26,8 @@ enum exit_kind {
 
 /*
  * An exit's attach cookie. Above the event are the kind, then what must be added to the stack
- * pointer to get the one at the function's entry, and then a number for a jump's operand.
+ * pointer to get the one at the function's entry, and then a number for a jump's operand, or the
+ * bits of placement.h.
  */
 #define EXIT_KIND_SHIFT 16
 #define EXIT_FRAME_SHIFT 24

@@ -6,6 +6,7 @@ bpf_programs = [
   'bpf/probe_calls',
   'bpf/probe_events',
   'bpf/probe_maps',
+  'bpf/probe_placement',
   'bpf/probe_returns',
   'bpf/probe_stacks',
   'bpf/probe_strings',

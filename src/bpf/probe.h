@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/buckets.h"
+#include "bpf/placement.h"
 
 /* Room past the last item of a record, since strings and paths are read with some to spare. */
 #define ITEM_SLACK 16
@@ -20,6 +21,7 @@ struct probe_config {
 	__u32 key_size;	   /* of the aggregate's table */
 	__u32 entry_words; /* the size of a struct entry */
 	__u8 may_sleep;
+	__u8 is_weighed;       /* hits are counted and some are timed, for their cost */
 	__u8 keyed_by_process; /* the table's keys hold user addresses */
 	__u64 zeros[HISTOGRAM_BUCKETS + 3 * AGGREGATES_MAX];
 };
@@ -34,6 +36,9 @@ enum path_start {
 	PATH_OF_DENTRY,
 	PATH_OF_DESCRIPTOR,
 };
+/* One hit in so many is timed. One that takes longer than the most has slept or been preempted. */
+#define TIMED_HIT_INTERVAL 61
+#define TIMED_HIT_MAX 200000
 
 enum probe_counter {
 	COUNTER_PREDICATE_FAULTS,
@@ -42,7 +47,11 @@ enum probe_counter {
 	COUNTER_UNRETURNED,
 	COUNTER_LEFT_BY_POINTER, /* calls that were reported at a pointer jump */
 	COUNTER_DEFERRED, /* calls whose event waits for their exit, perhaps on another CPU */
-	COUNTER_COUNT,
+	COUNTER_HITS,
+	COUNTER_TIMED_HITS,
+	COUNTER_TIME,  /* that the programs took in those */
+	COUNTER_TRAPS, /* of a user probe; one for each enum trap */
+	COUNTER_COUNT = COUNTER_TRAPS + TRAP_UNTAKEN + 1,
 };
 
 struct probe_state {
@@ -50,9 +59,10 @@ struct probe_state {
 	__u64 epoch;	    /* rows of earlier ones are printed and deleted */
 	__u64 sparse_cells; /* how many have been given an id */
 
-	/* Every hit reads the above, and may count. So each CPU has a cache line of its own. */
-	struct {
+	/* Every hit reads the above, and may count. So each CPU has cache lines of its own. */
+	struct probe_cpu {
 		__u64 counters[COUNTER_COUNT];
+		__u64 timed_since; /* when the hit that is being timed began, or 0 */
 	} __attribute__((aligned(64))) cpus[];
 };
 

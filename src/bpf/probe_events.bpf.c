@@ -68,6 +68,24 @@ ROUTINE __u64 current_call_is_compat(void)
 	return call_is_compat(bpf_get_current_task_btf());
 }
 
+/* Comes at the end of every hit that was selected. */
+ROUTINE int probe_ends(void)
+{
+	struct probe_cpu *cpu = probe_config.is_weighed ? probe_cpu() : NULL;
+
+	if (!probe_config.is_weighed || !cpu->timed_since)
+		return 0;
+
+	__u64 time = bpf_ktime_get_ns() - cpu->timed_since;
+
+	cpu->timed_since = 0;
+	if (time < TIMED_HIT_MAX) {
+		cpu->counters[COUNTER_TIME] += time;
+		cpu->counters[COUNTER_TIMED_HITS]++;
+	}
+	return 0;
+}
+
 ROUTINE int counter_add(enum probe_counter counter, __u64 amount)
 {
 	probe_count(counter, amount);

@@ -20,19 +20,29 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 	return value;
 }
 
+static __always_inline struct probe_cpu *probe_cpu(void)
+{
+	return &probe_state.cpus[at_most(bpf_get_smp_processor_id(), config.cpu_count - 1)];
+}
+
 static __always_inline bool probe_fires(bool selected)
 {
 	/* Written once, so that the line stays in every CPU's cache. */
 	if (selected && !probe_state.fired)
 		probe_state.fired = 1;
+	if (selected && probe_config.is_weighed) {
+		struct probe_cpu *cpu = probe_cpu();
+
+		/* An estimate can do without an atomic operation. */
+		if (++cpu->counters[COUNTER_HITS] % TIMED_HIT_INTERVAL == 0)
+			cpu->timed_since = bpf_ktime_get_ns();
+	}
 	return selected;
 }
 
 static __always_inline void probe_count(enum probe_counter counter, __u64 amount)
 {
-	__u64 cpu = at_most(bpf_get_smp_processor_id(), config.cpu_count - 1);
-
-	__sync_fetch_and_add(&probe_state.cpus[cpu].counters[counter], amount);
+	__sync_fetch_and_add(&probe_cpu()->counters[counter], amount);
 }
 
 static __always_inline void entry_copy(struct entry *to, const struct entry *from)

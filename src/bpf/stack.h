@@ -3,6 +3,7 @@
 
 #include <asm/ptrace.h>
 
+#include "bpf/placement.h"
 #include "bpf/stack_reach.h"
 #include "bpf/task.h"
 
@@ -169,8 +170,22 @@ static __always_inline void registers_return(void *registers)
 #endif
 }
 
-static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, __u32 size,
-					     __u32 extras)
+/* Changes the registers at a probe that has been moved into those at the place that it stands for.
+ */
+static __always_inline void registers_put_back(void *ctx __attribute__((unused)),
+					       void *registers __attribute__((unused)))
+{
+#ifdef __TARGET_ARCH_x86
+	__u64 cookie = bpf_get_attach_cookie(ctx);
+	struct pt_regs *saved = registers;
+
+	saved->rip += placement_code_shift(cookie);
+	saved->rsp += placement_stack_shift(cookie);
+#endif
+}
+
+static __always_inline __u32 stack_copy_user(void *ctx, struct record *record, __u32 slot,
+					     __u32 size, __u32 extras)
 {
 	struct stack_copy *copy = (struct stack_copy *)((char *)record + size);
 	char *bytes = (char *)(copy + 1);
@@ -181,6 +196,8 @@ static __always_inline __u32 stack_copy_user(struct record *record, __u32 slot, 
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	if (!registers_are_user(copy->registers))
 		return size;
+	if (extras & EXTRAS_PLACED)
+		registers_put_back(ctx, copy->registers);
 	if (extras & EXTRAS_AT_USER_EXIT)
 		registers_return(copy->registers);
 
@@ -233,7 +250,7 @@ static __always_inline __u32 stack_add_user(void *ctx, struct record *record, __
 		return size;
 	}
 	if (config.copies_stacks)
-		return stack_copy_user(record, slot, size, extras);
+		return stack_copy_user(ctx, record, slot, size, extras);
 
 	__u64 *frames = (__u64 *)((char *)record + size);
 

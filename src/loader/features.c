@@ -5,11 +5,16 @@
 #include <fcntl.h>
 #include <linux/btf.h>
 
+#include "arch/arch.h"
 #include "base/file.h"
 #include "loader/attach.h"
 #include "loader/kernel.h"
 #include "loader/loader.h"
 #include "types/btf_peek.h"
+
+/* x86-64's numbers, which older headers lack. */
+#define CALL_UPROBE 336
+#define CALL_MAP_SHADOW_STACK 453
 
 int pmu_type(const char *name)
 {
@@ -20,8 +25,7 @@ int pmu_type(const char *name)
 	return error ? -1 : (int)strtol(buffer_string(&text), NULL, 10);
 }
 
-/* A program that does nothing, or -1. */
-static int idle_program(struct loader *loader, struct program_spec spec)
+int idle_program(struct loader *loader, struct program_spec spec)
 {
 	static const struct bpf_insn instructions[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
@@ -119,6 +123,24 @@ static bool has_fentry(struct loader *loader)
 	return !error;
 }
 
+/*
+ * Kernels that answer ENXIO do the same for a nop of five bytes. That is not used, since the call
+ * overwrites the red zone below the stack pointer, and a forked child lacks the code that it calls.
+ */
+static bool has_uprobe_syscall(struct loader *loader)
+{
+	(void)loader;
+	return arch.abi == ABI_X86_64 && syscall(CALL_UPROBE) < 0 && errno == EPROTO;
+}
+
+/* The flags are looked at only where the processor and the kernel have shadow stacks. */
+static bool has_shadow_stack(struct loader *loader)
+{
+	(void)loader;
+	return syscall(CALL_MAP_SHADOW_STACK, 0L, 0L, ~0L) >= 0 ||
+	       (errno != ENOSYS && errno != EOPNOTSUPP);
+}
+
 static const struct {
 	bool (*test)(struct loader *loader);
 	const char *lack;
@@ -135,6 +157,8 @@ static const struct {
 					 "CONFIG_UPROBE_EVENTS" },
 	[FEATURE_UPROBE_MULTI] = { has_uprobe_multi, "this kernel attaches uprobes one by one; "
 						     "Linux 6.6 and later attach many at once" },
+	[FEATURE_UPROBE_SYSCALL] = { has_uprobe_syscall, "every user probe traps on this kernel" },
+	[FEATURE_SHADOW_STACK] = { has_shadow_stack, "this machine has no shadow stacks" },
 };
 
 bool kernel_has(struct loader *loader, enum feature feature)

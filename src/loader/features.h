@@ -1,9 +1,7 @@
 /* What the running kernel can do. sonde tries each thing, and never compares versions. */
 #pragma once
 
-#include "base/error.h"
-
-struct loader;
+#include "loader/program.h"
 
 enum feature {
 	FEATURE_KPROBE,
@@ -11,6 +9,8 @@ enum feature {
 	FEATURE_FENTRY,
 	FEATURE_UPROBE,
 	FEATURE_UPROBE_MULTI,
+	FEATURE_UPROBE_SYSCALL, /* a probe on a nop of ten bytes needs no trap */
+	FEATURE_SHADOW_STACK,	/* a process can have one */
 	FEATURE_COUNT,
 };
 
@@ -22,6 +22,9 @@ bool kernel_has(struct loader *loader, enum feature feature);
 
 /* Says that the kernel lacks a feature, and what to do about it. */
 struct sonde_error *error_feature(enum feature feature);
+
+/* Loads a program that does nothing. Gives -1 if the kernel refuses it. */
+int idle_program(struct loader *loader, struct program_spec spec);
 
 /* The number of a source of perf events, such as "kprobe"; or -1 if the kernel lacks it. */
 int pmu_type(const char *name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "bpf/placement.h"
 #include "loader/closer.h"
 #include "loader/program.h"
 
@@ -13,6 +14,7 @@ struct loader {
 	VECTOR(struct binding) bindings; /* that every program may use */
 	uint32_t features, features_asked;
 	struct closer closer;
+	uint64_t trap_costs[TRAP_UNTAKEN]; /* 0 until measured */
 };
 
 struct sonde_error *loader_open(struct loader *loader);

@@ -10,4 +10,5 @@ sources += files(
   'offsets.c',
   'program.c',
   'specialise.c',
+  'trap_cost.c',
 )

@@ -7,6 +7,7 @@
 #include "run/deadline.h"
 #include "run/services.h"
 #include "tracer/origin.h"
+#include "tracer/overhead.h"
 
 struct run {
 	struct run_spec spec;
@@ -128,14 +129,14 @@ static struct sonde_error *sources_attach(struct run *run)
 {
 	const struct run_spec *spec = &run->spec;
 	struct tracer_options options = { spec->scope, spec->stacks, spec->buffer_size,
-					  spec->warnings };
+					  spec->warnings, spec->overhead };
 
 	TRY(tracer_new(&options, &run->tracer));
 	for (size_t i = 0; i < run->prepared; i++) {
 		if (spec->sources[i]->ops->attach)
 			TRY(spec->sources[i]->ops->attach(spec->sources[i], spec, run->tracer));
 	}
-	return NULL;
+	return overhead_watch(run->tracer);
 }
 
 static struct sonde_error *output_prepare(struct run *run)

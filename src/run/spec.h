@@ -41,7 +41,8 @@ struct run_spec {
 	struct run_context context;
 	struct stack_options stacks; /* `wanted` follows from the context and the sources */
 	size_t buffer_size;	     /* for each CPU */
-	bool is_dry;		     /* the sources are prepared, and nothing is loaded */
+	struct overhead_options overhead;
+	bool is_dry; /* the sources are prepared, and nothing is loaded */
 
 	struct chain stages; /* `calls` is CHAIN_CALLS_BLOCKED_TOO, or follows from the sources */
 	struct run_stage stage;

@@ -9,6 +9,7 @@ sources += files(
   'kernel_function.c',
   'kernel_globals.c',
   'kernel_sites.c',
+  'placement.c',
   'script_sites.c',
   'shared_code.c',
   'syscall_sites.c',
@@ -22,4 +23,5 @@ sources += files(
   'user_scope.c',
   'user_sites.c',
   'user_tls.c',
+  'user_stretch.c',
 )

@@ -43,6 +43,8 @@ struct point {
 	const char *file_root; /* that `file_name` is relative to, or "" */
 	uint64_t semaphore;    /* the file offset of a USDT probe's counter, or 0 */
 	enum copying copying;
+	struct user_file *file;
+	uint64_t code_address; /* of the place, as the file is linked */
 
 	uint64_t offset; /* from `symbol`, or in the file */
 	uint32_t id;	 /* a tracepoint's id; a system call's number */

@@ -16,6 +16,8 @@ void user_free(struct user *user)
 		debug_close(file->own);
 		debug_close(file->separate);
 		linkage_free(&file->linkage);
+		map_free(&file->claims);
+		free(file->targets);
 	}
 	map_free(&user->files);
 	libraries_free(user->libraries);
@@ -85,8 +87,12 @@ struct point user_file_point(struct user_file *file)
 	if (!file->knows_copying)
 		file->copying = copying_find(file);
 	file->knows_copying = true;
-	return (struct point){ POINT_USER, .path = file->attach_path, .file_name = file->elf->path,
-			       .file_root = file->elf->root, .copying = file->copying };
+	return (struct point){ POINT_USER,
+			       .path = file->attach_path,
+			       .file_name = file->elf->path,
+			       .file_root = file->elf->root,
+			       .copying = file->copying,
+			       .file = file };
 }
 
 struct user_file *user_file_of(struct user *user, struct elf_file *elf)

@@ -27,6 +27,10 @@ struct user_file {
 	/* Filled in by user_code.c. */
 	bool is_surveyed, go_has_registers;
 	uint64_t go_start, go_end;
+
+	struct map claims; /* for placement.c, by address */
+	struct jump_targets *targets;
+	bool has_sought_targets;
 };
 
 struct user_site {
@@ -99,6 +103,10 @@ struct sonde_error *user_code_place(struct user_site *site);
 /* Whether a Go function takes its arguments on the stack, which sonde does not follow. */
 bool user_code_is_stack_go(struct user_site *site);
 bool user_code_is_go(struct user_site *site);
+bool user_code_is_go_at(struct user_file *file, uint64_t address);
+
+/* user_stretch.c: whether control gets to the code after `start`, up to `end`, only from there. */
+bool user_stretch_is_closed(struct user_file *file, uint64_t start, uint64_t end);
 
 typedef VECTOR(struct exit) exit_vector;
 

@@ -109,14 +109,14 @@ static struct user_file *surveyed(struct user_file *file)
 	return file;
 }
 
-static bool is_go(struct user_file *file, uint64_t address)
+bool user_code_is_go_at(struct user_file *file, uint64_t address)
 {
 	return address >= surveyed(file)->go_start && address < file->go_end;
 }
 
 bool user_code_is_go(struct user_site *site)
 {
-	return is_go(site->file, site->address);
+	return user_code_is_go_at(site->file, site->address);
 }
 
 bool user_code_is_stack_go(struct user_site *site)
@@ -165,7 +165,7 @@ static struct sonde_error *go_entry_place(struct user_site *site)
  */
 static enum probing probing_of(struct user_file *file, uint64_t address)
 {
-	if (is_go(file, address) && instruction_sets_go_scratch(file->elf, address))
+	if (user_code_is_go_at(file, address) && instruction_sets_go_scratch(file->elf, address))
 		return PROBING_NEXT;
 	return instruction_probing(file->elf, address);
 }
@@ -241,6 +241,7 @@ struct exit user_exit(struct user_file *file, uint64_t address, enum exit_kind k
 {
 	struct exit exit = { kind, .point = user_file_point(file) };
 
+	exit.point.code_address = address;
 	elf_file_offset(file->elf, address, &exit.point.offset);
 	return exit;
 }
@@ -271,6 +272,7 @@ struct sonde_error *user_code_place(struct user_site *site)
 		TRY(returns_place(site));
 	else if (site->site.is_entry)
 		user_loops_find(site);
+	site->site.point.code_address = site->probe_address;
 	if (!elf_file_offset(elf, site->probe_address, &site->site.point.offset))
 		return error_new(ERROR_CORRUPT, "%s is cut short", elf->path);
 	return NULL;

@@ -32,4 +32,5 @@ sources += files(
   'stack_pages.c',
   'unwind.c',
   'usdt.c',
+  'x86_effects.c',
 )

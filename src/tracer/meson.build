@@ -5,6 +5,7 @@ sources += files(
   'feedback.c',
   'file_watch.c',
   'origin.c',
+  'overhead.c',
   'rings.c',
   'runner.c',
   'scope_check.c',

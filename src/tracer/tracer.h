@@ -43,11 +43,18 @@ struct stack_options {
 		*symbol_files; /* more files, matched by build id; ends with NULL, or is NULL */
 };
 
+struct overhead_options {
+	bool is_watched;      /* a probe that costs the target much is mentioned, or taken off */
+	double percent;	      /* of the target's time, past which it is taken off; or 0 */
+	bool keeps_addresses; /* user probes do not move to where they cost less */
+};
+
 struct tracer_options {
 	struct tracee scope;
 	struct stack_options stacks;
 	size_t buffer_size; /* for each CPU; 0 for the default */
 	const struct warnings *warnings;
+	struct overhead_options overhead;
 };
 
 struct attachment;
@@ -55,6 +62,15 @@ struct links;
 struct loader;
 struct tracer;
 struct source;
+
+/* What a source has cost the target so far. */
+struct source_cost {
+	const char *name; /* for messages */
+	int name_length;
+	uint64_t hits;
+	bool wants_time; /* set by the caller, since the first estimate takes milliseconds */
+	uint64_t time;
+};
 
 /* `free` is required, and `schema` of one that makes records; the others may be NULL. */
 struct source_ops {
@@ -76,6 +92,8 @@ struct source_ops {
 	/* Fills in, by cause, how many events were lost so far that record_lost() has not counted.
 	 */
 	void (*missed)(struct source *source, uint64_t counts[LOST_CAUSES]);
+	/* For a source that may be taken off when it costs too much; see overhead.h. */
+	void (*cost)(struct source *source, struct source_cost *cost);
 	/* Detaches. Its records that are still on their way are delivered after this. */
 	void (*detach)(struct source *source);
 	/* Comes when all are detached and their records delivered. It may still make more. */

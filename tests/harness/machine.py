@@ -23,7 +23,9 @@ Command = str | Path | Sequence[Word]
 
 STREAMS = {"stdin": 0, "stdout": 1, "stderr": 2}
 HEADER = struct.Struct("<IIiI")
-ENVIRONMENT = {"PATH": images.PATH, "HOME": "/root", "LANG": "C.UTF-8"} | {
+# What a probe costs depends on the load, so sonde speaks of it only to tests that ask.
+ENVIRONMENT = {"PATH": images.PATH, "HOME": "/root", "LANG": "C.UTF-8",
+               "SONDE_MAX_OVERHEAD": "0"} | {
     name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
 
 

@@ -9,15 +9,17 @@ unit_tests = [
   'calls',
   'values',
   'recording',
+  'x86_effects',
 ]
 
 more_sources = {'options': cli_framework}
+more_dependencies = {'x86_effects': dependency('capstone')}
 
 cmocka = dependency('cmocka')
 foreach name : unit_tests
   test(name,
     executable(name, name + '.c', more_sources.get(name, []),
-      dependencies: [sonde_dep, cmocka],
+      dependencies: [sonde_dep, cmocka, more_dependencies.get(name, [])],
       build_by_default: false,
     ),
     timeout: 300,

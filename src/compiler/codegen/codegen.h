@@ -11,7 +11,7 @@ enum context_kind {
 	CONTEXT_REGISTERS,  /* kprobes and uprobes */
 	CONTEXT_TRAMPOLINE, /* fentry and fexit */
 	CONTEXT_TRACEPOINT,
-	CONTEXT_SYSCALL, /* sys_enter and sys_exit, for all the probe's calls at once */
+	CONTEXT_SYSCALL,   /* sys_enter and sys_exit, for all the probe's calls at once */
 	CONTEXT_ARGUMENTS, /* an array of words, as raw tracepoints have */
 };
 
@@ -39,6 +39,7 @@ struct program_request {
 	const struct probe_event *event; /* any of those that the program serves */
 	int event_id;			 /* or EVENT_FROM_COOKIE */
 	bool is_paired;			 /* a return probe with a program at the entry */
+	uint64_t *reads; /* gains the registers that it needs, for placement_claim(); or NULL */
 };
 
 struct sonde_error *program_generate(struct arena *arena, const struct program_request *request,

@@ -1,4 +1,5 @@
 /* Generates records, and their way to a ring or to the probe's table. */
+#include "arch/arch.h"
 #include "bpf/config.h"
 #include "compiler/codegen/generator.h"
 #include "event/value.h"
@@ -211,10 +212,25 @@ static struct ir_value record_memory(struct generator *gen)
 }
 
 /* Where a function has no frame, a stack needs help to find its caller. */
+/* Inside a function, unwind rules may name any register. At its ends they need only its caller's.
+ */
+static uint64_t registers_for_unwinding(const struct site *site)
+{
+	uint64_t registers = BIT(arch.frame_pointer);
+
+	for (unsigned i = 0; i < arch.callee_saved_count; i++)
+		registers |= BIT(arch.callee_saved[i]);
+	return site->is_entry ? registers : BIT(arch.register_count) - 1;
+}
+
 struct ir_value generate_extras(struct generator *gen, uint32_t extras)
 {
 	const struct site *site = gen->event->site;
 
+	if (site->point.kind == POINT_USER && extras & EXTRA_USER_STACK) {
+		extras |= EXTRAS_PLACED;
+		generator_reads(gen, registers_for_unwinding(site));
+	}
 	if (site->exit_count && !gen->at_entry && extras & EXTRA_USER_STACK)
 		return generate_exit_extras(gen, extras);
 	if (!gen->at_entry || gen->request->context != CONTEXT_REGISTERS)

@@ -51,6 +51,22 @@ static struct ir_value trampoline_register(struct generator *gen, unsigned numbe
 	return certain_fault(gen, fault);
 }
 
+/* A user probe may have been moved, and then these two registers differ from its site's. */
+static struct ir_value saved_register(struct generator *gen, unsigned number)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value value = ir_load(ir, gen->context, arch.registers[number].offset, 8);
+
+	generator_reads(gen, BIT(number));
+	if (gen->event->site->point.kind != POINT_USER ||
+	    (number != arch.stack_pointer && number != arch.program_counter))
+		return value;
+	return ir_alu(ir, BPF_ADD, value,
+		      ir_call(ir,
+			      number == arch.stack_pointer ? "user_stack_shift" : "user_code_shift",
+			      gen->context));
+}
+
 struct ir_value generate_register(struct generator *gen, unsigned number, ir_label fault)
 {
 	struct ir *ir = &gen->ir;
@@ -62,7 +78,7 @@ struct ir_value generate_register(struct generator *gen, unsigned number, ir_lab
 
 	switch (gen->request->context) {
 	case CONTEXT_REGISTERS:
-		return ir_load(ir, gen->context, offset, 8);
+		return saved_register(gen, number);
 	case CONTEXT_TRAMPOLINE:
 		return trampoline_register(gen, number, fault);
 	case CONTEXT_SYSCALL:
@@ -99,6 +115,17 @@ static bool context_offset(const struct generator *gen, const struct expr *addre
 	return gen->request->context == CONTEXT_REGISTERS && *offset <= arch.registers_size - size;
 }
 
+static struct ir_value context_load(struct generator *gen, int64_t offset, int64_t size)
+{
+	for (unsigned number = 0; number < arch.register_count; number++) {
+		if (gen->request->context == CONTEXT_REGISTERS && size == 8 &&
+		    arch.registers[number].name && arch.registers[number].offset == offset)
+			return saved_register(gen, number);
+	}
+	generator_reads(gen, READS_EVERYTHING);
+	return ir_load(&gen->ir, gen->context, offset, size);
+}
+
 static struct ir_value load_generate(struct generator *gen, const struct expr *load, ir_label fault)
 {
 	const struct expr *address = load->operands[0];
@@ -108,7 +135,7 @@ static struct ir_value load_generate(struct generator *gen, const struct expr *l
 	    !(offset % size) && offset <= gen->locals_size - size)
 		return ir_load(&gen->ir, gen->locals, offset, size);
 	if (context_offset(gen, load->operands[0], load->number, &offset))
-		return ir_load(&gen->ir, gen->context, offset, load->number);
+		return context_load(gen, offset, size);
 	return generate_read(gen, generate_value(gen, load->operands[0], fault), load->number,
 			     fault);
 }
@@ -307,6 +334,7 @@ static struct ir_value value_generate(struct generator *gen, const struct expr *
 	case EXPR_SITE:
 		return site_generate(gen, fault);
 	case EXPR_CONTEXT:
+		generator_reads(gen, READS_EVERYTHING);
 		if (gen->request->context == CONTEXT_SYSCALL)
 			return ir_load(ir, gen->context, 0, 8);
 		return ir_call(ir, "address_of", gen->context);

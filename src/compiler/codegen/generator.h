@@ -4,6 +4,7 @@
 #include "compiler/check/script.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/ir.h"
+#include "sites/placement.h"
 
 struct generator {
 	struct ir ir;
@@ -130,6 +131,13 @@ void generate_measures(struct generator *gen, const struct statement *tally, ir_
 		       struct ir_value *values);
 void generate_cells(struct generator *gen, const struct statement *tally, uint32_t first,
 		    struct ir_value row, const struct ir_value *values, ir_label missed);
+
+/* Notes that the program needs these registers as they are at its site. */
+static inline void generator_reads(struct generator *gen, uint64_t registers)
+{
+	if (gen->request->reads)
+		*gen->request->reads |= registers;
+}
 
 static inline void generate_count(struct generator *gen, enum probe_counter counter, int amount)
 {

@@ -59,20 +59,34 @@ static void caller_test_generate(struct generator *gen, ir_label done)
 		  ir_constant(0), done);
 }
 
+/* A return probe may sit on the conditional jump before its return, whose flags then decide. */
+static void place_test_generate(struct generator *gen, ir_label done)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value flags = ir_load(ir, gen->context, arch.flags_offset, 8);
+
+	ir_branch(ir, BPF_JEQ, ir_call(ir, "user_place_reached", gen->context, flags),
+		  ir_constant(0), done);
+}
+
 static void site_program_generate(struct generator *gen)
 {
 	const struct program_request *request = gen->request;
 	struct outcomes outcomes = outcomes_new(gen);
 	struct ir *ir = &gen->ir;
+	bool is_user = request->event->site->point.kind == POINT_USER;
+	ir_label end = ir_label_new(ir);
 
 	event_choose(gen, request->event);
-	generate_tree_count(gen, outcomes.done);
-	selection_generate(gen, outcomes.done);
+	generate_tree_count(gen, end);
+	selection_generate(gen, end);
+	if (is_user)
+		place_test_generate(gen, outcomes.done);
 	gen->event_id = request->event_id == EVENT_FROM_COOKIE
 				? ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context)
 				: ir_constant(request->event_id);
 
-	if (request->event->site->follows_calls)
+	if (is_user)
 		gen->event_id = ir_extend(ir, gen->event_id, EXIT_KIND_SHIFT, false);
 	if (request->is_paired)
 		generate_pairing(gen, &outcomes);
@@ -86,6 +100,9 @@ static void site_program_generate(struct generator *gen)
 		generate_event(gen, &outcomes);
 	predicate_fault_generate(gen, &outcomes);
 	ir_place(ir, outcomes.done);
+	if (request->event->site->point.kind != POINT_CALLED)
+		ir_call(ir, "probe_ends");
+	ir_place(ir, end);
 	/* A 0 would hide a tracepoint's event from everyone else who listens through perf. */
 	ir_return(ir, request->context == CONTEXT_TRACEPOINT);
 }

@@ -27,7 +27,7 @@ void generate_tree_count(struct generator *gen, ir_label done)
 		return;
 
 	struct ir_value id = event == EVENT_FROM_COOKIE && gen->at_entry
-				     ? ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context)
+				     ? ir_extend(ir, ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context), EXIT_KIND_SHIFT, false)
 				     : ir_constant(MAX(event, 0));
 
 	ir_branch(ir, BPF_JEQ,

@@ -146,7 +146,7 @@ static struct sonde_error *batch_program_load(struct probe_source *source,
 					   batch->events.count > 1
 						   ? EVENT_FROM_COOKIE
 						   : (int)(first - source->probe->events.items),
-					   is_paired };
+					   .is_paired = is_paired };
 
 	if (point->kind == POINT_TRACEPOINT) {
 		request.context = CONTEXT_TRACEPOINT;
@@ -179,8 +179,8 @@ static struct sonde_error *events_attach(struct probe_source *source, const stru
 	for (size_t i = first; i < first + count; i++) {
 		const struct probe_event *event = batch->events.items[i];
 
-		vector_push(&points, (struct attachment){ event->site->point,
-							  event - source->probe->events.items });
+		vector_push(&points, probe_place(source, event->site, NULL,
+						 event - source->probe->events.items));
 	}
 	return tracer_attach(source->tracer, is_return ? &source->return_links : &source->links,
 			     program, points.items, points.count, is_return,

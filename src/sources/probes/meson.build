@@ -2,6 +2,7 @@ sources += files(
   'attach.c',
   'callers.c',
   'calls.c',
+  'cost.c',
   'judge.c',
   'probes.c',
   'returns.c',

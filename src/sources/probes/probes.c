@@ -1,6 +1,8 @@
 /* The probes of one run. */
 #include "sources/probes/probes.h"
 
+#include "arch/arch.h"
+#include "sites/placement.h"
 #include "sources/probes/source.h"
 
 struct probes {
@@ -29,6 +31,19 @@ void probes_free(struct probes *probes)
 	free(probes);
 }
 
+/* Following a call takes the callee-saved registers, whatever the body reads. */
+static void places_claim(const struct probe *probe, uint32_t body, uint64_t reads)
+{
+	uint64_t callee_saved = 0;
+
+	for (unsigned i = 0; i < arch.callee_saved_count; i++)
+		callee_saved |= BIT(arch.callee_saved[i]);
+	vector_for_each(event, &probe->events)
+		if (event->body == body && event->site->point.kind == POINT_USER)
+			placement_claim(event->site,
+					reads | (event->site->follows_calls ? callee_saved : 0));
+}
+
 /* Generates each kind of program that the probe can have, to list it or to know that it fits. */
 struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing)
 {
@@ -40,10 +55,13 @@ struct sonde_error *probe_generate(const struct probe *probe, struct buffer *lis
 			continue;
 		bool is_paired = is_return && (body_needs_entry(&probe->bodies.items[next_body]) ||
 					       event->site->follows_calls);
-		struct program_request request = { probe, context_of_point(event->site->point.kind),
+		uint64_t reads = 0;
+		struct program_request request = { probe,
+						   context_of_point(event->site->point.kind),
 						   .event = event,
 						   .event_id = (int)(event - probe->events.items),
-						   .is_paired = is_paired };
+						   .is_paired = is_paired,
+						   .reads = &reads };
 		AUTO_ARENA struct arena arena = {};
 		struct code code;
 
@@ -59,6 +77,7 @@ struct sonde_error *probe_generate(const struct probe *probe, struct buffer *lis
 				      request.phase == PHASE_ENTRY ? "entry" : "return");
 			code_list(&code, listing);
 		}
+		places_claim(probe, event->body, reads);
 	}
 	return NULL;
 }

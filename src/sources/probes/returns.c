@@ -47,9 +47,9 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 		for (uint32_t j = 0; j < events[i]->site->exit_count; j++) {
 			const struct exit *exit = &events[i]->site->exits[j];
 
-			vector_push(&left, (struct attachment){
-						   exit->point,
-						   exit_cookie(source->probe, events[i], exit) });
+			vector_push(&left,
+				    probe_place(source, events[i]->site, exit,
+						exit_cookie(source->probe, events[i], exit)));
 		}
 	}
 	/* One file at a time. At one instruction the newest probe runs first, so the order stays.

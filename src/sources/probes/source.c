@@ -19,7 +19,7 @@
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
 	probe_returns_bpf_image, probe_callers_bpf_image, probe_maps_bpf_image,
-	probe_stacks_bpf_image, probe_strings_bpf_image, probe_tree_bpf_image;
+	probe_stacks_bpf_image, probe_strings_bpf_image, probe_tree_bpf_image, probe_placement_bpf_image;
 
 static struct probe_source *probe_source_of(struct source *source)
 {
@@ -110,7 +110,7 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 		&probe_calls_bpf_image,	  &probe_returns_bpf_image,
 		&probe_maps_bpf_image,	  &probe_callers_bpf_image,
 		&probe_strings_bpf_image, &probe_stacks_bpf_image,
-		&probe_tree_bpf_image,	  NULL
+		&probe_tree_bpf_image, &probe_placement_bpf_image,	  NULL
 	};
 	struct binding *bindings =
 		arena_array(arena, struct binding, MAP_COUNT + 1 + source->options.binding_count);
@@ -172,6 +172,7 @@ static void config_fill(struct probe_source *source)
 	config->source = source->source.id;
 	config->entry_words = probe_entry_words(probe);
 	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
+	config->is_weighed = tracer_options(source->tracer)->overhead.is_watched;
 	config->keyed_by_process = probe->names_user_code;
 }
 
@@ -218,7 +219,7 @@ static void kernel_counts_read(struct probe_source *source)
 		source->kernel_missed += program_missed(*program);
 }
 
-static uint64_t counter_total(const struct probe_source *source, enum probe_counter counter)
+uint64_t probe_counter_total(const struct probe_source *source, enum probe_counter counter)
 {
 	uint64_t total = 0;
 
@@ -238,14 +239,14 @@ static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 	/* A kernel that reports its missed returns counts the same ones as the entries do. */
 	counts[LOST_RETURN_MISSED] =
 		MAX(source->returns_missed,
-		    counter_total(source, COUNTER_UNRETURNED) + source->abandoned);
+		    probe_counter_total(source, COUNTER_UNRETURNED) + source->abandoned);
 	/* A tree finds the return that a chain of tail calls shares, and marks a call that has
 	 * none. */
 	if (source->probe->options.tree.role && source->probe->target.library)
 		counts[LOST_RETURN_MISSED] = 0;
-	counts[LOST_TABLE_FULL] = counter_total(source, COUNTER_TABLE_MISSES);
+	counts[LOST_TABLE_FULL] = probe_counter_total(source, COUNTER_TABLE_MISSES);
 	if (source->is_detached)
-		counts[LOST_ARGUMENTS_GONE] = counter_total(source, COUNTER_DEFERRED);
+		counts[LOST_ARGUMENTS_GONE] = probe_counter_total(source, COUNTER_DEFERRED);
 }
 
 static void probe_detach(struct source *base)
@@ -282,23 +283,23 @@ static void counters_warn(const struct probe_source *source, const char *name)
 
 	/* A tree marks each such callee. */
 	if (source->probe->options.tree.role != TREE_CALLEE &&
-	    (count = counter_total(source, COUNTER_LEFT_BY_POINTER)))
+	    (count = probe_counter_total(source, COUNTER_LEFT_BY_POINTER)))
 		warn_user(
 			warnings,
 			"%s: %" PRIu64
 			" calls ended in a jump through a pointer, and their callers are not known; they are reported at the jump, with no retval or $latency",
 			name, count);
-	if ((count = counter_total(source, COUNTER_PREDICATE_FAULTS)))
+	if ((count = probe_counter_total(source, COUNTER_PREDICATE_FAULTS)))
 		tracer_gap(source->tracer, (struct gap){ "unreadable_predicate", .hits = count },
 			   "%s: the predicate could not be read in %" PRIu64
 			   " hits, which count as false",
 			   name, count);
-	if ((count = counter_total(source, COUNTER_MEASURE_FAULTS)))
+	if ((count = probe_counter_total(source, COUNTER_MEASURE_FAULTS)))
 		tracer_gap(source->tracer, (struct gap){ "unreadable_value", .hits = count },
 			   "%s: the value to aggregate could not be read in %" PRIu64
 			   " hits, which are left out",
 			   name, count);
-	if ((count = counter_total(source, COUNTER_TABLE_MISSES)))
+	if ((count = probe_counter_total(source, COUNTER_TABLE_MISSES)))
 		warn_user(
 			warnings,
 			"%s: %" PRIu64
@@ -346,6 +347,7 @@ static const struct source_ops probe_source_ops = {
 	.absorb = probe_absorb,
 	.tick = probe_tick,
 	.missed = probe_missed,
+	.cost = probe_cost,
 	.detach = probe_detach,
 	.finish = probe_finish,
 	.free = probe_source_free,

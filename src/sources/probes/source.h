@@ -66,6 +66,13 @@ struct sonde_error *call_tags_new(const struct probe_source *source, int *fd);
 void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES]);
 bool body_needs_entry(const struct body *body);
 
+uint64_t probe_counter_total(const struct probe_source *source, enum probe_counter counter);
+
+/* cost.c: the attachment for a site, or for one of its exits, where a hit costs least */
+struct attachment probe_place(const struct probe_source *source, const struct site *site,
+			      const struct exit *exit, uint64_t cookie);
+void probe_cost(struct source *source, struct source_cost *cost);
+
 /* script_points.c: the points that only scripts have */
 struct sonde_error *probe_points_attach(struct probe_source *source);
 

@@ -121,6 +121,10 @@ const struct option_row overhead_rows[] = {
 	{ 0, "max-overhead", "PERCENT",
 	  "take off probes before they cost the target more of its time",
 	  OPTION_CALLBACK(overhead_option_parse) },
+	{},
+};
+
+const struct option_row placement_rows[] = {
 	{ 0, "exact-address", NULL, "do not move user probes to instructions where they cost less",
 	  OPTION_FLAG(struct run_settings, overhead.keeps_addresses) },
 	{},

@@ -42,7 +42,7 @@ struct run_settings {
 };
 
 extern const struct option_row target_rows[], stack_rows[], unwinding_rows[], value_rows[],
-	running_rows[], overhead_rows[];
+	running_rows[], overhead_rows[], placement_rows[];
 
 /* Option groups, for the struct run_settings that lies `at` an offset in a command's settings. */
 /* clang-format off */
@@ -54,7 +54,7 @@ extern const struct option_row target_rows[], stack_rows[], unwinding_rows[], va
 #define COLUMN_GROUP(title, at) { title, column_rows, (at) + offsetof(struct run_settings, columns) }
 #define OUTPUT_GROUP(at) { "Output", output_rows, (at) + offsetof(struct run_settings, output) }
 #define RUNNING_GROUP(at) { "Running", running_rows, at }
-#define OVERHEAD_GROUP(at) { "Running", overhead_rows, at }
+#define OVERHEAD_GROUP(at) { "Running", overhead_rows, at }, { "Running", placement_rows, at }
 /* clang-format on */
 
 /* Fills in all but the sources. If the command cannot be run, the status becomes 126 or 127. */

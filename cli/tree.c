@@ -67,9 +67,13 @@ static struct sonde_error *tree_run(struct invocation *invocation)
 #define RUN offsetof(struct tree_settings, run)
 
 static const struct option_group tree_groups[] = {
-	TARGET_GROUP(RUN),	  { "Which calls", call_rows, 0 },
-	{ "Cost", cost_rows, 0 }, OUTPUT_GROUP(RUN),
-	RUNNING_GROUP(RUN),	  {},
+	TARGET_GROUP(RUN),
+	{ "Which calls", call_rows, 0 },
+	{ "Cost", cost_rows, 0 },
+	{ "Cost", placement_rows, RUN },
+	OUTPUT_GROUP(RUN),
+	RUNNING_GROUP(RUN),
+	{},
 };
 
 const struct command tree_command = {

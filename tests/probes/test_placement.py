@@ -191,6 +191,17 @@ def test_recordings_hold_the_same(sonde, shapes, scratch):
 
 
 @pytest.mark.host
+def test_trees_hold_the_same(sonde, shapes):
+    def shape(call):
+        return call["event"], call.get("fields"), call.get("ret"), [*map(shape, call["calls"])]
+
+    runs = both(sonde, "tree", f"{shapes}:jumps_on", "--max-overhead", "0", run=[shapes])
+    assert [probed(run, "pushes")[0] for run in runs] == [4, 0]
+    moved, exact = ([*map(shape, run)] for run in runs)
+    assert moved == exact and [tree[3][0][3][0][0] for tree in moved] == ["helper"] * 4
+
+
+@pytest.mark.host
 @pytest.mark.parametrize("flags", ["-O0", "-O2 -fcf-protection"])
 def test_lines_see_the_same(sonde, program, flags):
     source = """int total;

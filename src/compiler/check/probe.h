@@ -92,6 +92,7 @@ struct probe {
 	enum aggregate_kind aggregate;
 	uint32_t uses; /* of all its bodies */
 	bool has_action;
+	bool has_claims;      /* probe_generate() has said what its user sites need */
 	bool tells_callers;   /* some site fires only for some callers */
 	bool names_user_code; /* a field is a user stack or symbol */
 	VECTOR(struct probe_event) events;

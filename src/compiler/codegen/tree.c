@@ -26,9 +26,11 @@ void generate_tree_count(struct generator *gen, ir_label done)
 	if (part_of(gen)->role != TREE_CALLEE || !makes_records(gen))
 		return;
 
-	struct ir_value id = event == EVENT_FROM_COOKIE && gen->at_entry
-				     ? ir_extend(ir, ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context), EXIT_KIND_SHIFT, false)
-				     : ir_constant(MAX(event, 0));
+	struct ir_value id =
+		event == EVENT_FROM_COOKIE && gen->at_entry
+			? ir_extend(ir, ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context),
+				    EXIT_KIND_SHIFT, false)
+			: ir_constant(MAX(event, 0));
 
 	ir_branch(ir, BPF_JEQ,
 		  ir_call(ir, "tree_is_current", ir_constant(part_of(gen)->generation), id,

@@ -22,7 +22,7 @@ struct attachment probe_place(const struct probe_source *source, const struct si
 
 	/* The kernel's own walk of frame pointers looks at the probed instruction. */
 	struct placement_rules rules = {
-		.is_exact = options->overhead.keeps_addresses ||
+		.is_exact = !source->probe->has_claims || options->overhead.keeps_addresses ||
 			    (options->stacks.wanted && !source->tracer->config.copies_stacks),
 		.has_long_nops = kernel_has(loader, FEATURE_UPROBE_SYSCALL),
 		.avoids_calls = kernel_has(loader, FEATURE_SHADOW_STACK),

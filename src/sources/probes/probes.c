@@ -45,7 +45,7 @@ static void places_claim(const struct probe *probe, uint32_t body, uint64_t read
 }
 
 /* Generates each kind of program that the probe can have, to list it or to know that it fits. */
-struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing)
+struct sonde_error *probe_generate(struct probe *probe, struct buffer *listing)
 {
 	bool is_return = probe->target.kind == TARGET_RETURN, is_syscall = probe->target.is_syscall;
 	uint32_t next_body = 0;
@@ -79,6 +79,7 @@ struct sonde_error *probe_generate(const struct probe *probe, struct buffer *lis
 		}
 		places_claim(probe, event->body, reads);
 	}
+	probe->has_claims = true;
 	return NULL;
 }
 

@@ -57,8 +57,11 @@ bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer);
 /* Runs a probe whose point is POINT_CALLED or POINT_ITERATOR. Returns 0 or an errno. */
 int probe_call(struct source *source);
 
-/* Fails if a probe's code cannot be generated. Appends it as text, unless `listing` is NULL. */
-struct sonde_error *probe_generate(const struct probe *probe, struct buffer *listing);
+/*
+ * Fails if a probe's code cannot be generated. Appends it as text, unless `listing` is NULL. Only
+ * after this can its user sites move (sites/placement.h), so it comes before any probe is attached.
+ */
+struct sonde_error *probe_generate(struct probe *probe, struct buffer *listing);
 
 /* Appends the generated programs as text. */
 struct sonde_error *probes_listing(struct probes *probes, struct buffer *out);

@@ -19,7 +19,8 @@
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
 	probe_returns_bpf_image, probe_callers_bpf_image, probe_maps_bpf_image,
-	probe_stacks_bpf_image, probe_strings_bpf_image, probe_tree_bpf_image, probe_placement_bpf_image;
+	probe_stacks_bpf_image, probe_strings_bpf_image, probe_tree_bpf_image,
+	probe_placement_bpf_image;
 
 static struct probe_source *probe_source_of(struct source *source)
 {
@@ -105,13 +106,17 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 					  const struct program_request *request,
 					  struct program_spec *spec)
 {
-	static const struct bpf_image *const images[] = {
-		&probe_events_bpf_image,  &probe_values_bpf_image,
-		&probe_calls_bpf_image,	  &probe_returns_bpf_image,
-		&probe_maps_bpf_image,	  &probe_callers_bpf_image,
-		&probe_strings_bpf_image, &probe_stacks_bpf_image,
-		&probe_tree_bpf_image, &probe_placement_bpf_image,	  NULL
-	};
+	static const struct bpf_image *const images[] = { &probe_events_bpf_image,
+							  &probe_values_bpf_image,
+							  &probe_calls_bpf_image,
+							  &probe_returns_bpf_image,
+							  &probe_maps_bpf_image,
+							  &probe_callers_bpf_image,
+							  &probe_strings_bpf_image,
+							  &probe_stacks_bpf_image,
+							  &probe_tree_bpf_image,
+							  &probe_placement_bpf_image,
+							  NULL };
 	struct binding *bindings =
 		arena_array(arena, struct binding, MAP_COUNT + 1 + source->options.binding_count);
 	struct code *code = arena_new(arena, struct code);
@@ -172,7 +177,8 @@ static void config_fill(struct probe_source *source)
 	config->source = source->source.id;
 	config->entry_words = probe_entry_words(probe);
 	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
-	config->is_weighed = tracer_options(source->tracer)->overhead.is_watched;
+	config->is_weighed =
+		tracer_options(source->tracer)->overhead.is_watched || probe->options.tree.role;
 	config->keyed_by_process = probe->names_user_code;
 }
 

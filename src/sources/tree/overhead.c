@@ -4,8 +4,7 @@
 #include "base/clock.h"
 #include "sources/tree/source.h"
 
-/* Of a call's two probes, until some have been timed. */
-#define USER_CALL_COST (10 * NS_PER_US)
+/* Of the two probes of a call in the kernel, until some have been timed. */
 #define KERNEL_CALL_COST 500
 /* An instruction that is stepped over costs so much more than one that is emulated, at most. */
 #define COST_RATIO_MAX 16
@@ -16,12 +15,32 @@
 /* The target is taken to have been slowed no more than this many times. */
 #define SLOWDOWN_MAX 10
 
+/* The probes of a program count their traps by kind, and the kinds differ tenfold. */
+static uint64_t user_call_cost(const struct tree_source *source)
+{
+	uint64_t time = 0, calls = 0;
+
+	vector_for_each(pair, &source->plan->generations) {
+		struct source_cost entries = { .wants_time = true }, exits = entries;
+
+		if (!pair->entry_source)
+			continue;
+		pair->entry_source->ops->cost(pair->entry_source, &entries);
+		pair->exit_source->ops->cost(pair->exit_source, &exits);
+		time += entries.time + exits.time;
+		calls += entries.hits;
+	}
+	return MAX(time / MAX(calls, 1), 1);
+}
+
 uint64_t tree_call_cost(const struct tree_source *source)
 {
 	uint64_t entry = source->shortest.entry, exit = source->shortest.exit;
 
+	if (!tree_plan_is_of_kernel(source->plan))
+		return user_call_cost(source);
 	if (!entry || !exit)
-		return tree_plan_is_of_kernel(source->plan) ? KERNEL_CALL_COST : USER_CALL_COST;
+		return KERNEL_CALL_COST;
 	/* If one is far longer, the program did real work after every such probe. */
 	return MIN(entry, exit * COST_RATIO_MAX) + MIN(exit, entry * COST_RATIO_MAX);
 }

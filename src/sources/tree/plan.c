@@ -46,7 +46,10 @@ static struct sonde_error *pair_compile(struct tree_plan *plan, struct target ta
 	target.kind = TARGET_RETURN;
 	TRY(probe_compile_for_tree(&target, exits, &options, &pair->exit));
 	target.kind = TARGET_ENTRY;
-	return probe_compile_for_tree(&target, entries, &options, &pair->entry);
+	TRY(probe_compile_for_tree(&target, entries, &options, &pair->entry));
+	if (!target.library || role == TREE_SYSCALL)
+		return NULL;
+	return probe_generate(pair->exit, NULL) ?: probe_generate(pair->entry, NULL);
 }
 
 static struct sonde_error *functions_compile(struct tree_plan *plan, struct target target,

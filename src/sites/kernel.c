@@ -156,9 +156,17 @@ struct sonde_error *finder_kernel_type(struct finder *finder, enum name_space sp
 {
 	struct kernel *kernel = finder_kernel(finder);
 
+	AUTO_FREE char *key = memory_printf("%d %s", space, name);
+
+	/* A search goes through all the kernel's types, and each site of a glob asks anew. */
+	if ((*type = map_get_string(&kernel->found_types, key)))
+		return NULL;
 	TRY(types_load(kernel));
 	*type = kernel_type(kernel, NULL, space, name, NULL);
-	return *type ? NULL : error_new(ERROR_NOT_FOUND, "the kernel has no type '%s'", name);
+	if (!*type)
+		return error_new(ERROR_NOT_FOUND, "the kernel has no type '%s'", name);
+	map_put_string(&kernel->found_types, arena_strdup(&finder->arena, key), (void *)*type);
+	return NULL;
 }
 
 static const struct type *source_find(struct type_source *source, enum type_kind kind,
@@ -232,6 +240,7 @@ void kernel_free(struct kernel *kernel)
 			fd_close(&module->btf_fd);
 	}
 	map_free(&kernel->modules);
+	map_free(&kernel->found_types);
 	btf_types_free(kernel->types);
 	kallsyms_free(&kernel->kallsyms);
 	kernel_module_debugs_free(kernel);

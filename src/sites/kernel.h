@@ -16,6 +16,7 @@ struct kernel {
 	struct kallsyms kallsyms;
 	struct btf_types *types;
 	struct map modules; /* name -> struct kernel_module */
+	struct map found_types; /* by finder_kernel_type() */
 	int tracefs;
 
 	struct buffer traceable_text;

@@ -2,7 +2,7 @@
  * Chooses the very instruction that a user probe replaces.
  *
  * x86's kernels emulate pushes, nops, jumps and calls. Any other instruction they single-step,
- * which costs up to ten times as much. So a probe moves to an emulated instruction nearby, if that
+ * which costs many times as much. So a probe moves to an emulated instruction nearby, if that
  * runs exactly when its own does, and if nothing that the probe can see differs between the two
  * but the program counter and the stack pointer. Its cookie says how to put those back.
  */

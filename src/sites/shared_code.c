@@ -240,6 +240,16 @@ static void absorbed_names_add(struct shared_code *shared, const struct user_sit
 			name_add(names, die_function_name(debug, &other->die));
 }
 
+/* Most small functions end otherwise, and their bytes show that without loading a decoder. */
+static bool may_end_in_jump(struct elf_file *elf, const struct symbol *symbol)
+{
+	AUTO_FREE uint8_t *code = code_read(elf, symbol->address, symbol->size);
+
+	return elf->header.e_machine == EM_AARCH64 ||
+	       (code && ((symbol->size >= 2 && code[symbol->size - 2] == 0xeb) ||
+			 (symbol->size >= 5 && code[symbol->size - 5] == 0xe9)));
+}
+
 /* Direct calls of such a function pass its jump by, so a probe there would miss them. */
 const struct symbol *shared_code_absorber(struct user_file *file, const struct symbol *symbol)
 {
@@ -248,7 +258,8 @@ const struct symbol *shared_code_absorber(struct user_file *file, const struct s
 	struct absorbed_search search = { &arena, &(struct absorbed){} };
 	struct scope scope;
 
-	if (symbol->type != STT_FUNC || symbol->size > THUNK_SIZE_MAX)
+	if (symbol->type != STT_FUNC || symbol->size > THUNK_SIZE_MAX ||
+	    !may_end_in_jump(file->elf, symbol))
 		return symbol;
 	error_free(instructions_decode(file->elf, symbol->address, symbol->address + symbol->size,
 				       &code));

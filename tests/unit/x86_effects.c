@@ -93,6 +93,9 @@ static void plain_instructions_do_no_more_than_is_said(void **state)
 		uint32_t written = only_compares(decoded) ? 0 : registers_written(handle, decoded);
 		uint32_t said = effect.writes | (effect.stack ? BIT(STACK_POINTER) : 0);
 
+		/* It also has cqo and its kin write to the register that they only read. */
+		if (decoded->id == X86_INS_CQO || decoded->id == X86_INS_CDQ || decoded->id == X86_INS_CWD)
+			written &= ~BIT(0);
 		judged++;
 		if (effect.size != decoded->size ||
 		    (effect.kind == X86_PLAIN &&

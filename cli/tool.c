@@ -31,7 +31,8 @@ static const struct option_row show_rows[] = {
 /* clang-format off */
 #define TOOL_GROUPS \
 	{ "Options", show_rows, 0 }, TARGET_GROUP(RUN_SETTINGS), \
-	SCRIPT_OUTPUT_GROUP(offsetof(struct tool_settings, script)), RUNNING_GROUP(RUN_SETTINGS), {}
+	SCRIPT_OUTPUT_GROUP(offsetof(struct tool_settings, script)), RUNNING_GROUP(RUN_SETTINGS), \
+	OVERHEAD_GROUP(RUN_SETTINGS), {}
 /* clang-format on */
 
 static char *line_copy(const char *line, struct arena *arena)

@@ -15,7 +15,7 @@ struct kernel {
 	struct type_source source; /* for the types that tracepoints name */
 	struct kallsyms kallsyms;
 	struct btf_types *types;
-	struct map modules; /* name -> struct kernel_module */
+	struct map modules;	/* name -> struct kernel_module */
 	struct map found_types; /* by finder_kernel_type() */
 	int tracefs;
 

@@ -126,7 +126,8 @@ static bool stretch_forward(struct user_file *file, uint64_t address,
 		}
 		if (is_stop(file, stretch->emulated.kind, rules))
 			return true;
-		/* A signal handler may overwrite the variables of a frame that has been given up. */
+		/* A signal handler may overwrite the variables of a frame that has been given up.
+		 */
 		if (!stretch_extend(file, stretch, stretch->emulated) || stretch->stack > 0)
 			break;
 	}

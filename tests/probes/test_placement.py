@@ -95,6 +95,7 @@ def probed(events, name):
     return [int(offset) for offset in re.findall(rf"^{name}\+(\d+)", events.stdout, re.MULTILINE)]
 
 
+@pytest.mark.host
 def test_entries_move_where_they_may_and_see_the_same(sonde, shapes):
     probes = [f"{shapes}:{name} arg1, ctx->ip, ctx->sp, *(long *)ctx->sp, written"
               for name in ENTRIES]

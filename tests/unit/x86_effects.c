@@ -94,7 +94,8 @@ static void plain_instructions_do_no_more_than_is_said(void **state)
 		uint32_t said = effect.writes | (effect.stack ? BIT(STACK_POINTER) : 0);
 
 		/* It also has cqo and its kin write to the register that they only read. */
-		if (decoded->id == X86_INS_CQO || decoded->id == X86_INS_CDQ || decoded->id == X86_INS_CWD)
+		if (decoded->id == X86_INS_CQO || decoded->id == X86_INS_CDQ ||
+		    decoded->id == X86_INS_CWD)
 			written &= ~BIT(0);
 		judged++;
 		if (effect.size != decoded->size ||

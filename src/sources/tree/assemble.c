@@ -363,7 +363,9 @@ static struct sonde_error *call_deliver(struct tree_source *source, struct sink 
 	builder_set_int(builder, tree_field(schema, TREE_DURATION), duration);
 	builder_set_int(builder, tree_field(schema, TREE_DEPTH), call->depth);
 	builder_set_int(builder, tree_field(schema, TREE_PROBE_TIME),
-			call->calls_beneath ? MIN(call->calls_beneath * tree_call_cost(source), duration) : 0);
+			call->calls_beneath
+				? MIN(call->calls_beneath * tree_call_cost(source), duration)
+				: 0);
 	builder_set_int(builder, tree_field(schema, TREE_MARKS), marks);
 	builder_set_int(builder, tree_field(schema, TREE_IS_LAST), is_last);
 	return sink_event(sink, schema, builder->record);

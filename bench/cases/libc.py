@@ -18,7 +18,7 @@ def run(bench: Bench) -> None:
                                                text=True).strip(), bench.folder)
     report = bench.compile("cpu_report", "-shared", "-fPIC")
     tree = "/usr/include/linux/can" if bench.quick else "/usr/include"
-    command = ["/usr/bin/env", f"LD_LIBRARY_PATH={bench.folder}", f"LD_PRELOAD={report}",
+    command = ["/usr/bin/env", "-i", f"LD_LIBRARY_PATH={bench.folder}", f"LD_PRELOAD={report}",
                "/usr/bin/find", tree, "-fls", "/dev/null"]
 
     # Both tracers are given addresses, since bpftrace would probe the resolver of strlen.

@@ -69,7 +69,8 @@ STAND_IN(void, syscalls_narrow, struct source *source, const struct syscall_set 
 STAND_IN(struct sonde_error *, probe_attach, const struct probe *probe, struct tracer *tracer,
 	 const struct attach_options *options, struct source **source)
 {
-	return probe_generate(probe, NULL) ?: stand_in_syscalls_add(tracer, NULL, source);
+	return probe_generate((struct probe *)probe, NULL)
+		       ?: stand_in_syscalls_add(tracer, NULL, source);
 }
 
 STAND_IN(void, tracer_remove_source, struct tracer *tracer, struct source *source)

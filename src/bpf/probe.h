@@ -36,6 +36,7 @@ enum path_start {
 	PATH_OF_DENTRY,
 	PATH_OF_DESCRIPTOR,
 };
+
 /* One hit in so many is timed. One that takes longer than the most has slept or been preempted. */
 #define TIMED_HIT_INTERVAL 61
 #define TIMED_HIT_MAX 200000

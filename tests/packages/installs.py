@@ -69,6 +69,13 @@ def check_command(guest, command="sonde"):
     opens = trace("trace", "-K", "-U", 'do_sys_openat2 (filename == "/etc/empty") "%s", filename')
     assert opens[0]["message"] == "/etc/empty" and opens[0]["ustack"]
     assert opens[0]["kstack"][0]["symbol"] == "do_sys_openat2"
+    script = 'tracepoint:sched:sched_process_exec { @[str(args.filename)] = count(); }'
+    counted = guest.run([command, "script", "-e", script, "--", "/bin/true"])
+    assert "@[/bin/true]: 1" in counted.stdout
+    assert "/bin/true" in guest.run([command, "tool", "execsnoop", "--", "/bin/true"]).stdout
+    guest.run([command, "profile", "--hz", "499", "-o", "/spin.html", "--",
+               "sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"])
+    assert "<script" in guest.read("/spin.html")
 
 
 def check_python(guest, python):

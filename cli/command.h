@@ -17,7 +17,13 @@ struct example {
 	const char *meaning;
 };
 
-/* For a command with just one. */
+/* A heading in the list of subcommands. */
+struct question {
+	const char *text;
+	const struct command *first; /* it and those after it answer the question */
+};
+
+/* For a command with just one example. */
 /* clang-format off */
 #define EXAMPLE(line, meaning) .examples = (const struct example[]){ { line, meaning }, {} }
 /* clang-format on */
@@ -58,6 +64,7 @@ struct command {
 
 	/* Instead of `run`. Ends with NULL. */
 	const struct command *const *subcommands;
+	const struct question *questions; /* ends with {}; or NULL */
 	/* With this, options may precede a subcommand. It stands in for that one's `run`. */
 	struct sonde_error *(*wrap)(struct invocation *invocation);
 	bool hidden; /* left out of the help */

@@ -5,6 +5,7 @@
 
 #define HELP_WIDTH 80
 #define COMMAND_COLUMN 20
+#define ANSWER_COLUMN 14
 #define OPTION_COLUMN 30
 
 /* Fills `text` between `indent` and the right margin, on a line that has reached `column`. */
@@ -24,9 +25,9 @@ static void print_filled(const char *text, int column, int indent, FILE *out)
 	fputc('\n', out);
 }
 
-static void print_item(const char *term, const char *text, int indent, FILE *out)
+static void print_item(int margin, const char *term, const char *text, int indent, FILE *out)
 {
-	int column = fprintf(out, "  %s", term);
+	int column = fprintf(out, "%*s%s", margin, "", term);
 
 	if (column + 2 > indent) {
 		fputc('\n', out);
@@ -74,7 +75,7 @@ static void print_option(const struct option_entry *entry, struct arena *arena, 
 		buffer_printf(&term, "%s--%s", entry->letter ? ", " : "    ", entry->name);
 	if (row->value)
 		buffer_printf(&term, row->is_optional ? " [%s]" : " %s", row->value);
-	print_item(buffer_string(&term), help_describe(row, arena), OPTION_COLUMN, out);
+	print_item(2, buffer_string(&term), help_describe(row, arena), OPTION_COLUMN, out);
 }
 
 static void print_options(const struct command *command, struct arena *arena, FILE *out)
@@ -95,12 +96,29 @@ static void print_options(const struct command *command, struct arena *arena, FI
 	}
 }
 
+const char *help_question(const struct command *parent, const struct command *sub)
+{
+	for (const struct question *row = parent->questions; row && row->text; row++)
+		if (row->first == sub)
+			return row->text;
+	return NULL;
+}
+
 static void print_subcommands(const struct command *command, const char *name, FILE *out)
 {
 	fputs("\nCommands:\n", out);
-	for (const struct command *const *sub = command->subcommands; *sub; sub++)
-		if (!(*sub)->hidden)
-			print_item((*sub)->name, (*sub)->summary, COMMAND_COLUMN, out);
+	for (const struct command *const *sub = command->subcommands; *sub; sub++) {
+		const char *question = help_question(command, *sub);
+
+		if (question)
+			fprintf(out, "  %s\n", question);
+		if ((*sub)->hidden)
+			continue;
+		if (command->questions)
+			print_item(4, (*sub)->name, (*sub)->summary, ANSWER_COLUMN, out);
+		else
+			print_item(2, (*sub)->name, (*sub)->summary, COMMAND_COLUMN, out);
+	}
 	fprintf(out, "\n'%s COMMAND --help' describes a command.\n", name);
 }
 

@@ -12,15 +12,15 @@
 	X(trace) \
 	X(syscalls) \
 	X(strace) \
-	X(threads) \
-	X(tool) \
-	X(why) \
-	X(script) \
 	X(profile) \
+	X(threads) \
+	X(why) \
 	X(tree) \
+	X(tool) \
+	X(script) \
 	X(record) \
-	X(report) \
 	X(session) \
+	X(report) \
 	X(list) \
 	X(doctor) \
 	X(complete) \
@@ -32,20 +32,34 @@
 
 COMMANDS(DECLARE)
 
+static const struct question questions[] = {
+	{ "What are this function's values?", &trace_command },
+	{ "What does it ask of the kernel?", &syscalls_command },
+	{ "Where does the time go?", &profile_command },
+	{ "What is it waiting for, right now?", &threads_command },
+	{ "Why did that call fail?", &why_command },
+	{ "What happened inside that slow call?", &tree_command },
+	{ "Is there a script for it, or can I write one?", &tool_command },
+	{ "What happened earlier?", &record_command },
+	{ "What can be traced here?", &list_command },
+	{},
+};
+
 static const struct example examples[] = {
-	{ "sonde trace 'c:open \"%s\", arg1' -- cat /etc/hostname",
-	  "Which files does a command open through libc?" },
-	{ "sonde syscalls --failure -e %file -- git status", "Which of its file calls fail?" },
+	{ "sonde profile -p 1234 --for 10s", "It is slow." },
+	{ "sonde threads -p 1234", "It hangs." },
+	{ "sonde syscalls --failure -- git status", "It fails." },
 	{},
 };
 
 static const struct command sonde_command = {
 	.name = "sonde",
-	.summary = "trace functions, tracepoints and system calls on Linux",
+	.summary = "find out why a program on Linux is slow, hangs or fails",
 	.description = "Tracing needs Linux 6.1 or later with BTF, and root or CAP_BPF with "
 		       "CAP_PERFMON; reading a recording needs neither. Text has colour on a "
 		       "terminal, unless NO_COLOR is set. 'sonde --version' prints the version.",
 	.examples = examples,
+	.questions = questions,
 	.subcommands = (const struct command *const[]){ COMMANDS(ADDRESS) NULL },
 };
 

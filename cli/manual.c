@@ -96,6 +96,10 @@ static void put_subcommands(const struct page *page)
 {
 	fputs(".SH COMMANDS\n", page->out);
 	for (const struct command *const *sub = page->command->subcommands; *sub; sub++) {
+		const char *question = help_question(page->command, *sub);
+
+		if (question)
+			put(".SS ", question, "\n", page->out);
 		if ((*sub)->hidden)
 			continue;
 		put(".TP\n.BR ", page->title, "\\-", page->out);

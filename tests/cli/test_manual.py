@@ -12,7 +12,7 @@ def commands(sonde, *path):
     text = sonde.run(*path, "--help", check=True).stdout
     yield path, text
     listed = text.partition("\nCommands:\n")[2].partition("\n\n")[0]
-    for name in re.findall(r"^  (\S+)", listed, re.MULTILINE):
+    for name in re.findall(r"^ {2,4}([a-z]\S*)", listed, re.MULTILINE):
         yield from commands(sonde, *path, name)
 
 
@@ -31,6 +31,16 @@ def test_each_command_has_a_page_with_its_options_and_examples(sonde, machine, s
         options = re.findall(r"^ +((?:-\w, )?--[\w-]+)", text, re.MULTILINE)
         examples = re.findall(r"^  #.*\n  (.*)", text, re.MULTILINE)
         assert [part for part in options + examples if " ".join(part.split()) not in page] == []
+
+
+def test_sonde_alone_lists_the_commands_by_question(sonde):
+    listed = sonde.run().stderr.partition("\nCommands:\n")[2].partition("\n\n")[0]
+    groups = re.findall(r"^  (\w.*\?)((?:\n    .*)+)", listed, re.MULTILINE)
+    answers = {question: re.findall(r"\n    (\w+)", below) for question, below in groups}
+    assert answers["Where does the time go?"] == ["profile"]
+    assert answers["What happened earlier?"] == ["record", "session", "report"]
+    assert sorted(sum(answers.values(), [])) == sorted(
+        re.findall(r"^(\w+)\t", sonde.run("complete", "--", "").stdout, re.MULTILINE))
 
 
 def test_a_folder_that_cannot_be_made_is_named(sonde):

@@ -1,149 +1,134 @@
-"""Every command of the README and the cookbook runs, and answers its question."""
+"""Every recipe of the cookbook answers its question. -s prints its output, for the page."""
 
 import re
 import shlex
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
+from pages import ROOT, shown_commands
 
-ROOT = Path(__file__).parents[2]
-
-SERVER = r"""
-    #include <arpa/inet.h>
-    #include <fcntl.h>
-    #include <netinet/tcp.h>
-    #include <signal.h>
-    #include <stdio.h>
-    #include <stdlib.h>
-    #include <sys/wait.h>
-    #include <unistd.h>
-    struct request { const char *url; int size; };
-    int parse(const char *token, int depth);
-    int handle(struct request *request) { free(malloc(3 << 20)); return -parse(request->url, 2); }
-
-    int main(void) {
-        struct sockaddr_in address = { AF_INET, htons(8080), { htonl(INADDR_LOOPBACK) } };
-        int listener = socket(AF_INET, SOCK_STREAM, 0), ends[2];
-        char bytes[64];
-
-        setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
-        bind(listener, (struct sockaddr *)&address, sizeof(address));
-        listen(listener, 1);
-        pipe(ends);
-        signal(SIGUSR1, SIG_IGN);
-        while (getchar() != EOF) {
-            int file = open("/etc/passwd", O_RDONLY), client = socket(AF_INET, SOCK_STREAM, 0);
-
-            read(file, bytes, sizeof(bytes));
-            open("/etc/server.conf", O_RDONLY);
-            unlink("/run/server.lock");
-            raise(SIGUSR1);
-            connect(client, (struct sockaddr *)&address, sizeof(address));
-            setsockopt(client, IPPROTO_TCP, TCP_KEEPCNT, &(int){ -1 }, sizeof(int));
-            write(client, "hello", 5);
-            close(accept(listener, 0, 0)), close(client), close(file);
-            if (!fork())
-                usleep(200000), write(ends[1], "", 1), execl("/bin/true", "true", "child", NULL);
-            read(ends[0], bytes, 7);
-            wait(NULL);
-            handle(&(struct request){ "/index", 9 });
-            puts("served"), fflush(stdout);
-        }
-    }"""
+RECIPES = dict(shown_commands(ROOT / "docs/cookbook.md"))
 PARSE = "int parse(const char *token, int depth) {" + "\n" * 71 + "return depth; }"
 
-# What the output must match, by a part of the command.
+# What both the real output and the one on the page must match, by a part of the command.
 ANSWERS = {
-    "--failure -e %file": r"ld\.so\.preload.* ENOENT",
-    "r:sys:openat filename": r'filename="/etc/passwd" flags=RDONLY retval=\d',
-    '"*.conf"': r"server +openat +/etc/server\.conf",
-    "unlink*": r'unlink\(pathname: "/run/server\.lock"',
-    "$latency > 1ms": r'path\(file\)="pipe:\[\d+\]" count=7 retval=1',
-    "sum(retval)": r"/etc/passwd +64",
-    "do_sys_openat2": r"do_sys_openat2 +-2\n(.*\n)*.*__x64_sys_openat",
-    "-e execve": r'argv: \["true", "child"\]',
-    "-y -p": r"read\(fd: 0<.*\) \.\.\.",
+    "profile -p 1234 --for 10s": r"\d%.* compress \[server\]",
+    "cpu.html": r"compress",
+    "--off-cpu": r"\d%.* helper_run \[server\]",
+    "tree './server": r'\* handle\((.*\n)+.*\* +search\((.*\n)+.*sys:clock_nanosleep.* here',
     "--duration 1": r"read\(fd: \d+<pipe:.*count: 7\b",
     "syscalls -s": r"connect +1 +0",
-    "signal_generate": r"10 to server",
+    "--process-tree": r"\d+ +make\n.*\d+ +echo built",
+    "handle hist": r"\[[\d.]+\w?s, .*\) +\d ",
+    "hist($latency) by $comm": r"server",
+    "--top 5 'r:sys": r"p99.*\n(.*\n)*server +\d",
+    "threads -p": r"Deadlock.*\n +server/\d+ waits for the mutex at \w+, held by server/",
+    "-y -p": r"read\(fd: 0<.*\) \.\.\.",
     "count() by $kstack": r"pipe_read",
-    "-e connect": r"connect\(.*8080",
+    "-e %file -- cat": r"ld\.so\.preload.* ENOENT",
+    "why -e": r"do_tcp_setsockopt(.*\n)*.*-EINVAL +the error began here",
     "r::tcp_": r"tcp_setsockopt +retval=-22",
-    "tcp_sendmsg": r"127\.0\.0\.1 +8080 +5",
+    "request->url, retval": r'"/gone" retval=-2',
+    "strace": r'openat\(AT_FDCWD, "/etc/server\.conf", O_RDONLY\) += -1 ENOENT',
+    "r:sys:openat filename": r'filename="/etc/passwd" flags=RDONLY retval=\d',
+    '"*.conf"': r"server +openat +/etc/server\.conf",
+    "unlink*": r'unlink\(pathname: "/run/server/old\.lock"',
+    "$latency > 1ms": r'path\(file\)="pipe:\[\d+\]" count=7 retval=1',
+    "sum(retval) by path": r"/etc/passwd +64",
+    "do_sys_openat2": r"do_sys_openat2 +-2\n(.*\n)*.*__x64_sys_openat",
+    "execsnoop": r"/bin/true +true child",
+    "signal_generate": r"10 to server",
+    "tcpconnect": r"server +127\.0\.0\.1 +\d+ +127\.0\.0\.1 +\d+ +\d+ ok",
+    "tcp_sendmsg": r"127\.0\.0\.1 +\d+ +5\b",
+    "memleak": r"cache_add(.*\n)+\]: 3680",
+    "fdleak": r"config_load(.*\n)+\]: 1\b",
+    "-U 'c:malloc": r"arg1=3145728\n.*malloc.*\n.*search.*\n.*handle",
+    "folded": r"main;handle;search;\w*malloc.* 3145728",
     "list ./server": r"struct request \*request",
-    "*request": r'url: "/index", size: 9',
-    "request->url": r'"/index" retval=-2',
+    "*request": r'url: "/index", size: 512',
     "parse.c@72": r'token="/index" depth=2',
-    "handle hist": r"\[[\d.]+\w?s, .*\) +1 ",
-    "-U 'c:malloc": r"arg1=3145728\n.*malloc.*\n.*handle.*\n.*main",
-    "folded": r"main;handle;\w*malloc.* 3145728",
-    "by $comm": r"server",
-    "record -o": r"built",
+    "script": r"@bytes\[/index\]: 1536",
+    "record -o run1": r"built",
+    "report run1 --failure": r"make/\d+ .* ENOENT",
+    "--table": r"openat +make +\d",
     "perfetto": r'"name":"execve"',
-    "c:open": r"cat +open +/etc/hostname 0",
+    "--snapshot-on": r"wrote slow/snapshot-",
 }
 
 
-def shown_commands():
-    """Each line of a script but its comments, and each line after a prompt."""
-    pages = (ROOT / "docs/cookbook.md").read_text() + (ROOT / "README.md").read_text()
-    for kind, block in re.findall(r"```(\w*)\n(.*?)```", pages, re.S):
-        yield from re.findall(r"^\$ (.*)" if kind == "console" else r"^([^#\n]+)", block, re.M)
+def answer_of(line):
+    (answer,) = [answer for part, answer in ANSWERS.items() if part in line]
+    return answer
 
 
-SHOWN = list(dict.fromkeys(line.strip() for line in shown_commands()))
-COMMANDS = [line.removeprefix("sonde ") for line in SHOWN if line.startswith("sonde ")]
+def saved_file(line):
+    return next(iter(re.findall(r"-o (\S+\.(?:json|html))", line)), None)
 
 
-def test_no_command_escapes_the_tests():
-    assert len(COMMANDS) >= 25
-    # The first is run below, and the second is this run.
-    assert [line for line in SHOWN if not line.startswith("sonde ")] == ["./dev demo", "./dev test"]
+def where(line):
+    """A guest is needed to trace everyone, to probe kernel functions or to know a kernel's pid."""
+    is_confined = re.search(r"^(list|report) | -- | -p ", line)
+    if is_confined and not re.search("^why |prev_pid", line):
+        return [pytest.mark.host]
+    return [pytest.mark.vm("6.12"), pytest.mark.thorough]
 
 
-@pytest.mark.host
-def test_the_demo_traces_and_names_the_packages_on_another_distribution(machine, build, scratch):
-    for name in "dev", "packages.txt":
-        shutil.copy(ROOT / name, scratch)
-    (scratch / "build").symlink_to(build)
-    (scratch / "os-release").write_text("ID=fedora\n")
-    # The build under test must stay as it is, so its tools do nothing.
-    done = machine.run(["unshare", "--mount", "bash", "-ec", """
-        mount --bind os-release /etc/os-release
-        meson() { :; }; ninja() { :; }
-        export -f meson ninja
-        ./dev demo"""])
-    assert re.search(r"equivalents of: .*\bclang .*\blibbpf-dev ", done.stderr)
-    assert re.search(ANSWERS["c:open"], done.stdout)
+def test_the_page_shows_each_answer():
+    assert sorted(map(answer_of, RECIPES)) == sorted(ANSWERS.values())
+    assert [line for line, shown in RECIPES.items()
+            if not saved_file(line) and not re.search(answer_of(line), shown)] == []
 
 
 @pytest.fixture(scope="module")
 def server(program):
-    app = program(SERVER, "-w", name="server", files={"parse.c": PARSE})
+    source = Path(__file__).with_name("cookbook_server.c").read_text()
+    app = program(source, "-w", name="server", files={"parse.c": PARSE})
     (app.parent / "Makefile").write_text("all:\n\t@echo built\n")
     return app
 
 
-@pytest.mark.vm("6.12")
-@pytest.mark.parametrize("line", COMMANDS)
-def test_command_answers_its_question(sonde, machine, server, line):
-    (answer,) = [answer for part, answer in ANSWERS.items() if part in line]
-    if " -- " in line or line.startswith(("list", "report")):
-        done = sonde.run(*shlex.split(line), cwd=server.parent)
+def run_beside_a_server(sonde, machine, server, line):
+    running = machine.spawn([server])
+    running.write("1")
+    running.wait_for_output("served")
+    done = sonde.spawn(*shlex.split(line.replace("1234", str(running.pid))), cwd=server.parent)
+    sonde.wait_until_attached(done)
+    if "-y -p" in line:
+        done.wait_for_output(answer_of(line), stream="stderr")
+    running.write("b" if line.startswith("profile -p") else "2")
+    running.wait_for_output(r"served\nserved")
+    if "--snapshot-on" in line:
+        done.wait_for_output(answer_of(line), stream="stderr")
+    done.signal(signal.SIGINT)
+    return done
+
+
+def run_on_a_deadlock(sonde, machine, server, line):
+    words = line.replace("1234", str(machine.spawn([server, "stuck"]).pid)).split()
+    machine.wait_until(lambda: "Deadlock" in sonde.run(*words).stdout)
+    return sonde.run(*words)
+
+
+@pytest.mark.parametrize("line", [pytest.param(line, marks=where(line), id=line.split("\n")[0])
+                                  for line in RECIPES])
+def test_recipe_answers_its_question(sonde, machine, server, scratch, line):
+    folder = scratch if "run1" in line else server.parent
+    if "run1" in line:
+        (scratch / "Makefile").write_text((server.parent / "Makefile").read_text())
+    if line.startswith("report"):
+        (recording,) = [other for other in RECIPES if other.startswith("record -o run1")]
+        sonde.run(*shlex.split(recording), check=True)
+
+    if line.startswith("threads"):
+        done = run_on_a_deadlock(sonde, machine, server, line)
+    elif " -- " in line or line.startswith(("list", "report")):
+        done = sonde.run(*shlex.split(line), cwd=folder)
     else:
-        running = machine.spawn([server])
-        running.write("1")
-        running.wait_for_output("served")
-        done = sonde.spawn(*shlex.split(line.replace("1234", str(running.pid))), cwd=server.parent)
-        sonde.wait_until_attached(done)
-        if "-y -p" in line:
-            done.wait_for_output(answer, stream="stderr")
-        running.write("2")
-        running.wait_for_output(r"served\nserved")
-        done.signal(signal.SIGINT)
-    assert done.wait() == 0
-    saved = re.search(r"-o (\S+\.json)", line)
-    output = machine.read(server.parent / saved[1]) if saved else done.stdout + done.stderr
-    assert re.search(answer, output)
+        done = run_beside_a_server(sonde, machine, server, line)
+    status = done.wait()
+    print(f"\n$ sonde {line}\n{done.stdout}{done.stderr}")
+    assert status == 0
+    saved = saved_file(line)
+    output = machine.read(folder / saved) if saved else done.stdout + done.stderr
+    assert re.search(answer_of(line), output)

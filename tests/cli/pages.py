@@ -1,0 +1,28 @@
+"""The pages of the manual, and the commands that they show."""
+
+import re
+import shlex
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+FENCED = re.compile(r"^```\w*\n(.*?)^```", re.S | re.M)
+
+
+def is_whole(command):
+    """Whether a shell would run it, rather than ask for another line."""
+    try:
+        shlex.split(command, comments=True)
+    except ValueError:
+        return False
+    return True
+
+
+def shown_commands(page):
+    """Each command of sonde in a block of code, without "sonde", and the lines that follow it."""
+    for block in FENCED.findall(page.read_text()):
+        for part in re.split(r"^(?:[$#] )?(?:sudo )?sonde ", block, flags=re.M)[1:]:
+            command, *rest = part.replace("\\\n", " ").split("\n")
+            while rest and not is_whole(command):
+                command += "\n" + rest.pop(0)
+            yield command, "\n".join(rest)

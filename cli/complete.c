@@ -14,11 +14,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "help.h"
+#include "run/tool.h"
 #include "session/channel.h"
 #include "session/registry.h"
 #include "session/rule.h"
 #include "sources/syscalls/table/lookup.h"
-#include "tool.h"
 
 struct completion {
 	const struct command *root;

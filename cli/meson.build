@@ -40,5 +40,3 @@ cli_sources = cli_framework + files(
   'tree.c',
   'why.c',
 )
-
-subdir('tools')

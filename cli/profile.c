@@ -41,17 +41,12 @@ static struct sonde_error *profile_run(struct invocation *invocation)
 	const char *path = settings->run.output.path;
 	struct run_spec spec;
 
-	if (settings->off_cpu && settings->wall)
-		return error_new(ERROR_USAGE, "give only one of --off-cpu and --wall");
+	TRY(profile_mode_choose(settings->off_cpu, settings->wall, &profile.options.mode));
 	if (path && !fnmatch("*.svg", path, FNM_CASEFOLD) && !option_given(invocation, "format"))
 		return error_new(ERROR_USAGE,
 				 "a flame graph is a page, not an SVG file; name it FILE.html");
-	profile.options.mode = settings->wall	   ? PROFILE_WALL
-			       : settings->off_cpu ? PROFILE_OFF_CPU
-						   : PROFILE_CPU;
 	TRY(run_describe(invocation, &settings->run, &spec));
-	spec.sources[0] = &profile.source;
-	spec.layout.is_profile = true;
+	profile_source_describe(&profile, &spec);
 	if (!invocation->child && !spec.duration && isatty(STDERR_FILENO))
 		warn_user(invocation->warnings, "Ctrl-C ends the profile");
 	return tracing_run(invocation, &spec);

@@ -32,10 +32,7 @@ static struct sonde_error *threads_run(struct invocation *invocation)
 	struct run_spec spec;
 
 	TRY(run_describe(invocation, invocation->settings, &spec));
-	spec.sources[0] = &threads;
-	spec.layout.of_threads = true;
-	/* Nothing comes through the rings. */
-	spec.buffer_size = 1;
+	thread_source_describe(&threads, &spec);
 	return tracing_run(invocation, &spec);
 }
 

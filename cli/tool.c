@@ -1,12 +1,8 @@
 /* `sonde tool`: makes a command of each built-in script, with its named parameters as options. */
-#include "tool.h"
+#include "run/tool.h"
 
-#include "base/buffer.h"
-#include "base/suggest.h"
-#include "base/text.h"
 #include "script.h"
 
-#define OPERAND_MARK "// Operand: "
 #define COMMAND_USAGE "[-- COMMAND...]"
 
 struct tool_settings {
@@ -34,64 +30,6 @@ static const struct option_row show_rows[] = {
 	SCRIPT_OUTPUT_GROUP(offsetof(struct tool_settings, script)), RUNNING_GROUP(RUN_SETTINGS), \
 	OVERHEAD_GROUP(RUN_SETTINGS), {}
 /* clang-format on */
-
-static char *line_copy(const char *line, struct arena *arena)
-{
-	return arena_strndup(arena, line, strcspn(line, "\n"));
-}
-
-const char *tool_summary(const struct tool *tool, struct arena *arena)
-{
-	return line_copy(tool->text + strlen("// "), arena);
-}
-
-static struct sonde_error *tool_find(const char *name, const struct tool **found)
-{
-	struct suggestion near = { .typed = name };
-
-	for (*found = tools; (*found)->name; ++*found) {
-		if (!strcmp((*found)->name, name))
-			return NULL;
-		suggestion_offer(&near, (*found)->name);
-	}
-	return error_new(ERROR_USAGE, "there is no tool '%s'%s", name,
-			 near.best[0] ? suggestion_text(&near) : "; 'sonde tool' lists them");
-}
-
-static void operand_describe(struct tool_variant *variant, char *operand, struct arena *arena)
-{
-	char *equals = strchr(operand, '=');
-
-	variant->command.max_operands = 1;
-	if (equals) {
-		variant->default_operand =
-			arena_strndup(arena, equals + 1, strcspn(equals + 1, "]"));
-		*equals = '\0';
-	}
-	variant->command.usage =
-		arena_printf(arena, "%s%s " COMMAND_USAGE, operand, equals ? "]" : "");
-}
-
-/* Joins the lines of each paragraph in the opening comment, since the help fills them anew. */
-static void comment_read(struct tool_variant *variant, struct arena *arena)
-{
-	AUTO_BUFFER struct buffer text = {};
-	const char *gap = "";
-
-	for (const char *line = strchr(variant->tool->text, '\n') + 1; starts_with(line, "//");
-	     line = strchr(line, '\n') + 1) {
-		if (starts_with(line, OPERAND_MARK)) {
-			operand_describe(variant, line_copy(line + strlen(OPERAND_MARK), arena),
-					 arena);
-		} else if (starts_with(line, "// ")) {
-			buffer_printf(&text, "%s%s", gap, line_copy(line + strlen("// "), arena));
-			gap = " ";
-		} else if (text.size) {
-			gap = "\n\n";
-		}
-	}
-	variant->command.description = arena_strdup(arena, buffer_string(&text));
-}
 
 static struct sonde_error *parameter_keep(const struct option_argument *argument)
 {
@@ -168,13 +106,21 @@ static struct sonde_error *variant_make(const char *name, struct arena *arena,
 	struct tool_variant *variant = arena_new(arena, struct tool_variant);
 
 	TRY(tool_find(name, &variant->tool));
-	variant->command = (struct command){ .name = name,
-					     .summary = tool_summary(variant->tool, arena),
-					     .usage = COMMAND_USAGE,
-					     .settings_size = sizeof(struct tool_settings),
-					     .child = CHILD_AFTER_DASHES,
-					     .run = variant_command_run };
-	comment_read(variant, arena);
+
+	struct tool_help help = tool_help(variant->tool, arena);
+
+	variant->default_operand = help.default_operand;
+	variant->command = (struct command){
+		.name = name,
+		.summary = tool_summary(variant->tool, arena),
+		.usage = help.operand ? arena_printf(arena, "%s " COMMAND_USAGE, help.operand)
+				      : COMMAND_USAGE,
+		.description = help.description,
+		.settings_size = sizeof(struct tool_settings),
+		.max_operands = help.operand != NULL,
+		.child = CHILD_AFTER_DASHES,
+		.run = variant_command_run,
+	};
 	TRY(options_make(variant, arena));
 	*command = &variant->command;
 	return NULL;

@@ -27,7 +27,8 @@ static const struct option_row call_rows[] = {
 	{ 'M', "max-events", "N", "stop after so many trees",
 	  OPTION_INTEGER(struct tree_settings, max_trees, 1, INT64_MAX) },
 	{ 0, "string-size", "N", "most bytes read of a string",
-	  OPTION_INTEGER(struct tree_settings, tree.string_size, 1, 1024), .initial = "64" },
+	  OPTION_INTEGER(struct tree_settings, tree.string_size, 1, TREE_STRING_SIZE_MAX),
+	  .initial = "64" },
 	{},
 };
 

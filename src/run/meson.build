@@ -10,6 +10,9 @@ sources += files(
   'script_source.c',
   'services.c',
   'thread_source.c',
+  'tool.c',
   'tree_source.c',
   'why_source.c',
 )
+
+subdir('tools')

@@ -27,3 +27,17 @@ static struct sonde_error *profile_source_attach(struct run_source *source,
 
 const struct run_source_ops profile_source_ops = { .prepare = profile_source_prepare,
 						   .attach = profile_source_attach };
+
+struct sonde_error *profile_mode_choose(bool off_cpu, bool wall, enum profile_mode *mode)
+{
+	if (off_cpu && wall)
+		return error_new(ERROR_USAGE, "give only one of --off-cpu and --wall");
+	*mode = wall ? PROFILE_WALL : off_cpu ? PROFILE_OFF_CPU : PROFILE_CPU;
+	return NULL;
+}
+
+void profile_source_describe(struct profile_source *profile, struct run_spec *spec)
+{
+	spec->sources[0] = &profile->source;
+	spec->layout.is_profile = true;
+}

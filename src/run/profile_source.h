@@ -13,3 +13,8 @@ struct profile_source {
 	struct run_source source;
 	struct profiler_options options; /* the duration is the run's */
 };
+
+struct sonde_error *profile_mode_choose(bool off_cpu, bool wall, enum profile_mode *mode);
+
+/* Makes it the description's only source, and a table of functions its text. */
+void profile_source_describe(struct profile_source *profile, struct run_spec *spec);

@@ -3,6 +3,8 @@
 
 #include "sources/threads/threads.h"
 
+#define THREAD_STRING_SIZE 32
+
 static struct sonde_error *thread_source_prepare(struct run_source *source,
 						 const struct run_spec *spec,
 						 const struct run_target *target,
@@ -29,3 +31,12 @@ static struct sonde_error *thread_source_attach(struct run_source *source,
 
 const struct run_source_ops thread_source_ops = { .prepare = thread_source_prepare,
 						  .attach = thread_source_attach };
+
+void thread_source_describe(struct run_source *threads, struct run_spec *spec)
+{
+	spec->sources[0] = threads;
+	spec->context.string_size = spec->context.string_size ?: THREAD_STRING_SIZE;
+	spec->layout.of_threads = true;
+	/* Nothing comes through the rings. */
+	spec->buffer_size = 1;
+}

@@ -4,6 +4,9 @@
 #include "run/source.h"
 #include "sources/tree/tree.h"
 
+#define TREE_OVERHEAD_DEFAULT 10
+#define TREE_STRING_SIZE_MAX 1024
+
 struct tree_run_source {
 	struct run_source source;
 	struct tree_options options;

@@ -7,7 +7,7 @@ import pytest
 pytestmark = pytest.mark.host
 
 CHECKOUT = Path(__file__).parents[2]
-SCRIPTS = {path.stem: path.read_text() for path in (CHECKOUT / "cli/tools").glob("*.bt")}
+SCRIPTS = {path.stem: path.read_text() for path in (CHECKOUT / "src/run/tools").glob("*.bt")}
 
 
 def test_every_script_is_listed_shown_and_in_the_manual(sonde):

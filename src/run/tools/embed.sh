@@ -2,7 +2,7 @@
 # embed.sh NAME.bt...: prints C that defines the table of tool.h with these scripts.
 set -euo pipefail
 
-echo '#include "tool.h"'
+echo '#include "run/tool.h"'
 echo 'const struct tool tools[] = {'
 for path; do
 	echo "{ \"$(basename "$path" .bt)\","

@@ -22,7 +22,7 @@ tool_scripts = files(
   'fdleak.bt',
 )
 
-cli_sources += custom_target(
+sources += custom_target(
   input: tool_scripts,
   output: 'tools.c',
   command: [find_program('embed.sh'), '@INPUT@'],

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 
 struct tool {
 	const char *name, *text;
@@ -18,4 +19,12 @@ struct tool {
 /* Ends with {}. */
 extern const struct tool tools[];
 
+struct tool_help {
+	const char *description;     /* with each paragraph on one line */
+	const char *operand;	     /* "NAME" or "[NAME]"; NULL if it takes none */
+	const char *default_operand; /* or NULL */
+};
+
+struct sonde_error *tool_find(const char *name, const struct tool **found);
 const char *tool_summary(const struct tool *tool, struct arena *arena);
+struct tool_help tool_help(const struct tool *tool, struct arena *arena);

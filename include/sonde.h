@@ -59,6 +59,10 @@ enum sonde_flag {
 	SONDE_ERRNO_SUMMARY = 1 << 12,
 	SONDE_END_COMMAND = 1 << 13, /* in sonde_close(): SIGTERM, and after 2 s SIGKILL */
 	SONDE_PROBE_ALL = 1 << 14,
+	SONDE_OFF_CPU = 1 << 15,
+	SONDE_WALL = 1 << 16,
+	SONDE_WAKERS = 1 << 17,
+	SONDE_UNSAFE = 1 << 18,
 };
 
 /*
@@ -96,6 +100,20 @@ struct sonde_options {
 	const char *unit, *container;
 	uint64_t for_ns; /* tracing ends so long after sonde_start() */
 	uint64_t top;	 /* an aggregate's table has at most so many rows */
+
+	const char *table; /* aggregates over a recording, as for report --table */
+	uint64_t hz;	   /* of a profile */
+	const char *error; /* the only one that sonde_why() explains, such as "EINVAL" */
+
+	/* Of a tree. `max_events` counts whole trees. */
+	uint64_t depth, min_time_ns, max_overhead;
+	const char *const *only, *const *skip, *const *also;
+
+	/* Of a script or a tool. */
+	const char *const *parameters; /* $1, $2, ...; a tool's operand */
+	const char *const *named;      /* for getopt(): "NAME" or "NAME=VALUE" */
+	const char *const *include_folders;
+	const char *file; /* that the script's text came from, beside which its imports lie */
 };
 
 /* These three check, compile and attach. `options` may be NULL. `probes` ends with NULL. */
@@ -103,6 +121,17 @@ struct sonde_error *sonde_trace(const char *const *probes, const struct sonde_op
 				struct sonde **sonde);
 struct sonde_error *sonde_syscalls(const struct sonde_options *options, struct sonde **sonde);
 struct sonde_error *sonde_read(const char *path, const struct sonde_options *options,
+			       struct sonde **sonde);
+
+/* So do these, for the commands of their names. A script gives no events, only reports. */
+struct sonde_error *sonde_profile(const struct sonde_options *options, struct sonde **sonde);
+struct sonde_error *sonde_threads(const struct sonde_options *options, struct sonde **sonde);
+struct sonde_error *sonde_why(const struct sonde_options *options, struct sonde **sonde);
+struct sonde_error *sonde_tree(const char *target, const struct sonde_options *options,
+			       struct sonde **sonde);
+struct sonde_error *sonde_script(const char *text, const struct sonde_options *options,
+				 struct sonde **sonde);
+struct sonde_error *sonde_tool(const char *name, const struct sonde_options *options,
 			       struct sonde **sonde);
 
 /* Events count from here on, and the command starts. */
@@ -125,6 +154,14 @@ int sonde_fd(const struct sonde *sonde);
 /* Ends tracing. sonde_next() still gives the events so far, and then those of aggregates. */
 struct sonde_error *sonde_stop(struct sonde *sonde);
 
+/*
+ * Once tracing has ended: what the command would have written. The format is "text" for a profile,
+ * threads or a script; "folded", "flamegraph", "pprof" or "stacks" for a profile; or "maps" for a
+ * script. The bytes last until sonde_close(), and a NUL follows them.
+ */
+struct sonde_error *sonde_report(struct sonde *sonde, const char *format, const char **bytes,
+				 size_t *size);
+
 uint64_t sonde_lost(const struct sonde *sonde);
 
 /* Whether hits may be missing that sonde_lost() does not count. It is final once the stream ends.
@@ -139,7 +176,8 @@ const char *sonde_losses_json(struct sonde *sonde);
 
 /*
  * Waits for the command, and gives its status as a shell would. -1 if none was started, or if the
- * status is lost because the caller ignores SIGCHLD or has reaped the command.
+ * status is lost because the caller ignores SIGCHLD or has reaped the command. A script's exit()
+ * sets the status, with or without a command.
  */
 int sonde_wait(struct sonde *sonde);
 
@@ -171,6 +209,8 @@ enum sonde_state {
  */
 enum sonde_state sonde_event_int(const struct sonde_event *event, const char *field,
 				 int64_t *value);
+enum sonde_state sonde_event_double(const struct sonde_event *event, const char *field,
+				    double *value); /* of a float or a double */
 enum sonde_state sonde_event_bytes(const struct sonde_event *event, const char *field,
 				   const void **bytes, size_t *size);
 

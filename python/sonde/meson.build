@@ -17,7 +17,19 @@ python.extension_module('_sonde',
 )
 
 # The copies make the build folder a package that can be imported.
-foreach file : ['__init__.py', '_sonde.pyi', 'py.typed']
+foreach file : [
+  '__init__.py',
+  '_frames.py',
+  '_histogram.py',
+  '_profile.py',
+  '_result.py',
+  '_script.py',
+  '_sonde.pyi',
+  '_table.py',
+  '_threads.py',
+  '_tree.py',
+  'py.typed',
+]
   fs.copyfile(file)
   install_data(file, install_dir: python_install_dir / 'sonde')
 endforeach

@@ -59,20 +59,28 @@ static int field_find(const struct schema *schema, const char *name)
 	return schema->kind == EVENT_AGGREGATE ? schema_find(schema, name) : NO_FIELD;
 }
 
-static struct value value_find(const struct sonde_event *event, const char *name, bool scalar)
+/* `kinds` has a bit for each enum shape_kind that will do. */
+static struct value value_find(const struct sonde_event *event, const char *name, uint64_t kinds)
 {
 	int index = field_find(event->schema, name);
-	const struct shape *shape = index == NO_FIELD ? NULL : event->schema->fields[index].shape;
 
-	if (!shape || (scalar ? shape->kind != SHAPE_INT
-			      : shape_is_scalar(shape) || shape->kind >= SHAPE_LIST))
+	if (index == NO_FIELD || !(kinds & BIT(event->schema->fields[index].shape->kind)))
 		return (struct value){ .state = VALUE_ABSENT };
 	return record_field(event->schema, event_record(event), index);
 }
 
+enum sonde_state sonde_event_double(const struct sonde_event *event, const char *field,
+				    double *value)
+{
+	struct value found = value_find(event, field, BIT(SHAPE_FLOAT));
+
+	*value = value_has_data(found) ? value_double(found) : 0;
+	return (enum sonde_state)found.state;
+}
+
 enum sonde_state sonde_event_int(const struct sonde_event *event, const char *field, int64_t *value)
 {
-	struct value found = value_find(event, field, true);
+	struct value found = value_find(event, field, BIT(SHAPE_INT));
 
 	*value = value_has_data(found) ? (int64_t)found.bits : 0;
 	return (enum sonde_state)found.state;
@@ -81,7 +89,9 @@ enum sonde_state sonde_event_int(const struct sonde_event *event, const char *fi
 enum sonde_state sonde_event_bytes(const struct sonde_event *event, const char *field,
 				   const void **bytes, size_t *size)
 {
-	struct value found = value_find(event, field, false);
+	struct value found = value_find(event, field,
+					BIT(SHAPE_STRING) | BIT(SHAPE_BYTES) | BIT(SHAPE_ARRAY) |
+						BIT(SHAPE_STRUCT));
 
 	*bytes = found.data;
 	*size = found.size;

@@ -97,7 +97,7 @@ static struct sonde_error *start_run(void *context)
 		TRY(sink_start(sonde->stages, reader_stream(sonde->reader)));
 	else
 		TRY(run_start(sonde->run));
-	sonde->has_command = sonde->options.command;
+	sonde->has_command = sonde->options.command || sonde->kind & HANDLE_ANY_SCRIPT;
 	sonde->phase = PHASE_RUNNING;
 	return NULL;
 }
@@ -185,7 +185,9 @@ static struct sonde_error *refill_run(void *context)
 		if (sonde->reader) {
 			sonde->failure = recording_pump(sonde, &over);
 		} else {
-			sonde->failure = run_poll(sonde->run, refill->timeout_ms);
+			/* A script can end as it starts, and then nothing would end the wait. */
+			if (!run_over(sonde->run))
+				sonde->failure = run_poll(sonde->run, refill->timeout_ms);
 			over = run_over(sonde->run);
 		}
 		sonde->phase = PHASE_RUNNING;
@@ -228,6 +230,33 @@ bool sonde_ended(const struct sonde *sonde)
 int sonde_fd(const struct sonde *sonde)
 {
 	return sonde->run ? tracer_fd(run_tracer(sonde->run)) : -1;
+}
+
+struct report_request {
+	struct sonde *sonde;
+	const char *format;
+	struct buffer *found;
+};
+
+static struct sonde_error *report_run(void *context)
+{
+	struct report_request *request = context;
+
+	TRY(process_check(request->sonde));
+	if (request->sonde->phase != PHASE_STOPPED)
+		return error_new(ERROR_USAGE, "a report is ready only when tracing has ended");
+	return reports_read(&request->sonde->reports, request->format ?: "text", &request->found);
+}
+
+struct sonde_error *sonde_report(struct sonde *sonde, const char *format, const char **bytes,
+				 size_t *size)
+{
+	struct report_request request = { sonde, format, NULL };
+	struct sonde_error *error = api_guard(report_run, &request);
+
+	*bytes = error ? NULL : request.found->bytes;
+	*size = error ? 0 : request.found->size;
+	return error;
 }
 
 uint64_t sonde_lost(const struct sonde *sonde)
@@ -307,6 +336,7 @@ static struct sonde_error *close_run(void *context)
 
 	sink_free(sonde->stages);
 	run_free(sonde->run);
+	reports_free(&sonde->reports);
 	if (sonde->reader)
 		reader_free(sonde->reader);
 	return NULL;

@@ -2,13 +2,22 @@
 #pragma once
 
 #include "api/keeper.h"
+#include "api/reports.h"
 #include "sonde.h"
 
 enum handle_kind {
 	HANDLE_TRACE = 1 << 0,
 	HANDLE_SYSCALLS = 1 << 1,
 	HANDLE_READ = 1 << 2,
+	HANDLE_PROFILE = 1 << 3,
+	HANDLE_THREADS = 1 << 4,
+	HANDLE_WHY = 1 << 5,
+	HANDLE_TREE = 1 << 6,
+	HANDLE_SCRIPT = 1 << 7,
+	HANDLE_TOOL = 1 << 8,
 };
+
+#define HANDLE_ANY_SCRIPT (HANDLE_SCRIPT | HANDLE_TOOL)
 
 enum option_type {
 	OPTION_FLAG,
@@ -41,6 +50,7 @@ enum phase {
 };
 
 struct sonde {
+	enum handle_kind kind;
 	struct sonde_options options;
 	struct arena arena;
 	struct warnings warnings;
@@ -50,7 +60,8 @@ struct sonde {
 	struct run *run; /* or, for a recording: */
 	struct reader *reader;
 	struct sink *stages; /* of the reader; the last of them is `queue` */
-	bool has_command;
+	bool has_command;    /* or a script, whose exit() gives a status as a command does */
+	struct reports reports;
 
 	struct sink queue;
 	struct buffer events;  /* a run of struct sonde_event */
@@ -65,6 +76,14 @@ struct sonde {
 };
 
 struct sonde *handle_new(void);
+
+/* `targets` ends with NULL: the probes, or one folder, tree's target, script or tool's name. */
+struct sonde_error *handle_open(enum handle_kind kind, const char *const *targets,
+				const struct sonde_options *options, struct sonde **sonde);
+
+/* Gives a run its sources, for a kind from HANDLE_PROFILE on. */
+struct sonde_error *command_describe(struct sonde *sonde, const char *target,
+				     struct run_spec *spec);
 
 /* The next event that needs no waiting or reading, or NULL. */
 static inline const struct sonde_event *handle_take(struct sonde *sonde)

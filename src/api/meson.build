@@ -1,12 +1,14 @@
 # The Python package links this too.
 api_library = static_library('sonde-api',
   files(
+    'commands.c',
     'error.c',
     'event.c',
     'handle.c',
     'keeper.c',
     'open.c',
     'options.c',
+    'reports.c',
   ),
   dependencies: sonde_dep,
   gnu_symbol_visibility: 'hidden',

@@ -11,8 +11,7 @@
 struct opening {
 	enum handle_kind kind;
 	const struct sonde_options *options;
-	const char *const *probes;
-	const char *path;
+	const char *const *targets;
 	struct sonde *sonde;
 };
 
@@ -43,10 +42,11 @@ static struct chain chain_of(const struct sonde *sonde)
 	};
 }
 
-static struct sonde_error *live_open(struct sonde *sonde, struct run_source *source)
+static struct run_spec spec_of(struct sonde *sonde)
 {
 	const struct sonde_options *options = &sonde->options;
-	struct run_spec spec = {
+
+	return (struct run_spec){
 		.scope = { .command = (char *const *)options->command,
 			   .run_as = options->user,
 			   .resets_signals = true,
@@ -64,7 +64,6 @@ static struct sonde_error *live_open(struct sonde *sonde, struct run_source *sou
 		.unit = options->unit,
 		.container = options->container,
 		.duration = options->for_ns,
-		.sources = { source },
 		.context = { .kernel_stack = options->flags & SONDE_KERNEL_STACK,
 			     .user_stack = options->flags & SONDE_USER_STACK,
 			     .paths = options->flags & SONDE_PATHS,
@@ -78,8 +77,22 @@ static struct sonde_error *live_open(struct sonde *sonde, struct run_source *sou
 		.sink = &sonde->queue,
 		.warnings = &sonde->warnings,
 	};
+}
 
+static struct sonde_error *live_open(struct sonde *sonde, struct run_source *source)
+{
+	struct run_spec spec = spec_of(sonde);
+
+	spec.sources[0] = source;
 	return run_open(&spec, &sonde->run);
+}
+
+static struct sonde_error *command_open(struct sonde *sonde, const char *target)
+{
+	struct run_spec *spec = arena_new(&sonde->arena, struct run_spec);
+
+	*spec = spec_of(sonde);
+	return command_describe(sonde, target, spec) ?: run_open(spec, &sonde->run);
 }
 
 static struct sonde_error *trace_open(struct sonde *sonde, const char *const *texts)
@@ -130,6 +143,10 @@ static struct sonde_error *read_open(struct sonde *sonde, const char *path)
 		return error_new(ERROR_USAGE, "give the folder of a recording");
 	if (options->end_ns && options->end_ns < options->begin_ns)
 		return error_new(ERROR_USAGE, "the end lies before the beginning");
+	if (!options->table && (options->interval_ns || options->top))
+		return error_new(ERROR_USAGE, "'interval' and 'top' need a table");
+	if (options->table && options->flags & (ANY_SUMMARY | SONDE_AGGREGATE))
+		return error_new(ERROR_USAGE, "a table does not go with another summary");
 	*paths = arena_strdup(&sonde->arena, path);
 	TRY(reader_open(&(struct reader_options){ .paths = paths, .path_count = 1 },
 			&sonde->reader));
@@ -150,6 +167,8 @@ static struct sonde_error *read_open(struct sonde *sonde, const char *path)
 	if (options->calls)
 		TRY(scope_names_check(options->calls, schemas, count));
 	chain.filter = options->filter;
+	chain.aggregation =
+		(struct aggregation){ options->table, options->interval_ns, options->top };
 	chain.call_selection.only_failures = options->flags & SONDE_FAILURE;
 	chain.call_selection.min_duration = options->duration_ns;
 	TRY(chain_build(&chain, &sonde->stages));
@@ -165,19 +184,28 @@ static struct sonde_error *opening_run(void *context)
 	struct opening *opening = context;
 	struct sonde *sonde = opening->sonde = handle_new();
 
+	sonde->kind = opening->kind;
 	TRY(options_copy(opening->options, opening->kind, &sonde->arena, &sonde->options));
 	if (sonde->options.command && (sonde->options.pids || sonde->options.tids))
 		return error_new(ERROR_USAGE,
 				 "give a command or what is already running, not both");
 	sonde->warnings = (struct warnings){ sonde->options.note, sonde->options.context };
-	if (opening->kind == HANDLE_TRACE)
-		return trace_open(sonde, opening->probes);
-	return opening->kind == HANDLE_READ ? read_open(sonde, opening->path)
-					    : syscalls_open(sonde);
+	switch (opening->kind) {
+	case HANDLE_TRACE:
+		return trace_open(sonde, opening->targets);
+	case HANDLE_SYSCALLS:
+		return syscalls_open(sonde);
+	case HANDLE_READ:
+		return read_open(sonde, *opening->targets);
+	default:
+		return command_open(sonde, *opening->targets);
+	}
 }
 
-static struct sonde_error *handle_open(struct opening opening, struct sonde **sonde)
+struct sonde_error *handle_open(enum handle_kind kind, const char *const *targets,
+				const struct sonde_options *options, struct sonde **sonde)
 {
+	struct opening opening = { kind, options, targets, NULL };
 	struct sonde_error *error = api_guard(opening_run, &opening);
 
 	if (error)
@@ -186,19 +214,54 @@ static struct sonde_error *handle_open(struct opening opening, struct sonde **so
 	return error;
 }
 
+#define ONE(target) ((const char *[]){ target, NULL })
+
 struct sonde_error *sonde_trace(const char *const *probes, const struct sonde_options *options,
 				struct sonde **sonde)
 {
-	return handle_open((struct opening){ HANDLE_TRACE, options, .probes = probes }, sonde);
+	return handle_open(HANDLE_TRACE, probes, options, sonde);
 }
 
 struct sonde_error *sonde_syscalls(const struct sonde_options *options, struct sonde **sonde)
 {
-	return handle_open((struct opening){ .kind = HANDLE_SYSCALLS, .options = options }, sonde);
+	return handle_open(HANDLE_SYSCALLS, ONE(NULL), options, sonde);
 }
 
 struct sonde_error *sonde_read(const char *path, const struct sonde_options *options,
 			       struct sonde **sonde)
 {
-	return handle_open((struct opening){ HANDLE_READ, options, .path = path }, sonde);
+	return handle_open(HANDLE_READ, ONE(path), options, sonde);
+}
+
+struct sonde_error *sonde_profile(const struct sonde_options *options, struct sonde **sonde)
+{
+	return handle_open(HANDLE_PROFILE, ONE(NULL), options, sonde);
+}
+
+struct sonde_error *sonde_threads(const struct sonde_options *options, struct sonde **sonde)
+{
+	return handle_open(HANDLE_THREADS, ONE(NULL), options, sonde);
+}
+
+struct sonde_error *sonde_why(const struct sonde_options *options, struct sonde **sonde)
+{
+	return handle_open(HANDLE_WHY, ONE(NULL), options, sonde);
+}
+
+struct sonde_error *sonde_tree(const char *target, const struct sonde_options *options,
+			       struct sonde **sonde)
+{
+	return handle_open(HANDLE_TREE, ONE(target), options, sonde);
+}
+
+struct sonde_error *sonde_script(const char *text, const struct sonde_options *options,
+				 struct sonde **sonde)
+{
+	return handle_open(HANDLE_SCRIPT, ONE(text), options, sonde);
+}
+
+struct sonde_error *sonde_tool(const char *name, const struct sonde_options *options,
+			       struct sonde **sonde)
+{
+	return handle_open(HANDLE_TOOL, ONE(name), options, sonde);
 }

@@ -4,8 +4,13 @@
 #include "api/handle.h"
 #include "bpf/config.h"
 #include "compiler/check/probe.h"
+#include "event/tree_call.h"
+#include "sources/profile/profiler.h"
 
-#define LIVE (HANDLE_TRACE | HANDLE_SYSCALLS)
+#define PLAIN (HANDLE_TRACE | HANDLE_SYSCALLS)
+#define EVENTS (PLAIN | HANDLE_READ)
+#define UNWOUND (PLAIN | HANDLE_PROFILE | HANDLE_THREADS)
+#define LIVE (UNWOUND | HANDLE_WHY | HANDLE_TREE | HANDLE_ANY_SCRIPT)
 #define ANY (LIVE | HANDLE_READ)
 
 #define MEMBER(name, member, type, kinds)                                                          \
@@ -31,42 +36,65 @@ const struct option_spec option_specs[] = {
 	MEMBER("unit", unit, OPTION_STRING, LIVE),
 	MEMBER("container", container, OPTION_STRING, LIVE),
 	MEMBER("cpu", cpus, OPTION_STRING, LIVE),
-	MEMBER("event", calls, OPTION_STRING, HANDLE_SYSCALLS | HANDLE_READ),
-	MEMBER("filter", filter, OPTION_STRING, ANY),
+	MEMBER("event", calls, OPTION_STRING, HANDLE_WHY | HANDLE_SYSCALLS | HANDLE_READ),
+	MEMBER("filter", filter, OPTION_STRING, EVENTS),
 	MEMBER("path", paths, OPTION_STRINGS, HANDLE_SYSCALLS | HANDLE_READ),
-	MEMBER("name", name, OPTION_STRING, ANY),
-	MEMBER("msg_filter", message, OPTION_STRING, ANY),
+	MEMBER("name", name, OPTION_STRING, EVENTS),
+	MEMBER("msg_filter", message, OPTION_STRING, EVENTS),
 	MEMBER("include", headers, OPTION_STRINGS, HANDLE_TRACE),
-	MEMBER("sym_file_list", symbol_files, OPTION_STRINGS, LIVE),
+	MEMBER("sym_file_list", symbol_files, OPTION_STRINGS, UNWOUND),
 	MEMBER("vmlinux", vmlinux, OPTION_STRING, HANDLE_TRACE),
+	MEMBER("table", table, OPTION_STRING, HANDLE_READ),
+	MEMBER("error", error, OPTION_STRING, HANDLE_WHY),
+	MEMBER("only", only, OPTION_STRINGS, HANDLE_TREE),
+	MEMBER("skip", skip, OPTION_STRINGS, HANDLE_TREE),
+	MEMBER("also", also, OPTION_STRINGS, HANDLE_TREE),
+	MEMBER("parameters", parameters, OPTION_STRINGS, HANDLE_ANY_SCRIPT),
+	MEMBER("named", named, OPTION_STRINGS, HANDLE_ANY_SCRIPT),
+	MEMBER("include_dir", include_folders, OPTION_STRINGS, HANDLE_SCRIPT),
+	MEMBER("file", file, OPTION_STRING, HANDLE_SCRIPT),
 	NUMBER("duration", duration_ns, HANDLE_SYSCALLS | HANDLE_READ, INT64_MAX),
 	NUMBER("for_", for_ns, LIVE, INT64_MAX),
 	NUMBER("begin", begin_ns, HANDLE_READ, INT64_MAX),
 	NUMBER("end", end_ns, HANDLE_READ, INT64_MAX),
-	NUMBER("max_events", max_events, ANY, UINT64_MAX),
-	NUMBER("string_size", string_size, LIVE, STRING_SIZE_MAX),
-	NUMBER("buffer_size", buffer_size, LIVE, BIT(30)),
-	NUMBER("max_stack", max_stack, LIVE, UNWOUND_DEPTH_MAX),
-	NUMBER("max_probes", max_probes, HANDLE_TRACE, SITES_MAX),
-	NUMBER("interval", interval_ns, HANDLE_TRACE, INT64_MAX),
-	NUMBER("top", top, HANDLE_TRACE, INT64_MAX),
-	FLAG("kernel_stack", SONDE_KERNEL_STACK, LIVE),
-	FLAG("user_stack", SONDE_USER_STACK, LIVE),
-	FLAG("call_graph", SONDE_FRAME_POINTERS, LIVE),
+	NUMBER("max_events", max_events, EVENTS | HANDLE_TREE, UINT64_MAX),
+	NUMBER("string_size", string_size, PLAIN | HANDLE_THREADS | HANDLE_WHY | HANDLE_TREE,
+	       STRING_SIZE_MAX),
+	NUMBER("buffer_size", buffer_size, LIVE & ~HANDLE_THREADS, BIT(30)),
+	NUMBER("max_stack", max_stack, UNWOUND, UNWOUND_DEPTH_MAX),
+	NUMBER("max_probes", max_probes, HANDLE_TRACE | HANDLE_WHY | HANDLE_TREE, SITES_MAX),
+	NUMBER("interval", interval_ns, HANDLE_TRACE | HANDLE_READ, INT64_MAX),
+	NUMBER("top", top, HANDLE_TRACE | HANDLE_READ, INT64_MAX),
+	NUMBER("hz", hz, HANDLE_PROFILE, PROFILE_HZ_MAX),
+	NUMBER("depth", depth, HANDLE_TREE, TREE_DEPTH_MAX),
+	NUMBER("min_time", min_time_ns, HANDLE_TREE, INT64_MAX),
+	NUMBER("max_overhead", max_overhead, HANDLE_TREE, 10000),
+	FLAG("kernel_stack", SONDE_KERNEL_STACK, PLAIN),
+	FLAG("user_stack", SONDE_USER_STACK, PLAIN),
+	FLAG("call_graph", SONDE_FRAME_POINTERS, UNWOUND),
 	FLAG("no_inherit", SONDE_NO_INHERIT, LIVE),
 	FLAG("probe_all", SONDE_PROBE_ALL, LIVE),
 	FLAG("end_command", SONDE_END_COMMAND, LIVE),
 	FLAG("include_self", SONDE_INCLUDE_SELF, LIVE),
 	FLAG("bin_cmp", SONDE_BINARY_COMPARE, HANDLE_TRACE),
 	FLAG("inlined", SONDE_INLINED, HANDLE_TRACE),
-	FLAG("aggregate", SONDE_AGGREGATE, ANY),
+	FLAG("aggregate", SONDE_AGGREGATE, EVENTS),
 	FLAG("failure", SONDE_FAILURE, HANDLE_SYSCALLS | HANDLE_READ),
-	FLAG("decode_fds", SONDE_PATHS, LIVE),
+	FLAG("decode_fds", SONDE_PATHS, PLAIN | HANDLE_WHY),
 	FLAG("summary", SONDE_SUMMARY, HANDLE_SYSCALLS | HANDLE_READ),
 	FLAG("with_summary", SONDE_WITH_SUMMARY, HANDLE_SYSCALLS | HANDLE_READ),
 	FLAG("errno_summary", SONDE_ERRNO_SUMMARY, HANDLE_SYSCALLS | HANDLE_READ),
+	FLAG("off_cpu", SONDE_OFF_CPU, HANDLE_PROFILE),
+	FLAG("wall", SONDE_WALL, HANDLE_PROFILE),
+	FLAG("wakers", SONDE_WAKERS, HANDLE_PROFILE),
+	FLAG("unsafe", SONDE_UNSAFE, HANDLE_SCRIPT),
 	{},
 };
+
+/* In the order of enum handle_kind. */
+static const char *const subjects[] = { "probes",    "system calls", "a recording",
+					"a profile", "threads",	     "the origins of errors",
+					"a tree",    "a script",     "a tool" };
 
 static const void *strings_copy(struct arena *arena, const char *const *strings)
 {
@@ -151,10 +179,7 @@ struct sonde_error *options_copy(const struct sonde_options *given, enum handle_
 			continue;
 		if (!(spec->kinds & kind))
 			return error_new(ERROR_USAGE, "the option '%s' does not apply to %s",
-					 spec->name,
-					 kind == HANDLE_TRACE	   ? "probes"
-					 : kind == HANDLE_SYSCALLS ? "system calls"
-								   : "a recording");
+					 spec->name, subjects[__builtin_ctz(kind)]);
 		if (spec->type == OPTION_NUMBER && bits > spec->limit)
 			return error_new(ERROR_USAGE, "the option '%s' can be at most %ju",
 					 spec->name, (uintmax_t)spec->limit);

@@ -16,6 +16,7 @@ sources += files(
   'printer.c',
   'process_tree.c',
   'profile.c',
+  'profile_stacks.c',
   'profile_table.c',
   'put.c',
   'refine.c',

@@ -64,7 +64,7 @@ DEFINE_CLEANUP(struct profile *, profile_free)
 
 /* Writes a finished profile. */
 typedef void profile_format(const struct profile *profile, struct buffer *out);
-profile_format profile_table, profile_folded, profile_pprof, profile_flamegraph;
+profile_format profile_table, profile_folded, profile_pprof, profile_flamegraph, profile_stacks;
 
 /*
  * Adds events to a profile, and writes it at the end. A sample weighs its time, a row of a table

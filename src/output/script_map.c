@@ -11,6 +11,11 @@
 #define GRAPH_WIDTH 53
 #define TIME_TEXT_MAX 64
 
+static const char *const types[] = { [LISTING_MAP] = "map",
+				     [LISTING_STATS] = "stats",
+				     [LISTING_HIST] = "hist",
+				     [LISTING_TSERIES] = "tseries" };
+
 /* The buckets from the first that has a count to the last. */
 struct extent {
 	uint32_t first, end;
@@ -266,11 +271,6 @@ void script_map_text(struct printer *printer, struct buffer *out, const struct m
 
 void script_map_json(struct printer *printer, struct buffer *out, const struct map_listing *map)
 {
-	static const char *const types[] = { [LISTING_MAP] = "map",
-					     [LISTING_STATS] = "stats",
-					     [LISTING_HIST] = "hist",
-					     [LISTING_TSERIES] = "tseries" };
-
 	if (!map->row_count)
 		return;
 	buffer_printf(out, "{\"type\": \"%s\", \"data\": {\"%s\": ", types[map->kind], map->name);
@@ -288,4 +288,54 @@ void script_map_json(struct printer *printer, struct buffer *out, const struct m
 			script_value_json(printer, out, row->value);
 	}
 	buffer_add_string(out, map->is_keyless ? "}}\n" : "}}}\n");
+}
+
+static void histogram_exact(struct buffer *out, const struct value *histogram, uint64_t divisor)
+{
+	size_t start = out->size;
+
+	for (uint32_t i = 0; i < histogram_size(histogram); i++) {
+		struct bucket bucket = histogram_bucket(histogram, i);
+
+		if (!bucket.count)
+			continue;
+		buffer_add_string(out, out->size > start ? ",{\"min\":" : "{\"min\":");
+		put_wide(out, bucket.min);
+		put_literal(out, ",\"max\":");
+		put_wide(out, bucket.max);
+		buffer_printf(out, ",\"count\":%ju}", (uintmax_t)(bucket.count / divisor));
+	}
+}
+
+static void series_exact(struct buffer *out, const struct value *series)
+{
+	const struct series_point *points = (const void *)series->data;
+
+	for (size_t i = 0; i < series->size / sizeof(*points); i++) {
+		buffer_printf(out, "%s[%ju,", i ? "," : "", (uintmax_t)points[i].time);
+		put_wide(out, points[i].value);
+		buffer_add_char(out, ']');
+	}
+}
+
+void script_map_exact(struct printer *printer, struct buffer *out, const struct map_listing *map)
+{
+	buffer_printf(out, "{\"name\":\"%s\",\"type\":\"%s\",\"has_keys\":%s,\"rows\":[", map->name,
+		      types[map->kind], map->is_keyless ? "false" : "true");
+	for (const struct listing_row *row = map->rows; row < map->rows + map->row_count; row++) {
+		buffer_add_string(out, row > map->rows ? ",[" : "[");
+		if (map->is_keyless)
+			put_literal(out, "null");
+		else
+			script_value_exact(printer, out, row->key);
+		buffer_add_string(out, map->kind >= LISTING_HIST ? ",[" : ",");
+		if (map->kind == LISTING_HIST)
+			histogram_exact(out, &row->value, map->divisor);
+		else if (map->kind == LISTING_TSERIES)
+			series_exact(out, &row->value);
+		else
+			script_value_exact(printer, out, row->value);
+		buffer_add_string(out, map->kind >= LISTING_HIST ? "]]" : "]");
+	}
+	put_literal(out, "]}\n");
 }

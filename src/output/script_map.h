@@ -32,3 +32,6 @@ struct map_listing {
 
 void script_map_text(struct printer *printer, struct buffer *out, const struct map_listing *map);
 void script_map_json(struct printer *printer, struct buffer *out, const struct map_listing *map);
+
+/* A line of JSON whose keys and values keep their types, as docs/c-api.md describes it. */
+void script_map_exact(struct printer *printer, struct buffer *out, const struct map_listing *map);

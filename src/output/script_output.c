@@ -55,9 +55,12 @@ static struct sonde_error *text_end(struct script_output *output, const char *ty
 }
 
 /* A standard error that cannot be written is no reason to stop tracing. */
-static void remark_write(const char *text)
+static void remark_write(const struct script_style *style, const char *line)
 {
-	error_free(fd_write_all(STDERR_FILENO, "standard error", text, strlen(text)));
+	if (style->remarks)
+		warn_user(style->remarks, "%.*s", (int)strlen(line) - 1, line);
+	else
+		error_free(fd_write_all(STDERR_FILENO, "standard error", line, strlen(line)));
 }
 
 struct sonde_error *script_output_flush(struct sink *sink)
@@ -69,7 +72,7 @@ struct sonde_error *script_output_flush(struct sink *sink)
 		AUTO_FREE char *line = memory_printf("Attached %zu probe%s\n", style->probe_count,
 						     style->probe_count == 1 ? "" : "s");
 
-		remark_write(line);
+		remark_write(style, line);
 	}
 	output->has_announced = true;
 	return writer_flush(&output->writer);
@@ -84,7 +87,7 @@ struct sonde_error *script_output_complain(struct sink *sink, const char *format
 	va_end(arguments);
 
 	TRY(script_output_flush(sink));
-	remark_write(line);
+	remark_write(&output_of(sink)->style, line);
 	return NULL;
 }
 
@@ -109,6 +112,8 @@ struct sonde_error *script_output_map(struct sink *sink, const struct map_listin
 	writer->printer.record = &header;
 	(output->style.is_json ? script_map_json : script_map_text)(&writer->printer, &writer->out,
 								    map);
+	if (output->style.maps)
+		script_map_exact(&writer->printer, output->style.maps, map);
 	writer->printer.record = NULL;
 	return item_end(output);
 }
@@ -119,8 +124,9 @@ void script_output_separate(struct sink *sink)
 		put_literal(&output_of(sink)->writer.out, "\n\n");
 }
 
-bool script_output_piece(struct sink *sink, const struct schema *schema, const struct record *record,
-			 uint32_t index, struct buffer *out, struct format_piece *piece)
+bool script_output_piece(struct sink *sink, const struct schema *schema,
+			 const struct record *record, uint32_t index, struct buffer *out,
+			 struct format_piece *piece)
 {
 	struct printer *printer = &output_of(sink)->writer.printer;
 	struct view view = *printer_begin(printer, schema, record);
@@ -132,7 +138,8 @@ bool script_output_piece(struct sink *sink, const struct schema *schema, const s
 	view.step_count = 1;
 
 	const struct step *step = view.steps;
-	const struct shape *shape = step->field == NO_FIELD ? NULL : schema->fields[step->field].shape;
+	const struct shape *shape =
+		step->field == NO_FIELD ? NULL : schema->fields[step->field].shape;
 
 	piece->value_start = out->size + strlen(step->directive->text);
 	piece->is_traced = shape && !shape_is_script_kind(shape, SCRIPT_LITERAL) &&

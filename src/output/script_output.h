@@ -16,6 +16,10 @@ struct script_style {
 	bool hides_warnings; /* of warnf() */
 	enum buffering buffering;
 	size_t probe_count;
+
+	/* For a caller that is not a command. Either may be NULL. */
+	struct buffer *maps;		/* gains each printed map, by script_map_exact() */
+	const struct warnings *remarks; /* in place of standard error */
 };
 
 /* Its events are a script's records, other than those that act on a map, a file or a command. */
@@ -42,5 +46,6 @@ struct format_piece {
 };
 
 /* Appends one step of the event's format, unescaped. Returns false if there is no such step. */
-bool script_output_piece(struct sink *sink, const struct schema *schema, const struct record *record,
-			 uint32_t index, struct buffer *out, struct format_piece *piece);
+bool script_output_piece(struct sink *sink, const struct schema *schema,
+			 const struct record *record, uint32_t index, struct buffer *out,
+			 struct format_piece *piece);

@@ -125,7 +125,8 @@ void script_number_json(struct buffer *out, __int128 number)
 	buffer_fill(out, '"', !is_exact);
 }
 
-static void parts_json(struct printer *printer, struct buffer *out, struct value whole)
+static void parts_json(struct printer *printer, struct buffer *out, struct value whole,
+		       void (*part_write)(struct printer *, struct buffer *, struct value))
 {
 	bool is_list = whole.shape->kind == SHAPE_ARRAY || is_tuple(whole.shape);
 	struct parts parts = { .whole = whole };
@@ -140,7 +141,7 @@ static void parts_json(struct printer *printer, struct buffer *out, struct value
 			escape_json_name(out, name ?: "");
 			put_literal(out, ": ");
 		}
-		script_value_json(printer, out, part);
+		part_write(printer, out, part);
 	}
 	buffer_add_char(out, is_list ? ']' : '}');
 }
@@ -152,11 +153,28 @@ void script_value_json(struct printer *printer, struct buffer *out, struct value
 	if (shape_is_script_kind(value.shape, SCRIPT_BUFFER))
 		value = script_buffer_bytes(value);
 	if (has_parts(value.shape))
-		return parts_json(printer, out, value);
+		return parts_json(printer, out, value, script_value_json);
 	if (value.shape->show == SHOW_BOOL)
 		return number_write(out, value);
 	if (is_number(value.shape) && !enumerator_of(value))
 		return script_number_json(out, value_integer(value));
 	script_value_text(printer, &text, value);
 	escape_json(out, buffer_string(&text), text.size);
+}
+
+void script_value_exact(struct printer *printer, struct buffer *out, struct value value)
+{
+	AUTO_BUFFER struct buffer text = {};
+	bool was_raw = printer->raw;
+
+	if (shape_is_script_kind(value.shape, SCRIPT_BUFFER))
+		value = script_buffer_bytes(value);
+	if (has_parts(value.shape))
+		return parts_json(printer, out, value, script_value_exact);
+	if (is_number(value.shape) && !script_shape_of(value.shape) && !enumerator_of(value))
+		return number_write(out, value);
+	printer->raw = true;
+	value_write(printer, &text, value, &packed);
+	printer->raw = was_raw;
+	escape_percent(out, buffer_string(&text), text.size);
 }

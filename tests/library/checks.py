@@ -445,19 +445,24 @@ def check_nothing_leaks():
 
 
 def check_the_stubs_match_and_every_keyword_is_checked():
-    stubs = ast.parse((Path(sonde.__file__).parent / "_sonde.pyi").read_text()).body
+    package = Path(sonde.__file__).parent
+    stubs = ast.parse((package / "_sonde.pyi").read_text()).body
     declared = {node.name: node for node in stubs if hasattr(node, "name")}
-    assert {*declared, "__version__"} == set(sonde.__all__)
+    assert set(declared) == {name for name in dir(sonde._sonde) if name[:2] != "__"}
+    assert {"__version__", *(name for name in dir(sonde) if name[0] != "_")} == set(sonde.__all__)
     for kind in sonde.Event, sonde.Events:
-        assert {node.name for node in declared[kind.__name__].body if node.name[0] != "_"} == {
-            name for name in dir(kind) if name[0] != "_"}
+        assert {node.name for node in declared[kind.__name__].body if node.name[:2] != "__"} == {
+            name for name in dir(kind) if name[:2] != "__"}
     table = (Path(__file__).parents[2] / "src/api/options.c").read_text()
-    keywords = {argument.arg for name in ("trace", "syscalls", "read")
+    keywords = {argument.arg for name in ("trace", "syscalls", "read", "why")
                 for argument in declared[name].args.kwonlyargs}
-    assert keywords == {"buffer_pages", "cgroup_path",
-                        *re.findall(r'^\t[A-Z]+\("(\w+)"', table, re.MULTILINE)}
-    assert not [key for key in keywords
-                if not re.search(rf'\b{key}=|"{key}"', Path(__file__).read_text())]
+    for function in sonde.profile, sonde.tree, sonde.script, sonde.tool, sonde.table:
+        keywords |= set(function.__kwdefaults__)
+    # script() sets two more from its positional arguments.
+    assert keywords | {"parameters", "file"} == {
+        "buffer_pages", "cgroup_path", *re.findall(r'^\t[A-Z]+\("(\w+)"', table, re.MULTILINE)}
+    used = Path(__file__).read_text() + Path(__file__).with_name("results.py").read_text()
+    assert not [key for key in keywords if not re.search(rf'\b{key}=|"{key}"', used)]
 
 
 globals()[sys.argv[1]]()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.programs import folder_in
 from harness.sanitizers import reusing_memory
 
 pytestmark = pytest.mark.host
@@ -15,11 +16,17 @@ ROOT = Path(__file__).parents[2]
 HERE = ROOT / "tests/library"
 PYTHON = "/usr/bin/python3"
 CHECKS = re.findall(r"^def check_(\w+)", (HERE / "checks.py").read_text(), re.MULTILINE)
+RESULTS = re.findall(r"^def check_(\w+)", (HERE / "results.py").read_text(), re.MULTILINE)
 
 
 @pytest.fixture(scope="module")
 def workload(program):
     return program((HERE / "workload.c").read_text(), name="workload")
+
+
+@pytest.fixture(scope="module")
+def subject(program):
+    return program((HERE / "subject.c").read_text(), name="subject")
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +53,28 @@ def test_python(machine, sonde, importable, workload, check):
                 env={**importable, **measuring, "WORKLOAD": workload, "SONDE": sonde.path})
 
 
+@pytest.fixture(scope="module")
+def results(machine, sonde, importable, subject, shared_folder):
+    """Each check's traceback, or None. They share an interpreter, since pandas loads slowly."""
+    folder = folder_in(shared_folder)
+    done = machine.run([PYTHON, "-X", "dev", HERE / "results.py", folder],
+                       env={**importable, "SUBJECT": subject, "SONDE": sonde.path,
+                            "MPLCONFIGDIR": folder, "MPLBACKEND": "agg"}, timeout=240)
+    return json.loads((folder / "outcomes.json").read_text()), done
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("check", RESULTS)
+def test_python_results(results, check):
+    outcomes, done = results
+    assert outcomes[check] is None, f"{outcomes[check]}\n{done}"
+
+
+def test_c_runs_the_other_commands(machine, client, subject):
+    done = machine.run([*client(HERE / "commands.c"), subject])
+    assert (done.stdout, done.stderr) == ("", "")
+
+
 def test_c_reads_the_same_live_and_recorded(machine, sonde, client, workload):
     probe = f'{workload}:work "%d %s", n, text'
     assert sonde.run("record", "-o", "run", probe, "--", workload, "2").returncode == 3
@@ -62,11 +91,13 @@ def test_the_library_exports_its_header_and_nothing_else(build):
     library = build / "src/api/libsonde.so"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     declared = re.findall(r"^\w.*\b(sonde_\w+)\(", (ROOT / "include/sonde.h").read_text(), re.M)
-    newer = "sonde_event_may_be", "sonde_incomplete", "sonde_losses_json"
+    newer = [f"sonde_{name}" for name in """event_double event_may_be incomplete losses_json profile
+        report script threads tool tree why""".split()]
     assert set(re.findall(r" [^A] (.*)", symbols)) == {
         f"{name}@@SONDE_{int(name in newer)}" for name in declared}
     assert "[libsonde.so.0]" in subprocess.check_output(["readelf", "-d", library], text=True)
-    used = (HERE / "client.c").read_text() + (ROOT / "examples/failed_opens.c").read_text()
+    used = "".join(path.read_text() for path in (HERE / "client.c", HERE / "commands.c",
+                                                 ROOT / "examples/failed_opens.c"))
     assert not [name for name in declared if f"{name}(" not in used]
 
 

@@ -168,6 +168,8 @@ static const char *column_name(struct collection *collection, const struct schem
 		return "duration_ns";
 	if (field->role == ROLE_AGGREGATE)
 		return "value";
+	if (field->role == ROLE_WHY)
+		return arena_printf(&collection->arena, "why.%s", field->name);
 	if (field->role == ROLE_CONTEXT)
 		return arena_printf(&collection->arena, "context.%s", field->name);
 	if (field->role == ROLE_PATH)

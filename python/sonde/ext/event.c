@@ -179,6 +179,25 @@ static PyObject *context_make(struct event *self, const struct view *view)
 	return dict_or_none(self, view, view->contexts);
 }
 
+static PyObject *why_make(struct event *self, const struct view *view)
+{
+	return dict_or_none(self, view, view->why & ~record_absent(event_record(&self->event)));
+}
+
+static PyObject *is_syscall_make(struct event *self, const struct view *view)
+{
+	(void)self;
+	return PyBool_FromLong(view->result != NO_FIELD);
+}
+
+static PyObject *own_keys_make(struct event *self, const struct view *view)
+{
+	enum event_kind kind = view->schema->kind;
+
+	return dict_new(self, view,
+			kind_is_lifecycle(kind) || kind == EVENT_CALL_SUMMARY ? view->values : 0);
+}
+
 static PyObject *kstack_make(struct event *self, const struct view *view)
 {
 	return named_new(self, view, view->stacks, "kstack");
@@ -315,6 +334,7 @@ static PyGetSetDef attributes[] = {
 	MADE(duration_ns, "How long the call took."),
 	MADE(paths, "What descriptors and relative paths stand for, by field."),
 	MADE(context, "The contexts of a recorded event."),
+	MADE(why, "From why(): where a failed call's error began."),
 	MADE(kstack, "The kernel stack, innermost frame first."),
 	MADE(ustack, "The user stack, innermost frame first."),
 	MADE(cut, "The names of the fields of which only the start is here."),
@@ -323,6 +343,10 @@ static PyGetSetDef attributes[] = {
 	MADE(name, "The name that the probe gave that aggregate."),
 	MADE(keys, "That row's keys."),
 	MADE(value, "That row's value."),
+
+	/* For the package's own Python code. */
+	{ "_is_syscall", attribute_get, NULL, NULL, (void *)is_syscall_make },
+	{ "_own_keys", attribute_get, NULL, NULL, (void *)own_keys_make },
 	{},
 };
 

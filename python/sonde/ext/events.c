@@ -69,19 +69,6 @@ static bool outcome_report(struct events *self, struct sonde_error *failure)
 	return !error || error_raise(TAKE(error));
 }
 
-static struct sonde_error *handle_open(struct events *self, enum handle_kind kind,
-				       const char *const *targets,
-				       const struct sonde_options *options)
-{
-	if (kind == HANDLE_TRACE)
-		TRY(sonde_trace(targets, options, &self->sonde));
-	else if (kind == HANDLE_SYSCALLS)
-		TRY(sonde_syscalls(options, &self->sonde));
-	else
-		TRY(sonde_read(*targets, options, &self->sonde));
-	return sonde_start(self->sonde);
-}
-
 struct request {
 	enum handle_kind kind;
 	PyObject *targets, *keywords;
@@ -98,9 +85,13 @@ static PyObject *request_run(void *object, void *argument)
 	struct sonde_error *error;
 
 	if (!keywords_parse(request->keywords, request->kind, &arena, &options) ||
-	    (request->targets && !strings_parse(request->targets, "a probe", &arena, &targets)))
+	    (request->targets &&
+	     !strings_parse(request->targets,
+			    request->kind == HANDLE_TRACE ? "a probe" : "the first argument",
+			    &arena, &targets)))
 		return NULL;
-	WITHOUT_GIL(self, error = handle_open(self, request->kind, targets, &options));
+	WITHOUT_GIL(self, error = handle_open(request->kind, targets, &options, &self->sonde)
+					  ?: sonde_start(self->sonde));
 	if (!outcome_report(self, error))
 		return NULL;
 	self->store = store_new(self->sonde->keeper);
@@ -333,6 +324,13 @@ static PyObject *events_fileno(PyObject *object, PyObject *unused)
 	return PyLong_FromLong(sonde_fd(self->sonde));
 }
 
+/* `again` has read the same recording to its end. */
+static void totals_adopt(struct events *self, const struct events *again)
+{
+	self->totals = again->totals;
+	self->has_whole_totals = true;
+}
+
 static PyObject *events_columns(PyObject *object, PyObject *argument)
 {
 	struct events *self = (struct events *)object;
@@ -346,11 +344,39 @@ static PyObject *events_columns(PyObject *object, PyObject *argument)
 	AUTO_REFERENCE PyObject *again = events_open(HANDLE_READ, self->path, self->keywords);
 	PyObject *columns = again ? columns_collect((struct events *)again, name) : NULL;
 
-	if (columns) {
-		self->totals = ((struct events *)again)->totals;
-		self->has_whole_totals = true;
-	}
+	if (columns)
+		totals_adopt(self, (struct events *)again);
 	return columns;
+}
+
+static PyObject *events_to_dataframe(PyObject *object, PyObject *unused)
+{
+	struct events *self = (struct events *)object;
+	AUTO_REFERENCE PyObject *frames = PyImport_ImportModule("sonde._frames");
+	AUTO_REFERENCE PyObject *source =
+		frames && self->path ? events_open(HANDLE_READ, self->path, self->keywords)
+				     : Py_XNewRef(frames ? object : NULL);
+	PyObject *frame =
+		source ? PyObject_CallMethod(frames, "frame_of_events", "O", source) : NULL;
+
+	(void)unused;
+	if (frame && self->path)
+		totals_adopt(self, (struct events *)source);
+	return frame;
+}
+
+static PyObject *events_report(PyObject *object, PyObject *argument)
+{
+	struct events *self = (struct events *)object;
+	const char *format, *bytes;
+	size_t size;
+
+	if (!PyArg_Parse(argument, "s:_report", &format) || !usable(self))
+		return NULL;
+
+	struct sonde_error *error = sonde_report(self->sonde, format, &bytes, &size);
+
+	return error ? error_raise(error) : PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
 }
 
 static PyObject *lost_get(PyObject *object, void *unused)
@@ -416,6 +442,10 @@ static PyMethodDef methods[] = {
 	{ "columns", events_columns, METH_O,
 	  "columns($self, event, /)\n--\n\n"
 	  "The events of this name as a dict of NumPy arrays: all of a recording's, or the rest of a trace's." },
+	{ "to_dataframe", events_to_dataframe, METH_NOARGS,
+	  "to_dataframe($self, /)\n--\n\n"
+	  "Events of every name as a DataFrame: all of a recording's, or the rest of a trace's." },
+	{ "_report", events_report, METH_O, NULL },
 	{ "fileno", events_fileno, METH_NOARGS,
 	  "fileno($self, /)\n--\n\nA descriptor that is readable when poll() has work." },
 	{ "stop", events_stop, METH_NOARGS,

@@ -134,7 +134,7 @@ static bool option_parse(const struct option_spec *spec, PyObject *object, struc
 		break;
 	}
 	/* Times have the units that a bare number has on the command line. */
-	if (member == &options->duration_ns)
+	if (member == &options->duration_ns || member == &options->min_time_ns)
 		return time_parse(object, spec->name, NS_PER_MS, member);
 	if (member == &options->interval_ns || member == &options->begin_ns)
 		return time_parse(object, spec->name, NS_PER_S, member);
@@ -159,7 +159,7 @@ static bool call_graph_parse(PyObject *object, enum handle_kind kind, struct are
 	if (strcmp(mode, "fp") != 0 && strcmp(mode, "dwarf") != 0)
 		return error_raise(error_new(ERROR_USAGE, "call_graph must be 'dwarf' or 'fp'"));
 	options->flags |= strcmp(mode, "fp") ? 0 : SONDE_FRAME_POINTERS;
-	options->flags |= kind == HANDLE_TRACE ? 0 : SONDE_USER_STACK;
+	options->flags |= kind & (HANDLE_SYSCALLS | HANDLE_READ) ? SONDE_USER_STACK : 0;
 	return true;
 }
 

@@ -1,6 +1,9 @@
 /* The module sonde._sonde: its functions and exceptions. */
 #include "module.h"
 
+#include "base/file.h"
+#include "base/private.h"
+
 static PyObject *error_types[SONDE_ERROR_BUG + 1];
 
 PyObject *error_raise(struct sonde_error *error)
@@ -49,6 +52,63 @@ static PyObject *module_syscalls(PyObject *module, PyObject *arguments, PyObject
 	return events_open(HANDLE_SYSCALLS, NULL, keywords);
 }
 
+static PyObject *module_why(PyObject *module, PyObject *arguments, PyObject *keywords)
+{
+	(void)module;
+	if (!PyArg_UnpackTuple(arguments, "why", 0, 0))
+		return NULL;
+	return events_open(HANDLE_WHY, NULL, keywords);
+}
+
+/* For the commands of whose events the package's Python code makes a result. */
+static PyObject *module_start(PyObject *module, PyObject *arguments, PyObject *keywords)
+{
+	static const struct {
+		const char *name;
+		enum handle_kind kind;
+	} commands[] = {
+		{ "profile", HANDLE_PROFILE }, { "threads", HANDLE_THREADS },
+		{ "tree", HANDLE_TREE },       { "script", HANDLE_SCRIPT },
+		{ "tool", HANDLE_TOOL },
+	};
+	PyObject *target = NULL;
+	const char *name;
+
+	(void)module;
+	if (!PyArg_ParseTuple(arguments, "s|U:_start", &name, &target))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(commands[i].name, name))
+			return events_open(commands[i].kind, target, keywords);
+	return error_raise(error_new(ERROR_USAGE, "there is no command '%s'", name));
+}
+
+static struct sonde_error *file_save(void *context)
+{
+	PyObject **arguments = context;
+	const char *path = PyBytes_AS_STRING(arguments[0]);
+	AUTO_CLOSE int fd = -1;
+
+	TRY(private_file_create(path, &fd));
+	return fd_write_all(fd, path, PyBytes_AS_STRING(arguments[1]),
+			    PyBytes_GET_SIZE(arguments[1]));
+}
+
+/* Writes a file with the command's care, since the caller is root and the folder may be /tmp. */
+static PyObject *module_save(PyObject *module, PyObject *arguments)
+{
+	AUTO_REFERENCE PyObject *path = NULL;
+	PyObject *bytes;
+
+	(void)module;
+	if (!PyArg_ParseTuple(arguments, "O&S:_save", PyUnicode_FSConverter, &path, &bytes))
+		return NULL;
+
+	struct sonde_error *error = api_guard(file_save, (PyObject *[]){ path, bytes });
+
+	return error ? error_raise(error) : Py_NewRef(Py_None);
+}
+
 static PyObject *module_read(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
 	AUTO_REFERENCE PyObject *path = NULL;
@@ -76,6 +136,10 @@ static PyMethodDef functions[] = {
 			"Attach probes as `sonde trace` does, and return their Events."),
 	FUNCTION(syscalls, "syscalls(**options)\n--\n\n"
 			   "Trace system calls as `sonde syscalls` does, and return their Events."),
+	FUNCTION(why, "why(**options)\n--\n\n"
+		      "Explain failed calls as `sonde why` does, and return their Events."),
+	{ "_start", (PyCFunction)(void (*)(void))module_start, METH_VARARGS | METH_KEYWORDS, NULL },
+	{ "_save", module_save, METH_VARARGS, NULL },
 	FUNCTION(read,
 		 "read(folder, /, **options)\n--\n\nOpen a recording, and return its Events."),
 	{},

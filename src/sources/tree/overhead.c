@@ -98,7 +98,7 @@ static bool hot_callees_mark(struct tree_source *source, const struct probe *pro
 		has_hot = callee->is_hot = true;
 		tracer_gap(source->tracer, (struct gap){ "hot_callee", .begin = time },
 			   "dropped %s, which was called %" PRIu64 " times in %" PRIu64
-			   " ms; see --max-overhead",
+			   " ms, by the target or by others; see --max-overhead",
 			   callee->name, hits,
 			   (uint64_t)((source->weighed_at - source->restarted_at) / NS_PER_MS));
 	}

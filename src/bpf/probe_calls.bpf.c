@@ -15,6 +15,14 @@ ROUTINE int call_index(struct bpf_raw_tracepoint_args *ctx)
 	return SYSCALL_INDEX(call_is_compat(task) ? ABI_COMPAT : ABI_NATIVE, (__u32)ctx->args[1]);
 }
 
+/* As a plain number, on which any arithmetic is allowed. */
+ROUTINE __u64 call_registers(void)
+{
+	long registers = bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	return KERNEL_READ(__u64, &registers, 0);
+}
+
 ROUTINE __u64 call_tag(__u32 index)
 {
 	__u64 at = index;

@@ -1,5 +1,6 @@
 sources += files(
   'attach.c',
+  'call_hooks.c',
   'closer.c',
   'features.c',
   'iterator.c',

@@ -14,23 +14,30 @@
 
 /* Of a static function the verifier needs no more than that it exists. */
 static int function_describe(struct btf *btf, const struct linked_function *function, int scalar,
-			     int context, int workspace)
+			     int context, bool tags_context, int workspace)
 {
+	bool takes_context = function->once && !strcmp(function->once, "ctx");
 	int prototype = btf__add_func_proto(btf, scalar);
 
-	if (function->once && !strcmp(function->once, "ctx")) {
+	if (takes_context) {
 		btf__add_func_param(btf, "ctx", context);
 	} else if (function->once) {
 		btf__add_func_param(btf, "work", workspace);
 		for (char name[] = "a"; *name - 'a' < *function->once - '0'; ++*name)
 			btf__add_func_param(btf, name, scalar);
 	}
-	return btf__add_func(btf, function->name,
-			     function->once ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC, prototype);
+
+	int id = btf__add_func(btf, function->name,
+			       function->once ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC, prototype);
+
+	if (takes_context && tags_context)
+		btf__add_decl_tag(btf, "arg:ctx", id, 0);
+	return id;
 }
 
 /* Callbacks and global functions need BTF that describes every function of the program. */
-static struct sonde_error *functions_describe(const struct linked *linked, uint32_t workspace_size,
+static struct sonde_error *functions_describe(const struct linked *linked,
+					      const struct program_spec *spec,
 					      struct bpf_func_info *functions, int *fd)
 {
 	struct btf *btf = btf__new_empty();
@@ -39,14 +46,18 @@ static struct sonde_error *functions_describe(const struct linked *linked, uint3
 		memory_exhausted();
 
 	int scalar = btf__add_int(btf, "long", sizeof(long), BTF_INT_SIGNED);
-	int context = btf__add_ptr(btf, btf__add_struct(btf, "bpf_raw_tracepoint_args", 0));
-	int workspace = btf__add_ptr(btf, btf__add_struct(btf, "workspace", workspace_size));
+	/* The verifier knows a raw tracepoint's context by its name. perf's has none. */
+	bool tags_context = spec->type == BPF_PROG_TYPE_TRACEPOINT;
+	int context = btf__add_ptr(
+		btf, tags_context ? 0 : btf__add_struct(btf, "bpf_raw_tracepoint_args", 0));
+	int workspace = btf__add_ptr(btf, btf__add_struct(btf, "workspace", spec->workspace_size));
 
 	for (size_t i = 0; i < linked->functions.count; i++) {
 		const struct linked_function *function = &linked->functions.items[i];
 
 		functions[i].insn_off = function->start;
-		functions[i].type_id = function_describe(btf, function, scalar, context, workspace);
+		functions[i].type_id =
+			function_describe(btf, function, scalar, context, tags_context, workspace);
 	}
 
 	struct sonde_error *error = kernel_btf_load(btf, fd);
@@ -156,7 +167,7 @@ struct sonde_error *program_load(struct loader *loader, const struct program_spe
 	attributes.insn_cnt = linked.instructions.count;
 	if (linked.needs_btf) {
 		functions = memory_resize(NULL, linked.functions.count, sizeof(*functions));
-		TRY(functions_describe(&linked, spec->workspace_size, functions, &types));
+		TRY(functions_describe(&linked, spec, functions, &types));
 		attributes.prog_btf_fd = types;
 		attributes.func_info = POINTER(functions);
 		attributes.func_info_cnt = linked.functions.count;

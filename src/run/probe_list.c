@@ -96,6 +96,7 @@ static struct sonde_error *probe_list_prepare(struct run_source *source,
 	traits->has_histograms |= found.has_histograms;
 	traits->names_user_code |= found.names_user_code;
 	traits->sees_kernel |= found.sees_kernel;
+	traits->needs_raw_calls |= found.needs_raw_calls;
 	return NULL;
 }
 

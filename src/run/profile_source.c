@@ -14,6 +14,7 @@ static struct sonde_error *profile_source_prepare(struct run_source *source,
 					      "profile of off-CPU or wall time");
 	profile->options.duration = spec->duration;
 	traits->has_stacks = traits->names_user_code = traits->sees_kernel = true;
+	traits->needs_raw_calls = true;
 	traits->has_messages = true;
 	return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "base/cgroup.h"
 #include "base/memory.h"
+#include "loader/loader.h"
 #include "recording/recording.h"
 #include "run/deadline.h"
 #include "run/services.h"
@@ -132,6 +133,7 @@ static struct sonde_error *sources_attach(struct run *run)
 					  spec->warnings, spec->overhead };
 
 	TRY(tracer_new(&options, &run->tracer));
+	tracer_loader(run->tracer)->may_mask_probes = !run->traits.needs_raw_calls;
 	for (size_t i = 0; i < run->prepared; i++) {
 		if (spec->sources[i]->ops->attach)
 			TRY(spec->sources[i]->ops->attach(spec->sources[i], spec, run->tracer));

@@ -25,6 +25,8 @@ static struct sonde_error *script_run_prepare(struct run_source *source,
 		traits->names_user_code |= (*probe)->names_user_code;
 		traits->sees_kernel |= (*probe)->sites.items[0]->point.kind != POINT_USER;
 	}
+	traits->needs_raw_calls |=
+		probes_need_raw_calls(run->script->probes.items, run->script->probes.count);
 	return run->inspect ? run->inspect(run, run->script) : NULL;
 }
 

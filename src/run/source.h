@@ -22,6 +22,7 @@ struct run_traits {
 	bool has_stacks;      /* of its own accord, whatever the context says */
 	bool names_user_code; /* address spaces must be followed */
 	bool looks_once;      /* at one instant, so the history of address spaces is not needed */
+	bool needs_raw_calls; /* as probes_need_raw_calls() says */
 	bool sees_kernel;     /* some event can come from a kernel thread */
 	bool is_self_driven;  /* no task causes its events, so its output cannot cause more */
 	bool summarises;      /* it makes the summary of calls, so no stage has to */

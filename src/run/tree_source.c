@@ -19,6 +19,7 @@ static struct sonde_error *tree_prepare(struct run_source *source, const struct 
 	TRY(tree_plan_new(&tree->options, &finder, &tree->plan));
 	traits->has_stacks = true;
 	traits->sees_kernel |= tree_plan_is_of_kernel(tree->plan);
+	traits->needs_raw_calls |= tree_plan_is_of_kernel(tree->plan);
 	return NULL;
 }
 

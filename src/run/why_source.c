@@ -44,6 +44,7 @@ static struct sonde_error *why_source_prepare(struct run_source *base, const str
 {
 	struct why_source *source = container_of(base, struct why_source, source);
 
+	traits->needs_raw_calls = true; /* its own programs must run in their order */
 	(void)target;
 	(void)traits;
 	if (!spec->sink && spec->output.format != FORMAT_TEXT && spec->output.format != FORMAT_JSON)

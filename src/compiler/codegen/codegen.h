@@ -40,6 +40,7 @@ struct program_request {
 	int event_id;			 /* or EVENT_FROM_COOKIE */
 	bool is_paired;			 /* a return probe with a program at the entry */
 	uint64_t *reads; /* gains the registers that it needs, for placement_claim(); or NULL */
+	bool lacks_registers; /* a system call's context does not point to them */
 };
 
 struct sonde_error *program_generate(struct arena *arena, const struct program_request *request,

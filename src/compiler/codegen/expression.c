@@ -67,6 +67,14 @@ static struct ir_value saved_register(struct generator *gen, unsigned number)
 			      gen->context));
 }
 
+/* The address of the registers that a system call was made with. */
+static struct ir_value call_registers(struct generator *gen)
+{
+	if (gen->request->lacks_registers)
+		return ir_call(&gen->ir, "call_registers", gen->context);
+	return ir_load(&gen->ir, gen->context, 0, 8);
+}
+
 struct ir_value generate_register(struct generator *gen, unsigned number, ir_label fault)
 {
 	struct ir *ir = &gen->ir;
@@ -82,12 +90,11 @@ struct ir_value generate_register(struct generator *gen, unsigned number, ir_lab
 	case CONTEXT_TRAMPOLINE:
 		return trampoline_register(gen, number, fault);
 	case CONTEXT_SYSCALL:
-		return word_after(gen,
-				  ir_helper(ir, BPF_FUNC_probe_read_kernel, gen->word,
-					    ir_constant(8),
-					    ir_alu(ir, BPF_ADD, ir_load(ir, gen->context, 0, 8),
-						   ir_constant(offset))),
-				  8, fault);
+		return word_after(
+			gen,
+			ir_helper(ir, BPF_FUNC_probe_read_kernel, gen->word, ir_constant(8),
+				  ir_alu(ir, BPF_ADD, call_registers(gen), ir_constant(offset))),
+			8, fault);
 	case CONTEXT_TRACEPOINT:
 	case CONTEXT_ARGUMENTS:
 		break;
@@ -336,7 +343,7 @@ static struct ir_value value_generate(struct generator *gen, const struct expr *
 	case EXPR_CONTEXT:
 		generator_reads(gen, READS_EVERYTHING);
 		if (gen->request->context == CONTEXT_SYSCALL)
-			return ir_load(ir, gen->context, 0, 8);
+			return call_registers(gen);
 		return ir_call(ir, "address_of", gen->context);
 	case EXPR_LITERAL:
 		return ir_call(ir, "address_of", ir_binding(ir, "probe_constants", expr->number));

@@ -229,7 +229,7 @@ static void call_program_generate(struct generator *gen)
 	if (is_call_filter && !gen->at_entry)
 		ir_call(ir, "syscall_exit", gen->context);
 	ir_place(ir, end);
-	ir_return(ir, 0);
+	ir_return(ir, 1);
 }
 
 static void generator_free(struct generator *gen)

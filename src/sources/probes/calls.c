@@ -2,6 +2,7 @@
  */
 #include <linux/btf.h>
 
+#include "loader/call_hooks.h"
 #include "loader/loader.h"
 #include "sources/probes/source.h"
 #include "sources/syscalls/syscalls.h"
@@ -79,7 +80,9 @@ static struct sonde_error *call_filter_attach(struct probe_source *source)
 	const struct probe *probe = source->probe;
 	struct syscall_options options =
 		source->options.calls ? *source->options.calls : (struct syscall_options){};
-	struct program_request request = { probe, CONTEXT_SYSCALL, .phase = PHASE_ENTRY };
+	struct program_request request = { probe, CONTEXT_SYSCALL, .phase = PHASE_ENTRY,
+					   .lacks_registers = calls_go_through_perf(
+						   tracer_loader(source->tracer)) };
 	struct program_spec enter = {}, exit = {};
 	uint32_t tags[SYSCALL_INDEXES] = {};
 	AUTO_ARENA struct arena arena = {};
@@ -117,16 +120,23 @@ static struct sonde_error *call_filter_attach(struct probe_source *source)
 
 static struct sonde_error *phase_attach(struct probe_source *source, enum phase phase)
 {
-	struct program_request request = { source->probe, CONTEXT_SYSCALL, .phase = phase };
+	struct loader *loader = tracer_loader(source->tracer);
+	struct program_request request = { source->probe, CONTEXT_SYSCALL, .phase = phase,
+					   .lacks_registers = calls_go_through_perf(loader) };
+	struct program_spec spec = { "call", .type = call_program_type(loader) };
 	int program;
 
-	TRY(probe_program_load(
-		source, &request,
-		(struct program_spec){ "call", .type = BPF_PROG_TYPE_RAW_TRACEPOINT }, &program));
-	if (phase == PHASE_RETURN && looks_before_exec(source))
-		TRY(attach_raw_tracepoint(&source->links, program, BEFORE_EXEC));
-	return attach_raw_tracepoint(&source->links, program,
-				     phase == PHASE_ENTRY ? "sys_enter" : "sys_exit");
+	TRY(probe_program_load(source, &request, spec, &program));
+	if (phase == PHASE_RETURN && looks_before_exec(source)) {
+		int raw = program;
+
+		spec.type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+		if (calls_go_through_perf(loader))
+			TRY(probe_program_load(source, &request, spec, &raw));
+		TRY(attach_raw_tracepoint(&source->links, raw, BEFORE_EXEC));
+	}
+	return attach_call_hook(loader, &source->links, program,
+				phase == PHASE_ENTRY ? HOOK_ENTER : HOOK_EXIT);
 }
 
 struct sonde_error *probe_calls_attach(struct probe_source *source)

@@ -117,7 +117,29 @@ struct probes_traits probes_traits(const struct probes *probes)
 		traits.sees_kernel |= !probe->target.is_syscall && !probe->target.library;
 		traits.names_user_code |= probe->names_user_code;
 	}
+	traits.needs_raw_calls = probes_need_raw_calls(probes->list.items, probes->list.count);
 	return traits;
+}
+
+bool probes_need_raw_calls(struct probe *const *probes, size_t count)
+{
+	/* A perf event takes 64 programs, from all the tracers of the machine together. */
+	enum {
+		CALL_PROBES_MAX = 16
+	};
+	size_t call_probes = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!probes[i]->sites.count)
+			continue;
+
+		enum point_kind kind = probes[i]->sites.items[0]->point.kind;
+
+		if (kind == POINT_KERNEL || kind == POINT_TRACEPOINT || kind == POINT_COUNTER)
+			return true;
+		call_probes += kind == POINT_SYSCALL;
+	}
+	return call_probes > CALL_PROBES_MAX;
 }
 
 struct sonde_error *probes_attach(struct probes *probes, struct tracer *tracer,

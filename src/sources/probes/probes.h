@@ -37,6 +37,7 @@ struct probes_traits {
 	bool has_histograms;  /* or any other table whose rows are not one number each */
 	bool has_events;      /* some probe is not an aggregate */
 	bool has_calls;	      /* some probe gives entries and exits of calls, for a joining stage */
+	bool needs_raw_calls; /* as probes_need_raw_calls() says */
 	bool sees_kernel;     /* some probe can fire in a kernel thread */
 	bool names_user_code; /* the tracer needs `stacks.wanted` */
 };
@@ -65,3 +66,10 @@ struct sonde_error *probe_generate(struct probe *probe, struct buffer *listing);
 
 /* Appends the generated programs as text. */
 struct sonde_error *probes_listing(struct probes *probes, struct buffer *out);
+
+/*
+ * Whether system calls must be traced at their raw tracepoints, even on a kernel that can skip
+ * those (see loader/call_hooks.h). The other way masks kernel probes, and takes few programs.
+ */
+struct probe;
+bool probes_need_raw_calls(struct probe *const *probes, size_t count);

@@ -5,11 +5,13 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "loader/call_hooks.h"
 #include "loader/features.h"
 #include "loader/maps.h"
 #include "loader/offsets.h"
 
 #define COUNTS_MAX (1 << 18)
+#define CALL_PROGRAMS 2 /* the first of a source's programs */
 
 extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
 	syscall_files_bpf_image, syscall_lists_bpf_image, syscall_paths_bpf_image,
@@ -145,6 +147,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.narrows = options->narrows,
 		.hides_paths = options->hides_paths,
 		.plain_sockets = options->plain_sockets,
+		.through_perf = calls_go_through_perf(loader),
 		.has_command = tracer_options(source->tracer)->scope.command != NULL,
 	};
 	struct map_spec workspaces = { "workspaces", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
@@ -168,7 +171,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		error_free(offsets_find(loader, OFFSETS_UNIX_ENDS, &settings));
 	}
 	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
-	if (!settings.selects_all) {
+	if (!settings.selects_all && !settings.through_perf) {
 		struct cast cast = cast_find(loader, "pt_regs");
 
 		maps[MAP_CAST].function = cast.function;
@@ -243,6 +246,7 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 {
 	const struct call_filter *call_filter =
 		options->call_filter ?: &(const struct call_filter){};
+	struct loader *loader = tracer_loader(source->tracer);
 	bool emits = options->summary != SUMMARY_ONLY;
 	const struct {
 		const char *tracepoint, *entry;
@@ -275,7 +279,8 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 			continue;
 		specs[count++] = (struct program_spec){
 			.name = programs[i].tracepoint,
-			.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+			.type = i < CALL_PROGRAMS ? call_program_type(loader)
+						  : BPF_PROG_TYPE_RAW_TRACEPOINT,
 			.code = programs[i].code,
 			.entry = programs[i].code ? NULL : programs[i].entry,
 			.images = images.items,
@@ -284,8 +289,10 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 			.binding_count = bindings.count,
 		};
 	}
-	TRY(programs_load(tracer_loader(source->tracer), specs, count, source->programs));
-	for (size_t i = 0; i < count; i++)
+	TRY(programs_load(loader, specs, count, source->programs));
+	TRY(attach_call_hook(loader, &source->links, source->programs[0], HOOK_EXIT));
+	TRY(attach_call_hook(loader, &source->links, source->programs[1], HOOK_ENTER));
+	for (size_t i = CALL_PROGRAMS; i < count; i++)
 		TRY(attach_raw_tracepoint(&source->links, source->programs[i], specs[i].name));
 	return NULL;
 }

@@ -288,7 +288,7 @@ static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, stru
 {
 	__u8 phase = work->call.phase;
 
-	work->result = (__s64)ctx->args[1];
+	work->result = result_at_exit(ctx);
 	if (call_settings.only_failures && !is_failure(work->result))
 		return 0;
 
@@ -354,7 +354,7 @@ VERIFIED_ONCE(ctx) int claim_take(struct bpf_raw_tracepoint_args *ctx)
 	struct saved_call *saved = saved_of(task, 0);
 	struct workspace *work = workspace_of(true);
 
-	if (!saved || !work || !claim_holds(work, task, saved, !ctx->args[1]))
+	if (!saved || !work || !claim_holds(work, task, saved, !result_at_exit(ctx)))
 		return false;
 	call_suspend(work, saved);
 	return true;
@@ -382,7 +382,7 @@ VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
 
 	if (!work || !index_selected(index) || number == -1 || !context_selected(task))
 		return 0;
-	if (!ctx->args[1] && plan_at(plan)->flags & (PLAN_FORKS | PLAN_EXECUTES))
+	if (!result_at_exit(ctx) && plan_at(plan)->flags & (PLAN_FORKS | PLAN_EXECUTES))
 		return 0;
 	call_begin(work, task, number, index, 0);
 	work->call.start = 0;
@@ -458,16 +458,18 @@ VERIFIED_ONCE(ctx) int syscall_drop(struct bpf_raw_tracepoint_args *ctx)
 	return 0;
 }
 
-/* The main functions of a source with no filter. */
+/* The main functions of a source with no filter. Their 1 leaves the event to perf's other users. */
 int syscall_on_enter(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	int index = call_wanted(ctx, task);
 
-	return index < 0 ? 0 : call_enter(ctx, task, index, false);
+	if (index >= 0)
+		call_enter(ctx, task, index, false);
+	return 1;
 }
 
-int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
+static __always_inline int call_exit(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
@@ -477,16 +479,22 @@ int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
 	struct saved_call *saved = saved_of(task, 0);
 
 	if (saved && saved->call.phase == PHASE_PLAIN)
-		return plain_exit_emit(&saved->call, task, ctx->args[1]), 0;
+		return plain_exit_emit(&saved->call, task, result_at_exit(ctx)), 0;
 
 	struct workspace *work = workspace_of(true);
 
 	/* Before a command's exec, the calls are those of sonde's child. */
-	if (!work || (!saved && call_settings.has_command && !is_failure((__s64)ctx->args[1])))
+	if (!work || (!saved && call_settings.has_command && !is_failure(result_at_exit(ctx))))
 		return 0;
 	if (call_is_open(ctx, saved))
 		call_resume(work, saved);
 	else if (!call_adopt(ctx))
 		return 0;
 	return call_finish(ctx, work, task);
+}
+
+int syscall_on_exit(struct bpf_raw_tracepoint_args *ctx)
+{
+	call_exit(ctx);
+	return 1;
 }

@@ -272,9 +272,23 @@ void *bpf_rdonly_cast(__u64 address, __u32 type);
 static __always_inline int number_at_exit(struct bpf_raw_tracepoint_args *ctx,
 					  struct task_struct *task)
 {
+	if (call_settings.through_perf)
+		return (int)ctx->args[1];
 	if (call_settings.registers_type)
 		return number_read(bpf_rdonly_cast(ctx->args[0], call_settings.registers_type));
 	return number_read(registers_of(task));
+}
+
+/* In assembly, since the verifier allows only loads at a fixed place in the context. */
+static __always_inline __s64 result_at_exit(struct bpf_raw_tracepoint_args *ctx)
+{
+	__s64 result;
+
+	if (call_settings.through_perf)
+		asm volatile("%0 = *(u64 *)(%1 + 16)" : "=r"(result) : "r"(ctx));
+	else
+		asm volatile("%0 = *(u64 *)(%1 + 8)" : "=r"(result) : "r"(ctx));
+	return result;
 }
 
 static __always_inline __u32 index_of(struct task_struct *task, __u32 number)

@@ -181,6 +181,7 @@ struct call_settings {
 	__u16 source;
 	__u8 emits, counts, holds, only_failures, joined;
 	__u8 has_command, selects_all, narrows, hides_paths, plain_sockets;
+	__u8 through_perf; /* see loader/call_hooks.h */
 
 	/* Where members lie in the kernel's structs. */
 	__u32 task_mm, task_signal, task_exit_code, signal_exit_code, signal_exec_task;

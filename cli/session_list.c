@@ -34,7 +34,8 @@ static void fields_list(struct invocation *invocation, struct finder *finder,
 	}
 
 	const struct schema *schema = &probe->events.items->schema;
-	struct event_class class = class_design(&arena, schema, (const char *[]){ NULL }, true);
+	struct event_class class =
+		class_design(&arena, schema, (const char *[]){ NULL }, FORM_LEAN);
 
 	for (const struct column *at = class.columns; at < class.columns + class.column_count;
 	     at++) {

@@ -211,6 +211,7 @@ json_t *class_to_json(const struct event_class *class, uint32_t schema_number)
 		put_text(item, "name", column->name);
 		put_word(item, "source", &sources, column->source);
 		put_number(item, "context", column->is_context);
+		put_number(item, "short", column->is_short);
 		put_number(item, "field", column->field);
 		put_number(item, "bit", (int64_t)column->bit);
 		put_number(item, "addend", (int64_t)column->addend);
@@ -509,6 +510,7 @@ struct event_class *class_from_json(struct arena *arena, json_t *json,
 			.name = get_text(&parser, item, "name"),
 			.source = get_word(&parser, item, "source", &sources),
 			.is_context = get_number(&parser, item, "context"),
+			.is_short = get_number(&parser, item, "short"),
 			.field = get_ranged(&parser, item, "field", 0, RECORD_FIELDS_MAX - 1),
 			.bit = (int8_t)get_ranged(&parser, item, "bit", -1, RECORD_FIELDS_MAX - 1),
 			.addend =
@@ -519,7 +521,7 @@ struct event_class *class_from_json(struct arena *arena, json_t *json,
 			return NULL;
 		column->shape = column_shape(class->schema, column);
 	}
-	class_find_addresses(class);
+	class_complete(class);
 	return parser.valid ? class : NULL;
 }
 

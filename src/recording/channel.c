@@ -9,8 +9,8 @@
 
 /* What a run has learnt about one of its schemas. */
 struct known_schema {
-	struct lean_test test;
-	const struct event_class *classes[2]; /* by whether it is the lean one */
+	struct form_test test;
+	const struct event_class *classes[FORM_COUNT];
 	struct map twins;
 };
 
@@ -55,10 +55,11 @@ static struct sonde_error *outcome(struct channel_sink *self, struct sonde_error
 }
 
 static struct sonde_error *class_add(struct channel_sink *self, const struct schema *schema,
-				     bool lean, uint32_t twin, const struct event_class **class)
+				     enum class_form form, uint32_t twin,
+				     const struct event_class **class)
 {
 	AUTO_ARENA struct arena arena = {};
-	struct event_class design = class_design(&arena, schema, self->contexts, lean);
+	struct event_class design = class_design(&arena, schema, self->contexts, form);
 
 	design.stream_id = self->channel->id;
 	design.twin = twin;
@@ -71,44 +72,44 @@ static struct sonde_error *class_add(struct channel_sink *self, const struct sch
  * same class. So each pattern of empty strings has a twin class, where they are always empty.
  */
 static struct sonde_error *twin_for(struct channel_sink *self, const struct schema *schema,
-				    struct known_schema *known, bool lean,
+				    struct known_schema *known, enum class_form form,
 				    const struct event_class **class)
 {
 	uint64_t twin = self->encoder.empties;
 
-	*class = map_get(&known->twins, twin << 1 | lean);
+	*class = map_get(&known->twins, twin * FORM_COUNT + form);
 	if (!*class && known->twins.count >= TWINS_MAX) {
 		twin = 1;
-		*class = map_get(&known->twins, twin << 1 | lean);
+		*class = map_get(&known->twins, twin * FORM_COUNT + form);
 	}
 	if (*class)
 		return NULL;
-	TRY(class_add(self, schema, lean, twin, class));
-	map_put(&known->twins, twin << 1 | lean, (void *)*class);
+	TRY(class_add(self, schema, form, twin, class));
+	map_put(&known->twins, twin * FORM_COUNT + form, (void *)*class);
 	return NULL;
 }
 
 /* Leaves the event's body in the encoder. */
 static inline struct sonde_error *encode(struct channel_sink *self, const struct schema *schema,
-					 const struct record *record,
+					 const struct record *record, uint32_t token,
 					 const struct event_class **class)
 {
 	struct known_schema *known = map_get(&self->schemas, (uintptr_t)schema);
 
 	if (unlikely(!known)) {
 		known = arena_new(&self->arena, struct known_schema);
-		known->test = class_lean_test(schema);
+		known->test = class_form_test(schema);
 		map_put(&self->schemas, (uintptr_t)schema, known);
 	}
 
-	bool lean = class_is_lean(known->test, record);
+	enum class_form form = class_form_of(&known->test, record, token);
 
-	if (unlikely(!known->classes[lean]))
-		TRY(class_add(self, schema, lean, 0, &known->classes[lean]));
-	*class = known->classes[lean];
+	if (unlikely(!known->classes[form]))
+		TRY(class_add(self, schema, form, 0, &known->classes[form]));
+	*class = known->classes[form];
 	event_encode(&self->encoder, *class, record,
 		     self->channel->recording->description.identity.origin.hostname);
-	return unlikely(self->encoder.empties) ? twin_for(self, schema, known, lean, class) : NULL;
+	return unlikely(self->encoder.empties) ? twin_for(self, schema, known, form, class) : NULL;
 }
 
 static struct frame name_address(void *context, uint64_t address, bool user, bool in_stack)
@@ -228,7 +229,7 @@ static struct sonde_error *write_event(void *context, const struct schema *schem
 
 	if (unlikely(channel->options.keeps_oldest) && is_discarded(self, lane, record))
 		return NULL;
-	TRY(encode(self, schema, record, &class));
+	TRY(encode(self, schema, record, lane->token, &class));
 	self->frames.size = 0;
 	if (class->named_fields) {
 		self->record = record;
@@ -239,6 +240,10 @@ static struct sonde_error *write_event(void *context, const struct schema *schem
 	if (unlikely(lane->block.events.size + lane->block.remarks.size + encoder->body.size >
 		     channel->block_size))
 		TRY(lane_flush(channel, lane));
+	/* A block must be readable without the one before it. */
+	if (unlikely(class->implies_token && !lane->token))
+		TRY(encode(self, schema, record, 0, &class));
+	lane->token = class_token(class, record, lane->token);
 
 	uint8_t parts = (is_same_thread(lane, record) ? 0 : REMARK_THREAD) |
 			(record->time < lane->block.end ? REMARK_LATE : 0) |

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "base/vector.h"
-#include "event/call.h"
 #include "event/format.h"
 #include "recording/lttng.h"
 
@@ -11,6 +10,7 @@ struct design {
 	const struct schema *schema;
 	const char *category; /* if it is a tracepoint */
 	VECTOR(struct column) columns;
+	uint64_t shorts;
 	uint64_t placed; /* the fields that have a column, or are to have none */
 };
 
@@ -42,9 +42,49 @@ static bool field_can_fail(const struct schema *schema, const struct field *fiel
 	return !shape_is_scalar(field->shape);
 }
 
-struct lean_test class_lean_test(const struct schema *schema)
+static int token_field_find(const struct schema *schema)
 {
-	struct lean_test test = {};
+	if (schema->kind != EVENT_CALL_ENTRY && schema->kind != EVENT_CALL_EXIT)
+		return -1;
+
+	int index = schema_find(schema, CALL_TOKEN);
+
+	return index >= 0 && schema->fields[index].shape->kind == SHAPE_INT ? index : -1;
+}
+
+static bool field_may_be_short(const struct field *field)
+{
+	const struct shape *shape = field->shape;
+
+	return (field->role == ROLE_VALUE || field->role == ROLE_RESULT) &&
+	       shape->kind == SHAPE_INT && shape->size > sizeof(uint16_t) &&
+	       shape->show != SHOW_HEX && shape->show != SHOW_POINTER;
+}
+
+/* A list or a group that is whole may still lack an item, which only the masks tell a CTF reader.
+ */
+static void brief_forms_find(struct form_test *test)
+{
+	const struct schema *schema = test->schema;
+
+	for (uint32_t i = 0; test->token_field >= 0 && i < schema->field_count; i++) {
+		const struct field *field = &schema->fields[i];
+
+		if (test->absent & BIT(i))
+			continue;
+		if (field->shape->kind == SHAPE_LIST || field->shape->kind == SHAPE_GROUP) {
+			test->brief = 0;
+			return;
+		}
+		test->brief |= BIT(i);
+		test->shorts |= field_may_be_short(field) ? BIT(i) : 0;
+		test->negatives |= field->shape->is_signed ? BIT(i) : 0;
+	}
+}
+
+struct form_test class_form_test(const struct schema *schema)
+{
+	struct form_test test = { .token_field = token_field_find(schema), .schema = schema };
 	bool can_fail = false;
 
 	for (uint32_t i = 0; i < schema->field_count; i++) {
@@ -53,14 +93,40 @@ struct lean_test class_lean_test(const struct schema *schema)
 	}
 	if (can_fail)
 		test.whole = 0;
+	brief_forms_find(&test);
 	return test;
+}
+
+enum class_form class_form_of(const struct form_test *test, const struct record *record,
+			      uint32_t token)
+{
+	uint64_t flawed = record->fault | record->cut, excess = 0;
+
+	if (flawed & test->whole || (record->fault & record->cut & test->absent) != test->absent)
+		return FORM_FULL;
+	if (!test->brief || flawed & test->brief || !token ||
+	    record->size < sizeof(*record) + test->schema->field_count * sizeof(*record->slots) ||
+	    record->slots[test->token_field] != class_next_token(test->schema, token))
+		return FORM_LEAN;
+	for (uint64_t left = test->shorts; left; left &= left - 1) {
+		uint64_t bits = record->slots[__builtin_ctzll(left)];
+
+		excess |= bits ^ bits_extend(bits, 16, test->negatives & left & -left);
+	}
+	return excess || !test->shorts ? FORM_BRIEF : FORM_SHORT;
 }
 
 const struct shape *column_shape(const struct schema *schema, const struct column *column)
 {
-	if (column->source == COLUMN_FIELD)
-		return schema->fields[column->field].shape;
-	return column->source >= COLUMN_COMM ? &shape_string : &shape_s32;
+	static const struct shape shorts[] = { { SHAPE_INT, .size = 2 },
+					       { SHAPE_INT, .size = 2, .is_signed = true } };
+
+	if (column->source != COLUMN_FIELD)
+		return column->source >= COLUMN_COMM ? &shape_string : &shape_s32;
+
+	const struct shape *shape = schema->fields[column->field].shape;
+
+	return column->is_short && shape->kind == SHAPE_INT ? &shorts[shape->is_signed] : shape;
 }
 
 static struct column *add_column(struct design *design, const char *name, enum column_source source)
@@ -79,6 +145,7 @@ static void add_field(struct design *design, uint32_t index, const char *name)
 	struct column *column = add_column(design, name, COLUMN_FIELD);
 
 	column->field = index;
+	column->is_short = design->shorts & BIT(index);
 	if (field->role == ROLE_VALUE && field->shape->kind == SHAPE_INT &&
 	    lttng_is_priority(design->category, field->name))
 		column->addend = -LTTNG_PRIORITY_BASE;
@@ -168,16 +235,19 @@ static uint32_t number_bits(struct design *design, size_t context_count)
 }
 
 struct event_class class_design(struct arena *arena, const struct schema *schema,
-				const char *const *contexts, bool lean)
+				const char *const *contexts, enum class_form form)
 {
-	struct lean_test test = class_lean_test(schema);
+	struct form_test test = class_form_test(schema);
 	struct design design = {
 		.schema = schema,
 		.category = schema->kind == EVENT_TRACEPOINT ? schema->category : NULL,
-		.placed = lean ? test.absent : 0,
+		.shorts = form == FORM_SHORT ? test.shorts : 0,
+		.placed = form == FORM_FULL ? 0 : test.absent,
 	};
-	bool has_masks = !lean || !test.whole;
+	bool has_masks = form == FORM_FULL || (form == FORM_LEAN && !test.whole);
 
+	if (form >= FORM_BRIEF)
+		design.placed |= BIT(test.token_field);
 	for (; contexts && *contexts; contexts++)
 		add_context(&design, *contexts);
 	for (uint32_t i = 0; i < schema->field_count; i++)
@@ -214,7 +284,7 @@ static bool shape_has_address(const struct shape *shape)
 	return shape->element && shape_has_address(shape->element);
 }
 
-void class_find_addresses(struct event_class *class)
+static void addresses_find(struct event_class *class)
 {
 	const struct schema *schema = class->schema;
 	AUTO_ARENA struct arena arena = {};
@@ -237,6 +307,17 @@ void class_find_addresses(struct event_class *class)
 		class->user_fields |= conversion == 'U' ? BIT(i) : 0;
 	}
 	class->named_fields |= class->kernel_fields | class->user_fields;
+}
+
+void class_complete(struct event_class *class)
+{
+	addresses_find(class);
+	class->token_field = token_field_find(class->schema);
+	class->implies_token = class->token_field >= 0;
+	for (uint32_t i = 0; i < class->column_count; i++)
+		if (class->columns[i].source == COLUMN_FIELD &&
+		    class->columns[i].field == class->token_field)
+			class->implies_token = false;
 }
 
 static void visit_value(struct value value, enum show show, address_visitor *visit, void *context)

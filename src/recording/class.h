@@ -1,6 +1,7 @@
 /* How the records of a schema become CTF events: which fields, in what order, by what names. */
 #pragma once
 
+#include "event/call.h"
 #include "event/sink.h"
 #include "event/value.h"
 
@@ -20,6 +21,7 @@ struct column {
 	enum column_source source;
 	const struct shape *shape;
 	bool is_context;
+	bool is_short; /* an integer that takes 16 bits, whatever its field's size */
 	uint8_t field;
 	int8_t bit; /* in the masks, or -1 */
 	int32_t addend;
@@ -39,32 +41,64 @@ struct event_class {
 
 	/* The fields that hold an address to be named: by their shape, or by %K and %U. */
 	uint64_t named_fields, kernel_fields, user_fields;
+
+	int token_field;    /* of a call's entry or exit; else -1 */
+	bool implies_token; /* it has no column for that; see class_next_token() */
 };
 
-/*
- * Most records fit the lean class of their schema, which leaves out the rare hidden fields and has
- * masks only if a field is likely to fail. The full class, of the same name, fits any.
- */
-struct lean_test {
-	uint64_t whole, absent;
+/* A schema has classes of one name in several forms. A record takes the last one that it fits. */
+enum class_form {
+	FORM_FULL,  /* fits any */
+	FORM_LEAN,  /* without the rare hidden fields; with masks only if a field is likely to fail
+		     */
+	FORM_BRIEF, /* of a call: with no masks and no token either */
+	FORM_SHORT, /* and with integers of 16 bits, except for addresses */
+	FORM_COUNT,
 };
 
-struct lean_test class_lean_test(const struct schema *schema);
+/* Each mask is of the schema's fields. */
+struct form_test {
+	uint64_t absent; /* in every form but the full one */
+	uint64_t whole;	 /* in the lean form */
+	uint64_t brief;	 /* whole in the brief form; 0 if there is none */
+	uint64_t shorts,
+		negatives; /* what the short form narrows, and which of those have a sign */
+	int token_field;
+	const struct schema *schema;
+};
 
-static inline bool class_is_lean(struct lean_test test, const struct record *record)
+struct form_test class_form_test(const struct schema *schema);
+
+/* `token` is that of the block's latest entry or exit of a call, or 0. */
+enum class_form class_form_of(const struct form_test *test, const struct record *record,
+			      uint32_t token);
+
+/* The token that an event implies, after one with `token`. An exit repeats its entry's. */
+static inline uint32_t class_next_token(const struct schema *schema, uint32_t token)
 {
-	return !((record->fault | record->cut) & test.whole) &&
-	       (record->fault & record->cut & test.absent) == test.absent;
+	return token + (schema->kind == EVENT_CALL_ENTRY ? CALL_TOKEN_STEP : 0);
+}
+
+/* The token that the events after this one go by. `token` is what this one went by. */
+static inline uint32_t class_token(const struct event_class *class, const struct record *record,
+				   uint32_t token)
+{
+	if (class->token_field < 0)
+		return token;
+
+	struct value own = record_field(class->schema, record, class->token_field);
+
+	return own.state == VALUE_WHOLE ? own.bits : 0;
 }
 
 /* Leaves the ids, `is_dump` and `twin` to the caller. */
 struct event_class class_design(struct arena *arena, const struct schema *schema,
-				const char *const *contexts, bool lean);
+				const char *const *contexts, enum class_form form);
 
 const struct shape *column_shape(const struct schema *schema, const struct column *column);
 
-/* Fills in `named_fields` and the two after it. */
-void class_find_addresses(struct event_class *class);
+/* Fills in the members from `named_fields` on. */
+void class_complete(struct event_class *class);
 
 /* Gives the frame that an address stands for. */
 typedef struct frame address_visitor(void *context, uint64_t address, bool user, bool in_stack);

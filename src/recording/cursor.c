@@ -304,6 +304,16 @@ static void read_thread(struct cursor *cursor)
 	memcpy(cursor->comm, name, MIN(size, COMM_SIZE));
 }
 
+static void token_follow(struct cursor *cursor, struct record *record)
+{
+	const struct event_class *class = cursor->class;
+
+	if (class->implies_token)
+		record_set(record, class->token_field,
+			   class_next_token(class->schema, cursor->token), VALUE_WHOLE);
+	cursor->token = class_token(class, record, cursor->token);
+}
+
 bool cursor_read(struct cursor *cursor, struct record *record, struct input *frames)
 {
 	struct input *remarks = &cursor->remarks, ahead = *remarks, oddities = {};
@@ -326,6 +336,7 @@ bool cursor_read(struct cursor *cursor, struct record *record, struct input *fra
 	if (unlikely(remarks->failed ||
 		     !event_decode(cursor->class, &cursor->events, oddities, record)))
 		return cursor_refuse(cursor, "the event does not fit its description");
+	token_follow(cursor, record);
 	record->time = cursor->time - lateness + cursor->trace->shift;
 	record->source = record->event = 0;
 	record->pid = cursor->thread.pid;

@@ -42,6 +42,7 @@ struct cursor {
 	uint64_t flaw_offset;
 	const uint8_t *first_event, *event;
 	struct input events, remarks;
+	uint32_t token; /* of the latest entry or exit of a call */
 	struct remark_thread thread;
 	char comm[COMM_SIZE];
 };

@@ -205,7 +205,7 @@ static inline enum value_state put_field(struct encoder *encoder, const struct e
 	struct value value = record_field(class->schema, record, column->field);
 
 	if (value.state == VALUE_WHOLE && shape_is_scalar(value.shape)) {
-		put_number(&encoder->body, value.bits + column->addend, value.shape->size);
+		put_number(&encoder->body, value.bits + column->addend, column->shape->size);
 		encoder->ordinal++;
 		return VALUE_WHOLE;
 	}

@@ -73,7 +73,7 @@ static struct record *pin(struct symbolizer *symbolizer, const struct schema *sc
 	reader->pinned.size = 0;
 	buffer_add(&reader->pinned, record, record->size);
 	((struct record *)reader->pinned.bytes)->pid = UINT32_MAX - reader->pin_count++;
-	class_find_addresses(&class);
+	class_complete(&class);
 	class_visit_addresses(&class, record, pin_address, reader);
 	return (struct record *)reader->pinned.bytes;
 }

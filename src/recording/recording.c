@@ -200,6 +200,7 @@ static void block_restart(struct lane *lane, uint64_t time)
 	lane->block.lost = lane->block.events.size = lane->block.remarks.size = 0;
 	memset(lane->block.lost_by, 0, sizeof(lane->block.lost_by));
 	lane->has_thread = false;
+	lane->token = 0;
 }
 
 static void block_keep(struct lane *lane, uint64_t limit)

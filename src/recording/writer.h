@@ -14,6 +14,7 @@ struct kept_block {
 /* One CPU of one channel. */
 struct lane {
 	struct block block; /* being filled; `end` is the time of its last event */
+	uint32_t token;	    /* of the block's latest entry or exit of a call, or 0 */
 	bool has_thread;
 	struct remark_thread thread;
 	char comm[COMM_SIZE];

@@ -60,16 +60,27 @@ class Event(dict[str, Any]):
     def __init__(self, line: str) -> None:
         ((self.name, rest),) = re.findall(r"^\[.*?\] (?:\S+ )?(\S+): (.*)", line)
         self.line = line
+        self.token: int | None = None  # of a system call
         for key, text in FIELD.findall(rest):
             self.setdefault(key, re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] == '"'
                             else int(text.split()[-1], 0))
+
+
+def tokens_fill(events: list[Event]) -> None:
+    """By the manual's rule for a call with no `call_token`, in a recording of one channel."""
+    latest: dict[int, int] = {}
+    for event in events:
+        if call := re.match(r"(?:compat_)?syscall_(entry|exit)_", event.name):
+            implied = latest.get(event["cpu_id"], 0) + (2 if call[1] == "entry" else 0)
+            event.token = latest[event["cpu_id"]] = event.get("call_token", implied % 2**32)
 
 
 def events_in(folder: Path, dump: bool = False) -> list[Event]:
     judge = subprocess.run(["babeltrace2", "--no-delta", folder], capture_output=True, text=True,
                            errors="replace")
     assert (judge.returncode, judge.stderr) == (0, "")
-    events = map(Event, judge.stdout.splitlines())
+    events = list(map(Event, judge.stdout.splitlines()))
+    tokens_fill(events)
     return [event for event in events if dump or not event.name.startswith("lttng_statedump")]
 
 

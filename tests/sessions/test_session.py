@@ -122,7 +122,7 @@ def test_a_call_under_way_stays_one_call_while_events_change(shell, scratch):
     """)
     events = events_in(scratch / "out")
     assert marks_in(events) == [1, 3]
-    reads = [(event.name, event["call_token"]) for event in events if event.name.endswith("_read")]
+    reads = [(event.name, event.token) for event in events if event.name.endswith("_read")]
     second = reads.index(("syscall_entry_read", [token for name, token in reads
                                                  if name == "syscall_exit_read"][-2]))
     names, tokens = zip(*reads[second:second + 4])
@@ -147,7 +147,7 @@ def test_a_filtered_call_stays_one_call_while_its_filters_change(shell, scratch)
         ask 3
         lttng destroy
     """)
-    names, tokens = zip(*((event.name, event["call_token"])
+    names, tokens = zip(*((event.name, event.token)
                           for event in events_in(scratch / "out")))
     assert names == ("syscall_entry_read", "syscall_exit_read") * 3 + ("syscall_entry_read",)
     assert tokens[0:6:2] == tokens[1:6:2] and tokens[0] == 0

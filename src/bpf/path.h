@@ -33,7 +33,12 @@ struct path_walk {
 	char text[PATH_SIZE + PATH_NAME_SIZE];
 };
 
-#define PATH_READ(object, member) KERNEL_READ(__u64, object, path_offsets.member)
+/* A program that has a cheaper way to read a word of the kernel's defines this first. */
+#ifndef PATH_WORD
+#define PATH_WORD(object, offset) KERNEL_READ(__u64, object, offset)
+#endif
+
+#define PATH_READ(object, member) PATH_WORD(object, path_offsets.member)
 
 static __always_inline char *path_make_room(struct path_walk *walk, __u32 size)
 {
@@ -209,9 +214,9 @@ static __always_inline __u64 file_of_descriptor(__u32 fd)
 {
 	__u64 table = PATH_READ(PATH_READ(bpf_get_current_task(), task_files), files_table);
 
-	if (fd >= KERNEL_READ(__u32, table, path_offsets.table_size))
+	if (fd >= (__u32)PATH_READ(table, table_size))
 		return 0;
-	return KERNEL_READ(__u64, PATH_READ(table, table_files), fd * sizeof(__u64));
+	return PATH_WORD(PATH_READ(table, table_files), fd * sizeof(__u64));
 }
 
 /* The struct path of the current task's working directory. */

@@ -119,6 +119,18 @@ static void ends_list(struct call_plans *table, bool executes)
 			end_add(table, call.number);
 }
 
+static bool entry_is_one_string(const struct capture_plan *plan, bool hides_paths)
+{
+	const struct capture_step *string = &plan->steps[0], *start = &plan->steps[1];
+
+	if (!plan->kernel.entry_steps || string->capture != CAPTURE_STRING || string->if_bits)
+		return false;
+	if (plan->kernel.entry_steps != 2 || !hides_paths)
+		return plan->kernel.entry_steps == 1;
+	return (start->capture == CAPTURE_START_PATH && start->argument == string->argument) ||
+	       (start->capture == CAPTURE_DIRFD_PATH && start->argument + 1 == string->argument);
+}
+
 struct sonde_error *syscall_plans_make(struct syscall_source *source,
 				       const struct syscall_set *selected,
 				       struct call_settings *settings, int *fd)
@@ -143,8 +155,7 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 					 "the table of system calls has outgrown its map");
 		capture_plan.kernel.first_step = step_count;
 		capture_plan.kernel.run = table->plans[number].run;
-		if (capture_plan.kernel.entry_steps == 1 &&
-		    capture_plan.steps->capture == CAPTURE_STRING && !capture_plan.steps->if_bits)
+		if (entry_is_one_string(&capture_plan, settings->hides_paths))
 			capture_plan.kernel.flags |= PLAN_ONE_STRING;
 		table->plans[number] = capture_plan.kernel;
 		memcpy(&table->steps[step_count], capture_plan.steps,

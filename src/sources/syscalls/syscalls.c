@@ -145,7 +145,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.only_failures = options->only_failures,
 		.joined = options->joined,
 		.narrows = options->narrows,
-		.hides_paths = options->hides_paths,
+		.hides_paths = options->paths && options->hides_paths,
 		.plain_sockets = options->plain_sockets,
 		.through_perf = calls_go_through_perf(loader),
 		.has_command = tracer_options(source->tracer)->scope.command != NULL,
@@ -171,7 +171,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		error_free(offsets_find(loader, OFFSETS_UNIX_ENDS, &settings));
 	}
 	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
-	if (!settings.selects_all && !settings.through_perf) {
+	if (options->paths || (!settings.selects_all && !settings.through_perf)) {
 		struct cast cast = cast_find(loader, "pt_regs");
 
 		maps[MAP_CAST].function = cast.function;

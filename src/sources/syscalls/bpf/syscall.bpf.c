@@ -123,6 +123,23 @@ static __always_inline void string_step_run(struct workspace *work, const struct
 					string_append(work, argument_of(work, step->argument)));
 }
 
+/* After the string of a path. As in nested_append(), an absolute one gets an empty name. */
+static __always_inline void start_step_run(struct workspace *work, __u32 number)
+{
+	const struct capture_step *step = step_at(number);
+	const char *path = record_at(work, work->piece) + sizeof(struct raw_piece);
+
+	if (!work->call.unread && work->size > work->piece + sizeof(struct raw_piece) &&
+	    *path == '/' &&
+	    (step->capture == CAPTURE_START_PATH ||
+	     (int)argument_of(work, step->argument) == AT_FDCWD)) {
+		piece_begin(work);
+		piece_close(work, step, false, VALUE_WHOLE);
+	} else {
+		nested_step_run(work, number, false);
+	}
+}
+
 /* Builds the entry, all but the time and the extras. Its pieces overwrite unused arguments. */
 static __always_inline void entry_build(struct workspace *work, struct task_struct *task,
 					__u32 limit)
@@ -134,10 +151,13 @@ static __always_inline void entry_build(struct workspace *work, struct task_stru
 	work->size = RAW_CALL_SIZE(plan->arguments);
 	work->limit = limit;
 	work->call.unread = 0;
-	if (plan->flags & PLAN_ONE_STRING)
+	if (plan->flags & PLAN_ONE_STRING) {
 		string_step_run(work, step_at(plan->first_step));
-	else
+		if (call_settings.hides_paths && plan->entry_steps > 1)
+			start_step_run(work, plan->first_step + 1);
+	} else {
 		steps_run(work, plan->first_step, plan->entry_steps);
+	}
 	if (work->call.unread)
 		head_of(entry_of(work))->flags = RECORD_INCOMPLETE;
 }

@@ -1,6 +1,19 @@
 /* Names the descriptors of system calls, and the directories that relative paths start from. */
-#include "bpf/path.h"
 #include "sources/syscalls/bpf/syscall_work.h"
+
+/*
+ * The registers start with a plain word, so a cast to them reads any word with a load that the
+ * kernel guards. That gives 0 for a bad address as the helper does, at a fraction of its cost.
+ */
+static __always_inline __u64 kernel_word(__u64 address)
+{
+	if (call_settings.registers_type)
+		return *(volatile __u64 *)bpf_rdonly_cast(address, call_settings.registers_type);
+	return KERNEL_READ(__u64, address, 0);
+}
+
+#define PATH_WORD(object, offset) kernel_word((__u64)(object) + (offset))
+#include "bpf/path.h"
 
 #define STEPS_PER_RUN 4
 #define RUNS_MAX 128

@@ -127,7 +127,7 @@ enum plan_flag {
 	PLAN_EXECUTES = 1 << 1,
 	PLAN_PERISHABLE = 1 << 2, /* its inputs cannot be captured after the call */
 	PLAN_VARIANT = 1 << 3,	  /* it applies only if its conditions hold */
-	PLAN_ONE_STRING = 1 << 4, /* its entry captures a string, always, and no more */
+	PLAN_ONE_STRING = 1 << 4, /* its entry captures a string, and at most where it starts */
 };
 
 /*

@@ -5,7 +5,7 @@
 #include "bpf/loss.h"
 #include "bpf/stack_copy.h"
 
-#define RINGS_MAX 16
+#define NAMED_RINGS 16 /* a run with more has them in the map `ring_table` */
 #define CGROUP_DEPTH_MAX 32
 #define STACK_DEPTH_MAX 127    /* the default of kernel.perf_event_max_stack */
 #define UNWOUND_DEPTH_MAX 3072 /* as many addresses as fit where the copy of the stack was */

@@ -22,11 +22,12 @@
 #define MAX_RT_PRIO 100
 #define DEFAULT_PRIO 120
 
-/* Separate maps, since each update of a map of maps waits for a grace period. */
+/* A few rings are separate maps, since an update of a map of maps waits for a grace period. */
 #define EACH_RING(X)                                                                               \
 	X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
 #define RING_DECLARE(number) extern struct bpf_map ring##number;
 EACH_RING(RING_DECLARE)
+extern struct bpf_map ring_table;
 
 /*
  * Memory from a map that scratch_map_new() made, or NULL if every slot is taken. A plain per-CPU
@@ -136,6 +137,12 @@ static __always_inline void record_lost(enum loss_cause cause)
 static __always_inline struct bpf_map *ring_of(__u32 seat)
 {
 	__u32 ring = seat & config.ring_mask;
+
+	if (config.ring_mask >= NAMED_RINGS) {
+		__u32 key = ring;
+
+		return bpf_map_lookup_elem(&ring_table, &key) ?: &ring0;
+	}
 
 	/* The first test is settled when this is linked, and drops the cases of absent rings. */
 #define RING_CASE(number)                                                                          \

@@ -114,6 +114,31 @@ struct sonde_error *task_storage_new(const char *name, uint32_t size, int *fd)
 	return error ?: map_create(name, &attributes, fd);
 }
 
+struct sonde_error *map_table_new(const char *name, int like, uint32_t entries, int *fd)
+{
+	struct map_spec spec = { name, BPF_MAP_TYPE_ARRAY_OF_MAPS, sizeof(uint32_t), sizeof(int),
+				 .entries = entries };
+	union bpf_attr attributes;
+
+	map_describe(&spec, &attributes);
+	attributes.inner_map_fd = like;
+	return map_create(name, &attributes, fd);
+}
+
+struct sonde_error *map_table_put(int table, uint32_t index, int map)
+{
+	union bpf_attr attributes;
+
+	memset(&attributes, 0, sizeof(attributes));
+	attributes.map_fd = table;
+	attributes.key = POINTER(&index);
+	attributes.value = POINTER(&map);
+
+	int result = KERNEL_BPF(BPF_MAP_UPDATE_ELEM, &attributes);
+
+	return result < 0 ? error_kernel(-result, "cannot fill a table of BPF maps") : NULL;
+}
+
 struct sonde_error *scratch_map_new(uint32_t size, int *fd)
 {
 	uint32_t slots = (cpus_online() - 1) * SCRATCH_OWN + SCRATCH_TRIES;

@@ -19,6 +19,10 @@ struct sonde_error *frozen_map_new(const char *name, const void *data, size_t si
 /* `size` zeroed bytes for each task that asks for them. */
 struct sonde_error *task_storage_new(const char *name, uint32_t size, int *fd);
 
+/* An array of `entries` maps like the map `like`. Each map_table_put() waits for a grace period. */
+struct sonde_error *map_table_new(const char *name, int like, uint32_t entries, int *fd);
+struct sonde_error *map_table_put(int table, uint32_t index, int map);
+
 /* Slots of `size` bytes for scratch_claim() of bpf/record.h. */
 struct sonde_error *scratch_map_new(uint32_t size, int *fd);
 

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 
 #include "base/buffer.h"
+#include "base/parallel.h"
 #include "loader/maps.h"
 
 #define MIB (1UL << 20)
@@ -20,7 +21,9 @@
 /* The kernel takes a quarter of a millisecond to make each MiB. */
 #define DEFAULT_RING_SIZE (8 * MIB)
 #define DEFAULT_TOTAL_SIZE (64 * MIB)
-#define STACK_COPY_FACTOR 4 /* a record with a copy of a stack takes kilobytes */
+#define DEFAULT_RING_SIZE_MIN (2 * MIB) /* one busy thread has only its CPU's, however many idle   \
+					 */
+#define STACK_COPY_FACTOR 4		/* a record with a copy of a stack takes kilobytes */
 #define RING_SIZE_MAX (1024 * MIB)
 #define WAKE_BYTES_MAX (MIB / 2)
 
@@ -87,13 +90,17 @@ struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *
 	if (size > RING_SIZE_MAX / sharers)
 		return error_new(ERROR_USAGE, "a buffer can have at most %zu MiB for each CPU",
 				 RING_SIZE_MAX / sharers / MIB);
+
+	size_t share = MAX(DEFAULT_TOTAL_SIZE / (config->ring_mask + 1), DEFAULT_RING_SIZE_MIN);
+
 	size = size * sharers
-		       ?: MIN(DEFAULT_RING_SIZE, DEFAULT_TOTAL_SIZE / (config->ring_mask + 1)) *
+		       ?: MIN(DEFAULT_RING_SIZE, share) *
 				  (config->copies_stacks ? STACK_COPY_FACTOR : 1);
 	clock_align();
 	rings->page_size = sysconf(_SC_PAGESIZE);
 	rings->size = power_of_two_above(MAX(size, rings->page_size));
 	config->wake_bytes = MIN(rings->size / 4 / sharers, WAKE_BYTES_MAX);
+	rings->table = -1;
 	while (rings->count < count)
 		rings->list[rings->count++].fd = -1;
 	return NULL;
@@ -108,8 +115,36 @@ struct sonde_error *rings_create(struct rings *rings)
 	return NULL;
 }
 
+struct table_part {
+	const struct rings *rings;
+	uint32_t first, count;
+};
+
+/* With a thread for each ring, all the updates wait for the same grace period or two. */
+static struct sonde_error *table_fill(void *context)
+{
+	const struct table_part *part = context;
+	const struct rings *rings = part->rings;
+	struct table_part low = { rings, part->first, part->count / 2 };
+	struct table_part high = { rings, low.first + low.count, part->count - low.count };
+
+	if (part->count == 1)
+		return map_table_put(rings->table, part->first, rings->list[part->first].fd);
+	return parallel_run((struct job){ table_fill, &low }, (struct job){ table_fill, &high });
+}
+
+struct sonde_error *rings_tabulate(struct rings *rings)
+{
+	if (rings->count <= NAMED_RINGS)
+		return NULL;
+	TRY(map_table_new("ring_table", rings->list->fd, rings->count, &rings->table));
+	return table_fill(&(struct table_part){ rings, 0, rings->count });
+}
+
 void rings_free(struct rings *rings)
 {
+	if (rings->count > NAMED_RINGS)
+		fd_close(&rings->table);
 	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++) {
 		if (ring->consumer)
 			munmap(ring->consumer, rings->page_size);
@@ -212,32 +247,71 @@ static uint64_t ring_next_time(const struct ring *ring)
 	return ring->sorted.items[ring->delivered].time;
 }
 
+/* The rings that have records due, with the one whose next is earliest first. */
+struct heap {
+	uint32_t count;
+	struct heap_entry {
+		uint64_t time;
+		struct ring *ring;
+	} items[RINGS_MAX];
+};
+
+/* Puts `entry` at `place` or below it. */
+static void heap_sink(struct heap *heap, uint32_t place, struct heap_entry entry)
+{
+	for (uint32_t child; (child = 2 * place + 1) < heap->count; place = child) {
+		child += child + 1 < heap->count &&
+			 heap->items[child + 1].time < heap->items[child].time;
+		if (entry.time <= heap->items[child].time)
+			break;
+		heap->items[place] = heap->items[child];
+	}
+	heap->items[place] = entry;
+}
+
+static struct sonde_error *ring_deliver_until(struct rings *rings, struct ring *ring,
+					      struct delivery *delivery, uint64_t limit)
+{
+	while (ring_next_time(ring) <= limit) {
+		struct ring_entry entry = ring->sorted.items[ring->delivered++];
+		const struct record *record = ring_record(rings, ring, entry.position);
+
+		if (likely(entry.time >= rings->time))
+			rings->time = entry.time;
+		else
+			record = record_restamp(rings, record);
+		TRY(delivery->deliver(delivery->context, record));
+	}
+	return NULL;
+}
+
 /* Takes runs of records from the ring with the earliest, each up to the next of any other. */
 static struct sonde_error *rings_merge(struct rings *rings, struct delivery *delivery,
 				       uint64_t horizon)
 {
-	for (;;) {
-		struct ring *first = rings->list;
+	struct heap heap;
+
+	heap.count = 0;
+	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++)
+		if (ring_next_time(ring) <= horizon)
+			heap.items[heap.count++] =
+				(struct heap_entry){ ring_next_time(ring), ring };
+	for (uint32_t place = heap.count / 2; place--;)
+		heap_sink(&heap, place, heap.items[place]);
+
+	while (heap.count) {
+		struct heap_entry first = heap.items[0];
 		uint64_t limit = horizon;
 
-		for (struct ring *ring = first + 1; ring < rings->list + rings->count; ring++) {
-			limit = MIN(limit, MAX(ring_next_time(ring), ring_next_time(first)));
-			if (ring_next_time(ring) < ring_next_time(first))
-				first = ring;
-		}
-		if (ring_next_time(first) > horizon)
-			return NULL;
-		while (ring_next_time(first) <= limit) {
-			struct ring_entry entry = first->sorted.items[first->delivered++];
-			const struct record *record = ring_record(rings, first, entry.position);
-
-			if (likely(entry.time >= rings->time))
-				rings->time = entry.time;
-			else
-				record = record_restamp(rings, record);
-			TRY(delivery->deliver(delivery->context, record));
-		}
+		for (uint32_t child = 1; child <= 2 && child < heap.count; child++)
+			limit = MIN(limit, heap.items[child].time);
+		TRY(ring_deliver_until(rings, first.ring, delivery, limit));
+		first.time = ring_next_time(first.ring);
+		if (first.time > horizon)
+			first = heap.items[--heap.count];
+		heap_sink(&heap, 0, first);
 	}
+	return NULL;
 }
 
 /* Gives the kernel back everything before the first record that still waits. */

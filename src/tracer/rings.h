@@ -11,6 +11,8 @@
 #include "base/vector.h"
 #include "bpf/config.h"
 
+#define RINGS_MAX 256
+
 struct ring_entry {
 	uint64_t time, position;
 };
@@ -31,6 +33,7 @@ struct ring {
 struct rings {
 	struct ring list[RINGS_MAX];
 	uint32_t count, begun;
+	int table; /* the map of them, if there are more than NAMED_RINGS */
 	size_t size, page_size;
 	uint64_t time; /* everything before this is delivered */
 	struct record *restamped;
@@ -41,6 +44,9 @@ struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *
 
 /* Makes those of the plan that nobody has begun. Several threads may share the work. */
 struct sonde_error *rings_create(struct rings *rings);
+
+/* Once they are all made, makes their table if they need one. */
+struct sonde_error *rings_tabulate(struct rings *rings);
 void rings_free(struct rings *rings);
 
 struct delivery {

@@ -60,8 +60,12 @@ static struct sonde_error *rings_bind(struct tracer *tracer)
 	for (uint32_t i = 0; i < tracer->rings.count; i++)
 		TRY(waiting_add(tracer, tracer->rings.list[i].fd));
 
+	TRY(rings_tabulate(&tracer->rings));
+	vector_push(&tracer->loader.bindings,
+		    (struct binding){ "ring_table", tracer->rings.table, .is_data = false });
+
 	/* A CPU that comes online later shares a ring. */
-	for (uint32_t i = 0; i < RINGS_MAX; i++)
+	for (uint32_t i = 0; i < NAMED_RINGS; i++)
 		vector_push(&tracer->loader.bindings,
 			    (struct binding){ arena_printf(&tracer->arena, "ring%u", i),
 					      tracer->rings.list[i % tracer->rings.count].fd,

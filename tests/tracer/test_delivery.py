@@ -1,6 +1,7 @@
 """Every event arrives, in order and at once, or is counted as lost."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -31,6 +32,19 @@ def test_the_rings_of_eight_cpus_merge(machine, boot, build, scratch, app, hit, 
     assert in_time_order(flood)
     for cpu in range(8):
         assert numbers(event for event in flood if event["cpu"] == cpu) == list(range(2000))
+
+
+def test_each_of_many_cpus_has_its_own_ring(machine, build, scratch, app, hit):
+    """sonde alone is told of 40 CPUs, which takes it past the rings that programs name."""
+    machine.write(scratch / "online", "0-39\n")
+    done = machine.run([
+        "unshare", "-m", "sh", "-ec",
+        'mount --bind "$0" /sys/devices/system/cpu/online; exec "$@"', scratch / "online",
+        build / "sonde", "trace", "--format", "json", "-o", scratch / "events", hit,
+        "--", "sh", "-c", f"{app} flood 2 30; cat /proc/$PPID/fdinfo/* 2>/dev/null; exit 0"])
+    assert len(re.findall(r"^map_type:\s*27$", done.stdout, re.M)) == 40
+    events = [json.loads(line) for line in machine.read(scratch / "events").splitlines()]
+    assert sorted(event["cpu"] for event in events if "fields" in event) == [0] * 30 + [1] * 30
 
 
 def test_a_burst_before_the_exit_is_whole(sonde, app, hit, numbers):

@@ -12,7 +12,13 @@
 
 #define COMMAND_LINE_MAX 65536
 
-static const char *const hook_names[] = { [HOOK_ENTER] = "sys_enter", [HOOK_EXIT] = "sys_exit" };
+static const struct {
+	const char *category, *name;
+} hooks[] = {
+	[HOOK_ENTER] = { "raw_syscalls", "sys_enter" },
+	[HOOK_EXIT] = { "raw_syscalls", "sys_exit" },
+	[HOOK_TASK_EXIT] = { "sched", "sched_process_exit" },
+};
 
 static bool kernel_preempts_itself(void)
 {
@@ -36,7 +42,8 @@ static bool raw_hooks_are_preemptible(struct loader *loader)
 /* Or 0. */
 static uint32_t event_id(int tracefs, enum call_hook hook)
 {
-	AUTO_FREE char *path = memory_printf("events/raw_syscalls/%s/id", hook_names[hook]);
+	AUTO_FREE char *path =
+		memory_printf("events/%s/%s/id", hooks[hook].category, hooks[hook].name);
 	AUTO_BUFFER struct buffer text = {};
 	AUTO_ERROR struct sonde_error *error = file_read(tracefs, path, 64, &text);
 
@@ -51,18 +58,19 @@ bool calls_go_through_perf(struct loader *loader)
 		AUTO_CLOSE int tracefs = -1;
 		AUTO_ERROR struct sonde_error *error = tracefs_root_open(&tracefs);
 
-		for (enum call_hook hook = HOOK_ENTER; !error && hook <= HOOK_EXIT; hook++)
+		for (enum call_hook hook = HOOK_ENTER; !error && hook < ARRAY_SIZE(hooks); hook++)
 			loader->call_events[hook] = event_id(tracefs, hook);
 	}
 	loader->has_call_events = true;
-	return loader->call_events[HOOK_ENTER] && loader->call_events[HOOK_EXIT];
+	return loader->call_events[HOOK_ENTER] && loader->call_events[HOOK_EXIT] &&
+	       loader->call_events[HOOK_TASK_EXIT];
 }
 
 struct sonde_error *attach_call_hook(struct loader *loader, struct links *links, int program,
 				     enum call_hook hook)
 {
 	if (!calls_go_through_perf(loader))
-		return attach_raw_tracepoint(links, program, hook_names[hook]);
+		return attach_raw_tracepoint(links, program, hooks[hook].name);
 
 	struct attachment event = { .point = { .kind = POINT_TRACEPOINT,
 					       .id = loader->call_events[hook] } };

@@ -19,6 +19,8 @@
 enum call_hook {
 	HOOK_ENTER,
 	HOOK_EXIT,
+	HOOK_TASK_EXIT, /* stands for the exit of a thread's last call; use nothing of its context
+			 */
 };
 
 /* The answer stays the same for the life of a loader. */

@@ -22,7 +22,7 @@ struct loader {
 	 */
 	bool may_mask_probes;
 	bool has_call_events;	 /* they have been chosen; see call_hooks.h */
-	uint32_t call_events[2]; /* ids in tracefs, or zeros for the raw tracepoints */
+	uint32_t call_events[3]; /* ids in tracefs, or zeros for the raw tracepoints */
 };
 
 struct sonde_error *loader_open(struct loader *loader);

@@ -21,9 +21,10 @@
 /* The kernel takes a quarter of a millisecond to make each MiB. */
 #define DEFAULT_RING_SIZE (8 * MIB)
 #define DEFAULT_TOTAL_SIZE (64 * MIB)
-#define DEFAULT_RING_SIZE_MIN (2 * MIB) /* one busy thread has only its CPU's, however many idle   \
-					 */
-#define STACK_COPY_FACTOR 4		/* a record with a copy of a stack takes kilobytes */
+#define DEFAULT_RING_SIZE_MIN                                                                      \
+	(2 * MIB)	    /* one busy thread has only its CPU's, however many idle               \
+			     */
+#define STACK_COPY_FACTOR 4 /* a record with a copy of a stack takes kilobytes */
 #define RING_SIZE_MAX (1024 * MIB)
 #define WAKE_BYTES_MAX (MIB / 2)
 

@@ -11,7 +11,7 @@
 #include "loader/offsets.h"
 
 #define COUNTS_MAX (1 << 18)
-#define CALL_PROGRAMS 2 /* the first of a source's programs */
+#define NO_HOOK (-1)
 
 extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
 	syscall_files_bpf_image, syscall_lists_bpf_image, syscall_paths_bpf_image,
@@ -252,13 +252,16 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 		const char *tracepoint, *entry;
 		const struct code *code;
 		bool wanted;
+		int hook; /* an enum call_hook; signals come with interrupts off, and need none */
 	} programs[PROGRAM_COUNT] = {
 		/* The exit comes first, so that no entry goes without one. */
-		{ "sys_exit", "syscall_on_exit", call_filter->exit, true },
-		{ "sys_enter", "syscall_on_enter", call_filter->enter, true },
-		{ "signal_deliver", "syscall_on_signal", NULL, emits && options->signals },
-		{ "signal_generate", "syscall_on_ignored_signal", NULL, emits && options->signals },
-		{ "sched_process_exit", "syscall_on_task_exit", NULL, emits && options->exits },
+		{ "sys_exit", "syscall_on_exit", call_filter->exit, true, HOOK_EXIT },
+		{ "sys_enter", "syscall_on_enter", call_filter->enter, true, HOOK_ENTER },
+		{ "signal_deliver", "syscall_on_signal", NULL, emits && options->signals, NO_HOOK },
+		{ "signal_generate", "syscall_on_ignored_signal", NULL, emits && options->signals,
+		  NO_HOOK },
+		{ "sched_process_exit", "syscall_on_task_exit", NULL, emits && options->exits,
+		  HOOK_TASK_EXIT },
 	};
 	AUTO_VECTOR binding_vector bindings = {};
 	AUTO_VECTOR image_vector images = images_choose(source, options);
@@ -279,8 +282,8 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 			continue;
 		specs[count++] = (struct program_spec){
 			.name = programs[i].tracepoint,
-			.type = i < CALL_PROGRAMS ? call_program_type(loader)
-						  : BPF_PROG_TYPE_RAW_TRACEPOINT,
+			.type = programs[i].hook != NO_HOOK ? call_program_type(loader)
+							    : BPF_PROG_TYPE_RAW_TRACEPOINT,
 			.code = programs[i].code,
 			.entry = programs[i].code ? NULL : programs[i].entry,
 			.images = images.items,
@@ -290,10 +293,12 @@ static struct sonde_error *programs_attach(struct syscall_source *source,
 		};
 	}
 	TRY(programs_load(loader, specs, count, source->programs));
-	TRY(attach_call_hook(loader, &source->links, source->programs[0], HOOK_EXIT));
-	TRY(attach_call_hook(loader, &source->links, source->programs[1], HOOK_ENTER));
-	for (size_t i = CALL_PROGRAMS; i < count; i++)
-		TRY(attach_raw_tracepoint(&source->links, source->programs[i], specs[i].name));
+	for (int i = 0, *fd = source->programs; i < PROGRAM_COUNT; i++) {
+		if (programs[i].wanted && programs[i].hook != NO_HOOK)
+			TRY(attach_call_hook(loader, &source->links, *fd++, programs[i].hook));
+		else if (programs[i].wanted)
+			TRY(attach_raw_tracepoint(&source->links, *fd++, programs[i].tracepoint));
+	}
 	return NULL;
 }
 

@@ -130,16 +130,17 @@ static __always_inline bool is_superseded(__u64 task)
 	       KERNEL_READ(__u64, group, call_settings.signal_exec_task);
 }
 
-/* On sched_process_exit. */
-int syscall_on_task_exit(__u64 *arguments)
+/* On sched_process_exit. The 1 leaves the event to perf's other users. */
+int syscall_on_task_exit(void)
 {
 	struct small_record memory = {};
 	struct record *record = (struct record *)&memory;
+	__u64 task = bpf_get_current_task();
 
-	if (!task_selected(bpf_get_current_task_btf()) || is_superseded(arguments[0]))
-		return 0;
+	if (!task_selected(bpf_get_current_task_btf()) || is_superseded(task))
+		return 1;
 	record_begin(record, call_settings.source, EVENT_OF_TASK_EXIT);
-	record->slots[0] = KERNEL_READ(int, arguments[0], call_settings.task_exit_code);
+	record->slots[0] = KERNEL_READ(int, task, call_settings.task_exit_code);
 	record_submit(record, sizeof(*record) + sizeof(*record->slots));
-	return 0;
+	return 1;
 }

@@ -34,6 +34,7 @@ def test_the_rings_of_eight_cpus_merge(machine, boot, build, scratch, app, hit, 
         assert numbers(event for event in flood if event["cpu"] == cpu) == list(range(2000))
 
 
+@pytest.mark.host
 def test_each_of_many_cpus_has_its_own_ring(machine, build, scratch, app, hit):
     """sonde alone is told of 40 CPUs, which takes it past the rings that programs name."""
     machine.write(scratch / "online", "0-39\n")

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "help.h"
+#include "linux/constants.h"
 #include "run/tool.h"
 #include "session/channel.h"
 #include "session/registry.h"
@@ -97,6 +98,15 @@ static void complete_tools(struct completion *completion)
 		offer(completion, tool->name, tool_summary(tool, completion->arena));
 }
 
+static void complete_errors(struct completion *completion)
+{
+	answer(completion, "words");
+	/* The numbers from 512 on are the kernel's own, and never reach a program. */
+	for (int number = 1; number < 512; number++)
+		if (errno_name(number))
+			offer(completion, errno_name(number), errno_text(number));
+}
+
 static void complete_calls(struct completion *completion)
 {
 	struct syscall call;
@@ -168,10 +178,11 @@ static void complete_value(struct completion *completion, const char *placeholde
 		{ "FILE", complete_files },	  { "DIR", complete_files },
 		{ "PATH", complete_files },	  { "HEADER", complete_files },
 		{ "CGROUP", complete_files },	  { "SESSION", complete_sessions },
-		{ "TOOL", complete_tools },
+		{ "TOOL", complete_tools },	  { "TARGET", complete_probes },
+		{ "ERROR", complete_errors },
 	};
 
-	placeholder += strspn(placeholder, "[");
+	placeholder += strspn(placeholder, "[('");
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (starts_with(placeholder, kinds[i].placeholder)) {
 			kinds[i].complete(completion);

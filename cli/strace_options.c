@@ -179,7 +179,8 @@ static const struct option_row whom_rows[] = {
 };
 
 static const struct option_row which_rows[] = {
-	{ 'e', NULL, "EXPR", "trace=, signal=, status=, read=, write=, raw= or abbrev=, and a set",
+	{ 'e', NULL, "CALLS",
+	  "these calls; or trace=, signal=, status=, read=, write=, raw= or abbrev=, and a set",
 	  OPTION_CALLBACK(expression_parse) },
 	{ 'P', "trace-path", "PATH", "only calls that touch this file",
 	  OPTION_STRINGS(struct strace_settings, paths) },

@@ -15,7 +15,7 @@ struct why_flags {
 static const struct option_row why_rows[] = {
 	{ 'e', "event", "CALLS", "names, globs and classes such as %file; ! leaves them out",
 	  OPTION_STRINGS(struct why_flags, lists) },
-	{ 0, "error", "NAME", "only this error, such as EINVAL",
+	{ 0, "error", "ERROR", "only this error, such as EINVAL",
 	  OPTION_STRING(struct why_flags, error) },
 	{ 0, "max-probes", "N", "probe at most so many kernel functions at the start",
 	  OPTION_INTEGER(struct why_flags, max_probes, 1, 100000) },

@@ -8,7 +8,7 @@ import pytest
 
 from harness.programs import folder_in
 
-CONFINED = {"execsnoop": ["--failed"], "exitsnoop": [], "opensnoop": [], "statsnoop": [],
+CONFINED = {"execsnoop": ["--all"], "exitsnoop": [], "opensnoop": [], "statsnoop": [],
             "filetop": ["--interval", "0"], "syscount": ["--time"], "capable": [],
             "tcpaccept": [], "funclatency": ["{app}:nap"]}
 # Their probes run in every task, so they stay off the host.

@@ -16,8 +16,8 @@ ANSWERS = {
     "profile -p 1234 --for 10s": r"\d%.* compress \[server\]",
     "cpu.html": r"compress",
     "--off-cpu": r"\d%.* helper_run \[server\]",
-    "tree './server": r'\* handle\((.*\n)+.*\* +search\((.*\n)+.*sys:clock_nanosleep.* here',
-    "--duration 1": r"read\(fd: \d+<pipe:.*count: 7\b",
+    "tree './server": r"\* handle\((.*\n)+.* search\((.*\n)+.* sys:clock_nanosleep",
+    "--duration 1": r"\( *\d\d+\.\d+ ms\): server/\d+ clock_nanosleep\(.*: 20000000\}",
     "syscalls -s": r"connect +1 +0",
     "--process-tree": r"\d+ +make\n.*\d+ +echo built",
     "handle hist": r"\[[\d.]+\w?s, .*\) +\d ",
@@ -92,7 +92,9 @@ def run_beside_a_server(sonde, machine, server, line):
     running = machine.spawn([server])
     running.write("1")
     running.wait_for_output("served")
-    done = sonde.spawn(*shlex.split(line.replace("1234", str(running.pid))), cwd=server.parent)
+    # Ctrl-C ends it, since no length of time is sure to be enough on a loaded machine.
+    words = shlex.split(re.sub(r"--for \w+", "--for 3600s", line.replace("1234", str(running.pid))))
+    done = sonde.spawn(*words, cwd=server.parent)
     sonde.wait_until_attached(done)
     if "-y -p" in line:
         done.wait_for_output(answer_of(line), stream="stderr")

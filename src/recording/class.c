@@ -246,7 +246,7 @@ struct event_class class_design(struct arena *arena, const struct schema *schema
 	};
 	bool has_masks = form == FORM_FULL || (form == FORM_LEAN && !test.whole);
 
-	if (form >= FORM_BRIEF)
+	if (form >= FORM_BRIEF && test.token_field >= 0)
 		design.placed |= BIT(test.token_field);
 	for (; contexts && *contexts; contexts++)
 		add_context(&design, *contexts);

@@ -16,6 +16,11 @@ struct cgroup_offsets {
 	__u32 task_cgroups, set_cgroup, cgroup_parent, cgroup_node, node_id;
 };
 
+/* The way from an id to its task. */
+struct id_offsets {
+	__u32 namespace_ids, node_shift, node_slots, pid_tasks, task_pid_links;
+};
+
 /* Where members lie in the running kernel's structs, in bytes. */
 struct kernel_offsets {
 	__u32 task_pid, task_tgid, task_comm, task_thread_pid, task_group_leader, task_real_parent;
@@ -32,8 +37,7 @@ struct kernel_offsets {
 
 	struct cgroup_offsets cgroups; /* set only where the target is a cgroup */
 
-	/* Set only in a PID namespace. */
-	__u32 namespace_ids, node_shift, node_slots;
+	struct id_offsets ids; /* set only in a PID namespace */
 };
 
 /* Frozen before any program loads, so that it is linked in as constants and dead code is dropped.
@@ -67,6 +71,10 @@ struct state {
 	__u64 births_lost;     /* when a struct birth first found no room */
 	__u32 leader_replaced; /* a process whose first thread has ended in another's exec */
 	__u8 has_descendants;  /* some process is followed that was not named */
+
+	/* Where the kernel counts the interrupts that it is serving; see interrupt.h. */
+	__u32 task_preempt_count;		  /* arm64: an offset in the task */
+	__u64 cpu_preempt_count, per_cpu_offsets; /* x86: addresses of symbols */
 };
 
 /* A new process of the target, by the ids of the tracer's namespace. */
@@ -74,6 +82,11 @@ struct birth {
 	__u64 time;
 	__u32 pid;
 	__u32 memory_owner; /* the parent, if the two share their memory; else 0 */
+};
+
+struct symbol_query {
+	char name[24];
+	__u64 address; /* stays 0 if the kernel has no such symbol, or hides it */
 };
 
 /* A cache line of its own for each CPU. */

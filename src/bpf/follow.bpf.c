@@ -3,11 +3,6 @@
 
 #include "bpf/task.h"
 
-/* An xarray's entry points to a node if its low bits are these. */
-#define XA_NODE_TAG 2
-#define XA_CHUNK_SIZE 64
-#define XA_DEPTH_MAX 4 /* for TASK_ID_LIMIT */
-
 extern struct bpf_map births;
 
 static __always_inline void thread_set_followed(__u32 tid, bool follow)
@@ -62,21 +57,6 @@ int follow_exec(__u64 *arguments)
 	return 0;
 }
 
-/* The kernel's idr_find() over a namespace's ids. Gives a struct pid, or 0. */
-static __always_inline __u64 namespace_find(__u64 namespace, __u32 id)
-{
-	const volatile struct kernel_offsets *at = &config.offsets;
-	__u64 entry = KERNEL_READ(__u64, namespace, at->namespace_ids);
-
-	for (int depth = 0; depth < XA_DEPTH_MAX && (entry & 3) == XA_NODE_TAG; depth++) {
-		__u64 node = entry - XA_NODE_TAG;
-		__u32 index = (id >> KERNEL_READ(__u8, node, at->node_shift)) % XA_CHUNK_SIZE;
-
-		entry = KERNEL_READ(__u64, node, at->node_slots + index * sizeof(entry));
-	}
-	return entry;
-}
-
 /*
  * Run by the tracer itself, and never attached. Notes the tracer's namespace, and returns the
  * kernel's id for an id of that namespace, or 0.
@@ -89,7 +69,17 @@ int follow_translate(__u64 *arguments)
 	state.namespace_level = level;
 	state.namespace = pid_at_level(own, level).ns;
 
-	__u64 pid = namespace_find(state.namespace, id);
+	__u64 pid = namespace_find(&config.offsets.ids, state.namespace, id);
 
 	return (__u32)pid_at_level(pid, level).nr == id ? pid_at_level(pid, 0).nr : 0;
+}
+
+/* Run by the tracer too. It finds a symbol of the kernel much sooner than /proc/kallsyms would. */
+int follow_symbol(struct symbol_query *query)
+{
+	struct symbol_query copy = *query;
+
+	bpf_kallsyms_lookup_name(copy.name, sizeof(copy.name), 0, &copy.address);
+	query->address = copy.address;
+	return 0;
 }

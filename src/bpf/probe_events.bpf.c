@@ -1,6 +1,9 @@
 /* Routines for generated code: the current task, records and saved entries. */
 #include "bpf/cgroup.h"
+#include "bpf/hit_cause.h"
+#include "bpf/interrupt.h"
 #include "bpf/routine.h"
+#include "bpf/script_facts.h"
 
 extern struct bpf_map scratch, entries;
 
@@ -9,14 +12,28 @@ ROUTINE __u64 probe_selected(void)
 	return probe_fires(task_selected(bpf_get_current_task_btf()));
 }
 
+/* Of an ignored task, only its own doing is left out, and not what merely happens while it runs. */
+static __always_inline bool cause_selected(struct task_struct *task, enum hit_cause cause)
+{
+	return setting_selected() && (cause == CAUSE_SWITCH || !task_ignored(task) ||
+				      in_interrupt(task, cause == CAUSE_ANY_OR_TRAP));
+}
+
+ROUTINE __u64 probe_selected_in_kernel(enum hit_cause cause)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return probe_fires(task_followed(task) && cause_selected(task, cause));
+}
+
 /* For a scheduler event, which is about the threads that it names. */
-ROUTINE __u64 probe_selected_by(__u32 first, __u32 second)
+ROUTINE __u64 probe_selected_by(enum hit_cause cause, __u32 first, __u32 second)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	return probe_fires(
 		(task_followed(task) || thread_followed(first) || thread_followed(second)) &&
-		context_selected(task));
+		cause_selected(task, cause));
 }
 
 /* For a script that tests the target by itself. */
@@ -61,6 +78,25 @@ ROUTINE __u64 task_thread_id(__u64 task)
 ROUTINE __u64 task_process_id(__u64 task)
 {
 	return task_visible_id(task_leader(task));
+}
+
+/* Writes the name of the thread with this id in the tracer's namespace, unless there is none. */
+ROUTINE int task_name_find(char *name, __u64 id, const struct script_facts *facts)
+{
+	__u64 namespace = config.in_namespace
+				  ? state.namespace
+				  : pid_at_level(task_pid(bpf_get_current_task()), 0).ns;
+	__u64 pid = namespace_find(&facts->ids, namespace, id);
+	__u64 link = KERNEL_READ(__u64, pid, facts->ids.pid_tasks);
+
+	/* The search ignores the bits of an id that lie above those of the largest. */
+	if (link && task_visible_id(link - facts->ids.task_pid_links) == id) {
+		*(__u64 *)name = 0;
+		bpf_probe_read_kernel_str(name, TASK_NAME_SIZE,
+					  (char *)link - facts->ids.task_pid_links +
+						  config.offsets.task_comm);
+	}
+	return 0;
 }
 
 ROUTINE __u64 current_call_is_compat(void)

@@ -3,6 +3,11 @@
 
 #include "bpf/kernel.h"
 
+/* An xarray's entry points to a node if its low bits are these. */
+#define XA_NODE_TAG 2
+#define XA_CHUNK_SIZE 64
+#define XA_DEPTH_MAX 4 /* for TASK_ID_LIMIT */
+
 extern struct id_set followed; /* threads */
 extern struct id_set ignored;  /* processes */
 extern struct bpf_map owners;
@@ -108,6 +113,21 @@ static __always_inline void task_ids_read(struct task_struct *task, __u32 *pid, 
 	}
 }
 
+/* The kernel's idr_find() over a namespace's ids. Gives a struct pid, or 0. */
+static __always_inline __u64 namespace_find(const volatile struct id_offsets *at, __u64 namespace,
+					    __u32 id)
+{
+	__u64 entry = KERNEL_READ(__u64, namespace, at->namespace_ids);
+
+	for (int depth = 0; depth < XA_DEPTH_MAX && (entry & 3) == XA_NODE_TAG; depth++) {
+		__u64 node = entry - XA_NODE_TAG;
+		__u32 index = (id >> KERNEL_READ(__u8, node, at->node_shift)) % XA_CHUNK_SIZE;
+
+		entry = KERNEL_READ(__u64, node, at->node_slots + index * sizeof(entry));
+	}
+	return entry;
+}
+
 static __always_inline __u64 *id_set_word(struct id_set *set, __u64 id)
 {
 	OPAQUE(id);
@@ -153,16 +173,17 @@ static __always_inline bool owner_listed(__u64 key)
 	return bpf_map_lookup_elem(&owners, &key);
 }
 
-/*
- * All of task_selected() but the followed threads. A scheduler event is kept if this holds and
- * thread_followed() does for a task that it names.
- */
-static __always_inline bool context_selected(struct task_struct *task)
+/* Whether it belongs to the tracer, or to a process that carries the tracer's output. */
+static __always_inline bool task_ignored(struct task_struct *task)
+{
+	return config.ignores &&
+	       id_set_has(&ignored, TASK_MEMBER(__u32, task, config.offsets.task_tgid));
+}
+
+/* Whether tracing is on, and the current user, CPU and cgroup are in the scope. */
+static __always_inline bool setting_selected(void)
 {
 	if (!state.on)
-		return false;
-	if (config.ignores &&
-	    id_set_has(&ignored, TASK_MEMBER(__u32, task, config.offsets.task_tgid)))
 		return false;
 	if (config.by_uid && (__u32)bpf_get_current_uid_gid() != config.uid)
 		return false;
@@ -179,6 +200,12 @@ static __always_inline bool context_selected(struct task_struct *task)
 			return false;
 	}
 	return !config.by_cgroup || cgroup_selected();
+}
+
+/* All of task_selected() but the followed threads. */
+static __always_inline bool context_selected(struct task_struct *task)
+{
+	return !task_ignored(task) && setting_selected();
 }
 
 /* Whether tracing is on and the current task is in the scope. */

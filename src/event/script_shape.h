@@ -57,7 +57,7 @@ struct saved_stack {
 struct script_context {
 	const char *trailer; /* marks what was cut */
 	const struct script_text *texts;
-	bool saves_stacks, escapes_newlines;
+	bool saves_stacks, finds_tasks, escapes_newlines;
 
 	/* Set while the script runs. It gives NULL for a stack that was lost. */
 	const struct saved_stack *(*stack_find)(void *store, uint64_t id);

@@ -40,10 +40,15 @@ static const struct {
 	{ OFFSETS_TASKS, IN(kernel_offsets, pid_level), "pid", "level" },
 	{ OFFSETS_TASKS, IN(kernel_offsets, pid_numbers), "pid", "numbers" },
 
-	{ OFFSETS_PID_NAMESPACE, IN(kernel_offsets, namespace_ids), "pid_namespace",
+	{ OFFSETS_PID_NAMESPACE, IN(id_offsets, namespace_ids), "pid_namespace",
 	  "idr.idr_rt.xa_head" },
-	{ OFFSETS_PID_NAMESPACE, IN(kernel_offsets, node_shift), "xa_node", "shift" },
-	{ OFFSETS_PID_NAMESPACE, IN(kernel_offsets, node_slots), "xa_node", "slots" },
+	{ OFFSETS_PID_NAMESPACE, IN(id_offsets, node_shift), "xa_node", "shift" },
+	{ OFFSETS_PID_NAMESPACE, IN(id_offsets, node_slots), "xa_node", "slots" },
+	{ OFFSETS_PID_NAMESPACE, IN(id_offsets, pid_tasks), "pid", "tasks" },
+	{ OFFSETS_PID_NAMESPACE, IN(id_offsets, task_pid_links), "task_struct", "pid_links" },
+
+	{ OFFSETS_PREEMPTION, IN(state, task_preempt_count), "task_struct",
+	  "thread_info.preempt_count" },
 
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, task_mm), "task_struct", "mm" },
 	{ OFFSETS_STACK_COPIES, IN(kernel_offsets, mm_start_stack), "mm_struct", "start_stack" },

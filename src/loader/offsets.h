@@ -11,7 +11,8 @@ struct loader;
 /* Each names the struct that it fills in. */
 enum offset_group {
 	OFFSETS_TASKS,	       /* kernel_offsets */
-	OFFSETS_PID_NAMESPACE, /* kernel_offsets */
+	OFFSETS_PID_NAMESPACE, /* id_offsets */
+	OFFSETS_PREEMPTION,    /* state; only arm64 has this */
 	OFFSETS_STACK_COPIES,  /* kernel_offsets */
 	OFFSETS_URETPROBES,    /* kernel_offsets; not every kernel has these */
 	OFFSETS_KRETPROBES,    /* kernel_offsets; nor these */

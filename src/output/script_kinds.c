@@ -99,6 +99,12 @@ static void frames_show(const struct printer *printer, struct buffer *out, struc
 			buffer_add_char(out, '+');
 			put_unsigned(out, frame.offset);
 		}
+		if (mode == STACK_MODE_BPFTRACE && frame.file && frame.line) {
+			buffer_add_char(out, '@');
+			name_show(printer, out, frame.file);
+			buffer_add_char(out, ':');
+			put_unsigned(out, frame.line);
+		}
 		if (mode == STACK_MODE_PERF && is_user) {
 			put_literal(out, " (");
 			name_show(printer, out, frame.module ?: "[unknown]");

@@ -120,6 +120,7 @@ static struct sonde_error *sources_prepare(struct run *run)
 	}
 	spec->stacks.wanted |= spec->context.user_stack || run->traits.names_user_code;
 	spec->stacks.is_still = run->traits.looks_once && run->prepared == 1;
+	spec->buffer_size = spec->buffer_size ?: run->traits.buffer_size;
 	spec->layout.text.has_messages |= run->traits.has_messages;
 	spec->layout.has_tables |=
 		run->traits.has_tables || spec->stages.summary || spec->stages.tally;

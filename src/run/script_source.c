@@ -1,6 +1,8 @@
 /* A script as the source and the output of a run. */
 #include "run/script_source.h"
 
+#include <unistd.h>
+
 static struct script_run *script_run_of(struct run_source *source)
 {
 	return container_of(source, struct script_run, source);
@@ -18,6 +20,7 @@ static struct sonde_error *script_run_prepare(struct run_source *source,
 							   .warnings = spec->warnings });
 	TRY(script_compile(run->finder, run->text, &run->input, spec->warnings, &run->script));
 	TRY(script_generate(run->script, NULL));
+	traits->buffer_size = (size_t)run->script->config.perf_rb_pages * getpagesize();
 	traits->is_self_driven = true;
 	vector_for_each(probe, &run->script->probes) {
 		traits->is_self_driven &= (*probe)->sites.items[0]->point.kind == POINT_CALLED ||

@@ -65,3 +65,18 @@ struct sonde_error *finder_sites(struct finder *finder, const struct target *tar
 	TRY(error_place(sites_find(finder, target, sites, left_out), target->name_span));
 	return headers_apply(finder, sites->items + before, sites->count - before);
 }
+
+enum hit_cause site_hit_cause(const struct site *site)
+{
+	switch (site->point.kind) {
+	case POINT_KERNEL:
+		return CAUSE_ANY_OR_TRAP;
+	case POINT_TRACEPOINT:
+	case POINT_RAW_TRACEPOINT:
+		return strcmp(site->name, "sched_switch") != 0 ? CAUSE_ANY : CAUSE_SWITCH;
+	case POINT_COUNTER:
+		return CAUSE_ANY;
+	default:
+		return CAUSE_TASK;
+	}
+}

@@ -1,6 +1,7 @@
 sources += files(
   'callees.c',
   'clone.c',
+  'file_glob.c',
   'finder.c',
   'headers.c',
   'kernel.c',

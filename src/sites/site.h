@@ -5,6 +5,7 @@
 #include "base/suggest.h"
 #include "base/vector.h"
 #include "bpf/exit.h"
+#include "bpf/hit_cause.h"
 #include "dwarf/variable.h"
 #include "sites/target.h"
 
@@ -159,3 +160,5 @@ static inline unsigned site_word_size(const struct site *site)
 {
 	return site->is_32bit ? 4 : 8;
 }
+
+enum hit_cause site_hit_cause(const struct site *site);

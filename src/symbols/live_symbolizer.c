@@ -249,7 +249,7 @@ static struct frame kernel_frame(struct live_symbolizer *live, uint64_t time, ui
 	struct frame frame = { symbol->name, address - symbol->address,
 			       .module = symbol->module ?: "kernel" };
 
-	if (!with_source || symbol->module)
+	if (!with_source || symbol->module || !live->options.line_reader)
 		return frame;
 	if (!live->has_sought_kernel_image)
 		kernel_lines_open(live);
@@ -497,6 +497,16 @@ struct live_symbolizer *live_symbolizer_new(const struct live_symbolizer_options
 	live->spaces.files.line_reader = options->line_reader;
 	live->spaces.files.warnings = options->warnings;
 	return live;
+}
+
+void live_symbolizer_omit_lines(struct live_symbolizer *live)
+{
+	live->options.line_reader = live->spaces.files.line_reader = NULL;
+}
+
+void live_symbolizer_keep_mangling(struct live_symbolizer *live)
+{
+	live->spaces.files.keeps_mangling = true;
 }
 
 struct symbolizer *live_symbolizer_base(struct live_symbolizer *live)

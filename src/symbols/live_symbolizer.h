@@ -21,6 +21,10 @@ struct live_symbolizer *live_symbolizer_new(const struct live_symbolizer_options
 void live_symbolizer_free(struct live_symbolizer *live);
 struct symbolizer *live_symbolizer_base(struct live_symbolizer *live);
 
+/* Before any address is named: spares the reading of DWARF, or leaves names as files have them. */
+void live_symbolizer_omit_lines(struct live_symbolizer *live);
+void live_symbolizer_keep_mangling(struct live_symbolizer *live);
+
 /* The file's symbols serve any mapped file of the same build id. */
 struct sonde_error *live_symbolizer_add_symbols(struct live_symbolizer *live, const char *path);
 

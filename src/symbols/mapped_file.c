@@ -245,7 +245,10 @@ struct code_name mapped_file_name(struct mapped_file *file, uint64_t offset)
 	name = arena_new(&file->arena, struct code_name);
 	if (elf_file_address(file->elf, offset, &address) && (symbol = symbol_find(file, address)))
 		*name = (struct code_name){
-			code_name_limit(&file->arena, demangle(&file->arena, symbol->name, false)),
+			code_name_limit(&file->arena,
+					file->set->keeps_mangling
+						? symbol->name
+						: demangle(&file->arena, symbol->name, false)),
 			address - symbol->address
 		};
 	map_put(&file->names, offset, name);
@@ -300,7 +303,7 @@ const struct code_source *mapped_file_source(struct mapped_file *file, uint64_t 
 	if (!elf_file_address(file->elf, offset, &address))
 		return source;
 	frame->interrupts = is_signal_frame(file->elf, address);
-	if (!go_table_source(file->elf, address, frame)) {
+	if (file->set->line_reader && !go_table_source(file->elf, address, frame)) {
 		if (!file->lines.index)
 			lines_open(file);
 		source_lines_find(&file->lines, address, frame);

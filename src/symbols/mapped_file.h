@@ -42,6 +42,7 @@ struct mapped_files {
 	struct map files;
 	VECTOR(struct elf_file *) symbol_files;
 	unsigned open_count;
+	bool keeps_mangling;
 	const struct line_reader *line_reader; /* may be NULL */
 	const struct warnings *warnings;
 };

@@ -4,6 +4,7 @@ sources += files(
   'copy_guard.c',
   'feedback.c',
   'file_watch.c',
+  'interrupts.c',
   'origin.c',
   'overhead.c',
   'rings.c',

@@ -87,7 +87,7 @@ static struct sonde_error *config_complete(struct tracer *tracer)
 	if (config->by_cgroup)
 		TRY(offsets_find(&tracer->loader, OFFSETS_CGROUPS, &config->offsets.cgroups));
 	if (config->in_namespace)
-		TRY(offsets_find(&tracer->loader, OFFSETS_PID_NAMESPACE, &config->offsets));
+		TRY(offsets_find(&tracer->loader, OFFSETS_PID_NAMESPACE, &config->offsets.ids));
 	return offsets_find(&tracer->loader, OFFSETS_TASKS, &config->offsets);
 }
 

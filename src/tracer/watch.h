@@ -20,7 +20,7 @@ struct watch {
 	struct links links;
 	VECTOR(struct subject) subjects;
 	uint64_t cgroup_seen_at; /* when its path was last looked up */
-	bool cgroup_is_gone;
+	bool cgroup_is_gone, has_sought_interrupts;
 	struct binder *binder; /* from the first user probe that is bound to processes */
 };
 

@@ -15,7 +15,7 @@ fuzz_targets = {
   'lttng_filter': [['small_machine.c'], small_machine],
   'probe': [['small_machine.c'], small_machine],
   'recording': [[], []],
-  'script': [['small_machine.c'], small_machine + ['file_read']],
+  'script': [['small_machine.c'], small_machine + ['file_read', 'glob64']],
   'usdt': [[], []],
 }
 

@@ -1,8 +1,10 @@
 /* Fuzzes scripts, from the preprocessor to the generated code. */
-#include "sources/probes/script.h"
+#include <glob.h>
+
 #include "base/buffer.h"
 #include "base/file.h"
 #include "compile.h"
+#include "sources/probes/script.h"
 
 typeof(file_read) real_file_read asm("__real_file_read");
 
@@ -14,6 +16,14 @@ STAND_IN(struct sonde_error *, file_read, int directory, const char *path, size_
 		return real_file_read(directory, path, limit, out);
 	buffer_add_string(out, "#define N 4\nstruct other { int a[N]; };\nmacro two() { 2 }\n");
 	return NULL;
+}
+
+/* Nor does a wildcard search real folders. With 64-bit offsets, glob() has this name. */
+STAND_IN(int, glob64, const char *pattern, int flags, int (*failed)(const char *, int),
+	 glob64_t *found)
+{
+	(void)pattern, (void)flags, (void)failed, (void)found;
+	return GLOB_NOMATCH;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

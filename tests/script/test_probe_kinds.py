@@ -68,3 +68,24 @@ def test_samples_and_iterators(sonde, program):
     assert counts["@profile[app]"] > 0 and counts["@faults[app]"] >= 256
     assert counts["@first"] == counts["@files"] == 1
     assert all(name.endswith(("[app]", "[sonde]")) for name in counts if "[" in name)
+
+
+@pytest.mark.vm("6.1", "6.12", "7.3")
+def test_only_the_tracers_own_doing_is_left_out(sonde):
+    """sonde is kept busy until each kind of hit has landed on it."""
+    done = sonde.run("script", "-qe", """
+        begin { @me = pid }
+        profile:hz:199 /pid == @me/ { @seen["sample"] = 1 }
+        t:timer:hrtimer_expire_entry /pid == @me/ { @seen["timer"] = 1 }
+        rt:softirq_entry /pid == @me/ { @seen["softirq"] = 1 }
+        k:hrtimer_interrupt /pid == @me/ { @seen["function"] = 1 }
+        t:sched:sched_switch /pid == @me/ { @seen["switch"] = 1 }
+        rt:sys_enter, k:vfs_read, k:vfs_open+0 /pid == @me/ { @own[probe] = count() }
+        i:10ms {
+            cat("/dev/null");
+            for ($i : 0..20000) { $spin = rand }
+            if (len(@seen) == 5 || elapsed > 60s) { exit() }
+        }""", check=True)
+    assert set(re.findall(r"@seen\[(\w+)", done.stdout)) == {
+        "sample", "timer", "softirq", "function", "switch"}
+    assert "@own" not in done.stdout and "will miss" not in done.stderr

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 
 import pytest
@@ -185,13 +186,66 @@ def test_print_and_clear_lose_no_update(sonde, machine, program):
     calls, period = (1000, "50ms") if machine.is_vm else (100_000, "1ms")
     done = sonde.run("script", "-qe", f"""
         config = {{ max_map_keys = 16 }}
-        u:{app}:tick {{ @count[arg0 % 3] = count(); @sum = sum(arg0); @plain++ }}
+        u:{app}:tick {{ @count[arg0 % 3] = count(); @sum = sum(arg0); @plain++;
+                        @walked[arg0 % 3]++; @set++; if ((int64)arg0 < 0) {{ @set = 0 }} }}
+        i:{period} {{ for ($kv : @walked) {{ @most = max(len(@walked)) }}
+                      print(@walked); clear(@walked); print(@set); zero(@set) }}
         i:{period} {{ print(@count); print(@sum); print(@plain); clear(@count); clear(@sum);
                       zero(@plain) }}""", "--", app, str(calls))
     rows = {name: [int(value) for value in re.findall(rf"@{name}.*: (\d+)", done.stdout)]
-            for name in ("count", "sum", "plain")}
+            for name in ("count", "sum", "plain", "walked", "set")}
     assert {name: sum(values) for name, values in rows.items()} == {
-        "count": 2 * calls, "sum": calls * (calls - 1), "plain": 2 * calls}
+        "count": 2 * calls, "sum": calls * (calls - 1), "plain": 2 * calls,
+        "walked": 2 * calls, "set": 2 * calls}
+
+
+def test_a_loop_sees_a_map_after_each_print_and_clear(sonde):
+    done = sonde.run("script", "-qe", """
+        i:10ms /!len(@m)/ {
+            @m[1] = ++@round;
+            for ($kv : @m) { printf("saw %d\\n", $kv.1) }
+            print(@m); clear(@m);
+            if (@round == 3) { exit() }
+        }""", check=True)
+    assert re.findall(r"(?:saw|@m\[1]:) (\d)", done.stdout) == list("112233")
+
+
+def test_comm_names_the_task_with_an_id(sonde, program):
+    app = program(APP, name="a-long-name-to-cut")
+    done = sonde.run("script", "-qe", f"""u:{app}:tick {{
+        @[comm(pid), comm(tid) == comm, comm(ppid), comm(pid + 0x1000000), comm(0)] = count()
+    }}""", "--", app, "1")
+    assert done.stdout.split() == "@[a-long-name-to-, true, sonde, N/A, N/A]: 2".split()
+
+
+@pytest.mark.host
+def test_a_wildcard_probes_each_file_once(sonde, program, scratch):
+    for name, source in ("one", APP), ("two", APP), ("other", "int main(void) {}"):
+        shutil.copy(program(source), scratch / f"app-{name}")
+    (scratch / "app-same").symlink_to("app-one")
+    (scratch / "app-text").write_text("words")
+    done = sonde.run("script", "-qe", "u:./app-*:words { @[probe] = count() }", "--",
+                     "sh", "-c", "./app-one 0; ./app-two 0; ./app-same 0; ./app-other")
+    assert done.stdout.strip().splitlines() == [
+        "@[uprobe:./app-two:words]: 1", "@[uprobe:./app-one:words]: 2"]
+    assert "no program or library matches" in sonde.run(
+        "script", "-e", "u:./none*:words { }", "--", "true").stderr
+
+
+@pytest.mark.host
+def test_a_function_listed_in_its_old_and_new_library_fires_once(sonde, program):
+    done = sonde.run("script", "-qe", "u:libpthread:pthread_create, u:libc:pthread_create { @++ }",
+                     "--", program(APP), "0")
+    assert done.stdout.strip() == "@: 2"
+
+
+@pytest.mark.host
+def test_perf_rb_pages_sizes_the_buffer(sonde):
+    def loses(pages):
+        return "Lost" in sonde.run("script", "-qe", f"""config = {{ perf_rb_pages = {pages} }}
+            begin {{ for ($i : 0..1000) {{ printf("%d", $i) }} }}""").stderr
+
+    assert loses(2) and not loses(256)
 
 
 @pytest.mark.host

@@ -106,3 +106,20 @@ def test_kernel_probes_name_their_function_and_both_stacks(sonde, app):
     assert {"@f[1]: kernel_wait4", "@back[kernel_clone]: 1",
             "@each[kernel_clone, kprobe:kernel_clone]: 1",
             "@each[kernel_wait4, kprobe:kernel_wait4]: 1"} <= set(done.stdout.splitlines())
+
+
+@pytest.mark.host
+def test_the_config_chooses_lines_and_mangled_names(sonde, program):
+    app = program("""extern "C" void done() {}
+                     inline __attribute__((always_inline)) void inner() { done(); }
+                     void outer(int) { inner(); }
+                     int main() { outer(1); }""", language="c++")
+
+    def stack(config):
+        return sonde.run("script", "-qe", f"""config = {{ {config} }}
+            u:{app}:done {{ print(ustack(2)) }}""", "--", app, check=True).stdout
+
+    assert re.fullmatch(r"\s+done\+0\s+outer\S*\+\d+\s+", stack(""))
+    assert "_Z5outeri+" in stack("cpp_demangle = false")
+    assert re.search(r"\[inlined] inner\S*@\S+:2\s+outer\S*\+\d+@\S+:3",
+                     stack("show_debug_info = true"))

@@ -161,7 +161,6 @@ def test_a_cgroup_is_found_by_its_path_and_back(sonde, machine, app):
     ('printf("%r", 1)', "%r takes what buf() gives"),
     ('printf("%gr", 1)', "%gr is not supported"),
     ("@ = socket_cookie(arg0)", "socket_cookie() is not supported"),
-    ("@ = comm(1)", "comm() of another process is not supported"),
     ("@ = ustack(build_id)", "build_id is not supported"),
     ("@ = nsecs(wall)", "boot, monotonic, tai or sw_tai is needed"),
     ("@ = elapsd", "did you mean 'elapsed'"),

@@ -95,10 +95,26 @@ static struct sonde_error *call_curtask(struct checker *checker, const struct no
 static struct sonde_error *call_comm(struct checker *checker, const struct node *node,
 				     struct typed *out)
 {
-	if (node->operand_count)
-		return error_at(node->span, "comm() of another process is not supported; keep "
-					    "names in a map, as in '@name[pid] = comm'");
-	return check(checker, builtin_node(checker, "$comm"), out);
+	if (!node->operand_count)
+		return check(checker, builtin_node(checker, "$comm"), out);
+
+	const struct type *type = type_string(checker->make.arena, TASK_NAME_SIZE);
+	const struct statement *code = NULL;
+	struct typed id;
+	uint32_t place;
+
+	TRY(check_integer(checker, node->operands[0], &id));
+	TRY(typed_store_new(checker, typed_text(checker, "N/A"), type, &place, &code));
+	TRY(routine_add(checker, &code,
+			(struct routine_call){
+				"task_name_find",
+				.arguments = { argument_place(place),
+					       argument_value(id.expr),
+					       { ARGUMENT_BINDING, .name = "script_facts" } } },
+			NULL));
+	checker_context(checker)->finds_tasks = true;
+	*out = typed_local(checker, type, place, code);
+	return NULL;
 }
 
 static struct sonde_error *member_follow(struct checker *checker, const char *name,

@@ -347,7 +347,6 @@ struct sonde_error *check_map_loop(struct checker *checker, const struct node *n
 		return error_at(name->span, "%s has no keys to loop over", map->name);
 
 	TRY(series_refuse(map, name));
-	element.map->is_walked = true;
 
 	struct type_member *pair = arena_array(arena, struct type_member, 2);
 	const struct type **type = arena_new(arena, const struct type *);
@@ -447,7 +446,6 @@ static struct sonde_error *call_len(struct checker *checker, const struct node *
 	if (!element.map || element.map->is_keyless)
 		return check_stack_length(checker, node, out);
 	TRY(series_refuse(element.map, argument));
-	element.map->is_walked = true;
 	TRY(place_new(checker, element.map->key, &element.key));
 	TRY(place_new(checker, type_int(8, true), &count));
 	statement_add(make, &element.code, STATEMENT_ZERO, count, .size = 8);

@@ -1,6 +1,8 @@
 /* Compiles a script: finds each probe's sites, and checks them all until the types have settled. */
 #include "compiler/check/script.h"
 
+#include "sites/file_glob.h"
+
 #define PASSES_MAX 100
 
 void script_free(struct script *script)
@@ -60,6 +62,39 @@ char *script_line_name(const struct script *script, uint32_t line)
 		    : memory_printf("line %u", number);
 }
 
+static bool is_same_function(const struct site *a, const struct site *b)
+{
+	const struct point *first = &a->point, *second = &b->point;
+
+	if (first->kind != second->kind || first->offset != second->offset)
+		return false;
+	if (first->kind == POINT_USER)
+		return first->file == second->file && !strcmp(a->name, b->name);
+	return first->kind == POINT_KERNEL && first->address == second->address &&
+	       (first->address ||
+		(first->symbol && second->symbol && !strcmp(first->symbol, second->symbol)));
+}
+
+/*
+ * A list may name a function both where it once was and where it is now. The finder follows such
+ * moves and renamings, so the action would run twice for each call.
+ */
+static bool is_listed_already(const struct script *script, const struct probe *probe)
+{
+	vector_for_each(each, &script->probes) {
+		const struct probe *other = *each;
+		bool is_same = other->syntax.statements == probe->syntax.statements &&
+			       !strcmp(other->target.kind_name, probe->target.kind_name) &&
+			       other->sites.count == probe->sites.count;
+
+		for (size_t i = 0; is_same && i < probe->sites.count; i++)
+			is_same = is_same_function(other->sites.items[i], probe->sites.items[i]);
+		if (is_same)
+			return true;
+	}
+	return false;
+}
+
 static struct sonde_error *probe_add(struct script *script, struct finder *finder,
 				     const struct script_probe *parsed)
 {
@@ -73,8 +108,36 @@ static struct sonde_error *probe_add(struct script *script, struct finder *finde
 				.script = script,
 				.has_action = true };
 	TRY(probe_find_sites(probe, finder));
-	vector_push(&script->probes, TAKE(probe));
+	if (!is_listed_already(script, probe))
+		vector_push(&script->probes, TAKE(probe));
 	return NULL;
+}
+
+/* A wildcard in the name of a file gives a probe for each file that has the place. */
+static struct sonde_error *probes_add(struct script *script, struct finder *finder,
+				      const struct script_probe *parsed)
+{
+	const struct target *target = &parsed->target;
+
+	if (target->kind == TARGET_TRACEPOINT || !target->library || !strchr(target->library, '*'))
+		return probe_add(script, finder, parsed);
+
+	AUTO_VECTOR path_vector paths = {};
+	AUTO_ERROR struct sonde_error *first = NULL;
+	struct script_probe one = *parsed;
+	size_t before = script->probes.count;
+
+	TRY(error_place(elf_files_glob(&script->arena, target->library, &paths), target->span));
+	vector_for_each(path, &paths) {
+		one.target.library = *path;
+
+		struct sonde_error *error = probe_add(script, finder, &one);
+
+		if (error && error->code != ERROR_NOT_FOUND)
+			return error;
+		first = error_first(first, error);
+	}
+	return script->probes.count == before ? TAKE(first) : NULL;
 }
 
 /* Older scripts list the names that a function has had in different kernels, and expect one. */
@@ -88,7 +151,7 @@ static struct sonde_error *list_find(struct script *script, struct finder *finde
 	size_t before = script->probes.count;
 
 	for (const struct script_probe *parsed = list; parsed < list + count; parsed++) {
-		struct sonde_error *error = probe_add(script, finder, parsed);
+		struct sonde_error *error = probes_add(script, finder, parsed);
 		struct span name = parsed->target.span;
 
 		if (!error && policy == MISSING_PROBES_FALLBACK)

@@ -31,7 +31,6 @@ struct script_map {
 	uint32_t index;		 /* in the order of first use */
 	const char *second_name; /* by which programs name its other side, if it alternates */
 	bool is_drained;	 /* it is printed and then reset */
-	bool is_walked;		 /* by a loop, which the verifier allows over one known map only */
 };
 
 /* In the kernel's map, where the slot of a series follows the script's key. */
@@ -43,7 +42,7 @@ static inline uint32_t script_map_key_size(const struct script_map *map)
 /* Whether it is two maps in the kernel, used in turn; see sources/probes/script_maps.c. */
 static inline bool script_map_alternates(const struct script_map *map)
 {
-	return map->is_drained && !map->is_overwritten && !map->is_walked && !map->series.slots;
+	return map->is_drained && !map->series.slots;
 }
 
 /* What a script's programs and user space tell each other while it runs. */

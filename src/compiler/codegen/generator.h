@@ -119,6 +119,7 @@ void generate_repeat(struct generator *gen, const struct statement *loop);
 void generate_map_loop(struct generator *gen, const struct statement *loop);
 
 /* maps.c */
+struct ir_value generate_map_side(struct generator *gen, const struct script_map *map); /* 0 or 1 */
 void generate_map_read(struct generator *gen, const struct statement *read);
 void generate_map_write(struct generator *gen, const struct statement *write);
 void generate_map_add(struct generator *gen, const struct statement *add);

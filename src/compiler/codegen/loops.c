@@ -160,8 +160,19 @@ void generate_map_loop(struct generator *gen, const struct statement *loop)
 	generate_copy(&turn, loop->place, arguments[2], 0, loop->size);
 
 	struct ir_value function = turn_end(&turn, loop, gen);
+	struct ir *ir = &gen->ir;
+	ir_label first = ir_label_new(ir), done = ir_label_new(ir);
 
-	ir_helper(&gen->ir, BPF_FUNC_for_each_map_elem, ir_binding(&gen->ir, loop->map->name, 0),
-		  function, closure, ir_constant(0));
+	/* The verifier lets one call walk only one map, so each side has a call of its own. */
+	if (script_map_alternates(loop->map)) {
+		ir_branch(ir, BPF_JEQ, generate_map_side(gen, loop->map), ir_constant(0), first);
+		ir_helper(ir, BPF_FUNC_for_each_map_elem, ir_binding(ir, loop->map->second_name, 0),
+			  function, closure, ir_constant(0));
+		ir_jump(ir, done);
+	}
+	ir_place(ir, first);
+	ir_helper(ir, BPF_FUNC_for_each_map_elem, ir_binding(ir, loop->map->name, 0), function,
+		  closure, ir_constant(0));
+	ir_place(ir, done);
 	leaving_follow(gen);
 }

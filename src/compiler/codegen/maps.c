@@ -1,6 +1,14 @@
 /* Generates the statements on named maps, and the update of a row's cells. */
 #include "compiler/codegen/generator.h"
 
+struct ir_value generate_map_side(struct generator *gen, const struct script_map *map)
+{
+	struct ir_value side = ir_binding(&gen->ir, "script_control",
+					  offsetof(struct script_control, sides[map->index]));
+
+	return ir_load(&gen->ir, side, 0, 8);
+}
+
 /* The kernel's map. Of one that alternates, the side that is in use now. */
 static struct ir_value map_generate(struct generator *gen, const struct script_map *map)
 {
@@ -10,12 +18,10 @@ static struct ir_value map_generate(struct generator *gen, const struct script_m
 		return ir_binding(ir, map->name, 0);
 
 	struct ir_value chosen = ir_register(ir);
-	struct ir_value side = ir_binding(ir, "script_control",
-					  offsetof(struct script_control, sides[map->index]));
 	ir_label done = ir_label_new(ir);
 
 	ir_move(ir, chosen, ir_binding(ir, map->name, 0));
-	ir_branch(ir, BPF_JEQ, ir_load(ir, side, 0, 8), ir_constant(0), done);
+	ir_branch(ir, BPF_JEQ, generate_map_side(gen, map), ir_constant(0), done);
 	ir_move(ir, chosen, ir_binding(ir, map->second_name, 0));
 	ir_place(ir, done);
 	return chosen;
@@ -78,11 +84,14 @@ void generate_map_read(struct generator *gen, const struct statement *read)
 
 void generate_map_write(struct generator *gen, const struct statement *write)
 {
+	updating_generate(gen, write->map, 1);
+
 	struct ir_value map = map_generate(gen, write->map);
 
 	generate_mishap_unless_zero(
 		gen, update_generate(gen, map, write, generate_place(gen, write->from), BPF_ANY),
 		MISHAP_MAP_FULL);
+	updating_generate(gen, write->map, -1);
 }
 
 void generate_map_add(struct generator *gen, const struct statement *add)

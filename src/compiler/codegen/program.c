@@ -33,6 +33,7 @@ static void selection_generate(struct generator *gen, ir_label done)
 	const struct expr *const *named = gen->body->named_tasks;
 	const struct point *point = &gen->event->site->point;
 	const struct script *script = gen->request->probe->script;
+	enum hit_cause cause = site_hit_cause(gen->event->site);
 	struct ir_value selected;
 
 	if (point->kind == POINT_CALLED)
@@ -43,8 +44,11 @@ static void selection_generate(struct generator *gen, ir_label done)
 	else if (script && !script->config.confine_probes)
 		selected = ir_call(ir, "probe_unconfined");
 	else if (named[0])
-		selected = ir_call(ir, "probe_selected_by", generate_value(gen, named[0], done),
+		selected = ir_call(ir, "probe_selected_by", ir_constant(cause),
+				   generate_value(gen, named[0], done),
 				   generate_value(gen, named[1] ?: named[0], done));
+	else if (cause != CAUSE_TASK)
+		selected = ir_call(ir, "probe_selected_in_kernel", ir_constant(cause));
 	else
 		selected = ir_call(ir, "probe_selected");
 	ir_branch(ir, BPF_JEQ, selected, ir_constant(0), done);

@@ -50,5 +50,4 @@ struct script_config {
 				 .str_trunc_trailer = "..",                                        \
 				 .confine_probes = true,                                           \
 				 .cpp_demangle = true,                                             \
-				 .show_debug_info = true,                                          \
 				 .print_maps_on_exit = true })

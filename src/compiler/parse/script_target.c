@@ -31,8 +31,10 @@ static struct sonde_error *shared_parse(struct place *place, const char *rest)
 		return error_at(place->word, "%s", error->message);
 	if (text[target->span.length])
 		return error_at(place->word, "a name with '(' or '\"' in it goes in double quotes");
-	if (target->kind != TARGET_TRACEPOINT && target->library && strchr(target->library, '*'))
-		return error_at(place->word, "a wildcard in the name of a file is not supported");
+	if (target->kind != TARGET_TRACEPOINT && target->library && strchr(target->library, '*') &&
+	    !strchr(target->library, '/'))
+		return error_at(place->word,
+				"a wildcard in the name of a file needs its folder too");
 	if (target->is_syscall)
 		return error_at(place->word,
 				"a system call is probed as tracepoint:syscalls:sys_enter_NAME");

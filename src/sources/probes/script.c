@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "event/script_shape.h"
 #include "loader/maps.h"
 #include "loader/program.h"
 #include "sources/probes/script_clock.h"
@@ -291,7 +292,7 @@ struct sonde_error *script_attach(const struct script *script, struct tracer *tr
 	struct binding facts;
 
 	/* First, so that the facts are known when the begin probes run. */
-	TRY(script_facts_attach(tracer, &facts));
+	TRY(script_facts_attach(tracer, script->context && script->context->finds_tasks, &facts));
 
 	struct script_source *source = *attached = memory_new(struct script_source);
 

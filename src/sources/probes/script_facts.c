@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "bpf/script_facts.h"
 #include "loader/maps.h"
+#include "loader/offsets.h"
 
 struct facts_source {
 	struct source source;
@@ -30,7 +31,8 @@ static void facts_free(struct source *base)
 	free(source);
 }
 
-struct sonde_error *script_facts_attach(struct tracer *tracer, struct binding *binding)
+struct sonde_error *script_facts_attach(struct tracer *tracer, bool finds_tasks,
+					struct binding *binding)
 {
 	static const struct source_ops ops = { .begin = facts_begin, .free = facts_free };
 	struct facts_source *source = memory_new(struct facts_source);
@@ -39,5 +41,9 @@ struct sonde_error *script_facts_attach(struct tracer *tracer, struct binding *b
 	TRY(tracer_add_source(tracer, &source->source));
 	TRY(shared_data_new("facts", sizeof(struct script_facts), &source->data));
 	*binding = (struct binding){ "script_facts", source->data.fd, .is_data = true };
-	return NULL;
+
+	struct script_facts *facts = source->data.memory;
+
+	return finds_tasks ? offsets_find(tracer_loader(tracer), OFFSETS_PID_NAMESPACE, &facts->ids)
+			   : NULL;
 }

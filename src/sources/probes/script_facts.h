@@ -5,4 +5,5 @@
 #include "tracer/tracer.h"
 
 /* Must come before the sources of the probes that read the facts as soon as the tracer starts. */
-struct sonde_error *script_facts_attach(struct tracer *tracer, struct binding *binding);
+struct sonde_error *script_facts_attach(struct tracer *tracer, bool finds_tasks,
+					struct binding *binding);

@@ -187,6 +187,10 @@ struct sonde_error *script_stacks_attach(const struct script *script, struct tra
 	store->reader = ring_buffer__new(store->ring, stack_take, store, NULL);
 	if (!store->reader)
 		return error_errno(errno, "cannot map the ring of stacks");
+	if (!script->config.show_debug_info)
+		live_symbolizer_omit_lines(tracer->symbolizer);
+	if (!script->config.cpp_demangle)
+		live_symbolizer_keep_mangling(tracer->symbolizer);
 	script->context->stack_find = stack_find;
 	script->context->store = store;
 	vector_push(bindings, (struct binding){ "stack_scratch", .fd = store->scratch });

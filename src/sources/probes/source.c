@@ -12,6 +12,7 @@
 #include "bpf/config.h"
 #include "bpf/pattern.h"
 #include "loader/offsets.h"
+#include "tracer/interrupts.h"
 #include "tracer/tracer_private.h"
 
 #define TABLE_ROWS_MAX 65536
@@ -387,6 +388,10 @@ struct sonde_error *probe_attach(const struct probe *probe, struct tracer *trace
 	for (enum probe_map map = 0; map < MAP_COUNT; map++)
 		source->maps[map] = -1;
 	TRY(tracer_add_source(tracer, &source->source));
+	vector_for_each(site, &probe->sites) {
+		if (site_hit_cause(*site) != CAUSE_TASK)
+			interrupts_locate(tracer);
+	}
 
 	struct sonde_error *error = probe_source_start(source);
 

@@ -1,0 +1,11 @@
+/* Finds the programs and libraries that a path with wildcards stands for. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+typedef VECTOR(const char *) path_vector;
+
+/* A file with several names comes once. The paths live in the arena, and it fails if none match. */
+struct sonde_error *elf_files_glob(struct arena *arena, const char *pattern, path_vector *paths);

@@ -54,8 +54,20 @@ static struct sonde_error *file_add(struct spool *spool, int fd, bool holds_even
 	return NULL;
 }
 
+/* A position before the end means that the file was opened to be overwritten in place. */
+static bool is_log_on_stderr(int fd)
+{
+	struct stat status;
+
+	return fd == STDERR_FILENO && !is_same_file(fd, STDOUT_FILENO) && !fstat(fd, &status) &&
+	       lseek(fd, 0, SEEK_CUR) == status.st_size;
+}
+
 struct sonde_error *spool_prepare(struct spool *spool, int output, const struct warnings *warnings)
 {
+	if (is_contended(output) && is_log_on_stderr(output))
+		spool->made_stderr_append =
+			!fcntl(output, F_SETFL, fcntl(output, F_GETFL) | O_APPEND);
 	if (is_contended(output)) {
 		TRY(file_add(spool, output, true));
 		warn_user(
@@ -114,6 +126,8 @@ struct sonde_error *spool_close(struct spool *spool)
 
 void spool_free(struct spool *spool)
 {
+	if (spool->made_stderr_append)
+		fcntl(STDERR_FILENO, F_SETFL, fcntl(STDERR_FILENO, F_GETFL) & ~O_APPEND);
 	vector_for_each(spooled, &spool->files) {
 		/* A spool that is still open was not copied, and is all that the user has. */
 		if (spool->is_open)

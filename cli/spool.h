@@ -5,6 +5,9 @@
  * copy_file_range(), sendfile() and splice() do not, so either side can overwrite the other.
  * O_APPEND would make those three calls fail, and a pipe in the file's place would break a command
  * that seeks. So the command has the file to itself, and what sonde wrote follows when it ends.
+ *
+ * A log on standard error alone is the exception, since people watch it grow. It is a stream of
+ * messages, in which no program seeks, so it gets O_APPEND meanwhile, as if opened with `2>>`.
  */
 #pragma once
 
@@ -22,6 +25,7 @@ struct spooled_file {
 struct spool {
 	VECTOR(struct spooled_file) files;
 	bool is_open;
+	bool made_stderr_append;
 };
 
 /* Before the command is started: finds which of `output` and standard error need spooling. */

@@ -1,5 +1,6 @@
 """The structure of the log: threads, cut calls, signals, exits, times, and where it goes."""
 
+import os
 import re
 import signal
 
@@ -186,3 +187,17 @@ class TestOnAnyKernel:
     def test_what_cannot_be_done_is_refused_by_name(self, sonde, scratch, flags, words):
         done = sonde.run("strace", *flags.split(), "touch", "ran")
         assert done.returncode == 2 and words in done.stderr and not (scratch / "ran").exists()
+
+
+@pytest.mark.host
+def test_a_log_on_standard_error_grows_at_once_and_loses_no_byte(sonde, machine, scratch):
+    (scratch / "input").write_bytes(b"\1" * 2**20)
+    (scratch / "script").write_text(
+        "until grep -q ^chdir log; do cd .; sleep 0.05; done\n"
+        "for i in 1 2 3 4 5 6 7 8; do cat input >&2; done\n")
+    flags = machine.sh(f"exec 2>log; {sonde.path} strace -qq -f -e chdir,execve sh script; "
+                       "grep flags /proc/$$/fdinfo/2").stdout
+    log = (scratch / "log").read_bytes()
+    assert log.startswith(b"execve(") and b"sonde:" not in log
+    assert (log.count(b"\1"), log.count(b'["cat", "input"]')) == (8 * 2**20, 8)
+    assert not int(flags.split()[1], 8) & os.O_APPEND

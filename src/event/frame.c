@@ -19,9 +19,14 @@ static struct frame frame_find(struct symbolizer *symbolizer, typeof(symbolizer-
 		return frame;
 	frame = lookup(symbolizer, record, address - 1, user);
 	frame.offset++;
-	return (frame.symbol || frame.file) && !frame.is_pinned
-		       ? frame
-		       : lookup(symbolizer, record, address, user);
+	if ((frame.symbol || frame.file) && !frame.is_pinned)
+		return frame;
+
+	uint64_t function = frame.is_pinned ? 0 : frame.function;
+
+	frame = lookup(symbolizer, record, address, user);
+	frame.function = function ?: frame.function;
+	return frame;
 }
 
 struct frame symbolizer_frame(struct symbolizer *symbolizer, const struct record *record,

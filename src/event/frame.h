@@ -16,6 +16,7 @@ struct frame {
 	const char *symbol; /* NULL if unknown */
 	uint64_t offset; /* from the symbol; without one, in the module's file, or 0 if unknown */
 	const char *module; /* a file's path, "kernel" or a module's name; NULL if unknown */
+	uint64_t function;  /* without a symbol: where in the file its function starts, or 0 */
 
 	const char *file; /* of the source; NULL if unknown */
 	uint32_t line;	  /* 0 if unknown */

@@ -107,7 +107,10 @@ static void traced_label_add(struct profile_sink *sink, const char *text, size_t
 	label_add(sink, buffer_string(label));
 }
 
-/* Without `is_placed`, all of a module's code that has no name is taken as one function. */
+/*
+ * In a profile of samples, code with no name is known by where its function starts. If that is not
+ * known either, and without `is_placed`, all such code of a module is taken as one function.
+ */
 static void code_add(struct profile_sink *sink, const struct frame *frame, bool user,
 		     bool is_placed)
 {
@@ -116,12 +119,16 @@ static void code_add(struct profile_sink *sink, const struct frame *frame, bool 
 					     .module = frame->module ?: "" };
 
 	if (!frame->symbol) {
+		uint64_t offset = is_placed || sink->keeps_lines ? frame->offset : 0;
+
+		if (sink->profile->is_timed && frame->function)
+			offset = frame->function;
 		name->size = 0;
 		buffer_add_char(name, '[');
 		buffer_add_string(name, frame->module ? basename(frame->module) : "unknown");
-		if (frame->module && frame->offset && (is_placed || sink->keeps_lines)) {
+		if (frame->module && offset) {
 			buffer_add_char(name, '+');
-			put_hex(name, frame->offset);
+			put_hex(name, offset);
 		}
 		buffer_add_char(name, ']');
 		function.name = buffer_string(name);

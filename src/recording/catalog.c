@@ -241,6 +241,7 @@ json_t *frame_to_json(const struct frame *frame)
 	put_text(json, "symbol", frame->symbol);
 	put_number(json, "offset", frame->offset);
 	put_text(json, "module", frame->module);
+	put_number(json, "function", frame->function);
 	put_text(json, "file", frame->file);
 	put_number(json, "line", frame->line);
 	put_number(json, "interrupts", frame->interrupts);
@@ -533,6 +534,7 @@ struct frame *frame_from_json(struct arena *arena, json_t *json)
 	frame->symbol = get_optional(&parser, json, "symbol");
 	frame->offset = get_number(&parser, json, "offset");
 	frame->module = get_optional(&parser, json, "module");
+	frame->function = get_number(&parser, json, "function");
 	frame->file = get_optional(&parser, json, "file");
 	frame->line = get_ranged(&parser, json, "line", 0, UINT32_MAX);
 	frame->interrupts = get_ranged(&parser, json, "interrupts", 0, 1);

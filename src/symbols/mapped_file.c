@@ -277,7 +277,9 @@ static bool is_signal_frame(struct elf_file *elf, uint64_t address)
 
 	if (go_table_frame(elf, address, &go))
 		return go.is_injected;
-	if (!dwarf_cfi_addrframe(elf_file_cfi(elf), address, &rules))
+	/* A thread in rt_sigreturn stands just past the trampoline. */
+	if (!dwarf_cfi_addrframe(elf_file_cfi(elf), address, &rules) ||
+	    !dwarf_cfi_addrframe(elf_file_cfi(elf), address - 1, &rules))
 		dwarf_frame_info(rules, NULL, NULL, &is_signal);
 	return is_signal;
 }
@@ -285,7 +287,7 @@ static bool is_signal_frame(struct elf_file *elf, uint64_t address)
 const struct code_source *mapped_file_source(struct mapped_file *file, uint64_t offset)
 {
 	struct code_source *source = map_get(&file->sources, offset);
-	uint64_t address;
+	uint64_t address, start, end;
 
 	if (source)
 		return source;
@@ -302,6 +304,8 @@ const struct code_source *mapped_file_source(struct mapped_file *file, uint64_t 
 				 .module = file->path };
 	if (!elf_file_address(file->elf, offset, &address))
 		return source;
+	if (!name.symbol && elf_file_unwind_range(file->elf, address, &start, &end))
+		frame->function = offset - (address - start);
 	frame->interrupts = is_signal_frame(file->elf, address);
 	if (file->set->line_reader && !go_table_source(file->elf, address, frame)) {
 		if (!file->lines.index)

@@ -256,6 +256,17 @@ static uint32_t go_saved_offset(struct elf_file *file, uint64_t after_call)
 	return 0;
 }
 
+/* A thread in rt_sigreturn stands just past its trampoline, whose last instruction is the call. */
+static Dwarf_Frame *sigreturn_rules(struct elf_file *file, uint64_t address)
+{
+	AUTO_FREE Dwarf_Frame *rules = elf_file_unwind_rules(file, address - 1);
+	bool is_signal_frame = false;
+
+	if (rules)
+		dwarf_frame_info(rules, NULL, NULL, &is_signal_frame);
+	return is_signal_frame ? TAKE(rules) : NULL;
+}
+
 static void step_read(struct step *step, struct mapped_file *file, uint64_t address,
 		      bool is_in_call)
 {
@@ -281,6 +292,8 @@ static void step_read(struct step *step, struct mapped_file *file, uint64_t addr
 
 	AUTO_FREE Dwarf_Frame *rules = elf_file_unwind_rules(file->elf, address);
 
+	if (!rules && !is_in_call)
+		rules = sigreturn_rules(file->elf, address);
 	if (rules) {
 		step_decode(step, &file->arena, rules);
 	} else if (entry && address - entry < ENTRY_CODE_SIZE &&

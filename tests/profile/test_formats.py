@@ -85,10 +85,16 @@ def test_lines_and_inlined_functions_reach_the_formats_that_have_them(sonde, rec
                                                      scratch / "x.pb.gz"))
 
 
-def test_code_with_no_name_shows_its_file_and_the_offsets_of_its_calls(sonde, workload, scratch):
+def test_code_with_no_name_shows_its_file_and_where_its_function_starts(sonde, workload, scratch):
     tool("strip", "-o", scratch / "bare", workload)
-    text = sonde.run("profile", "--format", "folded", "--", "./bare", "spin", "200", "0").stdout
-    assert re.search(r";\[bare\+0x[0-9a-f]+\];\[bare\] \d+\n", text)
+    starts = {name: int(address, 16) for address, name in
+              re.findall(r"^(\w+) [tT] (\w+)$", tool("nm", workload), re.M)}
+    command = ["--", "./bare", "shares", "50", "400"]
+    live = sonde.run("profile", "--format", "folded", *command).stdout
+    sonde.run("record", "--profile", "cpu", "-o", "bare.trace", *command, check=True)
+    for text in live, sonde.run("report", "bare.trace", "--format", "folded").stdout:
+        for name in "heavy", "light":
+            assert f";[bare+{starts['main']:#x}];[bare+{starts[name]:#x}] " in text
 
 
 def test_any_events_with_stacks_make_a_pprof_file_and_a_flame_graph(sonde, workload, scratch):

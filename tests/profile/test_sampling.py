@@ -189,3 +189,16 @@ def test_the_whole_machine_and_a_cgroup_are_profiled(sonde, workload, machine):
 def test_options_that_make_no_sense_are_refused(sonde, args, message):
     run = sonde.run(*args, "--", "true")
     assert run.returncode == 2 and message in run.stderr
+
+
+@pytest.mark.host
+def test_a_sample_in_the_return_from_a_signal_handler_has_its_whole_stack(sonde, program):
+    app = program("""
+        #include <signal.h>
+        void handle(int number) {}
+        int main(void) { signal(SIGUSR1, handle); for (int i = 0; i < 50000; i++) raise(SIGUSR1); }
+        """)
+    samples = sonde.json("profile", "--hz", "2999", run=app)
+    returns = [one for one in samples if "rt_sigreturn" in str(one["kstack"])]
+    # For a few instructions the kernel has restored the stack pointer but not yet the rest.
+    assert returns and len(under(returns, "main")) >= 0.9 * len(returns) - 1

@@ -81,11 +81,17 @@ static struct sonde_error *take_operands(struct invocation *invocation, struct o
 	invocation->operands = rest->operands;
 	if (rest->operands.count < command->min_operands)
 		return error_new(ERROR_USAGE, "too few arguments: expected %s", command->usage);
-	if (rest->operands.count > command->max_operands)
-		return error_new(ERROR_USAGE, "unexpected argument '%s'%s",
-				 rest->operands.items[command->max_operands],
-				 command->child ? "; a command to run goes after '--'" : "");
-	return NULL;
+	if (rest->operands.count <= command->max_operands)
+		return NULL;
+
+	const char *extra = rest->operands.items[command->max_operands];
+
+	if (command->child && *extra && !extra[strspn(extra, "0123456789")])
+		return error_new(ERROR_USAGE,
+				 "unexpected argument '%s'; for a process, write -p %s", extra,
+				 extra);
+	return error_new(ERROR_USAGE, "unexpected argument '%s'%s", extra,
+			 command->child ? "; a command to run goes after '--'" : "");
 }
 
 /* Parses the options that precede a subcommand, and says how many words they are. */

@@ -147,6 +147,7 @@ def test_owners_are_found_in_another_pid_namespace(sonde, machine, app):
 
 @pytest.mark.parametrize("name, words", [
     ("two-mutexes", "waits for the mutex at 0x"),
+    pytest.param("inheriting", "the priority-inheriting mutex at 0x", marks=pytest.mark.host),
     pytest.param("two-files", "waits for a flock on", marks=pytest.mark.host),
     pytest.param("unread", "waits to write to the full pipe", marks=pytest.mark.host)])
 def test_a_deadlock_in_a_stripped_program_comes_first(sonde, machine, stripped, name, words):
@@ -232,3 +233,9 @@ def test_a_command_is_looked_at_after_a_time_and_runs_on(sonde, machine):
     assert ended == [] and "the command ended before the look" in ended.stderr
     untimed = sonde.run("threads", "--", "true")
     assert untimed.returncode == 2 and "--for" in untimed.stderr
+
+
+@pytest.mark.host
+def test_a_bare_process_id_gets_the_right_spelling(sonde):
+    refused = sonde.run("threads", "1234")
+    assert refused.returncode == 2 and "write -p 1234" in refused.stderr

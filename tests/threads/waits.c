@@ -277,6 +277,20 @@ static void cross(void *mutexes)
 	lock(((void **)mutexes)[1]);
 }
 
+/* Locks second, since the kernel may refuse both of two locks that close a cycle at one moment. */
+static void cross_in_turn(void *mutexes)
+{
+	volatile int *own_word = ((void **)mutexes)[0];
+
+	lock(((void **)mutexes)[0]);
+	pthread_barrier_wait(both);
+	do
+		usleep(50000);
+	while (!(*own_word & FUTEX_WAITERS));
+	usleep(50000);
+	lock(((void **)mutexes)[1]);
+}
+
 static void cross_timed(void *mutexes)
 {
 	lock(((void **)mutexes)[0]);
@@ -291,12 +305,12 @@ static void cross_files(void *paths)
 	want_flock(((void **)paths)[1]);
 }
 
-static void two_mutexes(void (*second)(void *))
+static void two_mutexes(void (*second)(void *), int protocol)
 {
 	static void *order[3];
 
-	order[0] = order[2] = mutex_new(0, 0, 0, 0);
-	order[1] = mutex_new(0, 0, 0, 0);
+	order[0] = order[2] = mutex_new(0, protocol, 0, 0);
+	order[1] = mutex_new(0, protocol, 0, 0);
 	thread("right", second, order + 1);
 	thread("behind", join, (void *)thread("left", cross, order));
 }
@@ -374,7 +388,9 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "mutexes")) {
 		mutexes();
 	} else if (!strcmp(argv[1], "two-mutexes") || !strcmp(argv[1], "timed")) {
-		two_mutexes(strcmp(argv[1], "timed") ? cross : cross_timed);
+		two_mutexes(strcmp(argv[1], "timed") ? cross : cross_timed, PTHREAD_PRIO_NONE);
+	} else if (!strcmp(argv[1], "inheriting")) {
+		two_mutexes(cross_in_turn, PTHREAD_PRIO_INHERIT);
 	} else if (!strcmp(argv[1], "two-files")) {
 		two_files();
 	} else if (!strcmp(argv[1], "unread") || !strcmp(argv[1], "rescuable")) {

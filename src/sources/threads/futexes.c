@@ -52,6 +52,18 @@ struct futex_call {
 /* The frames that a C library's own functions can take up at the top of a stack. */
 #define LIBRARY_DEPTH 6
 
+/* The bytes at the top of a stack that glibc's frames take when it parks a thread. */
+#define PARKED_FRAMES_SIZE 192
+#define CHAIN_LENGTH_MAX 1024 /* the default of kernel.max_lock_depth */
+
+static struct futex_call futex_call_of(const struct thread *thread)
+{
+	const __u64 *arguments = thread->seen.arguments;
+
+	return (struct futex_call){ arguments[0], arguments[1] & FUTEX_CMD_MASK, arguments[2],
+				    .is_private = arguments[1] & FUTEX_PRIVATE_FLAG };
+}
+
 static bool is_glibc(const char *path)
 {
 	return path && (starts_with(basename(path), "libc.so.6") ||
@@ -229,6 +241,87 @@ static void lock_wait_find(struct look *look, struct thread *thread, const struc
 		thread->wait = wait;
 }
 
+static bool command_is_lock_pi(uint32_t command)
+{
+	return command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2;
+}
+
+/* Whether `other` waits for `thread`, through nothing but futexes that inherit priority. */
+static bool inheritance_leads_to(struct look *look, const struct thread *other,
+				 const struct thread *thread)
+{
+	for (int length = 0; other && other != thread && length < CHAIN_LENGTH_MAX; length++) {
+		struct futex_call call = futex_call_of(other);
+		uint32_t word;
+
+		if (!other->seen.in_call || other->seen.number != thread->seen.number ||
+		    !command_is_lock_pi(call.command) ||
+		    !thread_read(look, other, call.address, &word, sizeof(word)))
+			return false;
+		other = owner_find(look, other, &call, word & FUTEX_TID_MASK);
+	}
+	return other == thread;
+}
+
+/* The owner, if this is a mutex whose lock the kernel would refuse to the thread as a deadlock. */
+static struct thread *refused_owner(struct look *look, const struct thread *thread,
+				    uint64_t address)
+{
+	struct glibc_mutex mutex;
+
+	if (address % sizeof(uint64_t) ||
+	    !thread_read(look, thread, address, &mutex, sizeof(mutex)) ||
+	    (mutex.kind & ~(KIND_TYPE | KIND_ROBUST | KIND_SHARED | KIND_ELISION)) !=
+		    KIND_INHERITS ||
+	    mutex.lock != (mutex.owner | FUTEX_WAITERS) || !mutex.users)
+		return NULL;
+
+	struct futex_call call = { address, .is_private = !(mutex.kind & KIND_SHARED) };
+	struct thread *owner = owner_find(look, thread, &call, mutex.owner);
+
+	return owner != thread && inheritance_leads_to(look, owner, thread) ? owner : NULL;
+}
+
+/*
+ * The kernel refuses a lock that would close a cycle of priority-inheriting mutexes, and glibc then
+ * parks the thread for good on a zero in its own frame. The address of the mutex or of its `kind`
+ * is still in a register or in those frames. It is believed only if it alone closes such a cycle.
+ */
+static void parked_wait_find(struct look *look, struct thread *thread,
+			     const struct futex_call *call)
+{
+	const __u64 *registers = thread->seen.registers;
+	uint64_t top = registers[arch.registers[arch.stack_pointer].offset / 8];
+	uint64_t words[PARKED_FRAMES_SIZE / 8 + ARRAY_SIZE(thread->seen.registers)];
+	struct wait wait = { .kind = "mutex", .type = "priority-inheriting" };
+
+	if (call->address - top >= PARKED_FRAMES_SIZE ||
+	    !thread_read(look, thread, top, words, PARKED_FRAMES_SIZE))
+		return;
+
+	/* A semaphore waits in the same way, and counts its waiters beside the zero. */
+	bool may_be_semaphore = !(call->address % 8) && words[(call->address - top) / 8];
+
+	memcpy(words + PARKED_FRAMES_SIZE / 8, registers, sizeof(thread->seen.registers));
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(words); i++) {
+		uint64_t address = words[i / 2] - i % 2 * offsetof(struct glibc_mutex, kind);
+		struct thread *owner =
+			address == wait.address ? NULL : refused_owner(look, thread, address);
+
+		if (!owner)
+			continue;
+		if (wait.owner)
+			return;
+		wait.owner = owner;
+		wait.address = address;
+	}
+
+	enum caller caller = wait.owner ? caller_find(look, thread, call) : CALLER_OTHER;
+
+	if (caller == CALLER_GLIBC_MUTEX || (caller == CALLER_GLIBC && !may_be_semaphore))
+		thread->wait = wait;
+}
+
 static bool join_find(struct look *look, struct thread *thread, const struct futex_call *call)
 {
 	struct process *process = look_process(look, (int)thread->seen.pid);
@@ -243,19 +336,21 @@ static bool join_find(struct look *look, struct thread *thread, const struct fut
 void futex_wait_find(struct look *look, struct thread *thread)
 {
 	const __u64 *arguments = thread->seen.arguments;
-	struct futex_call call = { arguments[0], arguments[1] & FUTEX_CMD_MASK, arguments[2],
-				   .is_private = arguments[1] & FUTEX_PRIVATE_FLAG };
+	struct futex_call call = futex_call_of(thread);
 	uint32_t word;
 
 	if (!thread_read(look, thread, call.address, &word, sizeof(word)))
 		return;
-	if (call.command == FUTEX_LOCK_PI || call.command == FUTEX_LOCK_PI2) {
+	if (command_is_lock_pi(call.command)) {
 		thread->wait =
 			(struct wait){ "mutex", "priority-inheriting", .address = call.address };
 		thread->wait.owner = owner_find(look, thread, &call, word & FUTEX_TID_MASK);
 		/* The kernel hands the lock over before its new owner wakes. */
 		if (thread->wait.owner == thread)
 			thread->wait.owner = NULL;
+	} else if (call.command == FUTEX_WAIT_BITSET && !word && !call.value) {
+		if (!arguments[3] && !thread->seen.is_compat)
+			parked_wait_find(look, thread, &call);
 	} else if (call.command == FUTEX_WAIT || call.command == FUTEX_WAIT_BITSET) {
 		if (word && word == call.value && !join_find(look, thread, &call) &&
 		    !thread->seen.is_compat)

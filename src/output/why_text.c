@@ -1,6 +1,7 @@
-/* Explained failures as text. The first of each kind is shown, and stands for the others. */
+/* Explained failures as text. The first and the last of each kind stand for the others. */
 #include "output/why_text.h"
 
+#include "base/text.h"
 #include "base/vector.h"
 #include "event/why.h"
 #include "linux/constants.h"
@@ -11,6 +12,7 @@
 
 struct failure {
 	const char *call, *explanation;
+	struct buffer last_call; /* it is often the one that the program gave up on */
 	uint64_t count;
 };
 
@@ -93,17 +95,22 @@ static void path_show(struct printer *printer, struct buffer *out, const struct 
 	buffer_add_string(out, "    the last call before\n");
 }
 
+static void call_show(struct printer *printer, struct buffer *out, const struct view *view)
+{
+	out->size = 0;
+	escape_name(out, view->name);
+	buffer_add_char(out, '(');
+	show_steps(printer, out, view);
+	buffer_add_char(out, ')');
+}
+
 static struct failure *failure_new(struct why_text *sink, const struct view *view, int error)
 {
 	struct failure *failure = arena_new(&sink->arena, struct failure);
 	struct printer *printer = &sink->writer.printer;
 	struct buffer *out = &sink->text;
 
-	out->size = 0;
-	escape_name(out, view->name);
-	buffer_add_char(out, '(');
-	show_steps(printer, out, view);
-	buffer_add_char(out, ')');
+	call_show(printer, out, view);
 	show_result(printer, out, view);
 	failure->call = arena_strdup(&sink->arena, buffer_string(out));
 
@@ -146,7 +153,8 @@ static struct sonde_error *why_text_event(struct sink *base, const struct schema
 		map_put_bytes(&sink->by_key, arena_copy(&sink->arena, key->bytes, key->size),
 			      key->size, failure);
 	}
-	failure->count++;
+	if (failure->count++)
+		call_show(printer, &failure->last_call, view);
 	return NULL;
 }
 
@@ -159,10 +167,13 @@ static struct sonde_error *why_text_finish(struct sink *base, const struct total
 	if (!sink->failures.count)
 		buffer_add_string(out, "None of the selected calls failed.\n");
 	vector_for_each(each, &sink->failures) {
-		const struct failure *failure = *each;
+		struct failure *failure = *each;
 
 		buffer_printf(out, "%s    %ju time%s\n%s", failure->call, (uintmax_t)failure->count,
 			      failure->count == 1 ? "" : "s", failure->explanation);
+		if (!starts_with(failure->call, buffer_string(&failure->last_call)))
+			buffer_printf(out, "%*sthe last time: %s\n", INDENT, "",
+				      buffer_string(&failure->last_call));
 		buffer_fill(out, '\n',
 			    *failure->explanation && each != vector_last(&sink->failures));
 	}
@@ -173,6 +184,8 @@ static void why_text_free(struct sink *base)
 {
 	struct why_text *sink = (struct why_text *)base;
 
+	vector_for_each(failure, &sink->failures)
+		buffer_free(&(*failure)->last_call);
 	vector_free(&sink->failures);
 	map_free(&sink->by_key);
 	buffer_free(&sink->key);

@@ -43,7 +43,13 @@ def test_text_shows_each_selected_failure_once_with_a_count(sonde, program, erro
     text = sonde.run("why", "-e", "fsync,chdir", f"--error={error}", "--", program(APP)).stderr
     (line,) = re.findall(r"^\w+\(.*", text, re.M)
     assert re.fullmatch(r'chdir\(filename: "/no/.*such"\) = -1 ENOENT .* 3 times', line)
-    assert "\033" not in text
+    assert "\033" not in text and "the last time" not in text
+
+
+def test_text_shows_the_last_of_like_failures_too(sonde):
+    text = sonde.run("why", "-e", "chdir", "--", "sh", "-c", "cd /no/a; cd /no/b; cd /no/c").stderr
+    assert re.search(r'^chdir\(filename: "/no/a"\) .* 3 times$', text, re.M)
+    assert text.endswith('  the last time: chdir(filename: "/no/c")\n')
 
 
 @pytest.mark.parametrize("flags, message", [

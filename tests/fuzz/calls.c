@@ -6,6 +6,7 @@
 #include "event/decode.h"
 #include "fuzz.h"
 #include "output/output.h"
+#include "output/strace_notation.h"
 #include "sources/syscalls/source.h"
 
 static struct arena arena;
@@ -59,6 +60,19 @@ static void region_add(struct buffer *out, uint64_t address, const uint8_t *byte
 	buffer_add(out, bytes, size);
 }
 
+static void strace_print(const struct schema *schema, const struct record *record)
+{
+	static const struct strace_options options = { .string_size = 32 };
+	static struct notation notation = { .options = &options };
+	AUTO_BUFFER struct buffer out = {};
+
+	for (int i = 0; i < 2; i++) {
+		notation.is_unabridged = i;
+		strace_value(&notation, &out, record_field(schema, record, 0));
+	}
+	arena_free(&notation.trees);
+}
+
 /* The input lies at the addresses 1 to 3 too, so that pointers in it lead somewhere. */
 static void value_print(struct sink *const sinks[2], const struct schema *schema,
 			const uint8_t *bytes, size_t size)
@@ -84,6 +98,7 @@ static void value_print(struct sink *const sinks[2], const struct schema *schema
 
 	for (int i = 0; i < 2; i++)
 		error_consume(sink_event(sinks[i], schema, record));
+	strace_print(schema, record);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

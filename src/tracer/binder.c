@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "loader/features.h"
 #include "symbols/elf_file.h"
 #include "tracer/tracer_private.h"
 
@@ -307,9 +308,31 @@ static struct sonde_error *births_watch(struct binder *binder)
 	return routine_attach(binder, "follow_birth", "task_newtask");
 }
 
+/* The command is forked by now, and is held until all sources have started. */
+static struct sonde_error *command_bind(struct source *source)
+{
+	struct binder *binder = binder_of(source);
+	int pid = binder->tracer->child.pid;
+
+	if (!pid || binder->has_given_up || ids_have(&binder->pids, pid))
+		return NULL;
+	vector_push(&binder->pids, pid);
+	vector_for_each(set, &binder->sets) {
+		AUTO_ERROR struct sonde_error *error =
+			attach_user_points(set->links, &set->points, pid);
+
+		if (error)
+			tracer_gap(binder->tracer, (struct gap){ .cause = "not_attached" },
+				   "some functions of %s are not probed: %s",
+				   set->points.items->point.path, error->message);
+	}
+	return NULL;
+}
+
 static struct sonde_error *binder_start(struct tracer *tracer)
 {
-	static const struct source_ops ops = { .tick = binder_tick,
+	static const struct source_ops ops = { .start = command_bind,
+					       .tick = binder_tick,
 					       .detach = binder_detach,
 					       .free = binder_free };
 	struct binder *binder = memory_new(struct binder);
@@ -353,9 +376,24 @@ static bool should_bind(const struct tracer *tracer, const struct user_points *p
 {
 	const struct tracee *scope = &tracer->options.scope;
 
-	if (scope->changeable || scope->probes_all || !(scope->pid_count + scope->tid_count))
+	if (scope->changeable || scope->probes_all ||
+	    !(scope->pid_count + scope->tid_count || tracer->watch.binder))
 		return false;
 	return !tracer->config.follow_children || is_shared_library(points->items->point.path);
+}
+
+struct sonde_error *binder_take_command(struct tracer *tracer, const char *program)
+{
+	const struct tracee *scope = &tracer->options.scope;
+	struct stat command, file;
+
+	/* Without multi links the binding is a perf event, which a set-user-ID file would end. */
+	if (!tracer->child.path || scope->changeable || scope->probes_all || scope->is_companion ||
+	    tracer->watch.binder || !kernel_has(tracer_loader(tracer), FEATURE_UPROBE_MULTI) ||
+	    stat(tracer->child.path, &command) || stat(program, &file) ||
+	    command.st_dev != file.st_dev || command.st_ino != file.st_ino)
+		return NULL;
+	return binder_start(tracer);
 }
 
 struct sonde_error *binder_attach(struct tracer *tracer, struct links *links,

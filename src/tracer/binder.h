@@ -22,6 +22,13 @@ struct binder;
 struct sonde_error *binder_attach(struct tracer *tracer, struct links *links,
 				  const struct user_points *points);
 
+/*
+ * Has points in shared libraries bound to the command too, from before it runs, if the command is
+ * `program` itself. Any other command is likely to start that program, which would begin with a
+ * gap.
+ */
+struct sonde_error *binder_take_command(struct tracer *tracer, const char *program);
+
 /* Before `links` are closed. `binder` may be NULL. */
 void binder_forget(struct binder *binder, const struct links *links);
 

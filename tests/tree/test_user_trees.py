@@ -351,3 +351,44 @@ def test_trees_agree_with_uftrace(machine, sonde, program, seed, level):
 def test_mistakes_are_named(sonde, shapes, words, message):
     process = sonde.run("tree", *(word.replace("APP", str(shapes)) for word in words), "--", shapes)
     assert process.returncode and message in process.stderr
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("flags, outcome", [([], "untouched"), (["--probe-all"], "probed")])
+def test_another_user_of_a_library_pays_nothing_for_a_tree_of_a_command(sonde, machine, program,
+                                                                        flags, outcome):
+    library = program("int leaf(int n) { return n + 1; }", "-shared -fPIC", name="libleaf.so")
+    app = program("""
+        #include <stdio.h>
+        #include <string.h>
+        int leaf(int);
+        int root(void) { return leaf(1) + 1; }
+        int main(void) {
+            char before[16];
+            memcpy(before, leaf, sizeof(before));
+            puts("ready"), fflush(stdout);
+            getchar();
+            puts(memcmp(before, leaf, sizeof(before)) ? "code is probed" : "code is untouched");
+            return root() - 3;
+        }""", f"-fPIE -pie -Wl,--no-as-needed {library}")
+    other = machine.spawn([app])
+    other.wait_for_output("ready")
+    traced = machine.spawn([sonde.path, "tree", *flags, f"{app}:root", "--", app])
+    traced.wait_for_output("ready")
+    other.write(b"\n")
+    other.wait_for_output(f"code is {outcome}")
+    traced.write(b"\n")
+    traced.wait_for_output(r"leaf\(n: 1\) = 2")
+
+
+@pytest.mark.host
+def test_results_of_libc_have_their_types_and_none_is_taken_for_an_errno(sonde, program):
+    app = program("""
+        #include <fcntl.h>
+        #include <string.h>
+        int root(char *a) { return open("/no/such", 0) + (strcmp(a, "zz") > 0) + strlen(a) - 11; }
+        int main(void) { root("abcdefghijk"); }""", "-O0 -g")
+    text = sonde.run("tree", f"{app}:root", "--", app, check=True).stdout
+    results = dict(re.findall(r" (\w+)\(.*\) = (.*?)(?:  .*)?$", text, re.M))
+    assert (results["root"], results["open"], results["strlen"]) == ("-1", "-1", "11")
+    assert re.fullmatch(r"-\d+", results["strcmp"])

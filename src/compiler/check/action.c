@@ -281,6 +281,22 @@ static struct sonde_error *address_check(struct checker *checker, const struct o
 	return NULL;
 }
 
+/*
+ * Nobody writes an expression on a result in a tree, so it can have the type that it is known to
+ * hold. Only in the kernel is a negative one an errno: in a program, -1 seldom means EPERM.
+ */
+static struct sonde_error *result_describe(struct checker *checker, struct typed *value)
+{
+	TRY(check_result(checker, value));
+	if (checker->options->tree.role && checker->site->point.kind == POINT_USER) {
+		if (value->held_type && value->held_type->kind != TYPE_POINTER)
+			value->type = value->held_type;
+		if (value->show == SHOW_ERRNO)
+			value->show = SHOW_PLAIN;
+	}
+	return describe_by_type(checker, value);
+}
+
 /* For a probe with no action. What cannot be printed is left out. */
 static struct sonde_error *everything_add(struct checker *checker, struct fields *list)
 {
@@ -289,8 +305,7 @@ static struct sonde_error *everything_add(struct checker *checker, struct fields
 	struct typed value;
 
 	if (checker->is_return) {
-		AUTO_ERROR struct sonde_error *is_void =
-			check_result(checker, &value) ?: describe_by_type(checker, &value);
+		AUTO_ERROR struct sonde_error *is_void = result_describe(checker, &value);
 
 		return is_void ? NULL : field_add(list, "retval", &value);
 	}

@@ -310,7 +310,8 @@ static bool result_find(const struct tree_plan *plan, const struct callee *calle
 			continue;
 		*result = *event->schema.fields;
 		error_free(callee->exit->ops->result(callee->exit, &variable));
-		if (!variable.type)
+		if (!variable.type &&
+		    (!variable.held_type || variable.held_type->kind == TYPE_POINTER))
 			result->shape = &shape_hex64;
 		return true;
 	}

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "sites/kernel.h"
 #include "sources/probes/probes.h"
+#include "tracer/binder.h"
 
 #define STEPS_SIZE_MAX (64U << 20)
 #define KERNEL_STACK_SIZE 16384
@@ -287,6 +288,20 @@ struct sonde_error *tree_callees_attach(struct tree_source *source)
 	return NULL;
 }
 
+/* Callees such as strlen are busy in every process, and the user has not asked to slow those. */
+static struct sonde_error *libraries_confine(struct tree_plan *plan, struct tracer *tracer)
+{
+	const char *program = plan->callees.list.items[0]->exit->point.path;
+
+	if (tree_plan_is_of_kernel(plan))
+		return NULL;
+	vector_for_each(callee, &plan->callees.list)
+		if ((*callee)->choice == CALLEE_PROBED &&
+		    strcmp((*callee)->exit->point.path, program) != 0)
+			return binder_take_command(tracer, program);
+	return NULL;
+}
+
 struct sonde_error *tree_attach(struct tree_plan *plan, struct tracer *tracer)
 {
 	struct tree_source *source = memory_new(struct tree_source);
@@ -297,6 +312,7 @@ struct sonde_error *tree_attach(struct tree_plan *plan, struct tracer *tracer)
 	source->config_fd = source->owners = -1;
 	TRY(tracer_add_source(tracer, &source->source));
 	TRY(maps_make(source));
+	TRY(libraries_confine(plan, tracer));
 	TRY(pair_attach(source, &plan->root));
 	TRY(tree_callees_attach(source));
 	return pair_attach(source, &plan->syscalls);

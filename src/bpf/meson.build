@@ -21,6 +21,7 @@ bpf_programs = [
   'sources/syscalls/bpf/syscall_lists',
   'sources/syscalls/bpf/syscall_paths',
   'sources/syscalls/bpf/syscall_regions',
+  'sources/syscalls/bpf/syscall_rings',
   'sources/syscalls/bpf/syscall_stubs',
   'sources/syscalls/bpf/syscall_survey',
   'sources/syscalls/bpf/syscall_tasks',

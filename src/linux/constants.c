@@ -38,11 +38,15 @@ const struct names signal_names = { "", signals, ARRAY_SIZE(signals) };
 const struct shape shape_signal = { SHAPE_INT, SHOW_ENUM, 4, true, .names = &signal_names };
 const struct shape shape_signal64 = { SHAPE_INT, SHOW_ENUM, 8, .names = &signal_names };
 
-/* Codes that a tracer sees, although the kernel should never hand them to a program. */
+/*
+ * Errors that the C library may be too old to know, and then codes that a tracer sees although the
+ * kernel should never hand them to a program.
+ */
 static const struct inner_errno {
 	int number;
 	const char *name, *text;
 } inner_errnos[] = {
+	{ 134, "EFTYPE", "Wrong file type for the intended operation" },
 	{ 512, "ERESTARTSYS", "Interrupted; restarts unless a handler lacks SA_RESTART" },
 	{ 513, "ERESTARTNOINTR", "Interrupted; always restarts" },
 	{ 514, "ERESTARTNOHAND", "Interrupted; restarts unless a handler runs" },

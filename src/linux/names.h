@@ -12,12 +12,12 @@
 	X(fadvice) X(xattr_flags) X(mount_flags) X(umount_flags) X(mount_attributes) X(fsconfig)   \
 	X(move_mount_flags) X(poll_events) X(epoll_events) X(epoll_op) X(inotify_mask)             \
 	X(inotify_flags) X(eventfd_flags) X(splice_flags) X(close_range_flags) X(memfd_flags)      \
-	X(file_type) X(filesystem) X(nonblock_flags) X(pipe_flags) X(stat_flags)          \
+	X(file_type) X(filesystem) X(nonblock_flags) X(pipe_flags) X(stat_flags)                   \
 	X(link_flags) X(exec_flags) X(handle_flags) X(mount_at_flags) X(open_flags64)              \
 	X(whence16) X(lease_type) X(mount_attributes64)                                            \
 	/* names_process.c */                                                                      \
 	X(prot) X(map_flags) X(mremap_flags) X(msync_flags) X(mlockall_flags) X(madvice)           \
-	X(clone_flags) X(wait_options) X(id_type) X(futex_op) X(resource)   \
+	X(clone_flags) X(wait_options) X(id_type) X(futex_op) X(resource)                          \
 	X(limit) X(compat_limit) X(rusage_who) X(priority_which) X(scheduler) X(clock)             \
 	X(timer_flags) X(timerfd_flags) X(itimer) X(nanoseconds) X(random_flags) X(sigmask_how)    \
 	X(action_flags) X(stack_flags) X(ptrace) X(seccomp) X(bpf) X(ipc_flags) X(shmget_flags)    \
@@ -36,6 +36,31 @@
 	X(rseq_flags) X(futex_bitset) X(futex_wake_operation) X(futex2_flags) X(signal_code)       \
 	X(sigill_code) X(sigfpe_code) X(sigsegv_code) X(sigbus_code) X(sigtrap_code)               \
 	X(sigchld_code) X(sigio_code) X(sigsys_code) X(signal_arch)                                \
+	/* names_tracing.c */                                                                      \
+	X(bpf_map_type) X(bpf_map_flags) X(bpf_update_flags) X(bpf_program_type)                   \
+	X(bpf_program_flags) X(bpf_attach_type) X(bpf_attach_flags) X(perf_type) X(perf_hardware)  \
+	X(perf_software) X(perf_size) X(perf_sample) X(perf_format) X(perf_branches) X(perf_flags) \
+	X(breakpoint_type) X(ptrace_options) X(register_set) X(kcmp_type)                          \
+	/* names_asynchronous.c */                                                                 \
+	X(ring_setup_flags) X(ring_features) X(ring_enter_flags) X(ring_registration)              \
+	X(ring_operation) X(ring_entry_flags) X(ring_timeout_flags) X(ring_cancel_flags)           \
+	X(aio_operation) X(aio_flags)                                                              \
+	/* names_security.c */                                                                     \
+	X(seccomp_flags) X(seccomp_action) X(landlock_files) X(landlock_network)                   \
+	X(landlock_scopes) X(landlock_create_flags) X(landlock_rule) X(landlock_rule_flags)        \
+	X(landlock_restrict_flags) X(lsm_id) X(lsm_attribute) X(lsm_flags) X(key_operation)        \
+	X(key_serial) X(key_default)                                                               \
+	/* names_mounts.c */                                                                       \
+	X(open_tree_flags) X(fsopen_flags) X(fsmount_flags) X(fspick_flags) X(statmount_mask)      \
+	X(statmount_flags) X(listmount_flags) X(quota_format) X(fanotify_init_flags)               \
+	X(fanotify_mark_flags) X(fanotify_events)                                                  \
+	/* names_system.c */                                                                       \
+	X(sched_flags) X(ioprio_who) X(membarrier_command) X(membarrier_flags) X(adjust_modes)     \
+	X(clock_status) X(clock_state) X(sigevent_notify) X(semaphore_flags) X(shmat_flags)        \
+	X(mbind_flags) X(policy_query_flags) X(memory_policy) X(mlock_flags) X(pkey_rights)        \
+	X(sync_range_flags) X(pidfd_flags) X(pidfd_signal_flags) X(reboot_magic) X(reboot_command) \
+	X(module_flags) X(kexec_file_flags)                                                        \
+	X(sched_query_flags) X(pidfd)                                                              \
 	/* names_net.c */                                                                          \
 	X(family) X(socket_type) X(socket_flags) X(ip_protocol) X(netlink_protocol)                \
 	X(message_flags) X(shutdown) X(socket_level) X(socket_option) X(ip_option) X(ipv6_option)  \

@@ -137,6 +137,18 @@ static const struct {
 	{ OFFSETS_UNIX_ENDS, IN(call_settings, unix_address), "unix_sock", "addr" },
 	{ OFFSETS_UNIX_ENDS, IN(call_settings, unix_peer), "unix_sock", "peer" },
 
+	{ OFFSETS_RINGS, IN(call_settings, task_rings), "task_struct", "io_uring" },
+	{ OFFSETS_RINGS, IN(call_settings, registered_rings), "io_uring_task", "registered_rings" },
+	{ OFFSETS_RINGS, IN(call_settings, ring_flags), "io_ring_ctx", "flags" },
+	{ OFFSETS_RINGS, IN(call_settings, ring_size), "io_ring_ctx", "sq_entries" },
+	{ OFFSETS_RINGS, IN(call_settings, ring_head), "io_ring_ctx", "cached_sq_head" },
+	{ OFFSETS_RINGS, IN(call_settings, ring_order), "io_ring_ctx", "sq_array" },
+	{ OFFSETS_RINGS, IN(call_settings, ring_entries), "io_ring_ctx", "sq_sqes" },
+	{ OFFSETS_RINGS, IN(call_settings, ring_shared), "io_ring_ctx", "rings" },
+	{ OFFSETS_RINGS, IN(call_settings, shared_tail), "io_rings", "sq.tail" },
+	{ OFFSETS_RINGS, IN(call_settings, shared_mask), "io_rings", "sq_ring_mask" },
+	{ OFFSETS_RINGS, IN(call_settings, shared_size), "io_rings", "sq_ring_entries" },
+
 	{ OFFSETS_SECCOMP, IN(call_settings, task_seccomp), "task_struct", "seccomp.mode" },
 
 	{ OFFSETS_SLEEPERS, IN(sleeper_settings, task_state), "task_struct", "__state" },

@@ -165,6 +165,7 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 		for (uint32_t i = 0; i < count; i++) {
 			table->steps[step_count++].first_pointee += pointee_count;
 			source->has_lists |= CAPTURE_IS_LIST(capture_plan.steps[i].capture);
+			source->has_rings |= capture_plan.steps[i].capture == CAPTURE_SUBMISSIONS;
 			source->checks_files |=
 				capture_plan.steps[i].written >= WRITTEN_UNLESS_DISCARDED ||
 				capture_plan.steps[i].capture >= CAPTURE_NETLINK;

@@ -334,9 +334,12 @@ static uint64_t step_count(struct reading *reading, const struct capture_step *s
 
 	if (step->length == LENGTH_ONE)
 		return 1;
-	if (step->length < LENGTH_OWN)
-		return MIN(bits_extend(arguments[step->source], step->bits ?: 32, false),
-			   UINT32_MAX);
+	if (step->length < LENGTH_OWN) {
+		uint64_t given = MIN(bits_extend(arguments[step->source], step->bits ?: 32, false),
+				     UINT32_MAX);
+
+		return step->length == LENGTH_NODES ? (given + 62) / 64 : given + step->header;
+	}
 
 	uint64_t own = number_read(reading, arguments[step->argument] + step->source, 4);
 

@@ -53,6 +53,7 @@ struct syscall_source {
 	bool has_counts, is_attached;
 	bool has_lists;		  /* a selected call has an argument that is one */
 	bool has_regions;	  /* or one whose pointers are followed */
+	bool has_rings;		  /* io_uring_enter is selected */
 	bool checks_files;	  /* what a selected call writes depends on its descriptor */
 	struct shared_data muted; /* a byte for each index, if it narrows */
 	struct links links;

@@ -15,7 +15,7 @@
 
 extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
 	syscall_files_bpf_image, syscall_lists_bpf_image, syscall_paths_bpf_image,
-	syscall_regions_bpf_image, syscall_stubs_bpf_image, syscall_tasks_bpf_image,
+	syscall_regions_bpf_image, syscall_rings_bpf_image, syscall_stubs_bpf_image, syscall_tasks_bpf_image,
 	syscall_values_bpf_image;
 
 enum call_map {
@@ -171,6 +171,8 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		error_free(offsets_find(loader, OFFSETS_UNIX_ENDS, &settings));
 	}
 	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
+	if (source->has_rings)
+		error_free(offsets_find(loader, OFFSETS_RINGS, &settings));
 	if (options->paths || (!settings.selects_all && !settings.through_perf)) {
 		struct cast cast = cast_find(loader, "pt_regs");
 
@@ -178,7 +180,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		settings.registers_type = cast.type;
 	}
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
-	if (options->paths || source->checks_files)
+	if (options->paths || source->checks_files || source->has_rings)
 		TRY(path_offsets_new(loader, &maps[MAP_PATH_OFFSETS].fd));
 	source->settings = arena_copy(&source->arena, &settings, sizeof(settings));
 	maps[MAP_SETTINGS].frozen = source->settings;
@@ -201,7 +203,8 @@ static image_vector images_choose(const struct syscall_source *source,
 		&syscall_values_bpf_image,
 		&syscall_tasks_bpf_image,
 		source->has_lists ? &syscall_lists_bpf_image : NULL,
-		source->has_regions ? &syscall_regions_bpf_image : NULL,
+		source->has_regions || source->has_rings ? &syscall_regions_bpf_image : NULL,
+		source->has_rings ? &syscall_rings_bpf_image : NULL,
 		source->checks_files ? &syscall_files_bpf_image : NULL,
 		options->paths ? &syscall_paths_bpf_image : NULL,
 		options->summary != SUMMARY_NONE ? &syscall_counts_bpf_image : NULL,

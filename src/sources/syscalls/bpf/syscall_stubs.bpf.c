@@ -49,6 +49,11 @@ VERIFIED_ONCE(3) int put_regions(struct workspace *work, __u32 number, __u64 add
 	return VALUE_ABSENT;
 }
 
+VERIFIED_ONCE(0) int put_submissions(struct workspace *work)
+{
+	return VALUE_ABSENT;
+}
+
 VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argument)
 {
 	return VALUE_ABSENT;

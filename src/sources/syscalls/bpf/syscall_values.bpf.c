@@ -26,9 +26,13 @@ static __always_inline __u64 step_count(struct workspace *work, const struct cap
 	if (step->length == LENGTH_ONE)
 		return 1;
 	if (step->length == LENGTH_ARGUMENT)
-		return step_given(work, step);
+		return step_given(work, step) + step->header;
 	if (step->length == LENGTH_RESULT)
-		return smaller(work->result, step_given(work, step));
+		return smaller(work->result, step_given(work, step)) + step->header;
+	if (step->length == LENGTH_PAGES)
+		return (step_given(work, step) + 4095) / 4096;
+	if (step->length == LENGTH_NODES)
+		return (step_given(work, step) + 62) / 64;
 
 	__u32 *pointed = (__u32 *)work->spare;
 	__u64 address = step->length < LENGTH_OWN
@@ -174,6 +178,8 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 		return put_fd_set(work, argument, count);
 	case CAPTURE_REGIONS:
 		return put_regions(work, number, argument, step_count(work, step) * step->unit);
+	case CAPTURE_SUBMISSIONS:
+		return put_submissions(work);
 	case CAPTURE_POLL_PATHS:
 	case CAPTURE_FD_SET_PATHS:
 		return put_member_paths(work, step->capture, argument, count);
@@ -230,7 +236,8 @@ static __always_inline int piece_open(struct workspace *work, const struct captu
 	if (step->length == LENGTH_ARGUMENT && step->is_signed && (__s32)step_given(work, step) < 0)
 		return step->is_output ? VALUE_ABSENT : VALUE_FAULT;
 	/* Given no room, getxattr and its like only tell how much they would have written. */
-	if (step->length == LENGTH_RESULT && work->result > 0 && !step_given(work, step))
+	if (step->length == LENGTH_RESULT && work->result > 0 &&
+	    step_given(work, step) < (step->written == WRITTEN_IF_IT_FITS ? (__u64)work->result : 1))
 		return VALUE_ABSENT;
 	return step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
 }

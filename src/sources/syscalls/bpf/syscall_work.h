@@ -46,6 +46,9 @@ int simple_step_run(struct workspace *work, __u32 number, __u32 is_late);
 int nested_step_run(struct workspace *work, __u32 number, __u32 is_late);
 int steps_repeat(struct workspace *work, __u32 first);
 
+/* syscall_regions.bpf.c. A `size` of ~0 stands for a string. */
+int put_region(struct workspace *work, __u64 address, __u64 size, __u64 limit);
+
 /* Code takes time to load, so syscall_stubs.bpf.c stands in for those of these that are unused. */
 int put_strings(struct workspace *work, __u64 array);
 int put_vectors(struct workspace *work, __u64 array, __u64 count);
@@ -56,6 +59,7 @@ int put_frame_mask(struct workspace *work);
 int put_netlink(struct workspace *work, __u32 number, __u64 address, __u64 size);
 int put_fd_set(struct workspace *work, __u64 set, __u64 count);
 int put_regions(struct workspace *work, __u32 number, __u64 address, __u64 size);
+int put_submissions(struct workspace *work);
 int put_place(struct workspace *work, __u32 capture, __u64 argument);
 int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count);
 int descriptor_is_read_only(struct workspace *work);

@@ -29,6 +29,9 @@
 #define CALL_MESSAGES_MAX 8
 #define CALL_CONTROL_SIZE_MAX 2048
 #define CALL_DESCRIPTORS_MAX 1024
+#define CALL_SUBMISSIONS_MAX 32
+
+#define SUBMISSION_SIZE 64
 
 /*
  * The kernel side has nothing to do for the first two. From CAPTURE_STRINGS on, each takes
@@ -52,6 +55,7 @@ enum step_kind {
 	CAPTURE_FRAME_MASK,  /* the signal mask that rt_sigreturn finds on the stack */
 	CAPTURE_FD_SET,
 	CAPTURE_REGIONS, /* CAPTURE_MEMORY becomes this if its shape has pointers */
+	CAPTURE_SUBMISSIONS, /* what io_uring_enter is about to take from its queue, as regions */
 	CAPTURE_FD_PATH,
 	CAPTURE_DIRFD_PATH,
 	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
@@ -68,8 +72,10 @@ enum step_kind {
 /* How many units lie behind a pointer. `source` is an argument. */
 enum length {
 	LENGTH_ONE,
-	LENGTH_ARGUMENT,
-	LENGTH_RESULT,	     /* but no more than the argument */
+	LENGTH_ARGUMENT,     /* and `header` more */
+	LENGTH_RESULT,	     /* but no more than the argument; and `header` more */
+	LENGTH_PAGES,	     /* of 4 KiB, that the argument's bytes take */
+	LENGTH_NODES,	     /* words of 64 bits, for one bit fewer than the argument says */
 	LENGTH_POINTED,	     /* what the argument points to, but no more than it did at entry */
 	LENGTH_CAPABILITIES, /* as the version that the argument points to has it */
 	/* These two are a __u32 in the struct itself, and `source` is its offset. */
@@ -83,6 +89,7 @@ enum written {
 	WRITTEN_IF_POSITIVE,
 	WRITTEN_IF_INTERRUPTED,
 	WRITTEN_ALWAYS,
+	WRITTEN_IF_IT_FITS,	/* a result past the room only tells how much is needed */
 	WRITTEN_IF_CHILD_FOUND, /* as the siginfo that `if_argument` points to tells */
 	/* These two depend on the descriptor in the first argument. */
 	WRITTEN_UNLESS_DISCARDED, /* by TCP, if the flags in `if_argument` have MSG_TRUNC */
@@ -198,6 +205,10 @@ struct call_settings {
 
 	/* For judging whether the receiver of an ignored signal is in the scope. */
 	__u32 signal_flags, task_cred, cred_uid, cred_gid;
+
+	/* For reading the queue of an io_uring. The last is 0 unless the kernel has them all. */
+	__u32 task_rings, registered_rings, ring_flags, ring_size, ring_head, ring_order;
+	__u32 ring_entries, ring_shared, shared_tail, shared_mask, shared_size;
 
 	__u32 registers_type; /* for bpf_rdonly_cast(), or 0 */
 };

@@ -44,6 +44,8 @@ ARRAY(ids, 0, u32);
 ARRAY(ids16, 0, u16);
 ARRAY(fd_pair, 8, fd);
 ARRAY(cpus, 0, hex32);
+ARRAY(descriptors, 0, fd);
+ARRAY(hex64s, 0, hex64);
 
 SAME(string, STRING, string);
 SAME(strings, STRINGS, strings);
@@ -64,6 +66,13 @@ SAME(ids16, MEMORY, ids16);
 SAME(fd_pair, MEMORY, fd_pair);
 SAME(fd_set, FD_SET, ints);
 SAME(cpus, MEMORY, cpus);
+
+/* Vectors whose bytes lie in another process, or mean nothing yet. */
+STRUCT(remote_vector, 16, AT(0, iov_base, pointer), AT(8, iov_len, u64));
+STRUCT(remote_vector32, 8, AT(0, iov_base, pointer32), AT(4, iov_len, u32));
+ARRAY(remote_vectors, 0, remote_vector);
+ARRAY(remote_vectors32, 0, remote_vector32);
+TWINS(remote_vectors, KERNEL(iovec));
 
 STRUCT(sock_filter, 8, AT(0, code, hex16), AT(2, jt, u8), AT(3, jf, u8), AT(4, k, hex32));
 ARRAY(sock_filters, 0, sock_filter);
@@ -110,7 +119,7 @@ LAYOUT(itimerval, MEMORY, itimerval, itimerval32, KERNEL(__kernel_old_itimerval)
 /* Scheduling and semaphores. */
 
 STRUCT(sched_param, 4, AT(0, sched_priority, s32));
-STRUCT(sembuf, 6, AT(0, sem_num, u16), AT(2, sem_op, s16), AT(4, sem_flg, u16));
+STRUCT(sembuf, 6, AT(0, sem_num, u16), AT(2, sem_op, s16), AT(4, sem_flg, semaphore_flags));
 ARRAY(sembufs, 0, sembuf);
 
 SAME(sched_param, MEMORY, sched_param, KERNEL(sched_param));

@@ -21,11 +21,12 @@ struct layout {
 	X(file_timevals) X(utimbuf) X(itimerspec) X(itimerspec64) X(itimerval) X(rlimit)           \
 	X(rlimit64) X(rusage) X(pollfds) X(epoll_event) X(epoll_events) X(sigset) X(old_sigset)    \
 	X(sigaction) X(stack) X(child_info) X(siginfo) X(clone_args) X(utsname) X(sysinfo)         \
-	X(sched_param) X(mount_attr) X(sembufs) X(cap_header)                \
+	X(sched_param) X(mount_attr) X(sembufs) X(cap_header)                                      \
 	X(string_count) X(dirents) X(dirents64) X(all_dirents) X(all_dirents64) X(entry_count)     \
 	X(held_lock) X(held_lock64) X(clone_results) X(cap_data) X(rseq) X(frame_mask)             \
 	X(select_mask) X(group_req) X(packet_stats) X(packet_ring) X(packet_mreq) X(tcp_info)      \
 	X(socket_error) X(fds) X(netlink) X(netlink_message)                                       \
+	X(msgbuf) X(sigevent) X(timex64) X(io_events) X(aio_sigset) X(remote_vectors)              \
 	X(u64) X(ipv4) X(ip_mreq) X(ipv6_mreq) X(socket_timeval) X(sock_fprog)
 /* clang-format on */
 
@@ -39,4 +40,5 @@ extern const struct shape shape_u8, shape_s8, shape_u16, shape_s16, shape_hex8, 
 	shape_device32, shape_device64, shape_date32, shape_date64, shape_error_number,
 	shape_hardware_address, shape_sockaddr, shape_ip, shape_ipv4, shape_ipv6, shape_sigset,
 	shape_sigset32, shape_task_name, shape_ints, shape_ids, shape_timespec, shape_timespec32,
-	shape_timespec64, shape_timeval, shape_timeval32;
+	shape_timespec64, shape_timeval, shape_timeval32, shape_descriptors, shape_hex64s,
+	shape_remote_vector, shape_remote_vector32, shape_remote_vectors, shape_remote_vectors32;

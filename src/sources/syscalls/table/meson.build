@@ -10,6 +10,7 @@ sources += files(
   'plan.c',
   'pointees.c',
   'rows_asynchronous.c',
+  'rows_bpf.c',
   'rows_control.c',
   'rows_files.c',
   'rows_i386.c',

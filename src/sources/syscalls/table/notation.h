@@ -90,5 +90,10 @@
 		CAPTURE_##how, .shapes = { &shape_##native, &shape_##compat }, __VA_ARGS__         \
 	}
 #define SAME(id, how, what, ...) LAYOUT(id, how, what, what, __VA_ARGS__)
+#define NATIVE(id, how, what, ...)                                                                 \
+	const struct layout layout_##id = { CAPTURE_##how, .shapes = { &shape_##what }, __VA_ARGS__ }
+/* The shape of the same name, in both ABIs; or with its twin that ends in 32. */
+#define PLAIN(id, ...) SAME(id, MEMORY, id, __VA_ARGS__)
+#define TWINS(id, ...) LAYOUT(id, MEMORY, id, id##32, __VA_ARGS__)
 #define KERNEL(type) .struct_name = #type /* lets a filter look inside */
 /* clang-format on */

@@ -111,7 +111,7 @@ static struct capture_step parameter_step(struct draft *draft,
 		.header = parameter->header,
 	};
 
-	if (step.length == LENGTH_ARGUMENT || step.length == LENGTH_RESULT) {
+	if (step.length >= LENGTH_ARGUMENT && step.length <= LENGTH_NODES) {
 		const struct shape *count = parameter_at(draft, step.source).shape;
 
 		step.bits = 8 * MIN(count->size, abi_word_size(draft->abi));

@@ -100,7 +100,8 @@ struct syscall_rows {
 /* Each is in its rows_*.c. i386 has the calls that only it has, or that differ there. */
 #define FAMILIES(X)                                                                                \
 	X(files) X(control) X(polling) X(net) X(memory) X(process) X(signals) X(time)              \
-	X(scheduling) X(ipc) X(mounts) X(asynchronous) X(security) X(tracing) X(system) X(i386)
+	X(scheduling) X(ipc) X(mounts) X(asynchronous) X(security) X(tracing) X(bpf)               \
+	X(system) X(i386)
 #define FAMILY_DECLARE(family) extern const struct syscall_rows family##_syscalls;
 FAMILIES(FAMILY_DECLARE)
 
@@ -174,6 +175,14 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 #define OWN_SIZE_AFTER(offset, size)                                                               \
 	.length = LENGTH_OWN_AFTER, .source = (offset), .header = (size), .in_bytes = true
 
+/* So many bytes follow a header. */
+#define BYTES_AFTER(position, size) BYTES(position), .header = (size)
+#define RESULT_BYTES_AFTER(position, size) RESULT_BYTES(position), .header = (size)
+
+/* An element for each 4 KiB of a length; and the 64-bit words of a mask of NUMA nodes. */
+#define PAGES(position) .length = LENGTH_PAGES, .source = (position)
+#define NODES(position) .length = LENGTH_NODES, .source = (position)
+
 #define BESIDE(...) .beside = PARAMETERS(__VA_ARGS__)
 #define OR_NETLINK(WAY, ...) BESIDE(WAY(netlink, netlink, __VA_ARGS__))
 #define OR_NETLINK_MESSAGE(WAY) BESIDE(WAY(netlink, netlink_message))
@@ -182,6 +191,7 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 #define ONLY_IF(position, bits) .if_argument = (position), .if_bits = (bits)
 #define EVEN_IF_FAILED .written = WRITTEN_ALWAYS
 #define IF_POSITIVE .written = WRITTEN_IF_POSITIVE
+#define IF_IT_FITS .written = WRITTEN_IF_IT_FITS
 #define IF_INTERRUPTED .written = WRITTEN_IF_INTERRUPTED
 #define IF_CHILD_FOUND(info) .written = WRITTEN_IF_CHILD_FOUND, .if_argument = (info)
 #define IF_READ_END .written = WRITTEN_IF_READ_END

@@ -1,23 +1,183 @@
 /* The system calls of asynchronous I/O: aio and io_uring. */
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
+
 #include "sources/syscalls/table/rows.h"
 
 /* clang-format off */
+STRUCT(io_event, 32, AT(0, data, hex64), AT(8, obj, pointer), AT(16, res, s64), AT(24, res2, s64));
+ARRAY(io_events, 0, io_event);
+PLAIN(io_events, KERNEL(io_event));
+
+#define IF_WRITES IF_IS(16, 2, IOCB_CMD_PWRITE)
+
+DECODED(iocb, 64, PART(0, aio_data, hex64), PART(8, aio_key, u32, UNLESS_ZERO),
+	PART(12, aio_rw_flags, rw_flags, UNLESS_ZERO), PART(16, aio_lio_opcode, aio_operation),
+	PART(18, aio_reqprio, s16, UNLESS_ZERO), PART(20, aio_fildes, fd),
+	FOLLOW(24, aio_buf, bytes, SIZED(32, 8), IF_WRITES), PART(24, aio_buf, pointer),
+	PART(32, aio_nbytes, u64), PART(40, aio_offset, s64), PART(56, aio_flags, aio_flags, UNLESS_ZERO),
+	PART(60, aio_resfd, fd, IF_ANY(56, 4, IOCB_FLAG_RESFD)));
+DECODED(iocb_pointer, 8, { NULL, &shape_iocb, .pointer_size = 8 });
+DECODED(iocb_pointer32, 4, { NULL, &shape_iocb, .pointer_size = 4 });
+DECODED_ARRAY(iocbs, 0, iocb_pointer);
+DECODED_ARRAY(iocbs32, 0, iocb_pointer32);
+PLAIN(iocb, KERNEL(iocb));
+TWINS(iocbs);
+
+DECODED(aio_sigset, 16, FOLLOW(0, sigmask, sigset), PART(8, sigsetsize, u64));
+DECODED(aio_sigset32, 8, FOLLOW32(0, sigmask, sigset), PART(4, sigsetsize, u32));
+TWINS(aio_sigset, KERNEL(__aio_sigset));
+
+STRUCT(submission_offsets, 40, AT(0, head, u32), AT(4, tail, u32), AT(8, ring_mask, u32),
+	AT(12, ring_entries, u32), AT(16, flags, u32), AT(20, dropped, u32), AT(24, array, u32),
+	AT(32, user_addr, hex64));
+STRUCT(completion_offsets, 40, AT(0, head, u32), AT(4, tail, u32), AT(8, ring_mask, u32),
+	AT(12, ring_entries, u32), AT(16, overflow, u32), AT(20, cqes, u32), AT(24, flags, u32),
+	AT(32, user_addr, hex64));
+
+/* The kernel fills in the sizes and what follows them, so they mean nothing until it has. */
+#define ONCE_SET_UP IF_NOT(20, 4, 0)
+
+DECODED(ring_parameters, 120, PART(8, flags, ring_setup_flags), PART(12, sq_thread_cpu, u32),
+	PART(16, sq_thread_idle, u32), PART(24, wq_fd, fd, IF_ANY(8, 4, IORING_SETUP_ATTACH_WQ)),
+	PART(0, sq_entries, u32, UNLESS_ZERO), PART(4, cq_entries, u32, UNLESS_ZERO),
+	PART(20, features, ring_features, ONCE_SET_UP), PART(40, sq_off, submission_offsets, ONCE_SET_UP),
+	PART(80, cq_off, completion_offsets, ONCE_SET_UP));
+PLAIN(ring_parameters, KERNEL(io_uring_params));
+
+/* A submission's members take their meaning, and here their names, from its operation. */
+#define TARGET PART(4, fd, s32, IF_ANY(1, 1, IOSQE_FIXED_FILE)), PART(4, fd, fd)
+#define NAMED_FILE PART(4, dfd, dirfd), FOLLOW(16, path, string)
+#define OPERATION(name, arm) INLINE(0, ring_##arm, IF_IS(0, 1, IORING_OP_##name))
+
+DECODED(ring_transfer, 64, TARGET, PART(16, addr, pointer), PART(24, len, u32), PART(8, off, s64),
+	PART(28, rw_flags, rw_flags, UNLESS_ZERO));
+DECODED(ring_message, 64, TARGET, PART(16, addr, pointer), PART(24, len, u32),
+	PART(28, msg_flags, message_flags));
+DECODED(ring_poll, 64, TARGET, PART(28, poll32_events, epoll_events));
+DECODED(ring_file, 64, TARGET);
+DECODED(ring_open, 64, NAMED_FILE, PART(28, open_flags, open_flags), PART(24, mode, octal32));
+DECODED(ring_path, 64, NAMED_FILE);
+DECODED(ring_timeout, 64, PART(16, addr, pointer), PART(8, count, u64),
+	PART(28, timeout_flags, ring_timeout_flags));
+DECODED(ring_cancel, 64, PART(16, addr, hex64), PART(28, cancel_flags, ring_cancel_flags));
+DECODED(ring_other, 64, PART(4, fd, s32), PART(8, off, hex64, UNLESS_ZERO),
+	PART(16, addr, hex64, UNLESS_ZERO), PART(24, len, u32, UNLESS_ZERO),
+	PART(28, op_flags, hex32, UNLESS_ZERO));
+DECODED(ring_head, 64, PART(0, opcode, ring_operation), PART(1, flags, ring_entry_flags, UNLESS_ZERO));
+
+/* syscall_rings.bpf.c copies the paths of those with NAMED_FILE. */
+static const struct part ring_arms[] = {
+	OPERATION(READV, transfer), OPERATION(WRITEV, transfer), OPERATION(READ_FIXED, transfer),
+	OPERATION(WRITE_FIXED, transfer), OPERATION(READ, transfer), OPERATION(WRITE, transfer),
+	OPERATION(SEND, message), OPERATION(RECV, message), OPERATION(SENDMSG, message),
+	OPERATION(RECVMSG, message), OPERATION(POLL_ADD, poll), OPERATION(CLOSE, file),
+	OPERATION(OPENAT, open), OPERATION(OPENAT2, path), OPERATION(STATX, path),
+	OPERATION(UNLINKAT, path), OPERATION(MKDIRAT, path), OPERATION(RENAMEAT, path),
+	OPERATION(TIMEOUT, timeout), OPERATION(LINK_TIMEOUT, timeout), OPERATION(ASYNC_CANCEL, cancel),
+};
+/* clang-format on */
+
+static struct value submission_decode(struct decoding *decoding, struct value bytes)
+{
+	const struct shape *arm = &shape_ring_other;
+	struct tree entry = tree_struct(decoding);
+
+	for (size_t i = 0; i < ARRAY_SIZE(ring_arms); i++)
+		if (ring_arms[i].tests[0].value == bytes_number(bytes, 0, 1))
+			arm = ring_arms[i].shape;
+	tree_add(&entry, NULL, bytes_as(decoding, bytes, &shape_ring_head));
+	tree_add(&entry, NULL, bytes_as(decoding, bytes, arm));
+	tree_add(&entry, "user_data", value_of_number(&shape_hex64, bytes_number(bytes, 32, 8)));
+	return entry.value;
+}
+
+/* clang-format off */
+DECODED_BY(submission, submission_decode, .size = SUBMISSION_SIZE, .parts = ring_arms,
+	.part_count = ARRAY_SIZE(ring_arms));
+DECODED_ARRAY(submissions, 0, submission);
+SAME(submissions, SUBMISSIONS, submissions);
+
+DECODED(ring_wait, 24, FOLLOW(0, sigmask, sigset), PART(8, sigmask_sz, u32),
+	PART(12, min_wait_usec, u32), FOLLOW(16, ts, timespec));
+PLAIN(ring_wait);
+
+#define ENTER_EXT_ARG_REG (1 << 6)
+#define ENTER_WITH(bits, ...)                                                                      \
+	{ { { 3, IORING_ENTER_EXT_ARG | ENTER_EXT_ARG_REG, bits } }, { [4] = __VA_ARGS__ }, .result = R_SAME }
+
+static const struct variant ring_enter_variants[] = {
+	ENTER_WITH(0, IN(argp, sigset)),
+	ENTER_WITH(IORING_ENTER_EXT_ARG, IN(argp, ring_wait)),
+	{},
+};
+
+PLAIN(descriptors);
+DECODED(ring_files_update, 16, PART(0, offset, u32), PART(8, fds, pointer));
+DECODED(ring_resources, 32, PART(0, nr, u32), PART(4, flags, hex32), PART(16, data, pointer),
+	PART(24, tags, pointer));
+DECODED(ring_resources_update, 32, PART(0, offset, u32), PART(8, data, pointer),
+	PART(16, tags, pointer), PART(24, nr, u32));
+STRUCT(ring_slot, 16, AT(0, offset, s32), AT(8, data, fd));
+ARRAY(ring_slots, 0, ring_slot);
+STRUCT(ring_buffers, 16, AT(0, ring_addr, pointer), AT(8, ring_entries, u32), AT(12, bgid, u16),
+	AT(14, flags, hex16));
+STRUCT(ring_probe, 2, AT(0, last_op, ring_operation), AT(1, ops_len, u8));
+STRUCT(ring_range, 8, AT(0, off, u32), AT(4, len, u32));
+ARRAY(ring_workers, 8, u32);
+PLAIN(ring_files_update);
+PLAIN(ring_resources);
+PLAIN(ring_resources_update);
+PLAIN(ring_slots);
+PLAIN(ring_buffers);
+PLAIN(ring_probe);
+PLAIN(ring_range);
+PLAIN(ring_workers);
+
+#define REGISTRATION(name, argument) WHEN(IS(1, IORING_##name), [2] = argument)
+
+static const struct variant ring_register_variants[] = {
+	REGISTRATION(REGISTER_BUFFERS, IN(arg, remote_vectors, COUNT(3))),
+	REGISTRATION(REGISTER_FILES, IN(arg, descriptors, COUNT(3))),
+	REGISTRATION(REGISTER_EVENTFD, IN(arg, descriptors, COUNT(3))),
+	REGISTRATION(REGISTER_EVENTFD_ASYNC, IN(arg, descriptors, COUNT(3))),
+	REGISTRATION(REGISTER_FILES_UPDATE, IN(arg, ring_files_update)),
+	REGISTRATION(REGISTER_PROBE, OUT(arg, ring_probe)),
+	REGISTRATION(REGISTER_FILES2, IN(arg, ring_resources, BYTES(3))),
+	REGISTRATION(REGISTER_BUFFERS2, IN(arg, ring_resources, BYTES(3))),
+	REGISTRATION(REGISTER_FILES_UPDATE2, IN(arg, ring_resources_update, BYTES(3))),
+	REGISTRATION(REGISTER_BUFFERS_UPDATE, IN(arg, ring_resources_update, BYTES(3))),
+	REGISTRATION(REGISTER_IOWQ_MAX_WORKERS, IN(arg, ring_workers, .is_overwritten = true)),
+	REGISTRATION(REGISTER_RING_FDS, INOUT(arg, ring_slots, COUNT(3))),
+	REGISTRATION(UNREGISTER_RING_FDS, IN(arg, ring_slots, COUNT(3))),
+	REGISTRATION(REGISTER_PBUF_RING, IN(arg, ring_buffers)),
+	REGISTRATION(UNREGISTER_PBUF_RING, IN(arg, ring_buffers)),
+	REGISTRATION(REGISTER_FILE_ALLOC_RANGE, IN(arg, ring_range)),
+	{},
+};
+
+/* The queue has moved on by the time that the call returns. */
+#define SUBMITTED BESIDE(IN(submitted, submissions, .is_overwritten = true))
+
 static const struct syscall_row rows[] = {
 	CALL(io_setup, 206, 245, 0, MEMORY, R_INT, UINT(nr_events), OUT(ctxp, address)),
 	CALL(io_destroy, 207, 246, 1, MEMORY, R_INT, LONG_HEX(ctx)),
 	CALL(io_getevents, 208, 247, 4, 0, R_INT, LONG_HEX(ctx_id), LONG(min_nr), LONG(nr),
-		ADDRESS_OF(events, io_event), IN(timeout, timespec)),
-	CALL(io_submit, 209, 248, 2, 0, R_INT, LONG_HEX(ctx_id), LONG(nr), ADDRESS(iocbpp)),
-	CALL(io_cancel, 210, 249, 3, 0, R_INT, LONG_HEX(ctx_id), ADDRESS_OF(iocb, iocb),
+		OUT(events, io_events, RESULT_UP_TO(2)), IN(timeout, timespec)),
+	CALL(io_submit, 209, 248, 2, 0, R_INT, LONG_HEX(ctx_id), LONG(nr),
+		IN(iocbpp, iocbs, COUNT(1))),
+	CALL(io_cancel, 210, 249, 3, 0, R_INT, LONG_HEX(ctx_id), IN(iocb, iocb),
 		ADDRESS_OF(result, io_event)),
 	CALL(io_pgetevents, 333, 385, 292, 0, R_INT, LONG_HEX(ctx_id), LONG(min_nr), LONG(nr),
-		ADDRESS_OF(events, io_event), IN(timeout, timespec), ADDRESS_OF(usig, __aio_sigset)),
+		OUT(events, io_events, RESULT_UP_TO(2)), IN(timeout, timespec),
+		IN(usig, aio_sigset)),
 	CALL(io_uring_setup, 425, 425, 425, DESC, R_FD, UINT(entries),
-		ADDRESS_OF(params, io_uring_params)),
-	CALL(io_uring_enter, 426, 426, 426, DESC | SIGNAL, R_INT, FD(fd), UINT(to_submit),
-		UINT(min_complete), HEX(flags), ADDRESS(argp), ULONG(argsz)),
-	CALL(io_uring_register, 427, 427, 427, DESC | MEMORY, R_INT, FD(fd), UINT(opcode),
-		ADDRESS(arg), UINT(nr_args)),
+		INOUT(params, ring_parameters)),
+	VARIED(io_uring_enter, ring_enter, 426, 426, 426, DESC | SIGNAL, R_INT, FD(fd),
+		UINT(to_submit, SUBMITTED), UINT(min_complete), AS(flags, ring_enter_flags),
+		ADDRESS(argp), ULONG(argsz)),
+	VARIED(io_uring_register, ring_register, 427, 427, 427, DESC | MEMORY, R_INT, FD(fd),
+		AS(opcode, ring_registration), ADDRESS(arg), UINT(nr_args)),
 };
 /* clang-format on */
 

@@ -14,6 +14,21 @@
 #define ENTRIES(what, offset)                                                                      \
 	SOME_ENTRIES(what, offset, IF_VERBOSE(SOME_ENTRIES(all_##what, offset)))
 
+STRUCT(cachestat_range, 16, AT(0, off, hex64), AT(8, len, u64));
+STRUCT(cachestat, 40, AT(0, nr_cache, u64), AT(8, nr_dirty, u64), AT(16, nr_writeback, u64),
+	AT(24, nr_evicted, u64), AT(32, nr_recently_evicted, u64));
+PLAIN(cachestat_range, KERNEL(cachestat_range));
+PLAIN(cachestat, KERNEL(cachestat));
+
+DECODED(xattr_given, 16, FOLLOW(0, value, bytes, SIZED(8, 4)), PART(8, size, u32),
+	PART(12, flags, xattr_flags));
+DECODED(xattr_wanted, 16, PART(0, value, pointer), PART(8, size, u32), PART(12, flags, xattr_flags));
+DECODED(file_attr, 24, PART(0, fa_xflags, hex64), PART(8, fa_extsize, u32),
+	PART(12, fa_nextents, u32), PART(16, fa_projid, hex32), PART(20, fa_cowextsize, u32));
+PLAIN(xattr_given, KERNEL(xattr_args));
+PLAIN(xattr_wanted, KERNEL(xattr_args));
+PLAIN(file_attr, KERNEL(file_attr));
+
 static const struct syscall_row rows[] = {
 	CALL(read, 0, 3, 63, DESC, R_INT, FD(fd), OUT(buf, bytes, RESULT_UP_TO(2)), ULONG(count)),
 	CALL(write, 1, 4, 64, DESC, R_INT, FD(fd), IN(buf, bytes, COUNT(2)), ULONG(count)),
@@ -123,7 +138,7 @@ static const struct syscall_row rows[] = {
 	CALL(tee, 276, 315, 77, DESC, R_INT, FD(fdin), FD(fdout), ULONG(len),
 		AS(flags, splice_flags)),
 	CALL(sync_file_range, 277, NONE, 84, DESC, R_INT, FD(fd), LONG(offset), LONG(nbytes),
-		HEX(flags)),
+		AS(flags, sync_range_flags)),
 	CALL(vmsplice, 278, 316, 75, DESC, R_INT, FD(fd), INOUT(uiov, iovec, COUNT(2), IF_READ_END),
 		ULONG(nr_segs), AS(flags, splice_flags)),
 	CALL(utimensat, 280, 320, 88, FILES | DESC, R_INT, DIRFD(dfd), STRING(filename),
@@ -153,22 +168,24 @@ static const struct syscall_row rows[] = {
 		IN(how, open_how), ULONG(usize)),
 	CALL(faccessat2, 439, 439, 439, FILES | DESC, R_INT, DIRFD(dfd), STRING(filename),
 		AS(mode, access_mode), AS(flags, access_flags)),
-	CALL(cachestat, 451, 451, 451, DESC, R_INT, FD(fd), ADDRESS_OF(cstat_range, cachestat_range),
-		ADDRESS_OF(cstat, cachestat), HEX(flags)),
+	CALL(cachestat, 451, 451, 451, DESC, R_INT, FD(fd), IN(cstat_range, cachestat_range),
+		OUT(cstat, cachestat), HEX(flags)),
 	CALL(fchmodat2, 452, 452, 452, FILES | DESC, R_INT, DIRFD(dfd), STRING(filename),
 		MODE(mode), AS(flags, at_flags)),
 	CALL(setxattrat, 463, 463, 463, FILES | DESC, R_INT, DIRFD(dfd), STRING(pathname),
-		AS(at_flags, at_flags), STRING(name), ADDRESS_OF(uargs, xattr_args), ULONG(usize)),
+		AS(at_flags, at_flags), STRING(name), IN(uargs, xattr_given, BYTES(5)),
+		ULONG(usize)),
 	CALL(getxattrat, 464, 464, 464, FILES | DESC, R_INT, DIRFD(dfd), STRING(pathname),
-		AS(at_flags, at_flags), STRING(name), ADDRESS_OF(uargs, xattr_args), ULONG(usize)),
+		AS(at_flags, at_flags), STRING(name), IN(uargs, xattr_wanted, BYTES(5)),
+		ULONG(usize)),
 	CALL(listxattrat, 465, 465, 465, FILES | DESC, R_INT, DIRFD(dfd), STRING(pathname),
 		AS(at_flags, at_flags), OUT(list, bytes, RESULT_UP_TO(4)), ULONG(size)),
 	CALL(removexattrat, 466, 466, 466, FILES | DESC, R_INT, DIRFD(dfd), STRING(pathname),
 		AS(at_flags, at_flags), STRING(name)),
 	CALL(file_getattr, 468, 468, 468, FILES | DESC, R_INT, DIRFD(dfd), STRING(filename),
-		ADDRESS_OF(ufattr, file_attr), ULONG(usize), AS(at_flags, at_flags)),
+		OUT(ufattr, file_attr, BYTES(3)), ULONG(usize), AS(at_flags, at_flags)),
 	CALL(file_setattr, 469, 469, 469, FILES | DESC, R_INT, DIRFD(dfd), STRING(filename),
-		ADDRESS_OF(ufattr, file_attr), ULONG(usize), AS(at_flags, at_flags)),
+		IN(ufattr, file_attr, BYTES(3)), ULONG(usize), AS(at_flags, at_flags)),
 	CALL(fchroot, 472, 472, 472, DESC, R_INT, FD(fd), HEX(flags)),
 };
 /* clang-format on */

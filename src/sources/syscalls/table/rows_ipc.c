@@ -1,41 +1,146 @@
 /* The system calls of System V IPC and of POSIX message queues. */
 #include <linux/fcntl.h>
+#include <linux/msg.h>
+#include <linux/sem.h>
+#include <linux/shm.h>
 
 #include "sources/syscalls/table/rows.h"
 
 /* clang-format off */
+DECODED(msgbuf, 0, PART(0, mtype, s64), PART(8, mtext, bytes));
+DECODED(msgbuf32, 0, PART(0, mtype, s32), PART(4, mtext, bytes));
+TWINS(msgbuf, KERNEL(msgbuf));
+
+STRUCT(ipc_rights, 24, AT(4, uid, id32), AT(8, gid, id32), AT(20, mode, mode));
+STRUCT(ipc_owner, 24, AT(4, uid, id32), AT(8, gid, id32), AT(20, mode, mode), AT(0, key, u32),
+	AT(12, cuid, id32), AT(16, cgid, id32));
+
+/* What IPC_SET reads is laid out alike in both ABIs, but for the size of a queue. */
+STRUCT(shm_settings, 24, AT(0, shm_perm, ipc_rights));
+STRUCT(sem_settings, 24, AT(0, sem_perm, ipc_rights));
+STRUCT(msg_settings, 96, AT(0, msg_perm, ipc_rights), AT(88, msg_qbytes, u64));
+STRUCT(msg_settings32, 72, AT(0, msg_perm, ipc_rights), AT(68, msg_qbytes, u32));
+PLAIN(shm_settings);
+PLAIN(sem_settings);
+TWINS(msg_settings);
+
+/* i386 has each time as two halves, which read as one number. */
+#define SHM_STATUS(id, at, word, number)                                                           \
+	STRUCT(id, (at) + 2 * (word) + 32, AT(0, shm_perm, ipc_owner), AT(at, shm_segsz, number),  \
+		AT((at) + (word) + 24, shm_cpid, s32), AT((at) + (word) + 28, shm_lpid, s32),      \
+		AT((at) + (word) + 32, shm_nattch, number), AT((at) + (word), shm_atime, s64),     \
+		AT((at) + (word) + 8, shm_dtime, s64), AT((at) + (word) + 16, shm_ctime, s64))
+#define MSG_STATUS(id, at, word, number)                                                           \
+	STRUCT(id, (at) + 3 * (word) + 32, AT(0, msg_perm, ipc_owner), AT(at, msg_stime, s64),     \
+		AT((at) + 8, msg_rtime, s64), AT((at) + 16, msg_ctime, s64),                       \
+		AT((at) + (word) + 24, msg_qnum, number),                                          \
+		AT((at) + 2 * (word) + 24, msg_qbytes, number),                                    \
+		AT((at) + 3 * (word) + 24, msg_lspid, s32), AT((at) + 3 * (word) + 28, msg_lrpid, s32))
+#define SEM_STATUS(id, at, step, word, number)                                                     \
+	STRUCT(id, (at) + 2 * (step) + (word), AT(0, sem_perm, ipc_owner), AT(at, sem_otime, s64), \
+		AT((at) + (step), sem_ctime, s64), AT((at) + 2 * (step), sem_nsems, number))
+
+SHM_STATUS(shm_status, 48, 8, u64);
+SHM_STATUS(shm_status32, 36, 4, u32);
+MSG_STATUS(msg_status, 48, 8, u64);
+MSG_STATUS(msg_status32, 36, 4, u32);
+SEM_STATUS(sem_status, 48, offsetof(struct semid64_ds, sem_ctime) - 48, 8, u64);
+SEM_STATUS(sem_status32, 36, 8, 4, u32);
+TWINS(shm_status);
+TWINS(msg_status);
+TWINS(sem_status);
+
+STRUCT(shm_limits, 40, AT(0, shmmax, u64), AT(8, shmmin, u64), AT(16, shmmni, u64),
+	AT(24, shmseg, u64), AT(32, shmall, u64));
+STRUCT(shm_usage, 48, AT(0, used_ids, s32), AT(8, shm_tot, u64), AT(16, shm_rss, u64),
+	AT(24, shm_swp, u64), AT(32, swap_attempts, u64), AT(40, swap_successes, u64));
+STRUCT(msg_limits, 30, AT(0, msgpool, s32), AT(4, msgmap, s32), AT(8, msgmax, s32),
+	AT(12, msgmnb, s32), AT(16, msgmni, s32), AT(20, msgssz, s32), AT(24, msgtql, s32),
+	AT(28, msgseg, u16));
+STRUCT(sem_limits, 40, AT(0, semmap, s32), AT(4, semmni, s32), AT(8, semmns, s32),
+	AT(12, semmnu, s32), AT(16, semmsl, s32), AT(20, semopm, s32), AT(24, semume, s32),
+	AT(28, semusz, s32), AT(32, semvmx, s32), AT(36, semaem, s32));
+NATIVE(shm_limits, MEMORY, shm_limits);
+NATIVE(shm_usage, MEMORY, shm_usage);
+PLAIN(msg_limits);
+PLAIN(sem_limits);
+
+static const struct variant shmctl_variants[] = {
+	WHEN(IS(1, IPC_SET), [2] = IN(buf, shm_settings)),
+	WHEN(IS(1, IPC_STAT), [2] = OUT(buf, shm_status)),
+	WHEN(IS(1, SHM_STAT), [2] = OUT(buf, shm_status)),
+	WHEN(IS(1, SHM_STAT_ANY), [2] = OUT(buf, shm_status)),
+	WHEN(IS(1, IPC_INFO), [2] = OUT(buf, shm_limits)),
+	WHEN(IS(1, SHM_INFO), [2] = OUT(buf, shm_usage)),
+	{},
+};
+
+static const struct variant msgctl_variants[] = {
+	WHEN(IS(1, IPC_SET), [2] = IN(buf, msg_settings)),
+	WHEN(IS(1, IPC_STAT), [2] = OUT(buf, msg_status)),
+	WHEN(IS(1, MSG_STAT), [2] = OUT(buf, msg_status)),
+	WHEN(IS(1, MSG_STAT_ANY), [2] = OUT(buf, msg_status)),
+	WHEN(IS(1, IPC_INFO), [2] = OUT(buf, msg_limits)),
+	WHEN(IS(1, MSG_INFO), [2] = OUT(buf, msg_limits)),
+	{},
+};
+
+static const struct variant semctl_variants[] = {
+	WHEN(IS(2, IPC_SET), [3] = IN(arg, sem_settings)),
+	WHEN(IS(2, IPC_STAT), [3] = OUT(arg, sem_status)),
+	WHEN(IS(2, SEM_STAT), [3] = OUT(arg, sem_status)),
+	WHEN(IS(2, SEM_STAT_ANY), [3] = OUT(arg, sem_status)),
+	WHEN(IS(2, IPC_INFO), [3] = OUT(arg, sem_limits)),
+	WHEN(IS(2, SEM_INFO), [3] = OUT(arg, sem_limits)),
+	{},
+};
+
+#define MQ_ATTR(id, word, number)                                                                  \
+	STRUCT(id, 4 * (word), AT(0, mq_flags, nonblock_flags), AT(word, mq_maxmsg, number),       \
+		AT(2 * (word), mq_msgsize, number), AT(3 * (word), mq_curmsgs, number))
+
+MQ_ATTR(mq_attr, 8, s64);
+MQ_ATTR(mq_attr32, 4, s32);
+TWINS(mq_attr, KERNEL(mq_attr));
+
 static const struct syscall_row rows[] = {
 	CALL(shmget, 29, 395, 194, IPC, R_INT, HEX(key), ULONG(size), AS(shmflg, shmget_flags)),
 	CALL(shmat, 30, 397, 196, MEMORY | IPC, R_ADDRESS, INT(shmid), ADDRESS(shmaddr),
-		HEX(shmflg)),
-	CALL(shmctl, 31, 396, 195, IPC, R_INT, INT(shmid), AS(cmd, shm_command),
+		AS(shmflg, shmat_flags)),
+	VARIED(shmctl, shmctl, 31, 396, 195, IPC, R_INT, INT(shmid), AS(cmd, shm_command),
 		ADDRESS_OF(buf, shmid_ds)),
 	CALL(semget, 64, 393, 190, IPC, R_INT, HEX(key), INT(nsems), AS(semflg, ipc_flags)),
 	CALL(semop, 65, NONE, 193, IPC, R_INT, INT(semid), IN(tsops, sembufs, COUNT(2)),
 		UINT(nsops)),
-	CALL(semctl, 66, 394, 191, IPC, R_INT, INT(semid), INT(semnum), AS(cmd, sem_command),
-		LONG_HEX(arg)),
+	VARIED(semctl, semctl, 66, 394, 191, IPC, R_INT, INT(semid), INT(semnum),
+		AS(cmd, sem_command), LONG_HEX(arg)),
 	CALL(shmdt, 67, 398, 197, MEMORY | IPC, R_INT, ADDRESS(shmaddr)),
 	CALL(msgget, 68, 399, 186, IPC, R_INT, HEX(key), AS(msgflg, ipc_flags)),
-	CALL(msgsnd, 69, 400, 189, IPC, R_INT, INT(msqid), ADDRESS_OF(msgp, msgbuf), ULONG(msgsz),
-		AS(msgflg, msgsnd_flags)),
-	CALL(msgrcv, 70, 401, 188, IPC, R_INT, INT(msqid), ADDRESS_OF(msgp, msgbuf), ULONG(msgsz),
-		LONG(msgtyp), AS(msgflg, msgrcv_flags)),
-	CALL(msgctl, 71, 402, 187, IPC, R_INT, INT(msqid), AS(cmd, msg_command),
+	CALL(msgsnd, 69, NONE, 189, IPC, R_INT, INT(msqid), IN(msgp, msgbuf, BYTES_AFTER(2, 8)),
+		ULONG(msgsz), AS(msgflg, msgsnd_flags)),
+	CALL(msgsnd, NONE, 400, NONE, IPC, R_INT, INT(msqid), IN(msgp, msgbuf, BYTES_AFTER(2, 4)),
+		ULONG(msgsz), AS(msgflg, msgsnd_flags)),
+	CALL(msgrcv, 70, NONE, 188, IPC, R_INT, INT(msqid),
+		OUT(msgp, msgbuf, RESULT_BYTES_AFTER(2, 8)), ULONG(msgsz), LONG(msgtyp),
+		AS(msgflg, msgrcv_flags)),
+	CALL(msgrcv, NONE, 401, NONE, IPC, R_INT, INT(msqid),
+		OUT(msgp, msgbuf, RESULT_BYTES_AFTER(2, 4)), ULONG(msgsz), LONG(msgtyp),
+		AS(msgflg, msgrcv_flags)),
+	VARIED(msgctl, msgctl, 71, 402, 187, IPC, R_INT, INT(msqid), AS(cmd, msg_command),
 		ADDRESS_OF(buf, msqid_ds)),
 	CALL(semtimedop, 220, NONE, 192, IPC, R_INT, INT(semid), IN(tsops, sembufs, COUNT(2)),
 		UINT(nsops), IN(timeout, timespec)),
 	CALL(mq_open, 240, 277, 180, DESC, R_FD, STRING(u_name), AS(oflag, open_flags),
-		MODE(mode, ONLY_IF(1, O_CREAT)), ADDRESS_OF(u_attr, mq_attr)),
+		MODE(mode, ONLY_IF(1, O_CREAT)), IN(u_attr, mq_attr, ONLY_IF(1, O_CREAT))),
 	CALL(mq_unlink, 241, 278, 181, 0, R_INT, STRING(u_name)),
 	CALL(mq_timedsend, 242, 279, 182, DESC, R_INT, FD(mqdes), IN(u_msg_ptr, bytes, COUNT(2)),
 		ULONG(msg_len), UINT(msg_prio), IN(u_abs_timeout, timespec)),
 	CALL(mq_timedreceive, 243, 280, 183, DESC, R_INT, FD(mqdes),
 		OUT(u_msg_ptr, bytes, RESULT_UP_TO(2)), ULONG(msg_len), OUT(u_msg_prio, uint),
 		IN(u_abs_timeout, timespec)),
-	CALL(mq_notify, 244, 281, 184, DESC, R_INT, FD(mqdes), ADDRESS_OF(u_notification, sigevent)),
-	CALL(mq_getsetattr, 245, 282, 185, DESC, R_INT, FD(mqdes), ADDRESS_OF(u_mqstat, mq_attr),
-		ADDRESS_OF(u_omqstat, mq_attr)),
+	CALL(mq_notify, 244, 281, 184, DESC, R_INT, FD(mqdes), IN(u_notification, sigevent)),
+	CALL(mq_getsetattr, 245, 282, 185, DESC, R_INT, FD(mqdes), IN(u_mqstat, mq_attr),
+		OUT(u_omqstat, mq_attr)),
 };
 /* clang-format on */
 

@@ -190,7 +190,7 @@ static const struct syscall_row rows[] = {
 		IN(argv, strings), ENVIRONMENT(envp), AS(flags, exec_flags)),
 	CALL(rseq, 334, 386, 293, 0, R_INT, IN(rseq, rseq, .is_overwritten = true), UINT(rseq_len),
 		AS(flags, rseq_flags), HEX(sig)),
-	CALL(pidfd_open, 434, 434, 434, DESC, R_FD, INT(pid), HEX(flags)),
+	CALL(pidfd_open, 434, 434, 434, DESC, R_FD, INT(pid), AS(flags, pidfd_flags)),
 	CALL(clone3, 435, 435, 435, PROCESS, R_FORK, IN(uargs, clone_args, BYTES(1), CLONE_RESULTS),
 		ULONG(size)),
 	CALL(pidfd_getfd, 438, 438, 438, DESC, R_FD, FD(pidfd), INT(fd), HEX(flags)),

@@ -9,6 +9,24 @@ static const struct variant affinity_variants[] = {
 	{},
 };
 
+#define SCHED_ATTR_SIZE_LEAST 48
+
+DECODED(sched_attr, 56, PART(0, size, u32), PART(4, sched_policy, policy),
+	PART(8, sched_flags, sched_flags), PART(16, sched_nice, s32), PART(20, sched_priority, u32),
+	PART(24, sched_runtime, u64), PART(32, sched_deadline, u64), PART(40, sched_period, u64),
+	PART(48, sched_util_min, u32), PART(52, sched_util_max, u32));
+PLAIN(sched_attr, KERNEL(sched_attr));
+
+#define IO_PRIORITY(class, number, level)                                                          \
+	{ "IOPRIO_PRIO_VALUE(IOPRIO_CLASS_" class ", " #level ")", (number) << 13 | (level), 0 }
+#define IO_CLASS(...)                                                                              \
+	IO_PRIORITY(__VA_ARGS__, 0), IO_PRIORITY(__VA_ARGS__, 1), IO_PRIORITY(__VA_ARGS__, 2),     \
+	IO_PRIORITY(__VA_ARGS__, 3), IO_PRIORITY(__VA_ARGS__, 4), IO_PRIORITY(__VA_ARGS__, 5),     \
+	IO_PRIORITY(__VA_ARGS__, 6), IO_PRIORITY(__VA_ARGS__, 7)
+
+KEPT_SET(SHOW_ENUM, io_priority, int32_t, "", IO_CLASS("NONE", 0), IO_CLASS("RT", 1), IO_CLASS("BE", 2),
+	IO_CLASS("IDLE", 3));
+
 static const struct syscall_row rows[] = {
 	BARE(sched_yield, 24, 158, 124, 0, R_INT),
 	CALL(getpriority, 140, 96, 141, 0, R_INT, AS(which, priority_which), INT(who)),
@@ -18,7 +36,7 @@ static const struct syscall_row rows[] = {
 	CALL(sched_getparam, 143, 155, 121, 0, R_INT, INT(pid), OUT(param, sched_param)),
 	CALL(sched_setscheduler, 144, 156, 119, 0, R_INT, INT(pid), AS(policy, scheduler),
 		IN(param, sched_param)),
-	CALL(sched_getscheduler, 145, 157, 120, 0, R_INT, INT(pid)),
+	NAMED(sched_getscheduler, policy, 145, 157, 120, 0, R_INT, INT(pid)),
 	CALL(sched_get_priority_max, 146, 159, 125, 0, R_INT, AS(policy, policy)),
 	CALL(sched_get_priority_min, 147, 160, 126, 0, R_INT, AS(policy, policy)),
 	CALL(sched_rr_get_interval, 148, 161, 127, 0, R_INT, INT(pid), OUT(interval, timespec)),
@@ -26,14 +44,18 @@ static const struct syscall_row rows[] = {
 		IN(user_mask_ptr, cpus, BYTES(1))),
 	CALL(sched_getaffinity, 204, 242, 123, 0, R_INT, INT(pid), UINT(len),
 		OUT(user_mask_ptr, cpus, RESULT_BYTES(1))),
-	CALL(ioprio_set, 251, 289, 30, 0, R_INT, INT(which), INT(who), INT(ioprio)),
-	CALL(ioprio_get, 252, 290, 31, 0, R_INT, INT(which), INT(who)),
+	CALL(ioprio_set, 251, 289, 30, 0, R_INT, AS(which, ioprio_who), INT(who),
+		AS(ioprio, io_priority)),
+	NAMED(ioprio_get, io_priority, 252, 290, 31, 0, R_INT, AS(which, ioprio_who), INT(who)),
 	CALL(getcpu, 309, 318, 168, 0, R_INT, OUT(cpup, uint), OUT(nodep, uint), ADDRESS(unused)),
-	CALL(sched_setattr, 314, 351, 274, 0, R_INT, INT(pid), ADDRESS_OF(uattr, sched_attr),
+	CALL(sched_setattr, 314, 351, 274, 0, R_INT, INT(pid),
+		IN(uattr, sched_attr, OWN_SIZE(0, SCHED_ATTR_SIZE_LEAST), .is_overwritten = true),
 		HEX(flags)),
-	CALL(sched_getattr, 315, 352, 275, 0, R_INT, INT(pid), ADDRESS_OF(uattr, sched_attr),
-		UINT(usize), HEX(flags)),
-	CALL(membarrier, 324, 375, 283, 0, R_INT, INT(cmd), HEX(flags), INT(cpu_id)),
+	CALL(sched_getattr, 315, 352, 275, 0, R_INT, INT(pid),
+		OUT(uattr, sched_attr, OWN_SIZE(0, SCHED_ATTR_SIZE_LEAST)), UINT(usize),
+		AS(flags, sched_query_flags)),
+	CALL(membarrier, 324, 375, 283, 0, R_INT, AS(cmd, membarrier_command),
+		AS(flags, membarrier_flags), INT(cpu_id)),
 };
 /* clang-format on */
 

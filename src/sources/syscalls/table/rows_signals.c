@@ -28,8 +28,9 @@ static const struct syscall_row rows[] = {
 		LONG_HEX(sizemask), AS(flags, nonblock_flags)),
 	CALL(rt_tgsigqueueinfo, 297, 335, 240, PROCESS | SIGNAL, R_INT, INT(tgid), INT(pid),
 		AS(sig, signal), IN(uinfo, siginfo)),
-	CALL(pidfd_send_signal, 424, 424, 424, DESC | PROCESS | SIGNAL, R_INT, FD(pidfd),
-		AS(sig, signal), IN(info, siginfo), HEX(flags)),
+	CALL(pidfd_send_signal, 424, 424, 424, DESC | PROCESS | SIGNAL, R_INT,
+		AS(pidfd, pidfd, .place = PLACE_FD), AS(sig, signal), IN(info, siginfo),
+		AS(flags, pidfd_signal_flags)),
 };
 /* clang-format on */
 

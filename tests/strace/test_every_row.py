@@ -1,0 +1,83 @@
+"""Generated calls for every row of the table, with valid and with odd arguments, beside strace."""
+
+import platform
+import random
+import re
+import struct
+from pathlib import Path
+
+import pytest
+from notation import compare_calls, split
+
+pytestmark = [pytest.mark.host, pytest.mark.thorough,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="uses x86-64's numbers")]
+
+HERE = Path(__file__).parent
+TABLES = sorted((HERE.parents[1] / "src/sources/syscalls/table").glob("rows*.c"))
+PLACE, PAGE, DATA_SIZE = 0x10000000, 0x1000, 0x10000
+POINTER = re.compile(r"IN\b|OUT|INOUT|STRING|PATH|ADDRESS|TIMEOUT|ROOM|FD_SET|ENTRIES|ENVIRON")
+UNFILTERED = {"uretprobe", "uprobe"}  # seccomp lets these through
+ODD = [0, -1, -100, 0x7fffffff, 0x80000000, 0xdeadbeef, 0xfacefeed00000001, 1 << 40, 0xbad000]
+
+
+def rows():
+    text = "".join(table.read_text() for table in TABLES)
+    for kind, body in re.findall(r"^\t(CALL|BARE|VARIED|NAMED)\((.*(?:\n\t\t.*)*)\),$", text, re.M):
+        words = split(body.replace("\n", " "), ",")
+        if kind in ("VARIED", "NAMED"):
+            del words[1]
+        if words[1] != "NONE" and words[0] not in UNFILTERED:
+            yield int(words[1]), kind == "VARIED", words[6:]
+
+
+def pages(chance):
+    """Zeros, text, small numbers of two widths, and pointers with lengths."""
+    def words(code, choose):
+        return b"".join(struct.pack(code, choose(i)) for i in range(PAGE // struct.calcsize(code)))
+    return [bytes(PAGE), (b"some/text\0" * PAGE)[:PAGE],
+            words("I", lambda i: chance.choice([0, 0, 1, 2, 3, 8, 16, 64])),
+            words("Q", lambda i: chance.choice([0, 1, 2, 5, 32, 56, 128])),
+            words("Q", lambda i: chance.randrange(9) if i % 2 else PLACE + PAGE)]
+
+
+def generate():
+    chance = random.Random(1)
+    data = pages(chance)
+
+    def pointer():
+        return PLACE + PAGE * chance.randrange(len(data)) + 16 * chance.randrange(8)
+
+    def valid(parameter):
+        if POINTER.match(parameter) or (parameter.startswith("LONG_HEX") and chance.random() < .5):
+            return pointer()
+        return chance.choice([chance.randrange(4), chance.randrange(40), 1 << chance.randrange(8)])
+
+    calls = []
+    for number, is_varied, parameters in rows():
+        for turn in range(80 if is_varied else 8 if parameters else 1):
+            arguments = [chance.choice(ODD) if turn % 2 and chance.random() < .5 else valid(each)
+                         for each in parameters]
+            calls.append([number, *arguments, *[0] * (6 - len(arguments))])
+    return len(calls), b"".join(data).ljust(DATA_SIZE, b"\0") + struct.pack(
+        f"{1 + 7 * len(calls)}Q", len(calls), *(word % 2**64 for call in calls for word in call))
+
+
+def refused(log):
+    return [line for line in log.read_text().splitlines() if " = -1 EDOM " in line]
+
+
+def test_no_value_differs_from_straces(sonde, machine, judge, program, scratch):
+    if judge.version < (7, 2):
+        pytest.skip("an older strace lacks the newer calls; name another in SONDE_STRACE")
+    count, content = generate()
+    (scratch / "calls").write_bytes(content)
+    command = [program((HERE / "refused.c").read_text()), scratch / "calls"]
+    sonde.run("strace", "-o", scratch / "ours", *command, check=True)
+    machine.run([*judge.argv, "-X", "verbose", "-o", scratch / "theirs", *command])
+    ours, theirs = refused(scratch / "ours"), refused(scratch / "theirs")
+    assert len(ours) == len(theirs) == count
+    findings = [compare_calls(*pair) for pair in zip(ours, theirs)]
+    less = sum(any(finding[0] == "less" for finding in call) for call in findings)
+    print(f"{less} of {count} calls ({less / count:.1%}) show less than strace")
+    assert [finding[1:] for call in findings for finding in call if finding[0] == "differs"] == []
+    assert less < count / 4

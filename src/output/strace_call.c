@@ -148,6 +148,18 @@ static void statx_flags_show(struct notation *notation, struct buffer *out, stru
 		strace_value(notation, out, flags);
 }
 
+static void ipc_mode_show(struct notation *notation, struct buffer *out, struct value flags)
+{
+	unsigned mode = flags.bits & 0777;
+
+	flags.bits -= mode;
+	if (flags.bits) {
+		strace_value(notation, out, flags);
+		buffer_add_char(out, '|');
+	}
+	buffer_printf(out, "%#03o", mode);
+}
+
 /* A number that is pointed to: [16], or [128 => 16] if the call has changed it. */
 static void pointed_show(struct notation *notation, struct buffer *out, struct value given,
 			 struct value value)
@@ -202,6 +214,12 @@ static void value_show(struct notation *notation, struct buffer *out, const stru
 		return cpus_show(out, value);
 	case MANNER_STATX:
 		return statx_flags_show(notation, out, value);
+	case MANNER_IPC_KEY:
+		if (!value.bits)
+			return put_literal(out, "IPC_PRIVATE");
+		break;
+	case MANNER_IPC_MODE:
+		return ipc_mode_show(notation, out, value);
 	case MANNER_COMMAND:
 		return command_show(notation, out, value);
 	case MANNER_RSEQ:

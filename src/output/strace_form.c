@@ -39,6 +39,8 @@ static const struct argument_habit {
 	{ "mknod mknodat", "dev", .manner = MANNER_DEVICE },
 	{ "statx", "flags", .manner = MANNER_STATX },
 	{ "rseq", "rseq", .manner = MANNER_RSEQ },
+	{ "shmget semget msgget", "key", .manner = MANNER_IPC_KEY },
+	{ "shmget semget msgget", "shmflg semflg msgflg", .manner = MANNER_IPC_MODE },
 	{ "ioctl", "cmd", .manner = MANNER_COMMAND },
 };
 

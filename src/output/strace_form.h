@@ -25,6 +25,8 @@ enum manner {
 	MANNER_DEVICE,	   /* as makedev() */
 	MANNER_STATX,	   /* flags, of which 0 has a name */
 	MANNER_RSEQ,	   /* with a member that lies past its first size, as 0 */
+	MANNER_IPC_KEY,	   /* of which 0 has a name */
+	MANNER_IPC_MODE,   /* flags, and permissions in octal */
 	MANNER_COMMAND,	   /* of ioctl */
 };
 

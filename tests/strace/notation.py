@@ -1,4 +1,4 @@
-"""Reads a call in strace's notation, and compares sonde's values with those of `-X verbose`."""
+"""Reads a call in strace's notation, and compares sonde's values with strace's own."""
 
 import re
 
@@ -63,8 +63,7 @@ def compare_scalars(ours, theirs):
     if own <= other:
         return "same" if own == other else "less"
     # A name of ours that strace lacks has to stand for bits that strace left as a number.
-    comment = " ".join(re.findall(r"/\*(.*?)\*/", theirs))
-    is_unnamed = not other or "???" in comment or re.search(r"0x|\|\d", comment)
+    is_unnamed = not other or re.search(r"0x|\|\d", theirs)
     return "same" if is_unnamed or other < own else "differs"
 
 
@@ -114,13 +113,17 @@ def attach_comments(text):
 
 def compare_strings(ours, theirs):
     own, other = (eval("b" + bare(text).removesuffix("...")) for text in (ours, theirs))
-    if own == other or (own.startswith(other) and bare(theirs).endswith("...")):
+    # strace leaves out the NUL at the end of an attribute's value.
+    if own in (other, other + b"\0") or (own.startswith(other) and bare(theirs).endswith("...")):
         return "same"
-    return "less" if other.startswith(own) and ours.endswith("...") else "differs"
+    is_start = other.startswith(own if ours.endswith("...") else own + b"\0")
+    return "less" if is_start else "differs"
 
 
 def compare_calls(ours, theirs):
     (name, own), (other_name, other) = (
         re.fullmatch(r"(\w+)\((.*)\) += .*", line).groups() for line in (ours, theirs))
+    if other_name.startswith("syscall_"):  # newer than this strace
+        return []
     assert name == other_name
     return list(compare_lists(split(own, ","), split(other, ","), name))

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from notation import compare_calls, split
+from notation import bare, compare_calls, number_of, split
 
 pytestmark = [pytest.mark.host, pytest.mark.thorough,
               pytest.mark.skipif(platform.machine() != "x86_64", reason="uses x86-64's numbers")]
@@ -18,6 +18,10 @@ PLACE, PAGE, DATA_SIZE = 0x10000000, 0x1000, 0x10000
 POINTER = re.compile(r"IN\b|OUT|INOUT|STRING|PATH|ADDRESS|TIMEOUT|ROOM|FD_SET|ENTRIES|ENVIRON")
 UNFILTERED = {"uretprobe", "uprobe"}  # seccomp lets these through
 ODD = [0, -1, -100, 0x7fffffff, 0x80000000, 0xdeadbeef, 0xfacefeed00000001, 1 << 40, 0xbad000]
+
+# Where strace shows another number of bits than the kernel takes, the low ones have to agree.
+WIDTHS = {"fcntl.2": 32, "readlinkat.3": 32, "socket.2": 32, "socketpair.2": 32, "ptrace.1": 32,
+          "kcmp.3": 32, "umask.0": 16}
 
 
 def rows():
@@ -66,6 +70,16 @@ def refused(log):
     return [line for line in log.read_text().splitlines() if " = -1 EDOM " in line]
 
 
+def is_excused(line, place, ours, theirs):
+    if place in WIDTHS:
+        return (number_of(ours) - number_of(theirs)) % 2**WIDTHS[place] == 0
+    # For these requests strace skips `addr`, so that `data` takes its place.
+    if place == "ptrace.2":
+        return re.match(r"ptrace\(PTRACE_[GS]ET(FPX?)?REGS,", line)
+    # Between flags that have no name and the permissions, strace leaves out the bar.
+    return place in ("shmget.2", "semget.2", "msgget.1") and bare(ours).replace(" |", "") == theirs
+
+
 def test_no_value_differs_from_straces(sonde, machine, judge, program, scratch):
     if judge.version < (7, 2):
         pytest.skip("an older strace lacks the newer calls; name another in SONDE_STRACE")
@@ -73,11 +87,15 @@ def test_no_value_differs_from_straces(sonde, machine, judge, program, scratch):
     (scratch / "calls").write_bytes(content)
     command = [program((HERE / "refused.c").read_text()), scratch / "calls"]
     sonde.run("strace", "-o", scratch / "ours", *command, check=True)
-    machine.run([*judge.argv, "-X", "verbose", "-o", scratch / "theirs", *command])
-    ours, theirs = refused(scratch / "ours"), refused(scratch / "theirs")
-    assert len(ours) == len(theirs) == count
-    findings = [compare_calls(*pair) for pair in zip(ours, theirs)]
+    # Our names are held against strace's names, and our numbers against its numbers.
+    for style in ("abbrev", "raw"):
+        machine.run([*judge.argv, "-X", style, "-o", scratch / style, *command])
+    logs = [refused(scratch / name) for name in ("ours", "abbrev", "raw")]
+    assert [len(log) for log in logs] == [count] * 3
+    findings = [compare_calls(ours, named) + compare_calls(ours, raw)
+                for ours, named, raw in zip(*logs)]
     less = sum(any(finding[0] == "less" for finding in call) for call in findings)
     print(f"{less} of {count} calls ({less / count:.1%}) show less than strace")
-    assert [finding[1:] for call in findings for finding in call if finding[0] == "differs"] == []
+    assert [finding for line, call in zip(logs[0], findings) for verdict, *finding in call
+            if verdict == "differs" and not is_excused(line, *finding)] == []
     assert less < count / 4

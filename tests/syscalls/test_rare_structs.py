@@ -29,9 +29,9 @@ def test_submissions_are_shown_in_the_order_of_the_queue(scenes, name):
     first, second, no_ring = fields(scenes[name], "io_uring_enter")
     assert first["submitted"] == second["submitted"]
     opening, reading, nothing = first["submitted"]
-    assert has(opening, opcode="OPENAT", path="/absent", open_flags="RDONLY", user_data=3)
-    assert has(reading, opcode="READ", fd=99, len=5, user_data=2)
-    assert has(nothing, opcode="NOP", user_data=1)
+    assert has(opening, opcode="OPENAT", path="/absent", open_flags="RDONLY", user_data="0x3")
+    assert has(reading, opcode="READ", fd=99, len=5, user_data="0x2")
+    assert has(nothing, opcode="NOP", user_data="0x1")
     assert "submitted" not in no_ring
 
 
@@ -52,14 +52,14 @@ def test_bpf_and_perf_events(scenes):
     assert has(bpf["uattr"], map_type="ARRAY", key_size=4, value_size=8, map_name="pair")
     assert has(perf["attr_uptr"], type="SOFTWARE", config="DUMMY", disabled=1, precise_ip=2,
                exclude_kernel=1, inherit=None)
-    assert has(perf, flags=8, flags_name="FD_CLOEXEC")
+    assert has(perf, flags="0x8", flags_name="FD_CLOEXEC")
 
 
 def test_aio_blocks_and_events(scenes):
     (block,) = fields(scenes["aio"], "io_submit")[0]["iocbpp"]
     (event,) = fields(scenes["aio"], "io_getevents")[0]["events"]
-    assert has(block, aio_data=9, aio_lio_opcode="PWRITE", aio_buf="abc")
-    assert has(event, data=9, res=3)
+    assert has(block, aio_data="0x9", aio_lio_opcode="PWRITE", aio_buf="abc")
+    assert has(event, data="0x9", res=3)
 
 
 def test_lengths_follow_the_call(scenes):

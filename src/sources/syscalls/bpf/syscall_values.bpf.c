@@ -4,7 +4,8 @@
 #include "sources/syscalls/bpf/syscall_work.h"
 
 #define ERESTART_RESTARTBLOCK 516
-#define CAPABILITY_VERSION_1 0x19980330
+#define CAPABILITY_VERSION_2 0x20071026
+#define CAPABILITY_VERSION_3 0x20080522
 #define NETLINK_HEADER_SIZE 16
 #define NETLINK_SIZE_MAX (1 << 24)
 #define MSG_TRUNC 0x20
@@ -41,7 +42,7 @@ static __always_inline __u64 step_count(struct workspace *work, const struct cap
 
 	bpf_probe_read_user(pointed, sizeof(*pointed), (void *)address);
 	if (step->length == LENGTH_CAPABILITIES)
-		return *pointed == CAPABILITY_VERSION_1 ? 12 : 24;
+		return *pointed == CAPABILITY_VERSION_2 || *pointed == CAPABILITY_VERSION_3 ? 24 : 12;
 	if (step->length == LENGTH_OWN_AFTER)
 		return (__u64)*pointed + step->header;
 	return *pointed < step->header ? step->header : *pointed;

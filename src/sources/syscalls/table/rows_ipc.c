@@ -11,17 +11,20 @@ DECODED(msgbuf, 0, PART(0, mtype, s64), PART(8, mtext, bytes));
 DECODED(msgbuf32, 0, PART(0, mtype, s32), PART(4, mtext, bytes));
 TWINS(msgbuf, KERNEL(msgbuf));
 
-STRUCT(ipc_rights, 24, AT(4, uid, id32), AT(8, gid, id32), AT(20, mode, mode));
+STRUCT(ipc_rights, 24, AT(4, uid, id32), AT(8, gid, id32), AT(20, mode, octal32));
+STRUCT(ipc_rights32, 24, AT(4, uid, id32), AT(8, gid, id32), AT(20, mode, mode));
 STRUCT(ipc_owner, 24, AT(4, uid, id32), AT(8, gid, id32), AT(20, mode, mode), AT(0, key, u32),
 	AT(12, cuid, id32), AT(16, cgid, id32));
 
-/* What IPC_SET reads is laid out alike in both ABIs, but for the size of a queue. */
+/* What IPC_SET reads. */
 STRUCT(shm_settings, 24, AT(0, shm_perm, ipc_rights));
+STRUCT(shm_settings32, 24, AT(0, shm_perm, ipc_rights32));
 STRUCT(sem_settings, 24, AT(0, sem_perm, ipc_rights));
+STRUCT(sem_settings32, 24, AT(0, sem_perm, ipc_rights32));
 STRUCT(msg_settings, 96, AT(0, msg_perm, ipc_rights), AT(88, msg_qbytes, u64));
-STRUCT(msg_settings32, 72, AT(0, msg_perm, ipc_rights), AT(68, msg_qbytes, u32));
-PLAIN(shm_settings);
-PLAIN(sem_settings);
+STRUCT(msg_settings32, 72, AT(0, msg_perm, ipc_rights32), AT(68, msg_qbytes, u32));
+TWINS(shm_settings);
+TWINS(sem_settings);
 TWINS(msg_settings);
 
 /* i386 has each time as two halves, which read as one number. */
@@ -95,12 +98,12 @@ static const struct variant semctl_variants[] = {
 	{},
 };
 
-#define MQ_ATTR(id, word, number)                                                                  \
-	STRUCT(id, 4 * (word), AT(0, mq_flags, nonblock_flags), AT(word, mq_maxmsg, number),       \
+#define MQ_ATTR(id, word, number, flags)                                                           \
+	STRUCT(id, 4 * (word), AT(0, mq_flags, flags), AT(word, mq_maxmsg, number),                \
 		AT(2 * (word), mq_msgsize, number), AT(3 * (word), mq_curmsgs, number))
 
-MQ_ATTR(mq_attr, 8, s64);
-MQ_ATTR(mq_attr32, 4, s32);
+MQ_ATTR(mq_attr, 8, s64, open_flags64);
+MQ_ATTR(mq_attr32, 4, s32, open_flags);
 TWINS(mq_attr, KERNEL(mq_attr));
 
 static const struct syscall_row rows[] = {

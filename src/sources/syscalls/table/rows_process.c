@@ -119,6 +119,12 @@ static const struct variant waitid_variants[] = {
 	{},
 };
 
+DECODED(user_desc, 16, PART(0, entry_number, s32), PART(4, base_addr, hex32), PART(8, limit, hex32),
+	BITS(12, 0, 1, seg_32bit, u8), BITS(12, 1, 2, contents, u8), BITS(12, 3, 1, read_exec_only, u8),
+	BITS(12, 4, 1, limit_in_pages, u8), BITS(12, 5, 1, seg_not_present, u8),
+	BITS(12, 6, 1, useable, u8));
+PLAIN(user_desc, KERNEL(user_desc));
+
 static const struct syscall_row rows[] = {
 	BARE(getpid, 39, 20, 172, 0, R_INT),
 	CALL(clone, 56, NONE, NONE, PROCESS, R_FORK, AS(clone_flags, clone_flags), ADDRESS(newsp),
@@ -176,8 +182,8 @@ static const struct syscall_row rows[] = {
 		LONG_HEX(arg2)),
 	CALL(setrlimit, 160, 75, 164, 0, R_INT, AS(resource, resource), IN(rlim, rlimit)),
 	BARE(gettid, 186, 224, 178, 0, R_INT),
-	CALL(set_thread_area, 205, 243, NONE, 0, R_INT, ADDRESS_OF(u_info, user_desc)),
-	CALL(get_thread_area, 211, 244, NONE, 0, R_INT, ADDRESS_OF(u_info, user_desc)),
+	CALL(set_thread_area, 205, 243, NONE, 0, R_INT, INOUT(u_info, user_desc)),
+	CALL(get_thread_area, 211, 244, NONE, 0, R_INT, OUT(u_info, user_desc)),
 	CALL(set_tid_address, 218, 258, 96, 0, R_INT, ADDRESS(tidptr)),
 	CALL(exit_group, 231, 252, 94, PROCESS, R_INT, INT(error_code)),
 	VARIED(waitid, waitid, 247, 284, 95, PROCESS, R_INT, AS(which, id_type), INT(upid),

@@ -60,7 +60,7 @@
 	X(mbind_flags) X(policy_query_flags) X(memory_policy) X(mlock_flags) X(pkey_rights)        \
 	X(sync_range_flags) X(pidfd_flags) X(pidfd_signal_flags) X(reboot_magic) X(reboot_command) \
 	X(module_flags) X(kexec_file_flags)                                                        \
-	X(sched_query_flags) X(pidfd)                                                              \
+	X(sched_query_flags) X(pidfd) X(memory_policy64)                                           \
 	/* names_net.c */                                                                          \
 	X(family) X(socket_type) X(socket_flags) X(ip_protocol) X(netlink_protocol)                \
 	X(message_flags) X(shutdown) X(socket_level) X(socket_option) X(ip_option) X(ipv6_option)  \

@@ -58,6 +58,8 @@ KEPT_SET(SHOW_FLAGS, policy_query_flags, uint64_t, "MPOL_F_", NEW(MPOL_F_NODE, 1
 KEPT_SET(SHOW_ENUM, memory_policy, int32_t, "MPOL_", NEW(MPOL_DEFAULT, 0), NEW(MPOL_PREFERRED, 1),
 	NEW(MPOL_BIND, 2), NEW(MPOL_INTERLEAVE, 3), NEW(MPOL_LOCAL, 4), NEW(MPOL_PREFERRED_MANY, 5),
 	NEW(MPOL_WEIGHTED_INTERLEAVE, 6));
+const struct shape shape_memory_policy64 = { SHAPE_INT, SHOW_ENUM, 8, .names = &memory_policy_names,
+	.keeps_number = true };
 
 KEPT_SET(SHOW_FLAGS, mlock_flags, uint32_t, "MLOCK_", NEW(MLOCK_ONFAULT, 1));
 

@@ -47,7 +47,7 @@ static const struct syscall_row rows[] = {
 	CALL(remap_file_pages, 216, 257, 234, MEMORY, R_INT, ADDRESS(start), ULONG(size),
 		AS(prot, prot), ULONG(pgoff), LONG_HEX(flags)),
 	CALL(mbind, 237, 274, 235, MEMORY, R_INT, ADDRESS(start), ULONG(len),
-		AS(mode, memory_policy), IN(nmask, nodes, NODES(4)), ULONG(maxnode),
+		AS(mode, memory_policy64), IN(nmask, nodes, NODES(4)), ULONG(maxnode),
 		AS(flags, mbind_flags)),
 	CALL(set_mempolicy, 238, 276, 237, MEMORY, R_INT, AS(mode, memory_policy),
 		IN(nmask, nodes, NODES(2)), ULONG(maxnode)),

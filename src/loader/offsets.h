@@ -23,7 +23,7 @@ enum offset_group {
 	OFFSETS_SOCKET_ENDS,   /* call_settings */
 	OFFSETS_IPV6_ENDS,     /* call_settings; nor these */
 	OFFSETS_UNIX_ENDS,     /* call_settings; nor these */
-	OFFSETS_RINGS, /* call_settings; nor these */
+	OFFSETS_RINGS,	       /* call_settings; nor these */
 	OFFSETS_SLEEPERS,      /* sleeper_settings */
 	OFFSETS_WAITS,	       /* wait_offsets */
 	OFFSETS_UNIX_SOCKETS,  /* wait_offsets; nor these */

@@ -2,20 +2,20 @@
 
 import re
 
-TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"(?:\.\.\.)?|/\*.*?\*/|.')
+TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"(?:\.\.\.)?|/\*.*?\*/|\w+|.')
 NAME = re.compile(r"\b_*[A-Z][A-Za-z0-9_]*")
 NUMBER = re.compile(r"-?(?:0x[0-9a-f]+|\d+)")
 
 
 def split(text, separator):
     """At the separators that are outside all brackets, strings and comments."""
-    parts, depth = [""], 0
-    for token in TOKEN.findall(text):
-        depth += (token in "([{") - (token in ")]}")
-        if token == separator and not depth:
-            parts.append("")
-        else:
-            parts[-1] += token
+    parts, depth, start = [], 0, 0
+    for token in TOKEN.finditer(text):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if token[0] == separator and not depth:
+            parts.append(text[start:token.start()])
+            start = token.end()
+    parts.append(text[start:])
     return [part.strip() for part in parts if part.strip()]
 
 
@@ -79,7 +79,7 @@ def compare(ours, theirs, place):
     """Yields "less" or "differs", the place and both texts, for each value that is not alike."""
     ours, theirs = (re.sub(r"^\w+=", "", text).replace("NULL", "0", text.endswith("NULL"))
                     for text in (ours, theirs))
-    kinds = [text.lstrip("~")[:1] if text.lstrip("~")[:1] in '{["' else "" for text in (ours, theirs)]
+    kinds = [re.match(r'~?([{\["]?)', text)[1] for text in (ours, theirs)]
     if ours == theirs or (kinds[0] and not kinds[1]):
         return
     if kinds[0] != kinds[1]:

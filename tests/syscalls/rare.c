@@ -55,7 +55,10 @@ int main(void)
 	ring("wide ring", IORING_SETUP_SQE128);
 
 	scene("messages");
-	struct { long type; char text[5]; } message = { 7, "hello" };
+	struct {
+		long type;
+		char text[5];
+	} message = { 7, "hello" };
 	int id = syscall(SYS_msgget, IPC_PRIVATE, 0640);
 
 	syscall(SYS_msgsnd, id, &message, 5, 0);
@@ -65,17 +68,22 @@ int main(void)
 	syscall(SYS_semctl, syscall(SYS_semget, IPC_PRIVATE, 3, 0600), 0, IPC_STAT, room);
 
 	scene("tracing");
-	union bpf_attr map = { .map_type = BPF_MAP_TYPE_ARRAY, .key_size = 4, .value_size = 8,
-			       .max_entries = 2, .map_name = "pair" };
-	struct perf_event_attr event = { PERF_TYPE_SOFTWARE, sizeof(event), PERF_COUNT_SW_DUMMY,
-					 .disabled = 1, .precise_ip = 2, .exclude_kernel = 1 };
+	union bpf_attr map = { .map_type = BPF_MAP_TYPE_ARRAY,
+			       .key_size = 4,
+			       .value_size = 8,
+			       .max_entries = 2,
+			       .map_name = "pair" };
+	struct perf_event_attr event = { PERF_TYPE_SOFTWARE, sizeof(event),   PERF_COUNT_SW_DUMMY,
+					 .disabled = 1,	     .precise_ip = 2, .exclude_kernel = 1 };
 
 	syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map));
 	syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
 	scene("aio");
 	aio_context_t context = 0;
-	struct iocb block = { .aio_data = 9, .aio_lio_opcode = IOCB_CMD_PWRITE, .aio_nbytes = 3,
+	struct iocb block = { .aio_data = 9,
+			      .aio_lio_opcode = IOCB_CMD_PWRITE,
+			      .aio_nbytes = 3,
 			      .aio_fildes = memfd_create("", 0),
 			      .aio_buf = (unsigned long)strcpy(room, "abc") };
 	struct iocb *blocks[] = { &block };

@@ -89,6 +89,6 @@ def test_every_error_has_its_name(include, sonde, program):
     errors = uapi.constants(include, ["asm/errno.h"], "E(?!WOULDBLOCK|DEADLOCK).*")
     app = program((Path(__file__).parent / "errors.c").read_text())
     events = sonde.syscalls("-e", "getpgid", run=[app, str(max(errors.values()))])
-    shown = {event["fields"]["pid"]: event["error"]
+    shown = {event["fields"]["pid"]: event.get("error")
              for event in events if event["event"] == "getpgid"}
     assert {name: shown[number] for name, number in errors.items() if shown[number] != name} == {}

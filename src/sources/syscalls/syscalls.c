@@ -15,8 +15,8 @@
 
 extern const struct bpf_image syscall_bpf_image, syscall_counts_bpf_image, syscall_extras_bpf_image,
 	syscall_files_bpf_image, syscall_lists_bpf_image, syscall_paths_bpf_image,
-	syscall_regions_bpf_image, syscall_rings_bpf_image, syscall_stubs_bpf_image, syscall_tasks_bpf_image,
-	syscall_values_bpf_image;
+	syscall_regions_bpf_image, syscall_rings_bpf_image, syscall_stubs_bpf_image,
+	syscall_tasks_bpf_image, syscall_values_bpf_image;
 
 enum call_map {
 	MAP_SETTINGS,

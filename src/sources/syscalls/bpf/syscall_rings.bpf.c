@@ -20,7 +20,14 @@
 #define READ(type, object, member) KERNEL_READ(type, object, call_settings.member)
 
 /* What is kept in the workspace's copy of a msghdr, since the stack has little room. */
-enum { RING_ENTRIES, RING_ORDER, RING_MASK, RING_STRIDE, RING_HEAD, RING_COUNT };
+enum {
+	RING_ENTRIES,
+	RING_ORDER,
+	RING_MASK,
+	RING_STRIDE,
+	RING_HEAD,
+	RING_COUNT
+};
 
 /* The struct io_ring_ctx of the call. For a file that is no ring, it is something else. */
 static __always_inline __u64 ring_of_call(struct workspace *work)

@@ -42,7 +42,8 @@ static __always_inline __u64 step_count(struct workspace *work, const struct cap
 
 	bpf_probe_read_user(pointed, sizeof(*pointed), (void *)address);
 	if (step->length == LENGTH_CAPABILITIES)
-		return *pointed == CAPABILITY_VERSION_2 || *pointed == CAPABILITY_VERSION_3 ? 24 : 12;
+		return *pointed == CAPABILITY_VERSION_2 || *pointed == CAPABILITY_VERSION_3 ? 24
+											    : 12;
 	if (step->length == LENGTH_OWN_AFTER)
 		return (__u64)*pointed + step->header;
 	return *pointed < step->header ? step->header : *pointed;
@@ -238,7 +239,8 @@ static __always_inline int piece_open(struct workspace *work, const struct captu
 		return step->is_output ? VALUE_ABSENT : VALUE_FAULT;
 	/* Given no room, getxattr and its like only tell how much they would have written. */
 	if (step->length == LENGTH_RESULT && work->result > 0 &&
-	    step_given(work, step) < (step->written == WRITTEN_IF_IT_FITS ? (__u64)work->result : 1))
+	    step_given(work, step) <
+		    (step->written == WRITTEN_IF_IT_FITS ? (__u64)work->result : 1))
 		return VALUE_ABSENT;
 	return step->is_output ? output_state(step, work->result) : VALUE_WHOLE;
 }

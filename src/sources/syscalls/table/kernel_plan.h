@@ -54,7 +54,7 @@ enum step_kind {
 	CAPTURE_ENTRY_COUNT, /* of a directory; `header` is the offset of an entry's length */
 	CAPTURE_FRAME_MASK,  /* the signal mask that rt_sigreturn finds on the stack */
 	CAPTURE_FD_SET,
-	CAPTURE_REGIONS, /* CAPTURE_MEMORY becomes this if its shape has pointers */
+	CAPTURE_REGIONS,     /* CAPTURE_MEMORY becomes this if its shape has pointers */
 	CAPTURE_SUBMISSIONS, /* what io_uring_enter is about to take from its queue, as regions */
 	CAPTURE_FD_PATH,
 	CAPTURE_DIRFD_PATH,

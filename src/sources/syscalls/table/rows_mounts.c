@@ -74,8 +74,9 @@ static struct value statmount_decode(struct decoding *decoding, struct value byt
 		if (at >= bytes.size || (part->tests[0].mask && !(mask & part->tests[0].mask)))
 			continue;
 		tree_add(&tree, part->name,
-			 part->bit_size ? value_of_number(shape, word)
-					: bytes_as(decoding, bytes_slice(bytes, at, UINT64_MAX), shape));
+			 part->bit_size
+				 ? value_of_number(shape, word)
+				 : bytes_as(decoding, bytes_slice(bytes, at, UINT64_MAX), shape));
 	}
 	tree.value.state = bytes.state;
 	return tree.value;

@@ -60,7 +60,7 @@ static const struct syscall_row rows[] = {
 	CALL(getrandom, 318, 355, 278, 0, R_INT, OUT(ubuf, bytes, RESULT_UP_TO(1)), ULONG(len),
 		AS(flags, random_flags)),
 	CALL(kexec_file_load, 320, NONE, 294, DESC, R_INT, FD(kernel_fd), FD(initrd_fd),
-		ULONG(cmdline_len), STRING(cmdline_ptr), AS(flags, kexec_file_flags)),
+		ULONG(cmdline_len), IN(cmdline_ptr, text, COUNT(2)), AS(flags, kexec_file_flags)),
 };
 /* clang-format on */
 

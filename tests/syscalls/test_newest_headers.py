@@ -86,7 +86,8 @@ def test_the_tables_have_every_call(include, column, header):
 
 
 def test_every_error_has_its_name(include, sonde, program):
-    errors = uapi.constants(include, ["asm/errno.h"], "E(?!WOULDBLOCK|DEADLOCK).*")
+    aliases = "WOULDBLOCK|DEADLOCK|FSBADCRC|FSCORRUPTED"
+    errors = uapi.constants(include, ["asm/errno.h"], f"E(?!{aliases}).*")
     app = program((Path(__file__).parent / "errors.c").read_text())
     events = sonde.syscalls("-e", "getpgid", run=[app, str(max(errors.values()))])
     shown = {event["fields"]["pid"]: event.get("error")

@@ -51,7 +51,7 @@ WORDS(event_kinds,
 WORDS(sources,
 	[COLUMN_FIELD] = "field", [COLUMN_PID] = "pid", [COLUMN_TID] = "tid",
 	[COLUMN_ABSENT] = "absent", [COLUMN_COMM] = "comm",
-	[COLUMN_HOST] = "host");
+	[COLUMN_HOST] = "host", [COLUMN_RWBS] = "rwbs");
 /* clang-format on */
 
 static json_t *put_array(json_t *object, const char *key)

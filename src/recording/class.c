@@ -185,6 +185,16 @@ static void add_fork_process(struct design *design, const char *after)
 		add_column(design, "child_pid", COLUMN_ABSENT);
 }
 
+/* LTTng has a request's kind as a number, and the thread's id wherever it has the thread's name. */
+static void add_block_request(struct design *design, uint32_t letters)
+{
+	if (design->schema->field_count + 2 > RECORD_FIELDS_MAX)
+		return;
+	if (schema_find(design->schema, "comm") >= 0)
+		add_column(design, "tid", COLUMN_TID);
+	add_column(design, "rwbs", COLUMN_RWBS)->field = letters;
+}
+
 /* LTTng has stacks among the contexts, but babeltrace2 2.0 aborts on a sequence in an event's. */
 static const char *further_name(const struct field *field)
 {
@@ -208,6 +218,9 @@ static void add_payload(struct design *design)
 
 		if (schema->fields[i].role != ROLE_VALUE)
 			continue;
+		if (lttng_is_rwbs(design->category, schema->fields[i].name) &&
+		    schema->fields[i].shape->kind == SHAPE_STRING)
+			add_block_request(design, i);
 		add_field(design, i, name);
 		if (name != schema->fields[i].name)
 			add_fork_process(design, name);

@@ -10,6 +10,7 @@ enum column_source {
 	COLUMN_PID,
 	COLUMN_TID,
 	COLUMN_ABSENT, /* a field of LTTng's that the source cannot give */
+	COLUMN_RWBS,   /* the letters in `field`, as LTTng's bits */
 	/* strings */
 	COLUMN_COMM,
 	COLUMN_HOST,

@@ -1,9 +1,10 @@
 /* Lists the threads that exist when a recording starts, as LTTng's state dump does. */
+#include "recording/dump.h"
+
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/process.h"
-#include "recording/writer.h"
 
 #define CGROUP_FILE_MAX ((size_t)64 << 20)
 #define PF_KTHREAD 0x00200000
@@ -55,23 +56,14 @@ static const struct field thread_fields[] = {
 };
 
 static const struct schema start_schema = { EVENT_TRACEPOINT, .name = "lttng_statedump_start" };
-static const struct schema end_schema = { EVENT_TRACEPOINT, .name = "lttng_statedump_end" };
+static const struct field end_field = { "descriptors_left_out", .shape = &shape_u32 };
+static const struct schema end_schema = { EVENT_TRACEPOINT, .name = "lttng_statedump_end",
+					  .fields = &end_field, .field_count = 1 };
 static const struct schema thread_schema = {
 	.kind = EVENT_TRACEPOINT,
 	.name = "lttng_statedump_process_state",
 	.fields = thread_fields,
 	.field_count = ARRAY_SIZE(thread_fields),
-};
-
-struct dump {
-	const struct dump_scope *scope;
-	struct sonde_error *(*emit)(void *context, const struct schema *schema,
-				    const struct record *record);
-	void *context;
-	const struct record *header;
-	struct builder builder;
-	struct buffer text;
-	struct map cgroup_threads;
 };
 
 /* Threads and cgroups go away at any time, so a file that cannot be read is no failure. */
@@ -166,12 +158,16 @@ static struct sonde_error *dump_thread(struct dump *dump, int pid, int tid)
 static struct sonde_error *dump_process(struct dump *dump, int pid)
 {
 	AUTO_VECTOR id_vector tids = {};
+	bool is_listed = false;
 
 	process_threads_list(pid, &tids);
-	vector_for_each(tid, &tids)
-		if (is_wanted(dump, pid, *tid))
-			TRY(dump_thread(dump, pid, *tid));
-	return NULL;
+	vector_for_each(tid, &tids) {
+		if (!is_wanted(dump, pid, *tid))
+			continue;
+		TRY(dump_thread(dump, pid, *tid));
+		is_listed = true;
+	}
+	return is_listed && pid != getpid() ? dump_descriptors(dump, pid) : NULL;
 }
 
 static struct sonde_error *dump_all(struct dump *dump)
@@ -188,7 +184,12 @@ static struct sonde_error *dump_all(struct dump *dump)
 		if (!scope->pid_count || scope->tid_count ||
 		    contains(scope->pids, scope->pid_count, *pid))
 			TRY(dump_process(dump, *pid));
-	return dump->emit(dump->context, &end_schema, dump->header);
+	TRY(dump_block_devices(dump));
+	TRY(dump_interrupts(dump));
+	builder_start(&dump->builder, &end_schema, dump->header);
+	builder_set_int(&dump->builder, 0,
+			MAX(dump->descriptor_count, DUMP_DESCRIPTORS_MAX) - DUMP_DESCRIPTORS_MAX);
+	return dump->emit(dump->context, &end_schema, dump->builder.record);
 }
 
 struct sonde_error *dump_threads(const struct dump_scope *scope, uint64_t time,

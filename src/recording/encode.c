@@ -1,5 +1,6 @@
 /* Writes the fields of a record as those of a CTF event. */
 #include "recording/codec.h"
+#include "recording/lttng.h"
 
 /* The reader takes a blank for a value until it reaches the masks, unless an oddity tells it. */
 #define BLANK_READ_MAX 256
@@ -215,6 +216,15 @@ static inline enum value_state put_field(struct encoder *encoder, const struct e
 	return put_value(encoder, value, class->mask_size);
 }
 
+static enum value_state put_rwbs(struct buffer *out, struct value letters)
+{
+	put_number(out,
+		   value_has_data(letters) ? lttng_rwbs((const char *)letters.data, letters.size)
+					   : 0,
+		   shape_s32.size);
+	return letters.state;
+}
+
 void event_encode(struct encoder *encoder, const struct event_class *class,
 		  const struct record *record, const char *hostname)
 {
@@ -239,6 +249,9 @@ void event_encode(struct encoder *encoder, const struct event_class *class,
 		case COLUMN_ABSENT:
 			put_number(out, 0, shape_s32.size);
 			state = VALUE_ABSENT;
+			break;
+		case COLUMN_RWBS:
+			state = put_rwbs(out, record_field(class->schema, record, column->field));
 			break;
 		case COLUMN_COMM:
 			put_string(out, record->comm, strnlen(record->comm, COMM_SIZE));

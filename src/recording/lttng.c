@@ -7,20 +7,49 @@
 #include "base/text.h"
 #include "sources/syscalls/table/lookup.h"
 
-/* With no new name, the category goes in front of a name that does not start with it. */
+/* LTTng's name is the kernel's with `prefix` in place of `dropped`. The first row that fits holds.
+ */
 static const struct {
-	const char *category, *pattern, *name;
+	const char *category, *pattern, *prefix, *dropped;
 } tracepoints[] = {
-	{ "irq", "softirq_*", NULL },
-	{ "timer", "hrtimer_*", NULL },
-	{ "timer", "itimer_*", NULL },
-	{ "kmem", "mm_page_*", NULL },
-	{ "kmem", "kmalloc*", NULL },
-	{ "kmem", "kfree", NULL },
-	{ "power", "*", NULL },
-	{ "skb", "kfree_skb", "skb_kfree" },
-	{ "skb", "consume_skb", "skb_consume" },
+	{ "irq", "softirq_*", "irq_", "" },
+	{ "irq_vectors", "*", "x86_irq_vectors_", "" },
+	{ "timer", "hrtimer_*", "timer_", "" },
+	{ "timer", "itimer_*", "timer_", "" },
+	{ "kmem", "mm_page_*", "kmem_", "" },
+	{ "kmem", "kmalloc*", "kmem_", "" },
+	{ "kmem", "kfree", "kmem_", "" },
+	{ "compaction", "mm_compaction_*", "", "mm_" },
+	{ "power", "power_*", "", "" },
+	{ "power", "*", "power_", "" },
+	{ "net", "netif_*", "net_if_", "netif_" },
+	{ "net", "napi_gro_*", "net_", "" },
+	{ "skb", "kfree_skb", "skb_kfree", "kfree_skb" },
+	{ "skb", "consume_skb", "skb_consume", "consume_skb" },
+	{ "printk", "console", "printk_", "" },
+#ifdef __x86_64__
+	{ "exceptions", "page_fault_*", "x86_exceptions_", "" },
+	{ "kvm", "kvm_entry", "kvm_x86_", "kvm_" },
+	{ "kvm", "kvm_exit", "kvm_x86_", "kvm_" },
+	{ "kvm", "kvm_inj_virq", "kvm_x86_", "kvm_" },
+#endif
 };
+
+/* The bits of LTTng's `rwbs`. */
+enum {
+	RWBS_WRITE = 1 << 0,
+	RWBS_DISCARD = 1 << 1,
+	RWBS_READ = 1 << 2,
+	RWBS_READ_AHEAD = 1 << 3,
+	RWBS_SYNC = 1 << 5,
+	RWBS_META = 1 << 6,
+	RWBS_SECURE = 1 << 7,
+	RWBS_FLUSH = 1 << 8,
+	RWBS_FUA = 1 << 9,
+	RWBS_PREFLUSH = 1 << 10,
+};
+
+#define RWBS_TEXT "rwbs_text"
 
 struct renaming {
 	const char *kernel, *lttng;
@@ -68,10 +97,8 @@ const char *lttng_tracepoint_name(struct arena *arena, const char *category, con
 		if (strcmp(tracepoints[i].category, category) != 0 ||
 		    fnmatch(tracepoints[i].pattern, name, 0) != 0)
 			continue;
-		if (tracepoints[i].name)
-			return tracepoints[i].name;
-		if (!starts_with(name, category))
-			return arena_printf(arena, "%s_%s", category, name);
+		return arena_printf(arena, "%s%s", tracepoints[i].prefix,
+				    name + strlen(tracepoints[i].dropped));
 	}
 	return name;
 }
@@ -83,11 +110,18 @@ const char *lttng_call_name(const char *name, bool is_compat)
 
 const char *lttng_field_name(const char *category, const char *field)
 {
+	if (lttng_is_rwbs(category, field))
+		return RWBS_TEXT;
 	return is_scheduler(category) ? renamed(scheduler_fields, field) ?: field : field;
 }
 
 const char *lttng_kernel_field(const char *category, const char *field)
 {
+	if (!strcmp(field, RWBS_TEXT) && lttng_is_rwbs(category, "rwbs"))
+		return "rwbs";
+	/* The number exists only in a recording, and must not be mistaken for the letters. */
+	if (lttng_is_rwbs(category, field))
+		return RWBS_TEXT;
 	for (const struct renaming *row = scheduler_fields; row->kernel; row++)
 		if (is_scheduler(category) && !strcmp(row->lttng, field))
 			return row->kernel;
@@ -103,6 +137,30 @@ bool lttng_is_priority(const char *category, const char *field)
 		if (!strcmp(names[i], field))
 			return true;
 	return false;
+}
+
+bool lttng_is_rwbs(const char *category, const char *field)
+{
+	return category && !strcmp(category, "block") && !strcmp(field, "rwbs");
+}
+
+/* The kernel writes F for a flush that comes first, then a letter for the operation, then flags. */
+uint32_t lttng_rwbs(const char *letters, size_t size)
+{
+	static const uint16_t bits[UINT8_MAX + 1] = {
+		['W'] = RWBS_WRITE,	 ['D'] = RWBS_DISCARD, ['R'] = RWBS_READ,
+		['A'] = RWBS_READ_AHEAD, ['S'] = RWBS_SYNC,    ['M'] = RWBS_META,
+		['E'] = RWBS_SECURE,
+	};
+	size_t operation = size > 1 && letters[0] == 'F' && strchr("WDFRNZ", letters[1]);
+	uint32_t number = operation ? RWBS_PREFLUSH : 0;
+
+	for (size_t i = operation; i < size; i++)
+		if (letters[i] == 'F')
+			number |= i == operation ? RWBS_FLUSH : RWBS_FUA;
+		else
+			number |= bits[(uint8_t)letters[i]];
+	return number;
 }
 
 static const char *call_event_name(struct arena *arena, const struct schema *schema,

@@ -21,5 +21,9 @@ const char *lttng_kernel_field(const char *category, const char *field);
 /* Whether this field is recorded less LTTNG_PRIORITY_BASE. */
 bool lttng_is_priority(const char *category, const char *field);
 
+/* Whether this is a block request's kind, which the kernel has as letters and LTTng as bits. */
+bool lttng_is_rwbs(const char *category, const char *field);
+uint32_t lttng_rwbs(const char *letters, size_t size);
+
 /* What an event is called in a recording. */
 const char *lttng_event_name(struct arena *arena, const struct schema *schema);

@@ -5,6 +5,7 @@ sources += files(
   'cursor.c',
   'decode.c',
   'dump.c',
+  'dump_resources.c',
   'encode.c',
   'folder.c',
   'index.c',

@@ -75,7 +75,7 @@ struct sonde_error *recording_class(struct recording *recording, const struct ev
 				    const struct event_class **class);
 uint32_t recording_frame(struct recording *recording, const struct frame *frame);
 
-/* Feeds LTTng's events for the threads that exist to `emit`, as of `time` on CPU 0. */
+/* Feeds LTTng's state dump to `emit`, as of `time` on CPU 0. */
 struct sonde_error *dump_threads(const struct dump_scope *scope, uint64_t time,
 				 struct sonde_error *(*emit)(void *context,
 							     const struct schema *schema,

@@ -321,7 +321,25 @@ def test_dump_lists_the_traced_threads(sonde, machine, program, scratch):
     sonde.wait_until_attached(recorder)
     recorder.signal(signal.SIGINT)
     assert recorder.wait() == 0
-    start, thread, end = ctf_events(scratch / "run", dump=True)
+    start, thread, *others, end = ctf_events(scratch / "run", dump=True)
+
+    def dumped(what, *keys):
+        return {tuple(event.fields[key] for key in keys) for event in others
+                if event.name == f"lttng_statedump_{what}"}
+
+    def lines(script):
+        return [line.split(" ", 1) for line in machine.sh(script).stdout.splitlines()]
+
+    assert dumped("file_descriptor", "pid", "fd", "filename") == {
+        (target.pid, int(fd), name)
+        for fd, name in lines(f"find /proc/{target.pid}/fd -type l -printf '%f %l\\n'")}
+    assert (0, os.O_RDONLY, 1) in dumped("file_descriptor", "fd", "flags", "fmode")
+    assert dumped("block_device", "dev", "diskname") >= {
+        (int(number), name) for number, name in lines(
+            "awk 'NR > 2 { print $1 * 1048576 + $2, $4 }' /proc/partitions")}
+    assert dumped("interrupt", "irq") >= {(int(path.split("/")[3]),) for path, in lines(
+        "find /proc/irq -mindepth 2 -type d -printf '%h\\n'")}
+    assert end.fields == {"descriptors_left_out": 0}
     assert (start.name, end.name) == ("lttng_statedump_start", "lttng_statedump_end")
     assert list(thread.fields) == "tid pid ppid name type mode submode status cpu".split()
     assert [thread.fields[key] for key in ("tid", "pid", "name", "status")] == [
@@ -366,6 +384,11 @@ def test_kernel_tracepoints_at_once(sonde, machine, scratch):
         "parent_comm parent_tid parent_pid child_comm child_tid child_pid".split())
     assert list(last["sched_process_exec"])[:3] == ["filename", "tid", "old_tid"]
     assert last["sched_process_exit"]["prio"] == 20
+    (write,) = [event for event in events
+                if event.name == "block_bio_queue" and event.fields["comm"] == "dd"]
+    assert [write.fields[key] for key in ("rwbs", "rwbs_text", "tid")] == [
+        1 | 32, "WS", write.context["tid"]]
+    assert {"dev": write.fields["dev"], "diskname": "loop0"} in [event.fields for event in events]
     assert ("kthreadd", 1) in {(event.fields["name"], event.fields["type"]) for event in events
                                if event.name == "lttng_statedump_process_state"}
 
@@ -373,6 +396,7 @@ def test_kernel_tracepoints_at_once(sonde, machine, scratch):
                           capture_output=True, check=True)
     *ours, summary = map(json.loads, done.stdout.splitlines())
     assert summary["summary"]["lost"] == ctf_text(scratch / "run")[1]
+    assert b'"rwbs":"WS"' in done.stdout.replace(b" ", b"")
     theirs = {(event.time, event.cpu, event.name): event.fields for event in events
               if not event.name.startswith("lttng_")}
     assert len(theirs) == len(ours)

@@ -74,8 +74,10 @@ static void complete_users(struct completion *completion)
 static void complete_contexts(struct completion *completion)
 {
 	answer(completion, "words");
-	for (size_t i = 0; i < CONTEXT_TYPES; i++)
-		offer(completion, context_types[i].name, NULL);
+	AUTO_ARENA struct arena arena = {};
+
+	for (const char **name = context_names(&arena); *name; name++)
+		offer(completion, *name, NULL);
 }
 
 /* A session that has died is left for a real command to tell of. */

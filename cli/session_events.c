@@ -90,11 +90,11 @@ static struct sonde_error *add_context_run(struct invocation *invocation)
 	struct session_settings *settings = invocation->settings;
 
 	if (settings->lists) {
-		for (size_t i = 0; i < CONTEXT_TYPES; i++)
+		for (const char **name = context_names(invocation->arena); *name; name++)
 			if (session_xml(invocation))
-				context_write(session_xml(invocation), context_types[i].name);
+				context_write(session_xml(invocation), *name);
 			else
-				puts(context_types[i].name);
+				puts(*name);
 		return NULL;
 	}
 	if (!settings->types.count)

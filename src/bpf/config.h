@@ -59,6 +59,7 @@ struct config {
 	__u32 stack_depth;
 	__u32 stack_pages;   /* how many a copied stack may send beyond its record */
 	__u32 copies_stacks; /* user stacks are copied to unwind, not walked by frame pointers */
+	__u32 context_kinds, context_count, counter_count; /* of EXTRA_CONTEXTS */
 	struct kernel_offsets offsets;
 };
 
@@ -131,6 +132,10 @@ struct scratch_header {
 
 /* Of a user probe, whose cookie says how far it has been moved; see placement.h. */
 #define EXTRAS_PLACED (1U << 25)
+
+/* These join EXTRA_CONTEXTS where a probe is neither on a system call nor in user code. */
+#define EXTRAS_AT_TRACEPOINT (1U << 24)
+#define EXTRAS_IN_KERNEL_FUNCTION (1U << 23)
 
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
 

@@ -82,7 +82,8 @@ enum extra {
 	EXTRA_NICE = 1 << 4,
 	EXTRA_UID = 1 << 5,
 	EXTRA_GID = 1 << 6,
-	EXTRA_CGROUP = 1 << 7, /* the id on the unified hierarchy */
-	EXTRA_KERNEL_STACK = 1 << 8,
-	EXTRA_USER_STACK = 1 << 9,
+	EXTRA_CGROUP = 1 << 7,	 /* the id on the unified hierarchy */
+	EXTRA_CONTEXTS = 1 << 8, /* as many fields as the tracer's struct context_set has */
+	EXTRA_KERNEL_STACK = 1 << 9,
+	EXTRA_USER_STACK = 1 << 10,
 };

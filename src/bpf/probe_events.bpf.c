@@ -151,6 +151,16 @@ ROUTINE __u64 current_extra(__u32 extra)
 	return record->slots[0];
 }
 
+ROUTINE __s64 current_task_context(__u64 kind, __u32 extras)
+{
+	return task_context_read(kind, extras);
+}
+
+ROUTINE __s64 current_preempt_context(__u64 kind, __u32 extras)
+{
+	return preempt_context_read(kind, extras);
+}
+
 ROUTINE void *memory_claim(void)
 {
 	void *memory = scratch_claim(&scratch);

@@ -16,6 +16,7 @@
  */
 #pragma once
 
+#include "bpf/context.h"
 #include "bpf/stack.h"
 #include "bpf/task.h"
 
@@ -118,6 +119,8 @@ static __always_inline __u32 record_add_extras(void *ctx, struct record *record,
 		record->slots[slot++] = bpf_get_current_uid_gid() >> 32;
 	if (extras & EXTRA_CGROUP)
 		record->slots[slot++] = bpf_get_current_cgroup_id();
+	if (extras & EXTRA_CONTEXTS)
+		slot = record_add_contexts(record, slot, extras);
 	if (extras & EXTRA_KERNEL_STACK)
 		size = stack_add_kernel(ctx, record, slot++, size, extras);
 	if (extras & EXTRA_USER_STACK)

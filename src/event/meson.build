@@ -1,5 +1,6 @@
 sources += files(
   'call.c',
+  'context.c',
   'decode.c',
   'format.c',
   'frame.c',

@@ -1,6 +1,8 @@
 /* The shapes that every source shares, and the fields of the extras. */
 #include "event/schema.h"
 
+#include "event/context.h"
+
 const struct shape shape_s32 = { .kind = SHAPE_INT, .size = 4, .is_signed = true };
 const struct shape shape_u32 = { .kind = SHAPE_INT, .size = 4 };
 const struct shape shape_s64 = { .kind = SHAPE_INT, .size = 8, .is_signed = true };
@@ -28,16 +30,19 @@ static const struct field extra_fields[] = {
 	{ .name = "uid", .shape = &shape_u32, .role = ROLE_CONTEXT },
 	{ .name = "gid", .shape = &shape_u32, .role = ROLE_CONTEXT },
 	{ .name = "cgroup", .shape = &shape_u64, .role = ROLE_CONTEXT },
+	{}, /* EXTRA_CONTEXTS */
 	{ .name = "kstack", .shape = &shape_kernel_stack, .role = ROLE_STACK },
 	{ .name = "ustack", .shape = &shape_user_stack, .role = ROLE_STACK },
 };
 
-uint32_t extras_describe(uint32_t extras, struct field *fields)
+uint32_t extras_describe(uint32_t extras, const struct context_set *contexts, struct field *fields)
 {
 	uint32_t count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(extra_fields); i++)
-		if (extras & BIT(i))
+		if (extras & BIT(i) & EXTRA_CONTEXTS)
+			count += context_set_describe(contexts, fields + count);
+		else if (extras & BIT(i))
 			fields[count++] = extra_fields[i];
 	return count;
 }

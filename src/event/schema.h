@@ -185,5 +185,7 @@ struct schema {
 /* Between the names of `may_be`. A C++ operator's name can hold any punctuation. */
 #define MAY_BE_SEPARATOR "\n"
 
+struct context_set;
+
 /* Writes the fields for a set of enum extra, and returns how many they are. */
-uint32_t extras_describe(uint32_t extras, struct field *fields);
+uint32_t extras_describe(uint32_t extras, const struct context_set *contexts, struct field *fields);

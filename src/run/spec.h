@@ -21,7 +21,8 @@ struct run_context {
 	bool registers;	      /* they have their arguments undecoded too */
 	uint32_t string_size; /* the longest string or buffer that is read */
 	uint32_t extras;      /* enum extra, besides those that the other members ask for */
-	uint32_t origin;      /* enum origin_part */
+	const struct context_set *set; /* of EXTRA_CONTEXTS */
+	uint32_t origin;	       /* enum origin_part */
 };
 
 /* A front end's own stage, which comes after the usual ones and before the output. */

@@ -13,22 +13,6 @@
 #define SUBBUF_SIZE_MIN 4096
 #define BUFFER_SIZE_MAX BIT(30)
 
-const struct context_type context_types[CONTEXT_TYPES] = {
-	{ "pid", 0 },
-	{ "tid", 0 },
-	{ "ppid", EXTRA_PPID },
-	{ "vpid", EXTRA_VPID },
-	{ "vtid", EXTRA_VTID },
-	{ "procname", 0 },
-	{ "prio", EXTRA_PRIO },
-	{ "nice", EXTRA_NICE },
-	{ "uid", EXTRA_UID },
-	{ "gid", EXTRA_GID },
-	{ "hostname", 0 },
-	{ "callstack-kernel", EXTRA_KERNEL_STACK },
-	{ "callstack-user", EXTRA_USER_STACK },
-};
-
 static uint64_t power_of_two_above(uint64_t number)
 {
 	return number > 1 ? BIT(64 - __builtin_clzll(number - 1)) : 1;
@@ -130,10 +114,11 @@ struct sonde_error *session_channel_switch(struct session_channel *channel, bool
 struct sonde_error *session_channel_prepare(struct session_channel *channel)
 {
 	/* A snapshot's size bounds what is kept, not what is on its way there. */
-	struct channel_run_options options = {
-		channel->extras, channel->is_in_memory ? 0 : buffer_size_of(&channel->settings),
-		channel->warnings
-	};
+	struct channel_run_options options = { channel->contexts.extras,
+					       channel->is_in_memory
+						       ? 0
+						       : buffer_size_of(&channel->settings),
+					       channel->warnings, channel->contexts.set };
 
 	channel->run = channel_run_new(&options);
 	return probes_update(channel);
@@ -291,27 +276,6 @@ struct sonde_error *session_channel_disable(struct session_channel *channel,
 	return rules_change(channel, request, false, out);
 }
 
-static struct sonde_error *context_add(struct session_channel *channel, const char *name)
-{
-	struct suggestion near = { .typed = name };
-	const char **slot = channel->contexts;
-
-	while (*slot && strcmp(*slot, name) != 0)
-		slot++;
-	for (size_t i = 0; i < CONTEXT_TYPES; i++) {
-		if (!strcmp(context_types[i].name, name)) {
-			*slot = context_types[i].name;
-			channel->extras |= context_types[i].extra;
-			return NULL;
-		}
-		suggestion_offer(&near, context_types[i].name);
-	}
-	return error_new(ERROR_NOT_FOUND, "there is no context '%s'%s", name,
-			 near.best[0]
-				 ? suggestion_text(&near)
-				 : "; 'sonde session add-context --list' shows those there are");
-}
-
 struct sonde_error *session_channel_add_contexts(struct session_channel *channel, const char *list,
 						 struct buffer *out)
 {
@@ -319,14 +283,15 @@ struct sonde_error *session_channel_add_contexts(struct session_channel *channel
 	struct sonde_error *failure = NULL;
 
 	for (const char **name = list_split(&arena, list); *name; name++) {
-		struct sonde_error *error = context_add(channel, *name);
+		struct sonde_error *error =
+			channel_contexts_add(&channel->contexts, &channel->arena, *name);
 
 		if (!error)
 			buffer_printf(out, "Kernel context %s added to channel %s\n", *name,
 				      channel->name);
 		failure_add(channel, &failure, error);
 	}
-	channel_set_contexts(channel->recorded, channel->contexts);
+	channel_set_contexts(channel->recorded, channel->contexts.names);
 	return failure;
 }
 
@@ -344,9 +309,10 @@ void session_channel_describe(const struct session_channel *channel, struct buff
 		buffer_printf(out, "    Trace file size: %" PRIu64 " bytes\n", settings->file_size);
 	if (settings->file_count)
 		buffer_printf(out, "    Trace file count: %" PRIu64 "\n", settings->file_count);
-	for (const char *const *context = channel->contexts; *context; context++)
-		buffer_printf(out, "%s %s%s", context == channel->contexts ? "    Contexts:" : "",
-			      *context, context[1] ? "" : "\n");
+	for (const char *const *context = channel->contexts.names; *context; context++)
+		buffer_printf(out, "%s %s%s",
+			      context == channel->contexts.names ? "    Contexts:" : "", *context,
+			      context[1] ? "" : "\n");
 	vector_for_each(rule, &channel->rules) {
 		buffer_printf(out, "    %s (type: %s) [%s]\n", rule->name,
 			      rule_kind_names[rule->kind],

@@ -3,17 +3,10 @@
 
 #include "recording/recording.h"
 #include "session/channel_run.h"
+#include "session/context.h"
 #include "session/session.h"
 
 #define RULES_MAX 4096
-#define CONTEXT_TYPES 13
-
-struct context_type {
-	const char *name;
-	uint32_t extra; /* 0 for what every record has */
-};
-
-extern const struct context_type context_types[CONTEXT_TYPES];
 
 struct session_channel {
 	struct arena arena;
@@ -24,8 +17,7 @@ struct session_channel {
 	bool is_enabled;
 	bool is_in_memory; /* for snapshots */
 
-	const char *contexts[CONTEXT_TYPES + 1];
-	uint32_t extras;
+	struct channel_contexts contexts;
 	VECTOR(struct rule) rules;
 	struct channel_run *run; /* or NULL */
 };

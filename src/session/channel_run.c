@@ -156,6 +156,7 @@ static struct sonde_error *source_spec_compile(struct change *change,
 	CLEANUP(probe_free_pointer) struct probe *probe = NULL;
 	struct probe_options options = {
 		.extras = run->options.extras,
+		.contexts = &run->options.contexts,
 		.label = needed->label,
 		.all_fields = true,
 		.with_ip = needed->with_ip,
@@ -458,6 +459,7 @@ static struct sonde_error *tracer_make(struct channel_run *run)
 	struct run_spec spec = {
 		.sink = &run->handovers.sink,
 		.scope = { .changeable = true, .no_inherit = true },
+		.context.set = &run->options.contexts,
 		.stacks.wanted = run->options.extras & EXTRA_USER_STACK,
 		.buffer_size = run->options.buffer_size,
 		.warnings = run->options.warnings,
@@ -488,7 +490,8 @@ static struct sonde_error *unit_attach(struct channel_run *run, struct unit *uni
 					 .narrows = true,
 					 .paths = true,
 					 .hides_paths = true,
-					 .extras = run->options.extras };
+					 .extras = run->options.extras,
+					 .contexts = &run->options.contexts };
 	struct attach_options probes = { .expects_silence = true,
 					 .calls = unit->calls ? &calls : NULL };
 	struct source *source = NULL;

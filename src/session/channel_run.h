@@ -1,6 +1,7 @@
 /* One channel from a start to a stop: a tracer whose probes change while it runs. */
 #pragma once
 
+#include "event/context.h"
 #include "session/rule.h"
 #include "session/tracking.h"
 
@@ -8,6 +9,7 @@ struct channel_run_options {
 	uint32_t extras;
 	size_t buffer_size; /* for each CPU; 0 for the default */
 	const struct warnings *warnings;
+	struct context_set contexts;
 };
 
 struct channel_run;

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "session/context.h"
 #include "session/registry.h"
 #include "session/rule.h"
 
@@ -171,8 +172,23 @@ static void event_read(struct session_reader *reader, const struct xml_node *eve
 	request_add(reader, request);
 }
 
+static const char *counter_read(struct session_reader *reader, const struct xml_node *perf)
+{
+	struct perf_counter saved = { text_needed(reader, perf, "name"),
+				      MIN(number_at(reader, perf, "type"), UINT32_MAX),
+				      number_at(reader, perf, "config") };
+	const char *name = perf_counter_context(reader->arena, &saved);
+
+	if (!name)
+		fault_note(reader, perf, "has the type and config of no known counter");
+	return name ?: "";
+}
+
 static const char *context_read(struct session_reader *reader, const struct xml_node *context)
 {
+	if (xml_find(context, "perf"))
+		return counter_read(reader, xml_find(context, "perf"));
+
 	char *name = arena_strdup(reader->arena, text_needed(reader, context, "type"));
 
 	for (char *at = name; *at; at++)

@@ -2,6 +2,7 @@ sources += files(
   'channel.c',
   'channel_run.c',
   'client.c',
+  'context.c',
   'follow.c',
   'handover.c',
   'load.c',

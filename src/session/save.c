@@ -59,8 +59,19 @@ void rule_write(struct xml *xml, const struct rule *rule, bool is_saved)
 
 void context_write(struct xml *xml, const char *name)
 {
-	AUTO_FREE char *type = memory_strdup(name);
+	AUTO_ARENA struct arena arena = {};
+	char *type = arena_strdup(&arena, name);
+	struct perf_counter counter;
 
+	if (perf_counter_parse(name, &counter)) {
+		XML_ELEMENT(xml, "context")
+			XML_ELEMENT(xml, "perf") {
+				xml_number(xml, "type", counter.type);
+				xml_number(xml, "config", counter.config);
+				xml_text(xml, "name", perf_counter_field(&arena, name));
+			}
+		return;
+	}
 	for (char *at = type; *at; at++)
 		*at = (char)(*at == '-' ? '_' : toupper((uint8_t)*at));
 	XML_ELEMENT(xml, "context")
@@ -120,7 +131,7 @@ static void channel_write(struct xml *xml, const struct session_channel *channel
 			XML_ELEMENT(xml, "event")
 				rule_write(xml, rule, true);
 	XML_ELEMENT(xml, "contexts")
-		for (const char *const *context = channel->contexts; *context; context++)
+		for (const char *const *context = channel->contexts.names; *context; context++)
 			context_write(xml, *context);
 }
 

@@ -1,6 +1,7 @@
 sources += files(
   'binder.c',
   'child.c',
+  'contexts.c',
   'copy_guard.c',
   'feedback.c',
   'file_watch.c',

@@ -232,6 +232,8 @@ void sleeper_extras_fill(struct sleepers *sleepers, const struct sleeper *thread
 	for (int i = 0; i < SLEEPER_CONTEXTS; i++)
 		if (extras & BIT(i))
 			builder_set_int(builder, first++, thread->contexts[i]);
+	if (extras & EXTRA_CONTEXTS)
+		first += context_set_size(sleepers->tracer->options.contexts);
 	if (extras & EXTRA_KERNEL_STACK)
 		builder_set(builder, first++, kernel_stack_read(sleepers, thread));
 	if (extras & EXTRA_USER_STACK && thread->has_user_mode)

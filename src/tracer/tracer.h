@@ -55,6 +55,7 @@ struct tracer_options {
 	size_t buffer_size; /* for each CPU; 0 for the default */
 	const struct warnings *warnings;
 	struct overhead_options overhead;
+	const struct context_set *contexts; /* of a session, whose filters may test others too */
 };
 
 struct attachment;

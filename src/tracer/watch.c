@@ -105,6 +105,7 @@ static struct sonde_error *maps_create(struct tracer *tracer)
 		0,
 	};
 
+	TRY(context_maps_start(tracer));
 	TRY(frozen_map_new("config", config, sizeof(*config), &watch->config_fd));
 	TRY(shared_data_new("state", sizeof(struct state), &watch->state));
 	TRY(shared_data_new("cpus", config->cpu_count * sizeof(struct cpu_state), &watch->cpus));
@@ -475,6 +476,7 @@ void watch_free(struct tracer *tracer)
 	fd_close(&watch->config_fd);
 	fd_close(&watch->owners);
 	fd_close(&watch->translator);
+	context_maps_free(&tracer->watch.contexts);
 }
 
 void tracer_switch_off(struct tracer *tracer)

@@ -5,6 +5,7 @@
 #include "bpf/config.h"
 #include "loader/attach.h"
 #include "loader/maps.h"
+#include "tracer/contexts.h"
 #include "tracer/tracer.h"
 
 /* A process or thread whose end the tracer waits for. */
@@ -17,6 +18,7 @@ struct subject {
 struct watch {
 	struct shared_data state, cpus, followed, ignored;
 	int config_fd, owners, translator;
+	struct context_maps contexts;
 	struct links links;
 	VECTOR(struct subject) subjects;
 	uint64_t cgroup_seen_at; /* when its path was last looked up */

@@ -237,7 +237,7 @@ def test_every_context_has_its_value(shell, scratch):
     done = shell("""
         lttng create -o out
         lttng enable-event -k --syscall lseek --filter 'fd == 777'
-        lttng add-context -k $(lttng add-context --list | sed 's/^/-t /') >/dev/null
+        lttng add-context -k $(lttng add-context --list | sed '/^perf:/d; s/^/-t /') >/dev/null
         lttng start
         nice -n 3 unshare --pid --fork setpriv --reuid 12 --regid 34 --clear-groups marker 1 &
         wait; echo "parent $! host $(uname -n)"

@@ -166,7 +166,7 @@ static const struct schema *any_schema(struct world *world)
 			.missing = below(world, 2) ? "optimised out" : NULL,
 		};
 	if (count && count < RECORD_FIELDS_MAX && !below(world, 4))
-		extras_describe(EXTRA_USER_STACK, &fields[count - 1]);
+		extras_describe(EXTRA_USER_STACK, NULL, &fields[count - 1]);
 	return schema;
 }
 
@@ -771,6 +771,9 @@ static void events_have_lttngs_names(void **state)
 		  "irq_handler_exit" },
 		{ { EVENT_TRACEPOINT, .name = "kfree_skb", .category = "skb" }, "skb_kfree" },
 		{ { EVENT_TRACEPOINT, .name = "cpu_idle", .category = "power" }, "power_cpu_idle" },
+		{ { EVENT_TRACEPOINT, .name = "netif_rx", .category = "net" }, "net_if_rx" },
+		{ { EVENT_TRACEPOINT, .name = "reschedule_exit", .category = "irq_vectors" },
+		  "x86_irq_vectors_reschedule_exit" },
 		{ { EVENT_RETURN, .name = "malloc" }, "malloc_exit" },
 		{ { EVENT_PROBE, .name = "malloc", .label = "m_entry" }, "m_entry" },
 	};

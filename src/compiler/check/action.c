@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "compiler/check/library.h"
+#include "event/context.h"
 #include "event/format.h"
 #include "sites/kernel.h"
 
@@ -478,7 +479,8 @@ static struct schema schema_make(struct checker *checker, const struct syntax *s
 	struct schema schema = checker->event->schema;
 
 	schema.field_count =
-		list->count + extras_describe(checker->options->extras, list->fields + list->count);
+		list->count + extras_describe(checker->options->extras, checker->options->contexts,
+					      list->fields + list->count);
 	for (uint32_t i = list->count; i < schema.field_count && syntax->aggregate; i++) {
 		if (list->fields[i].role == ROLE_STACK)
 			list->fields[i].name = stack_name(syntax, list->fields[i].shape);
@@ -503,6 +505,10 @@ struct sonde_error *check_action(struct checker *checker, const struct syntax *s
 
 	TRY(values_add(checker, &list, syntax));
 	checker->make = make;
+	if (list.count + context_set_size(checker->options->contexts) > VALUES_MAX)
+		return error_new(ERROR_USAGE,
+				 "%s has %u fields, and an event has at most %d with its contexts",
+				 checker->site->name, list.count, VALUES_MAX);
 
 	struct schema schema = schema_make(checker, syntax, &list);
 	struct statement action = {

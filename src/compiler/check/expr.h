@@ -45,8 +45,9 @@ enum builtin {
 	BUILTIN_VTID,
 	BUILTIN_PRIO,
 	BUILTIN_NICE,
-	BUILTIN_EVENT, /* the index of the site among the probe's events */
-	BUILTIN_EXIT,  /* as OPERAND_EXIT */
+	BUILTIN_EVENT,	 /* the index of the site among the probe's events */
+	BUILTIN_EXIT,	 /* as OPERAND_EXIT */
+	BUILTIN_CONTEXT, /* plus an enum session_context */
 };
 
 /* What an expression, or any part of it, needs from the program that runs it. */

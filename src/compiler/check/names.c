@@ -5,6 +5,7 @@
 #include "compiler/check/containers.h"
 #include "compiler/check/dialect.h"
 #include "compiler/check/foreign.h"
+#include "event/context.h"
 #include "linux/constants.h"
 #include "sites/kernel.h"
 
@@ -297,7 +298,19 @@ struct sonde_error *check_builtin_node(struct checker *checker, const struct nod
 		if (!strcmp(node->token->text, builtins[i].name))
 			return check_builtin(checker, &builtins[i], out);
 	}
-	return error_new(ERROR_BUG, "there is no built-in '%s'", node->token->text);
+
+	const struct expr_maker *make = &checker->make;
+	int kind = context_kind_find(node->token->text);
+
+	if (kind < 0)
+		return error_new(ERROR_BUG, "there is no built-in '%s'", node->token->text);
+
+	const struct expr *value = expr_leaf(make, EXPR_BUILTIN, BUILTIN_CONTEXT + kind);
+
+	*out = typed_value(checker, type_int(8, true),
+			   expr_select(make, expr_with(make, value, OP_EQ, CONTEXT_UNKNOWN),
+				       expr_fault(make, "not known here"), value));
+	return NULL;
 }
 
 static struct sonde_error *check_dollar_name(struct checker *checker, const char *name,

@@ -26,7 +26,8 @@ struct probe_options {
 	bool binary_compare;  /* STRCMP's literal is a list of bytes */
 	bool selects_hits; /* a stage picks or counts the hits, so aggregates are summed after it */
 	uint32_t extras;   /* enum extra */
-	const char *label; /* for the schemas */
+	const struct context_set *contexts; /* of EXTRA_CONTEXTS */
+	const char *label;		    /* for the schemas */
 
 	/* A probe with no action takes its parameters, a tracepoint's fields, or the result. */
 	bool all_fields;

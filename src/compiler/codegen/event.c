@@ -211,6 +211,13 @@ static struct ir_value record_memory(struct generator *gen)
 	return gen->small_record;
 }
 
+uint32_t site_context_flag(const struct site *site)
+{
+	if (site->point.kind == POINT_TRACEPOINT)
+		return EXTRAS_AT_TRACEPOINT;
+	return site->point.kind == POINT_KERNEL ? EXTRAS_IN_KERNEL_FUNCTION : 0;
+}
+
 /* Where a function has no frame, a stack needs help to find its caller. */
 /* Inside a function, unwind rules may name any register. At its ends they need only its caller's.
  */
@@ -231,6 +238,8 @@ struct ir_value generate_extras(struct generator *gen, uint32_t extras)
 		extras |= EXTRAS_PLACED;
 		generator_reads(gen, registers_for_unwinding(site));
 	}
+	if (extras & EXTRA_CONTEXTS)
+		extras |= site_context_flag(site);
 	if (site->exit_count && !gen->at_entry && extras & EXTRA_USER_STACK)
 		return generate_exit_extras(gen, extras);
 	if (!gen->at_entry || gen->request->context != CONTEXT_REGISTERS)

@@ -1,5 +1,6 @@
 /* Generates the code of a checked expression. */
 #include "arch/arch.h"
+#include "bpf/context_layout.h"
 #include "bpf/pattern.h"
 #include "compiler/codegen/generator.h"
 
@@ -179,7 +180,13 @@ static struct ir_value builtin_generate(struct generator *gen, enum builtin buil
 		[BUILTIN_NICE] = EXTRA_NICE,
 	};
 	struct ir *ir = &gen->ir;
+	int kind = (int)builtin - BUILTIN_CONTEXT;
 
+	if (kind >= 0)
+		return ir_call(ir,
+			       kind < CONTEXT_PREEMPTIBLE ? "current_task_context"
+							  : "current_preempt_context",
+			       ir_constant(kind), ir_constant(site_context_flag(gen->event->site)));
 	switch (builtin) {
 	case BUILTIN_TID:
 		return ir_extend(ir, ir_call(ir, "current_ids"), 32, false);

@@ -84,7 +84,7 @@ static bool builtin_read(const struct evaluation *on, enum builtin builtin, uint
 		*value = builtin == BUILTIN_TID	   ? on->record->tid
 			 : builtin == BUILTIN_TGID ? on->record->pid
 						   : on->record->cpu;
-		return true;
+		return builtin < BUILTIN_CONTEXT;
 	}
 }
 

@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include "compiler/parse/parser.h"
+#include "event/context.h"
 
 /* Bitwise operators bind tighter than comparisons, and there is no arithmetic. */
 static const struct binary_operator lttng_operators[] = {
@@ -53,6 +54,10 @@ static struct sonde_error *context_rewrite(struct arena *arena, const struct nod
 			*node = node_named(arena, NODE_BUILTIN, (*node)->span, contexts[i].builtin);
 			return NULL;
 		}
+	}
+	if (context_kind_find(name->text) >= 0) {
+		*node = node_named(arena, NODE_BUILTIN, (*node)->span, name->text);
+		return NULL;
 	}
 	return error_at((*node)->span, "a filter cannot test the context '%s'", name->text);
 }

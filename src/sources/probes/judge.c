@@ -54,6 +54,8 @@ static bool builtin_read(const struct call_filter_question *question, enum built
 		[BUILTIN_NICE] = SLEEPER_NICE,
 	};
 
+	if (builtin >= BUILTIN_CONTEXT)
+		return false;
 	if (builtin == BUILTIN_LATENCY)
 		return (*value = question->latency) != 0;
 	*value = question->thread->contexts[contexts[builtin]];

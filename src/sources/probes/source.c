@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "bpf/config.h"
 #include "bpf/pattern.h"
+#include "event/context.h"
 #include "loader/offsets.h"
 #include "tracer/interrupts.h"
 #include "tracer/tracer_private.h"
@@ -177,7 +178,9 @@ static void config_fill(struct probe_source *source)
 	config->capacity = ALIGN_UP(size, 8) + ITEM_SLACK;
 	config->source = source->source.id;
 	config->entry_words = probe_entry_words(probe);
-	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY;
+	/* The kernel gives no perf counter to a program that may sleep. */
+	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY &&
+			    !(probe->options.contexts && probe->options.contexts->counter_count);
 	config->is_weighed =
 		tracer_options(source->tracer)->overhead.is_watched || probe->options.tree.role;
 	config->keyed_by_process = probe->names_user_code;

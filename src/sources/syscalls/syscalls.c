@@ -1,4 +1,5 @@
 /* The source of system calls: makes the maps, loads the programs, and gives the schemas. */
+#include "event/context.h"
 #include "sources/syscalls/source.h"
 
 #include <errno.h>
@@ -135,7 +136,8 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	struct call_settings settings = {
 		.min_duration = options->min_duration,
 		.extras = options->extras,
-		.extra_slots = __builtin_popcount(options->extras),
+		.extra_slots = __builtin_popcount(options->extras & ~EXTRA_CONTEXTS) +
+			       context_set_size(options->contexts),
 		.string_size = source->string_size,
 		.call_filter_words = options->call_filter ? options->call_filter->kept_words : 0,
 		.source = source->source.id,
@@ -348,6 +350,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 		.source = { .ops = &ops },
 		.tracer = tracer,
 		.schema_options = { .extras = options->extras,
+				    .contexts = options->contexts,
 				    .paths = options->paths,
 				    .hides_paths = options->hides_paths,
 				    .verbose = options->verbose,

@@ -18,7 +18,7 @@
 #define CALL_RECORD_MAX 32768
 #define CALL_VALUE_MAX 16384
 #define HELD_RECORD_MAX 3968 /* newer kernels allocate task storage only in small sizes */
-#define EXTRAS_HEAD_MAX 256  /* the header and slots of their record */
+#define EXTRAS_HEAD_MAX 384  /* the header and slots of their record */
 #define WORKSPACE_RECORD_MAX                                                                       \
 	(CALL_RECORD_MAX + EXTRAS_HEAD_MAX + EXTRAS_SIZE_MAX(EXTRA_KERNEL_STACK | EXTRA_USER_STACK))
 #define STRING_MAX 4096

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "event/call.h"
+#include "event/context.h"
 #include "event/decode.h"
 
-#define EXTRA_FIELDS_MAX 16
+#define EXTRA_FIELDS_MAX (16 + CONTEXT_FIELDS_MAX)
 
 static const struct shape shape_address_result = { SHAPE_INT, SHOW_HEX, 8, .is_signed = true };
 static const struct shape shape_mode_result = { SHAPE_INT, SHOW_OCTAL, 8, .is_signed = true };
@@ -365,8 +366,8 @@ void capture_plan_make(const struct capture_plan_request *request, struct arena 
 	capture_plan->exit_slots = exit->field_count;
 	if (!arena)
 		return;
-	entry->field_count +=
-		extras_describe(request->options->extras, entry->fields + entry->field_count);
+	entry->field_count += extras_describe(request->options->extras, request->options->contexts,
+					      entry->fields + entry->field_count);
 	capture_plan->schemas = (struct syscall_schemas){
 		.entry = side_schema(&draft, entry, EVENT_CALL_ENTRY),
 		.exit = side_schema(&draft, exit, EVENT_CALL_EXIT),

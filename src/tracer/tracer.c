@@ -108,7 +108,8 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	*out = NULL;
 	tracer->options = *options;
 	tracer->epoll = tracer->timer = -1;
-	tracer->watch = (struct watch){ .config_fd = -1, .owners = -1, .translator = -1 };
+	tracer->watch =
+		(struct watch){ .config_fd = -1, .owners = -1, .translator = -1, .follower = -1 };
 	if (scope->command)
 		TRY(child_prepare(&tracer->child, scope->command, scope->run_as));
 	if (scope->resets_signals) {
@@ -516,6 +517,7 @@ static struct sonde_error *rest_deliver(struct tracer *tracer)
 			TRY(slot->source->ops->end(slot->source));
 	vector_for_each(slot, &tracer->sources)
 		TRY(source_finish(tracer, slot));
+	watch_finish(tracer);
 	TRY(gaps_report(tracer));
 	TRY(sink_finish(tracer->sink, &tracer->totals));
 	live_symbolizer_finish(tracer->symbolizer);

@@ -436,7 +436,6 @@ struct sonde_error *watch_start(struct tracer *tracer)
 {
 	const struct tracee *scope = &tracer->options.scope;
 	struct watch *watch = &tracer->watch;
-	AUTO_CLOSE int follower = -1;
 
 	TRY(config_complete(tracer));
 	TRY(maps_create(tracer));
@@ -456,9 +455,22 @@ struct sonde_error *watch_start(struct tracer *tracer)
 		return NULL;
 
 	tracer_state(tracer)->by_task = scope_names_tasks(scope);
-	TRY(follow_load(tracer, "follow", "follow_new_task", &follower));
-	TRY(attach_raw_tracepoint(&watch->links, follower, "task_newtask"));
+	TRY(follow_load(tracer, "follow", "follow_new_task", &watch->follower));
+	TRY(attach_raw_tracepoint(&watch->links, watch->follower, "task_newtask"));
 	return subjects_follow(tracer);
+}
+
+/* Where programs can be preempted, the kernel skips one whose last run on that CPU has not ended.
+ */
+void watch_finish(struct tracer *tracer)
+{
+	uint64_t skipped = tracer->watch.follower < 0 ? 0 : program_missed(tracer->watch.follower);
+
+	if (skipped)
+		tracer_gap(tracer, (struct gap){ .cause = "new_process" },
+			   "the kernel skipped sonde's probe at the start of %ju of this machine's "
+			   "threads; if the target started one of those, it was not traced",
+			   (uintmax_t)skipped);
 }
 
 void watch_free(struct tracer *tracer)
@@ -477,6 +489,7 @@ void watch_free(struct tracer *tracer)
 	fd_close(&watch->owners);
 	fd_close(&watch->translator);
 	context_maps_free(&tracer->watch.contexts);
+	fd_close(&watch->follower);
 }
 
 void tracer_switch_off(struct tracer *tracer)

@@ -17,7 +17,7 @@ struct subject {
 
 struct watch {
 	struct shared_data state, cpus, followed, ignored;
-	int config_fd, owners, translator;
+	int config_fd, owners, translator, follower;
 	struct context_maps contexts;
 	struct links links;
 	VECTOR(struct subject) subjects;
@@ -31,6 +31,9 @@ struct sonde_error *watch_start(struct tracer *tracer);
 
 /* After watch_start(), on the caller's thread: refuses a scope that nothing can match. */
 struct sonde_error *watch_check(struct tracer *tracer);
+
+/* Reports a gap if new tasks may have escaped it. */
+void watch_finish(struct tracer *tracer);
 
 void watch_free(struct tracer *tracer);
 

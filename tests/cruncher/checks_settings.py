@@ -96,7 +96,7 @@ def check_listing_of_systems_and_events():
     assert ft.available_system_events(system="sched", instance="foreign") == expected
     with raises(ft.tfs_error, "'zero'"):
         ft.available_system_events("zero")
-    with raises(TypeError, "function missing required argument 'system'"):
+    with raises(TypeError, "missing", "argument", "'system'"):
         ft.available_system_events(instance="foreign")
 
 

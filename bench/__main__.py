@@ -17,6 +17,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(known))
     parser.add_argument("--quick", action="store_true", help="only show that the cases run")
+    parser.add_argument("--short", action="store_true",
+                        help="a fifth of the work in at most five rounds: sooner, and less exact")
     args = parser.parse_args()
     for name in set(args.cases) - set(known):
         parser.error(f"unknown case '{name}'; there are {', '.join(known)}")
@@ -27,7 +29,7 @@ def main() -> int:
         case = importlib.import_module(f"{cases.__name__}.{name}")
         print(f"\n{name}: {case.__doc__}", flush=True)
         with tempfile.TemporaryDirectory(prefix="sonde-bench-") as folder:
-            bench = Bench(Path(folder), args.quick)
+            bench = Bench(Path(folder), args.quick, args.short)
             case.run(bench)
             failed |= bench.failed
     return int(failed)

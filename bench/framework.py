@@ -102,13 +102,13 @@ def confidence(values: Sequence[float]) -> str:
 
 
 class Bench:
-    def __init__(self, folder: Path, quick: bool) -> None:
-        self.folder, self.quick = folder, quick
+    def __init__(self, folder: Path, quick: bool, short: bool) -> None:
+        self.folder, self.quick, self.short = folder, quick, short
         self.failed = False
         self.results: dict[str, list[Figures]] = {}
 
     def size(self, full: int) -> int:
-        return max(full // 200, 1) if self.quick else full
+        return max(full // (200 if self.quick else 5 if self.short else 1), 1)
 
     def compile(self, name: str, *flags: str) -> Path:
         """Builds programs/NAME.c. The file is private, so probes on it touch nobody else."""
@@ -169,7 +169,7 @@ class Bench:
     def measure(self, contenders: Mapping[str, Callable[[], Figures]], repeats: int = 5) -> None:
         """Each contender runs once a round, and returns its figures by their unit."""
         results: dict[str, list[Figures]] = {name: [] for name in contenders}
-        for turn in range(1 if self.quick else repeats):
+        for turn in range(1 if self.quick else min(repeats, 5) if self.short else repeats):
             for name in list(results)[::-1 if turn % 2 else 1]:
                 time.sleep(PAUSE_S)
                 try:

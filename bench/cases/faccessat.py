@@ -61,4 +61,4 @@ def run(bench: Bench) -> None:
     bench.measure(fast_contenders(many // 4) | {"in a namespace": contained}, repeats=45)
     bench.compare("ns a call", "in a namespace", "floor", beyond="untraced")
     for ours in formats:
-        bench.compare("ns a call", ours, "floor", at_most=1.3, beyond="untraced")
+        bench.compare("ns a call", ours, "floor", at_most=1.2, beyond="untraced")

@@ -18,8 +18,9 @@ def run(bench: Bench) -> None:
                                                text=True).strip(), bench.folder)
     report = bench.compile("cpu_report", "-shared", "-fPIC")
     tree = "/usr/include/linux/can" if bench.quick else "/usr/include"
-    command = ["/usr/bin/env", "-i", f"LD_LIBRARY_PATH={bench.folder}", f"LD_PRELOAD={report}",
-               "/usr/bin/find", tree, "-fls", "/dev/null"]
+    # find sorts a table by the bytes of addresses, so its calls repeat only if those do.
+    command = ["/usr/bin/setarch", "-R", "/usr/bin/env", "-i", f"LD_LIBRARY_PATH={bench.folder}",
+               f"LD_PRELOAD={report}", "/usr/bin/find", tree, "-fls", "/dev/null"]
 
     # Both tracers are given addresses, since bpftrace would probe the resolver of strlen.
     survey = bench.execute([SONDE, "trace", "--format", "json", "--exact-address",

@@ -22,6 +22,6 @@ def run(bench: Bench) -> None:
                 delivered(len(set(re.findall(r" crowd/(\d+)", done.stdout.read_text()))), count + 1)
             return {"ms": done.seconds * 1000, "ms of CPU": done.cpu_seconds * 1000}
 
-        bench.measure({"text": partial(look, "text"), "json": partial(look, "json")})
-    for form in "text", "json":
-        bench.judge("ms", form, at_most=1000)
+        bench.measure({"sonde": partial(look, "text"), "sonde, JSON": partial(look, "json")})
+    for name in "sonde", "sonde, JSON":
+        bench.judge("ms", name, at_most=1000)

@@ -69,7 +69,7 @@ def kernels_for(item):
 
 def reason_to_leave_out(item):
     """Why a run without --thorough has no time for this test, or None."""
-    if item.get_closest_marker("thorough"):
+    if any(kernel_of(item) in (mark.args or KERNELS) for mark in item.iter_markers("thorough")):
         return "marked thorough"
     vm = item.get_closest_marker("vm")
     named = [*(vm.args if vm else []), *(item.config.getoption("kernel") or [])]

@@ -48,6 +48,7 @@ def worker(machine, environment):
 
 
 @pytest.mark.vm
+@pytest.mark.thorough("6.1")
 @pytest.mark.parametrize("check", checks())
 def test_that(worker, check):
     assert not worker.owes_an_answer, "an earlier check hung or crashed"
@@ -78,6 +79,7 @@ def example(machine, environment):
 
 
 @pytest.mark.vm
+@pytest.mark.thorough("6.1")
 def test_the_open_example_prints_file_flags_and_mode(example, environment):
     # The kernel adds O_LARGEFILE, 0x8000, to O_WRONLY | O_CREAT.
     assert example("kprobe_open.py", environment["WORKLOAD"], "open", "/none/a\nb") == [
@@ -85,6 +87,7 @@ def test_the_open_example_prints_file_flags_and_mode(example, environment):
 
 
 @pytest.mark.vm
+@pytest.mark.thorough("6.1")
 def test_the_execve_example_prints_each_argv(example):
     lines = example("kprobe_execve.py", "sh", "-c", "/bin/true 'a b' c; :")
     assert [ast.literal_eval(line.split(" ", 1)[1]) for line in lines] == [
@@ -92,6 +95,7 @@ def test_the_execve_example_prints_each_argv(example):
 
 
 @pytest.mark.vm
+@pytest.mark.thorough("6.1")
 def test_the_return_probe_example_counts_outcomes(example, environment):
     lines = example("kretprobe_open.py", environment["WORKLOAD"], "open", "/dev/null")
     assert [line.split() for line in lines] == [["1", "opened"], ["1", "EFAULT"]]

@@ -32,6 +32,7 @@ def script(sonde, program):
     return run
 
 
+@pytest.mark.thorough("6.12")
 @pytest.mark.parametrize("seed", range(2))
 def test_results_equal_those_of_a_model(sonde, program, seed):
     rng, count = random.Random(seed), 60

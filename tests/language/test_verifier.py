@@ -97,6 +97,7 @@ SCRIPT_INTEGERS = ["pid", "cpu", "(int64)nsecs", "curtask->parent->pid", '(comm 
 SCRIPT_STRINGS = ["comm", "curtask->parent->comm", "str((char *)0)"]
 
 
+@pytest.mark.thorough("6.12")  # its verifier lies between the other two
 @pytest.mark.parametrize("seed", range(3))
 def test_accepted_scripts_load_and_run(sonde, program, seed):
     rng, app = random.Random(seed), program(SOURCE)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-pytestmark = pytest.mark.core
+pytestmark = [pytest.mark.core, pytest.mark.thorough("6.12")]
 
 
 @pytest.fixture(scope="module", params=[(), ("--duration", "1ns"), ("-e", "!sync")],

@@ -7,7 +7,7 @@
 #include "script.h"
 
 /* In the order in which they are listed. The others have no list, or need a file. */
-static const char *const listed_kinds[] = { "fentry", "hardware",      "iter",	    "kprobe",
+static const char *const listed_kinds[] = { "fentry",	     "hardware", "iter",      "kprobe",
 					    "rawtracepoint", "software", "tracepoint" };
 
 struct listed {
@@ -71,9 +71,10 @@ static void member_print(const struct type *type, const char *name)
 
 	if (!type || !name)
 		return;
-	line_print("    ", type->kind == TYPE_ARRAY
-				   ? type_text(&arena, type, name)
-				   : arena_printf(&arena, "%s %s", type_text(&arena, type, NULL), name));
+	line_print("    ",
+		   type->kind == TYPE_ARRAY
+			   ? type_text(&arena, type, name)
+			   : arena_printf(&arena, "%s %s", type_text(&arena, type, NULL), name));
 }
 
 static void arguments_print(const struct listed *entry)
@@ -91,8 +92,9 @@ static void arguments_print(const struct listed *entry)
 			/* The first is the kernel's own state of the walk. */
 			for (uint32_t j = 1; j < count; j++) {
 				const struct type_member *member =
-					members[j].name ? &members[j]
-							: type_members(members[j].type, &(uint32_t){ 0 });
+					members[j].name
+						? &members[j]
+						: type_members(members[j].type, &(uint32_t){ 0 });
 
 				member_print(member->type, member->name);
 			}
@@ -183,10 +185,12 @@ static struct sonde_error *record_print(struct listing *listing, enum name_space
 		if (space == NAME_ENUM)
 			printf("\t%s = %jd,\n", members[i].name, (intmax_t)members[i].value);
 		else if (members[i].bit_size)
-			printf("\t%s: %u;\n", type_text(listing->arena, members[i].type, members[i].name),
+			printf("\t%s: %u;\n",
+			       type_text(listing->arena, members[i].type, members[i].name),
 			       members[i].bit_size);
 		else
-			printf("\t%s;\n", type_text(listing->arena, members[i].type, members[i].name));
+			printf("\t%s;\n",
+			       type_text(listing->arena, members[i].type, members[i].name));
 	}
 	puts("};");
 	return NULL;

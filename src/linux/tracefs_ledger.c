@@ -116,6 +116,7 @@ static struct ledger_entry *entry_put(struct ledger *ledger, enum ledger_kind ki
 	struct ledger_entry *entry = entry_find(ledger, kind, name);
 
 	if (!entry)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has grown the vector */
 		entry = vector_push(&ledger->entries, { kind, memory_strdup(name), 0 });
 	entry->inode = inode;
 	return entry;

@@ -295,9 +295,10 @@ struct sonde_error *attach_counter(struct links *links, int program, const struc
 	}
 	if (links->list.count > before)
 		return NULL;
-	return error_new(ERROR_UNSUPPORTED,
-			 "this processor cannot sample %s; virtual machines mostly lack such counters",
-			 name);
+	return error_new(
+		ERROR_UNSUPPORTED,
+		"this processor cannot sample %s; virtual machines mostly lack such counters",
+		name);
 }
 
 static void object_report(int fd, void *report, size_t size)

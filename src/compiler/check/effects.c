@@ -86,7 +86,8 @@ static struct sonde_error *call_override(struct checker *checker, const struct n
 
 	TRY(check_unsafe(checker, node));
 	if (!probe_is_one_of(checker, " kprobe ") || !checker->site->is_entry)
-		return error_at(node->span, "override() works only in a kprobe at a function's entry");
+		return error_at(node->span,
+				"override() works only in a kprobe at a function's entry");
 	TRY(check_integer(checker, node->operands[0], &result));
 	return helper_call(checker,
 			   (struct routine_call){ .helper = BPF_FUNC_override_return,

@@ -412,7 +412,7 @@ static struct sonde_error *call_find(struct checker *checker, const struct node 
 	struct node keyed = *node->operands[0];
 	const struct statement *code, *assignment = NULL;
 	struct element element;
-	struct typed value;
+	struct typed value = {};
 	uint32_t found;
 
 	if (keyed.kind != NODE_MAP || keyed.operand_count ||

@@ -18,6 +18,7 @@ struct script_source;
 struct sonde_error *script_attach(const struct script *script, struct tracer *tracer,
 				  bool only_attaches, struct script_source **source);
 
-/* The sink that the tracer must be started with. It carries out the script's actions, and prints. */
+/* The sink that the tracer must be started with. It carries out the script's actions, and prints.
+ */
 struct sink *script_sink_new(struct script_source *source, struct destination destination,
 			     struct script_style style);

@@ -26,8 +26,9 @@ void script_clock_add(struct script_clock *clock, const struct target *target, s
 		sigaddset(&set, alarm.signal);
 		pthread_sigmask(SIG_BLOCK, &set, NULL);
 	} else {
-		alarm.period = MAX(target->is_frequency ? NS_PER_S / target->number : target->number,
-				   PERIOD_MIN);
+		alarm.period =
+			MAX(target->is_frequency ? NS_PER_S / target->number : target->number,
+			    PERIOD_MIN);
 	}
 	vector_push(&clock->alarms, alarm);
 }
@@ -62,7 +63,8 @@ static void signals_take(struct script_clock *clock)
 	}
 }
 
-/* A tick that comes late is still run, so an interval fires once for each period that has passed. */
+/* A tick that comes late is still run, so an interval fires once for each period that has passed.
+ */
 static void *clock_run(void *context)
 {
 	struct script_clock *clock = context;
@@ -70,7 +72,8 @@ static void *clock_run(void *context)
 
 	while (!*clock->exits && !waited[0].revents) {
 		struct alarm *alarm = alarm_next(clock);
-		uint64_t now = clock_now(), left = alarm && alarm->next > now ? alarm->next - now : 0;
+		uint64_t now = clock_now(),
+			 left = alarm && alarm->next > now ? alarm->next - now : 0;
 		struct timespec wait = { (time_t)(left / NS_PER_S), (long)(left % NS_PER_S) };
 		int ready = ppoll(waited, ARRAY_SIZE(waited), alarm ? &wait : NULL, NULL);
 

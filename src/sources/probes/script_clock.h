@@ -22,7 +22,8 @@ struct script_clock {
 };
 
 /* Blocks the signal of a TARGET_SIGNAL in the calling thread, for good. */
-void script_clock_add(struct script_clock *clock, const struct target *target, struct source *probe);
+void script_clock_add(struct script_clock *clock, const struct target *target,
+		      struct source *probe);
 
 struct sonde_error *script_clock_start(struct script_clock *clock, const volatile uint64_t *exits);
 

@@ -36,7 +36,8 @@ struct sonde_error *script_cat(struct sink *output, const struct schema *schema,
 		i++;
 
 	/* A traced path may name a FIFO or a terminal, which must not stall or take over sonde. */
-	AUTO_CLOSE int fd = open(buffer_string(&path), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	AUTO_CLOSE int fd =
+		open(buffer_string(&path), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	int failure = fd < 0 ? errno : bytes_read(fd, limit, &text);
 
 	if (!failure)
@@ -81,12 +82,16 @@ static void shell_words_make(struct sink *output, const struct schema *schema,
 	     script_output_piece(output, schema, record, i, &command, &piece); i++) {
 		if (!piece.is_traced)
 			continue;
-		vector_push(words, arena_strdup(arena, buffer_string(&command) + piece.value_start));
+		vector_push(words,
+			    arena_strdup(arena, buffer_string(&command) + piece.value_start));
 		command.size = piece.value_start;
 
 		char quote = quote_open(buffer_string(&command));
 
-		buffer_printf(&command, quote == '"' ? "${%u}" : quote ? "'\"${%u}\"'" : "\"${%u}\"",
+		buffer_printf(&command,
+			      quote == '"' ? "${%u}"
+			      : quote	   ? "'\"${%u}\"'"
+					   : "\"${%u}\"",
 			      ++count);
 	}
 	words->items[2] = arena_strdup(arena, buffer_string(&command));
@@ -110,8 +115,9 @@ static int shell_start(char *const *words, int output, pid_t *pid)
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 	posix_spawn_file_actions_init(&files);
 
-	int failure = posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO)
-			      ?: posix_spawn(pid, _PATH_BSHELL, &files, &attributes, words, environ);
+	int failure =
+		posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO)
+			?: posix_spawn(pid, _PATH_BSHELL, &files, &attributes, words, environ);
 
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);

@@ -4,7 +4,8 @@
 
 #include "sources/probes/source.h"
 
-static struct sonde_error *point_attach(struct probe_source *source, const struct probe_event *event)
+static struct sonde_error *point_attach(struct probe_source *source,
+					const struct probe_event *event)
 {
 	const struct site *site = event->site;
 	struct program_spec spec = { .name = "probe", .type = BPF_PROG_TYPE_RAW_TRACEPOINT };

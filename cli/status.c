@@ -82,6 +82,11 @@ static struct sonde_error *status_finish(struct sink *sink, const struct totals 
 	return NULL;
 }
 
+static struct sink *status_split(struct sink *sink)
+{
+	return sink_split(sink->next);
+}
+
 static void status_free(struct sink *sink)
 {
 	sink_free(sink->next);
@@ -94,6 +99,7 @@ static struct sink *status_new(struct status values, struct sink *next)
 		.event = status_event,
 		.tick = status_tick,
 		.finish = status_finish,
+		.split = status_split,
 		.free = status_free,
 	};
 

@@ -14,6 +14,7 @@ enum record_flag {
 	RECORD_INCOMPLETE = 1 << 3, /* a call's entry, whose exit may bring inputs that it lacks */
 	RECORD_PERIODIC = 1 << 5,   /* a row of one of many tables, which its time tells apart */
 	RECORD_ROW_GOES_ON = 1 << 7, /* the same row follows, for its next column */
+	RECORD_COMPLETES = 1 << 14,  /* the exit of an entry that was RECORD_INCOMPLETE */
 	RECORD_STACK_PAGE = 1 << 15, /* no event: only a struct stack_page follows the header */
 };
 
@@ -87,3 +88,5 @@ enum extra {
 	EXTRA_KERNEL_STACK = 1 << 9,
 	EXTRA_USER_STACK = 1 << 10,
 };
+
+#define EXTRA_STACKS (EXTRA_KERNEL_STACK | EXTRA_USER_STACK)

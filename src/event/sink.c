@@ -40,6 +40,18 @@ bool sink_admits(struct sink *sink, const struct schema *schema, const struct re
 	return !sink;
 }
 
+bool sink_can_split(const struct sink *sink)
+{
+	while (sink && sink->ops->split)
+		sink = sink->next;
+	return !sink;
+}
+
+struct sink *sink_split(struct sink *sink)
+{
+	return sink->ops->split(sink);
+}
+
 bool sink_done(const struct sink *sink)
 {
 	while (sink && !sink->done)

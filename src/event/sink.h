@@ -33,6 +33,12 @@ struct sink_ops {
 	struct sonde_error *(*finish)(struct sink *sink, const struct totals *totals);
 	/* Whether a hit that is to be summed, and not delivered, is selected. It then counts. */
 	bool (*admits)(struct sink *sink, const struct schema *schema, const struct record *hit);
+	/*
+	 * After the start, makes a part: a sink that gets only events, those of some CPUs, while
+	 * other threads feed other parts. The rest still comes to this sink, when no part is being
+	 * fed. It frees its parts. NULL where events are needed in one order.
+	 */
+	struct sink *(*split)(struct sink *sink);
 	/* A stage frees the sink that it feeds too. */
 	void (*free)(struct sink *sink);
 };
@@ -55,6 +61,8 @@ struct sonde_error *sink_gap(struct sink *sink, const struct gap *gap);
 struct sonde_error *sink_tick(struct sink *sink, uint64_t time);
 struct sonde_error *sink_finish(struct sink *sink, const struct totals *totals);
 bool sink_admits(struct sink *sink, const struct schema *schema, const struct record *hit);
+bool sink_can_split(const struct sink *sink); /* and every sink after it */
+struct sink *sink_split(struct sink *sink);
 bool sink_done(const struct sink *sink); /* or any sink after it */
 void sink_free(struct sink *sink);
 

@@ -1,5 +1,11 @@
-/* The sink of a channel: puts each event into the block of its CPU. */
+/*
+ * The sink of a channel: puts each event into the block of its CPU.
+ *
+ * The parts of a split sink have lanes, files and caches of their own. They take turns only to add
+ * to the description and to name an address.
+ */
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "recording/codec.h"
 #include "recording/writer.h"
 
@@ -27,6 +33,11 @@ struct channel_sink {
 	struct buffer frames;
 	uint64_t now, flushed, lost;
 	bool has_started, is_dumping, has_failed;
+
+	uint64_t events;		/* that the recording's progress has not counted */
+	struct channel_sink *whole;	/* of which this is a part, or NULL */
+	struct channel_sink *next_part; /* of the whole, its first */
+	char apart[64];			/* so that two parts share no cache line */
 };
 
 static struct channel_sink *self_of(struct sink *sink)
@@ -38,9 +49,14 @@ static struct channel_sink *self_of(struct sink *sink)
 __attribute__((noinline)) static void fail(struct channel_sink *self,
 					   const struct sonde_error *error)
 {
-	struct gap gap = { "failed", .begin = self->flushed };
+	struct channel_sink *whole = self->whole ?: self;
+	struct gap gap = { "failed", .begin = whole->flushed };
+	TAKE_TURN;
 
-	self->has_failed = self->sink.done = true;
+	self->sink.done = true;
+	if (whole->has_failed)
+		return;
+	self->has_failed = whole->has_failed = whole->sink.done = true;
 	snprintf(gap.message, sizeof(gap.message), "the recording was cut short: %s",
 		 error->number ? strerror(error->number) : error->message);
 	vector_push(&self->channel->recording->gaps, gap);
@@ -64,6 +80,9 @@ static struct sonde_error *class_add(struct channel_sink *self, const struct sch
 	design.stream_id = self->channel->id;
 	design.twin = twin;
 	design.is_dump = self->is_dumping;
+
+	TAKE_TURN;
+
 	return recording_class(self->channel->recording, &design, class);
 }
 
@@ -116,6 +135,7 @@ static struct frame name_address(void *context, uint64_t address, bool user, boo
 {
 	struct channel_sink *self = context;
 	struct frame frame = {};
+	TAKE_TURN;
 
 	if (self->symbolizer && in_stack)
 		frame = symbolizer_source_frame(self->symbolizer, self->record, address, user,
@@ -296,6 +316,42 @@ static struct sonde_error *on_event(struct sink *sink, const struct schema *sche
 	return outcome(self, write_event(self, schema, record));
 }
 
+static struct sonde_error *on_part_event(struct sink *sink, const struct schema *schema,
+					 const struct record *record)
+{
+	struct channel_sink *self = self_of(sink);
+
+	if (unlikely(self->has_failed))
+		return NULL;
+	self->events++;
+	return outcome(self, write_event(self, schema, record));
+}
+
+static struct sink *on_split(struct sink *sink)
+{
+	static const struct sink_ops ops = { .event = on_part_event };
+	struct channel_sink *self = self_of(sink), *part = memory_new(struct channel_sink);
+
+	*part = (struct channel_sink){ .sink.ops = &ops,
+				       .channel = self->channel,
+				       .contexts = self->contexts,
+				       .symbolizer = self->symbolizer,
+				       .whole = self,
+				       .next_part = self->next_part };
+	self->next_part = part;
+	return &part->sink;
+}
+
+/* Takes in what the parts have counted, and tells them of a failure. */
+static void parts_meet(struct channel_sink *self)
+{
+	for (struct channel_sink *part = self->next_part; part; part = part->next_part) {
+		self->channel->recording->progress.events += part->events;
+		part->events = 0;
+		part->has_failed = self->has_failed;
+	}
+}
+
 static struct sonde_error *on_lost(struct sink *sink, const struct loss *loss)
 {
 	struct channel_sink *self = self_of(sink);
@@ -338,6 +394,7 @@ static struct sonde_error *on_tick(struct sink *sink, uint64_t time)
 {
 	struct channel_sink *self = self_of(sink);
 
+	parts_meet(self);
 	self->now = MAX(self->now, time);
 	if (self->has_failed || !self->channel->recording->folder ||
 	    time < self->flushed + MIN(self->channel->options.flush_interval ?: UINT64_MAX,
@@ -363,6 +420,9 @@ static struct sonde_error *on_finish(struct sink *sink, const struct totals *tot
 
 	if (!self->has_started)
 		return NULL;
+	parts_meet(self);
+	for (struct channel_sink *part = self->next_part; part; part = part->next_part)
+		self->now = MAX(self->now, part->now);
 
 	struct sonde_error *error = self->has_failed ? NULL : flush_rest(self, totals);
 
@@ -380,6 +440,8 @@ static void on_free(struct sink *sink)
 {
 	struct channel_sink *self = self_of(sink);
 
+	if (self->next_part)
+		on_free(&self->next_part->sink);
 	encoder_free(&self->encoder);
 	buffer_free(&self->frames);
 	map_for_each(entry, &self->schemas)
@@ -398,6 +460,7 @@ struct sink *channel_sink_new(struct channel *channel, const struct dump_scope *
 		.gap = on_gap,
 		.tick = on_tick,
 		.finish = on_finish,
+		.split = on_split,
 		.free = on_free,
 	};
 	struct channel_sink *self = memory_new(struct channel_sink);

@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 #include "base/private.h"
 #include "recording/index.h"
 #include "recording/metadata.h"
@@ -229,16 +230,16 @@ static int write_block(int fd, const struct buffer *block, const struct stream_f
 }
 
 /*
- * Adds the scratch buffer to a file of `offset` bytes, or leaves that as it was. `stream` is NULL
- * unless the buffer holds a block.
+ * Adds to a file of `offset` bytes, or leaves that as it was. `stream` is NULL unless the bytes
+ * are a block.
  */
 static int append(struct folder *folder, int parent, const char *name, uint64_t offset,
-		  const struct stream_file *stream)
+		  const struct buffer *bytes, const struct stream_file *stream)
 {
 	struct rlimit limit;
 
 	/* The kernel would send SIGXFSZ. */
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + folder->scratch.size > limit.rlim_cur)
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + bytes->size > limit.rlim_cur)
 		return EFBIG;
 
 	int flags =
@@ -248,8 +249,8 @@ static int append(struct folder *folder, int parent, const char *name, uint64_t 
 	if (fd < 0)
 		return errno;
 
-	int number = stream ? write_block(fd, &folder->scratch, stream)
-			    : write_at(fd, folder->scratch.bytes, folder->scratch.size, offset);
+	int number = stream ? write_block(fd, bytes, stream)
+			    : write_at(fd, bytes->bytes, bytes->size, offset);
 
 	if (number && offset && ftruncate(fd, (off_t)offset))
 		number = errno;
@@ -257,7 +258,7 @@ static int append(struct folder *folder, int parent, const char *name, uint64_t 
 		unlinkat(parent, name, 0);
 	if (close(fd) && !number)
 		number = errno;
-	folder->bytes_written += number ? 0 : folder->scratch.size;
+	__atomic_fetch_add(&folder->bytes_written, number ? 0 : bytes->size, __ATOMIC_RELAXED);
 	return number;
 }
 
@@ -266,6 +267,7 @@ static struct sonde_error *write_error(const struct folder *folder, int number, 
 {
 	struct sonde_error *error =
 		error_errno(number, "cannot write to %s/%s/%s", folder->path, inner, name);
+	TAKE_TURN;
 
 	return folder->is_described
 		       ? error_suffix(error,
@@ -278,7 +280,8 @@ static struct sonde_error *append_catalog(struct folder *folder, struct buffer *
 	folder->scratch.size = 0;
 
 	uint32_t crc = catalog_seal(&folder->scratch, lines, folder->catalog_crc);
-	int number = append(folder, folder->catalog, CATALOG_FILE, folder->catalog_size, NULL);
+	int number = append(folder, folder->catalog, CATALOG_FILE, folder->catalog_size,
+			    &folder->scratch, NULL);
 
 	if (number)
 		return write_error(folder, number, CATALOG_FOLDER, CATALOG_FILE);
@@ -295,7 +298,7 @@ static struct sonde_error *replace_metadata(struct folder *folder,
 	metadata_add_start(&folder->scratch, &folder->identity, description->name);
 	buffer_add(&folder->scratch, description->metadata.bytes, description->metadata.size);
 
-	int number = append(folder, folder->catalog, METADATA_DRAFT, 0, NULL);
+	int number = append(folder, folder->catalog, METADATA_DRAFT, 0, &folder->scratch, NULL);
 
 	if (!number && renameat(folder->catalog, METADATA_DRAFT, folder->streams, METADATA_FILE)) {
 		number = errno;
@@ -303,7 +306,7 @@ static struct sonde_error *replace_metadata(struct folder *folder,
 	}
 	if (number)
 		return write_error(folder, number, STREAMS_FOLDER, METADATA_FILE);
-	folder->bytes_written -= folder->metadata_size;
+	__atomic_fetch_sub(&folder->bytes_written, folder->metadata_size, __ATOMIC_RELAXED);
 	folder->metadata_size = folder->scratch.size;
 	folder->metadata_crc =
 		lzma_crc32((uint8_t *)folder->scratch.bytes, folder->scratch.size, 0);
@@ -355,6 +358,7 @@ static void index_write(struct folder *folder, struct stream_file *file)
 {
 	AUTO_FREE char *index = index_name(file);
 	char name[NAME_MAX + 1];
+	TAKE_TURN;
 
 	if (file->has_index)
 		return;
@@ -367,7 +371,7 @@ static void index_write(struct folder *folder, struct stream_file *file)
 
 	folder->scratch.size = 0;
 	if (!index_build(fd, &folder->scratch) ||
-	    append(folder, folder->catalog, INDEX_DRAFT, 0, NULL))
+	    append(folder, folder->catalog, INDEX_DRAFT, 0, &folder->scratch, NULL))
 		return;
 	file->has_index = !renameat(folder->catalog, INDEX_DRAFT, indexes, index);
 	if (!file->has_index)
@@ -396,8 +400,9 @@ static void add_loss_remarks(struct buffer *out, const struct block *block)
 	}
 }
 
-/* Leaves the block in the scratch buffer, and returns where its second packet starts. */
-static size_t compose(struct folder *folder, struct stream_file *file, const struct block *block)
+/* Lays the block out in `out`, and returns where its second packet starts. */
+static size_t compose(struct folder *folder, struct stream_file *file, const struct block *block,
+		      struct buffer *out)
 {
 	AUTO_BUFFER struct buffer losses = {};
 
@@ -436,7 +441,6 @@ static size_t compose(struct folder *folder, struct stream_file *file, const str
 		.check_count = checks,
 		.remarks_size = remarks,
 	};
-	struct buffer *out = &folder->scratch;
 
 	memcpy(head.packet.uuid, folder->identity.uuid, UUID_SIZE);
 
@@ -449,7 +453,7 @@ static size_t compose(struct folder *folder, struct stream_file *file, const str
 	packet.sequence += !file->size;
 	packet.discarded += block->lost;
 
-	out->size = 0;
+	buffer_reserve(out, size);
 	buffer_add(out, &head, sizeof(head));
 	buffer_fill(out, 0, preface - sizeof(head) - remarks);
 	buffer_add(out, block->remarks.bytes, block->remarks.size);
@@ -470,7 +474,8 @@ static size_t compose(struct folder *folder, struct stream_file *file, const str
 struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *file,
 				     const struct block *block)
 {
-	size_t preface = compose(folder, file, block);
+	AUTO_BUFFER struct buffer bytes = {};
+	size_t preface = compose(folder, file, block, &bytes);
 	bool is_reused = !file->size && file->count_limit && file->number >= file->count_limit;
 	char name[NAME_MAX + 1];
 
@@ -480,14 +485,14 @@ struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *
 	if (is_reused)
 		unlinkat(folder->streams, name, 0);
 
-	int number = append(folder, folder->streams, name, file->size, file);
+	int number = append(folder, folder->streams, name, file->size, &bytes, file);
 
 	if (number)
 		return write_error(folder, number, STREAMS_FOLDER, name);
 	if (block->events.size)
 		file->last_visible = file->size + preface;
 	file->sequence += !file->size + (block->events.size != 0);
-	file->size += folder->scratch.size;
+	file->size += bytes.size;
 	file->discarded += block->lost;
 	return NULL;
 }
@@ -595,7 +600,7 @@ struct sonde_error *folder_set_clock(struct folder *folder, const struct descrip
 	folder->scratch.size = 0;
 
 	uint32_t crc = catalog_seal(&folder->scratch, &lines, 0);
-	int number = append(folder, folder->catalog, CATALOG_DRAFT, 0, NULL);
+	int number = append(folder, folder->catalog, CATALOG_DRAFT, 0, &folder->scratch, NULL);
 
 	if (number || renameat(folder->catalog, CATALOG_DRAFT, folder->catalog, CATALOG_FILE))
 		return write_error(folder, number ?: errno, CATALOG_FOLDER, CATALOG_FILE);

@@ -43,7 +43,10 @@ struct description {
 /* Brings the catalog and the metadata on disk up to date. */
 struct sonde_error *folder_describe(struct folder *folder, const struct description *description);
 
-/* The folder must have been given the description of the block's events. */
+/*
+ * The folder must have been given the description of the block's events. Jobs that take turns at
+ * that may add blocks to different files at once.
+ */
 struct sonde_error *folder_add_block(struct folder *folder, struct stream_file *file,
 				     const struct block *block);
 

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "recording/metadata.h"
 #include "recording/writer.h"
 
@@ -226,13 +227,20 @@ static void block_keep(struct lane *lane, uint64_t limit)
 	lane->kept_size += size;
 }
 
+static struct sonde_error *description_write(struct recording *recording)
+{
+	TAKE_TURN;
+
+	return folder_describe(recording->folder, &recording->description);
+}
+
 /* A block that cannot be written stays, so a later flush can try again. */
 static struct sonde_error *block_close(struct channel *channel, struct lane *lane)
 {
 	struct recording *recording = channel->recording;
 
 	if (recording->folder) {
-		TRY(folder_describe(recording->folder, &recording->description));
+		TRY(description_write(recording));
 		TRY(folder_add_block(recording->folder, &lane->file, &lane->block));
 	} else {
 		block_keep(lane, channel->options.keeps_oldest ? UINT64_MAX

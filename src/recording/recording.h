@@ -3,7 +3,7 @@
  *
  *	recording_new, recording_add_channel, then a channel_sink_new for each run of a tracer
  *
- * A recording and its channels and sinks belong to one thread.
+ * A recording and its channels and sinks belong to one thread, but for the parts of a split sink.
  */
 #pragma once
 

@@ -8,6 +8,7 @@ sources += files(
   'interrupts.c',
   'origin.c',
   'overhead.c',
+  'readers.c',
   'rings.c',
   'runner.c',
   'scope_check.c',

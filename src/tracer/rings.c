@@ -154,7 +154,6 @@ void rings_free(struct rings *rings)
 		fd_close(&ring->fd);
 		vector_free(&ring->sorted);
 	}
-	free(rings->restamped);
 }
 
 static const struct record *ring_record(const struct rings *rings, const struct ring *ring,
@@ -179,7 +178,7 @@ static void ring_insert(struct ring *ring, struct ring_entry entry)
 
 /* Sorts new records up to `end`. Returns whether it stopped at one that is being written. */
 static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end,
-		      const struct delivery *delivery)
+		      const struct merge *merge)
 {
 	for (int i = 0; i < ROUND_RECORDS && ring->cursor < end; i++) {
 		const struct record *record = ring_record(rings, ring, ring->cursor);
@@ -190,8 +189,7 @@ static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end
 			return true;
 		if (likely(!(length & BPF_RINGBUF_DISCARD_BIT))) {
 			if (unlikely(record->flags & RECORD_STACK_PAGE))
-				delivery->deliver_page(delivery->context,
-						       (const void *)(record + 1));
+				merge->deliver_page(merge->context, (const void *)(record + 1));
 			else
 				ring_insert(ring,
 					    (struct ring_entry){ record->time, ring->cursor });
@@ -203,42 +201,42 @@ static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end
 }
 
 /* Scans every ring, and gives the time up to which nothing more is expected. */
-static struct sonde_error *rings_scan(struct rings *rings, struct delivery *delivery,
+static struct sonde_error *rings_scan(const struct rings *rings, struct merge *merge,
 				      uint64_t *horizon)
 {
 	uint64_t seen = clock_of_events(), window = SORT_WINDOW;
 	bool is_whole = true;
 
-	delivery->behind = false;
-	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++) {
+	merge->behind = false;
+	for (struct ring *ring = merge->first; ring < merge->end; ring++) {
 		uint64_t end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 
 		if (unlikely(end > ring->mapped && ring->mapped < whole_mapping(rings)))
 			TRY(ring_map_data(rings, ring, whole_mapping(rings)));
 
-		bool is_blocked = ring_scan(rings, ring, end, delivery);
+		bool is_blocked = ring_scan(rings, ring, end, merge);
 
 		if (ring->cursor < end) {
 			seen = MIN(seen, ring->latest);
-			delivery->behind |= !is_blocked || delivery->everything;
+			merge->behind |= !is_blocked || merge->everything;
 			is_whole = false;
 		}
 		/* The window must not hold up so much of a small ring that events are lost. */
 		if (ring->cursor - *ring->consumer > rings->size / 4)
 			window = 0;
 	}
-	*horizon = delivery->everything && is_whole ? clock_of_events() : seen - MIN(seen, window);
+	*horizon = merge->everything && is_whole ? clock_of_events() : seen - MIN(seen, window);
 	return NULL;
 }
 
-static const struct record *record_restamp(struct rings *rings, const struct record *record)
+static const struct record *record_restamp(struct merge *merge, const struct record *record)
 {
 	if (record->flags & RECORD_BACKDATED)
 		return record;
-	rings->restamped = memory_resize(rings->restamped, 1, MAX(record->size, RECORD_SIZE_MAX));
-	memcpy(rings->restamped, record, record->size);
-	rings->restamped->time = rings->time;
-	return rings->restamped;
+	merge->restamped = memory_resize(merge->restamped, 1, MAX(record->size, RECORD_SIZE_MAX));
+	memcpy(merge->restamped, record, record->size);
+	merge->restamped->time = merge->time;
+	return merge->restamped;
 }
 
 static uint64_t ring_next_time(const struct ring *ring)
@@ -270,30 +268,30 @@ static void heap_sink(struct heap *heap, uint32_t place, struct heap_entry entry
 	heap->items[place] = entry;
 }
 
-static struct sonde_error *ring_deliver_until(struct rings *rings, struct ring *ring,
-					      struct delivery *delivery, uint64_t limit)
+static struct sonde_error *ring_deliver_until(const struct rings *rings, struct ring *ring,
+					      struct merge *merge, uint64_t limit)
 {
 	while (ring_next_time(ring) <= limit) {
 		struct ring_entry entry = ring->sorted.items[ring->delivered++];
 		const struct record *record = ring_record(rings, ring, entry.position);
 
-		if (likely(entry.time >= rings->time))
-			rings->time = entry.time;
+		if (likely(entry.time >= merge->time))
+			merge->time = entry.time;
 		else
-			record = record_restamp(rings, record);
-		TRY(delivery->deliver(delivery->context, record));
+			record = record_restamp(merge, record);
+		TRY(merge->deliver(merge->context, record));
 	}
 	return NULL;
 }
 
 /* Takes runs of records from the ring with the earliest, each up to the next of any other. */
-static struct sonde_error *rings_merge(struct rings *rings, struct delivery *delivery,
+static struct sonde_error *rings_merge(const struct rings *rings, struct merge *merge,
 				       uint64_t horizon)
 {
 	struct heap heap;
 
 	heap.count = 0;
-	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++)
+	for (struct ring *ring = merge->first; ring < merge->end; ring++)
 		if (ring_next_time(ring) <= horizon)
 			heap.items[heap.count++] =
 				(struct heap_entry){ ring_next_time(ring), ring };
@@ -306,7 +304,7 @@ static struct sonde_error *rings_merge(struct rings *rings, struct delivery *del
 
 		for (uint32_t child = 1; child <= 2 && child < heap.count; child++)
 			limit = MIN(limit, heap.items[child].time);
-		TRY(ring_deliver_until(rings, first.ring, delivery, limit));
+		TRY(ring_deliver_until(rings, first.ring, merge, limit));
 		first.time = ring_next_time(first.ring);
 		if (first.time > horizon)
 			first = heap.items[--heap.count];
@@ -332,15 +330,29 @@ static void ring_release(struct ring *ring)
 		__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
 }
 
-struct sonde_error *rings_deliver(struct rings *rings, struct delivery *delivery)
+struct sonde_error *rings_deliver(const struct rings *rings, struct merge *merge, uint64_t limit)
 {
 	uint64_t horizon;
 
-	TRY(rings_scan(rings, delivery, &horizon));
-	horizon = MAX(horizon, rings->time);
-	TRY(rings_merge(rings, delivery, horizon));
-	rings->time = horizon;
-	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++)
+	TRY(rings_scan(rings, merge, &horizon));
+	horizon = MAX(horizon, merge->time);
+	TRY(rings_merge(rings, merge, MIN(horizon, MAX(limit, merge->time))));
+	for (struct ring *ring = merge->first; ring < merge->end; ring++) {
+		if (ring_next_time(ring) <= horizon) {
+			horizon = ring_next_time(ring);
+			merge->behind = true;
+		}
 		ring_release(ring);
+	}
+	merge->time = horizon;
 	return NULL;
+}
+
+uint64_t merge_backlog(const struct merge *merge)
+{
+	uint64_t bytes = 0;
+
+	for (const struct ring *ring = merge->first; ring < merge->end; ring++)
+		bytes += __atomic_load_n(ring->producer, __ATOMIC_RELAXED) - *ring->consumer;
+	return bytes;
 }

@@ -27,6 +27,7 @@ struct ring {
 	uint64_t latest; /* of the times seen */
 	VECTOR(struct ring_entry) sorted;
 	size_t delivered; /* of `sorted`, in this round */
+	char apart[64];	  /* the next ring may be another thread's, so they share no cache line */
 };
 
 /* A zeroed set has no rings. */
@@ -35,8 +36,6 @@ struct rings {
 	uint32_t count, begun;
 	int table; /* the map of them, if there are more than NAMED_RINGS */
 	size_t size, page_size;
-	uint64_t time; /* everything before this is delivered */
-	struct record *restamped;
 };
 
 /* `size` is for each CPU, or 0 for the default. Sets the rings' part of `config`. */
@@ -49,14 +48,22 @@ struct sonde_error *rings_create(struct rings *rings);
 struct sonde_error *rings_tabulate(struct rings *rings);
 void rings_free(struct rings *rings);
 
-struct delivery {
+/* The merge of some rings, which one thread does at a time. The rest starts as zeros. */
+struct merge {
+	struct ring *first, *end;
 	struct sonde_error *(*deliver)(void *context, const struct record *record);
 	/* For a RECORD_STACK_PAGE, which has no time: it comes before the record that needs it. */
 	void (*deliver_page)(void *context, const struct stack_page *page);
 	void *context;
-	bool everything; /* no more will come, so nothing need wait in the sort window */
-	bool behind;	 /* set if another round would find more at once */
+	uint64_t time; /* everything before this is delivered */
+
+	bool everything;	  /* no more will come, so nothing need wait in the sort window */
+	bool behind;		  /* set if another round would find more at once */
+	struct record *restamped; /* to be freed */
 };
 
-/* One round: delivers a bounded number of the records that are due. */
-struct sonde_error *rings_deliver(struct rings *rings, struct delivery *delivery);
+/* One round: delivers a bounded number of the records that are due, and none later than `limit`. */
+struct sonde_error *rings_deliver(const struct rings *rings, struct merge *merge, uint64_t limit);
+
+/* How many bytes wait in its rings. */
+uint64_t merge_backlog(const struct merge *merge);

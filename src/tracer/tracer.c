@@ -166,6 +166,7 @@ void tracer_free(struct tracer *tracer)
 	}
 	watch_free(tracer);
 	live_symbolizer_free(tracer->symbolizer);
+	readers_free(&tracer->readers);
 	rings_free(&tracer->rings);
 	fd_close(&tracer->epoll);
 	fd_close(&tracer->timer);
@@ -288,7 +289,8 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 	if (tracer->raised_files && !needs_descriptors(tracer))
 		descriptor_limit_restore(tracer);
 	stream_describe(tracer);
-	tracer->rings.time = tracer->missed_at = tracer->stream.start_time;
+	tracer->missed_at = tracer->stream.start_time;
+	readers_start(tracer, tracer->stream.start_time);
 
 	vector_for_each(slot, &tracer->sources)
 		if (!slot->detached_at && slot->source->ops->begin)
@@ -304,36 +306,9 @@ struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 		if (!slot->detached_at && slot->source->ops->start)
 			TRY(slot->source->ops->start(slot->source));
 	TRY(sink_open(tracer, sink));
+	readers_split(tracer);
 	timerfd_settime(tracer->timer, 0, &ticks, NULL);
 	return child->held ? child_release(child, watch_kernel_id(tracer, child->pid)) : NULL;
-}
-
-static struct sonde_error *record_deliver(void *context, const struct record *record)
-{
-	struct tracer *tracer = context;
-	const struct source_slot *slot = &tracer->sources.items[record->source];
-	struct source *source = slot->source;
-
-	if (unlikely(slot->finished || sink_done(tracer->sink)))
-		return NULL;
-
-	if (source->ops->expand)
-		record = source->ops->expand(source, record);
-
-	const struct schema *schema = source->ops->schema(source, record->event);
-
-	if (unlikely(record->flags & RECORD_RAW_STACK))
-		record = live_symbolizer_finish_stacks(tracer->symbolizer, schema, record);
-	if (source->ops->absorb && source->ops->absorb(source, record))
-		return NULL;
-	if (source->ops->deliver)
-		return source->ops->deliver(source, tracer->sink, record);
-	return sink_event(tracer->sink, schema, record);
-}
-
-static void page_deliver(void *context, const struct stack_page *page)
-{
-	live_symbolizer_add_page(((struct tracer *)context)->symbolizer, page);
 }
 
 static void missed_refresh(struct tracer *tracer)
@@ -351,7 +326,7 @@ static struct sonde_error *loss_report(struct tracer *tracer, uint32_t cpu, enum
 	if (so_far <= *reported)
 		return NULL;
 
-	struct loss loss = { cause, cpu, tracer->rings.time, so_far - *reported };
+	struct loss loss = { cause, cpu, tracer->readers.time, so_far - *reported };
 
 	*reported = so_far;
 	totals_add_loss(&tracer->totals, cause, loss.count);
@@ -418,7 +393,7 @@ static struct sonde_error *source_finish(struct tracer *tracer, struct source_sl
 
 static struct sonde_error *sources_tick(struct tracer *tracer)
 {
-	uint64_t time = tracer->rings.time;
+	uint64_t time = tracer->readers.time;
 
 	/* By index, since a source may add others. */
 	for (size_t i = 0; i < tracer->sources.count; i++) {
@@ -434,7 +409,6 @@ static struct sonde_error *sources_tick(struct tracer *tracer)
 
 static struct sonde_error *events_deliver(struct tracer *tracer, int timeout_ms)
 {
-	struct delivery delivery = { record_deliver, page_deliver, .context = tracer };
 	struct epoll_event events[RINGS_MAX + 2];
 	uint64_t expirations;
 
@@ -448,17 +422,14 @@ static struct sonde_error *events_deliver(struct tracer *tracer, int timeout_ms)
 	/* Under a flood this returns all the same, and the timer has by then run out again. */
 	uint64_t now = clock_of_events();
 
-	do
-		TRY(rings_deliver(&tracer->rings, &delivery));
-	while (delivery.behind && clock_of_events() < now + TICK_INTERVAL);
-
+	TRY(readers_deliver(tracer, now + TICK_INTERVAL));
 	if (now > tracer->missed_at + MISSED_INTERVAL)
 		missed_refresh(tracer);
 	TRY(losses_report(tracer));
 	TRY(sources_tick(tracer));
 	TRY(gaps_report(tracer));
-	live_symbolizer_tick(tracer->symbolizer, tracer->rings.time);
-	return sink_tick(tracer->sink, tracer->rings.time);
+	live_symbolizer_tick(tracer->symbolizer, tracer->readers.time);
+	return sink_tick(tracer->sink, tracer->readers.time);
 }
 
 /* A failure ends the run early. The caller tells the user, and the gap tells the summary. */
@@ -467,7 +438,7 @@ struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms)
 	struct sonde_error *error = events_deliver(tracer, timeout_ms);
 
 	if (error) {
-		struct gap gap = { "failed", .begin = tracer->rings.time };
+		struct gap gap = { "failed", .begin = tracer->readers.time };
 
 		snprintf(gap.message, sizeof(gap.message), "tracing failed: %s", error->message);
 		gap_add(tracer, &gap);
@@ -498,13 +469,7 @@ void tracer_quit(struct tracer *tracer, int status)
 
 struct sonde_error *tracer_drain(struct tracer *tracer)
 {
-	struct delivery delivery = { record_deliver, page_deliver, .context = tracer,
-				     .everything = true };
-
-	do
-		TRY(rings_deliver(&tracer->rings, &delivery));
-	while (delivery.behind && !sink_done(tracer->sink));
-	return losses_report(tracer);
+	return readers_drain(tracer) ?: losses_report(tracer);
 }
 
 static struct sonde_error *rest_deliver(struct tracer *tracer)

@@ -77,8 +77,10 @@ struct source_cost {
 struct source_ops {
 	/* The schema of the records that carry this `event`. */
 	const struct schema *(*schema)(struct source *source, uint16_t event);
-	/* Makes a record, good until the next, of what a program sent with only a record's head. */
-	const struct record *(*expand)(struct source *source, const struct record *head);
+	/* Makes a record of what a program sent with only its head, in `room` of RECORD_SIZE_MAX.
+	 */
+	const struct record *(*expand)(struct source *source, const struct record *head,
+				       struct record *room);
 	/* Sees each record before the sink does. True means that the source has kept it instead. */
 	bool (*absorb)(struct source *source, const struct record *record);
 	/* Takes each record in the sink's place, where records and events are not one to one. */
@@ -107,6 +109,11 @@ struct source_ops {
 struct source {
 	const struct source_ops *ops;
 	uint16_t id; /* for struct record; set by tracer_add_source() */
+	/*
+	 * Its records have no stacks, and several threads may take them through `expand`, `schema`
+	 * and `absorb` at once, each CPU's in order.
+	 */
+	bool is_reentrant;
 };
 
 /*

@@ -6,7 +6,7 @@
 #include "loader/loader.h"
 #include "symbols/live_symbolizer.h"
 #include "tracer/child.h"
-#include "tracer/rings.h"
+#include "tracer/readers.h"
 #include "tracer/watch.h"
 
 /* A source's id is its index. */
@@ -25,6 +25,7 @@ struct tracer {
 
 	struct watch watch;
 	struct rings rings;
+	struct readers readers;
 	struct child child;
 	struct live_symbolizer *symbolizer;
 	VECTOR(struct source_slot) sources;

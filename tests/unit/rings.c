@@ -13,9 +13,16 @@
 
 struct bench {
 	struct rings rings;
+	struct merge merge;
 	uint64_t positions[RINGS_MAX][2];
 	VECTOR(struct record) got;
 };
+
+static struct sonde_error *keep(void *context, const struct record *record)
+{
+	vector_push(&((struct bench *)context)->got, *record);
+	return NULL;
+}
 
 static int bench_new(void **state)
 {
@@ -27,6 +34,8 @@ static int bench_new(void **state)
 						      .producer = &bench->positions[i][1],
 						      .data = memory_alloc(RING_SIZE),
 						      .mapped = SIZE_MAX };
+	bench->merge = (struct merge){ bench->rings.list, bench->rings.list + RINGS_MAX, keep,
+				       .context = bench };
 	*state = bench;
 	return 0;
 }
@@ -39,7 +48,7 @@ static int bench_free(void **state)
 		free((void *)bench->rings.list[i].data);
 		vector_free(&bench->rings.list[i].sorted);
 	}
-	free(bench->rings.restamped);
+	free(bench->merge.restamped);
 	vector_free(&bench->got);
 	free(bench);
 	return 0;
@@ -58,19 +67,11 @@ static uint32_t *submit(struct bench *bench, int ring, uint64_t time, uint32_t p
 	return (uint32_t *)place;
 }
 
-static struct sonde_error *keep(void *context, const struct record *record)
-{
-	vector_push(&((struct bench *)context)->got, *record);
-	return NULL;
-}
-
 static void drain(struct bench *bench)
 {
-	struct delivery delivery = { .deliver = keep, .context = bench };
-
 	do
-		assert_null(rings_deliver(&bench->rings, &delivery));
-	while (delivery.behind);
+		assert_null(rings_deliver(&bench->rings, &bench->merge, UINT64_MAX));
+	while (bench->merge.behind);
 }
 
 static void disorder_within_the_window_is_sorted_and_times_are_kept(void **state)
@@ -106,7 +107,7 @@ static void a_late_record_is_restamped_unless_it_is_backdated(void **state)
 
 	drain(bench);
 
-	uint64_t reached = bench->rings.time;
+	uint64_t reached = bench->merge.time;
 
 	submit(bench, 0, 20, 1, 0);
 	submit(bench, 1, 10, 2, RECORD_BACKDATED);
@@ -146,6 +147,24 @@ static void space_is_kept_for_a_record_that_waits(void **state)
 	assert_int_equal(bench->positions[0][0], RECORD_SPACE);
 }
 
+static void a_merge_keeps_to_its_rings_and_stops_at_the_limit(void **state)
+{
+	struct bench *bench = *state;
+
+	bench->merge.end = bench->merge.first + 2;
+	submit(bench, 0, 10, 1, 0);
+	submit(bench, 1, 5000, 2, 0);
+	submit(bench, 2, 20, 3, 0);
+	assert_null(rings_deliver(&bench->rings, &bench->merge, 100));
+	assert_int_equal(bench->got.count, 1);
+	assert_true(bench->merge.behind);
+	assert_int_equal(bench->merge.time, 5000);
+	assert_int_equal(merge_backlog(&bench->merge), RECORD_SPACE);
+	drain(bench);
+	assert_int_equal(bench->got.count, 2);
+	assert_int_equal(bench->got.items[1].time, 5000);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, bench_new, bench_free)
 
 int main(void)
@@ -155,6 +174,7 @@ int main(void)
 		TEST(a_late_record_is_restamped_unless_it_is_backdated),
 		TEST(a_record_that_is_being_written_holds_back_the_other_rings),
 		TEST(space_is_kept_for_a_record_that_waits),
+		TEST(a_merge_keeps_to_its_rings_and_stops_at_the_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -384,10 +384,13 @@ struct sonde_error *probe_attach(const struct probe *probe, struct tracer *trace
 {
 	struct probe_source *source = memory_new(struct probe_source);
 
-	*source = (struct probe_source){ .source.ops = &probe_source_ops,
-					 .probe = probe,
-					 .tracer = tracer,
-					 .options = *options };
+	*source = (struct probe_source){
+		.source.ops = &probe_source_ops,
+		.source.is_reentrant = !probe->aggregate && !(probe->options.extras & EXTRA_STACKS),
+		.probe = probe,
+		.tracer = tracer,
+		.options = *options
+	};
 	for (enum probe_map map = 0; map < MAP_COUNT; map++)
 		source->maps[map] = -1;
 	TRY(tracer_add_source(tracer, &source->source));

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/parallel.h"
+
 static void capture_plan_build(struct syscall_source *source, uint32_t plan, struct arena *arena,
 			       struct capture_plan *capture_plan)
 {
@@ -17,11 +19,16 @@ const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32
 {
 	struct plan_origin *origin = &source->plans.items[plan];
 
-	if (unlikely(!origin->capture_plan)) {
+	if (likely(__atomic_load_n(&origin->capture_plan, __ATOMIC_ACQUIRE)))
+		return origin->capture_plan;
+
+	TAKE_TURN;
+
+	if (!origin->capture_plan) {
 		struct capture_plan *capture_plan = arena_new(&source->arena, struct capture_plan);
 
 		capture_plan_build(source, plan, &source->arena, capture_plan);
-		origin->capture_plan = capture_plan;
+		__atomic_store_n(&origin->capture_plan, capture_plan, __ATOMIC_RELEASE);
 	}
 	return origin->capture_plan;
 }

@@ -2,6 +2,7 @@
  * Makes the event of a signal from its siginfo. Which members that has depends on the signal and on
  * its code, so a schema is made for each set of members that turns up.
  */
+#include "base/parallel.h"
 #include "event/call.h"
 #include "event/decode.h"
 #include "sources/syscalls/source.h"
@@ -23,6 +24,8 @@ static bool fields_equal(const struct schema *schema, const struct field *fields
 static uint32_t schema_intern(struct syscall_source *source, const struct field *fields,
 			      uint32_t count)
 {
+	TAKE_TURN;
+
 	for (uint32_t i = 0; i < source->signal_schemas.count; i++)
 		if (fields_equal(source->signal_schemas.items[i], fields, count))
 			return i;
@@ -36,7 +39,8 @@ static uint32_t schema_intern(struct syscall_source *source, const struct field 
 	return source->signal_schemas.count - 1;
 }
 
-const struct record *signal_expand(struct syscall_source *source, const struct record *head)
+const struct record *signal_expand(struct syscall_source *source, const struct record *head,
+				   struct record *record)
 {
 	const struct raw_signal *raw = (const void *)head->slots;
 	struct value info = { layout_siginfo.shapes[ABI_NATIVE], .data = (const uint8_t *)raw->info,
@@ -44,7 +48,6 @@ const struct record *signal_expand(struct syscall_source *source, const struct r
 	AUTO_ARENA struct arena arena = {};
 	struct parts parts = { .whole = value_decode(info, &arena) };
 	struct field fields[SIGNAL_FIELDS_MAX];
-	struct record *record = source->expanded;
 	uint32_t count = 0;
 	struct value part;
 	const char *name;

@@ -57,7 +57,6 @@ struct syscall_source {
 	bool checks_files;	  /* what a selected call writes depends on its descriptor */
 	struct shared_data muted; /* a byte for each index, if it narrows */
 	struct links links;
-	struct record *expanded; /* the latest */
 };
 
 /* syscall_plans.c: makes the map of struct call_plans. `selected` is NULL for all calls. */
@@ -72,8 +71,9 @@ const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32
 const struct record *raw_call_expand(const struct capture_plan *capture_plan, bool is_held,
 				     const struct record *head, struct record *record);
 
-/* signals.c: the event of a struct raw_signal. It lasts until the next record is expanded. */
-const struct record *signal_expand(struct syscall_source *source, const struct record *head);
+/* signals.c: the event of a struct raw_signal. It is made in `record`. */
+const struct record *signal_expand(struct syscall_source *source, const struct record *head,
+				   struct record *record);
 
 /* socket_name.c: `plain` is "socket:[INODE]", and `path` what a Unix socket is bound to. */
 void socket_name_write(struct buffer *out, const char *plain, const struct raw_socket *socket,

@@ -22,6 +22,7 @@ struct announcement {
 	uint64_t since;
 	uint32_t token;
 	uint16_t event;
+	uint64_t over_at; /* the time of a later record of the thread, once there is one */
 };
 
 enum pass {
@@ -121,7 +122,7 @@ static struct sonde_error *call_announce(struct round *round, const struct sleep
 	entry->time = note.token || survey->min_duration ? note.since : round->time;
 	entry->flags |= RECORD_BACKDATED;
 	known = known ?: memory_new(struct announcement);
-	*known = (struct announcement){ note.since, note.token, entry->event };
+	*known = (struct announcement){ note.since, note.token, .event = entry->event };
 	map_put(&survey->announced, thread->tid, known);
 	return sink_event(round->sink, schema,
 			  sleeper_record_finish(survey->sleepers, schema, entry));
@@ -172,6 +173,21 @@ static struct sonde_error *thread_survey(struct round *round, const struct sleep
 	return announces && !sink_done(round->sink) ? call_announce(round, thread) : NULL;
 }
 
+/* Only once the stream has passed their end, since several readers keep no order until then. */
+static void announcements_forget(struct survey *survey, uint64_t time)
+{
+	AUTO_VECTOR VECTOR(uint64_t) threads = {};
+
+	map_for_each(entry, &survey->announced) {
+		const struct announcement *known = entry->value;
+
+		if (known->over_at && known->over_at < time)
+			vector_push(&threads, entry->key);
+	}
+	vector_for_each(thread, &threads)
+		free(map_remove(&survey->announced, *thread));
+}
+
 static struct sonde_error *round_run(struct round *round)
 {
 	extern const struct bpf_image syscall_survey_bpf_image;
@@ -185,6 +201,7 @@ static struct sonde_error *round_run(struct round *round)
 
 	uint64_t began = clock_of_events();
 
+	announcements_forget(survey, round->time);
 	TRY(sleepers_list(survey->sleepers, 0, NULL, 0, &threads));
 	survey->due = began + MAX(SURVEY_INTERVAL, REST_FACTOR * (clock_of_events() - began));
 	vector_for_each(thread, &threads)
@@ -240,10 +257,14 @@ bool survey_absorb(struct syscall_source *source, const struct record *record)
 
 	if (likely(!known) || plan >= PLANS_MAX) /* a signal */
 		return false;
-	if (record->event == known->event &&
+
+	bool is_over = __atomic_load_n(&known->over_at, __ATOMIC_RELAXED);
+
+	if (record->event == known->event && (!is_over || record->time <= known->since) &&
 	    record->slots[capture_plan_of(source, plan)->entry_slots - 1] == known->token)
 		return true;
-	free(map_remove(announced, record->tid));
+	if (!is_over)
+		__atomic_store_n(&known->over_at, record->time, __ATOMIC_RELAXED);
 	return false;
 }
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "loader/call_hooks.h"
 #include "loader/features.h"
 #include "loader/maps.h"
@@ -45,6 +46,8 @@ static const struct schema *syscall_schema(struct source *base, uint16_t event)
 	uint32_t plan = event / 2;
 
 	if (unlikely(!plan || plan >= source->plans.count)) {
+		TAKE_TURN;
+
 		if (plan - PLANS_MAX < source->signal_schemas.count)
 			return source->signal_schemas.items[plan - PLANS_MAX];
 		return event == EVENT_OF_TASK_EXIT ? &exit_schema : NULL;
@@ -55,15 +58,16 @@ static const struct schema *syscall_schema(struct source *base, uint16_t event)
 	return event % 2 ? schemas->exit : schemas->entry;
 }
 
-static const struct record *syscall_expand(struct source *base, const struct record *head)
+static const struct record *syscall_expand(struct source *base, const struct record *head,
+					   struct record *room)
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, source);
 	uint32_t plan = head->event / 2;
 
 	if (unlikely(!plan))
-		return head->event == EVENT_OF_SIGNAL ? signal_expand(source, head) : head;
+		return head->event == EVENT_OF_SIGNAL ? signal_expand(source, head, room) : head;
 	return raw_call_expand(capture_plan_of(source, plan), source->schema_options.held, head,
-			       source->expanded);
+			       room);
 }
 
 static bool syscall_absorb(struct source *base, const struct record *record)
@@ -347,7 +351,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 	bool held = options->only_failures || options->min_duration || options->call_filter;
 
 	*source = (struct syscall_source){
-		.source = { .ops = &ops },
+		.source = { .ops = &ops, .is_reentrant = !(options->extras & EXTRA_STACKS) },
 		.tracer = tracer,
 		.schema_options = { .extras = options->extras,
 				    .contexts = options->contexts,
@@ -371,7 +375,6 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 		.counts = -1,
 		.has_counts = options->summary != SUMMARY_NONE,
 	};
-	source->expanded = arena_alloc(&source->arena, RECORD_SIZE_MAX);
 	if (options->label)
 		source->schema_options.label = arena_strdup(&source->arena, options->label);
 	TRY(tracer_add_source(tracer, &source->source));

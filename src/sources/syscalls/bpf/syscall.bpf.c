@@ -173,8 +173,10 @@ static __always_inline void exit_emit(struct workspace *work, struct task_struct
 	raw->words[1] = now - work->call.start;
 	work->size = EXIT_START + RAW_CALL_SIZE(1 + call_settings.holds);
 	work->limit = RECORD_LIMIT;
-	if (work->call.unread)
+	if (work->call.unread) {
+		head_of(raw)->flags = RECORD_COMPLETES;
 		steps_repeat(work, plan->first_step);
+	}
 	steps_run(work, plan->first_step + plan->entry_steps, plan->exit_steps);
 	exit_send(raw, masked(work->size - EXIT_START, CALL_RECORD_MAX));
 }

@@ -1,0 +1,22 @@
+"""Recording from two filled rings, by one thread and by two."""
+
+import shutil
+
+from ..framework import SONDE, Bench, Figures, count_lines, delivered
+
+
+def run(bench: Bench) -> None:
+    app, calls = bench.compile("fill", "-pthread"), bench.size(1_500_000)
+    folder = bench.folder / "recording"
+
+    def record(cpus: str) -> Figures:
+        """sonde starts no thread when it may run on only one CPU."""
+        shutil.rmtree(folder, ignore_errors=True)
+        done = bench.execute(["taskset", "-c", cpus, SONDE, "record", "-o", folder, "--buffer-size",
+                              str(max(170 * calls, 2**20)), "sys:faccessat", "--", app, str(calls)])
+        seconds = done.ended - done.reported("filled_s")
+        seen = count_lines(bench.execute([SONDE, "report", folder]).stdout, '"/etc/hostname"')
+        return {"million calls a second": 2e-6 * calls / seconds} | delivered(seen, 2 * calls)
+
+    bench.measure({"one thread": lambda: record("0"), "two threads": lambda: record("0,1")})
+    bench.compare("million calls a second", "two threads", "one thread")

@@ -1,6 +1,7 @@
 """Whom a run traces, inside PID namespaces and outside."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -297,4 +298,7 @@ def test_probes_keep_firing_after_another_thread_has_executed(machine, sonde, pr
     assert all(gap["cause"] == "detached" and gap["end"] < events[2]["time"]
                for gap in events.summary["gaps"])
     stalled.process.signal(signal.SIGCONT)
-    assert stalled.wait().stderr.count("hits since then are missing") == 1
+    # If it was stopped in the middle of a tick, it attaches again before it sees the end.
+    late = stalled.wait()
+    assert len(re.findall("hits (since then|in between) are missing", late.stderr)) == 1
+    assert [gap["cause"] for gap in late.summary["gaps"]] == ["detached"]

@@ -52,6 +52,13 @@ struct piece {
 	const struct operand *value; /* NULL if this part is optimised out */
 };
 
+/* Which values of a signed result stand for a negated errno. */
+enum errno_use {
+	ERRNO_ANY_NEGATIVE,
+	ERRNO_BELOW_MINUS_ONE, /* to a program, -1 means "see errno", and seldom EPERM */
+	ERRNO_NONE,
+};
+
 /* Exactly one of `value`, `address`, `pieces` and `missing` is set. */
 struct variable {
 	const char *name;
@@ -66,6 +73,7 @@ struct variable {
 	const char *missing;	      /* why there is no value here: "optimised out" */
 	const struct shape *shape;    /* of an integer whose flags or values have names, or NULL */
 	const struct type *held_type; /* what a register that counts as a long is known to hold */
+	enum errno_use errno_use;     /* of a result */
 	bool is_parameter;
 
 	/* DWARF gives only an offset in a file's thread-local block, and the variable as missing.

@@ -40,6 +40,7 @@ enum show {
 	SHOW_WAIT_STATUS,
 	SHOW_ID,	    /* a user or group: unsigned, but for -1, which means "no change" */
 	SHOW_ERROR_NUMBER,  /* a positive errno by name */
+	SHOW_PROGRAM_ERRNO, /* -4095 to -2 by name */
 	SHOW_FILE_MODE,	    /* a type from `names`, and permissions in octal */
 	SHOW_DEVICE,	    /* a dev_t */
 	SHOW_NETWORK_ORDER, /* a number whose bytes are swapped, as a port's are */

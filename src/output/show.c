@@ -1,5 +1,6 @@
 /* Shows values by their shapes. */
 #include <arpa/inet.h>
+#include <errno.h>
 #include <float.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -295,6 +296,10 @@ static void integer_show(struct printer *printer, struct buffer *out, const stru
 		buffer_fill(out, '\\', byte == '\'' || byte == '\\');
 		escape_bare(out, &byte, 1);
 		return buffer_add_char(out, '\'');
+	case SHOW_PROGRAM_ERRNO:
+		if (result_errno(*value) == EPERM)
+			break;
+		return errno_show(out, value);
 	case SHOW_ERRNO:
 		return errno_show(out, value);
 	case SHOW_DURATION:

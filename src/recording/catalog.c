@@ -37,7 +37,7 @@ WORDS(shows,
 	[SHOW_INTERFACE] = "interface", [SHOW_HARDWARE_ADDRESS] = "hardware address",
 	[SHOW_DECODED] = "decoded", [SHOW_ERROR_NUMBER] = "error number",
 	[SHOW_CHOICE] = "choice", [SHOW_VARIANT] = "variant",
-	[SHOW_TUPLE] = "tuple",
+	[SHOW_TUPLE] = "tuple", [SHOW_PROGRAM_ERRNO] = "program errno",
 	[SHOW_KERNEL_STACK] = "kernel stack", [SHOW_USER_STACK] = "user stack",
 	[SHOW_HISTOGRAM] = "histogram");
 WORDS(roles,

@@ -332,11 +332,27 @@ static struct sonde_error *result_locate(struct user_site *site, struct variable
 	return NULL;
 }
 
+/*
+ * Some programs return a negated errno as the kernel does. The C library and Go never do, and a
+ * type with a name of its own, such as ngx_int_t, has codes of its own.
+ */
+static enum errno_use errno_use_of(struct user_site *site, const struct type *type)
+{
+	const char *library = elf_file_dynamic(site->file->elf)->soname;
+
+	if (!type || site->site.is_go || (library && libc_is_named(library)) ||
+	    type_size(type) < sizeof(int) ||
+	    (type->kind == TYPE_TYPEDEF && strcmp(type->name ?: "", "ssize_t") != 0))
+		return ERRNO_NONE;
+	return ERRNO_BELOW_MINUS_ONE;
+}
+
 static struct sonde_error *site_result(struct site *base, struct variable *found)
 {
 	struct user_site *site = user_of(base);
 
 	TRY(result_locate(site, found));
+	found->errno_use = errno_use_of(site, found->type);
 	if (site->traits & CLONE_MOVED_RESULT)
 		variable_lose(found, MOVED);
 	else if (user_code_is_stack_go(site))

@@ -1,5 +1,7 @@
 """A return probe has the parameters and the time of its own call."""
 
+import re
+
 import pytest
 
 
@@ -117,3 +119,23 @@ def test_deep_recursion_loses_no_return(sonde, program):
     events = sonde.trace(f"r:{app}:bare retval", f"r:{app}:paired n, retval", run=app)
     assert [event["fields"] for event in events] == [
         *({"retval": n} for n in range(100)), *({"n": n, "retval": n} for n in range(70))]
+
+
+@pytest.mark.host
+def test_only_a_result_that_can_be_a_negated_errno_is_named_as_one(sonde, program):
+    libc = program("int resolve(void) { return -2; }", "-Wl,-soname,libc.so.99", shared=True)
+    app = program("""
+        typedef long status_t;
+        int resolve(void);
+        int failed(void) { return -1; }
+        int invalid(void) { return -22; }
+        status_t again(void) { return -2; }
+        int main(void) { failed(), invalid(), again(), resolve(); }""", str(libc))
+    probes = [f"r:{app}:{name}" for name in ("failed", "invalid", "again")] + [f"r:{libc}:resolve"]
+    run = ["--", "env", f"LD_PRELOAD={libc}", app]
+    live = sonde.run("trace", *probes, *run, check=True).stdout
+    sonde.run("record", "-o", "run", *probes, *run, check=True)
+    for text in live, sonde.run("report", "run", check=True).stdout:
+        assert re.findall("retval=(.*)", text) == ["-1", "-22 (EINVAL)", "-2", "-2"]
+    table = sonde.run("report", "run", "--table", "count() by retval", check=True).stdout
+    assert re.findall(r"\(E\w+\)", table) == ["(EINVAL)"]

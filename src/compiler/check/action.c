@@ -284,7 +284,7 @@ static struct sonde_error *address_check(struct checker *checker, const struct o
 
 /*
  * Nobody writes an expression on a result in a tree, so it can have the type that it is known to
- * hold. Only in the kernel is a negative one an errno: in a program, -1 seldom means EPERM.
+ * hold. Few of the functions in a program's tree return a negated errno, so none is named.
  */
 static struct sonde_error *result_describe(struct checker *checker, struct typed *value)
 {
@@ -292,7 +292,7 @@ static struct sonde_error *result_describe(struct checker *checker, struct typed
 	if (checker->options->tree.role && checker->site->point.kind == POINT_USER) {
 		if (value->held_type && value->held_type->kind != TYPE_POINTER)
 			value->type = value->held_type;
-		if (value->show == SHOW_ERRNO)
+		if (value->show == SHOW_PROGRAM_ERRNO)
 			value->show = SHOW_PLAIN;
 	}
 	return describe_by_type(checker, value);

@@ -244,6 +244,9 @@ static struct sonde_error *check_argument(struct checker *checker, const char *n
 
 struct sonde_error *check_result(struct checker *checker, struct typed *out)
 {
+	static const enum show shows[] = { [ERRNO_ANY_NEGATIVE] = SHOW_ERRNO,
+					   [ERRNO_BELOW_MINUS_ONE] = SHOW_PROGRAM_ERRNO,
+					   [ERRNO_NONE] = SHOW_PLAIN };
 	struct variable result = {};
 
 	if (!checker->is_return || !checker->site->ops->result)
@@ -254,7 +257,7 @@ struct sonde_error *check_result(struct checker *checker, struct typed *out)
 	checker->body->uses |= USE_RESULT;
 	TRY(check_variable(checker, &result, out));
 	if (result.type && kind_of(result.type) == TYPE_INT && type_is_signed(result.type))
-		out->show = SHOW_ERRNO;
+		out->show = shows[result.errno_use];
 	return NULL;
 }
 

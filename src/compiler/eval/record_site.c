@@ -84,6 +84,13 @@ static const struct type *shape_type(struct arena *arena, const struct shape *sh
 	}
 }
 
+static enum errno_use errno_use_of(const struct field *field)
+{
+	if (field->role == ROLE_RESULT || field->shape->show == SHOW_ERRNO)
+		return ERRNO_ANY_NEGATIVE;
+	return field->shape->show == SHOW_PROGRAM_ERRNO ? ERRNO_BELOW_MINUS_ONE : ERRNO_NONE;
+}
+
 /* What a call's argument pointed to is still reached through a pointer. */
 static void field_variable(struct site *base, uint32_t index, struct variable *found)
 {
@@ -96,7 +103,8 @@ static void field_variable(struct site *base, uint32_t index, struct variable *f
 	if (decoder_has_pointers(field->shape->decoder))
 		type = decoded_type(site->arena, field->shape->decoder,
 				    sizeof(struct item) + sizeof(uint64_t));
-	*found = (struct variable){ field->name, type, .is_parameter = true };
+	*found = (struct variable){ field->name, type, .errno_use = errno_use_of(field),
+				    .is_parameter = true };
 	if (shape_is_scalar(field->shape)) {
 		found->value = place;
 	} else if (field->shows_address || type->kind == TYPE_VOID) {

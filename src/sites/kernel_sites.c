@@ -46,7 +46,7 @@ static void match_add(struct search *search, const struct kernel_symbol *symbol,
  */
 static bool name_match(struct search *search, const char *name)
 {
-	const struct kernel_symbol *part = NULL;
+	AUTO_VECTOR VECTOR(const struct kernel_symbol *) parts = {};
 	size_t length = strlen(name);
 
 	vector_for_each(symbol, &search->kallsyms->symbols) {
@@ -60,10 +60,14 @@ static bool name_match(struct search *search, const char *name)
 		if (!(traits & (CLONE_PART | CLONE_COLD)))
 			match_add(search, symbol, name);
 		else if (!(traits & CLONE_COLD))
-			part = part ?: symbol;
+			vector_push(&parts, symbol);
 	}
+
+	const struct kernel_symbol *part = parts.count ? parts.items[0] : NULL;
+
 	if (!search->matches.count && part) {
-		match_add(search, part, name);
+		vector_for_each(each, &parts)
+			match_add(search, *each, name);
 		finder_warn(
 			search->kernel->finder,
 			"the start of %s is inlined into its callers; probing the rest of it, %s, "

@@ -164,7 +164,12 @@ def test_functions_of_one_name_are_all_probed(sonde, program, kallsyms):
 def test_namesake_that_cannot_be_probed_does_not_stop_the_others(sonde):
     # Two of them belong to the kernel's own tracing.
     events = sonde.trace("s_next", run=["head", "-n", "50", "/proc/kallsyms"])
-    assert events and not events.stderr
+    (gap,) = events.summary["gaps"]
+    assert events and gap["cause"] == "not_attached" and gap["message"] in events.stderr
+    assert re.search(r"2 of the \d kernel functions of that name .* notrace", gap["message"])
+
+    first = sonde.trace("-M", "1", "s_next", run=["head", "-n", "50", "/proc/kallsyms"])
+    assert len(first) == 1 and "incomplete" not in first.summary
 
 
 @pytest.mark.parametrize("cpu", [0, 1])

@@ -337,12 +337,15 @@ struct sonde_error *probe_sites_attach(struct probe_source *source)
 	}
 	if (attacher.refused == source->probe->events.count)
 		return TAKE(attacher.first_refusal);
-	/* A name that several kernel functions share stands for those that are open to probes. */
-	if (attacher.refused && (source->probe->target.place != PLACE_NAME ||
-				 source->probe->events.items[0].site->point.symbol))
+	if (attacher.refused && source->probe->target.place == PLACE_NAME &&
+	    !source->probe->events.items[0].site->point.symbol) {
+		source->closed_namesakes = attacher.refused;
+		source->namesake_refusal = TAKE(attacher.first_refusal);
+	} else if (attacher.refused) {
 		tracer_gap(source->tracer, (struct gap){ .cause = "not_attached" },
 			   "%.*s: the kernel refused %zu of the %zu places (the first: %s)",
 			   (int)target.length, target.source + target.start, attacher.refused,
 			   source->probe->events.count, attacher.first_refusal->message);
+	}
 	return NULL;
 }

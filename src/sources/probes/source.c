@@ -333,6 +333,13 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 	if (!state->fired && !source->capture && !source->options.expects_silence)
 		warn_user(warnings, "%s never fired%s", name, silence_hint(source->probe));
 	counters_warn(source, name);
+	/* As with losses, a run that ended because it had all the events that it wanted lacks none. */
+	if (source->closed_namesakes && !sink_done(sink))
+		tracer_gap(source->tracer, (struct gap){ .cause = "not_attached" },
+			   "%s: the calls of %zu of the %zu kernel functions of that name are "
+			   "missing (the first: %s)",
+			   name, source->closed_namesakes, source->probe->events.count,
+			   source->namesake_refusal->message);
 	return NULL;
 }
 
@@ -349,6 +356,7 @@ static void probe_source_free(struct source *base)
 		fd_close(&source->maps[map]);
 	shared_data_free(&source->state);
 	aggregate_free(source->table);
+	error_free(source->namesake_refusal);
 	free(source);
 }
 

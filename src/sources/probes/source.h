@@ -39,6 +39,8 @@ struct probe_source {
 	struct links links, return_links;
 	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
 	uint64_t abandoned;			/* entries whose threads ended without a return */
+	size_t closed_namesakes;		/* kernel functions of its name that were refused */
+	struct sonde_error *namesake_refusal;	/* of the first of those */
 	bool is_attached, is_detached, has_kretprobes;
 	struct aggregate *table;
 	struct source *capture; /* of whole calls, where the probe is only its filter */

@@ -131,12 +131,15 @@ struct sealing {
 	__u64 destination; /* where the range is afterwards; 0 if it is unmapped */
 };
 
-static __always_inline bool sealing_read(const volatile struct guard_abi *abi, __u64 regs,
-					 __u32 number, __u64 mask, struct sealing *call)
+static __always_inline bool sealing_read(const volatile struct guard_abi *abi,
+					 struct task_struct *task, __u32 number, __u64 mask,
+					 struct sealing *call)
 {
 	if (number != abi->mprotect && number != abi->pkey_mprotect && number != abi->mremap &&
 	    number != abi->munmap)
 		return false;
+
+	__u64 regs = bpf_task_pt_regs(task);
 
 #define ARGUMENT(index) (KERNEL_READ(__u64, regs, abi->arguments[index]) & mask)
 	*call = (struct sealing){ ARGUMENT(0), ARGUMENT(1), 0 };
@@ -149,6 +152,19 @@ static __always_inline bool sealing_read(const volatile struct guard_abi *abi, _
 	}
 	call->destination = call->start;
 	return ARGUMENT(2) & PROT_EXEC || ARGUMENT(2) == PROT_READ;
+}
+
+/*
+ * A copy lasts, so it matters whether its process can be in the scope later: on another CPU, once
+ * tracing is on, or when root has become the traced user, as servers do after they have started.
+ */
+static __always_inline bool task_may_be_selected(struct task_struct *task)
+{
+	__u32 uid = bpf_get_current_uid_gid();
+
+	return task_followed(task) && !task_ignored(task) &&
+	       (!config.by_uid || uid == config.uid || !uid) &&
+	       (!config.by_cgroup || cgroup_selected());
 }
 
 static __always_inline void copy_report(struct task_struct *task, const struct scan *scan,
@@ -164,13 +180,13 @@ static __always_inline void copy_report(struct task_struct *task, const struct s
 	report.end = scan->last + COPY_PAGE_SIZE + distance;
 	report.inode = call->destination ? 0 : scan->inode;
 	report.file = scan->file;
-	report.is_traced = task_selected(task);
+	report.is_traced = task_may_be_selected(task);
 	if (scan->is_dirty)
 		report.outcome = report.pid && may_stop ? COPY_STOPPED : COPY_UNREPAIRED;
-	if (!report.is_traced && !scan->is_dirty)
-		return;
 	/* Nobody would continue a process that has no report. */
-	if (!bpf_map_push_elem(&reports, &report, 0) && report.outcome == COPY_STOPPED)
+	if (bpf_map_push_elem(&reports, &report, 0))
+		__sync_fetch_and_add(&guard_state.unreported, report.is_traced || scan->is_dirty);
+	else if (report.outcome == COPY_STOPPED)
 		bpf_send_signal_thread(SIGSTOP);
 }
 
@@ -189,30 +205,33 @@ static __always_inline struct scan *scan_begin(struct task_struct *task)
 	return scan;
 }
 
-/* On sys_enter, for every process: a probe on a file is planted in all that map it. */
+/*
+ * On sys_enter, for every process: a probe on a file is planted in all that map it. See
+ * loader/call_hooks.h for the context and the result.
+ */
 int copy_guard(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 regs = arguments[0], number = arguments[1];
+	__u64 number = arguments[1];
 	struct sealing call;
 
-	if (call_is_compat(task) ? !sealing_read(&guard_config.compat, regs, number, ~0U, &call)
-				 : !sealing_read(&guard_config.native, regs, number, ~0ULL, &call))
-		return 0;
+	if (call_is_compat(task) ? !sealing_read(&guard_config.compat, task, number, ~0U, &call)
+				 : !sealing_read(&guard_config.native, task, number, ~0ULL, &call))
+		return 1;
 
 	struct scan *scan = scan_begin(task), *held = scan;
 
 	if (!scan)
-		return 0;
+		return 1;
 	/* Allocators unmap gigabytes in whole huge pages, and only a shared file outlives that. */
 	if (!call.destination && !bpf_find_vma(task, call.start, mapping_classify, &held, 0) &&
 	    !scan->inode)
-		return 0;
+		return 1;
 	scan->start = call.start;
 	bpf_loop((call.size + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE, page_try, &scan, 0);
 	if (scan->first && (call.destination || scan->inode))
 		copy_report(task, scan, &call, guard_state.may_stop);
-	return 0;
+	return 1;
 }
 
 /* Reads what surrounds the trap at `start` to where it would be, were it at this offset. */

@@ -21,8 +21,10 @@
 #include "base/map.h"
 #include "base/process.h"
 #include "bpf/copy_guard.h"
+#include "loader/call_hooks.h"
 #include "loader/features.h"
 #include "loader/offsets.h"
+#include "tracer/earlier_copies.h"
 #include "tracer/tracer_private.h"
 
 #define BREAKPOINTS_MAX (1 << 17)
@@ -41,7 +43,8 @@ struct guard {
 	int breakpoint_map, report_map;
 	struct guard_config config;
 	struct links links;
-	bool watches_calls;
+	int call_program, trap_program; /* -1 for one that is not attached */
+	struct earlier_copies earlier;
 	VECTOR(const struct breakpoint *) breakpoints;
 	struct map known;	    /* the same, by their bytes */
 	VECTOR(const char *) files; /* their names */
@@ -164,6 +167,27 @@ static bool stopped_copy_repair(const struct guard *guard, const struct copy_rep
 	return is_repaired;
 }
 
+/* The kernel side knows only the threads of a scope, and any thread may copy the code for all. */
+static bool is_subject(const struct guard *guard, uint32_t pid)
+{
+	vector_for_each(subject, &guard->tracer->watch.subjects)
+		if (subject->pid == (int)pid)
+			return true;
+	return false;
+}
+
+static void copy_tell(struct guard *guard, uint32_t pid, const char *file, uint64_t time)
+{
+	if (map_get(&guard->told, pid))
+		return;
+	map_put(&guard->told, pid, guard);
+	if (guard->told.count <= WARNINGS_MAX)
+		tracer_gap(
+			guard->tracer, (struct gap){ "code_moved", .begin = time },
+			"process %u has copied probed code of %s to anonymous memory, as programs do for huge pages; the kernel probes only code that is mapped from its file, so calls in the copy cannot be seen",
+			pid, file);
+}
+
 static void report_take(struct guard *guard, const struct copy_report *report)
 {
 	const struct warnings *warnings = tracer_options(guard->tracer)->warnings;
@@ -176,14 +200,8 @@ static void report_take(struct guard *guard, const struct copy_report *report)
 			warnings,
 			"process %u has copied probed code of %s, and sonde cannot write to the copy; if it reaches a copied breakpoint, it dies of SIGTRAP",
 			report->pid, file);
-	if (!report->is_traced || map_get(&guard->told, report->pid))
-		return;
-	map_put(&guard->told, report->pid, guard);
-	if (guard->told.count <= WARNINGS_MAX)
-		tracer_gap(
-			guard->tracer, (struct gap){ "code_moved", .begin = report->time },
-			"process %u has copied probed code of %s to anonymous memory, as programs do for huge pages; the kernel probes only code that is mapped from its file, so calls in the copy cannot be seen",
-			report->pid, file);
+	if (report->is_traced || is_subject(guard, report->pid))
+		copy_tell(guard, report->pid, file, report->time);
 }
 
 static void reports_take(struct guard *guard)
@@ -195,11 +213,30 @@ static void reports_take(struct guard *guard)
 		report_take(guard, &report);
 }
 
+static void earlier_copies_tell(struct guard *guard)
+{
+	const char *file;
+
+	for (int pid; (pid = earlier_copies_next(&guard->earlier, guard->tracer, &file));)
+		copy_tell(guard, pid, file, 0);
+}
+
 static struct sonde_error *guard_tick(struct source *source, struct sink *sink, uint64_t time)
 {
+	struct guard *guard = container_of(source, struct guard, source);
+
 	(void)sink, (void)time;
-	reports_take(container_of(source, struct guard, source));
+	reports_take(guard);
+	earlier_copies_tell(guard);
 	return NULL;
+}
+
+/* A copy whose system call was skipped is still found at its trap, where those are watched. */
+static uint64_t checks_skipped(const struct guard *guard)
+{
+	int last_resort = guard->trap_program >= 0 ? guard->trap_program : guard->call_program;
+
+	return guard_state(guard)->unreported + (last_resort < 0 ? 0 : program_missed(last_resort));
 }
 
 /* The breakpoints outlive sonde for a moment, so the program goes when they do. */
@@ -221,6 +258,15 @@ static struct sonde_error *guard_finish(struct source *source, struct sink *sink
 
 	(void)sink;
 	reports_take(guard);
+	earlier_copies_tell(guard);
+
+	uint64_t skipped = checks_skipped(guard);
+
+	if (skipped)
+		tracer_gap(
+			guard->tracer, (struct gap){ .cause = "code_moved" },
+			"%ju checks for copies of probed code were skipped or lost; if a process made a copy then, its calls there were not seen, and it may die of SIGTRAP",
+			(uintmax_t)skipped);
 	if (guard->told.count > WARNINGS_MAX)
 		warn_user(tracer_options(guard->tracer)->warnings,
 			  "%zu processes in all have copied probed code", guard->told.count);
@@ -233,6 +279,9 @@ static void guard_free(struct source *source)
 
 	fd_close(&guard->breakpoint_map);
 	fd_close(&guard->report_map);
+	fd_close(&guard->call_program);
+	fd_close(&guard->trap_program);
+	earlier_copies_free(&guard->earlier);
 	shared_data_free(&guard->state);
 	vector_free(&guard->breakpoints);
 	vector_free(&guard->files);
@@ -318,20 +367,22 @@ static struct sonde_error *guard_load(struct guard *guard, enum bpf_prog_type ty
 
 static struct sonde_error *calls_watch(struct guard *guard)
 {
+	struct loader *loader = tracer_loader(guard->tracer);
 	AUTO_CLOSE int program = -1;
 
-	TRY(guard_load(guard, BPF_PROG_TYPE_RAW_TRACEPOINT, "copy_guard", &program));
-	return attach_raw_tracepoint(&guard->links, program, "sys_enter");
+	TRY(guard_load(guard, call_program_type(loader), "copy_guard", &program));
+	TRY(attach_call_hook(loader, &guard->links, program, HOOK_ENTER));
+	guard->call_program = fd_take(&program);
+	return NULL;
 }
 
 static struct sonde_error *traps_watch(struct guard *guard)
 {
 	const struct attachment handler = { .point = { POINT_KERNEL,
 						       .symbol = "uprobe_notify_resume" } };
-	AUTO_CLOSE int program = -1;
 
-	TRY(guard_load(guard, BPF_PROG_TYPE_KPROBE, "copy_guard_trap", &program));
-	return attach_kernel_points(&guard->links, program, &handler, 1, false, false);
+	TRY(guard_load(guard, BPF_PROG_TYPE_KPROBE, "copy_guard_trap", &guard->trap_program));
+	return attach_kernel_points(&guard->links, guard->trap_program, &handler, 1, false, false);
 }
 
 static struct sonde_error *guard_start(struct guard *guard)
@@ -361,9 +412,12 @@ static struct sonde_error *guard_get(struct tracer *tracer, struct guard **found
 	}
 	struct guard *guard = memory_new(struct guard);
 
-	*guard = (struct guard){
-		.source.ops = &guard_ops, .tracer = tracer, .breakpoint_map = -1, .report_map = -1
-	};
+	*guard = (struct guard){ .source.ops = &guard_ops,
+				 .tracer = tracer,
+				 .breakpoint_map = -1,
+				 .report_map = -1,
+				 .call_program = -1,
+				 .trap_program = -1 };
 	TRY(tracer_add_source(tracer, &guard->source));
 
 	struct sonde_error *error = guard_start(guard);
@@ -444,16 +498,17 @@ struct sonde_error *copy_guard_add(struct tracer *tracer, const struct attachmen
 	if (fd < 0)
 		return error_errno(errno, "cannot open %s", points->point.file_name);
 	TRY(guard_get(tracer, &guard));
-	if (copying == COPYING_BY_ANY_CALL && !guard->watches_calls) {
+	if (copying == COPYING_BY_ANY_CALL && guard->call_program < 0)
 		TRY(calls_watch(guard));
-		guard->watches_calls = true;
-	}
 	for (size_t i = 0; i < count; i++) {
 		struct breakpoint breakpoint = { .file = file_number(guard,
 								     points->point.file_name) };
 
 		TRY(breakpoint_read(fd, &points[i].point, &breakpoint));
 		TRY(breakpoint_add(guard, &breakpoint));
+		if (copying == COPYING_BY_ANY_CALL)
+			earlier_copies_add(&guard->earlier, fd, guard->files.items[breakpoint.file],
+					   points[i].point.offset);
 	}
 	return NULL;
 }

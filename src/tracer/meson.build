@@ -3,6 +3,7 @@ sources += files(
   'child.c',
   'contexts.c',
   'copy_guard.c',
+  'earlier_copies.c',
   'feedback.c',
   'file_watch.c',
   'interrupts.c',

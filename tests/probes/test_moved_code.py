@@ -1,6 +1,8 @@
 """A program that runs a copy of its code is unharmed, and the user hears what cannot be seen."""
 
+import os
 import platform
+import signal
 
 import pytest
 
@@ -156,3 +158,56 @@ def test_a_process_that_moves_its_code_while_attached_and_before(sonde, machine,
     late = sonde.run("trace", "-p", process.pid, f"{app}:twice")
     assert late.returncode != 0
     assert "has moved that code to anonymous memory" in late.stderr
+
+
+@pytest.mark.host
+def test_a_copy_is_a_gap_whichever_thread_or_cpu_makes_it(sonde, machine, program):
+    app = program(MOVER.replace("int main(", "int work(") + r"""
+        #include <pthread.h>
+        static void *run(void *words) { work(3, words); return 0; }
+        int main(int count, char **words) {
+            pthread_t mover;
+            pthread_create(&mover, 0, run, words), pthread_join(mover, 0);
+        }""")
+    first, *_, last = sorted(os.sched_getaffinity(0)) * 2
+    process = machine.spawn(["taskset", "-c", first, app, "remap"])
+    process.wait_for_output("ready")
+    machine.run(["taskset", "-pc", last, process.pid])
+    runs = [sonde.start("trace", *scope, f"{app}:twice")
+            for scope in (["--tid", process.pid], ["-p", process.pid, "--cpu", last])]
+    process.write("\n")
+    process.wait_for_output("42 6 moved")
+    for run in runs:
+        assert [gap["cause"] for gap in run.stop().summary["gaps"]] == ["code_moved"]
+
+
+@pytest.mark.parametrize("scope", [pytest.param("pids", marks=pytest.mark.host),
+                                   pytest.param("everyone", marks=pytest.mark.vm("6.12"))])
+def test_a_copy_that_any_process_made_before_the_run_is_a_gap(sonde, machine, program, scope):
+    app = program(MOVER)
+    plain, moved = (machine.spawn([app, "remap", "waits"]) for _ in range(2))
+    plain.wait_for_output("ready")
+    moved.write("\n")
+    moved.wait_for_output("42 6 moved")
+    whom = ["-p", f"{plain.pid},{moved.pid}"] if scope == "pids" else []
+    (gap,) = sonde.start("trace", *whom, f"{app}:twice").stop().summary["gaps"]
+    assert gap["cause"] == "code_moved" and f"process {moved.pid} " in gap["message"]
+
+
+@pytest.mark.host
+def test_copies_that_sonde_could_not_be_told_of_are_counted(sonde, machine, program):
+    app = program(MOVER.replace("int main(", "int unused(") + r"""
+        int main(void) {
+            puts("ready"), fflush(stdout), getchar();
+            for (int i = 0; i < 1100; i++) mprotect(copied(RW), 4096, RX);
+            puts("done"), fflush(stdout), getchar();
+        }""")
+    process = machine.spawn([app])
+    process.wait_for_output("ready")
+    run = sonde.start("trace", "-p", process.pid, f"{app}:twice")
+    run.process.signal(signal.SIGSTOP)
+    machine.wait_until(lambda: ") T " in machine.read(f"/proc/{run.process.pid}/stat"))
+    process.write("\n")
+    process.wait_for_output("done")
+    run.process.signal(signal.SIGCONT)
+    assert f"{1100 - 1024} checks for copies" in run.stop().summary["gaps"][-1]["message"]

@@ -11,6 +11,12 @@
 
 #define COPY_SIZE ((size_t)256 * 1024)
 
+enum spooled {
+	SPOOL_EVENTS,
+	SPOOL_WARNINGS,
+	SPOOL_WITH_EVENTS, /* warnings for the events' file, which keep their place among those */
+};
+
 static bool is_same_file(int fd, int other)
 {
 	struct stat first, second;
@@ -31,7 +37,7 @@ static bool is_contended(int fd)
 }
 
 /* Events get a file with a name, which can be watched and which survives if sonde is killed. */
-static struct sonde_error *file_add(struct spool *spool, int fd, bool holds_events)
+static struct sonde_error *file_add(struct spool *spool, int fd, enum spooled kind)
 {
 	struct spooled_file *spooled =
 		vector_push(&spool->files, (struct spooled_file){ fd, -1, -1, NULL });
@@ -39,7 +45,9 @@ static struct sonde_error *file_add(struct spool *spool, int fd, bool holds_even
 	spooled->file = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (spooled->file < 0)
 		return error_errno(errno, "cannot keep the output open");
-	if (!holds_events) {
+	if (kind == SPOOL_WITH_EVENTS)
+		return NULL;
+	if (kind == SPOOL_WARNINGS) {
 		spooled->temporary = memfd_create("sonde-warnings", MFD_CLOEXEC);
 		return spooled->temporary < 0 ? error_errno(errno, "cannot spool warnings") : NULL;
 	}
@@ -69,22 +77,25 @@ struct sonde_error *spool_prepare(struct spool *spool, int output, const struct 
 		spool->made_stderr_append =
 			!fcntl(output, F_SETFL, fcntl(output, F_GETFL) | O_APPEND);
 	if (is_contended(output)) {
-		TRY(file_add(spool, output, true));
+		TRY(file_add(spool, output, SPOOL_EVENTS));
 		warn_user(
 			warnings,
 			"the command writes to the same file, so events wait in %s until it ends; "
 			"with -o or >> they are written at once",
 			spool->files.items->path);
 	}
-	if (output != STDERR_FILENO && is_contended(STDERR_FILENO))
-		TRY(file_add(spool, STDERR_FILENO, false));
-	return NULL;
+	if (output == STDERR_FILENO || !is_contended(STDERR_FILENO))
+		return NULL;
+	return file_add(spool, STDERR_FILENO,
+			spool->files.count && is_same_file(output, STDERR_FILENO) ? SPOOL_WITH_EVENTS
+										  : SPOOL_WARNINGS);
 }
 
 void spool_open(struct spool *spool)
 {
 	vector_for_each(spooled, &spool->files)
-		dup2(spooled->temporary, spooled->fd);
+		dup2(spooled->temporary >= 0 ? spooled->temporary : spool->files.items->temporary,
+		     spooled->fd);
 	spool->is_open = true;
 }
 
@@ -112,7 +123,7 @@ struct sonde_error *spool_close(struct spool *spool)
 	vector_for_each(spooled, &spool->files) {
 		dup2(spooled->file, spooled->fd);
 
-		struct sonde_error *error = file_append(spooled);
+		struct sonde_error *error = spooled->temporary < 0 ? NULL : file_append(spooled);
 
 		if (error && spooled->path) {
 			AUTO_FREE char *kept = TAKE(spooled->path);

@@ -17,7 +17,8 @@
 /* One of sonde's descriptors, which leads to a temporary file meanwhile. */
 struct spooled_file {
 	int fd;
-	int file, temporary;
+	int file;
+	int temporary; /* -1 if it shares that of the first */
 	char *path; /* of the temporary file; NULL if it has no name */
 };
 

@@ -1,6 +1,8 @@
 """A traced command runs as it would without sonde."""
 
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -240,3 +242,32 @@ def test_no_byte_is_lost_in_a_file_that_both_write(machine, sonde, program, scra
     (scratch / "out").unlink()
     assert (written.count(b"\1"), written.count(b" step")) == (1000 * 65536, 1000)
     assert not list(scratch.glob("sonde-*"))
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_events_that_wait_for_a_shared_file_outlast_any_signal(machine, sonde, program, scratch,
+                                                               ending):
+    app = program("""
+        #include <unistd.h>
+        void step(void) {}
+        int main(void) { for (int i = 0; i < 1000; i++) step(); read(0, &(char){ 0 }, 1); }""")
+    # The file is replaced under the probe, which makes a warning in the middle of the run.
+    process = machine.spawn(["env", "--default-signal", f"TMPDIR={scratch}", "sh", "-c",
+                             f"exec {sonde.path} trace {app}:step -- {app} >out 2>&1"])
+
+    def waiting():
+        return "".join(path.read_text() for path in scratch.glob("sonde-*"))
+
+    machine.wait_until(lambda: waiting().count(" step") == 1000)
+    machine.sh(f"cp {app} new && mv new {app}")
+    machine.wait_until(lambda: "replaced" in waiting())
+    process.signal(getattr(signal, ending))
+    process.close("stdin")
+    process.finish()
+    out = (scratch / "out").read_text()
+    if ending == "SIGKILL":
+        out = Path(re.search(r"events wait in (\S+)", out)[1]).read_text()
+    else:
+        assert not waiting()
+    assert out.count(" step") == 1000 and out.count("replaced") == 1

@@ -3,7 +3,7 @@
 
 const struct option_row output_rows[] = {
 	{ 'o', "output", "FILE",
-	  "write there: a folder for ctf, - for standard output; .html is a flamegraph, .pb.gz pprof",
+	  "write there: a folder for ctf, - for standard output; .json, .folded, .html or .pb.gz chooses the format",
 	  OPTION_STRING(struct output_settings, path) },
 	{ 0, "format", "FORMAT", "what to write",
 	  OPTION_CHOICE(struct output_settings, format, output_format_names) },

@@ -1,8 +1,6 @@
 /* `sonde profile`: shows where the time goes, on a CPU and off it. */
 #include "profile.h"
 
-#include <fnmatch.h>
-
 #include "run_options.h"
 #include "tracing.h"
 
@@ -38,13 +36,9 @@ static struct sonde_error *profile_run(struct invocation *invocation)
 {
 	const struct profile_flags *settings = invocation->settings;
 	struct profile_source profile = { PROFILE_SOURCE, .options = settings->sampling };
-	const char *path = settings->run.output.path;
 	struct run_spec spec;
 
 	TRY(profile_mode_choose(settings->off_cpu, settings->wall, &profile.options.mode));
-	if (path && !fnmatch("*.svg", path, FNM_CASEFOLD) && !option_given(invocation, "format"))
-		return error_new(ERROR_USAGE,
-				 "a flame graph is a page, not an SVG file; name it FILE.html");
 	TRY(run_describe(invocation, &settings->run, &spec));
 	profile_source_describe(&profile, &spec);
 	if (!invocation->child && !spec.duration && isatty(STDERR_FILENO))

@@ -409,7 +409,7 @@ static struct sonde_error *report_run(struct invocation *invocation)
 	struct totals totals = {};
 
 	if (!option_given(invocation, "format"))
-		settings->output.format = output_format_of(settings->output.path);
+		TRY(output_format_of(settings->output.path, &settings->output.format));
 	TRY(reader_prepare(invocation, &reader));
 
 	struct contents contents = contents_of(reader);

@@ -201,7 +201,7 @@ struct sonde_error *run_describe(struct invocation *invocation, const struct run
 		.warnings = invocation->warnings,
 	};
 	if (spec->output.format == FORMAT_TEXT && !option_given(invocation, "format"))
-		spec->output.format = output_format_of(spec->output.path);
+		TRY(output_format_of(spec->output.path, &spec->output.format));
 	TRY(output_check(&spec->output, &spec->layout));
 	TRY(scope_describe(invocation, settings, &spec->scope));
 	return invocation->child ? command_check(invocation) : NULL;

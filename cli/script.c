@@ -102,7 +102,12 @@ struct sonde_error *script_execute(struct invocation *invocation,
 		return error_new(ERROR_USAGE, "-c does not go with -p, or a command after '--'");
 	if (settings->companion)
 		TRY(words_split(arena, settings->companion, &invocation->child));
-	TRY(run_describe(invocation, &settings->run, &spec));
+	/* bpftrace writes to a file of any name what -f says, and its scripts print what they like. */
+	struct run_settings unnamed = settings->run;
+
+	unnamed.output.path = NULL;
+	TRY(run_describe(invocation, &unnamed, &spec));
+	spec.output.path = settings->run.output.path;
 	TRY(overhead_describe(invocation, &spec));
 	script_run_describe(&run, &spec);
 	spec.scope.is_companion = settings->companion != NULL;

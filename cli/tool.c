@@ -66,6 +66,18 @@ static struct sonde_error *options_make(struct tool_variant *variant, struct are
 	return NULL;
 }
 
+static struct sonde_error *format_choose(struct script_settings *settings)
+{
+	enum output_format format;
+
+	TRY(output_format_of(settings->run.output.path, &format));
+	if (format != FORMAT_TEXT && format != FORMAT_JSON)
+		return error_new(ERROR_USAGE, "a tool writes text or json, not %s",
+				 output_format_names[format]);
+	settings->format = format == FORMAT_JSON ? SCRIPT_FORMAT_JSON : SCRIPT_FORMAT_TEXT;
+	return NULL;
+}
+
 static struct sonde_error *variant_run(struct invocation *invocation,
 				       const struct tool_variant *variant)
 {
@@ -86,6 +98,9 @@ static struct sonde_error *variant_run(struct invocation *invocation,
 	if (operands->count < variant->command.max_operands)
 		return error_new(ERROR_USAGE, "too few arguments: expected %s",
 				 variant->command.usage);
+
+	if (!option_given(invocation, "format"))
+		TRY(format_choose(&settings->script));
 
 	/* A script finds its named parameters in front of the command. */
 	for (char **word = invocation->child; word && *word; word++)

@@ -10,7 +10,8 @@ from ._result import Result, drain
 from ._sonde import Events, UsageError, _save, _start
 
 FORMATS = "text", "folded", "flamegraph", "pprof"
-SUFFIXES = {".txt": "text", ".folded": "folded", ".html": "flamegraph", ".pb.gz": "pprof"}
+SUFFIXES = {".txt": "text", ".folded": "folded", ".collapsed": "folded", ".html": "flamegraph",
+            ".htm": "flamegraph", ".pb.gz": "pprof", ".pprof": "pprof"}
 
 
 class Frame(NamedTuple):

@@ -16,11 +16,52 @@ const char *const output_format_names[] = {
 	[FORMAT_PPROF] = "pprof",   NULL,
 };
 
-enum output_format output_format_of(const char *path)
+#define NO_PICTURE "a flame graph is a page, not a picture; name it FILE.html"
+#define NO_TABLE "sonde writes no CSV; name the file FILE.json"
+#define NO_PACKING "sonde compresses only pprof's FILE.pb.gz; pipe other output to a compressor"
+
+/* The first that fits counts. */
+static const struct ending {
+	const char *pattern;
+	enum output_format format;
+	const char *refusal; /* for a name that promises what sonde does not write */
+} endings[] = {
+	{ "*.json", .format = FORMAT_JSON },
+	{ "*.jsonl", .format = FORMAT_JSON },
+	{ "*.ndjson", .format = FORMAT_JSON },
+	{ "*.folded", .format = FORMAT_FOLDED },
+	{ "*.collapsed", .format = FORMAT_FOLDED },
+	{ "*.html", .format = FORMAT_FLAMEGRAPH },
+	{ "*.htm", .format = FORMAT_FLAMEGRAPH },
+	{ "*.pb.gz", .format = FORMAT_PPROF },
+	{ "*.pprof", .format = FORMAT_PPROF },
+	{ "*.pftrace", .format = FORMAT_PERFETTO },
+	{ "*.perfetto-trace", .format = FORMAT_PERFETTO },
+	{ "*.ctf", .format = FORMAT_CTF },
+	{ "*.svg", .refusal = NO_PICTURE },
+	{ "*.png", .refusal = NO_PICTURE },
+	{ "*.pdf", .refusal = NO_PICTURE },
+	{ "*.csv", .refusal = NO_TABLE },
+	{ "*.pb", .refusal = "a file for pprof is compressed; name it FILE.pb.gz" },
+	{ "*.[gx]z", .refusal = NO_PACKING },
+	{ "*.bz2", .refusal = NO_PACKING },
+	{ "*.zst", .refusal = NO_PACKING },
+	{ "*.zip", .refusal = NO_PACKING },
+};
+
+struct sonde_error *output_format_of(const char *path, enum output_format *format)
 {
-	if (path && !fnmatch("*.html", path, FNM_CASEFOLD))
-		return FORMAT_FLAMEGRAPH;
-	return path && !fnmatch("*.pb.gz", path, FNM_CASEFOLD) ? FORMAT_PPROF : FORMAT_TEXT;
+	*format = FORMAT_TEXT;
+	for (const struct ending *row = endings; path && row < endings + ARRAY_SIZE(endings); row++) {
+		if (fnmatch(row->pattern, path, FNM_CASEFOLD))
+			continue;
+		if (row->refusal)
+			return error_new(ERROR_USAGE, "%s, or choose a format with --format",
+					 row->refusal);
+		*format = row->format;
+		break;
+	}
+	return NULL;
 }
 
 static profile_format *const stack_formats[] = {

@@ -27,8 +27,11 @@ struct output_settings {
 
 extern const char *const output_format_names[]; /* ends with NULL */
 
-/* The format that a file's name stands for, or else FORMAT_TEXT. `path` may be NULL. */
-enum output_format output_format_of(const char *path);
+/*
+ * The format that a file's name stands for, or else FORMAT_TEXT. A name such as x.svg, which stands
+ * for one that sonde does not write, is refused. `path` may be NULL.
+ */
+struct sonde_error *output_format_of(const char *path, enum output_format *format);
 
 /* Whether text that goes to this descriptor should have colours. */
 bool output_wants_colour(int fd);

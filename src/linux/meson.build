@@ -1,5 +1,6 @@
 sources += files(
   'constants.c',
+  'cpu_hotplug.c',
   'kernel_constants.c',
   'kernel_fs.c',
   'libc.c',

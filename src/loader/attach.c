@@ -263,44 +263,6 @@ struct sonde_error *attach_raw_tracepoint(struct links *links, int program, cons
 	return number ? error_kernel(number, "cannot attach to the tracepoint %s", name) : NULL;
 }
 
-static int counter_open(struct links *links, int program, const struct point *point, int cpu)
-{
-	struct perf_event_attr event = { .type = point->counter_type,
-					 .size = sizeof(event),
-					 .config = point->id,
-					 .sample_period = point->period,
-					 .freq = point->is_frequency };
-	AUTO_CLOSE int fd =
-		(int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	struct link_request request = { .program = program,
-					.target = fd,
-					.attach_type = BPF_PERF_EVENT };
-
-	return fd < 0 ? errno : links_add(links, KERNEL_BPF(BPF_LINK_CREATE, &request), true);
-}
-
-struct sonde_error *attach_counter(struct links *links, int program, const struct point *point,
-				   const char *name)
-{
-	size_t before = links->list.count;
-
-	for (int cpu = 0; cpu < (int)cpus_possible(); cpu++) {
-		int number = counter_open(links, program, point, cpu);
-
-		if (number == EINVAL && point->is_frequency)
-			return error_new(ERROR_PROBE, "this rate is above what the sysctl "
-						      "kernel.perf_event_max_sample_rate allows");
-		if (number && number != ENODEV && number != ENOENT && number != EOPNOTSUPP)
-			return error_kernel(number, "cannot sample %s on CPU %d", name, cpu);
-	}
-	if (links->list.count > before)
-		return NULL;
-	return error_new(
-		ERROR_UNSUPPORTED,
-		"this processor cannot sample %s; virtual machines mostly lack such counters",
-		name);
-}
-
 static void object_report(int fd, void *report, size_t size)
 {
 	union bpf_attr attributes;

@@ -56,10 +56,6 @@ void links_close_process(struct loader *loader, struct links *links, int pid);
 struct sonde_error *attach_trampoline(struct links *links, int program);
 struct sonde_error *attach_raw_tracepoint(struct links *links, int program, const char *name);
 
-/* Opens a POINT_COUNTER on every CPU that is online. `name` is for messages. */
-struct sonde_error *attach_counter(struct links *links, int program, const struct point *point,
-				   const char *name);
-
 /* Hits that the kernel skipped and reports, for these links and for a program. */
 uint64_t links_missed(const struct links *links);
 uint64_t program_missed(int program);

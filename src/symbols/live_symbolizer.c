@@ -1,8 +1,6 @@
 /* Joins kallsyms, the history of address spaces and the unwinder into a symbolizer. */
 #include "symbols/live_symbolizer.h"
 
-#include <sys/sysinfo.h>
-
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -541,21 +539,40 @@ struct sonde_error *live_symbolizer_add_symbols(struct live_symbolizer *live, co
 
 struct sonde_error *live_symbolizer_follow_command(struct live_symbolizer *live)
 {
-	return sideband_listen(&live->sideband, SIDEBAND_NEXT_COMMAND);
+	return sideband_listen(&live->sideband, SIDEBAND_NEXT_COMMAND, live->options.cpu_count);
+}
+
+static void all_spaces_read(struct live_symbolizer *live)
+{
+	AUTO_VECTOR id_vector pids = {};
+
+	processes_list(&pids);
+	vector_for_each(pid, &pids)
+		spaces_read(&live->spaces, *pid, false);
 }
 
 struct sonde_error *live_symbolizer_follow_everyone(struct live_symbolizer *live)
 {
-	AUTO_VECTOR id_vector pids = {};
-
 	if (live->follows_everyone)
 		return NULL;
 	live->follows_everyone = true;
 	sideband_free(&live->sideband);
-	TRY(sideband_listen(&live->sideband, SIDEBAND_EVERYONE));
-	processes_list(&pids);
-	vector_for_each(pid, &pids)
-		spaces_read(&live->spaces, *pid, false);
+	TRY(sideband_listen(&live->sideband, SIDEBAND_EVERYONE, live->options.cpu_count));
+	all_spaces_read(live);
+	return NULL;
+}
+
+/* The events that follow a thread are the thread's, and outlast any change of CPUs. */
+struct sonde_error *live_symbolizer_follow_cpus(struct live_symbolizer *live, id_vector *arrived)
+{
+	if (!live->follows_everyone)
+		return NULL;
+	TRY(sideband_renew(&live->sideband, &live->spaces, arrived));
+	if (arrived->count) {
+		changes_apply(live);
+		spaces_doubt(&live->spaces, live->sideband.heard_until);
+		all_spaces_read(live);
+	}
 	return NULL;
 }
 
@@ -565,10 +582,10 @@ struct sonde_error *live_symbolizer_follow_process(struct live_symbolizer *live,
 
 	process_threads_list(pid, &tids);
 	if (live->follows_everyone ||
-	    live->sideband.fds.count + tids.count * get_nprocs() > THREAD_EVENTS_MAX)
+	    live->sideband.fds.count + tids.count * live->options.cpu_count > THREAD_EVENTS_MAX)
 		return live_symbolizer_follow_everyone(live);
 	vector_for_each(tid, &tids)
-		TRY(sideband_listen(&live->sideband, *tid));
+		TRY(sideband_listen(&live->sideband, *tid, live->options.cpu_count));
 	spaces_read(&live->spaces, pid, true);
 	return NULL;
 }

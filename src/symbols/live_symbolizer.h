@@ -1,6 +1,7 @@
 /* Names the addresses of the running system, and finishes the stacks that programs capture. */
 #pragma once
 
+#include "base/process.h"
 #include "event/sink.h"
 
 struct line_reader;
@@ -9,6 +10,7 @@ struct stack_page;
 struct live_symbolizer_options {
 	bool frame_pointers; /* user stacks arrive as addresses, not as copies */
 	uint32_t max_depth;
+	uint32_t cpu_count; /* with those that may yet come online */
 	const struct line_reader *line_reader; /* NULL to read no DWARF */
 	const char *vmlinux;		       /* the kernel's debug file, or NULL to look for it */
 	const struct warnings *warnings;
@@ -33,6 +35,9 @@ struct sonde_error *
 live_symbolizer_follow_command(struct live_symbolizer *live); /* before it is forked */
 struct sonde_error *live_symbolizer_follow_process(struct live_symbolizer *live, int pid);
 struct sonde_error *live_symbolizer_follow_everyone(struct live_symbolizer *live);
+
+/* Appends the CPUs that have come online, and on which changes were missed until now. */
+struct sonde_error *live_symbolizer_follow_cpus(struct live_symbolizer *live, id_vector *arrived);
 
 /* Every event before `time` has been delivered. Must come often while processes are followed. */
 void live_symbolizer_tick(struct live_symbolizer *live, uint64_t time);

@@ -7,17 +7,21 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "linux/cpu_hotplug.h"
 
 /* A short-lived process takes about 700 bytes. */
 #define RING_SIZE ((size_t)512 * 1024)
 
+/* A thread is followed on offline CPUs too, of which a virtual machine may have hundreds. */
+#define SPARE_RING_SIZE MAX((size_t)32 * 1024, (size_t)getpagesize())
+
 struct sideband_ring {
 	int fd;
 	struct perf_event_mmap_page *page; /* NULL while no event on this CPU is open */
+	size_t size;			   /* of the data, which follows that page */
 	uint64_t head;
 };
 
@@ -46,9 +50,12 @@ union change {
 	} map;
 };
 
-static size_t ring_mapped_size(void)
+static void ring_close(struct sideband_ring *ring)
 {
-	return RING_SIZE + getpagesize();
+	if (!ring->page)
+		return;
+	munmap(TAKE(ring->page), ring->size + getpagesize());
+	close(ring->fd);
 }
 
 static struct sonde_error *cpu_listen(struct sideband *sideband, int tid, int cpu)
@@ -59,6 +66,7 @@ static struct sonde_error *cpu_listen(struct sideband *sideband, int tid, int cp
 		.size = sizeof(attributes),
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TIME,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.sample_id_all = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
@@ -73,7 +81,7 @@ static struct sonde_error *cpu_listen(struct sideband *sideband, int tid, int cp
 		.disabled = tid == SIDEBAND_NEXT_COMMAND,
 		.enable_on_exec = tid == SIDEBAND_NEXT_COMMAND,
 	};
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	/* The CPU is offline, or the thread has ended. */
 	if (fd < 0 && (errno == ENODEV || errno == ESRCH))
@@ -85,28 +93,47 @@ static struct sonde_error *cpu_listen(struct sideband *sideband, int tid, int cp
 			"that takes CAP_SYS_ADMIN, or CAP_PERFMON with the sysctl kernel.perf_event_paranoid below 3");
 	if (fd < 0)
 		return error_errno(errno, "cannot follow what processes map: perf_event_open");
-	vector_push(&sideband->fds, fd);
-	if (ring->page)
-		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd)
-			       ? error_errno(errno, "cannot follow what thread %d maps", tid)
-			       : NULL;
+	if (ring->page) {
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+			return error_errno(errno, "cannot follow what thread %d maps", tid);
+		vector_push(&sideband->fds, fd_take(&fd));
+		return NULL;
+	}
 
-	void *page = mmap(NULL, ring_mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	size_t size = tid == SIDEBAND_EVERYONE || cpu_is_online(cpu) ? RING_SIZE : SPARE_RING_SIZE;
+	void *page = mmap(NULL, size + getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (page == MAP_FAILED)
 		return error_suffix(error_errno(errno, "cannot follow what processes map: mmap"),
 				    "raise the limit on locked memory (ulimit -l)");
-	*ring = (struct sideband_ring){ .fd = fd, .page = page };
+	*ring = (struct sideband_ring){ .fd = fd_take(&fd), .page = page, .size = size };
 	return NULL;
 }
 
-struct sonde_error *sideband_listen(struct sideband *sideband, int tid)
+struct sonde_error *sideband_listen(struct sideband *sideband, int tid, uint32_t cpu_count)
 {
-	for (int cpu = (int)sideband->rings.count, count = cpu ?: get_nprocs_conf(); cpu < count;
-	     cpu++)
+	while (sideband->rings.count < cpu_count)
 		vector_push(&sideband->rings, (struct sideband_ring){});
 	for (size_t cpu = 0; cpu < sideband->rings.count; cpu++)
 		TRY(cpu_listen(sideband, tid, (int)cpu));
+	return NULL;
+}
+
+struct sonde_error *sideband_renew(struct sideband *sideband, struct spaces *spaces,
+				   id_vector *arrived)
+{
+	for (int cpu = 0; cpu < (int)sideband->rings.count; cpu++) {
+		struct sideband_ring *ring = &sideband->rings.items[cpu];
+
+		if (ring->page && cpu_event_runs(ring->fd))
+			continue;
+		if (ring->page)
+			sideband_drain(sideband, spaces);
+		ring_close(ring);
+		TRY(cpu_listen(sideband, SIDEBAND_EVERYONE, cpu));
+		if (ring->page)
+			vector_push(arrived, cpu);
+	}
 	return NULL;
 }
 
@@ -114,8 +141,8 @@ struct sonde_error *sideband_listen(struct sideband *sideband, int tid)
 static void ring_copy(const struct sideband_ring *ring, size_t offset, void *to, size_t size)
 {
 	const char *data = (const char *)ring->page + ring->page->data_offset;
-	size_t start = (ring->page->data_tail + offset) % RING_SIZE;
-	size_t first = MIN(size, RING_SIZE - start);
+	size_t start = (ring->page->data_tail + offset) % ring->size;
+	size_t first = MIN(size, ring->size - start);
 
 	memcpy(to, data + start, first);
 	memcpy((char *)to + first, data, size - first);
@@ -182,7 +209,7 @@ void sideband_drain(struct sideband *sideband, struct spaces *spaces)
 	/* The kernel reports a loss only with the next record that fits, so look for full rings. */
 	vector_for_each(ring, &sideband->rings) {
 		if (!ring->page ||
-		    ring->head - ring->page->data_tail < RING_SIZE - sizeof(union change))
+		    ring->head - ring->page->data_tail < ring->size - sizeof(union change))
 			continue;
 
 		uint64_t last = 0;
@@ -225,8 +252,7 @@ void sideband_drain(struct sideband *sideband, struct spaces *spaces)
 void sideband_free(struct sideband *sideband)
 {
 	vector_for_each(ring, &sideband->rings)
-		if (ring->page)
-			munmap(ring->page, ring_mapped_size());
+		ring_close(ring);
 	vector_for_each(fd, &sideband->fds)
 		close(*fd);
 	vector_free(&sideband->rings);

@@ -12,6 +12,7 @@ sources += files(
   'readers.c',
   'rings.c',
   'runner.c',
+  'sampler.c',
   'scope_check.c',
   'sleepers.c',
   'stacks.c',

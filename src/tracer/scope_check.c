@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "bpf/config.h"
+#include "linux/cpu_hotplug.h"
 
 #define CPUS_MAX 8192 /* the largest NR_CPUS of any architecture */
 
@@ -81,16 +82,6 @@ static struct sonde_error *cgroup_check(const struct tracee *scope, const id_vec
 		  "the cgroup %s is empty, so nothing is traced until a process enters it",
 		  scope->cgroup);
 	return NULL;
-}
-
-/* A CPU that cannot be taken offline has no such file. */
-static bool cpu_is_online(int cpu)
-{
-	AUTO_FREE char *path = memory_printf("/sys/devices/system/cpu/cpu%d/online", cpu);
-	AUTO_BUFFER struct buffer text = {};
-	AUTO_ERROR struct sonde_error *absent = file_read(AT_FDCWD, path, 16, &text);
-
-	return *buffer_string(&text) != '0';
 }
 
 static bool thread_may_run_on(int tid, const id_vector *cpus)

@@ -2,7 +2,9 @@
 #include "tracer/stacks.h"
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "dwarf/frame_lines.h"
+#include "loader/kernel.h"
 #include "loader/offsets.h"
 #include "tracer/tracer_private.h"
 
@@ -30,6 +32,7 @@ struct sonde_error *stacks_configure(struct tracer *tracer)
 	tracer->symbolizer = live_symbolizer_new(&(struct live_symbolizer_options){
 		.frame_pointers = !config->copies_stacks,
 		.max_depth = depth,
+		.cpu_count = cpus_possible(),
 		.line_reader = &dwarf_line_reader,
 		.vmlinux = stacks->vmlinux,
 		.warnings = tracer->options.warnings,
@@ -43,6 +46,7 @@ struct sonde_error *stacks_start(struct tracer *tracer)
 {
 	const struct tracer_options *options = &tracer->options;
 
+	tracer->cpus_checked_at = clock_of_events();
 	if (!options->stacks.wanted || options->stacks.is_still)
 		return NULL;
 	if (options->scope.command && !options->scope.is_companion && !options->scope.changeable)
@@ -51,5 +55,18 @@ struct sonde_error *stacks_start(struct tracer *tracer)
 		return live_symbolizer_follow_everyone(tracer->symbolizer);
 	vector_for_each(subject, &tracer->watch.subjects)
 		TRY(live_symbolizer_follow_process(tracer->symbolizer, subject->pid));
+	return NULL;
+}
+
+struct sonde_error *stacks_follow_cpus(struct tracer *tracer)
+{
+	AUTO_VECTOR id_vector arrived = {};
+	uint64_t since = tracer->cpus_checked_at;
+
+	tracer->cpus_checked_at = clock_of_events();
+	TRY(live_symbolizer_follow_cpus(tracer->symbolizer, &arrived));
+	tracer_cpus_gap(tracer, &arrived, since,
+			"what processes mapped there was not seen at first; "
+			"user stacks of those moments may be cut or misnamed");
 	return NULL;
 }

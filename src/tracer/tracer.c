@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "linux/cpu_hotplug.h"
 #include "tracer/binder.h"
 #include "tracer/copy_guard.h"
 #include "tracer/stacks.h"
@@ -368,6 +369,16 @@ void tracer_gap(struct tracer *tracer, struct gap gap, const char *format, ...)
 	gap_add(tracer, &gap);
 }
 
+void tracer_cpus_gap(struct tracer *tracer, const id_vector *cpus, uint64_t since, const char *cost)
+{
+	struct gap gap = { "cpu_online", .begin = since, .end = clock_of_events() };
+
+	if (cpus->count == 1)
+		tracer_gap(tracer, gap, "CPU %d came online, and %s", cpus->items[0], cost);
+	else if (cpus->count)
+		tracer_gap(tracer, gap, "%zu CPUs came online, and %s", cpus->count, cost);
+}
+
 static struct sonde_error *gaps_report(struct tracer *tracer)
 {
 	struct sonde_error *error = NULL;
@@ -427,6 +438,8 @@ static struct sonde_error *events_deliver(struct tracer *tracer, int timeout_ms)
 		missed_refresh(tracer);
 	TRY(losses_report(tracer));
 	TRY(sources_tick(tracer));
+	if (now > tracer->cpus_checked_at + CPU_CHECK_INTERVAL)
+		TRY(stacks_follow_cpus(tracer));
 	TRY(gaps_report(tracer));
 	live_symbolizer_tick(tracer->symbolizer, tracer->readers.time);
 	return sink_tick(tracer->sink, tracer->readers.time);
@@ -477,6 +490,7 @@ static struct sonde_error *rest_deliver(struct tracer *tracer)
 	if (!tracer->ended || tracer->options.scope.is_companion)
 		nanosleep(&(struct timespec){ .tv_nsec = SETTLE_TIME }, NULL);
 	TRY(tracer_drain(tracer));
+	TRY(stacks_follow_cpus(tracer));
 	vector_for_each(slot, &tracer->sources)
 		if (!slot->finished && slot->source->ops->end)
 			TRY(slot->source->ops->end(slot->source));

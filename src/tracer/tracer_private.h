@@ -43,10 +43,13 @@ struct tracer {
 	struct totals totals;
 	uint64_t *lost;		 /* for each CPU and cause, as last reported */
 	VECTOR(struct gap) gaps; /* that the sink has not been given */
-	uint64_t missed_at;
+	uint64_t missed_at, cpus_checked_at;
 };
 
 static inline volatile struct state *tracer_state(const struct tracer *tracer)
 {
 	return tracer->watch.state.memory;
 }
+
+/* Reports, if there are any, that these CPUs have come online since then, and what that has cost. */
+void tracer_cpus_gap(struct tracer *tracer, const id_vector *cpus, uint64_t since, const char *cost);

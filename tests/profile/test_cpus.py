@@ -28,6 +28,11 @@ def test_memory_follows_online_cpus_and_later_ones_are_served(machine, boot, bui
         assert [kind for kind, _ in maps].count(RINGBUF) == 1
         assert 0 < sum(int(size) for kind, size in maps if kind in ARRAYS) < 8 << 20
 
+    held = sonde.run("trace", "-U", probes[0], "-o", "output", "--", "sh", "-c",
+                     "grep perf_event /proc/$PPID/maps", check=True).stdout
+    rings = re.findall(r"^(\w+)-(\w+)", held, re.M)
+    assert 0 < sum(int(end, 16) - int(start, 16) for start, end in rings) < 10 << 20
+
     online = "echo 1 >/sys/devices/system/cpu/cpu1/online"
     work = f"taskset -c 1 {workload} spin 1500 100"
     events = sonde.trace("-U", probes[0], run=["sh", "-ec", f"{online}; {work}"])

@@ -4,6 +4,18 @@
 
 #include "sources/probes/source.h"
 
+static struct sonde_error *counter_attach(struct probe_source *source, const struct site *site,
+					  int program)
+{
+	struct perf_event_attr event = { .type = site->point.counter_type,
+					 .config = site->point.id,
+					 .sample_period = site->point.period,
+					 .freq = site->point.is_frequency };
+
+	return sampler_open(vector_push(&source->samplers, (struct sampler){}), source->tracer, event,
+			    program, site->name);
+}
+
 static struct sonde_error *point_attach(struct probe_source *source,
 					const struct probe_event *event)
 {
@@ -21,7 +33,7 @@ static struct sonde_error *point_attach(struct probe_source *source,
 					      .attach_btf_id = site->point.btf_id };
 	TRY(probe_program_load(source, &request, spec, &program));
 	if (site->point.kind == POINT_COUNTER)
-		return attach_counter(&source->links, program, &site->point, site->name);
+		return counter_attach(source, site, program);
 	if (site->point.kind == POINT_RAW_TRACEPOINT)
 		return attach_raw_tracepoint(&source->links, program, site->name);
 	return NULL;

@@ -205,6 +205,8 @@ static struct sonde_error *probe_tick(struct source *base, struct sink *sink, ui
 {
 	struct probe_source *source = probe_source_of(base);
 
+	vector_for_each(sampler, &source->samplers)
+		TRY(sampler_tick(sampler, time));
 	return source->table ? aggregate_tick(source, sink, time) : NULL;
 }
 
@@ -269,6 +271,8 @@ static void probe_detach(struct source *base)
 					    ? abandoned_entries(source->maps[MAP_ENTRIES])
 					    : calls_lost_in_jumps(source);
 	source->is_detached = true;
+	vector_for_each(sampler, &source->samplers)
+		sampler_close(sampler);
 	tracer_detach(source->tracer, &source->links);
 	tracer_detach(source->tracer, &source->return_links);
 }
@@ -352,6 +356,7 @@ static void probe_source_free(struct source *base)
 	vector_for_each(program, &source->programs)
 		close(*program);
 	vector_free(&source->programs);
+	vector_free(&source->samplers);
 	for (enum probe_map map = 0; map < MAP_COUNT; map++)
 		fd_close(&source->maps[map]);
 	shared_data_free(&source->state);

@@ -7,6 +7,7 @@
 #include "loader/program.h"
 #include "sources/probes/probes.h"
 #include "sources/syscalls/syscalls.h"
+#include "tracer/sampler.h"
 
 /* Calls under way. Past this the oldest are forgotten, as are those whose thread has died. */
 #define ENTRIES_MAX 32768
@@ -37,6 +38,7 @@ struct probe_source {
 	int maps[MAP_COUNT];
 	VECTOR(int) programs;
 	struct links links, return_links;
+	VECTOR(struct sampler) samplers;
 	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
 	uint64_t abandoned;			/* entries whose threads ended without a return */
 	size_t closed_namesakes;		/* kernel functions of its name that were refused */

@@ -1,5 +1,4 @@
 sources += files(
-  'clocks.c',
   'profiler.c',
   'waits.c',
 )

@@ -1,8 +1,10 @@
 /* The source of a profile: loads the programs, and makes samples of their records. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/btf.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "loader/loader.h"
 #include "loader/offsets.h"
 #include "sources/profile/source.h"
@@ -10,6 +12,8 @@
 
 /* For each sample of its clock, a CPU may report so many waits. */
 #define WAITS_PER_PERIOD 4
+
+#define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 extern const struct bpf_image profile_bpf_image;
 
@@ -103,7 +107,7 @@ static struct sonde_error *profiler_start(struct source *source)
 static struct sonde_error *profiler_tick(struct source *source, struct sink *sink, uint64_t time)
 {
 	(void)sink;
-	return clocks_check(profiler_of(source), time);
+	return sampler_tick(&profiler_of(source)->clocks, time);
 }
 
 static void profiler_missed(struct source *source, uint64_t counts[LOST_CAUSES])
@@ -120,7 +124,7 @@ static void profiler_detach(struct source *source)
 	struct profiler *profiler = profiler_of(source);
 	struct profile_state *state = profiler->state.memory;
 
-	clocks_close(profiler);
+	sampler_close(&profiler->clocks);
 	if (profiler->sleepers && tracer_is_running(profiler->tracer)) {
 		uint64_t now = clock_of_events();
 
@@ -180,6 +184,39 @@ static struct sonde_error *maps_make(struct profiler *profiler, struct profile_s
 	maps[MAP_STATE].fd = profiler->state.fd;
 	((struct profile_state *)profiler->state.memory)->ends_at = UINT64_MAX;
 	return NULL;
+}
+
+/* Past its limit the kernel stops a clock for a while, and tells no program of it. */
+static struct sonde_error *rate_check(uint32_t hz)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	error_free(file_read(AT_FDCWD, RATE_LIMIT_PATH, 64, &text));
+
+	unsigned long limit = strtoul(buffer_string(&text), NULL, 10);
+
+	if (!limit || hz <= limit)
+		return NULL;
+	return error_new(ERROR_USAGE,
+			 "this kernel takes at most %lu samples a second; ask for fewer, or raise "
+			 "the sysctl kernel.perf_event_max_sample_rate",
+			 limit);
+}
+
+/*
+ * A cpu-clock event on each CPU needs no hardware counter. Events that are bound to threads would
+ * each start a new period, and so never sample a thread that lives for less than one.
+ */
+static struct sonde_error *clocks_open(struct profiler *profiler)
+{
+	struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_CPU_CLOCK,
+					 .sample_period = profiler->period,
+					 .exclude_idle = 1 };
+
+	TRY(rate_check(profiler->options.hz));
+	return sampler_open(&profiler->clocks, profiler->tracer, event,
+			    profiler->programs[ON_CLOCK], "the clock");
 }
 
 static struct sonde_error *programs_attach(struct profiler *profiler,

@@ -7,6 +7,7 @@
 #include "loader/attach.h"
 #include "loader/maps.h"
 #include "sources/profile/profiler.h"
+#include "tracer/sampler.h"
 #include "tracer/sleepers.h"
 
 enum profiler_program {
@@ -15,11 +16,6 @@ enum profiler_program {
 	ON_SWITCH,
 	ON_CLOCK,
 	PROFILER_PROGRAMS
-};
-
-struct cpu_clock {
-	int fd;		/* -1 while the CPU is offline */
-	uint64_t count; /* as last read */
 };
 
 struct profiler {
@@ -31,8 +27,7 @@ struct profiler {
 	int programs[PROFILER_PROGRAMS];
 	struct links links;
 	struct shared_data state;
-	VECTOR(struct cpu_clock) clocks; /* by CPU */
-	uint64_t clocks_checked_at;
+	struct sampler clocks;
 
 	struct sleepers *sleepers;
 	struct map threads;		    /* by kernel id: the halves of samples, to be joined */
@@ -54,14 +49,6 @@ extern const struct schema raw_schema;
 struct sonde_error *sample_deliver(struct profiler *profiler, struct sink *sink,
 				   enum sample_kind kind, uint64_t weight, const struct record *raw,
 				   struct value user_stack);
-
-/* clocks.c: a timer on each CPU. */
-
-struct sonde_error *clocks_open(struct profiler *profiler);
-
-/* Follows CPUs as they go offline and come online. */
-struct sonde_error *clocks_check(struct profiler *profiler, uint64_t time);
-void clocks_close(struct profiler *profiler);
 
 /* waits.c: time off the CPU. */
 

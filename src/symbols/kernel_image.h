@@ -16,3 +16,9 @@ const void *kernel_build_id_find(const struct buffer *notes, size_t *size);
 /* kernel_module.c: a loaded module's file, whose DWARF has the module's run-time addresses; or
  * NULL. */
 struct elf_file *kernel_module_open(const char *module);
+
+/* The same while events wait: a file that would take long to link is left, with a warning. */
+struct elf_file *kernel_module_open_small(const char *module, const struct warnings *warnings);
+
+/* Appends what tells this load of a module from any other. */
+void kernel_module_identify(const char *module, struct buffer *key);

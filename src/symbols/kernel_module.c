@@ -14,6 +14,9 @@
 #define SMALL_FILE_SIZE_MAX 4096
 #define LIST_SIZE_MAX (64 << 20)
 
+/* Linking a file of this size takes about a quarter of a second. */
+#define QUICK_SIZE_MAX (128 << 20)
+
 /* The module's file below /lib/modules/RELEASE, without a suffix for compression; or NULL. */
 static const char *installed_path(struct arena *arena, const char *release, const char *module)
 {
@@ -41,6 +44,13 @@ static const char *installed_path(struct arena *arena, const char *release, cons
 	return NULL;
 }
 
+static struct sonde_error *notes_read(const char *module, struct buffer *notes)
+{
+	AUTO_FREE char *path = memory_printf("/sys/module/%s/notes/.note.gnu.build-id", module);
+
+	return file_read(AT_FDCWD, path, SMALL_FILE_SIZE_MAX, notes);
+}
+
 static struct elf_file *file_find(const char *module)
 {
 	static const char *const places[][2] = { { "/usr/lib/debug/lib/modules", "" },
@@ -48,9 +58,7 @@ static struct elf_file *file_find(const char *module)
 						 { "/lib/modules", "" } };
 	AUTO_ARENA struct arena arena = {};
 	AUTO_BUFFER struct buffer notes = {};
-	AUTO_ERROR struct sonde_error *error = file_read(
-		AT_FDCWD, arena_printf(&arena, "/sys/module/%s/notes/.note.gnu.build-id", module),
-		SMALL_FILE_SIZE_MAX, &notes);
+	AUTO_ERROR struct sonde_error *error = notes_read(module, &notes);
 	struct utsname system;
 	size_t size = 0;
 	const void *id = error ? NULL : kernel_build_id_find(&notes, &size);
@@ -179,4 +187,23 @@ struct elf_file *kernel_module_open(const char *module)
 	return file && elf_file_section(file, ".debug_info", NULL) && module_link(file, module)
 		       ? TAKE(file)
 		       : NULL;
+}
+
+struct elf_file *kernel_module_open_small(const char *module, const struct warnings *warnings)
+{
+	AUTO_ELF_FILE struct elf_file *file = file_find(module);
+
+	if (!file || !elf_file_section(file, ".debug_info", NULL))
+		return NULL;
+	if (file->status.st_size <= QUICK_SIZE_MAX)
+		return module_link(file, module) ? TAKE(file) : NULL;
+	warn_user(warnings, "the frames of the module %s have no lines, as %s is too large to read",
+		  module, file->path);
+	return NULL;
+}
+
+void kernel_module_identify(const char *module, struct buffer *key)
+{
+	error_free(notes_read(module, key));
+	buffer_printf(key, "%s %jx", module, (uintmax_t)section_address(module, ".text"));
 }

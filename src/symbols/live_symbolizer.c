@@ -7,6 +7,7 @@
 #include "bpf/config.h"
 #include "event/value.h"
 #include "symbols/kernel_image.h"
+#include "symbols/module_lines.h"
 #include "symbols/runtime_hint.h"
 #include "symbols/sideband.h"
 #include "symbols/unwind.h"
@@ -49,6 +50,7 @@ struct live_symbolizer {
 	struct map kernel_sources; /* address -> struct frame, with only the source set */
 	uint64_t kernel_slide;
 	bool has_sought_kernel_image;
+	struct module_lines module_lines;
 
 	struct spaces spaces;
 	struct sideband sideband;
@@ -74,6 +76,7 @@ static const struct kernel_symbol *kernel_symbol_at(struct live_symbolizer *live
 	     time < live->kallsyms_read_at + KALLSYMS_REREAD_INTERVAL * (symbol ? 5 : 1)))
 		return symbol;
 	kallsyms_free(&live->kallsyms);
+	module_lines_doubt(&live->module_lines);
 	error_free(kallsyms_load(&live->kallsyms));
 	if (!live->kallsyms_read_at && !live->kallsyms.has_addresses)
 		warn_user(
@@ -247,8 +250,13 @@ static struct frame kernel_frame(struct live_symbolizer *live, uint64_t time, ui
 	struct frame frame = { symbol->name, address - symbol->address,
 			       .module = symbol->module ?: "kernel" };
 
-	if (!with_source || symbol->module || !live->options.line_reader)
+	if (!with_source || !live->options.line_reader)
 		return frame;
+	if (symbol->module) {
+		module_lines_find(&live->module_lines, live->options.line_reader,
+				  live->options.warnings, address, &frame);
+		return frame;
+	}
 	if (!live->has_sought_kernel_image)
 		kernel_lines_open(live);
 	if (!live->kernel_lines.index)
@@ -522,6 +530,7 @@ void live_symbolizer_free(struct live_symbolizer *live)
 	source_lines_close(&live->kernel_lines);
 	elf_file_close(live->kernel_image);
 	map_free(&live->kernel_sources);
+	module_lines_free(&live->module_lines);
 	stack_pages_free(&live->pages);
 	sideband_free(&live->sideband);
 	spaces_free(&live->spaces);

@@ -23,6 +23,7 @@ sources += files(
   'live_symbolizer.c',
   'mapped_file.c',
   'mappings.c',
+  'module_lines.c',
   'result_flow.c',
   'result_step.c',
   'runtime_hint.c',

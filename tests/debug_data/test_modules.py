@@ -34,6 +34,14 @@ def test_lines_locals_and_globals_of_a_module(machine, sonde, scratch):
     try:
         events = sonde.trace("counter.c@8 amount, tally.calls", "add@+5 amount, tally.total",
                              run=["sh", "-c", "echo 7 > /sys/module/counter/parameters/amount"])
+        (hit,) = sonde.trace("-K", "counter.c@8",
+                             run=["sh", "-c", "echo 7 > /sys/module/counter/parameters/amount"])
+        (call,) = sonde.trace("-K", "simple_strtol",
+                              run=["sh", "-c", "echo 7 > /sys/module/counter/parameters/amount"])
     finally:
         machine.run(["rmmod", "counter"])
     assert sorted(list(event["fields"].values()) for event in events) == [[21, 41], [21, 1000]]
+    frames = [next(frame for frame in event["kstack"] if frame["symbol"] == "add")
+              for event in (hit, call)]
+    assert [(Path(frame["file"]).name, frame["line"]) for frame in frames] == [
+        ("counter.c", 8), ("counter.c", 5)]

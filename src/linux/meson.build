@@ -3,6 +3,7 @@ sources += files(
   'cpu_hotplug.c',
   'kernel_constants.c',
   'kernel_fs.c',
+  'lease.c',
   'libc.c',
   'libc_declarations.c',
   'names_asynchronous.c',

@@ -13,29 +13,62 @@
 
 #define CLOSER_STACK_SIZE 32768
 
-void closer_add(struct closer *closer, int fd)
-{
-	int *fds = reallocarray(closer->fds, closer->count + 1, sizeof(*fds));
+struct closing {
+	int fd;
+	bool is_last;
+};
 
-	if (!fds) {
-		close(fd);
+/* What the closer's process is given. */
+struct errand {
+	const struct closer *closer;
+	int barrier;
+};
+
+static void closing_add(struct closer *closer, struct closing closing)
+{
+	struct closing *items = reallocarray(closer->items, closer->count + 1, sizeof(*items));
+
+	if (!items) {
+		close(closing.fd);
 		return;
 	}
-	fds[closer->count++] = fd;
-	closer->fds = fds;
+	items[closer->count++] = closing;
+	closer->items = items;
+}
+
+void closer_add(struct closer *closer, int fd)
+{
+	closing_add(closer, (struct closing){ fd, false });
+}
+
+void closer_add_last(struct closer *closer, int fd)
+{
+	closing_add(closer, (struct closing){ fd, true });
+}
+
+static void all_close(const struct closer *closer)
+{
+	for (int is_last = 0; is_last < 2; is_last++)
+		for (size_t i = 0; i < closer->count; i++)
+			if (closer->items[i].is_last == is_last)
+				syscall(SYS_close, closer->items[i].fd);
 }
 
 static int fd_compare(const void *left, const void *right)
 {
-	return *(const int *)left - *(const int *)right;
+	return ((const struct closing *)left)->fd - ((const struct closing *)right)->fd;
 }
 
-/* The end of the pipe says that sonde has closed its own copies. Exiting closes these. */
-static int closer_main(void *barrier)
+/* The end of the pipe says that sonde has closed its own copies. */
+static int closer_main(void *context)
 {
+	const struct errand *errand = context;
 	char byte;
 
-	return read((int)(intptr_t)barrier, &byte, 1) != 0;
+	if (read(errand->barrier, &byte, 1) != 0)
+		return 1;
+	all_close(errand->closer);
+	return 0;
 }
 
 /*
@@ -45,17 +78,20 @@ static int closer_main(void *barrier)
 static _Noreturn void closer_launch(const struct closer *closer, int barrier)
 {
 	_Alignas(16) char stack[CLOSER_STACK_SIZE];
+	struct errand errand = { closer, barrier };
 	unsigned next = 0;
 
 	for (size_t i = 0; i < closer->count; i++) {
-		if ((unsigned)closer->fds[i] > next)
-			close_range(next, closer->fds[i] - 1, 0);
-		next = closer->fds[i] + 1;
+		unsigned fd = closer->items[i].fd;
+
+		if (fd > next)
+			close_range(next, fd - 1, 0);
+		next = fd + 1;
 	}
 	close_range(next, ~0U, 0);
 	prctl(PR_SET_NAME, "sonde-detach");
 	if (!chdir("/"))
-		clone(closer_main, stack + sizeof(stack), CLONE_VM, (void *)(intptr_t)barrier);
+		clone(closer_main, stack + sizeof(stack), CLONE_VM, &errand);
 	syscall(SYS_exit_group, 0);
 	__builtin_unreachable();
 }
@@ -67,7 +103,7 @@ void closer_flush(struct closer *closer)
 
 	if (closer->count && !pipe2(barrier, O_CLOEXEC)) {
 		closer_add(closer, barrier[0]);
-		qsort(closer->fds, closer->count, sizeof(*closer->fds), fd_compare);
+		qsort(closer->items, closer->count, sizeof(*closer->items), fd_compare);
 		sigfillset(&all);
 		pthread_sigmask(SIG_SETMASK, &all, &before);
 
@@ -80,9 +116,8 @@ void closer_flush(struct closer *closer)
 			waitpid(pid, NULL, __WCLONE);
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 	}
-	for (size_t i = 0; i < closer->count; i++)
-		close(closer->fds[i]);
+	all_close(closer);
 	fd_close(&barrier[1]);
-	free(closer->fds);
+	free(closer->items);
 	*closer = (struct closer){};
 }

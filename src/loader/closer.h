@@ -10,12 +10,15 @@
 
 /* A zeroed closer is empty. */
 struct closer {
-	int *fds;
+	struct closing *items;
 	size_t count;
 };
 
 /* Takes the descriptor over. Never fails, so it is fit for clean-up after memory has run out. */
 void closer_add(struct closer *closer, int fd);
+
+/* The same for one that must stay open until the others are closed. */
+void closer_add_last(struct closer *closer, int fd);
 
 /* Lets go of them all. If no process can be made, it closes them here. */
 void closer_flush(struct closer *closer);

@@ -2,7 +2,9 @@
  * Watches the probed files, as a source that makes no records.
  *
  * The kernel ties a probe to an inode and an offset. A new file under the old name has no probes,
- * and new contents in the old inode get breakpoints in the middle of their instructions.
+ * and new contents in the old inode get breakpoints in the middle of their instructions. That cannot
+ * be undone, as removing a breakpoint writes back a byte of the old contents. So a lease holds a
+ * writer back until the probes are gone. Where none can be had, the change is noticed afterwards.
  */
 #include "tracer/file_watch.h"
 
@@ -12,12 +14,16 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "linux/lease.h"
+#include "loader/loader.h"
 
 #define SAMPLE_SIZE 4096
 
 struct watched_file {
 	const char *name, *path;
 	int fd;
+	int lease;	  /* or -1 */
+	bool may_lease; /* one was granted, and is still wanted */
 	struct statx own, named; /* of the open file, and of what `path` led to */
 	uint64_t offset, sample;
 	uint64_t seen_at; /* when it was last found unchanged */
@@ -76,16 +82,40 @@ static bool file_is_overwritten(struct watched_file *file)
 	return now.stx_size != file->own.stx_size || sample_hash(file) != file->sample;
 }
 
+/* An open that does not wait, as that of touch, breaks the lease and writes nothing. */
+static bool file_has_writer(struct watched_file *file)
+{
+	if (file->lease >= 0 && lease_is_broken(file->lease)) {
+		if (lease_has_waiter(file->lease))
+			return true;
+		fd_close(&file->lease);
+	}
+	if (file->lease < 0 && file->may_lease)
+		file->lease = lease_take(file->fd);
+	return false;
+}
+
+/* The probes go in the background, and the lease after them. */
+static void lease_end(struct tracer *tracer, struct watched_file *file)
+{
+	if (file->lease >= 0)
+		closer_add_last(&tracer_loader(tracer)->closer, fd_take(&file->lease));
+	file->may_lease = false;
+}
+
 static void file_check(struct tracer *tracer, struct watched_file *file)
 {
-	if (file_is_overwritten(file)) {
+	bool has_writer = file_has_writer(file);
+
+	if (has_writer || file_is_overwritten(file)) {
 		vector_for_each(probe, &file->probes)
 			tracer_remove_source(tracer, *probe);
 		vector_free(&file->probes);
+		lease_end(tracer, file);
 		tracer_gap(
 			tracer, (struct gap){ "file_overwritten", .begin = file->seen_at },
-			"%s has been overwritten in place, so its probes no longer fit and are removed; start sonde again",
-			file->name);
+			"%s %s overwritten in place, so its probes no longer fit and are removed; start sonde again",
+			file->name, has_writer ? "is being" : "has been");
 		return;
 	}
 
@@ -120,6 +150,14 @@ static struct sonde_error *files_tick(struct source *source, struct sink *sink, 
 	return files_check(source, sink);
 }
 
+static void files_detach(struct source *source)
+{
+	struct file_watch *watch = container_of(source, struct file_watch, source);
+
+	vector_for_each(file, &watch->files)
+		lease_end(watch->tracer, file);
+}
+
 static void file_watch_free(struct source *source)
 {
 	struct file_watch *watch = container_of(source, struct file_watch, source);
@@ -135,6 +173,7 @@ static void file_watch_free(struct source *source)
 
 static const struct source_ops file_watch_ops = {
 	.tick = files_tick,
+	.detach = files_detach,
 	.finish = files_check,
 	.free = file_watch_free,
 };
@@ -158,6 +197,8 @@ static struct sonde_error *file_add(struct file_watch *watch, const struct point
 		watch->files.count--;
 		return error_errno(errno, "cannot open %s", point->file_name);
 	}
+	added->lease = lease_take(added->fd);
+	added->may_lease = added->lease >= 0;
 	added->own = status_read(added->fd, "");
 	added->named = status_read(AT_FDCWD, added->path);
 	added->sample = sample_hash(added);

@@ -1,5 +1,7 @@
 """A probe follows the file that a process really runs, and says when another takes its place."""
 
+import platform
+
 import pytest
 
 from harness.probing import messages
@@ -82,3 +84,28 @@ def test_a_file_that_changes_on_disk(sonde, program, change, expected):
     assert events.stdout == "ready\ntick 5\n" * 2
     assert len(events) == (1 if expected else 2)
     assert causes(events) == expected
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the code is that of x86-64")
+@pytest.mark.thorough("6.1", "7.3")
+@pytest.mark.parametrize("touch", ["", "touch {app}; sleep 0.1;"], ids=["at_once", "after_a_touch"])
+def test_new_contents_run_unharmed_at_once(sonde, machine, program, touch):
+    # The new file has a constant where the old one has its probed instruction.
+    old, new = (program(f"""
+        asm(".globl work, body; work: jmp 1f; body: {body}; ret; 1: jmp body");
+        int work(void);
+        int main(void) {{ return work(); }}""", "-Wl,--build-id=none") for body in (
+            "nop; .type tick, @function; tick: push %rbx; pop %rbx; xor %eax, %eax; .size tick, 5",
+            "mov $42, %eax"))
+    folder = machine.sh("mktemp -d").stdout.strip()
+    app = f"{folder}/app"
+    machine.run(["cp", old, app])
+    events = sonde.trace(f"{app}:tick", "--exact-address", status=42, run=[
+        "sh", "-ec", f"{app}; {touch.format(app=app)} cp {new} {app}; exec {app}"])
+    assert len(events) == 1 and causes(events) == ["file_overwritten"]
+
+    # The kernel removes the probes only after sonde has exited.
+    machine.run(["cp", old, app])
+    after = machine.sh(f"{sonde.path} trace --exact-address {app}:tick -- {app};"
+                       f"cp {new} {app}; {app}; echo $?; rm -r {folder}")
+    assert after.stdout.split()[-1] == "42"

@@ -87,7 +87,7 @@ def test_a_file_that_changes_on_disk(sonde, program, change, expected):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the code is that of x86-64")
-@pytest.mark.thorough("6.1", "7.3")
+@pytest.mark.thorough("6.1", "6.12", "7.3")
 @pytest.mark.parametrize("touch", ["", "touch {app}; sleep 0.1;"], ids=["at_once", "after_a_touch"])
 def test_new_contents_run_unharmed_at_once(sonde, machine, program, touch):
     # The new file has a constant where the old one has its probed instruction.
@@ -107,5 +107,5 @@ def test_new_contents_run_unharmed_at_once(sonde, machine, program, touch):
     # The kernel removes the probes only after sonde has exited.
     machine.run(["cp", old, app])
     after = machine.sh(f"{sonde.path} trace --exact-address {app}:tick -- {app};"
-                       f"cp {new} {app}; {app}; echo $?; rm -r {folder}")
+                       f"cp {new} {app}; {app} || echo $?; rm -r {folder}")
     assert after.stdout.split()[-1] == "42"

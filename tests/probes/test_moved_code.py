@@ -194,7 +194,9 @@ def test_a_copy_that_any_process_made_before_the_run_is_a_gap(sonde, machine, pr
     assert gap["cause"] == "code_moved" and f"process {moved.pid} " in gap["message"]
 
 
-@pytest.mark.host
+# Only a kernel that lets the guard repair a copy lets the process go on without sonde.
+@pytest.mark.vm("6.12")
+@pytest.mark.thorough
 def test_copies_that_sonde_could_not_be_told_of_are_counted(sonde, machine, program):
     app = program(MOVER.replace("int main(", "int unused(") + r"""
         int main(void) {

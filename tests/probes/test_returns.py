@@ -131,7 +131,8 @@ def test_only_a_result_that_can_be_a_negated_errno_is_named_as_one(sonde, progra
         int invalid(void) { return -22; }
         status_t again(void) { return -2; }
         int main(void) { failed(), invalid(), again(), resolve(); }""", str(libc))
-    probes = [f"r:{app}:{name}" for name in ("failed", "invalid", "again")] + [f"r:{libc}:resolve"]
+    probes = [f"r:{app}:{name} retval" for name in ("failed", "invalid", "again")]
+    probes.append(f"r:{libc}:resolve retval")
     run = ["--", "env", f"LD_PRELOAD={libc}", app]
     live = sonde.run("trace", *probes, *run, check=True).stdout
     sonde.run("record", "-o", "run", *probes, *run, check=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = [pytest.mark.vm, pytest.mark.thorough("6.1", "7.3")]
+pytestmark = [pytest.mark.vm, pytest.mark.thorough]
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
 BRIEF = "void leaf(void) {} int main(void) { leaf(); }"

@@ -14,7 +14,7 @@ static const char *const call_graphs[] = {
 
 static const char *const contexts[] = { "host", "boot", "container", NULL };
 
-const struct option_row target_rows[] = {
+const struct option_row process_rows[] = {
 	{ 'p', "pid", "PID", "these processes, between commas, and their descendants",
 	  OPTION_STRINGS(struct run_settings, pids) },
 	{ 0, "no-inherit", NULL, "leave out descendants",
@@ -22,13 +22,17 @@ const struct option_row target_rows[] = {
 	{ 0, "probe-all", NULL,
 	  "with -p, probe libraries in every process, to miss nothing of a child",
 	  OPTION_FLAG(struct run_settings, probes_all) },
-	{ 0, "tid", "TID", "only these threads", OPTION_STRINGS(struct run_settings, tids) },
 	{ 0, "unit", "NAME", "this systemd unit", OPTION_STRING(struct run_settings, unit) },
 	{ 0, "container", "NAME", "this container, by name or id",
 	  OPTION_STRING(struct run_settings, container) },
 	{ 0, "cgroup", "CGROUP", "only this cgroup and those below it",
 	  OPTION_STRING(struct run_settings, cgroup) },
 	{ 0, "cgroup-path", "PATH", NULL, OPTION_STRING(struct run_settings, cgroup) },
+	{},
+};
+
+const struct option_row narrowing_rows[] = {
+	{ 0, "tid", "TID", "only these threads", OPTION_STRINGS(struct run_settings, tids) },
 	{ 0, "uid", "USER", "only this user, by name or number",
 	  OPTION_STRING(struct run_settings, uid) },
 	{ 0, "cpu", "CPUS", "only on these CPUs, such as 0,2-3",
@@ -83,9 +87,13 @@ static struct sonde_error *duration_parse(const struct option_argument *argument
 					    : error_new(ERROR_USAGE, "the time must be above 0");
 }
 
-const struct option_row running_rows[] = {
+const struct option_row deadline_rows[] = {
 	{ 0, "for", "TIME", "stop tracing after this long; a command runs on",
 	  .parse = duration_parse, OPTION_FIELD(struct run_settings, duration), .unit = NS_PER_S },
+	{},
+};
+
+const struct option_row running_rows[] = {
 	{ 0, "user", "USER", "run the command as this user",
 	  OPTION_STRING(struct run_settings, user) },
 	{ 0, "buffer-size", "SIZE", "bytes of buffer for each CPU, with k, M or G",

@@ -41,19 +41,19 @@ struct run_settings {
 	struct output_settings output;
 };
 
-extern const struct option_row target_rows[], stack_rows[], unwinding_rows[], value_rows[],
-	running_rows[], overhead_rows[], placement_rows[];
+extern const struct option_row process_rows[], narrowing_rows[], stack_rows[], unwinding_rows[],
+	value_rows[], deadline_rows[], running_rows[], overhead_rows[], placement_rows[];
 
 /* Option groups, for the struct run_settings that lies `at` an offset in a command's settings. */
 /* clang-format off */
-#define TARGET_GROUP(at) { "Whom to trace", target_rows, at }
+#define TARGET_GROUP(at) { "Whom to trace", process_rows, at }, { "Whom to trace", narrowing_rows, at }
 #define UNWINDING_GROUP(at) { "Stacks", unwinding_rows, at }
 #define STACK_GROUP(at) { "Stacks", stack_rows, at }, UNWINDING_GROUP(at)
 #define VALUE_GROUP(at) { "Values", value_rows, at }
 #define SELECTION_GROUP(title, at) { title, selection_rows, (at) + offsetof(struct run_settings, columns) }
 #define COLUMN_GROUP(title, at) { title, column_rows, (at) + offsetof(struct run_settings, columns) }
 #define OUTPUT_GROUP(at) { "Output", output_rows, (at) + offsetof(struct run_settings, output) }
-#define RUNNING_GROUP(at) { "Running", running_rows, at }
+#define RUNNING_GROUP(at) { "Running", deadline_rows, at }, { "Running", running_rows, at }
 #define OVERHEAD_GROUP(at) { "Running", overhead_rows, at }, { "Running", placement_rows, at }
 /* clang-format on */
 

@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "lists.h"
 #include "session/rule.h"
 
 #define FILE_SCHEME "file://"
@@ -94,11 +95,11 @@ struct sonde_error *session_send(struct invocation *invocation, enum verb verb)
 	return session_send_to(invocation, &sessions.registry, name, settings->request);
 }
 
-void sessions_send(struct invocation *invocation, struct sessions *sessions, enum verb verb)
+void sessions_send(struct invocation *invocation, struct sessions *sessions, struct request request)
 {
 	vector_for_each(name, &sessions->names) {
-		AUTO_ERROR struct sonde_error *error = session_send_to(
-			invocation, &sessions->registry, *name, (struct request){ .verb = verb });
+		AUTO_ERROR struct sonde_error *error =
+			session_send_to(invocation, &sessions->registry, *name, request);
 
 		if (error) {
 			error_print(error);
@@ -132,8 +133,34 @@ struct sonde_error *session_verb_run(struct invocation *invocation)
 	TRY(sessions_open(invocation, &sessions));
 	if (!sessions.names.count)
 		session_say(invocation, "No recording session\n");
-	sessions_send(invocation, &sessions, verb);
+	sessions_send(invocation, &sessions,
+ (struct request){ verb, .target = settings->request.target });
 	return NULL;
+}
+
+static struct sonde_error *start_run(struct invocation *invocation)
+{
+	struct session_settings *settings = invocation->settings;
+	const struct run_settings *run = &settings->run;
+	struct session_target *target = &settings->request.target;
+	AUTO_BUFFER struct buffer list = {};
+	struct id_list pids;
+
+	TRY(ids_parse(invocation->arena, "-p", run->pids, ID_TASK, &pids));
+	vector_for_each(pid, &pids)
+		buffer_printf(&list, "%s%d", list.size ? "," : "", *pid);
+	*target = (struct session_target){
+		.pids = pids.count ? arena_strdup(invocation->arena, buffer_string(&list)) : NULL,
+		.unit = run->unit,
+		.container = run->container,
+		.cgroup = run->cgroup,
+		.no_inherit = run->no_inherit,
+		.probes_all = run->probes_all,
+		.duration = run->duration,
+	};
+	if (target->cgroup && *target->cgroup)
+		TRY(path_anchor(invocation->arena, &target->cgroup));
+	return session_verb_run(invocation);
 }
 
 static struct sonde_error *set_session_run(struct invocation *invocation)
@@ -215,6 +242,13 @@ static const struct option_group any_groups[] = {
 	{ "Target", session_rows, 0 },
 	{},
 };
+static const struct option_group start_groups[] = {
+	{ "Options", all_rows, 0 },
+	{ "Options", deadline_rows, offsetof(struct session_settings, run) },
+	{ "Target", session_rows, 0 },
+	{ "Whom to trace", process_rows, offsetof(struct session_settings, run) },
+	{},
+};
 static const struct option_group ending_groups[] = {
 	{ "Options", all_rows, 0 },
 	{ "Options", wait_rows, 0 },
@@ -232,10 +266,16 @@ static const struct option_group rotate_groups[] = {
 static const struct command start_command = {
 	.name = "start",
 	.summary = "start recording",
-	EXAMPLE("sonde session start", "Start the current session."),
+	.examples =
+		(const struct example[]){
+			{ "sonde session start", "Start the current session." },
+			{ "sonde session start --unit nginx --for 30s",
+			  "Record one service for half a minute." },
+			{},
+		},
 	ON_SESSION,
-	.groups = any_groups,
-	.run = session_verb_run,
+	.groups = start_groups,
+	.run = start_run,
 };
 
 static const struct command stop_command = {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command.h"
+#include "run_options.h"
 #include "session/control.h"
 #include "session/xml.h"
 
@@ -20,6 +21,7 @@ struct session_settings {
 	bool is_kernel, is_snapshot, lists, all_sessions, is_ignored;
 	bool has_no_output, with_fields, only_domains, follows, forces;
 	struct request request;
+	struct run_settings run; /* of `start` */
 	struct string_list types;
 	const char *ids[ATTRIBUTE_COUNT]; /* "" for an attribute that was named without any */
 };
@@ -55,7 +57,7 @@ struct sonde_error *session_ask(struct invocation *invocation, enum verb verb, c
 struct sonde_error *session_send(struct invocation *invocation, enum verb verb);
 struct sonde_error *session_send_to(struct invocation *invocation, struct registry *registry,
 				    const char *name, struct request request);
-void sessions_send(struct invocation *invocation, struct sessions *sessions, enum verb verb);
+void sessions_send(struct invocation *invocation, struct sessions *sessions, struct request request);
 
 /* For the commands that are named as their verb is. */
 struct sonde_error *session_verb_run(struct invocation *invocation);

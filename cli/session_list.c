@@ -129,7 +129,7 @@ static struct sonde_error *sessions_list(struct invocation *invocation)
 	TRY(sessions_open(invocation, &sessions));
 	if (!sessions.names.count)
 		session_say(invocation, "No recording session\n");
-	sessions_send(invocation, &sessions, VERB_SUMMARY);
+	sessions_send(invocation, &sessions, (struct request){ .verb = VERB_SUMMARY });
 	return NULL;
 }
 

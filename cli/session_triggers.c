@@ -243,7 +243,7 @@ static struct sonde_error *list_run(struct invocation *invocation)
 	AUTO_SESSIONS struct sessions triggers = { .registry.fd = -1 };
 
 	TRY(triggers_open(invocation, &triggers));
-	sessions_send(invocation, &triggers, VERB_STATUS);
+	sessions_send(invocation, &triggers, (struct request){ .verb = VERB_STATUS });
 	return NULL;
 }
 

@@ -111,14 +111,15 @@ struct sonde_error *session_channel_switch(struct session_channel *channel, bool
 	return error;
 }
 
-struct sonde_error *session_channel_prepare(struct session_channel *channel)
+struct sonde_error *session_channel_prepare(struct session_channel *channel,
+					    const struct session_target *target)
 {
 	/* A snapshot's size bounds what is kept, not what is on its way there. */
 	struct channel_run_options options = { channel->contexts.extras,
 					       channel->is_in_memory
 						       ? 0
 						       : buffer_size_of(&channel->settings),
-					       channel->warnings, channel->contexts.set };
+					       channel->warnings, channel->contexts.set, *target };
 
 	channel->run = channel_run_new(&options);
 	return probes_update(channel);

@@ -42,6 +42,7 @@ struct sonde_error *session_channel_add_contexts(struct session_channel *channel
 						 struct buffer *out);
 
 /* Makes the run and attaches its probes, which keep no event yet. */
-struct sonde_error *session_channel_prepare(struct session_channel *channel);
+struct sonde_error *session_channel_prepare(struct session_channel *channel,
+					    const struct session_target *target);
 
 void session_channel_describe(const struct session_channel *channel, struct buffer *out);

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "recording/lttng.h"
 #include "run/run.h"
 #include "session/handover.h"
@@ -127,6 +128,11 @@ struct sonde_error *channel_run_start(struct channel_run *run, struct sink *sink
 struct sonde_error *channel_run_stop(struct channel_run *run, struct totals *totals)
 {
 	return run->base ? run_stop(run->base, totals) : NULL;
+}
+
+bool channel_run_over(const struct channel_run *run)
+{
+	return run_over(run->base);
 }
 
 struct sonde_error *channel_run_catch_up(struct channel_run *run)
@@ -454,11 +460,31 @@ static struct sonde_error *units_choose(struct change *change, const struct rule
 	return NULL;
 }
 
+static struct id_list target_pids(struct channel_run *run)
+{
+	AUTO_VECTOR id_vector pids = {};
+
+	for (const char **pid = list_split(&run->arena, run->options.target.pids); *pid; pid++)
+		vector_push(&pids, (int)strtol(*pid, NULL, 10));
+	return (struct id_list){ pids.count ? vector_keep(&pids, &run->arena) : NULL, pids.count };
+}
+
+/* Processes that a start has named are followed as by any command, and `track` has no say. */
 static struct sonde_error *tracer_make(struct channel_run *run)
 {
+	const struct session_target *target = &run->options.target;
+	struct id_list pids = target_pids(run);
 	struct run_spec spec = {
 		.sink = &run->handovers.sink,
-		.scope = { .changeable = true, .no_inherit = true },
+		.scope = { .pids = pids.items,
+			   .pid_count = pids.count,
+			   .no_inherit = target->no_inherit || !pids.count,
+			   .cgroup = target->cgroup,
+			   .probes_all = target->probes_all,
+			   .changeable = !pids.count },
+		.unit = target->unit,
+		.container = target->container,
+		.duration = target->duration,
 		.context.set = &run->options.contexts,
 		.stacks.wanted = run->options.extras & EXTRA_USER_STACK,
 		.buffer_size = run->options.buffer_size,

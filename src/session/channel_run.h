@@ -10,6 +10,7 @@ struct channel_run_options {
 	size_t buffer_size; /* for each CPU; 0 for the default */
 	const struct warnings *warnings;
 	struct context_set contexts;
+	struct session_target target; /* its strings must outlive the run */
 };
 
 struct channel_run;
@@ -36,6 +37,9 @@ struct sonde_error *channel_run_track(struct channel_run *run, const struct trac
 
 /* Takes the sink over. */
 struct sonde_error *channel_run_start(struct channel_run *run, struct sink *sink);
+
+/* Whether the target has ended, or its time is up. */
+bool channel_run_over(const struct channel_run *run);
 
 /* Returns when the sink has every event from before this call. */
 struct sonde_error *channel_run_catch_up(struct channel_run *run);

@@ -81,6 +81,14 @@ struct channel_settings {
 	bool is_mmap; /* LTTng's --output, which is only kept for `save` */
 };
 
+/* Whom a session records from one start to its stop, and for how long. Zeros narrow nothing. */
+struct session_target {
+	const char *pids; /* between commas */
+	const char *unit, *container, *cgroup;
+	bool no_inherit, probes_all;
+	uint64_t duration; /* in nanoseconds */
+};
+
 /* A verb uses the members that it needs. Any string may be NULL. */
 struct request {
 	enum verb verb;
@@ -92,6 +100,7 @@ struct request {
 	const char *filter;
 	enum attribute attribute;
 	struct channel_settings settings;
+	struct session_target target;
 	uint64_t size, period; /* of a rotation, in bytes and microseconds; a snapshot's limit */
 	bool is_disabled;      /* the event is added, but not enabled */
 	bool is_replayed;      /* by `load` or a trigger: no person has just typed it */

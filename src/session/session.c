@@ -1,6 +1,7 @@
 /* Carries out requests on a session. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "session/state.h"
 
 static struct sonde_error *session_open(const void *given, const struct warnings *warnings,
@@ -25,7 +26,7 @@ static struct sonde_error *session_open(const void *given, const struct warnings
 
 static struct sonde_error *channel_prepare(struct session *session, struct session_channel *channel)
 {
-	TRY(session_channel_prepare(channel));
+	TRY(session_channel_prepare(channel, &session->target));
 	return channel_run_track(channel->run, &session->tracking);
 }
 
@@ -96,6 +97,14 @@ struct sonde_error *session_abort(struct session *session, struct sonde_error *e
 	return error_prefix(error, "session '%s' has stopped", session->options.name);
 }
 
+static bool target_is_over(const struct session *session)
+{
+	vector_for_each(channel, &session->channels)
+		if (channel_run_over((*channel)->run))
+			return true;
+	return false;
+}
+
 /* A failure stops the session, which tells of it when asked. */
 static struct sonde_error *session_poll(void *self)
 {
@@ -107,6 +116,8 @@ static struct sonde_error *session_poll(void *self)
 		session->failure = error_first(session->failure,
 					       session_abort(session, tracer_poll(tracer, 0)));
 	}
+	if (session->is_active && target_is_over(session))
+		session->failure = error_first(session->failure, channels_stop(session));
 	session->failure = error_first(session->failure, schedule_poll(session));
 	return NULL;
 }
@@ -242,6 +253,10 @@ static void tracked_describe(const struct session *session, enum attribute attri
 static struct sonde_error *track(struct session *session, const struct request *request,
 				 struct buffer *out)
 {
+	if (session->is_active && session->target.pids)
+		return error_new(ERROR_OTHER,
+				 "session '%s' was started with -p; stop it to track others",
+				 session->options.name);
 	TRY(tracking_change(&session->tracking, request));
 	for (size_t i = 0; session->is_active && i < session->channels.count; i++)
 		TRY(session_abort(session, channel_run_track(session->channels.items[i]->run,
@@ -260,11 +275,56 @@ static struct sonde_error *channels_start(struct session *session)
 	return NULL;
 }
 
+static void target_describe(const struct session_target *target, struct buffer *out)
+{
+	if (target->pids)
+		buffer_printf(out, " -p %s%s", target->pids,
+			      target->no_inherit ? " --no-inherit" : "");
+	if (target->unit)
+		buffer_printf(out, " --unit %s", target->unit);
+	if (target->container)
+		buffer_printf(out, " --container %s", target->container);
+	if (target->cgroup)
+		buffer_printf(out, " --cgroup %s", target->cgroup);
+	if (target->duration)
+		buffer_printf(out, " --for %gs", (double)target->duration / NS_PER_S);
+}
+
+static bool target_is_set(const struct session_target *target)
+{
+	return target->pids || target->unit || target->container || target->cgroup ||
+	       target->duration;
+}
+
+static struct sonde_error *target_set(struct session *session, struct session_target target)
+{
+	const char **texts[] = { &target.pids, &target.unit, &target.container, &target.cgroup };
+
+	if (target_is_set(&target) && (session->is_active || !session->channels.count))
+		return error_new(ERROR_OTHER,
+				 session->is_active
+					 ? "session '%s' is active; stop it to give it a target or a time"
+					 : "session '%s' has no events so far; see enable-event",
+				 session->options.name);
+	for (enum attribute attribute = 0; attribute < ATTRIBUTE_COUNT; attribute++)
+		if (target.pids && session->tracking.sets[attribute].is_restricted)
+			return error_new(
+				ERROR_OTHER,
+				"-p does not go with tracked %ss; undo those with 'track --%s --all'",
+				attribute_names[attribute], attribute_names[attribute]);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = *texts[i] ? arena_strdup(&session->arena, *texts[i]) : NULL;
+	if (!session->is_active)
+		session->target = target;
+	return NULL;
+}
+
 static struct sonde_error *start(struct session *session, const struct request *request,
 				 struct buffer *out)
 {
 	struct sonde_error *error;
 
+	TRY(target_set(session, request->target));
 	if (session->is_active) {
 		warn_user(request->is_replayed ? NULL : session->warnings,
 			  "session '%s' is active already", session->options.name);
@@ -326,6 +386,11 @@ static struct sonde_error *describe(struct session *session, const struct reques
 			      session->schedule.period);
 	if (session->schedule.size)
 		buffer_printf(out, "    Rotation: at %" PRIu64 " bytes\n", session->schedule.size);
+	if (session->is_active && target_is_set(&session->target)) {
+		buffer_add_string(out, "    Started with:");
+		target_describe(&session->target, out);
+		buffer_add_char(out, '\n');
+	}
 	if (request->verb == VERB_DOMAINS)
 		buffer_printf(out, "    Domains: %s\n",
 			      session->channels.count ? "kernel" : "none");

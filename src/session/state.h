@@ -27,6 +27,7 @@ struct session {
 	struct recording *recording;
 	VECTOR(struct session_channel *) channels;
 	struct tracking tracking;
+	struct session_target target; /* of the last start */
 	struct followers followers;
 	struct snapshot_output output;
 	struct rotation_schedule schedule;

@@ -277,6 +277,37 @@ def test_track_narrows_a_running_session(shell, machine, scratch, app):
     assert marks_in(events_in(scratch / "out")) == [10, 20, 21, 31, 50, 52, 61, 72]
 
 
+@pytest.mark.vm("6.12")
+def test_a_start_takes_the_targets_of_every_command(shell, machine, scratch, app):
+    group = "/sys/fs/cgroup/system.slice/marks.service"
+    outsider = machine.spawn([app])
+    service = machine.spawn(["sh", "-c", f"mkdir -p {group}; echo 0 >{group}/cgroup.procs; {app}; :"])
+
+    def step(number, script):
+        done = shell(script)
+        for index, process in enumerate([service, outsider]):
+            process.write(f"{number + index}\n")
+            process.wait_for_output(f"done {number + index}")
+        return done
+
+    def has_stopped():
+        return "[inactive]" in shell("lttng status").stdout
+
+    step(0, f"lttng create -o out; lttng {MARKS}")
+    assert "--unit marks" in step(10, "lttng start --unit marks; lttng status").stdout
+    assert "stop it" in shell("lttng start --for 1s", check=False).stderr
+    step(20, f"lttng stop; lttng start -p {service.pid} --no-inherit")
+    shell("lttng stop; lttng start --for 1ms")
+    machine.wait_until(has_stopped)
+    step(30, "true")
+    assert "1 named and 1 descendant" in step(40, f"lttng start -p {service.pid}").stderr
+    assert "started with -p" in shell("lttng track -k --uid 0", check=False).stderr
+    service.close("stdin")
+    machine.wait_until(has_stopped)
+    shell(f"lttng destroy; rmdir {group}")
+    assert marks_in(events_in(scratch / "out")) == [10, 40]
+
+
 @pytest.mark.vm("6.1")
 def test_sessions_and_channels_keep_their_own_events(shell, scratch):
     done = shell(f"""

@@ -119,6 +119,7 @@ static struct failure *failure_new(struct why_text *sink, const struct view *vie
 		path_show(printer, out, view, error);
 	note_show(out, "missing capability", why_value(printer, view, WHY_CAPABILITY));
 	note_show(out, "denied by", why_value(printer, view, WHY_DENIED_BY));
+	note_show(out, "missing interpreter", why_value(printer, view, WHY_INTERPRETER));
 	note_show(out, "unsure", why_value(printer, view, WHY_UNSURE));
 	failure->explanation = arena_strdup(&sink->arena, buffer_string(out));
 	return failure;
@@ -128,7 +129,7 @@ static struct sonde_error *why_text_event(struct sink *base, const struct schema
 					  const struct record *record)
 {
 	static const enum why_field distinct[] = { WHY_ORIGIN, WHY_CAPABILITY, WHY_DENIED_BY,
-						   WHY_UNSURE };
+						   WHY_INTERPRETER, WHY_UNSURE };
 	struct why_text *sink = (struct why_text *)base;
 	struct printer *printer = &sink->writer.printer;
 	const struct view *view = printer_begin(printer, schema, record);

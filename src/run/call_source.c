@@ -53,6 +53,7 @@ static struct sonde_error *call_source_attach(struct run_source *source,
 	const struct chain *stages = &spec->stages;
 
 	options.calls = calls->list || calls->has_set ? &calls->set : NULL;
+	options.paths |= calls->needs_paths;
 	options.only_failures = calls->only_failures;
 	options.min_duration = calls->min_duration;
 	if (kernel_summarises(stages))

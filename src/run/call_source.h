@@ -12,6 +12,7 @@ struct call_source {
 	const char *filter; /* a predicate over a call's parameters */
 	bool only_failures;
 	uint64_t min_duration;
+	bool needs_paths; /* a stage reads them, whether or not they are shown */
 	bool no_signals, no_exits;
 
 	bool has_set; /* `set` is given in place of `list` */

@@ -76,8 +76,8 @@ void why_source_describe(struct why_source *source, struct run_spec *spec)
 						   .attach = why_source_attach };
 
 	source->source.ops = &ops;
-	source->calls =
-		(struct call_source){ CALL_SOURCE, .list = source->list, .only_failures = true };
+	source->calls = (struct call_source){ CALL_SOURCE, .list = source->list,
+					      .only_failures = true, .needs_paths = true };
 	spec->sources[0] = &source->source;
 	spec->sources[1] = &source->calls.source;
 	spec->stage = (struct run_stage){ stage_make, source };

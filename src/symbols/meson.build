@@ -11,6 +11,7 @@ sources += files(
   'go_table.c',
   'ifunc.c',
   'instructions.c',
+  'interpreter.c',
   'jit_map.c',
   'kallsyms.c',
   'kernel_code.c',

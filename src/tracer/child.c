@@ -15,6 +15,7 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "tracer/tracer.h"
+#include "symbols/interpreter.h"
 
 #define PASSWD_TEXT_MAX 16384
 
@@ -221,6 +222,19 @@ struct sonde_error *child_fork(struct child *child, uint64_t *followed)
 	return NULL;
 }
 
+static struct sonde_error *interpreter_error(const char *path)
+{
+	AUTO_FREE char *name = interpreter_missing(NULL, path);
+	int length = name ? (int)strcspn(name, "\r") : 0;
+
+	if (!name)
+		return error_new(ERROR_NOT_FOUND, "cannot run '%s': its interpreter is missing",
+				 path);
+	return error_new(ERROR_NOT_FOUND, "cannot run '%s': its interpreter '%.*s%s' is missing%s",
+			 path, length, name, name[length] ? "\\r" : "",
+			 name[length] ? "; the script's lines end in CRLF" : "");
+}
+
 struct sonde_error *child_release(struct child *child, uint32_t bit)
 {
 	AUTO_CLOSE int socket = child->socket;
@@ -237,10 +251,9 @@ struct sonde_error *child_release(struct child *child, uint32_t bit)
 		return error_errno(failure.number,
 				   "cannot become user %u, which needs CAP_SETUID and CAP_SETGID",
 				   child->uid);
-	if (failure.number == ENOENT)
-		return error_new(ERROR_NOT_FOUND, "cannot run '%s': its interpreter is missing",
-				 child->path);
-	return error_errno(failure.number, "cannot run '%s'", child->path);
+	return failure.number == ENOENT
+		       ? interpreter_error(child->path)
+		       : error_errno(failure.number, "cannot run '%s'", child->path);
 }
 
 int child_wait(struct child *child)

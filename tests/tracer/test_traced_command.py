@@ -64,7 +64,7 @@ def test_its_status_is_given_as_a_shell_would(machine, sonde, hit, scratch):
         (["no-such-command"], 127, "'no-such-command': command not found"),
         (["./locked"], 126, "Permission denied"),
         (["/tmp"], 126, "Is a directory"),
-        (["./orphan"], 127, "its interpreter is missing"),
+        (["./orphan"], 127, "its interpreter '/no/such/shell' is missing"),
     ]:
         process = sonde.run("trace", hit, "--", *command)
         assert process.returncode == status and message in process.stderr, process

@@ -52,6 +52,19 @@ def test_text_shows_the_last_of_like_failures_too(sonde):
     assert text.endswith('  the last time: chdir(filename: "/no/c")\n')
 
 
+def test_a_missing_interpreter_or_loader_is_named(sonde, program, scratch):
+    foreign = program("int main(void) {}", ["-Wl,--dynamic-linker=/no/ld.so"])
+    for name, head in ("crlf", b"#!/bin/sh\r\n"), ("nested", f"#! {foreign} -x\n".encode()):
+        (scratch / name).write_bytes(head)
+        (scratch / name).chmod(0o755)
+    command = ["sh", "-c", f"./crlf; {foreign}; ./nested; ./absent; :"]
+    events = sonde.json("why", "-e", "execve", run=command)
+    assert [e.get("why", {}).get("missing_interpreter") for e in events] == [
+        "/bin/sh\r", "/no/ld.so", "/no/ld.so", None]
+    assert "  missing interpreter: /bin/sh\\r\n" in sonde.run("why", "--", *command).stderr
+    assert "'/bin/sh\\r' is missing; the script's lines" in sonde.run("why", "./crlf").stderr
+
+
 @pytest.mark.parametrize("flags, message", [
     (["--error", "O_CREAT"], "no error 'O_CREAT'"),
     (["--error", "0"], "no error '0'"),

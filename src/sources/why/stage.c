@@ -1,9 +1,14 @@
 /* The stage that adds its explanation to each failed call, and drops all other events. */
+#include <errno.h>
+
+#include "base/text.h"
+#include "event/call.h"
 #include "event/value.h"
 #include "event/why.h"
 #include "linux/constants.h"
 #include "sources/why/explain.h"
 #include "sources/why/why.h"
+#include "symbols/interpreter.h"
 
 struct why_stage {
 	struct sink sink;
@@ -23,6 +28,7 @@ static const struct field why_fields[WHY_FIELDS] = {
 	[WHY_LAST_RESULT] = { "last_result", &shape_string, .role = ROLE_WHY },
 	[WHY_CAPABILITY] = { "capability", &shape_string, .role = ROLE_WHY },
 	[WHY_DENIED_BY] = { "denied_by", &shape_string, .role = ROLE_WHY },
+	[WHY_INTERPRETER] = { "missing_interpreter", &shape_string, .role = ROLE_WHY },
 	[WHY_UNSURE] = { "unsure", &shape_string, .role = ROLE_WHY },
 	[WHY_PLACES] = { "places", &shape_kernel_stack, .role = ROLE_HIDDEN },
 };
@@ -96,6 +102,42 @@ static const char *doubt_text(struct why_stage *stage, const struct explanation 
 	return buffer_string(&stage->text);
 }
 
+static struct value field_named(const struct schema *call, const struct record *record,
+				const char *name)
+{
+	int index = schema_find(call, name);
+
+	return index < 0 ? (struct value){ .state = VALUE_ABSENT }
+			 : record_field(call, record, index);
+}
+
+/* The kernel does not say which file it has missed, so this reads the program as it is now. */
+static char *interpreter_seek(const struct schema *call, const struct record *record)
+{
+	struct value name = field_named(call, record, "filename"), start = { .state = VALUE_ABSENT };
+	AUTO_BUFFER struct buffer path = {};
+
+	if (!starts_with(call->name, "execve") || name.state != VALUE_WHOLE)
+		return NULL;
+	for (uint32_t i = 0; i < call->field_count; i++)
+		if (call_field_is_path(&call->fields[i]))
+			start = record_field(call, record, i);
+	if (!name.size || *name.data != '/') {
+		if (start.state != VALUE_WHOLE)
+			return NULL;
+		buffer_add(&path, start.data, start.size);
+		buffer_fill(&path, '/', name.size != 0);
+	}
+	buffer_add(&path, name.data, name.size);
+
+	AUTO_FREE char *root = memory_printf("/proc/%u/root", record->pid);
+	char *missing = interpreter_missing(root, buffer_string(&path));
+
+	/* A process seldom outlives this failure, and its root goes with it. */
+	return missing || !access(root, F_OK) ? missing
+					      : interpreter_missing(NULL, buffer_string(&path));
+}
+
 static struct sonde_error *why_event(struct sink *sink, const struct schema *call,
 				     const struct record *record)
 {
@@ -114,6 +156,7 @@ static struct sonde_error *why_event(struct sink *sink, const struct schema *cal
 	const struct schema *schema =
 		map_get(&stage->schemas, (uintptr_t)call) ?: schema_extend(stage, call);
 	uint32_t first = schema_find_role(schema, ROLE_WHY);
+	AUTO_FREE char *interpreter = error == ENOENT ? interpreter_seek(call, record) : NULL;
 
 	builder_start(&stage->builder, schema, record);
 	for (uint32_t i = 0; i < first; i++)
@@ -126,6 +169,7 @@ static struct sonde_error *why_event(struct sink *sink, const struct schema *cal
 			 outcome_text(stage, explanation->last_outcome));
 	text_set(stage, first + WHY_CAPABILITY, explanation->capability);
 	text_set(stage, first + WHY_DENIED_BY, explanation->denied_by);
+	text_set(stage, first + WHY_INTERPRETER, interpreter);
 	text_set(stage, first + WHY_UNSURE, doubt_text(stage, explanation));
 	return sink_event(sink->next, schema, stage->builder.record);
 }

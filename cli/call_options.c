@@ -1,7 +1,6 @@
 /* The flags that select and sum up system calls. */
 #include "call_options.h"
 
-#include "base/clock.h"
 #include "lists.h"
 
 const struct option_row call_rows[] = {
@@ -12,8 +11,7 @@ const struct option_row call_rows[] = {
 	  OPTION_STRING(struct call_flags, filter) },
 	{ 0, "failure", NULL, "only calls that fail",
 	  OPTION_FLAG(struct call_flags, only_failures) },
-	{ 0, "duration", "MS", "only calls that take at least this long",
-	  OPTION_DURATION(struct call_flags, min_duration, NS_PER_MS) },
+	MIN_DURATION_ROWS(struct call_flags, min_duration),
 	{ 'P', "path", "PATH", "only calls that touch this file",
 	  OPTION_STRINGS(struct call_flags, paths) },
 	{ 's', "summary", NULL, "print only a summary for each thread",

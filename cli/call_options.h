@@ -1,6 +1,7 @@
 /* The flags that select and sum up system calls, which `syscalls` and `report` share. */
 #pragma once
 
+#include "base/clock.h"
 #include "options.h"
 #include "sources/syscalls/table/lookup.h"
 #include "stages/calls.h"
@@ -12,6 +13,13 @@ struct call_flags {
 	uint64_t min_duration;
 	bool summary_only, with_summary, errno_summary;
 };
+
+/* One option with two names, which `tree` has too. */
+/* clang-format off */
+#define MIN_DURATION_ROWS(type, field) \
+	{ 0, "duration", "MS", "only calls that take at least this long", OPTION_DURATION(type, field, NS_PER_MS) }, \
+	{ 0, "min-time", "MS", "the same", OPTION_DURATION(type, field, NS_PER_MS) }
+/* clang-format on */
 
 extern const struct option_row call_rows[];
 

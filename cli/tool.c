@@ -172,7 +172,7 @@ const struct command tool_command = {
 		       "the name; 'sonde tool TOOL --help' describes those, and the tool's output.",
 	.examples =
 		(const struct example[]){
-			{ "sonde tool opensnoop --failed -- git status",
+			{ "sonde tool opensnoop --failure -- git status",
 			  "Which files does a command fail to open?" },
 			{ "sonde tool memleak -p 1234 --for 1m",
 			  "What has a server allocated in a minute, and not freed?" },

@@ -1,5 +1,5 @@
 /* `sonde tree`: the calls beneath each call of a function. */
-#include "base/clock.h"
+#include "call_options.h"
 #include "compiler/check/probe.h"
 #include "lists.h"
 #include "run/tree_source.h"
@@ -13,11 +13,10 @@ struct tree_settings {
 	struct string_list only, skip, also;
 };
 
-static const struct option_row call_rows[] = {
+static const struct option_row callee_rows[] = {
 	{ 0, "depth", "N", "how many calls deep to go; 8 in a program, 3 in the kernel",
 	  OPTION_INTEGER(struct tree_settings, tree.callees.depth, 1, 1000) },
-	{ 0, "min-time", "TIME", "leave out the callees that took less",
-	  OPTION_DURATION(struct tree_settings, tree.min_time, NS_PER_MS) },
+	MIN_DURATION_ROWS(struct tree_settings, tree.min_time),
 	{ 0, "only", "GLOB", "show only these callees; a system call is sys:NAME",
 	  OPTION_STRINGS(struct tree_settings, only) },
 	{ 0, "skip", "GLOB", "leave out these, and what only they call",
@@ -36,8 +35,6 @@ static const struct option_row cost_rows[] = {
 	{ 0, "max-probes", "N", "how many functions to probe, nearest first",
 	  OPTION_INTEGER(struct tree_settings, tree.callees.max_functions, 1, TREE_CALLEES_MAX),
 	  .initial = "256" },
-	{ 0, "max-overhead", "PERCENT", "of a CPU, past which hot callees are dropped; 0 for never",
-	  OPTION_INTEGER(struct tree_settings, tree.max_overhead, 0, 10000), .initial = "10" },
 	{},
 };
 
@@ -61,6 +58,13 @@ static struct sonde_error *tree_run(struct invocation *invocation)
 	tree.options.callees.skip = list_finish(arena, settings->skip, "");
 	tree.options.callees.also = list_finish(arena, settings->also, "");
 	TRY(run_describe(invocation, &settings->run, &spec));
+	if (!option_given(invocation, "max-overhead"))
+		spec.overhead.percent = TREE_OVERHEAD_DEFAULT;
+	TRY(overhead_describe(invocation, &spec));
+
+	/* A tree gives up its hottest callees one by one, and not all its probes at once. */
+	tree.options.max_overhead = spec.overhead.percent;
+	spec.overhead = (struct overhead_options){ .keeps_addresses = spec.overhead.keeps_addresses };
 	TRY(tree_run_describe(&tree, &spec));
 	return tracing_run(invocation, &spec);
 }
@@ -69,8 +73,9 @@ static struct sonde_error *tree_run(struct invocation *invocation)
 
 static const struct option_group tree_groups[] = {
 	TARGET_GROUP(RUN),
-	{ "Which calls", call_rows, 0 },
+	{ "Which calls", callee_rows, 0 },
 	{ "Cost", cost_rows, 0 },
+	{ "Cost", overhead_rows, RUN },
 	{ "Cost", placement_rows, RUN },
 	OUTPUT_GROUP(RUN),
 	RUNNING_GROUP(RUN),
@@ -85,7 +90,8 @@ const struct command tree_command = {
 		"A target is FUNCTION in the kernel, or PROGRAM:FUNCTION or LIBRARY:FUNCTION. "
 		"Each call of it gives a tree of the functions and system calls beneath it, with "
 		"their durations, arguments and results. The predicate is a return probe's, so it "
-		"can test $latency, retval and the arguments.",
+		"can test $latency, retval and the arguments. Callees that cost more than "
+		"--max-overhead, 10% unless given, are dropped.",
 	.examples =
 		(const struct example[]){
 			{ "sonde tree './server:handle ($latency > 10ms)' -p 1234",

@@ -131,5 +131,5 @@ def script(program: str | os.PathLike[str], /, *parameters: Word,
 
 def tool(name: str, operand: Word | None = None, /, *, named: Mapping[str, Word] | None = None,
          **options: Any) -> Script:
-    """Run a built-in script. `named` has its own options, such as {"failed": True}."""
+    """Run a built-in script. `named` has its own options, such as {"failure": True}."""
     return run("tool", name, [] if operand is None else [operand], named, options)

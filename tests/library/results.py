@@ -123,7 +123,7 @@ def check_trees_nest_as_in_the_commands_json():
 
     assert names(max_events=2, only="leaf", also="spin") == [["handle", "leaf", "leaf"]] * 2
     assert names("handle (n == 2)", depth=1, skip="leaf") == [["handle", "missing_open", "openat"]]
-    assert names(min_time=60000) == [["handle"]] * 3
+    assert names(min_time=60000) == []
     shallow, = sonde.tree(f"{APP}:main", command=CALLS, depth=1, max_overhead=10000)
     assert [call.incomplete for call in shallow.calls if call.event == "handle"] == [["deeper"]] * 3
 
@@ -189,7 +189,7 @@ def check_ctrl_c_ends_a_run_that_has_no_end_and_nothing_stays_open():
 
 
 def check_tools_take_their_options_and_operand():
-    opens = sonde.tool("opensnoop", command=CALLS, named={"failed": True}).output
+    opens = sonde.tool("opensnoop", command=CALLS, named={"failure": True}).output
     opens = opens.strip().splitlines()
     assert sum(line.endswith("/none/such") for line in opens) == 3
     assert all(" -1 " in line for line in opens[1:])

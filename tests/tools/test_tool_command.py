@@ -27,13 +27,13 @@ def test_help_has_the_tools_own_options_and_operand(sonde):
 
 def test_names_and_options_are_completed(sonde):
     assert "\nopensnoop\t" in sonde.run("complete", "--", "tool", "op").stdout
-    assert "\n--failed\t" in sonde.run("complete", "--", "tool", "opensnoop", "--fa").stdout
+    assert "\n--failure\t" in sonde.run("complete", "--", "tool", "opensnoop", "--fa").stdout
 
 
 @pytest.mark.parametrize("words, message", [
     ("opensnop", "did you mean 'opensnoop'?"),
     ("--show", "name a tool"),
-    ("opensnoop --faild -- true", "did you mean '--failed'?"),
+    ("opensnoop --falure -- true", "did you mean '--failure'?"),
     ("opensnoop true", "a command to run goes after '--'"),
     ("funclatency -- true", "expected FUNCTION"),
     ("memleak --top many -- true", "--top takes an integer"),
@@ -45,7 +45,7 @@ def test_a_mistake_is_named(sonde, words, message):
 
 def test_a_shown_script_runs_as_the_tool_does(sonde, scratch):
     (scratch / "mine.bt").write_text(sonde.run("tool", "opensnoop", "--show").stdout)
-    for words in ("script mine.bt -- --failed", "tool opensnoop --failed --"):
+    for words in ("script mine.bt -- --failure", "tool opensnoop --failure --"):
         run = sonde.run(*words.split(), "cat", "/dev/null", "/no/such/file")
         assert "ENOENT       /no/such/file\n" in run.stdout and "/dev/null" not in run.stdout
 

@@ -139,12 +139,25 @@ def test_only_the_calls_that_are_incomplete_say_so(work):
     ("leaf (n == 9 && retval == 10)", [], ["leaf", "leaf"]),
     ("work", ["--only", "le*"], ["work(leaf leaf leaf)"]),
     ("recover", ["--skip", "dive"], ["recover(leaf leaf)"]),
-    ("work", ["--min-time", "100s"], ["work"]),
+    ("work", ["--min-time", "100s"], []),
+    ("leaf", ["-M", "1", "--duration", "1ns", "--max-overhead", "0.5%"], ["leaf"]),
     ("leaf", ["-M", "1"], ["leaf"]),
 ])
 def test_the_target_and_the_options_choose_the_calls(sonde, shapes, target, options, expected):
     trees = sonde.json("tree", f"{shapes}:{target}", *NO_LIBC, *options, run=shapes)
     assert list(map(outline, trees)) == expected
+
+
+@pytest.mark.host
+def test_min_time_keeps_only_the_slow_calls(sonde, program):
+    app = program("""
+        #include <unistd.h>
+        void quick(void) {}
+        void nap(void) { usleep(300000); }
+        void serve(int naps) { quick(); if (naps) nap(); }
+        int main(void) { serve(0); serve(1); }""")
+    trees = sonde.json("tree", f"{app}:serve", "--min-time", "300", "--depth", "1", run=app)
+    assert list(map(outline, trees)) == ["serve(nap)"]
 
 
 @pytest.mark.host

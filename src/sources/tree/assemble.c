@@ -266,6 +266,12 @@ static bool is_frontier(const struct tree_plan *plan, const struct call *call)
 	return callee->depth == plan->options.callees.depth && callee_marks(callee) & MARK_DEEPER;
 }
 
+static bool lasted_enough(const struct tree_plan *plan, const struct call *call)
+{
+	return call->end - call->entry.record->time >= plan->options.min_time ||
+	       call->marks & MARK_UNFINISHED;
+}
+
 /* Returns the last call that is shown. */
 static const struct call *calls_choose(struct assembly *assembly)
 {
@@ -289,9 +295,7 @@ static const struct call *calls_choose(struct assembly *assembly)
 		      !globs_match(plan->options.callees.also, call->entry.callee->name))))
 			parent->marks |= MARK_DEEPER;
 		else
-			call->is_shown =
-				call->end - call->entry.record->time >= plan->options.min_time ||
-				call->marks & MARK_UNFINISHED;
+			call->is_shown = lasted_enough(plan, call);
 		last = call->is_shown ? call : last;
 	}
 	return last;
@@ -385,6 +389,8 @@ struct sonde_error *tree_deliver(struct tree_source *source, struct sink *sink,
 	while (assembly.open.count)
 		call_abandon(&assembly, end == TREE_GOES_ON ? MARK_UNFINISHED : MARK_UNWOUND,
 			     MAX(until, assembly.last_time));
+	if (!lasted_enough(source->plan, assembly.calls.items))
+		return NULL;
 	assembly.calls.items->marks |= tree->has_losses ? MARK_LOST : 0;
 
 	const struct call *last = calls_choose(&assembly);

@@ -45,6 +45,12 @@ uint64_t tree_call_cost(const struct tree_source *source)
 	return MIN(entry, exit * COST_RATIO_MAX) + MIN(exit, entry * COST_RATIO_MAX);
 }
 
+/* How much of a span of time the probes may take. */
+static uint64_t allowance(const struct tree_source *source, uint64_t span)
+{
+	return (uint64_t)((double)span * source->plan->options.max_overhead / 100);
+}
+
 static uint64_t recent_hits(const struct tree_source *source, size_t event)
 {
 	return tree_state_of(source)->hits[event] - source->hits_before[event];
@@ -69,7 +75,7 @@ static uint64_t hits_limit(const struct tree_source *source, size_t events)
 	uint64_t cost = tree_call_cost(source), elapsed = source->weighed_at - source->restarted_at;
 	uint64_t unprobed =
 		MAX(elapsed - MIN(elapsed, source->weighed_hits * cost), elapsed / SLOWDOWN_MAX);
-	uint64_t allowed = unprobed / 100 * source->plan->options.max_overhead / cost;
+	uint64_t allowed = allowance(source, unprobed) / cost;
 
 	for (uint64_t limit = allowed;; limit /= 2) {
 		uint64_t kept = 0;
@@ -108,15 +114,14 @@ static bool hot_callees_mark(struct tree_source *source, const struct probe *pro
 struct sonde_error *tree_overhead_check(struct tree_source *source, uint64_t time)
 {
 	const struct probe *probe = vector_last(&source->plan->generations)->entry;
-	uint32_t percent = source->plan->options.max_overhead;
 	uint64_t now = clock_of_events(), hits = 0;
 
-	if (!probe || !percent)
+	if (!probe || !source->plan->options.max_overhead)
 		return NULL;
 	for (size_t i = 0; i < probe->events.count; i++)
 		hits += recent_hits(source, i);
 
-	uint64_t allowed = (now - source->weighed_at) / 100 * percent;
+	uint64_t allowed = allowance(source, now - source->weighed_at);
 
 	source->debt += (hits - source->weighed_hits) * tree_call_cost(source);
 	source->debt -= MIN(source->debt, allowed);

@@ -18,7 +18,7 @@ struct tree_options {
 	 */
 	struct callee_options callees;
 	uint64_t min_time;
-	uint32_t max_overhead; /* of the callees' probes, in percent of one CPU; 0 for no limit */
+	double max_overhead; /* of the callees' probes, in percent of one CPU; 0 for no limit */
 	uint32_t string_size;
 };
 

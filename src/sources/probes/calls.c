@@ -17,7 +17,7 @@ static bool call_executes(const char *name)
 }
 
 /* After these, a second look at the caller's memory would see another program's, or none. */
-static bool call_is_final(const char *name)
+static bool call_leaves_memory(const char *name)
 {
 	return call_executes(name) || !strncmp(name, "exit", 4) || strstr(name, "sigreturn");
 }
@@ -43,7 +43,7 @@ void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
 	vector_for_each(event, &probe->events) {
 		const struct point *point = &event->site->point;
 		enum syscall_abi abi = point->is_compat ? ABI_COMPAT : ABI_NATIVE;
-		uint32_t tag = TAG_PROBED | (call_is_final(event->site->name) ? TAG_FINAL : 0) |
+		uint32_t tag = TAG_PROBED | (call_leaves_memory(event->site->name) ? TAG_FINAL : 0) |
 			       event->body << TAG_BODY_SHIFT |
 			       (uint32_t)(event - probe->events.items);
 		struct syscall known;

@@ -147,11 +147,17 @@ ROUTINE int tree_close(struct tree_hit *hit, __u64 is_wanted)
 }
 
 /* Returns whether a callee's probe is one of those that count. */
-ROUTINE __u64 tree_is_current(__u64 generation, __u64 event, bool is_entry)
+ROUTINE __u64 tree_is_current(__u64 generation, __u64 callee, bool is_entry)
 {
 	if (generation != tree_state.generation)
 		return false;
 	if (is_entry)
-		__sync_fetch_and_add(&tree_state.hits[at_most(event, TREE_CALLEES_MAX - 1)], 1);
+		__sync_fetch_and_add(&tree_state.hits[at_most(callee, TREE_CALLEES_MAX - 1)], 1);
 	return true;
+}
+
+ROUTINE int tree_note_call(__u64 callee)
+{
+	tree_state.called[at_most(callee, TREE_CALLEES_MAX - 1)] = true;
+	return 0;
 }

@@ -24,11 +24,18 @@ bool callee_name_is_wanted(const struct callee_options *options, const char *nam
 	return only_admits(options, name) && !globs_match(options->skip, name);
 }
 
+struct callee *callee_at(const struct callees *callees, const void *file, uint64_t address)
+{
+	uint64_t place[] = { (uintptr_t)file, address };
+
+	return map_get_bytes(&callees->by_place, place, sizeof(place));
+}
+
 struct callee *callee_add(struct callees *callees, struct callee like)
 {
 	struct arena *arena = &callees->finder->arena;
 	uint64_t place[] = { (uintptr_t)like.file, like.address };
-	struct callee *callee = map_get_bytes(&callees->by_place, place, sizeof(place));
+	struct callee *callee = callee_at(callees, like.file, like.address);
 
 	if (callee)
 		return callee;
@@ -77,6 +84,17 @@ void callees_walk(struct callees *callees, size_t first, const struct callee_rea
 	}
 }
 
+void callee_revisit(struct callees *callees, struct callee *callee,
+		    const struct callee_reader *reader)
+{
+	if (callee->choice == CALLEE_PROBED
+		    ? callee->is_leaf
+		    : !callee_choose(callees, callee, callees->list.count, reader))
+		return;
+	callee->calls.count = callee->tail_calls.count = 0;
+	reader->read(callees, callee, reader->context);
+}
+
 struct sonde_error *callees_find(struct callees *callees, const site_vector *roots,
 				 const struct callee_options *options)
 {
@@ -103,4 +121,5 @@ void callees_free(struct callees *callees)
 	}
 	vector_free(&callees->list);
 	map_free(&callees->by_place);
+	kernel_search_free(callees->kernel);
 }

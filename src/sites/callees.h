@@ -28,6 +28,14 @@ struct callee {
 	bool is_leaf; /* its own calls are of no interest */
 	bool is_hot;  /* it was dropped while tracing, for what its probes cost */
 	bool calls_pointers;
+
+	/* In the kernel, a function is a candidate if its type fits a call through a pointer. */
+	bool is_candidate;
+	bool is_closed;	      /* its callees are not sought until it has been called */
+	bool has_candidates;  /* those of its own calls through pointers have been sought */
+	bool has_grown;	      /* it has callees that were chosen later than itself */
+	uint64_t whole_since; /* when the last of those got their probes */
+
 	VECTOR(struct callee *) calls, tail_calls; /* the second are among the first */
 
 	/* Where it is: in a struct user_file, or with NULL in the kernel. */
@@ -43,12 +51,22 @@ struct callees {
 	struct finder *finder;
 	const struct callee_options *options;
 	size_t probed, crowded_out;
+	struct kernel_search *kernel; /* or NULL */
 };
 
 /* `roots` are the sites of a return probe. */
 struct sonde_error *callees_find(struct callees *callees, const site_vector *roots,
 				 const struct callee_options *options);
 void callees_free(struct callees *callees);
+
+/* Reads a closed function whose callees are within the depth, and says whether it was such. */
+bool kernel_callee_open(struct callees *callees, struct callee *callee);
+
+/*
+ * Chooses what the opened functions lead to, and candidates for calls through pointers: all of a
+ * call's or none, and at most `room` in all, besides `max_functions`.
+ */
+struct sonde_error *kernel_callees_extend(struct callees *callees, size_t room);
 
 bool callee_name_is_wanted(const struct callee_options *options, const char *name);
 bool globs_match(const char *const *globs, const char *name);
@@ -62,6 +80,9 @@ struct callee_reader {
 	void *context;
 };
 
+/* NULL if the search has not come to this place. */
+struct callee *callee_at(const struct callees *callees, const void *file, uint64_t address);
+
 /* The function at the place that `like` gives. A new one is a copy of `like`, and is queued. */
 struct callee *callee_add(struct callees *callees, struct callee like);
 void callee_link(struct callee *caller, struct callee *callee, bool is_tail);
@@ -69,5 +90,10 @@ void callee_link(struct callee *caller, struct callee *callee, bool is_tail);
 /* Chooses and reads the functions that are queued from `first` on, and all that they lead to. */
 void callees_walk(struct callees *callees, size_t first, const struct callee_reader *reader);
 
+/* The same for one that has been through that, and has come nearer. New ones are only queued. */
+void callee_revisit(struct callees *callees, struct callee *callee,
+		    const struct callee_reader *reader);
+
+void kernel_search_free(struct kernel_search *search);
 struct sonde_error *user_callees_find(struct callees *callees, const site_vector *roots);
 struct sonde_error *kernel_callees_find(struct callees *callees, const site_vector *roots);

@@ -1,7 +1,7 @@
 /* Reads the calls of kernel functions, and makes their sites. */
 #include "sites/callees.h"
 #include "sites/kernel.h"
-#include "symbols/kernel_code.h"
+#include "sites/prototypes.h"
 
 /* The whole machine calls these all the time, and they say nothing about what a call did. */
 static const char *const plumbing[] = {
@@ -15,14 +15,41 @@ static const char *const leaves[] = {
 	"schedule", "preempt_schedule*", "_printk", "__warn_printk", "dump_stack", "panic", NULL
 };
 
-static struct callee *function_add(struct callees *callees, const struct kernel_function *function,
-				   uint32_t depth)
+/* What it takes to go on with a search while the tree is traced. */
+struct kernel_search {
+	const struct kallsyms *kallsyms;
+	struct kernel_code *code;
+	struct prototypes *prototypes; /* from the first call through a pointer */
+	size_t walked, candidates;
+	VECTOR(struct callee *) nearer; /* to be read again */
+};
+
+static bool is_plumbing(const struct kernel_function *function)
+{
+	return globs_match(plumbing, function->symbol->name);
+}
+
+static struct callee *function_find(struct callees *callees, const struct kernel_function *function,
+				    uint32_t depth)
 {
 	const struct kernel_symbol *symbol = function->symbol;
 
 	return callee_add(callees, (struct callee){ .name = symbol->name,
 						    .depth = depth,
 						    .address = symbol->address });
+}
+
+static struct callee *function_add(struct callees *callees, const struct kernel_function *function,
+				   uint32_t depth)
+{
+	struct callee *callee = function_find(callees, function, depth);
+
+	if (depth < callee->depth) {
+		callee->depth = depth;
+		if (!callee->is_closed)
+			vector_push(&callees->kernel->nearer, callee);
+	}
+	return callee;
 }
 
 static struct kernel_function *function_of(struct kernel_code *code, const struct callee *callee)
@@ -41,7 +68,7 @@ static void function_read(struct callees *callees, struct callee *caller, void *
 			caller->calls_pointers = true;
 		else if (call->kind != KERNEL_REFERENCE &&
 			 !kernel_function_is_return(call->callee) &&
-			 !globs_match(plumbing, call->callee->symbol->name))
+			 !is_plumbing(call->callee))
 			callee_link(caller, function_add(callees, call->callee, caller->depth + 1),
 				    call->kind == KERNEL_TAIL_CALL);
 	}
@@ -82,13 +109,13 @@ static void sites_make(struct callees *callees, struct kernel_code *code)
 	size_t next = 0;
 
 	vector_for_each(callee, &callees->list)
-		if ((*callee)->choice == CALLEE_PROBED && !(*callee)->is_root)
+		if ((*callee)->choice == CALLEE_PROBED && !(*callee)->entry)
 			vector_push(&symbols, function_of(code, *callee)->symbol);
 	kernel_symbol_sites(kernel, symbols.items, symbols.count, &sites);
 	vector_for_each(each, &callees->list) {
 		struct callee *callee = *each;
 
-		if (callee->choice != CALLEE_PROBED || callee->is_root || next == sites.count)
+		if (callee->choice != CALLEE_PROBED || callee->entry || next == sites.count)
 			continue;
 		callee->entry = callee->exit = sites.items[next];
 		/* Assembly, which BTF lacks, may only seem to have a hook. The list is slow to
@@ -98,6 +125,129 @@ static void sites_make(struct callees *callees, struct kernel_code *code)
 			callee->choice = CALLEE_UNWANTED;
 		next++;
 	}
+}
+
+static void graph_walk(struct callees *callees)
+{
+	struct kernel_search *search = callees->kernel;
+	const struct callee_reader reader = { function_read, function_place, search->code };
+
+	for (size_t i = 0;; i++) {
+		callees_walk(callees, search->walked, &reader);
+		search->walked = callees->list.count;
+		if (i == search->nearer.count)
+			break;
+		callee_revisit(callees, search->nearer.items[i], &reader);
+	}
+	search->nearer.count = 0;
+}
+
+static bool calls_any(const struct kernel_function *function)
+{
+	for (const struct kernel_call *call = function->calls;
+	     call < function->calls + function->call_count; call++)
+		if (call->kind != KERNEL_REFERENCE && !(call->callee && is_plumbing(call->callee)))
+			return true;
+	return false;
+}
+
+/* Returns false for one that is not to be probed, or that is so already. */
+static bool candidate_is_new(struct callees *callees, struct kernel_function *function)
+{
+	const struct callee *known = callee_at(callees, NULL, function->symbol->address);
+
+	return (!known || known->choice == CALLEE_BEYOND) && !is_plumbing(function) &&
+	       callee_name_is_wanted(callees->options, function->symbol->name) &&
+	       kernel_function_read(callees->kernel->code, function)->has_hook;
+}
+
+static void candidates_add(struct callees *callees, const kernel_function_vector *targets,
+			   uint32_t depth, size_t room)
+{
+	struct kernel_search *search = callees->kernel;
+	size_t count = 0;
+
+	vector_for_each(target, targets)
+		count += candidate_is_new(callees, *target);
+	if (search->candidates + count > room)
+		return;
+	vector_for_each(target, targets) {
+		if (!candidate_is_new(callees, *target))
+			continue;
+
+		struct callee *callee = function_find(callees, *target, depth);
+
+		callee->depth = MIN(callee->depth, depth);
+		callee->choice = function_place(callees, callee, search->code);
+		callee->is_candidate = true;
+		callee->is_closed = !callee->is_leaf && calls_any(*target);
+		search->candidates++;
+	}
+	search->walked = callees->list.count;
+}
+
+static struct sonde_error *pointers_follow(struct callees *callees, struct callee *caller,
+					   size_t room)
+{
+	struct kernel_search *search = callees->kernel;
+	const struct kernel_function *function = function_of(search->code, caller);
+	AUTO_VECTOR kernel_function_vector targets = {};
+	AUTO_MAP struct map structs = {};
+
+	caller->has_candidates = true;
+	if (!search->prototypes)
+		TRY(prototypes_load(search->kallsyms, search->code, false, &search->prototypes));
+	for (const struct kernel_call *call = function->calls;
+	     call < function->calls + function->call_count; call++) {
+		if (call->callee)
+			continue;
+		targets.count = 0;
+		prototypes_fitting(search->prototypes, function, call, &structs, &targets);
+		candidates_add(callees, &targets, caller->depth + 1, room);
+	}
+	return NULL;
+}
+
+bool kernel_callee_open(struct callees *callees, struct callee *callee)
+{
+	if (!callee->is_closed || callee->depth >= callees->options->depth)
+		return false;
+	callee->is_closed = false;
+	vector_push(&callees->kernel->nearer, callee);
+	return true;
+}
+
+static bool has_new_callee(const struct callee *caller)
+{
+	vector_for_each(callee, &caller->calls)
+		if ((*callee)->choice == CALLEE_PROBED && !(*callee)->entry)
+			return true;
+	return false;
+}
+
+struct sonde_error *kernel_callees_extend(struct callees *callees, size_t room)
+{
+	struct kernel_search *search = callees->kernel;
+	bool is_later = search->nearer.count;
+
+	vector_for_each(opened, &search->nearer)
+		(*opened)->has_grown = true;
+	graph_walk(callees);
+	for (size_t i = 0, count = callees->list.count; i < count; i++) {
+		struct callee *caller = callees->list.items[i];
+
+		if (caller->calls_pointers && !caller->has_candidates &&
+		    caller->depth < callees->options->depth)
+			TRY(pointers_follow(callees, caller, room));
+	}
+	vector_for_each(caller, &callees->list)
+		(*caller)->has_grown |= is_later && (*caller)->entry && has_new_callee(*caller);
+
+	const struct warnings *warnings = TAKE(callees->finder->options.warnings);
+
+	sites_make(callees, search->code);
+	callees->finder->options.warnings = warnings;
+	return NULL;
 }
 
 static struct sonde_error *graph_read(struct callees *callees, const site_vector *roots,
@@ -115,7 +265,7 @@ static struct sonde_error *graph_read(struct callees *callees, const site_vector
 	}
 	for (const char *const *glob = callees->options->also; glob && *glob; glob++)
 		TRY(named_add(callees, code, kallsyms, *glob));
-	callees_walk(callees, 0, &(struct callee_reader){ function_read, function_place, code });
+	graph_walk(callees);
 	sites_make(callees, code);
 	return NULL;
 }
@@ -128,9 +278,17 @@ struct sonde_error *kernel_callees_find(struct callees *callees, const site_vect
 	TRY(kernel_symbols(finder_kernel(callees->finder), &kallsyms));
 	TRY(error_prefix(kernel_code_open(kallsyms, &code), "cannot find the callees of %s",
 			 roots->items[0]->name));
+	callees->kernel = memory_new(struct kernel_search);
+	*callees->kernel = (struct kernel_search){ kallsyms, .code = code };
+	return graph_read(callees, roots, kallsyms, code);
+}
 
-	struct sonde_error *error = graph_read(callees, roots, kallsyms, code);
-
-	kernel_code_close(code);
-	return error;
+void kernel_search_free(struct kernel_search *search)
+{
+	if (!search)
+		return;
+	prototypes_free(search->prototypes);
+	kernel_code_close(search->code);
+	vector_free(&search->nearer);
+	free(search);
 }

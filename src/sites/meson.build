@@ -11,6 +11,7 @@ sources += files(
   'kernel_globals.c',
   'kernel_sites.c',
   'placement.c',
+  'prototypes.c',
   'script_sites.c',
   'shared_code.c',
   'syscall_sites.c',

@@ -1,5 +1,6 @@
 """Trees of kernel functions, and what a killed `sonde tree` leaves behind."""
 
+import json
 import random
 import re
 import time
@@ -110,16 +111,41 @@ def test_sigkill_at_any_moment_leaves_no_probe(machine, sonde, app):
     machine.run(app)
 
 
+READER = """
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(int argc, char **argv)
+{
+    char text[8];
+    for (int left = atoi(argv[1]), fd = open("/proc/version", 0); left--; usleep(200000))
+        pread(fd, text, 8, 0);
+}
+"""
+
+
 @pytest.mark.thorough
-def test_the_target_of_a_pointer_is_shown(sonde, program):
-    reader = program("""
-        #include <fcntl.h>
-        #include <unistd.h>
-        int main(void) { char text[8]; return read(open("/proc/version", 0), text, 8) != 8; }""",
-                     ["-static"])
-    (tree,) = sonde.json("tree", "vfs_read", "--depth", "2", "--also", "seq_read_iter", run=reader,
-                         lost=None)
-    assert [(call["event"], call["ret"]) for call in tree["calls"]
-            if call["event"] in ("rw_verify_area", "seq_read_iter")] == [
-        ("rw_verify_area", 0), ("seq_read_iter", 8)]
+def test_the_target_of_a_pointer_is_found_and_then_its_callees(machine, sonde, program):
+    reader = machine.spawn([program(READER, ["-static"]), "100000"])
+    tracing = sonde.spawn("tree", "vfs_read", "--depth", "2", "--max-overhead", "0", "--format",
+                          "json", "-p", str(reader.pid))
+    tracing.wait_for_output('"seq_read_iter"')
+    tracing.signal(2)
+    tracing.wait()
+    *trees, _ = map(json.loads, tracing.stdout.splitlines())
+    reads = [call for tree in trees for call in tree["calls"] if call["event"].startswith("proc_")]
+    assert [(call["event"], call["ret"]) for call in reads] == [
+        ("proc_reg_read_iter", 8)] * len(trees)
+    assert "deeper" in reads[0]["incomplete"] and not reads[0]["calls"]
+    for call in reads:
+        assert "deeper" in call["incomplete"] or named(call, "seq_read_iter")[0]["ret"] == 8
+    assert "--also proc_reg_read_iter" in tracing.stderr
+
+
+@pytest.mark.thorough
+def test_a_named_target_of_a_pointer_has_its_callees_from_the_start(sonde, program):
+    (tree,) = sonde.json("tree", "vfs_read", "--depth", "2", "--also", "proc_reg_read_iter",
+                         run=[program(READER, ["-static"]), "1"], lost=None)
+    (call,) = named(tree, "proc_reg_read_iter")
+    assert [callee["ret"] for callee in named(call, "seq_read_iter")] == [8]
     assert "pointer_calls" in tree["incomplete"]

@@ -18,23 +18,31 @@ static bool makes_records(const struct generator *gen)
 	return part_of(gen)->role && is_return_probe(gen) != gen->at_entry;
 }
 
-void generate_tree_count(struct generator *gen, ir_label done)
+/* The index of the hit's function in the arrays of struct tree_state. Good at an entry only. */
+static struct ir_value callee_generate(struct generator *gen)
 {
 	struct ir *ir = &gen->ir;
 	int event = gen->request->event_id;
+	uint32_t first = part_of(gen)->first_callee;
+
+	if (event != EVENT_FROM_COOKIE || !gen->at_entry)
+		return ir_constant(first + MAX(event, 0));
+
+	struct ir_value id = ir_extend(ir, ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context),
+				       EXIT_KIND_SHIFT, false);
+
+	return first ? ir_alu(ir, BPF_ADD, id, ir_constant(first)) : id;
+}
+
+void generate_tree_count(struct generator *gen, ir_label done)
+{
+	struct ir *ir = &gen->ir;
 
 	if (part_of(gen)->role != TREE_CALLEE || !makes_records(gen))
 		return;
-
-	struct ir_value id =
-		event == EVENT_FROM_COOKIE && gen->at_entry
-			? ir_extend(ir, ir_helper(ir, BPF_FUNC_get_attach_cookie, gen->context),
-				    EXIT_KIND_SHIFT, false)
-			: ir_constant(MAX(event, 0));
-
 	ir_branch(ir, BPF_JEQ,
-		  ir_call(ir, "tree_is_current", ir_constant(part_of(gen)->generation), id,
-			  ir_constant(gen->at_entry)),
+		  ir_call(ir, "tree_is_current", ir_constant(part_of(gen)->generation),
+			  callee_generate(gen), ir_constant(gen->at_entry)),
 		  ir_constant(0), done);
 }
 
@@ -85,6 +93,8 @@ void generate_tree_hit(struct generator *gen, ir_label done)
 		found = ir_call(ir, "tree_join", gen->tree_hit, ir_constant(part->role),
 				ir_constant(gen->at_entry));
 	ir_branch(ir, BPF_JEQ, found, ir_constant(0), done);
+	if (part->role == TREE_CALLEE && gen->at_entry && gen->event->site->point.kind == POINT_KERNEL)
+		ir_call(ir, "tree_note_call", callee_generate(gen));
 }
 
 /* The return is a step whatever the predicate says, since it may be that of a recursive call. */

@@ -254,6 +254,14 @@ static uint32_t callee_marks(const struct callee *callee)
 	return marks;
 }
 
+/* Whether it began before its callees had their probes. */
+static bool is_shallow(const struct call *call)
+{
+	const struct callee *callee = call->entry.callee;
+
+	return callee && (callee->is_closed || call->entry.record->time < callee->whole_since);
+}
+
 /* Beneath such a call, functions that are probed for another's sake would pass for its callees. */
 static bool is_frontier(const struct tree_plan *plan, const struct call *call)
 {
@@ -261,6 +269,8 @@ static bool is_frontier(const struct tree_plan *plan, const struct call *call)
 
 	if (!callee)
 		return false;
+	if (is_shallow(call))
+		return true;
 	if (callee->is_leaf)
 		return tree_plan_is_of_kernel(plan);
 	return callee->depth == plan->options.callees.depth && callee_marks(callee) & MARK_DEEPER;
@@ -302,11 +312,9 @@ static const struct call *calls_choose(struct assembly *assembly)
 }
 
 /* False for a function that gives none. A register of unknown type is shown in hex. */
-static bool result_find(const struct tree_plan *plan, const struct callee *callee,
+static bool result_find(const struct probe *probe, const struct callee *callee,
 			struct field *result)
 {
-	const struct probe *probe =
-		callee->is_root ? plan->root.exit : plan->generations.items->exit;
 	struct variable variable = {};
 
 	vector_for_each(event, &probe->events) {
@@ -330,12 +338,28 @@ static const struct schema *schema_of(struct tree_plan *plan, const struct event
 	if (schema)
 		return schema;
 
-	bool has_result = entry->callee && result_find(plan, entry->callee, &result);
+	bool has_result = entry->callee && result_find(plan->root.exit, entry->callee, &result);
 
+	for (size_t i = 0; entry->callee && !has_result && i < plan->pairs.count; i++)
+		has_result = result_find(plan->pairs.items[i].exit, entry->callee, &result);
 	schema = tree_schema_new(&plan->arena, &entry->of->schema, has_result ? &result : NULL,
 				 !entry->callee);
 	map_put(&plan->schemas, (uintptr_t)entry->of->site, (void *)schema);
 	return schema;
+}
+
+static void shallow_explain(struct tree_source *source, const struct call *call)
+{
+	const struct callee *callee = call->entry.callee;
+
+	if (!callee->is_candidate || call->depth >= source->plan->shown_depth ||
+	    map_get(&source->explained, (uintptr_t)callee))
+		return;
+	map_put(&source->explained, (uintptr_t)callee, source);
+	warn_user(tracer_options(source->tracer)->warnings,
+		  "%s was reached through a pointer, so its first calls lack their callees; "
+		  "--also %s probes those from the start",
+		  callee->name, callee->name);
 }
 
 static struct sonde_error *call_deliver(struct tree_source *source, struct sink *sink,
@@ -347,6 +371,10 @@ static struct sonde_error *call_deliver(struct tree_source *source, struct sink 
 	uint64_t duration = call->end - entry->record->time;
 	struct builder *builder = &source->builder;
 
+	if (is_shallow(call)) {
+		marks |= MARK_DEEPER;
+		shallow_explain(source, call);
+	}
 	builder_start(builder, schema, entry->record);
 	for (uint32_t i = 0; i < given->field_count; i++) {
 		struct value value = record_field(given, entry->record, i);

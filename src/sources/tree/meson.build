@@ -2,5 +2,6 @@ sources += files(
   'assemble.c',
   'overhead.c',
   'plan.c',
+  'pointers.c',
   'source.c',
 )

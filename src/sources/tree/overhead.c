@@ -20,7 +20,7 @@ static uint64_t user_call_cost(const struct tree_source *source)
 {
 	uint64_t time = 0, calls = 0;
 
-	vector_for_each(pair, &source->plan->generations) {
+	vector_for_each(pair, &source->plan->pairs) {
 		struct source_cost entries = { .wants_time = true }, exits = entries;
 
 		if (!pair->entry_source)
@@ -88,15 +88,15 @@ static uint64_t hits_limit(const struct tree_source *source, size_t events)
 }
 
 /* Returns whether there are any. */
-static bool hot_callees_mark(struct tree_source *source, const struct probe *probe, uint64_t time)
+static bool hot_callees_mark(struct tree_source *source, uint64_t time)
 {
+	size_t count = source->plan->attached.count;
 	uint64_t roots = tree_state_of(source)->roots - source->roots_before;
-	uint64_t limit = MAX(hits_limit(source, probe->events.count), OUTLINE_CALLS * (roots + 1));
+	uint64_t limit = MAX(hits_limit(source, count), OUTLINE_CALLS * (roots + 1));
 	bool has_hot = false;
 
-	for (size_t i = 0; i < probe->events.count; i++) {
-		struct callee *callee = map_get(&source->plan->callee_of_site,
-						(uintptr_t)probe->events.items[i].site);
+	for (size_t i = 0; i < count; i++) {
+		struct callee *callee = source->plan->attached.items[i];
 		uint64_t hits = recent_hits(source, i);
 
 		if (hits <= limit)
@@ -113,12 +113,12 @@ static bool hot_callees_mark(struct tree_source *source, const struct probe *pro
 
 struct sonde_error *tree_overhead_check(struct tree_source *source, uint64_t time)
 {
-	const struct probe *probe = vector_last(&source->plan->generations)->entry;
+	size_t count = source->plan->attached.count;
 	uint64_t now = clock_of_events(), hits = 0;
 
-	if (!probe || !source->plan->options.max_overhead)
+	if (!count || !source->plan->options.max_overhead)
 		return NULL;
-	for (size_t i = 0; i < probe->events.count; i++)
+	for (size_t i = 0; i < count; i++)
 		hits += recent_hits(source, i);
 
 	uint64_t allowed = allowance(source, now - source->weighed_at);
@@ -130,10 +130,10 @@ struct sonde_error *tree_overhead_check(struct tree_source *source, uint64_t tim
 	if (source->debt && source->debt < DEBT_MAX)
 		return NULL;
 	/* A link cannot give up one of its places, so the rest are attached anew. */
-	if (source->debt && hot_callees_mark(source, probe, time)) {
+	if (source->debt && hot_callees_mark(source, time)) {
 		TRY(tree_plan_compile_callees(source->plan));
 		TRY(tree_callees_attach(source));
 	}
-	tree_overhead_restart(source, probe->events.count);
+	tree_overhead_restart(source, count);
 	return NULL;
 }

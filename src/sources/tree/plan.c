@@ -21,9 +21,10 @@ void tree_plan_free(struct tree_plan *plan)
 		return;
 	pair_free(&plan->root);
 	pair_free(&plan->syscalls);
-	vector_for_each(pair, &plan->generations)
+	vector_for_each(pair, &plan->pairs)
 		pair_free(pair);
-	vector_free(&plan->generations);
+	vector_free(&plan->pairs);
+	vector_free(&plan->attached);
 	map_free(&plan->callee_of_site);
 	map_free(&plan->schemas);
 	callees_free(&plan->callees);
@@ -38,7 +39,8 @@ static struct sonde_error *pair_compile(struct tree_plan *plan, struct target ta
 {
 	struct probe_options options = {
 		.string_size = plan->options.string_size ?: TREE_STRING_SIZE,
-		.tree = { role, plan->generations.count, plan->callees.list.items[0]->exit->is_go },
+		.tree = { role, plan->generation, plan->callees.list.items[0]->exit->is_go,
+ plan->attached.count },
 	};
 
 	if (!entries->count)
@@ -53,7 +55,7 @@ static struct sonde_error *pair_compile(struct tree_plan *plan, struct target ta
 }
 
 static struct sonde_error *functions_compile(struct tree_plan *plan, struct target target,
-					     enum tree_role role, struct probe_pair *pair)
+					     enum tree_role role, bool only_new, struct probe_pair *pair)
 {
 	AUTO_VECTOR site_vector entries = {}, exits = {};
 
@@ -61,7 +63,8 @@ static struct sonde_error *functions_compile(struct tree_plan *plan, struct targ
 		struct callee *callee = *each;
 
 		if (callee->choice != CALLEE_PROBED || callee->is_hot ||
-		    callee->is_root != (role == TREE_ROOT))
+		    callee->is_root != (role == TREE_ROOT) ||
+ (only_new && map_get(&plan->callee_of_site, (uintptr_t)callee->entry)))
 			continue;
 		map_put(&plan->callee_of_site, (uintptr_t)*vector_push(&entries, callee->entry),
 			callee);
@@ -71,7 +74,7 @@ static struct sonde_error *functions_compile(struct tree_plan *plan, struct targ
 	return pair_compile(plan, target, &entries, &exits, role, pair);
 }
 
-struct sonde_error *tree_plan_compile_callees(struct tree_plan *plan)
+static struct sonde_error *callees_compile(struct tree_plan *plan, bool only_new)
 {
 	static const char name[] = "callees";
 	/* As a glob, they share links, and one that the kernel refuses is only left out. */
@@ -79,9 +82,29 @@ struct sonde_error *tree_plan_compile_callees(struct tree_plan *plan)
 				 .place = PLACE_GLOB,
 				 .name = name,
 				 .span = { name, 0, sizeof(name) - 1 } };
+	struct probe_pair *pair = vector_push(&plan->pairs, (struct probe_pair){});
 
-	return functions_compile(plan, target, TREE_CALLEE,
-				 vector_push(&plan->generations, (struct probe_pair){}));
+	TRY(functions_compile(plan, target, TREE_CALLEE, only_new, pair));
+	if (!pair->entry) {
+		plan->pairs.count--;
+		return NULL;
+	}
+	vector_for_each(event, &pair->entry->events)
+		vector_push(&plan->attached, map_get(&plan->callee_of_site, (uintptr_t)event->site));
+	return NULL;
+}
+
+struct sonde_error *tree_plan_compile_callees(struct tree_plan *plan)
+{
+	plan->generation++;
+	plan->first_pair = plan->pairs.count;
+	plan->attached.count = 0;
+	return callees_compile(plan, false);
+}
+
+struct sonde_error *tree_plan_compile_additions(struct tree_plan *plan)
+{
+	return callees_compile(plan, true);
 }
 
 /* Frames of trampolines and of kprobes differ, so the root's two probes must be of one sort. */
@@ -154,7 +177,7 @@ static struct sonde_error *plan_fill(struct tree_plan *plan, const struct warnin
 			return error_at(plan->target.span,
 					"this matches functions of Go and others; narrow it");
 	TRY(callees_find(&plan->callees, &roots, search));
-	TRY(functions_compile(plan, plan->target, TREE_ROOT, &plan->root));
+	TRY(functions_compile(plan, plan->target, TREE_ROOT, false, &plan->root));
 	if (plan->root.exit->first_misfit)
 		return TAKE(plan->root.exit->first_misfit);
 	probe_warn_outcome(plan->root.exit, warnings);

@@ -127,7 +127,7 @@ static struct sonde_error *tree_tick(struct source *base, struct sink *sink, uin
 			    log_is_orphan(source, log, time))
 				TRY(log_take(source, sink, log, 0));
 	}
-	return tree_overhead_check(source, time);
+	return tree_candidates_follow(source) ?: tree_overhead_check(source, time);
 }
 
 static struct sonde_error *tree_finish(struct source *base, struct sink *sink)
@@ -181,6 +181,7 @@ static void tree_source_free(struct source *base)
 	fd_close(&source->config_fd);
 	fd_close(&source->owners);
 	map_free(&source->probes);
+	map_free(&source->explained);
 	free(source->builder.record);
 	free(source);
 }
@@ -268,7 +269,7 @@ static struct sonde_error *part_attach(struct tree_source *source, struct probe 
  * At one instruction the newest probe runs first. So an entry comes before a return there, and a
  * tail callee's return before that of the root, which is attached first and ends the tree.
  */
-static struct sonde_error *pair_attach(struct tree_source *source, struct probe_pair *pair)
+struct sonde_error *tree_pair_attach(struct tree_source *source, struct probe_pair *pair)
 {
 	TRY(part_attach(source, pair->exit, &pair->exit_source));
 	return part_attach(source, pair->entry, &pair->entry_source);
@@ -276,14 +277,17 @@ static struct sonde_error *pair_attach(struct tree_source *source, struct probe_
 
 struct sonde_error *tree_callees_attach(struct tree_source *source)
 {
-	struct probe_pair *pair = vector_last(&source->plan->generations);
-	size_t count = source->plan->generations.count;
+	struct tree_plan *plan = source->plan;
+	volatile struct tree_state *state = tree_state_of(source);
 
-	TRY(pair_attach(source, pair));
-	tree_state_of(source)->generation = count;
-	if (count > 1 && pair[-1].entry) {
-		tracer_remove_source(source->tracer, pair[-1].entry_source);
-		tracer_remove_source(source->tracer, pair[-1].exit_source);
+	if (plan->pairs.count > plan->first_pair)
+		TRY(tree_pair_attach(source, vector_last(&plan->pairs)));
+	state->generation = plan->generation;
+	for (size_t i = 0; i < TREE_CALLEES_MAX; i++)
+		state->called[i] = false;
+	for (; source->removed < plan->first_pair; source->removed++) {
+		tracer_remove_source(source->tracer, plan->pairs.items[source->removed].entry_source);
+		tracer_remove_source(source->tracer, plan->pairs.items[source->removed].exit_source);
 	}
 	return NULL;
 }
@@ -313,7 +317,8 @@ struct sonde_error *tree_attach(struct tree_plan *plan, struct tracer *tracer)
 	TRY(tracer_add_source(tracer, &source->source));
 	TRY(maps_make(source));
 	TRY(libraries_confine(plan, tracer));
-	TRY(pair_attach(source, &plan->root));
+	TRY(tree_pair_attach(source, &plan->root));
 	TRY(tree_callees_attach(source));
-	return pair_attach(source, &plan->syscalls);
+	TRY(tree_candidates_attach(source));
+	return tree_pair_attach(source, &plan->syscalls);
 }

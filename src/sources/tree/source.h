@@ -23,12 +23,20 @@ struct tree_plan {
 
 	/* Each is all NULL if there is nothing to probe. */
 	struct probe_pair root, syscalls;
-	VECTOR(struct probe_pair) generations; /* of the callees; the last is the current */
-	struct map schemas;		       /* of the events, by the entry's schema */
+	VECTOR(struct probe_pair) pairs; /* of the callees */
+	struct map schemas;		 /* of the events, by the entry's schema */
+
+	/* A generation's pairs take over from all before them, which is how callees are dropped. */
+	uint32_t generation;
+	size_t first_pair;
+	VECTOR(struct callee *) attached; /* its callees, in the order of struct tree_state */
 };
 
 /* Adds a generation with the callees that are not hot. */
 struct sonde_error *tree_plan_compile_callees(struct tree_plan *plan);
+
+/* Adds a pair to the generation, if callees have been chosen since its last. */
+struct sonde_error *tree_plan_compile_additions(struct tree_plan *plan);
 
 /* The steps of a tree that has not ended yet. */
 struct pending_tree {
@@ -52,10 +60,12 @@ struct tree_source {
 	int config_fd, owners;
 	struct binding bindings[4];
 	struct map probes; /* by the id of their source */
+	size_t removed; /* how many of the plan's pairs */
 
 	struct pending_tree pending[TREE_LOGS];
 	uint64_t delivered, unjudged, searched_at;
 	struct builder builder;
+	struct map explained; /* the candidates of whose first calls the user has been told */
 
 	struct probe_times shortest;
 	uint64_t debt, restarted_at, weighed_at, weighed_hits, roots_before;
@@ -69,6 +79,12 @@ static inline volatile struct tree_state *tree_state_of(const struct tree_source
 
 /* source.c: attaches the last generation of callees, and lets it take over from the one before. */
 struct sonde_error *tree_callees_attach(struct tree_source *source);
+
+struct sonde_error *tree_pair_attach(struct tree_source *source, struct probe_pair *pair);
+
+/* pointers.c: the first comes before tracing, and the second adds probes beneath those called. */
+struct sonde_error *tree_candidates_attach(struct tree_source *source);
+struct sonde_error *tree_candidates_follow(struct tree_source *source);
 
 /* assemble.c: `until` is how long a tree that goes on is known to have lasted, or 0. */
 struct sonde_error *tree_deliver(struct tree_source *source, struct sink *sink,

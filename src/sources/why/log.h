@@ -3,18 +3,9 @@
 #pragma once
 
 #include "bpf/layout.h"
+#include "bpf/result_kind.h"
 
 #define LOG_RETURNS_MAX 128
-
-/* How a function's result is read. It is the upper half of a cookie, whose lower is its index. */
-enum result_kind {
-	RESULT_NONE,	/* it can tell of no failure, so the function gets no probe */
-	RESULT_UNTYPED, /* BTF leaves out some functions that the compiler has changed */
-	RESULT_INT,
-	RESULT_LONG,
-	RESULT_POINTER,
-	RESULT_BOOL,
-};
 
 /* An error is its own negative number. */
 enum outcome {
@@ -25,7 +16,7 @@ enum outcome {
 
 struct logged_return {
 	__u64 site;	/* the address that it returned to */
-	__u32 function; /* the index in its cookie */
+	__u32 function; /* the lower half of its cookie, whose upper is its enum result_kind */
 	__u32 depth;	/* how many bytes of the stack were in use after it */
 	__s32 outcome;
 	__u32 capability; /* the last that the thread has asked for */

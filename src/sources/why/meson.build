@@ -1,6 +1,5 @@
 sources += files(
   'explain.c',
-  'prototypes.c',
   'reach.c',
   'stage.c',
   'why.c',

@@ -164,15 +164,9 @@ struct sonde_error *reach_open(struct reach *reach, const struct warnings *warni
 	TRY(kernel_symbols(finder_kernel(reach->finder), &kallsyms));
 	TRY(kernel_code_open(kallsyms, &reach->code));
 	TRY(result_flow_new(reach->code, &reach->flow));
-	TRY(prototypes_load(kallsyms, &reach->prototypes));
+	TRY(prototypes_load(kallsyms, reach->code, true, &reach->prototypes));
 	reach->capable = suspect_named(reach, "security_capable");
 	reach->security_modules = security_modules_read(reach, kallsyms);
-
-	/* This one is called through pointers, so it has a pad if any function needs one. */
-	struct suspect *sample = suspect_named(reach, "noop_llseek");
-
-	reach->has_landing_pads =
-		sample && kernel_function_read(reach->code, sample->function)->has_landing_pad;
 	return NULL;
 }
 
@@ -207,25 +201,11 @@ static void hooks_find(struct reach *reach, const char *hook, suspect_vector *fo
 	}
 }
 
-static void structs_gather(struct reach *reach, const struct suspect *caller, struct map *structs)
-{
-	const struct kernel_function *function = caller->function;
-
-	if (caller->prototype)
-		prototype_structs_add(caller->prototype, true, structs);
-	for (uint32_t i = 0; i < function->call_count; i++) {
-		const struct suspect *callee = suspect_of(reach, function->calls[i].callee);
-
-		if (callee && callee->prototype)
-			prototype_structs_add(callee->prototype, false, structs);
-	}
-}
-
 /* Sets `found` to what a call may lead to. `structs` is kept between the calls of one function. */
 static void targets_find(struct reach *reach, const struct suspect *caller,
 			 const struct kernel_call *call, struct map *structs, suspect_vector *found)
 {
-	AUTO_VECTOR symbol_vector symbols = {};
+	AUTO_VECTOR kernel_function_vector targets = {};
 
 	found->count = 0;
 	if (call->callee) {
@@ -234,17 +214,9 @@ static void targets_find(struct reach *reach, const struct suspect *caller,
 	}
 	if (starts_with(caller->name, "security_"))
 		return hooks_find(reach, caller->name + strlen("security_"), found);
-	if (!structs->count)
-		structs_gather(reach, caller, structs);
-	prototypes_fitting(reach->prototypes, call, structs, &symbols);
-	vector_for_each(symbol, &symbols) {
-		struct kernel_function *target =
-			kernel_function_at(reach->code, (*symbol)->address);
-
-		if (target && (!reach->has_landing_pads ||
-			       kernel_function_read(reach->code, target)->has_landing_pad))
-			vector_push(found, suspect_of(reach, target));
-	}
+	prototypes_fitting(reach->prototypes, caller->function, call, structs, &targets);
+	vector_for_each(target, &targets)
+		vector_push(found, suspect_of(reach, *target));
 }
 
 static bool call_passes_error(struct reach *reach, const struct kernel_call *call, int error)

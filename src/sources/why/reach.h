@@ -1,7 +1,8 @@
 /* Finds the kernel functions from which an error can reach a system call, and so need a probe. */
 #pragma once
 
-#include "sources/why/prototypes.h"
+#include "sites/prototypes.h"
+#include "sources/why/log.h"
 #include "symbols/result_flow.h"
 
 #define NEVER UINT64_MAX
@@ -40,7 +41,6 @@ struct reach {
 	struct prototypes *prototypes;
 	struct suspect *capable;      /* security_capable(), or NULL */
 	const char *security_modules; /* the names of the active ones, or NULL if not known */
-	bool has_landing_pads;
 	unsigned searches;
 	struct arena arena;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "sources/why/log.h"
+#include "bpf/result_kind.h"
 #include "symbols/kernel_code.h"
 
 struct prototype {
@@ -16,25 +16,27 @@ struct prototype {
 	const struct prototype *next_alike;	       /* of another function with the same types */
 };
 
-typedef VECTOR(const struct kernel_symbol *) symbol_vector;
+typedef VECTOR(struct kernel_function *) kernel_function_vector;
 
 struct prototypes;
 
-/* Reads the BTF of the kernel and of its loaded modules. `kallsyms` must outlive the result. */
-struct sonde_error *prototypes_load(const struct kallsyms *kallsyms, struct prototypes **all);
+/*
+ * Reads the BTF of the kernel and of its loaded modules. With `only_fallible`, pointers lead only
+ * to functions whose result can tell of a failure. `kallsyms` and `code` must outlive the index.
+ */
+struct sonde_error *prototypes_load(const struct kallsyms *kallsyms, struct kernel_code *code,
+				    bool only_fallible, struct prototypes **all);
 void prototypes_free(struct prototypes *all);
 
 /* A copy that the compiler made has the prototype of its original. NULL if BTF has none. */
 const struct prototype *prototype_find(const struct prototypes *all, const char *name);
 
-/* Adds the structs that a function takes or returns to a set, and with `deep` what they point to.
- */
-void prototype_structs_add(const struct prototype *prototype, bool deep, struct map *structs);
-
 /*
  * Fills an empty vector with the functions that a call through a pointer may reach: those with the
  * type of a member at the offset that it was loaded from. Many structs have one there, so that one
- * or those that its function takes must be among the `structs` at hand.
+ * or those that its function takes must be among the structs that the caller has at hand.
+ * `structs` starts empty, and keeps those between the calls of one caller.
  */
-void prototypes_fitting(const struct prototypes *all, const struct kernel_call *call,
-			const struct map *structs, symbol_vector *found);
+void prototypes_fitting(const struct prototypes *all, const struct kernel_function *caller,
+			const struct kernel_call *call, struct map *structs,
+			kernel_function_vector *found);

@@ -2,7 +2,7 @@
  * Indexes the prototypes in the kernel's BTF. This passes over every type once, so it reads
  * libbpf's tables as they are rather than importing each into the type model.
  */
-#include "sources/why/prototypes.h"
+#include "sites/prototypes.h"
 
 #include <bpf/btf.h>
 #include <errno.h>
@@ -23,6 +23,8 @@ struct slot {
 };
 
 struct prototypes {
+	struct kernel_code *code;
+	bool only_fallible, has_landing_pads;
 	VECTOR(struct btf *) files; /* the kernel's first */
 	struct map by_name;
 	struct map by_signature; /* to the first of those that are alike */
@@ -127,7 +129,7 @@ static void function_add(struct prototypes *all, const struct btf *btf,
 	*prototype = (struct prototype){ result_kind_of(btf, type->type), btf_vlen(type),
 					 .btf = btf, .type = type };
 	map_put_string(&all->by_name, name, prototype);
-	if (prototype->result == RESULT_NONE)
+	if (all->only_fallible && prototype->result == RESULT_NONE)
 		return;
 
 	uint64_t signature = signature_of(all, btf, type);
@@ -157,7 +159,7 @@ static void slots_add(struct prototypes *all, const struct btf *btf, const struc
 
 		const struct btf_type *type = type_pointee(btf, members[i].type);
 
-		if (!btf_is_func_proto(type) || !type->type)
+		if (!btf_is_func_proto(type) || (all->only_fallible && !type->type))
 			continue;
 
 		struct slot slot = { signature_of(all, btf, type), struct_key(btf, record),
@@ -199,7 +201,8 @@ static void modules_add(struct prototypes *all)
 	}
 }
 
-struct sonde_error *prototypes_load(const struct kallsyms *kallsyms, struct prototypes **loaded)
+struct sonde_error *prototypes_load(const struct kallsyms *kallsyms, struct kernel_code *code,
+ bool only_fallible, struct prototypes **loaded)
 {
 	struct btf *kernel = btf__parse_raw(BTF_VMLINUX);
 
@@ -208,6 +211,8 @@ struct sonde_error *prototypes_load(const struct kallsyms *kallsyms, struct prot
 
 	struct prototypes *all = *loaded = memory_new(struct prototypes);
 
+	all->code = code;
+	all->only_fallible = only_fallible;
 	all->key_count = btf__type_cnt(kernel);
 	all->keys = arena_array(&all->arena, uint64_t, all->key_count);
 	file_add(all, kernel, 1);
@@ -220,6 +225,13 @@ struct sonde_error *prototypes_load(const struct kallsyms *kallsyms, struct prot
 		if (prototype)
 			*(prototype->symbol ? &prototype->namesake : &prototype->symbol) = symbol;
 	}
+
+	/* This one is called through pointers, so it has a pad if any function needs one. */
+	const struct prototype *sample = prototype_find(all, "noop_llseek");
+	struct kernel_function *function =
+		sample && sample->symbol ? kernel_function_at(code, sample->symbol->address) : NULL;
+
+	all->has_landing_pads = function && kernel_function_read(code, function)->has_landing_pad;
 	return NULL;
 }
 
@@ -270,8 +282,16 @@ static void struct_add(const struct btf *btf, uint32_t id, bool deep, struct map
 		members_add(btf, type, structs);
 }
 
-void prototype_structs_add(const struct prototype *prototype, bool deep, struct map *structs)
+/* Adds the structs that a function takes or returns, and with `deep` what they point to. */
+static void function_structs_add(const struct prototypes *all, const struct kernel_function *function,
+				 bool deep, struct map *structs)
 {
+	const char *name = function->symbol->name;
+	const struct prototype *prototype =
+		map_get_bytes(&all->by_name, name, clone_source_length(name));
+
+	if (!prototype)
+		return;
 	struct_add(prototype->btf, prototype->type->type, deep, structs);
 	for (unsigned i = 0; i < prototype->parameter_count; i++)
 		struct_add(prototype->btf, btf_params(prototype->type)[i].type, deep, structs);
@@ -307,9 +327,20 @@ static enum fit slot_fit(const struct prototypes *all, const struct slot *slot,
 	return has_owner || at_hand == taken ? FIT_STRUCTS : FIT_ANY_STRUCT;
 }
 
+static void target_add(const struct prototypes *all, const struct kernel_symbol *symbol,
+		       kernel_function_vector *found)
+{
+	struct kernel_function *target =
+		symbol ? kernel_function_at(all->code, symbol->address) : NULL;
+
+	if (target &&
+	    (!all->has_landing_pads || kernel_function_read(all->code, target)->has_landing_pad))
+		vector_push(found, target);
+}
+
 static void slots_search(const struct prototypes *all, uint32_t offset,
 			 const struct kernel_call *holding, const struct map *structs,
-			 symbol_vector *found)
+			 kernel_function_vector *found)
 {
 	AUTO_MAP struct map seen = {};
 	enum fit best = FIT_ANY_STRUCT;
@@ -325,17 +356,22 @@ static void slots_search(const struct prototypes *all, uint32_t offset,
 		map_put(&seen, slot->signature, &seen);
 		for (const struct prototype *alike = map_get(&all->by_signature, slot->signature);
 		     alike; alike = alike->next_alike) {
-			if (alike->symbol)
-				vector_push(found, alike->symbol);
-			if (alike->namesake)
-				vector_push(found, alike->namesake);
+			target_add(all, alike->symbol, found);
+			target_add(all, alike->namesake, found);
 		}
 	}
 }
 
-void prototypes_fitting(const struct prototypes *all, const struct kernel_call *call,
-			const struct map *structs, symbol_vector *found)
+void prototypes_fitting(const struct prototypes *all, const struct kernel_function *caller,
+			const struct kernel_call *call, struct map *structs,
+			kernel_function_vector *found)
 {
+	if (!structs->count) {
+		function_structs_add(all, caller, true, structs);
+		for (uint32_t i = 0; i < caller->call_count; i++)
+			if (caller->calls[i].callee)
+				function_structs_add(all, caller->calls[i].callee, false, structs);
+	}
 	for (uint32_t i = 0; i < call->slot_count && !found->count; i++)
 		slots_search(all, call->slots[i], !i && call->has_holder ? call : NULL, structs,
 			     found);

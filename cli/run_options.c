@@ -14,7 +14,7 @@ static const char *const call_graphs[] = {
 
 static const char *const contexts[] = { "host", "boot", "container", NULL };
 
-const struct option_row process_rows[] = {
+const struct option_row target_rows[] = {
 	{ 'p', "pid", "PID", "these processes, between commas, and their descendants",
 	  OPTION_STRINGS(struct run_settings, pids) },
 	{ 0, "no-inherit", NULL, "leave out descendants",

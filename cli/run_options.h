@@ -41,12 +41,12 @@ struct run_settings {
 	struct output_settings output;
 };
 
-extern const struct option_row process_rows[], narrowing_rows[], stack_rows[], unwinding_rows[],
+extern const struct option_row target_rows[], narrowing_rows[], stack_rows[], unwinding_rows[],
 	value_rows[], deadline_rows[], running_rows[], overhead_rows[], placement_rows[];
 
 /* Option groups, for the struct run_settings that lies `at` an offset in a command's settings. */
 /* clang-format off */
-#define TARGET_GROUP(at) { "Whom to trace", process_rows, at }, { "Whom to trace", narrowing_rows, at }
+#define TARGET_GROUP(at) { "Whom to trace", target_rows, at }, { "Whom to trace", narrowing_rows, at }
 #define UNWINDING_GROUP(at) { "Stacks", unwinding_rows, at }
 #define STACK_GROUP(at) { "Stacks", stack_rows, at }, UNWINDING_GROUP(at)
 #define VALUE_GROUP(at) { "Values", value_rows, at }

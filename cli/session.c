@@ -134,7 +134,7 @@ struct sonde_error *session_verb_run(struct invocation *invocation)
 	if (!sessions.names.count)
 		session_say(invocation, "No recording session\n");
 	sessions_send(invocation, &sessions,
- (struct request){ verb, .target = settings->request.target });
+		      (struct request){ verb, .target = settings->request.target });
 	return NULL;
 }
 
@@ -246,7 +246,7 @@ static const struct option_group start_groups[] = {
 	{ "Options", all_rows, 0 },
 	{ "Options", deadline_rows, offsetof(struct session_settings, run) },
 	{ "Target", session_rows, 0 },
-	{ "Whom to trace", process_rows, offsetof(struct session_settings, run) },
+	{ "Whom to trace", target_rows, offsetof(struct session_settings, run) },
 	{},
 };
 static const struct option_group ending_groups[] = {

@@ -95,7 +95,7 @@ static void scope_settle(struct strace_settings *settings, struct tracee *scope,
 	AUTO_VECTOR id_vector threads = {};
 
 	scope->environment = environment_make(settings->environment, arena);
-	scope->no_inherit = !settings->follow;
+	scope->no_inherit |= !settings->follow;
 	scope->awaits_descendants = settings->follow;
 	settings->log.only_first_thread = scope->command && !settings->follow;
 	if (scope->command)
@@ -141,9 +141,14 @@ static void letters_settle(struct strace_settings *settings, bool has_command)
 		log->separate_path = settings->output;
 }
 
+static bool names_cgroup(const struct run_settings *run)
+{
+	return run->unit || run->container || run->cgroup;
+}
+
 static struct sonde_error *settings_check(const struct strace_settings *settings, bool has_command)
 {
-	if (!has_command && !settings->run.pids.count)
+	if (!has_command && !settings->run.pids.count && !names_cgroup(&settings->run))
 		return error_new(ERROR_USAGE, "give a command to run, or -p PID");
 	if (settings->summary_only && settings->with_summary)
 		return error_new(ERROR_USAGE, "-c and -C do not go together");
@@ -255,6 +260,7 @@ static struct sonde_error *strace_trace(struct invocation *invocation)
 	scope_settle(settings, &spec.scope, invocation->arena);
 	log->always_shows_pid |= settings->output && !log->separate_path &&
 				 (settings->follow || log->attached.count > 1);
+	log->always_shows_pid |= !log->separate_path && !invocation->child && !log->attached.count;
 	log->gets_every_call = !calls.only_failures && !settings->paths.count;
 	capture_describe(settings, invocation->arena, &spec);
 	spec.sources[0] = &calls.source;

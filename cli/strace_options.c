@@ -282,6 +282,7 @@ static const struct option_row other_rows[] = {
 
 const struct option_group strace_groups[] = {
 	{ "Whom to trace", whom_rows, 0 },
+	{ "Whom to trace", target_rows, offsetof(struct strace_settings, run) },
 	{ "Which lines", which_rows, 0 },
 	{ "Lines", line_rows, 0 },
 	{ "Summary", summary_rows, 0 },

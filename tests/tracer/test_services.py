@@ -228,6 +228,20 @@ def test_units_and_containers_are_found_by_name(machine, sonde, master, numbers)
 
 
 @pytest.mark.vm("6.12")
+def test_strace_takes_a_unit(machine, sonde):
+    group = "/sys/fs/cgroup/system.slice/straced.service"
+    service = machine.spawn(
+        ["sh", "-c", f"mkdir -p {group}; echo 0 >{group}/cgroup.procs; echo up; "
+                     "while sleep 0.1; do cd /inside; done 2>&-"])
+    machine.spawn(["sh", "-c", "while sleep 0.1; do cd /outside; done 2>&-"])
+    service.wait_for_output("up")
+    tracing = sonde.spawn("strace", "--unit", "straced", "-e", "chdir", "--syscall-limit", "3")
+    tracing.wait()
+    assert [line.split()[:3] for line in tracing.stderr.splitlines() if "chdir" in line] == [
+        ["[pid", f"{service.pid}]", 'chdir("/inside")']] * 3
+
+
+@pytest.mark.vm("6.12")
 def test_a_unit_is_followed_through_a_restart(machine, sonde, master, numbers):
     group = "/sys/fs/cgroup/system.slice/again.service"
 

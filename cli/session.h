@@ -57,7 +57,8 @@ struct sonde_error *session_ask(struct invocation *invocation, enum verb verb, c
 struct sonde_error *session_send(struct invocation *invocation, enum verb verb);
 struct sonde_error *session_send_to(struct invocation *invocation, struct registry *registry,
 				    const char *name, struct request request);
-void sessions_send(struct invocation *invocation, struct sessions *sessions, struct request request);
+void sessions_send(struct invocation *invocation, struct sessions *sessions,
+		   struct request request);
 
 /* For the commands that are named as their verb is. */
 struct sonde_error *session_verb_run(struct invocation *invocation);

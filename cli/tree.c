@@ -64,7 +64,8 @@ static struct sonde_error *tree_run(struct invocation *invocation)
 
 	/* A tree gives up its hottest callees one by one, and not all its probes at once. */
 	tree.options.max_overhead = spec.overhead.percent;
-	spec.overhead = (struct overhead_options){ .keeps_addresses = spec.overhead.keeps_addresses };
+	spec.overhead =
+		(struct overhead_options){ .keeps_addresses = spec.overhead.keeps_addresses };
 	TRY(tree_run_describe(&tree, &spec));
 	return tracing_run(invocation, &spec);
 }

@@ -79,7 +79,8 @@ static struct sonde_error *tree_prepare(struct sonde *sonde, const char *target,
 					  .skip = options->skip,
 					  .also = options->also },
 			     .min_time = options->min_time_ns,
-			     .max_overhead = (double)(options->max_overhead ?: TREE_OVERHEAD_DEFAULT),
+			     .max_overhead =
+				     (double)(options->max_overhead ?: TREE_OVERHEAD_DEFAULT),
 			     .string_size = options->string_size },
 		.max_trees = options->max_events,
 	};

@@ -83,6 +83,6 @@ struct tree_state {
 	__u64 roots;
 	__u64 no_log;	 /* calls of the root that found every log taken */
 	__u64 abandoned; /* those that a predicate could not judge, since they never returned */
-	__u64 hits[TREE_CALLEES_MAX]; /* by any process, since each pays for the probe */
+	__u64 hits[TREE_CALLEES_MAX];  /* by any process, since each pays for the probe */
 	__u8 called[TREE_CALLEES_MAX]; /* within a tree of the kernel */
 };

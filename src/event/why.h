@@ -9,7 +9,7 @@ enum why_field {
 	WHY_CAPABILITY,
 	WHY_DENIED_BY,
 	WHY_INTERPRETER, /* the file that execve() could not find, if that is not the program */
-	WHY_UNSURE, /* why the error may have begun below the origin, or why none is known */
-	WHY_PLACES, /* hidden: an address in each function of the path */
+	WHY_UNSURE,	 /* why the error may have begun below the origin, or why none is known */
+	WHY_PLACES,	 /* hidden: an address in each function of the path */
 	WHY_FIELDS
 };

@@ -301,11 +301,12 @@ static struct sonde_error *target_set(struct session *session, struct session_ta
 	const char **texts[] = { &target.pids, &target.unit, &target.container, &target.cgroup };
 
 	if (target_is_set(&target) && (session->is_active || !session->channels.count))
-		return error_new(ERROR_OTHER,
-				 session->is_active
-					 ? "session '%s' is active; stop it to give it a target or a time"
-					 : "session '%s' has no events so far; see enable-event",
-				 session->options.name);
+		return error_new(
+			ERROR_OTHER,
+			session->is_active
+				? "session '%s' is active; stop it to give it a target or a time"
+				: "session '%s' has no events so far; see enable-event",
+			session->options.name);
 	for (enum attribute attribute = 0; attribute < ATTRIBUTE_COUNT; attribute++)
 		if (target.pids && session->tracking.sets[attribute].is_restricted)
 			return error_new(

@@ -5,9 +5,11 @@
 
 /* The whole machine calls these all the time, and they say nothing about what a call did. */
 static const char *const plumbing[] = {
-	"_raw_*lock*",	"__rcu_read_*", "rcu_all_qs",	    "__cond_resched", "preempt_count_*",
-	"*might_sleep", "__might_*",	"__stack_chk_fail", "__traceiter_*",  "__kasan_*",
-	"__asan_*",	"__ubsan_*",	"__local_bh_*",	    "srso_*",	      NULL,
+	"_raw_*lock*",	   "__rcu_read_*", "rcu_all_qs", "__cond_resched",
+	"preempt_count_*", "*might_sleep", "__might_*",	 "__stack_chk_fail",
+	"__traceiter_*",   "__kasan_*",	   "__asan_*",	 "__ubsan_*",
+	"__local_bh_*",	   "srso_*",	   "__memcpy",	 "__memset",
+	"__memmove",	   NULL,
 };
 
 /* What lies beneath these is the scheduler's or the console's work, and not the caller's. */
@@ -67,8 +69,7 @@ static void function_read(struct callees *callees, struct callee *caller, void *
 		if (!call->callee)
 			caller->calls_pointers = true;
 		else if (call->kind != KERNEL_REFERENCE &&
-			 !kernel_function_is_return(call->callee) &&
-			 !is_plumbing(call->callee))
+			 !kernel_function_is_return(call->callee) && !is_plumbing(call->callee))
 			callee_link(caller, function_add(callees, call->callee, caller->depth + 1),
 				    call->kind == KERNEL_TAIL_CALL);
 	}

@@ -202,7 +202,7 @@ static void modules_add(struct prototypes *all)
 }
 
 struct sonde_error *prototypes_load(const struct kallsyms *kallsyms, struct kernel_code *code,
- bool only_fallible, struct prototypes **loaded)
+				    bool only_fallible, struct prototypes **loaded)
 {
 	struct btf *kernel = btf__parse_raw(BTF_VMLINUX);
 
@@ -283,8 +283,9 @@ static void struct_add(const struct btf *btf, uint32_t id, bool deep, struct map
 }
 
 /* Adds the structs that a function takes or returns, and with `deep` what they point to. */
-static void function_structs_add(const struct prototypes *all, const struct kernel_function *function,
-				 bool deep, struct map *structs)
+static void function_structs_add(const struct prototypes *all,
+				 const struct kernel_function *function, bool deep,
+				 struct map *structs)
 {
 	const char *name = function->symbol->name;
 	const struct prototype *prototype =

@@ -1,7 +1,9 @@
-/* Follows a program to its interpreters, by the rules of the kernel's binfmt_script and binfmt_elf. */
+/* Follows a program to its interpreters, by the rules of the kernel's binfmt_script and binfmt_elf.
+ */
 #include "symbols/interpreter.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "symbols/elf_file.h"

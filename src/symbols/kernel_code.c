@@ -271,17 +271,28 @@ static void x86_scan(struct scan *scan, uint32_t at)
 	}
 }
 
-/* Returns where the function's own code starts. The pad is endbr64, or a nop that has sealed it. */
-static uint32_t x86_prologue(struct kernel_function *function)
+/* A hook that is in use is a call. But a function without one may start with a call of its own. */
+static bool x86_calls_tracer(struct scan *scan, const uint8_t *call)
 {
+	uint64_t target = scan->start + (call - scan->bytes) + X86_HOOK_SIZE + int32_at(call + 1);
+	const struct kernel_symbol *symbol = kallsyms_at(scan->code->kallsyms, target);
+
+	return !symbol || symbol->address != target || strstr(symbol->name, "ftrace") ||
+	       strstr(symbol->name, "fentry") || strstr(symbol->name, "trampoline");
+}
+
+/* Returns where the function's own code starts. The pad is endbr64, or a nop that has sealed it. */
+static uint32_t x86_prologue(struct scan *scan)
+{
+	struct kernel_function *function = scan->function;
 	const uint8_t *bytes = function->bytes;
 
 	function->has_landing_pad = !memcmp(bytes, "\xf3\x0f\x1e\xfa", 4);
 	if (function->has_landing_pad || !memcmp(bytes, "\x66\x0f\x1f\x00", 4) ||
 	    !memcmp(bytes, "\x0f\x1f\x40", 3))
 		bytes += 4;
-	function->has_hook =
-		*bytes == 0xe8 || !memcmp(bytes, "\x0f\x1f\x44\x00\x00", X86_HOOK_SIZE);
+	function->has_hook = *bytes == 0xe8 ? x86_calls_tracer(scan, bytes)
+					    : !memcmp(bytes, "\x0f\x1f\x44\x00\x00", X86_HOOK_SIZE);
 	return function->has_hook ? bytes + X86_HOOK_SIZE - function->bytes : 0;
 }
 
@@ -327,8 +338,10 @@ static void arm64_scan(struct scan *scan, uint32_t at)
 }
 
 /* The hook is `mov x9, x30` and then a nop or a call. */
-static uint32_t arm64_prologue(struct kernel_function *function)
+static uint32_t arm64_prologue(struct scan *scan)
 {
+	struct kernel_function *function = scan->function;
+
 	function->has_landing_pad = (uint32_t)int32_at(function->bytes) == 0xd503245f;
 
 	uint32_t at = function->has_landing_pad ? 4 : 0;
@@ -360,7 +373,7 @@ struct kernel_function *kernel_function_read(struct kernel_code *code,
 	scan_load(&scan, function->symbol);
 	function->bytes = scan.bytes;
 	function->size = scan.size;
-	(is_x86 ? x86_scan : arm64_scan)(&scan, (is_x86 ? x86_prologue : arm64_prologue)(function));
+	(is_x86 ? x86_scan : arm64_scan)(&scan, (is_x86 ? x86_prologue : arm64_prologue)(&scan));
 	if (scan.cold) {
 		map_put(&code->functions, scan.cold->address, function);
 		scan_load(&scan, scan.cold);

@@ -14,8 +14,8 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "tracer/tracer.h"
 #include "symbols/interpreter.h"
+#include "tracer/tracer.h"
 
 #define PASSWD_TEXT_MAX 16384
 

@@ -139,7 +139,7 @@ def test_the_target_of_a_pointer_is_found_and_then_its_callees(machine, sonde, p
     assert "deeper" in reads[0]["incomplete"] and not reads[0]["calls"]
     for call in reads:
         assert "deeper" in call["incomplete"] or named(call, "seq_read_iter")[0]["ret"] == 8
-    assert "--also proc_reg_read_iter" in tracing.stderr
+    assert "--also proc_reg_read_iter" in tracing.stderr and "refused" not in tracing.stderr
 
 
 @pytest.mark.thorough

@@ -157,7 +157,7 @@ def test_min_time_keeps_only_the_slow_calls(sonde, program):
         void serve(int naps) { quick(); if (naps) nap(); }
         int main(void) { serve(0); serve(1); }""")
     trees = sonde.json("tree", f"{app}:serve", "--min-time", "300", "--depth", "1", run=app)
-    assert list(map(outline, trees)) == ["serve(nap)"]
+    assert list(map(outline, trees)) == ["serve(nap(sys:clock_nanosleep))"]
 
 
 @pytest.mark.host

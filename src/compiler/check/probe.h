@@ -19,7 +19,8 @@ struct tree_member {
 	enum tree_role role;
 	uint32_t generation; /* of a TREE_CALLEE */
 	bool by_goroutine;
-	uint32_t first_callee; /* the index of its first event among the callees of its generation */
+	uint32_t
+		first_callee; /* the index of its first event among the callees of its generation */
 };
 
 struct probe_options {

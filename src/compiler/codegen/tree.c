@@ -93,7 +93,8 @@ void generate_tree_hit(struct generator *gen, ir_label done)
 		found = ir_call(ir, "tree_join", gen->tree_hit, ir_constant(part->role),
 				ir_constant(gen->at_entry));
 	ir_branch(ir, BPF_JEQ, found, ir_constant(0), done);
-	if (part->role == TREE_CALLEE && gen->at_entry && gen->event->site->point.kind == POINT_KERNEL)
+	if (part->role == TREE_CALLEE && gen->at_entry &&
+	    gen->event->site->point.kind == POINT_KERNEL)
 		ir_call(ir, "tree_note_call", callee_generate(gen));
 }
 

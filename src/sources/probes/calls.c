@@ -43,9 +43,9 @@ void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
 	vector_for_each(event, &probe->events) {
 		const struct point *point = &event->site->point;
 		enum syscall_abi abi = point->is_compat ? ABI_COMPAT : ABI_NATIVE;
-		uint32_t tag = TAG_PROBED | (call_leaves_memory(event->site->name) ? TAG_FINAL : 0) |
-			       event->body << TAG_BODY_SHIFT |
-			       (uint32_t)(event - probe->events.items);
+		uint32_t tag =
+			TAG_PROBED | (call_leaves_memory(event->site->name) ? TAG_FINAL : 0) |
+			event->body << TAG_BODY_SHIFT | (uint32_t)(event - probe->events.items);
 		struct syscall known;
 
 		tags[SYSCALL_INDEX(abi, point->id)] = tag;

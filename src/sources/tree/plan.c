@@ -40,7 +40,7 @@ static struct sonde_error *pair_compile(struct tree_plan *plan, struct target ta
 	struct probe_options options = {
 		.string_size = plan->options.string_size ?: TREE_STRING_SIZE,
 		.tree = { role, plan->generation, plan->callees.list.items[0]->exit->is_go,
- plan->attached.count },
+			  plan->attached.count },
 	};
 
 	if (!entries->count)
@@ -55,7 +55,8 @@ static struct sonde_error *pair_compile(struct tree_plan *plan, struct target ta
 }
 
 static struct sonde_error *functions_compile(struct tree_plan *plan, struct target target,
-					     enum tree_role role, bool only_new, struct probe_pair *pair)
+					     enum tree_role role, bool only_new,
+					     struct probe_pair *pair)
 {
 	AUTO_VECTOR site_vector entries = {}, exits = {};
 
@@ -64,7 +65,7 @@ static struct sonde_error *functions_compile(struct tree_plan *plan, struct targ
 
 		if (callee->choice != CALLEE_PROBED || callee->is_hot ||
 		    callee->is_root != (role == TREE_ROOT) ||
- (only_new && map_get(&plan->callee_of_site, (uintptr_t)callee->entry)))
+		    (only_new && map_get(&plan->callee_of_site, (uintptr_t)callee->entry)))
 			continue;
 		map_put(&plan->callee_of_site, (uintptr_t)*vector_push(&entries, callee->entry),
 			callee);
@@ -90,7 +91,8 @@ static struct sonde_error *callees_compile(struct tree_plan *plan, bool only_new
 		return NULL;
 	}
 	vector_for_each(event, &pair->entry->events)
-		vector_push(&plan->attached, map_get(&plan->callee_of_site, (uintptr_t)event->site));
+		vector_push(&plan->attached,
+			    map_get(&plan->callee_of_site, (uintptr_t)event->site));
 	return NULL;
 }
 

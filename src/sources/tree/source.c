@@ -286,8 +286,10 @@ struct sonde_error *tree_callees_attach(struct tree_source *source)
 	for (size_t i = 0; i < TREE_CALLEES_MAX; i++)
 		state->called[i] = false;
 	for (; source->removed < plan->first_pair; source->removed++) {
-		tracer_remove_source(source->tracer, plan->pairs.items[source->removed].entry_source);
-		tracer_remove_source(source->tracer, plan->pairs.items[source->removed].exit_source);
+		tracer_remove_source(source->tracer,
+				     plan->pairs.items[source->removed].entry_source);
+		tracer_remove_source(source->tracer,
+				     plan->pairs.items[source->removed].exit_source);
 	}
 	return NULL;
 }

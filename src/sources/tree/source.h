@@ -60,7 +60,7 @@ struct tree_source {
 	int config_fd, owners;
 	struct binding bindings[4];
 	struct map probes; /* by the id of their source */
-	size_t removed; /* how many of the plan's pairs */
+	size_t removed;	   /* how many of the plan's pairs */
 
 	struct pending_tree pending[TREE_LOGS];
 	uint64_t delivered, unjudged, searched_at;

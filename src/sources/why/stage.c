@@ -114,7 +114,8 @@ static struct value field_named(const struct schema *call, const struct record *
 /* The kernel does not say which file it has missed, so this reads the program as it is now. */
 static char *interpreter_seek(const struct schema *call, const struct record *record)
 {
-	struct value name = field_named(call, record, "filename"), start = { .state = VALUE_ABSENT };
+	struct value name = field_named(call, record, "filename"),
+		     start = { .state = VALUE_ABSENT };
 	AUTO_BUFFER struct buffer path = {};
 
 	if (!starts_with(call->name, "execve") || name.state != VALUE_WHOLE)

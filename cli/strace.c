@@ -248,8 +248,8 @@ static struct sonde_error *strace_trace(struct invocation *invocation)
 	CLEANUP(log_file_close) struct log_file file = { .destination.fd = -1 };
 	struct call_source calls = {
 		CALL_SOURCE,
-		.has_set = !set_is_whole(&settings->calls),
-		.set = settings->calls,
+		.has_set = !set_is_whole(&log->calls),
+		.set = log->calls,
 		.only_failures = log->statuses == BIT(STRACE_FAILED),
 	};
 	struct run_spec spec;
@@ -263,6 +263,9 @@ static struct sonde_error *strace_trace(struct invocation *invocation)
 	log->always_shows_pid |= !log->separate_path && !invocation->child && !log->attached.count;
 	log->gets_every_call = !calls.only_failures && !settings->paths.count;
 	capture_describe(settings, invocation->arena, &spec);
+	/* The kernel's summary would count all that they make, under their own names. */
+	if (!spec.stages.summary)
+		strace_multiplexers_add(&calls.set);
 	spec.sources[0] = &calls.source;
 	spec.stage.make = haste_new;
 	spec.layout.to_stderr = true;

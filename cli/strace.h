@@ -7,7 +7,6 @@
 struct strace_settings {
 	struct strace_options log;
 	struct run_settings run;
-	struct syscall_set calls;
 	struct string_list paths, environment;
 	const char *output;
 

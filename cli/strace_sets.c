@@ -158,7 +158,7 @@ static struct sonde_error *calls_parse(struct list list, struct syscall_set *set
 
 static struct sonde_error *trace_parse(struct strace_settings *settings, struct list list)
 {
-	return calls_parse(list, &settings->calls);
+	return calls_parse(list, &settings->log.calls);
 }
 
 static struct sonde_error *raw_parse(struct strace_settings *settings, struct list list)

@@ -23,22 +23,22 @@ bool call_is_final(const struct schema *entry)
 	return !strcmp(entry->name, "exit") || !strcmp(entry->name, "exit_group");
 }
 
-static bool is_hidden_as(const struct field *field, const char *suffix)
+static bool is_named_as(const struct field *field, const char *suffix)
 {
 	const char *last = strrchr(field->name, '_');
 
-	return field->role == ROLE_HIDDEN && !starts_with(field->name, CALL_LATE_PREFIX) && last &&
-	       !strcmp(last, suffix);
+	return (field->role == ROLE_HIDDEN || field->role == ROLE_PATH) &&
+	       !starts_with(field->name, CALL_LATE_PREFIX) && last && !strcmp(last, suffix);
 }
 
 bool call_field_is_path(const struct field *field)
 {
-	return field->role == ROLE_PATH || is_hidden_as(field, CALL_PATH_SUFFIX);
+	return field->role == ROLE_PATH || is_named_as(field, CALL_PATH_SUFFIX);
 }
 
 bool call_field_is_member_paths(const struct field *field)
 {
-	return is_hidden_as(field, CALL_MEMBER_PATHS_SUFFIX);
+	return is_named_as(field, CALL_MEMBER_PATHS_SUFFIX);
 }
 
 int call_late_field(const struct schema *exit, const struct field *input)

@@ -8,6 +8,7 @@
 #define CALL_LATE_PREFIX "late_"
 #define CALL_PATH_SUFFIX "_path"
 #define CALL_MEMBER_PATHS_SUFFIX "_paths"
+#define CALL_MEMBER_FILES_SUFFIX "_files" /* the same for descriptors that select no call */
 #define CALL_FROM_EXIT "from_exit" /* hidden: a mask of the fields that the exit brought */
 #define CALL_REGISTERS "registers" /* hidden, and only if asked for: an array of the arguments */
 #define SIGNAL_IGNORED "ignored"   /* the last field of a signal that the kernel dropped */
@@ -36,8 +37,9 @@ bool call_is_final(const struct schema *entry);
 bool call_field_is_path(const struct field *field);
 
 /*
- * Whether it is the hidden one that names the files in a set for poll() or select(). Each has a
- * NUL after it. The value is cut if some may be missing.
+ * Whether it names the files in a set for poll() or select(). If it is hidden, each has a NUL after
+ * it. If it is shown, it is a list of groups of `fd` and `path`, as is any ROLE_PATH about a value
+ * with descriptors inside. The value is cut if some may be missing.
  */
 bool call_field_is_member_paths(const struct field *field);
 

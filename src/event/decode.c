@@ -133,6 +133,8 @@ static bool is_zero(struct value bytes)
 /* How many bytes the part's value takes. */
 static uint64_t part_size(const struct part *part, struct value bytes)
 {
+	if (part->is_sized_by_call)
+		return UINT64_MAX;
 	if (!part->count.size)
 		return shape_extent(part->shape) ?: UINT64_MAX;
 	return MIN(number_of(bytes, part->count), UINT32_MAX) *
@@ -156,8 +158,7 @@ static struct value pointer_follow(struct decoding *decoding, uint64_t address, 
 	return bytes_as(decoding, bytes_slice(found, sizeof(address), size), shape);
 }
 
-static struct value part_decode(struct decoding *decoding, const struct part *part,
-				struct value bytes)
+struct value part_decode(struct decoding *decoding, const struct part *part, struct value bytes)
 {
 	const struct shape *shape = part->shape;
 	uint32_t needed = part->pointer_size ?: shape->decoder ? 1 : shape->size;
@@ -173,7 +174,8 @@ static struct value part_decode(struct decoding *decoding, const struct part *pa
 
 		if (!address && part->unless_zero)
 			return no_value;
-		return pointer_follow(decoding, address, part_size(part, bytes), shape);
+		return pointer_follow(decoding, part->is_descriptor ? ~address : address,
+				      part_size(part, bytes), shape);
 	}
 	if (part->bit_size) {
 		uint64_t bits = bytes_number(bytes, part->offset, needed) >> part->first_bit;

@@ -35,6 +35,10 @@ struct part {
 	uint8_t pointer_size;	     /* unless 0, the member is a pointer to the shape */
 	struct number_at count;	     /* of elements; with none, it takes all bytes that are left */
 	uint16_t unit; /* the bytes that one of `count` stands for, or 0 for an element */
+	uint8_t following;	  /* of a pointer: enum pointee_flag, for the capture */
+	uint8_t argument, header; /* as in struct pointee */
+	bool is_sized_by_call;	  /* so it takes all that was copied, whatever `count` says */
+	bool is_descriptor;	  /* in place of a pointer; its region has the address ~fd */
 	struct part_test tests[2];
 	bool unless_zero;
 	enum detail detail;
@@ -107,6 +111,9 @@ uint64_t bytes_number(struct value bytes, uint32_t offset, uint32_t size);
 
 /* The bytes under another shape, and decoded if it has a decoder. Too few for a number stay. */
 struct value bytes_as(struct decoding *decoding, struct value bytes, const struct shape *shape);
+
+/* It is absent if the struct in `bytes` leaves the part out. */
+struct value part_decode(struct decoding *decoding, const struct part *part, struct value bytes);
 
 /* The shape has to outlive the printer, which caches names by its address. */
 static inline struct value value_of_number(const struct shape *shape, uint64_t bits)

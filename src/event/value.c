@@ -180,6 +180,19 @@ bool parts_next(struct parts *parts, struct value *part, const char **name)
 	return found;
 }
 
+struct value value_member(struct value whole, const char *name)
+{
+	struct parts parts = { .whole = whole };
+	struct value part;
+	const char *own;
+
+	while (value_has_data(whole) && whole.shape->kind >= SHAPE_ARRAY &&
+	       parts_next(&parts, &part, &own))
+		if (own && !strcmp(own, name))
+			return part;
+	return (struct value){ &shape_u64, .state = VALUE_ABSENT };
+}
+
 struct value value_chosen(struct value group, const char **name)
 {
 	struct parts parts = { .whole = group };

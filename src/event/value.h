@@ -109,6 +109,9 @@ struct parts {
 /* `name` becomes the member's name, or NULL for an element. */
 bool parts_next(struct parts *parts, struct value *part, const char **name);
 
+/* The member of this name, which is absent if there is none. */
+struct value value_member(struct value whole, const char *name);
+
 /* The member of a group that is present, and its name; or a fault if there is none. */
 struct value value_chosen(struct value group, const char **name);
 

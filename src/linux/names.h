@@ -22,7 +22,8 @@
 	X(timer_flags) X(timerfd_flags) X(itimer) X(nanoseconds) X(random_flags) X(sigmask_how)    \
 	X(action_flags) X(stack_flags) X(ptrace) X(seccomp) X(bpf) X(ipc_flags) X(shmget_flags)    \
 	X(msgsnd_flags) X(msgrcv_flags) X(sem_command) X(shm_command) X(msg_command) X(ipc_call)   \
-	X(handler) X(clone3_flags) X(unshare_flags) X(namespaces) X(policy)                        \
+	X(handler) X(clone3_flags) X(unshare_flags) X(namespaces) X(policy) X(personality)         \
+	X(ipc_sem_command) X(ipc_shm_command) X(ipc_msg_command)                                   \
 	/* names_control.c */                                                                      \
 	X(ioctl) X(input_modes) X(output_modes) X(control_modes) X(local_modes) X(line_discipline) \
 	X(flush_queue) X(flow_action) X(modem_lines) X(inode_flags) X(inode_xflags)                \
@@ -40,7 +41,9 @@
 	X(bpf_map_type) X(bpf_map_flags) X(bpf_update_flags) X(bpf_program_type)                   \
 	X(bpf_program_flags) X(bpf_attach_type) X(bpf_attach_flags) X(perf_type) X(perf_hardware)  \
 	X(perf_software) X(perf_size) X(perf_sample) X(perf_format) X(perf_branches) X(perf_flags) \
-	X(breakpoint_type) X(ptrace_options) X(register_set) X(kcmp_type)                          \
+	X(breakpoint_type) X(ptrace_options) X(register_set) X(kcmp_type) X(peek_flags)            \
+	X(stop_kind) X(bpf_register) X(bpf_memory_code) X(bpf_arithmetic_code) X(bpf_jump_code)    \
+	X(bpf_query_flags) X(bpf_link_type)                                                        \
 	/* names_asynchronous.c */                                                                 \
 	X(ring_setup_flags) X(ring_features) X(ring_enter_flags) X(ring_registration)              \
 	X(ring_operation) X(ring_entry_flags) X(ring_timeout_flags) X(ring_cancel_flags)           \
@@ -49,7 +52,8 @@
 	X(seccomp_flags) X(seccomp_action) X(landlock_files) X(landlock_network)                   \
 	X(landlock_scopes) X(landlock_create_flags) X(landlock_rule) X(landlock_rule_flags)        \
 	X(landlock_restrict_flags) X(lsm_id) X(lsm_attribute) X(lsm_flags) X(key_operation)        \
-	X(key_serial) X(key_default)                                                               \
+	X(key_serial) X(key_default) X(key_rights) X(key_move_flags) X(key_abilities)              \
+	X(key_features0) X(key_features1)                                                          \
 	/* names_mounts.c */                                                                       \
 	X(open_tree_flags) X(fsopen_flags) X(fsmount_flags) X(fspick_flags) X(statmount_mask)      \
 	X(statmount_flags) X(listmount_flags) X(quota_format) X(fanotify_init_flags)               \

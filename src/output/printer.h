@@ -40,6 +40,7 @@ struct printer {
 	bool exact;		     /* leave symbols so too, and percent-encode JSON's strings */
 	bool colour;
 	uint32_t strays; /* goes up with each string or symbol that has a byte that is not UTF-8 */
+	struct parts descriptors; /* the names of those inside the value being shown, if any */
 	struct view *last;
 	struct map views;
 	struct arena arena;
@@ -136,6 +137,9 @@ void show_value(struct printer *printer, struct buffer *out, const struct value 
 
 /* Also says why a field has no value, and adds the path that it stands for. */
 void show_field(struct printer *printer, struct buffer *out, const struct view *view, int index);
+
+/* The file of a descriptor inside the value being shown. It is absent if that is not known. */
+struct value printer_descriptor(struct printer *printer, uint64_t fd);
 
 /* The name of a SHOW_ENUM's value, with its prefix; or NULL. */
 const char *names_find(const struct shape *shape, uint64_t bits);

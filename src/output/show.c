@@ -262,6 +262,31 @@ static void file_mode_show(struct buffer *out, const struct shape *shape, uint64
 	put_radix(out, bits & ACCESSPERMS, 3, false);
 }
 
+/* Names come in the order in which descriptors are shown, so the search starts at the last found. */
+struct value printer_descriptor(struct printer *printer, uint64_t fd)
+{
+	struct parts *parts = &printer->descriptors;
+	struct value named;
+	const char *name;
+
+	for (int round = 0; round < 2 && parts->whole.data && (int)fd >= 0; round++) {
+		while (parts_next(parts, &named, &name))
+			if (value_member(named, "fd").bits == fd)
+				return value_member(named, "path");
+		*parts = (struct parts){ .whole = parts->whole };
+	}
+	return (struct value){ &shape_string, .state = VALUE_ABSENT };
+}
+
+static void path_show(struct buffer *out, struct value path)
+{
+	if (!value_has_data(path) || !path.size)
+		return;
+	buffer_add_char(out, '<');
+	escape_bare(out, path.data, path.size);
+	buffer_add_string(out, path.state == VALUE_CUT ? "...>" : ">");
+}
+
 static void integer_show(struct printer *printer, struct buffer *out, const struct value *value)
 {
 	const struct shape *shape = value->shape;
@@ -287,6 +312,9 @@ static void integer_show(struct printer *printer, struct buffer *out, const stru
 		put_unsigned(out, major(bits));
 		buffer_add_char(out, ':');
 		return put_unsigned(out, minor(bits));
+	case SHOW_DESCRIPTOR:
+		put_integer(out, bits, shape->is_signed);
+		return path_show(out, printer_descriptor(printer, bits));
 	case SHOW_BOOL:
 		if (bits > 1)
 			break;
@@ -487,22 +515,21 @@ static void fault_show(struct buffer *out, const struct field *field, uint64_t a
 	buffer_add_char(out, '>');
 }
 
-static void path_show(struct buffer *out, struct value path)
-{
-	if (!value_has_data(path) || !path.size)
-		return;
-	buffer_add_char(out, '<');
-	escape_bare(out, path.data, path.size);
-	buffer_add_string(out, path.state == VALUE_CUT ? "...>" : ">");
-}
-
 void show_field(struct printer *printer, struct buffer *out, const struct view *view, int index)
 {
 	struct value value = record_field(view->schema, printer->record, index);
 
 	if (unlikely(value.state == VALUE_FAULT))
 		return fault_show(out, &view->schema->fields[index], value.bits);
+	if (likely(view->path_of[index] == NO_FIELD))
+		return show_value(printer, out, &value);
+
+	struct value path = printer_field(printer, view, view->path_of[index]);
+
+	if (path.shape->kind == SHAPE_LIST)
+		printer->descriptors.whole = path;
 	show_value(printer, out, &value);
-	if (view->path_of[index] != NO_FIELD)
-		path_show(out, printer_field(printer, view, view->path_of[index]));
+	printer->descriptors = (struct parts){};
+	if (path.shape->kind != SHAPE_LIST)
+		path_show(out, path);
 }

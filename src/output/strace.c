@@ -331,9 +331,11 @@ static struct sonde_error *strace_event(struct sink *sink, const struct schema *
 		return NULL;
 	}
 
-	struct call call = { strace_form(&strace->notation, schema), .record = record };
+	struct call call = { strace_form(&strace->notation, schema, record), .record = record };
 
 	token_take(strace, thread, &call);
+	if (unlikely(!call.form->is_selected))
+		return NULL;
 	if (schema->kind != EVENT_CALL_BLOCKED)
 		return end_take(strace, thread, call);
 	start_take(strace, thread, &call);

@@ -82,10 +82,14 @@ struct strace_options {
 	uint32_t result_column, string_size;
 	enum strace_hex hex;
 	struct syscall_set raw, unabridged;
+	struct syscall_set calls; /* which may leave out some of those that socketcall or ipc makes */
 
 	enum strace_column columns[STRACE_COLUMNS], order;
 	uint32_t column_count;
 };
+
+/* Adds i386's socketcall and ipc to a set that has any of the calls that they make. */
+void strace_multiplexers_add(struct syscall_set *set);
 
 /* The options must outlive the sink. */
 struct sink *strace_sink_new(struct destination destination, const struct strace_options *options);

@@ -31,13 +31,14 @@ static const struct {
 	{ "entries", "entries", "entries" },
 };
 
-const struct form *strace_form(struct notation *notation, const struct schema *schema)
+const struct form *strace_form(struct notation *notation, const struct schema *schema,
+			       const struct record *record)
 {
 	struct form *form = map_get(&notation->forms, (uintptr_t)schema);
 
 	if (unlikely(!form)) {
 		form = form_new(&notation->printer.arena,
-				printer_find_view(&notation->printer, schema), notation->options);
+				printer_find_view(&notation->printer, schema), record, notation->options);
 		map_put(&notation->forms, (uintptr_t)schema, form);
 	}
 	return form;
@@ -75,13 +76,13 @@ static struct value value_given(const struct call *call, const struct argument *
 static void pollfd_show(struct notation *notation, struct buffer *out, struct value pollfd,
 			const char *events)
 {
-	struct value fd = strace_member_find(pollfd, "fd");
+	struct value fd = value_member(pollfd, "fd");
 
 	buffer_add_char(out, '{');
 	strace_member(notation, out, pollfd, "fd", fd);
 	if ((int)fd.bits >= 0) {
 		put_literal(out, ", ");
-		strace_member(notation, out, pollfd, events, strace_member_find(pollfd, events));
+		strace_member(notation, out, pollfd, events, value_member(pollfd, events));
 	}
 	buffer_add_char(out, '}');
 }
@@ -93,16 +94,16 @@ static void polled_show(struct notation *notation, struct buffer *out, struct va
 
 static void ready_show(struct notation *notation, struct buffer *out, struct value pollfd)
 {
-	if (strace_member_find(pollfd, "revents").bits)
+	if (value_member(pollfd, "revents").bits)
 		pollfd_show(notation, out, pollfd, "revents");
 }
 
 static void date_show(struct notation *notation, struct buffer *out, struct value time)
 {
-	struct value nanoseconds = strace_member_find(time, "tv_nsec");
+	struct value nanoseconds = value_member(time, "tv_nsec");
 	bool is_fine = value_has_data(nanoseconds);
-	uint64_t fraction = is_fine ? nanoseconds.bits : strace_member_find(time, "tv_usec").bits;
-	int64_t seconds = (int64_t)strace_member_find(time, "tv_sec").bits;
+	uint64_t fraction = is_fine ? nanoseconds.bits : value_member(time, "tv_usec").bits;
+	int64_t seconds = (int64_t)value_member(time, "tv_sec").bits;
 	const char *name = names_find(nanoseconds.shape, nanoseconds.bits);
 
 	if (name)
@@ -187,6 +188,27 @@ static void prefixed_show(struct notation *notation, struct buffer *out, struct 
 	}
 }
 
+static void sent_show(struct notation *notation, struct buffer *out, struct value messages,
+		      struct value sent)
+{
+	struct parts parts = { .whole = messages }, lengths = { .whole = sent };
+	const char *name, *separator = "";
+	struct value message, length;
+
+	buffer_add_char(out, '[');
+	for (; parts_next(&parts, &message, &name); separator = ", ") {
+		buffer_printf(out, "%s{msg_hdr=", separator);
+		strace_value(notation, out, message);
+		if (parts_next(&lengths, &length, &name))
+			buffer_printf(out, ", msg_len=%ju",
+				      (uintmax_t)value_member(length, "msg_len").bits);
+		buffer_add_char(out, '}');
+	}
+	if (messages.state == VALUE_CUT)
+		buffer_printf(out, "%s...", separator);
+	buffer_add_char(out, ']');
+}
+
 static void value_show(struct notation *notation, struct buffer *out, const struct call *call,
 		       const struct argument *argument, struct value value)
 {
@@ -211,6 +233,8 @@ static void value_show(struct notation *notation, struct buffer *out, const stru
 	case MANNER_DATES:
 		return strace_list(notation, out, strace_decode(notation, value), ", ", date_show);
 	case MANNER_CPUS:
+		if (value.shape != &shape_cpus)
+			break;
 		return cpus_show(out, value);
 	case MANNER_STATX:
 		return statx_flags_show(notation, out, value);
@@ -222,6 +246,8 @@ static void value_show(struct notation *notation, struct buffer *out, const stru
 		return ipc_mode_show(notation, out, value);
 	case MANNER_COMMAND:
 		return command_show(notation, out, value);
+	case MANNER_SENT:
+		return sent_show(notation, out, value, call_value(call, argument->beside));
 	case MANNER_RSEQ:
 		strace_value(notation, out, value);
 		if (call_value(call, call->form->arguments[1].field).bits > RSEQ_FIRST_SIZE)
@@ -254,6 +280,15 @@ static void path_show(struct notation *notation, struct buffer *out, const struc
 	/* That of a string is where it starts from, which strace does not show. */
 	if (path != NO_FIELD && shape_is_scalar(field_of(call, field)->shape))
 		strace_path(notation, out, call_value(call, path));
+}
+
+/* Lets the descriptors inside the field be shown with their files. */
+static void descriptors_name(struct notation *notation, const struct call *call, int field)
+{
+	struct value names = call_value(call, call->form->view->path_of[field]);
+
+	if (names.shape->kind == SHAPE_LIST)
+		notation->printer.descriptors = (struct parts){ .whole = names };
 }
 
 static void count_show(struct buffer *out, const struct call *call, int field)
@@ -302,7 +337,12 @@ static void argument_show(struct notation *notation, struct buffer *out, const s
 		/* The messages stand in for the first buffer, be that the argument or inside it. */
 		if (unlikely(is_netlink(call, argument->beside)))
 			notation->messages = call_value(call, argument->beside);
+		descriptors_name(notation, call, argument->field);
+		if (unlikely(field_of(call, argument->field)->is_rewritten))
+			notation->given = value_given(call, argument);
 		value_show(notation, out, call, argument, value);
+		notation->given.shape = NULL;
+		notation->printer.descriptors = (struct parts){};
 		notation->messages.shape = NULL;
 		path_show(notation, out, call, argument->field);
 		if (shape_is_scalar(value.shape))
@@ -316,7 +356,8 @@ static bool waits_for_exit(const struct call *call, const struct argument *argum
 
 	if (call->form->is_raw)
 		return false;
-	if (argument->field == NO_FIELD || manner == MANNER_LATE || manner == MANNER_CLONE_SIZE)
+	if (argument->field == NO_FIELD || manner == MANNER_LATE || manner == MANNER_SENT ||
+	    manner == MANNER_CLONE_SIZE)
 		return true;
 	return field_of(call, argument->field)->is_rewritten && manner == MANNER_PLAIN;
 }
@@ -343,7 +384,9 @@ static void clone_outputs_show(struct notation *notation, struct buffer *out,
 	if (value_has_data(written) &&
 	    parts_next(&(struct parts){ .whole = written }, &first, &name)) {
 		put_literal(out, " => ");
+		descriptors_name(notation, call, call->form->arguments[0].beside);
 		strace_value(notation, out, written);
+		notation->printer.descriptors = (struct parts){};
 	}
 }
 
@@ -443,6 +486,8 @@ void strace_result(struct notation *notation, struct buffer *out, const struct c
 		return failure_show(out, number);
 	if (form->is_raw)
 		return buffer_printf(out, "%#jx", (uintmax_t)result.bits);
+	if (form->result == RESULT_POINTED)
+		result = call_value(call, form->arguments[form->argument_count].field);
 	if (result.shape->names)
 		return named_result_show(notation, out, form, result);
 	strace_value(notation, out, result);

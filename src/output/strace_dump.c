@@ -40,7 +40,7 @@ static void vectors_dump(struct notation *notation, struct buffer *out, struct v
 	if (!value_has_data(parts.whole) || parts.whole.shape->kind < SHAPE_ARRAY)
 		return;
 	for (uint32_t index = 0; parts_next(&parts, &part, &name); index++) {
-		struct value buffer = strace_member_find(part, "iov_base");
+		struct value buffer = value_member(part, "iov_base");
 
 		if (buffer.state == VALUE_ABSENT) {
 			vectors_dump(notation, out, part);

@@ -1,8 +1,11 @@
 /* What is peculiar to single calls in strace's notation. */
 #include "output/strace_form.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "event/call.h"
+#include "linux/names.h"
 
 /* Both names are lists between spaces. Labelled arguments are shown in the order of their rows. */
 static const struct argument_habit {
@@ -34,13 +37,16 @@ static const struct argument_habit {
 	{ "poll ppoll ppoll_time64", "ufds", .manner = MANNER_POLLED },
 	{ "select _newselect pselect6 pselect6_time64", "inp outp exp", .manner = MANNER_SELECTED },
 	{ "sched_getaffinity sched_setaffinity", "user_mask_ptr", .manner = MANNER_CPUS },
+	{ "io_uring_register", "arg", .manner = MANNER_CPUS },
 	{ "utimensat utimensat_time64 utimes futimesat", "utimes", .manner = MANNER_DATES },
 	{ "mknod mknodat", "mode", .manner = MANNER_FILE_MODE },
-	{ "mknod mknodat", "dev", .manner = MANNER_DEVICE },
+	{ "mknod mknodat ustat", "dev", .manner = MANNER_DEVICE },
 	{ "statx", "flags", .manner = MANNER_STATX },
 	{ "rseq", "rseq", .manner = MANNER_RSEQ },
-	{ "shmget semget msgget", "key", .manner = MANNER_IPC_KEY },
-	{ "shmget semget msgget", "shmflg semflg msgflg", .manner = MANNER_IPC_MODE },
+	{ "shmget semget msgget", "key first", .manner = MANNER_IPC_KEY },
+	{ "shmget semget msgget", "shmflg semflg msgflg third", .manner = MANNER_IPC_MODE },
+	{ "msgget", "second", .manner = MANNER_IPC_MODE },
+	{ "sendmmsg", "mmsg", .manner = MANNER_SENT },
 	{ "ioctl", "cmd", .manner = MANNER_COMMAND },
 };
 
@@ -53,11 +59,29 @@ static const struct call_habit {
 	  .result = RESULT_READY },
 	{ "time", .result = RESULT_DATE },
 	{ "fcntl fcntl64", .result = RESULT_FLAGS },
-	{ "read pread64 readv preadv preadv2 recvfrom recvmsg recvmmsg",
+	{ "read pread64 readv preadv preadv2 recv recvfrom recvmsg recvmmsg",
 	  .transfer = TRANSFER_READ },
-	{ "write pwrite64 writev pwritev pwritev2 vmsplice sendto sendmsg sendmmsg",
+	{ "write pwrite64 writev pwritev pwritev2 vmsplice send sendto sendmsg sendmmsg",
 	  .transfer = TRANSFER_WRITE },
 };
+
+/* The registers that hold the arguments of each call of ipc. The upper half is a version. */
+static const struct ipc_order {
+	const char *positions;
+	uint32_t call;
+	uint8_t result; /* the register that points to that, or 0 */
+} ipc_orders[] = {
+	{ "142", .call = 1 },	{ "123", .call = 2 },	{ "1234", .call = 3 },
+	{ "1425", .call = 4 },	{ "1423", .call = 11 }, { "1423", .call = 12 },
+	{ "14253", .call = 1 << 16 | 12 },		{ "12", .call = 13 },
+	{ "124", .call = 14 },	{ "142", 21, 3 },	{ "4", .call = 22 },
+	{ "123", .call = 23 },	{ "124", .call = 24 },
+};
+
+static const struct {
+	const char *name;
+	const struct shape *calls;
+} multiplexers[] = { { "socketcall", &shape_socket_call }, { "ipc", &shape_ipc_call } };
 
 static bool list_has(const char *list, const char *word)
 {
@@ -87,6 +111,89 @@ static uint32_t call_identify(struct form *form, struct arena *arena, uint32_t *
 		form->name = arena_printf(arena, UNKNOWN_CALL_PREFIX "%#x", form->number);
 	}
 	return SYSCALL_INDEXES - 1;
+}
+
+/* SYS_BIND gives "bind". */
+static const char *inner_name(struct arena *arena, const struct shape *calls, const char *constant)
+{
+	char *name = arena_strdup(arena, constant + strlen(calls->names->prefix));
+
+	for (char *at = name; *at; at++)
+		*at = (char)tolower(*at);
+	return name;
+}
+
+/* A call that i386 has in no other way goes by x86-64's of its name, and send() by sendto(). */
+static uint32_t inner_index(const char *name)
+{
+	struct syscall call;
+
+	name = !strcmp(name, "send") ? "sendto" : !strcmp(name, "recv") ? "recvfrom" : name;
+	return syscall_by_name(ABI_COMPAT, name, &call) || syscall_by_name(ABI_NATIVE, name, &call)
+		       ? call.index
+		       : SYSCALL_INDEXES - 1;
+}
+
+void strace_multiplexers_add(struct syscall_set *set)
+{
+	AUTO_ARENA struct arena arena = {};
+	struct syscall call;
+
+	for (size_t i = 0; i < ARRAY_SIZE(multiplexers); i++) {
+		const struct shape *calls = multiplexers[i].calls;
+
+		if (!syscall_by_name(ABI_COMPAT, multiplexers[i].name, &call))
+			continue;
+		for (uint32_t j = 0; j < calls->names->count; j++)
+			if (syscall_set_has(set, inner_index(inner_name(&arena, calls,
+									calls->names->items[j].text))))
+				syscall_set_add(set, call.index);
+	}
+}
+
+static bool ipc_reorder(struct form *form, uint32_t number)
+{
+	const struct form given = *form;
+
+	for (const struct ipc_order *order = ipc_orders; order < ipc_orders + ARRAY_SIZE(ipc_orders);
+	     order++) {
+		if (order->call != number)
+			continue;
+		form->argument_count = strlen(order->positions);
+		for (uint8_t i = 0; i < form->argument_count; i++)
+			form->arguments[i] = given.arguments[order->positions[i] - '0'];
+		form->arguments[form->argument_count] = given.arguments[order->result];
+		form->result = order->result ? RESULT_POINTED : RESULT_PLAIN;
+		return true;
+	}
+	return false;
+}
+
+/* strace shows the call that socketcall or ipc makes, instead of them. Returns its index. */
+static uint32_t multiplexer_resolve(struct form *form, struct arena *arena,
+				    const struct record *record, uint32_t index)
+{
+	const struct schema *schema = form->view->schema;
+	bool has_block = schema_find(schema, "args") < 0 && schema_find(schema, "arg") < 0;
+	int field = schema_find(schema, "call");
+
+	if (!schema->category || form->registers == NO_FIELD)
+		return index;
+	if (has_block && list_has("socketcall select", form->name))
+		form->argument_count = MIN(record_field(schema, record, form->registers).size / 8,
+					   SYSCALL_ARGUMENTS);
+	if (!has_block || field < 0)
+		return index;
+
+	struct value number = record_field(schema, record, field);
+	const char *constant = names_find(number.shape, (uint16_t)number.bits);
+
+	if (!constant || (number.shape == &shape_ipc_call && !ipc_reorder(form, number.bits)))
+		return index;
+	if (number.shape == &shape_socket_call)
+		form->arguments[0] = (struct argument){ 0, form->arguments[0].beside, .beside = NO_FIELD };
+	form->name = inner_name(arena, number.shape, constant);
+	return inner_index(form->name);
 }
 
 static void arguments_find(struct form *form, uint32_t parameters)
@@ -127,7 +234,7 @@ static void habit_apply(struct form *form, const struct argument_habit *habit, u
 	}
 }
 
-struct form *form_new(struct arena *arena, const struct view *view,
+struct form *form_new(struct arena *arena, const struct view *view, const struct record *record,
 		      const struct strace_options *options)
 {
 	struct form *form = arena_new(arena, struct form);
@@ -141,8 +248,11 @@ struct form *form_new(struct arena *arena, const struct view *view,
 	uint32_t index = call_identify(form, arena, &parameters);
 
 	form->is_raw = syscall_set_has(&options->raw, index) && form->registers != NO_FIELD;
-	form->is_unabridged = syscall_set_has(&options->unabridged, index);
 	arguments_find(form, parameters);
+	index = multiplexer_resolve(form, arena, record, index);
+	form->is_raw = syscall_set_has(&options->raw, index) && form->registers != NO_FIELD;
+	form->is_unabridged = syscall_set_has(&options->unabridged, index);
+	form->is_selected = !view->schema->category || syscall_set_has(&options->calls, index);
 	for (size_t i = 0; i < ARRAY_SIZE(argument_habits) && !form->is_raw; i++)
 		if (list_has(argument_habits[i].calls, form->name))
 			habit_apply(form, &argument_habits[i], &labelled);

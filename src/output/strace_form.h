@@ -28,6 +28,7 @@ enum manner {
 	MANNER_IPC_KEY,	   /* of which 0 has a name */
 	MANNER_IPC_MODE,   /* flags, and permissions in octal */
 	MANNER_COMMAND,	   /* of ioctl */
+	MANNER_SENT,	   /* messages, each with how much of it was sent */
 };
 
 enum result_manner {
@@ -35,6 +36,7 @@ enum result_manner {
 	RESULT_READY, /* how many descriptors are; which ones follows */
 	RESULT_DATE,
 	RESULT_FLAGS,
+	RESULT_POINTED, /* what the argument after those that are shown points to */
 };
 
 enum transfer {
@@ -56,7 +58,7 @@ struct form {
 	const struct view *view;
 	const char *name;
 	int number;
-	bool is_raw, is_unabridged;
+	bool is_raw, is_unabridged, is_selected;
 	int registers, token; /* fields, or NO_FIELD */
 
 	struct argument arguments[SYSCALL_ARGUMENTS]; /* in the order in which they are shown */
@@ -65,5 +67,6 @@ struct form {
 	enum transfer transfer;
 };
 
-struct form *form_new(struct arena *arena, const struct view *view,
+/* `record` is any of the schema's. It tells which call one of i386's socketcall or ipc stands for. */
+struct form *form_new(struct arena *arena, const struct view *view, const struct record *record,
 		      const struct strace_options *options);

@@ -12,6 +12,7 @@ struct notation {
 	struct arena trees;    /* what was decoded for the line at hand */
 	bool is_unabridged;    /* that line has every member and element */
 	struct value messages; /* of netlink, to show for the next buffer; or has no shape */
+	struct value given;    /* what the argument at hand was before the call; or has no shape */
 };
 
 /* strace_value.c: values by their shapes. */
@@ -45,9 +46,6 @@ void strace_path(const struct notation *notation, struct buffer *out, struct val
 /* Decodes a value that has a decoder. */
 struct value strace_decode(struct notation *notation, struct value value);
 
-/* The member of this name, which is absent if there is none. */
-struct value strace_member_find(struct value whole, const char *name);
-
 /* strace_sockets.c: an address, and a list of netlink's messages or attributes. */
 
 strace_printer strace_sockaddr, strace_netlink;
@@ -61,7 +59,8 @@ struct call {
 	const struct call *start; /* as it was before it returned, or NULL */
 };
 
-const struct form *strace_form(struct notation *notation, const struct schema *schema);
+const struct form *strace_form(struct notation *notation, const struct schema *schema,
+			       const struct record *record);
 
 static inline struct value call_value(const struct call *call, int field)
 {

@@ -95,8 +95,8 @@ static void record_show(struct notation *notation, struct buffer *out, struct va
 	struct value part;
 	const char *name;
 
-	if (!value_has_data(strace_member_find(parts.whole, "nlmsg_len")) &&
-	    !value_has_data(strace_member_find(parts.whole, "nla_len")))
+	if (!value_has_data(value_member(parts.whole, "nlmsg_len")) &&
+	    !value_has_data(value_member(parts.whole, "nla_len")))
 		return strace_value(notation, out, parts.whole);
 	while (parts_next(&parts, &part, &name)) {
 		if (part.state == VALUE_ABSENT)

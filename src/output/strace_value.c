@@ -35,6 +35,7 @@ static const struct {
 	{ "FICLONE", "BTRFS_IOC_CLONE or FICLONE" },
 	{ "FICLONERANGE", "BTRFS_IOC_CLONE_RANGE or FICLONERANGE" },
 	{ "O_ASYNC", "FASYNC" },
+	{ "NT_PRFPREG", "NT_FPREGSET" },
 };
 
 /* Names that strace has for several flags together, or for none. They go before the set's own. */
@@ -52,6 +53,7 @@ enum member_manner {
 	MEMBER_LIMIT, /* 8192*1024 */
 	MEMBER_TICKS, /* with the seconds in a comment */
 	MEMBER_ROOM,  /* 16 => 0 */
+	MEMBER_CHANGED, /* the same, by what the argument held before the call */
 };
 
 static const struct {
@@ -60,6 +62,7 @@ static const struct {
 } member_manners[] = {
 	{ "rlim_", MEMBER_LIMIT },    { "msg_namelen", MEMBER_ROOM }, { "tms_", MEMBER_TICKS },
 	{ "si_utime", MEMBER_TICKS }, { "si_stime", MEMBER_TICKS },
+	{ "iov_len", MEMBER_CHANGED }, { "prog_cnt", MEMBER_CHANGED }, { "info_len", MEMBER_CHANGED },
 };
 
 void strace_address(struct buffer *out, uint64_t address)
@@ -318,6 +321,9 @@ static void integer_show(struct notation *notation, struct buffer *out, struct v
 		if (!errno_name(result_errno(value)))
 			return put_integer(out, value.bits, shape->is_signed);
 		return buffer_printf(out, "-%s", errno_name(result_errno(value)));
+	case SHOW_DESCRIPTOR:
+		put_integer(out, value.bits, shape->is_signed);
+		return strace_path(notation, out, printer_descriptor(&notation->printer, value.bits));
 	case SHOW_INTERFACE:
 		return interface_show(notation, out, bits);
 	case SHOW_NETWORK_ORDER:
@@ -356,19 +362,6 @@ struct value strace_decode(struct notation *notation, struct value value)
 	return value;
 }
 
-struct value strace_member_find(struct value whole, const char *name)
-{
-	struct parts parts = { .whole = whole };
-	struct value part;
-	const char *own;
-
-	while (value_has_data(whole) && whole.shape->kind >= SHAPE_ARRAY &&
-	       parts_next(&parts, &part, &own))
-		if (own && !strcmp(own, name))
-			return part;
-	return (struct value){ &shape_u64, .state = VALUE_ABSENT };
-}
-
 static void limit_show(struct buffer *out, struct value limit)
 {
 	uint64_t bits = limit.bits & shape_mask(limit.shape);
@@ -394,7 +387,7 @@ static void time_show(struct notation *notation, struct buffer *out, struct valu
 		      const char *name, int64_t seconds)
 {
 	uint64_t fraction =
-		strace_member_find(whole, arena_printf(&notation->trees, "%s_nsec", name)).bits;
+		value_member(whole, arena_printf(&notation->trees, "%s_nsec", name)).bits;
 
 	if (starts_with(name, "stx_"))
 		buffer_printf(out, "{tv_sec=%jd, tv_nsec=%ju}", (intmax_t)seconds,
@@ -402,6 +395,18 @@ static void time_show(struct notation *notation, struct buffer *out, struct valu
 	else
 		put_integer(out, seconds, true);
 	strace_date_comment(out, seconds, fraction, 9);
+}
+
+/* It may lie in the one arm that the struct has, as in bpf's. */
+static struct value given_member(struct notation *notation, const char *name)
+{
+	struct parts parts = { .whole = strace_decode(notation, notation->given) };
+	struct value member = value_member(parts.whole, name), arm;
+
+	if (!value_has_data(member) && parts.whole.shape->kind >= SHAPE_ARRAY &&
+	    parts_next(&parts, &arm, &(const char *){ NULL }))
+		return value_member(arm, name);
+	return member;
 }
 
 void strace_member(struct notation *notation, struct buffer *out, struct value whole,
@@ -419,8 +424,9 @@ void strace_member(struct notation *notation, struct buffer *out, struct value w
 	buffer_add_char(out, '=');
 	if (manner == MEMBER_LIMIT)
 		return limit_show(out, value);
-	if (manner == MEMBER_ROOM) {
-		struct value room = strace_member_find(whole, "msg_nameroom");
+	if (manner == MEMBER_ROOM || (manner == MEMBER_CHANGED && notation->given.shape)) {
+		struct value room = manner == MEMBER_ROOM ? value_member(whole, "msg_nameroom")
+							  : given_member(notation, name);
 
 		if (value_has_data(room) && room.bits != value.bits)
 			buffer_printf(out, "%ju => ", (uintmax_t)room.bits);
@@ -445,14 +451,14 @@ static enum presence presence_of(const struct notation *notation, struct value w
 {
 	/* A device has its numbers where a file has its size. */
 	if (starts_with(name, "st_") && (!strcmp(name, "st_size") || !strcmp(name, "st_rdev"))) {
-		uint64_t mode = strace_member_find(whole, "st_mode").bits;
+		uint64_t mode = value_member(whole, "st_mode").bits;
 
 		return (S_ISCHR(mode) || S_ISBLK(mode)) == !strcmp(name, "st_rdev") ? PRESENCE_SHOWN
 										    : PRESENCE_NONE;
 	}
 	if (notation->is_unabridged && starts_with(name, "stx_") && strstr(name, "_nsec"))
 		return PRESENCE_NONE;
-	if (!strcmp(name, "msg_control") && !strace_member_find(whole, "msg_controllen").bits)
+	if (!strcmp(name, "msg_control") && !value_member(whole, "msg_controllen").bits)
 		return PRESENCE_NONE;
 	if (starts_with(name, "msg_") || starts_with(name, "cmsg_"))
 		return strcmp(name, "msg_nameroom") ? PRESENCE_SHOWN : PRESENCE_NONE;

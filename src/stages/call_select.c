@@ -87,7 +87,16 @@ static bool path_is_wanted(struct call_select_stage *stage, struct value base, s
 static bool members_are_wanted(struct call_select_stage *stage, struct value paths)
 {
 	const struct value none = { .state = VALUE_ABSENT };
+	struct parts parts = { .whole = paths };
+	struct value named;
+	const char *name;
 
+	if (paths.shape->kind == SHAPE_LIST) {
+		while (parts_next(&parts, &named, &name))
+			if (path_is_wanted(stage, none, value_member(named, "path")))
+				return true;
+		return paths.state == VALUE_CUT;
+	}
 	for (uint32_t at = 0, size; paths.state == VALUE_WHOLE && at < paths.size; at += size + 1) {
 		size = strnlen((const char *)paths.data + at, paths.size - at);
 		if (path_is_wanted(stage, none,
@@ -101,7 +110,8 @@ static struct value path_about(const struct known_schema *known, const struct sc
 			       const struct record *record, uint32_t index)
 {
 	for (uint32_t i = 0; i < schema->field_count; i++)
-		if (known->paths & BIT(i) && schema->fields[i].about == index)
+		if (known->paths & BIT(i) && schema->fields[i].about == index &&
+		    schema->fields[i].shape->kind != SHAPE_LIST)
 			return record_field(schema, record, i);
 	return (struct value){ .state = VALUE_ABSENT };
 }

@@ -1,6 +1,7 @@
 /* Gives the input to every field of every system call and variant, and prints it in each format. */
 #include <fcntl.h>
 
+#include "../unit/plan_sources.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "event/decode.h"
@@ -33,23 +34,19 @@ static void fields_collect(const struct schema *schema)
 	}
 }
 
-static void call_collect(const struct syscall *call, bool verbose)
+static void plan_collect(struct plan_source from)
 {
-	const struct syscall_schema_options options = { .verbose = verbose, .registers = true };
-
-	for (const struct variant *variant = call->row->variants;; variant++) {
-		bool is_last = !variant || !variant->conditions[0].mask;
+	for (int verbose = 0; verbose < 2; verbose++) {
+		const struct syscall_schema_options options = { .paths = true,
+								.verbose = verbose,
+								.registers = true };
 		struct capture_plan plan;
 
-		capture_plan_make(&(struct capture_plan_request){ call->index, call->row,
-								  is_last ? NULL : variant,
-								  &options,
-								  SYSCALL_STRING_SIZE_DEFAULT },
-				  &arena, &plan);
+		capture_plan_make(
+			&(struct capture_plan_request){ from, &options, SYSCALL_STRING_SIZE_DEFAULT },
+			&arena, &plan);
 		fields_collect(plan.schemas.entry);
 		fields_collect(plan.schemas.exit);
-		if (is_last)
-			return;
 	}
 }
 
@@ -73,10 +70,14 @@ static void strace_print(const struct schema *schema, const struct record *recor
 	arena_free(&notation.trees);
 }
 
-/* The input lies at the addresses 1 to 3 too, so that pointers in it lead somewhere. */
+/*
+ * The input lies at the addresses 1 to 3 too, so that pointers in it lead somewhere, and the
+ * descriptors 0 to 3 are the objects of BPF.
+ */
 static void value_print(struct sink *const sinks[2], const struct schema *schema,
 			const uint8_t *bytes, size_t size)
 {
+	static const char *const kinds[] = { "bpf-map", "bpf-prog", "btf", "bpf_link" };
 	static struct builder builder;
 	struct value value = { schema->fields->shape, size % 2 ? VALUE_CUT : VALUE_WHOLE,
 			       .data = bytes, .size = size };
@@ -86,6 +87,8 @@ static void value_print(struct sink *const sinks[2], const struct schema *schema
 	if (size % 8 != 7 && decoder_has_pointers(value.shape->decoder)) {
 		for (uint64_t address = 0; address < 4; address++)
 			region_add(&regions, address, bytes, size);
+		for (uint64_t fd = 0; fd < ARRAY_SIZE(kinds); fd++)
+			region_add(&regions, ~fd, (const uint8_t *)kinds[fd], strlen(kinds[fd]) + 1);
 		value.data = (const uint8_t *)regions.bytes;
 		value.size = regions.size;
 	}
@@ -104,15 +107,11 @@ static void value_print(struct sink *const sinks[2], const struct schema *schema
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	static struct sink *sinks[2];
-	struct syscall call;
 
 	if (!sinks[0]) {
 		struct destination nowhere = { open("/dev/null", O_WRONLY), "nowhere" };
 
-		for (uint32_t cursor = 0; syscall_next(&cursor, &call);) {
-			call_collect(&call, false);
-			call_collect(&call, true);
-		}
+		plan_sources_visit(plan_collect);
 		sinks[0] = text_sink_new(
 			nowhere, &(struct text_options){ .style = TEXT_CALLS, .verbose = true });
 		sinks[1] = json_sink_new(nowhere);

@@ -2,7 +2,7 @@
 #include "sinks_support.h"
 
 #include "event/call.h"
-#include "sources/syscalls/table/plan.h"
+#include "plan_sources.h"
 #include "stages/calls.h"
 
 #define THREADS 4
@@ -16,44 +16,38 @@ static void step_check(const struct capture_step *step, const struct kernel_plan
 	assert_true(!step->if_bits || step->if_argument < plan->arguments);
 }
 
+static void plan_check(struct plan_source from, const struct syscall_schema_options *options)
+{
+	struct capture_plan plan;
+
+	capture_plan_make(&(struct capture_plan_request){ from, options, CALL_VALUE_MAX }, NULL,
+			  &plan);
+	assert_false(plan.overflows);
+	assert_true(MAX(plan.kernel.entry_steps, plan.kernel.exit_steps) < PLAN_STEPS_MAX);
+	assert_true(MAX(plan.entry_slots, plan.exit_slots) < PLAN_SLOTS_MAX);
+	for (int i = 0; i < plan.kernel.entry_steps + plan.kernel.exit_steps; i++) {
+		assert_true(plan.steps[i].limit <= CALL_VALUE_MAX);
+		step_check(&plan.steps[i], &plan.kernel);
+	}
+	for (int i = 0; i < plan.integer_count; i++) {
+		assert_false(plan.integers[i].is_output);
+		step_check(&plan.integers[i], &plan.kernel);
+	}
+}
+
+static void plans_check(struct plan_source from)
+{
+	assert_in_range(from.index % SYSCALL_NUMBERS, 0, SYSCALL_NUMBERS - 2);
+	assert_true(!from.variant || !from.variant->block_of || syscall_block_row(from.variant));
+	for (int most = 0; most < 2; most++)
+		plan_check(from, &(struct syscall_schema_options){
+					 .paths = true, .held = true, .verbose = most, .registers = most });
+}
+
 static void every_call_fits_the_kernel_side(void **state)
 {
-	const struct syscall_schema_options options = { .paths = true, .held = true };
-	struct syscall call;
-
 	(void)state;
-	for (uint32_t cursor = 0; syscall_next(&cursor, &call);) {
-		const struct variant *variant = call.row->variants;
-		uint32_t count = 0;
-		bool last;
-
-		assert_in_range(call.number, 0, SYSCALL_NUMBERS - 2);
-		do {
-			last = !variant || !variant[count].conditions[0].mask;
-
-			struct capture_plan_request request = { call.index, call.row,
-								last ? NULL : &variant[count++],
-								&options, CALL_VALUE_MAX };
-			struct capture_plan capture_plan;
-
-			capture_plan_make(&request, NULL, &capture_plan);
-			assert_false(capture_plan.overflows);
-			assert_true(MAX(capture_plan.kernel.entry_steps,
-					capture_plan.kernel.exit_steps) < PLAN_STEPS_MAX);
-			assert_true(MAX(capture_plan.entry_slots, capture_plan.exit_slots) <
-				    PLAN_SLOTS_MAX);
-			for (int i = 0;
-			     i < capture_plan.kernel.entry_steps + capture_plan.kernel.exit_steps;
-			     i++) {
-				assert_true(capture_plan.steps[i].limit <= CALL_VALUE_MAX);
-				step_check(&capture_plan.steps[i], &capture_plan.kernel);
-			}
-			for (int i = 0; i < capture_plan.integer_count; i++) {
-				assert_false(capture_plan.integers[i].is_output);
-				step_check(&capture_plan.integers[i], &capture_plan.kernel);
-			}
-		} while (!last);
-	}
+	plan_sources_visit(plans_check);
 }
 
 /* Each call's argument and result are its serial number. */
@@ -111,7 +105,7 @@ static void lost_records_never_pair_strangers(void **state)
 	struct capture_plan capture_plan;
 
 	capture_plan_make(
-		&(struct capture_plan_request){ call.index, call.row,
+		&(struct capture_plan_request){ { call.index, .row = call.row },
 						.options = &(struct syscall_schema_options){} },
 		&arena, &capture_plan);
 

@@ -8,8 +8,7 @@
 static void capture_plan_build(struct syscall_source *source, uint32_t plan, struct arena *arena,
 			       struct capture_plan *capture_plan)
 {
-	const struct plan_origin *origin = &source->plans.items[plan];
-	struct capture_plan_request request = { origin->index, origin->row, origin->variant,
+	struct capture_plan_request request = { source->plans.items[plan].from,
 						&source->schema_options, source->string_size };
 
 	capture_plan_make(&request, arena, capture_plan);
@@ -33,6 +32,35 @@ const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32
 	return origin->capture_plan;
 }
 
+uint32_t plan_find(struct syscall_source *source, struct plan_source from)
+{
+	for (uint32_t plan = 0; plan < source->plans.count; plan++) {
+		const struct plan_source *known = &source->plans.items[plan].from;
+
+		if (known->index == from.index && known->row == from.row &&
+		    known->variant == from.variant && known->inner_row == from.inner_row &&
+		    known->inner_variant == from.inner_variant)
+			return plan;
+	}
+	vector_push(&source->plans, (struct plan_origin){ .from = from });
+	return source->plans.count - 1;
+}
+
+static bool condition_holds(const struct condition *condition, const __u64 *arguments)
+{
+	return (arguments[condition->argument] & condition->mask) == condition->value;
+}
+
+const struct variant *variant_find(const struct syscall_row *row, const __u64 *arguments)
+{
+	for (const struct variant *variant = row->variants; variant && variant->conditions[0].mask;
+	     variant++)
+		if (condition_holds(&variant->conditions[0], arguments) &&
+		    condition_holds(&variant->conditions[1], arguments))
+			return variant;
+	return NULL;
+}
+
 static bool test_alike(const struct variant *a, const struct variant *b)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(a->conditions); i++)
@@ -50,37 +78,39 @@ static uint64_t variant_key(const struct variant *variant)
 /* The search ends at the last of equals, so the one that the table has first goes there. */
 static int origin_compare(const void *first, const void *second)
 {
-	const struct variant *a = ((const struct plan_origin *)first)->variant;
-	const struct variant *b = ((const struct plan_origin *)second)->variant;
+	const struct plan_source *one = first, *other = second;
+	const struct variant *a = one->inner_variant ?: one->variant;
+	const struct variant *b = other->inner_variant ?: other->variant;
 
 	if (variant_key(a) != variant_key(b))
 		return variant_key(a) < variant_key(b) ? -1 : 1;
 	return (a < b) - (a > b);
 }
 
-/* Returns how many runs they make. */
-static uint32_t variants_list(struct syscall_source *source, uint32_t index,
-			      const struct syscall_row *row, struct call_plans *table)
+/* Numbers a row's variants, and then the row itself. False if they make too many runs. */
+static bool row_list(struct syscall_source *source, struct plan_source from,
+		     struct call_plans *table)
 {
+	const struct syscall_row *row = from.inner_row ?: from.row;
+	const struct variant **own = from.inner_row ? &from.inner_variant : &from.variant;
 	uint32_t runs = 0;
 
-	for (const struct variant *variant = row->variants; variant->conditions[0].mask; runs++) {
-		const struct variant *first = variant;
+	for (*own = row ? row->variants : NULL; *own && (*own)->conditions[0].mask; runs++) {
+		const struct variant *first = *own;
 		size_t start = source->plans.count;
 
-		for (; test_alike(first, variant) && variant - first < 1 << RUN_HALVINGS_MAX;
-		     variant++)
-			vector_push(&source->plans,
-				    (struct plan_origin){ index, row, variant, NULL });
-		qsort(source->plans.items + start, variant - first, sizeof(struct plan_origin),
+		for (; test_alike(first, *own) && *own - first < 1 << RUN_HALVINGS_MAX; ++*own)
+			vector_push(&source->plans, (struct plan_origin){ .from = from });
+		qsort(source->plans.items + start, *own - first, sizeof(struct plan_origin),
 		      origin_compare);
-		table->plans[start % PLANS_MAX].run = variant - first;
+		table->plans[start % PLANS_MAX].run = *own - first;
 	}
-	return runs;
+	*own = NULL;
+	vector_push(&source->plans, (struct plan_origin){ .from = from });
+	return runs <= RUNS_OF_PLANS_MAX;
 }
 
-/* Numbers the plans: each selected call's variants, then the call itself. False if they do not fit.
- */
+/* Numbers the plans of the selected calls, then those of their blocks. False if they do not fit. */
 static bool origins_list(struct syscall_source *source, const struct syscall_set *selected,
 			 struct call_plans *table)
 {
@@ -91,15 +121,21 @@ static bool origins_list(struct syscall_source *source, const struct syscall_set
 		rows[call.index] = call.row;
 	vector_push(&source->plans, (struct plan_origin){});
 	for (uint32_t index = 0; index < SYSCALL_INDEXES; index++) {
-		const struct syscall_row *row = rows[index];
-
 		if (selected && !syscall_set_has(selected, index))
 			continue;
 		table->first[index] = source->plans.count;
-		if (row && row->variants &&
-		    variants_list(source, index, row, table) > RUNS_OF_PLANS_MAX)
+		if (!row_list(source, (struct plan_source){ index, .row = rows[index] }, table))
 			return false;
-		vector_push(&source->plans, (struct plan_origin){ index, row, NULL, NULL });
+	}
+	for (size_t plan = 1, count = source->plans.count; plan < count; plan++) {
+		struct plan_source from = source->plans.items[plan].from;
+
+		from.inner_row = syscall_block_row(from.variant);
+		if (!from.inner_row)
+			continue;
+		table->plans[plan % PLANS_MAX].inner = source->plans.count;
+		if (!row_list(source, from, table))
+			return false;
 	}
 	return source->plans.count <= PLANS_MAX;
 }
@@ -162,6 +198,7 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 					 "the table of system calls has outgrown its map");
 		capture_plan.kernel.first_step = step_count;
 		capture_plan.kernel.run = table->plans[number].run;
+		capture_plan.kernel.inner = table->plans[number].inner;
 		if (entry_is_one_string(&capture_plan, settings->hides_paths))
 			capture_plan.kernel.flags |= PLAN_ONE_STRING;
 		table->plans[number] = capture_plan.kernel;
@@ -172,13 +209,15 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 		for (uint32_t i = 0; i < count; i++) {
 			table->steps[step_count++].first_pointee += pointee_count;
 			source->has_lists |= CAPTURE_IS_LIST(capture_plan.steps[i].capture);
+			source->has_regions |= capture_plan.steps[i].capture == CAPTURE_REGIONS;
 			source->has_rings |= capture_plan.steps[i].capture == CAPTURE_SUBMISSIONS;
 			source->checks_files |=
 				capture_plan.steps[i].written >= WRITTEN_UNLESS_DISCARDED ||
 				capture_plan.steps[i].capture >= CAPTURE_NETLINK;
 		}
+		for (uint32_t i = 0; i < capture_plan.pointee_count; i++)
+			source->checks_files |= capture_plan.pointees[i].flags & POINTEE_DESCRIPTOR;
 		pointee_count += capture_plan.pointee_count;
-		source->has_regions |= capture_plan.pointee_count > 0;
 		executes |= capture_plan.kernel.flags & PLAN_EXECUTES;
 	}
 	ends_list(table, executes);

@@ -22,6 +22,8 @@ struct expansion {
 void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,
 			const __u64 *arguments)
 {
+	if (unlikely(capture_plan->block_call))
+		record_set(record, 0, capture_plan->block_call, VALUE_WHOLE);
 	for (int i = 0; i < capture_plan->integer_count; i++) {
 		const struct capture_step *step = &capture_plan->integers[i];
 
@@ -47,22 +49,68 @@ void raw_revents_clear(struct record *entry, const struct capture_plan *capture_
 		       0, sizeof(short));
 }
 
-/* Returns the slot of a descriptor's name, which for a socket is written anew after the record. */
-static uint64_t name_place(struct record *record, uint64_t slot)
+void named_descriptor_add(struct buffer *list, int fd, const struct buffer *name,
+			  enum value_state state)
 {
-	const char *plain = (const char *)record + SLOT_OFFSET(slot);
-	size_t size = SLOT_SIZE(slot), start = strnlen(plain, size) + 1;
-	size_t path = start + sizeof(struct raw_socket);
-	AUTO_BUFFER struct buffer name = {};
+	const struct item items[] = { { 2 * sizeof(struct item) + sizeof(fd) + name->size, VALUE_WHOLE },
+				      { sizeof(fd), VALUE_WHOLE } };
 
-	if (likely(path > size))
+	buffer_add(list, items, sizeof(items));
+	buffer_add(list, &fd, sizeof(fd));
+	buffer_add(list, &(struct item){ name->size, state }, sizeof(struct item));
+	buffer_add(list, name->bytes ?: "", name->size);
+}
+
+/* A socket's plain name may have its ends after it. Returns whether it had. */
+static bool name_write(struct buffer *out, const char *plain, size_t size)
+{
+	size_t start = strnlen(plain, size) + 1, path = start + sizeof(struct raw_socket);
+
+	if (path > size)
+		return false;
+	socket_name_write(out, plain, (const void *)(plain + start), plain + path, size - path);
+	return true;
+}
+
+static void name_list_write(struct buffer *out, const char *list, size_t size)
+{
+	AUTO_BUFFER struct buffer name = {};
+	struct {
+		struct item group, fd_item;
+		int fd;
+		struct item name;
+	} head;
+
+	for (size_t at = 0; at + sizeof(head) <= size; at += head.name.size) {
+		memcpy(&head, list + at, sizeof(head));
+		at += sizeof(head);
+		name.size = 0;
+		if (!name_write(&name, list + at, head.name.size))
+			buffer_add(&name, list + at, head.name.size);
+		named_descriptor_add(out, head.fd, &name, head.name.state);
+	}
+}
+
+/* Returns the field's slot. If it names sockets, it is written anew after the record. */
+static uint64_t names_place(struct record *record, const struct field *field, uint64_t slot)
+{
+	const char *bytes = (const char *)record + SLOT_OFFSET(slot);
+	bool is_list = field->role == ROLE_PATH && field->shape->kind == SHAPE_LIST;
+
+	if (likely(!is_list && (*bytes != *SOCKET_NAME_START || !call_field_is_path(field))))
 		return slot;
-	socket_name_write(&name, plain, (const void *)(plain + start), plain + path, size - path);
-	if (record->size + name.size > RECORD_SIZE_MAX)
+
+	AUTO_BUFFER struct buffer names = {};
+
+	if (is_list)
+		name_list_write(&names, bytes, SLOT_SIZE(slot));
+	else
+		name_write(&names, bytes, SLOT_SIZE(slot));
+	if (!names.size || record->size + names.size > RECORD_SIZE_MAX)
 		return slot;
-	memcpy((char *)record + record->size, name.bytes, name.size);
-	record->size += name.size;
-	return SLOT(record->size - name.size, name.size);
+	memcpy((char *)record + record->size, names.bytes, names.size);
+	record->size += names.size;
+	return SLOT(record->size - names.size, names.size);
 }
 
 static void pieces_place(const struct expansion *expansion, uint32_t at, uint32_t end)
@@ -82,10 +130,9 @@ static void pieces_place(const struct expansion *expansion, uint32_t at, uint32_
 			slot = bits_extend(slot, 8 * shape->size, shape->is_signed);
 		} else {
 			slot = SLOT(at + expansion->shift, piece->size);
-			if (piece->size > sizeof(struct raw_socket) &&
-			    bytes[at] == *SOCKET_NAME_START &&
-			    call_field_is_path(&expansion->schema->fields[piece->slot]))
-				slot = name_place(expansion->record, slot);
+			if (piece->size > sizeof(struct raw_socket))
+				slot = names_place(expansion->record,
+						   &expansion->schema->fields[piece->slot], slot);
 		}
 		record_set(expansion->record, piece->slot, slot, piece->state);
 		at += piece->size;

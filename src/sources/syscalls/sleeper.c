@@ -3,7 +3,6 @@
  * current task, so this runs the same steps from outside, with the same layouts and limits.
  */
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -14,6 +13,7 @@
 struct reading {
 	struct sleepers *sleepers;
 	const struct sleeper *thread;
+	__u64 arguments[SYSCALL_ARGUMENTS]; /* its registers, or the block that they point to */
 	size_t word; /* the size of a pointer in the call's ABI */
 	uint32_t string_size;
 	const struct pointee *pointees;
@@ -212,6 +212,15 @@ static enum value_state put_region(struct reading *reading, uint64_t address, ui
 	return state;
 }
 
+static void put_vector_regions(struct reading *reading, uint64_t array, uint64_t count)
+{
+	for (uint64_t i = 0, vector[2];
+	     i < MIN(count, CALL_VECTORS_MAX) &&
+	     words_read(reading, array + 2 * i * reading->word, vector, ARRAY_SIZE(vector));
+	     i++)
+		put_region(reading, vector[0], MIN(vector[1], UINT32_MAX), reading->string_size);
+}
+
 /* Of the `size` bytes at `element`. Returns whether any was cut. */
 static bool put_pointees(struct reading *reading, const struct capture_step *step, uint64_t element,
 			 uint64_t size)
@@ -224,6 +233,7 @@ static bool put_pointees(struct reading *reading, const struct capture_step *ste
 		uint64_t base = addresses[pointee->parent], count = 1;
 
 		if (!base || (!pointee->parent && pointee->offset + pointee->size > size) ||
+		    pointee->flags & (POINTEE_OUTPUT | POINTEE_DESCRIPTOR) ||
 		    ((number_read(reading, base + pointee->test_offset, pointee->test_size) &
 		      pointee->mask) == pointee->value) == pointee->is_negated)
 			continue;
@@ -231,6 +241,10 @@ static bool put_pointees(struct reading *reading, const struct capture_step *ste
 		if (pointee->count_size)
 			count = number_read(reading, base + pointee->count_offset,
 					    pointee->count_size);
+		if (pointee->flags & POINTEE_ARGUMENT_COUNTS)
+			count = (uint32_t)reading->arguments[pointee->argument];
+		if (pointee->flags & POINTEE_VECTORS)
+			put_vector_regions(reading, addresses[i + 1], count);
 		count = pointee->unit ? MIN(count, UINT32_MAX) * pointee->unit : UINT64_MAX;
 		is_cut |= addresses[i + 1] &&
 			  put_region(reading, addresses[i + 1], count, pointee->limit) == VALUE_CUT;
@@ -287,8 +301,19 @@ static enum value_state put_descriptor(struct reading *reading, int fd)
 
 static void put_member_path(struct reading *reading, int fd)
 {
-	if (put_descriptor(reading, fd) == VALUE_WHOLE)
-		buffer_add_char(&reading->bytes, '\0');
+	struct reading name = *reading;
+
+	name.bytes = (struct buffer){};
+
+	bool is_open = put_descriptor(&name, fd) == VALUE_WHOLE;
+
+	if (is_open && reading->source->schema_options.hides_paths) {
+		buffer_add(&reading->bytes, buffer_string(&name.bytes), name.bytes.size + 1);
+	} else if (is_open) {
+		sleeper_socket_name(reading->source, reading->thread, fd, &name.bytes);
+		named_descriptor_add(&reading->bytes, fd, &name.bytes, VALUE_WHOLE);
+	}
+	buffer_free(&name.bytes);
 }
 
 /* The descriptors of a set for select(), or with `as_paths` their files. */
@@ -313,32 +338,42 @@ static enum value_state put_fd_set(struct reading *reading, uint64_t set, uint64
 	return count > CALL_DESCRIPTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
 }
 
-static enum value_state put_poll_paths(struct reading *reading, uint64_t array, uint64_t count)
+/* Of the `size` bytes at `address`. Descriptors that lie behind further pointers get no names. */
+static enum value_state put_member_paths(struct reading *reading, const struct capture_step *step,
+					 uint64_t address, uint64_t size)
 {
-	struct pollfd polled[CALL_DESCRIPTORS_MAX];
-	size_t known = MIN(count, ARRAY_SIZE(polled));
+	const struct pointee *place = &reading->pointees[step->first_pointee];
+	int words[2 * CALL_DESCRIPTORS_MAX];
+	size_t known = MIN(size, step->stride ? sizeof(words) : place->unit);
 
-	if (!bytes_read(reading, array, polled, known * sizeof(*polled)))
+	if (place->size || !bytes_read(reading, address, words, known))
 		return VALUE_ABSENT;
-	for (size_t i = 0; i < known; i++) {
+	for (size_t i = 0; i < known / sizeof(*words); i++) {
+		size_t position = i % (place->unit / sizeof(*words));
+
 		if (is_full(reading))
 			return VALUE_CUT;
-		put_member_path(reading, polled[i].fd);
+		if (position < 64 && place->descriptors & BIT(position))
+			put_member_path(reading, words[i]);
 	}
-	return known < count ? VALUE_CUT : VALUE_WHOLE;
+	return step->stride && known < size ? VALUE_CUT : VALUE_WHOLE;
 }
 
 static uint64_t step_count(struct reading *reading, const struct capture_step *step)
 {
-	const __u64 *arguments = reading->thread->arguments;
+	const __u64 *arguments = reading->arguments;
 
 	if (step->length == LENGTH_ONE)
 		return 1;
+	if (step->length == LENGTH_INSIDE)
+		return number_read(reading, arguments[step->source] + step->header, 4);
 	if (step->length < LENGTH_OWN) {
 		uint64_t given = MIN(bits_extend(arguments[step->source], step->bits ?: 32, false),
 				     UINT32_MAX);
 
-		return step->length == LENGTH_NODES ? (given + 62) / 64 : given + step->header;
+		if (step->length == LENGTH_NODES)
+			return (given + 8ULL * step->unit - 2) / (8ULL * step->unit);
+		return given + step->header;
 	}
 
 	uint64_t own = number_read(reading, arguments[step->argument] + step->source, 4);
@@ -349,7 +384,7 @@ static uint64_t step_count(struct reading *reading, const struct capture_step *s
 static enum value_state put_step(struct reading *reading, const struct capture_step *step)
 {
 	const struct sleeper *thread = reading->thread;
-	uint64_t argument = thread->arguments[step->argument];
+	uint64_t argument = reading->arguments[step->argument];
 	uint64_t count = step_count(reading, step);
 	char first = 0;
 
@@ -379,8 +414,12 @@ static enum value_state put_step(struct reading *reading, const struct capture_s
 	case CAPTURE_FD_SET:
 	case CAPTURE_FD_SET_PATHS:
 		return put_fd_set(reading, argument, count, step->capture == CAPTURE_FD_SET_PATHS);
-	case CAPTURE_POLL_PATHS:
-		return put_poll_paths(reading, argument, count);
+	case CAPTURE_MEMBER_PATHS:
+		return put_member_paths(reading, step, argument, count * step->unit);
+	case CAPTURE_RING_PATH:
+		return reading->arguments[step->if_argument] & BIT(step->header)
+			       ? VALUE_ABSENT
+			       : put_descriptor(reading, (int)argument);
 	case CAPTURE_DIRFD_PATH:
 	case CAPTURE_FD_PATH:
 		return step->capture == CAPTURE_DIRFD_PATH && (int)argument == AT_FDCWD
@@ -405,12 +444,12 @@ static bool descriptor_is_writable(const struct sleeper *thread, int fd)
 	return !lstat(link, &status) && status.st_mode & S_IWUSR;
 }
 
-static bool step_applies(const struct capture_step *step, const struct sleeper *thread)
+static bool step_applies(const struct reading *reading, const struct capture_step *step)
 {
 	if (step->written == WRITTEN_IF_READ_END)
-		return descriptor_is_writable(thread, (int)thread->arguments[0]);
+		return descriptor_is_writable(reading->thread, (int)reading->arguments[0]);
 	return step->slot != NO_SLOT &&
-	       (!step->if_bits || thread->arguments[step->if_argument] & step->if_bits);
+	       (!step->if_bits || reading->arguments[step->if_argument] & step->if_bits);
 }
 
 static struct value step_read(struct reading *reading, const struct capture_step *step,
@@ -422,10 +461,10 @@ static struct value step_read(struct reading *reading, const struct capture_step
 	value.state = put_step(reading, step);
 	if (step->capture == CAPTURE_FD_PATH)
 		sleeper_socket_name(reading->source, reading->thread,
-				    (int)reading->thread->arguments[step->argument],
+				    (int)reading->arguments[step->argument],
 				    &reading->bytes);
 	if (value.state == VALUE_FAULT) {
-		value.bits = reading->thread->arguments[step->argument];
+		value.bits = reading->arguments[step->argument];
 	} else if (shape_is_scalar(shape)) {
 		memcpy(&value.bits, buffer_string(&reading->bytes),
 		       MIN(reading->bytes.size, sizeof(value.bits)));
@@ -437,33 +476,59 @@ static struct value step_read(struct reading *reading, const struct capture_step
 	return value;
 }
 
-struct record *sleeper_entry_make(struct syscall_source *source, const struct sleeper *thread,
-				  uint32_t plan, uint32_t token)
+/* Finds the call's arguments too. */
+static uint32_t plan_choose(struct reading *reading)
 {
+	const struct sleeper *thread = reading->thread;
+	enum syscall_abi abi = thread->is_compat ? ABI_COMPAT : ABI_NATIVE;
+	struct plan_source from = { .index = SYSCALL_INDEX(abi, thread->number) };
+	uint64_t block[SYSCALL_ARGUMENTS] = {};
+	struct syscall call;
+
+	memcpy(reading->arguments, thread->arguments, sizeof(reading->arguments));
+	if (!syscall_by_number(abi, thread->number, &call))
+		return plan_find(reading->source, from);
+	from.row = call.row;
+	from.variant = variant_find(from.row, reading->arguments);
+
+	const struct syscall_row *inner = syscall_block_row(from.variant);
+
+	if (inner && words_read(reading, thread->arguments[from.row->parameter_count - 1], block,
+				from.variant->block_size ?: inner->parameter_count)) {
+		memcpy(reading->arguments, block, sizeof(block));
+		from.inner_row = inner;
+		from.inner_variant = variant_find(inner, reading->arguments);
+	}
+	return plan_find(reading->source, from);
+}
+
+struct record *sleeper_entry_make(struct syscall_source *source, const struct sleeper *thread,
+				  uint32_t token)
+{
+	struct reading reading = { source->survey.sleepers, thread,
+				   .word = thread->is_compat ? 4 : 8,
+				   .string_size = source->string_size, .source = source };
+	uint32_t plan = plan_choose(&reading);
 	const struct capture_plan *capture_plan = capture_plan_of(source, plan);
 	const struct schema *schema = capture_plan->schemas.entry;
-	struct reading reading = { source->survey.sleepers,
-				   thread,
-				   thread->is_compat ? 4 : 8,
-				   .string_size = source->string_size,
-				   .pointees = capture_plan->pointees,
-				   .source = source };
 	struct record header;
 	struct builder builder = {};
 
+	reading.pointees = capture_plan->pointees;
 	sleeper_header(thread, &header);
+	header.event = EVENT_OF_ENTRY(plan);
 	builder_start(&builder, schema, &header);
 	builder_set_int(&builder, capture_plan->entry_slots - 1, token);
-	raw_integers_place(builder.record, capture_plan, thread->arguments);
+	raw_integers_place(builder.record, capture_plan, reading.arguments);
 	if (capture_plan->registers_slot != NO_SLOT)
-		builder_set_data(&builder, capture_plan->registers_slot, thread->arguments,
+		builder_set_data(&builder, capture_plan->registers_slot, reading.arguments,
 				 capture_plan->kernel.arguments * sizeof(*thread->arguments));
 	sleeper_extras_fill(reading.sleepers, thread, source->schema_options.extras, &builder,
 			    capture_plan->entry_slots);
 	for (int i = 0; i < capture_plan->kernel.entry_steps; i++) {
 		const struct capture_step *step = &capture_plan->steps[i];
 
-		if (step_applies(step, thread))
+		if (step_applies(&reading, step))
 			builder_set(&builder, step->slot,
 				    step_read(&reading, step, schema->fields[step->slot].shape));
 	}

@@ -12,11 +12,8 @@
 
 #define PROGRAM_COUNT 5
 
-/* What a plan was made from. */
 struct plan_origin {
-	uint32_t index;
-	const struct syscall_row *row;
-	const struct variant *variant;
+	struct plan_source from;
 	const struct capture_plan *capture_plan; /* once an event has needed it */
 };
 
@@ -64,6 +61,12 @@ struct sonde_error *syscall_plans_make(struct syscall_source *source,
 				       const struct syscall_set *selected,
 				       struct call_settings *settings, int *fd);
 
+/* The number of a plan. A source that loads no programs gets each when it is first asked for. */
+uint32_t plan_find(struct syscall_source *source, struct plan_source from);
+
+/* The first variant of the row that applies to these arguments, or NULL. */
+const struct variant *variant_find(const struct syscall_row *row, const __u64 *arguments);
+
 /* Steps and schemas for one plan. They live as long as the source. */
 const struct capture_plan *capture_plan_of(struct syscall_source *source, uint32_t plan);
 
@@ -87,6 +90,10 @@ void sleeper_socket_name(struct syscall_source *source, const struct sleeper *th
 void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,
 			const __u64 *arguments);
 
+/* Appends to the list that a CAPTURE_MEMBER_PATHS makes when paths are shown. */
+void named_descriptor_add(struct buffer *list, int fd, const struct buffer *name,
+			  enum value_state state);
+
 /* Until poll() returns, `revents` holds what an earlier call left there. This makes it 0. */
 void raw_revents_clear(struct record *entry, const struct capture_plan *capture_plan);
 
@@ -102,12 +109,12 @@ struct sonde_error *survey_finish(struct syscall_source *source, struct sink *si
 				  struct call_summary *summary);
 void survey_free(struct survey *survey);
 
-/* Whether a call with these arguments is of the variant. NULL stands for any. */
-bool variant_applies(const struct variant *variant, const __u64 *arguments);
-
 /* Whether the record is an entry that the survey has already stood in for. */
 bool survey_absorb(struct syscall_source *source, const struct record *record);
 
-/* syscall_sleeper.c: the entry of the thread's call, with no time and raw stacks, to be freed. */
+/*
+ * sleeper.c: the entry of the thread's call, with no time and raw stacks, to be freed. Its `event`
+ * is that of its plan, which is added to the source's if they lack it.
+ */
 struct record *sleeper_entry_make(struct syscall_source *source, const struct sleeper *thread,
-				  uint32_t plan, uint32_t token);
+				  uint32_t token);

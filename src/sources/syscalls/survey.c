@@ -54,28 +54,6 @@ static uint32_t index_of(const struct sleeper *thread)
 	return SYSCALL_INDEX(thread->is_compat ? ABI_COMPAT : ABI_NATIVE, thread->number);
 }
 
-bool variant_applies(const struct variant *variant, const __u64 *arguments)
-{
-	for (size_t i = 0; variant && i < ARRAY_SIZE(variant->conditions); i++) {
-		const struct condition *condition = &variant->conditions[i];
-
-		if ((arguments[condition->argument] & condition->mask) != condition->value)
-			return false;
-	}
-	return true;
-}
-
-/* A selected call has plans, and the last of them no conditions. */
-static uint32_t plan_find(const struct syscall_source *source, const struct sleeper *thread)
-{
-	uint32_t plan = 1;
-
-	while (source->plans.items[plan].index != index_of(thread) ||
-	       !variant_applies(source->plans.items[plan].variant, thread->arguments))
-		plan++;
-	return plan;
-}
-
 static enum call_filter_verdict call_filter_ask(struct survey *survey, const struct sleeper *thread,
 						uint64_t latency, __u64 *kept)
 {
@@ -108,9 +86,8 @@ static struct sonde_error *call_announce(struct round *round, const struct sleep
 	if (known && known->since == note.since)
 		return NULL;
 
-	uint32_t plan = plan_find(source, thread);
-	const struct schema *schema = capture_plan_of(source, plan)->schemas.entry;
-	AUTO_FREE struct record *entry = sleeper_entry_make(source, thread, plan, note.token);
+	AUTO_FREE struct record *entry = sleeper_entry_make(source, thread, note.token);
+	const struct schema *schema = capture_plan_of(source, entry->event / 2)->schemas.entry;
 	AUTO_VECTOR sleeper_vector again = {};
 
 	/* If the call has returned meanwhile, what was read may belong to the next. */
@@ -118,7 +95,6 @@ static struct sonde_error *call_announce(struct round *round, const struct sleep
 	if (!again.count || note_of(again.items).since != note.since)
 		return NULL;
 	entry->source = source->source.id;
-	entry->event = EVENT_OF_ENTRY(plan);
 	entry->time = note.token || survey->min_duration ? note.since : round->time;
 	entry->flags |= RECORD_BACKDATED;
 	known = known ?: memory_new(struct announcement);

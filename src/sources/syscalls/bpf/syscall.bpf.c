@@ -51,7 +51,7 @@ VERIFIED_ONCE(1) int plan_search(struct workspace *work, __u32 number)
 	return plan_key(number) == key ? (int)number : 0;
 }
 
-VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)
+static __always_inline int runs_search(struct workspace *work, __u32 number)
 {
 #pragma nounroll
 	for (int i = 0; i < RUNS_OF_PLANS_MAX && plan_at(number)->run; i++) {
@@ -62,6 +62,31 @@ VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)
 		number += plan_at(number)->run;
 	}
 	return (int)number;
+}
+
+/* Makes the call's block its arguments, and returns the plan for those. See struct kernel_plan. */
+VERIFIED_ONCE(1) int block_enter(struct workspace *work, __u32 number)
+{
+	if (!work)
+		return 0;
+
+	const struct kernel_plan *outer = plan_at(number);
+	__u32 *block = (__u32 *)work->spare;
+
+	__builtin_memset(block, 0, SYSCALL_ARGUMENTS * sizeof(*block));
+	if (bpf_probe_read_user(block, masked(plan_at(outer->inner)->arguments, 8) * sizeof(*block),
+				(void *)argument_of(work, outer->arguments - 1)))
+		return (int)number;
+#pragma unroll
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		entry_of(work)->words[i] = block[i];
+	return runs_search(work, outer->inner);
+}
+
+VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)
+{
+	number = runs_search(work, number);
+	return plan_at(number)->inner ? block_enter(work, number) : (int)number;
 }
 
 /* Notes the current call in the workspace. `index` is that of its number. */
@@ -359,14 +384,19 @@ static __always_inline bool claim_holds(struct workspace *work, struct task_stru
 	struct claimed_call *claimed = &saved->claimed;
 	__u32 index = index_of(task, claimed->number);
 
+	/* call_begin() may put a block in the place of the registers. */
+	arguments_read(entry_of(work)->words, registers_of(task),
+		       index >= SYSCALL_INDEX(ABI_COMPAT, 0));
+
+	bool is_alike = arguments_equal(claimed->arguments, entry_of(work)->words);
+
 	call_begin(work, task, claimed->number, index, 0);
 	work->call.start = claimed->time;
 	work->call.phase = PHASE_HELD;
 	claimed->time = 0;
 	if (!work->call.plan || (int)claimed->number != number_read(registers_of(task)))
 		return false;
-	return (succeeded && plan_at(work->call.plan)->flags & PLAN_EXECUTES) ||
-	       arguments_equal(claimed->arguments, entry_of(work)->words);
+	return is_alike || (succeeded && plan_at(work->call.plan)->flags & PLAN_EXECUTES);
 }
 
 /* Makes a claimed call a held one, with the token 0. Returns whether there was one. */

@@ -5,6 +5,7 @@
 #define FMODE_WRITE 2
 #define SOCK_STREAM 1
 #define NETLINK_VECTORS_MAX 8
+#define FILE_NAME_SIZE 16
 
 /* The struct file of the first argument, or 0. */
 static __always_inline __u64 file_of_call(struct workspace *work)
@@ -31,6 +32,26 @@ VERIFIED_ONCE(0) int socket_discards(struct workspace *work)
 	return !operations ||
 	       (KERNEL_READ(__u16, socket, call_settings.socket_type) == SOCK_STREAM &&
 		KERNEL_READ(__u32, operations, call_settings.operations_family) != AF_UNIX);
+}
+
+/* As a region at the address ~fd. That of an anonymous inode tells its kind, such as "bpf-map". */
+VERIFIED_ONCE(1) int put_file_name(struct workspace *work, __u64 fd)
+{
+	__u64 file = file_of_descriptor(fd);
+
+	if (!work || !file || record_is_full(work))
+		return VALUE_ABSENT;
+
+	__u64 dentry = PATH_WORD(file, path_offsets.file_path + sizeof(__u64));
+	char *region = record_at(work, work->size);
+	__u64 *address = (__u64 *)(region + sizeof(struct item)), *name = address + 1;
+
+	*(__u32 *)region = sizeof(*address) + FILE_NAME_SIZE;
+	*address = ~fd;
+	__builtin_memset(name, 0, FILE_NAME_SIZE);
+	bpf_probe_read_kernel_str(name, FILE_NAME_SIZE, (void *)PATH_READ(dentry, dentry_name));
+	work->size += sizeof(struct item) + sizeof(*address) + FILE_NAME_SIZE;
+	return VALUE_WHOLE;
 }
 
 /* Appends the vector to the piece, as far as the budget goes. */

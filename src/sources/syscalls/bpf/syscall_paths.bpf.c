@@ -18,7 +18,9 @@ static __always_inline __u64 kernel_word(__u64 address)
 #define STEPS_PER_RUN 4
 #define RUNS_MAX 128
 #define MEMBERS_PER_RUN 32
-#define POLLFD_SIZE 8
+#define SOL_SOCKET 1
+#define SCM_RIGHTS 1
+#define SCM_PIDFD 4
 
 VERIFIED_ONCE(0) int walk_further(struct workspace *work)
 {
@@ -127,15 +129,10 @@ VERIFIED_ONCE(1) int put_socket_ends(struct workspace *work, __u64 file)
 	return VALUE_WHOLE;
 }
 
-VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argument)
+static __always_inline int name_append(struct workspace *work, __u64 path)
 {
-	__u64 path = place_find(capture, argument);
-
-	if (!work || !path)
-		return VALUE_ABSENT;
-
+	const char *name = record_at(work, work->size);
 	int state = put_walked_path(work, path);
-	const char *name = record_at(work, work->piece) + sizeof(struct raw_piece);
 
 	/* These are the bytes of SOCKET_NAME_START. A path starts with a slash or with dots. */
 	if (call_settings.plain_sockets || state != VALUE_WHOLE ||
@@ -144,42 +141,130 @@ VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argu
 	return put_socket_ends(work, path - path_offsets.file_path);
 }
 
-/* The workspace's copy of a msghdr is free to hold these while a set of descriptors is named. */
-enum member_word {
-	MEMBER_CAPTURE,
-	MEMBER_SET,
-	MEMBER_COUNT,
-	MEMBER_NEXT,
-	MEMBER_PATH, /* the struct path of the one before the next, or 0 */
-};
+VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argument)
+{
+	__u64 path = place_find(capture, argument);
 
-/* Steps to the next place in the set. Gives VALUE_ABSENT unless that ends the set. */
+	return work && path ? name_append(work, path) : VALUE_ABSENT;
+}
+
+static __always_inline void run_begin(struct member_walk *walk, __u64 address, __u64 size)
+{
+	walk->at = address - walk->stride;
+	walk->end = address + size;
+}
+
+static __always_inline void control_next(struct workspace *work, struct member_walk *walk)
+{
+	__u64 word = work->call.word_size, header = word + 2 * sizeof(int);
+	__u64 size = number_at(work, walk->control, word);
+	__u64 kind = number_at(work, walk->control + word, 2 * sizeof(int));
+
+	if (size < header || size > walk->control_end - walk->control)
+		size = walk->control_end - walk->control;
+	else if (kind == (SOL_SOCKET | (__u64)SCM_RIGHTS << 32) ||
+		 kind == (SOL_SOCKET | (__u64)SCM_PIDFD << 32))
+		run_begin(walk, walk->control + header, size - header);
+	walk->control += (size + word - 1) & -word;
+}
+
+/* Looks for the next run of descriptors. Gives VALUE_ABSENT unless there are no more. */
+VERIFIED_ONCE(0) int run_find(struct workspace *work)
+{
+	if (!work)
+		return VALUE_FAULT;
+
+	struct member_walk *walk = &work->members;
+	const struct capture_step *step = step_at(walk->step);
+	const struct pointee *pointee = pointee_at(step->first_pointee);
+	__u64 base = walk->element, word = work->call.word_size;
+
+	if (walk->control < walk->control_end) {
+		control_next(work, walk);
+	} else if (base >= walk->elements_end) {
+		return VALUE_WHOLE;
+	} else if (step->capture == CAPTURE_CONTROL_PATHS) {
+		walk->element += MESSAGE_WORDS * word;
+		walk->control = number_at(work, base + MESSAGE_CONTROL * word, word);
+		walk->control_end = walk->control +
+				    smaller(number_at(work, base + MESSAGE_CONTROL_SIZE * word, word),
+					    CALL_CONTROL_SIZE_MAX);
+	} else {
+		walk->element = step->stride ? base + step->stride : walk->elements_end;
+		walk->path = pointee_address(work, pointee, base);
+		if (walk->path)
+			run_begin(walk, walk->path, pointee_count(work, pointee, base) * walk->stride);
+		walk->path = 0;
+	}
+	return VALUE_ABSENT;
+}
+
+/* Takes one step towards the next descriptor. Gives VALUE_ABSENT unless that ends the walk. */
 VERIFIED_ONCE(0) int member_find(struct workspace *work)
 {
 	if (!work)
 		return VALUE_FAULT;
 
-	__u64 *words = work->message, place = words[MEMBER_NEXT]++;
-	char *set = (char *)words[MEMBER_SET];
-	__u32 fd = 0;
+	struct member_walk *walk = &work->members;
 
-	if (place >= words[MEMBER_COUNT])
-		return VALUE_WHOLE;
+	walk->path = 0;
+	if (!walk->left) {
+		if (walk->at + walk->stride >= walk->end)
+			return run_find(work);
+		walk->at += walk->stride;
+		walk->left = walk->descriptors;
+	}
 	if (record_is_full(work) || work->size - work->piece > CALL_VALUE_MAX)
 		return VALUE_CUT;
-	words[MEMBER_PATH] = 0;
-	if (words[MEMBER_CAPTURE] == CAPTURE_POLL_PATHS) {
-		if (bpf_probe_read_user(&fd, sizeof(fd), set + place * POLLFD_SIZE))
+
+	/* Opaque, or clang counts trailing zeros, for which it has no BPF code. */
+	__u64 below = ~walk->left & (walk->left - 1);
+
+	OPAQUE(below);
+
+	__u64 at = walk->at + __builtin_popcountll(below) * sizeof(int);
+
+	walk->left &= walk->left - 1;
+	if (step_at(walk->step)->capture == CAPTURE_FD_SET_PATHS) {
+		/* A set's run has a unit for each bit, as if that were a byte. */
+		__u64 place = walk->at - walk->element;
+
+		if (bpf_probe_read_user(&walk->fd, 1, (char *)walk->element + place / 8))
 			return VALUE_CUT;
-	} else {
-		if (bpf_probe_read_user(&fd, 1, set + place / 8))
-			return VALUE_CUT;
-		if (!(fd >> place % 8 & 1))
+		if (!(walk->fd >> place % 8 & 1))
 			return VALUE_ABSENT;
-		fd = place;
+		walk->fd = place;
+	} else if (at + sizeof(int) > walk->end) {
+		return VALUE_ABSENT;
+	} else if (bpf_probe_read_user(&walk->fd, sizeof(walk->fd), (void *)at)) {
+		return VALUE_CUT;
 	}
-	words[MEMBER_PATH] = place_find(CAPTURE_FD_PATH, fd);
+	walk->path = place_find(CAPTURE_FD_PATH, walk->fd);
 	return VALUE_ABSENT;
+}
+
+/* Before the name come four words: the item of the group, the descriptor's with it, and its own. */
+static __always_inline int member_append(struct workspace *work)
+{
+	if (call_settings.hides_paths) {
+		int state = put_walked_path(work, work->members.path);
+
+		*record_at(work, work->size++) = '\0';
+		return state;
+	}
+
+	__u32 *words = (__u32 *)record_at(work, work->size);
+
+	words[1] = sizeof(work->members.fd);
+	words[2] = work->members.fd;
+	work->size += 4 * sizeof(*words);
+	work->message_item = work->size;
+
+	int state = name_append(work, work->members.path);
+
+	words[3] = (work->size - work->message_item) | state << 16;
+	words[0] = work->size - work->message_item + 3 * sizeof(*words);
+	return state;
 }
 
 VERIFIED_ONCE(0) int put_some_member_paths(struct workspace *work)
@@ -192,24 +277,36 @@ VERIFIED_ONCE(0) int put_some_member_paths(struct workspace *work)
 
 		if (state != VALUE_ABSENT)
 			return state;
-		if (!work->message[MEMBER_PATH])
-			continue;
-		if (put_walked_path(work, work->message[MEMBER_PATH]) == VALUE_CUT)
+		if (work->members.path && member_append(work) == VALUE_CUT)
 			return VALUE_CUT;
-		*record_at(work, work->size++) = '\0';
 	}
 	return VALUE_ABSENT;
 }
 
-/* The files of an array for poll() or a set for select(). It is cut if any may be missing. */
-VERIFIED_ONCE(3) int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count)
+/* The files of the descriptors inside `count` units of the step. It is cut if any may be missing. */
+VERIFIED_ONCE(3)
+int put_member_paths(struct workspace *work, __u32 number, __u64 address, __u64 count)
 {
-	if (!work || !set)
+	if (!work || !address)
 		return VALUE_ABSENT;
-	work->message[MEMBER_CAPTURE] = capture;
-	work->message[MEMBER_SET] = set;
-	work->message[MEMBER_COUNT] = count;
-	work->message[MEMBER_NEXT] = 0;
+
+	const struct capture_step *step = step_at(number);
+	const struct pointee *pointee = pointee_at(step->first_pointee);
+	struct member_walk *walk = &work->members;
+
+	__builtin_memset(walk, 0, sizeof(*walk));
+	walk->step = number;
+	walk->element = address;
+	walk->stride = pointee->unit;
+	walk->descriptors = pointee->descriptors;
+	if (step->capture == CAPTURE_CONTROL_PATHS)
+		walk->elements_end = address + smaller(count, CALL_MESSAGES_MAX) * MESSAGE_WORDS *
+						       work->call.word_size;
+	else if (pointee->size)
+		walk->elements_end = address + count * step->unit;
+	else
+		run_begin(walk, address,
+			  step->stride ? count * step->unit : smaller(count * step->unit, walk->stride));
 #pragma nounroll
 	for (int i = 0; i < CALL_DESCRIPTORS_MAX / MEMBERS_PER_RUN; i++) {
 		int state = put_some_member_paths(work);
@@ -217,5 +314,5 @@ VERIFIED_ONCE(3) int put_member_paths(struct workspace *work, __u32 capture, __u
 		if (state != VALUE_ABSENT)
 			return state;
 	}
-	return count > CALL_DESCRIPTORS_MAX ? VALUE_CUT : VALUE_WHOLE;
+	return member_find(work) == VALUE_WHOLE ? VALUE_WHOLE : VALUE_CUT;
 }

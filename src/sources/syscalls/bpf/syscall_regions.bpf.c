@@ -4,16 +4,9 @@
 /* The workspace's copy of a msghdr holds where the element lies, and each of its pointees. */
 _Static_assert(STEP_POINTEES_MAX < MESSAGE_WORDS, "no room for the addresses of pointees");
 
-static __always_inline __u64 number_at(struct workspace *work, __u64 address, __u64 size)
-{
-	__u64 *number = work->spare;
-
-	*number = 0;
-	OPAQUE(size);
-	if (size && size <= sizeof(*number))
-		bpf_probe_read_user(number, size, (void *)address);
-	return *number;
-}
+/* A call's `room` has this many bits for each of four pointees. */
+#define ROOM_BITS 16
+#define ROOM_MAX ((1ULL << ROOM_BITS) - 1)
 
 /* A `size` of ~0 stands for a string. A region that cannot be read is left out. */
 VERIFIED_ONCE(3) int put_region(struct workspace *work, __u64 address, __u64 size, __u64 limit)
@@ -42,25 +35,61 @@ VERIFIED_ONCE(2) int put_pointee(struct workspace *work, __u32 number, __u32 pos
 	if (!work)
 		return VALUE_FAULT;
 
-	const struct pointee *pointee = &call_plans.pointees[masked(number, POINTEES_MAX)];
-	__u64 base = work->message[masked(pointee->parent, MESSAGE_WORDS)], count = 1;
+	const struct pointee *pointee = pointee_at(number);
+	__u64 base = work->message[masked(pointee->parent, MESSAGE_WORDS)];
 	__u64 *address = &work->message[masked(position + 1, MESSAGE_WORDS)];
 
 	*address = 0;
-	if (!base || ((number_at(work, base + pointee->test_offset, pointee->test_size) &
-		       pointee->mask) == pointee->value) == pointee->is_negated)
-		return VALUE_ABSENT;
 	/* What lies past the size that the caller gave is no pointer. */
-	if (!pointee->parent && pointee->offset + pointee->size > work->budget)
+	if (!base || (!pointee->parent && pointee->offset + pointee->size > work->budget))
 		return VALUE_ABSENT;
-	*address = number_at(work, base + pointee->offset, pointee->size);
+	*address = pointee_address(work, pointee, base);
+	if (pointee->flags & POINTEE_DESCRIPTOR)
+		return put_file_name(work, *address);
 	if (!*address)
 		return VALUE_ABSENT;
-	if (pointee->count_size)
-		count = smaller(number_at(work, base + pointee->count_offset, pointee->count_size),
-				~0U);
-	return put_region(work, *address, pointee->unit ? count * pointee->unit : ~0ULL,
-			  pointee->limit);
+
+	__u64 count = pointee_count(work, pointee, base), limit = pointee->limit;
+
+	if (pointee->flags & POINTEE_OUTPUT) {
+		__u64 shift = position % 4 * ROOM_BITS;
+
+		if (!work->is_output) {
+			if (pointee->count_size)
+				work->call.room &= ~((ROOM_MAX - smaller(count, ROOM_MAX)) << shift);
+			*address = 0;
+			return VALUE_ABSENT;
+		}
+		limit = smaller(limit, (work->call.room >> shift & ROOM_MAX) * pointee->unit);
+		if (!limit)
+			return VALUE_ABSENT;
+		if (pointee->flags & POINTEE_RESULT_COUNTS)
+			count = (__u32)work->result + pointee->header;
+	}
+	if (pointee->flags & POINTEE_VECTORS) {
+		work->vectors = *address;
+		work->vector_count = count;
+	}
+	return put_region(work, *address, pointee->unit ? count * pointee->unit : ~0ULL, limit);
+}
+
+VERIFIED_ONCE(0) int put_vector_regions(struct workspace *work)
+{
+	if (!work)
+		return VALUE_FAULT;
+
+	__u64 *vector = work->spare;
+
+#pragma nounroll
+	for (__u64 i = 0; i < CALL_VECTORS_MAX; i++) {
+		__u64 index = i;
+
+		OPAQUE(index);
+		if (index >= work->vector_count || !vector_read(work, work->vectors, index, vector))
+			break;
+		put_region(work, vector[0], smaller(vector[1], ~0U), call_settings.string_size);
+	}
+	return VALUE_WHOLE;
 }
 
 /* Returns VALUE_CUT if any was cut, and else VALUE_WHOLE. */
@@ -68,6 +97,9 @@ VERIFIED_ONCE(2) int put_pointees(struct workspace *work, __u32 first, __u64 cou
 {
 	int states = 0;
 
+	if (!work)
+		return VALUE_FAULT;
+	work->vector_count = 0;
 #pragma nounroll
 	for (__u64 i = 0; i < STEP_POINTEES_MAX; i++) {
 		__u64 index = i;
@@ -80,6 +112,8 @@ VERIFIED_ONCE(2) int put_pointees(struct workspace *work, __u32 first, __u64 cou
 
 		states |= state & ~(state << 1);
 	}
+	if (work->vector_count)
+		put_vector_regions(work);
 	return states & VALUE_CUT;
 }
 
@@ -94,6 +128,7 @@ VERIFIED_ONCE(3) int put_regions(struct workspace *work, __u32 number, __u64 add
 	if (state == VALUE_FAULT)
 		return state;
 	work->budget = smaller(size, step->limit);
+	work->is_output = step->is_output;
 #pragma nounroll
 	for (int i = 0; i < CALL_VECTORS_MAX; i++) {
 		work->message[0] = address;

@@ -59,7 +59,13 @@ VERIFIED_ONCE(2) int put_place(struct workspace *work, __u32 capture, __u64 argu
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(3) int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count)
+VERIFIED_ONCE(3)
+int put_member_paths(struct workspace *work, __u32 number, __u64 address, __u64 count)
+{
+	return VALUE_ABSENT;
+}
+
+VERIFIED_ONCE(1) int put_file_name(struct workspace *work, __u64 fd)
 {
 	return VALUE_ABSENT;
 }

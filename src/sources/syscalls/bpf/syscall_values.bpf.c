@@ -31,22 +31,24 @@ static __always_inline __u64 step_count(struct workspace *work, const struct cap
 	if (step->length == LENGTH_RESULT)
 		return smaller(work->result, step_given(work, step)) + step->header;
 	if (step->length == LENGTH_PAGES)
-		return (step_given(work, step) + 4095) / 4096;
+		return (step_given(work, step) + (1 << step->header) - 1) >> step->header;
 	if (step->length == LENGTH_NODES)
-		return (step_given(work, step) + 62) / 64;
+		return (step_given(work, step) + 8ULL * step->unit - 2) / (8ULL * step->unit);
 
 	__u32 *pointed = (__u32 *)work->spare;
 	__u64 address = step->length < LENGTH_OWN
-				? argument_of(work, step->source)
+				? argument_of(work, step->source) + step->header
 				: argument_of(work, step->argument) + step->source;
 
 	bpf_probe_read_user(pointed, sizeof(*pointed), (void *)address);
 	if (step->length == LENGTH_CAPABILITIES)
 		return *pointed == CAPABILITY_VERSION_2 || *pointed == CAPABILITY_VERSION_3 ? 24
 											    : 12;
-	if (step->length == LENGTH_OWN_AFTER)
-		return (__u64)*pointed + step->header;
-	return *pointed < step->header ? step->header : *pointed;
+	if (step->length < LENGTH_OWN)
+		return *pointed;
+	if (step->length == LENGTH_OWN)
+		return *pointed < step->header ? step->header : *pointed;
+	return (__u64)(step->length == LENGTH_OWN_AFTER ? *pointed : (__u16)*pointed) + step->header;
 }
 
 /* VALUE_WHOLE if there is something to read. */
@@ -179,12 +181,19 @@ static __always_inline int nested_append(struct workspace *work, const struct ca
 	case CAPTURE_FD_SET:
 		return put_fd_set(work, argument, count);
 	case CAPTURE_REGIONS:
-		return put_regions(work, number, argument, step_count(work, step) * step->unit);
+	case CAPTURE_MEMBER_PATHS:
+	case CAPTURE_FD_SET_PATHS:
+	case CAPTURE_CONTROL_PATHS:
+		count = step_count(work, step);
+		if (step->capture == CAPTURE_REGIONS)
+			return put_regions(work, number, argument, count * step->unit);
+		return put_member_paths(work, number, argument, count);
 	case CAPTURE_SUBMISSIONS:
 		return put_submissions(work);
-	case CAPTURE_POLL_PATHS:
-	case CAPTURE_FD_SET_PATHS:
-		return put_member_paths(work, step->capture, argument, count);
+	case CAPTURE_RING_PATH:
+		if (argument_of(work, step->if_argument) >> step->header & 1)
+			return VALUE_ABSENT;
+		break;
 	case CAPTURE_RESULT_PATH:
 		return put_place(work, CAPTURE_FD_PATH, work->result);
 	}

@@ -61,7 +61,8 @@ int put_fd_set(struct workspace *work, __u64 set, __u64 count);
 int put_regions(struct workspace *work, __u32 number, __u64 address, __u64 size);
 int put_submissions(struct workspace *work);
 int put_place(struct workspace *work, __u32 capture, __u64 argument);
-int put_member_paths(struct workspace *work, __u32 capture, __u64 set, __u64 count);
+int put_member_paths(struct workspace *work, __u32 number, __u64 address, __u64 count);
+int put_file_name(struct workspace *work, __u64 fd);
 int descriptor_is_read_only(struct workspace *work);
 int socket_discards(struct workspace *work);
 int call_count(struct workspace *work, __u64 duration);
@@ -205,6 +206,47 @@ static __always_inline bool vector_read(struct workspace *work, __u64 array, __u
 	vector[1] = vector[0] >> 32;
 	vector[0] = (__u32)vector[0];
 	return is_read;
+}
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 number_at(struct workspace *work, __u64 address, __u64 size)
+{
+	__u64 *number = work->spare;
+
+	*number = 0;
+	OPAQUE(size);
+	if (size && size <= sizeof(*number))
+		bpf_probe_read_user(number, size, (void *)address);
+	return *number;
+}
+
+static __always_inline const struct pointee *pointee_at(__u32 number)
+{
+	const struct pointee *pointee = &call_plans.pointees[masked(number, POINTEES_MAX)];
+
+	OPAQUE(pointee);
+	return pointee;
+}
+
+/* Where the pointer of the struct at `base` leads, or 0 if it is not to be followed. */
+static __always_inline __u64 pointee_address(struct workspace *work, const struct pointee *pointee,
+					     __u64 base)
+{
+	if (((number_at(work, base + pointee->test_offset, pointee->test_size) & pointee->mask) ==
+	     pointee->value) == pointee->is_negated)
+		return 0;
+	return number_at(work, base + pointee->offset, pointee->size);
+}
+
+/* How many units lie there, or have room there. */
+static __always_inline __u64 pointee_count(struct workspace *work, const struct pointee *pointee,
+					   __u64 base)
+{
+	if (pointee->flags & POINTEE_ARGUMENT_COUNTS)
+		return (__u32)argument_of(work, pointee->argument);
+	if (!pointee->count_size)
+		return 1;
+	return smaller(number_at(work, base + pointee->count_offset, pointee->count_size), ~0U);
 }
 
 /* Of the message that was last copied to the workspace. */

@@ -7,7 +7,7 @@
 
 /* Powers of two, so that a mask bounds an index for the verifier. */
 #define PLANS_MAX 4096
-#define STEPS_MAX 4096
+#define STEPS_MAX 8192
 #define POINTEES_MAX 512
 
 #define PLAN_STEPS_MAX 10 /* at entry, and again at exit */
@@ -60,8 +60,14 @@ enum step_kind {
 	CAPTURE_DIRFD_PATH,
 	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
 	CAPTURE_RESULT_PATH,
-	CAPTURE_POLL_PATHS, /* the files of the descriptors, each with a NUL after it */
+	CAPTURE_RING_PATH, /* a descriptor's, unless bit `header` of `if_argument` makes it an index */
+	/*
+	 * The files of the descriptors inside a value. If paths are hidden, each has a NUL after
+	 * it; otherwise they are a list of groups, each of a descriptor and its file.
+	 */
+	CAPTURE_MEMBER_PATHS, /* its one pointee says where they lie */
 	CAPTURE_FD_SET_PATHS,
+	CAPTURE_CONTROL_PATHS, /* those that messages pass */
 	/* If the buffer or message of the step before is netlink's: the protocol, and all of it. */
 	CAPTURE_NETLINK,
 	CAPTURE_NETLINK_MESSAGE,
@@ -74,13 +80,15 @@ enum length {
 	LENGTH_ONE,
 	LENGTH_ARGUMENT,     /* and `header` more */
 	LENGTH_RESULT,	     /* but no more than the argument; and `header` more */
-	LENGTH_PAGES,	     /* of 4 KiB, that the argument's bytes take */
-	LENGTH_NODES,	     /* words of 64 bits, for one bit fewer than the argument says */
+	LENGTH_PAGES,	     /* of 1 << `header` bytes, that the argument's bytes take */
+	LENGTH_NODES,	     /* words, for one bit fewer than the argument says */
 	LENGTH_POINTED,	     /* what the argument points to, but no more than it did at entry */
 	LENGTH_CAPABILITIES, /* as the version that the argument points to has it */
-	/* These two are a __u32 in the struct itself, and `source` is its offset. */
-	LENGTH_OWN,	  /* but at least `header` */
-	LENGTH_OWN_AFTER, /* and `header` more */
+	LENGTH_INSIDE,	     /* the __u32 at offset `header` of what the argument points to */
+	/* These are a __u32 in the struct itself, and `source` is its offset. */
+	LENGTH_OWN,	    /* but at least `header` */
+	LENGTH_OWN_AFTER,   /* and `header` more */
+	LENGTH_SHORT_AFTER, /* the same, with a __u16 */
 };
 
 /* When an output has been written. */
@@ -114,14 +122,29 @@ struct capture_step {
 	__u8 pointee_count, header;
 };
 
+enum pointee_flag {
+	/*
+	 * It is followed only at the exit, and no further than the count that the entry found, which
+	 * is all the room that the program gave.
+	 */
+	POINTEE_OUTPUT = 1 << 0,
+	POINTEE_RESULT_COUNTS = 1 << 1,
+	POINTEE_ARGUMENT_COUNTS = 1 << 2,
+	POINTEE_VECTORS = 1 << 3,    /* iovecs, whose buffers are copied too */
+	POINTEE_DESCRIPTOR = 1 << 4, /* it leads to the last part of its file's name */
+};
+
 /* What a pointer inside a struct leads to. Offsets are from the start of that struct. */
 struct pointee {
 	__u64 mask, value; /* it is followed if the tested number has these bits */
+	__u64 descriptors; /* for CAPTURE_MEMBER_PATHS: a bit for each int of a unit that is one */
 	__u16 offset, count_offset, test_offset;
 	__u8 size, count_size, test_size;
 	__u8 is_negated;
 	__u8 parent;	   /* 0 for the step's own struct, N for its Nth pointee */
 	__u16 unit, limit; /* in bytes; a string has no unit */
+	__u8 flags;
+	__u8 argument, header; /* the one that counts; and how many more units there are */
 };
 
 /* Holds if the argument's bits under `mask` equal `value`; so always, when it is zeroed. */
@@ -141,6 +164,9 @@ enum plan_flag {
  * How a call is captured. Its steps are those of the entry, then those of the exit. Variants that
  * test the same bits make a run, which is sorted by their values for a binary search. A call's runs
  * are tried in turn, and the plan after the last has no conditions.
+ *
+ * i386 passes the arguments of some calls in a block, which the last register points to. A variant
+ * of such a call has `inner` plans, among which the search goes on with the block as the arguments.
  */
 struct kernel_plan {
 	struct condition conditions[2];
@@ -149,7 +175,8 @@ struct kernel_plan {
 	__u8 entry_steps, exit_steps;
 	__u8 arguments; /* how many the call takes */
 	__u8 flags;
-	__u16 run; /* in the first plan of a run, its length */
+	__u16 run;   /* in the first plan of a run, its length */
+	__u16 inner; /* the first of those, or 0 */
 };
 
 /* The `event` of a record. There is no plan 0. */
@@ -270,6 +297,16 @@ struct count {
 	char comm[COMM_SIZE];
 };
 
+/* How far the descriptors inside a value have been named. Addresses are the program's. */
+struct member_walk {
+	__u64 element, elements_end; /* the structs or messages that lead to runs */
+	__u64 control, control_end;  /* what is left of a message's control messages */
+	__u64 at, end, stride;	     /* a run of structs that hold descriptors */
+	__u64 descriptors, left;     /* as in struct pointee; and those left at `at` */
+	__u64 path;		     /* the struct path of `fd`, or 0 */
+	__u32 fd, step;
+};
+
 /*
  * Where a raw call is built. Steps find the arguments among the words of the entry, so an exit is
  * built after those. `spare` is for stacks, path walks and the verifier's worst case.
@@ -283,6 +320,9 @@ struct workspace {
 	__u32 first_vector; /* where the item of its bytes lies in the record */
 	__u8 faulted;
 	__u8 discarded; /* the call threw its data away, and left its buffers as they were */
+	__u8 is_output; /* the struct whose pointers are being followed */
+	__u64 vectors, vector_count; /* that one of them has led to */
+	struct member_walk members;
 	__u64 record[CALL_RECORD_MAX / 8];
 	__u64 spare[(WORKSPACE_RECORD_MAX - CALL_RECORD_MAX) / 8 + 8];
 };

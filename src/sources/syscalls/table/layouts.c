@@ -64,7 +64,7 @@ SAME(u64, POINTED_INT, u64);
 SAME(ids, MEMORY, ids);
 SAME(ids16, MEMORY, ids16);
 SAME(fd_pair, MEMORY, fd_pair);
-SAME(fd_set, FD_SET, ints);
+SAME(fd_set, FD_SET, descriptors);
 SAME(cpus, MEMORY, cpus);
 
 /* Vectors whose bytes lie in another process, or mean nothing yet. */

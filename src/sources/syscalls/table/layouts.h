@@ -41,4 +41,5 @@ extern const struct shape shape_u8, shape_s8, shape_u16, shape_s16, shape_hex8, 
 	shape_hardware_address, shape_sockaddr, shape_ip, shape_ipv4, shape_ipv6, shape_sigset,
 	shape_sigset32, shape_task_name, shape_ints, shape_ids, shape_timespec, shape_timespec32,
 	shape_timespec64, shape_timeval, shape_timeval32, shape_descriptors, shape_hex64s,
-	shape_remote_vector, shape_remote_vector32, shape_remote_vectors, shape_remote_vectors32;
+	shape_remote_vector, shape_remote_vector32, shape_remote_vectors, shape_remote_vectors32,
+	shape_cpus, shape_sock_filters, shape_siginfo, shape_siginfo32;

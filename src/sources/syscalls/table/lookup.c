@@ -163,6 +163,14 @@ bool syscall_by_name(enum syscall_abi abi, const char *name, struct syscall *cal
 	return found;
 }
 
+const struct syscall_row *syscall_block_row(const struct variant *variant)
+{
+	for (uint32_t i = 0; variant && variant->block_of && i < row_count(); i++)
+		if (!strcmp(row_at(i)->name, variant->block_of))
+			return row_at(i);
+	return NULL;
+}
+
 static const struct decoder *decoder_within(const struct shape *shape, const char *name)
 {
 	if (!shape)

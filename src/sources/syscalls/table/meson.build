@@ -20,6 +20,7 @@ sources += files(
   'rows_net.c',
   'rows_polling.c',
   'rows_process.c',
+  'rows_registration.c',
   'rows_scheduling.c',
   'rows_security.c',
   'rows_signals.c',

@@ -73,6 +73,18 @@
 #define COUNTED(at, width) .count = { at, width }
 #define SIZED(at, width) COUNTED(at, width), .unit = 1
 
+/* How a pointer is followed; see enum pointee_flag. `more` bytes are added to the call's result. */
+#define WRITTEN .following = POINTEE_OUTPUT
+#define WRITTEN_BYTES(more)                                                                        \
+	.following = POINTEE_OUTPUT | POINTEE_RESULT_COUNTS, .header = (more), .unit = 1,          \
+	.is_sized_by_call = true
+#define COUNTED_BY(position)                                                                       \
+	.following = POINTEE_ARGUMENT_COUNTS, .argument = (position), .is_sized_by_call = true
+#define WITH_BUFFERS .following = POINTEE_VECTORS
+#define FILE_NAME_OF(at)                                                                           \
+	{ NULL, &shape_string, .offset = (at), .pointer_size = 4, .following = POINTEE_DESCRIPTOR, \
+	  .is_descriptor = true }
+
 /* A part applies if the number of `width` bytes at `at` passes. AND_TEST is a second test. */
 #define PART_TEST(at, width, bits, number, negated)                                                \
 	{ { at, width }, negated, bits, (uint64_t)(number) & (bits) }

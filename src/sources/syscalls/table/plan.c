@@ -2,6 +2,7 @@
 #include "sources/syscalls/table/plan.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "event/call.h"
 #include "event/context.h"
@@ -14,6 +15,11 @@ static const struct shape shape_mode_result = { SHAPE_INT, SHOW_OCTAL, 8, .is_si
 static const struct shape shape_registers = { SHAPE_ARRAY, .size = 8 * SYSCALL_ARGUMENTS,
 					      .element = &shape_hex64 };
 
+/* clang-format off */
+GROUP(named_descriptor, ITEM(fd, s32), ITEM(path, string));
+LIST(named_descriptors, named_descriptor);
+/* clang-format on */
+
 /* An entry or an exit. */
 struct side {
 	struct field fields[PLAN_SLOTS_MAX + EXTRA_FIELDS_MAX];
@@ -23,6 +29,8 @@ struct side {
 
 struct draft {
 	const struct capture_plan_request *request;
+	struct syscall_row row; /* whose parameters are captured */
+	const struct variant *variant;
 	struct arena *arena;
 	struct capture_plan *capture_plan;
 	enum syscall_abi abi;
@@ -73,10 +81,10 @@ static const char *name_join(struct draft *draft, const char *first, const char 
 static struct call_parameter parameter_at(const struct draft *draft, uint8_t position)
 {
 	const struct capture_plan_request *request = draft->request;
-	const struct call_parameter *parameter = &request->row->parameters[position];
+	const struct call_parameter *parameter = &draft->row.parameters[position];
 
-	if (request->variant && request->variant->parameters[position].name)
-		parameter = &request->variant->parameters[position];
+	if (draft->variant && draft->variant->parameters[position].name)
+		parameter = &draft->variant->parameters[position];
 	if (request->options->verbose && parameter->verbose)
 		parameter = parameter->verbose;
 	return parameter_for_abi(parameter, draft->abi);
@@ -89,6 +97,7 @@ static void memory_measure(struct draft *draft, const struct call_parameter *par
 	uint32_t string_size = draft->request->string_size;
 
 	step->unit = parameter->in_bytes ? 1 : shape_extent(shape) ?: shape_stride(shape);
+	step->unit = parameter->unit ?: step->unit;
 	step->limit = shape->size ?: parameter->layout->limit ?: capture_limit(shape, string_size);
 	if (shape->decoder && !shape_extent(shape))
 		step->limit = MAX(step->limit, string_size);
@@ -113,11 +122,15 @@ static struct capture_step parameter_step(struct draft *draft,
 	};
 
 	if (step.length >= LENGTH_ARGUMENT && step.length <= LENGTH_NODES) {
-		const struct shape *count = parameter_at(draft, step.source).shape;
+		const struct shape *count = step.source == position
+						    ? &shape_pointer
+						    : parameter_at(draft, step.source).shape;
 
 		step.bits = 8 * MIN(count->size, abi_word_size(draft->abi));
 		step.is_signed = count->is_signed;
 	}
+	if (step.length == LENGTH_PAGES)
+		step.header = __builtin_ctz(getpagesize());
 	if (parameter->is_ignored) {
 		step.capture = CAPTURE_ABSENT;
 	} else if (step.capture == CAPTURE_INT) {
@@ -192,19 +205,67 @@ static void place_add(struct draft *draft, struct side *side, struct capture_ste
 	step_add(side, step, (struct field){ name, &shape_string, role, .about = about });
 }
 
-/* Names the descriptors inside the inputs of poll() and select(). */
-static void member_paths_add(struct draft *draft, const struct call_parameter *parameter,
-			     uint8_t position, uint8_t about)
+/* The step that names the descriptors inside what `value` captures; or CAPTURE_ABSENT. */
+static struct capture_step member_paths_step(struct draft *draft, const struct capture_step *value,
+					     const struct shape *shape)
 {
-	struct capture_step step = { CAPTURE_FD_SET_PATHS, position, .source = parameter->source };
+	struct capture_plan *capture_plan = draft->capture_plan;
+	struct pointee place = { .descriptors = shape_descriptors_find(shape),
+				 .unit = shape_stride(shape) > 1 ? shape_stride(shape)
+								 : shape_extent(shape) };
+	struct capture_step step = *value;
 
-	if (parameter->layout == &layout_pollfds)
-		step.capture = CAPTURE_POLL_PATHS;
-	else if (parameter->layout != &layout_fd_set)
-		return;
-	step_add(&draft->entry, step,
-		 (struct field){ name_join(draft, parameter->name, CALL_MEMBER_PATHS_SUFFIX),
-				 &shape_bytes, ROLE_HIDDEN, .about = about });
+	step.capture = CAPTURE_MEMBER_PATHS;
+	step.pointee_count = 0;
+	step.stride = shape_stride(shape) > 1 ? shape_stride(shape) : 0;
+	if (value->capture == CAPTURE_FD_SET) {
+		step.capture = CAPTURE_FD_SET_PATHS;
+		step.unit = place.unit = 1;
+	} else if (value->capture == CAPTURE_MESSAGE || value->capture == CAPTURE_MESSAGES) {
+		step.capture = CAPTURE_CONTROL_PATHS;
+		place = (struct pointee){ .descriptors = 1, .unit = sizeof(int) };
+	} else if (value->capture != CAPTURE_MEMORY && value->capture != CAPTURE_REGIONS) {
+		place.descriptors = 0;
+	}
+	/* A struct that has none of its own may point to some. */
+	for (int i = 0; !place.descriptors && i < value->pointee_count; i++)
+		if (!capture_plan->pointees[value->first_pointee + i].parent)
+			place = capture_plan->pointees[value->first_pointee + i];
+	if (!place.descriptors)
+		return (struct capture_step){ .capture = CAPTURE_ABSENT };
+	pointee_keep(capture_plan, &step, place);
+	return step;
+}
+
+/* Hidden paths serve only to select calls, which goes by no members but those of poll and select. */
+static void member_paths_add(struct draft *draft, struct side *side)
+{
+	bool is_hidden = draft->request->options->hides_paths;
+
+	for (uint8_t i = 0, count = side->step_count; i < count; i++) {
+		const struct capture_step *value = &side->steps[i];
+
+		if (value->slot == NO_SLOT)
+			continue;
+
+		const struct field *field = &side->fields[value->slot];
+		bool selects = value->capture == CAPTURE_FD_SET ||
+			       field->shape == layout_pollfds.shapes[draft->abi];
+
+		if ((is_hidden && !selects) || (value->is_output && field->is_rewritten))
+			continue;
+
+		struct capture_step step = member_paths_step(draft, value, field->shape);
+		const char *suffix = selects ? CALL_MEMBER_PATHS_SUFFIX : CALL_MEMBER_FILES_SUFFIX;
+
+		if (step.capture == CAPTURE_ABSENT)
+			continue;
+		step_add(side, step,
+			 (struct field){ name_join(draft, field->name, suffix),
+					 is_hidden ? &shape_bytes : &shape_named_descriptors,
+					 is_hidden ? ROLE_HIDDEN : ROLE_PATH, .about = value->slot });
+		draft->names_places |= side == &draft->entry;
+	}
 }
 
 static void parameters_add(struct draft *draft, enum result result)
@@ -213,15 +274,20 @@ static void parameters_add(struct draft *draft, enum result result)
 		[PLACE_FD] = CAPTURE_FD_PATH,
 		[PLACE_DIRFD] = CAPTURE_DIRFD_PATH,
 		[PLACE_PATH] = CAPTURE_START_PATH,
+		[PLACE_RING] = CAPTURE_RING_PATH,
 	};
 	const struct capture_plan_request *request = draft->request;
-	uint8_t slots[SYSCALL_ARGUMENTS], places[SYSCALL_ARGUMENTS] = {};
+	struct capture_step places[SYSCALL_ARGUMENTS] = {};
+	uint8_t slots[SYSCALL_ARGUMENTS];
 
-	for (uint8_t i = 0; i < request->row->parameter_count; i++) {
+	for (uint8_t i = 0; i < draft->row.parameter_count; i++) {
 		struct call_parameter parameter = parameter_at(draft, i);
 
 		slots[i] = parameter_add(draft, &parameter, i);
-		places[i] = parameter.place;
+		if (parameter.place)
+			places[i] = (struct capture_step){ captures[parameter.place], i,
+							   .if_argument = parameter.if_argument,
+							   .header = parameter.header };
 		if (parameter.beside &&
 		    (!parameter.beside->is_for_strace || request->options->registers)) {
 			parameter = parameter_for_abi(parameter.beside, draft->abi);
@@ -230,13 +296,12 @@ static void parameters_add(struct draft *draft, enum result result)
 	}
 	if (!request->options->paths)
 		return;
+	member_paths_add(draft, &draft->entry);
+	member_paths_add(draft, &draft->exit);
 	for (uint8_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
-		if (i < request->row->parameter_count)
-			member_paths_add(draft, &request->row->parameters[i], i, slots[i]);
-		if (!places[i])
+		if (!places[i].capture)
 			continue;
-		place_add(draft, &draft->entry,
-			  (struct capture_step){ captures[places[i]], .argument = i }, slots[i]);
+		place_add(draft, &draft->entry, places[i], slots[i]);
 		draft->names_places = true;
 	}
 	if (result == R_FD)
@@ -276,7 +341,7 @@ static const struct schema *side_schema(struct draft *draft, const struct side *
 
 	*schema = (struct schema){
 		.kind = kind,
-		.name = request->row ? request->row->name : CALL_UNKNOWN,
+		.name = request->from.row ? request->from.row->name : CALL_UNKNOWN,
 		.category = draft->abi == ABI_COMPAT ? "compat" : NULL,
 		.label = request->options->label,
 		.fields = arena_copy(draft->arena, side->fields,
@@ -290,7 +355,7 @@ static const struct schema *side_schema(struct draft *draft, const struct side *
 
 static uint8_t plan_flags(const struct draft *draft, enum result result)
 {
-	uint8_t flags = draft->request->variant ? PLAN_VARIANT : 0;
+	uint8_t flags = draft->variant ? PLAN_VARIANT : 0;
 
 	if (result == R_FORK)
 		flags |= PLAN_FORKS;
@@ -304,11 +369,9 @@ static uint8_t plan_flags(const struct draft *draft, enum result result)
 /* The shape of a result that has names, or NULL. */
 static const struct shape *result_named(const struct draft *draft)
 {
-	const struct capture_plan_request *request = draft->request;
-	const struct shape *set = request->variant ? request->variant->result_names : NULL;
+	const struct shape *set = draft->variant ? draft->variant->result_names : NULL;
 
-	if (!set && request->row)
-		set = request->row->result_names;
+	set = set ?: draft->row.result_names;
 	if (!set || !draft->arena)
 		return NULL;
 
@@ -317,22 +380,44 @@ static const struct shape *result_named(const struct draft *draft)
 	return arena_copy(draft->arena, &shape, sizeof(shape));
 }
 
+static void row_choose(struct draft *draft)
+{
+	const struct plan_source *from = &draft->request->from;
+
+	draft->row = (struct syscall_row){ .result = R_INT, .parameter_count = SYSCALL_ARGUMENTS };
+	draft->variant = from->inner_row ? from->inner_variant : from->variant;
+	draft->capture_plan->block_call = 0;
+	if (from->row)
+		draft->row = *(from->inner_row ?: from->row);
+	if (!from->row || !from->inner_row)
+		return;
+	draft->row.parameter_count = from->variant->block_size ?: draft->row.parameter_count;
+	/* Of the registers, only the one that says which call it is remains. */
+	if (from->row->parameter_count > 1) {
+		const struct call_parameter *call = from->row->parameters;
+
+		field_add(&draft->entry, (struct field){ call->name, call->shape, .role = ROLE_VALUE });
+		draft->capture_plan->block_call = from->variant->conditions[0].value;
+	}
+}
+
 void capture_plan_make(const struct capture_plan_request *request, struct arena *arena,
 		       struct capture_plan *capture_plan)
 {
 	const struct field token = { CALL_TOKEN, &shape_u32, .role = ROLE_HIDDEN };
-	struct draft draft = { request, arena, capture_plan,
-			       .abi = request->index / SYSCALL_NUMBERS, .pollfds_slot = NO_SLOT };
+	struct draft draft = { request, .arena = arena, capture_plan,
+			       request->from.index / SYSCALL_NUMBERS, .pollfds_slot = NO_SLOT };
 	struct side *entry = &draft.entry, *exit = &draft.exit;
-	enum result result = request->row ? request->row->result : R_INT;
 
-	if (request->variant && request->variant->result != R_SAME)
-		result = request->variant->result;
+	row_choose(&draft);
+
+	enum result result = (draft.variant ? draft.variant->result : R_SAME) ?: draft.row.result;
+
 	capture_plan->pointee_count = 0;
 	capture_plan->overflows = false;
 	field_add(exit, (struct field){ "ret", result_named(&draft) ?: result_shape(result),
 					.role = ROLE_RESULT });
-	if (request->row) {
+	if (request->from.row) {
 		parameters_add(&draft, result);
 	} else {
 		unknown_add(entry, ROLE_VALUE);
@@ -350,12 +435,12 @@ void capture_plan_make(const struct capture_plan_request *request, struct arena 
 	field_add(exit, token);
 
 	capture_plan->kernel = (struct kernel_plan){
-		.index = request->index,
-		.arguments = request->row ? request->row->parameter_count : SYSCALL_ARGUMENTS,
+		.index = request->from.index,
+		.arguments = draft.row.parameter_count,
 		.flags = plan_flags(&draft, result),
 	};
-	if (request->variant)
-		memcpy(capture_plan->kernel.conditions, request->variant->conditions,
+	if (draft.variant)
+		memcpy(capture_plan->kernel.conditions, draft.variant->conditions,
 		       sizeof(capture_plan->kernel.conditions));
 	capture_plan->pollfds_slot = draft.pollfds_slot;
 	capture_plan->integer_count = 0;

@@ -51,6 +51,7 @@ enum place {
 	PLACE_FD,
 	PLACE_DIRFD,
 	PLACE_PATH, /* from the working directory */
+	PLACE_RING,
 };
 
 struct call_parameter {
@@ -66,6 +67,7 @@ struct call_parameter {
 	uint8_t direction, place;
 	uint8_t length, source, header, written; /* as in struct capture_step */
 	bool in_bytes;				 /* the length, rather than in elements */
+	uint8_t unit;				 /* unless 0, the bytes that it counts in */
 	uint16_t input_size; /* unless 0, only this much of the struct goes in */
 	bool is_room, is_ignored;
 	bool is_implied;     /* it is in no register; these come last */
@@ -79,6 +81,9 @@ struct variant {
 	struct call_parameter parameters[SYSCALL_ARGUMENTS];
 	enum result result;
 	const struct shape *result_names;
+	/* The last argument points to those of the row of this name; or to its first few. */
+	const char *block_of;
+	uint8_t block_size;
 };
 
 struct syscall_row {
@@ -101,13 +106,13 @@ struct syscall_rows {
 #define FAMILIES(X)                                                                                \
 	X(files) X(control) X(polling) X(net) X(memory) X(process) X(signals) X(time)              \
 	X(scheduling) X(ipc) X(mounts) X(asynchronous) X(security) X(tracing) X(bpf)               \
-	X(system) X(i386)
+	X(registration) X(system) X(i386)
 #define FAMILY_DECLARE(family) extern const struct syscall_rows family##_syscalls;
 FAMILIES(FAMILY_DECLARE)
 
 /* Those that i386's own calls share. */
 extern const struct variant fcntl_variants[], futex_variants[], futex_time64_variants[],
-	getsockopt_variants[], setsockopt_variants[], socket_variants[];
+	ipc_variants[];
 
 #define PARAMETERS(...) ((const struct call_parameter[]){ __VA_ARGS__ })
 #define ROW(variants, names, name, x86_64, i386, arm64, classes, result, ...)                      \
@@ -128,6 +133,7 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 #define WHEN_OPENS(condition, ...) { { condition }, { __VA_ARGS__ }, .result = R_FD }
 #define WHEN_NAMED(condition, set, ...)                                                            \
 	{ { condition }, { __VA_ARGS__ }, .result_names = &shape_##set }
+#define WHEN_BLOCK(condition, row, ...) { { condition }, .block_of = #row, __VA_ARGS__ }
 
 /* Integers. A long has 32 bits in a 32-bit call. */
 #define AS(id, set, ...) { #id, &shape_##set, .direction = INPUT, __VA_ARGS__ }
@@ -140,6 +146,7 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 #define ID(name) AS(name, id32)
 #define MODE(id, ...) AS(id, mode, __VA_ARGS__)
 #define FD(id, ...) AS(id, s32, .place = PLACE_FD, __VA_ARGS__)
+#define RING(id, flags, bit) AS(id, s32, .place = PLACE_RING, .if_argument = (flags), .header = (bit))
 #define DIRFD(id) AS(id, dirfd, .place = PLACE_DIRFD)
 #define IGNORED(id) AS(id, hex64, .is_ignored = true)
 
@@ -162,7 +169,10 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 #define FD_SET_OF(id) INOUT(id, fd_set, COUNT(0), .output_name = #id "_ready")
 /* clang-format on */
 
-/* How many bytes or elements there are. The number is a parameter's position. */
+/*
+ * How many bytes or elements there are. The number is a parameter's position. Where no parameter
+ * bounds the result, a pointer gives its own position, for an address is larger than any limit.
+ */
 #define COUNT(position) .length = LENGTH_ARGUMENT, .source = (position)
 #define RESULT_UP_TO(position) .length = LENGTH_RESULT, .source = (position)
 #define BYTES(position) COUNT(position), .in_bytes = true
@@ -174,12 +184,18 @@ extern const struct variant fcntl_variants[], futex_variants[], futex_time64_var
 	.length = LENGTH_OWN, .source = (offset), .header = (least), .in_bytes = true
 #define OWN_SIZE_AFTER(offset, size)                                                               \
 	.length = LENGTH_OWN_AFTER, .source = (offset), .header = (size), .in_bytes = true
+#define SHORT_SIZE_AFTER(offset, size)                                                             \
+	.length = LENGTH_SHORT_AFTER, .source = (offset), .header = (size), .in_bytes = true
+
+/* The size is at this offset of the struct that another parameter points to. */
+#define SIZE_INSIDE(position, offset)                                                              \
+	.length = LENGTH_INSIDE, .source = (position), .header = (offset), .in_bytes = true
 
 /* So many bytes follow a header. */
 #define BYTES_AFTER(position, size) BYTES(position), .header = (size)
 #define RESULT_BYTES_AFTER(position, size) RESULT_BYTES(position), .header = (size)
 
-/* An element for each 4 KiB of a length; and the 64-bit words of a mask of NUMA nodes. */
+/* An element for each page of a length; and the words of a mask of NUMA nodes. */
 #define PAGES(position) .length = LENGTH_PAGES, .source = (position)
 #define NODES(position) .length = LENGTH_NODES, .source = (position)
 

@@ -9,19 +9,29 @@ STRUCT(io_event, 32, AT(0, data, hex64), AT(8, obj, pointer), AT(16, res, s64), 
 ARRAY(io_events, 0, io_event);
 PLAIN(io_events, KERNEL(io_event));
 
-#define IF_WRITES IF_IS(16, 2, IOCB_CMD_PWRITE)
+#define IF_DOES(command) IF_IS(16, 2, IOCB_CMD_##command)
+#define IOCB(suffix, word, number)                                                                 \
+	DECODED(aio_vector##suffix, 2 * (word),                                                    \
+		PART(0, iov_base, bytes, .pointer_size = (word), SIZED(word, word)),               \
+		PART(word, iov_len, number));                                                      \
+	DECODED_ARRAY(aio_vectors##suffix, 0, aio_vector##suffix);                                 \
+	DECODED(iocb##suffix, 64, INLINE(0, iocb_head),                                            \
+		FOLLOW(24, aio_buf, bytes, SIZED(32, 8), IF_DOES(PWRITE)),                         \
+		FOLLOW(24, aio_buf, aio_vectors##suffix, COUNTED(32, 8), WITH_BUFFERS, IF_DOES(PWRITEV)),\
+		FOLLOW(24, aio_buf, remote_vectors##suffix, COUNTED(32, 8), IF_DOES(PREADV)),      \
+		PART(24, aio_buf, pointer), INLINE(0, iocb_tail));                                 \
+	DECODED(iocb_pointer##suffix, word, { NULL, &shape_iocb##suffix, .pointer_size = (word) });\
+	DECODED_ARRAY(iocbs##suffix, 0, iocb_pointer##suffix)
 
-DECODED(iocb, 64, PART(0, aio_data, hex64), PART(8, aio_key, u32, UNLESS_ZERO),
+DECODED(iocb_head, 64, PART(0, aio_data, hex64), PART(8, aio_key, u32, UNLESS_ZERO),
 	PART(12, aio_rw_flags, rw_flags, UNLESS_ZERO), PART(16, aio_lio_opcode, aio_operation),
-	PART(18, aio_reqprio, s16, UNLESS_ZERO), PART(20, aio_fildes, fd),
-	FOLLOW(24, aio_buf, bytes, SIZED(32, 8), IF_WRITES), PART(24, aio_buf, pointer),
-	PART(32, aio_nbytes, u64), PART(40, aio_offset, s64), PART(56, aio_flags, aio_flags, UNLESS_ZERO),
+	PART(18, aio_reqprio, s16, UNLESS_ZERO), PART(20, aio_fildes, fd));
+DECODED(iocb_tail, 64, PART(32, aio_nbytes, u64), PART(40, aio_offset, s64),
+	PART(56, aio_flags, aio_flags, UNLESS_ZERO),
 	PART(60, aio_resfd, fd, IF_ANY(56, 4, IOCB_FLAG_RESFD)));
-DECODED(iocb_pointer, 8, { NULL, &shape_iocb, .pointer_size = 8 });
-DECODED(iocb_pointer32, 4, { NULL, &shape_iocb, .pointer_size = 4 });
-DECODED_ARRAY(iocbs, 0, iocb_pointer);
-DECODED_ARRAY(iocbs32, 0, iocb_pointer32);
-PLAIN(iocb, KERNEL(iocb));
+IOCB(, 8, u64);
+IOCB(32, 4, u32);
+TWINS(iocb, KERNEL(iocb));
 TWINS(iocbs);
 
 DECODED(aio_sigset, 16, FOLLOW(0, sigmask, sigset), PART(8, sigsetsize, u64));
@@ -112,50 +122,6 @@ static const struct variant ring_enter_variants[] = {
 	{},
 };
 
-PLAIN(descriptors);
-DECODED(ring_files_update, 16, PART(0, offset, u32), PART(8, fds, pointer));
-DECODED(ring_resources, 32, PART(0, nr, u32), PART(4, flags, hex32), PART(16, data, pointer),
-	PART(24, tags, pointer));
-DECODED(ring_resources_update, 32, PART(0, offset, u32), PART(8, data, pointer),
-	PART(16, tags, pointer), PART(24, nr, u32));
-STRUCT(ring_slot, 16, AT(0, offset, s32), AT(8, data, fd));
-ARRAY(ring_slots, 0, ring_slot);
-STRUCT(ring_buffers, 16, AT(0, ring_addr, pointer), AT(8, ring_entries, u32), AT(12, bgid, u16),
-	AT(14, flags, hex16));
-STRUCT(ring_probe, 2, AT(0, last_op, ring_operation), AT(1, ops_len, u8));
-STRUCT(ring_range, 8, AT(0, off, u32), AT(4, len, u32));
-ARRAY(ring_workers, 8, u32);
-PLAIN(ring_files_update);
-PLAIN(ring_resources);
-PLAIN(ring_resources_update);
-PLAIN(ring_slots);
-PLAIN(ring_buffers);
-PLAIN(ring_probe);
-PLAIN(ring_range);
-PLAIN(ring_workers);
-
-#define REGISTRATION(name, argument) WHEN(IS(1, IORING_##name), [2] = argument)
-
-static const struct variant ring_register_variants[] = {
-	REGISTRATION(REGISTER_BUFFERS, IN(arg, remote_vectors, COUNT(3))),
-	REGISTRATION(REGISTER_FILES, IN(arg, descriptors, COUNT(3))),
-	REGISTRATION(REGISTER_EVENTFD, IN(arg, descriptors, COUNT(3))),
-	REGISTRATION(REGISTER_EVENTFD_ASYNC, IN(arg, descriptors, COUNT(3))),
-	REGISTRATION(REGISTER_FILES_UPDATE, IN(arg, ring_files_update)),
-	REGISTRATION(REGISTER_PROBE, OUT(arg, ring_probe)),
-	REGISTRATION(REGISTER_FILES2, IN(arg, ring_resources, BYTES(3))),
-	REGISTRATION(REGISTER_BUFFERS2, IN(arg, ring_resources, BYTES(3))),
-	REGISTRATION(REGISTER_FILES_UPDATE2, IN(arg, ring_resources_update, BYTES(3))),
-	REGISTRATION(REGISTER_BUFFERS_UPDATE, IN(arg, ring_resources_update, BYTES(3))),
-	REGISTRATION(REGISTER_IOWQ_MAX_WORKERS, IN(arg, ring_workers, .is_overwritten = true)),
-	REGISTRATION(REGISTER_RING_FDS, INOUT(arg, ring_slots, COUNT(3))),
-	REGISTRATION(UNREGISTER_RING_FDS, IN(arg, ring_slots, COUNT(3))),
-	REGISTRATION(REGISTER_PBUF_RING, IN(arg, ring_buffers)),
-	REGISTRATION(UNREGISTER_PBUF_RING, IN(arg, ring_buffers)),
-	REGISTRATION(REGISTER_FILE_ALLOC_RANGE, IN(arg, ring_range)),
-	{},
-};
-
 /* The queue has moved on by the time that the call returns. */
 #define SUBMITTED BESIDE(IN(submitted, submissions, .is_overwritten = true))
 
@@ -173,11 +139,9 @@ static const struct syscall_row rows[] = {
 		IN(usig, aio_sigset)),
 	CALL(io_uring_setup, 425, 425, 425, DESC, R_FD, UINT(entries),
 		INOUT(params, ring_parameters)),
-	VARIED(io_uring_enter, ring_enter, 426, 426, 426, DESC | SIGNAL, R_INT, FD(fd),
+	VARIED(io_uring_enter, ring_enter, 426, 426, 426, DESC | SIGNAL, R_INT, RING(fd, 3, 4),
 		UINT(to_submit, SUBMITTED), UINT(min_complete), AS(flags, ring_enter_flags),
 		ADDRESS(argp), ULONG(argsz)),
-	VARIED(io_uring_register, ring_register, 427, 427, 427, DESC | MEMORY, R_INT, FD(fd),
-		AS(opcode, ring_registration), ADDRESS(arg), UINT(nr_args)),
 };
 /* clang-format on */
 

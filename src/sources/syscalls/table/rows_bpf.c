@@ -5,6 +5,8 @@
 
 /* clang-format off */
 #define TOKEN_CREATE 36
+#define PROG_STREAM_READ_BY_FD 37
+#define PROG_ASSOC_STRUCT_OPS 38
 #define HAS_TOKEN (1 << 16) /* BPF_F_TOKEN_FD */
 
 /* The union is larger than any arm, and a program may pass all of it. */
@@ -29,8 +31,15 @@ DECODED(bpf_batch_arm, 56, PART(0, in_batch, pointer), PART(8, out_batch, pointe
 	PART(40, elem_flags, bpf_update_flags), PART(48, flags, hex64));
 ARM(bpf_batch, PART(0, batch, bpf_batch_arm));
 
-ARM(bpf_program, PART(0, prog_type, bpf_program_type), PART(4, insn_cnt, u32),
-	PART(8, insns, pointer), FOLLOW(16, license, string), PART(24, log_level, u32),
+#define IF_CLASS(bits, class) IF_MASKED(0, 1, bits, class)
+
+DECODED(bpf_instruction, 8, PART(0, code, bpf_memory_code, IF_CLASS(4, 0)),
+	PART(0, code, bpf_arithmetic_code, IF_CLASS(7, BPF_ALU)),
+	PART(0, code, bpf_arithmetic_code, IF_CLASS(7, BPF_ALU64)), PART(0, code, bpf_jump_code),
+	BITS(1, 0, 4, dst_reg, bpf_register), BITS(1, 4, 4, src_reg, bpf_register), PART(2, off, s16),
+	PART(4, imm, hex32));
+DECODED_ARRAY(bpf_instructions, 0, bpf_instruction);
+DECODED(bpf_program_rest, 256, FOLLOW(16, license, string), PART(24, log_level, u32),
 	PART(28, log_size, u32), PART(32, log_buf, pointer), PART(40, kern_version, hex32),
 	PART(44, prog_flags, bpf_program_flags), PART(48, prog_name, bpf_name),
 	PART(64, prog_ifindex, ifindex), PART(68, expected_attach_type, bpf_attach_type),
@@ -39,6 +48,13 @@ ARM(bpf_program, PART(0, prog_type, bpf_program_type), PART(4, insn_cnt, u32),
 	PART(104, line_info_cnt, u32), PART(108, attach_btf_id, u32), PART(112, attach_prog_fd, fd),
 	PART(116, core_relo_cnt, u32, UNLESS_ZERO), PART(120, fd_array, pointer),
 	PART(144, prog_token_fd, fd, IF_ANY(44, 4, HAS_TOKEN)));
+
+#define PROGRAM(id, ...)                                                                           \
+	ARM(id, PART(0, prog_type, bpf_program_type), PART(4, insn_cnt, u32), __VA_ARGS__,         \
+		INLINE(0, bpf_program_rest))
+
+PROGRAM(bpf_program, PART(8, insns, pointer));
+PROGRAM(bpf_whole_program, FOLLOW(8, insns, bpf_instructions, COUNTED(4, 4)));
 ARM(bpf_object, FOLLOW(0, pathname, string), PART(8, bpf_fd, fd), PART(12, file_flags, bpf_map_flags),
 	PART(16, path_fd, dirfd, UNLESS_ZERO));
 ARM(bpf_attachment, PART(0, target_fd, fd), PART(4, attach_bpf_fd, fd),
@@ -64,9 +80,77 @@ ARM(bpf_link_id, PART(0, link_id, u32));
 DECODED(bpf_info_arm, 16, PART(0, bpf_fd, fd), PART(4, info_len, u32), PART(8, info, pointer));
 ARM(bpf_info, PART(0, info, bpf_info_arm));
 
-DECODED(bpf_query_arm, 28, PART(0, target_fd, fd), PART(4, attach_type, bpf_attach_type),
-	PART(8, query_flags, hex32), PART(12, attach_flags, bpf_attach_flags),
-	PART(16, prog_ids, pointer), PART(24, prog_cnt, u32));
+BLOB(bpf_tag, BPF_TAG_SIZE, SHOW_PLAIN);
+DECODED(bpf_map_info, 88, PART(0, type, bpf_map_type), PART(4, id, u32), PART(8, key_size, u32),
+	PART(12, value_size, u32), PART(16, max_entries, u32), PART(20, map_flags, bpf_map_flags),
+	PART(24, name, bpf_name), PART(40, ifindex, ifindex), PART(44, btf_vmlinux_value_type_id, u32),
+	PART(48, netns_dev, device64), PART(56, netns_ino, u64), PART(64, btf_id, u32),
+	PART(68, btf_key_type_id, u32), PART(72, btf_value_type_id, u32), PART(76, btf_vmlinux_id, u32),
+	PART(80, map_extra, u64));
+DECODED(bpf_program_info, 228, PART(0, type, bpf_program_type), PART(4, id, u32), PART(8, tag, bpf_tag),
+	PART(16, jited_prog_len, u32), PART(24, jited_prog_insns, pointer),
+	PART(20, xlated_prog_len, u32), PART(32, xlated_prog_insns, pointer), PART(40, load_time, u64),
+	PART(48, created_by_uid, id32), PART(52, nr_map_ids, u32), PART(56, map_ids, pointer),
+	PART(64, name, bpf_name), PART(80, ifindex, ifindex), BITS(84, 0, 1, gpl_compatible, u8),
+	PART(88, netns_dev, device64), PART(96, netns_ino, u64), PART(104, nr_jited_ksyms, u32),
+	PART(108, nr_jited_func_lens, u32), PART(112, jited_ksyms, pointer),
+	PART(120, jited_func_lens, pointer), PART(128, btf_id, u32), PART(132, func_info_rec_size, u32),
+	PART(136, func_info, pointer), PART(144, nr_func_info, u32), PART(148, nr_line_info, u32),
+	PART(152, line_info, pointer), PART(160, jited_line_info, pointer),
+	PART(168, nr_jited_line_info, u32), PART(172, line_info_rec_size, u32),
+	PART(176, jited_line_info_rec_size, u32), PART(180, nr_prog_tags, u32),
+	PART(184, prog_tags, pointer), PART(192, run_time_ns, u64), PART(200, run_cnt, u64),
+	PART(208, recursion_misses, u64), PART(216, verified_insns, u32),
+	PART(220, attach_btf_obj_id, u32), PART(224, attach_btf_id, u32));
+DECODED(bpf_btf_info, 32, PART(0, btf, pointer), PART(8, btf_size, u32), PART(12, id, u32),
+	PART(16, name, pointer), PART(24, name_len, u32), PART(28, kernel_btf, u32));
+DECODED(bpf_link_info, 12, PART(0, type, bpf_link_type), PART(4, id, u32), PART(8, prog_id, u32));
+
+/* Which of those `info` is depends on the kind of the descriptor. The largest is captured. */
+static const struct part info_parts[] = {
+	FILE_NAME_OF(0),
+	FOLLOW(8, info, bpf_program_info, SIZED(4, 4), WRITTEN),
+};
+static const struct {
+	const char *file;
+	const struct shape *shape;
+} info_kinds[] = {
+	{ "bpf-map", &shape_bpf_map_info }, { "bpf-prog", &shape_bpf_program_info },
+	{ "btf", &shape_bpf_btf_info }, { "bpf_link", &shape_bpf_link_info },
+};
+/* clang-format on */
+
+static struct value info_decode(struct decoding *decoding, struct value bytes)
+{
+	struct value file = part_decode(decoding, &info_parts[0], bytes);
+	struct part info = PART(8, info, pointer);
+	struct tree arm = tree_struct(decoding);
+
+	for (size_t i = 0; value_has_data(file) && i < ARRAY_SIZE(info_kinds); i++) {
+		if (file.size == strlen(info_kinds[i].file) &&
+		    !memcmp(file.data, info_kinds[i].file, file.size)) {
+			info = info_parts[1];
+			info.shape = info_kinds[i].shape;
+		}
+	}
+	tree_add(&arm, NULL, bytes_as(decoding, bytes_slice(bytes, 0, 8), &shape_bpf_info_arm));
+	tree_add(&arm, info.name, part_decode(decoding, &info, bytes));
+	return arm.value;
+}
+
+/* clang-format off */
+DECODED_BY(bpf_whole_info_arm, info_decode, .size = 16, .parts = info_parts,
+	.part_count = ARRAY_SIZE(info_parts));
+ARM(bpf_whole_info, PART(0, info, bpf_whole_info_arm));
+
+#define ANSWERED(at, id, what) FOLLOW(at, id, what, COUNTED(24, 4), WRITTEN)
+
+ARRAY(bpf_attachments, 0, bpf_attach_flags);
+DECODED(bpf_query_arm, 64, PART(0, target_fd, fd), PART(4, attach_type, bpf_attach_type),
+	PART(8, query_flags, bpf_query_flags), PART(12, attach_flags, bpf_attach_flags),
+	ANSWERED(16, prog_ids, ids), PART(24, prog_cnt, u32),
+	ANSWERED(32, prog_attach_flags, bpf_attachments), ANSWERED(40, link_ids, ids),
+	ANSWERED(48, link_attach_flags, bpf_attachments), PART(56, revision, hex64));
 ARM(bpf_query, PART(0, query, bpf_query_arm));
 
 DECODED(bpf_tracepoint_arm, 24, FOLLOW(0, name, string), PART(8, prog_fd, fd),
@@ -110,6 +194,11 @@ NAMED_ARM(bpf_iterator, iter_create, 8, PART(0, link_fd, fd), PART(4, flags, hex
 NAMED_ARM(bpf_binding, prog_bind_map, 12, PART(0, prog_fd, fd), PART(4, map_fd, fd),
 	PART(8, flags, hex32));
 NAMED_ARM(bpf_token, token_create, 8, PART(0, flags, hex32), PART(4, bpffs_fd, fd));
+NAMED_ARM(bpf_stream_read, prog_stream_read, 20,
+	FOLLOW(0, stream_buf, bytes, COUNTED(8, 4), WRITTEN_BYTES(0)), PART(8, stream_buf_len, u32),
+	PART(12, stream_id, u32), PART(16, prog_fd, fd));
+NAMED_ARM(bpf_association, prog_assoc_struct_ops, 12, PART(0, map_fd, fd), PART(4, prog_fd, fd),
+	PART(8, flags, hex32));
 
 #define READS(command, arm) WHEN(IS(0, command), [1] = IN(uattr, arm, BYTES(2)))
 #define ANSWERS(command, arm) WHEN(IS(0, command), [1] = INOUT(uattr, arm, BYTES(2)))
@@ -121,7 +210,8 @@ static const struct variant bpf_variants[] = {
 	READS(BPF_MAP_UPDATE_ELEM, bpf_element),
 	READS(BPF_MAP_DELETE_ELEM, bpf_key),
 	READS(BPF_MAP_GET_NEXT_KEY, bpf_next_key),
-	OPENS(BPF_PROG_LOAD, bpf_program),
+	WHEN_OPENS(IS(0, BPF_PROG_LOAD), [1] = IN(uattr, bpf_program, BYTES(2),
+		IF_VERBOSE(IN(uattr, bpf_whole_program, BYTES(2))))),
 	READS(BPF_OBJ_PIN, bpf_object),
 	OPENS(BPF_OBJ_GET, bpf_object),
 	READS(BPF_PROG_ATTACH, bpf_attachment),
@@ -131,7 +221,8 @@ static const struct variant bpf_variants[] = {
 	ANSWERS(BPF_MAP_GET_NEXT_ID, bpf_next_id),
 	OPENS(BPF_PROG_GET_FD_BY_ID, bpf_program_id),
 	OPENS(BPF_MAP_GET_FD_BY_ID, bpf_map_id),
-	ANSWERS(BPF_OBJ_GET_INFO_BY_FD, bpf_info),
+	WHEN(IS(0, BPF_OBJ_GET_INFO_BY_FD), [1] = INOUT(uattr, bpf_info, BYTES(2),
+		IF_VERBOSE(INOUT(uattr, bpf_whole_info, BYTES(2))))),
 	ANSWERS(BPF_PROG_QUERY, bpf_query),
 	OPENS(BPF_RAW_TRACEPOINT_OPEN, bpf_tracepoint),
 	OPENS(BPF_BTF_LOAD, bpf_btf),
@@ -153,6 +244,8 @@ static const struct variant bpf_variants[] = {
 	READS(BPF_LINK_DETACH, bpf_link_detach),
 	READS(BPF_PROG_BIND_MAP, bpf_binding),
 	OPENS(TOKEN_CREATE, bpf_token),
+	ANSWERS(PROG_STREAM_READ_BY_FD, bpf_stream_read),
+	READS(PROG_ASSOC_STRUCT_OPS, bpf_association),
 	{},
 };
 

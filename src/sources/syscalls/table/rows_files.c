@@ -22,7 +22,8 @@ PLAIN(cachestat, KERNEL(cachestat));
 
 DECODED(xattr_given, 16, FOLLOW(0, value, bytes, SIZED(8, 4)), PART(8, size, u32),
 	PART(12, flags, xattr_flags));
-DECODED(xattr_wanted, 16, PART(0, value, pointer), PART(8, size, u32), PART(12, flags, xattr_flags));
+DECODED(xattr_wanted, 16, FOLLOW(0, value, bytes, COUNTED(8, 4), WRITTEN_BYTES(0)),
+	PART(8, size, u32), PART(12, flags, xattr_flags));
 DECODED(file_attr, 24, PART(0, fa_xflags, hex64), PART(8, fa_extsize, u32),
 	PART(12, fa_nextents, u32), PART(16, fa_projid, hex32), PART(20, fa_cowextsize, u32));
 PLAIN(xattr_given, KERNEL(xattr_args));
@@ -176,7 +177,7 @@ static const struct syscall_row rows[] = {
 		AS(at_flags, at_flags), STRING(name), IN(uargs, xattr_given, BYTES(5)),
 		ULONG(usize)),
 	CALL(getxattrat, 464, 464, 464, FILES | DESC, R_INT, DIRFD(dfd), STRING(pathname),
-		AS(at_flags, at_flags), STRING(name), IN(uargs, xattr_wanted, BYTES(5)),
+		AS(at_flags, at_flags), STRING(name), INOUT(uargs, xattr_wanted, BYTES(5)),
 		ULONG(usize)),
 	CALL(listxattrat, 465, 465, 465, FILES | DESC, R_INT, DIRFD(dfd), STRING(pathname),
 		AS(at_flags, at_flags), OUT(list, bytes, RESULT_UP_TO(4)), ULONG(size)),

@@ -7,8 +7,6 @@
 /* The oldest forms of some calls take a block of arguments, or a struct of their own. */
 STRUCT(old_mmap, 24, AT(0, addr, pointer32), AT(4, len, u32), LOW(8, prot, prot),
 	LOW(12, flags, map_flags), AT(16, fd, fd), AT(20, offset, hex32));
-DECODED(old_select, 20, PART(0, n, s32), PART(4, inp, pointer32), PART(8, outp, pointer32),
-	PART(12, exp, pointer32), FOLLOW32(16, tvp, timeval32));
 STRUCT(old_stat, 32, AT(0, st_dev, u16, MINOR), AT(2, st_ino, u16, MINOR), AT(4, st_mode, mode),
 	AT(6, st_nlink, u16, MINOR), AT(8, st_uid, u16, MINOR), AT(10, st_gid, u16, MINOR),
 	AT(16, st_size, u32), AT(20, st_atime, u32, MINOR), AT(24, st_mtime, u32, MINOR),
@@ -16,7 +14,6 @@ STRUCT(old_stat, 32, AT(0, st_dev, u16, MINOR), AT(2, st_ino, u16, MINOR), AT(4,
 DECODED(old_sigaction, 16, BITS(0, 0, 32, sa_handler, handler), PART(4, sa_mask, sigset32),
 	BITS(8, 0, 32, sa_flags, action_flags), PART(12, sa_restorer, pointer32, UNLESS_ZERO));
 PLAIN(old_mmap);
-PLAIN(old_select);
 PLAIN(old_stat);
 PLAIN(old_sigaction);
 SAME(id16, POINTED_INT, id16);
@@ -31,57 +28,28 @@ SAME(id16, POINTED_INT, id16);
 OLD_UTSNAME(old_utsname, 65);
 OLD_UTSNAME(oldest_utsname, 9);
 
-/* The blocks of socketcall, as they go in. */
-#define BLOCK(id, words, ...) DECODED(block_##id, 4 * (words), __VA_ARGS__); PLAIN(block_##id)
-#define ON_SOCKET PART(0, fd, fd)
+DECODED(old_dirent, 0, PART(0, d_ino, u32), PART(4, d_off, u32), PART(8, d_reclen, u16),
+	PART(10, d_name, string, SIZED(8, 2)));
+PLAIN(old_dirent);
 
-BLOCK(socket, 3, PART(0, family, family), PART(4, type, socket_type), PART(8, protocol, s32));
-BLOCK(pair, 4, INLINE(0, block_socket), PART(12, usockvec, pointer32));
-BLOCK(address, 3, ON_SOCKET, FOLLOW32(4, addr, sockaddr, SIZED(8, 4)), PART(8, addrlen, s32));
-BLOCK(listen, 2, ON_SOCKET, PART(4, backlog, s32));
-BLOCK(name, 3, ON_SOCKET, PART(4, addr, pointer32), PART(8, addrlen, pointer32));
-BLOCK(accept4, 4, INLINE(0, block_name), PART(12, flags, socket_flags));
-BLOCK(send, 4, ON_SOCKET, FOLLOW32(4, buff, bytes, SIZED(8, 4)), PART(8, len, u32),
-	PART(12, flags, message_flags));
-BLOCK(sendto, 6, INLINE(0, block_send), FOLLOW32(16, addr, sockaddr, SIZED(20, 4)),
-	PART(20, addr_len, s32));
-BLOCK(recv, 4, ON_SOCKET, PART(4, ubuf, pointer32), PART(8, size, u32), PART(12, flags, message_flags));
-BLOCK(recvfrom, 6, INLINE(0, block_recv), PART(16, addr, pointer32), PART(20, addr_len, pointer32));
-BLOCK(shutdown, 2, ON_SOCKET, PART(4, how, shutdown));
-BLOCK(option, 3, ON_SOCKET, PART(4, level, socket_level),
-	PART(8, optname, socket_option, IF_IS(4, 4, 1)), PART(8, optname, ip_option, IF_IS(4, 4, 0)),
-	PART(8, optname, tcp_option, IF_IS(4, 4, 6)), PART(8, optname, ipv6_option, IF_IS(4, 4, 41)),
-	PART(8, optname, s32));
-BLOCK(set, 5, INLINE(0, block_option), FOLLOW32(12, optval, bytes, SIZED(16, 4)), PART(16, optlen, s32));
-BLOCK(get, 5, INLINE(0, block_option), PART(12, optval, pointer32), PART(16, optlen, pointer32));
-BLOCK(message, 3, ON_SOCKET, PART(4, msg, pointer32), PART(8, flags, message_flags));
-BLOCK(messages, 4, ON_SOCKET, PART(4, mmsg, pointer32), PART(8, vlen, u32), PART(12, flags, message_flags));
-BLOCK(messages_until, 5, INLINE(0, block_messages), FOLLOW32(16, timeout, timespec32));
-
-#define SOCKET_CALL(name, id) WHEN(IS(0, SYS_##name), [1] = IN(args, block_##id))
-#define SOCKET_OPENING(name, id) WHEN_OPENS(IS(0, SYS_##name), [1] = IN(args, block_##id))
+#define SOCKET_CALL(name, ...) WHEN_BLOCK(IS(0, SYS_##name), __VA_ARGS__)
 
 static const struct variant socketcall_variants[] = {
-	SOCKET_OPENING(SOCKET, socket), SOCKET_CALL(BIND, address), SOCKET_CALL(CONNECT, address),
-	SOCKET_CALL(LISTEN, listen), SOCKET_OPENING(ACCEPT, name), SOCKET_CALL(GETSOCKNAME, name),
-	SOCKET_CALL(GETPEERNAME, name), SOCKET_CALL(SOCKETPAIR, pair), SOCKET_CALL(SEND, send),
-	SOCKET_CALL(RECV, recv), SOCKET_CALL(SENDTO, sendto), SOCKET_CALL(RECVFROM, recvfrom),
-	SOCKET_CALL(SHUTDOWN, shutdown), SOCKET_CALL(SETSOCKOPT, set), SOCKET_CALL(GETSOCKOPT, get),
-	SOCKET_CALL(SENDMSG, message), SOCKET_CALL(RECVMSG, message), SOCKET_OPENING(ACCEPT4, accept4),
-	SOCKET_CALL(RECVMMSG, messages_until), SOCKET_CALL(SENDMMSG, messages), {},
+	SOCKET_CALL(SOCKET, socket), SOCKET_CALL(BIND, bind), SOCKET_CALL(CONNECT, connect),
+	SOCKET_CALL(LISTEN, listen), SOCKET_CALL(ACCEPT, accept), SOCKET_CALL(ACCEPT4, accept4),
+	SOCKET_CALL(GETSOCKNAME, getsockname), SOCKET_CALL(GETPEERNAME, getpeername),
+	SOCKET_CALL(SOCKETPAIR, socketpair), SOCKET_CALL(SHUTDOWN, shutdown),
+	SOCKET_CALL(SEND, sendto, .block_size = 4), SOCKET_CALL(RECV, recvfrom, .block_size = 4),
+	SOCKET_CALL(SENDTO, sendto), SOCKET_CALL(RECVFROM, recvfrom),
+	SOCKET_CALL(SETSOCKOPT, setsockopt), SOCKET_CALL(GETSOCKOPT, getsockopt),
+	SOCKET_CALL(SENDMSG, sendmsg), SOCKET_CALL(RECVMSG, recvmsg),
+	SOCKET_CALL(SENDMMSG, sendmmsg), SOCKET_CALL(RECVMMSG, recvmmsg), {},
 };
 
-/* By the numbers of ipc_call. Its other calls take numbers, or pointers to pointers. */
-static const struct variant ipc_variants[] = {
-	WHEN(IS(0, 1), [4] = IN(ptr, sembufs, COUNT(2)), IGNORED(fifth)),
-	WHEN(IS(0, 2), [1] = HEX(first), [3] = AS(third, ipc_flags), IGNORED(ptr), IGNORED(fifth)),
-	WHEN(IS(0, 4), [4] = IN(ptr, sembufs, COUNT(2)), IN(fifth, timespec)),
-	WHEN(IS(0, 11), [3] = AS(third, msgsnd_flags), IN(ptr, msgbuf, BYTES_AFTER(2, 4)), IGNORED(fifth)),
-	WHEN(IS(0, 13), [1] = HEX(first), AS(second, ipc_flags), IGNORED(third), IGNORED(ptr),
-		IGNORED(fifth)),
-	WHEN(IS(0, 21), [2] = AS(second, shmat_flags), OUT(third, address), [5] = IGNORED(fifth)),
-	WHEN(IS(0, 23), [1] = HEX(first), UINT(second), AS(third, shmget_flags), IGNORED(ptr),
-		IGNORED(fifth)),
+/* A variant has to test something, so there is one for even addresses and one for odd ones. */
+static const struct variant old_select_variants[] = {
+	{ { { 0, 1, 0 } }, .block_of = "_newselect" },
+	{ { { 0, 1, 1 } }, .block_of = "_newselect" },
 	{},
 };
 
@@ -118,9 +86,10 @@ static const struct syscall_row rows[] = {
 	CALL(getgroups, NONE, 80, NONE, 0, R_INT, INT(gidsetsize),
 		OUT(grouplist, ids16, RESULT_UP_TO(0))),
 	CALL(setgroups, NONE, 81, NONE, 0, R_INT, INT(gidsetsize), IN(grouplist, ids16, COUNT(0))),
-	CALL(select, NONE, 82, NONE, DESC, R_INT, TIMEOUT(arg, old_select)),
+	VARIED(select, old_select, NONE, 82, NONE, DESC, R_INT, ADDRESS(arg)),
 	CALL(oldlstat, NONE, 84, NONE, FILES, R_INT, PATH(filename), OUT(statbuf, old_stat)),
-	CALL(readdir, NONE, 89, NONE, DESC, R_INT, FD(fd), ADDRESS(dirent), UINT(count)),
+	CALL(readdir, NONE, 89, NONE, DESC, R_INT, FD(fd),
+		OUT(dirent, old_dirent, SHORT_SIZE_AFTER(8, 10), IF_POSITIVE), UINT(count)),
 	CALL(mmap, NONE, 90, NONE, DESC | MEMORY, R_ADDRESS, IN(arg, old_mmap)),
 	CALL(fchown, NONE, 95, NONE, DESC, R_INT, FD(fd), AS(user, id16), AS(group, id16)),
 	BARE(profil, NONE, 98, NONE, 0, R_INT),
@@ -140,7 +109,7 @@ static const struct syscall_row rows[] = {
 	CALL(_llseek, NONE, 140, NONE, DESC, R_INT, FD(fd), UINT(offset_high), UINT(offset_low),
 		OUT(result, offset), AS(whence, whence)),
 	CALL(_newselect, NONE, 142, NONE, DESC, R_INT, INT(n), FD_SET_OF(inp), FD_SET_OF(outp),
-		FD_SET_OF(exp), TIMEOUT(tvp, timeval)),
+		FD_SET_OF(exp), TIMEOUT_AND_LEFT(tvp, timeval, 4)),
 	CALL(setresuid, NONE, 164, NONE, 0, R_INT, AS(ruid, id16), AS(euid, id16), AS(suid, id16)),
 	CALL(getresuid, NONE, 165, NONE, 0, R_INT, OUT(ruidp, id16), OUT(euidp, id16),
 		OUT(suidp, id16)),
@@ -235,9 +204,10 @@ static const struct syscall_row rows[] = {
 	CALL(utimensat_time64, NONE, 412, NONE, FILES | DESC, R_INT, DIRFD(dfd), STRING(filename),
 		IN(utimes, file_times64), AS(flags, at_flags)),
 	CALL(pselect6_time64, NONE, 413, NONE, DESC, R_INT, INT(n), FD_SET_OF(inp), FD_SET_OF(outp),
-		FD_SET_OF(exp), TIMEOUT(tsp, timespec64), IN(sig, select_mask)),
+		FD_SET_OF(exp), TIMEOUT_AND_LEFT(tsp, timespec64, 4), IN(sig, select_mask)),
 	CALL(ppoll_time64, NONE, 414, NONE, DESC, R_INT, INOUT(ufds, pollfds, COUNT(1)),
-		UINT(nfds), TIMEOUT(tsp, timespec64), IN(sigmask, sigset), ULONG(sigsetsize)),
+		UINT(nfds), TIMEOUT_AND_LEFT(tsp, timespec64, 2), IN(sigmask, sigset),
+		ULONG(sigsetsize)),
 	CALL(io_pgetevents_time64, NONE, 416, NONE, 0, R_INT, LONG_HEX(ctx_id), LONG(min_nr),
 		LONG(nr), OUT(events, io_events, RESULT_UP_TO(2)), IN(timeout, timespec64),
 		IN(usig, aio_sigset)),

@@ -53,18 +53,24 @@ TWINS(shm_status);
 TWINS(msg_status);
 TWINS(sem_status);
 
-STRUCT(shm_limits, 40, AT(0, shmmax, u64), AT(8, shmmin, u64), AT(16, shmmni, u64),
-	AT(24, shmseg, u64), AT(32, shmall, u64));
-STRUCT(shm_usage, 48, AT(0, used_ids, s32), AT(8, shm_tot, u64), AT(16, shm_rss, u64),
-	AT(24, shm_swp, u64), AT(32, swap_attempts, u64), AT(40, swap_successes, u64));
+#define SHM_INFOS(suffix, word, number)                                                            \
+	STRUCT(shm_limits##suffix, 5 * (word), AT(0, shmmax, number), AT(word, shmmin, number),    \
+		AT(2 * (word), shmmni, number), AT(3 * (word), shmseg, number),                    \
+		AT(4 * (word), shmall, number));                                                   \
+	STRUCT(shm_usage##suffix, 6 * (word), AT(0, used_ids, s32), AT(word, shm_tot, number),     \
+		AT(2 * (word), shm_rss, number), AT(3 * (word), shm_swp, number),                  \
+		AT(4 * (word), swap_attempts, number), AT(5 * (word), swap_successes, number))
+
+SHM_INFOS(, 8, u64);
+SHM_INFOS(32, 4, u32);
 STRUCT(msg_limits, 30, AT(0, msgpool, s32), AT(4, msgmap, s32), AT(8, msgmax, s32),
 	AT(12, msgmnb, s32), AT(16, msgmni, s32), AT(20, msgssz, s32), AT(24, msgtql, s32),
 	AT(28, msgseg, u16));
 STRUCT(sem_limits, 40, AT(0, semmap, s32), AT(4, semmni, s32), AT(8, semmns, s32),
 	AT(12, semmnu, s32), AT(16, semmsl, s32), AT(20, semopm, s32), AT(24, semume, s32),
 	AT(28, semusz, s32), AT(32, semvmx, s32), AT(36, semaem, s32));
-NATIVE(shm_limits, MEMORY, shm_limits);
-NATIVE(shm_usage, MEMORY, shm_usage);
+TWINS(shm_limits);
+TWINS(shm_usage);
 PLAIN(msg_limits);
 PLAIN(sem_limits);
 
@@ -95,6 +101,66 @@ static const struct variant semctl_variants[] = {
 	WHEN(IS(2, SEM_STAT_ANY), [3] = OUT(arg, sem_status)),
 	WHEN(IS(2, IPC_INFO), [3] = OUT(arg, sem_limits)),
 	WHEN(IS(2, SEM_INFO), [3] = OUT(arg, sem_limits)),
+	{},
+};
+
+/* i386's ipc has these behind one more pointer. */
+#define BOXED(id, what, ...)                                                                       \
+	DECODED(id, 4, { NULL, &shape_##what, .pointer_size = 4, __VA_ARGS__ });                   \
+	PLAIN(id)
+
+BOXED(boxed_sem_settings, sem_settings32);
+BOXED(boxed_sem_status, sem_status32, WRITTEN);
+BOXED(boxed_sem_limits, sem_limits, WRITTEN);
+ARRAY(boxed_word, 4, hex32);
+DECODED(ipc_kludge, 8, FOLLOW32(0, msgp, msgbuf32, WRITTEN_BYTES(4)), PART(4, msgtyp, s32));
+PLAIN(boxed_word);
+PLAIN(ipc_kludge);
+
+/* By the numbers of ipc_call. Without IPC_64, a command takes the structs of Linux 2.2. */
+#define IPC_CALL(number, ...) WHEN(IS(0, number), __VA_ARGS__)
+#define SEM_WITH(...) [3] = AS(third, ipc_sem_command), __VA_ARGS__, IGNORED(fifth)
+#define MSG_WITH(...) [2] = AS(second, ipc_msg_command), IGNORED(third), __VA_ARGS__, IGNORED(fifth)
+#define SHM_WITH(...) [2] = AS(second, ipc_shm_command), IGNORED(third), __VA_ARGS__, IGNORED(fifth)
+#define SEM_CONTROL(command, ...) WHEN_BOTH(IS(0, 3), IS(3, IPC_64 | (command)), SEM_WITH(__VA_ARGS__))
+#define MSG_CONTROL(command, ...) WHEN_BOTH(IS(0, 14), IS(2, IPC_64 | (command)), MSG_WITH(__VA_ARGS__))
+#define SHM_CONTROL(command, ...) WHEN_BOTH(IS(0, 24), IS(2, IPC_64 | (command)), SHM_WITH(__VA_ARGS__))
+
+const struct variant ipc_variants[] = {
+	SEM_CONTROL(IPC_SET, IN(ptr, boxed_sem_settings)),
+	SEM_CONTROL(IPC_STAT, INOUT(ptr, boxed_sem_status)),
+	SEM_CONTROL(SEM_STAT, INOUT(ptr, boxed_sem_status)),
+	SEM_CONTROL(SEM_STAT_ANY, INOUT(ptr, boxed_sem_status)),
+	SEM_CONTROL(IPC_INFO, INOUT(ptr, boxed_sem_limits)),
+	SEM_CONTROL(SEM_INFO, INOUT(ptr, boxed_sem_limits)),
+	MSG_CONTROL(IPC_SET, IN(ptr, msg_settings)),
+	MSG_CONTROL(IPC_STAT, OUT(ptr, msg_status)),
+	MSG_CONTROL(MSG_STAT, OUT(ptr, msg_status)),
+	MSG_CONTROL(MSG_STAT_ANY, OUT(ptr, msg_status)),
+	MSG_CONTROL(IPC_INFO, OUT(ptr, msg_limits)),
+	MSG_CONTROL(MSG_INFO, OUT(ptr, msg_limits)),
+	SHM_CONTROL(IPC_SET, IN(ptr, shm_settings)),
+	SHM_CONTROL(IPC_STAT, OUT(ptr, shm_status)),
+	SHM_CONTROL(SHM_STAT, OUT(ptr, shm_status)),
+	SHM_CONTROL(SHM_STAT_ANY, OUT(ptr, shm_status)),
+	SHM_CONTROL(IPC_INFO, OUT(ptr, shm_limits)),
+	SHM_CONTROL(SHM_INFO, OUT(ptr, shm_usage)),
+	IPC_CALL(1, [4] = IN(ptr, sembufs, COUNT(2)), IGNORED(fifth)),
+	IPC_CALL(2, [1] = HEX(first), [3] = AS(third, ipc_flags), IGNORED(ptr), IGNORED(fifth)),
+	IPC_CALL(3, SEM_WITH(IN(ptr, boxed_word))),
+	IPC_CALL(4, [4] = IN(ptr, sembufs, COUNT(2)), IN(fifth, timespec)),
+	IPC_CALL(11, [3] = AS(third, msgsnd_flags), IN(ptr, msgbuf, BYTES_AFTER(2, 4)), IGNORED(fifth)),
+	IPC_CALL(12, [3] = AS(third, msgrcv_flags), INOUT(ptr, ipc_kludge), IGNORED(fifth)),
+	IPC_CALL(1 << 16 | 12, [3] = AS(third, msgrcv_flags), OUT(ptr, msgbuf, RESULT_BYTES_AFTER(2, 4)),
+		INT(fifth)),
+	IPC_CALL(13, [1] = HEX(first), AS(second, ipc_flags), IGNORED(third), IGNORED(ptr),
+		IGNORED(fifth)),
+	IPC_CALL(14, MSG_WITH(ADDRESS(ptr))),
+	IPC_CALL(21, [2] = AS(second, shmat_flags), OUT(third, address), [5] = IGNORED(fifth)),
+	IPC_CALL(22, [1] = IGNORED(first), IGNORED(second), IGNORED(third), [5] = IGNORED(fifth)),
+	IPC_CALL(23, [1] = HEX(first), UINT(second), AS(third, shmget_flags), IGNORED(ptr),
+		IGNORED(fifth)),
+	IPC_CALL(24, SHM_WITH(ADDRESS(ptr))),
 	{},
 };
 

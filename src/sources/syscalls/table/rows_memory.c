@@ -7,7 +7,8 @@
 /* clang-format off */
 #define MOVES (MREMAP_FIXED | MREMAP_DONTUNMAP)
 
-NATIVE(nodes, MEMORY, hex64s);
+ARRAY(hex32s, 0, hex32);
+LAYOUT(nodes, MEMORY, hex64s, hex32s);
 SAME(memory_policy, POINTED_INT, memory_policy);
 
 ARRAY(pages, 0, pointer);
@@ -34,10 +35,8 @@ static const struct syscall_row rows[] = {
 		ULONG(new_len), AS(flags, mremap_flags), ADDRESS(new_addr, ONLY_IF(3, MOVES))),
 	CALL(msync, 26, 144, 227, MEMORY, R_INT, ADDRESS(start), ULONG(len),
 		AS(flags, msync_flags)),
-	CALL(mincore, 27, 218, NONE, MEMORY, R_INT, ADDRESS(start), ULONG(len),
+	CALL(mincore, 27, 218, 232, MEMORY, R_INT, ADDRESS(start), ULONG(len),
 		OUT(vec, residency, PAGES(1))),
-	/* On arm64, the size of a page is not known here. */
-	CALL(mincore, NONE, NONE, 232, MEMORY, R_INT, ADDRESS(start), ULONG(len), ADDRESS(vec)),
 	CALL(madvise, 28, 219, 233, MEMORY, R_INT, ADDRESS(start), ULONG(len_in),
 		AS(behavior, madvice)),
 	CALL(mlock, 149, 150, 228, MEMORY, R_INT, ADDRESS(start), ULONG(len)),

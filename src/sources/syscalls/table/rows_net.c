@@ -17,7 +17,7 @@
 #define SOL_NETLINK 270
 #define NEWER_SO_PEERPIDFD 77
 
-const struct variant socket_variants[] = {
+static const struct variant socket_variants[] = {
 	WHEN(IS(0, AF_INET), [2] = AS(protocol, ip_protocol)),
 	WHEN(IS(0, AF_INET6), [2] = AS(protocol, ip_protocol)),
 	WHEN(IS(0, AF_NETLINK), [2] = AS(protocol, netlink_protocol)),
@@ -75,13 +75,13 @@ const struct variant socket_variants[] = {
 	SOCKET_LEVEL(IPPROTO_IP, ip, WAY(optval, option, size)),                                   \
 	SOCKET_LEVEL(IPPROTO_IPV6, ipv6, WAY(optval, option, size))
 
-const struct variant setsockopt_variants[] = {
+static const struct variant setsockopt_variants[] = {
 	SOCKET_OPTION(SOL_SOCKET, SO_ATTACH_FILTER, socket, IN(optval, sock_fprog, BYTES(4))),
 	SOCKET_OPTION(SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, socket, IN(optval, sock_fprog, BYTES(4))),
 	SOCKET_OPTIONS(IN, BYTES(4)),
 	{},
 };
-const struct variant getsockopt_variants[] = {
+static const struct variant getsockopt_variants[] = {
 	/* Its length counts instructions. */
 	{ { IS(1, SOL_SOCKET), IS(2, SO_GET_FILTER) },
 	  { [2] = AS(optname, get_filter), ADDRESS(optval) }, .result = R_SAME },
@@ -90,6 +90,12 @@ const struct variant getsockopt_variants[] = {
 	SOCKET_OPTIONS(OUT, POINTED(4)),
 	{},
 };
+
+STRUCT(sent_message, 64, AT(56, msg_len, u32));
+STRUCT(sent_message32, 32, AT(28, msg_len, u32));
+ARRAY(sent_messages, 0, sent_message);
+ARRAY(sent_messages32, 0, sent_message32);
+TWINS(sent_messages);
 
 static const struct syscall_row rows[] = {
 	VARIED(socket, socket, 41, 359, 198, NET, R_FD, AS(family, family), AS(type, socket_type),
@@ -128,7 +134,9 @@ static const struct syscall_row rows[] = {
 	CALL(recvmmsg, 299, 337, 243, NET, R_INT, FD(fd),
 		OUT(mmsg, messages_out, RESULT_UP_TO(2), UNLESS_DISCARDED(3)), UINT(vlen),
 		AS(flags, message_flags), TIMEOUT(timeout, timespec)),
-	CALL(sendmmsg, 307, 345, 269, NET, R_INT, FD(fd), IN(mmsg, messages_in, COUNT(2)),
+	CALL(sendmmsg, 307, 345, 269, NET, R_INT, FD(fd),
+		IN(mmsg, messages_in, COUNT(2),
+		   BESIDE(OUT(sent, sent_messages, RESULT_UP_TO(2), .is_for_strace = true))),
 		UINT(vlen), AS(flags, message_flags)),
 };
 /* clang-format on */

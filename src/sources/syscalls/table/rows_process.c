@@ -125,6 +125,14 @@ DECODED(user_desc, 16, PART(0, entry_number, s32), PART(4, base_addr, hex32), PA
 	BITS(12, 6, 1, useable, u8));
 PLAIN(user_desc, KERNEL(user_desc));
 
+static const struct variant modify_ldt_variants[] = {
+	WHEN(IS(0, 0), [1] = OUT(ptr, bytes, RESULT_UP_TO(2))),
+	WHEN(IS(0, 1), [1] = IN(ptr, user_desc)),
+	WHEN(IS(0, 2), [1] = OUT(ptr, bytes, RESULT_UP_TO(2))),
+	WHEN(IS(0, 0x11), [1] = IN(ptr, user_desc)),
+	{},
+};
+
 static const struct syscall_row rows[] = {
 	BARE(getpid, 39, 20, 172, 0, R_INT),
 	CALL(clone, 56, NONE, NONE, PROCESS, R_FORK, AS(clone_flags, clone_flags), ADDRESS(newsp),
@@ -174,8 +182,9 @@ static const struct syscall_row rows[] = {
 		OUT(dataptr, cap_data, CAPABILITY_SETS)),
 	CALL(capset, 126, 185, 91, 0, R_INT, IN(header, cap_header, .is_overwritten = true),
 		IN(data, cap_data, CAPABILITY_SETS)),
-	CALL(personality, 135, 136, 92, 0, R_INT, HEX(personality)),
-	CALL(modify_ldt, 154, 123, NONE, 0, R_INT, INT(func), ADDRESS(ptr), ULONG(bytecount)),
+	NAMED(personality, personality, 135, 136, 92, 0, R_INT, AS(personality, personality)),
+	VARIED(modify_ldt, modify_ldt, 154, 123, NONE, 0, R_INT, INT(func), ADDRESS(ptr),
+		ULONG(bytecount)),
 	VARIED(prctl, prctl, 157, 172, 167, 0, R_INT, AS(option, prctl), LONG_HEX(arg2),
 		LONG_HEX(arg3), LONG_HEX(arg4), LONG_HEX(arg5)),
 	VARIED(arch_prctl, arch_prctl, 158, 384, NONE, 0, R_INT, AS(option, arch_prctl),

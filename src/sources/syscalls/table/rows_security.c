@@ -4,6 +4,19 @@
 
 #include "sources/syscalls/table/rows.h"
 
+/* Each byte has flags of its own. */
+static struct value key_features_decode(struct decoding *decoding, struct value bytes)
+{
+	static const struct shape *const known[] = { &shape_key_features0, &shape_key_features1 };
+	struct tree list = tree_list(decoding);
+
+	for (uint32_t i = 0; i < bytes.size; i++)
+		tree_add(&list, NULL,
+			 value_of_number(i < ARRAY_SIZE(known) ? known[i] : &shape_hex8, bytes.data[i]));
+	list.value.state = bytes.state;
+	return list.value;
+}
+
 /* clang-format off */
 #define KEY(id) AS(id, key_serial)
 #define KEY_OPERATION(name, ...) WHEN(IS(0, KEYCTL_##name), [1] = __VA_ARGS__)
@@ -11,13 +24,34 @@
 #define TWO_LESS IGNORED(arg4), IGNORED(arg5)
 #define KEY_ANSWER(what) OUT(arg3, what, RESULT_UP_TO(3), IF_IT_FITS), ULONG(arg4), IGNORED(arg5)
 
+STRUCT(key_exchange, 12, AT(0, private, key_serial), AT(4, prime, key_serial), AT(8, base, key_serial));
+DECODED(key_derivation, 20, FOLLOW(0, hashname, string), FOLLOW(8, otherinfo, bytes, SIZED(16, 4)),
+	PART(16, otherinfolen, u32));
+DECODED(key_derivation32, 12, FOLLOW32(0, hashname, string),
+	FOLLOW32(4, otherinfo, bytes, SIZED(8, 4)), PART(8, otherinfolen, u32));
+STRUCT(key_query, 16, AT(0, supported_ops, key_abilities), AT(4, key_size, u32),
+	AT(8, max_data_size, u16), AT(10, max_sig_size, u16), AT(12, max_enc_size, u16),
+	AT(14, max_dec_size, u16));
+STRUCT(key_job, 12, AT(0, key_id, key_serial), AT(4, in_len, u32), AT(8, out_len, u32));
+STRUCT(key_check, 12, AT(0, key_id, key_serial), AT(4, in_len, u32), AT(8, in2_len, u32));
+DECODED_BY(key_features, key_features_decode);
+PLAIN(key_exchange);
+TWINS(key_derivation);
+PLAIN(key_query);
+PLAIN(key_job);
+PLAIN(key_check);
+PLAIN(key_features);
+
+#define KEY_INPUT STRING(arg3), IN(arg4, bytes, SIZE_INSIDE(1, 4))
+#define KEY_JOB IN(arg2, key_job), KEY_INPUT, OUT(arg5, bytes, RESULT_UP_TO(4))
+
 static const struct variant keyctl_variants[] = {
 	KEY_OPERATION(GET_KEYRING_ID, KEY(arg2), INT(arg3), TWO_LESS),
 	KEY_OPERATION(JOIN_SESSION_KEYRING, STRING(arg2), THREE_LESS),
 	KEY_OPERATION(UPDATE, KEY(arg2), IN(arg3, bytes, COUNT(3)), ULONG(arg4), IGNORED(arg5)),
 	KEY_OPERATION(REVOKE, KEY(arg2), THREE_LESS),
 	KEY_OPERATION(CHOWN, KEY(arg2), ID(arg3), ID(arg4), IGNORED(arg5)),
-	KEY_OPERATION(SETPERM, KEY(arg2), HEX(arg3), TWO_LESS),
+	KEY_OPERATION(SETPERM, KEY(arg2), AS(arg3, key_rights), TWO_LESS),
 	KEY_OPERATION(DESCRIBE, KEY(arg2), KEY_ANSWER(text)),
 	KEY_OPERATION(CLEAR, KEY(arg2), THREE_LESS),
 	KEY_OPERATION(LINK, KEY(arg2), KEY(arg3), TWO_LESS),
@@ -36,7 +70,16 @@ static const struct variant keyctl_variants[] = {
 	KEY_OPERATION(INVALIDATE, KEY(arg2), THREE_LESS),
 	KEY_OPERATION(GET_PERSISTENT, ID(arg2), KEY(arg3), TWO_LESS),
 	KEY_OPERATION(RESTRICT_KEYRING, KEY(arg2), STRING(arg3), STRING(arg4), IGNORED(arg5)),
-	KEY_OPERATION(MOVE, KEY(arg2), KEY(arg3), KEY(arg4), HEX(arg5)),
+	KEY_OPERATION(MOVE, KEY(arg2), KEY(arg3), KEY(arg4), AS(arg5, key_move_flags)),
+	KEY_OPERATION(DH_COMPUTE, IN(arg2, key_exchange), OUT(arg3, bytes, RESULT_UP_TO(3)),
+		ULONG(arg4), IN(arg5, key_derivation)),
+	KEY_OPERATION(PKEY_QUERY, KEY(arg2), LONG_HEX(arg3), STRING(arg4), OUT(arg5, key_query)),
+	KEY_OPERATION(PKEY_ENCRYPT, KEY_JOB),
+	KEY_OPERATION(PKEY_DECRYPT, KEY_JOB),
+	KEY_OPERATION(PKEY_SIGN, KEY_JOB),
+	KEY_OPERATION(PKEY_VERIFY, IN(arg2, key_check), KEY_INPUT, IN(arg5, bytes, SIZE_INSIDE(1, 8))),
+	KEY_OPERATION(CAPABILITIES, OUT(arg2, key_features, RESULT_BYTES(2)), ULONG(arg3), TWO_LESS),
+	KEY_OPERATION(WATCH_KEY, KEY(arg2), FD(arg3), INT(arg4), IGNORED(arg5)),
 	{},
 };
 

@@ -1,0 +1,111 @@
+"""Values behind further pointers, the blocks of i386, and the files of descriptors inside values."""
+
+import platform
+import re
+from pathlib import Path
+
+import pytest
+from notation import compare_calls
+
+pytestmark = pytest.mark.host
+
+HERE = Path(__file__).parent
+ABIS = ["native", "-m32"] if platform.machine() == "x86_64" else ["native"]
+
+
+@pytest.fixture(scope="module", params=ABIS)
+def deep(request, program):
+    return program((HERE / "deep.c").read_text(),
+                   f"-D_GNU_SOURCE -w {request.param.replace('native', '')}", name="deep",
+                   files={"scene.h": (HERE.parent / "syscalls/scene.h").read_text()})
+
+
+def calls_of(text):
+    return [line for line in text[text.index('write(-2, "descriptors"'):].splitlines()
+            if re.fullmatch(r"\w+\(.*\) += [-\d].*", line)]
+
+
+@pytest.fixture(scope="module")
+def log(sonde, deep):
+    return sonde.run("strace", "-y", "-v", deep, check=True).stderr
+
+
+def assert_has(log, *patterns):
+    """In a pattern, * stands for anything within a line."""
+    assert [pattern for pattern in patterns
+            if not re.search(re.escape(pattern).replace(r"\*", ".*"), log)] == []
+
+
+def test_descriptors_inside_values_are_named(log):
+    assert_has(
+        log, "pipe2([3<pipe:[*]>, 4<pipe:[*]>], 0)", "[5<socket:[*]>, 6<socket:[*]>]) = 0",
+        "([{fd=4<pipe:[*]>, events=POLLOUT}, {fd=-1}, {fd=99, events=POLLIN}, {fd=5<socket:[",
+        "(7, NULL, [4<pipe:[*]> 6<socket:[*]>], NULL, NULL, NULL) = 2 (out [4 6])",
+        "sendmmsg(5*, [{msg_hdr={*cmsg_data=[3<pipe:[*]>, 4<pipe:[*]>]*}, msg_len=5}, {msg_hdr={",
+        "recvmsg(6*cmsg_data=[7<pipe:[*]>, 8<pipe:[*]>]", "aio_fildes=3</tmp/file>",
+        "fds=[4</>, IORING_REGISTER_FILES_SKIP]",
+        "io_uring_register(3, IORING_REGISTER_CLOCK|IORING_REGISTER_USE_REGISTERED_RING, {")
+
+
+def test_pointers_inside_structs_are_followed(log):
+    assert_has(
+        log, "insns=[{code=BPF_ALU64|BPF_K|BPF_MOV, *imm=0x7}, {code=BPF_STX|BPF_W|BPF_MEM, ",
+        "info={type=BPF_MAP_TYPE_ARRAY, id=*, key_size=4, value_size=8, max_entries=2, map_flags=0}",
+        "info={type=BPF_PROG_TYPE_FLOW_DISSECTOR, id=", "prog_ids=[*], prog_cnt=4 => 1",
+        "nr=4}, [{si_signo=SIGUSR1, si_code=SI_USER, ", "args=[0, 0x2, 0x3, 0x4, 0x5, 0x6]",
+        "NT_PRSTATUS, {iov_base={*}, iov_len=1024 => ", '"enc=raw", "ab", "def")',
+        'aio_buf=[{iov_base="ab", iov_len=2}, {iov_base="cde", iov_len=3}]',
+        "personality(PER_LINUX|ADDR_NO_RANDOMIZE) = 0 (PER_LINUX)")
+
+
+def test_memory_that_a_call_did_not_write_is_not_shown(log):
+    assert "prog_cnt=0 => 1" in log
+    assert not re.search(r"xx|7878|2021161080", re.sub(r"0x[0-9a-f]{7,}(?<!7878)", "", log))
+
+
+def test_json_and_recordings_have_the_files_of_members(sonde, deep, scratch):
+    (live,) = [event for event in sonde.syscalls("-y", "-e", "pipe2", run=deep)
+               if event["event"] == "pipe2"]
+    assert [(each["fd"], each["path"][:5]) for each in live["paths"]["fildes"]] == [
+        (3, "pipe:"), (4, "pipe:")]
+    sonde.run("record", "-y", "-o", scratch / "calls", "sys:*", "--", deep, check=True)
+    assert_has(sonde.run("report", scratch / "calls", check=True).stdout,
+               "fildes: [3<pipe:[*]>, 4<pipe:[*]>]", "[{fd: 4<pipe:[*]>, events: OUT, ",
+               '{iov_base: "cde", iov_len: 3}], aio_nbytes: 2')
+
+
+@pytest.mark.parametrize("deep", ABIS[1:], indirect=True)
+def test_the_calls_that_i386_multiplexes_have_their_own_lines(sonde, deep):
+    lines = sonde.run("strace", "-qq", "-a0", "-e", "accept,recvfrom,msgrcv,select", "-e",
+                      "signal=none", deep, check=True).stderr.splitlines()
+    assert lines == [
+        "accept(3, {sa_family=AF_UNIX}, [4 => 2]) = 5",
+        'recv(5, "ping", 64, 0) = 4',
+        'recvfrom(5, "abcde", 64, 0, NULL, NULL) = 5',
+        "select(5, NULL, [4], NULL, NULL) = 1 (out [4])",
+        'msgrcv(0, {msgp={mtype=7, mtext="hello"}, msgtyp=7}, 64, 0) = 5',
+        'msgrcv(0, {mtype=7, mtext="hello"}, 64, 7, IPC_NOWAIT) = 5']
+
+
+# strace shows stale memory for these, or a query's answer before it is there, or other arguments.
+UNLIKE = r"STREAM_READ|prog_cnt=0|^msgrcv|REGISTER_QUERY|^sysfs"
+FILE = re.compile(r"(?<=\w)<[^<>]+>")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("flags", ["-y", "-v"])
+def test_no_value_differs_from_straces(sonde, judge, deep, scratch, flags):
+    if judge.version < (7, 2):
+        pytest.skip("an older strace lacks the newer calls; name another in SONDE_STRACE")
+    # Both watch one run, so that even addresses and registers have to agree.
+    sonde.run("strace", flags, "-ff", "-o", scratch / "ours", *judge.argv, flags, "-o",
+              scratch / "theirs", deep, check=True)
+    (ours,) = [text for text in map(Path.read_text, scratch.glob("ours.*"))
+               if '\nwrite(-2, "descriptors"' in text]
+    logs = [calls_of(text) for text in (ours, (scratch / "theirs").read_text())]
+    assert len(logs[0]) == len(logs[1]) > 90
+    pairs = [pair for pair in zip(*logs) if not re.search(UNLIKE, pair[0])]
+    assert [pair for pair in pairs if FILE.findall(pair[0]) != FILE.findall(pair[1])] == []
+    assert [finding for pair in pairs
+            for finding in compare_calls(*(FILE.sub("", line) for line in pair))
+            if finding[0] == "differs"] == []

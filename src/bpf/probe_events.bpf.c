@@ -142,6 +142,32 @@ ROUTINE __u64 current_comm(void)
 	return bpf_get_current_task() + config.offsets.task_comm;
 }
 
+/* Has the top bit of the word's first zero byte as its lowest, or is 0. */
+static __always_inline __u64 zero_bytes(__u64 word)
+{
+	return (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+}
+
+/* Writes up to `size` characters of the thread's name, and zeros to the end of their words. */
+ROUTINE int comm_copy(__u64 *to, __u64 size)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 first = TASK_MEMBER(__u64, task, config.offsets.task_comm);
+	__u64 second = TASK_MEMBER(__u64, task, config.offsets.task_comm + sizeof(first));
+	__u64 end = zero_bytes(first), negated = -end;
+
+	/* Arithmetic in place of a branch, which would double the verifier's paths. */
+	OPAQUE(negated);
+	first &= end ^ (end - 1);
+	second &= ((end | negated) >> 63) - 1;
+	end = zero_bytes(second);
+	second &= end ^ (end - 1);
+	to[0] = size < 8 ? first & ~(~0ULL << size * 8) : first;
+	if (size > 8)
+		to[1] = size < 16 ? second & ~(~0ULL << (size - 8) * 8) : second;
+	return 0;
+}
+
 ROUTINE __u64 current_extra(__u32 extra)
 {
 	__u64 words[sizeof(struct record) / 8 + 8] = {};

@@ -112,6 +112,12 @@ static inline bool capture_ends_at_nul(const struct capture *capture)
 	return capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_CHARS;
 }
 
+static inline bool capture_is_comm(const struct capture *capture)
+{
+	return capture->kind == CAPTURE_CHARS && capture->value->kind == EXPR_BUILTIN &&
+	       capture->value->number == BUILTIN_COMM;
+}
+
 /* Where new expressions are kept, and the text that they come from. */
 struct expr_maker {
 	struct arena *arena;

@@ -62,6 +62,12 @@ static struct sonde_error *key_check(struct checker *checker, const struct node 
 	map->is_keyless = !node->operand_count;
 	map->key_size = stored_size(map->key);
 	map->key_shape = shape_of_type(checker, map->key);
+	/* A tuple that has just been made for the purpose needs no copy. */
+	if (node->operand_count && node->operands[0]->kind == NODE_TUPLE &&
+	    types_lie_alike(type, map->key)) {
+		element->key = expr_settle(&checker->make, &element->code, key.expr)->number;
+		return NULL;
+	}
 	return typed_store_new(checker, key, map->key, &element->key, &element->code);
 }
 

@@ -37,6 +37,8 @@ struct sonde_error *typed_to_stored(struct checker *checker, struct typed *value
 
 /* The least stored type that holds both; `a` itself if that does; NULL if there is none. */
 const struct type *type_merge(struct arena *arena, const struct type *a, const struct type *b);
+/* Whether a stored value of a type has the same bytes as a type that it was merged into. */
+bool types_lie_alike(const struct type *type, const struct type *merged);
 const char *stored_type_text(const struct checker *checker, const struct type *type);
 
 /* Merges a type into `*known`, which may be NULL. `subject` names what has it, for the error. */

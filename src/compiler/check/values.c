@@ -166,6 +166,16 @@ const struct type *type_merge(struct arena *arena, const struct type *a, const s
 		       : a;
 }
 
+bool types_lie_alike(const struct type *type, const struct type *merged)
+{
+	for (uint32_t i = 0; type_is_tuple(type) && i < type->member_count; i++) {
+		if (strcmp(type->members[i].name, merged->members[i].name) != 0 ||
+		    !types_lie_alike(type->members[i].type, merged->members[i].type))
+			return false;
+	}
+	return stored_size(type) == stored_size(merged);
+}
+
 struct sonde_error *type_learn(struct checker *checker, const struct type **known,
 			       const struct type *type, struct span span, const char *subject)
 {

@@ -168,9 +168,24 @@ struct ir_value generate_item(struct generator *gen, struct ir_value record,
 	return item;
 }
 
-static void field_generate(struct generator *gen, struct ir_value record,
-			   const struct capture *capture, uint32_t index)
+/* An event's header has the thread's ids already. That of a table's key does not. */
+static struct ir_value scalar_generate(struct generator *gen, struct ir_value record,
+				       const struct statement *statement, const struct expr *value,
+				       ir_label fault)
 {
+	if (statement->kind != STATEMENT_EMIT || value->kind != EXPR_BUILTIN ||
+	    (value->number != BUILTIN_TID && value->number != BUILTIN_TGID))
+		return generate_value(gen, value, fault);
+	return ir_load(&gen->ir, record,
+		       value->number == BUILTIN_TID ? offsetof(struct record, tid)
+						    : offsetof(struct record, pid),
+		       4);
+}
+
+static void field_generate(struct generator *gen, struct ir_value record,
+			   const struct statement *statement, uint32_t index)
+{
+	const struct capture *capture = &statement->captures[index];
 	size_t slot = offsetof(struct record, slots[index]), mask = offsetof(struct record, fault);
 	struct ir *ir = &gen->ir;
 	ir_label fault = ir_label_new(ir), done = ir_label_new(ir);
@@ -180,7 +195,7 @@ static void field_generate(struct generator *gen, struct ir_value record,
 			generate_item(gen, record, capture));
 		return;
 	}
-	ir_store(ir, record, slot, 8, generate_value(gen, capture->value, fault));
+	ir_store(ir, record, slot, 8, scalar_generate(gen, record, statement, capture->value, fault));
 	ir_jump(ir, done);
 	ir_place(ir, fault);
 	ir_store(ir, record, slot, 8, ir_constant(0));
@@ -295,7 +310,7 @@ static struct ir_value record_generate(struct generator *gen, const struct state
 	ir_call(ir, begin, record, event_id_generate(gen, statement->output),
 		ir_constant(offsetof(struct record, slots[statement->size])));
 	for (uint32_t i = 0; i < statement->capture_count; i++)
-		field_generate(gen, record, &statement->captures[i], i);
+		field_generate(gen, record, statement, i);
 	faults_generate(gen, record, statement);
 	if (gen->request->probe->options.extras)
 		ir_call(ir, "event_add_extras", gen->context, record,

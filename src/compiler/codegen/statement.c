@@ -127,6 +127,12 @@ static void read_generate(struct generator *gen, const struct statement *read)
 
 static void text_generate(struct generator *gen, const struct statement *text)
 {
+	if (capture_is_comm(text->captures)) {
+		ir_call(&gen->ir, "comm_copy", generate_place(gen, text->place),
+			ir_constant(text->size));
+		return;
+	}
+
 	bool is_direct = capture_ends_at_nul(text->captures);
 	struct ir_value source = is_direct ? generate_value(gen, text->captures->value, gen->leave)
 					   : generate_text(gen, text->captures, gen->leave);

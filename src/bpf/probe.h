@@ -21,6 +21,7 @@ struct probe_config {
 	__u32 key_size;	   /* of the aggregate's table */
 	__u32 entry_words; /* the size of a struct entry */
 	__u8 may_sleep;
+	__u8 defers_calls;     /* see sources/probes/cold_pages.c */
 	__u8 is_weighed;       /* hits are counted and some are timed, for their cost */
 	__u8 keyed_by_process; /* the table's keys hold user addresses */
 	__u64 zeros[HISTOGRAM_BUCKETS + 3 * AGGREGATES_MAX];
@@ -89,6 +90,11 @@ struct entry_key {
 #define TAG_BODY_SHIFT 16
 #define TAG_BODY_MASK 0x3fff
 #define TAG_EVENT_MASK 0xffff
+#define CALL_TAG(body, event) (TAG_PROBED | (body) << TAG_BODY_SHIFT | (event))
+
+/* The fields of a tracepoint at a system call's entry, and where its arguments start. */
+#define CALL_FIELDS_SIZE 64
+#define CALL_ARGUMENTS_OFFSET 16
 
 /* A row of an aggregate on one CPU. Only a histogram has buckets, unless it is sparse. */
 struct cell {

@@ -1,4 +1,4 @@
-/* Routines for the generated code of `sys` probes. */
+/* Routines for the generated code of `sys` probes, and of a script's probes on system calls. */
 #include "bpf/routine.h"
 #include "bpf/syscall_index.h"
 
@@ -64,4 +64,35 @@ ROUTINE __u64 call_resume(struct entry *entry)
 	saved->tag = 0;
 	entry->time = bpf_ktime_get_ns() - entry->time;
 	return entry->tag;
+}
+
+/* After a rehearsal: if that has met a cold page, keeps the hit for the call's exit and gives 1. */
+ROUTINE __u64 call_defer(void *ctx, __u64 tag)
+{
+	struct entry *saved =
+		bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!saved)
+		return 0;
+	saved->tag = 0;
+	if (!saved->faults)
+		return 0;
+	*saved = (struct entry){ .time = bpf_ktime_get_ns(), .tag = tag };
+	bpf_probe_read_kernel(saved->values, CALL_FIELDS_SIZE, ctx);
+	probe_count(COUNTER_DEFERRED, 1);
+	return 1;
+}
+
+/* The hit of this body that was kept, or NULL. */
+ROUTINE struct entry *call_deferred(__u64 body)
+{
+	struct entry *saved =
+		bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!saved || !state.on || (saved->tag & ~TAG_EVENT_MASK) != CALL_TAG(body, 0))
+		return NULL;
+	saved->tag &= TAG_EVENT_MASK;
+	saved->time = bpf_ktime_get_ns() - saved->time;
+	probe_count(COUNTER_DEFERRED, -1);
+	return saved;
 }

@@ -7,6 +7,8 @@
 
 #define PAGE_SIZE_MIN 4096
 
+extern struct bpf_map call_entries;
+
 static __always_inline bool is_kernel_address(__u64 address)
 {
 #ifdef __TARGET_ARCH_x86
@@ -17,13 +19,27 @@ static __always_inline bool is_kernel_address(__u64 address)
 #endif
 }
 
-static __always_inline long bytes_read(void *to, __u64 size, __u64 address, bool may_sleep)
+/* Passes on the result of a read, and leaves word of a page that was not there for call_defer(). */
+static __always_inline long user_read_check(long result, __u64 address, bool waits)
+{
+	if (waits && probe_config.defers_calls && result < 0 && address >= PAGE_SIZE_MIN) {
+		struct entry *saved =
+			bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL,
+					     BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+		if (saved)
+			saved->faults = 1;
+	}
+	return result;
+}
+
+static __always_inline long bytes_read(void *to, __u64 size, __u64 address, bool waits)
 {
 	if (is_kernel_address(address))
 		return bpf_probe_read_kernel(to, size, (void *)address);
-	if (may_sleep)
+	if (waits && probe_config.may_sleep)
 		return bpf_copy_from_user(to, size, (void *)address);
-	return bpf_probe_read_user(to, size, (void *)address);
+	return user_read_check(bpf_probe_read_user(to, size, (void *)address), address, waits);
 }
 
 /*
@@ -31,14 +47,16 @@ static __always_inline long bytes_read(void *to, __u64 size, __u64 address, bool
  * The verifier must know `room`, which is at least `size`, as a constant.
  */
 static __always_inline long string_read(void *to, __u64 size, __u64 room, __u64 address,
-					bool may_sleep)
+					bool waits)
 {
 	if (is_kernel_address(address))
 		return bpf_probe_read_kernel_str(to, size, (void *)address);
 
 	long length = bpf_probe_read_user_str(to, size, (void *)address);
 
-	if (length >= 0 || !may_sleep)
+	if (!waits || !probe_config.may_sleep)
+		return user_read_check(length, address, waits);
+	if (length >= 0)
 		return length;
 #pragma nounroll
 	for (__u64 ahead = 0; ahead < room + PAGE_SIZE_MIN; ahead += PAGE_SIZE_MIN) {
@@ -106,11 +124,11 @@ ROUTINE __u64 put_int(struct record *record, __u64 value, __u64 size)
 
 /* One byte more than the limit is read, to tell a string that fits exactly from one that is cut. */
 static __always_inline __u64 string_put(struct record *record, __u64 address, __u64 limit,
-					__u64 is_array, bool may_sleep)
+					__u64 is_array, bool waits)
 {
 	struct item *item = item_at(record, record->size, limit + 2);
 
-	long length = string_read(item + 1, limit + 2 - is_array, limit + 2, address, may_sleep);
+	long length = string_read(item + 1, limit + 2 - is_array, limit + 2, address, waits);
 
 	if (length < 0)
 		return address ? put_fault(record) : item_close(record, item, 0, VALUE_FAULT);
@@ -122,25 +140,25 @@ static __always_inline __u64 string_put(struct record *record, __u64 address, __
 }
 
 static __always_inline __u64 bytes_put(struct record *record, __u64 address, __s64 size,
-				       __u64 limit, bool may_sleep)
+				       __u64 limit, bool waits)
 {
 	struct item *item = item_at(record, record->size, limit);
 	__u64 taken = at_most(size, limit);
 
-	if (size < 0 || (taken && bytes_read(item + 1, taken, address, may_sleep)))
+	if (size < 0 || (taken && bytes_read(item + 1, taken, address, waits)))
 		return address ? put_fault(record) : item_close(record, item, 0, VALUE_FAULT);
 	return item_close(record, item, taken, taken < (__u64)size ? VALUE_CUT : VALUE_WHOLE);
 }
 
 /* Adds bytes to the item at `start`, which is the record's last, until that has `limit`. */
 static __always_inline long bytes_join(struct record *record, __u64 start, __u64 address,
-				       __s64 size, __u64 limit, bool may_sleep)
+				       __s64 size, __u64 limit, bool waits)
 {
 	struct item *item = item_at(record, start, limit);
 	__u64 had = at_most(item->size, limit);
 	__u64 taken = at_most(at_most(size, limit - had), limit);
 
-	if (size < 0 || (taken && bytes_read((char *)(item + 1) + had, taken, address, may_sleep)))
+	if (size < 0 || (taken && bytes_read((char *)(item + 1) + had, taken, address, waits)))
 		return 1;
 	item->size = had + taken;
 	if (had + size > limit)
@@ -154,41 +172,41 @@ static __always_inline long bytes_join(struct record *record, __u64 start, __u64
  * and memory_read() give 0 unless they fail. The kernel walks a map under a lock, where no read may
  * wait for a page, so each has a twin whose name ends in _locked.
  */
-#define READERS(suffix, may_sleep)                                                                 \
+#define READERS(suffix, waits)                                                                 \
 	ROUTINE long memory_read##suffix(void *to, __u64 size, __u64 address)                      \
 	{                                                                                          \
-		return bytes_read(to, size, address, may_sleep);                                   \
+		return bytes_read(to, size, address, waits);                                   \
 	}                                                                                          \
 	ROUTINE __u64 text_read##suffix(void *to, __u64 limit, __u64 address)                      \
 	{                                                                                          \
-		return string_read(to, limit + 1, limit + 1, address, may_sleep) < 0;              \
+		return string_read(to, limit + 1, limit + 1, address, waits) < 0;              \
 	}                                                                                          \
 	ROUTINE long memory_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)   \
 	{                                                                                          \
-		return bytes_read(to, at_most(count, limit), address, may_sleep);                  \
+		return bytes_read(to, at_most(count, limit), address, waits);                  \
 	}                                                                                          \
 	ROUTINE __u64 text_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)    \
 	{                                                                                          \
 		return count && string_read(to, at_most(count, limit) + 1, limit + 1, address,     \
-					    may_sleep) < 0;                                        \
+					    waits) < 0;                                        \
 	}                                                                                          \
 	ROUTINE __u64 put_string##suffix(struct record *record, __u64 address, __u64 limit,        \
 					 __u64 is_array)                                           \
 	{                                                                                          \
-		return string_put(record, address, limit, is_array, may_sleep);                    \
+		return string_put(record, address, limit, is_array, waits);                    \
 	}                                                                                          \
 	ROUTINE __u64 put_bytes##suffix(struct record *record, __u64 address, __s64 size,          \
 					__u64 limit)                                               \
 	{                                                                                          \
-		return bytes_put(record, address, size, limit, may_sleep);                         \
+		return bytes_put(record, address, size, limit, waits);                         \
 	}                                                                                          \
 	ROUTINE long join_bytes##suffix(struct record *record, __u64 start, __u64 address,         \
 					__s64 size, __u64 limit)                                   \
 	{                                                                                          \
-		return bytes_join(record, start, address, size, limit, may_sleep);                 \
+		return bytes_join(record, start, address, size, limit, waits);                 \
 	}
 
-READERS(, probe_config.may_sleep)
+READERS(, true)
 READERS(_locked, false)
 
 _Static_assert(JOINED_SIZE_MAX <= SCRATCH_WALK_SIZE, "the walk follows the last record");

@@ -141,6 +141,14 @@ static bool has_shadow_stack(struct loader *loader)
 	       (errno != ENOSYS && errno != EOPNOTSUPP);
 }
 
+static bool has_sleeping_calls(struct loader *loader)
+{
+	AUTO_CLOSE int program = idle_program(
+		loader, (struct program_spec){ .type = BPF_PROG_TYPE_TRACEPOINT, .sleepable = true });
+
+	return program >= 0;
+}
+
 static const struct {
 	bool (*test)(struct loader *loader);
 	const char *lack;
@@ -159,6 +167,7 @@ static const struct {
 						     "Linux 6.6 and later attach many at once" },
 	[FEATURE_UPROBE_SYSCALL] = { has_uprobe_syscall, "every user probe traps on this kernel" },
 	[FEATURE_SHADOW_STACK] = { has_shadow_stack, "this machine has no shadow stacks" },
+	[FEATURE_SLEEPING_CALLS] = { has_sleeping_calls, "no tracepoint may sleep on this kernel" },
 };
 
 bool kernel_has(struct loader *loader, enum feature feature)

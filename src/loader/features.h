@@ -11,6 +11,7 @@ enum feature {
 	FEATURE_UPROBE_MULTI,
 	FEATURE_UPROBE_SYSCALL, /* a probe on a nop of ten bytes needs no trap */
 	FEATURE_SHADOW_STACK,	/* a process can have one */
+	FEATURE_SLEEPING_CALLS, /* a program on a system call's tracepoint may wait for a page */
 	FEATURE_COUNT,
 };
 

@@ -33,6 +33,7 @@ static struct sonde_error *helper_call(struct checker *checker, struct routine_c
 {
 	const struct statement *code = NULL;
 
+	call.acts = true;
 	TRY(routine_add(checker, &code, call, NULL));
 	*out = typed_nothing(checker, code);
 	return NULL;

@@ -14,6 +14,16 @@ static bool register_is_passed(unsigned number)
 	return number == arch.result;
 }
 
+uint32_t read_uses(const struct expr *address)
+{
+	while (address->kind == EXPR_AFTER ||
+	       (address->kind == EXPR_BINARY && address->op == OP_ADD))
+		address = address->operands[0];
+	return address->operands[0] && address->uses & (USE_CONTEXT | USE_LOCALS)
+		       ? USE_MEMORY | USE_POINTER
+		       : USE_MEMORY;
+}
+
 static uint32_t own_uses(const struct expr *expr)
 {
 	switch (expr->kind) {
@@ -24,7 +34,7 @@ static uint32_t own_uses(const struct expr *expr)
 	case EXPR_CONTEXT:
 		return USE_FRAME | USE_CONTEXT;
 	case EXPR_LOAD:
-		return expr->operands[0]->kind == EXPR_LOCAL ? 0 : USE_MEMORY;
+		return expr->operands[0]->kind == EXPR_LOCAL ? 0 : read_uses(expr->operands[0]);
 	case EXPR_LOCAL:
 		return USE_LOCALS;
 	case EXPR_MATCH:
@@ -239,6 +249,8 @@ uint32_t capture_uses(const struct capture *capture)
 
 	for (uint32_t i = 0; i < capture->part_count; i++)
 		uses |= capture_uses(&capture->parts[i]);
+	if (capture_ends_at_nul(capture) || capture->kind == CAPTURE_BYTES)
+		uses |= read_uses(capture->value);
 	return capture->kind > CAPTURE_INT ? uses | USE_MEMORY : uses;
 }
 

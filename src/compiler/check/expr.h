@@ -64,6 +64,7 @@ enum use {
 	USE_LOOP = 1 << 9,
 	USE_RECORD = 1 << 10,
 	USE_TAIL = 1 << 11, /* of a record: a field does not fit its slot */
+	USE_POINTER = 1 << 12, /* it reads through a pointer that may have come from the context */
 };
 
 struct expr {
@@ -153,6 +154,9 @@ static inline bool expr_is_constant(const struct expr *expr, int64_t value)
 /* Either may be NULL. */
 bool expr_same(const struct expr *a, const struct expr *b);
 bool capture_same(const struct capture *a, const struct capture *b);
+
+/* What a read at this address uses, besides the address. */
+uint32_t read_uses(const struct expr *address);
 uint32_t capture_uses(const struct capture *capture);
 
 /* The most bytes that it adds to a record's tail. */

@@ -119,7 +119,7 @@ struct sonde_error *routine_add(struct checker *checker, const struct statement 
 			statement.uses |= USE_VARIABLES | USE_LOCALS;
 	}
 	if (call.locked_routine)
-		statement.uses |= USE_MEMORY;
+		statement.uses |= USE_MEMORY | USE_POINTER;
 	if (result) {
 		TRY(place_new(checker, type_int(8, false), &statement.place));
 		statement.size = 8;

@@ -9,7 +9,7 @@ struct element {
 	const struct statement *code;
 };
 
-static struct script_map *map_find(struct checker *checker, const struct node *node)
+static struct script_map *map_get_or_add(struct checker *checker, const struct node *node)
 {
 	struct script *script = checker->script;
 
@@ -31,6 +31,14 @@ static struct script_map *map_find(struct checker *checker, const struct node *n
 	map->second_name = arena_printf(&script->arena, "%s'", map->name);
 	map->index = script->maps.count;
 	return *vector_push(&script->maps, map);
+}
+
+static struct script_map *map_find(struct checker *checker, const struct node *node)
+{
+	struct script_map *map = map_get_or_add(checker, node);
+
+	checker->probe->maps |= BIT(map->index % 64);
+	return map;
 }
 
 static struct sonde_error *series_refuse(const struct script_map *map, const struct node *node)

@@ -94,6 +94,7 @@ struct probe {
 	size_t left_out; /* what a glob matched but cannot probe */
 	enum aggregate_kind aggregate;
 	uint32_t uses; /* of all its bodies */
+	uint64_t maps; /* a bit for each that it names, by its index modulo 64 */
 	bool has_action;
 	bool has_claims;      /* probe_generate() has said what its user sites need */
 	bool tells_callers;   /* some site fires only for some callers */

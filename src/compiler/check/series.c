@@ -52,7 +52,7 @@ struct sonde_error *series_update_add(struct checker *checker, const struct scri
 	return routine_add(
 		checker, code,
 		(struct routine_call){
-			"series_update", .may_fill_map = true,
+			"series_update", .may_fill_map = true, .acts = true,
 			.arguments = { { ARGUMENT_BINDING, .name = map->name },
 				       argument_place(place),
 				       argument_value(measure),

@@ -24,7 +24,7 @@ static struct sonde_error *stack_save(struct checker *checker, enum script_kind 
 		      place + offsetof(struct stack_value, mode),
 		      .value = expr_constant(&checker->make, mode));
 	call.arguments[at] = argument_place(place);
-	call.may_fault = true;
+	call.may_fault = call.acts = true;
 	TRY(routine_add(checker, &code, call, NULL));
 	*out = typed_local(checker, type, place, code);
 	return NULL;

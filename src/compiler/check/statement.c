@@ -10,7 +10,7 @@ static uint32_t own_uses(const struct statement *statement)
 	case STATEMENT_MAP_LOOP:
 		return USE_LOOP;
 	case STATEMENT_READ:
-		return USE_MEMORY;
+		return read_uses(statement->value);
 	case STATEMENT_TEXT:
 		return capture_ends_at_nul(statement->captures) ? 0 : USE_MATCH;
 	case STATEMENT_EMIT:

@@ -78,6 +78,7 @@ struct routine_call {
 	int helper;
 	bool may_fault;	   /* a result other than 0 is counted as a value that could not be had */
 	bool may_fill_map; /* or as an update that found no room */
+	bool acts;	   /* it changes something besides the locals */
 	uint32_t uses;
 	struct call_argument arguments[5];
 };

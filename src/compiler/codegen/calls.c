@@ -38,7 +38,13 @@ void generate_call(struct generator *gen, const struct statement *statement)
 			instruction.operands[i] = pointer_generate(gen, &call->arguments[i]);
 	}
 
-	struct ir_value result = ir_add_call(&gen->ir, instruction);
+	if (call->acts && generator_rehearses(gen))
+		return;
+
+	bool is_clock =
+		call->helper == BPF_FUNC_ktime_get_ns || call->helper == BPF_FUNC_ktime_get_tai_ns;
+	struct ir_value result =
+		is_clock ? generate_clock(gen, call->helper) : ir_add_call(&gen->ir, instruction);
 
 	if (statement->size)
 		ir_store(&gen->ir, gen->locals, statement->place, 8, result);

@@ -30,6 +30,14 @@ enum phase {
 	PHASE_RETURN,
 };
 
+/* The programs of a script's probe on a system call's entry; see sources/probes/cold_pages.c. */
+enum run_kind {
+	RUN_PLAIN,
+	RUN_REHEARSAL,	/* makes the hit's reads, and has no effect */
+	RUN_DEFERRABLE, /* leaves the hit to the next kind if the rehearsal has met a cold page */
+	RUN_DEFERRED,
+};
+
 #define EVENT_FROM_COOKIE (-1)
 
 struct program_request {
@@ -41,6 +49,7 @@ struct program_request {
 	bool is_paired;			 /* a return probe with a program at the entry */
 	uint64_t *reads; /* gains the registers that it needs, for placement_claim(); or NULL */
 	bool lacks_registers; /* a system call's context does not point to them */
+	enum run_kind run;
 };
 
 struct sonde_error *program_generate(struct arena *arena, const struct program_request *request,

@@ -338,7 +338,10 @@ static void submit_generate(struct generator *gen, const struct statement *state
 
 void generate_emit(struct generator *gen, const struct statement *emit)
 {
-	submit_generate(gen, emit, record_generate(gen, emit, "event_begin"));
+	struct ir_value record = record_generate(gen, emit, "event_begin");
+
+	if (!generator_rehearses(gen))
+		submit_generate(gen, emit, record);
 }
 
 /* Finding the row and updating its first cell are one call, as most tables have one column. */

@@ -123,6 +123,14 @@ static bool context_offset(const struct generator *gen, const struct expr *addre
 	return gen->request->context == CONTEXT_REGISTERS && *offset <= arch.registers_size - size;
 }
 
+/* A hit that was deferred has a copy of its tracepoint's fields. */
+static struct ir_value hit_context(struct generator *gen)
+{
+	return gen->request->run == RUN_DEFERRED
+		       ? ir_offset(&gen->ir, gen->entry, offsetof(struct entry, values))
+		       : gen->context;
+}
+
 static struct ir_value context_load(struct generator *gen, int64_t offset, int64_t size)
 {
 	for (unsigned number = 0; number < arch.register_count; number++) {
@@ -131,7 +139,7 @@ static struct ir_value context_load(struct generator *gen, int64_t offset, int64
 			return saved_register(gen, number);
 	}
 	generator_reads(gen, READS_EVERYTHING);
-	return ir_load(&gen->ir, gen->context, offset, size);
+	return ir_load(&gen->ir, hit_context(gen), offset, size);
 }
 
 static struct ir_value load_generate(struct generator *gen, const struct expr *load, ir_label fault)
@@ -171,6 +179,16 @@ static struct ir_value saved_generate(struct generator *gen, unsigned index, ir_
 	return value;
 }
 
+struct ir_value generate_clock(struct generator *gen, int helper)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value now = ir_helper(ir, helper);
+
+	if (gen->request->run != RUN_DEFERRED)
+		return now;
+	return ir_alu(ir, BPF_SUB, now, ir_load(ir, gen->entry, offsetof(struct entry, time), 8));
+}
+
 static struct ir_value builtin_generate(struct generator *gen, enum builtin builtin, ir_label fault)
 {
 	static const uint32_t extras[] = {
@@ -195,7 +213,7 @@ static struct ir_value builtin_generate(struct generator *gen, enum builtin buil
 	case BUILTIN_CPU:
 		return ir_helper(ir, BPF_FUNC_get_smp_processor_id);
 	case BUILTIN_NSECS:
-		return ir_helper(ir, BPF_FUNC_ktime_get_boot_ns);
+		return generate_clock(gen, BPF_FUNC_ktime_get_boot_ns);
 	case BUILTIN_TASK:
 		return ir_helper(ir, BPF_FUNC_get_current_task);
 	case BUILTIN_COMM:
@@ -351,7 +369,7 @@ static struct ir_value value_generate(struct generator *gen, const struct expr *
 		generator_reads(gen, READS_EVERYTHING);
 		if (gen->request->context == CONTEXT_SYSCALL)
 			return call_registers(gen);
-		return ir_call(ir, "address_of", gen->context);
+		return ir_call(ir, "address_of", hit_context(gen));
 	case EXPR_LITERAL:
 		return ir_call(ir, "address_of", ir_binding(ir, "probe_constants", expr->number));
 	case EXPR_BUILTIN:

@@ -26,7 +26,7 @@ struct generator {
 	struct ir_value locals;	 /* there, or in the frame */
 	uint32_t locals_size;
 	bool forgives_faults; /* then no value jumps to its `fault` */
-	bool is_locked;	      /* inside a loop over a map */
+	bool is_locked;	      /* no read may wait for a page, as inside a loop over a map */
 	const struct outcomes *outcomes;
 	ir_label leave, loop_end, next_turn; /* for return, break and continue */
 	ir_functions *functions;
@@ -34,6 +34,14 @@ struct generator {
 
 /* The name of a routine that reads memory, or that of its twin that never sleeps. */
 #define READER(gen, routine) ((gen)->is_locked ? routine "_locked" : routine)
+
+static inline bool generator_rehearses(const struct generator *gen)
+{
+	return gen->request->run == RUN_REHEARSAL;
+}
+
+/* What one of the kernel's helpers for the time gave when the hit took place. */
+struct ir_value generate_clock(struct generator *gen, int helper);
 
 /* Each of these jumps to `fault` where a value cannot be had. */
 struct ir_value generate_value(struct generator *gen, const struct expr *expr, ir_label fault);

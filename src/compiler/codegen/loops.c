@@ -17,6 +17,9 @@ enum closure_word {
 #define LOOP_CLOSURE_ARGUMENT 1
 #define MAP_LOOP_CLOSURE_ARGUMENT 3
 
+/* A loop that waits for a map to change would not end in a rehearsal. */
+#define REHEARSED_TURNS_MAX 256
+
 #define TURN_NEXT 0
 #define TURN_LAST 1
 
@@ -116,7 +119,9 @@ static struct ir_value turn_end(struct generator *turn, const struct statement *
 	struct ir_value turns = ir_load(ir, turn->locals, STATE(turn, turns), 8);
 	ir_label too_long = ir_label_new(ir);
 
-	ir_branch(ir, BPF_JGE, turns, ir_constant(LOOP_TURNS_MAX), too_long);
+	ir_branch(ir, BPF_JGE, turns,
+		  ir_constant(generator_rehearses(turn) ? REHEARSED_TURNS_MAX : LOOP_TURNS_MAX),
+		  too_long);
 	ir_store(ir, turn->locals, STATE(turn, turns), 8,
 		 ir_alu(ir, BPF_ADD, turns, ir_constant(1)));
 	generate_statement(turn, loop->body);

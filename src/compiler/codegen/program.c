@@ -92,6 +92,12 @@ static void site_program_generate(struct generator *gen)
 
 	if (is_user)
 		gen->event_id = ir_extend(ir, gen->event_id, EXIT_KIND_SHIFT, false);
+	if (request->run == RUN_DEFERRABLE)
+		ir_branch(ir, BPF_JNE,
+			  ir_call(ir, "call_defer", gen->context,
+				  ir_alu(ir, BPF_OR, gen->event_id,
+					 ir_constant(CALL_TAG(gen->event->body, 0)))),
+			  ir_constant(0), outcomes.done);
 	if (request->is_paired)
 		generate_pairing(gen, &outcomes);
 	if ((request->probe->target.kind == TARGET_RETURN) == gen->at_entry)
@@ -109,6 +115,22 @@ static void site_program_generate(struct generator *gen)
 	ir_place(ir, end);
 	/* A 0 would hide a tracepoint's event from everyone else who listens through perf. */
 	ir_return(ir, request->context == CONTEXT_TRACEPOINT);
+}
+
+/* The task was selected at the call's entry. */
+static void deferred_program_generate(struct generator *gen)
+{
+	struct outcomes outcomes = outcomes_new(gen);
+	struct ir *ir = &gen->ir;
+
+	event_choose(gen, gen->request->event);
+	gen->entry = ir_call(ir, "call_deferred", ir_constant(gen->event->body));
+	ir_branch(ir, BPF_JEQ, gen->entry, ir_constant(0), outcomes.done);
+	gen->event_id = ir_load(ir, gen->entry, offsetof(struct entry, tag), 8);
+	generate_event(gen, &outcomes);
+	predicate_fault_generate(gen, &outcomes);
+	ir_place(ir, outcomes.done);
+	ir_return(ir, 1);
 }
 
 /* Leaves the call for the program at its exit. */
@@ -256,8 +278,11 @@ struct sonde_error *program_generate(struct arena *arena, const struct program_r
 	gen.ir.span = request->probe->target.span;
 	gen.context = ir_argument(&gen.ir, 0);
 	gen.word = ir_frame(&gen.ir, 8);
+	gen.is_locked = request->context == CONTEXT_TRACEPOINT && request->run != RUN_REHEARSAL;
 	if (request->context == CONTEXT_SYSCALL)
 		call_program_generate(&gen);
+	else if (request->run == RUN_DEFERRED)
+		deferred_program_generate(&gen);
 	else
 		site_program_generate(&gen);
 	return error_place(ir_emit(&gen.ir, &functions, arena, code), request->probe->target.span);

@@ -10,8 +10,9 @@ void generate_mishap(struct generator *gen, enum mishap mishap)
 	size_t line = script_line(gen->request->probe->script, gen->ir.span);
 	size_t offset = (line * MISHAP_COUNT + mishap) * sizeof(uint64_t);
 
-	ir_call(&gen->ir, "word_add", ir_binding(&gen->ir, "script_mishaps", offset),
-		ir_constant(1));
+	if (!generator_rehearses(gen))
+		ir_call(&gen->ir, "word_add", ir_binding(&gen->ir, "script_mishaps", offset),
+			ir_constant(1));
 }
 
 void generate_mishap_unless_zero(struct generator *gen, struct ir_value status, enum mishap mishap)
@@ -182,6 +183,30 @@ static void (*const generators[])(struct generator *, const struct statement *) 
 	[STATEMENT_MAP_LOOP] = generate_map_loop,
 };
 
+/* Of a statement that has an effect, a rehearsal keeps only the reads. */
+static void rehearsal_generate(struct generator *gen, const struct statement *statement)
+{
+	struct statement find = *statement;
+
+	switch (statement->kind) {
+	case STATEMENT_EXIT:
+		return ir_jump(&gen->ir, gen->leave);
+	case STATEMENT_MAP_ADD:
+		return generate_zero(gen, statement->place, 8);
+	case STATEMENT_MAP_TALLY:
+		generate_value(gen, statement->measures[0], gen->leave);
+		return;
+	case STATEMENT_MAP_DELETE:
+		find.kind = STATEMENT_MAP_FIND;
+		return generate_map_find(gen, &find);
+	case STATEMENT_MAP_WRITE:
+	case STATEMENT_MAP_LOOP:
+		return;
+	default:
+		return generators[statement->kind](gen, statement);
+	}
+}
+
 void generate_statement(struct generator *gen, const struct statement *statement)
 {
 	struct span outer = gen->ir.span;
@@ -190,6 +215,6 @@ void generate_statement(struct generator *gen, const struct statement *statement
 	if (!statement || gen->ir.is_unreachable)
 		return;
 	gen->ir.span = statement->span;
-	generators[statement->kind](gen, statement);
+	(generator_rehearses(gen) ? rehearsal_generate : generators[statement->kind])(gen, statement);
 	gen->ir.span = outer;
 }

@@ -150,7 +150,9 @@ static struct sonde_error *batch_program_load(struct probe_source *source,
 
 	if (point->kind == POINT_TRACEPOINT) {
 		request.context = CONTEXT_TRACEPOINT;
+		request.run = cold_pages_run(source, first);
 		spec.type = BPF_PROG_TYPE_TRACEPOINT;
+		spec.sleepable = false;
 	} else if (batch->mechanism == BY_MULTI) {
 		spec.attach_type =
 			point->kind == POINT_USER ? ATTACH_UPROBE_MULTI : ATTACH_KPROBE_MULTI;

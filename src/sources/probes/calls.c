@@ -8,16 +8,12 @@
 #include "sources/syscalls/syscalls.h"
 #include "types/btf_peek.h"
 
-/* It fires when an exec has read its arguments, and the old program's memory is still there. */
-#define BEFORE_EXEC "sched_prepare_exec"
-
-static bool call_executes(const char *name)
+bool call_executes(const char *name)
 {
 	return !strncmp(name, "exec", 4);
 }
 
-/* After these, a second look at the caller's memory would see another program's, or none. */
-static bool call_leaves_memory(const char *name)
+bool call_is_final(const char *name)
 {
 	return call_executes(name) || !strncmp(name, "exit", 4) || strstr(name, "sigreturn");
 }
@@ -43,9 +39,8 @@ void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
 	vector_for_each(event, &probe->events) {
 		const struct point *point = &event->site->point;
 		enum syscall_abi abi = point->is_compat ? ABI_COMPAT : ABI_NATIVE;
-		uint32_t tag =
-			TAG_PROBED | (call_leaves_memory(event->site->name) ? TAG_FINAL : 0) |
-			event->body << TAG_BODY_SHIFT | (uint32_t)(event - probe->events.items);
+		uint32_t tag = CALL_TAG(event->body, (uint32_t)(event - probe->events.items)) |
+			       (call_is_final(event->site->name) ? TAG_FINAL : 0);
 		struct syscall known;
 
 		tags[SYSCALL_INDEX(abi, point->id)] = tag;

@@ -2,6 +2,7 @@ sources += files(
   'attach.c',
   'callers.c',
   'calls.c',
+  'cold_pages.c',
   'cost.c',
   'judge.c',
   'probes.c',

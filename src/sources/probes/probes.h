@@ -55,6 +55,9 @@ struct sonde_error *probe_attach(const struct probe *probe, struct tracer *trace
 /* Whether, of several probes like this one on the same event, the kernel runs the newest first. */
 bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer);
 
+/* Whether a script's probe must be attached before those on the exits of system calls. */
+bool probe_attaches_first(const struct probe *probe);
+
 /* Runs a probe whose point is POINT_CALLED or POINT_ITERATOR. Returns 0 or an errno. */
 int probe_call(struct source *source);
 

@@ -255,7 +255,10 @@ static struct sonde_error *probe_add(struct script_source *source, size_t index)
 	return NULL;
 }
 
-/* Probes on one event are to run in the script's order, so some must be attached backwards. */
+/*
+ * Probes on one event are to run in the script's order, so some must be attached backwards. A hit
+ * that is deferred to a call's exit is to run before the probes there.
+ */
 static struct sonde_error *probes_add(struct script_source *source)
 {
 	struct probe *const *probes = source->script->probes.items;
@@ -263,7 +266,12 @@ static struct sonde_error *probes_add(struct script_source *source)
 
 	source->probes = memory_alloc(count * sizeof(struct source *));
 	for (size_t i = 0; i < count; i++) {
-		if (!probe_runs_newest_first(probes[i], source->tracer))
+		if (probe_attaches_first(probes[i]))
+			TRY(probe_add(source, i));
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!probe_attaches_first(probes[i]) &&
+		    !probe_runs_newest_first(probes[i], source->tracer))
 			TRY(probe_add(source, i));
 		if (probes[i]->target.kind == TARGET_INTERVAL ||
 		    probes[i]->target.kind == TARGET_SIGNAL)

@@ -184,6 +184,7 @@ static void config_fill(struct probe_source *source)
 	config->is_weighed =
 		tracer_options(source->tracer)->overhead.is_watched || probe->options.tree.role;
 	config->keyed_by_process = probe->names_user_code;
+	cold_pages_configure(source);
 }
 
 static const struct schema *probe_schema(struct source *base, uint16_t event)
@@ -389,7 +390,9 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 			aggregate_new(probe, tracer_symbolizer(source->tracer), &source->options);
 	if (probe->target.kind > TARGET_USDT)
 		return probe_points_attach(source);
-	return probe->target.is_syscall ? probe_calls_attach(source) : probe_sites_attach(source);
+	if (probe->target.is_syscall)
+		return probe_calls_attach(source);
+	return cold_pages_attach(source) ?: probe_sites_attach(source);
 }
 
 struct sonde_error *probe_attach(const struct probe *probe, struct tracer *tracer,

@@ -70,6 +70,19 @@ struct sonde_error *call_tags_new(const struct probe_source *source, int *fd);
 void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES]);
 bool body_needs_entry(const struct body *body);
 
+/* It fires when an exec has read its arguments, and the old program's memory is still there. */
+#define BEFORE_EXEC "sched_prepare_exec"
+
+bool call_executes(const char *name);
+
+/* After these, a second look at the caller's memory would see another program's, or none. */
+bool call_is_final(const char *name);
+
+/* cold_pages.c. These come before the probe's own programs are attached. */
+void cold_pages_configure(struct probe_source *source);
+struct sonde_error *cold_pages_attach(struct probe_source *source);
+enum run_kind cold_pages_run(const struct probe_source *source, const struct probe_event *event);
+
 uint64_t probe_counter_total(const struct probe_source *source, enum probe_counter counter);
 
 /* cost.c: the attachment for a site, or for one of its exits, where a hit costs least */

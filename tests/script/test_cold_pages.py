@@ -1,0 +1,90 @@
+"""A probe on a system call's entry reads strings from pages that were never touched."""
+
+import re
+
+import pytest
+
+APP = r"""
+    #define _GNU_SOURCE
+    #include <fcntl.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <sys/syscall.h>
+    #include <time.h>
+    #include <unistd.h>
+    static void *cold(const void *bytes, size_t size) {
+        int fd = memfd_create("cold", MFD_CLOEXEC);
+        write(fd, bytes, size);
+        return mmap(0, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    }
+    #define COLD(text) cold(text, sizeof(text))
+    int main(int argc, char **argv) {
+        if (argc > 1) return 0;
+        syscall(SYS_mkdirat, -1, COLD("cold"), 1);
+        syscall(SYS_mkdirat, -1, "warm", 2);
+        syscall(SYS_mkdirat, -1, COLD("cold"), 3);
+        syscall(SYS_mkdirat, -1, 0x10000, 4);
+        syscall(SYS_nanosleep, cold(&(struct timespec){ 0, 50000000 }, 16), 0);
+        execl(argv[0], "app", COLD("word"), NULL);
+    }"""
+
+
+@pytest.fixture(scope="module")
+def app(program):
+    return program(APP)
+
+
+@pytest.fixture(scope="module")
+def done(sonde, app):
+    return sonde.run("script", "-qe", r"""
+        t:syscalls:sys_exit_mkdirat { printf("exit %s\n", @name[tid]); delete(@name, tid); }
+        t:syscalls:sys_enter_mkdirat {
+            @hits++;
+            printf("enter %d %s\n", args.mode, str(args.pathname));
+            $path = args.pathname;
+            @name[tid] = str($path, 5);
+            @count[str($path)] = count();
+        }
+        t:syscalls:sys_enter_mkdirat /str(args.pathname) == "cold"/ { @modes = sum(args.mode); }
+        t:syscalls:sys_enter_nanosleep { @start = nsecs; @asked = args.rqtp.tv_nsec; }
+        t:syscalls:sys_exit_nanosleep { @slept = nsecs - @start; }
+        t:syscalls:sys_enter_execve { join(args.argv); }""", "--", app, check=True)
+
+
+def test_a_cold_string_is_printed_and_kept_before_the_exits_probe(done):
+    assert re.findall(r"^e[nx].*", done.stdout, re.M) == [
+        "enter 1 cold", "exit cold", "enter 2 warm", "exit warm", "enter 3 cold", "exit cold",
+        "enter 4 ", "exit "]
+
+
+def test_it_serves_as_a_key_and_in_a_predicate_and_each_hit_counts_once(done):
+    assert {"@count[cold]: 2", "@count[warm]: 1", "@count[]: 1", "@hits: 4", "@modes: 4"} <= set(
+        done.stdout.splitlines())
+
+
+def test_only_the_wild_pointer_is_reported(done):
+    assert re.findall(r"line (\d+): (\d+) value", done.stderr)[:4] == [
+        ("5", "1"), ("7", "1"), ("8", "1"), ("10", "1")]
+    assert "Lost" not in done.stderr
+
+
+def test_the_time_is_that_of_the_entry(done):
+    assert "@asked: 50000000" in done.stdout
+    assert int(re.search(r"@slept: (\d+)", done.stdout)[1]) >= 50_000_000
+
+
+def test_an_exec_has_its_cold_words(machine, done):
+    if machine.name == "6.1":
+        assert "line 13: 1 value could not be read" in done.stderr
+    else:
+        assert "app word" in done.stdout.splitlines() and "line 13" not in done.stderr
+
+
+@pytest.mark.vm("6.12")
+def test_a_hit_is_never_put_after_one_that_needs_its_map(sonde, app):
+    done = sonde.run("script", "-qe", """
+        t:syscalls:sys_enter_mkdirat { @mode[tid] = args.mode; @names[str(args.pathname)] = 1; }
+        t:kmem:kmem_cache_alloc /@mode[tid]/ { @inside[@mode[tid]] = 1; }
+        t:syscalls:sys_exit_mkdirat { delete(@mode, tid); }""", "--", app, check=True)
+    assert sorted(re.findall(r"@inside\[(\d)", done.stdout)) == ["1", "2", "3", "4"]
+    assert "values could not be read" in done.stderr

@@ -11,6 +11,7 @@
 #define ADDRESS_MIN 0x10000
 #define ADDRESS_BITS 48
 #define VERDICT_BITS 2
+#define PAGE_WORDS (STACK_PIECE_SIZE / 8)
 
 /* Libraries lie within this distance of a process's mmap_base. */
 #define LIBRARY_REACH (1ULL << 40)
@@ -103,6 +104,12 @@ static __always_inline struct stack_copy *copy_of(struct stack_work *work)
 	return (void *)work->record + STACK_HEAD_SIZE;
 }
 
+static __always_inline void word_take(struct stack_work *work, __u64 word, __u64 index)
+{
+	if (work->takes_all || may_be_return_address(work, word))
+		work->hash = hash_mix(work->hash, word ^ index << ADDRESS_BITS);
+}
+
 static long user_word_take(__u64 index, struct stack_work **pointer)
 {
 	struct stack_work *work = *pointer;
@@ -110,9 +117,34 @@ static long user_word_take(__u64 index, struct stack_work **pointer)
 	__u64 word =
 		words[at_most(index, (STACK_COPY_SIZE_MAX - sizeof(struct stack_copy)) / 8 - 1)];
 
-	if (work->takes_all || may_be_return_address(work, word))
-		work->hash = hash_mix(work->hash, word ^ index << ADDRESS_BITS);
+	word_take(work, word, index);
 	return 0;
+}
+
+/* One loop serves for the pages and their words, as a script's own loops need the call depth. */
+static long deep_word_take(__u64 index, struct stack_work **pointer)
+{
+	struct stack_work *work = *pointer;
+	__u64 at = index % PAGE_WORDS;
+
+	OPAQUE(at);
+	if (!at) {
+		__u64 address = stack_spans_next(work->spans);
+
+		if (!address)
+			return 1;
+		bpf_probe_read_user(work->page, sizeof(work->page), (void *)address);
+		work->page_count++;
+	}
+	word_take(work, work->page[at_most(at, PAGE_WORDS - 1)], index);
+	return 0;
+}
+
+static long deep_page_send(__u64 index __attribute__((unused)), struct stack_work **pointer)
+{
+	struct stack_copy *copy = copy_of(*pointer);
+
+	return !stack_page_put(&stack_ring, 2, copy->serial, stack_spans_next(copy->spans));
 }
 
 static long return_take(__u64 index, struct stack_work **pointer)
@@ -160,12 +192,27 @@ static __always_inline struct stack_work *work_begin(enum stack_event event, __u
 		record->size = STACK_HEAD_SIZE;
 		record->slots[STACK_SLOT_LIMIT] = limit;
 		work->hash = hash_mix(event + 1, limit << 8);
+		work->page_count = 0;
 	}
 	return work;
 }
 
+static __always_inline bool work_send(struct stack_work *work, bool is_user_stack)
+{
+	struct record *record = (struct record *)work->record;
+	struct stack_work *pointer = work;
+
+	if (is_user_stack && work->page_count) {
+		copy_of(work)->serial = stack_serial_new();
+		bpf_loop(at_most(work->page_count, STACK_PAGES_MAX), deep_page_send, &pointer, 0);
+	}
+	return !bpf_ringbuf_output(&stack_ring, record, at_most(record->size, STACK_RECORD_SIZE),
+				   BPF_RB_NO_WAKEUP);
+}
+
 /* A stack that finds the ring full is not marked as sent, so its next hit tries again. */
-static __always_inline __u64 work_end(struct stack_work *work, struct stack_value *value)
+static __always_inline __u64 work_end(struct stack_work *work, struct stack_value *value,
+				      bool is_user_stack)
 {
 	struct record *record = (struct record *)work->record;
 	__u64 id = work->hash | 1, index = id >> 1;
@@ -174,9 +221,7 @@ static __always_inline __u64 work_end(struct stack_work *work, struct stack_valu
 	__u64 *pair = sent_stacks.pairs[index % STACK_ID_PAIRS];
 
 	value->id = record->slots[STACK_SLOT_ID] = id;
-	if (pair[0] != id && pair[1] != id &&
-	    !bpf_ringbuf_output(&stack_ring, record, at_most(record->size, STACK_RECORD_SIZE),
-				BPF_RB_NO_WAKEUP)) {
+	if (pair[0] != id && pair[1] != id && work_send(work, is_user_stack)) {
 		pair[1] = pair[0];
 		pair[0] = id;
 	}
@@ -202,10 +247,10 @@ ROUTINE __u64 kstack_save(void *ctx, struct stack_value *value, __u64 limit, __u
 	/* The program's own frames may come first, and user space takes them off. */
 	bpf_loop(at_most(depth, limit + OWN_FRAMES_MAX), kernel_frame_take, &pointer, 0);
 	value->depth = at_most(depth, limit);
-	return work_end(work, value);
+	return work_end(work, value, false);
 }
 
-static __always_inline void copy_take(struct stack_work *work, __u64 size)
+static __always_inline void copy_take(struct stack_work *work, __u64 size, __u64 pages)
 {
 	const volatile struct kernel_offsets *at = &config.offsets;
 	const struct stack_copy *copy = copy_of(work);
@@ -233,6 +278,8 @@ static __always_inline void copy_take(struct stack_work *work, __u64 size)
 	 */
 	bpf_loop(at_most((size - sizeof(*copy)) / 8, STACK_COPY_SIZE_MAX / 8), user_word_take,
 		 &pointer, 0);
+	__builtin_memcpy(work->spans, copy->spans, sizeof(work->spans));
+	bpf_loop(pages * PAGE_WORDS, deep_word_take, &pointer, 0);
 }
 
 ROUTINE __u64 ustack_save(void *ctx, struct stack_value *value, __u64 limit, __u32 extras)
@@ -244,15 +291,15 @@ ROUTINE __u64 ustack_save(void *ctx, struct stack_value *value, __u64 limit, __u
 
 	struct record *record = (struct record *)work->record;
 
-	/* The id covers only the record, so frames beyond it could be another stack's. */
+	/* Further pages are sent only with a new id, and through the ring of stacks. */
 	record->size = stack_add_user(ctx, record, STACK_SLOT_FRAMES, STACK_HEAD_SIZE,
 				      extras | EXTRAS_ONE_RECORD);
 
 	__u64 size = SLOT_SIZE(*(volatile __u64 *)&record->slots[STACK_SLOT_FRAMES]);
 
 	if (size >= sizeof(struct stack_copy))
-		copy_take(work, size);
-	return work_end(work, value);
+		copy_take(work, size, at_most(limit * STACK_PAGES_PER_FRAME, config.stack_pages));
+	return work_end(work, value, true);
 }
 
 ROUTINE __u64 usym_save(struct stack_value *value, __u64 address)
@@ -264,5 +311,5 @@ ROUTINE __u64 usym_save(struct stack_value *value, __u64 address)
 	((struct record *)work->record)->slots[STACK_SLOT_FRAMES] = address;
 	process_take(work);
 	work->hash = hash_mix(work->hash, address);
-	return work_end(work, value);
+	return work_end(work, value, false);
 }

@@ -156,19 +156,14 @@ static __always_inline struct bpf_map *ring_of(__u32 seat)
 	return &ring0;
 }
 
-/* Deep stacks may take only a quarter of a ring, so that they are cut before any event is lost. */
-static __always_inline bool stack_page_send(__u64 serial, __u64 address)
+/* Deep stacks may take only one `part` of a ring, so that they are cut before any event is lost. */
+static __always_inline bool stack_page_put(struct bpf_map *ring, __u64 part, __u64 serial,
+					   __u64 address)
 {
-	struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
-
-	if (!cpu)
-		return false;
-
-	struct bpf_map *ring = ring_of(cpu->seat);
 	struct record *record = NULL;
 
 	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) <
-	    bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4)
+	    bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / part)
 		record = bpf_ringbuf_reserve(ring, sizeof(*record) + sizeof(struct stack_page), 0);
 	if (!record)
 		return false;
@@ -185,7 +180,16 @@ static __always_inline bool stack_page_send(__u64 serial, __u64 address)
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 	else
 		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-	cpu->unannounced += sizeof(*page);
+	return true;
+}
+
+static __always_inline bool stack_page_send(__u64 serial, __u64 address)
+{
+	struct cpu_state *cpu = cpu_state_of(bpf_get_smp_processor_id());
+
+	if (!cpu || !stack_page_put(ring_of(cpu->seat), 4, serial, address))
+		return false;
+	cpu->unannounced += sizeof(struct stack_page);
 	return true;
 }
 

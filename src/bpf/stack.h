@@ -203,7 +203,7 @@ static __always_inline __u32 stack_copy_user(void *ctx, struct record *record, _
 
 	stack_spans_find(copy, STACK_POINTER(copy->registers));
 
-	const volatile struct stack_span *span = &copy->spans[SPAN_OWN];
+	volatile struct stack_span *span = &copy->spans[SPAN_OWN];
 	__u64 top = span->start, room = span->end - top, piece = ~top % STACK_PIECE_SIZE;
 
 	OPAQUE(piece);
@@ -224,8 +224,9 @@ static __always_inline __u32 stack_copy_user(void *ctx, struct record *record, _
 		length = (length & failed) | (done & ~failed);
 	}
 	copy->serial = 0;
+	span->start += done;
 	if (!(extras & EXTRAS_ONE_RECORD))
-		stack_pages_send(copy, done);
+		stack_pages_send(copy);
 	if (length > room)
 		length = room;
 	OPAQUE(length);

@@ -8,6 +8,8 @@
 #define STACK_PIECES 6
 #define STACK_PAGES_MAX 256 /* beyond those of the record */
 #define STACK_REACH ((__u64)STACK_PAGES_MAX * STACK_PIECE_SIZE)
+/* Who asks for a few frames should not pay for the whole of a deep stack. */
+#define STACK_PAGES_PER_FRAME 4
 #define STACK_REGISTERS_SIZE 272
 #define STACK_RETURNS_MAX 16
 

@@ -142,30 +142,40 @@ static __always_inline void stack_spans_find(struct stack_copy *copy, __u64 stac
 /* In record.h, with the rings. Returns false if there is no room to spare. */
 static __always_inline bool stack_page_send(__u64 serial, __u64 address);
 
-static long stack_page_next(__u64 index __attribute__((unused)), struct stack_copy **held)
+/* Takes the next page off SPAN_COUNT spans, and gives its address; or 0 once they are empty. */
+static __always_inline __u64 stack_spans_next(volatile struct stack_span *span)
 {
-	volatile struct stack_span *span = (*held)->spans;
-
 	span += span->start >= span->end;
 	span += span->start >= span->end;
 	if (span->start >= span->end)
-		return 1;
+		return 0;
 
 	__u64 address = span->start & -(__u64)STACK_PIECE_SIZE;
 
 	span->start = address + STACK_PIECE_SIZE;
-	return !stack_page_send((*held)->serial, address);
+	return address;
 }
 
-/* Sends what the spans hold beyond the `copied` bytes that the record has. */
-static __always_inline void stack_pages_send(struct stack_copy *copy, __u64 copied)
+static long stack_page_next(__u64 index __attribute__((unused)), struct stack_copy **held)
+{
+	__u64 address = stack_spans_next((*held)->spans);
+
+	return !address || !stack_page_send((*held)->serial, address);
+}
+
+static __always_inline __u64 stack_serial_new(void)
+{
+	return bpf_ktime_get_ns() << 16 | (__u16)bpf_get_smp_processor_id();
+}
+
+/* Sends what is left in the spans. */
+static __always_inline void stack_pages_send(struct stack_copy *copy)
 {
 	volatile struct stack_span *spans = copy->spans;
 
-	spans[SPAN_OWN].start += copied;
 	if (spans[SPAN_OWN].start >= spans[SPAN_OWN].end &&
 	    !(spans[SPAN_INTERRUPTED].end | spans[SPAN_GOROUTINE].end))
 		return;
-	copy->serial = bpf_ktime_get_ns() << 16 | (__u16)bpf_get_smp_processor_id();
+	copy->serial = stack_serial_new();
 	bpf_loop(config.stack_pages, stack_page_next, &copy, 0);
 }

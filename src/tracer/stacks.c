@@ -8,9 +8,6 @@
 #include "loader/offsets.h"
 #include "tracer/tracer_private.h"
 
-/* Who asks for a few frames should not pay for the whole of a deep stack. */
-#define PAGES_PER_FRAME 4
-
 struct sonde_error *stacks_configure(struct tracer *tracer)
 {
 	const struct stack_options *stacks = &tracer->options.stacks;
@@ -18,7 +15,7 @@ struct sonde_error *stacks_configure(struct tracer *tracer)
 	uint32_t depth = MIN(stacks->max_depth ?: UNWOUND_DEPTH_MAX, UNWOUND_DEPTH_MAX);
 
 	config->stack_depth = MIN(depth, STACK_DEPTH_MAX);
-	config->stack_pages = MIN(depth * PAGES_PER_FRAME, STACK_PAGES_MAX);
+	config->stack_pages = MIN(depth * STACK_PAGES_PER_FRAME, STACK_PAGES_MAX);
 	config->copies_stacks = stacks->wanted && !stacks->frame_pointers;
 
 	if (config->copies_stacks) {

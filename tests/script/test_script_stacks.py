@@ -18,13 +18,15 @@ APP = r"""
     KEPT void leaky(int i) { void *volatile noise = (char *)done + i % 5; grab(100); sink++; }
     KEPT void tidy(void) { drop(grab(7)); sink++; }
     KEPT void rare(void) { grab(3); sink++; }
+    KEPT void left(int n) { deep(n); sink++; }
+    KEPT void right(int n) { deep(n); sink--; }
     int main(int argc, char **argv) {
         int child = fork();
         for (int i = 0; i < 50; i++) leaky(i), tidy();
         if (!child) _exit(0);
         wait(0);
         rare();
-        argc > 1 ? deep(20) : done();
+        if (argc > 1) left(atoi(argv[1])), right(atoi(argv[1])); else done();
         sink++;
         return 0;
     }"""
@@ -80,10 +82,18 @@ def test_each_mode_has_its_layout(output, app):
     assert "kernel<\n>" in output
 
 
+def test_deep_stacks_are_whole_and_differ_by_their_outermost_frames(sonde, app):
+    done = sonde.run("script", "-qe", f"uprobe:{app}:done {{ @deep[ustack] = count() }}",
+                     "--", app, "60")
+    assert sorted((frames[:64], frames[-1], count) for frames, count in rows(done.stdout, "deep")
+                  ) == [(["done", *["deep"] * 61, side, "main"], "_start", 1)
+                        for side in ("left", "right")]
+
+
 @pytest.mark.host
 def test_a_stack_that_is_cut_says_so(sonde, app):
-    frames = sonde.run("script", "-qe", f'uprobe:{app}:done {{ printf("%s", ustack) }}',
-                       "--", app, "deep").stdout.split()
+    frames = sonde.run("script", "-qe", f'uprobe:{app}:done {{ print(ustack); exit() }}',
+                       "--", app, "400").stdout.split()
     assert frames[0] == "done+0" and frames[-1] == "[truncated]"
     assert {frame.split("+")[0] for frame in frames[1:-1]} == {"deep"}
 

@@ -71,6 +71,10 @@ static int stack_take(void *context, void *data, size_t size)
 	struct stack_store *store = context;
 	const struct record *record = data;
 
+	if (record->flags & RECORD_STACK_PAGE) {
+		live_symbolizer_add_page(store->tracer->symbolizer, (const void *)(record + 1));
+		return 0;
+	}
 	if (size < STACK_HEAD_SIZE || record->event >= STACK_EVENTS)
 		return 0;
 

@@ -9,7 +9,7 @@
 struct stack_value {
 	__u64 id;    /* 0 in a value that was never assigned */
 	__u32 mode;  /* enum stack_mode */
-	__u32 depth; /* of a kernel stack */
+	__u32 depth; /* of a kernel stack; or, with no id, that of a user stack in a merged row */
 };
 
 /* The `event` of a record in the ring, and its slots. */

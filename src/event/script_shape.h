@@ -1,7 +1,7 @@
 /* The values of a script that become text only when they are printed: symbols, stacks, times. */
 #pragma once
 
-#include "event/schema.h"
+#include "event/value.h"
 
 enum script_kind {
 	SCRIPT_TEXT,	    /* a string that may have been cut */
@@ -10,6 +10,7 @@ enum script_kind {
 	SCRIPT_USYM,	    /* struct stack_value, of one frame */
 	SCRIPT_KSTACK,	    /* struct stack_value */
 	SCRIPT_USTACK,	    /* struct stack_value */
+	SCRIPT_DEPTH,	    /* struct stack_value, of a user stack whose frames are counted */
 	SCRIPT_INET,	    /* struct inet_value */
 	SCRIPT_MAC,	    /* six bytes */
 	SCRIPT_BUFFER,	    /* struct buffer_value */
@@ -52,6 +53,16 @@ struct saved_stack {
 	const struct schema *schema;
 	const struct record *record;
 };
+
+static inline uint32_t saved_stack_depth(const struct saved_stack *saved)
+{
+	return record_field(saved->schema, saved->record, 0).size / sizeof(uint64_t);
+}
+
+static inline bool saved_stack_is_whole(const struct saved_stack *saved)
+{
+	return record_state(saved->record, 0) == VALUE_WHOLE;
+}
 
 /* What the values of one script refer to. */
 struct script_context {

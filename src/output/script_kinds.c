@@ -150,6 +150,28 @@ static void saved_show(struct printer *printer, struct buffer *out, struct value
 			    stack.mode, indent);
 }
 
+bool script_depth_count(struct value value, uint64_t *depth)
+{
+	const struct script_context *context = script_shape_of(value.shape)->context;
+	struct stack_value stack = VALUE_AS(struct stack_value, value);
+	const struct saved_stack *saved =
+		stack.id ? context->stack_find(context->store, stack.id) : NULL;
+
+	*depth = saved ? saved_stack_depth(saved) : stack.depth;
+	return saved ? saved_stack_is_whole(saved) : !stack.id;
+}
+
+static void depth_show(struct buffer *out, struct value value)
+{
+	uint64_t depth;
+	bool is_known = script_depth_count(value, &depth);
+
+	if (!is_known && !depth)
+		return put_literal(out, "[lost]");
+	put_unsigned(out, depth);
+	buffer_fill(out, '+', !is_known);
+}
+
 static void inet_show(struct buffer *out, struct inet_value inet)
 {
 	char text[INET6_ADDRSTRLEN];
@@ -268,6 +290,8 @@ void script_kind_show(struct printer *printer, struct buffer *out, struct value 
 	case SCRIPT_KSTACK:
 	case SCRIPT_USTACK:
 		return saved_show(printer, out, value, is_indented);
+	case SCRIPT_DEPTH:
+		return depth_show(out, value);
 	case SCRIPT_INET:
 		return inet_show(out, VALUE_AS(struct inet_value, value));
 	case SCRIPT_MAC:

@@ -26,3 +26,6 @@ void cgroup_paths_show(const struct printer *printer, struct buffer *out, uint64
 
 /* script_format.c: the whole of the event's format, with its values. */
 void script_message(struct printer *printer, struct buffer *out, const struct view *view);
+
+/* The frames of a SCRIPT_DEPTH. Gives false if its stack was cut or lost. */
+bool script_depth_count(struct value value, uint64_t *depth);

@@ -146,12 +146,21 @@ static void parts_json(struct printer *printer, struct buffer *out, struct value
 	buffer_add_char(out, is_list ? ']' : '}');
 }
 
+/* What JSON shows as an array or a number, although it is opaque. */
+static struct value value_open(struct value value)
+{
+	struct value depth = { .shape = &shape_u64 };
+
+	if (shape_is_script_kind(value.shape, SCRIPT_DEPTH) && script_depth_count(value, &depth.bits))
+		return depth;
+	return shape_is_script_kind(value.shape, SCRIPT_BUFFER) ? script_buffer_bytes(value) : value;
+}
+
 void script_value_json(struct printer *printer, struct buffer *out, struct value value)
 {
 	AUTO_BUFFER struct buffer text = {};
 
-	if (shape_is_script_kind(value.shape, SCRIPT_BUFFER))
-		value = script_buffer_bytes(value);
+	value = value_open(value);
 	if (has_parts(value.shape))
 		return parts_json(printer, out, value, script_value_json);
 	if (value.shape->show == SHOW_BOOL)
@@ -167,8 +176,7 @@ void script_value_exact(struct printer *printer, struct buffer *out, struct valu
 	AUTO_BUFFER struct buffer text = {};
 	bool was_raw = printer->raw;
 
-	if (shape_is_script_kind(value.shape, SCRIPT_BUFFER))
-		value = script_buffer_bytes(value);
+	value = value_open(value);
 	if (has_parts(value.shape))
 		return parts_json(printer, out, value, script_value_exact);
 	if (is_number(value.shape) && !script_shape_of(value.shape) && !enumerator_of(value))

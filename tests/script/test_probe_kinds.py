@@ -89,3 +89,36 @@ def test_only_the_tracers_own_doing_is_left_out(sonde):
     assert set(re.findall(r"@seen\[(\w+)", done.stdout)) == {
         "sample", "timer", "softirq", "function", "switch"}
     assert "@own" not in done.stdout and "will miss" not in done.stderr
+
+
+@pytest.mark.vm("6.1", "6.12")
+def test_a_sockets_cookie_is_the_one_that_its_owner_sees(sonde, program):
+    app = program(r"""
+        #include <stdio.h>
+        #include <sys/socket.h>
+        #include <unistd.h>
+        int main(void) {
+            int fd = socket(AF_INET, SOCK_STREAM, 0);
+            unsigned long cookie;
+            listen(fd, 1);
+            getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ 8 });
+            close(fd);
+            fprintf(stderr, "own %lu\n", cookie);
+        }""")
+    done = sonde.run("script", "-qe", """
+        kprobe:inet_listen { @before = socket_cookie(((struct socket *)arg0).sk); }
+        fentry:inet_csk_listen_start { @made = socket_cookie(args.sk); }
+        fexit:inet_csk_listen_start { $sk = args.sk; @same = socket_cookie($sk); }
+        tracepoint:sock:inet_sock_set_state { @read = socket_cookie((struct sock *)args.skaddr); }
+        end { @null = socket_cookie((struct sock *)0); }""", "--", app, check=True)
+    own = re.search(r"own (\d+)", done.stderr)[1]
+    assert done.stdout.split() == ["@before:", "0", "@made:", own, "@null:", "0", "@read:", own,
+                                   "@same:", own]
+    assert re.findall(r"line \d+: \d+", done.stderr) == ["line 2: 1"]
+
+
+@pytest.mark.vm("6.1", "6.12")
+def test_override_names_what_the_kernel_lacks(sonde):
+    done = sonde.run("script", "--unsafe", "-e", "kprobe:*_sys_getpgi[d] { override(-1) }",
+                     "--", "true")
+    assert done.returncode == 1 and "override() needs error injection" in done.stderr

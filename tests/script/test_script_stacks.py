@@ -47,6 +47,7 @@ def rows(text, name):
 def output(sonde, app):
     done = sonde.run("script", "-qe", """
         uprobe:APP:grab { @calls[ustack] = count(); @added[ustack(2)] += arg0; }
+        uprobe:APP:grab { @depths[len(ustack)] = count(); }
         uretprobe:APP:grab { @stack[pid, retval] = ustack; @size[pid, retval] = arg0; }
         uprobe:APP:drop { delete(@stack, (pid, arg0)); delete(@size, (pid, arg0)); }
         uprobe:APP:done {
@@ -56,6 +57,7 @@ def output(sonde, app):
                 delete(@stack, $kv.0);
             }
             printf("<%s><%s><%s>\\n", ustack(2), ustack(perf, 1), ustack(raw, 1));
+            printf("depth %03d %d\\n", len(ustack(2)), len(ustack));
             printf("kernel<%s>\\n", kstack);
         }""".replace("APP", str(app)), "--", app)
     assert not done.stderr
@@ -74,6 +76,12 @@ def test_equal_stacks_share_a_row_whatever_their_locals_and_process(output):
         (["grab", "tidy", "main"], 100)]
     assert rows(output, "added") == [
         (["grab", "rare"], 3), (["grab", "tidy"], 700), (["grab", "leaky"], 10000)]
+
+
+def test_len_counts_the_frames_that_are_printed(output):
+    depth, = {len(frames) for frames, _ in rows(output, "calls")}
+    assert re.findall(r"@depths.*", output) == [f"@depths[{depth}]: 201"]
+    assert f"depth 002 {depth - 1}\n" in output
 
 
 def test_each_mode_has_its_layout(output, app):

@@ -1,11 +1,13 @@
 /* Checks the functions of a script that deal in addresses: of symbols, networks and cgroups. */
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/bpf.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/vfs.h>
 
+#include "arch/arch.h"
 #include "compiler/check/library.h"
 #include "sites/kernel.h"
 
@@ -188,6 +190,71 @@ static struct sonde_error *call_macaddr(struct checker *checker, const struct no
 			    NULL, NULL, out);
 }
 
+/* The kernel makes a cookie only for a pointer that the verifier knows to be a socket. */
+static struct sonde_error *cookie_make(struct checker *checker, const struct expr *socket,
+				       const struct statement **code)
+{
+	const struct expr_maker *make = &checker->make;
+	struct site *site = checker->site;
+
+	if (site->point.kind != POINT_KERNEL || !site->point.btf_id)
+		return NULL;
+	for (uint32_t i = 0; i < arch.argument_count; i++) {
+		struct variable parameter = {};
+		AUTO_ERROR struct sonde_error *absent = site->ops->argument(site, i, &parameter);
+		const struct statement *call = NULL;
+		struct typed value;
+
+		if (absent || !parameter.type || kind_of(parameter.type) != TYPE_POINTER ||
+		    strcmp(type_strip(type_target(parameter.type))->name ?: "", "sock") != 0)
+			continue;
+		TRY(check_variable(checker, &parameter, &value));
+		TRY(routine_add(
+			checker, &call,
+			(struct routine_call){ .helper = BPF_FUNC_get_socket_cookie,
+					       .acts = true,
+					       .arguments = { { ARGUMENT_PARAMETER, .place = i } } },
+			NULL));
+		statement_add(
+			make, code, STATEMENT_IF,
+			.value = expr_binary(make, OP_EQ, false, socket, typed_bits(checker, &value)),
+			.body = call);
+	}
+	return NULL;
+}
+
+/* A socket that has no cookie yet counts as a read that failed. */
+static struct sonde_error *call_socket_cookie(struct checker *checker, const struct node *node,
+					      struct typed *out)
+{
+	const struct expr_maker *make = &checker->make;
+	const struct statement *code = NULL;
+	struct type_member member;
+	const struct type *common;
+
+	TRY(check_scalar(checker, node->operands[0], out));
+	if (kind_of(out->type) != TYPE_POINTER ||
+	    strcmp(type_strip(type_target(out->type))->name ?: "", "sock") != 0)
+		return error_at(out->span, "a struct sock * is needed here, but this is %s",
+				checker_type_text(checker, out->type));
+	TRY(finder_kernel_type(checker->site->finder, NAME_STRUCT, "sock_common", &common));
+	if (!type_member_find(common, "skc_cookie", &member))
+		return error_at(node->span, "this kernel's sockets have no cookies");
+
+	const struct expr *socket = out->expr, *zero = expr_constant(make, 0);
+
+	TRY(expr_keep(checker, &code, &socket));
+	TRY(cookie_make(checker, socket, &code));
+
+	const struct expr *cookie =
+		expr_load(make, expr_with(make, socket, OP_ADD, (int64_t)member.bit_offset / 8), 8);
+
+	cookie = expr_select(make, cookie, cookie, expr_fault(make, "it has no cookie"));
+	*out = typed_value(checker, type_int(8, false),
+			   expr_after(make, code, expr_select(make, socket, cookie, zero)));
+	return NULL;
+}
+
 /* A cgroup's id is the inode number of its folder. */
 static struct sonde_error *call_cgroupid(struct checker *checker, const struct node *node,
 					 struct typed *out)
@@ -231,6 +298,7 @@ const struct function address_functions[] = {
 	{ "ntop", 1, 2, call_ntop },
 	{ "pton", 1, 1, call_pton },
 	{ "macaddr", 1, 1, call_macaddr },
+	{ "socket_cookie", 1, 1, call_socket_cookie },
 	{ "cgroupid", 1, 1, call_cgroupid },
 	{ "cgroup_path", 1, 2, call_cgroup_path },
 	{},

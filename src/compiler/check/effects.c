@@ -90,6 +90,7 @@ static struct sonde_error *call_override(struct checker *checker, const struct n
 		return error_at(node->span,
 				"override() works only in a kprobe at a function's entry");
 	TRY(check_integer(checker, node->operands[0], &result));
+	checker->probe->overrides = true;
 	return helper_call(checker,
 			   (struct routine_call){ .helper = BPF_FUNC_override_return,
 						  .uses = USE_FRAME | USE_CONTEXT,

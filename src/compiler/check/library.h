@@ -18,6 +18,11 @@ const struct type *type_opaque(struct checker *checker, enum script_kind kind, u
 /* NULL for any other type. */
 const struct script_shape *type_opaque_shape(const struct type *type);
 
+static inline bool type_is_depth(const struct type *type)
+{
+	return type_opaque_shape(type) && type_opaque_shape(type)->kind == SCRIPT_DEPTH;
+}
+
 /* The opaque value that starts with these words, once `code` has run. */
 struct sonde_error *typed_opaque(struct checker *checker, enum script_kind kind,
 				 const struct expr *first, const struct expr *second,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compiler/check/containers.h"
+#include "compiler/check/library.h"
 #include "linux/renames.h"
 
 struct typed typed_value(const struct checker *checker, const struct type *type,
@@ -181,6 +182,10 @@ struct sonde_error *typed_to_scalar(struct checker *checker, struct typed *typed
 
 	if (typed->held == HELD_VALUE && typed->type == &type_void)
 		return error_at(typed->span, "this gives no value");
+	if (type_is_depth(typed->type))
+		return error_at(typed->span,
+				"len(ustack) can be printed or be a key, but not computed with: "
+				"sonde unwinds a user stack only after the probe has run");
 
 	struct container container = typed_container(checker, typed);
 

@@ -79,7 +79,7 @@ struct sonde_error *script_describe(struct checker *checker, const struct direct
 		return error_at(value->span, "%%r takes what buf() gives, but this is %s", given);
 	if (conversion == 's' && type_is_text(value->type))
 		return text_describe(checker, value);
-	if (strchr("rsv", conversion))
+	if (strchr(type_is_depth(value->type) ? "svdiuxXo" : "rsv", conversion))
 		return whole_describe(checker, value);
 	if (conversion == 'g' && directive[1].text[0] == 'r')
 		return error_at(value->span, "%%gr is not supported; print GFP flags with %%x");

@@ -96,6 +96,7 @@ struct probe {
 	uint32_t uses; /* of all its bodies */
 	uint64_t maps; /* a bit for each that it names, by its index modulo 64 */
 	bool has_action;
+	bool overrides;	      /* it calls override() */
 	bool has_claims;      /* probe_generate() has said what its user sites need */
 	bool tells_callers;   /* some site fires only for some callers */
 	bool names_user_code; /* a field is a user stack or symbol */

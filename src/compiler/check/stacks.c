@@ -91,13 +91,15 @@ struct sonde_error *check_stack_length(struct checker *checker, const struct nod
 
 	const struct script_shape *shape = type_opaque_shape(out->type);
 
-	if (shape && shape->kind == SCRIPT_USTACK)
-		return error_at(node->span, "len() of a ustack is not supported: sonde unwinds it "
-					    "only after the probe has run");
+	if (shape && shape->kind == SCRIPT_USTACK) {
+		out->type = type_opaque(checker, SCRIPT_DEPTH, sizeof(struct stack_value));
+		out->span = node->span;
+		return NULL;
+	}
 	if (container_of_type(out->type).kind)
 		return container_length(checker, out);
 	if (!shape || shape->kind != SCRIPT_KSTACK)
-		return error_at(argument->span, "len() takes a map that has keys, or a kstack");
+		return error_at(argument->span, "len() takes a map that has keys, or a stack");
 	*out = typed_value(
 		checker, type_int(8, true),
 		expr_load(make,

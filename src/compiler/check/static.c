@@ -197,7 +197,6 @@ static struct sonde_error *call_refused(struct checker *checker, const struct no
 	static const char *const reasons[][2] = {
 		{ "kfunc_allowed", "a script cannot call the kernel's functions" },
 		{ "skboutput", "print a packet's bytes with buf()" },
-		{ "socket_cookie", "the address of the struct sock tells live sockets apart too" },
 		{ "unwatch", "there are no watchpoints" },
 		{ "write_user", "sonde never writes to what it traces" },
 	};
@@ -226,7 +225,6 @@ const struct function static_functions[] = {
 	{ "config", 0, 0, call_config },
 	{ "kfunc_allowed", 0, UINT32_MAX, call_refused },
 	{ "skboutput", 0, UINT32_MAX, call_refused },
-	{ "socket_cookie", 0, UINT32_MAX, call_refused },
 	{ "unwatch", 0, UINT32_MAX, call_refused },
 	{ "write_user", 0, UINT32_MAX, call_refused },
 	{},

@@ -380,6 +380,8 @@ struct sonde_error *check_equal(struct checker *checker, const struct node *node
 	for (int i = 0; i < 2; i++) {
 		TRY(check(checker, side_node(checker, node, i), &sides[i]));
 		TRY(typed_to_stored(checker, &sides[i], &types[i]));
+		if (type_is_depth(types[i]))
+			return typed_to_scalar(checker, &sides[i]);
 	}
 	if (type_is_scalar(types[0]) && type_is_scalar(types[1]))
 		return typed_operation(checker, node->op, sides[0], sides[1], out);

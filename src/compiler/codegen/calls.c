@@ -10,6 +10,8 @@ static struct ir_value pointer_generate(struct generator *gen, const struct call
 		return gen->context;
 	case ARGUMENT_BINDING:
 		return ir_binding(&gen->ir, argument->name, argument->place);
+	case ARGUMENT_PARAMETER:
+		return ir_load(&gen->ir, gen->context, argument->place * sizeof(uint64_t), 8);
 	default:
 		return (struct ir_value){};
 	}
@@ -23,6 +25,10 @@ void generate_call(struct generator *gen, const struct statement *statement)
 		.name = gen->is_locked && call->locked_routine ? call->locked_routine
 							       : call->routine,
 	};
+
+	if (call->arguments->kind == ARGUMENT_PARAMETER &&
+	    gen->request->context != CONTEXT_TRAMPOLINE)
+		return;
 
 	/* Values come first, so that few registers are alive while one is computed. */
 	for (size_t i = 0; i < ARRAY_SIZE(call->arguments); i++) {

@@ -226,6 +226,9 @@ static struct sonde_error *range_attach(struct probe_source *source, const struc
 		links_truncate(&source->return_links, return_links);
 		binder_truncate(source->tracer->watch.binder, bound);
 	}
+	if (error && error->number == EINVAL && source->probe->overrides)
+		return error_suffix(error, "override() works only on the functions in "
+					   "/sys/kernel/debug/error_injection/list");
 	return error;
 }
 

@@ -123,15 +123,17 @@ bool stored_stacks_unify(const struct shape *shape, void *bytes)
 	for (uint32_t i = 0; i < shape->member_count; i++)
 		has_stack |= stored_stacks_unify(shape->members[i].shape,
 						 (char *)bytes + shape->members[i].bit_offset / 8);
-	if (!own ||
-	    (own->kind != SCRIPT_KSTACK && own->kind != SCRIPT_USTACK && own->kind != SCRIPT_USYM))
+	if (!own || (own->kind != SCRIPT_KSTACK && own->kind != SCRIPT_USTACK &&
+		     own->kind != SCRIPT_USYM && own->kind != SCRIPT_DEPTH))
 		return has_stack;
 
 	struct stack_value *stack = bytes;
 	const struct saved_stack *saved =
 		stack->id ? stack_find(own->context->store, stack->id) : NULL;
 
-	if (saved)
+	if (saved && own->kind == SCRIPT_DEPTH && saved_stack_is_whole(saved))
+		*stack = (struct stack_value){ .depth = saved_stack_depth(saved) };
+	else if (saved)
 		*stack = (struct stack_value){ saved->id, .mode = stack->mode };
 	return true;
 }

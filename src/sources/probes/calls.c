@@ -13,7 +13,7 @@ bool call_executes(const char *name)
 	return !strncmp(name, "exec", 4);
 }
 
-bool call_is_final(const char *name)
+bool call_loses_memory(const char *name)
 {
 	return call_executes(name) || !strncmp(name, "exit", 4) || strstr(name, "sigreturn");
 }
@@ -40,7 +40,7 @@ void call_tags_fill(const struct probe *probe, uint32_t tags[SYSCALL_INDEXES])
 		const struct point *point = &event->site->point;
 		enum syscall_abi abi = point->is_compat ? ABI_COMPAT : ABI_NATIVE;
 		uint32_t tag = CALL_TAG(event->body, (uint32_t)(event - probe->events.items)) |
-			       (call_is_final(event->site->name) ? TAG_FINAL : 0);
+			       (call_loses_memory(event->site->name) ? TAG_FINAL : 0);
 		struct syscall known;
 
 		tags[SYSCALL_INDEX(abi, point->id)] = tag;

@@ -147,7 +147,7 @@ static bool exits_add(attachment_vector *exits, const struct site *site)
 	const char *call = site_call(site);
 	AUTO_FREE char *name = memory_printf("sys_exit_%s", call);
 
-	if (call_is_final(call) &&
+	if (call_loses_memory(call) &&
 	    !(call_executes(call) && tracepoint_add(exits, site, "sched", BEFORE_EXEC)))
 		return false;
 	return tracepoint_add(exits, site, "syscalls", name);

@@ -76,7 +76,7 @@ bool body_needs_entry(const struct body *body);
 bool call_executes(const char *name);
 
 /* After these, a second look at the caller's memory would see another program's, or none. */
-bool call_is_final(const char *name);
+bool call_loses_memory(const char *name);
 
 /* cold_pages.c. These come before the probe's own programs are attached. */
 void cold_pages_configure(struct probe_source *source);

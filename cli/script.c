@@ -189,6 +189,12 @@ static struct sonde_error *script_command_run(struct invocation *invocation)
 	return script_execute(invocation, script, text, strcmp(path, "-") != 0 ? path : NULL);
 }
 
+static struct sonde_error *option_ignore(const struct option_argument *argument)
+{
+	(void)argument;
+	return NULL;
+}
+
 static struct sonde_error *option_refuse(const struct option_argument *argument)
 {
 	(void)argument;
@@ -235,7 +241,8 @@ static const struct option_row program_rows[] = {
 	{ 0, "ebpf", NULL, "print the generated programs, and exit without attaching",
 	  OPTION_FLAG(struct command_settings, shows_code) },
 
-	/* sonde always counts failed reads, and raises the semaphores of USDT probes by file. */
+	/* sonde always counts failed reads, raises USDT semaphores by file, and unwinds everyone. */
+	{ 0, "dwarf-pid", "PID", NULL, OPTION_CALLBACK(option_ignore) },
 	{ 'k', "warnings", NULL, NULL, OPTION_FLAG(struct command_settings, ignored) },
 	{ 0, "usdt-file-activation", NULL, NULL, OPTION_FLAG(struct command_settings, ignored) },
 
@@ -249,6 +256,11 @@ static const struct option_row program_rows[] = {
 	{ 0, "fmt", NULL, NULL, OPTION_CALLBACK(option_refuse) },
 	{ 0, "test", NULL, NULL, OPTION_CALLBACK(option_refuse) },
 	{ 0, "bench", NULL, NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "mode", "MODE", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "emit-elf", "FILE", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "emit-llvm", "FILE", NULL, OPTION_CALLBACK(option_refuse) },
+	{ 0, "verify-llvm-ir", NULL, NULL, OPTION_CALLBACK(option_refuse) },
+	{ 'V', "version", NULL, NULL, OPTION_CALLBACK(option_refuse) },
 	{},
 };
 

@@ -81,6 +81,7 @@ def test_an_exec_has_its_cold_words(machine, done):
 
 
 @pytest.mark.vm("6.12")
+@pytest.mark.thorough
 def test_a_hit_is_never_put_after_one_that_needs_its_map(sonde, app):
     done = sonde.run("script", "-qe", """
         t:syscalls:sys_enter_mkdirat { @mode[tid] = args.mode; @names[str(args.pathname)] = 1; }

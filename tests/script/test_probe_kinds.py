@@ -91,7 +91,18 @@ def test_only_the_tracers_own_doing_is_left_out(sonde):
     assert "@own" not in done.stdout and "will miss" not in done.stderr
 
 
+@pytest.mark.host
+def test_args_is_a_record(sonde, program):
+    app = program(APP)
+    done = sonde.run("script", "--dwarf-pid", "1", "-qe", f"""
+        u:{app}:work {{ print(args); @kept[tid] = args; }}
+        ur:{app}:work {{ print(@kept[tid].number); delete(@kept, tid); }}
+        t:syscalls:sys_enter_getpgid {{ $all = args; print($all.pid); }}""", "--", app, check=True)
+    assert done.stdout.strip().splitlines() == ["{ .number = 4 }", "4", str(MARK)]
+
+
 @pytest.mark.vm("6.1", "6.12")
+@pytest.mark.thorough("6.1")
 def test_a_sockets_cookie_is_the_one_that_its_owner_sees(sonde, program):
     app = program(r"""
         #include <stdio.h>
@@ -117,7 +128,8 @@ def test_a_sockets_cookie_is_the_one_that_its_owner_sees(sonde, program):
     assert re.findall(r"line \d+: \d+", done.stderr) == ["line 2: 1"]
 
 
-@pytest.mark.vm("6.1", "6.12")
+@pytest.mark.vm("6.1", "6.12", "7.3")
+@pytest.mark.thorough
 def test_override_names_what_the_kernel_lacks(sonde):
     done = sonde.run("script", "--unsafe", "-e", "kprobe:*_sys_getpgi[d] { override(-1) }",
                      "--", "true")

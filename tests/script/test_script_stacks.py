@@ -90,6 +90,7 @@ def test_each_mode_has_its_layout(output, app):
     assert "kernel<\n>" in output
 
 
+@pytest.mark.thorough("6.12")
 def test_deep_stacks_are_whole_and_differ_by_their_outermost_frames(sonde, app):
     done = sonde.run("script", "-qe", f"uprobe:{app}:done {{ @deep[ustack] = count() }}",
                      "--", app, "60")

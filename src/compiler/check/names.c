@@ -423,6 +423,31 @@ static struct sonde_error *check_own_member(struct checker *checker, const struc
 	return typed_follow_reference(checker, out);
 }
 
+/* In a script, `args` by itself is a record of the parameters, or of a tracepoint's fields. */
+static struct sonde_error *check_all_arguments(struct checker *checker, const struct node *node,
+					       struct typed *out)
+{
+	const struct node *fields[RECORD_FIELDS_MAX];
+	const char *labels[RECORD_FIELDS_MAX];
+	struct node record = { NODE_TUPLE, .span = node->span, .operands = fields,
+			       .labels = labels };
+	struct site *site = checker->site;
+	struct variable variable = {};
+
+	for (uint32_t i = 0; record.operand_count < RECORD_FIELDS_MAX && site->ops->nth_variable &&
+			     site->ops->nth_variable(site, i, &variable);
+	     i++, variable = (struct variable){}) {
+		if (!variable.name || (!variable.is_parameter && site->point.kind != POINT_TRACEPOINT))
+			break;
+		labels[record.operand_count] = variable.name;
+		fields[record.operand_count++] =
+			node_named(checker->make.arena, NODE_FIELD, node->span, variable.name);
+	}
+	if (!record.operand_count)
+		return error_at(node->span, "%s has no arguments whose names are known", site->name);
+	return check(checker, &record, out);
+}
+
 struct sonde_error *check_name(struct checker *checker, const struct node *node, struct typed *out)
 {
 	const char *name = node->token->text;
@@ -435,6 +460,8 @@ struct sonde_error *check_name(struct checker *checker, const struct node *node,
 		return check_dollar_name(checker, name, out);
 	if (function_needs_no_call(checker, &near))
 		return check_call(checker, node, out);
+	if (checker->script && !strcmp(name, "args"))
+		return check_all_arguments(checker, node, out);
 	/* These two come first, as looking among the locals may open a large debug file. */
 	if (argument_number(name) &&
 	    (site->ops->argument || !variable_find(site, name, false, &variable, NULL)))

@@ -35,6 +35,8 @@ static struct sonde_error *shared_parse(struct place *place, const char *rest)
 	    !strchr(target->library, '/'))
 		return error_at(place->word,
 				"a wildcard in the name of a file needs its folder too");
+	if (target->library && strstr(target->library, "!/"))
+		return error_at(place->word, "a library inside a ZIP archive is not supported");
 	if (target->is_syscall)
 		return error_at(place->word,
 				"a system call is probed as tracepoint:syscalls:sys_enter_NAME");

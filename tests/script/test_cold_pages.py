@@ -89,3 +89,36 @@ def test_a_hit_is_never_put_after_one_that_needs_its_map(sonde, app):
         t:syscalls:sys_exit_mkdirat { delete(@mode, tid); }""", "--", app, check=True)
     assert sorted(re.findall(r"@inside\[(\d)", done.stdout)) == ["1", "2", "3", "4"]
     assert "values could not be read" in done.stderr
+
+
+@pytest.mark.thorough
+def test_every_kind_of_statement_takes_effect_once(sonde, app):
+    done = sonde.run("script", "-qe", """
+        let @seen = lruhash(1000);
+        t:syscalls:sys_enter_mk* /strcontains(str(args.pathname), "col")/ {
+            $began = nsecs(monotonic);
+            while (@turns < args.mode) { @turns++; }
+            for ($i : 0..args.mode) {
+                for ($j : 0..@turns) { @stacks[ustack, kstack] = count(); @cells++; }
+            }
+            @seen[args.mode] = path(curtask.fs.root);
+            for ($kv : @seen) { @walked++; }
+            @deleted += (uint64)delete(@seen, 1);
+            @series = tseries(1, 1h, 2, "sum");
+            printf("%r %s\\n", buf(args.pathname, 4), comm);
+            if (args.mode == 3) { exit(); }
+        }
+        end { clear(@stacks); clear(@series); }""", "--", app, check=True)
+    assert done.stdout.split("\n") == [
+        "cold app", "cold app", "", "", "@cells: 10", "@deleted: 1", "@seen[3]: /", "@turns: 3",
+        "@walked: 2", ""]
+
+
+@pytest.mark.vm("6.12")
+@pytest.mark.thorough
+def test_a_hit_whose_call_outlasts_the_script_counts_as_lost(sonde, program):
+    app = program(APP.replace("0, 50000000", "3, 0"))
+    done = sonde.run("script", "-qe", """
+        t:syscalls:sys_enter_nanosleep { print(args.rqtp.tv_sec); }
+        t:syscalls:sys_enter_nanosleep { exit(); }""", "--", app, check=True)
+    assert not done.stdout.strip() and "Lost 1 events" in done.stderr

@@ -107,6 +107,14 @@ def test_a_stack_that_is_cut_says_so(sonde, app):
     assert {frame.split("+")[0] for frame in frames[1:-1]} == {"deep"}
 
 
+@pytest.mark.thorough
+def test_a_stack_can_be_taken_in_loops_of_any_depth(sonde, app):
+    loops = "".join(f"for ($i{depth} : 0..@one) {{" for depth in range(4))
+    done = sonde.run("script", "-qe", f"""uprobe:{app}:rare {{
+        @one = 1; {loops} @in[ustack(2)] = count(); }}}}}}}} }}""", "--", app, check=True)
+    assert rows(done.stdout, "in") == [(["rare", "main"], 1)]
+
+
 @pytest.mark.vm
 def test_kernel_probes_name_their_function_and_both_stacks(sonde, app):
     done = sonde.run("script", "-qe", """

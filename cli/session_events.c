@@ -131,7 +131,7 @@ static const char *const transports[] = { "splice", "mmap", NULL };
 static const struct option_row enable_channel_rows[] = {
 	{ 0, "discard", NULL, "when the buffer is full, drop and count new events",
 	  STANDS_FOR(mode_parse, LOSS_DISCARD) },
-	{ 0, "overwrite", NULL, "in a --snapshot session, drop the oldest instead (its default)",
+	{ 0, "overwrite", NULL, "drop the oldest instead (the default with --snapshot)",
 	  STANDS_FOR(mode_parse, LOSS_OVERWRITE) },
 	{ 0, "subbuf-size", "SIZE", "a CPU's buffer is this size times --num-subbuf",
 	  OPTION_SIZE(struct session_settings, request.settings.subbuf_size, 1, BIT(30)),
@@ -144,7 +144,7 @@ static const struct option_row enable_channel_rows[] = {
 	{ 'W', "tracefile-count", "N", "keep only so many of those files",
 	  OPTION_INTEGER(struct session_settings, request.settings.file_count, 0, UINT32_MAX) },
 	{ 0, "switch-timer", "TIME",
-	  "put events on disk so often, if that is more than twice a second",
+	  "have each event in its file within this time",
 	  OPTION_MICROSECONDS(request.settings.switch_timer) },
 	{ 0, "read-timer", "TIME", NULL, OPTION_MICROSECONDS(request.settings.read_timer) },
 	{ 0, "monitor-timer", "TIME", NULL, OPTION_MICROSECONDS(request.settings.monitor_timer) },

@@ -57,6 +57,19 @@ static bool thread_start_aside(pthread_t *thread, struct job *job)
 	return started;
 }
 
+int thread_start(pthread_t *thread, void *(*body)(void *context), void *context)
+{
+	sigset_t all, old;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+
+	int number = pthread_create(thread, NULL, body, context);
+
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return number;
+}
+
 struct sonde_error *parallel_run(struct job aside, struct job here)
 {
 	sigset_t all, old;

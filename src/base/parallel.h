@@ -1,6 +1,8 @@
 /* Does several jobs at once, each in a thread that lasts only as long as the call. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/cleanup.h"
 #include "base/error.h"
 
@@ -22,3 +24,6 @@ struct sonde_error *parallel_run_all(const struct job *jobs, size_t count);
 #define TAKE_TURN CLEANUP(turn_end) bool has_turn = turn_begin()
 bool turn_begin(void);
 void turn_end(const bool *has_turn);
+
+/* Starts a thread that takes no signals, which are to end the caller's wait. Returns an errno. */
+int thread_start(pthread_t *thread, void *(*body)(void *context), void *context);

@@ -23,6 +23,9 @@ static const struct {
 				  "it did not return to the same program" },
 	[LOST_SWITCH_MISSED] = { "switch_missed",
 				 "the kernel did not report the end of a thread's wait for a CPU" },
+	[LOST_OVERWRITTEN] = { "overwritten",
+			       "the disk fell behind, and newer events took their place",
+			       "enable fewer events, or raise --subbuf-size" },
 };
 
 const char *loss_cause_name(enum loss_cause cause)

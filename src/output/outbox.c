@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/statvfs.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 
 #define MEMORY_MAX (32 * BIT(20))
 
@@ -91,17 +91,12 @@ static void *outbox_main(void *context)
 struct sonde_error *outbox_new(outbox_deliver *deliver, void *context, struct outbox **made)
 {
 	AUTO_FREE struct outbox *outbox = memory_new(struct outbox);
-	sigset_t all, before;
 
 	*outbox = (struct outbox){ deliver, context, .file = -1, .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .changed = PTHREAD_COND_INITIALIZER };
-	/* Signals are for the caller's thread, whose wait they are to end. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int number = pthread_create(&outbox->thread, NULL, outbox_main, outbox);
+	int number = thread_start(&outbox->thread, outbox_main, outbox);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (number)
 		return error_errno(number, "cannot start a thread for the output");
 	*made = TAKE(outbox);

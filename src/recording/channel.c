@@ -273,6 +273,8 @@ static struct sonde_error *write_event(void *context, const struct schema *schem
 	if (parts)
 		add_remark(self, lane, record, parts);
 	add_event(&lane->block, class->id, record->time, &encoder->body);
+	lane->block.count.all++;
+	lane->block.count.of_dump += self->is_dumping;
 	self->now = record->time;
 	return NULL;
 }
@@ -410,7 +412,8 @@ static struct sonde_error *flush_rest(struct channel_sink *self, const struct to
 	if (totals->lost > self->lost)
 		TRY(on_lost(&self->sink, &(struct loss){ .time = self->now,
 							 .count = totals->lost - self->lost }));
-	return flush(self, UINT64_MAX);
+	TRY(flush(self, UINT64_MAX));
+	return outcome(self, backlog_wait(self->channel->recording->backlog));
 }
 
 static struct sonde_error *on_finish(struct sink *sink, const struct totals *totals)

@@ -3,11 +3,16 @@
 
 #include "recording/catalog.h"
 
+struct event_count {
+	uint64_t all, of_dump;
+};
+
 /* The events of one CPU over a stretch of time. */
 struct block {
 	uint64_t begin, end;
 	uint64_t lost, lost_by[LOST_CAUSES]; /* since the block before */
 	struct buffer events, remarks;
+	struct event_count count;
 };
 
 /* Where the blocks of one channel and CPU go in one folder. The rest starts as zeros. */

@@ -1,4 +1,5 @@
 sources += files(
+  'backlog.c',
   'catalog.c',
   'channel.c',
   'class.c',

@@ -82,6 +82,7 @@ void recording_free(struct recording *recording)
 {
 	if (!recording)
 		return;
+	backlog_free(recording->backlog);
 	vector_for_each(channel, &recording->channels) {
 		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++) {
 			struct lane *lane = &(*channel)->lanes[cpu];
@@ -160,11 +161,13 @@ struct sonde_error *recording_add_channel(struct recording *recording,
 	options.contexts = strings_copy(arena, options.contexts);
 	options.memory_size = options.memory_size ?: MEMORY_SIZE_DEFAULT;
 	TRY(check_channel(recording, &options));
+	if (options.overwrites && recording->folder && !recording->backlog)
+		TRY(backlog_new(recording->folder, &recording->backlog));
 
 	struct channel *channel = arena_new(arena, struct channel);
 	uint64_t share = options.file_size / BLOCKS_IN_FILE ?: BLOCK_SIZE_MAX;
 
-	if (!recording->folder)
+	if (!recording->folder || recording->backlog)
 		share = MIN(share, options.memory_size / BLOCKS_IN_MEMORY);
 	*channel = (struct channel){
 		.recording = recording,
@@ -200,6 +203,7 @@ static void block_restart(struct lane *lane, uint64_t time)
 	lane->block.begin = lane->block.end = time + (lane->file.size_limit ? 2 : 0);
 	lane->block.lost = lane->block.events.size = lane->block.remarks.size = 0;
 	memset(lane->block.lost_by, 0, sizeof(lane->block.lost_by));
+	lane->block.count = (struct event_count){};
 	lane->has_thread = false;
 	lane->token = 0;
 }
@@ -234,18 +238,44 @@ static struct sonde_error *description_write(struct recording *recording)
 	return folder_describe(recording->folder, &recording->description);
 }
 
+static struct sonde_error *block_write(struct recording *recording, struct lane *lane)
+{
+	TRY(description_write(recording));
+	return folder_add_block(recording->folder, &lane->file, &lane->block);
+}
+
+static struct sonde_error *block_queue(struct channel *channel, struct lane *lane)
+{
+	struct recording *recording = channel->recording;
+	struct event_count dropped = {};
+
+	TRY(backlog_put(recording->backlog, &lane->queue, &lane->block, &recording->description,
+			&dropped));
+	channel->dropped += dropped.all;
+	recording->progress.lost += dropped.all;
+	recording->progress.events -= dropped.all - dropped.of_dump;
+	return NULL;
+}
+
+void channel_take_losses(struct channel *channel, struct totals *totals)
+{
+	totals_add_loss(totals, channel->options.overwrites ? LOST_OVERWRITTEN : LOST_BUFFER_FULL,
+			channel->dropped);
+	channel->dropped = 0;
+}
+
 /* A block that cannot be written stays, so a later flush can try again. */
 static struct sonde_error *block_close(struct channel *channel, struct lane *lane)
 {
 	struct recording *recording = channel->recording;
 
-	if (recording->folder) {
-		TRY(description_write(recording));
-		TRY(folder_add_block(recording->folder, &lane->file, &lane->block));
-	} else {
+	if (recording->backlog)
+		TRY(block_queue(channel, lane));
+	else if (recording->folder)
+		TRY(block_write(recording, lane));
+	else
 		block_keep(lane, channel->options.keeps_oldest ? UINT64_MAX
 							       : channel->options.memory_size);
-	}
 	block_restart(lane, lane->block.end);
 	return NULL;
 }
@@ -272,9 +302,15 @@ struct sonde_error *lane_settle(struct channel *channel, struct lane *lane, uint
 /* Every CPU has a file from the start, as in LTTng. */
 static struct sonde_error *channel_open_files(struct channel *channel)
 {
-	for (uint32_t cpu = 0; channel->recording->folder && cpu < channel->lane_count; cpu++)
-		if (!channel->lanes[cpu].file.sequence)
-			TRY(block_close(channel, &channel->lanes[cpu]));
+	TRY(backlog_wait(channel->recording->backlog));
+	for (uint32_t cpu = 0; channel->recording->folder && cpu < channel->lane_count; cpu++) {
+		struct lane *lane = &channel->lanes[cpu];
+
+		if (lane->file.sequence)
+			continue;
+		TRY(block_write(channel->recording, lane));
+		block_restart(lane, lane->block.end);
+	}
 	return NULL;
 }
 
@@ -302,8 +338,13 @@ struct sonde_error *channel_start(struct channel *channel, const struct stream *
 		channel->lanes = arena_array(&recording->arena, struct lane, identity->cpu_count);
 		channel->lane_count = identity->cpu_count;
 		for (uint32_t cpu = 0; cpu < channel->lane_count; cpu++) {
-			channel->lanes[cpu].file = channel_file(channel, cpu);
-			block_restart(&channel->lanes[cpu], stream->start_time);
+			struct lane *lane = &channel->lanes[cpu];
+
+			lane->file = channel_file(channel, cpu);
+			lane->queue = (struct block_queue){ .file = &lane->file,
+							    .limit = channel->options.memory_size,
+							    .overwrites = channel->options.overwrites };
+			block_restart(lane, stream->start_time);
 		}
 	}
 	return channel_open_files(channel);
@@ -318,7 +359,7 @@ struct sonde_error *recording_flush(struct recording *recording)
 			TRY(lane_settle(*channel, lane, lane->block.end));
 		}
 	}
-	return NULL;
+	return backlog_wait(recording->backlog);
 }
 
 static struct sonde_error *checkpoint_write(struct recording *recording, bool is_end)
@@ -327,6 +368,7 @@ static struct sonde_error *checkpoint_write(struct recording *recording, bool is
 
 	if (!recording->folder || !recording->has_started)
 		return NULL;
+	TRY(backlog_wait(recording->backlog));
 	vector_for_each(channel, &recording->channels)
 		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++)
 			vector_push(&files, &(*channel)->lanes[cpu].file);
@@ -387,6 +429,7 @@ struct sonde_error *recording_clear(struct recording *recording)
 {
 	if (!recording->has_started)
 		return NULL;
+	backlog_clear(recording->backlog);
 	vector_for_each(channel, &recording->channels) {
 		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++) {
 			struct lane *lane = &(*channel)->lanes[cpu];
@@ -420,6 +463,7 @@ struct sonde_error *recording_set_clock(struct recording *recording)
 		(int64_t)(clock_read(CLOCK_REALTIME) - clock_of_events());
 	if (!recording->folder || !recording->has_started)
 		return NULL;
+	TRY(backlog_wait(recording->backlog));
 	TRY(folder_describe(recording->folder, description));
 	TRY(folder_set_clock(recording->folder, description));
 	return recording_checkpoint(recording);
@@ -429,7 +473,9 @@ struct recording_progress recording_progress(const struct recording *recording)
 {
 	struct recording_progress progress = recording->progress;
 
-	if (recording->folder)
+	if (recording->backlog)
+		progress.bytes = backlog_bytes_written(recording->backlog);
+	else if (recording->folder)
 		progress.bytes = folder_bytes_written(recording->folder);
 	vector_for_each(channel, &recording->channels)
 		for (uint32_t cpu = 0; cpu < (*channel)->lane_count; cpu++)

@@ -32,8 +32,9 @@ struct channel_options {
 	const char *const *contexts;
 	uint64_t file_size;	 /* of each stream file; 0 for one file of any size */
 	uint32_t file_count;	 /* how many of those to keep for each CPU; 0 for all */
-	uint64_t memory_size;	 /* for each CPU of a recording in memory; 0 for 4 MiB */
-	bool keeps_oldest;	 /* when that memory is full, new events are lost instead */
+	uint64_t memory_size;	 /* for each CPU's events, while they are in memory; 0 for 4 MiB */
+	bool keeps_oldest;	 /* of a recording in memory: when that is full, new events are lost */
+	bool overwrites; /* of one on disk: when that falls behind, the oldest are lost */
 	uint64_t flush_interval; /* in nanoseconds, if it is to be less than half a second */
 };
 
@@ -104,5 +105,8 @@ struct sonde_error *recording_set_clock(struct recording *recording);
 
 /* Lists the threads again, through the sink that the channel has now. */
 struct sonde_error *channel_dump(struct channel *channel);
+
+/* Adds the events that were dropped since the last call, because the disk fell behind. */
+void channel_take_losses(struct channel *channel, struct totals *totals);
 
 struct recording_progress recording_progress(const struct recording *recording);

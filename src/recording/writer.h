@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "recording/folder.h"
+#include "recording/backlog.h"
 
 /* A block that a recording in memory keeps. */
 struct kept_block {
@@ -22,6 +22,7 @@ struct lane {
 		lost_time; /* waiting for the events before that time */
 
 	struct stream_file file;
+	struct block_queue queue; /* if the recording has a backlog */
 	struct kept_block *oldest, *newest;
 	uint64_t kept_size;
 	bool is_full; /* of a channel that keeps its oldest events */
@@ -35,11 +36,13 @@ struct channel {
 	struct lane *lanes; /* NULL until it first starts */
 	uint32_t lane_count;
 	struct sink *sink; /* from its start to its finish */
+	uint64_t dropped;  /* events that had no room in the backlog, until someone asks */
 };
 
 struct recording {
 	struct arena arena;
 	struct folder *folder; /* NULL in memory */
+	struct backlog *backlog; /* for all channels, from the first that overwrites on */
 	struct description description;
 	bool has_started;
 	VECTOR(struct channel *) channels;

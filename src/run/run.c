@@ -131,7 +131,7 @@ static struct sonde_error *sources_attach(struct run *run)
 {
 	const struct run_spec *spec = &run->spec;
 	struct tracer_options options = { spec->scope,	  spec->stacks,	  spec->buffer_size,
-					  spec->warnings, spec->overhead, spec->context.set };
+					  spec->warnings, spec->overhead, spec->context.set, spec->read_interval };
 
 	TRY(tracer_new(&options, &run->tracer));
 	tracer_loader(run->tracer)->may_mask_probes = !run->traits.needs_raw_calls;

@@ -23,8 +23,16 @@ static uint64_t buffer_size_of(const struct channel_settings *settings)
 	return settings->subbuf_size * settings->subbuf_count;
 }
 
-static struct sonde_error *settings_settle(struct channel_settings *settings, bool is_snapshot,
-					   const struct warnings *warnings)
+/*
+ * An event waits to be read, for the exit of a call before it, and for its block to be closed. Each
+ * of those gets this share of the switch timer, and one is left for sorting and writing. 0 for any.
+ */
+static uint64_t delay_share(const struct channel_settings *settings)
+{
+	return settings->switch_timer ? MAX(settings->switch_timer * NS_PER_US / 4, NS_PER_MS) : 0;
+}
+
+static struct sonde_error *settings_settle(struct channel_settings *settings, bool is_snapshot)
 {
 	enum loss_mode mode = is_snapshot ? LOSS_OVERWRITE : LOSS_DISCARD;
 	uint64_t size = settings->subbuf_size ?: SUBBUF_SIZE_DEFAULT;
@@ -43,10 +51,6 @@ static struct sonde_error *settings_settle(struct channel_settings *settings, bo
 	if (MAX(settings->switch_timer, settings->read_timer) > UINT32_MAX)
 		return error_new(ERROR_USAGE, "a channel's timer is at most %u microseconds",
 				 UINT32_MAX);
-	if (settings->mode == LOSS_OVERWRITE && !is_snapshot)
-		warn_user(warnings,
-			  "only a --snapshot session overwrites: if this channel's buffer fills, "
-			  "new events are discarded and counted");
 	settings->mode = settings->mode ?: mode;
 	return NULL;
 }
@@ -60,19 +64,20 @@ struct sonde_error *session_channel_new(struct recording *recording,
 	bool is_snapshot = session->is_snapshot;
 	struct session_channel channel = { .settings = *settings,
 					   .warnings = warnings,
-					   .is_enabled = true,
-					   .is_in_memory = is_snapshot };
+					   .is_enabled = true };
 
-	TRY(settings_settle(&channel.settings, is_snapshot, warnings));
+	TRY(settings_settle(&channel.settings, is_snapshot));
+	channel.is_in_memory = is_snapshot || channel.settings.mode == LOSS_OVERWRITE;
 
 	struct channel_options options = {
 		.name = name,
 		.file_size = settings->file_size,
 		.file_count = settings->file_count,
 		/* With no output, events are only counted and shown. */
-		.memory_size = is_snapshot ? buffer_size_of(&channel.settings) : BIT(16),
+		.memory_size = is_snapshot || session->path ? buffer_size_of(&channel.settings) : BIT(16),
 		.keeps_oldest = is_snapshot && channel.settings.mode == LOSS_DISCARD,
-		.flush_interval = settings->switch_timer * NS_PER_US,
+		.overwrites = channel.settings.mode == LOSS_OVERWRITE,
+		.flush_interval = delay_share(settings),
 	};
 
 	TRY(recording_add_channel(recording, &options, &channel.recorded));
@@ -114,12 +119,9 @@ struct sonde_error *session_channel_switch(struct session_channel *channel, bool
 struct sonde_error *session_channel_prepare(struct session_channel *channel,
 					    const struct session_target *target)
 {
-	/* A snapshot's size bounds what is kept, not what is on its way there. */
+	/* The kernel's buffer can drop only new events, so it is not the one that overwrites. */
 	struct channel_run_options options = { channel->contexts.extras,
-					       channel->is_in_memory
-						       ? 0
-						       : buffer_size_of(&channel->settings),
-					       channel->warnings, channel->contexts.set, *target };
+channel->is_in_memory ? 0 : buffer_size_of(&channel->settings), channel->warnings, channel->contexts.set, *target, delay_share(&channel->settings) };
 
 	channel->run = channel_run_new(&options);
 	return probes_update(channel);

@@ -15,7 +15,7 @@ struct session_channel {
 	const struct warnings *warnings;
 	struct channel *recorded;
 	bool is_enabled;
-	bool is_in_memory; /* for snapshots */
+	bool is_in_memory; /* its buffer's size bounds what the recording holds, not the kernel */
 
 	struct channel_contexts contexts;
 	VECTOR(struct rule) rules;

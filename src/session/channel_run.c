@@ -121,7 +121,7 @@ struct sonde_error *channel_run_track(struct channel_run *run, const struct trac
 struct sonde_error *channel_run_start(struct channel_run *run, struct sink *sink)
 {
 	run->last.next = sink;
-	run->handovers.sink.next = call_patch_stage_new(&run->last);
+	run->handovers.sink.next = call_patch_stage_new(&run->last, run->options.delay_max);
 	return run_start(run->base);
 }
 
@@ -488,6 +488,7 @@ static struct sonde_error *tracer_make(struct channel_run *run)
 		.context.set = &run->options.contexts,
 		.stacks.wanted = run->options.extras & EXTRA_USER_STACK,
 		.buffer_size = run->options.buffer_size,
+		.read_interval = run->options.delay_max,
 		.warnings = run->options.warnings,
 	};
 

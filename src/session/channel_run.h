@@ -11,6 +11,7 @@ struct channel_run_options {
 	const struct warnings *warnings;
 	struct context_set contexts;
 	struct session_target target; /* its strings must outlive the run */
+	uint64_t delay_max; /* in nanoseconds, of each step on the way to the sink; 0 for any */
 };
 
 struct channel_run;

@@ -54,6 +54,7 @@ static struct sonde_error *channels_stop(struct session *session)
 			error = error_first(error, channel_run_stop((*channel)->run, &totals));
 		for (enum loss_cause cause = 0; cause < LOST_CAUSES; cause++)
 			totals_add_loss(&session->untold, cause, totals.lost_by[cause]);
+		channel_take_losses((*channel)->recorded, &session->untold);
 	}
 	vector_for_each(channel, &session->channels)
 		channel_run_free(TAKE((*channel)->run));

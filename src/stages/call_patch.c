@@ -37,6 +37,7 @@ struct patch_stage {
 	VECTOR(struct delayed) queue;
 	VECTOR(size_t) waiting; /* positions in the queue */
 	size_t head;
+	uint64_t wait_max;
 	struct buffer records;
 	struct builder builder;
 
@@ -116,7 +117,7 @@ static struct sonde_error *queue_drain(struct patch_stage *stage, uint64_t time)
 	while (stage->head < stage->queue.count) {
 		struct delayed *event = &stage->queue.items[stage->head];
 
-		if (event->waits && time < event->time + WAIT_TIME_MAX &&
+		if (event->waits && time < event->time + stage->wait_max &&
 		    (!time || stage->records.size < WAIT_BYTES_MAX))
 			return NULL;
 		event->waits = false;
@@ -256,7 +257,7 @@ static void patch_free(struct sink *sink)
 	free(stage);
 }
 
-struct sink *call_patch_stage_new(struct sink *next)
+struct sink *call_patch_stage_new(struct sink *next, uint64_t wait_max)
 {
 	static const struct sink_ops ops = {
 		.event = patch_event,
@@ -269,5 +270,6 @@ struct sink *call_patch_stage_new(struct sink *next)
 	struct patch_stage *stage = memory_new(struct patch_stage);
 
 	stage->sink = (struct sink){ &ops, .next = next };
+	stage->wait_max = MIN(wait_max ?: WAIT_TIME_MAX, WAIT_TIME_MAX);
 	return &stage->sink;
 }

@@ -25,8 +25,11 @@ static inline uint64_t call_elapsed(const struct record *record, int duration)
 	return duration < 0 ? 0 : record->slots[duration];
 }
 
-/* For sinks that take calls unjoined: gives entries the inputs that were only readable at exit. */
-struct sink *call_patch_stage_new(struct sink *next);
+/*
+ * For sinks that take calls unjoined: gives entries the inputs that were only readable at exit.
+ * `wait_max` is in nanoseconds, or 0 unless events are to wait less than a quarter of a second.
+ */
+struct sink *call_patch_stage_new(struct sink *next, uint64_t wait_max);
 
 struct call_selection {
 	bool only_failures;

@@ -36,6 +36,6 @@ struct sonde_error *chain_build(const struct chain *chain, struct sink **sink)
 						      *sink);
 	}
 	if (chain->calls == CHAIN_CALLS_APART || chain->calls == CHAIN_CALLS_STARTS_TOO)
-		*sink = call_patch_stage_new(*sink);
+		*sink = call_patch_stage_new(*sink, 0);
 	return NULL;
 }

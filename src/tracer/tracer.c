@@ -278,7 +278,8 @@ static struct sonde_error *sink_open(struct tracer *tracer, struct sink *sink)
 
 struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink)
 {
-	struct itimerspec ticks = { { .tv_nsec = TICK_INTERVAL }, { .tv_nsec = TICK_INTERVAL } };
+	long interval = (long)MIN(tracer->options.read_interval ?: TICK_INTERVAL, TICK_INTERVAL);
+	struct itimerspec ticks = { { .tv_nsec = interval }, { .tv_nsec = interval } };
 	struct child *child = &tracer->child;
 
 	TRY(stacks_start(tracer));

@@ -56,6 +56,7 @@ struct tracer_options {
 	const struct warnings *warnings;
 	struct overhead_options overhead;
 	const struct context_set *contexts; /* of a session, whose filters may test others too */
+	uint64_t read_interval; /* in nanoseconds, if quiet buffers are to be read more often */
 };
 
 struct attachment;

@@ -14,6 +14,7 @@ sources += files(
   'prototypes.c',
   'script_sites.c',
   'shared_code.c',
+  'shared_types.c',
   'syscall_sites.c',
   'tracepoint.c',
   'user.c',

@@ -114,8 +114,7 @@ static const char *name_stem(struct arena *arena, const char *name)
 	return arena_strndup(arena, name, end > name ? end - name : 0);
 }
 
-/* C libraries give most functions several unrelated names, and are not linked with folding. */
-static bool file_is_c_library(struct elf_file *elf)
+bool shared_code_is_c_library(struct elf_file *elf)
 {
 	vector_for_each(symbol, &elf_file_dynamic_symbols(elf)->list)
 		if (!symbol->is_undefined && !strcmp(symbol->name, "__libc_start_main"))
@@ -133,7 +132,7 @@ static bool names_are_two_functions(struct shared_code *shared, const char *own,
 		return false;
 	if (symbol_is_mangled(own) && symbol_is_mangled(other))
 		return true;
-	if (file_is_c_library(shared->file->elf))
+	if (shared_code_is_c_library(shared->file->elf))
 		return false;
 
 	bool has_own = symbol_is_mangled(own) || name_is_defined(shared, a);

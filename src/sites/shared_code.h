@@ -14,3 +14,6 @@ void shared_code_mark(struct user_file *file, site_vector *sites, size_t first);
 
 /* The function into which gcc has folded `symbol`, leaving only a jump to it; or else `symbol`. */
 const struct symbol *shared_code_absorber(struct user_file *file, const struct symbol *symbol);
+
+/* C libraries give most functions several unrelated names, and are not linked with folding. */
+bool shared_code_is_c_library(struct elf_file *elf);

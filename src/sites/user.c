@@ -1,6 +1,8 @@
 /* The programs and libraries that a finder has opened. */
 #include "sites/user.h"
 
+#include "sites/shared_types.h"
+
 #include "arch/arch.h"
 #include "symbols/demangle.h"
 
@@ -16,6 +18,7 @@ void user_free(struct user *user)
 		debug_close(file->own);
 		debug_close(file->separate);
 		linkage_free(&file->linkage);
+		shared_types_free(file->shared_types);
 		map_free(&file->claims);
 		free(file->targets);
 	}

@@ -23,6 +23,7 @@ struct user_file {
 	bool knows_copying;
 	enum copying copying;
 	struct linkage linkage;
+	struct shared_types *shared_types; /* or NULL until shared_types.c needs it */
 
 	/* Filled in by user_code.c. */
 	bool is_surveyed, go_has_registers;
@@ -37,6 +38,7 @@ struct user_site {
 	struct site site;
 	struct user_file *file;
 	const char *symbol;	/* of the function, or NULL */
+	const char *typed_name; /* by which the target names the function, or NULL */
 	uint64_t start, end;	/* of the function; 0 if that is not known */
 	uint64_t resolver;	/* of an indirect function, or 0 */
 	uint64_t address;	/* that the user means */

@@ -4,7 +4,7 @@
 #include "arch/arch.h"
 #include "linux/constants.h"
 #include "linux/libc.h"
-#include "sites/user.h"
+#include "sites/shared_types.h"
 #include "symbols/anchor.h"
 #include "symbols/instructions.h"
 
@@ -28,8 +28,10 @@ static struct scope *scope_of(struct user_site *site, bool separate)
 
 	if (!debug)
 		return NULL;
-	if (!site->has_sought_scope)
+	if (!site->has_sought_scope) {
 		site->has_scope = scope_at(debug, site->address, site->site.is_entry, &site->scope);
+		shared_types_choose(site, &site->scope);
+	}
 	site->has_sought_scope = true;
 	site->scope.site_address = site->probe_address;
 	site->scope.is_clone = site->traits & CLONE_MOVED_PARAMETERS;
@@ -209,8 +211,10 @@ static struct sonde_error *described_argument(struct user_site *site, struct sco
 	struct variable declared;
 
 	TRY(scope_argument(scope, index, found));
-	if (!is_declared(&site->site, index))
+	if (!is_declared(&site->site, index)) {
+		shared_types_check(site, (int)index, found);
 		return NULL;
+	}
 	TRY(convention_argument(arena_of(site), convention_of(&site->site), site->site.signature,
 				index, &declared));
 	if (found->type && declared.type && !found->missing &&
@@ -312,8 +316,11 @@ static struct sonde_error *result_locate(struct user_site *site, struct variable
 	struct scope *scope = function_scope(site, site->is_described);
 	struct variable known = {};
 
-	if (scope)
-		return scope_result(scope, found);
+	if (scope) {
+		TRY(scope_result(scope, found));
+		shared_types_check(site, SHARED_RESULT, found);
+		return NULL;
+	}
 	TRY(convention_result(arena_of(site), convention_of(&site->site), NULL, found));
 	if (!found->value || !stripped_result(site, &known))
 		return NULL;
@@ -388,6 +395,22 @@ static bool described_place(struct user_site *site, bool is_described, struct va
 	return is_described;
 }
 
+/* The same for a parameter or a local. */
+static bool described_own(struct user_site *site, bool is_described, struct variable *found)
+{
+	uint32_t count = 0;
+	const struct type_member *parameters = type_members(scope_prototype(&site->scope), &count);
+	int position = SHARED_LOCAL;
+
+	if (!described_place(site, is_described, found))
+		return false;
+	for (uint32_t i = 0; found->is_parameter && i < count; i++)
+		if (!strcmp(parameters[i].name ?: "", found->name ?: ""))
+			position = (int)i;
+	shared_types_check(site, position, found);
+	return true;
+}
+
 static bool site_nth_variable(struct site *base, uint32_t index, struct variable *found)
 {
 	struct user_site *site = user_of(base);
@@ -397,8 +420,7 @@ static bool site_nth_variable(struct site *base, uint32_t index, struct variable
 	if (!site->usdt && !base->signature) {
 		scope = function_scope(site, true);
 		if (scope)
-			return described_place(site, scope_nth_variable(scope, index, found),
-					       found);
+			return described_own(site, scope_nth_variable(scope, index, found), found);
 		return known_parameter(site, index, found);
 	}
 	if (!site->usdt)
@@ -510,7 +532,7 @@ static bool site_variable(struct site *base, const char *name, bool global, stru
 	}
 	struct scope *scope = function_scope(site, is_worth);
 
-	if (scope && described_place(site, scope_variable(scope, name, found, near), found))
+	if (scope && described_own(site, scope_variable(scope, name, found, near), found))
 		return true;
 	for (uint32_t i = 0; known_parameter(site, i, found); i++) {
 		if (!strcmp(found->name, name))

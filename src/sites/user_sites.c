@@ -126,6 +126,8 @@ static struct sonde_error *function_add(struct search *search, const struct symb
 			continue;
 		map_put(&seen, *start, site);
 		site->symbol = symbol->name;
+		if (target->place == PLACE_NAME)
+			site->typed_name = arena_strdup(search->arena, target->name);
 		site->start = *start;
 		site->resolver = is_indirect ? symbol->address : 0;
 		site->end = is_indirect ? 0 : *start + code->size;

@@ -8,6 +8,7 @@ sources += files(
   'elf_symbols.c',
   'elf_unpack.c',
   'frame_code.c',
+  'function_uses.c',
   'go_table.c',
   'ifunc.c',
   'instructions.c',

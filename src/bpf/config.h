@@ -137,6 +137,10 @@ struct scratch_header {
 #define EXTRAS_AT_TRACEPOINT (1U << 24)
 #define EXTRAS_IN_KERNEL_FUNCTION (1U << 23)
 
+/* One of these may join those two. */
+#define EXTRAS_WITH_FLAGS (1U << 22)	  /* a kprobe of x86-64, which has saved the CPU's flags */
+#define EXTRAS_INTERRUPTS_OFF (1U << 21) /* a tracepoint that never fires with them on */
+
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))
 
 /* The most bytes that record_add_extras() appends to a record's tail. */

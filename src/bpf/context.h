@@ -9,6 +9,13 @@
 #define PREEMPT_COUNT_MASK 0x7fffffff
 #define INTERRUPTS_OFF_SHIFT 16 /* the bits from here on count hard interrupts */
 
+#define X86_FLAGS_OFFSET 144 /* in struct pt_regs */
+#define X86_INTERRUPT_FLAG_SHIFT 9
+
+/* A kprobe's trap counts as an NMI and a hard interrupt. The newest kernels keep those higher up. */
+#define TRAP_COUNT 0x110000
+#define NEWER_TRAP_COUNT (TRAP_COUNT << 8)
+
 /* Each is made only for a program that refers to it. */
 extern const volatile struct context_offsets context_offsets;
 extern const volatile struct preempt_place preempt_place;
@@ -72,11 +79,13 @@ static __always_inline __s64 migratable_at(__u16 depth)
 	return depth == 1 ? CONTEXT_UNKNOWN : !depth;
 }
 
-/*
- * One of the contexts before CONTEXT_PREEMPTIBLE. `extras` says where the probe is. The ways to
- * probe a kernel function forbid migration and preemption in differing measure, which hides its own
- * state.
- */
+/* The other ways to probe a kernel function forbid migration and preemption in differing measure. */
+static __always_inline bool state_is_hidden(__u32 extras)
+{
+	return extras & EXTRAS_IN_KERNEL_FUNCTION && !(extras & EXTRAS_WITH_FLAGS);
+}
+
+/* One of the contexts before CONTEXT_PREEMPTIBLE. `extras` says where the probe is. */
 static __noinline __s64 task_context_read(__u64 kind, __u32 extras)
 {
 	__u64 task = bpf_get_current_task();
@@ -92,10 +101,10 @@ static __noinline __s64 task_context_read(__u64 kind, __u32 extras)
 
 	if (!member)
 		return CONTEXT_UNKNOWN;
-	if (kind == CONTEXT_MIGRATABLE && extras & EXTRAS_IN_KERNEL_FUNCTION)
+	if (kind == CONTEXT_MIGRATABLE && state_is_hidden(extras))
 		return CONTEXT_UNKNOWN;
 	if (kind == CONTEXT_MIGRATABLE)
-		return extras & EXTRAS_AT_TRACEPOINT
+		return extras & (EXTRAS_AT_TRACEPOINT | EXTRAS_IN_KERNEL_FUNCTION)
 			       ? migratable_at(KERNEL_READ(__u16, task, member))
 			       : 1;
 	if (kind == CONTEXT_PID_NS)
@@ -118,8 +127,8 @@ static __noinline __s64 task_context_read(__u64 kind, __u32 extras)
 						   : &context_offsets.gid_map);
 }
 
-/* One of the others. A program cannot see the CPU's interrupt flag; LTTng's -1 says "unknown". */
-static __noinline __s64 preempt_context_read(__u64 kind, __u32 extras)
+/* One of the others. Only a kprobe sees the CPU's interrupt flag; LTTng's -1 says "unknown". */
+static __noinline __s64 preempt_context_read(void *ctx, __u64 kind, __u32 extras)
 {
 	__u64 base = bpf_get_current_task();
 
@@ -132,13 +141,17 @@ static __noinline __s64 preempt_context_read(__u64 kind, __u32 extras)
 
 	if (kind == CONTEXT_NEED_RESCHEDULE)
 		return !(word & preempt_place.no_reschedule_bit);
-	if (extras & EXTRAS_IN_KERNEL_FUNCTION)
+	if (state_is_hidden(extras))
 		return kind == CONTEXT_INTERRUPTIBLE ? -1 : CONTEXT_UNKNOWN;
-	if (!(extras & EXTRAS_AT_TRACEPOINT))
+	if (!(extras & (EXTRAS_AT_TRACEPOINT | EXTRAS_IN_KERNEL_FUNCTION)))
 		return 1;
+	if (kind == CONTEXT_INTERRUPTIBLE && extras & EXTRAS_WITH_FLAGS)
+		return KERNEL_READ(__u64, ctx, X86_FLAGS_OFFSET) >> X86_INTERRUPT_FLAG_SHIFT & 1;
 	if (kind == CONTEXT_INTERRUPTIBLE)
-		return count >> INTERRUPTS_OFF_SHIFT ? 0 : -1;
-	/* The tracepoint itself adds 1, unless the kernel was built to keep no such count. */
+		return extras & EXTRAS_INTERRUPTS_OFF || count >> INTERRUPTS_OFF_SHIFT ? 0 : -1;
+	if (extras & EXTRAS_WITH_FLAGS && (count == TRAP_COUNT || count == NEWER_TRAP_COUNT))
+		return preempt_place.is_counted ? 1 : CONTEXT_UNKNOWN;
+	/* Any other probe itself adds 1, unless the kernel was built to keep no such count. */
 	return count ? count == 1 : CONTEXT_UNKNOWN;
 }
 
@@ -160,7 +173,7 @@ static __noinline int perf_counter_put(struct record *record, __u32 slot, __u32 
 	return 0;
 }
 
-static __noinline int contexts_put(struct record *record, __u32 slot, __u32 extras)
+static __noinline int contexts_put(void *ctx, struct record *record, __u32 slot, __u32 extras)
 {
 #pragma nounroll
 	for (__u32 kind = 0; kind < CONTEXT_KINDS; kind++) {
@@ -171,17 +184,17 @@ static __noinline int contexts_put(struct record *record, __u32 slot, __u32 extr
 		if (kind < CONTEXT_PREEMPTIBLE)
 			value = task_context_read(kind, extras);
 		else if (config.context_kinds >> CONTEXT_PREEMPTIBLE)
-			value = preempt_context_read(kind, extras);
+			value = preempt_context_read(ctx, kind, extras);
 		context_put(record, slot++, value, (value ^ value >> 1) >> CONTEXT_UNKNOWN_BIT & 1);
 	}
 	return 0;
 }
 
 /* Fills the slots of the tracer's contexts and counters, and returns the next slot. */
-static __always_inline __u32 record_add_contexts(struct record *record, __u32 slot, __u32 extras)
+static __always_inline __u32 record_add_contexts(void *ctx, struct record *record, __u32 slot, __u32 extras)
 {
 	if (config.context_kinds)
-		contexts_put(record, slot, extras);
+		contexts_put(ctx, record, slot, extras);
 	slot += config.context_count;
 #pragma unroll
 	for (__u32 i = 0; i < PERF_COUNTERS_MAX; i++)

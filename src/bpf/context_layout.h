@@ -41,6 +41,9 @@ enum session_context {
 	CONTEXT_KINDS
 };
 
+/* In a kernel function, only a kprobe can tell these. */
+#define CONTEXTS_OF_KPROBES (1U << CONTEXT_MIGRATABLE | 1U << CONTEXT_PREEMPTIBLE | 1U << CONTEXT_INTERRUPTIBLE)
+
 #define PERF_COUNTERS_MAX 8
 
 /* What is read for a context that cannot be had. No context has such a value. */
@@ -74,4 +77,5 @@ struct preempt_place {
 	__u32 task_fair_queue, fair_queue_owner; /* the way to the run queue, or 0 */
 	__s64 offset;
 	__u64 no_reschedule_bit; /* the kernel clears it when it wants the CPU back */
+	__u64 is_counted;	 /* it is known that locks and the like add to the count */
 };

@@ -182,9 +182,9 @@ ROUTINE __s64 current_task_context(__u64 kind, __u32 extras)
 	return task_context_read(kind, extras);
 }
 
-ROUTINE __s64 current_preempt_context(__u64 kind, __u32 extras)
+ROUTINE __s64 current_preempt_context(__u64 kind, __u32 extras, void *ctx)
 {
-	return preempt_context_read(kind, extras);
+	return preempt_context_read(ctx, kind, extras);
 }
 
 ROUTINE void *memory_claim(void)

@@ -120,7 +120,7 @@ static __always_inline __u32 record_add_extras(void *ctx, struct record *record,
 	if (extras & EXTRA_CGROUP)
 		record->slots[slot++] = bpf_get_current_cgroup_id();
 	if (extras & EXTRA_CONTEXTS)
-		slot = record_add_contexts(record, slot, extras);
+		slot = record_add_contexts(ctx, record, slot, extras);
 	if (extras & EXTRA_KERNEL_STACK)
 		size = stack_add_kernel(ctx, record, slot++, size, extras);
 	if (extras & EXTRA_USER_STACK)

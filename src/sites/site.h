@@ -161,4 +161,7 @@ static inline unsigned site_word_size(const struct site *site)
 	return site->is_32bit ? 4 : 8;
 }
 
+/* Whether it is a tracepoint that the kernel reaches only with interrupts off. */
+bool site_has_interrupts_off(const struct site *site);
+
 enum hit_cause site_hit_cause(const struct site *site);

@@ -178,3 +178,18 @@ struct sonde_error *tracepoint_sites(struct finder *finder, const struct target 
 	*left_out = search.left_out;
 	return sites->count > before ? NULL : tracepoint_missing(&search, &category);
 }
+
+/* These fire under the scheduler's locks, or those of timers, which interrupts take too. */
+bool site_has_interrupts_off(const struct site *site)
+{
+	static const char *const names[] = {
+		"sched_switch",	    "sched_waking",	  "sched_wakeup",
+		"sched_wakeup_new", "sched_migrate_task", "sched_pi_setprio",
+		"sched_stat_*",	    "hrtimer_start",	  "timer_start",
+	};
+
+	for (size_t i = 0; site->point.kind == POINT_TRACEPOINT && i < ARRAY_SIZE(names); i++)
+		if (!fnmatch(names[i], site->name, 0))
+			return true;
+	return false;
+}

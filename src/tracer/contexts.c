@@ -114,6 +114,12 @@ static struct sonde_error *preempt_place_find(struct btf_peek *peek, struct pree
 		return error_new(ERROR_UNSUPPORTED, "the kernel's BTF lacks its per-CPU variables");
 	place->offset = (int64_t)count->offset + member - queue->offset;
 	place->no_reschedule_bit = BIT(8 * (size ?: count->size) - 1);
+
+	/* Only a kernel that can be preempted has this member. */
+	AUTO_ERROR struct sonde_error *absence =
+		btf_peek_member(peek, "task_struct", "rcu_read_lock_nesting", &member, NULL);
+
+	place->is_counted = !absence;
 	TRY(btf_peek_member(peek, "task_struct", "se.cfs_rq", &place->task_fair_queue, NULL));
 	return btf_peek_member(peek, "cfs_rq", "rq", &place->fair_queue_owner, NULL);
 }

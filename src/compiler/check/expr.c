@@ -1,6 +1,8 @@
 /* Makes and compares checked expressions. */
 #include "compiler/check/expr.h"
 
+#include "bpf/context_layout.h"
+
 #include "arch/arch.h"
 #include "bpf/layout.h"
 #include "compiler/check/statement.h"
@@ -40,6 +42,8 @@ static uint32_t own_uses(const struct expr *expr)
 	case EXPR_MATCH:
 		return USE_MATCH | capture_uses(expr->text);
 	case EXPR_BUILTIN:
+		if (expr->number >= BUILTIN_CONTEXT)
+			return CONTEXTS_OF_KPROBES >> (expr->number - BUILTIN_CONTEXT) & 1 ? USE_FRAME : 0;
 		return expr->number == BUILTIN_LATENCY ? USE_LATENCY : 0;
 	default:
 		return 0;

@@ -226,11 +226,17 @@ static struct ir_value record_memory(struct generator *gen)
 	return gen->small_record;
 }
 
-uint32_t site_context_flag(const struct site *site)
+uint32_t generator_context_flags(const struct generator *gen)
 {
+	const struct site *site = gen->event->site;
+	bool has_flags = gen->request->has_flags && arch.abi != ABI_ARM64;
+
 	if (site->point.kind == POINT_TRACEPOINT)
-		return EXTRAS_AT_TRACEPOINT;
-	return site->point.kind == POINT_KERNEL ? EXTRAS_IN_KERNEL_FUNCTION : 0;
+		return EXTRAS_AT_TRACEPOINT |
+		       (site_has_interrupts_off(site) ? EXTRAS_INTERRUPTS_OFF : 0);
+	if (site->point.kind == POINT_KERNEL)
+		return EXTRAS_IN_KERNEL_FUNCTION | (has_flags ? EXTRAS_WITH_FLAGS : 0);
+	return 0;
 }
 
 /* Where a function has no frame, a stack needs help to find its caller. */
@@ -254,7 +260,7 @@ struct ir_value generate_extras(struct generator *gen, uint32_t extras)
 		generator_reads(gen, registers_for_unwinding(site));
 	}
 	if (extras & EXTRA_CONTEXTS)
-		extras |= site_context_flag(site);
+		extras |= generator_context_flags(gen);
 	if (site->exit_count && !gen->at_entry && extras & EXTRA_USER_STACK)
 		return generate_exit_extras(gen, extras);
 	if (!gen->at_entry || gen->request->context != CONTEXT_REGISTERS)

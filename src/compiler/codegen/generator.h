@@ -119,7 +119,7 @@ void generate_call(struct generator *gen, const struct statement *statement);
 struct ir_value generate_extras(struct generator *gen, uint32_t extras);
 
 /* The flag that joins EXTRA_CONTEXTS at this site, or 0. */
-uint32_t site_context_flag(const struct site *site);
+uint32_t generator_context_flags(const struct generator *gen);
 void generate_emit(struct generator *gen, const struct statement *emit);
 void generate_tally(struct generator *gen, const struct statement *tally);
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "event/context.h"
 #include "loader/features.h"
 #include "sites/kernel.h"
 #include "sources/probes/source.h"
@@ -64,6 +65,9 @@ static enum mechanism kernel_mechanism(struct probe_source *source, const struct
 	if (!site->point.btf_id || !site->is_entry || body_of(probe, event)->uses & USE_FRAME ||
 	    !kernel_has(tracer_loader(source->tracer), FEATURE_FENTRY))
 		return BY_PERF;
+	if (probe->options.contexts && probe->options.contexts->kinds & CONTEXTS_OF_KPROBES &&
+	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE))
+		return BY_PERF;
 	/* A kprobe's stack starts with the function itself. */
 	if (!is_return && probe->options.extras & EXTRA_KERNEL_STACK &&
 	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE))
@@ -114,6 +118,7 @@ static bool events_alike(const struct probe_event *a, const struct probe_event *
 	return a->body == b->body && x->is_go == y->is_go && x->is_32bit == y->is_32bit &&
 	       x->is_entry == y->is_entry && x->follows_calls == y->follows_calls &&
 	       x->has_pointer_jump == y->has_pointer_jump &&
+	       site_has_interrupts_off(x) == site_has_interrupts_off(y) &&
 	       !strcmp(x->point.path ?: "", y->point.path ?: "");
 }
 
@@ -148,6 +153,7 @@ static struct sonde_error *batch_program_load(struct probe_source *source,
 						   : (int)(first - source->probe->events.items),
 					   .is_paired = is_paired };
 
+	request.has_flags = point->kind == POINT_KERNEL && batch->mechanism == BY_PERF;
 	if (point->kind == POINT_TRACEPOINT) {
 		request.context = CONTEXT_TRACEPOINT;
 		request.run = cold_pages_run(source, first);

@@ -142,6 +142,9 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.extras = options->extras,
 		.extra_slots = __builtin_popcount(options->extras & ~EXTRA_CONTEXTS) +
 			       context_set_size(options->contexts),
+		.exit_extras = options->exit_extras,
+		.exit_extra_slots = __builtin_popcount(options->exit_extras & ~EXTRA_CONTEXTS) +
+			       context_set_size(options->contexts),
 		.string_size = source->string_size,
 		.call_filter_words = options->call_filter ? options->call_filter->kept_words : 0,
 		.source = source->source.id,
@@ -354,6 +357,7 @@ struct sonde_error *syscalls_add(struct tracer *tracer, const struct syscall_opt
 		.source = { .ops = &ops, .is_reentrant = !(options->extras & EXTRA_STACKS) },
 		.tracer = tracer,
 		.schema_options = { .extras = options->extras,
+ .exit_extras = options->exit_extras,
 				    .contexts = options->contexts,
 				    .paths = options->paths,
 				    .hides_paths = options->hides_paths,

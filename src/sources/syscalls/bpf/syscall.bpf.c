@@ -7,7 +7,6 @@
 
 #define RECORD_LIMIT (CALL_RECORD_MAX - 9 * ITEM_RESERVE)
 #define HELD_LIMIT (HELD_RECORD_MAX - 3 * ITEM_RESERVE)
-#define EXIT_START RAW_CALL_SIZE(SYSCALL_ARGUMENTS)
 
 extern struct bpf_map call_states, held_entries;
 
@@ -187,7 +186,7 @@ static __always_inline void entry_build(struct workspace *work, struct task_stru
 		head_of(entry_of(work))->flags = RECORD_INCOMPLETE;
 }
 
-static __always_inline void exit_emit(struct workspace *work, struct task_struct *task, __u64 now)
+static __always_inline void exit_emit(struct bpf_raw_tracepoint_args *ctx, struct workspace *work, struct task_struct *task, __u64 now)
 {
 	const struct kernel_plan *plan = plan_at(work->call.plan);
 	struct raw_call *raw = (struct raw_call *)record_at(work, EXIT_START);
@@ -203,7 +202,12 @@ static __always_inline void exit_emit(struct workspace *work, struct task_struct
 		steps_repeat(work, plan->first_step);
 	}
 	steps_run(work, plan->first_step + plan->entry_steps, plan->exit_steps);
-	exit_send(raw, masked(work->size - EXIT_START, CALL_RECORD_MAX));
+	if (call_settings.exit_extras) {
+		extras_add_to_exit(ctx);
+		exit_send(raw, smaller(masked(work->size - EXIT_START, 2ULL * CALL_RECORD_MAX), CALL_RECORD_MAX + EXTRAS_HEAD_MAX));
+	} else {
+		exit_send(raw, masked(work->size - EXIT_START, CALL_RECORD_MAX));
+	}
 }
 
 /* Most exits are no more than this, and need no workspace. */
@@ -227,7 +231,7 @@ static __always_inline struct saved_call *saved_of(struct task_struct *task, __u
 
 static __always_inline void call_suspend(struct workspace *work, struct saved_call *saved)
 {
-	if (!call_settings.holds && !call_settings.counts && work->call.phase == PHASE_ENTERED &&
+	if (!call_settings.holds && !call_settings.counts && !call_settings.exit_extras && work->call.phase == PHASE_ENTERED &&
 	    !work->call.unread && !plan_at(work->call.plan)->exit_steps) {
 		saved->call.token = work->call.token;
 		saved->call.plan = work->call.plan;
@@ -351,7 +355,7 @@ static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, stru
 	if ((phase == PHASE_HELD || phase == PHASE_KEPT) && !entry_release(ctx, work, task, now))
 		phase = PHASE_DISCARDED;
 	if (phase != PHASE_DISCARDED || !call_settings.joined)
-		exit_emit(work, task, now);
+		exit_emit(ctx, work, task, now);
 	return 0;
 }
 

@@ -90,6 +90,11 @@ VERIFIED_ONCE(ctx) int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx)
 	return 0;
 }
 
+VERIFIED_ONCE(ctx) int extras_add_to_exit(struct bpf_raw_tracepoint_args *ctx)
+{
+	return 0;
+}
+
 VERIFIED_ONCE(ctx) int extras_add_at_exit(struct bpf_raw_tracepoint_args *ctx)
 {
 	return 0;

@@ -23,6 +23,9 @@
 /* Past the record's limit, this is enough for every item that closes a value which met it. */
 #define ITEM_RESERVE 128
 
+/* Where an exit is built in the workspace, which keeps the call's arguments before it. */
+#define EXIT_START RAW_CALL_SIZE(SYSCALL_ARGUMENTS)
+
 extern const volatile struct call_settings call_settings;
 extern const struct call_plans call_plans;
 extern struct bpf_map workspaces;
@@ -68,6 +71,7 @@ int socket_discards(struct workspace *work);
 int call_count(struct workspace *work, __u64 duration);
 int extras_add_at_entry(struct bpf_raw_tracepoint_args *ctx);
 int extras_add_at_exit(struct bpf_raw_tracepoint_args *ctx);
+int extras_add_to_exit(struct bpf_raw_tracepoint_args *ctx);
 
 static __always_inline struct workspace *workspace_of(bool at_exit)
 {

@@ -210,6 +210,7 @@ struct raw_socket {
 struct call_settings {
 	__u64 min_duration;
 	__u32 extras, extra_slots;
+	__u32 exit_extras, exit_extra_slots;
 	__u32 string_size;
 	__u32 call_filter_words; /* the size of what a filter keeps of an entry, or 0 */
 	__u16 source;

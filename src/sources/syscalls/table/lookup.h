@@ -87,6 +87,7 @@ bool syscall_list_has(const char *list, const char *const *names, size_t count);
 struct syscall_schema_options {
 	const char *label;
 	uint32_t extras;		    /* they ride with the entry */
+	uint32_t exit_extras;		    /* those of them that the exit has too */
 	const struct context_set *contexts; /* of EXTRA_CONTEXTS */
 	bool paths;	  /* ROLE_PATH fields for descriptors and relative paths */
 	bool hides_paths; /* they are ROLE_HIDDEN instead, and serve only to select by */

@@ -453,6 +453,8 @@ void capture_plan_make(const struct capture_plan_request *request, struct arena 
 		return;
 	entry->field_count += extras_describe(request->options->extras, request->options->contexts,
 					      entry->fields + entry->field_count);
+	exit->field_count += extras_describe(request->options->exit_extras,
+ request->options->contexts, exit->fields + exit->field_count);
 	capture_plan->schemas = (struct syscall_schemas){
 		.entry = side_schema(&draft, entry, EVENT_CALL_ENTRY),
 		.exit = side_schema(&draft, exit, EVENT_CALL_EXIT),

@@ -11,6 +11,22 @@ def app(program):
     return program(WORKLOAD, name="marker")
 
 
+class Worker:
+    def __init__(self, process):
+        self.process, self.pid = process, process.pid
+
+    def mark(self, first, last=None):
+        self.process.write(f"{first}\n" if last is None else f"{first}:{last}\n")
+        self.process.wait_for_output(f"done {first if last is None else last}\n")
+
+
+@pytest.fixture
+def worker(machine, app):
+    worker = Worker(machine.spawn(["taskset", "1", app]))
+    worker.mark(0)
+    return worker
+
+
 @pytest.fixture
 def registry(scratch):
     """Sockets and locks need a file system of the guest's own."""

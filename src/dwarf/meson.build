@@ -6,6 +6,7 @@ sources += files(
   'location.c',
   'machine.c',
   'names.c',
+  'optimisation.c',
   'parameter.c',
   'passes.c',
   'rust_result.c',

@@ -208,6 +208,11 @@ static bool is_register(const struct operand *operand)
 	return operand && operand->kind == OPERAND_REGISTER;
 }
 
+static const struct operand *first_value(const struct variable *variable)
+{
+	return variable->pieces ? variable->pieces->value : variable->value;
+}
+
 static bool is_same_register(const struct operand *a, const struct operand *b)
 {
 	return is_register(a) && is_register(b) && a->number == b->number;
@@ -281,7 +286,7 @@ static bool slot_contradicts(struct scope *scope, const struct slot *slot,
 static bool place_contradicts(struct scope *scope, const struct variable *described,
 			      const struct variable *expected)
 {
-	const struct operand *first = expected->pieces ? expected->pieces->value : expected->value;
+	const struct operand *first = first_value(expected);
 	int64_t offset = stack_offset(scope, described->address);
 	const struct operand *base = address_base(described->address, &(int64_t){ 0 });
 
@@ -294,6 +299,29 @@ static bool place_contradicts(struct scope *scope, const struct variable *descri
 		return offset != stack_offset(scope, expected->address);
 	return base && base->number != arch.stack_pointer &&
 	       !is_same_register(base, expected->address);
+}
+
+/*
+ * Reads a parameter at the entry. Without optimisation, clang starts the location of a class that is
+ * passed by its address only in the prologue, though in the register in which that has arrived.
+ */
+static void entry_parameter_read(struct scope *scope, Dwarf_Die *parameter,
+				 const struct variable *expected, struct variable *described)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Addr base, start, end;
+	Dwarf_Op *ops;
+	size_t count;
+
+	scope_variable_read(scope, parameter, described);
+	if (scope->is_entry && !is_inlined(scope) && described->missing && is_register(expected->address) &&
+	    language_is_cpp(die_language(parameter)) &&
+	    dwarf_attr(parameter, DW_AT_location, &attribute) &&
+	    dwarf_getlocations(&attribute, 0, &base, &start, &end, &ops, &count) > 0 &&
+	    count == 1 && ops->atom == DW_OP_breg0 + expected->address->number && !ops->number &&
+	    start <= scope_prologue_end(scope))
+		*described = (struct variable){ described->name, described->type,
+						.address = expected->address, .is_parameter = true };
 }
 
 /* Whether DWARF shows another convention than the usual one, such as ms_abi's or regparm's. */
@@ -343,6 +371,24 @@ static bool rust_passes_as_c(const struct type *type)
 }
 
 /*
+ * A parameter whose address is taken has a slot in optimised code too. DWARF then has only that,
+ * even if the callers no longer pass it. So the code that fills the slot has to show that they do.
+ */
+static bool slot_is_unconfirmed(struct scope *scope, Dwarf_Die *parameter,
+				const struct variable *expected, bool is_fixed)
+{
+	struct variable traced = { expected->name, expected->type, .missing = NOT_YET };
+
+	if (!is_register(first_value(expected)) ||
+	    (dwarf_srclang(&scope->unit) != DW_LANG_Rust && !scope_is_optimised(scope)))
+		return false;
+	spill_locate(scope, parameter, &traced);
+	if (traced.pieces && !traced.pieces->offset && type_strip(traced.type)->kind != TYPE_BOOL)
+		return !is_same_register(first_value(&traced), first_value(expected));
+	return !is_fixed && scope_is_optimised(scope);
+}
+
+/*
  * A compiler that sees every call of a function may pass its arguments as it likes. gcc then
  * renames it, except on 32-bit x86; clang does not, and only the parameters' locations give it
  * away.
@@ -365,11 +411,16 @@ static bool may_be_rearranged(struct scope *scope)
 	for (uint32_t i = 0; i < parameters.count; i++) {
 		AUTO_ERROR struct sonde_error *error = expected_argument(scope, i, &expected);
 
-		scope_variable_read(scope, &parameters.items[i], &described);
+		if (error)
+			return true;
+		entry_parameter_read(scope, &parameters.items[i], &expected, &described);
 		/* Short of registers, C puts all of a slice on the stack, and Rust only a half. */
-		if (error || (is_rust && (!rust_passes_as_c(described.type) || expected.address)))
+		if (is_rust && (!rust_passes_as_c(described.type) || expected.address))
 			return true;
 		if (!is_fixed && !strcmp(described.missing ?: "", OPTIMISED_OUT))
+			return true;
+		if (!is_gcc && !strcmp(described.missing ?: "", NOT_YET) &&
+		    slot_is_unconfirmed(scope, &parameters.items[i], &expected, is_fixed))
 			return true;
 		/* Link-time optimisation propagates constants into external functions too. */
 		if (!(is_fixed && is_gcc) && described.value && !is_register(described.value))
@@ -400,7 +451,7 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 	scope_parameters(scope, &parameters);
 	described = *found;
 	if (index < parameters.count)
-		scope_variable_read(scope, &parameters.items[index], &described);
+		entry_parameter_read(scope, &parameters.items[index], found, &described);
 	else
 		variable_lose(&described, "not described by the debug data");
 	described.name = found->name;
@@ -408,7 +459,8 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 	    !strcmp(found->missing ?: "", UNKNOWN_PASSING_REASON))
 		*found = described;
 	if (found->missing && index < parameters.count && scope->is_entry && !is_inlined(scope) &&
-	    dwarf_srclang(&scope->unit) == DW_LANG_Rust)
+	    (dwarf_srclang(&scope->unit) == DW_LANG_Rust ||
+ (!unit_is_gcc(&scope->unit) && scope_is_optimised(scope))))
 		spill_locate(scope, &parameters.items[index], found);
 	return NULL;
 }

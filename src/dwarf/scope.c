@@ -147,6 +147,7 @@ void debug_close(struct debug *debug)
 	if (!debug)
 		return;
 	dwarf_types_free(&debug->types);
+	map_free(&debug->censuses);
 	dwarf_end(debug->index.dwarf);
 	dwarf_package_close(debug->index.package);
 	elf_file_close(debug->package_file);

@@ -18,6 +18,7 @@ struct debug {
 	struct elf_file *package_file; /* the .dwp, or NULL */
 	struct dwarf_index index;      /* its arena holds all that is made here */
 	struct dwarf_types types;
+	struct map censuses; /* for optimisation.c, by unit */
 };
 
 /*
@@ -43,6 +44,9 @@ struct scope {
 
 /* In the innermost inlined copy, or with `outermost` in none. False if DWARF does not cover it. */
 bool scope_at(struct debug *debug, uint64_t address, bool outermost, struct scope *scope);
+
+/* Whether clang or rustc has optimised the function. It is not for other compilers' code. */
+bool scope_is_optimised(struct scope *scope);
 
 /* The function's name, with its namespaces. */
 const char *scope_name(struct scope *scope);

@@ -1,5 +1,5 @@
 /*
- * Follows the first instructions of an unoptimised x86-64 function, which copy its arguments to
+ * Follows the first instructions of an x86-64 function of LLVM's, which copy its arguments to
  * their stack slots, to learn where each byte of a slot was at the entry. That needs no calling
  * convention.
  */
@@ -28,6 +28,7 @@ struct tracker {
 	struct origin registers[REGISTERS][WORD];
 	struct map stack; /* a distance from the entry's stack pointer -> struct stack_byte */
 	int64_t stack_pointer, frame_pointer;
+	uint64_t site_address;
 	bool has_frame_pointer, has_spilled;
 };
 
@@ -187,6 +188,13 @@ static bool tracker_step(struct tracker *tracker, const cs_insn *instruction)
 			  WORD);
 		return target_write(tracker, to, bytes);
 	case X86_INS_LEA:
+		/* The optimiser leaves out an address that every caller would pass. */
+		if (from->mem.base == X86_REG_RIP && to->size == WORD)
+			word_fill(bytes,
+				  operand_near(tracker->arena,
+					       (int64_t)(instruction->address + instruction->size - tracker->site_address) + from->mem.disp),
+				  WORD);
+		return target_write(tracker, to, bytes);
 	case X86_INS_XOR:
 	case X86_INS_MOVABS:
 	case X86_INS_MOVSS:
@@ -279,14 +287,36 @@ static bool pieces_gather(const struct tracker *tracker, int64_t offset, uint32_
 	return found->piece_count;
 }
 
+/* A parameter that has come on the stack may stay there. The unwind rules say where that is. */
+static bool callers_slot_locate(struct scope *scope, const struct slot *slot, struct variable *found)
+{
+	AUTO_FREE Dwarf_Frame *rules = elf_file_unwind_rules(scope->debug->code, scope_prologue_end(scope));
+	struct arena *arena = &scope->debug->index.arena;
+	Dwarf_Op *frame;
+	size_t count;
+
+	if (!rules || dwarf_frame_cfa(rules, &frame, &count) || count != 1 ||
+	    frame->atom != DW_OP_bregx || frame->number != slot->base ||
+	    (int64_t)frame->number2 <= WORD || slot->offset < (int64_t)frame->number2)
+		return false;
+
+	const struct operand *address = operand_add(arena, operand_register(arena, arch.stack_pointer),
+		slot->offset - (int64_t)frame->number2 + WORD);
+
+	*found = (struct variable){ found->name, found->type,
+		.address = slot->holds_address ? operand_load(arena, address, WORD, false) : address,
+		.is_parameter = true };
+	return true;
+}
+
 void spill_locate(struct scope *scope, Dwarf_Die *parameter, struct variable *found)
 {
-	CLEANUP(tracker_free) struct tracker tracker = { .arena = &scope->debug->index.arena };
+	CLEANUP(tracker_free) struct tracker tracker = { .arena = &scope->debug->index.arena, .site_address = scope->site_address };
 	struct variable traced = { found->name, found->type, .is_parameter = true };
 	struct slot slot;
 
 	if (arch.abi != ABI_X86_64 || scope->debug->code->is_32bit ||
-	    !slot_find(scope, parameter, &slot))
+	    !slot_find(scope, parameter, &slot) || callers_slot_locate(scope, &slot, found))
 		return;
 	tracker_run(&tracker, scope->debug->code, scope->address);
 	if (slot.base == arch.stack_pointer)

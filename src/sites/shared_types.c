@@ -31,7 +31,6 @@ struct owner {
 struct shared_types {
 	struct map owners;    /* by address */
 	struct map functions; /* their entries in DWARF, by symbol, or by name if they give none */
-	struct map units;     /* a unit of Rust -> a bool: whether it is optimised */
 	struct function_uses uses;
 };
 
@@ -41,7 +40,6 @@ void shared_types_free(struct shared_types *types)
 		return;
 	map_free(&types->owners);
 	map_free(&types->functions);
-	map_free(&types->units);
 	function_uses_free(&types->uses);
 }
 
@@ -298,39 +296,6 @@ static bool is_generic(struct debug *debug, Dwarf_Die *function, const struct ty
 	return false;
 }
 
-/* Without optimisation, rustc keeps every variable in memory, and every function has a frame. */
-static bool shows_optimisation(Dwarf_Die *parent, int depth)
-{
-	die_for_each_child(die, parent) {
-		int tag = dwarf_tag(die);
-		Dwarf_Addr base, start, end;
-		Dwarf_Attribute location;
-		Dwarf_Op *steps;
-		size_t count;
-
-		if ((tag == DW_TAG_formal_parameter || tag == DW_TAG_variable) &&
-		    dwarf_attr(die, DW_AT_location, &location) &&
-		    dwarf_getlocations(&location, 0, &base, &start, &end, &steps, &count) > 0 &&
-		    count && steps->atom >= DW_OP_reg0 && steps->atom <= DW_OP_reg31)
-			return true;
-		if (depth < DIE_DEPTH_MAX && shows_optimisation(die, depth + 1))
-			return true;
-	}
-	return false;
-}
-
-static bool unit_is_optimised(struct user_file *file, Dwarf_Die *unit)
-{
-	bool *known = map_get(&file->shared_types->units, (uintptr_t)unit->addr);
-
-	if (!known) {
-		known = arena_new(arena_of(file), bool);
-		*known = shows_optimisation(unit, 0);
-		map_put(&file->shared_types->units, (uintptr_t)unit->addr, known);
-	}
-	return *known;
-}
-
 /* The compiler gives no column to an instruction that it has made of several. */
 static bool has_one_source(struct scope *scope)
 {
@@ -346,7 +311,7 @@ static bool may_hide_instances(struct user_file *file, struct scope scope)
 	uint64_t start;
 
 	if (!is_rust(&scope) || !is_generic(scope.debug, &scope.frame, NULL) ||
-	    !unit_is_optimised(file, &scope.unit))
+	    !scope_is_optimised(&scope))
 		return false;
 	for (int depth = 0; depth < CALLER_DEPTH_MAX && die_entry(&scope.frame, &start); depth++) {
 		const struct owner *owners = owners_at(file, start);

@@ -221,3 +221,32 @@ def test_a_go_error_is_its_text_where_that_is_data(sonde, go):
     rows = sonde.trace(f"r:{go}:main.fail (which < 5) count() by retval", run=go)
     assert sorted(row["keys"]["retval"] for row in rows) == sorted(errors[:5])
     assert "only with nil" in refusal(sonde, f"{go}:main.boxed (value == 5)")
+
+
+def test_a_class_by_value_is_read_in_a_function_that_makes_calls(sonde, program):
+    """clang -O0 starts the location of such a parameter only after the entry."""
+    app = program("""
+        #include <string>
+        static std::string add(std::string text, int n) { text.size(); return text + char(n); }
+        int main() { add("some", 's'); }""", compiler="clang++")
+    events = sonde.trace(f"{app}:add text, n", f"r:{app}:add text, retval", run=app)
+    assert fields(events, "add") == [["some", ord("s")], ["some", "somes"]]
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_rust_parameters_on_the_stack_and_those_that_no_caller_passes(sonde, program, scratch, level):
+    app = program("int main(void) {}")
+    (scratch / "app.rs").write_text("""
+        #[inline(never)] fn fixed(same: &u32, other: &u32) { println!("{:?} {:?}", same, other) }
+        #[inline(never)] fn many(a: &str, b: &str, c: &str, last: u32) { println!("{a}{b}{c}{last}") }
+        fn main() {
+            let n = std::env::args().count() as u32;
+            let text = &"abc"[n as usize..];
+            fixed(&19, &n);
+            many(text, text, text, n + 6);
+        }""")
+    compiler = RUSTUP if RUSTUP.exists() else "/usr/bin/rustc"
+    subprocess.run([compiler, "-g", f"-Copt-level={level}", "-o", app, scratch / "app.rs"], check=True)
+    events = sonde.trace(f"{app}:app::fixed same, other", f"r:{app}:app::fixed same, other",
+                         f"r:{app}:app::many c, last", run=app)
+    assert fields(events, "") == [[19, 1], [19, 1], ["bc", 7]]

@@ -10,8 +10,8 @@
 /* The jobs of one parallel_run_all(). */
 struct team {
 	pthread_mutex_t lock;
-	bool is_broken; /* memory ran out during a turn, so what they share is fit only to be freed
-			 */
+	/* Memory ran out during a turn, so what they share is fit only to be freed. */
+	bool is_broken;
 };
 
 struct team_part {

@@ -6,6 +6,7 @@
 #include "bpf/stack_copy.h"
 
 #define NAMED_RINGS 16 /* a run with more has them in the map `ring_table` */
+#define GROWTH_WAKE_BYTES 131072 /* so much in a ring that can grow asks for the larger one */
 #define CGROUP_DEPTH_MAX 32
 #define STACK_DEPTH_MAX 127    /* the default of kernel.perf_event_max_stack */
 #define UNWOUND_DEPTH_MAX 3072 /* as many addresses as fit where the copy of the stack was */
@@ -51,6 +52,7 @@ struct config {
 	__u8 changeable;   /* struct state says which of `followed` and `owners` apply */
 	__u8 in_namespace; /* the tracer's PID namespace is not the first */
 	__u8 follow_threads, follow_children;
+	__u8 rings_grow; /* `ring_table` gets a larger one for each busy CPU */
 	__u32 uid;
 	__u32 cpu_count;
 

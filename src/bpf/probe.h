@@ -15,7 +15,8 @@
 
 /* Frozen before any program loads, so the verifier drops the branches that it rules out. */
 struct probe_config {
-	__u32 source;
+	__u32 source;	   /* of a probe that has its programs to itself */
+	__u32 members;	   /* how many probes share them; see sources/probes/family.c */
 	__u32 extras_size; /* the most that they append */
 	__u32 capacity;	   /* of a record in scratch memory */
 	__u32 key_size;	   /* of the aggregate's table */
@@ -56,10 +57,12 @@ enum probe_counter {
 	COUNTER_COUNT = COUNTER_TRAPS + TRAP_UNTAKEN + 1,
 };
 
+/* One for each member of a family, back to back. */
 struct probe_state {
 	__u64 fired;
 	__u64 epoch;	    /* rows of earlier ones are printed and deleted */
 	__u64 sparse_cells; /* how many have been given an id */
+	__u64 source;
 
 	/* Every hit reads the above, and may count. So each CPU has cache lines of its own. */
 	struct probe_cpu {

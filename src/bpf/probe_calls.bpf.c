@@ -30,7 +30,7 @@ ROUTINE __u64 call_tag(__u32 index)
 	OPAQUE(at);
 	if (at >= SYSCALL_INDEXES)
 		return 0;
-	probe_fires(call_tags[at]);
+	probe_fires(&probe_state, call_tags[at]);
 	return call_tags[at];
 }
 

@@ -7,9 +7,9 @@
 
 extern struct bpf_map scratch, entries;
 
-ROUTINE __u64 probe_selected(void)
+ROUTINE __u64 probe_selected(void *ctx)
 {
-	return probe_fires(task_selected(bpf_get_current_task_btf()));
+	return task_selected(bpf_get_current_task_btf()) && probe_fires(member_state(ctx), true);
 }
 
 /* Of an ignored task, only its own doing is left out, and not what merely happens while it runs. */
@@ -23,7 +23,7 @@ ROUTINE __u64 probe_selected_in_kernel(enum hit_cause cause)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	return probe_fires(task_followed(task) && cause_selected(task, cause));
+	return probe_fires(&probe_state, task_followed(task) && cause_selected(task, cause));
 }
 
 /* For a scheduler event, which is about the threads that it names. */
@@ -32,6 +32,7 @@ ROUTINE __u64 probe_selected_by(enum hit_cause cause, __u32 first, __u32 second)
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	return probe_fires(
+		&probe_state,
 		(task_followed(task) || thread_followed(first) || thread_followed(second)) &&
 		cause_selected(task, cause));
 }
@@ -39,7 +40,7 @@ ROUTINE __u64 probe_selected_by(enum hit_cause cause, __u32 first, __u32 second)
 /* For a script that tests the target by itself. */
 ROUTINE __u64 probe_unconfined(void)
 {
-	return probe_fires(state.on);
+	return probe_fires(&probe_state, state.on);
 }
 
 ROUTINE __u64 target_is_given(void)
@@ -105,9 +106,9 @@ ROUTINE __u64 current_call_is_compat(void)
 }
 
 /* Comes at the end of every hit that was selected. */
-ROUTINE int probe_ends(void)
+ROUTINE int probe_ends(void *ctx)
 {
-	struct probe_cpu *cpu = probe_config.is_weighed ? probe_cpu() : NULL;
+	struct probe_cpu *cpu = probe_config.is_weighed ? probe_cpu(member_state(ctx)) : NULL;
 
 	if (!probe_config.is_weighed || !cpu->timed_since)
 		return 0;
@@ -122,9 +123,9 @@ ROUTINE int probe_ends(void)
 	return 0;
 }
 
-ROUTINE int counter_add(enum probe_counter counter, __u64 amount)
+ROUTINE int counter_add(enum probe_counter counter, __u64 amount, void *ctx)
 {
-	probe_count(counter, amount);
+	probe_count(member_state(ctx), counter, amount);
 	return 0;
 }
 
@@ -202,9 +203,11 @@ ROUTINE int memory_release(void *memory)
 	return 0;
 }
 
-ROUTINE int event_begin(struct record *record, __u32 event, __u32 size)
+ROUTINE int event_begin(struct record *record, __u32 event, __u32 size, void *ctx)
 {
-	record_begin(record, probe_config.source, event);
+	record_begin(record,
+		     probe_config.members == 1 ? probe_config.source : member_state(ctx)->source,
+		     event);
 	record->size = size;
 	return 0;
 }
@@ -228,7 +231,7 @@ ROUTINE int entry_put(struct entry_key *key, struct entry *entry)
 	entry->time = bpf_ktime_get_ns();
 	/* An earlier call in the same frame has ended, and its return was never seen. */
 	if (bpf_map_lookup_elem(&entries, key))
-		probe_count(COUNTER_UNRETURNED, 1);
+		probe_count(&probe_state, COUNTER_UNRETURNED, 1);
 	if (bpf_map_update_elem(&entries, key, entry, BPF_ANY))
 		bpf_map_delete_elem(&entries, key);
 	return 0;

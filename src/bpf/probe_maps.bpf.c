@@ -8,9 +8,13 @@
 extern struct bpf_map table, bucket_runs;
 
 /* An aggregate's key is a record without time or thread, and with zeros to the end of the key. */
-ROUTINE int key_begin(struct record *key, __u32 event, __u32 size)
+ROUTINE int key_begin(struct record *key, __u32 event, __u32 size, void *ctx)
 {
-	*key = (struct record){ .time = probe_state.epoch, .size = size, .event = event };
+	const struct probe_state *own = member_state(ctx);
+
+	*key = (struct record){
+		.time = own->epoch, .size = size, .source = own->source, .event = event
+	};
 	if (probe_config.keyed_by_process)
 		task_ids_read(bpf_get_current_task_btf(), &key->pid, &(__u32){ 0 });
 	return 0;
@@ -132,13 +136,13 @@ ROUTINE __u64 sparse_update(struct record *key, void *row, __u64 offset, __u64 b
 
 /* Updates the first cell of the key's row and gives the row, or counts a miss and gives NULL. */
 ROUTINE struct cell *table_update(struct record *key, __u64 value, enum cell_update update,
-				  __u64 buckets)
+				  __u64 buckets, void *ctx)
 {
 	struct cell *cell = element_get(&table, key);
 
 	if (cell && cell_take(cell, value, update, buckets))
 		return cell;
-	probe_count(COUNTER_TABLE_MISSES, 1);
+	probe_count(member_state(ctx), COUNTER_TABLE_MISSES, 1);
 	return NULL;
 }
 

@@ -31,6 +31,6 @@ ROUTINE __u64 user_place_reached(void *ctx, __u64 flags)
 	__u64 is_branch = trap & trap >> 1;
 
 	if (probe_config.is_weighed)
-		probe_cpu()->counters[COUNTER_TRAPS + trap]++;
+		probe_cpu(member_state(ctx))->counters[COUNTER_TRAPS + trap]++;
 	return (is_branch & branch_is_taken(flags, cookie >> PLACEMENT_CONDITION_SHIFT & 15)) ^ 1;
 }

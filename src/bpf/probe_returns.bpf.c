@@ -52,7 +52,7 @@ ROUTINE int entry_begin(struct entry_key *key, struct entry *call)
 
 		/* The calls of a chain share one return, which is reported as the outermost's. */
 		if (state == ENTRY_REENTERING || state == ENTRY_JUMPING)
-			probe_count(COUNTER_UNRETURNED, 1);
+			probe_count(&probe_state, COUNTER_UNRETURNED, 1);
 		if (state == ENTRY_REENTERING || state == ENTRY_LOOPING) {
 			state_set(earlier, ENTRY_RUNNING);
 			return 0;
@@ -87,7 +87,7 @@ static __always_inline int call_return(struct entry_key *key, struct entry *save
 	    (!(saved->tag & ENTRY_DISPLACED_ANOTHER) || has_same_registers(saved, call)))
 		return call_take(key, saved, call);
 	if (is_shared && is_running)
-		probe_count(COUNTER_UNRETURNED, 1);
+		probe_count(&probe_state, COUNTER_UNRETURNED, 1);
 	if (is_shared || (saved && !is_running))
 		return 0;
 	call->faults = ~0ULL;
@@ -154,7 +154,7 @@ static __always_inline int call_leave(struct entry_key *key, struct entry_key *w
 	    !bpf_map_update_elem(&entries, word, call, BPF_ANY))
 		return 0;
 	call->faults |= 1ULL << ENTRY_TIME_FAULT;
-	probe_count(COUNTER_LEFT_BY_POINTER, 1);
+	probe_count(&probe_state, COUNTER_LEFT_BY_POINTER, 1);
 	return 1;
 }
 

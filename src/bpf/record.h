@@ -202,14 +202,22 @@ static __always_inline bool record_send(struct record *record, __u32 size)
 	if (!cpu)
 		return false;
 
+	struct bpf_map *grown = NULL;
+	__u32 wake_bytes = config.wake_bytes;
+
+	if (config.rings_grow) {
+		grown = bpf_map_lookup_elem(&ring_table, &cpu->seat);
+		wake_bytes = grown ? wake_bytes : GROWTH_WAKE_BYTES;
+	}
+
 	/* A race for this count only moves a wake-up, and the reader has a timer besides. */
 	cpu->unannounced += size;
-	if (cpu->unannounced >= config.wake_bytes) {
+	if (cpu->unannounced >= wake_bytes) {
 		cpu->unannounced = 0;
 		wake = BPF_RB_FORCE_WAKEUP;
 	}
 	record->size = size;
-	return !bpf_ringbuf_output(ring_of(cpu->seat), record, size, wake);
+	return !bpf_ringbuf_output(grown ?: ring_of(cpu->seat), record, size, wake);
 }
 
 /* The same, but a record that is not sent is counted as lost. */

@@ -2,13 +2,12 @@
 #include "loader/call_hooks.h"
 
 #include <fcntl.h>
-#include <linux/btf.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
 #include "linux/kernel_fs.h"
+#include "loader/features.h"
 #include "loader/loader.h"
-#include "types/btf_peek.h"
 
 #define COMMAND_LINE_MAX 65536
 
@@ -35,8 +34,7 @@ static bool kernel_preempts_itself(void)
 /* These tracepoints stopped turning preemption off when their programs were allowed to sleep. */
 static bool raw_hooks_are_preemptible(struct loader *loader)
 {
-	return kernel_preempts_itself() &&
-	       btf_peek_id(loader->btf, BTF_KIND_FUNC, "trace_call_bpf_faultable");
+	return kernel_preempts_itself() && kernel_has(loader, FEATURE_SLEEPABLE_TRACEPOINT);
 }
 
 /* Or 0. */

@@ -149,6 +149,15 @@ static bool has_sleeping_calls(struct loader *loader)
 	return program >= 0;
 }
 
+static bool has_sleepable_tracepoints(struct loader *loader)
+{
+	AUTO_CLOSE int program =
+		idle_program(loader, (struct program_spec){ .type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+							    .sleepable = true });
+
+	return program >= 0;
+}
+
 static const struct {
 	bool (*test)(struct loader *loader);
 	const char *lack;
@@ -168,6 +177,8 @@ static const struct {
 	[FEATURE_UPROBE_SYSCALL] = { has_uprobe_syscall, "every user probe traps on this kernel" },
 	[FEATURE_SHADOW_STACK] = { has_shadow_stack, "this machine has no shadow stacks" },
 	[FEATURE_SLEEPING_CALLS] = { has_sleeping_calls, "no tracepoint may sleep on this kernel" },
+	[FEATURE_SLEEPABLE_TRACEPOINT] = { has_sleepable_tracepoints,
+					   "programs on tracepoints cannot sleep on this kernel" },
 };
 
 bool kernel_has(struct loader *loader, enum feature feature)

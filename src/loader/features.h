@@ -12,6 +12,7 @@ enum feature {
 	FEATURE_UPROBE_SYSCALL, /* a probe on a nop of ten bytes needs no trap */
 	FEATURE_SHADOW_STACK,	/* a process can have one */
 	FEATURE_SLEEPING_CALLS, /* a program on a system call's tracepoint may wait for a page */
+	FEATURE_SLEEPABLE_TRACEPOINT, /* and so may one on a raw tracepoint */
 	FEATURE_COUNT,
 };
 

@@ -95,6 +95,8 @@ static struct sonde_error *probe_list_prepare(struct run_source *source,
 	traits->has_tables |= found.has_aggregates;
 	traits->has_histograms |= found.has_histograms;
 	traits->names_user_code |= found.names_user_code;
+	traits->sends_nothing |= found.sends_nothing;
+	traits->sends_slowly |= found.sends_slowly;
 	traits->sees_kernel |= found.sees_kernel;
 	traits->needs_raw_calls |= found.needs_raw_calls;
 	return NULL;

@@ -121,6 +121,8 @@ static struct sonde_error *sources_prepare(struct run *run)
 	spec->stacks.wanted |= spec->context.user_stack || run->traits.names_user_code;
 	spec->stacks.is_still = run->traits.looks_once && run->prepared == 1;
 	spec->buffer_size = spec->buffer_size ?: run->traits.buffer_size;
+	if (!spec->buffer_size && run->traits.sends_nothing && run->prepared == 1)
+		spec->buffer_size = 1;
 	spec->layout.text.has_messages |= run->traits.has_messages;
 	spec->layout.has_tables |=
 		run->traits.has_tables || spec->stages.summary || spec->stages.tally;
@@ -130,8 +132,18 @@ static struct sonde_error *sources_prepare(struct run *run)
 static struct sonde_error *sources_attach(struct run *run)
 {
 	const struct run_spec *spec = &run->spec;
-	struct tracer_options options = { spec->scope,	  spec->stacks,	  spec->buffer_size,
-					  spec->warnings, spec->overhead, spec->context.set, spec->read_interval };
+	struct tracer_options options = {
+		spec->scope,
+		spec->stacks,
+		spec->buffer_size,
+		spec->warnings,
+		spec->overhead,
+		spec->context.set,
+		spec->read_interval,
+		/* Rings that grow have one reader, and a recording may need several. */
+		.fills_slowly = run->traits.sends_slowly && run->prepared == 1 &&
+				spec->output.format != FORMAT_CTF,
+	};
 
 	TRY(tracer_new(&options, &run->tracer));
 	tracer_loader(run->tracer)->may_mask_probes = !run->traits.needs_raw_calls;

@@ -26,6 +26,8 @@ struct run_traits {
 	bool sees_kernel;     /* some event can come from a kernel thread */
 	bool is_self_driven;  /* no task causes its events, so its output cannot cause more */
 	bool summarises;      /* it makes the summary of calls, so no stage has to */
+	bool sends_nothing;   /* if it is the only source, the rings stay empty */
+	bool sends_slowly;    /* or they fill slowly, as `struct tracer_options` says */
 	size_t buffer_size;   /* that it asks for, unless the user has named one; or 0 */
 };
 

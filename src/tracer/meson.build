@@ -10,6 +10,7 @@ sources += files(
   'origin.c',
   'overhead.c',
   'readers.c',
+  'ring_growth.c',
   'rings.c',
   'runner.c',
   'sampler.c',

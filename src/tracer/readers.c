@@ -93,7 +93,7 @@ void readers_split(struct tracer *tracer)
 	struct readers *readers = &tracer->readers;
 
 	/* Address spaces are followed in the order of time. */
-	if (tracer->rings.count == 1 || tracer->options.stacks.wanted ||
+	if (tracer->rings.count == 1 || tracer->rings.growth || tracer->options.stacks.wanted ||
 	    !sink_can_split(tracer->sink))
 		return;
 	vector_for_each(slot, &tracer->sources)

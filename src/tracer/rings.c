@@ -14,6 +14,7 @@
 #include "base/buffer.h"
 #include "base/parallel.h"
 #include "loader/maps.h"
+#include "tracer/ring_growth.h"
 
 #define MIB (1UL << 20)
 #define SORT_WINDOW NS_PER_MS
@@ -21,12 +22,14 @@
 /* The kernel takes a quarter of a millisecond to make each MiB. */
 #define DEFAULT_RING_SIZE (8 * MIB)
 #define DEFAULT_TOTAL_SIZE (64 * MIB)
-#define DEFAULT_RING_SIZE_MIN                                                                      \
-	(2 * MIB)	    /* one busy thread has only its CPU's, however many idle               \
-			     */
+/* One busy thread has only its CPU's ring, however many others are idle. */
+#define DEFAULT_RING_SIZE_MIN (2 * MIB)
 #define STACK_COPY_FACTOR 4 /* a record with a copy of a stack takes kilobytes */
 #define RING_SIZE_MAX (1024 * MIB)
 #define WAKE_BYTES_MAX (MIB / 2)
+
+/* It holds 16 ms or more of a user probe's small records, and growing takes about 2. */
+#define FIRST_RING_SIZE (2 * MIB)
 
 /* mmap() enters every page at once, and most runs never get far into most rings. */
 #define FIRST_MAPPING (MIB / 8)
@@ -60,17 +63,18 @@ static struct sonde_error *ring_map_data(const struct rings *rings, struct ring 
 }
 
 /* The kernel repeats the data after its end, so that a record that wraps is in one piece. */
-static size_t whole_mapping(const struct rings *rings)
+static size_t whole_mapping(const struct ring *ring)
 {
-	return rings->size + MIN(rings->size, 2UL * RECORD_SIZE_MAX);
+	return ring->size + MIN(ring->size, 2UL * RECORD_SIZE_MAX);
 }
 
-static struct sonde_error *ring_create(const struct rings *rings, struct ring *ring)
+struct sonde_error *ring_create(const struct rings *rings, struct ring *ring, size_t size)
 {
 	struct map_spec spec = { .name = "ring",
 				 .type = BPF_MAP_TYPE_RINGBUF,
-				 .entries = rings->size };
+				 .entries = size };
 
+	ring->size = size;
 	TRY(kernel_map_new(&spec, &ring->fd));
 
 	void *page = mmap(NULL, rings->page_size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
@@ -79,10 +83,11 @@ static struct sonde_error *ring_create(const struct rings *rings, struct ring *r
 		return error_errno(errno, "cannot map a ring buffer");
 	madvise(page, rings->page_size, MADV_DONTFORK);
 	ring->consumer = page;
-	return ring_map_data(rings, ring, MIN(FIRST_MAPPING, rings->size));
+	return ring_map_data(rings, ring, MIN(FIRST_MAPPING, size));
 }
 
-struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *config)
+struct sonde_error *rings_plan(struct rings *rings, size_t size, bool fill_slowly,
+			       struct config *config)
 {
 	uint32_t cpus = cpus_online(), count = MIN(cpus, (uint32_t)RINGS_MAX);
 	size_t sharers = (cpus + count - 1) / count;
@@ -94,12 +99,16 @@ struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *
 
 	size_t share = MAX(DEFAULT_TOTAL_SIZE / (config->ring_mask + 1), DEFAULT_RING_SIZE_MIN);
 
+	bool may_grow = fill_slowly && !size && count <= NAMED_RINGS && !config->copies_stacks;
+
 	size = size * sharers
 		       ?: MIN(DEFAULT_RING_SIZE, share) *
 				  (config->copies_stacks ? STACK_COPY_FACTOR : 1);
 	clock_align();
 	rings->page_size = sysconf(_SC_PAGESIZE);
 	rings->size = power_of_two_above(MAX(size, rings->page_size));
+	rings->first_size = may_grow ? MIN(FIRST_RING_SIZE, rings->size) : rings->size;
+	config->rings_grow = rings->first_size < rings->size;
 	config->wake_bytes = MIN(rings->size / 4 / sharers, WAKE_BYTES_MAX);
 	rings->table = -1;
 	while (rings->count < count)
@@ -112,7 +121,7 @@ struct sonde_error *rings_create(struct rings *rings)
 	uint32_t next;
 
 	while ((next = __atomic_fetch_add(&rings->begun, 1, __ATOMIC_RELAXED)) < rings->count)
-		TRY(ring_create(rings, &rings->list[next]));
+		TRY(ring_create(rings, &rings->list[next], rings->first_size));
 	return NULL;
 }
 
@@ -142,24 +151,28 @@ struct sonde_error *rings_tabulate(struct rings *rings)
 	return table_fill(&(struct table_part){ rings, 0, rings->count });
 }
 
-void rings_free(struct rings *rings)
+void ring_free(const struct rings *rings, struct ring *ring)
 {
-	if (rings->count > NAMED_RINGS)
-		fd_close(&rings->table);
-	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++) {
-		if (ring->consumer)
-			munmap(ring->consumer, rings->page_size);
-		if (ring->producer)
-			munmap((void *)ring->producer, rings->page_size + ring->mapped);
-		fd_close(&ring->fd);
-		vector_free(&ring->sorted);
-	}
+	if (ring->consumer)
+		munmap(ring->consumer, rings->page_size);
+	if (ring->producer)
+		munmap((void *)ring->producer, rings->page_size + ring->mapped);
+	fd_close(&ring->fd);
+	vector_free(&ring->sorted);
 }
 
-static const struct record *ring_record(const struct rings *rings, const struct ring *ring,
-					uint64_t position)
+void rings_free(struct rings *rings)
 {
-	return (const void *)(ring->data + (position & (rings->size - 1)) + BPF_RINGBUF_HDR_SZ);
+	growth_stop(rings);
+	if (rings->count > NAMED_RINGS)
+		fd_close(&rings->table);
+	for (struct ring *ring = rings->list; ring < rings->list + rings->count; ring++)
+		ring_free(rings, ring);
+}
+
+static const struct record *ring_record(const struct ring *ring, uint64_t position)
+{
+	return (const void *)(ring->data + (position & (ring->size - 1)) + BPF_RINGBUF_HDR_SZ);
 }
 
 /* Nearly every record belongs at the end. Equal times keep their order. */
@@ -177,11 +190,10 @@ static void ring_insert(struct ring *ring, struct ring_entry entry)
 }
 
 /* Sorts new records up to `end`. Returns whether it stopped at one that is being written. */
-static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end,
-		      const struct merge *merge)
+static bool ring_scan(struct ring *ring, uint64_t end, const struct merge *merge)
 {
 	for (int i = 0; i < ROUND_RECORDS && ring->cursor < end; i++) {
-		const struct record *record = ring_record(rings, ring, ring->cursor);
+		const struct record *record = ring_record(ring, ring->cursor);
 		const uint32_t *header = (const void *)((const char *)record - BPF_RINGBUF_HDR_SZ);
 		uint32_t length = __atomic_load_n(header, __ATOMIC_ACQUIRE);
 
@@ -201,20 +213,28 @@ static bool ring_scan(const struct rings *rings, struct ring *ring, uint64_t end
 }
 
 /* Scans every ring, and gives the time up to which nothing more is expected. */
-static struct sonde_error *rings_scan(const struct rings *rings, struct merge *merge,
+static struct sonde_error *rings_scan(struct rings *rings, struct merge *merge,
 				      uint64_t *horizon)
 {
 	uint64_t seen = clock_of_events(), window = SORT_WINDOW;
 	bool is_whole = true;
 
+	/*
+	 * Rings that grow have one merge. This comes after the clock is read, so that a ring which
+	 * it misses has nothing older.
+	 */
+	if (rings->growth) {
+		growth_adopt(rings);
+		merge->end = rings->list + rings->count;
+	}
 	merge->behind = false;
 	for (struct ring *ring = merge->first; ring < merge->end; ring++) {
 		uint64_t end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 
-		if (unlikely(end > ring->mapped && ring->mapped < whole_mapping(rings)))
-			TRY(ring_map_data(rings, ring, whole_mapping(rings)));
+		if (unlikely(end > ring->mapped && ring->mapped < whole_mapping(ring)))
+			TRY(ring_map_data(rings, ring, whole_mapping(ring)));
 
-		bool is_blocked = ring_scan(rings, ring, end, merge);
+		bool is_blocked = ring_scan(ring, end, merge);
 
 		if (ring->cursor < end) {
 			seen = MIN(seen, ring->latest);
@@ -222,7 +242,7 @@ static struct sonde_error *rings_scan(const struct rings *rings, struct merge *m
 			is_whole = false;
 		}
 		/* The window must not hold up so much of a small ring that events are lost. */
-		if (ring->cursor - *ring->consumer > rings->size / 4)
+		if (ring->cursor - *ring->consumer > ring->size / 4)
 			window = 0;
 	}
 	*horizon = merge->everything && is_whole ? clock_of_events() : seen - MIN(seen, window);
@@ -268,12 +288,12 @@ static void heap_sink(struct heap *heap, uint32_t place, struct heap_entry entry
 	heap->items[place] = entry;
 }
 
-static struct sonde_error *ring_deliver_until(const struct rings *rings, struct ring *ring,
+static struct sonde_error *ring_deliver_until(struct ring *ring,
 					      struct merge *merge, uint64_t limit)
 {
 	while (ring_next_time(ring) <= limit) {
 		struct ring_entry entry = ring->sorted.items[ring->delivered++];
-		const struct record *record = ring_record(rings, ring, entry.position);
+		const struct record *record = ring_record(ring, entry.position);
 
 		if (likely(entry.time >= merge->time))
 			merge->time = entry.time;
@@ -285,7 +305,7 @@ static struct sonde_error *ring_deliver_until(const struct rings *rings, struct 
 }
 
 /* Takes runs of records from the ring with the earliest, each up to the next of any other. */
-static struct sonde_error *rings_merge(const struct rings *rings, struct merge *merge,
+static struct sonde_error *rings_merge(struct merge *merge,
 				       uint64_t horizon)
 {
 	struct heap heap;
@@ -304,7 +324,7 @@ static struct sonde_error *rings_merge(const struct rings *rings, struct merge *
 
 		for (uint32_t child = 1; child <= 2 && child < heap.count; child++)
 			limit = MIN(limit, heap.items[child].time);
-		TRY(ring_deliver_until(rings, first.ring, merge, limit));
+		TRY(ring_deliver_until(first.ring, merge, limit));
 		first.time = ring_next_time(first.ring);
 		if (first.time > horizon)
 			first = heap.items[--heap.count];
@@ -330,13 +350,13 @@ static void ring_release(struct ring *ring)
 		__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
 }
 
-struct sonde_error *rings_deliver(const struct rings *rings, struct merge *merge, uint64_t limit)
+struct sonde_error *rings_deliver(struct rings *rings, struct merge *merge, uint64_t limit)
 {
 	uint64_t horizon;
 
 	TRY(rings_scan(rings, merge, &horizon));
 	horizon = MAX(horizon, merge->time);
-	TRY(rings_merge(rings, merge, MIN(horizon, MAX(limit, merge->time))));
+	TRY(rings_merge(merge, MIN(horizon, MAX(limit, merge->time))));
 	for (struct ring *ring = merge->first; ring < merge->end; ring++) {
 		if (ring_next_time(ring) <= horizon) {
 			horizon = ring_next_time(ring);

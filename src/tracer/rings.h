@@ -22,7 +22,7 @@ struct ring {
 	uint64_t *consumer;
 	const uint64_t *producer; /* the start of the read-only mapping */
 	const char *data;
-	size_t mapped;	 /* of the data */
+	size_t size, mapped; /* of the data */
 	uint64_t cursor; /* everything before this is sorted or delivered */
 	uint64_t latest; /* of the times seen */
 	VECTOR(struct ring_entry) sorted;
@@ -34,12 +34,21 @@ struct ring {
 struct rings {
 	struct ring list[RINGS_MAX];
 	uint32_t count, begun;
-	int table; /* the map of them, if there are more than NAMED_RINGS */
-	size_t size, page_size;
+	int table; /* the map of them, if there are more than NAMED_RINGS; or of the grown ones */
+	size_t size, first_size, page_size;
+	struct growth *growth; /* if they begin smaller than `size`; see ring_growth.h */
 };
 
-/* `size` is for each CPU, or 0 for the default. Sets the rings' part of `config`. */
-struct sonde_error *rings_plan(struct rings *rings, size_t size, struct config *config);
+/*
+ * `size` is for each CPU, or 0 for the default. Default rings begin small if they `fill_slowly`.
+ * Sets the rings' part of `config`.
+ */
+struct sonde_error *rings_plan(struct rings *rings, size_t size, bool fill_slowly,
+			       struct config *config);
+
+/* After a failure too, the ring must be freed. */
+struct sonde_error *ring_create(const struct rings *rings, struct ring *ring, size_t size);
+void ring_free(const struct rings *rings, struct ring *ring);
 
 /* Makes those of the plan that nobody has begun. Several threads may share the work. */
 struct sonde_error *rings_create(struct rings *rings);
@@ -63,7 +72,7 @@ struct merge {
 };
 
 /* One round: delivers a bounded number of the records that are due, and none later than `limit`. */
-struct sonde_error *rings_deliver(const struct rings *rings, struct merge *merge, uint64_t limit);
+struct sonde_error *rings_deliver(struct rings *rings, struct merge *merge, uint64_t limit);
 
 /* How many bytes wait in its rings. */
 uint64_t merge_backlog(const struct merge *merge);

@@ -13,6 +13,7 @@
 #include "linux/cpu_hotplug.h"
 #include "tracer/binder.h"
 #include "tracer/copy_guard.h"
+#include "tracer/ring_growth.h"
 #include "tracer/stacks.h"
 #include "tracer/tracer_private.h"
 
@@ -61,7 +62,8 @@ static struct sonde_error *rings_bind(struct tracer *tracer)
 	for (uint32_t i = 0; i < tracer->rings.count; i++)
 		TRY(waiting_add(tracer, tracer->rings.list[i].fd));
 
-	TRY(rings_tabulate(&tracer->rings));
+	TRY(tracer->config.rings_grow ? growth_start(&tracer->rings, tracer->epoll)
+				      : rings_tabulate(&tracer->rings));
 	vector_push(&tracer->loader.bindings,
 		    (struct binding){ "ring_table", tracer->rings.table, .is_data = false });
 
@@ -121,7 +123,7 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	TRY(privilege_check());
 	TRY(loader_open(&tracer->loader));
 	TRY(stacks_configure(tracer));
-	TRY(rings_plan(&tracer->rings, options->buffer_size, &tracer->config));
+	TRY(rings_plan(&tracer->rings, options->buffer_size, options->fills_slowly, &tracer->config));
 	TRY(waiting_prepare(tracer));
 	TRY(parallel_run((struct job){ rings_job, tracer }, (struct job){ watch_job, tracer }));
 	TRY(watch_check(tracer));

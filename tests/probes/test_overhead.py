@@ -42,6 +42,16 @@ def test_the_dearest_probe_is_taken_off_and_the_output_says_from_when(sonde, app
 
 
 @pytest.mark.host
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_probes_that_share_a_program_only_the_dear_one_goes(sonde, app, order):
+    probes = [f"{app}:rare count()", f"{app}:hot count()"][::order]
+    events = sonde.trace("--max-overhead", "1", *probes, run=[app])
+    (gap,) = events.summary["gaps"]
+    assert f"{app}:hot" in gap["message"]
+    assert [row["value"] for row in events if row["event"] == "rare"] == [2]
+
+
+@pytest.mark.host
 def test_a_script_has_the_limit_too_and_the_environment_can_set_it(sonde, app):
     script = f"uprobe:{app}:hot {{ @hot = count(); }} uprobe:{app}:rare {{ @rare = count(); }}"
     process = sonde.spawn("script", "-e", script, "--", app, env={"SONDE_MAX_OVERHEAD": " 0.5%"})

@@ -100,6 +100,31 @@ def test_default_buffers_hold_a_long_run(sonde, app, hit, numbers):
     assert numbers(sonde.trace(hit, run=[app, "flood", 1, 300000])) == list(range(300000))
 
 
+def ring_sizes(machine, pid):
+    text = machine.run(["sh", "-c", f"cat /proc/{pid}/fdinfo/* 2>/dev/null; exit 0"]).stdout
+    return sorted(map(int, re.findall(r"^map_type:\s*27\n.*\n.*\nmax_entries:\s*(\d+)", text, re.M)))
+
+
+def test_a_small_ring_grows_behind_a_stalled_reader(machine, sonde, app, hit, serve, numbers):
+    """The burst is of 72-byte records with a header of 8, so it needs most of the full ring."""
+    calls = 40000 if machine.is_vm else 100000
+    server = serve(machine.spawn(["taskset", "-c", 0, app]))
+    process = sonde.spawn("trace", "--format", "json", "--no-inherit", "-p", server.pid, hit)
+    sonde.wait_until_attached(process)
+    first = ring_sizes(machine, process.pid)
+    assert set(first) == {2 << 20}
+    process.pause()
+    server.ask("burst", calls)
+    grown = ring_sizes(machine, process.pid)
+    server.end()
+    process.resume()
+    assert process.finish() == 0
+    *events, last = map(json.loads, process.stdout.splitlines())
+    assert last["summary"]["lost"] == 0
+    assert numbers(events) == list(range(calls))
+    assert grown == [*first, 8 << 20]
+
+
 def test_two_hundred_sleepers_all_return(sonde, app, numbers):
     events = sonde.trace(f'r:{app}:nap "%ld", retval', run=[app, "sleep", 200, 0])
     assert sorted(numbers(events)) == list(range(200))

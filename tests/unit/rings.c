@@ -28,11 +28,12 @@ static int bench_new(void **state)
 {
 	struct bench *bench = memory_new(struct bench);
 
-	bench->rings = (struct rings){ .count = RINGS_MAX, .size = RING_SIZE };
+	bench->rings = (struct rings){ .count = RINGS_MAX };
 	for (int i = 0; i < RINGS_MAX; i++)
 		bench->rings.list[i] = (struct ring){ .consumer = &bench->positions[i][0],
 						      .producer = &bench->positions[i][1],
 						      .data = memory_alloc(RING_SIZE),
+						      .size = RING_SIZE,
 						      .mapped = SIZE_MAX };
 	bench->merge = (struct merge){ bench->rings.list, bench->rings.list + RINGS_MAX, keep,
 				       .context = bench };
@@ -90,7 +91,8 @@ static void disorder_within_the_window_is_sorted_and_times_are_kept(void **state
 
 		submit(bench, rand_r(&seed) % (i % 4 ? 2 : RINGS_MAX), time, time, 0);
 	}
-	bench->rings.size = 16UL * RING_SIZE;
+	for (int i = 0; i < RINGS_MAX; i++)
+		bench->rings.list[i].size = 16UL * RING_SIZE;
 	drain(bench);
 	assert_int_equal(bench->got.count, COUNT);
 	for (uint32_t i = 0; i < COUNT; i++) {

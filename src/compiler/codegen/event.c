@@ -314,7 +314,7 @@ static struct ir_value record_generate(struct generator *gen, const struct state
 	struct ir *ir = &gen->ir;
 
 	ir_call(ir, begin, record, event_id_generate(gen, statement->output),
-		ir_constant(offsetof(struct record, slots[statement->size])));
+		ir_constant(offsetof(struct record, slots[statement->size])), member_context(gen));
 	for (uint32_t i = 0; i < statement->capture_count; i++)
 		field_generate(gen, record, statement, i);
 	faults_generate(gen, record, statement);
@@ -357,7 +357,8 @@ static void row_generate(struct generator *gen, const struct statement *tally, s
 	struct ir *ir = &gen->ir;
 	struct ir_value row = ir_call(ir, "table_update", key, values[0],
 				      ir_constant(column_update(tally->columns)),
-				      ir_constant(column_cell_buckets(tally->columns)));
+				      ir_constant(column_cell_buckets(tally->columns)),
+				      member_context(gen));
 	ir_label missed = ir_label_new(ir);
 
 	if (tally->column_count == 1 && !tally->columns->is_sparse)

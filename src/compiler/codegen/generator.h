@@ -151,7 +151,14 @@ static inline void generator_reads(struct generator *gen, uint64_t registers)
 		*gen->request->reads |= registers;
 }
 
+/* What routines take to tell which of the user probes that share a program is hit. */
+static inline struct ir_value member_context(const struct generator *gen)
+{
+	return gen->event->site->point.kind == POINT_USER ? gen->context : ir_constant(0);
+}
+
 static inline void generate_count(struct generator *gen, enum probe_counter counter, int amount)
 {
-	ir_call(&gen->ir, "counter_add", ir_constant(counter), ir_constant(amount));
+	ir_call(&gen->ir, "counter_add", ir_constant(counter), ir_constant(amount),
+		member_context(gen));
 }

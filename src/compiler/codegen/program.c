@@ -50,7 +50,7 @@ static void selection_generate(struct generator *gen, ir_label done)
 	else if (cause != CAUSE_TASK)
 		selected = ir_call(ir, "probe_selected_in_kernel", ir_constant(cause));
 	else
-		selected = ir_call(ir, "probe_selected");
+		selected = ir_call(ir, "probe_selected", member_context(gen));
 	ir_branch(ir, BPF_JEQ, selected, ir_constant(0), done);
 }
 
@@ -111,7 +111,7 @@ static void site_program_generate(struct generator *gen)
 	predicate_fault_generate(gen, &outcomes);
 	ir_place(ir, outcomes.done);
 	if (request->event->site->point.kind != POINT_CALLED)
-		ir_call(ir, "probe_ends");
+		ir_call(ir, "probe_ends", member_context(gen));
 	ir_place(ir, end);
 	/* A 0 would hide a tracepoint's event from everyone else who listens through perf. */
 	ir_return(ir, request->context == CONTEXT_TRACEPOINT);

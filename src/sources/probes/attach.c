@@ -153,6 +153,10 @@ static struct sonde_error *batch_program_load(struct probe_source *source,
 						   : (int)(first - source->probe->events.items),
 					   .is_paired = is_paired };
 
+	if (source->member) {
+		*fd = source->family->program;
+		return NULL;
+	}
 	request.has_flags = point->kind == POINT_KERNEL && batch->mechanism == BY_PERF;
 	if (point->kind == POINT_TRACEPOINT) {
 		request.context = CONTEXT_TRACEPOINT;
@@ -169,7 +173,9 @@ static struct sonde_error *batch_program_load(struct probe_source *source,
 		spec.attach_btf_id = point->btf_id;
 		spec.attach_btf_fd = point->btf_fd;
 	}
-	return probe_program_load(source, &request, spec, fd);
+	TRY(probe_program_load(source, &request, spec, fd));
+	source->family->program = *fd;
+	return NULL;
 }
 
 /* Attaches `count` events of a batch, from `first` on, at one phase. */

@@ -14,7 +14,8 @@ struct attachment probe_place(const struct probe_source *source, const struct si
 			      const struct exit *exit, uint64_t cookie)
 {
 	const struct tracer_options *options = tracer_options(source->tracer);
-	struct attachment attachment = { exit ? exit->point : site->point, cookie };
+	struct attachment attachment = { exit ? exit->point : site->point,
+					 cookie | source->member };
 	struct loader *loader = tracer_loader(source->tracer);
 
 	if (attachment.point.kind != POINT_USER)

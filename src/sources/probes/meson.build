@@ -4,6 +4,7 @@ sources += files(
   'calls.c',
   'cold_pages.c',
   'cost.c',
+  'family.c',
   'judge.c',
   'probes.c',
   'returns.c',

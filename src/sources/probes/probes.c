@@ -2,8 +2,11 @@
 #include "sources/probes/probes.h"
 
 #include "arch/arch.h"
+#include "bpf/config.h"
 #include "sites/placement.h"
 #include "sources/probes/source.h"
+
+#define SLOW_RECORD_MAX 128
 
 struct probes {
 	struct finder *finder;
@@ -101,9 +104,18 @@ struct sonde_error *probes_compile(struct probes *probes, const char *text,
 	return NULL;
 }
 
+/* A user probe is reached by a trap, and so hardly more often than once a microsecond. */
+static bool probe_sends_slowly(const struct probe *probe)
+{
+	vector_for_each(body, &probe->bodies)
+		if (body->record_size + EXTRAS_SIZE_MAX(probe->options.extras) > SLOW_RECORD_MAX)
+			return false;
+	return probe->events.items[0].site->point.kind == POINT_USER;
+}
+
 struct probes_traits probes_traits(const struct probes *probes)
 {
-	struct probes_traits traits = {};
+	struct probes_traits traits = { .sends_nothing = true, .sends_slowly = true };
 
 	vector_for_each(item, &probes->list) {
 		const struct probe *probe = *item;
@@ -116,6 +128,8 @@ struct probes_traits probes_traits(const struct probes *probes)
 		traits.has_calls |= probe_is_call_filter(probe);
 		traits.sees_kernel |= !probe->target.is_syscall && !probe->target.library;
 		traits.names_user_code |= probe->names_user_code;
+		traits.sends_nothing &= probe_has_table(probe);
+		traits.sends_slowly &= probe_has_table(probe) || probe_sends_slowly(probe);
 	}
 	traits.needs_raw_calls = probes_need_raw_calls(probes->list.items, probes->list.count);
 	return traits;
@@ -145,9 +159,19 @@ bool probes_need_raw_calls(struct probe *const *probes, size_t count)
 struct sonde_error *probes_attach(struct probes *probes, struct tracer *tracer,
 				  const struct attach_options *options)
 {
-	vector_for_each(probe, &probes->list)
-		TRY(probe_attach(*probe, tracer, options, NULL));
-	return NULL;
+	size_t count = probes->list.count;
+	AUTO_FREE struct probe_family **families = memory_alloc((count + 1) * sizeof(void *));
+	struct sonde_error *error = NULL;
+
+	families_form(probes->list.items, count, tracer, families);
+	for (size_t i = 0; i < count; i++) {
+		if (error)
+			family_release(families[i]);
+		else
+			error = member_attach(probes->list.items[i], families[i], tracer, options,
+					      NULL);
+	}
+	return error;
 }
 
 struct sonde_error *probes_listing(struct probes *probes, struct buffer *out)

@@ -40,6 +40,8 @@ struct probes_traits {
 	bool needs_raw_calls; /* as probes_need_raw_calls() says */
 	bool sees_kernel;     /* some probe can fire in a kernel thread */
 	bool names_user_code; /* the tracer needs `stacks.wanted` */
+	bool sends_nothing;   /* all keep their tables in the kernel */
+	bool sends_slowly;    /* the others are user probes with small records */
 };
 
 struct probes_traits probes_traits(const struct probes *probes);

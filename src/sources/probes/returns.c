@@ -76,7 +76,7 @@ uint64_t calls_lost_in_jumps(const struct probe_source *source)
 {
 	AUTO_FREE struct entry *call = memory_alloc(source->config.entry_words * 8UL);
 	const struct probe *probe = source->probe;
-	int map = source->maps[MAP_ENTRIES];
+	int map = source->family->maps[MAP_ENTRIES];
 	uint64_t count = 0, entries = 0, now = clock_of_events();
 	bool follows_calls = false;
 	struct entry_key key;

@@ -17,6 +17,7 @@
 #include "tracer/tracer_private.h"
 
 #define TABLE_ROWS_MAX 65536
+#define LIVE_EPOCHS_MAX 8 /* with room to spare: each is emptied before the next but one */
 #define BUCKET_RUNS_MAX 524288
 
 extern const struct bpf_image probe_events_bpf_image, probe_values_bpf_image, probe_calls_bpf_image,
@@ -29,6 +30,15 @@ static struct probe_source *probe_source_of(struct source *source)
 	return container_of(source, struct probe_source, source);
 }
 
+/* The kernel takes 16 bytes for each possible row at once, so a table with no keys is small. */
+static uint32_t table_rows(const struct probe_source *source)
+{
+	size_t events = source->probe->events.count * source->family->size;
+
+	return probe_is_keyless(source->probe) ? MIN(events * LIVE_EPOCHS_MAX, TABLE_ROWS_MAX)
+					       : TABLE_ROWS_MAX;
+}
+
 static struct sonde_error *map_make(struct probe_source *source, enum probe_map which, int *fd)
 {
 	const struct probe *probe = source->probe;
@@ -37,7 +47,7 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 				    config->entry_words * 8, .entries = ENTRIES_MAX };
 	struct map_spec table = { "table",	    BPF_MAP_TYPE_PERCPU_HASH,
 				  config->key_size, aggregate_cell_size(probe),
-				  TABLE_ROWS_MAX,   BPF_F_NO_PREALLOC };
+				  table_rows(source), BPF_F_NO_PREALLOC };
 	struct map_spec runs = { "bucket_runs",
 				 BPF_MAP_TYPE_HASH,
 				 sizeof(struct bucket_run_key),
@@ -98,9 +108,9 @@ static struct sonde_error *map_get_or_make(void *context, const char *name, int 
 
 	while (strcmp(probe_maps[map].name, name) != 0)
 		map++;
-	if (source->maps[map] < 0)
-		TRY(map_make(source, map, &source->maps[map]));
-	*fd = source->maps[map];
+	if (source->family->maps[map] < 0)
+		TRY(map_make(source, map, &source->family->maps[map]));
+	*fd = source->family->maps[map];
 	return NULL;
 }
 
@@ -130,7 +140,7 @@ struct sonde_error *probe_program_prepare(struct probe_source *source, struct ar
 	for (size_t i = 0; i < source->options.binding_count; i++)
 		bindings[spec->binding_count++] = source->options.bindings[i];
 	bindings[spec->binding_count++] =
-		(struct binding){ "probe_state", source->state.fd, .is_data = true };
+		(struct binding){ "probe_state", source->family->states.fd, .is_data = true };
 	for (enum probe_map map = 0; map < MAP_COUNT; map++)
 		bindings[spec->binding_count++] = (struct binding){
 			probe_maps[map].name,
@@ -155,10 +165,9 @@ struct sonde_error *probe_program_load(struct probe_source *source,
 	return NULL;
 }
 
-static void config_fill(struct probe_source *source)
+void probe_config_fill(const struct probe *probe, const struct tracer *tracer,
+		       struct probe_config *config)
 {
-	const struct probe *probe = source->probe;
-	struct probe_config *config = &source->config;
 	enum point_kind kind = probe->events.items[0].site->point.kind;
 	uint32_t uses = probe->uses;
 	size_t size = 0;
@@ -168,6 +177,7 @@ static void config_fill(struct probe_source *source)
 		uses |= event->site->has_pointer_jump ? USE_MEMORY : 0;
 	}
 
+	memset(config, 0, sizeof(*config));
 	config->extras_size = EXTRAS_SIZE_MAX(probe->options.extras);
 	size = ALIGN_UP(size + config->extras_size, 8);
 	config->key_size = probe_is_keyless(probe) ? offsetof(struct record, pid) : size;
@@ -176,15 +186,13 @@ static void config_fill(struct probe_source *source)
 					 MAX(probe->options.string_size, PATH_MAX));
 	/* Strings and paths are read with some room to spare. */
 	config->capacity = ALIGN_UP(size, 8) + ITEM_SLACK;
-	config->source = source->source.id;
 	config->entry_words = probe_entry_words(probe);
 	/* The kernel gives no perf counter to a program that may sleep. */
 	config->may_sleep = kind == POINT_USER && uses & USE_MEMORY &&
 			    !(probe->options.contexts && probe->options.contexts->counter_count);
 	config->is_weighed =
-		tracer_options(source->tracer)->overhead.is_watched || probe->options.tree.role;
+		tracer_options(tracer)->overhead.is_watched || probe->options.tree.role;
 	config->keyed_by_process = probe->names_user_code;
-	cold_pages_configure(source);
 }
 
 static const struct schema *probe_schema(struct source *base, uint16_t event)
@@ -237,7 +245,7 @@ uint64_t probe_counter_total(const struct probe_source *source, enum probe_count
 	uint64_t total = 0;
 
 	for (uint32_t cpu = 0; cpu < tracer_cpu_count(source->tracer); cpu++)
-		total += probe_state_of(source)->cpus[cpu].counters[counter];
+		total += source->state->cpus[cpu].counters[counter];
 	return total;
 }
 
@@ -245,7 +253,7 @@ static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 {
 	struct probe_source *source = probe_source_of(base);
 
-	if (!probe_state_of(source))
+	if (!source->state)
 		return;
 	kernel_counts_read(source);
 	counts[LOST_SKIPPED] = source->kernel_missed;
@@ -267,9 +275,9 @@ static void probe_detach(struct source *base)
 	struct probe_source *source = probe_source_of(base);
 
 	kernel_counts_read(source);
-	if (source->maps[MAP_ENTRIES] >= 0 && source->is_attached && !source->is_detached)
+	if (source->family->maps[MAP_ENTRIES] >= 0 && source->is_attached && !source->is_detached)
 		source->abandoned = source->has_kretprobes
-					    ? abandoned_entries(source->maps[MAP_ENTRIES])
+					    ? abandoned_entries(source->family->maps[MAP_ENTRIES])
 					    : calls_lost_in_jumps(source);
 	source->is_detached = true;
 	vector_for_each(sampler, &source->samplers)
@@ -325,7 +333,6 @@ static void counters_warn(const struct probe_source *source, const char *name)
 static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 {
 	struct probe_source *source = probe_source_of(base);
-	volatile struct probe_state *state = probe_state_of(source);
 	const struct warnings *warnings = tracer_options(source->tracer)->warnings;
 	struct span target = source->probe->target.span;
 	AUTO_FREE char *name =
@@ -335,7 +342,7 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 		return NULL;
 	if (source->table)
 		TRY(aggregate_finish(source, sink));
-	if (!state->fired && !source->capture && !source->options.expects_silence)
+	if (!source->state->fired && !source->capture && !source->options.expects_silence)
 		warn_user(warnings, "%s never fired%s", name, silence_hint(source->probe));
 	counters_warn(source, name);
 	/* As with losses, a run that ended because it had all the events that it wanted lacks none. */
@@ -358,9 +365,7 @@ static void probe_source_free(struct source *base)
 		close(*program);
 	vector_free(&source->programs);
 	vector_free(&source->samplers);
-	for (enum probe_map map = 0; map < MAP_COUNT; map++)
-		fd_close(&source->maps[map]);
-	shared_data_free(&source->state);
+	family_release(source->family);
 	aggregate_free(source->table);
 	error_free(source->namesake_refusal);
 	free(source);
@@ -381,10 +386,11 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 {
 	const struct probe *probe = source->probe;
 
-	TRY(shared_data_new("state",
-			    offsetof(struct probe_state, cpus[tracer_cpu_count(source->tracer)]),
-			    &source->state));
-	config_fill(source);
+	TRY(family_join(source));
+	probe_config_fill(probe, source->tracer, &source->config);
+	source->config.source = source->source.id;
+	source->config.members = source->family->size;
+	cold_pages_configure(source);
 	if (probe->aggregate)
 		source->table =
 			aggregate_new(probe, tracer_symbolizer(source->tracer), &source->options);
@@ -395,8 +401,9 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 	return cold_pages_attach(source) ?: probe_sites_attach(source);
 }
 
-struct sonde_error *probe_attach(const struct probe *probe, struct tracer *tracer,
-				 const struct attach_options *options, struct source **added)
+struct sonde_error *member_attach(const struct probe *probe, struct probe_family *family,
+				  struct tracer *tracer, const struct attach_options *options,
+				  struct source **added)
 {
 	struct probe_source *source = memory_new(struct probe_source);
 
@@ -405,10 +412,9 @@ struct sonde_error *probe_attach(const struct probe *probe, struct tracer *trace
 		.source.is_reentrant = !probe->aggregate && !(probe->options.extras & EXTRA_STACKS),
 		.probe = probe,
 		.tracer = tracer,
-		.options = *options
+		.options = *options,
+		.family = family,
 	};
-	for (enum probe_map map = 0; map < MAP_COUNT; map++)
-		source->maps[map] = -1;
 	TRY(tracer_add_source(tracer, &source->source));
 	vector_for_each(site, &probe->sites) {
 		if (site_hit_cause(*site) != CAUSE_TASK)
@@ -423,4 +429,10 @@ struct sonde_error *probe_attach(const struct probe *probe, struct tracer *trace
 	else if (added)
 		*added = source->capture ?: &source->source;
 	return error_place(error, probe->target.span);
+}
+
+struct sonde_error *probe_attach(const struct probe *probe, struct tracer *tracer,
+				 const struct attach_options *options, struct source **added)
+{
+	return member_attach(probe, family_new(), tracer, options, added);
 }

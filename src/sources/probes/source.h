@@ -28,14 +28,23 @@ enum probe_map {
 	MAP_COUNT
 };
 
+/* What the probes that one program serves have in common. Most probes are a family of one. */
+struct probe_family {
+	uint32_t size, joined, references;
+	struct shared_data states;
+	int maps[MAP_COUNT];
+	int program; /* of a larger family, once loaded; it belongs to the first member */
+};
+
 struct probe_source {
 	struct source source;
 	const struct probe *probe;
 	struct tracer *tracer;
 	struct attach_options options;
 	struct probe_config config;
-	struct shared_data state;
-	int maps[MAP_COUNT];
+	struct probe_family *family;
+	uint32_t member; /* its number there */
+	volatile struct probe_state *state;
 	VECTOR(int) programs;
 	struct links links, return_links;
 	VECTOR(struct sampler) samplers;
@@ -48,10 +57,23 @@ struct probe_source {
 	struct source *capture; /* of whole calls, where the probe is only its filter */
 };
 
-static inline volatile struct probe_state *probe_state_of(const struct probe_source *source)
-{
-	return source->state.memory;
-}
+/* family.c: gives each probe a reference to its family, in `families`. */
+void families_form(struct probe *const *probes, size_t count, const struct tracer *tracer,
+		   struct probe_family **families);
+struct probe_family *family_new(void);
+void family_release(struct probe_family *family);
+
+/* Gives the source its number and its state. */
+struct sonde_error *family_join(struct probe_source *source);
+
+/* As probe_attach(). It takes over a reference to the family. */
+struct sonde_error *member_attach(const struct probe *probe, struct probe_family *family,
+				  struct tracer *tracer, const struct attach_options *options,
+				  struct source **added);
+
+/* All but `source` and `members`. */
+void probe_config_fill(const struct probe *probe, const struct tracer *tracer,
+		       struct probe_config *config);
 
 /* Generates a program. `spec` gets its code and bindings. */
 struct sonde_error *probe_program_prepare(struct probe_source *source, struct arena *arena,

@@ -142,13 +142,13 @@ static struct sonde_error *aggregate_collect(struct probe_source *source, uint64
 	AUTO_FREE char *cells = memory_alloc(cell_size * tracer_cpu_count(source->tracer));
 	AUTO_BUFFER struct buffer keys = {};
 	AUTO_MAP struct map sparse = {};
-	int map = source->maps[MAP_TABLE];
+	int map = source->family->maps[MAP_TABLE];
 
 	if (map < 0)
 		return NULL;
 	/* Deleting a key would send the walk back to its start. */
 	for (void *last = NULL; !bpf_map_get_next_key(map, last, key); last = key) {
-		if (key->time < epoch)
+		if (key->time < epoch && key->source == source->source.id)
 			buffer_add(&keys, key, key_size);
 	}
 	for (size_t at = 0; at < keys.size; at += key_size) {
@@ -171,14 +171,14 @@ static struct sonde_error *aggregate_collect(struct probe_source *source, uint64
 				map_put(&sparse, first->value, &row->totals[i]);
 		}
 	}
-	return sparse.count ? runs_collect(source->maps[MAP_BUCKET_RUNS], &sparse) : NULL;
+	return sparse.count ? runs_collect(source->family->maps[MAP_BUCKET_RUNS], &sparse) : NULL;
 }
 
 /* Programs move on to a new epoch first, so that no update falls between reading and deleting. */
 struct sonde_error *aggregate_tick(struct probe_source *source, struct sink *sink, uint64_t time)
 {
 	struct aggregate *table = source->table;
-	volatile struct probe_state *state = probe_state_of(source);
+	volatile struct probe_state *state = source->state;
 	uint64_t now = clock_now();
 
 	if (!table->interval)

@@ -87,8 +87,9 @@ struct sonde_error *spool_prepare(struct spool *spool, int output, const struct 
 	if (output == STDERR_FILENO || !is_contended(STDERR_FILENO))
 		return NULL;
 	return file_add(spool, STDERR_FILENO,
-			spool->files.count && is_same_file(output, STDERR_FILENO) ? SPOOL_WITH_EVENTS
-										  : SPOOL_WARNINGS);
+			spool->files.count && is_same_file(output, STDERR_FILENO)
+				? SPOOL_WITH_EVENTS
+				: SPOOL_WARNINGS);
 }
 
 void spool_open(struct spool *spool)

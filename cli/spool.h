@@ -19,7 +19,7 @@ struct spooled_file {
 	int fd;
 	int file;
 	int temporary; /* -1 if it shares that of the first */
-	char *path; /* of the temporary file; NULL if it has no name */
+	char *path;    /* of the temporary file; NULL if it has no name */
 };
 
 /* A zeroed spool holds nothing. */

@@ -5,7 +5,7 @@
 #include "bpf/loss.h"
 #include "bpf/stack_copy.h"
 
-#define NAMED_RINGS 16 /* a run with more has them in the map `ring_table` */
+#define NAMED_RINGS 16		 /* a run with more has them in the map `ring_table` */
 #define GROWTH_WAKE_BYTES 131072 /* so much in a ring that can grow asks for the larger one */
 #define CGROUP_DEPTH_MAX 32
 #define STACK_DEPTH_MAX 127    /* the default of kernel.perf_event_max_stack */
@@ -140,7 +140,7 @@ struct scratch_header {
 #define EXTRAS_IN_KERNEL_FUNCTION (1U << 23)
 
 /* One of these may join those two. */
-#define EXTRAS_WITH_FLAGS (1U << 22)	  /* a kprobe of x86-64, which has saved the CPU's flags */
+#define EXTRAS_WITH_FLAGS (1U << 22)	 /* a kprobe of x86-64, which has saved the CPU's flags */
 #define EXTRAS_INTERRUPTS_OFF (1U << 21) /* a tracepoint that never fires with them on */
 
 #define STACK_SIZE_MAX (8 * (STACK_DEPTH_MAX + 1))

@@ -42,7 +42,8 @@ enum session_context {
 };
 
 /* In a kernel function, only a kprobe can tell these. */
-#define CONTEXTS_OF_KPROBES (1U << CONTEXT_MIGRATABLE | 1U << CONTEXT_PREEMPTIBLE | 1U << CONTEXT_INTERRUPTIBLE)
+#define CONTEXTS_OF_KPROBES                                                                        \
+	(1U << CONTEXT_MIGRATABLE | 1U << CONTEXT_PREEMPTIBLE | 1U << CONTEXT_INTERRUPTIBLE)
 
 #define PERF_COUNTERS_MAX 8
 

@@ -44,7 +44,7 @@ static inline __attribute__((always_inline)) __u64 context_offset_of(__u64 offse
 #define BREAKPOINT_KEY(offset, nth) (COPY_PAGE_SIZE * (nth) + (offset))
 
 struct guard_state {
-	__u32 may_stop; /* the tracer still reads reports */
+	__u32 may_stop;	  /* the tracer still reads reports */
 	__u32 unreported; /* copies whose report found no room */
 	__u32 offset_count;
 	__u16 offsets[COPY_PAGE_SIZE]; /* at which there are any breakpoints */

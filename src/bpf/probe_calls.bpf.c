@@ -79,7 +79,7 @@ ROUTINE __u64 call_defer(void *ctx, __u64 tag)
 		return 0;
 	*saved = (struct entry){ .time = bpf_ktime_get_ns(), .tag = tag };
 	bpf_probe_read_kernel(saved->values, CALL_FIELDS_SIZE, ctx);
-	probe_count(COUNTER_DEFERRED, 1);
+	probe_count(&probe_state, COUNTER_DEFERRED, 1);
 	return 1;
 }
 
@@ -93,6 +93,6 @@ ROUTINE struct entry *call_deferred(__u64 body)
 		return NULL;
 	saved->tag &= TAG_EVENT_MASK;
 	saved->time = bpf_ktime_get_ns() - saved->time;
-	probe_count(COUNTER_DEFERRED, -1);
+	probe_count(&probe_state, COUNTER_DEFERRED, -1);
 	return saved;
 }

@@ -31,10 +31,9 @@ ROUTINE __u64 probe_selected_by(enum hit_cause cause, __u32 first, __u32 second)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	return probe_fires(
-		&probe_state,
-		(task_followed(task) || thread_followed(first) || thread_followed(second)) &&
-		cause_selected(task, cause));
+	return probe_fires(&probe_state, (task_followed(task) || thread_followed(first) ||
+					  thread_followed(second)) &&
+						 cause_selected(task, cause));
 }
 
 /* For a script that tests the target by itself. */

@@ -46,8 +46,7 @@ static __always_inline long bytes_read(void *to, __u64 size, __u64 address, bool
  * No helper of older kernels both faults pages in and stops at a NUL, so they are touched first.
  * The verifier must know `room`, which is at least `size`, as a constant.
  */
-static __always_inline long string_read(void *to, __u64 size, __u64 room, __u64 address,
-					bool waits)
+static __always_inline long string_read(void *to, __u64 size, __u64 room, __u64 address, bool waits)
 {
 	if (is_kernel_address(address))
 		return bpf_probe_read_kernel_str(to, size, (void *)address);
@@ -172,38 +171,38 @@ static __always_inline long bytes_join(struct record *record, __u64 start, __u64
  * and memory_read() give 0 unless they fail. The kernel walks a map under a lock, where no read may
  * wait for a page, so each has a twin whose name ends in _locked.
  */
-#define READERS(suffix, waits)                                                                 \
+#define READERS(suffix, waits)                                                                     \
 	ROUTINE long memory_read##suffix(void *to, __u64 size, __u64 address)                      \
 	{                                                                                          \
-		return bytes_read(to, size, address, waits);                                   \
+		return bytes_read(to, size, address, waits);                                       \
 	}                                                                                          \
 	ROUTINE __u64 text_read##suffix(void *to, __u64 limit, __u64 address)                      \
 	{                                                                                          \
-		return string_read(to, limit + 1, limit + 1, address, waits) < 0;              \
+		return string_read(to, limit + 1, limit + 1, address, waits) < 0;                  \
 	}                                                                                          \
 	ROUTINE long memory_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)   \
 	{                                                                                          \
-		return bytes_read(to, at_most(count, limit), address, waits);                  \
+		return bytes_read(to, at_most(count, limit), address, waits);                      \
 	}                                                                                          \
 	ROUTINE __u64 text_read_some##suffix(void *to, __u64 limit, __u64 address, __u64 count)    \
 	{                                                                                          \
-		return count && string_read(to, at_most(count, limit) + 1, limit + 1, address,     \
-					    waits) < 0;                                        \
+		return count &&                                                                    \
+		       string_read(to, at_most(count, limit) + 1, limit + 1, address, waits) < 0;  \
 	}                                                                                          \
 	ROUTINE __u64 put_string##suffix(struct record *record, __u64 address, __u64 limit,        \
 					 __u64 is_array)                                           \
 	{                                                                                          \
-		return string_put(record, address, limit, is_array, waits);                    \
+		return string_put(record, address, limit, is_array, waits);                        \
 	}                                                                                          \
 	ROUTINE __u64 put_bytes##suffix(struct record *record, __u64 address, __s64 size,          \
 					__u64 limit)                                               \
 	{                                                                                          \
-		return bytes_put(record, address, size, limit, waits);                         \
+		return bytes_put(record, address, size, limit, waits);                             \
 	}                                                                                          \
 	ROUTINE long join_bytes##suffix(struct record *record, __u64 start, __u64 address,         \
 					__s64 size, __u64 limit)                                   \
 	{                                                                                          \
-		return bytes_join(record, start, address, size, limit, waits);                 \
+		return bytes_join(record, start, address, size, limit, waits);                     \
 	}
 
 READERS(, true)

@@ -18,7 +18,8 @@ static bool is_in_memory(Dwarf_Attribute *location)
 
 	if (dwarf_getlocations(location, 0, &base, &start, &end, &ops, &count) <= 0 || !count)
 		return false;
-	return (ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31)) &&
+	return (ops->atom == DW_OP_fbreg ||
+		(ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31)) &&
 	       ops[count - 1].atom != DW_OP_stack_value;
 }
 

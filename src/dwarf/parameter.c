@@ -302,8 +302,8 @@ static bool place_contradicts(struct scope *scope, const struct variable *descri
 }
 
 /*
- * Reads a parameter at the entry. Without optimisation, clang starts the location of a class that is
- * passed by its address only in the prologue, though in the register in which that has arrived.
+ * Reads a parameter at the entry. Without optimisation, clang starts the location of a class that
+ * is passed by its address only in the prologue, though in the register in which that has arrived.
  */
 static void entry_parameter_read(struct scope *scope, Dwarf_Die *parameter,
 				 const struct variable *expected, struct variable *described)
@@ -314,14 +314,15 @@ static void entry_parameter_read(struct scope *scope, Dwarf_Die *parameter,
 	size_t count;
 
 	scope_variable_read(scope, parameter, described);
-	if (scope->is_entry && !is_inlined(scope) && described->missing && is_register(expected->address) &&
-	    language_is_cpp(die_language(parameter)) &&
+	if (scope->is_entry && !is_inlined(scope) && described->missing &&
+	    is_register(expected->address) && language_is_cpp(die_language(parameter)) &&
 	    dwarf_attr(parameter, DW_AT_location, &attribute) &&
 	    dwarf_getlocations(&attribute, 0, &base, &start, &end, &ops, &count) > 0 &&
 	    count == 1 && ops->atom == DW_OP_breg0 + expected->address->number && !ops->number &&
 	    start <= scope_prologue_end(scope))
-		*described = (struct variable){ described->name, described->type,
-						.address = expected->address, .is_parameter = true };
+		*described =
+			(struct variable){ described->name, described->type,
+					   .address = expected->address, .is_parameter = true };
 }
 
 /* Whether DWARF shows another convention than the usual one, such as ms_abi's or regparm's. */
@@ -460,7 +461,7 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 		*found = described;
 	if (found->missing && index < parameters.count && scope->is_entry && !is_inlined(scope) &&
 	    (dwarf_srclang(&scope->unit) == DW_LANG_Rust ||
- (!unit_is_gcc(&scope->unit) && scope_is_optimised(scope))))
+	     (!unit_is_gcc(&scope->unit) && scope_is_optimised(scope))))
 		spill_locate(scope, &parameters.items[index], found);
 	return NULL;
 }

@@ -192,7 +192,9 @@ static bool tracker_step(struct tracker *tracker, const cs_insn *instruction)
 		if (from->mem.base == X86_REG_RIP && to->size == WORD)
 			word_fill(bytes,
 				  operand_near(tracker->arena,
-					       (int64_t)(instruction->address + instruction->size - tracker->site_address) + from->mem.disp),
+					       (int64_t)(instruction->address + instruction->size -
+							 tracker->site_address) +
+						       from->mem.disp),
 				  WORD);
 		return target_write(tracker, to, bytes);
 	case X86_INS_XOR:
@@ -288,9 +290,11 @@ static bool pieces_gather(const struct tracker *tracker, int64_t offset, uint32_
 }
 
 /* A parameter that has come on the stack may stay there. The unwind rules say where that is. */
-static bool callers_slot_locate(struct scope *scope, const struct slot *slot, struct variable *found)
+static bool callers_slot_locate(struct scope *scope, const struct slot *slot,
+				struct variable *found)
 {
-	AUTO_FREE Dwarf_Frame *rules = elf_file_unwind_rules(scope->debug->code, scope_prologue_end(scope));
+	AUTO_FREE Dwarf_Frame *rules =
+		elf_file_unwind_rules(scope->debug->code, scope_prologue_end(scope));
 	struct arena *arena = &scope->debug->index.arena;
 	Dwarf_Op *frame;
 	size_t count;
@@ -300,18 +304,23 @@ static bool callers_slot_locate(struct scope *scope, const struct slot *slot, st
 	    (int64_t)frame->number2 <= WORD || slot->offset < (int64_t)frame->number2)
 		return false;
 
-	const struct operand *address = operand_add(arena, operand_register(arena, arch.stack_pointer),
-		slot->offset - (int64_t)frame->number2 + WORD);
+	const struct operand *address =
+		operand_add(arena, operand_register(arena, arch.stack_pointer),
+			    slot->offset - (int64_t)frame->number2 + WORD);
 
 	*found = (struct variable){ found->name, found->type,
-		.address = slot->holds_address ? operand_load(arena, address, WORD, false) : address,
-		.is_parameter = true };
+				    .address = slot->holds_address
+						       ? operand_load(arena, address, WORD, false)
+						       : address,
+				    .is_parameter = true };
 	return true;
 }
 
 void spill_locate(struct scope *scope, Dwarf_Die *parameter, struct variable *found)
 {
-	CLEANUP(tracker_free) struct tracker tracker = { .arena = &scope->debug->index.arena, .site_address = scope->site_address };
+	CLEANUP(tracker_free)
+	struct tracker tracker = { .arena = &scope->debug->index.arena,
+				   .site_address = scope->site_address };
 	struct variable traced = { found->name, found->type, .is_parameter = true };
 	struct slot slot;
 

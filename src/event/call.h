@@ -9,7 +9,7 @@
 #define CALL_PATH_SUFFIX "_path"
 #define CALL_MEMBER_PATHS_SUFFIX "_paths"
 #define CALL_MEMBER_FILES_SUFFIX "_files" /* the same for descriptors that select no call */
-#define CALL_FROM_EXIT "from_exit" /* hidden: a mask of the fields that the exit brought */
+#define CALL_FROM_EXIT "from_exit"	  /* hidden: a mask of the fields that the exit brought */
 #define CALL_REGISTERS "registers" /* hidden, and only if asked for: an array of the arguments */
 #define SIGNAL_IGNORED "ignored"   /* the last field of a signal that the kernel dropped */
 #define CALL_UNKNOWN "unknown"

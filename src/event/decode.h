@@ -34,8 +34,8 @@ struct part {
 	uint8_t first_bit, bit_size; /* of a bit-field */
 	uint8_t pointer_size;	     /* unless 0, the member is a pointer to the shape */
 	struct number_at count;	     /* of elements; with none, it takes all bytes that are left */
-	uint16_t unit; /* the bytes that one of `count` stands for, or 0 for an element */
-	uint8_t following;	  /* of a pointer: enum pointee_flag, for the capture */
+	uint16_t unit;	   /* the bytes that one of `count` stands for, or 0 for an element */
+	uint8_t following; /* of a pointer: enum pointee_flag, for the capture */
 	uint8_t argument, header; /* as in struct pointee */
 	bool is_sized_by_call;	  /* so it takes all that was copied, whatever `count` says */
 	bool is_descriptor;	  /* in place of a pointer; its region has the address ~fd */

@@ -46,7 +46,7 @@ enum show {
 	SHOW_NETWORK_ORDER, /* a number whose bytes are swapped, as a port's are */
 	SHOW_DESCRIPTOR,    /* with its file, if a ROLE_PATH names it */
 	SHOW_INTERFACE,	    /* these two are plain numbers but in strace's notation */
-	SHOW_DATE, /* seconds since 1970 */
+	SHOW_DATE,	    /* seconds since 1970 */
 	/* bytes */
 	SHOW_DECODED, /* by `decoder`, or as they are if a recording names one that is not known */
 	SHOW_HARDWARE_ADDRESS,

@@ -143,8 +143,9 @@ static bool has_shadow_stack(struct loader *loader)
 
 static bool has_sleeping_calls(struct loader *loader)
 {
-	AUTO_CLOSE int program = idle_program(
-		loader, (struct program_spec){ .type = BPF_PROG_TYPE_TRACEPOINT, .sleepable = true });
+	AUTO_CLOSE int program =
+		idle_program(loader, (struct program_spec){ .type = BPF_PROG_TYPE_TRACEPOINT,
+							    .sleepable = true });
 
 	return program >= 0;
 }

@@ -131,9 +131,10 @@ static struct sonde_error *refusal_explain(const struct program_spec *spec,
 		return error_lockdown();
 
 	if (strstr(tail, "func bpf_override_return") || strstr(tail, "helper bpf_override_return"))
-		return error_new(ERROR_UNSUPPORTED,
-				 "override() needs error injection, and this kernel was built without "
-				 "it (CONFIG_FUNCTION_ERROR_INJECTION, CONFIG_BPF_KPROBE_OVERRIDE)");
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"override() needs error injection, and this kernel was built without "
+			"it (CONFIG_FUNCTION_ERROR_INJECTION, CONFIG_BPF_KPROBE_OVERRIDE)");
 
 	/* The kernel checks a trampoline's function before it looks at any instruction. */
 	if (spec->attach_btf_id && !strstr(log, "0: ("))

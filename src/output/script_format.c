@@ -21,7 +21,8 @@ static void value_convert(struct printer *printer, struct buffer *out,
 		}
 		return script_value_text(printer, out, value);
 	default:
-		if (unlikely(script_shape_of(value.shape)) && !script_depth_count(value, &value.bits))
+		if (unlikely(script_shape_of(value.shape)) &&
+		    !script_depth_count(value, &value.bits))
 			return script_value_text(printer, out, value);
 		return conversion_integer(out, directive, value.bits, directive->length ?: 4);
 	}

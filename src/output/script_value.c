@@ -151,9 +151,11 @@ static struct value value_open(struct value value)
 {
 	struct value depth = { .shape = &shape_u64 };
 
-	if (shape_is_script_kind(value.shape, SCRIPT_DEPTH) && script_depth_count(value, &depth.bits))
+	if (shape_is_script_kind(value.shape, SCRIPT_DEPTH) &&
+	    script_depth_count(value, &depth.bits))
 		return depth;
-	return shape_is_script_kind(value.shape, SCRIPT_BUFFER) ? script_buffer_bytes(value) : value;
+	return shape_is_script_kind(value.shape, SCRIPT_BUFFER) ? script_buffer_bytes(value)
+								: value;
 }
 
 void script_value_json(struct printer *printer, struct buffer *out, struct value value)

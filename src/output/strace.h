@@ -82,7 +82,8 @@ struct strace_options {
 	uint32_t result_column, string_size;
 	enum strace_hex hex;
 	struct syscall_set raw, unabridged;
-	struct syscall_set calls; /* which may leave out some of those that socketcall or ipc makes */
+	struct syscall_set
+		calls; /* which may leave out some of those that socketcall or ipc makes */
 
 	enum strace_column columns[STRACE_COLUMNS], order;
 	uint32_t column_count;

@@ -38,7 +38,8 @@ const struct form *strace_form(struct notation *notation, const struct schema *s
 
 	if (unlikely(!form)) {
 		form = form_new(&notation->printer.arena,
-				printer_find_view(&notation->printer, schema), record, notation->options);
+				printer_find_view(&notation->printer, schema), record,
+				notation->options);
 		map_put(&notation->forms, (uintptr_t)schema, form);
 	}
 	return form;

@@ -71,11 +71,19 @@ static const struct ipc_order {
 	uint32_t call;
 	uint8_t result; /* the register that points to that, or 0 */
 } ipc_orders[] = {
-	{ "142", .call = 1 },	{ "123", .call = 2 },	{ "1234", .call = 3 },
-	{ "1425", .call = 4 },	{ "1423", .call = 11 }, { "1423", .call = 12 },
-	{ "14253", .call = 1 << 16 | 12 },		{ "12", .call = 13 },
-	{ "124", .call = 14 },	{ "142", 21, 3 },	{ "4", .call = 22 },
-	{ "123", .call = 23 },	{ "124", .call = 24 },
+	{ "142", .call = 1 },
+	{ "123", .call = 2 },
+	{ "1234", .call = 3 },
+	{ "1425", .call = 4 },
+	{ "1423", .call = 11 },
+	{ "1423", .call = 12 },
+	{ "14253", .call = 1 << 16 | 12 },
+	{ "12", .call = 13 },
+	{ "124", .call = 14 },
+	{ "142", 21, 3 },
+	{ "4", .call = 22 },
+	{ "123", .call = 23 },
+	{ "124", .call = 24 },
 };
 
 static const struct {
@@ -145,8 +153,9 @@ void strace_multiplexers_add(struct syscall_set *set)
 		if (!syscall_by_name(ABI_COMPAT, multiplexers[i].name, &call))
 			continue;
 		for (uint32_t j = 0; j < calls->names->count; j++)
-			if (syscall_set_has(set, inner_index(inner_name(&arena, calls,
-									calls->names->items[j].text))))
+			if (syscall_set_has(set,
+					    inner_index(inner_name(&arena, calls,
+								   calls->names->items[j].text))))
 				syscall_set_add(set, call.index);
 	}
 }
@@ -155,8 +164,8 @@ static bool ipc_reorder(struct form *form, uint32_t number)
 {
 	const struct form given = *form;
 
-	for (const struct ipc_order *order = ipc_orders; order < ipc_orders + ARRAY_SIZE(ipc_orders);
-	     order++) {
+	for (const struct ipc_order *order = ipc_orders;
+	     order < ipc_orders + ARRAY_SIZE(ipc_orders); order++) {
 		if (order->call != number)
 			continue;
 		form->argument_count = strlen(order->positions);
@@ -191,7 +200,8 @@ static uint32_t multiplexer_resolve(struct form *form, struct arena *arena,
 	if (!constant || (number.shape == &shape_ipc_call && !ipc_reorder(form, number.bits)))
 		return index;
 	if (number.shape == &shape_socket_call)
-		form->arguments[0] = (struct argument){ 0, form->arguments[0].beside, .beside = NO_FIELD };
+		form->arguments[0] =
+			(struct argument){ 0, form->arguments[0].beside, .beside = NO_FIELD };
 	form->name = inner_name(arena, number.shape, constant);
 	return inner_index(form->name);
 }

@@ -50,9 +50,9 @@ static const struct {
 
 enum member_manner {
 	MEMBER_PLAIN,
-	MEMBER_LIMIT, /* 8192*1024 */
-	MEMBER_TICKS, /* with the seconds in a comment */
-	MEMBER_ROOM,  /* 16 => 0 */
+	MEMBER_LIMIT,	/* 8192*1024 */
+	MEMBER_TICKS,	/* with the seconds in a comment */
+	MEMBER_ROOM,	/* 16 => 0 */
 	MEMBER_CHANGED, /* the same, by what the argument held before the call */
 };
 
@@ -60,9 +60,10 @@ static const struct {
 	const char *prefix;
 	enum member_manner manner;
 } member_manners[] = {
-	{ "rlim_", MEMBER_LIMIT },    { "msg_namelen", MEMBER_ROOM }, { "tms_", MEMBER_TICKS },
-	{ "si_utime", MEMBER_TICKS }, { "si_stime", MEMBER_TICKS },
-	{ "iov_len", MEMBER_CHANGED }, { "prog_cnt", MEMBER_CHANGED }, { "info_len", MEMBER_CHANGED },
+	{ "rlim_", MEMBER_LIMIT },	{ "msg_namelen", MEMBER_ROOM },
+	{ "tms_", MEMBER_TICKS },	{ "si_utime", MEMBER_TICKS },
+	{ "si_stime", MEMBER_TICKS },	{ "iov_len", MEMBER_CHANGED },
+	{ "prog_cnt", MEMBER_CHANGED }, { "info_len", MEMBER_CHANGED },
 };
 
 void strace_address(struct buffer *out, uint64_t address)
@@ -323,7 +324,8 @@ static void integer_show(struct notation *notation, struct buffer *out, struct v
 		return buffer_printf(out, "-%s", errno_name(result_errno(value)));
 	case SHOW_DESCRIPTOR:
 		put_integer(out, value.bits, shape->is_signed);
-		return strace_path(notation, out, printer_descriptor(&notation->printer, value.bits));
+		return strace_path(notation, out,
+				   printer_descriptor(&notation->printer, value.bits));
 	case SHOW_INTERFACE:
 		return interface_show(notation, out, bits);
 	case SHOW_NETWORK_ORDER:

@@ -159,7 +159,7 @@ static struct block_queue *line_leave(struct backlog *backlog)
  * Takes the blocks up to the first that has events. While the disk is behind, a queue always starts
  * with a loss, so one block at a time would never get to any event.
  */
-static void turn_begin(struct backlog *backlog)
+static void writing_begin(struct backlog *backlog)
 {
 	struct block_queue *queue = backlog->taken_from = line_leave(backlog);
 	struct queued_block *last = backlog->taken = queue->first;
@@ -208,7 +208,7 @@ static struct sonde_error *taken_write(void *context)
 }
 
 /* Blocks that could not be written go back to the front. */
-static void turn_end(struct backlog *backlog, struct sonde_error *error)
+static void writing_end(struct backlog *backlog, struct sonde_error *error)
 {
 	struct block_queue *queue = TAKE(backlog->taken_from);
 	struct queued_block *last = NULL;
@@ -238,13 +238,13 @@ static void *backlog_main(void *context)
 			pthread_cond_wait(&backlog->changed, &backlog->lock);
 			continue;
 		}
-		turn_begin(backlog);
+		writing_begin(backlog);
 		pthread_mutex_unlock(&backlog->lock);
 
 		struct sonde_error *error = memory_guard(taken_write, backlog);
 
 		pthread_mutex_lock(&backlog->lock);
-		turn_end(backlog, error);
+		writing_end(backlog, error);
 		pthread_cond_broadcast(&backlog->changed);
 	}
 	pthread_mutex_unlock(&backlog->lock);

@@ -341,9 +341,10 @@ struct sonde_error *channel_start(struct channel *channel, const struct stream *
 			struct lane *lane = &channel->lanes[cpu];
 
 			lane->file = channel_file(channel, cpu);
-			lane->queue = (struct block_queue){ .file = &lane->file,
-							    .limit = channel->options.memory_size,
-							    .overwrites = channel->options.overwrites };
+			lane->queue =
+				(struct block_queue){ .file = &lane->file,
+						      .limit = channel->options.memory_size,
+						      .overwrites = channel->options.overwrites };
 			block_restart(lane, stream->start_time);
 		}
 	}

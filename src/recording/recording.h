@@ -30,11 +30,11 @@ struct channel_options {
 	 * payload, named or not.
 	 */
 	const char *const *contexts;
-	uint64_t file_size;	 /* of each stream file; 0 for one file of any size */
-	uint32_t file_count;	 /* how many of those to keep for each CPU; 0 for all */
-	uint64_t memory_size;	 /* for each CPU's events, while they are in memory; 0 for 4 MiB */
-	bool keeps_oldest;	 /* of a recording in memory: when that is full, new events are lost */
-	bool overwrites; /* of one on disk: when that falls behind, the oldest are lost */
+	uint64_t file_size;   /* of each stream file; 0 for one file of any size */
+	uint32_t file_count;  /* how many of those to keep for each CPU; 0 for all */
+	uint64_t memory_size; /* for each CPU's events, while they are in memory; 0 for 4 MiB */
+	bool keeps_oldest;    /* of a recording in memory: when that is full, new events are lost */
+	bool overwrites;      /* of one on disk: when that falls behind, the oldest are lost */
 	uint64_t flush_interval; /* in nanoseconds, if it is to be less than half a second */
 };
 

@@ -41,7 +41,7 @@ struct channel {
 
 struct recording {
 	struct arena arena;
-	struct folder *folder; /* NULL in memory */
+	struct folder *folder;	 /* NULL in memory */
 	struct backlog *backlog; /* for all channels, from the first that overwrites on */
 	struct description description;
 	bool has_started;

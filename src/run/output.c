@@ -52,7 +52,8 @@ static const struct ending {
 struct sonde_error *output_format_of(const char *path, enum output_format *format)
 {
 	*format = FORMAT_TEXT;
-	for (const struct ending *row = endings; path && row < endings + ARRAY_SIZE(endings); row++) {
+	for (const struct ending *row = endings; path && row < endings + ARRAY_SIZE(endings);
+	     row++) {
 		if (fnmatch(row->pattern, path, FNM_CASEFOLD))
 			continue;
 		if (row->refusal)

@@ -42,7 +42,7 @@ struct run_spec {
 	struct run_context context;
 	struct stack_options stacks; /* `wanted` follows from the context and the sources */
 	size_t buffer_size;	     /* for each CPU */
-	uint64_t read_interval; /* as in a tracer's options */
+	uint64_t read_interval;	     /* as in a tracer's options */
 	struct overhead_options overhead;
 	bool is_dry; /* the sources are prepared, and nothing is loaded */
 

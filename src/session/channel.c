@@ -74,7 +74,8 @@ struct sonde_error *session_channel_new(struct recording *recording,
 		.file_size = settings->file_size,
 		.file_count = settings->file_count,
 		/* With no output, events are only counted and shown. */
-		.memory_size = is_snapshot || session->path ? buffer_size_of(&channel.settings) : BIT(16),
+		.memory_size =
+			is_snapshot || session->path ? buffer_size_of(&channel.settings) : BIT(16),
 		.keeps_oldest = is_snapshot && channel.settings.mode == LOSS_DISCARD,
 		.overwrites = channel.settings.mode == LOSS_OVERWRITE,
 		.flush_interval = delay_share(settings),
@@ -121,7 +122,13 @@ struct sonde_error *session_channel_prepare(struct session_channel *channel,
 {
 	/* The kernel's buffer can drop only new events, so it is not the one that overwrites. */
 	struct channel_run_options options = { channel->contexts.extras,
-channel->is_in_memory ? 0 : buffer_size_of(&channel->settings), channel->warnings, channel->contexts.set, *target, delay_share(&channel->settings) };
+					       channel->is_in_memory
+						       ? 0
+						       : buffer_size_of(&channel->settings),
+					       channel->warnings,
+					       channel->contexts.set,
+					       *target,
+					       delay_share(&channel->settings) };
 
 	channel->run = channel_run_new(&options);
 	return probes_update(channel);

@@ -518,7 +518,8 @@ static struct sonde_error *unit_attach(struct channel_run *run, struct unit *uni
 					 .paths = true,
 					 .hides_paths = true,
 					 .extras = run->options.extras,
- .exit_extras = run->options.extras & ~(EXTRA_KERNEL_STACK | EXTRA_USER_STACK),
+					 .exit_extras = run->options.extras &
+							~(EXTRA_KERNEL_STACK | EXTRA_USER_STACK),
 					 .contexts = &run->options.contexts };
 	struct attach_options probes = { .expects_silence = true,
 					 .calls = unit->calls ? &calls : NULL };

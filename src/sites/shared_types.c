@@ -124,8 +124,8 @@ static bool is_described(struct user_file *file, struct scope *scope, const char
 		return !strcmp(symbol, die_symbol(&scope->frame)) ||
 		       demangle_matches(symbol, die_function_name(scope->debug, &scope->frame));
 	/* A constructor of C++ has several symbols. Those of Rust may differ only in a hash. */
-	return !strcmp(own, symbol) ||
-	       (!is_rust(scope) && !strcmp(demangle(arena, own, true), demangle(arena, symbol, true)));
+	return !strcmp(own, symbol) || (!is_rust(scope) && !strcmp(demangle(arena, own, true),
+								   demangle(arena, symbol, true)));
 }
 
 /* Whether the user has asked for the calls of this function, of those that share the code. */
@@ -200,7 +200,8 @@ static void namesakes_count(struct debug *debug, Dwarf_Die *parent, const struct
 
 		if ((tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) &&
 		    !strcmp(dwarf_diename(die) ?: "", variable->name ?: ""))
-			counts[types_agree(dwarf_types_of(&debug->types, die), variable->type, 0)]++;
+			counts[types_agree(dwarf_types_of(&debug->types, die), variable->type,
+					   0)]++;
 		else if (depth < DIE_DEPTH_MAX)
 			namesakes_count(debug, die, variable, depth + 1, counts);
 	}
@@ -334,7 +335,8 @@ static const char *generic_name(struct arena *arena, const char *symbol)
 	int depth = 0;
 
 	for (const char *at = name; *at; at++) {
-		bool opens = *at == '<' && at > name && (depth || is_word_char(at[-1]) || at[-1] == ':');
+		bool opens =
+			*at == '<' && at > name && (depth || is_word_char(at[-1]) || at[-1] == ':');
 
 		depth += opens;
 		if (!depth)
@@ -363,8 +365,9 @@ static const char *doubt_find(struct user_site *site, struct scope *scope, int p
 		const char *symbol = owner_name(file, owner);
 
 		if (is_described(file, scope, symbol))
-			is_chosen |= site->typed_name && (!strcmp(site->typed_name, symbol) ||
-							  !strcmp(site->typed_name, owner->symbol->name));
+			is_chosen |= site->typed_name &&
+				     (!strcmp(site->typed_name, symbol) ||
+				      !strcmp(site->typed_name, owner->symbol->name));
 		if (!owners->next || is_described(file, scope, symbol) ||
 		    !is_asked_for(site, scope, symbol))
 			continue;

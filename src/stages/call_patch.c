@@ -230,8 +230,9 @@ static struct sonde_error *patch_finish(struct sink *sink, const struct totals *
 static struct sink *patch_split(struct sink *sink)
 {
 	struct patch_stage *stage = container_of(sink, struct patch_stage, sink);
-	struct patch_stage *part = container_of(call_patch_stage_new(sink_split(sink->next), stage->wait_max),
-						struct patch_stage, sink);
+	struct patch_stage *part =
+		container_of(call_patch_stage_new(sink_split(sink->next), stage->wait_max),
+			     struct patch_stage, sink);
 
 	part->is_part = true;
 	vector_push(&stage->parts, part);

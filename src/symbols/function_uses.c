@@ -81,15 +81,16 @@ static void arm64_scan(struct function_uses *uses, const uint8_t *code, uint64_t
 			uint32_t add = word_at(code + next);
 
 			if ((add & 0xffc003e0) == (0x91000000 | (word & 31) << 5))
-				other_use_add(uses,
-					      arm64_page(word, branch.address) + (add >> 10 & 0xfff));
+				other_use_add(uses, arm64_page(word, branch.address) +
+							    (add >> 10 & 0xfff));
 		}
 	}
 }
 
 static void segment_scan(struct function_uses *uses, const GElf_Phdr *segment)
 {
-	Elf_Data *data = elf_file_chunk(uses->file, segment->p_vaddr, segment->p_filesz, ELF_T_BYTE);
+	Elf_Data *data =
+		elf_file_chunk(uses->file, segment->p_vaddr, segment->p_filesz, ELF_T_BYTE);
 	uint64_t word;
 
 	if (!data)

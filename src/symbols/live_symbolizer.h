@@ -10,7 +10,7 @@ struct stack_page;
 struct live_symbolizer_options {
 	bool frame_pointers; /* user stacks arrive as addresses, not as copies */
 	uint32_t max_depth;
-	uint32_t cpu_count; /* with those that may yet come online */
+	uint32_t cpu_count;		       /* with those that may yet come online */
 	const struct line_reader *line_reader; /* NULL to read no DWARF */
 	const char *vmlinux;		       /* the kernel's debug file, or NULL to look for it */
 	const struct warnings *warnings;

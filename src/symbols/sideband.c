@@ -81,7 +81,8 @@ static struct sonde_error *cpu_listen(struct sideband *sideband, int tid, int cp
 		.disabled = tid == SIDEBAND_NEXT_COMMAND,
 		.enable_on_exec = tid == SIDEBAND_NEXT_COMMAND,
 	};
-	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd =
+		(int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	/* The CPU is offline, or the thread has ended. */
 	if (fd < 0 && (errno == ENODEV || errno == ESRCH))

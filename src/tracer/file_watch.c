@@ -2,9 +2,10 @@
  * Watches the probed files, as a source that makes no records.
  *
  * The kernel ties a probe to an inode and an offset. A new file under the old name has no probes,
- * and new contents in the old inode get breakpoints in the middle of their instructions. That cannot
- * be undone, as removing a breakpoint writes back a byte of the old contents. So a lease holds a
- * writer back until the probes are gone. Where none can be had, the change is noticed afterwards.
+ * and new contents in the old inode get breakpoints in the middle of their instructions. That
+ * cannot be undone, as removing a breakpoint writes back a byte of the old contents. So a lease
+ * holds a writer back until the probes are gone. Where none can be had, the change is noticed
+ * afterwards.
  */
 #include "tracer/file_watch.h"
 
@@ -22,8 +23,8 @@
 struct watched_file {
 	const char *name, *path;
 	int fd;
-	int lease;	  /* or -1 */
-	bool may_lease; /* one was granted, and is still wanted */
+	int lease;		 /* or -1 */
+	bool may_lease;		 /* one was granted, and is still wanted */
 	struct statx own, named; /* of the open file, and of what `path` led to */
 	uint64_t offset, sample;
 	uint64_t seen_at; /* when it was last found unchanged */

@@ -70,9 +70,7 @@ static size_t whole_mapping(const struct ring *ring)
 
 struct sonde_error *ring_create(const struct rings *rings, struct ring *ring, size_t size)
 {
-	struct map_spec spec = { .name = "ring",
-				 .type = BPF_MAP_TYPE_RINGBUF,
-				 .entries = size };
+	struct map_spec spec = { .name = "ring", .type = BPF_MAP_TYPE_RINGBUF, .entries = size };
 
 	ring->size = size;
 	TRY(kernel_map_new(&spec, &ring->fd));
@@ -213,8 +211,7 @@ static bool ring_scan(struct ring *ring, uint64_t end, const struct merge *merge
 }
 
 /* Scans every ring, and gives the time up to which nothing more is expected. */
-static struct sonde_error *rings_scan(struct rings *rings, struct merge *merge,
-				      uint64_t *horizon)
+static struct sonde_error *rings_scan(struct rings *rings, struct merge *merge, uint64_t *horizon)
 {
 	uint64_t seen = clock_of_events(), window = SORT_WINDOW;
 	bool is_whole = true;
@@ -288,8 +285,8 @@ static void heap_sink(struct heap *heap, uint32_t place, struct heap_entry entry
 	heap->items[place] = entry;
 }
 
-static struct sonde_error *ring_deliver_until(struct ring *ring,
-					      struct merge *merge, uint64_t limit)
+static struct sonde_error *ring_deliver_until(struct ring *ring, struct merge *merge,
+					      uint64_t limit)
 {
 	while (ring_next_time(ring) <= limit) {
 		struct ring_entry entry = ring->sorted.items[ring->delivered++];
@@ -305,8 +302,7 @@ static struct sonde_error *ring_deliver_until(struct ring *ring,
 }
 
 /* Takes runs of records from the ring with the earliest, each up to the next of any other. */
-static struct sonde_error *rings_merge(struct merge *merge,
-				       uint64_t horizon)
+static struct sonde_error *rings_merge(struct merge *merge, uint64_t horizon)
 {
 	struct heap heap;
 

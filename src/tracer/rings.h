@@ -23,8 +23,8 @@ struct ring {
 	const uint64_t *producer; /* the start of the read-only mapping */
 	const char *data;
 	size_t size, mapped; /* of the data */
-	uint64_t cursor; /* everything before this is sorted or delivered */
-	uint64_t latest; /* of the times seen */
+	uint64_t cursor;     /* everything before this is sorted or delivered */
+	uint64_t latest;     /* of the times seen */
 	VECTOR(struct ring_entry) sorted;
 	size_t delivered; /* of `sorted`, in this round */
 	char apart[64];	  /* the next ring may be another thread's, so they share no cache line */

@@ -31,7 +31,8 @@ struct sonde_error *sampler_open(struct sampler *sampler, struct tracer *tracer,
 
 	event.size = sizeof(event);
 	event.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-	*sampler = (struct sampler){ tracer, event, program, name, .checked_at = clock_of_events() };
+	*sampler =
+		(struct sampler){ tracer, event, program, name, .checked_at = clock_of_events() };
 	for (int cpu = 0; cpu < (int)tracer_cpu_count(tracer); cpu++) {
 		vector_push(&sampler->fds, -1);
 		TRY(cpu_open(sampler, cpu));
@@ -61,7 +62,8 @@ static struct sonde_error *cpus_check(struct sampler *sampler)
 		if (*fd >= 0)
 			vector_push(&arrived, cpu);
 	}
-	tracer_cpus_gap(sampler->tracer, &arrived, since, "the first moments there were not sampled");
+	tracer_cpus_gap(sampler->tracer, &arrived, since,
+			"the first moments there were not sampled");
 	return NULL;
 }
 

@@ -123,7 +123,8 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	TRY(privilege_check());
 	TRY(loader_open(&tracer->loader));
 	TRY(stacks_configure(tracer));
-	TRY(rings_plan(&tracer->rings, options->buffer_size, options->fills_slowly, &tracer->config));
+	TRY(rings_plan(&tracer->rings, options->buffer_size, options->fills_slowly,
+		       &tracer->config));
 	TRY(waiting_prepare(tracer));
 	TRY(parallel_run((struct job){ rings_job, tracer }, (struct job){ watch_job, tracer }));
 	TRY(watch_check(tracer));

@@ -57,7 +57,7 @@ struct tracer_options {
 	struct overhead_options overhead;
 	const struct context_set *contexts; /* of a session, whose filters may test others too */
 	uint64_t read_interval; /* in nanoseconds, if quiet buffers are to be read more often */
-	bool fills_slowly; /* no CPU will send much over 128 bytes a microsecond */
+	bool fills_slowly;	/* no CPU will send much over 128 bytes a microsecond */
 };
 
 struct attachment;

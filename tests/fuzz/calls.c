@@ -42,9 +42,9 @@ static void plan_collect(struct plan_source from)
 								.registers = true };
 		struct capture_plan plan;
 
-		capture_plan_make(
-			&(struct capture_plan_request){ from, &options, SYSCALL_STRING_SIZE_DEFAULT },
-			&arena, &plan);
+		capture_plan_make(&(struct capture_plan_request){ from, &options,
+								  SYSCALL_STRING_SIZE_DEFAULT },
+				  &arena, &plan);
 		fields_collect(plan.schemas.entry);
 		fields_collect(plan.schemas.exit);
 	}
@@ -88,7 +88,8 @@ static void value_print(struct sink *const sinks[2], const struct schema *schema
 		for (uint64_t address = 0; address < 4; address++)
 			region_add(&regions, address, bytes, size);
 		for (uint64_t fd = 0; fd < ARRAY_SIZE(kinds); fd++)
-			region_add(&regions, ~fd, (const uint8_t *)kinds[fd], strlen(kinds[fd]) + 1);
+			region_add(&regions, ~fd, (const uint8_t *)kinds[fd],
+				   strlen(kinds[fd]) + 1);
 		value.data = (const uint8_t *)regions.bytes;
 		value.size = regions.size;
 	}

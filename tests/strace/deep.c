@@ -49,7 +49,8 @@ static void descriptors(void)
 	scene("descriptors");
 	pipe2(ends, 0);
 	socketpair(AF_UNIX, SOCK_DGRAM, 0, pair);
-	poll((struct pollfd[]){ { ends[1], POLLOUT }, { -1 }, { 99, POLLIN }, { pair[0], POLLIN } }, 4, 0);
+	poll((struct pollfd[]){ { ends[1], POLLOUT }, { -1 }, { 99, POLLIN }, { pair[0], POLLIN } },
+	     4, 0);
 	FD_SET(ends[1], &set);
 	FD_SET(pair[1], &set);
 	syscall(SYS_pselect6, pair[1] + 1, NULL, &set, NULL, NULL, NULL);
@@ -70,8 +71,9 @@ static void objects(void)
 	scene("bpf");
 
 	int map = syscall(SYS_bpf, BPF_MAP_CREATE, WORDS(BPF_MAP_TYPE_ARRAY, 4, 8, 2), 16);
-	int program = syscall(SYS_bpf, BPF_PROG_LOAD,
-			      LONGS(PAIR(BPF_PROG_TYPE_FLOW_DISSECTOR, 3), WIDE(code), WIDE("GPL")), 24);
+	int program =
+		syscall(SYS_bpf, BPF_PROG_LOAD,
+			LONGS(PAIR(BPF_PROG_TYPE_FLOW_DISSECTOR, 3), WIDE(code), WIDE("GPL")), 24);
 
 	syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, LONGS(PAIR(map, 24), WIDE(stale(room))), 16);
 	syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, LONGS(PAIR(program, 8), WIDE(stale(room))), 16);
@@ -126,7 +128,8 @@ static void tracee(void)
 static void registrations(void)
 {
 	struct io_uring_params parameters = { .flags = IORING_SETUP_R_DISABLED };
-	int ring = syscall(SYS_io_uring_setup, 4, &parameters), files[] = { open("/", O_RDONLY), -2 };
+	int ring = syscall(SYS_io_uring_setup, 4, &parameters),
+	    files[] = { open("/", O_RDONLY), -2 };
 	struct iovec buffer = { room, 64 };
 	const struct {
 		unsigned opcode;
@@ -151,7 +154,9 @@ static void registrations(void)
 		{ 32, WORDS(1, 2, 3), 1 },
 		{ 33, WORDS(8, 16), 1 },
 		{ 34, LONGS(0, 1), 1 },
-		{ 35, LONGS(WIDE(LONGS(0, WIDE(LONGS(0)), PAIR(2, 16))), WIDE(LONGS(0)), PAIR(0, 48)), 0 },
+		{ 35,
+		  LONGS(WIDE(LONGS(0, WIDE(LONGS(0)), PAIR(2, 16))), WIDE(LONGS(0)), PAIR(0, 48)),
+		  0 },
 		{ 36, WORDS(1, 2), 1 },
 		{ 37, LONGS(1, PAIR(18, 1), 0), 1 },
 		{ 11, WORDS(0x20000, 0, 0, 0, 0x160001, 0, 0, 0, 0x40002), 3 },
@@ -160,7 +165,8 @@ static void registrations(void)
 
 	scene("io_uring");
 	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
-		syscall(SYS_io_uring_register, ring, calls[i].opcode, calls[i].argument, calls[i].count);
+		syscall(SYS_io_uring_register, ring, calls[i].opcode, calls[i].argument,
+			calls[i].count);
 	close_range(3, 99, 0);
 }
 
@@ -169,7 +175,8 @@ static void keys(void)
 	scene("keyctl");
 	syscall(SYS_keyctl, KEYCTL_CAPABILITIES, stale(room), 8);
 	syscall(SYS_keyctl, KEYCTL_SETPERM, 0, 0x3f010000);
-	syscall(SYS_keyctl, KEYCTL_DH_COMPUTE, WORDS(0, 0, 0), room, 8, BLOCK((long)"sha256", (long)"abc", 3));
+	syscall(SYS_keyctl, KEYCTL_DH_COMPUTE, WORDS(0, 0, 0), room, 8,
+		BLOCK((long)"sha256", (long)"abc", 3));
 	syscall(SYS_keyctl, KEYCTL_PKEY_QUERY, 0, 0, "enc=raw", room);
 	syscall(SYS_keyctl, KEYCTL_PKEY_SIGN, WORDS(0, 2, 9), "enc=raw", "abc", room);
 	syscall(SYS_keyctl, KEYCTL_PKEY_VERIFY, WORDS(0, 2, 3), "enc=raw", "abc", "defg");
@@ -180,7 +187,8 @@ static void files(void)
 	int fd = open("file", O_RDWR | O_CREAT, 0600);
 	struct iovec answer = { room, 4 };
 	struct iocb blocks[] = { { 1, .aio_lio_opcode = IOCB_CMD_PWRITEV, 0, fd, WIDE(vectors), 2 },
-				 { 2, .aio_lio_opcode = IOCB_CMD_PREADV, 0, fd, WIDE(&answer), 1 } };
+				 { 2, .aio_lio_opcode = IOCB_CMD_PREADV, 0, fd, WIDE(&answer),
+				   1 } };
 	struct fs_disk_quota quota = { 1, FS_USER_QUOTA, 1, 5, 100, 90 };
 	aio_context_t context = 0;
 
@@ -196,7 +204,8 @@ static void files(void)
 	syscall(SYS_quotactl, QCMD(Q_XQUOTAON, USRQUOTA), "absent", 0, WORDS(3));
 	syscall(SYS_quotactl, QCMD(Q_XQUOTARM, GRPQUOTA), "absent", 0, WORDS(5));
 	for (int i = 0; i < 3; i++)
-		syscall(443, fd, QCMD(((int[]){ Q_XGETQSTAT, Q_XGETQSTATV, Q_XGETQUOTA })[i], USRQUOTA), 0,
+		syscall(443, fd,
+			QCMD(((int[]){ Q_XGETQSTAT, Q_XGETQSTATV, Q_XGETQUOTA })[i], USRQUOTA), 0,
 			memset(memset(room, 0, 256), 1, 1));
 	close_range(3, 99, 0);
 }
@@ -246,10 +255,12 @@ static void oldest(void)
 	syscall(SYS_socketcall, 7, BLOCK(client, (long)stale(room), (long)&size));
 	syscall(SYS_socketcall, 9, BLOCK(client, (long)"ping", 4, 0));
 	syscall(SYS_socketcall, 10, BLOCK(peer, (long)stale(room), 64, 0));
-	syscall(SYS_socketcall, 16, BLOCK(client, (long)&(struct msghdr){ NULL, 0, vectors, 2 }, 0));
+	syscall(SYS_socketcall, 16,
+		BLOCK(client, (long)&(struct msghdr){ NULL, 0, vectors, 2 }, 0));
 	syscall(SYS_socketcall, 12, BLOCK(peer, (long)stale(room), 64, 0, 0, 0));
 	syscall(SYS_socketcall, 14, BLOCK(peer, SOL_SOCKET, SO_LINGER, (long)WORDS(1, 2), 8));
-	syscall(SYS_socketcall, 15, BLOCK(peer, SOL_SOCKET, SO_ERROR, (long)stale(room), (long)&size));
+	syscall(SYS_socketcall, 15,
+		BLOCK(peer, SOL_SOCKET, SO_ERROR, (long)stale(room), (long)&size));
 	syscall(SYS_socketcall, 3, 8);
 	FD_SET(client, &set);
 	syscall(82, BLOCK(client + 1, 0, (long)&set, 0, 0));

@@ -40,8 +40,10 @@ static void plans_check(struct plan_source from)
 	assert_in_range(from.index % SYSCALL_NUMBERS, 0, SYSCALL_NUMBERS - 2);
 	assert_true(!from.variant || !from.variant->block_of || syscall_block_row(from.variant));
 	for (int most = 0; most < 2; most++)
-		plan_check(from, &(struct syscall_schema_options){
-					 .paths = true, .held = true, .verbose = most, .registers = most });
+		plan_check(from, &(struct syscall_schema_options){ .paths = true,
+								   .held = true,
+								   .verbose = most,
+								   .registers = most });
 }
 
 static void every_call_fits_the_kernel_side(void **state)

@@ -209,16 +209,16 @@ static struct sonde_error *cookie_make(struct checker *checker, const struct exp
 		    strcmp(type_strip(type_target(parameter.type))->name ?: "", "sock") != 0)
 			continue;
 		TRY(check_variable(checker, &parameter, &value));
-		TRY(routine_add(
-			checker, &call,
-			(struct routine_call){ .helper = BPF_FUNC_get_socket_cookie,
-					       .acts = true,
-					       .arguments = { { ARGUMENT_PARAMETER, .place = i } } },
-			NULL));
-		statement_add(
-			make, code, STATEMENT_IF,
-			.value = expr_binary(make, OP_EQ, false, socket, typed_bits(checker, &value)),
-			.body = call);
+		TRY(routine_add(checker, &call,
+				(struct routine_call){
+					.helper = BPF_FUNC_get_socket_cookie,
+					.acts = true,
+					.arguments = { { ARGUMENT_PARAMETER, .place = i } } },
+				NULL));
+		statement_add(make, code, STATEMENT_IF,
+			      .value = expr_binary(make, OP_EQ, false, socket,
+						   typed_bits(checker, &value)),
+			      .body = call);
 	}
 	return NULL;
 }

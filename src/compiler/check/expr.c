@@ -43,7 +43,9 @@ static uint32_t own_uses(const struct expr *expr)
 		return USE_MATCH | capture_uses(expr->text);
 	case EXPR_BUILTIN:
 		if (expr->number >= BUILTIN_CONTEXT)
-			return CONTEXTS_OF_KPROBES >> (expr->number - BUILTIN_CONTEXT) & 1 ? USE_FRAME : 0;
+			return CONTEXTS_OF_KPROBES >> (expr->number - BUILTIN_CONTEXT) & 1
+				       ? USE_FRAME
+				       : 0;
 		return expr->number == BUILTIN_LATENCY ? USE_LATENCY : 0;
 	default:
 		return 0;

@@ -63,7 +63,7 @@ enum use {
 	USE_EFFECT = 1 << 8,	/* it runs a statement, so the order of operands matters */
 	USE_LOOP = 1 << 9,
 	USE_RECORD = 1 << 10,
-	USE_TAIL = 1 << 11, /* of a record: a field does not fit its slot */
+	USE_TAIL = 1 << 11,    /* of a record: a field does not fit its slot */
 	USE_POINTER = 1 << 12, /* it reads through a pointer that may have come from the context */
 };
 

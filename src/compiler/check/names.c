@@ -437,14 +437,16 @@ static struct sonde_error *check_all_arguments(struct checker *checker, const st
 	for (uint32_t i = 0; record.operand_count < RECORD_FIELDS_MAX && site->ops->nth_variable &&
 			     site->ops->nth_variable(site, i, &variable);
 	     i++, variable = (struct variable){}) {
-		if (!variable.name || (!variable.is_parameter && site->point.kind != POINT_TRACEPOINT))
+		if (!variable.name ||
+		    (!variable.is_parameter && site->point.kind != POINT_TRACEPOINT))
 			break;
 		labels[record.operand_count] = variable.name;
 		fields[record.operand_count++] =
 			node_named(checker->make.arena, NODE_FIELD, node->span, variable.name);
 	}
 	if (!record.operand_count)
-		return error_at(node->span, "%s has no arguments whose names are known", site->name);
+		return error_at(node->span, "%s has no arguments whose names are known",
+				site->name);
 	return check(checker, &record, out);
 }
 

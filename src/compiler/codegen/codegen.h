@@ -50,7 +50,7 @@ struct program_request {
 	uint64_t *reads; /* gains the registers that it needs, for placement_claim(); or NULL */
 	bool lacks_registers; /* a system call's context does not point to them */
 	enum run_kind run;
-	bool has_flags;	      /* the registers are a single kprobe's, which saves the CPU's flags too */
+	bool has_flags; /* the registers are a single kprobe's, which saves the CPU's flags too */
 };
 
 struct sonde_error *program_generate(struct arena *arena, const struct program_request *request,

@@ -195,7 +195,8 @@ static void field_generate(struct generator *gen, struct ir_value record,
 			generate_item(gen, record, capture));
 		return;
 	}
-	ir_store(ir, record, slot, 8, scalar_generate(gen, record, statement, capture->value, fault));
+	ir_store(ir, record, slot, 8,
+		 scalar_generate(gen, record, statement, capture->value, fault));
 	ir_jump(ir, done);
 	ir_place(ir, fault);
 	ir_store(ir, record, slot, 8, ir_constant(0));
@@ -355,10 +356,9 @@ static void row_generate(struct generator *gen, const struct statement *tally, s
 			 const struct ir_value *values, ir_label done)
 {
 	struct ir *ir = &gen->ir;
-	struct ir_value row = ir_call(ir, "table_update", key, values[0],
-				      ir_constant(column_update(tally->columns)),
-				      ir_constant(column_cell_buckets(tally->columns)),
-				      member_context(gen));
+	struct ir_value row = ir_call(
+		ir, "table_update", key, values[0], ir_constant(column_update(tally->columns)),
+		ir_constant(column_cell_buckets(tally->columns)), member_context(gen));
 	ir_label missed = ir_label_new(ir);
 
 	if (tally->column_count == 1 && !tally->columns->is_sparse)

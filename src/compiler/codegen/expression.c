@@ -204,7 +204,8 @@ static struct ir_value builtin_generate(struct generator *gen, enum builtin buil
 		return ir_call(ir,
 			       kind < CONTEXT_PREEMPTIBLE ? "current_task_context"
 							  : "current_preempt_context",
-			       ir_constant(kind), ir_constant(generator_context_flags(gen)), gen->context);
+			       ir_constant(kind), ir_constant(generator_context_flags(gen)),
+			       gen->context);
 	switch (builtin) {
 	case BUILTIN_TID:
 		return ir_extend(ir, ir_call(ir, "current_ids"), 32, false);

@@ -215,6 +215,7 @@ void generate_statement(struct generator *gen, const struct statement *statement
 	if (!statement || gen->ir.is_unreachable)
 		return;
 	gen->ir.span = statement->span;
-	(generator_rehearses(gen) ? rehearsal_generate : generators[statement->kind])(gen, statement);
+	(generator_rehearses(gen) ? rehearsal_generate : generators[statement->kind])(gen,
+										      statement);
 	gen->ir.span = outer;
 }

@@ -93,7 +93,8 @@ static bool probe_may_be_deferred(const struct probe *probe)
 	vector_for_each(other, &probe->script->probes) {
 		if (*other == probe)
 			is_later = true;
-		else if ((*other)->maps & probe->maps && probe_comes_between(probe, *other, is_later))
+		else if ((*other)->maps & probe->maps &&
+			 probe_comes_between(probe, *other, is_later))
 			return false;
 	}
 	return probe_attaches_first(probe);
@@ -156,8 +157,8 @@ static bool exits_add(attachment_vector *exits, const struct site *site)
 static struct sonde_error *run_attach(struct probe_source *source, const struct probe_event *event,
 				      enum run_kind run, const attachment_vector *points)
 {
-	struct program_request request = { source->probe,     CONTEXT_TRACEPOINT, PHASE_ENTRY, event,
-					   EVENT_FROM_COOKIE, .run = run };
+	struct program_request request = { source->probe, CONTEXT_TRACEPOINT, PHASE_ENTRY,
+					   event,	  EVENT_FROM_COOKIE,  .run = run };
 	struct program_spec spec = { run == RUN_REHEARSAL ? "rehearsal" : "deferred",
 				     BPF_PROG_TYPE_TRACEPOINT,
 				     .sleepable = source->config.may_sleep };

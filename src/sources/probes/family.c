@@ -73,11 +73,10 @@ static bool probe_can_share(const struct probe *probe)
 static struct sonde_error *probe_describe(const struct probe *probe, const struct tracer *tracer,
 					  struct buffer *out)
 {
-	struct program_request request = {
-		probe, CONTEXT_REGISTERS,
-		probe->target.kind == TARGET_RETURN ? PHASE_RETURN : PHASE_ENTRY,
-		.event = probe->events.items
-	};
+	struct program_request request = { probe, CONTEXT_REGISTERS,
+					   probe->target.kind == TARGET_RETURN ? PHASE_RETURN
+									       : PHASE_ENTRY,
+					   .event = probe->events.items };
 	AUTO_ARENA struct arena arena = {};
 	struct probe_config config;
 	struct code code;

@@ -12,8 +12,8 @@ static struct sonde_error *counter_attach(struct probe_source *source, const str
 					 .sample_period = site->point.period,
 					 .freq = site->point.is_frequency };
 
-	return sampler_open(vector_push(&source->samplers, (struct sampler){}), source->tracer, event,
-			    program, site->name);
+	return sampler_open(vector_push(&source->samplers, (struct sampler){}), source->tracer,
+			    event, program, site->name);
 }
 
 static struct sonde_error *point_attach(struct probe_source *source,

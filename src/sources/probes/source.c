@@ -45,9 +45,12 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 	const struct probe_config *config = &source->config;
 	struct map_spec entries = { "entries", BPF_MAP_TYPE_LRU_HASH, sizeof(struct entry_key),
 				    config->entry_words * 8, .entries = ENTRIES_MAX };
-	struct map_spec table = { "table",	    BPF_MAP_TYPE_PERCPU_HASH,
-				  config->key_size, aggregate_cell_size(probe),
-				  table_rows(source), BPF_F_NO_PREALLOC };
+	struct map_spec table = { "table",
+				  BPF_MAP_TYPE_PERCPU_HASH,
+				  config->key_size,
+				  aggregate_cell_size(probe),
+				  table_rows(source),
+				  BPF_F_NO_PREALLOC };
 	struct map_spec runs = { "bucket_runs",
 				 BPF_MAP_TYPE_HASH,
 				 sizeof(struct bucket_run_key),
@@ -345,7 +348,8 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 	if (!source->state->fired && !source->capture && !source->options.expects_silence)
 		warn_user(warnings, "%s never fired%s", name, silence_hint(source->probe));
 	counters_warn(source, name);
-	/* As with losses, a run that ended because it had all the events that it wanted lacks none. */
+	/* As with losses, a run that ended because it had all the events that it wanted lacks none.
+	 */
 	if (source->closed_namesakes && !sink_done(sink))
 		tracer_gap(source->tracer, (struct gap){ .cause = "not_attached" },
 			   "%s: the calls of %zu of the %zu kernel functions of that name are "

@@ -52,7 +52,8 @@ void raw_revents_clear(struct record *entry, const struct capture_plan *capture_
 void named_descriptor_add(struct buffer *list, int fd, const struct buffer *name,
 			  enum value_state state)
 {
-	const struct item items[] = { { 2 * sizeof(struct item) + sizeof(fd) + name->size, VALUE_WHOLE },
+	const struct item items[] = { { 2 * sizeof(struct item) + sizeof(fd) + name->size,
+					VALUE_WHOLE },
 				      { sizeof(fd), VALUE_WHOLE } };
 
 	buffer_add(list, items, sizeof(items));

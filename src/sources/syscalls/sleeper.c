@@ -14,7 +14,7 @@ struct reading {
 	struct sleepers *sleepers;
 	const struct sleeper *thread;
 	__u64 arguments[SYSCALL_ARGUMENTS]; /* its registers, or the block that they point to */
-	size_t word; /* the size of a pointer in the call's ABI */
+	size_t word;			    /* the size of a pointer in the call's ABI */
 	uint32_t string_size;
 	const struct pointee *pointees;
 	struct syscall_source *source;
@@ -461,8 +461,7 @@ static struct value step_read(struct reading *reading, const struct capture_step
 	value.state = put_step(reading, step);
 	if (step->capture == CAPTURE_FD_PATH)
 		sleeper_socket_name(reading->source, reading->thread,
-				    (int)reading->arguments[step->argument],
-				    &reading->bytes);
+				    (int)reading->arguments[step->argument], &reading->bytes);
 	if (value.state == VALUE_FAULT) {
 		value.bits = reading->arguments[step->argument];
 	} else if (shape_is_scalar(shape)) {

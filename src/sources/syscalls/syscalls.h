@@ -71,7 +71,7 @@ struct syscall_options {
 	bool registers;	      /* entries have their arguments undecoded too */
 	uint32_t string_size; /* bytes of a buffer; 0 for the default */
 	uint32_t extras;
-	uint32_t exit_extras; /* those of them, but no stacks, that an exit has too */
+	uint32_t exit_extras;		    /* those of them, but no stacks, that an exit has too */
 	const struct context_set *contexts; /* of EXTRA_CONTEXTS */
 	const char *label;
 	bool signals, exits; /* EVENT_SIGNAL and EVENT_EXIT too */

@@ -186,7 +186,8 @@ static __always_inline void entry_build(struct workspace *work, struct task_stru
 		head_of(entry_of(work))->flags = RECORD_INCOMPLETE;
 }
 
-static __always_inline void exit_emit(struct bpf_raw_tracepoint_args *ctx, struct workspace *work, struct task_struct *task, __u64 now)
+static __always_inline void exit_emit(struct bpf_raw_tracepoint_args *ctx, struct workspace *work,
+				      struct task_struct *task, __u64 now)
 {
 	const struct kernel_plan *plan = plan_at(work->call.plan);
 	struct raw_call *raw = (struct raw_call *)record_at(work, EXIT_START);
@@ -204,7 +205,8 @@ static __always_inline void exit_emit(struct bpf_raw_tracepoint_args *ctx, struc
 	steps_run(work, plan->first_step + plan->entry_steps, plan->exit_steps);
 	if (call_settings.exit_extras) {
 		extras_add_to_exit(ctx);
-		exit_send(raw, smaller(masked(work->size - EXIT_START, 2ULL * CALL_RECORD_MAX), CALL_RECORD_MAX + EXTRAS_HEAD_MAX));
+		exit_send(raw, smaller(masked(work->size - EXIT_START, 2ULL * CALL_RECORD_MAX),
+				       CALL_RECORD_MAX + EXTRAS_HEAD_MAX));
 	} else {
 		exit_send(raw, masked(work->size - EXIT_START, CALL_RECORD_MAX));
 	}
@@ -231,8 +233,9 @@ static __always_inline struct saved_call *saved_of(struct task_struct *task, __u
 
 static __always_inline void call_suspend(struct workspace *work, struct saved_call *saved)
 {
-	if (!call_settings.holds && !call_settings.counts && !call_settings.exit_extras && work->call.phase == PHASE_ENTERED &&
-	    !work->call.unread && !plan_at(work->call.plan)->exit_steps) {
+	if (!call_settings.holds && !call_settings.counts && !call_settings.exit_extras &&
+	    work->call.phase == PHASE_ENTERED && !work->call.unread &&
+	    !plan_at(work->call.plan)->exit_steps) {
 		saved->call.token = work->call.token;
 		saved->call.plan = work->call.plan;
 		saved->call.phase = PHASE_PLAIN;

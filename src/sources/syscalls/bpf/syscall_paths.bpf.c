@@ -186,14 +186,16 @@ VERIFIED_ONCE(0) int run_find(struct workspace *work)
 	} else if (step->capture == CAPTURE_CONTROL_PATHS) {
 		walk->element += MESSAGE_WORDS * word;
 		walk->control = number_at(work, base + MESSAGE_CONTROL * word, word);
-		walk->control_end = walk->control +
-				    smaller(number_at(work, base + MESSAGE_CONTROL_SIZE * word, word),
-					    CALL_CONTROL_SIZE_MAX);
+		walk->control_end =
+			walk->control +
+			smaller(number_at(work, base + MESSAGE_CONTROL_SIZE * word, word),
+				CALL_CONTROL_SIZE_MAX);
 	} else {
 		walk->element = step->stride ? base + step->stride : walk->elements_end;
 		walk->path = pointee_address(work, pointee, base);
 		if (walk->path)
-			run_begin(walk, walk->path, pointee_count(work, pointee, base) * walk->stride);
+			run_begin(walk, walk->path,
+				  pointee_count(work, pointee, base) * walk->stride);
 		walk->path = 0;
 	}
 	return VALUE_ABSENT;
@@ -283,7 +285,8 @@ VERIFIED_ONCE(0) int put_some_member_paths(struct workspace *work)
 	return VALUE_ABSENT;
 }
 
-/* The files of the descriptors inside `count` units of the step. It is cut if any may be missing. */
+/* The files of the descriptors inside `count` units of the step. It is cut if any may be missing.
+ */
 VERIFIED_ONCE(3)
 int put_member_paths(struct workspace *work, __u32 number, __u64 address, __u64 count)
 {
@@ -306,7 +309,8 @@ int put_member_paths(struct workspace *work, __u32 number, __u64 address, __u64 
 		walk->elements_end = address + count * step->unit;
 	else
 		run_begin(walk, address,
-			  step->stride ? count * step->unit : smaller(count * step->unit, walk->stride));
+			  step->stride ? count * step->unit
+				       : smaller(count * step->unit, walk->stride));
 #pragma nounroll
 	for (int i = 0; i < CALL_DESCRIPTORS_MAX / MEMBERS_PER_RUN; i++) {
 		int state = put_some_member_paths(work);

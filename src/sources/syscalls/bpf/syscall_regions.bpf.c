@@ -56,7 +56,8 @@ VERIFIED_ONCE(2) int put_pointee(struct workspace *work, __u32 number, __u32 pos
 
 		if (!work->is_output) {
 			if (pointee->count_size)
-				work->call.room &= ~((ROOM_MAX - smaller(count, ROOM_MAX)) << shift);
+				work->call.room &=
+					~((ROOM_MAX - smaller(count, ROOM_MAX)) << shift);
 			*address = 0;
 			return VALUE_ABSENT;
 		}

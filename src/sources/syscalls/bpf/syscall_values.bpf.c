@@ -48,7 +48,8 @@ static __always_inline __u64 step_count(struct workspace *work, const struct cap
 		return *pointed;
 	if (step->length == LENGTH_OWN)
 		return *pointed < step->header ? step->header : *pointed;
-	return (__u64)(step->length == LENGTH_OWN_AFTER ? *pointed : (__u16)*pointed) + step->header;
+	return (__u64)(step->length == LENGTH_OWN_AFTER ? *pointed : (__u16)*pointed) +
+	       step->header;
 }
 
 /* VALUE_WHOLE if there is something to read. */

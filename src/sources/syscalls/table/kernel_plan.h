@@ -60,7 +60,8 @@ enum step_kind {
 	CAPTURE_DIRFD_PATH,
 	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
 	CAPTURE_RESULT_PATH,
-	CAPTURE_RING_PATH, /* a descriptor's, unless bit `header` of `if_argument` makes it an index */
+	CAPTURE_RING_PATH, /* a descriptor's, unless bit `header` of `if_argument` makes it an index
+			    */
 	/*
 	 * The files of the descriptors inside a value. If paths are hidden, each has a NUL after
 	 * it; otherwise they are a list of groups, each of a descriptor and its file.
@@ -124,8 +125,8 @@ struct capture_step {
 
 enum pointee_flag {
 	/*
-	 * It is followed only at the exit, and no further than the count that the entry found, which
-	 * is all the room that the program gave.
+	 * It is followed only at the exit, and no further than the count that the entry found,
+	 * which is all the room that the program gave.
 	 */
 	POINTEE_OUTPUT = 1 << 0,
 	POINTEE_RESULT_COUNTS = 1 << 1,

@@ -237,7 +237,8 @@ static struct capture_step member_paths_step(struct draft *draft, const struct c
 	return step;
 }
 
-/* Hidden paths serve only to select calls, which goes by no members but those of poll and select. */
+/* Hidden paths serve only to select calls, which goes by no members but those of poll and select.
+ */
 static void member_paths_add(struct draft *draft, struct side *side)
 {
 	bool is_hidden = draft->request->options->hides_paths;
@@ -263,7 +264,8 @@ static void member_paths_add(struct draft *draft, struct side *side)
 		step_add(side, step,
 			 (struct field){ name_join(draft, field->name, suffix),
 					 is_hidden ? &shape_bytes : &shape_named_descriptors,
-					 is_hidden ? ROLE_HIDDEN : ROLE_PATH, .about = value->slot });
+					 is_hidden ? ROLE_HIDDEN : ROLE_PATH,
+					 .about = value->slot });
 		draft->names_places |= side == &draft->entry;
 	}
 }
@@ -396,7 +398,8 @@ static void row_choose(struct draft *draft)
 	if (from->row->parameter_count > 1) {
 		const struct call_parameter *call = from->row->parameters;
 
-		field_add(&draft->entry, (struct field){ call->name, call->shape, .role = ROLE_VALUE });
+		field_add(&draft->entry,
+			  (struct field){ call->name, call->shape, .role = ROLE_VALUE });
 		draft->capture_plan->block_call = from->variant->conditions[0].value;
 	}
 }
@@ -453,8 +456,9 @@ void capture_plan_make(const struct capture_plan_request *request, struct arena 
 		return;
 	entry->field_count += extras_describe(request->options->extras, request->options->contexts,
 					      entry->fields + entry->field_count);
-	exit->field_count += extras_describe(request->options->exit_extras,
- request->options->contexts, exit->fields + exit->field_count);
+	exit->field_count +=
+		extras_describe(request->options->exit_extras, request->options->contexts,
+				exit->fields + exit->field_count);
 	capture_plan->schemas = (struct syscall_schemas){
 		.entry = side_schema(&draft, entry, EVENT_CALL_ENTRY),
 		.exit = side_schema(&draft, exit, EVENT_CALL_EXIT),

@@ -9,7 +9,8 @@
 
 /*
  * An entry's last slot before the extras is the token that pairs it with its exit. An exit's first
- * is the result, its last before any extras the token, and the one before that the duration, if calls can be held.
+ * is the result, its last before any extras the token, and the one before that the duration, if
+ * calls can be held.
  */
 struct capture_plan {
 	struct kernel_plan kernel; /* all but `first_step` */

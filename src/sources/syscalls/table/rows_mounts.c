@@ -98,9 +98,11 @@ static struct value statmount_decode(struct decoding *decoding, struct value byt
 		struct value own = bytes_slice(bytes, at, UINT64_MAX);
 
 		if (part->count.size)
-			own = strings_decode(decoding, own, bytes_number(bytes, part->count.offset, 4));
+			own = strings_decode(decoding, own,
+					     bytes_number(bytes, part->count.offset, 4));
 		else
-			own = part->bit_size ? value_of_number(shape, word) : bytes_as(decoding, own, shape);
+			own = part->bit_size ? value_of_number(shape, word)
+					     : bytes_as(decoding, own, shape);
 		tree_add(&tree, part->name, own);
 	}
 	tree.value.state = bytes.state;

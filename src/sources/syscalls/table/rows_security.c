@@ -12,7 +12,8 @@ static struct value key_features_decode(struct decoding *decoding, struct value 
 
 	for (uint32_t i = 0; i < bytes.size; i++)
 		tree_add(&list, NULL,
-			 value_of_number(i < ARRAY_SIZE(known) ? known[i] : &shape_hex8, bytes.data[i]));
+			 value_of_number(i < ARRAY_SIZE(known) ? known[i] : &shape_hex8,
+					 bytes.data[i]));
 	list.value.state = bytes.state;
 	return list.value;
 }

@@ -183,7 +183,7 @@ static void capture_describe(const struct strace_settings *settings, struct aren
 	spec->stages.summary =
 		!log->shows_lines && !log->call_limit &&
 		(log->statuses == STRACE_ANY_STATUS || log->statuses == BIT(STRACE_FAILED));
-	spec->context.registers = true;
+	spec->context.registers = spec->context.marks_killed = true;
 	spec->context.plain_sockets = !settings->names_sockets;
 	spec->context.string_size = dumps(log->reads) || dumps(log->writes)
 					    ? SYSCALL_STRING_SIZE_MAX

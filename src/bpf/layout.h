@@ -12,6 +12,7 @@ enum record_flag {
 	RECORD_RAW_STACK = 1 << 1,  /* its stacks are as captured; no sink sees this */
 	RECORD_BACKDATED = 1 << 2,  /* held back on purpose: it keeps its time, and may come late */
 	RECORD_INCOMPLETE = 1 << 3, /* a call's entry, whose exit may bring inputs that it lacks */
+	RECORD_KILLED = 1 << 4,	    /* a call whose result its dying thread never saw */
 	RECORD_PERIODIC = 1 << 5,   /* a row of one of many tables, which its time tells apart */
 	RECORD_ROW_GOES_ON = 1 << 7, /* the same row follows, for its next column */
 	RECORD_COMPLETES = 1 << 14,  /* the exit of an entry that was RECORD_INCOMPLETE */

@@ -71,7 +71,8 @@
 	X(udp_option) X(netlink_option) X(packet_option) X(socket_control) X(ip_control)           \
 	X(ipv6_control) X(udp_control) X(family8) X(socket_type8) X(ip_protocol8) X(hardware_type) \
 	X(interface_flags) X(interface_flags16) X(tcp_state) X(tcp_states)                         \
-	X(tcp_option) X(socket_call) X(get_filter)
+	X(tcp_option) X(socket_call) X(get_filter) X(link_protocol) X(link_protocol16)             \
+	X(packet_type)
 /* clang-format on */
 
 #define NAME_SET_DECLARE(set) extern const struct shape shape_##set;

@@ -1,4 +1,5 @@
 /* The named numbers of sockets. */
+#include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <linux/netlink.h>
 #include <net/if.h>
@@ -141,6 +142,19 @@ CONTROL_TYPES(udp);
 RESIZED(SHOW_ENUM, family8, family, uint8_t);
 RESIZED(SHOW_ENUM, socket_type8, socket_type, uint8_t);
 RESIZED(SHOW_ENUM, ip_protocol8, ip_protocol, uint8_t);
+
+/* A packet socket's protocol is in network order, also as an argument of socket(). */
+#define SWAPPED(name) { "htons(" #name ")", __builtin_bswap16(name), 0 }
+
+KEPT_SET(SHOW_ENUM, link_protocol, int32_t, "", SWAPPED(ETH_P_ALL), SWAPPED(ETH_P_802_3),
+	SWAPPED(ETH_P_802_2), SWAPPED(ETH_P_IP), SWAPPED(ETH_P_ARP), SWAPPED(ETH_P_RARP),
+	SWAPPED(ETH_P_8021Q), SWAPPED(ETH_P_8021AD), SWAPPED(ETH_P_IPV6), SWAPPED(ETH_P_SLOW),
+	SWAPPED(ETH_P_MPLS_UC), SWAPPED(ETH_P_PPP_DISC), SWAPPED(ETH_P_PPP_SES), SWAPPED(ETH_P_PAE),
+	SWAPPED(ETH_P_LLDP), SWAPPED(ETH_P_1588), SWAPPED(ETH_P_CAN));
+RESIZED(SHOW_ENUM, link_protocol16, link_protocol, uint16_t);
+
+ENUM_SET(packet_type, uint8_t, "PACKET_", N(PACKET_HOST), N(PACKET_BROADCAST), N(PACKET_MULTICAST),
+	N(PACKET_OTHERHOST), N(PACKET_OUTGOING), N(PACKET_LOOPBACK), N(PACKET_USER), N(PACKET_KERNEL));
 
 ENUM_SET(hardware_type, uint16_t, "ARPHRD_", N(ARPHRD_NETROM), N(ARPHRD_ETHER), N(ARPHRD_IEEE802),
 	N(ARPHRD_INFINIBAND), N(ARPHRD_SLIP), N(ARPHRD_CAN), N(ARPHRD_PPP), N(ARPHRD_RAWIP),

@@ -120,6 +120,9 @@ static const struct {
 	{ OFFSETS_SIGNALS, IN(call_settings, task_cred), "task_struct", "cred" },
 	{ OFFSETS_SIGNALS, IN(call_settings, cred_uid), "cred", "uid" },
 	{ OFFSETS_SIGNALS, IN(call_settings, cred_gid), "cred", "gid" },
+	{ OFFSETS_SIGNALS, IN(call_settings, task_pending), "task_struct", "pending" },
+	{ OFFSETS_SIGNALS, IN(call_settings, signal_pending), "signal_struct", "shared_pending" },
+	{ OFFSETS_SIGNALS, IN(call_settings, queued_info), "sigqueue", "info" },
 
 	{ OFFSETS_SOCKET_ENDS, IN(call_settings, sock_family), "sock_common", "skc_family" },
 	{ OFFSETS_SOCKET_ENDS, IN(call_settings, sock_address), "sock_common", "skc_rcv_saddr" },

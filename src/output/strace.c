@@ -136,7 +136,12 @@ static struct sonde_error *end_take(struct strace_sink *strace, struct thread *t
 	enum strace_status status =
 		status_of(view->schema, record_field(view->schema, record, view->result));
 	uint64_t end = record->time + duration.bits;
+	bool was_killed = record->flags & RECORD_KILLED;
 
+	if (unlikely(was_killed)) {
+		status = STRACE_UNFINISHED;
+		duration.state = VALUE_ABSENT;
+	}
 	/* After a loss, the start that was kept may be that of another call. */
 	if (thread->state && strcmp(thread->start.form->name, call.form->name) != 0) {
 		strace_log_interrupt(strace, thread->log);
@@ -169,7 +174,10 @@ static struct sonde_error *end_take(struct strace_sink *strace, struct thread *t
 	} else if (state != CALL_OPEN) {
 		strace_call_begin(strace, thread, &call);
 	}
-	strace_arguments(&strace->notation, &log->out, &call, &thread->progress);
+	strace_arguments(&strace->notation, &log->out,
+			 was_killed && call.start ? call.start : &call, &thread->progress);
+	if (was_killed && thread->progress.passed < call.form->argument_count)
+		put_literal(&log->out, " <unfinished ...>");
 	end_show(strace, log, &call, status, duration);
 	strace_signals_show(strace, thread, end);
 	return NULL;

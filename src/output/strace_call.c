@@ -222,6 +222,8 @@ static void value_show(struct notation *notation, struct buffer *out, const stru
 		return strace_string(notation, out, value, STRING_LIMITED);
 	case MANNER_IN_HEX:
 		return strace_string(notation, out, value, STRING_IN_HEX);
+	case MANNER_DECIMAL:
+		return put_unsigned(out, value.bits);
 	case MANNER_BRACED:
 		buffer_add_char(out, '{');
 		strace_member(notation, out, value, field->name, value);
@@ -234,7 +236,7 @@ static void value_show(struct notation *notation, struct buffer *out, const stru
 	case MANNER_DATES:
 		return strace_list(notation, out, strace_decode(notation, value), ", ", date_show);
 	case MANNER_CPUS:
-		if (value.shape != &shape_cpus)
+		if (value.shape != &shape_cpus && value.shape != &shape_bytes)
 			break;
 		return cpus_show(out, value);
 	case MANNER_STATX:
@@ -366,8 +368,12 @@ static bool waits_for_exit(const struct call *call, const struct argument *argum
 /* An output that was not written is shown as its address, and an ignored input not at all. */
 static bool is_left_out(const struct call *call, const struct argument *argument)
 {
+	uint64_t flags;
+
 	if (call->form->is_raw || argument->field == NO_FIELD || argument->manner == MANNER_KEPT)
 		return false;
+	if (argument->if_flags && register_of(call, &(struct argument){ .position = 0 }, &flags))
+		return !(flags & argument->if_flags);
 	return argument->manner == MANNER_LEFT_OUT ||
 	       (record_state(call->record, argument->field) == VALUE_ABSENT &&
 		!field_of(call, argument->field)->shows_address) ||

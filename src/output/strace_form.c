@@ -2,6 +2,7 @@
 #include "output/strace_form.h"
 
 #include <ctype.h>
+#include <linux/sched.h>
 
 #include "base/text.h"
 #include "event/call.h"
@@ -12,10 +13,12 @@ static const struct argument_habit {
 	const char *calls, *parameters;
 	enum manner manner;
 	const char *label, *prefix;
+	uint32_t if_flags;
 } argument_habits[] = {
 	{ "clone", "newsp", MANNER_PLAIN, .label = "child_stack" },
 	{ "clone", "clone_flags", MANNER_PLAIN, .label = "flags" },
-	{ "clone", "parent_tidptr", MANNER_LATE, .label = "parent_tid" },
+	{ "clone", "parent_tidptr", MANNER_LATE, .label = "parent_tid",
+	  .if_flags = CLONE_PARENT_SETTID | CLONE_PIDFD },
 	{ "clone", "tls", MANNER_LATE, .label = "tls" },
 	{ "clone", "child_tidptr", MANNER_LATE, .label = "child_tidptr" },
 	{ "clone3", "size", .manner = MANNER_CLONE_SIZE },
@@ -31,6 +34,7 @@ static const struct argument_habit {
 	{ "epoll_create1", "flags", .prefix = "EPOLL_" },
 	{ "timerfd_create", "flags", .prefix = "TFD_" },
 	{ "signalfd4", "flags", .prefix = "SFD_" },
+	{ "signalfd signalfd4", "sizemask", .manner = MANNER_DECIMAL },
 	{ "getrandom", "ubuf", .manner = MANNER_IN_HEX },
 	{ "rt_sigreturn sigreturn", "mask", .manner = MANNER_BRACED },
 	{ "splice copy_file_range", "off_in off_out", .manner = MANNER_AS_GIVEN },
@@ -234,6 +238,7 @@ static void habit_apply(struct form *form, const struct argument_habit *habit, u
 		argument->manner = habit->manner;
 		argument->label = habit->label;
 		argument->prefix = habit->prefix;
+		argument->if_flags = habit->if_flags;
 		if (habit->label) {
 			struct argument displaced = form->arguments[*labelled];
 

@@ -13,6 +13,7 @@ enum manner {
 	MANNER_COUNTED,	   /* as its address and the count beside it, unless all is asked for */
 	MANNER_UNSIZED,	   /* as its address if the size that follows it is 0 */
 	MANNER_IN_HEX,	   /* bytes */
+	MANNER_DECIMAL,	   /* a number */
 	MANNER_BRACED,	   /* as a struct with this one member */
 	MANNER_AS_GIVEN,   /* although the call rewrites it */
 	MANNER_LATE,	   /* not before the call has returned */
@@ -52,6 +53,7 @@ struct argument {
 	enum manner manner;
 	const char *label;  /* or NULL */
 	const char *prefix; /* that its flags have in place of O_; or NULL */
+	uint32_t if_flags; /* unless 0, it is shown exactly if the first register has one of them */
 };
 
 struct form {

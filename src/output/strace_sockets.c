@@ -1,4 +1,5 @@
 /* In strace's notation: a socket address under the names of its C struct, and netlink's records. */
+#include <linux/if_packet.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sys/un.h>
@@ -23,6 +24,11 @@ static const struct address_member {
 	{ AF_INET6, 8, "sin6_addr", &shape_ipv6 },
 	{ AF_INET6, 24, "sin6_scope_id", &shape_ifindex },
 	{ AF_NETLINK, 4, "nl_pid", &shape_s32 },
+	{ AF_PACKET, 2, "sll_protocol", &shape_link_protocol16 },
+	{ AF_PACKET, 4, "sll_ifindex", &shape_ifindex },
+	{ AF_PACKET, 8, "sll_hatype", &shape_hardware_type },
+	{ AF_PACKET, 10, "sll_pkttype", &shape_packet_type },
+	{ AF_PACKET, 11, "sll_halen", &shape_u8 },
 	{ AF_VSOCK, 8, "svm_cid", &shape_hex32 },
 	{ AF_VSOCK, 4, "svm_port", &shape_hex32 },
 };
@@ -51,6 +57,25 @@ static void unix_show(struct notation *notation, struct buffer *out, struct valu
 	strace_string(notation, out, path, STRING_WHOLE);
 }
 
+static void link_address_show(struct buffer *out, struct value address)
+{
+	const uint32_t start = offsetof(struct sockaddr_ll, sll_addr);
+	uint32_t length = address.data[offsetof(struct sockaddr_ll, sll_halen)];
+
+	if (!length)
+		return;
+	put_literal(out, ", sll_addr=[");
+	for (uint32_t i = 0; i < length; i++) {
+		buffer_add_string(out, i ? ", " : "");
+		if (start + i == address.size) {
+			put_literal(out, "...");
+			break;
+		}
+		buffer_printf(out, "%#02x", address.data[start + i]);
+	}
+	buffer_add_char(out, ']');
+}
+
 void strace_sockaddr(struct notation *notation, struct buffer *out, struct value address)
 {
 	if (address.size < FAMILY_SIZE)
@@ -67,15 +92,21 @@ void strace_sockaddr(struct notation *notation, struct buffer *out, struct value
 	     member++) {
 		if (member->family != family || member->offset + member->shape->size > address.size)
 			continue;
+
+		struct value own = member_of(address, member->offset, member->shape);
+
+		if (own.shape == &shape_link_protocol16 && !names_find(own.shape, own.bits))
+			own.shape = &shape_be16;
 		put_literal(out, ", ");
-		strace_member(notation, out, address, member->name,
-			      member_of(address, member->offset, member->shape));
+		strace_member(notation, out, address, member->name, own);
 	}
 	if (family == AF_NETLINK && address.size >= sizeof(struct sockaddr_nl)) {
 		buffer_printf(out, ", nl_groups=%#08x",
 			      (unsigned)member_of(address, offsetof(struct sockaddr_nl, nl_groups),
 						  &shape_u32)
 				      .bits);
+	} else if (family == AF_PACKET && address.size >= offsetof(struct sockaddr_ll, sll_addr)) {
+		link_address_show(out, address);
 	} else if (family == AF_UNIX && address.size > FAMILY_SIZE) {
 		unix_show(notation, out, address);
 	} else if (out->size == start && address.size > FAMILY_SIZE) {
@@ -108,7 +139,10 @@ static void record_show(struct notation *notation, struct buffer *out, struct va
 		}
 		buffer_add_string(out, has_body ? ", " : "}, ");
 		has_body = true;
-		strace_netlink(notation, out, part);
+		if (part.shape == &shape_bytes && value_has_data(part))
+			strace_string(notation, out, part, STRING_IN_HEX);
+		else
+			strace_netlink(notation, out, part);
 	}
 	if (has_body)
 		put_insert(out, start, '[', 1);

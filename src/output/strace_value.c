@@ -1,6 +1,7 @@
 /* Values in strace's notation, which is close to C's. */
 #include <arpa/inet.h>
 #include <net/if.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
@@ -38,7 +39,7 @@ static const struct {
 	{ "NT_PRFPREG", "NT_FPREGSET" },
 };
 
-/* Names that strace has for several flags together, or for none. They go before the set's own. */
+/* strace's names for several flags, for none, or in another order. They go before the set's own. */
 static const struct {
 	const struct shape *shape;
 	struct name name;
@@ -46,6 +47,8 @@ static const struct {
 	{ &shape_statx_mask, NEW(STATX_ALL, 0xfff) },
 	{ &shape_statx_mask, NEW(STATX_BASIC_STATS, 0x7ff) },
 	{ &shape_map_flags, { "MAP_FILE", 0, 0xf } },
+	{ &shape_eventfd_flags, N(EFD_SEMAPHORE) },
+	{ &shape_eventfd_flags, N(EFD_CLOEXEC) },
 };
 
 enum member_manner {
@@ -54,6 +57,8 @@ enum member_manner {
 	MEMBER_TICKS,	/* with the seconds in a comment */
 	MEMBER_ROOM,	/* 16 => 0 */
 	MEMBER_CHANGED, /* the same, by what the argument held before the call */
+	MEMBER_MODES,	/* of a terminal: nothing at all for none */
+	MEMBER_KEYS,	/* of a terminal: [[VINTR]=0x3, ...] */
 };
 
 static const struct {
@@ -64,6 +69,8 @@ static const struct {
 	{ "tms_", MEMBER_TICKS },	{ "si_utime", MEMBER_TICKS },
 	{ "si_stime", MEMBER_TICKS },	{ "iov_len", MEMBER_CHANGED },
 	{ "prog_cnt", MEMBER_CHANGED }, { "info_len", MEMBER_CHANGED },
+	{ "c_iflag", MEMBER_MODES },	{ "c_lflag", MEMBER_MODES },
+	{ "c_cc", MEMBER_KEYS },
 };
 
 void strace_address(struct buffer *out, uint64_t address)
@@ -228,7 +235,8 @@ static void named_show(struct notation *notation, struct buffer *out, struct val
 		memmove(flag, rest, strlen(rest));
 	}
 	/* A value that lacks a name says which kind of name that would be. */
-	if (*text > '9' || !bits || !prefix || !*prefix || prefix[strlen(prefix) - 1] != '_')
+	if (*text > '9' || starts_with(text, "1<<") || !bits || !prefix || !*prefix ||
+	    prefix[strlen(prefix) - 1] != '_')
 		return;
 	out->size = start;
 	put_hex(out, bits);
@@ -399,23 +407,44 @@ static void time_show(struct notation *notation, struct buffer *out, struct valu
 	strace_date_comment(out, seconds, fraction, 9);
 }
 
-/* It may lie in the one arm that the struct has, as in bpf's. */
+/* It may lie in the one arm that the struct has, as in bpf's. The elements of a list are no arms.
+ */
 static struct value given_member(struct notation *notation, const char *name)
 {
 	struct parts parts = { .whole = strace_decode(notation, notation->given) };
 	struct value member = value_member(parts.whole, name), arm;
 
-	if (!value_has_data(member) && parts.whole.shape->kind >= SHAPE_ARRAY &&
+	if (!value_has_data(member) && value_has_data(parts.whole) &&
+	    parts.whole.shape->kind == SHAPE_GROUP &&
 	    parts_next(&parts, &arm, &(const char *){ NULL }))
 		return value_member(arm, name);
 	return member;
+}
+
+static void keys_show(struct notation *notation, struct buffer *out, struct value keys)
+{
+	struct parts parts = { .whole = keys };
+	const char *name, *separator = "";
+	struct value key;
+	uint32_t index = 0;
+
+	buffer_add_char(out, '[');
+	for (; parts_next(&parts, &key, &name); separator = ", ", index++) {
+		buffer_printf(out, "%s[%s]=", separator, name);
+		strace_value(notation, out, key);
+	}
+	for (; index < keys.size; index++)
+		buffer_printf(out, ", [%u]=%#x", index, keys.data[index]);
+	buffer_add_char(out, ']');
 }
 
 void strace_member(struct notation *notation, struct buffer *out, struct value whole,
 		   const char *name, struct value value)
 {
 	enum member_manner manner =
-		value.shape->kind == SHAPE_INT ? member_manner_of(name) : MEMBER_PLAIN;
+		value.shape->kind == SHAPE_INT || value.shape->kind == SHAPE_STRUCT
+			? member_manner_of(name)
+			: MEMBER_PLAIN;
 
 	if (value.shape->show == SHOW_IP && value.size == sizeof(struct in6_addr)) {
 		put_literal(out, "inet_pton(AF_INET6, \"");
@@ -426,6 +455,10 @@ void strace_member(struct notation *notation, struct buffer *out, struct value w
 	buffer_add_char(out, '=');
 	if (manner == MEMBER_LIMIT)
 		return limit_show(out, value);
+	if (manner == MEMBER_KEYS)
+		return keys_show(notation, out, value);
+	if (manner == MEMBER_MODES && !value.bits)
+		return;
 	if (manner == MEMBER_ROOM || (manner == MEMBER_CHANGED && notation->given.shape)) {
 		struct value room = manner == MEMBER_ROOM ? value_member(whole, "msg_nameroom")
 							  : given_member(notation, name);
@@ -576,6 +609,10 @@ void strace_value(struct notation *notation, struct buffer *out, struct value va
 		sigset_show(notation, out, value);
 	} else if (shape->show == SHOW_IP && value.size == sizeof(struct in_addr)) {
 		put_literal(out, "inet_addr(\"");
+		show_value(&notation->printer, out, &value);
+		put_literal(out, "\")");
+	} else if (shape->show == SHOW_IP && value.size == sizeof(struct in6_addr)) {
+		put_literal(out, "inet_pton(AF_INET6, \"");
 		show_value(&notation->printer, out, &value);
 		put_literal(out, "\")");
 	} else if (shape->show == SHOW_PLAIN && !shape_is_scalar(shape)) {

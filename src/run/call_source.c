@@ -13,6 +13,7 @@ struct syscall_options run_spec_calls(const struct run_spec *spec)
 		.verbose = spec->context.verbose,
 		.plain_sockets = spec->context.plain_sockets,
 		.registers = spec->context.registers,
+		.marks_killed = spec->context.marks_killed,
 		.string_size = spec->context.string_size,
 		.extras = run_spec_extras(spec),
 		.joined = !run_spec_records(spec),

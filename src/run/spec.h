@@ -19,6 +19,7 @@ struct run_context {
 	bool verbose;	      /* system calls bring what is costly and seldom wanted, as `envp` */
 	bool plain_sockets;   /* their paths are socket:[INODE], without the two ends */
 	bool registers;	      /* they have their arguments undecoded too */
+	bool marks_killed;    /* those that their process's end interrupts are RECORD_KILLED */
 	uint32_t string_size; /* the longest string or buffer that is read */
 	uint32_t extras;      /* enum extra, besides those that the other members ask for */
 	const struct context_set *set; /* of EXTRA_CONTEXTS */

@@ -212,7 +212,8 @@ static void records_merge(struct record *joined, struct pairing *pairing,
 			  (uint64_t[]){ first->fault, first->cut, second->fault, second->cut });
 	*joined = entry ? *entry : *exit; /* NOLINT(*NullDereference): one of them is there */
 	joined->size = sizeof(*joined) + count * sizeof(*joined->slots);
-	joined->flags &= RECORD_ORIGIN_MASK;
+	joined->flags =
+		(joined->flags & RECORD_ORIGIN_MASK) | (exit ? exit->flags & RECORD_KILLED : 0);
 	joined->fault = plan->fault;
 	joined->cut = plan->cut;
 

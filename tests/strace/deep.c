@@ -2,6 +2,8 @@
 #include <linux/aio_abi.h>
 #include <linux/bpf.h>
 #include <linux/dqblk_xfs.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
 #include <linux/io_uring.h>
 #include <linux/keyctl.h>
 #include <linux/quota.h>
@@ -9,6 +11,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdint.h>
+#include <sys/ioctl.h>
 #include <sys/msg.h>
 #include <sys/personality.h>
 #include <sys/ptrace.h>
@@ -210,6 +213,24 @@ static void files(void)
 	close_range(3, 99, 0);
 }
 
+static void notation(void)
+{
+	struct sockaddr_ll link = { AF_PACKET, htons(ETH_P_ARP), 1, .sll_halen = 2, { 0, 0xab } };
+	int ends[2], terminal = open("/dev/ptmx", O_RDWR | O_NOCTTY);
+
+	pipe2(ends, 0);
+	scene("notation");
+	vmsplice(ends[1], vectors, 2, 0);
+	syscall(SYS_capset, WORDS(0x20080522, -1), WORDS(0x21, 1, 0, 4));
+	bind(socket(AF_PACKET, SOCK_DGRAM, htons(ETH_P_ARP)), (void *)&link, sizeof(link));
+	ioctl(terminal, TCSETS, WORDS(0, 0, 0, 0, 0x300));
+	syscall(SYS_sched_setaffinity, -1, 1, WORDS(5));
+	syscall(SYS_clone, CLONE_PIDFD | CLONE_SIGHAND, 0, 8, 0, 0);
+	syscall(SYS_bpf, BPF_LINK_CREATE, WORDS(-1, ends[0], BPF_XDP), 16);
+	syscall(SYS_io_uring_register, -1, 30, WORDS(ends[0], 1), 1);
+	close_range(3, 99, 0);
+}
+
 static void others(void)
 {
 	struct stat status;
@@ -301,6 +322,7 @@ int main(void)
 	registrations();
 	keys();
 	files();
+	notation();
 	others();
 #ifdef __i386__
 	oldest();

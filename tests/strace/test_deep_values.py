@@ -1,4 +1,4 @@
-"""Values behind further pointers, the blocks of i386, and the files of descriptors inside values."""
+"""Values behind further pointers, i386's blocks, and the files of descriptors inside values."""
 
 import platform
 import re
@@ -50,12 +50,28 @@ def test_descriptors_inside_values_are_named(log):
 def test_pointers_inside_structs_are_followed(log):
     assert_has(
         log, "insns=[{code=BPF_ALU64|BPF_K|BPF_MOV, *imm=0x7}, {code=BPF_STX|BPF_W|BPF_MEM, ",
-        "info={type=BPF_MAP_TYPE_ARRAY, id=*, key_size=4, value_size=8, max_entries=2, map_flags=0}",
+        "info={type=BPF_MAP_TYPE_ARRAY, id=*, key_size=4, value_size=8, max_entries=2, "
+        "map_flags=0}",
         "info={type=BPF_PROG_TYPE_FLOW_DISSECTOR, id=", "prog_ids=[*], prog_cnt=4 => 1",
         "nr=4}, [{si_signo=SIGUSR1, si_code=SI_USER, ", "args=[0, 0x2, 0x3, 0x4, 0x5, 0x6]",
         "NT_PRSTATUS, {iov_base={*}, iov_len=1024 => ", '"enc=raw", "ab", "def")',
         'aio_buf=[{iov_base="ab", iov_len=2}, {iov_base="cde", iov_len=3}]',
         "personality(PER_LINUX|ADDR_NO_RANDOMIZE) = 0 (PER_LINUX)")
+
+
+def test_values_with_a_notation_of_their_own(log):
+    assert_has(
+        log, '[{iov_base="ab", iov_len=2}, {iov_base="cde", iov_len=3}], 2, 0) = 5\ncapset(',
+        "{effective=1<<CAP_CHOWN|1<<CAP_KILL|1<<CAP_SYSLOG, permitted=1<<CAP_CHOWN, inheritable=0}",
+        "socket(AF_PACKET, SOCK_DGRAM, htons(ETH_P_ARP))",
+        'sll_protocol=htons(ETH_P_ARP), sll_ifindex=if_nametoindex("lo"), '
+        "sll_hatype=ARPHRD_NETROM, sll_pkttype=PACKET_HOST, sll_halen=2, sll_addr=[00, 0xab]}",
+        "{c_iflag=, c_oflag=*c_lflag=, c_line=N_TTY, c_cc=[[VINTR]=0x3, [VQUIT]=0, *, [18]=0]}",
+        "sched_setaffinity(-1, 1, [0 2])", "|CLONE_PIDFD, parent_tid=0x8)")
+
+
+def test_an_index_gets_no_name_of_a_file(log):
+    assert_has(log, "target_fd=4, attach_type=BPF_XDP", "{src_fd=4, flags=IORING_REGISTER_SRC_")
 
 
 def test_memory_that_a_call_did_not_write_is_not_shown(log):
@@ -64,7 +80,7 @@ def test_memory_that_a_call_did_not_write_is_not_shown(log):
 
 
 def test_json_and_recordings_have_the_files_of_members(sonde, deep, scratch):
-    (live,) = [event for event in sonde.syscalls("-y", "-e", "pipe2", run=deep)
+    live, _ = [event for event in sonde.syscalls("-y", "-e", "pipe2", run=deep)
                if event["event"] == "pipe2"]
     assert [(each["fd"], each["path"][:5]) for each in live["paths"]["fildes"]] == [
         (3, "pipe:"), (4, "pipe:")]
@@ -87,8 +103,9 @@ def test_the_calls_that_i386_multiplexes_have_their_own_lines(sonde, deep):
         'msgrcv(0, {mtype=7, mtext="hello"}, 64, 7, IPC_NOWAIT) = 5']
 
 
-# strace shows stale memory for these, or a query's answer before it is there, or other arguments.
-UNLIKE = r"STREAM_READ|prog_cnt=0|^msgrcv|REGISTER_QUERY|^sysfs"
+# strace shows stale memory for these, or a query's answer before it is there, or other arguments,
+# or a file's name for what is no descriptor.
+UNLIKE = r"STREAM_READ|prog_cnt=0|^msgrcv|REGISTER_QUERY|^sysfs|SRC_REGISTERED"
 FILE = re.compile(r"(?<=\w)<[^<>]+>")
 
 

@@ -21,7 +21,7 @@ ODD = [0, -1, -100, 0x7fffffff, 0x80000000, 0xdeadbeef, 0xfacefeed00000001, 1 <<
 
 # Where strace shows another number of bits than the kernel takes, the low ones have to agree.
 WIDTHS = {"fcntl.2": 32, "readlinkat.3": 32, "socket.2": 32, "socketpair.2": 32, "ptrace.1": 32,
-          "kcmp.3": 32, "umask.0": 16}
+          "kcmp.3": 32, "umask.0": 16, "sysfs.0": 32, "sysfs.1": 32}
 
 
 def rows():

@@ -43,6 +43,33 @@ int main(int count, char **words) {
     write(-3, "", 0);
 }
 """
+# It ends, by the signal that it is given or by exit(), once its two other threads sleep in calls.
+SLEEPERS = r"""
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+volatile int tids[2], polled;
+struct epoll_event event;
+void *poller(void *none) { tids[0] = gettid(); epoll_pwait(polled, &event, 1, -1, NULL); }
+void *waiter(void *none) { tids[1] = gettid(); sigsuspend(&(sigset_t){}); }
+int main(int count, char **words) {
+    char path[64];
+    polled = epoll_create1(0);
+    for (int i = 0; i < 2; i++) {
+        pthread_create(&(pthread_t){ 0 }, NULL, i ? waiter : poller, NULL);
+        for (int call = -1; call != (i ? SYS_rt_sigsuspend : SYS_epoll_pwait); usleep(1000)) {
+            sprintf(path, "/proc/self/task/%d/syscall", tids[i]);
+            FILE *file = fopen(path, "r");
+            if (file) { fscanf(file, "%d", &call); fclose(file); }
+        }
+    }
+    kill(getpid(), atoi(words[1]));
+}
+"""
 
 
 @pytest.fixture
@@ -65,6 +92,27 @@ def test_a_call_that_another_thread_interrupts_is_cut_and_resumed(strace, progra
     assert re.search(r"read\(-1, 0x1234, 5\) += -1 EBADF \(Bad file descriptor\) <", log)
     assert log.endswith(f"{parent:<5} +++ exited with 3 +++\n")
     assert log.count("<unfinished ...>") == log.count(" resumed>")
+
+
+@pytest.mark.parametrize("number", [0, signal.SIGKILL, signal.SIGTERM])
+def test_a_call_that_its_process_ends_has_no_result(strace, program, number):
+    run = ["-f", "-a0", "-e", "epoll_pwait,rt_sigsuspend",
+           program(SLEEPERS, "-w -D_GNU_SOURCE"), str(int(number))]
+    log = strace("-T", *run, status=-number)
+    assert re.findall(r"\) = (.*)", log) == ["?", "?"]
+    assert "<... epoll_pwait resumed> <unfinished ...>) = ?" in log
+    if not number:
+        assert "epoll_pwait" not in strace("-Z", *run) + strace("-c", *run)
+
+
+@pytest.mark.core
+def test_a_fatal_signal_says_who_sent_it(strace, program):
+    log = strace("-e", "kill", "sh", "-c", "kill $$", status=-signal.SIGTERM)
+    pid = re.match(r"kill\((\d+)", log)[1]
+    assert f"--- SIGTERM {{si_signo=SIGTERM, si_code=SI_USER, si_pid={pid}, si_uid=0}} ---" in log
+    app = program("#include <unistd.h>\n"
+                  "int main(void) { int p[2]; pipe(p); close(p[0]); return write(p[1], p, 1); }")
+    assert "{si_signo=SIGPIPE, si_code=SI_USER, si_pid=" in strace(app, status=-signal.SIGPIPE)
 
 
 def test_attaching_shows_the_call_under_way_and_detaches(sonde, machine):

@@ -25,7 +25,7 @@ TYPES = {name: (bits, signed) for bits, signed, names in [
 ] for name in names.split(",")}
 
 # The kernel takes a descriptor as any type and cuts it to 32 bits. Programs know it as an int.
-DESCRIPTORS = set(re.findall(r"\bFD\((\w+)\)", TABLE)) - {"arg"}  # only for some commands
+DESCRIPTORS = set(re.findall(r"\bFD\((\w+)\)", TABLE)) - {"arg", "arg3"}  # only for some commands
 # The calls of i386 that no 64-bit format file describes under their own name.
 I386_TWINS = {"waitpid": "wait4", "_llseek": "lseek", "_newselect": "select", "mmap2": "mmap",
               "ugetrlimit": "getrlimit", "fstatat64": "newfstatat", "fadvise64_64": "fadvise64",
@@ -77,7 +77,9 @@ def rows(column):
     """The number and the parameters of each call that has any."""
     found = re.findall(r"^\t(?:CALL\((\w+)|VARIED\((\w+), \w+), (\w+), (\w+), (\w+),(.*)",
                        TABLE.replace("\n\t\t", " "), re.M)
-    return {row[0] or row[1]: (row[2 + column], re.findall(r"[A-Z]\(([a-z_]\w*)", row[5]))
+    # What stands beside a parameter has no register of its own.
+    return {row[0] or row[1]: (row[2 + column], re.findall(
+                r"[A-Z]\(([a-z_]\w*)", re.sub(r"BESIDE\(\w+", "", row[5])))
             for row in found if row[2 + column] != "NONE"}
 
 
@@ -134,5 +136,5 @@ def test_integers_have_the_kernels_width_and_sign(sonde, program, declared, comp
                 compared += 1
                 if not agrees(shown, register, *kind):
                     wrong.append((call, name, shown, kind))
-    assert wrong == []
+    assert not wrong, str(wrong)
     assert compared > 550

@@ -74,6 +74,6 @@ def test_the_multiplexed_calls_of_i386(scenes):
     if "multiplexed" not in scenes:
         pytest.skip("only i386 has them")
     connect, send = (event["fields"] for event in scenes["multiplexed"])
-    assert has(connect["args"], fd=-1, addrlen=16)
-    assert "127.0.0.1" in str(connect["args"]["addr"])
+    assert has(connect, call="CONNECT", fd=-1, addrlen=16)
+    assert connect["uservaddr"]["addr"] == "127.0.0.1"
     assert send["ptr"] == {"mtype": 7, "mtext": "hello"}

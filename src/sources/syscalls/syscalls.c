@@ -156,6 +156,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		.narrows = options->narrows,
 		.hides_paths = options->paths && options->hides_paths,
 		.plain_sockets = options->plain_sockets,
+		.marks_killed = options->marks_killed,
 		.through_perf = calls_go_through_perf(loader),
 		.has_command = tracer_options(source->tracer)->scope.command != NULL,
 	};
@@ -172,7 +173,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 
 	TRY(offsets_find(loader, OFFSETS_CALLS, &settings));
 	error_free(offsets_find(loader, OFFSETS_SECCOMP, &settings));
-	if (options->signals && settings.emits)
+	if ((options->signals && settings.emits) || options->marks_killed)
 		TRY(offsets_find(loader, OFFSETS_SIGNALS, &settings));
 	if (options->paths && !options->plain_sockets) {
 		TRY(offsets_find(loader, OFFSETS_SOCKET_ENDS, &settings));

@@ -69,6 +69,7 @@ struct syscall_options {
 	bool plain_sockets;   /* a socket's name is socket:[INODE], without its ends */
 	bool verbose;	      /* capture environments, and all that a directory gave */
 	bool registers;	      /* entries have their arguments undecoded too */
+	bool marks_killed;    /* set RECORD_KILLED, and leave such calls out of the summary */
 	uint32_t string_size; /* bytes of a buffer; 0 for the default */
 	uint32_t extras;
 	uint32_t exit_extras;		    /* those of them, but no stacks, that an exit has too */

@@ -2,6 +2,9 @@
  * Follows each system call from its entry to its exit, and decides what is emitted when.
  * sources/syscalls/syscalls.h describes the routines that a filter calls.
  */
+#include <asm/errno.h>
+#include <linux/signal.h>
+
 #include "bpf/record.h"
 #include "sources/syscalls/bpf/syscall_work.h"
 
@@ -186,6 +189,27 @@ static __always_inline void entry_build(struct workspace *work, struct task_stru
 		head_of(entry_of(work))->flags = RECORD_INCOMPLETE;
 }
 
+/*
+ * Whether the call was interrupted only to end its thread. Any fatal signal but SIGKILL is shown as
+ * sent to the first thread, whose call it interrupts as other signals do.
+ */
+static __always_inline bool call_was_killed(__s64 result)
+{
+	if (!call_settings.marks_killed ||
+	    (result != -EINTR && (result > -ERESTARTSYS || result < -ERESTART_RESTARTBLOCK)))
+		return false;
+
+	__u64 group = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_signal);
+
+	if (!(KERNEL_READ(__u32, group, call_settings.signal_flags) & SIGNAL_GROUP_EXIT))
+		return false;
+
+	__u32 signal = KERNEL_READ(__u32, group, call_settings.signal_exit_code) & EXIT_CODE_SIGNAL;
+	__u64 ids = bpf_get_current_pid_tgid();
+
+	return !signal || signal == SIGKILL || ids >> 32 != (__u32)ids;
+}
+
 static __always_inline void exit_emit(struct bpf_raw_tracepoint_args *ctx, struct workspace *work,
 				      struct task_struct *task, __u64 now)
 {
@@ -194,6 +218,8 @@ static __always_inline void exit_emit(struct bpf_raw_tracepoint_args *ctx, struc
 
 	head_of(raw)->time = now;
 	raw_begin(raw, task, work->cpu, EVENT_OF_EXIT(work->call.plan), work->call.token);
+	if (call_was_killed(work->result))
+		head_of(raw)->flags = RECORD_KILLED;
 	raw->words[0] = work->result;
 	raw->words[1] = now - work->call.start;
 	work->size = EXIT_START + RAW_CALL_SIZE(1 + call_settings.holds);
@@ -221,6 +247,8 @@ static __always_inline void plain_exit_emit(struct call_state *call, struct task
 
 	call->phase = PHASE_IDLE;
 	raw_begin(raw, task, bpf_get_smp_processor_id(), EVENT_OF_EXIT(call->plan), call->token);
+	if (call_was_killed((__s64)result))
+		head_of(raw)->flags = RECORD_KILLED;
 	raw->words[0] = result;
 	head_of(raw)->time = bpf_ktime_get_ns();
 	exit_send(raw, sizeof(memory));
@@ -351,7 +379,7 @@ static __always_inline int call_finish(struct bpf_raw_tracepoint_args *ctx, stru
 
 	if (duration < call_settings.min_duration)
 		return 0;
-	if (call_settings.counts)
+	if (call_settings.counts && !call_was_killed(work->result))
 		call_count(work, duration);
 	if (!call_settings.emits)
 		return 0;

@@ -5,9 +5,8 @@
 #include "bpf/record.h"
 #include "sources/syscalls/table/kernel_plan.h"
 
-#define STATUS_SIGNAL 0x7f
-#define SIGNAL_GROUP_EXIT 4
 #define TRACE_SIGNAL_IGNORED 1
+#define QUEUED_SIGNALS_MAX 4 /* that are searched for a fatal one, which is seldom not the last */
 
 /* What the kernel passes in place of a siginfo. */
 #define SEND_SIG_NOINFO 0
@@ -25,6 +24,25 @@ struct small_record {
 	__u64 words[(sizeof(struct record) + sizeof(struct raw_signal)) / 8];
 };
 
+/* Fills in the signal of this number if it is in the struct sigpending at `queue`. */
+static __always_inline bool queued_info_read(struct raw_signal *signal, __u64 queue, int number)
+{
+	__u64 entry = queue;
+
+#pragma nounroll
+	for (int i = 0; i < QUEUED_SIGNALS_MAX; i++) {
+		/* Both the queue and its entries start with their list_head, whose second is
+		 * `prev`. */
+		entry = KERNEL_READ(__u64, entry, sizeof(__u64));
+		if (entry == queue)
+			break;
+		if (KERNEL_READ(int, entry, call_settings.queued_info) == number)
+			return !bpf_probe_read_kernel(signal->info, sizeof(signal->info),
+						      (char *)entry + call_settings.queued_info);
+	}
+	return false;
+}
+
 /* On signal_deliver. */
 int syscall_on_signal(__u64 *arguments)
 {
@@ -41,15 +59,20 @@ int syscall_on_signal(__u64 *arguments)
 	} else {
 		/*
 		 * The kernel ends a process by a SIGKILL with no sender to each thread, be it for
-		 * another fatal signal or for an exit. The exit code has the real cause.
+		 * another fatal signal or for an exit. The exit code has the real cause, and that
+		 * signal is still in its queue.
 		 */
-		__u64 ids = bpf_get_current_pid_tgid();
-		__u64 group = KERNEL_READ(__u64, bpf_get_current_task(), call_settings.task_signal);
+		__u64 ids = bpf_get_current_pid_tgid(), task = bpf_get_current_task();
+		__u64 group = KERNEL_READ(__u64, task, call_settings.task_signal);
+		int number =
+			KERNEL_READ(int, group, call_settings.signal_exit_code) & EXIT_CODE_SIGNAL;
 
-		info->number =
-			KERNEL_READ(int, group, call_settings.signal_exit_code) & STATUS_SIGNAL;
-		if (!info->number || ids >> 32 != (__u32)ids)
+		if (!number || ids >> 32 != (__u32)ids)
 			return 0;
+		signal->has_info =
+			queued_info_read(signal, group + call_settings.signal_pending, number) ||
+			queued_info_read(signal, task + call_settings.task_pending, number);
+		info->number = number;
 	}
 	record_begin(record, call_settings.source, EVENT_OF_SIGNAL);
 	record_submit(record, sizeof(memory));

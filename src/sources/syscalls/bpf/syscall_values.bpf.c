@@ -3,7 +3,6 @@
 
 #include "sources/syscalls/bpf/syscall_work.h"
 
-#define ERESTART_RESTARTBLOCK 516
 #define CAPABILITY_VERSION_2 0x20071026
 #define CAPABILITY_VERSION_3 0x20080522
 #define NETLINK_HEADER_SIZE 16

@@ -12,6 +12,8 @@
 #include "sources/syscalls/table/kernel_plan.h"
 
 #define ERRNO_MAX 4095
+#define ERESTARTSYS 512
+#define ERESTART_RESTARTBLOCK 516 /* the last of its kin */
 #define AT_FDCWD (-100)
 #define SOCKADDR_MAX 128
 #define ROOM_UNKNOWN 255 /* for a message's address: this much or more */

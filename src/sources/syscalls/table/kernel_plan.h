@@ -186,6 +186,9 @@ struct kernel_plan {
 #define EVENT_OF_ENTRY(plan) (2 * (plan))
 #define EVENT_OF_EXIT(plan) (2 * (plan) + 1)
 
+#define EXIT_CODE_SIGNAL 0x7f
+#define SIGNAL_GROUP_EXIT 4 /* among the flags of a signal_struct */
+
 #define SIGNAL_INFO_SIZE 48 /* what the kernel keeps of a siginfo */
 
 /* In place of the slots of a signal's record. */
@@ -216,7 +219,7 @@ struct call_settings {
 	__u32 call_filter_words; /* the size of what a filter keeps of an entry, or 0 */
 	__u16 source;
 	__u8 emits, counts, holds, only_failures, joined;
-	__u8 has_command, selects_all, narrows, hides_paths, plain_sockets;
+	__u8 has_command, selects_all, narrows, hides_paths, plain_sockets, marks_killed;
 	__u8 through_perf; /* see loader/call_hooks.h */
 
 	/* Where members lie in the kernel's structs. */
@@ -234,6 +237,9 @@ struct call_settings {
 
 	/* For judging whether the receiver of an ignored signal is in the scope. */
 	__u32 signal_flags, task_cred, cred_uid, cred_gid;
+
+	/* For finding who sent a fatal signal. */
+	__u32 task_pending, signal_pending, queued_info;
 
 	/* For reading the queue of an io_uring. The last is 0 unless the kernel has them all. */
 	__u32 task_rings, registered_rings, ring_flags, ring_size, ring_head, ring_order;

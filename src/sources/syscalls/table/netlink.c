@@ -9,7 +9,7 @@
 	2 /* an error holds the message that caused it, which may claim to be an error             \
 	   */
 
-FLAG_SET(attribute_type, uint16_t, "NLA_F_", N(NLA_F_NESTED), N(NLA_F_NET_BYTEORDER));
+FLAG_SET(attribute_type, uint16_t, "", N(NLA_F_NESTED), N(NLA_F_NET_BYTEORDER));
 
 static const struct attribute *attribute_find(const struct attribute *table, uint16_t type)
 {

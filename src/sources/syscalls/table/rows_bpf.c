@@ -7,10 +7,18 @@
 #define TOKEN_CREATE 36
 #define PROG_STREAM_READ_BY_FD 37
 #define PROG_ASSOC_STRUCT_OPS 38
+#define TCX_INGRESS 46
+#define NETKIT_PRIMARY 54
 #define HAS_TOKEN (1 << 16) /* BPF_F_TOKEN_FD */
 
 /* The union is larger than any arm, and a program may pass all of it. */
 #define ARM(id, ...) DECODED(id, 256, __VA_ARGS__); PLAIN(id)
+
+/* For XDP, and the two directions of TCX and of netkit, the target is the index of an interface. */
+#define TARGET(at, type)                                                                           \
+	PART(at, target_fd, s32, IF_IS(type, 4, BPF_XDP)),                                         \
+	PART(at, target_fd, s32, IF_MASKED(type, 4, ~1U, TCX_INGRESS)),                            \
+	PART(at, target_fd, s32, IF_MASKED(type, 4, ~1U, NETKIT_PRIMARY)), PART(at, target_fd, fd)
 
 TEXT(bpf_name, BPF_OBJ_NAME_LEN);
 
@@ -57,7 +65,7 @@ PROGRAM(bpf_program, PART(8, insns, pointer));
 PROGRAM(bpf_whole_program, FOLLOW(8, insns, bpf_instructions, COUNTED(4, 4)));
 ARM(bpf_object, FOLLOW(0, pathname, string), PART(8, bpf_fd, fd), PART(12, file_flags, bpf_map_flags),
 	PART(16, path_fd, dirfd, UNLESS_ZERO));
-ARM(bpf_attachment, PART(0, target_fd, fd), PART(4, attach_bpf_fd, fd),
+ARM(bpf_attachment, TARGET(0, 8), PART(4, attach_bpf_fd, fd),
 	PART(8, attach_type, bpf_attach_type), PART(12, attach_flags, bpf_attach_flags),
 	PART(16, replace_bpf_fd, fd));
 
@@ -146,7 +154,7 @@ ARM(bpf_whole_info, PART(0, info, bpf_whole_info_arm));
 #define ANSWERED(at, id, what) FOLLOW(at, id, what, COUNTED(24, 4), WRITTEN)
 
 ARRAY(bpf_attachments, 0, bpf_attach_flags);
-DECODED(bpf_query_arm, 64, PART(0, target_fd, fd), PART(4, attach_type, bpf_attach_type),
+DECODED(bpf_query_arm, 64, TARGET(0, 4), PART(4, attach_type, bpf_attach_type),
 	PART(8, query_flags, bpf_query_flags), PART(12, attach_flags, bpf_attach_flags),
 	ANSWERED(16, prog_ids, ids), PART(24, prog_cnt, u32),
 	ANSWERED(32, prog_attach_flags, bpf_attachments), ANSWERED(40, link_ids, ids),
@@ -174,7 +182,7 @@ DECODED(bpf_uprobes, 44, FOLLOW(0, path, string), FOLLOW(8, offsets, hex64s, COU
 	PART(16, ref_ctr_offsets, pointer), PART(24, cookies, pointer), PART(32, cnt, u32),
 	PART(36, flags, hex32), PART(40, pid, s32));
 DECODED(bpf_perf_event, 8, PART(0, bpf_cookie, hex64));
-DECODED(bpf_link_arm, 64, PART(0, prog_fd, fd), PART(4, target_fd, fd),
+DECODED(bpf_link_arm, 64, PART(0, prog_fd, fd), TARGET(4, 8),
 	PART(8, attach_type, bpf_attach_type), PART(12, flags, hex32),
 	PART(16, perf_event, bpf_perf_event, IF_ATTACHES(BPF_PERF_EVENT)),
 	PART(16, kprobe_multi, bpf_kprobes, IF_ATTACHES(BPF_TRACE_KPROBE_MULTI)),

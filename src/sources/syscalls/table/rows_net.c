@@ -13,6 +13,7 @@
 #define AF_INET 2
 #define AF_INET6 10
 #define AF_NETLINK 16
+#define AF_PACKET 17
 #define SOL_PACKET 263
 #define SOL_NETLINK 270
 #define NEWER_SO_PEERPIDFD 77
@@ -21,6 +22,7 @@ static const struct variant socket_variants[] = {
 	WHEN(IS(0, AF_INET), [2] = AS(protocol, ip_protocol)),
 	WHEN(IS(0, AF_INET6), [2] = AS(protocol, ip_protocol)),
 	WHEN(IS(0, AF_NETLINK), [2] = AS(protocol, netlink_protocol)),
+	WHEN(IS(0, AF_PACKET), [2] = AS(protocol, link_protocol)),
 	{},
 };
 

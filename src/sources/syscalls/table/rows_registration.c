@@ -61,6 +61,11 @@ PLAIN(ring_bpf);
 
 #define SMALL(id, ...) DECODED(id, __VA_ARGS__); PLAIN(id)
 
+/* With this flag, the number is an index among what is registered, and so has no file's name. */
+#define FD_OR_INDEX(at, id, flags, flag) PART(at, id, s32, IF_ANY(flags, 4, flag)), PART(at, id, fd)
+#define CANCEL_FD_FIXED 8
+#define SRC_REGISTERED 1
+
 FLAG_SET(ring_buffer_flags, uint16_t, "IOU_PBUF_RING_", NEW(IOU_PBUF_RING_MMAP, 1),
 	NEW(IOU_PBUF_RING_INC, 2));
 FLAG_SET(ring_clone_flags, uint32_t, "IORING_REGISTER_", NEW(IORING_REGISTER_SRC_REGISTERED, 1),
@@ -85,14 +90,14 @@ SMALL(ring_buffers, 20, PART(0, ring_addr, pointer), PART(8, ring_entries, u32),
 	PART(14, flags, ring_buffer_flags), PART(16, min_left, u32));
 SMALL(ring_buffer_status, 8, PART(0, buf_group, hex32), PART(4, head, hex32));
 SMALL(ring_range, 8, PART(0, off, u32), PART(4, len, u32));
-SMALL(ring_cancellation, 33, PART(0, addr, pointer), PART(8, fd, fd), PART(12, flags, ring_cancel_flags),
-	PART(16, timeout, timespec), PART(32, opcode, ring_operation));
+SMALL(ring_cancellation, 33, PART(0, addr, pointer), FD_OR_INDEX(8, fd, 12, CANCEL_FD_FIXED),
+	PART(12, flags, ring_cancel_flags), PART(16, timeout, timespec), PART(32, opcode, ring_operation));
 SMALL(ring_napi, 12, PART(0, busy_poll_to, hex32), PART(4, prefer_busy_poll, hex8),
 	PART(5, opcode, napi_operation), PART(8, op_param, napi_tracking, IF_IS(5, 1, 0)),
 	PART(8, op_param, hex32));
 SMALL(ring_clock, 4, PART(0, clockid, clock));
-SMALL(ring_clone, 20, PART(0, src_fd, fd), PART(4, flags, ring_clone_flags), PART(8, src_off, u32),
-	PART(12, dst_off, u32), PART(16, nr, u32));
+SMALL(ring_clone, 20, FD_OR_INDEX(0, src_fd, 4, SRC_REGISTERED), PART(4, flags, ring_clone_flags),
+	PART(8, src_off, u32), PART(12, dst_off, u32), PART(16, nr, u32));
 SMALL(ring_note, 56, PART(0, opcode, ring_operation), PART(1, flags, ring_entry_flags),
 	PART(2, ioprio, u16), PART(4, fd, fd), PART(8, off, hex64), PART(16, addr, hex64),
 	PART(24, len, u32), PART(28, msg_ring_flags, ring_message_flags, IF_IS(0, 1, 40)),

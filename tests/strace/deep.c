@@ -88,6 +88,14 @@ static void objects(void)
 	stale(other);
 	syscall(SYS_bpf, BPF_PROG_QUERY, query, sizeof(query));
 	syscall(SYS_bpf, 37, LONGS(WIDE(stale(room)), PAIR(64, 1), program), 20);
+	syscall(SYS_bpf, BPF_LINK_CREATE,
+		LONGS(PAIR(-1, -1), BPF_TRACE_KPROBE_MULTI, PAIR(0, 2), 0, WIDE(LONGS(0x10, 0x20)),
+		      WIDE(LONGS(0x11, 0x21))),
+		48);
+	syscall(SYS_bpf, BPF_LINK_CREATE,
+		LONGS(PAIR(-1, -1), 48, WIDE("app"), WIDE(LONGS(0x30)), WIDE(LONGS(0x31)),
+		      WIDE(LONGS(0x32)), 1),
+		64);
 	syscall(SYS_bpf, 38, WORDS(map, program), 12);
 	close_range(3, 99, 0);
 }
@@ -154,9 +162,9 @@ static void registrations(void)
 		{ 29, WORDS(7), 0 },
 		{ 30, WORDS(ring, 2, 0, 0, 1), 1 },
 		{ 31, LONGS(PAIR(40, -1), 5, 0, 6), 1 },
-		{ 32, WORDS(1, 2, 3), 1 },
+		{ 32, LONGS(PAIR(1, 2), 3, WIDE(LONGS(0x1000, 0x2000)), WIDE(LONGS(0, 9))), 1 },
 		{ 33, WORDS(8, 16), 1 },
-		{ 34, LONGS(0, 1), 1 },
+		{ 34, LONGS(WIDE(LONGS(0x1000, 7, 1)), 1), 1 },
 		{ 35,
 		  LONGS(WIDE(LONGS(0, WIDE(LONGS(0)), PAIR(2, 16))), WIDE(LONGS(0)), PAIR(0, 48)),
 		  0 },

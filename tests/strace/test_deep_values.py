@@ -56,6 +56,9 @@ def test_pointers_inside_structs_are_followed(log):
         "nr=4}, [{si_signo=SIGUSR1, si_code=SI_USER, ", "args=[0, 0x2, 0x3, 0x4, 0x5, 0x6]",
         "NT_PRSTATUS, {iov_base={*}, iov_len=1024 => ", '"enc=raw", "ab", "def")',
         'aio_buf=[{iov_base="ab", iov_len=2}, {iov_base="cde", iov_len=3}]',
+        "addrs=[0x10, 0x20], cookies=[0x11, 0x21]", "ref_ctr_offsets=[0x31], cookies=[0x32]",
+        "area_ptr={addr=0x1000, len=8192, *region_ptr={user_addr=NULL, size=9, ",
+        "region_uptr={user_addr=0x1000, size=7, flags=IORING_MEM_REGION_TYPE_USER, ",
         "personality(PER_LINUX|ADDR_NO_RANDOMIZE) = 0 (PER_LINUX)")
 
 

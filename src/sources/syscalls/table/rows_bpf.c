@@ -177,10 +177,10 @@ ARM(bpf_task, PART(0, task_fd_query, bpf_task_arm));
 #define UPROBE_MULTI 48
 
 DECODED(bpf_kprobes, 32, PART(0, flags, hex32), PART(4, cnt, u32), PART(8, syms, pointer),
-	PART(16, addrs, pointer), PART(24, cookies, pointer));
-DECODED(bpf_uprobes, 44, FOLLOW(0, path, string), FOLLOW(8, offsets, hex64s, COUNTED(32, 4)),
-	PART(16, ref_ctr_offsets, pointer), PART(24, cookies, pointer), PART(32, cnt, u32),
-	PART(36, flags, hex32), PART(40, pid, s32));
+	FOLLOW(16, addrs, hex64s, COUNTED(4, 4)), FOLLOW(24, cookies, hex64s, COUNTED(4, 4)));
+DECODED(bpf_uprobes, 48, FOLLOW(0, path, string), FOLLOW(8, offsets, hex64s, COUNTED(32, 4)),
+	FOLLOW(16, ref_ctr_offsets, hex64s, COUNTED(32, 4)), FOLLOW(24, cookies, hex64s, COUNTED(32, 4)),
+	PART(32, cnt, u32), PART(36, flags, hex32), PART(40, pid, s32), PART(44, path_fd, fd));
 DECODED(bpf_perf_event, 8, PART(0, bpf_cookie, hex64));
 DECODED(bpf_link_arm, 64, PART(0, prog_fd, fd), TARGET(4, 8),
 	PART(8, attach_type, bpf_attach_type), PART(12, flags, hex32),

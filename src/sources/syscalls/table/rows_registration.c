@@ -106,7 +106,10 @@ SMALL(ring_note, 56, PART(0, opcode, ring_operation), PART(1, flags, ring_entry_
 	PART(48, optval, hex64));
 SMALL(ring_sizes, 12, PART(0, sq_entries, u32), PART(4, cq_entries, u32),
 	PART(8, flags, ring_setup_flags));
-SMALL(ring_region, 16, PART(0, region_uptr, pointer), PART(8, flags, ring_region_flags));
+FLAG_SET(ring_memory_flags, uint32_t, "IORING_MEM_REGION_TYPE_", NEW(IORING_MEM_REGION_TYPE_USER, 1));
+STRUCT(ring_memory, 32, AT(0, user_addr, pointer), AT(8, size, u64), AT(16, flags, ring_memory_flags),
+	AT(20, id, u32), AT(24, mmap_offset, hex64));
+SMALL(ring_region, 16, FOLLOW(0, region_uptr, ring_memory), PART(8, flags, ring_region_flags));
 
 /* Receiving without a copy. */
 
@@ -121,10 +124,12 @@ ENUM_SET(zcrx_event, uint32_t, "ZCRX_EVENT_", NEW(ZCRX_EVENT_ALLOC_FAIL, 0), NEW
 STRUCT(zcrx_offsets, 12, AT(0, head, u32), AT(4, tail, u32), AT(8, rqes, u32));
 STRUCT(zcrx_export, 4, AT(0, zcrx_fd, s32));
 STRUCT(zcrx_arming, 4, AT(0, event_type, zcrx_event));
-STRUCT(zcrx_area, 8, AT(0, area_ptr, pointer));
+STRUCT(zcrx_memory, 32, AT(0, addr, pointer), AT(8, len, u64), AT(16, rq_area_token, hex64),
+	AT(24, flags, zcrx_area_flags), AT(28, dmabuf_fd, s32));
+DECODED(zcrx_area, 8, FOLLOW(0, area_ptr, zcrx_memory));
 SMALL(zcrx_queue, 80, PART(0, if_idx, u32), PART(4, if_rxq, u32), PART(8, rq_entries, u32),
-	PART(12, flags, zcrx_flags), PART(16, area_ptr, pointer), PART(24, region_ptr, pointer),
-	PART(32, offsets, zcrx_offsets), PART(64, zcrx_id, u32), PART(68, rx_buf_len, u32),
+	PART(12, flags, zcrx_flags), FOLLOW(16, area_ptr, zcrx_memory),
+	FOLLOW(24, region_ptr, ring_memory), PART(32, offsets, zcrx_offsets), PART(64, zcrx_id, u32), PART(68, rx_buf_len, u32),
 	PART(72, event_desc, pointer));
 SMALL(zcrx_control, 32, PART(0, zcrx_id, u32), PART(4, op, zcrx_operation),
 	PART(24, zc_export, zcrx_export, IF_IS(4, 4, 1)),

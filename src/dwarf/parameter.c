@@ -7,7 +7,7 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
-#include "dwarf/rust.h"
+#include "dwarf/llvm.h"
 #include "symbols/instructions.h"
 
 #define CLANG_PRODUCER "clang version "
@@ -371,22 +371,56 @@ static bool rust_passes_as_c(const struct type *type)
 	return type->kind <= TYPE_POINTER ? type->size <= 8 : type->name && type->name[0] == '&';
 }
 
+static bool is_llvms(struct scope *scope)
+{
+	return !unit_is_gcc(&scope->unit) && convention_of(scope) != CONVENTION_GO;
+}
+
 /*
- * A parameter whose address is taken has a slot in optimised code too. DWARF then has only that,
- * even if the callers no longer pass it. So the code that fills the slot has to show that they do.
+ * A parameter whose address is taken has a slot in optimised code too. LLVM's DWARF then has only
+ * that, even if callers no longer pass the parameter, or the slot is filled late or never.
  */
+static bool has_only_optimised_slot(struct scope *scope, const struct variable *described)
+{
+	return !strcmp(described->missing ?: "", NOT_YET) && is_llvms(scope) &&
+	       scope_is_optimised(scope);
+}
+
+static uint32_t register_bit(const struct operand *operand)
+{
+	return is_register(operand) ? 1U << operand->number : 0;
+}
+
+/* Whether the function uses each register in which the convention has a parameter. */
+static bool registers_are_used(struct scope *scope, const struct variable *expected)
+{
+	uint32_t wanted = register_bit(expected->value) | register_bit(expected->address);
+
+	for (uint32_t i = 0; expected->pieces && i < expected->piece_count; i++)
+		wanted |= register_bit(expected->pieces[i].value);
+	return !wanted || !(wanted & ~spill_registers_used(scope));
+}
+
+/* Whether the code leaves in doubt that a parameter with only a slot arrives at `expected`. */
 static bool slot_is_unconfirmed(struct scope *scope, Dwarf_Die *parameter,
 				const struct variable *expected, bool is_fixed)
 {
 	struct variable traced = { expected->name, expected->type, .missing = NOT_YET };
+	bool is_on_stack = stack_offset(scope, expected->address) >= 0;
+	bool is_optimised = scope_is_optimised(scope);
 
-	if (!is_register(first_value(expected)) ||
-	    (dwarf_srclang(&scope->unit) != DW_LANG_Rust && !scope_is_optimised(scope)))
+	if ((!is_on_stack && !is_register(first_value(expected))) ||
+	    (dwarf_srclang(&scope->unit) != DW_LANG_Rust && !is_optimised))
 		return false;
 	spill_locate(scope, parameter, &traced);
-	if (traced.pieces && !traced.pieces->offset && type_strip(traced.type)->kind != TYPE_BOOL)
-		return !is_same_register(first_value(&traced), first_value(expected));
-	return !is_fixed && scope_is_optimised(scope);
+	if (is_on_stack && !traced.missing)
+		return !is_fixed && stack_offset(scope, traced.address) !=
+					    stack_offset(scope, expected->address);
+	if (traced.pieces && !traced.pieces->offset && type_strip(traced.type)->kind != TYPE_BOOL &&
+	    !is_same_register(first_value(&traced), first_value(expected)))
+		return true;
+	return !is_fixed && is_optimised &&
+	       (is_on_stack || !spills_are_followed(scope) || !registers_are_used(scope, expected));
 }
 
 /*
@@ -420,7 +454,7 @@ static bool may_be_rearranged(struct scope *scope)
 			return true;
 		if (!is_fixed && !strcmp(described.missing ?: "", OPTIMISED_OUT))
 			return true;
-		if (!is_gcc && !strcmp(described.missing ?: "", NOT_YET) &&
+		if (is_llvms(scope) && !strcmp(described.missing ?: "", NOT_YET) &&
 		    slot_is_unconfirmed(scope, &parameters.items[i], &expected, is_fixed))
 			return true;
 		/* Link-time optimisation propagates constants into external functions too. */
@@ -437,9 +471,12 @@ static bool is_by_convention(struct scope *scope)
 }
 
 /* clang's callers do not bother to pass what a function does not use, and its DWARF says so. */
-static bool may_be_unpassed(struct scope *scope, const struct variable *described)
+static bool may_be_unpassed(struct scope *scope, const struct variable *described,
+			    const struct variable *expected)
 {
-	return !unit_is_gcc(&scope->unit) && convention_of(scope) != CONVENTION_GO &&
+	if (has_only_optimised_slot(scope, described))
+		return spills_are_followed(scope) && !registers_are_used(scope, expected);
+	return is_llvms(scope) &&
 	       (described->pieces || !strcmp(described->missing ?: "", OPTIMISED_OUT));
 }
 
@@ -456,13 +493,18 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 	else
 		variable_lose(&described, "not described by the debug data");
 	described.name = found->name;
-	if (!is_by_convention(scope) || may_be_unpassed(scope, &described) ||
+	if (!is_by_convention(scope) || may_be_unpassed(scope, &described, found) ||
 	    !strcmp(found->missing ?: "", UNKNOWN_PASSING_REASON))
 		*found = described;
-	if (found->missing && index < parameters.count && scope->is_entry && !is_inlined(scope) &&
-	    (dwarf_srclang(&scope->unit) == DW_LANG_Rust ||
-	     (!unit_is_gcc(&scope->unit) && scope_is_optimised(scope))))
+	if (!found->missing || index >= parameters.count || !scope->is_entry || is_inlined(scope))
+		return NULL;
+	if (dwarf_srclang(&scope->unit) == DW_LANG_Rust ||
+	    (is_llvms(scope) && scope_is_optimised(scope)))
 		spill_locate(scope, &parameters.items[index], found);
+	/* At the end of the prologue, a slot of the function's own may still hold anything. */
+	if (has_only_optimised_slot(scope, found) &&
+	    !spill_is_needless(scope, &parameters.items[index]))
+		variable_lose(found, OPTIMISED_OUT);
 	return NULL;
 }
 

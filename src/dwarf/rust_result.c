@@ -5,7 +5,7 @@
  */
 #include "arch/arch.h"
 #include "base/text.h"
-#include "dwarf/rust.h"
+#include "dwarf/llvm.h"
 
 #define WORD 8
 #define DEPTH_MAX 16

@@ -2,9 +2,13 @@
  * Follows the first instructions of an x86-64 function of LLVM's, which copy its arguments to
  * their stack slots, to learn where each byte of a slot was at the entry. That needs no calling
  * convention.
+ *
+ * The optimiser drops that copy if the function first assigns to the parameter, and the slot then
+ * starts with another value. So in optimised code only the prologue counts, which holds no
+ * statement.
  */
 #include "arch/arch.h"
-#include "dwarf/rust.h"
+#include "dwarf/llvm.h"
 #include "symbols/disassembler.h"
 
 #define WORD 8
@@ -29,7 +33,7 @@ struct tracker {
 	struct map stack; /* a distance from the entry's stack pointer -> struct stack_byte */
 	int64_t stack_pointer, frame_pointer;
 	uint64_t site_address;
-	bool has_frame_pointer, has_spilled;
+	bool is_optimised, has_frame_pointer, has_spilled;
 };
 
 static void tracker_free(struct tracker *tracker)
@@ -95,6 +99,8 @@ static void source_read(const struct tracker *tracker, const cs_x86_op *from, st
 	if (from->type == X86_OP_REG && register_number(from->reg) >= 0)
 		memcpy(bytes, tracker->registers[register_number(from->reg)],
 		       size * sizeof(*bytes));
+	if (from->type == X86_OP_IMM && tracker->is_optimised)
+		word_fill(bytes, operand_constant(tracker->arena, from->imm), size);
 	if (from->type != X86_OP_MEM)
 		return;
 	if (stack_offset(tracker, &from->mem, &offset)) {
@@ -189,7 +195,7 @@ static bool tracker_step(struct tracker *tracker, const cs_insn *instruction)
 		return target_write(tracker, to, bytes);
 	case X86_INS_LEA:
 		/* The optimiser leaves out an address that every caller would pass. */
-		if (from->mem.base == X86_REG_RIP && to->size == WORD)
+		if (tracker->is_optimised && from->mem.base == X86_REG_RIP && to->size == WORD)
 			word_fill(bytes,
 				  operand_near(tracker->arena,
 					       (int64_t)(instruction->address + instruction->size -
@@ -209,19 +215,27 @@ static bool tracker_step(struct tracker *tracker, const cs_insn *instruction)
 	}
 }
 
-static void tracker_run(struct tracker *tracker, struct elf_file *file, uint64_t address)
+static bool decode_at(struct disassembler *disassembler, struct scope *scope, uint64_t address)
+{
+	uint8_t code[INSTRUCTION_SIZE_MAX];
+
+	return elf_file_read(scope->debug->code, address, code, sizeof(code)) &&
+	       disassembler_decode(disassembler, code, sizeof(code), address);
+}
+
+static void tracker_run(struct tracker *tracker, struct scope *scope)
 {
 	CLEANUP(disassembler_close) struct disassembler disassembler = {};
 	AUTO_ERROR struct sonde_error *error = disassembler_open(&disassembler, false);
-	uint8_t code[INSTRUCTION_SIZE_MAX];
+	uint64_t address = scope->address;
+	uint64_t end = tracker->is_optimised ? scope_prologue_end(scope) : UINT64_MAX;
 
 	for (unsigned i = 0; i < arch.argument_count; i++)
 		word_fill(tracker->registers[arch.arguments[i]],
 			  operand_register(tracker->arena, arch.arguments[i]), WORD);
-	for (int steps = 0;
-	     !error && steps < STEPS_MAX && elf_file_read(file, address, code, sizeof(code)) &&
-	     disassembler_decode(&disassembler, code, sizeof(code), address) &&
-	     tracker_step(tracker, disassembler.decoded);
+	for (int steps = 0; !error && steps < STEPS_MAX && address < end &&
+			    decode_at(&disassembler, scope, address) &&
+			    tracker_step(tracker, disassembler.decoded);
 	     steps++)
 		address += disassembler.decoded->size;
 }
@@ -289,24 +303,45 @@ static bool pieces_gather(const struct tracker *tracker, int64_t offset, uint32_
 	return found->piece_count;
 }
 
-/* A parameter that has come on the stack may stay there. The unwind rules say where that is. */
-static bool callers_slot_locate(struct scope *scope, const struct slot *slot,
-				struct variable *found)
+/*
+ * How far above the caller's stack pointer a slot is, by the unwind rules; or a negative number. A
+ * function that has no frame at the end of its prologue may still make one, on some of its paths.
+ */
+static int64_t callers_offset(struct scope *scope, const struct slot *slot)
 {
 	AUTO_FREE Dwarf_Frame *rules =
 		elf_file_unwind_rules(scope->debug->code, scope_prologue_end(scope));
-	struct arena *arena = &scope->debug->index.arena;
+	int64_t pushed = scope->debug->code->is_32bit ? 4 : arch.call_push;
+	Dwarf_Addr start, end;
 	Dwarf_Op *frame;
 	size_t count;
 
-	if (!rules || dwarf_frame_cfa(rules, &frame, &count) || count != 1 ||
-	    frame->atom != DW_OP_bregx || frame->number != slot->base ||
-	    (int64_t)frame->number2 <= WORD || slot->offset < (int64_t)frame->number2)
+	if (!rules || dwarf_frame_info(rules, &start, &end, NULL) < 0 ||
+	    dwarf_frame_cfa(rules, &frame, &count) || count != 1 || frame->atom != DW_OP_bregx ||
+	    frame->number != slot->base ||
+	    ((int64_t)frame->number2 <= pushed && die_covers(&scope->frame, end)))
+		return -1;
+	return slot->offset - (int64_t)frame->number2;
+}
+
+bool spill_is_needless(struct scope *scope, Dwarf_Die *parameter)
+{
+	struct slot slot;
+
+	return slot_find(scope, parameter, &slot) && callers_offset(scope, &slot) >= 0;
+}
+
+static bool callers_slot_locate(struct scope *scope, const struct slot *slot,
+				struct variable *found)
+{
+	struct arena *arena = &scope->debug->index.arena;
+	int64_t offset = callers_offset(scope, slot);
+
+	if (offset < 0)
 		return false;
 
 	const struct operand *address =
-		operand_add(arena, operand_register(arena, arch.stack_pointer),
-			    slot->offset - (int64_t)frame->number2 + WORD);
+		operand_add(arena, operand_register(arena, arch.stack_pointer), offset + WORD);
 
 	*found = (struct variable){ found->name, found->type,
 				    .address = slot->holds_address
@@ -316,18 +351,24 @@ static bool callers_slot_locate(struct scope *scope, const struct slot *slot,
 	return true;
 }
 
+bool spills_are_followed(struct scope *scope)
+{
+	return arch.abi == ABI_X86_64 && !scope->debug->code->is_32bit;
+}
+
 void spill_locate(struct scope *scope, Dwarf_Die *parameter, struct variable *found)
 {
 	CLEANUP(tracker_free)
 	struct tracker tracker = { .arena = &scope->debug->index.arena,
-				   .site_address = scope->site_address };
+				   .site_address = scope->site_address,
+				   .is_optimised = scope_is_optimised(scope) };
 	struct variable traced = { found->name, found->type, .is_parameter = true };
 	struct slot slot;
 
-	if (arch.abi != ABI_X86_64 || scope->debug->code->is_32bit ||
-	    !slot_find(scope, parameter, &slot) || callers_slot_locate(scope, &slot, found))
+	if (!spills_are_followed(scope) || !slot_find(scope, parameter, &slot) ||
+	    callers_slot_locate(scope, &slot, found))
 		return;
-	tracker_run(&tracker, scope->debug->code, scope->address);
+	tracker_run(&tracker, scope);
 	if (slot.base == arch.stack_pointer)
 		slot.offset += tracker.stack_pointer;
 	else if (slot.base == arch.frame_pointer && tracker.has_frame_pointer)
@@ -344,4 +385,55 @@ void spill_locate(struct scope *scope, Dwarf_Die *parameter, struct variable *fo
 	else if (traced.pieces->size == WORD)
 		*found = (struct variable){ found->name, found->type,
 					    .address = traced.pieces->value, .is_parameter = true };
+}
+
+static uint32_t register_bits(const uint16_t *names, uint8_t count)
+{
+	uint32_t bits = 0;
+
+	for (uint8_t i = 0; i < count; i++)
+		if (register_number(names[i]) >= 0)
+			bits |= 1U << register_number(names[i]);
+	return bits;
+}
+
+/* Whether it names a register twice, and gives a result that does not depend on it. */
+static bool ignores_input(const cs_insn *instruction)
+{
+	const cs_x86_op *operands = instruction->detail->x86.operands;
+
+	return (instruction->id == X86_INS_XOR || instruction->id == X86_INS_SUB ||
+		instruction->id == X86_INS_SBB) &&
+	       operands[0].type == X86_OP_REG && operands[1].type == X86_OP_REG &&
+	       operands[0].reg == operands[1].reg;
+}
+
+/* One path is proof enough, so it takes no conditional jump. */
+uint32_t spill_registers_used(struct scope *scope)
+{
+	CLEANUP(disassembler_close) struct disassembler disassembler = {};
+	AUTO_ERROR struct sonde_error *error = disassembler_open(&disassembler, false);
+	uint64_t address = scope->address;
+	uint32_t used = 0, changed = 0;
+	uint8_t read_count, write_count;
+	cs_regs reads, writes;
+
+	for (int steps = 0; !error && steps < STEPS_MAX && die_covers(&scope->frame, address) &&
+			    decode_at(&disassembler, scope, address);
+	     steps++) {
+		const cs_insn *instruction = disassembler.decoded;
+
+		if (disassembler.cs_regs_access(disassembler.handle, instruction, reads,
+						&read_count, writes, &write_count))
+			break;
+		if (!ignores_input(instruction))
+			used |= register_bits(reads, read_count) & ~changed;
+		changed |= register_bits(writes, write_count);
+		if (instruction->id == X86_INS_JMP || instruction->id == X86_INS_UD2 ||
+		    disassembler_in_group(&disassembler, CS_GRP_CALL) ||
+		    disassembler_in_group(&disassembler, CS_GRP_RET))
+			break;
+		address += instruction->size;
+	}
+	return used;
 }

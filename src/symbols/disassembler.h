@@ -10,7 +10,8 @@
 
 // clang-format off
 #define DISASSEMBLER_FUNCTIONS(X)                                                                  \
-	X(cs_open) X(cs_option) X(cs_malloc) X(cs_disasm_iter) X(cs_insn_group) X(cs_free) X(cs_close)
+	X(cs_open) X(cs_option) X(cs_malloc) X(cs_disasm_iter) X(cs_insn_group)                 \
+	X(cs_regs_access) X(cs_free) X(cs_close)
 // clang-format on
 
 struct disassembler {

@@ -177,8 +177,10 @@ def test_rust_returns_keep_their_parameters(sonde, rust, scratch):
 
 def test_rust_passes_and_returns_each_layout_where_sonde_looks(sonde, rust, scratch):
     app, is_optimised = rust
+    # By their symbols, since by its name sonde cannot rule out that instances were merged.
+    symbols = re.findall(r"\S+7library4echo\S+", subprocess.check_output(["nm", app], text=True))
     done = sonde.run("trace", "-o", scratch / "out",
-                     f'r:{app}:library::echo "=%v=%v", value, retval', "--", app)
+                     *(f'r:{app}:{symbol} "=%v=%v", value, retval' for symbol in symbols), "--", app)
     own = re.findall("^echo (.*)", done.stdout, re.MULTILINE)
     printed = re.findall("=(.*)=(.*)", (scratch / "out").read_text())
     assert len(printed) == len(own) > 30

@@ -1,0 +1,86 @@
+"""In optimised code, LLVM gives a parameter whose address is taken only its slot on the stack.
+
+The slot may start with another value, and the callers may not pass the parameter at all.
+"""
+
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.host,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 code is read")]
+
+RUSTUP = Path.home() / ".cargo/bin/rustc"
+
+# Each function gets a = (11, 12) and b = 21, and takes a's address after its statement.
+C = """
+    #include <stdlib.h>
+    typedef struct { long x, y; } pair;
+    __attribute__((noinline)) void keep(void *p) { __asm__ volatile("" :: "r"(p) : "memory"); }
+    #define DEFINE(name, statement) \\
+        LINKAGE __attribute__((noinline)) void name(pair a, long b) { statement; keep(&a); keep(&b); }
+    DEFINE(plain, )
+    DEFINE(fixed, )
+    DEFINE(bumped, a.x++)
+    DEFINE(swapped, a = ((pair){ a.y, a.x }))
+    DEFINE(halved, a.y = b)
+    DEFINE(copied, a = ((pair){ b, b }))
+    DEFINE(literal, a = ((pair){ (long)"text", 4 }))
+    DEFINE(later, a = ((pair){ rand(), rand() }))
+    int main(int n, char **words) {
+        pair a = { 10 + n, 11 + n };
+        long b = 20 + n;
+        plain(a, b); fixed((pair){ 11, 12 }, b); bumped(a, b); swapped(a, b); halved(a, b);
+        copied(a, b); literal(a, b); later(a, b);
+    }"""
+
+RUST = """
+    #![allow(unused)]
+    #[inline(never)] fn keep<T>(p: &T) { unsafe { std::arch::asm!("/* {} */", in(reg) p) } }
+    #[inline(never)] fn plain(a: i64, b: i64) { keep(&a); keep(&b) }
+    #[inline(never)] fn fixed(a: i64, b: i64) { keep(&b); keep(&a) }
+    #[inline(never)] fn bumped(mut a: i64, b: i64) { a += 1; keep(&a); keep(&b) }
+    #[inline(never)] fn swapped(mut a: (i64, i64), b: i64) { a = (a.1, a.0); keep(&a); keep(&b) }
+    #[inline(never)] fn copied(mut a: i64, b: i64) { a = b; keep(&a) }
+    #[inline(never)] fn literal(mut a: &str, b: i64) { a = "other"; keep(&a); keep(&b) }
+    #[inline(never)] fn later(mut a: i64, b: i64) { a = std::process::id() as i64; keep(&a); keep(&b) }
+    fn main() {
+        let n = std::env::args().count() as i64;
+        let (a, b) = (10 + n, 20 + n);
+        plain(a, b); fixed(11, b); bumped(a, b); swapped((a, a + 1), b); copied(a, b);
+        literal(&"abc"[n as usize..], b); later(a, b);
+    }"""
+
+
+def check(sonde, app, prefix, allowed):
+    """`allowed` has, for each function, the values of `a` that are right."""
+    for kind in "", "r:":
+        events = sonde.trace(*(f"{kind}{app}:{prefix}{name} a, b" for name in allowed), run=app)
+        found = {event["event"].removeprefix(prefix): event["fields"] for event in events}
+        for name, values in allowed.items():
+            assert found[name]["a"] in values and found[name]["b"] == 21, (kind, name)
+
+
+@pytest.mark.parametrize("linkage", ["static", "extern"])
+def test_a_struct_of_c(sonde, program, linkage):
+    app = program(C, f"-O2 -DLINKAGE={linkage}", compiler="clang")
+    whole = {"x": 11, "y": 12}
+    check(sonde, app, "", {
+        **dict.fromkeys(["plain", "bumped", "swapped"], [whole]),
+        "halved": [whole, {"x": 11, "y": None}],
+        **dict.fromkeys(["fixed", "copied", "literal", "later"], [whole, None])})
+
+
+@pytest.mark.parametrize("compiler", [
+    "/usr/bin/rustc", pytest.param(RUSTUP, marks=pytest.mark.thorough)], ids=["debian", "rustup"])
+def test_the_values_of_rust(sonde, program, scratch, compiler):
+    if not Path(compiler).exists():
+        pytest.skip("there is no such compiler")
+    app = program("int main(void) {}")
+    (scratch / "app.rs").write_text(RUST)
+    subprocess.run([compiler, "-g", "-O", "-o", app, scratch / "app.rs"], check=True)
+    check(sonde, app, "app::", {
+        "plain": [11], "fixed": [11], "bumped": [11], "swapped": [{"__0": 11, "__1": 12}, None],
+        "copied": [11, None], "literal": ["bc", None], "later": [11, None]})

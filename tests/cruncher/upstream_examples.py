@@ -12,9 +12,12 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(os.environ["TRACE_CRUNCHER"]) / "examples"
-STATE = """cd /sys/kernel/tracing; cat dynamic_events set_event set_event_pid current_tracer tracing_on
-           ls instances; grep -v '^#' events/kmem/kmalloc/trigger events/sched/sched_waking/trigger \\
-           events/sched/sched_switch/trigger events/syscalls/sys_e*_openat/trigger; ls -A /run/sonde/ledger; :"""
+STATE = """
+    cd /sys/kernel/tracing
+    cat dynamic_events set_event set_event_pid current_tracer tracing_on trace_clock
+    cat events/{kmem/kmalloc,sched/sched_{waking,switch},syscalls/sys_{enter,exit}_openat}/trigger
+    ls instances
+    [ ! -d /run/sonde/ledger ] || ls -A /run/sonde/ledger"""
 
 # It opens a file, and sleeps as a real-time thread, which two of the examples filter for.
 WORKLOAD = """

@@ -179,13 +179,15 @@ struct sonde_error *tracepoint_sites(struct finder *finder, const struct target 
 	return sites->count > before ? NULL : tracepoint_missing(&search, &category);
 }
 
-/* These fire under the scheduler's locks, or those of timers, which interrupts take too. */
+/*
+ * These fire under the scheduler's locks, or those of timers, which interrupts take too. A task
+ * that wakes itself takes none, so sched_waking and sched_wakeup are not among them.
+ */
 bool site_has_interrupts_off(const struct site *site)
 {
 	static const char *const names[] = {
-		"sched_switch",	    "sched_waking",	  "sched_wakeup",
-		"sched_wakeup_new", "sched_migrate_task", "sched_pi_setprio",
-		"sched_stat_*",	    "hrtimer_start",	  "timer_start",
+		"sched_switch", "sched_wakeup_new", "sched_migrate_task", "sched_pi_setprio",
+		"sched_stat_*", "hrtimer_start",    "timer_start",
 	};
 
 	for (size_t i = 0; site->point.kind == POINT_TRACEPOINT && i < ARRAY_SIZE(names); i++)

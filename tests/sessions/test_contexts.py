@@ -7,8 +7,6 @@ from xml.etree import ElementTree
 import pytest
 from harness.sessions import events_in, named
 
-pytestmark = pytest.mark.host
-
 NAMESPACES = [f"{kind}_ns" for kind in "cgroup ipc mnt net pid time user uts".split()]
 IDS = "uid euid suid gid egid sgid".split()
 STATES = "preemptible migratable interruptible".split()
@@ -52,6 +50,7 @@ int main(void)
 """
 
 
+@pytest.mark.host
 def test_ids_and_namespaces_in_recordings_and_filters(shell, machine, program, scratch):
     app = program(CONTAINED)
     worker = machine.spawn([app])
@@ -78,19 +77,49 @@ def test_ids_and_namespaces_in_recordings_and_filters(shell, machine, program, s
     events = events_in(scratch / "out")
     expected = {**seen, **dict(zip(IDS, (110, 120, 130, 504, 505, 506))),
                 **{f"v{name}": number for number, name in enumerate(IDS, 1)}}
-    for name in "syscall_entry_lseek", "mark":
+    for name in "syscall_entry_lseek", "syscall_exit_lseek", "mark":
         (event,) = named(events, name)
         assert list(event)[1:len(types) + 1] == types
         assert {key: event[key] for key in expected} == expected
         assert [event[key] for key in STATES] == [1, 1, 1]
     (unmapped,) = named(events, "syscall_entry_setresgid")
     assert (unmapped["euid"], unmapped["veuid"]) == (0, 65534)
+    (changed,) = named(events, "syscall_exit_setresgid")
+    assert (unmapped["egid"], changed["egid"]) == (0, 505)
     assert not named(events, "syscall_entry_clock_nanosleep")
-    assert {event["preemptible"] for event in named(events, "sched_switch")} == {0}
+    assert {(event["preemptible"], event["interruptible"])
+            for event in named(events, "sched_switch")} == {(0, 0)}
     (end,) = named(events, "sched_process_exit")
     assert [end[key] for key in STATES] == [1, 0 if end.get("sonde_fault") else 1, -1]
 
 
+@pytest.mark.vm
+@pytest.mark.thorough
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there does a kprobe show them")
+def test_the_state_of_the_cpu_in_kernel_functions(shell, worker, machine, scratch):
+    """A system call runs with everything on, and the scheduler switches tasks with all off."""
+    shell(f"""
+        lttng create -o out; lttng track -k --pid {worker.pid}
+        lttng enable-event -k --function __x64_sys_lseek free
+        lttng enable-event -k --probe dequeue_task_fair locked
+        lttng enable-event -k --probe __x64_sys_write kept -f '$ctx.interruptible == 1'
+        lttng enable-event -k --probe __x64_sys_read dropped -f '!$ctx.preemptible'
+        lttng add-context -k -t {" -t ".join(STATES)}
+        lttng start""")
+    worker.mark(1, 3)
+    shell("lttng destroy")
+    events = events_in(scratch / "out")
+
+    def states(name):
+        return {(event["preemptible"], event["interruptible"]) for event in named(events, name)}
+
+    assert states("free_entry") == states("free_exit") == states("kept") == {(1, 1)}
+    assert states("locked") == {(0, 0)}
+    assert not states("dropped")
+    assert {event["migratable"] for event in named(events, "kept") if not event.get("sonde_fault")} <= {1}
+
+
+@pytest.mark.host
 def test_a_filter_does_not_take_the_letters_of_rwbs_for_its_number(shell):
     enable = "lttng enable-event -k block_rq_issue -f"
     assert shell(f"""lttng create --no-output; {enable} 'rwbs_text == "W*"'""").stderr == ""
@@ -130,6 +159,7 @@ int main(void)
 """
 
 
+@pytest.mark.host
 def test_counters_count_and_are_saved(shell, machine, program, scratch):
     """The clock is the one counter that tells nothing about other processes."""
     app = program(TIMED)
@@ -147,9 +177,8 @@ def test_counters_count_and_are_saved(shell, machine, program, scratch):
     saved = ElementTree.parse(scratch / "saved/s.lttng").find(".//context/perf")
     assert [part.text for part in saved] == ["1", "0", "perf_cpu_cpu_clock"]
 
-    events = [event for folder in scratch.glob("out*/kernel") for event in events_in(folder)
-              if event.name != "syscall_exit_lseek"]
-    for name in "mark", "syscall_entry_lseek":
+    events = [event for folder in scratch.glob("out*/kernel") for event in events_in(folder)]
+    for name in "mark", "syscall_entry_lseek", "syscall_exit_lseek":
         first, second = named(events, name)
         for clock in "perf_cpu_cpu_clock", "perf_cpu_clock":
             assert second[clock] - first[clock] >= 49e6

@@ -179,8 +179,8 @@ def test_rust_passes_and_returns_each_layout_where_sonde_looks(sonde, rust, scra
     app, is_optimised = rust
     # By their symbols, since by its name sonde cannot rule out that instances were merged.
     symbols = re.findall(r"\S+7library4echo\S+", subprocess.check_output(["nm", app], text=True))
-    done = sonde.run("trace", "-o", scratch / "out",
-                     *(f'r:{app}:{symbol} "=%v=%v", value, retval' for symbol in symbols), "--", app)
+    probes = [f'r:{app}:{symbol} "=%v=%v", value, retval' for symbol in symbols]
+    done = sonde.run("trace", "-o", scratch / "out", *probes, "--", app)
     own = re.findall("^echo (.*)", done.stdout, re.MULTILINE)
     printed = re.findall("=(.*)=(.*)", (scratch / "out").read_text())
     assert len(printed) == len(own) > 30
@@ -236,11 +236,12 @@ def test_a_class_by_value_is_read_in_a_function_that_makes_calls(sonde, program)
 
 
 @pytest.mark.parametrize("level", [0, 2])
-def test_rust_parameters_on_the_stack_and_those_that_no_caller_passes(sonde, program, scratch, level):
+def test_rust_parameters_on_the_stack_or_never_passed(sonde, program, scratch, level):
     app = program("int main(void) {}")
     (scratch / "app.rs").write_text("""
         #[inline(never)] fn fixed(same: &u32, other: &u32) { println!("{:?} {:?}", same, other) }
-        #[inline(never)] fn many(a: &str, b: &str, c: &str, last: u32) { println!("{a}{b}{c}{last}") }
+        #[inline(never)]
+        fn many(a: &str, b: &str, c: &str, last: u32) { println!("{a}{b}{c}{last}") }
         fn main() {
             let n = std::env::args().count() as u32;
             let text = &"abc"[n as usize..];
@@ -248,7 +249,8 @@ def test_rust_parameters_on_the_stack_and_those_that_no_caller_passes(sonde, pro
             many(text, text, text, n + 6);
         }""")
     compiler = RUSTUP if RUSTUP.exists() else "/usr/bin/rustc"
-    subprocess.run([compiler, "-g", f"-Copt-level={level}", "-o", app, scratch / "app.rs"], check=True)
+    subprocess.run([compiler, "-g", f"-Copt-level={level}", "-o", app, scratch / "app.rs"],
+                   check=True)
     events = sonde.trace(f"{app}:app::fixed same, other", f"r:{app}:app::fixed same, other",
                          f"r:{app}:app::many c, last", run=app)
     assert fields(events, "") == [[19, 1], [19, 1], ["bc", 7]]

@@ -19,8 +19,8 @@ C = """
     #include <stdlib.h>
     typedef struct { long x, y; } pair;
     __attribute__((noinline)) void keep(void *p) { __asm__ volatile("" :: "r"(p) : "memory"); }
-    #define DEFINE(name, statement) \\
-        LINKAGE __attribute__((noinline)) void name(pair a, long b) { statement; keep(&a); keep(&b); }
+    #define DEFINE(name, statement) LINKAGE __attribute__((noinline)) \\
+        void name(pair a, long b) { statement; keep(&a); keep(&b); }
     DEFINE(plain, )
     DEFINE(fixed, )
     DEFINE(bumped, a.x++)
@@ -45,7 +45,8 @@ RUST = """
     #[inline(never)] fn swapped(mut a: (i64, i64), b: i64) { a = (a.1, a.0); keep(&a); keep(&b) }
     #[inline(never)] fn copied(mut a: i64, b: i64) { a = b; keep(&a) }
     #[inline(never)] fn literal(mut a: &str, b: i64) { a = "other"; keep(&a); keep(&b) }
-    #[inline(never)] fn later(mut a: i64, b: i64) { a = std::process::id() as i64; keep(&a); keep(&b) }
+    #[inline(never)]
+    fn later(mut a: i64, b: i64) { a = std::process::id() as i64; keep(&a); keep(&b) }
     fn main() {
         let n = std::env::args().count() as i64;
         let (a, b) = (10 + n, 20 + n);

@@ -116,7 +116,7 @@ def test_the_state_of_the_cpu_in_kernel_functions(shell, worker, machine, scratc
     assert states("free_entry") == states("free_exit") == states("kept") == {(1, 1)}
     assert states("locked") == {(0, 0)}
     assert not states("dropped")
-    assert {event["migratable"] for event in named(events, "kept") if not event.get("sonde_fault")} <= {1}
+    assert all(event["migratable"] or event.get("sonde_fault") for event in named(events, "kept"))
 
 
 @pytest.mark.host

@@ -76,6 +76,16 @@ void scope_variable_read(struct scope *scope, Dwarf_Die *die, struct variable *f
 				!die_flag(die, DW_AT_variable_parameter),
 	};
 	scope_locate(scope, die, found);
+	if (!found->address)
+		return;
+
+	enum slot_content content = slot_content(scope, die, found->type);
+
+	if (content == SLOT_ADDRESS)
+		found->address = operand_load(arena_of(scope), found->address,
+					      scope->debug->code->is_32bit ? 4 : 8, false);
+	else if (content == SLOT_DOUBTFUL)
+		variable_lose(found, OPTIMISED_OUT);
 }
 
 void scope_parameters(struct scope *scope, die_vector *parameters)
@@ -260,6 +270,9 @@ static bool slot_read(struct scope *scope, Dwarf_Die *parameter, struct slot *sl
 	    !count || ops->atom != DW_OP_fbreg)
 		return false;
 	*slot = (struct slot){ (int64_t)ops->number, count == 2 && ops[1].atom == DW_OP_deref };
+	slot->holds_address |=
+		slot_content(scope, parameter, dwarf_types_of(&scope->debug->types, parameter)) ==
+		SLOT_ADDRESS;
 	/* On x86, the return address and the caller's frame pointer lie above the frame pointer. */
 	if (arch.abi == ABI_X86_64 && base->atom == (is_32bit ? DW_OP_reg5 : DW_OP_reg6))
 		slot->offset -= is_32bit ? 8 : 16;
@@ -371,18 +384,13 @@ static bool rust_passes_as_c(const struct type *type)
 	return type->kind <= TYPE_POINTER ? type->size <= 8 : type->name && type->name[0] == '&';
 }
 
-static bool is_llvms(struct scope *scope)
-{
-	return !unit_is_gcc(&scope->unit) && convention_of(scope) != CONVENTION_GO;
-}
-
 /*
  * A parameter whose address is taken has a slot in optimised code too. LLVM's DWARF then has only
  * that, even if callers no longer pass the parameter, or the slot is filled late or never.
  */
 static bool has_only_optimised_slot(struct scope *scope, const struct variable *described)
 {
-	return !strcmp(described->missing ?: "", NOT_YET) && is_llvms(scope) &&
+	return !strcmp(described->missing ?: "", NOT_YET) && scope_is_llvms(scope) &&
 	       scope_is_optimised(scope);
 }
 
@@ -454,7 +462,7 @@ static bool may_be_rearranged(struct scope *scope)
 			return true;
 		if (!is_fixed && !strcmp(described.missing ?: "", OPTIMISED_OUT))
 			return true;
-		if (is_llvms(scope) && !strcmp(described.missing ?: "", NOT_YET) &&
+		if (scope_is_llvms(scope) && !strcmp(described.missing ?: "", NOT_YET) &&
 		    slot_is_unconfirmed(scope, &parameters.items[i], &expected, is_fixed))
 			return true;
 		/* Link-time optimisation propagates constants into external functions too. */
@@ -476,7 +484,7 @@ static bool may_be_unpassed(struct scope *scope, const struct variable *describe
 {
 	if (has_only_optimised_slot(scope, described))
 		return spills_are_followed(scope) && !registers_are_used(scope, expected);
-	return is_llvms(scope) &&
+	return scope_is_llvms(scope) &&
 	       (described->pieces || !strcmp(described->missing ?: "", OPTIMISED_OUT));
 }
 
@@ -499,7 +507,7 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 	if (!found->missing || index >= parameters.count || !scope->is_entry || is_inlined(scope))
 		return NULL;
 	if (dwarf_srclang(&scope->unit) == DW_LANG_Rust ||
-	    (is_llvms(scope) && scope_is_optimised(scope)))
+	    (scope_is_llvms(scope) && scope_is_optimised(scope)))
 		spill_locate(scope, &parameters.items[index], found);
 	/* At the end of the prologue, a slot of the function's own may still hold anything. */
 	if (has_only_optimised_slot(scope, found) &&

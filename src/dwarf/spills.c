@@ -9,6 +9,7 @@
  */
 #include "arch/arch.h"
 #include "dwarf/llvm.h"
+#include "symbols/demangle.h"
 #include "symbols/disassembler.h"
 
 #define WORD 8
@@ -33,7 +34,8 @@ struct tracker {
 	struct map stack; /* a distance from the entry's stack pointer -> struct stack_byte */
 	int64_t stack_pointer, frame_pointer;
 	uint64_t site_address;
-	bool is_optimised, has_frame_pointer, has_spilled;
+	int64_t sought; /* a word of the caller's, as such a distance */
+	bool is_optimised, has_frame_pointer, has_spilled, has_loaded_sought;
 };
 
 static void tracker_free(struct tracker *tracker)
@@ -90,7 +92,7 @@ static bool stack_offset(const struct tracker *tracker, const x86_op_mem *memory
 	return (is_frame || memory->base == X86_REG_RSP) && !memory->index && !memory->segment;
 }
 
-static void source_read(const struct tracker *tracker, const cs_x86_op *from, struct origin *bytes)
+static void source_read(struct tracker *tracker, const cs_x86_op *from, struct origin *bytes)
 {
 	unsigned size = MIN(from->size, WORD);
 	const struct operand *base = NULL;
@@ -104,6 +106,7 @@ static void source_read(const struct tracker *tracker, const cs_x86_op *from, st
 	if (from->type != X86_OP_MEM)
 		return;
 	if (stack_offset(tracker, &from->mem, &offset)) {
+		tracker->has_loaded_sought |= offset == tracker->sought && size == WORD;
 		/* What lies above the return address is the caller's. */
 		base = offset > 0 ? operand_register(tracker->arena, arch.stack_pointer) : NULL;
 		for (unsigned i = 0; i < size && !base; i++) {
@@ -223,13 +226,15 @@ static bool decode_at(struct disassembler *disassembler, struct scope *scope, ui
 	       disassembler_decode(disassembler, code, sizeof(code), address);
 }
 
-static void tracker_run(struct tracker *tracker, struct scope *scope)
+/* Follows the code from the function's entry up to `end`, or as far as it can. */
+static void tracker_run(struct tracker *tracker, struct scope *scope, uint64_t end)
 {
 	CLEANUP(disassembler_close) struct disassembler disassembler = {};
 	AUTO_ERROR struct sonde_error *error = disassembler_open(&disassembler, false);
-	uint64_t address = scope->address;
-	uint64_t end = tracker->is_optimised ? scope_prologue_end(scope) : UINT64_MAX;
+	uint64_t address;
 
+	if (!die_entry(&scope->frame, &address))
+		return;
 	for (unsigned i = 0; i < arch.argument_count; i++)
 		word_fill(tracker->registers[arch.arguments[i]],
 			  operand_register(tracker->arena, arch.arguments[i]), WORD);
@@ -309,8 +314,8 @@ static bool pieces_gather(const struct tracker *tracker, int64_t offset, uint32_
  */
 static int64_t callers_offset(struct scope *scope, const struct slot *slot)
 {
-	AUTO_FREE Dwarf_Frame *rules =
-		elf_file_unwind_rules(scope->debug->code, scope_prologue_end(scope));
+	AUTO_FREE Dwarf_Frame *rules = elf_file_unwind_rules(
+		scope->debug->code, MAX(scope->address, scope_prologue_end(scope)));
 	int64_t pushed = scope->debug->code->is_32bit ? 4 : arch.call_push;
 	Dwarf_Addr start, end;
 	Dwarf_Op *frame;
@@ -329,6 +334,55 @@ bool spill_is_needless(struct scope *scope, Dwarf_Die *parameter)
 	struct slot slot;
 
 	return slot_find(scope, parameter, &slot) && callers_offset(scope, &slot) >= 0;
+}
+
+/* Whether the prologue loads a word from so far above the caller's stack pointer. */
+static bool prologue_loads(struct scope *scope, int64_t offset)
+{
+	CLEANUP(tracker_free) struct tracker tracker = { .arena = &scope->debug->index.arena };
+
+	tracker.sought = offset + WORD;
+	if (spills_are_followed(scope))
+		tracker_run(&tracker, scope, scope_prologue_end(scope));
+	return tracker.has_loaded_sought;
+}
+
+static bool is_passed_by_address(struct scope *scope, const struct type *type)
+{
+	struct arena *arena = &scope->debug->index.arena;
+	struct variable passed;
+	AUTO_ERROR struct sonde_error *error = convention_argument(
+		arena, scope->debug->code->is_32bit ? CONVENTION_I386 : CONVENTION_C,
+		type_function(arena, &type_void, &(struct type_member){ .type = type }, 1), 0,
+		&passed);
+
+	return !error && passed.address &&
+	       (passed.address->kind == OPERAND_REGISTER || passed.address->kind == OPERAND_LOAD);
+}
+
+enum slot_content slot_content(struct scope *scope, Dwarf_Die *variable, const struct type *type)
+{
+	struct slot slot;
+
+	if (!scope->frame.addr || !scope_is_llvms(scope) ||
+	    type_strip(type)->kind <= TYPE_POINTER || !slot_find(scope, variable, &slot) ||
+	    slot.holds_address)
+		return SLOT_AS_DESCRIBED;
+
+	int64_t offset = callers_offset(scope, &slot);
+
+	if (offset < 0)
+		return SLOT_AS_DESCRIBED;
+	if (die_language(&scope->frame) != DW_LANG_Rust)
+		return is_passed_by_address(scope, type) ? SLOT_ADDRESS : SLOT_AS_DESCRIBED;
+	/* Rust's own convention passes a large value by its address, and `extern "C"` does not. */
+	if (type_size(type) > 2ULL * WORD && prologue_loads(scope, offset))
+		return SLOT_ADDRESS;
+	return type_size(type) > WORD &&
+			       symbol_is_mangled(die_string(&scope->frame, DW_AT_linkage_name)
+							 ?: "")
+		       ? SLOT_DOUBTFUL
+		       : SLOT_AS_DESCRIBED;
 }
 
 static bool callers_slot_locate(struct scope *scope, const struct slot *slot,
@@ -364,11 +418,15 @@ void spill_locate(struct scope *scope, Dwarf_Die *parameter, struct variable *fo
 				   .is_optimised = scope_is_optimised(scope) };
 	struct variable traced = { found->name, found->type, .is_parameter = true };
 	struct slot slot;
+	enum slot_content content = slot_content(scope, parameter, found->type);
 
-	if (!spills_are_followed(scope) || !slot_find(scope, parameter, &slot) ||
-	    callers_slot_locate(scope, &slot, found))
+	if (!spills_are_followed(scope) || content == SLOT_DOUBTFUL ||
+	    !slot_find(scope, parameter, &slot))
 		return;
-	tracker_run(&tracker, scope);
+	slot.holds_address |= content == SLOT_ADDRESS;
+	if (callers_slot_locate(scope, &slot, found))
+		return;
+	tracker_run(&tracker, scope, tracker.is_optimised ? scope_prologue_end(scope) : UINT64_MAX);
 	if (slot.base == arch.stack_pointer)
 		slot.offset += tracker.stack_pointer;
 	else if (slot.base == arch.frame_pointer && tracker.has_frame_pointer)

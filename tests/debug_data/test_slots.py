@@ -1,6 +1,6 @@
 """In optimised code, LLVM gives a parameter whose address is taken only its slot on the stack.
 
-The slot may start with another value, and the callers may not pass the parameter at all.
+The slot may start with another value or hold an address, and callers may not pass the parameter.
 """
 
 import platform
@@ -85,3 +85,36 @@ def test_the_values_of_rust(sonde, program, scratch, compiler):
     check(sonde, app, "app::", {
         "plain": [11], "fixed": [11], "bumped": [11], "swapped": [{"__0": 11, "__1": 12}, None],
         "copied": [11, None], "literal": ["bc", None], "later": [11, None]})
+
+
+FAR = {"c++": """#include <cstdio>
+    #include <string>
+    __attribute__((noinline))
+    void far(long a, long b, long c, long d, long e, long f, std::string text, long last) {
+        printf("%ld %ld %ld %ld %ld %ld\\n", a, b, c, d, e, f);
+        printf("%s %ld\\n", text.c_str(), last);
+    }
+    int main(int n, char **) { far(n, n, n, n, n, n, "text", n + 6); }""", "rust": """
+    #[inline(never)]
+    fn far(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, text: String, last: usize) {
+        println!("{} {} {} {} {} {}", a, b, c, d, e, f);
+        println!("{} {}", text, last);
+    }
+    fn main() {
+        let n = std::env::args().count();
+        far(n, n, n, n, n, n, "text".repeat(n), n + 6);
+    }"""}
+
+
+@pytest.mark.parametrize("language, flags", [
+    ("c++", "-O2"), ("c++", "-O2 -fno-omit-frame-pointer"), ("rust", "-O")])
+def test_a_value_whose_address_is_passed_on_the_stack(sonde, program, scratch, language, flags):
+    """DWARF says that the slot holds the value."""
+    if language == "rust":
+        app, name = program("int main(void) {}"), "app::far"
+        (scratch / "app.rs").write_text(FAR[language])
+        subprocess.run(["/usr/bin/rustc", "-g", flags, "-o", app, scratch / "app.rs"], check=True)
+    else:
+        app, name = program(FAR[language], flags, compiler="clang++"), "far"
+    events = sonde.trace(f"{app}:{name} text, last", f"{app}:{name}@+2 text", run=app)
+    assert [event["fields"] for event in events] == [{"text": "text", "last": 7}, {"text": "text"}]

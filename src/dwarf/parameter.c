@@ -8,6 +8,7 @@
 #include "arch/arch.h"
 #include "base/text.h"
 #include "dwarf/llvm.h"
+#include "symbols/demangle.h"
 #include "symbols/instructions.h"
 
 #define CLANG_PRODUCER "clang version "
@@ -338,6 +339,38 @@ static void entry_parameter_read(struct scope *scope, Dwarf_Die *parameter,
 					   .address = expected->address, .is_parameter = true };
 }
 
+/* How many parameters a demangled name of C++ lists, not counting an ellipsis. */
+static uint32_t listed_count(const char *name)
+{
+	const char *end = strrchr(name, ')');
+	uint32_t commas = 0;
+	int depth = 0;
+
+	for (const char *at = end; at && at >= name; at--) {
+		depth += !!strchr(")>]}", *at) - !!strchr("(<[{", *at);
+		commas += *at == ',' && depth == 1;
+		if (!depth)
+			return at + 1 == end ? 0 : commas + (end[-1] != '.');
+	}
+	return 0;
+}
+
+bool scope_omits_parameters(struct scope *scope)
+{
+	AUTO_VECTOR die_vector parameters = {};
+	AUTO_ARENA struct arena arena = {};
+	const char *symbol = die_string(&scope->function, DW_AT_linkage_name);
+	uint32_t count = 0;
+
+	if (!symbol || !symbol_is_mangled(symbol) || !scope_is_llvms(scope) ||
+	    !language_is_cpp(die_language(&scope->function)) || scope_is_optimised(scope))
+		return false;
+	scope_parameters(scope, &parameters);
+	vector_for_each(parameter, &parameters)
+		count += !die_flag(parameter, DW_AT_artificial);
+	return count < listed_count(demangle(&arena, symbol, true));
+}
+
 /* Whether DWARF shows another convention than the usual one, such as ms_abi's or regparm's. */
 static bool has_other_convention(struct scope *scope)
 {
@@ -448,7 +481,8 @@ static bool may_be_rearranged(struct scope *scope)
 
 	if (convention_of(scope) == CONVENTION_GO)
 		return false;
-	if (scope->is_clone || (is_rust && prototype && !rust_passes_as_c(type_target(prototype))))
+	if (scope->is_clone || scope_omits_parameters(scope) ||
+	    (is_rust && prototype && !rust_passes_as_c(type_target(prototype))))
 		return true;
 	scope_parameters(scope, &parameters);
 	for (uint32_t i = 0; i < parameters.count; i++) {
@@ -506,7 +540,7 @@ struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct v
 		*found = described;
 	if (!found->missing || index >= parameters.count || !scope->is_entry || is_inlined(scope))
 		return NULL;
-	if (dwarf_srclang(&scope->unit) == DW_LANG_Rust ||
+	if (dwarf_srclang(&scope->unit) == DW_LANG_Rust || scope_omits_parameters(scope) ||
 	    (scope_is_llvms(scope) && scope_is_optimised(scope)))
 		spill_locate(scope, &parameters.items[index], found);
 	/* At the end of the prologue, a slot of the function's own may still hold anything. */

@@ -61,6 +61,12 @@ bool scope_nth_variable(struct scope *scope, uint32_t index, struct variable *fo
 struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct variable *found);
 struct sonde_error *scope_result(struct scope *scope, struct variable *found);
 
+/*
+ * Without optimisation, clang does not describe an unused class that is passed by its address. The
+ * parameters after it then have the wrong numbers, and the convention cannot place them.
+ */
+bool scope_omits_parameters(struct scope *scope);
+
 /* Moves from the entry of a function past its prologue, if only that shows its parameters. */
 bool scope_skip_prologue(struct scope *scope);
 

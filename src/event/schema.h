@@ -54,7 +54,8 @@ enum show {
 	SHOW_SOCKADDR,
 	SHOW_SIGSET,	    /* bit N-1 is signal N, named by `names` */
 	SHOW_SOCKET_OPTION, /* a number if it has the size of one */
-	SHOW_WIDE,	    /* a signed integer of 16 bytes: a sum that 64 bits cannot hold */
+	SHOW_WIDE, /* a signed integer of 16 bytes, such as a sum that 64 bits cannot hold */
+	SHOW_WIDE_UNSIGNED,
 	/* a group of level, type and bytes, as recordings of format 1 have them */
 	SHOW_CONTROL_MESSAGE,
 	/* groups of which one member is present */

@@ -48,7 +48,7 @@ enum form value_form(const struct value *value)
 		return integer_form(value);
 	if (shape->kind == SHAPE_FLOAT)
 		return FORM_FLOAT;
-	if (shape->show == SHOW_WIDE)
+	if (shape->show == SHOW_WIDE || shape->show == SHOW_WIDE_UNSIGNED)
 		return FORM_WIDE;
 	if (shape->show == SHOW_SOCKADDR)
 		return FORM_SOCKADDR;
@@ -212,6 +212,8 @@ static void form_write(struct printer *printer, struct buffer *out, const struct
 	case FORM_INTEGER:
 		return put_integer(out, value->bits, shape->is_signed);
 	case FORM_WIDE:
+		if (value->shape->show == SHOW_WIDE_UNSIGNED)
+			return put_wide_unsigned(out, value_integer(*value));
 		return put_wide(out, value_integer(*value));
 	case FORM_BOOL:
 		return buffer_add_string(out, value->bits ? "true" : "false");

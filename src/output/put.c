@@ -58,17 +58,20 @@ void put_unsigned(struct buffer *out, uint64_t number)
 		put_digits(out, number, digits_count(number));
 }
 
-void put_wide(struct buffer *out, __int128 number)
+void put_wide_unsigned(struct buffer *out, unsigned __int128 number)
 {
 	const uint64_t ten_to_19 = 10000000000000000000U;
-	unsigned __int128 magnitude =
-		number < 0 ? -(unsigned __int128)number : (unsigned __int128)number;
 
+	if (number <= UINT64_MAX)
+		return put_unsigned(out, number);
+	put_wide_unsigned(out, number / ten_to_19);
+	put_digits(out, number % ten_to_19, 19);
+}
+
+void put_wide(struct buffer *out, __int128 number)
+{
 	buffer_fill(out, '-', number < 0);
-	if (magnitude <= UINT64_MAX)
-		return put_unsigned(out, magnitude);
-	put_unsigned(out, magnitude / ten_to_19);
-	put_digits(out, magnitude % ten_to_19, 19);
+	put_wide_unsigned(out, number < 0 ? -(unsigned __int128)number : (unsigned __int128)number);
 }
 
 void put_fixed(struct buffer *out, int64_t number, unsigned width, unsigned decimals)

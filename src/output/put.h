@@ -50,6 +50,7 @@ static inline void put_integer(struct buffer *out, uint64_t bits, bool is_signed
 }
 
 void put_wide(struct buffer *out, __int128 number);
+void put_wide_unsigned(struct buffer *out, unsigned __int128 number);
 
 /* Exactly `width` digits. */
 void put_digits(struct buffer *out, uint64_t number, unsigned width);

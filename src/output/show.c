@@ -497,6 +497,8 @@ void show_value(struct printer *printer, struct buffer *out, const struct value 
 		escape_bare(out, value->data, value->size);
 	else if (shape->show == SHOW_WIDE)
 		put_wide(out, value_integer(*value));
+	else if (shape->show == SHOW_WIDE_UNSIGNED)
+		put_wide_unsigned(out, value_integer(*value));
 	else if (shape->show == SHOW_SIGSET)
 		sigset_show(out, value);
 	else if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_BYTES)

@@ -211,6 +211,9 @@ static struct sonde_error *described_argument(struct user_site *site, struct sco
 	struct variable declared;
 
 	TRY(scope_argument(scope, index, found));
+	if (scope_omits_parameters(scope))
+		variable_lose(found,
+			      "known only by name, as the debug data leaves out a parameter");
 	if (!is_declared(&site->site, index)) {
 		shared_types_check(site, (int)index, found);
 		return NULL;

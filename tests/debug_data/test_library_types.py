@@ -254,3 +254,26 @@ def test_rust_parameters_on_the_stack_or_never_passed(sonde, program, scratch, l
     events = sonde.trace(f"{app}:app::fixed same, other", f"r:{app}:app::fixed same, other",
                          f"r:{app}:app::many c, last", run=app)
     assert fields(events, "") == [[19, 1], [19, 1], ["bc", 7]]
+
+
+def test_parameters_after_one_that_clang_does_not_describe(sonde, program):
+    app = program("""
+        #include <string>
+        #include <utility>
+        int skip(int first, std::string unused, std::pair<int, int> both, int last) { return last; }
+        int main() { skip(1, "text", { 2, 3 }, 4); }""", compiler="clang++")
+    events = sonde.trace(f"{app}:skip first, both.second, last", f"r:{app}:skip last", run=app)
+    assert fields(events, "skip") == [[1, 3, 4], [4]]
+    (event,) = sonde.trace(f"{app}:skip arg2", "--inlined", run=app)
+    assert event["fields"]["arg2"] in ("text", None)
+
+
+def test_an_integer_of_128_bits_is_a_number(sonde, program, scratch):
+    app = program("""
+        struct sums { __int128 least; unsigned __int128 most; };
+        void take(__int128 *n, struct sums *sums) {}
+        int main(void) { take(&(__int128){ -5 }, &(struct sums){ (__int128)1 << 127, -1 }); }""")
+    assert fields(sonde.trace(f"{app}:take *n, *sums", run=app), "take") == [
+        [-5, {"least": -2**127, "most": 2**128 - 1}]]
+    assert lines(sonde, scratch, [f"{app}:take sums->most"], app)[0] == [
+        f"take sums->most={2**128 - 1}"]

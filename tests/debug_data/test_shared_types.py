@@ -9,7 +9,8 @@ pytestmark = pytest.mark.host
 
 TEMPLATES = """
     volatile long sink;
-    template <class T> __attribute__((noinline)) T show(T value, long id) { sink = id; return value; }
+    template <class T> __attribute__((noinline))
+    T show(T value, long id) { sink = id; return value; }
     extern "C" __attribute__((noinline)) long minus(long a, long b) { sink = a; return a - b; }
     extern "C" __attribute__((noinline)) long less(long b, long a) { sink = b; return b - a; }
     int main(int n, char **) {
@@ -19,9 +20,15 @@ TEMPLATES = """
 
 GENERICS = """
     use std::ptr::read_volatile;
-    #[inline(never)] fn show<T: Copy>(value: T, id: i16) -> T { unsafe { read_volatile(&id); read_volatile(&value) } }
-    #[inline(never)] fn wrap<T: Copy>(value: T) -> T { let got = inner(value); unsafe { read_volatile(&got) } }
-    #[inline(never)] fn inner<T: Copy>(value: T) -> T { unsafe { read_volatile(&value); read_volatile(&value) } }
+    #[inline(never)] fn show<T: Copy>(value: T, id: i16) -> T {
+        unsafe { read_volatile(&id); read_volatile(&value) }
+    }
+    #[inline(never)] fn wrap<T: Copy>(value: T) -> T {
+        let got = inner(value); unsafe { read_volatile(&got) }
+    }
+    #[inline(never)] fn inner<T: Copy>(value: T) -> T {
+        unsafe { read_volatile(&value); read_volatile(&value) }
+    }
     fn main() {
         let n = std::env::args().count() as i16;
         println!("{} {} {}", show(-n as i32, n), show(-n as u32, n + 1), show(-n as i64, n + 2));
@@ -51,7 +58,8 @@ def test_functions_that_the_linker_has_folded(sonde, program, linker):
 def test_instances_that_rustc_has_merged(sonde, program, scratch, flags):
     app = program("int main(void) {}")
     (scratch / "app.rs").write_text(GENERICS)
-    subprocess.run(["/usr/bin/rustc", "-g", *flags.split(), "-o", app, scratch / "app.rs"], check=True)
+    subprocess.run(["/usr/bin/rustc", "-g", *flags.split(), "-o", app, scratch / "app.rs"],
+                   check=True)
     events = sonde.trace(f"r:{app}:app::show value, id, retval", f"{app}:app::inner value", run=app)
     if flags.endswith("=0"):
         assert values(events) == [[-1, 1, -1], [2**32 - 1, 2, 2**32 - 1], [-1, 3, -1], [-1], [255]]

@@ -281,7 +281,8 @@ def test_track_narrows_a_running_session(shell, machine, scratch, app):
 def test_a_start_takes_the_targets_of_every_command(shell, machine, scratch, app):
     group = "/sys/fs/cgroup/system.slice/marks.service"
     outsider = machine.spawn([app])
-    service = machine.spawn(["sh", "-c", f"mkdir -p {group}; echo 0 >{group}/cgroup.procs; {app}; :"])
+    service = machine.spawn(
+        ["sh", "-c", f"mkdir -p {group}; echo 0 >{group}/cgroup.procs; {app}; :"])
 
     def step(number, script):
         done = shell(script)

@@ -56,11 +56,12 @@ def judged(folder, name):
 
 
 def counted(shell):
-    return sum(map(int, re.search(r"(\d+) recorded, (\d+) lost", shell("lttng status").stdout).groups()))
+    found = re.search(r"(\d+) recorded, (\d+) lost", shell("lttng status").stdout)
+    return int(found[1]) + int(found[2])
 
 
 @pytest.mark.parametrize("files", ["", "--tracefile-size 32k"])
-def test_each_channel_drops_what_its_mode_says(create, shell, machine, worker, sonde, scratch, files):
+def test_each_channel_drops_by_its_mode(create, shell, machine, worker, sonde, scratch, files):
     create(f"""lttng enable-channel -k idle
                lttng enable-channel -k newest --overwrite {SMALL} {files}
                lttng enable-channel -k oldest --discard --subbuf-size 64k {files}

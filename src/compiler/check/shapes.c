@@ -134,6 +134,8 @@ static const struct shape *shape_build(struct checker *checker, const struct typ
 	else if (is_word && (type_is_integer(type) || type->kind == TYPE_POINTER ||
 			     (type->kind == TYPE_FLOAT && size >= 4)))
 		shape = scalar_shape(checker, type);
+	else if (type->kind == TYPE_INT && size == sizeof(__int128))
+		shape.show = type->is_signed ? SHOW_WIDE : SHOW_WIDE_UNSIGNED;
 	known = shape_keep(checker, shape);
 	map_put(checker->shapes, (uintptr_t)type, (void *)known);
 	return known;

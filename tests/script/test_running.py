@@ -80,6 +80,9 @@ def test_maps_are_printed_as_json(sonde):
      "3\n@[3]: 2\n@[1]: 3\n\n\n", 0),
     ("begin { @a[1] = sum(5); @b = 2; @c = count(); print(@a); zero(@a); zero(@b); clear(@c) }",
      "@a[1]: 5\n\n\n@a[1]: 0\n@b: 0\n", 0),
+    ("begin { @a = count(); print(@a); clear(@a); print(@a); print(@b); print(@c); print(@d); "
+     'print(@e); print(@f); if (!pid) { @b = min(1); @c = avg(1); @d = "a"; @e = hist(1); '
+     "@f[1] = 1 } }", "@a: 1\n@a: 0\n@b: 0\n@c: 0\n@d: \n\n\n", 0),
     ("begin { @a = count(); print(@a); if (pid) { return } clear(@a) }", "@a: 1\n\n\n@a: 1\n", 0),
     ('begin { cat("/proc/sys/kernel/%s", "ostype"); time("%%\\n") }', "Linux\n%\n\n\n", 0),
     ("config = { print_maps_on_exit = false } begin { @ = 1 }", "\n\n", 0),

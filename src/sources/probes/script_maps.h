@@ -36,7 +36,10 @@ void live_map_close(struct live_map *live);
 struct sonde_error *live_map_read(struct live_map *live, enum map_reset reset,
 				  struct snapshot *snapshot);
 
-/* script_rows.c: the `top` rows, or with 0 all, least value first. They live in the snapshot. */
+/* script_rows.c: gives an empty snapshot the zero of a map that is one value, and has no key. */
+void snapshot_add_default(struct snapshot *snapshot, const struct live_map *live);
+
+/* The `top` rows, or with 0 all, least value first. They live in the snapshot. */
 struct map_listing live_map_list(const struct live_map *live, struct snapshot *snapshot,
 				 uint64_t top, uint64_t divisor);
 

@@ -140,6 +140,22 @@ static enum listing_kind listing_kind_of(const struct script_map *map)
 										: LISTING_MAP;
 }
 
+void snapshot_add_default(struct snapshot *snapshot, const struct live_map *live)
+{
+	const struct script_map *map = live->map;
+	enum listing_kind kind = listing_kind_of(map);
+
+	if (snapshot->elements.count || !map->is_keyless || kind == LISTING_HIST ||
+	    kind == LISTING_TSERIES)
+		return;
+
+	size_t size = (size_t)live->copies * map->value_size;
+
+	vector_push(&snapshot->elements,
+		    (struct element){ arena_array(&snapshot->arena, char, map->key_size),
+				      arena_array(&snapshot->arena, char, size) });
+}
+
 struct map_listing live_map_list(const struct live_map *live, struct snapshot *snapshot,
 				 uint64_t top, uint64_t divisor)
 {

@@ -61,9 +61,13 @@ static struct sonde_error *action_run(struct script_stage *stage, const struct s
 	if (!action->prints)
 		return NULL;
 
+	const struct live_map *live = map_named(stage, action->text);
+
+	snapshot_add_default(snapshot, live);
+
 	struct map_listing listing =
-		live_map_list(map_named(stage, action->text), snapshot,
-			      optional_field(schema, record, 0), optional_field(schema, record, 1));
+		live_map_list(live, snapshot, optional_field(schema, record, 0),
+			      optional_field(schema, record, 1));
 
 	return script_output_map(output, &listing);
 }

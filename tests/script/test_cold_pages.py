@@ -1,6 +1,7 @@
 """A probe on a system call's entry reads strings from pages that were never touched."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -80,6 +81,18 @@ def test_an_exec_has_its_cold_words(machine, done):
         assert "app word" in done.stdout.splitlines() and "line 13" not in done.stderr
 
 
+@pytest.mark.parametrize("action, text", [
+    ("@p[tid] = args.pathname; print(str(@p[tid])); delete(@p, tid);", "cold"),
+    ("@p[1] = 1; if (has_key(@p, 1)) { print(str(args.pathname)); } delete(@p, 1);", "cold"),
+    ("@n += 2; @n++; if (@n == 3) { print(str(args.pathname)); }", "cold"),
+    ("print(str(1 + (uint64)args.pathname));", "old")], ids=["kept", "found", "added", "sum"])
+@pytest.mark.thorough("6.1", "6.12")
+def test_the_way_to_a_cold_string_may_lead_through_maps_and_sums(sonde, app, action, text):
+    script = f"t:syscalls:sys_enter_mkdirat /args.mode == 1/ {{ {action} }}"
+    done = sonde.run("script", "-qe", script, "--", app, check=True)
+    assert (done.stdout.splitlines()[0], done.stderr) == (text, "")
+
+
 @pytest.mark.vm("6.12")
 @pytest.mark.thorough
 def test_a_hit_is_never_put_after_one_that_needs_its_map(sonde, app):
@@ -122,3 +135,39 @@ def test_a_hit_whose_call_outlasts_the_script_counts_as_lost(sonde, program):
         t:syscalls:sys_enter_nanosleep { print(args.rqtp.tv_sec); }
         t:syscalls:sys_enter_nanosleep { exit(); }""", "--", app, check=True)
     assert not done.stdout.strip() and "Lost 1 events" in done.stderr
+
+
+CROWD = r"""
+    #include <linux/userfaultfd.h>
+    #include <pthread.h>
+    #include <sys/ioctl.h>
+    #include <sys/mman.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static _Alignas(4096) char text[4096] = "slow";
+    static void *call(void *path) { return (void *)syscall(SYS_mkdirat, -1, path, 1); }
+    int main(void) {
+        long page = (long)mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        long fd = syscall(SYS_userfaultfd, 0);
+        pthread_t threads[100];
+        struct uffd_msg fault;
+        if (ioctl(fd, UFFDIO_API, &(struct uffdio_api){ UFFD_API }) ||
+            ioctl(fd, UFFDIO_REGISTER, &(struct uffdio_register){ { page, 4096 }, 1 })) return 1;
+        for (int i = 0; i < 100; i++) {
+            pthread_create(&threads[i], 0, call, (void *)page);
+            read(fd, &fault, sizeof(fault));
+        }
+        call((char[]){ "warm" });
+        ioctl(fd, UFFDIO_COPY, &(struct uffdio_copy){ page, (long)text, 4096 });
+        for (int i = 0; i < 100; i++) pthread_join(threads[i], 0);
+    }"""
+
+
+@pytest.mark.thorough("6.1", "6.12")
+def test_no_hit_is_lost_while_many_threads_wait_for_a_page(sonde, program):
+    done = sonde.run("script", "-qe", 't:syscalls:sys_enter_mkdirat { printf("<%s>", '
+                     "str(args.pathname)); }", "--", program(CROWD), check=True)
+    unread = sum(map(int, re.findall(r"(\d+) values? could not be read", done.stderr)))
+    assert Counter(re.findall("<(.*?)>", done.stdout)) == +Counter(
+        {"warm": 1, "slow": 100 - unread, "": unread})
+    assert unread <= 100 - 16 and "Lost" not in done.stderr

@@ -18,9 +18,10 @@ static bool register_is_passed(unsigned number)
 
 uint32_t read_uses(const struct expr *address)
 {
-	while (address->kind == EXPR_AFTER ||
-	       (address->kind == EXPR_BINARY && address->op == OP_ADD))
+	while (address->kind == EXPR_AFTER)
 		address = address->operands[0];
+	if (address->kind == EXPR_BINARY && address->op == OP_ADD)
+		return read_uses(address->operands[0]) | read_uses(address->operands[1]);
 	return address->operands[0] && address->uses & (USE_CONTEXT | USE_LOCALS)
 		       ? USE_MEMORY | USE_POINTER
 		       : USE_MEMORY;
@@ -255,7 +256,7 @@ uint32_t capture_uses(const struct capture *capture)
 
 	for (uint32_t i = 0; i < capture->part_count; i++)
 		uses |= capture_uses(&capture->parts[i]);
-	if (capture_ends_at_nul(capture) || capture->kind == CAPTURE_BYTES)
+	if (capture->value && (capture_ends_at_nul(capture) || capture->kind == CAPTURE_BYTES))
 		uses |= read_uses(capture->value);
 	return capture->kind > CAPTURE_INT ? uses | USE_MEMORY : uses;
 }

@@ -65,10 +65,26 @@ struct loop_state {
 	uint64_t is_leaving;
 };
 
+/* What a rehearsal would last have written to a map. These come after the state of the loops. */
+struct draft {
+	uint64_t element; /* a hash of the map and the key, or 0 */
+	uint64_t value;	  /* its first word */
+};
+
+#define DRAFT_COUNT 8 /* maps share them by their index */
+
+static inline uint32_t probe_drafts_room(const struct probe *probe)
+{
+	return probe->target.kind == TARGET_TRACEPOINT && probe->uses & USE_POINTER && probe->maps
+		       ? DRAFT_COUNT * sizeof(struct draft)
+		       : 0;
+}
+
 /* Scratch memory starts with this much for the locals, and goes on with the records. */
 static inline uint32_t probe_locals_room(const struct probe *probe)
 {
-	return probe->locals_size + (probe->uses & USE_LOOP ? sizeof(struct loop_state) : 0);
+	return probe->locals_size + (probe->uses & USE_LOOP ? sizeof(struct loop_state) : 0) +
+	       probe_drafts_room(probe);
 }
 
 /* The size of a struct entry, in words, that fits every body of the probe. */

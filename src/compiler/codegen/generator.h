@@ -40,6 +40,15 @@ static inline bool generator_rehearses(const struct generator *gen)
 	return gen->request->run == RUN_REHEARSAL;
 }
 
+static inline bool rehearsal_drafts(const struct generator *gen)
+{
+	return generator_rehearses(gen) && probe_drafts_room(gen->request->probe);
+}
+
+/* rehearsal.c. The second gives false for a statement that a rehearsal runs as it is. */
+void generate_drafts_begin(struct generator *gen);
+bool generate_rehearsal(struct generator *gen, const struct statement *statement);
+
 /* What one of the kernel's helpers for the time gave when the hit took place. */
 struct ir_value generate_clock(struct generator *gen, int helper);
 

@@ -14,12 +14,14 @@ static void scratch_claim(struct generator *gen, struct exits *exits)
 {
 	struct ir *ir = &gen->ir;
 
-	gen->claimed = ir_call(ir, "memory_claim");
+	gen->claimed = ir_call(ir, generator_rehearses(gen) ? "rehearsal_claim" : "memory_claim");
 	ir_branch(ir, BPF_JEQ, gen->claimed, ir_constant(0), exits->outer.done);
 	exits->inner.done = ir_label_new(ir);
 	exits->inner.predicate_fault = ir_label_new(ir);
 	exits->inner.retry = ir_label_new(ir);
 	exits->yes = ir_label_new(ir);
+	if (rehearsal_drafts(gen))
+		generate_drafts_begin(gen);
 }
 
 static void scratch_release(struct generator *gen, const struct exits *exits)
@@ -55,7 +57,7 @@ static void stretch_begin(struct generator *gen, struct exits *exits, uint32_t u
 {
 	bool needs_scratch = uses & (USE_MATCH | USE_LOOP | USE_VARIABLES) ||
 			     locals_size > FRAME_LOCALS_SIZE ||
-			     (uses & USE_RECORD && !record_is_small(gen));
+			     (uses & USE_RECORD && !record_is_small(gen)) || rehearsal_drafts(gen);
 
 	if (needs_scratch && !gen->claimed.kind)
 		scratch_claim(gen, exits);

@@ -10,6 +10,7 @@ sources += files(
   'loops.c',
   'maps.c',
   'program.c',
+  'rehearsal.c',
   'returns.c',
   'statement.c',
   'tree.c',

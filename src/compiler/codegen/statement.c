@@ -183,30 +183,6 @@ static void (*const generators[])(struct generator *, const struct statement *) 
 	[STATEMENT_MAP_LOOP] = generate_map_loop,
 };
 
-/* Of a statement that has an effect, a rehearsal keeps only the reads. */
-static void rehearsal_generate(struct generator *gen, const struct statement *statement)
-{
-	struct statement find = *statement;
-
-	switch (statement->kind) {
-	case STATEMENT_EXIT:
-		return ir_jump(&gen->ir, gen->leave);
-	case STATEMENT_MAP_ADD:
-		return generate_zero(gen, statement->place, 8);
-	case STATEMENT_MAP_TALLY:
-		generate_value(gen, statement->measures[0], gen->leave);
-		return;
-	case STATEMENT_MAP_DELETE:
-		find.kind = STATEMENT_MAP_FIND;
-		return generate_map_find(gen, &find);
-	case STATEMENT_MAP_WRITE:
-	case STATEMENT_MAP_LOOP:
-		return;
-	default:
-		return generators[statement->kind](gen, statement);
-	}
-}
-
 void generate_statement(struct generator *gen, const struct statement *statement)
 {
 	struct span outer = gen->ir.span;
@@ -215,7 +191,7 @@ void generate_statement(struct generator *gen, const struct statement *statement
 	if (!statement || gen->ir.is_unreachable)
 		return;
 	gen->ir.span = statement->span;
-	(generator_rehearses(gen) ? rehearsal_generate : generators[statement->kind])(gen,
-										      statement);
+	if (!generator_rehearses(gen) || !generate_rehearsal(gen, statement))
+		generators[statement->kind](gen, statement);
 	gen->ir.span = outer;
 }

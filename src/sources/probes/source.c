@@ -65,6 +65,7 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return frozen_map_new("constants", probe->constants.bytes.bytes,
 				      probe->constants.bytes.size, fd);
 	case MAP_SCRATCH:
+	case MAP_REHEARSAL_SCRATCH:
 		return scratch_map_new(
 			probe_locals_room(probe) + config->capacity * 2 + SCRATCH_WALK_SIZE, fd);
 	case MAP_ENTRIES:
@@ -93,6 +94,7 @@ static const struct {
 	[MAP_CONFIG] = { "probe_config", true },
 	[MAP_CONSTANTS] = { "probe_constants", true },
 	[MAP_SCRATCH] = { "scratch", false },
+	[MAP_REHEARSAL_SCRATCH] = { "rehearsal_scratch", false },
 	[MAP_ENTRIES] = { "entries", false },
 	[MAP_POINTER_JUMPS] = { "pointer_jumps", false },
 	[MAP_TABLE] = { "table", false },

@@ -18,5 +18,6 @@ def run(bench: Bench) -> None:
         seen = count_lines(bench.execute([SONDE, "report", folder]).stdout, '"/etc/hostname"')
         return {"million calls a second": 2e-6 * calls / seconds} | delivered(seen, 2 * calls)
 
-    bench.measure({"one thread": lambda: record("0"), "two threads": lambda: record("0,1")})
-    bench.compare("million calls a second", "two threads", "one thread")
+    one, two = "sonde, one thread", "sonde, two threads"
+    bench.measure({one: lambda: record("0"), two: lambda: record("0,1")})
+    bench.compare("million calls a second", two, one)

@@ -32,7 +32,8 @@ def test_each_ending_gives_what_its_format_does(sonde, program, scratch):
         sonde.run("report", "run.ctf", "-o", f"x.{ending}", check=True)
         sonde.run("report", "run.ctf", "--format", name, "-o", "x.svg", check=True)
         implied, named = ((scratch / each).read_bytes() for each in (f"x.{ending}", "x.svg"))
-        assert implied == named and b"begin" in (gzip.decompress(named) if name == "pprof" else named)
+        assert implied == named
+        assert b"begin" in (gzip.decompress(named) if name == "pprof" else named)
 
 
 @pytest.mark.parametrize("command, name, advice", [

@@ -212,9 +212,11 @@ def test_a_scheduler_event_is_kept_when_it_names_a_traced_task(sonde):
 
 @pytest.mark.vm
 def test_the_user_stack_of_an_untraced_task_is_not_read(sonde):
-    busy = [sonde.machine.spawn(["sh", "-c", "while :; do :; done"]) for _ in range(2)]
-    events = sonde.trace("-U", "t:sched:sched_switch", run=["sleep", "0.05"])
-    others = [event for event in events if event["pid"] in [process.pid for process in busy]]
+    shell = ["taskset", "-c", "0", "sh", "-c"]
+    busy = sonde.machine.spawn([*shell, "echo busy; while :; do :; done"])
+    busy.wait_for_output("busy")
+    events = sonde.trace("-U", "t:sched:sched_switch", run=[*shell, "sleep 0.05; sleep 0.05"])
+    others = [event for event in events if event["pid"] == busy.pid]
     assert others and not any("ustack" in event for event in others)
     assert any("ustack" in event for event in events)
 

@@ -19,10 +19,16 @@ def app(program):
     return program(APP, "-O2")
 
 
-def trace(sonde, app, probes, *options):
-    """Gives the events, and how many programs of the probes' type were loaded."""
-    events = sonde.trace(*options, *probes, run=["sh", "-c", f"{app} text; {SHOW_PROGRAMS}"])
-    return events, len(re.findall(r"^prog_type:\s*2$", events.stderr, re.M))
+def trace(sonde, app, probes):
+    """Gives the events, and how many programs the probes took."""
+    def run(*args):
+        events = sonde.trace(*args, run=["sh", "-c", f"{app} text; {SHOW_PROGRAMS}"])
+        return events, len(re.findall(r"^prog_type:\s*2$", events.stderr, re.M))
+
+    # Where there are kprobes, the guard of copied code has a program of the same type.
+    others = run(f"{app}:f0")[1] - 1
+    events, programs = run(*probes)
+    return events, programs - others
 
 
 def test_each_has_its_own_name_format_and_silence(sonde, app):
@@ -36,7 +42,8 @@ def test_each_has_its_own_name_format_and_silence(sonde, app):
     assert programs == 2
 
 
-@pytest.mark.parametrize("end, tables", [(6, 1), pytest.param(COUNT, 2, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("end, tables",
+                         [(6, 1), pytest.param(COUNT, 2, marks=pytest.mark.thorough)])
 def test_each_has_its_own_count(sonde, app, end, tables):
     events, programs = trace(sonde, app, [f"{app}:f{n} count()" for n in range(1, end)])
     assert [(row["event"], row["value"]) for row in events] == [

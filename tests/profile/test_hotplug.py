@@ -1,4 +1,4 @@
-"""A CPU that comes online during a run is served like the others, and the time until then is a gap."""
+"""A CPU that comes online during a run is served like the others. Until then, there is a gap."""
 
 import pytest
 

@@ -102,7 +102,8 @@ def test_default_buffers_hold_a_long_run(sonde, app, hit, numbers):
 
 def ring_sizes(machine, pid):
     text = machine.run(["sh", "-c", f"cat /proc/{pid}/fdinfo/* 2>/dev/null; exit 0"]).stdout
-    return sorted(map(int, re.findall(r"^map_type:\s*27\n.*\n.*\nmax_entries:\s*(\d+)", text, re.M)))
+    sizes = re.findall(r"^map_type:\s*27\n.*\n.*\nmax_entries:\s*(\d+)", text, re.M)
+    return sorted(map(int, sizes))
 
 
 def test_a_small_ring_grows_behind_a_stalled_reader(machine, sonde, app, hit, serve, numbers):

@@ -96,11 +96,11 @@ static struct sonde_error *text_to_stored(struct checker *checker, struct typed 
 struct sonde_error *typed_to_stored(struct checker *checker, struct typed *value,
 				    const struct type **type)
 {
+	*type = value->type;
 	if (typed_is_nothing(value))
 		return error_at(value->span, "this gives no value%s", value->missing ?: "");
 	if (typed_is_text(value))
 		return text_to_stored(checker, value, type);
-	*type = value->type;
 	if (type_is_record(*type) || kind_of(*type) == TYPE_ARRAY) {
 		if (value->held == HELD_MEMORY && type_size(*type) &&
 		    type_size(*type) <= LOCALS_SIZE_MAX)

@@ -85,10 +85,12 @@ class Sonde:
     def wait_until_attached(self, process: Process) -> None:
         """JSON has no header to wait for, but sonde polls only once it is waiting for events."""
         calls = POLLING_CALLS[self.machine.arch.machine]
+        # Each new process would be thousands of events for a tracer of the whole machine.
         polling = self.machine.sh(f"""
+            exec 3<> <(:)
             while read -r call _ </proc/{process.pid}/syscall; do
                 case $call in {calls}) exit 0 ;; esac
-                sleep 0.05
+                read -t 0.05 -u 3 || true
             done
             exit 1""", check=False)
         if polling.returncode:

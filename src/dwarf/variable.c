@@ -86,8 +86,9 @@ const struct operand *operand_provided(struct arena *arena, const struct operand
 	const struct operand *byte = operand_load(
 		arena, operand_binary(arena, OP_MUL, false, condition, stack), 1, false);
 
+	/* A script goes on after the read has failed, and must then get 0. */
 	return operand_binary(
-		arena, OP_ADD, false, value,
+		arena, OP_ADD, false, operand_binary(arena, OP_MUL, false, condition, value),
 		operand_binary(arena, OP_SHR, false, byte, operand_constant(arena, 8)));
 }
 

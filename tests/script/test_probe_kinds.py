@@ -134,3 +134,16 @@ def test_override_names_what_the_kernel_lacks(sonde):
     done = sonde.run("script", "--unsafe", "-e", "kprobe:*_sys_getpgi[d] { override(-1) }",
                      "--", "true")
     assert done.returncode == 1 and "override() needs error injection" in done.stderr
+
+
+@pytest.mark.host
+def test_a_call_that_is_reported_at_its_jump_has_no_result(sonde, program):
+    app = program("""
+        int work(int x) { return x + 1; }
+        int (*volatile inner)(int) = work;
+        __attribute__((noipa)) int outer(int x) { return inner(x); }
+        int (*volatile unknown)(int) = outer;
+        int main(void) { return outer(4) + unknown(4) - 10; }""", "-O2")
+    done = sonde.run("script", "-qe", f"uretprobe:{app}:outer {{ print(retval) }}", "--", app,
+                     check=True)
+    assert done.stdout.split() == ["5", "0"] and "1 value could not be read" in done.stderr

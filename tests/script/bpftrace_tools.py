@@ -2,7 +2,7 @@
 
 BPFTRACE_TOOLS names the folder of the tools, and SONDE_BPFTRACE the command of their bpftrace if
 that is not the one on the PATH. It needs mkfs.xfs and openssl. A tool is skipped if bpftrace cannot
-run it, or if neither tracer reports anything.
+run it or is known to be wrong, or if neither tracer reports anything.
 """
 
 import os
@@ -92,6 +92,7 @@ CASES = {
     "runqlen": Case("$scenes spins 4", Samples("[3]")),
     "setuids": Case("$scenes uids", Lines()),
     "ssllatency": Case(TLS, Latencies(slack=400)),
+    # This differs: sonde reports the server's SSL_do_handshake at its jump through a pointer.
     "sslsnoop": Case(TLS, Lines(masked=ELAPSED, duration=r"openssl( +\d+)", in_order=False)),
     "statsnoop": Case(GENERAL, Lines(pid=0)),
     "swapin": Case("swapon /dev/zram0; $scenes swaps; swapoff /dev/zram0", Counts(),
@@ -112,6 +113,12 @@ CASES = {
                                 only="fsync|create"), stops_tracers=True),
     "writeback": Case(XFS, Lines(duration=LAST)),
     "xfsdist": Case(XFS, Latencies(slack=50)),
+}
+
+# Here sonde must report the workload, and 0.17 is no judge of how.
+MISREPORTED_BY_0_17 = {
+    "runqlen": "takes `$n > 0 ? $n - 1 : 0` for $n if that has 32 bits",
+    "threadsnoop": "probes libpthread, whose functions have moved into libc",
 }
 
 
@@ -171,8 +178,13 @@ def observe(sonde, judge, variables, tool, case):
     if theirs.returncode is not None:
         pytest.skip(f"bpftrace cannot run {tool.name}, and sonde "
                     f"{'can' if ours.returncode is None else 'cannot'}: {theirs.stderr[:300]}")
-    assert ours.returncode is None, ours
-    tracers = ours, theirs
+    # 0.17 starts even if none of the functions in a list exists, and sonde does not.
+    assert ours.returncode is None or "could not attach probe" in theirs.stderr, ours
+    tracers = (ours, theirs) if ours.returncode is None else (theirs,)
+    if case.stops_tracers:
+        # At its first function's name sonde reads /proc/kallsyms, and bpftrace counts those reads.
+        machine.read("/proc/uptime")
+        time.sleep(4)
     heads = [output_when_quiet(tracer) for tracer in tracers]
     for tracer in tracers if case.stops_tracers else ():
         tracer.signal(signal.SIGSTOP)
@@ -188,7 +200,11 @@ def observe(sonde, judge, variables, tool, case):
             time.sleep(2)
         tracer.signal()
         assert tracer.wait() == 0, tracer
-    return [Report(head, tracer.stdout[len(head):]) for head, tracer in zip(heads, tracers)]
+    reports = [Report(head, tracer.stdout[len(head):]) for head, tracer in zip(heads, tracers)]
+    if ours not in tracers:
+        assert not case.rule.shown(*reports), ours
+        pytest.skip(f"bpftrace reports nothing with {tool.name}, and {ours.stderr}")
+    return reports
 
 
 @pytest.mark.parametrize("tool", sorted(TOOLS.glob("*.bt")), ids=lambda path: path.stem)
@@ -196,6 +212,9 @@ def test_a_tool_reports_what_it_does_under_bpftrace(sonde, judge, variables, too
     case = CASES[tool.stem]
     ours, theirs = observe(sonde, judge, variables, tool, case)
     assert ours.heading() == theirs.heading()
+    if not judge.is_recent and tool.stem in MISREPORTED_BY_0_17:
+        assert case.rule.shown(ours)
+        pytest.skip(f"bpftrace 0.17 {MISREPORTED_BY_0_17[tool.stem]}")
     if not case.rule.shown(ours) and not case.rule.shown(theirs):
         pytest.skip(f"neither tracer reports the workload with {tool.name}")
     case.rule.check(ours, theirs)

@@ -83,6 +83,15 @@ struct xml_reader {
 	const char *refusal;
 };
 
+/* expat 2.9 prefers a function of 64 bits, which older ones lack. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static unsigned long line_of(const struct xml_reader *reader)
+{
+	return XML_GetCurrentLineNumber(reader->parser);
+}
+#pragma GCC diagnostic pop
+
 static void reader_refuse(struct xml_reader *reader, const char *why)
 {
 	reader->refusal = why;
@@ -99,8 +108,7 @@ static void element_start(void *context, const char *tag, const char **attribute
 		reader_refuse(reader, "the elements are nested too deeply");
 		return;
 	}
-	*node = (struct xml_node){ arena_strdup(reader->arena, tag), "",
-				   .line = XML_GetCurrentLineNumber(reader->parser) };
+	*node = (struct xml_node){ arena_strdup(reader->arena, tag), "", .line = line_of(reader) };
 	*reader->link = reader->open[reader->depth++] = node;
 	reader->link = &node->children;
 	reader->text.size = 0;
@@ -151,9 +159,9 @@ struct sonde_error *xml_parse(struct arena *arena, const struct buffer *bytes,
 	XML_SetCharacterDataHandler(reader.parser, text_add);
 	XML_SetStartDoctypeDeclHandler(reader.parser, type_refuse);
 	if (XML_Parse(reader.parser, bytes->bytes, (int)bytes->size, XML_TRUE) != XML_STATUS_OK)
-		error = error_new(
-			ERROR_CORRUPT, "line %lu: %s", XML_GetCurrentLineNumber(reader.parser),
-			reader.refusal ?: XML_ErrorString(XML_GetErrorCode(reader.parser)));
+		error = error_new(ERROR_CORRUPT, "line %lu: %s", line_of(&reader),
+				  reader.refusal
+					  ?: XML_ErrorString(XML_GetErrorCode(reader.parser)));
 	XML_ParserFree(reader.parser);
 	buffer_free(&reader.text);
 	*root = first;

@@ -102,7 +102,8 @@ struct sonde_error *script_execute(struct invocation *invocation,
 		return error_new(ERROR_USAGE, "-c does not go with -p, or a command after '--'");
 	if (settings->companion)
 		TRY(words_split(arena, settings->companion, &invocation->child));
-	/* bpftrace writes to a file of any name what -f says, and its scripts print what they like.
+	/*
+	 * bpftrace writes to a file of any name what -f says, and its scripts print what they like.
 	 */
 	struct run_settings unnamed = settings->run;
 
@@ -242,7 +243,8 @@ static const struct option_row program_rows[] = {
 	{ 0, "ebpf", NULL, "print the generated programs, and exit without attaching",
 	  OPTION_FLAG(struct command_settings, shows_code) },
 
-	/* sonde always counts failed reads, raises USDT semaphores by file, and unwinds everyone.
+	/*
+	 * sonde always counts failed reads, raises USDT semaphores by file, and unwinds everyone.
 	 */
 	{ 0, "dwarf-pid", "PID", NULL, OPTION_CALLBACK(option_ignore) },
 	{ 'k', "warnings", NULL, NULL, OPTION_FLAG(struct command_settings, ignored) },

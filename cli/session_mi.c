@@ -1,4 +1,5 @@
-/* The options before a subcommand of `sonde session`, and the frame of LTTng's machine interface.
+/*
+ * The options before a subcommand of `sonde session`, and the frame of LTTng's machine interface.
  */
 #include <stdarg.h>
 

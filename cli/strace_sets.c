@@ -1,4 +1,5 @@
-/* The expressions that strace takes after -e: a qualifier, and a set of calls or of other things.
+/*
+ * The expressions that strace takes after -e: a qualifier, and a set of calls or of other things.
  */
 #include <ctype.h>
 #include <regex.h>

@@ -33,7 +33,8 @@ static _Atomic uint64_t signalled_at;
 static volatile sig_atomic_t command_pid, output_finished, was_interrupted;
 static int group_watcher = -1;
 
-/* A key of the terminal signals the whole foreground group. A hang-up may reach its leader alone.
+/*
+ * A key of the terminal signals the whole foreground group. A hang-up may reach its leader alone.
  */
 static bool is_from_key(const siginfo_t *details)
 {
@@ -41,7 +42,8 @@ static bool is_from_key(const siginfo_t *details)
 	       (details->si_signo == SIGINT || details->si_signo == SIGQUIT);
 }
 
-/* What was sent to the group has reached the command, and what it sends its parent is not for it.
+/*
+ * What was sent to the group has reached the command, and what it sends its parent is not for it.
  */
 static bool is_for_command(const siginfo_t *details)
 {

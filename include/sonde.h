@@ -164,7 +164,8 @@ struct sonde_error *sonde_report(struct sonde *sonde, const char *format, const 
 
 uint64_t sonde_lost(const struct sonde *sonde);
 
-/* Whether hits may be missing that sonde_lost() does not count. It is final once the stream ends.
+/*
+ * Whether hits may be missing that sonde_lost() does not count. It is final once the stream ends.
  */
 bool sonde_incomplete(const struct sonde *sonde);
 

@@ -1,4 +1,5 @@
-/* Turns a handle's options into the source of a profile, threads, why, a tree, a script or a tool.
+/*
+ * Turns a handle's options into the source of a profile, threads, why, a tree, a script or a tool.
  */
 #include "api/handle.h"
 #include "bpf/tree.h"

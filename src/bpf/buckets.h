@@ -3,7 +3,8 @@
 
 #include "bpf/layout.h"
 
-/* A bucket is at most 1/64 as wide as its values are large, so its middle is within 0.8% of each.
+/*
+ * A bucket is at most 1/64 as wide as its values are large, so its middle is within 0.8% of each.
  */
 #define PERCENTILE_BITS 6
 

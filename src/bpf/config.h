@@ -41,7 +41,8 @@ struct kernel_offsets {
 	struct id_offsets ids; /* set only in a PID namespace */
 };
 
-/* Frozen before any program loads, so that it is linked in as constants and dead code is dropped.
+/*
+ * Frozen before any program loads, so that it is linked in as constants and dead code is dropped.
  */
 struct config {
 	__u8 by_task;	   /* only the threads in `followed` */

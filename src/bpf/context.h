@@ -12,7 +12,8 @@
 #define X86_FLAGS_OFFSET 144 /* in struct pt_regs */
 #define X86_INTERRUPT_FLAG_SHIFT 9
 
-/* A kprobe's trap counts as an NMI and a hard interrupt. The newest kernels keep those higher up.
+/*
+ * A kprobe's trap counts as an NMI and a hard interrupt. The newest kernels keep those higher up.
  */
 #define TRAP_COUNT 0x110000
 #define NEWER_TRAP_COUNT (TRAP_COUNT << 8)
@@ -80,7 +81,8 @@ static __always_inline __s64 migratable_at(__u16 depth)
 	return depth == 1 ? CONTEXT_UNKNOWN : !depth;
 }
 
-/* The other ways to probe a kernel function forbid migration and preemption in differing measure.
+/*
+ * The other ways to probe a kernel function forbid migration and preemption in differing measure.
  */
 static __always_inline bool state_is_hidden(__u32 extras)
 {

@@ -1,4 +1,5 @@
-/* The contexts that only sessions record, and where the kernel keeps them. Both sides include this.
+/*
+ * The contexts that only sessions record, and where the kernel keeps them. Both sides include this.
  */
 #pragma once
 

@@ -107,7 +107,8 @@ struct cell {
 	__u64 buckets[];
 };
 
-/* A cell of a tseries() has these for buckets: its interval's number, and when it was last updated.
+/*
+ * A cell of a tseries() has these for buckets: its interval's number, and when it was last updated.
  */
 enum series_word {
 	SERIES_INTERVAL,

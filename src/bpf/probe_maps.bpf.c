@@ -1,4 +1,5 @@
-/* Routines for generated code: the keys and cells of aggregates, in a probe's table or a named map.
+/*
+ * Routines for generated code: the keys and cells of aggregates, in a probe's table or a named map.
  */
 #include "bpf/routine.h"
 

@@ -1,4 +1,5 @@
-/* Routines by which a user probe sees the state of the place that it stands for; see placement.h.
+/*
+ * Routines by which a user probe sees the state of the place that it stands for; see placement.h.
  */
 #include "bpf/placement.h"
 #include "bpf/routine.h"

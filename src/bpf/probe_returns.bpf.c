@@ -2,7 +2,8 @@
 #include "bpf/exit.h"
 #include "bpf/routine.h"
 
-/* A second key for a frame, under which a caller's probes and the call leave word for each other.
+/*
+ * A second key for a frame, under which a caller's probes and the call leave word for each other.
  */
 #define KEY_OF_CALLER (1ULL << 32)
 

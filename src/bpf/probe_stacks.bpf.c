@@ -274,7 +274,8 @@ static __always_inline void copy_take(struct stack_work *work, __u64 size, __u64
 	work->heap_end = KERNEL_READ(__u64, memory, at->mm_brk);
 	work->mmap_base = KERNEL_READ(__u64, memory, at->mm_mmap_base);
 	bpf_loop(copy->return_count, return_take, &pointer, 0);
-	/* Without the bound, clang may leave junk in the upper half, which an inlined loop refuses.
+	/*
+	 * Without the bound, clang may leave junk in the upper half, which an inlined loop refuses.
 	 */
 	bpf_loop(at_most((size - sizeof(*copy)) / 8, STACK_COPY_SIZE_MAX / 8), user_word_take,
 		 &pointer, 0);

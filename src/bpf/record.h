@@ -174,7 +174,8 @@ static __always_inline bool stack_page_put(struct bpf_map *ring, __u64 part, __u
 	page->serial = serial;
 	page->address = address;
 
-	/* A large frame may have pages that were never touched, and the stack goes on after them.
+	/*
+	 * A large frame may have pages that were never touched, and the stack goes on after them.
 	 */
 	if (bpf_probe_read_user(page->bytes, sizeof(page->bytes), (void *)address))
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);

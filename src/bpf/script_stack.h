@@ -48,7 +48,8 @@ struct stack_work {
 	__u64 code_id; /* differs between processes, and changes when one maps more code */
 	__u64 verdicts[STACK_VERDICTS]; /* hashes of that and an address, with what lies there */
 
-	/* A user stack's pages beyond the record: which are left, how many were hashed, the last.
+	/*
+	 * A user stack's pages beyond the record: which are left, how many were hashed, the last.
 	 */
 	struct stack_span spans[SPAN_COUNT];
 	__u64 page_count;

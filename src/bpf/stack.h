@@ -87,8 +87,10 @@ static __always_inline __u32 stack_walk(void *ctx, struct record *record, __u32 
 	return stack_close(record, slot, size + 8, length, limit);
 }
 
-/* x86 reports the address after a kprobe's breakpoint, or after the call that ftrace has patched
- * in. */
+/*
+ * x86 reports the address after a kprobe's breakpoint, or after the call that ftrace has patched
+ * in.
+ */
 static __always_inline void stack_top_correct(void *ctx __attribute__((unused)),
 					      __u64 *top __attribute__((unused)))
 {
@@ -170,7 +172,8 @@ static __always_inline void registers_return(void *registers)
 #endif
 }
 
-/* Changes the registers at a probe that has been moved into those at the place that it stands for.
+/*
+ * Changes the registers at a probe that has been moved into those at the place that it stands for.
  */
 static __always_inline void registers_put_back(void *ctx __attribute__((unused)),
 					       void *registers __attribute__((unused)))

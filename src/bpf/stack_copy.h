@@ -48,8 +48,10 @@ struct stack_copy {
 	struct stack_span spans[SPAN_COUNT]; /* the program's own, while it copies */
 };
 
-/* What does not fit a record goes through the ring before it, after a header with
- * RECORD_STACK_PAGE. */
+/*
+ * What does not fit a record goes through the ring before it, after a header with
+ * RECORD_STACK_PAGE.
+ */
 struct stack_page {
 	__u64 serial, address;
 	__u8 bytes[STACK_PIECE_SIZE];

@@ -88,7 +88,8 @@ static __always_inline void signal_stack_find(struct stack_copy *copy)
 	bpf_loop(SIGNAL_FRAME_DISTANCE_MAX / SIGNAL_FRAME_ALIGNMENT, signal_frame_try, &copy, 0);
 }
 
-/* On x86, Go keeps its `g` in the first word of thread-local storage. Other data fails the checks.
+/*
+ * On x86, Go keeps its `g` in the first word of thread-local storage. Other data fails the checks.
  */
 static __always_inline void goroutine_find(struct stack_copy *copy __attribute__((unused)))
 {

@@ -97,8 +97,10 @@ static struct shape shape_of(const struct type *type)
 	shape_add(&shape, type, 0, 0);
 	if (type_strip(type)->passing == PASSING_BY_VALUE)
 		shape.is_indirect = shape.is_doubtful = false;
-	/* gcc passes nothing for a large class with no data in it, and clang passes it as any
-	 * other. */
+	/*
+	 * gcc passes nothing for a large class with no data in it, and clang passes it as any
+	 * other.
+	 */
 	shape.is_doubtful |= !shape.count && shape.size > 16;
 	if (shape.is_indirect)
 		shape.is_unknown = shape.is_doubtful = false;

@@ -24,7 +24,8 @@ bool unit_marks_statements(Dwarf_Die *unit);
 /* The function or inlined copy, in `frame`, whose line a row is; or else `otherwise`. */
 Dwarf_Die row_owner(const struct row *row, Dwarf_Die *frame, const Dwarf_Die *otherwise);
 
-/* Of the places at which gcc marks a statement in one copy of a function, keeps one for each pass.
+/*
+ * Of the places at which gcc marks a statement in one copy of a function, keeps one for each pass.
  */
 void passes_choose(const struct row *statement, scope_vector *starts);
 

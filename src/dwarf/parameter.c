@@ -172,7 +172,8 @@ static const struct type *passed_prototype(struct scope *scope, const struct typ
 	return copy;
 }
 
-/* Before version 18, LLVM splits and misaligns an __int128 for which x86-64 has too few registers.
+/*
+ * Before version 18, LLVM splits and misaligns an __int128 for which x86-64 has too few registers.
  */
 static bool follows_spilled_int128(struct scope *scope, const struct type *prototype,
 				   uint32_t index)

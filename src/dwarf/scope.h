@@ -97,8 +97,10 @@ struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t l
 
 bool debug_has_source(struct debug *debug, const char *file);
 
-/* The same as debug_line() for the line that is `lines` after the start of each of `functions`,
- * within them. */
+/*
+ * The same as debug_line() for the line that is `lines` after the start of each of `functions`,
+ * within them.
+ */
 struct sonde_error *debug_relative_line(const scope_vector *functions, uint64_t lines,
 					const struct warnings *warnings, scope_vector *scopes);
 

@@ -269,8 +269,10 @@ static bool slot_find(struct scope *scope, Dwarf_Die *parameter, struct slot *sl
 			continue;
 		*slot = (struct slot){ base->atom - DW_OP_reg0, (int64_t)ops->number,
 				       count == 2 && ops[1].atom == DW_OP_deref };
-		/* A slot that is given for only a part of the function may serve other values too,
-		 * but rustc gives that of an address so even where it does not. */
+		/*
+		 * A slot that is given for only a part of the function may serve other values too,
+		 * but rustc gives that of an address so even where it does not.
+		 */
 		if (slot->holds_address
 			    ? ops->atom == DW_OP_fbreg || ops->atom == DW_OP_breg0 + slot->base
 			    : ops->atom == DW_OP_fbreg && count == 1 && !start)

@@ -76,7 +76,8 @@ struct variable {
 	enum errno_use errno_use;     /* of a result */
 	bool is_parameter;
 
-	/* DWARF gives only an offset in a file's thread-local block, and the variable as missing.
+	/*
+	 * DWARF gives only an offset in a file's thread-local block, and the variable as missing.
 	 */
 	bool is_thread_local;
 	uint64_t thread_offset;

@@ -1,5 +1,7 @@
-/* The buckets of a SHOW_HISTOGRAM, whose data is a count for each. Zeros at its end may be left
- * out. */
+/*
+ * The buckets of a SHOW_HISTOGRAM, whose data is a count for each. Zeros at its end may be left
+ * out.
+ */
 #pragma once
 
 #include "event/value.h"

@@ -74,8 +74,10 @@ enum show {
 	SHOW_SCRIPT, /* see script_shape.h */
 };
 
-/* As a flag, a name matches when the bits under `mask` (or, if that is 0, under `value`) equal
- * `value`. */
+/*
+ * As a flag, a name matches when the bits under `mask` (or, if that is 0, under `value`) equal
+ * `value`.
+ */
 struct name {
 	const char *text;
 	uint64_t value, mask;
@@ -177,7 +179,8 @@ struct schema {
 	const struct field *fields;
 	uint32_t field_count;
 	const char *predicate; /* the text of the probe's, or NULL */
-	/* Where functions share their code: all that may have been called, `name` first. Or NULL.
+	/*
+	 * Where functions share their code: all that may have been called, `name` first. Or NULL.
 	 */
 	const char *may_be;
 	const struct script_action *script_action; /* of a script's record; or NULL */

@@ -90,8 +90,10 @@ static struct sonde_error *instance_remove(const char *name)
 {
 	AUTO_FREE char *path = object_path(LEDGER_INSTANCE, name);
 
-	/* Triggers with variables keep an instance busy, and so does a file that was just closed
-	 * while a thread still polls it. */
+	/*
+	 * Triggers with variables keep an instance busy, and so does a file that was just closed
+	 * while a thread still polls it.
+	 */
 	for (int tries = 1; rmdir(path); tries++) {
 		if (errno != EBUSY || tries == BUSY_TRIES)
 			return error_errno(errno, "cannot remove instance %s", name);

@@ -16,8 +16,10 @@
 
 #define MULTI_RETURN 1
 
-/* struct bpf_link_info, with the members that older headers lack. A kernel that counts no misses
- * leaves zeros. */
+/*
+ * struct bpf_link_info, with the members that older headers lack. A kernel that counts no misses
+ * leaves zeros.
+ */
 struct link_report {
 	uint32_t type, id, program, unused;
 	union {

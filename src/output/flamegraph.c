@@ -1,4 +1,5 @@
-/* A profile as one HTML file: the page in flamegraph/, with its style, its script and the stacks.
+/*
+ * A profile as one HTML file: the page in flamegraph/, with its style, its script and the stacks.
  */
 #include "base/clock.h"
 #include "bpf/image.h"

@@ -56,7 +56,8 @@ static void title_write(struct writer *writer, struct view *view)
 			json_may_be(printer, text, schema->may_be);
 		if (kind_is_call(schema->kind) && schema->category)
 			put_literal(text, ",\"compat\":true");
-		/* A title with a stray byte is not kept, so that the printer counts it each time.
+		/*
+		 * A title with a stray byte is not kept, so that the printer counts it each time.
 		 */
 		if (printer->strays != strays)
 			return buffer_add(&writer->out, text->bytes, text->size);

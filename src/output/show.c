@@ -262,7 +262,8 @@ static void file_mode_show(struct buffer *out, const struct shape *shape, uint64
 	put_radix(out, bits & ACCESSPERMS, 3, false);
 }
 
-/* Names come in the order in which descriptors are shown, so the search starts at the last found.
+/*
+ * Names come in the order in which descriptors are shown, so the search starts at the last found.
  */
 struct value printer_descriptor(struct printer *printer, uint64_t fd)
 {

@@ -69,7 +69,8 @@ struct form {
 	enum transfer transfer;
 };
 
-/* `record` is any of the schema's. It tells which call one of i386's socketcall or ipc stands for.
+/*
+ * `record` is any of the schema's. It tells which call one of i386's socketcall or ipc stands for.
  */
 struct form *form_new(struct arena *arena, const struct view *view, const struct record *record,
 		      const struct strace_options *options);

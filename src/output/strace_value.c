@@ -407,7 +407,8 @@ static void time_show(struct notation *notation, struct buffer *out, struct valu
 	strace_date_comment(out, seconds, fraction, 9);
 }
 
-/* It may lie in the one arm that the struct has, as in bpf's. The elements of a list are no arms.
+/*
+ * It may lie in the one arm that the struct has, as in bpf's. The elements of a list are no arms.
  */
 static struct value given_member(struct notation *notation, const char *name)
 {

@@ -61,7 +61,8 @@ static bool field_may_be_short(const struct field *field)
 	       shape->show != SHOW_HEX && shape->show != SHOW_POINTER;
 }
 
-/* A list or a group that is whole may still lack an item, which only the masks tell a CTF reader.
+/*
+ * A list or a group that is whole may still lack an item, which only the masks tell a CTF reader.
  */
 static void brief_forms_find(struct form_test *test)
 {

@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "sources/syscalls/table/lookup.h"
 
-/* LTTng's name is the kernel's with `prefix` in place of `dropped`. The first row that fits holds.
+/*
+ * LTTng's name is the kernel's with `prefix` in place of `dropped`. The first row that fits holds.
  */
 static const struct {
 	const char *category, *pattern, *prefix, *dropped;

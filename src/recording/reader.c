@@ -354,7 +354,8 @@ static struct sonde_error *feed(struct reader *reader, struct sink *sink, struct
 			TRY(sink_gap(sink, reading.gap));
 		}
 	}
-	/* A call that never returned has lasted until the end, which may be long after any event.
+	/*
+	 * A call that never returned has lasted until the end, which may be long after any event.
 	 */
 	uint64_t end = ticked;
 

@@ -38,8 +38,10 @@ struct sonde_error *reader_open(const struct reader_options *options, struct rea
 void reader_free(struct reader *reader);
 DEFINE_CLEANUP(struct reader *, reader_free)
 
-/* Several recordings are put on one clock, by real time. The symbolizer answers from the
- * recordings. */
+/*
+ * Several recordings are put on one clock, by real time. The symbolizer answers from the
+ * recordings.
+ */
 const struct stream *reader_stream(const struct reader *reader);
 
 /* Those of all events that it can give, each once. */

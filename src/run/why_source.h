@@ -1,4 +1,5 @@
-/* Failed system calls with the kernel function in which each error began, as the source of a run.
+/*
+ * Failed system calls with the kernel function in which each error began, as the source of a run.
  */
 #pragma once
 

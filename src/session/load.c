@@ -34,7 +34,8 @@ const struct saved_setting saved_settings[] = {
 	{},
 };
 
-/* The readers of values note the first fault here and go on, so that their callers need not check.
+/*
+ * The readers of values note the first fault here and go on, so that their callers need not check.
  */
 struct session_reader {
 	struct arena *arena;

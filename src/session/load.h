@@ -1,4 +1,5 @@
-/* Reads the files of `lttng save`: a session becomes its options and the requests that rebuild it.
+/*
+ * Reads the files of `lttng save`: a session becomes its options and the requests that rebuild it.
  */
 #pragma once
 

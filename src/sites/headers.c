@@ -154,8 +154,10 @@ static struct sonde_error *headers_list(struct headers *headers)
 			return error_new(
 				ERROR_USAGE,
 				"C cannot include a header with a quote or a newline in its name");
-		/* cc would wait for a FIFO. A name that is not here may be one of the system's
-		 * headers. */
+		/*
+		 * cc would wait for a FIFO. A name that is not here may be one of the system's
+		 * headers.
+		 */
 		if (!access(*name, F_OK))
 			TRY(file_open_regular(AT_FDCWD, *name, &fd));
 		vector_push(&headers->names, *name);

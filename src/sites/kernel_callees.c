@@ -119,8 +119,10 @@ static void sites_make(struct callees *callees, struct kernel_code *code)
 		if (callee->choice != CALLEE_PROBED || callee->entry || next == sites.count)
 			continue;
 		callee->entry = callee->exit = sites.items[next];
-		/* Assembly, which BTF lacks, may only seem to have a hook. The list is slow to
-		 * read. */
+		/*
+		 * Assembly, which BTF lacks, may only seem to have a hook. The list is slow to
+		 * read.
+		 */
 		if (!callee->entry->point.btf_id && !clone_traits(callee->name) &&
 		    kernel_can_trace(kernel, function_of(code, callee)->symbol) == TRACEABLE_NO)
 			callee->choice = CALLEE_UNWANTED;

@@ -114,7 +114,8 @@ static bool stretch_forward(struct user_file *file, uint64_t address,
 		const uint8_t *bytes = code + (stretch->end - address);
 
 		stretch->emulated = x86_effect_of(bytes);
-		/* A USDT probe's nop may be followed by a long one, for kernels that prefer that.
+		/*
+		 * A USDT probe's nop may be followed by a long one, for kernels that prefer that.
 		 */
 		if (stretch->emulated.kind == X86_NOP && stretch->end == address) {
 			struct x86_effect next = x86_effect_of(bytes + 1);
@@ -126,7 +127,8 @@ static bool stretch_forward(struct user_file *file, uint64_t address,
 		}
 		if (is_stop(file, stretch->emulated.kind, rules))
 			return true;
-		/* A signal handler may overwrite the variables of a frame that has been given up.
+		/*
+		 * A signal handler may overwrite the variables of a frame that has been given up.
 		 */
 		if (!stretch_extend(file, stretch, stretch->emulated) || stretch->stack > 0)
 			break;

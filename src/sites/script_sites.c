@@ -1,4 +1,5 @@
-/* The sites that only scripts have: counters, raw tracepoints, iterators, and sonde's own events.
+/*
+ * The sites that only scripts have: counters, raw tracepoints, iterators, and sonde's own events.
  */
 #include <fnmatch.h>
 #include <linux/perf_event.h>

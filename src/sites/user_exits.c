@@ -81,7 +81,8 @@ static struct part *part_reach(struct search *search, const struct part *from,
 	return vector_push(&search->parts, part);
 }
 
-/* Has a probe see calls arrive at `address`, if a function starts there. Returns whether one does.
+/*
+ * Has a probe see calls arrive at `address`, if a function starts there. Returns whether one does.
  */
 static bool arrival_add(struct search *search, struct part *part, uint64_t address)
 {
@@ -94,7 +95,8 @@ static bool arrival_add(struct search *search, struct part *part, uint64_t addre
 	return part->entry;
 }
 
-/* Marks a jump that will pass an entry or an arrival, so that the call is not taken for a new one.
+/*
+ * Marks a jump that will pass an entry or an arrival, so that the call is not taken for a new one.
  */
 static struct sonde_error *jump_mark(struct search *search, const struct part *part,
 				     const struct instruction *jump, enum exit_kind kind)

@@ -278,7 +278,8 @@ static struct sonde_error *site_argument(struct site *base, uint32_t index, stru
 	return NULL;
 }
 
-/* Makes an operand fault for a call that is reported at its pointer jump, before it has a result.
+/*
+ * Makes an operand fault for a call that is reported at its pointer jump, before it has a result.
  */
 static const struct operand *unless_tail_call(struct user_site *site, const struct operand *value)
 {

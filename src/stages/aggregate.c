@@ -1,4 +1,5 @@
-/* Checks an aggregate for each schema as a probe's is checked for each site, and fills its table.
+/*
+ * Checks an aggregate for each schema as a probe's is checked for each site, and fills its table.
  */
 #include "stages/aggregate.h"
 

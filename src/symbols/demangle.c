@@ -124,8 +124,10 @@ const char *demangle(struct arena *arena, const char *symbol, bool parameters)
 
 		memmove(tag, rest, strlen(rest) + 1);
 	}
-	/* A suffix such as .cold or .resolver sets the code apart from the function, as it does in
-	 * C. */
+	/*
+	 * A suffix such as .cold or .resolver sets the code apart from the function, as it does in
+	 * C.
+	 */
 	return arena_printf(arena, "%s%s", out.text, out.is_rust ? "" : strchrnul(symbol, '.'));
 }
 
@@ -205,7 +207,8 @@ static bool may_match(const char *symbol, const char *typed)
 	       memmem(symbol, strlen(symbol), start, end - start);
 }
 
-/* Code that a compiler makes on a function's behalf has its symbol and a suffix, but not its calls.
+/*
+ * Code that a compiler makes on a function's behalf has its symbol and a suffix, but not its calls.
  */
 static bool is_helper(const char *symbol)
 {

@@ -361,7 +361,8 @@ static Dwarf_CFI *debug_cfi(struct elf_file *file)
 	return dwarf_getcfi(file->frames);
 }
 
-/* A linker leaves the rules of a discarded function at address 0, from where they may reach code.
+/*
+ * A linker leaves the rules of a discarded function at address 0, from where they may reach code.
  */
 static Dwarf_Frame *rules_find(const struct elf_file *file, Dwarf_CFI *cfi, uint64_t address)
 {

@@ -77,7 +77,8 @@ bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *of
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_is_code(const struct elf_file *file, uint64_t address);
 
-/* What is loaded at an address. Both fail unless all of it is in the file; a chunk stays with it.
+/*
+ * What is loaded at an address. Both fail unless all of it is in the file; a chunk stays with it.
  */
 bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
 Elf_Data *elf_file_chunk(struct elf_file *file, uint64_t address, uint64_t size, Elf_Type type);

@@ -6,7 +6,8 @@
 #define COMPRESSION_ZSTD 2 /* which older headers do not name */
 #define UNPACKED_SIZE_MAX (8ULL << 30)
 
-/* Leaves the section as libelf's own elf_compress() would: with plain data, and without its flag.
+/*
+ * Leaves the section as libelf's own elf_compress() would: with plain data, and without its flag.
  */
 static bool section_unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
 {

@@ -160,8 +160,10 @@ static struct frame_layout prologue_read(struct elf_file *file, uint64_t start, 
 		reached += instruction->size;
 		size += effect.growth;
 
-		/* On arm64, a call overwrites the return address, and nothing says where it is
-		 * kept. */
+		/*
+		 * On arm64, a call overwrites the return address, and nothing says where it is
+		 * kept.
+		 */
 		bool goes_on =
 			instruction->flow == FLOW_NEXT || instruction->flow == FLOW_BRANCH ||
 			(is_in_call && reached > address && file->header.e_machine != EM_AARCH64);
@@ -250,7 +252,8 @@ static bool path_follow(struct elf_file *file, struct path path, const struct sy
 		path.follows_call = flow == FLOW_CALL;
 		path.calls += path.follows_call;
 
-		/* A jump through a slot is a call of another file's function, made in last place.
+		/*
+		 * A jump through a slot is a call of another file's function, made in last place.
 		 */
 		if (flow == FLOW_RETURN ||
 		    (flow == FLOW_INDIRECT && instruction_stub_slot(file, instruction->address))) {
@@ -358,7 +361,8 @@ bool frame_code_follows_call(struct elf_file *file, uint64_t address)
 	return false;
 }
 
-/* glibc's trampoline on x86-64 starts with `mov %rbx, %rsp`, to find the context that comes next.
+/*
+ * glibc's trampoline on x86-64 starts with `mov %rbx, %rsp`, to find the context that comes next.
  */
 bool frame_code_starts_fiber(struct elf_file *file, uint64_t address)
 {

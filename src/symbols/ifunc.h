@@ -1,5 +1,7 @@
-/* Which code a call of an indirect function (STT_GNU_IFUNC) runs. No resolver of a stranger's is
- * run. */
+/*
+ * Which code a call of an indirect function (STT_GNU_IFUNC) runs. No resolver of a stranger's is
+ * run.
+ */
 #pragma once
 
 #include "symbols/instructions.h"

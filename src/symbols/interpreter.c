@@ -1,4 +1,5 @@
-/* Follows a program to its interpreters, by the rules of the kernel's binfmt_script and binfmt_elf.
+/*
+ * Follows a program to its interpreters, by the rules of the kernel's binfmt_script and binfmt_elf.
  */
 #include "symbols/interpreter.h"
 

@@ -13,8 +13,10 @@ bool kernel_image_slide(struct elf_file *image, const struct kallsyms *kallsyms,
 /* The build id among the notes that the kernel lists for itself or a module, or NULL. */
 const void *kernel_build_id_find(const struct buffer *notes, size_t *size);
 
-/* kernel_module.c: a loaded module's file, whose DWARF has the module's run-time addresses; or
- * NULL. */
+/*
+ * kernel_module.c: a loaded module's file, whose DWARF has the module's run-time addresses; or
+ * NULL.
+ */
 struct elf_file *kernel_module_open(const char *module);
 
 /* The same while events wait: a file that would take long to link is left, with a warning. */

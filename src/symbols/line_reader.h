@@ -7,7 +7,8 @@
 struct line_index;
 
 struct line_reader {
-	/* `data` is `code` or its debug file, and both must outlive the result. NULL if it fails.
+	/*
+	 * `data` is `code` or its debug file, and both must outlive the result. NULL if it fails.
 	 */
 	struct line_index *(*open)(struct elf_file *code, struct elf_file *data,
 				   const struct warnings *warnings);

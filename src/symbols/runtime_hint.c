@@ -101,7 +101,8 @@ void runtime_hints_tell(struct runtime_hints *hints, struct spaces *spaces, uint
 		if (!suspicion->pid || suspicion->is_told || time < suspicion->time + GRACE)
 			continue;
 
-		/* A map that Java wrote as it ended came too late for the frames that were shown.
+		/*
+		 * A map that Java wrote as it ended came too late for the frames that were shown.
 		 */
 		suspicion->is_told = hint >= HINT_JAVA_MAP || !has_map(spaces, suspicion);
 		suspicion->pid = 0;

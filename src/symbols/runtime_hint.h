@@ -34,7 +34,8 @@ void runtime_hints_note_python(struct runtime_hints *hints, const struct space *
 /* Whether a function is the interpreter's loop in a Python that can name its frames. */
 bool runtime_is_python_loop(struct elf_file *file, const char *symbol);
 
-/* Tells what is still so a moment after it was noted, since a runtime writes no map as it starts.
+/*
+ * Tells what is still so a moment after it was noted, since a runtime writes no map as it starts.
  */
 void runtime_hints_tell(struct runtime_hints *hints, struct spaces *spaces, uint64_t time,
 			const struct warnings *warnings);

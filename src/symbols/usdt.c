@@ -121,8 +121,10 @@ static bool x86_register_parse(const char **text, int *number, bool *is_high_byt
 	return false;
 }
 
-/* operand = "$" sum | register | [ "%fs:" ] sum [ "(" [ register ] [ "," register [ "," scale ] ]
- * ")" ] */
+/*
+ * operand = "$" sum | register | [ "%fs:" ] sum [ "(" [ register ] [ "," register [ "," scale ] ]
+ * ")" ]
+ */
 static bool x86_parse(struct arena *arena, const char *text, struct usdt_argument *argument)
 {
 	bool unused;

@@ -130,8 +130,10 @@ static bool operand_take(struct decoder *decoder)
 		return true;
 	if (index != SP)
 		return false;
-	/* With no base it is relative to the program counter, or after an index byte to the
-	 * segment. */
+	/*
+	 * With no base it is relative to the program counter, or after an index byte to the
+	 * segment.
+	 */
 	if (!has_base || decoder->is_thread_local)
 		return !has_base && has_index_byte == decoder->is_thread_local;
 	decoder->effect.reads_frame = decoder->rm == BP;

@@ -79,7 +79,8 @@ struct source_cost {
 struct source_ops {
 	/* The schema of the records that carry this `event`. */
 	const struct schema *(*schema)(struct source *source, uint16_t event);
-	/* Makes a record of what a program sent with only its head, in `room` of RECORD_SIZE_MAX.
+	/*
+	 * Makes a record of what a program sent with only its head, in `room` of RECORD_SIZE_MAX.
 	 */
 	const struct record *(*expand)(struct source *source, const struct record *head,
 				       struct record *room);
@@ -94,7 +95,8 @@ struct source_ops {
 	struct sonde_error *(*start)(struct source *source);
 	/* Comes with every tick, for tables that are printed at intervals. */
 	struct sonde_error *(*tick)(struct source *source, struct sink *sink, uint64_t time);
-	/* Fills in, by cause, how many events were lost so far that record_lost() has not counted.
+	/*
+	 * Fills in, by cause, how many events were lost so far that record_lost() has not counted.
 	 */
 	void (*missed)(struct source *source, uint64_t counts[LOST_CAUSES]);
 	/* For a source that may be taken off when it costs too much; see overhead.h. */
@@ -179,8 +181,10 @@ void tracer_gap(struct tracer *tracer, struct gap gap, const char *format, ...) 
 /* No event is kept before this. Starts the sink, which stays the caller's, then the command. */
 struct sonde_error *tracer_start(struct tracer *tracer, struct sink *sink);
 
-/* Waits for events, at most `timeout_ms` and less if a signal comes, and delivers those that are
- * due. */
+/*
+ * Waits for events, at most `timeout_ms` and less if a signal comes, and delivers those that are
+ * due.
+ */
 struct sonde_error *tracer_poll(struct tracer *tracer, int timeout_ms);
 
 /* Delivers all that the rings hold. For `begin` and `end`, when nothing else is writing. */

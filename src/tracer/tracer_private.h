@@ -51,7 +51,8 @@ static inline volatile struct state *tracer_state(const struct tracer *tracer)
 	return tracer->watch.state.memory;
 }
 
-/* Reports, if there are any, that these CPUs have come online since then, and what that has cost.
+/*
+ * Reports, if there are any, that these CPUs have come online since then, and what that has cost.
  */
 void tracer_cpus_gap(struct tracer *tracer, const id_vector *cpus, uint64_t since,
 		     const char *cost);

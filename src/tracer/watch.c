@@ -460,7 +460,8 @@ struct sonde_error *watch_start(struct tracer *tracer)
 	return subjects_follow(tracer);
 }
 
-/* Where programs can be preempted, the kernel skips one whose last run on that CPU has not ended.
+/*
+ * Where programs can be preempted, the kernel skips one whose last run on that CPU has not ended.
  */
 void watch_finish(struct tracer *tracer)
 {

@@ -22,8 +22,10 @@ enum container_kind {
 enum measure {
 	MEASURE_COUNT, /* `extent` is the number of elements */
 	MEASURE_END,   /* it points past the last */
-	/* It is the number if the object's lowest bit is set. Otherwise the rest of the first byte
-	 * is, and the elements follow that byte. */
+	/*
+	 * It is the number if the object's lowest bit is set. Otherwise the rest of the first byte
+	 * is, and the elements follow that byte.
+	 */
 	MEASURE_COUNT_OR_INSIDE,
 };
 

@@ -125,8 +125,10 @@ uint64_t type_size(const struct type *type);
  */
 bool type_member_find(const struct type *type, const char *name, struct type_member *found);
 
-/* How `whole` names a member that it has from `base`: as `Base::name` if another hides or rivals
- * it. */
+/*
+ * How `whole` names a member that it has from `base`: as `Base::name` if another hides or rivals
+ * it.
+ */
 const char *type_member_label(struct arena *arena, const struct type *whole,
 			      const struct type *base, const struct type_member *member);
 

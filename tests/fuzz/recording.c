@@ -1,5 +1,7 @@
-/* Fuzzes the reader of recordings, and the sinks behind it. An input is a catalog, a NUL and a
- * stream. */
+/*
+ * Fuzzes the reader of recordings, and the sinks behind it. An input is a catalog, a NUL and a
+ * stream.
+ */
 #include <fcntl.h>
 #include <sys/stat.h>
 

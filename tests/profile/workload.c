@@ -104,7 +104,8 @@ int main(int argc, char **argv)
 		for (int i = 0; i < 10; i++)
 			heavy(first * 100), light(second * 100);
 	} else if (!strcmp(argv[1], "shares")) {
-		/* Each millisecond is drawn by lot, so no load on the machine can favour one side.
+		/*
+		 * Each millisecond is drawn by lot, so no load on the machine can favour one side.
 		 */
 		while (microseconds(CLOCK_THREAD_CPUTIME_ID) < second * 1000)
 			(random() % 100 < first ? heavy : light)(1000);

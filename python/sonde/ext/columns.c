@@ -225,8 +225,10 @@ static inline bool object_add(struct column *column, size_t row, struct printer 
 		if (!object)
 			return false;
 		Py_XSETREF(column->last, object);
-		/* Lists and dicts can be changed, and an address has another name in another
-		 * process. */
+		/*
+		 * Lists and dicts can be changed, and an address has another name in another
+		 * process.
+		 */
 		column->last_shape =
 			PyList_Check(object) || PyDict_Check(object) || show == SHOW_USER_SYMBOL
 				? NULL

@@ -145,8 +145,10 @@ static struct sonde_error *instance_make(const char *name, bool tracing_on)
 		error = error_errno(errno, "cannot make %s", path);
 	ledger_settle(&owned, LEDGER_INSTANCE, name, !error);
 	TRY(error);
-	/* The default clock can differ between CPUs, which reorders the events of a task that
-	 * moves. */
+	/*
+	 * The default clock can differ between CPUs, which reorders the events of a task that
+	 * moves.
+	 */
 	TRY(instance_write(NULL, clock, O_TRUNC, "mono"));
 	return flag_write(NULL, file, tracing_on);
 }

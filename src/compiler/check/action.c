@@ -1,4 +1,5 @@
-/* Checks what goes into a record: makes the fields of its schema, and the statement that fills it.
+/*
+ * Checks what goes into a record: makes the fields of its schema, and the statement that fills it.
  */
 #include <string.h>
 
@@ -218,7 +219,8 @@ uint32_t action_stack_keys(const struct syntax *syntax)
 	return extras;
 }
 
-/* Cells stay small, since every key has them on every CPU. Percentiles of one value share theirs.
+/*
+ * Cells stay small, since every key has them on every CPU. Percentiles of one value share theirs.
  */
 static void column_place(struct fields *list, uint32_t index)
 {

@@ -175,7 +175,8 @@ static void parts_survey(const struct type *type, bool in_array, struct survey *
 
 		survey->has_containers = false;
 		parts_survey(type_target(type), true, survey);
-		/* An array of containers is printed element by element, and each counts as a few.
+		/*
+		 * An array of containers is printed element by element, and each counts as a few.
 		 */
 		if (survey->has_containers)
 			survey->parts += 4 * MIN(type->length, GROUP_PARTS_MAX);
@@ -286,7 +287,8 @@ static struct sonde_error *member_add(struct checker *checker, const struct type
 	if (!member.name || (!type_size(member.type) && !is_unit))
 		return NULL;
 	if (kind_of(whole->type) == TYPE_ARRAY) {
-		/* The elements must all come out with one shape, so none gets what another leaves.
+		/*
+		 * The elements must all come out with one shape, so none gets what another leaves.
 		 */
 		struct budget own = { budget->parts, object->element_spare, budget->depth };
 

@@ -1,4 +1,5 @@
-/* Decides how a library's container gets into a record: as the text or the elements that it holds.
+/*
+ * Decides how a library's container gets into a record: as the text or the elements that it holds.
  */
 #include "compiler/check/containers.h"
 

@@ -1,4 +1,5 @@
-/* Decides how an interface of Go gets into a record, by the type that it has when the probe fires.
+/*
+ * Decides how an interface of Go gets into a record, by the type that it has when the probe fires.
  */
 #include <string.h>
 
@@ -208,7 +209,8 @@ bool go_error_to_text(struct checker *checker, struct typed *typed, uint32_t lim
 	return true;
 }
 
-/* A type that reflection or a plugin has made counts its name from elsewhere, so that is a fault.
+/*
+ * A type that reflection or a plugin has made counts its name from elsewhere, so that is a fault.
  */
 static struct typed name_describe(const struct interface *it, const struct expr *types_end)
 {

@@ -114,7 +114,8 @@ struct sonde_error *routine_add(struct checker *checker, const struct statement 
 			statement.uses |= call.arguments[i].value->uses;
 		if (call.arguments[i].kind == ARGUMENT_CONTEXT)
 			statement.uses |= USE_CONTEXT;
-		/* Routines index what they are given, which the verifier allows in scratch memory.
+		/*
+		 * Routines index what they are given, which the verifier allows in scratch memory.
 		 */
 		if (call.arguments[i].kind == ARGUMENT_PLACE)
 			statement.uses |= USE_VARIABLES | USE_LOCALS;

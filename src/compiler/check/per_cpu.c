@@ -1,5 +1,7 @@
-/* Checks the functions that reach one CPU's copy of the kernel's per-CPU data, by the kernel's
- * names. */
+/*
+ * Checks the functions that reach one CPU's copy of the kernel's per-CPU data, by the kernel's
+ * names.
+ */
 #include <bpf/libbpf.h>
 
 #include "compiler/check/check.h"
@@ -15,8 +17,10 @@ static struct sonde_error *kernel_need(struct checker *checker, struct kernel **
 	return kernel_symbols(*kernel, &kallsyms);
 }
 
-/* The CPU is the call's second argument, or else the one that fires. One that does not exist
- * faults. */
+/*
+ * The CPU is the call's second argument, or else the one that fires. One that does not exist
+ * faults.
+ */
 static struct sonde_error *copy_address(struct checker *checker, const struct node *call,
 					const struct expr **address)
 {

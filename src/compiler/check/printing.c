@@ -22,7 +22,8 @@ static struct sonde_error *text_describe(struct checker *checker, struct typed *
 				  MAX(checker_string_size(checker), MIN(own, LOCALS_SIZE_MAX))));
 	if (value->shape->kind == SHAPE_STRING)
 		value->shape = text_shape(checker, is_literal ? SCRIPT_LITERAL : SCRIPT_TEXT);
-	/* The header has the thread's name, so the slot leads there and the record needs no tail.
+	/*
+	 * The header has the thread's name, so the slot leads there and the record needs no tail.
 	 */
 	if (capture_is_comm(&value->capture))
 		value->capture = (struct capture){

@@ -1,4 +1,5 @@
-/* A script, compiled as far as possible without the kernel: probes, and the maps that they share.
+/*
+ * A script, compiled as far as possible without the kernel: probes, and the maps that they share.
  */
 #pragma once
 
@@ -20,7 +21,8 @@ struct script_map {
 	const struct type *key, *value; /* NULL until they are known */
 	const struct shape *key_shape, *value_shape;
 
-	/* With these, each CPU has its own row of cells for a key, and `value` is what they take.
+	/*
+	 * With these, each CPU has its own row of cells for a key, and `value` is what they take.
 	 */
 	struct map_column *columns;
 	uint32_t column_count;

@@ -62,8 +62,10 @@ enum call_argument_kind {
 	ARGUMENT_BINDING, /* the address `place` bytes into the data `name` */
 	ARGUMENT_EXTRAS,  /* the extras `place`, with the flags that say where a stack starts */
 
-	/* The traced function's parameter number `place`, from 0, with its type for the verifier.
-	   Only a trampoline has that, and elsewhere the call is left out. */
+	/*
+	 * The traced function's parameter number `place`, from 0, with its type for the verifier.
+	 * Only a trampoline has that, and elsewhere the call is left out.
+	 */
 	ARGUMENT_PARAMETER,
 };
 

@@ -150,8 +150,10 @@ static struct sonde_error *local_define(struct checker *checker, const struct to
 	if (!initial && *local.type)
 		statement_add(&checker->make, &code, STATEMENT_ZERO, local.place,
 			      .size = stored_size(*local.type));
-	/* Even after an error, so that its later uses wait for its type and are no errors
-	 * themselves. */
+	/*
+	 * Even after an error, so that its later uses wait for its type and are no errors
+	 * themselves.
+	 */
 	checker->locals_used = end;
 	local_declare(checker, local);
 	statement_add(&checker->make, &code, STATEMENT_BLOCK, .uses = USE_VARIABLES);

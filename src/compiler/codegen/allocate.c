@@ -49,7 +49,8 @@ static void intervals_find(const struct ir *ir, struct interval *intervals)
 			interval_touch(intervals, instruction->operands[i], at, last_call);
 		}
 		interval_touch(intervals, instruction->result, at, last_call);
-		/* Later arguments arrive in R3 to R5, so none of them may be moved to one of those.
+		/*
+		 * Later arguments arrive in R3 to R5, so none of them may be moved to one of those.
 		 */
 		if (instruction->op == IR_ARGUMENT && instruction->code)
 			intervals[instruction->result.number].crosses_call = true;

@@ -1,5 +1,7 @@
-/* Generates a probe's BPF programs. They call the routines of bpf/probe.bpf.c for all that is
- * fixed. */
+/*
+ * Generates a probe's BPF programs. They call the routines of bpf/probe.bpf.c for all that is
+ * fixed.
+ */
 #pragma once
 
 #include "bpf/code.h"

@@ -241,7 +241,8 @@ uint32_t generator_context_flags(const struct generator *gen)
 }
 
 /* Where a function has no frame, a stack needs help to find its caller. */
-/* Inside a function, unwind rules may name any register. At its ends they need only its caller's.
+/*
+ * Inside a function, unwind rules may name any register. At its ends they need only its caller's.
  */
 static uint64_t registers_for_unwinding(const struct site *site)
 {
@@ -286,7 +287,8 @@ static struct ir_value event_id_generate(struct generator *gen, uint32_t output)
 			 output);
 }
 
-/* A record with a fault is made again at a call's exit, or shows nothing in that field, or says so.
+/*
+ * A record with a fault is made again at a call's exit, or shows nothing in that field, or says so.
  */
 static void faults_generate(struct generator *gen, struct ir_value record,
 			    const struct statement *statement)

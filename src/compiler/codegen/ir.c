@@ -138,7 +138,8 @@ void ir_jump(struct ir *ir, ir_label label)
 	ir->is_unreachable = true;
 }
 
-/* A label that nothing has used is kept too where it can be reached, as a jump may come back to it.
+/*
+ * A label that nothing has used is kept too where it can be reached, as a jump may come back to it.
  */
 void ir_place(struct ir *ir, ir_label label)
 {

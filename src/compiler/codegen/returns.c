@@ -185,7 +185,8 @@ struct ir_value generate_exit_extras(struct generator *gen, uint32_t extras)
 	struct ir_value all = ir_register(ir);
 	ir_label done = ir_label_new(ir);
 
-	/* Only where the stack pointer is the entry's is the return address where the call left it.
+	/*
+	 * Only where the stack pointer is the entry's is the return address where the call left it.
 	 */
 	ir_move(ir, all, ir_constant(extras));
 	ir_branch(ir, BPF_JNE, generate_cookie_part(gen, EXIT_FRAME_SHIFT, 16, false),

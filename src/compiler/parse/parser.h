@@ -1,5 +1,7 @@
-/* What the parsers of probes, filters and scripts share: a cursor over tokens, types and
- * expressions. */
+/*
+ * What the parsers of probes, filters and scripts share: a cursor over tokens, types and
+ * expressions.
+ */
 #pragma once
 
 #include <string.h>

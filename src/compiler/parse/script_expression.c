@@ -164,7 +164,8 @@ static struct sonde_error *record_parse(struct parser *parser, struct node *node
 	return parser_expect(parser, ")");
 }
 
-/* parenthesised = "(" ( record | expression { "," expression } [ "," ] ")" ); a comma makes a tuple
+/*
+ * parenthesised = "(" ( record | expression { "," expression } [ "," ] ")" ); a comma makes a tuple
  */
 static struct sonde_error *parenthesised_parse(struct parser *parser, const struct node **out)
 {
@@ -231,8 +232,10 @@ static const struct query *query_find(const struct token *token)
 	return NULL;
 }
 
-/* query = ( "sizeof" | "typeinfo" | "typeof" ) "(" type-operand ")" | "offsetof" "(" type-operand
- * "," members ")" */
+/*
+ * query = ( "sizeof" | "typeinfo" | "typeof" ) "(" type-operand ")" | "offsetof" "(" type-operand
+ * "," members ")"
+ */
 static struct sonde_error *query_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token++;

@@ -69,8 +69,10 @@ static struct sonde_error *unroll_parse(struct parser *parser, const struct node
 			 out);
 }
 
-/* for = "for" ( "(" turns ")" | turns ) block; turns = variable ":" ( map | expression ".."
- * expression ) */
+/*
+ * for = "for" ( "(" turns ")" | turns ) block; turns = variable ":" ( map | expression ".."
+ * expression )
+ */
 static struct sonde_error *for_parse(struct parser *parser, const struct node **out)
 {
 	const struct token *first = parser->token++;
@@ -133,7 +135,8 @@ static const struct keyword {
 	{ NULL, .parse = script_assignment_parse },
 };
 
-/* statement = block | if | while | for | unroll | ( let | jump | assignment ) ( ";" | before "}" )
+/*
+ * statement = block | if | while | for | unroll | ( let | jump | assignment ) ( ";" | before "}" )
  */
 static struct sonde_error *statement_parse(struct parser *parser, const struct node **out)
 {

@@ -104,7 +104,8 @@ bool cast_ahead(const struct parser *parser)
 	       (token_is(next, "*") || token_is(next, "&") || token_is(next, "-"));
 }
 
-/* base-type = "typeof" "(" type-operand ")" | "string" | "int8" | ... | one of C's, with its stars
+/*
+ * base-type = "typeof" "(" type-operand ")" | "string" | "int8" | ... | one of C's, with its stars
  */
 struct sonde_error *base_type_parse(struct parser *parser, struct type_name *type)
 {

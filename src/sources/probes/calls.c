@@ -1,4 +1,5 @@
-/* Attaches a `sys` probe: as programs of its own, or as the filter of the capture of whole calls.
+/*
+ * Attaches a `sys` probe: as programs of its own, or as the filter of the capture of whole calls.
  */
 #include <linux/btf.h>
 

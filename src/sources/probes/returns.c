@@ -52,7 +52,8 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 						exit_cookie(source->probe, events[i], exit)));
 		}
 	}
-	/* One file at a time. At one instruction the newest probe runs first, so the order stays.
+	/*
+	 * One file at a time. At one instruction the newest probe runs first, so the order stays.
 	 */
 	while (left.count) {
 		const char *path = left.items->point.path;

@@ -83,7 +83,8 @@ static void exit_notice(struct script_source *source)
 		tracer_quit(source->tracer, (uint8_t)control_of(source)->status);
 }
 
-/* Runs the probes of a kind in the script's order, each with its actions, until one calls exit().
+/*
+ * Runs the probes of a kind in the script's order, each with its actions, until one calls exit().
  */
 static struct sonde_error *probes_call(struct script_source *source, enum target_kind kind)
 {

@@ -5,7 +5,8 @@
 #include "output/script_output.h"
 #include "sources/probes/probes.h"
 
-/* Fails if the code of one of its probes cannot be generated. Appends it, unless `listing` is NULL.
+/*
+ * Fails if the code of one of its probes cannot be generated. Appends it, unless `listing` is NULL.
  */
 struct sonde_error *script_generate(const struct script *script, struct buffer *listing);
 
@@ -18,7 +19,8 @@ struct script_source;
 struct sonde_error *script_attach(const struct script *script, struct tracer *tracer,
 				  bool only_attaches, struct script_source **source);
 
-/* The sink that the tracer must be started with. It carries out the script's actions, and prints.
+/*
+ * The sink that the tracer must be started with. It carries out the script's actions, and prints.
  */
 struct sink *script_sink_new(struct script_source *source, struct destination destination,
 			     struct script_style style);

@@ -63,7 +63,8 @@ static void signals_take(struct script_clock *clock)
 	}
 }
 
-/* A tick that comes late is still run, so an interval fires once for each period that has passed.
+/*
+ * A tick that comes late is still run, so an interval fires once for each period that has passed.
  */
 static void *clock_run(void *context)
 {

@@ -266,8 +266,10 @@ static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 	counts[LOST_RETURN_MISSED] =
 		MAX(source->returns_missed,
 		    probe_counter_total(source, COUNTER_UNRETURNED) + source->abandoned);
-	/* A tree finds the return that a chain of tail calls shares, and marks a call that has
-	 * none. */
+	/*
+	 * A tree finds the return that a chain of tail calls shares, and marks a call that has
+	 * none.
+	 */
 	if (source->probe->options.tree.role && source->probe->target.library)
 		counts[LOST_RETURN_MISSED] = 0;
 	counts[LOST_TABLE_FULL] = probe_counter_total(source, COUNTER_TABLE_MISSES);
@@ -350,7 +352,8 @@ static struct sonde_error *probe_finish(struct source *base, struct sink *sink)
 	if (!source->state->fired && !source->capture && !source->options.expects_silence)
 		warn_user(warnings, "%s never fired%s", name, silence_hint(source->probe));
 	counters_warn(source, name);
-	/* As with losses, a run that ended because it had all the events that it wanted lacks none.
+	/*
+	 * As with losses, a run that ended because it had all the events that it wanted lacks none.
 	 */
 	if (source->closed_namesakes && !sink_done(sink))
 		tracer_gap(source->tracer, (struct gap){ .cause = "not_attached" },

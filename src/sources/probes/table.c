@@ -39,7 +39,8 @@ struct aggregate *aggregate_new(const struct probe *probe, struct symbolizer *sy
 		struct probe_event *first = map_get_string(&names, name) ?: event;
 
 		map_put_string(&names, name, first);
-		/* Buckets and masks depend on a value's sign, which may differ between two sites.
+		/*
+		 * Buckets and masks depend on a value's sign, which may differ between two sites.
 		 */
 		for (uint32_t i = 0; i < event->column_count; i++) {
 			if (!column_same(&event->columns[i], &first->columns[i]))

@@ -59,7 +59,8 @@ struct sonde_error *waits_join(struct profiler *profiler, struct sink *sink,
 /* Starts a wait for each thread that is asleep. */
 struct sonde_error *waits_begin(struct profiler *profiler, uint64_t time);
 
-/* While the programs are still attached: ends the waits that are under way, and takes their stacks.
+/*
+ * While the programs are still attached: ends the waits that are under way, and takes their stacks.
  */
 struct sonde_error *waits_end(struct profiler *profiler, uint64_t time);
 

@@ -130,7 +130,8 @@ static struct sonde_error *thread_survey(struct round *round, const struct sleep
 
 	if (is_unseen && !note.since)
 		return survey->claims && !ends ? call_claim(round, thread) : NULL;
-	/* Until the stream has reached the call, earlier events of its thread may be on their way.
+	/*
+	 * Until the stream has reached the call, earlier events of its thread may be on their way.
 	 */
 	if (round->pass == PASS_START || survey->only_failures || note.since > round->time)
 		return NULL;
@@ -189,7 +190,8 @@ static struct sonde_error *round_run(struct round *round)
 
 struct sonde_error *survey_start(struct syscall_source *source)
 {
-	/* A filter leaves no trace of what it rejects, so it shows an unseen call only if claimed.
+	/*
+	 * A filter leaves no trace of what it rejects, so it shows an unseen call only if claimed.
 	 */
 	if (!source->survey.claims || !source->survey.judge)
 		return NULL;

@@ -1,4 +1,5 @@
-/* Tells who has the other end of a thread's pipe or local socket, or the file lock that it wants.
+/*
+ * Tells who has the other end of a thread's pipe or local socket, or the file lock that it wants.
  */
 #include <fcntl.h>
 #include <linux/btf.h>
@@ -101,7 +102,8 @@ void flock_wait_find(struct look *look, struct thread *thread)
 		thread->wait = wait;
 }
 
-/* i386 packs struct flock, whose offsets have 32 bits for F_SETLKW and 64 for the other commands.
+/*
+ * i386 packs struct flock, whose offsets have 32 bits for F_SETLKW and 64 for the other commands.
  */
 static bool request_read(const struct look *look, const struct thread *thread, int command,
 			 struct flock *request)
@@ -124,7 +126,8 @@ static bool request_read(const struct look *look, const struct thread *thread, i
 	return true;
 }
 
-/* Parses what follows the number in a line of /proc/locks: "POSIX ADVISORY READ 7 08:01:9 0 EOF".
+/*
+ * Parses what follows the number in a line of /proc/locks: "POSIX ADVISORY READ 7 08:01:9 0 EOF".
  */
 static bool lock_parse(const char *line, struct file_lock *lock)
 {

@@ -51,7 +51,8 @@ struct wait {
 	id_vector pids;
 	bool is_open; /* somebody else could end the wait too */
 
-	/* A file whose other users are still to be found; they have `mode`, or a conflicting lock.
+	/*
+	 * A file whose other users are still to be found; they have `mode`, or a conflicting lock.
 	 */
 	uint64_t inode, file;
 	uint32_t mode;

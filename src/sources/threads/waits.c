@@ -45,7 +45,8 @@ static void wait_find(struct look *look, struct thread *thread)
 	for (size_t i = 0; i < ARRAY_SIZE(finders); i++)
 		if (!strcmp(call, finders[i].call))
 			finders[i].find(look, thread);
-	/* The finders of futexes read the word again. Of other calls, nobody knows what came since.
+	/*
+	 * The finders of futexes read the word again. Of other calls, nobody knows what came since.
 	 */
 	thread->wait.is_open |= thread->is_interrupted && !thread->wait.owner;
 }

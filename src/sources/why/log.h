@@ -1,4 +1,5 @@
-/* The log of what kernel functions have returned during one system call. Both sides include this.
+/*
+ * The log of what kernel functions have returned during one system call. Both sides include this.
  */
 #pragma once
 

@@ -181,7 +181,8 @@ void reach_close(struct reach *reach)
 	*reach = (struct reach){};
 }
 
-/* Where the hooks of security modules are kept in lists, their names tell them better than types.
+/*
+ * Where the hooks of security modules are kept in lists, their names tell them better than types.
  */
 static void hooks_find(struct reach *reach, const char *hook, suspect_vector *found)
 {
@@ -227,7 +228,8 @@ static bool call_passes_error(struct reach *reach, const struct kernel_call *cal
 	const struct result_fate *fate = result_follow(reach->flow, call->next, error);
 	const struct suspect *callee = suspect_of(reach, call->callee);
 
-	/* A file's name is handed on without a look, and some functions are made to take an error.
+	/*
+	 * A file's name is handed on without a look, and some functions are made to take an error.
 	 */
 	for (unsigned i = 0; callee && i < fate->handover_count; i++) {
 		const struct suspect *taker = suspect_at(reach, fate->handovers[i].callee);

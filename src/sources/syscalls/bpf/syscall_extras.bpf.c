@@ -1,4 +1,5 @@
-/* Adds contexts and stacks to a call's entry, which may be emitted at its exit, and to that exit.
+/*
+ * Adds contexts and stacks to a call's entry, which may be emitted at its exit, and to that exit.
  */
 #include "bpf/record.h"
 #include "sources/syscalls/bpf/syscall_work.h"

@@ -285,7 +285,8 @@ VERIFIED_ONCE(0) int put_some_member_paths(struct workspace *work)
 	return VALUE_ABSENT;
 }
 
-/* The files of the descriptors inside `count` units of the step. It is cut if any may be missing.
+/*
+ * The files of the descriptors inside `count` units of the step. It is cut if any may be missing.
  */
 VERIFIED_ONCE(3)
 int put_member_paths(struct workspace *work, __u32 number, __u64 address, __u64 count)

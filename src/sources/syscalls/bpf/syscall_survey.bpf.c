@@ -1,4 +1,5 @@
-/* Tells what a source knows of the call that a thread sleeps in, and claims calls that it missed.
+/*
+ * Tells what a source knows of the call that a thread sleeps in, and claims calls that it missed.
  */
 #include "sources/syscalls/bpf/syscall_survey.h"
 #include "bpf/probe.h"

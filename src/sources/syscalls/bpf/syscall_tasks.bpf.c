@@ -31,8 +31,10 @@ static __always_inline bool queued_info_read(struct raw_signal *signal, __u64 qu
 
 #pragma nounroll
 	for (int i = 0; i < QUEUED_SIGNALS_MAX; i++) {
-		/* Both the queue and its entries start with their list_head, whose second is
-		 * `prev`. */
+		/*
+		 * Both the queue and its entries start with their list_head, whose second is
+		 * `prev`.
+		 */
 		entry = KERNEL_READ(__u64, entry, sizeof(__u64));
 		if (entry == queue)
 			break;

@@ -16,7 +16,8 @@ static __always_inline __u64 step_given(struct workspace *work, const struct cap
 {
 	__u64 given = argument_of(work, step->source);
 
-	/* Any count past 32 bits is past every limit too. The bound keeps products from wrapping.
+	/*
+	 * Any count past 32 bits is past every limit too. The bound keeps products from wrapping.
 	 */
 	return step->bits == 64 ? smaller(given, ~0U) : (__u32)given;
 }

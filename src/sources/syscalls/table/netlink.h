@@ -11,7 +11,8 @@ struct attribute {
 
 #define ANY_FAMILY (-1)
 
-/* What follows the header of the messages whose types lie in a range. The first that fits counts.
+/*
+ * What follows the header of the messages whose types lie in a range. The first that fits counts.
  */
 struct message_kind {
 	uint16_t first, last;
@@ -27,7 +28,8 @@ struct netlink_protocol {
 
 extern const struct netlink_protocol route_protocol, diagnostics_protocol;
 
-/* Goes by a table of struct attribute that ends with {}. `element` suits the types that it lacks.
+/*
+ * Goes by a table of struct attribute that ends with {}. `element` suits the types that it lacks.
  */
 decode_function decode_attributes;
 

@@ -237,7 +237,8 @@ static struct capture_step member_paths_step(struct draft *draft, const struct c
 	return step;
 }
 
-/* Hidden paths serve only to select calls, which goes by no members but those of poll and select.
+/*
+ * Hidden paths serve only to select calls, which goes by no members but those of poll and select.
  */
 static void member_paths_add(struct draft *draft, struct side *side)
 {

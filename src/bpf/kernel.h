@@ -20,9 +20,10 @@ extern struct cpu_state cpu_states[];
  * The verifier walks an ordinary routine anew at each call. One that is marked so is walked once,
  * knowing nothing of its arguments. It takes a pointer to the program's workspace, which it must
  * test for NULL, and then so many `scalars`; or, given `ctx`, a raw tracepoint's context alone. It
- * must return an int, and cannot be static.
+ * must return an int, and cannot be static. The verifier knows nothing of the result either. Nor
+ * may clang, which would drop the caller's checks of it, and so the routine is weak.
  */
-#define VERIFIED_ONCE(scalars) __attribute__((noinline, section("once/" #scalars)))
+#define VERIFIED_ONCE(scalars) __attribute__((noinline, weak, section("once/" #scalars)))
 
 /* Hides a value from the optimiser, which would otherwise drop a check that the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))

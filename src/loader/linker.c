@@ -187,7 +187,8 @@ static struct sonde_error *routine_named(struct linker *linker, const char *name
 		for (size_t i = 0; i < object->symbol_count; i++) {
 			const Elf64_Sym *symbol = &object->symbols[i];
 
-			if (symbol->st_info != ELF64_ST_INFO(STB_GLOBAL, STT_FUNC) ||
+			if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+			    ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ||
 			    strcmp(symbol_name(object, symbol), name) != 0)
 				continue;
 			*start = routine_place(linker, object, symbol);

@@ -6,15 +6,13 @@
 #define COMPRESSION_ZSTD 2 /* which older headers do not name */
 #define UNPACKED_SIZE_MAX (8ULL << 30)
 
-/*
- * Leaves the section as libelf's own elf_compress() would: with plain data, and without its flag.
- */
+/* Leaves the section as libelf's elf_compress() would: with plain data, and without its flag. */
 static bool section_unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
 {
 	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	Elf_Data *data = elf_getdata(section, NULL);
+	Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
 
-	if (!data || data->d_size < skip)
+	if (!data || !raw || data->d_size < skip)
 		return false;
 	void *plain = arena_alloc(&file->arena, size);
 
@@ -24,9 +22,10 @@ static bool section_unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *h
 	header->sh_size = size;
 	if (!gelf_update_shdr(section, header))
 		return false;
-	data->d_buf = plain;
-	data->d_size = size;
-	data->d_type = ELF_T_BYTE;
+	/* Newer versions of libdw read the raw data. */
+	data->d_buf = raw->d_buf = plain;
+	data->d_size = raw->d_size = size;
+	data->d_type = raw->d_type = ELF_T_BYTE;
 	return true;
 }
 

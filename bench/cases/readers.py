@@ -6,14 +6,14 @@ from ..framework import SONDE, Bench, Figures, count_lines, delivered
 
 
 def run(bench: Bench) -> None:
-    app, calls = bench.compile("fill", "-pthread"), bench.size(1_500_000)
+    app, calls = bench.compile("fill", "-pthread"), bench.size(1_400_000)
     folder = bench.folder / "recording"
 
     def record(cpus: str) -> Figures:
         """sonde starts no thread when it may run on only one CPU."""
         shutil.rmtree(folder, ignore_errors=True)
         done = bench.execute(["taskset", "-c", cpus, SONDE, "record", "-o", folder, "--buffer-size",
-                              str(max(170 * calls, 2**20)), "sys:faccessat", "--", app, str(calls)])
+                              str(max(190 * calls, 2**20)), "sys:faccessat", "--", app, str(calls)])
         seconds = done.ended - done.reported("filled_s")
         seen = count_lines(bench.execute([SONDE, "report", folder]).stdout, '"/etc/hostname"')
         return {"million calls a second": 2e-6 * calls / seconds} | delivered(seen, 2 * calls)

@@ -51,8 +51,8 @@ def test_known_shares_of_cpu_come_out(sonde, workload):
 def test_kernel_frames_are_joined_to_the_call_that_entered_them(sonde):
     folded = sonde.run("profile", "--hz", "999", "--format", "folded", "--", "dd",
                        "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=40", check=True).stdout
-    assert re.search(r"^dd;.*;\w*read(_\[i\])?;(\w+_\[k\];)+vfs_read_\[k\];.* \d+$", folded,
-                     re.MULTILINE)
+    assert re.search(r"^dd;.*;\w*read(_\[i\])?;(\w*syscall_cancel\w*(_\[i\])?;)*(\w+_\[k\];)+"
+                     r"vfs_read_\[k\];.* \d+$", folded, re.MULTILINE)
 
 
 @pytest.mark.core

@@ -2,9 +2,9 @@
 #pragma once
 
 enum hit_cause {
-	CAUSE_TASK,	   /* only the running task */
-	CAUSE_ANY,	   /* that, or an interrupt */
-	CAUSE_ANY_OR_TRAP, /* the same, where the probe itself may be a trap that counts as an NMI
-			    */
-	CAUSE_SWITCH,	   /* a context switch, which concerns the next task as much */
+	CAUSE_TASK, /* only the running task */
+	CAUSE_ANY,  /* that, or an interrupt */
+	/* The same, where the probe itself may be a trap that counts as an NMI. */
+	CAUSE_ANY_OR_TRAP,
+	CAUSE_SWITCH, /* a context switch, which concerns the next task as much */
 };

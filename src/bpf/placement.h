@@ -11,8 +11,8 @@ enum trap {
 	TRAP_STEPPED,  /* runs a copy of it, and traps a second time */
 	TRAP_EMULATED, /* carries it out itself */
 	TRAP_NONE,     /* lets the program enter it by a system call instead */
-	TRAP_UNTAKEN,  /* emulates a conditional jump, and the hit counts only if that is not taken
-			*/
+	/* Emulates a conditional jump, and the hit counts only if that is not taken. */
+	TRAP_UNTAKEN,
 };
 
 /*

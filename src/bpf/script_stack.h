@@ -42,8 +42,8 @@ struct sent_stacks {
 /* A slot of the scratch map "stack_scratch". */
 struct stack_work {
 	__u64 hash;
-	__u64 takes_all; /* every further word counts, not only those that may be return addresses
-			  */
+	/* Every further word counts, not only those that may be return addresses. */
+	__u64 takes_all;
 	__u64 code_start, code_end, heap_start, heap_end, mmap_base;
 	__u64 code_id; /* differs between processes, and changes when one maps more code */
 	__u64 verdicts[STACK_VERDICTS]; /* hashes of that and an address, with what lies there */

@@ -9,10 +9,10 @@ enum call_summary_field {
 	SUMMARY_MIN,
 	SUMMARY_AVERAGE,
 	SUMMARY_MAX,
-	SUMMARY_DEVIATION,  /* of the sample */
-	SUMMARY_ERRNOS,	    /* an array of a name and a count; absent unless asked for */
-	SUMMARY_UNFINISHED, /* how long a call that had not returned by the end had lasted; or
-			       absent */
+	SUMMARY_DEVIATION, /* of the sample */
+	SUMMARY_ERRNOS,	   /* an array of a name and a count; absent unless asked for */
+	/* How long a call that had not returned by the end had lasted; or absent. */
+	SUMMARY_UNFINISHED,
 
 	/* Hidden, and absent but in a thread's first row. */
 	SUMMARY_THREAD_RANK,

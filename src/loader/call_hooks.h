@@ -19,8 +19,8 @@
 enum call_hook {
 	HOOK_ENTER,
 	HOOK_EXIT,
-	HOOK_TASK_EXIT, /* stands for the exit of a thread's last call; use nothing of its context
-			 */
+	/* Stands for the exit of a thread's last call; use nothing of its context. */
+	HOOK_TASK_EXIT,
 };
 
 /* The answer stays the same for the life of a loader. */

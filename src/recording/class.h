@@ -49,9 +49,9 @@ struct event_class {
 
 /* A schema has classes of one name in several forms. A record takes the last one that it fits. */
 enum class_form {
-	FORM_FULL,  /* fits any */
-	FORM_LEAN,  /* without the rare hidden fields; with masks only if a field is likely to fail
-		     */
+	FORM_FULL, /* fits any */
+	/* Without the rare hidden fields; with masks only if a field is likely to fail. */
+	FORM_LEAN,
 	FORM_BRIEF, /* of a call: with no masks and no token either */
 	FORM_SHORT, /* and with integers of 16 bits, except for addresses */
 	FORM_COUNT,

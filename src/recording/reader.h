@@ -23,8 +23,8 @@ struct reading {
 	enum reading_kind kind;
 	uint64_t time;
 	uint32_t cpu;
-	uint32_t origin; /* which recording, as in the record's flags; its archives count as the
-			    same */
+	/* Which recording, as in the record's flags; its archives count as the same. */
+	uint32_t origin;
 	/* The schema lasts as long as the reader, the record until the next reading. */
 	const struct schema *schema;
 	const struct record *record;

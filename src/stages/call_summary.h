@@ -16,8 +16,8 @@ struct call_sample {
 	const char *comm, *name;
 	int error; /* or 0 */
 	struct call_times times;
-	bool is_unfinished;  /* it stands for a call that had not returned by the end, and has no
-				`times` */
+	/* It stands for a call that had not returned by the end, and has no `times`. */
+	bool is_unfinished;
 	uint64_t unfinished; /* how long that had lasted */
 
 	/* The call, if it was seen as an event. Its host and boot go into the thread's rows. */

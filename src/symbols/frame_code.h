@@ -12,8 +12,8 @@ enum frame_base {
 struct frame_layout {
 	enum frame_base base;
 	uint32_t size; /* FRAME_BY_STACK_POINTER: how far it has moved since the function's entry */
-	uint32_t saved_frame_pointer; /* and how far below the return address the caller's is, or 0
-				       */
+	/* And how far below the return address the caller's is, or 0. */
+	uint32_t saved_frame_pointer;
 };
 
 /* `address` is the next instruction to run, or with `is_in_call` the last byte of a call. */

@@ -12,14 +12,14 @@
 /* Whom to trace. With nothing set, everyone but sonde. */
 struct tracee {
 	char *const *command; /* ends with NULL; or NULL */
-	bool is_companion;   /* the command narrows nothing, and gets SIGTERM if it outlasts the run
-			      */
-	const char *run_as;  /* the command's user */
-	bool resets_signals; /* it does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has
-				them */
+	/* The command narrows nothing, and gets SIGTERM if it outlasts the run. */
+	bool is_companion;
+	const char *run_as; /* the command's user */
+	/* It does not inherit an ignored SIGPIPE or SIGXFSZ, as Python has them. */
+	bool resets_signals;
 	char *const *environment; /* the command's; NULL for sonde's own */
-	bool awaits_descendants; /* tracing does not end with the command, but with the last of them
-				  */
+	/* Tracing does not end with the command, but with the last of them. */
+	bool awaits_descendants;
 	const int *pids, *tids;
 	size_t pid_count, tid_count;
 	bool no_inherit; /* leave out the children of these */

@@ -152,8 +152,8 @@ struct survey {
 	unsigned visits;
 	bool points_to_text;
 	bool has_containers;
-	bool varies; /* it has a virtual base or a Rust enum, so its bytes alone do not describe it
-		      */
+	/* It has a virtual base or a Rust enum, so its bytes alone do not describe it. */
+	bool varies;
 	const char *unknown; /* a class in it whose members the debug data lacks */
 };
 

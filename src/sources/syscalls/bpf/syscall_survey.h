@@ -16,8 +16,8 @@ struct call_claim {
 	__u32 is_given;
 	__u32 number;
 	__u64 arguments[SYSCALL_ARGUMENTS];
-	__u64 kept[FILTER_WORDS_MAX]; /* what a filter that decides at the exit has kept of the
-					   entry */
+	/* What a filter that decides at the exit has kept of the entry. */
+	__u64 kept[FILTER_WORDS_MAX];
 };
 
 _Static_assert(sizeof(struct call_claim) <= SLEEPER_NOTE_WORDS * sizeof(__u64), "claim too large");

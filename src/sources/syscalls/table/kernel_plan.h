@@ -60,8 +60,8 @@ enum step_kind {
 	CAPTURE_DIRFD_PATH,
 	CAPTURE_START_PATH, /* the working directory, if the string is a relative path */
 	CAPTURE_RESULT_PATH,
-	CAPTURE_RING_PATH, /* a descriptor's, unless bit `header` of `if_argument` makes it an index
-			    */
+	/* A descriptor's, unless bit `header` of `if_argument` makes it an index. */
+	CAPTURE_RING_PATH,
 	/*
 	 * The files of the descriptors inside a value. If paths are hidden, each has a NUL after
 	 * it; otherwise they are a list of groups, each of a descriptor and its file.

@@ -46,6 +46,12 @@ struct pointer_jump {
 	__u32 before, after; /* how far the function reaches from the jump */
 };
 
+/* Where a call that left by a pointer jump returns to, if no probe is there. */
+struct return_place {
+	__u64 address;
+	__u32 pid, event;
+};
+
 /* The low bits of a struct entry's `tag`. The rest is a hash of the callee-saved registers. */
 enum entry_state {
 	ENTRY_RUNNING,

@@ -25,6 +25,8 @@ struct probe_config {
 	__u8 defers_calls;     /* see sources/probes/cold_pages.c */
 	__u8 is_weighed;       /* hits are counted and some are timed, for their cost */
 	__u8 keyed_by_process; /* the table's keys hold user addresses */
+	__u8 address_size;     /* of return addresses, if new callers are to be probed */
+	__u8 awaits_returns;   /* a call must not be reported at a pointer jump */
 	__u64 zeros[HISTOGRAM_BUCKETS + 3 * AGGREGATES_MAX];
 };
 
@@ -49,6 +51,8 @@ enum probe_counter {
 	COUNTER_TABLE_MISSES,
 	COUNTER_UNRETURNED,
 	COUNTER_LEFT_BY_POINTER, /* calls that were reported at a pointer jump */
+	COUNTER_AWAITED,	 /* calls that were not, and whose return has not been seen */
+	COUNTER_RETURN_PLACES,	 /* new keys in that map */
 	COUNTER_DEFERRED, /* calls whose event waits for their exit, perhaps on another CPU */
 	COUNTER_HITS,
 	COUNTER_TIMED_HITS,

@@ -1,6 +1,7 @@
 /* Routines that follow a call of a user function from its entry to its return; see exit.h. */
 #include "bpf/exit.h"
 #include "bpf/routine.h"
+#include "bpf/task.h"
 
 /*
  * A second key for a frame, under which a caller's probes and the call leave word for each other.
@@ -13,7 +14,7 @@
 #define PROGRAM_COUNTER offsetof(struct user_pt_regs, pc)
 #endif
 
-extern struct bpf_map entries, pointer_jumps;
+extern struct bpf_map entries, pointer_jumps, return_places;
 
 static __always_inline enum entry_state state_of(const struct entry *call)
 {
@@ -36,10 +37,13 @@ ROUTINE int entry_match_caller(struct entry_key *key, struct entry *call)
 	struct entry_key word = { key->owner, key->frame, key->event | KEY_OF_CALLER };
 	struct entry *found = bpf_map_lookup_elem(&entries, &word);
 
-	if (found && state_of(found) == ENTRY_ANNOUNCED) {
+	if (!found)
+		return 0;
+	if (state_of(found) == ENTRY_ANNOUNCED)
 		call->tag |= ENTRY_FROM_PROBED_CALLER;
+	/* A call that is still awaited in this frame has returned unseen. */
+	if (state_of(found) == ENTRY_ANNOUNCED || !(found->tag & ENTRY_FROM_PROBED_CALLER))
 		bpf_map_delete_elem(&entries, &word);
-	}
 	return 0;
 }
 
@@ -141,8 +145,25 @@ static __always_inline bool jump_is_switch(void *ctx, __u64 cookie)
 	       (__u64)jump->before + jump->after;
 }
 
-/* With no probe in the caller, the jump is the last that is seen of the call. */
-static __always_inline int call_leave(struct entry_key *key, struct entry_key *word,
+/* Asks for a probe in the caller; see sources/probes/new_callers.c. */
+static __always_inline void return_place_note(void *ctx __attribute__((unused)),
+					      const struct entry_key *key)
+{
+	struct return_place place = { .event = key->event };
+	__u32 tid;
+
+#ifdef __TARGET_ARCH_x86
+	bpf_probe_read_user(&place.address, probe_config.address_size, (void *)key->frame);
+#else
+	place.address = KERNEL_READ(__u64, ctx, offsetof(struct user_pt_regs, regs[30]));
+#endif
+	task_ids_read(bpf_get_current_task_btf(), &place.pid, &tid);
+	if (!bpf_map_update_elem(&return_places, &place, &(bool){ false }, BPF_NOEXIST))
+		probe_count(&probe_state, COUNTER_RETURN_PLACES, 1);
+}
+
+/* With no probe in the caller, the jump may be the last that is seen of the call. */
+static __always_inline int call_leave(void *ctx, struct entry_key *key, struct entry_key *word,
 				      struct entry *call)
 {
 	struct entry *saved = bpf_map_lookup_elem(&entries, key);
@@ -154,6 +175,13 @@ static __always_inline int call_leave(struct entry_key *key, struct entry_key *w
 	if (call->tag & ENTRY_FROM_PROBED_CALLER &&
 	    !bpf_map_update_elem(&entries, word, call, BPF_ANY))
 		return 0;
+	if (probe_config.address_size)
+		return_place_note(ctx, key);
+	if (probe_config.awaits_returns) {
+		probe_count(&probe_state, COUNTER_AWAITED, 1);
+		bpf_map_update_elem(&entries, word, call, BPF_ANY);
+		return 0;
+	}
 	call->faults |= 1ULL << ENTRY_TIME_FAULT;
 	probe_count(&probe_state, COUNTER_LEFT_BY_POINTER, 1);
 	return 1;
@@ -166,7 +194,7 @@ ROUTINE int entry_step_or_leave(struct entry_key *key, struct entry *call, __u64
 	enum exit_kind kind = cookie >> EXIT_KIND_SHIFT & 0xff;
 
 	if (kind == EXIT_POINTER_JUMP)
-		return !jump_is_switch(ctx, cookie) && call_leave(key, &word, call);
+		return !jump_is_switch(ctx, cookie) && call_leave(ctx, key, &word, call);
 	if (kind == EXIT_CALL) {
 		state_set(call, ENTRY_ANNOUNCED);
 		bpf_map_update_elem(&entries, &word, call, BPF_ANY);
@@ -176,9 +204,15 @@ ROUTINE int entry_step_or_leave(struct entry_key *key, struct entry *call, __u64
 		return entry_step(key, call, cookie);
 
 	struct entry *saved = bpf_map_lookup_elem(&entries, &word);
+	bool has_left = saved && state_of(saved) == ENTRY_LEFT;
 
-	if (saved && state_of(saved) == ENTRY_LEFT)
+	if (has_left && saved->tag & ENTRY_FROM_PROBED_CALLER)
 		return call_take(&word, saved, call);
+	/* This probe came after the call began, or after it had returned. */
+	if (has_left && has_same_registers(saved, call)) {
+		probe_count(&probe_state, COUNTER_AWAITED, -1);
+		return call_take(&word, saved, call);
+	}
 	bpf_map_delete_elem(&entries, &word);
 	return 0;
 }

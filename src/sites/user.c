@@ -136,7 +136,7 @@ static struct sonde_error *file_check(const struct elf_file *elf)
 	return NULL;
 }
 
-static struct libraries *libraries_of(struct finder *finder)
+struct libraries *user_libraries(struct finder *finder)
 {
 	if (!finder->user) {
 		finder->user = arena_new(&finder->arena, struct user);
@@ -161,11 +161,11 @@ const char *user_function_home(struct finder *finder, const char *name)
 	struct elf_file *elf;
 	bool is_loaded;
 
-	for (size_t i = 0; (elf = libraries_nth(libraries_of(finder), i)); i++)
+	for (size_t i = 0; (elf = libraries_nth(user_libraries(finder), i)); i++)
 		if (file_defines(elf, name))
 			return elf_file_dynamic(elf)->soname ?: elf->path;
 	AUTO_ERROR struct sonde_error *error =
-		libraries_find(libraries_of(finder), "c", &elf, &is_loaded);
+		libraries_find(user_libraries(finder), "c", &elf, &is_loaded);
 
 	return !error && file_defines(elf, name) ? "c" : NULL;
 }
@@ -176,7 +176,7 @@ struct sonde_error *user_file_find(struct finder *finder, const char *name, stru
 	struct elf_file *elf, *program;
 	bool is_loaded;
 
-	TRY(libraries_find(libraries_of(finder), name, &elf, &is_loaded));
+	TRY(libraries_find(user_libraries(finder), name, &elf, &is_loaded));
 	TRY(file_check(elf));
 	*file = user_file_of(finder->user, elf);
 	program = is_loaded ? NULL : libraries_nth(finder->user->libraries, 0);

@@ -53,6 +53,9 @@ struct user_site {
 };
 
 void user_free(struct user *user);
+
+/* Makes the finder's `user`, if it has none yet. */
+struct libraries *user_libraries(struct finder *finder);
 struct sonde_error *user_file_find(struct finder *finder, const char *name,
 				   struct user_file **file);
 struct user_file *user_file_of(struct user *user, struct elf_file *elf);

@@ -122,6 +122,48 @@ void user_callers(struct user_site *site, exit_vector *exits)
 	}
 }
 
+/* A call through a pointer may go to any function, and all of those would pay for its probes. */
+static uint64_t named_call_before(struct user_file *file, uint64_t address)
+{
+	AUTO_VECTOR instruction_vector code = {};
+	const struct instruction *next = instruction_at(file, address, &code);
+
+	if (!next || next == code.items ||
+	    !(next[-1].target || linkage_import(&file->linkage, &next[-1])))
+		return 0;
+	return next[-1].address;
+}
+
+bool caller_find(int pid, uint64_t return_address, struct caller *caller)
+{
+	CLEANUP(finder_free_pointer)
+	struct finder *finder = finder_new(&(struct finder_options){ .pid = pid });
+	struct libraries *libraries = user_libraries(finder);
+	AUTO_VECTOR exit_vector exits = {};
+	struct elf_file *elf;
+	uint64_t bias, call;
+
+	for (size_t i = 0; !exits.count && (elf = libraries_nth(libraries, i)); i++) {
+		if (!libraries_bias(libraries, elf, &bias) ||
+		    !elf_file_is_code(elf, return_address - bias))
+			continue;
+
+		struct user_file *file = user_file_of(finder->user, elf);
+
+		if ((call = named_call_before(file, return_address - bias)))
+			caller_add(file, call, &exits);
+	}
+	if (exits.count)
+		*caller = (struct caller){ TAKE(finder), exits.items[0], exits.items[1] };
+	return exits.count;
+}
+
+bool callers_equal(const struct caller *a, const struct caller *b)
+{
+	return a->call.point.offset == b->call.point.offset &&
+	       elf_file_is_same(a->call.point.file->elf, b->call.point.file->elf);
+}
+
 bool user_code_is_entered_midway(struct user_site *site)
 {
 	struct elf_file *elf = site->file->elf;

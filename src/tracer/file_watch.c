@@ -223,7 +223,8 @@ struct sonde_error *file_watch_add(struct tracer *tracer, const struct point *po
 	}
 	vector_for_each(file, &watch->files) {
 		if (file->probes.count && inodes_equal(&file->own, &status)) {
-			vector_push(&file->probes, probe);
+			if (*vector_last(&file->probes) != probe)
+				vector_push(&file->probes, probe);
 			return NULL;
 		}
 	}

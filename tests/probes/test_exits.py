@@ -64,6 +64,36 @@ def test_a_jump_through_a_pointer_returns_in_the_caller(sonde, program):
     assert "1 calls ended in a jump through a pointer" in events.stderr
 
 
+@pytest.mark.core
+def test_a_caller_that_turns_up_later_is_probed(sonde, program):
+    """The program is not the command, and its callee ends when the caller has its probes."""
+    library = program(APART + """
+        APART int dispatch(int (*step)(int), int n) { return step(n); }
+        APART int wrapper(int (*step)(int), int n) { return dispatch(step, n + 1); }""",
+                      "-O2", shared=True, name="libdispatch.so")
+    source = """
+        #include <unistd.h>
+        #ifdef __x86_64__
+        #define IS_PROBED(after) (((volatile unsigned char *)after)[-5] == 0xcc)
+        #else
+        #define IS_PROBED(after) (((volatile unsigned *)after)[-1] == 0xd42000a0)
+        #endif
+        int wrapper(int (*step)(int), int n);
+        int await(int n) {
+            while (!IS_PROBED(__builtin_return_address(0)))
+                usleep(1000);
+            return 10 * n;
+        }
+        int main(void) { for (int n = 0; n < 3; n++) wrapper(await, n); }"""
+    # A copy for each run, since probes are removed only just after it.
+    first, second = (["sh", "-c", f"{program(source, str(library))}; exit"] for _ in range(2))
+    events = sonde.trace(f"r:{library}:dispatch retval", run=first)
+    assert [event["fields"]["retval"] for event in events] == [None, 20, 30]
+    done = sonde.run("script", "-qe", f"uretprobe:{library}:dispatch {{ print(retval) }}",
+                     "--", *second, check=True)
+    assert done.stdout.split() == ["10", "20", "30"] and "lost" not in done.stderr.lower()
+
+
 @pytest.mark.host
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -no-pie -fno-pie", "-O2 -m32", "-Os"])
 def test_a_switch_is_no_tail_jump(sonde, program, flags):

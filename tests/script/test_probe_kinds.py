@@ -137,13 +137,19 @@ def test_override_names_what_the_kernel_lacks(sonde):
 
 
 @pytest.mark.host
-def test_a_call_that_is_reported_at_its_jump_has_no_result(sonde, program):
+def test_a_call_that_is_last_seen_at_its_jump_gives_no_wrong_result(sonde, program):
     app = program("""
         int work(int x) { return x + 1; }
         int (*volatile inner)(int) = work;
         __attribute__((noipa)) int outer(int x) { return inner(x); }
         int (*volatile unknown)(int) = outer;
         int main(void) { return outer(4) + unknown(4) - 10; }""", "-O2")
-    done = sonde.run("script", "-qe", f"uretprobe:{app}:outer {{ print(retval) }}", "--", app,
-                     check=True)
-    assert done.stdout.split() == ["5", "0"] and "1 value could not be read" in done.stderr
+
+    def run(action):
+        return sonde.run("script", "-qe", f"uretprobe:{app}:outer {{ {action} }}", "--", app,
+                         check=True)
+
+    for action, values in ("print(retval)", ["5"]), ("print(nsecs > 0)", ["true"]):
+        done = run(action)
+        assert done.stdout.split() == values and "returns were never seen" in done.stderr
+    assert run("@ = count()").stdout.split() == ["@:", "2"]

@@ -270,6 +270,7 @@ static struct sonde_error *call_elapsed(struct checker *checker, const struct no
 	const struct expr *start = NULL;
 
 	(void)node;
+	checker->body->uses |= USE_CLOCK;
 	TRY(FACT_READ(checker, start_time, &start));
 	*out = typed_unsigned(checker, 8,
 			      expr_binary(&checker->make, OP_SUB, false,
@@ -285,6 +286,7 @@ static struct sonde_error *call_nsecs(struct checker *checker, const struct node
 
 	if (node->operand_count)
 		TRY(check_word(node->operands[0], clocks, &clock));
+	checker->body->uses |= USE_CLOCK;
 	if (clock)
 		return helper_check(checker,
 				    clock == 1 ? BPF_FUNC_ktime_get_ns : BPF_FUNC_ktime_get_tai_ns,

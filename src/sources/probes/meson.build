@@ -6,6 +6,7 @@ sources += files(
   'cost.c',
   'family.c',
   'judge.c',
+  'new_callers.c',
   'probes.c',
   'returns.c',
   'script.c',

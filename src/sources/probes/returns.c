@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "sources/probes/source.h"
+#include "tracer/file_watch.h"
 #include "tracer/tracer_private.h"
 
 /* A jump takes microseconds, so a call that is older than this is not about to arrive. */
@@ -44,6 +45,9 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 	AUTO_VECTOR VECTOR(struct attachment) left = {}, points = {};
 
 	for (size_t i = 0; i < count; i++) {
+		if (events[i]->site->has_pointer_jump)
+			vector_push(&source->return_programs,
+				    (struct return_program){ events[i], program, multi });
 		for (uint32_t j = 0; j < events[i]->site->exit_count; j++) {
 			const struct exit *exit = &events[i]->site->exits[j];
 
@@ -67,10 +71,23 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 				left.items[kept++] = *attachment;
 		}
 		left.count = kept;
+		if (path != events[0]->site->point.path)
+			TRY(file_watch_add(source->tracer, &points.items->point, &source->source));
 		TRY(tracer_attach(source->tracer, &source->links, program, points.items,
 				  points.count, false, multi));
 	}
 	return NULL;
+}
+
+struct sonde_error *exit_attach(struct probe_source *source, const struct return_program *program,
+				const struct exit *exit)
+{
+	struct attachment attachment = { exit->point,
+					 exit_cookie(source->probe, program->event, exit) };
+
+	TRY(file_watch_add(source->tracer, &exit->point, &source->source));
+	return tracer_attach(source->tracer, &source->links, program->fd, &attachment, 1, false,
+			     program->is_multi);
 }
 
 uint64_t calls_lost_in_jumps(const struct probe_source *source)

@@ -72,6 +72,8 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return kernel_map_new(&entries, fd);
 	case MAP_POINTER_JUMPS:
 		return pointer_jumps_new(probe, fd);
+	case MAP_RETURN_PLACES:
+		return return_places_new(fd);
 	case MAP_TABLE:
 		return kernel_map_new(&table, fd);
 	case MAP_BUCKET_RUNS:
@@ -97,6 +99,7 @@ static const struct {
 	[MAP_REHEARSAL_SCRATCH] = { "rehearsal_scratch", false },
 	[MAP_ENTRIES] = { "entries", false },
 	[MAP_POINTER_JUMPS] = { "pointer_jumps", false },
+	[MAP_RETURN_PLACES] = { "return_places", false },
 	[MAP_TABLE] = { "table", false },
 	[MAP_BUCKET_RUNS] = { "bucket_runs", false },
 	[MAP_PATH_OFFSETS] = { "path_offsets", true },
@@ -175,12 +178,14 @@ void probe_config_fill(const struct probe *probe, const struct tracer *tracer,
 {
 	enum point_kind kind = probe->events.items[0].site->point.kind;
 	uint32_t uses = probe->uses;
+	bool has_pointer_jump = false;
 	size_t size = 0;
 
 	vector_for_each(event, &probe->events) {
 		size = MAX(size, probe->bodies.items[event->body].record_size);
-		uses |= event->site->has_pointer_jump ? USE_MEMORY : 0;
+		has_pointer_jump |= event->site->has_pointer_jump;
 	}
+	uses |= has_pointer_jump ? USE_MEMORY : 0;
 
 	memset(config, 0, sizeof(*config));
 	config->extras_size = EXTRAS_SIZE_MAX(probe->options.extras);
@@ -198,6 +203,13 @@ void probe_config_fill(const struct probe *probe, const struct tracer *tracer,
 	config->is_weighed =
 		tracer_options(tracer)->overhead.is_watched || probe->options.tree.role;
 	config->keyed_by_process = probe->names_user_code;
+	if (has_pointer_jump && probe->target.kind == TARGET_RETURN && !probe->options.tree.role) {
+		const struct site *site = probe->events.items[0].site;
+
+		config->address_size = site->is_go ? 0 : site_word_size(site);
+		/* A script has no <fault>, and would go on with a wrong result or time. */
+		config->awaits_returns = probe->script && uses & (USE_RESULT | USE_CLOCK);
+	}
 }
 
 static const struct schema *probe_schema(struct source *base, uint16_t event)
@@ -221,6 +233,7 @@ static struct sonde_error *probe_tick(struct source *base, struct sink *sink, ui
 
 	vector_for_each(sampler, &source->samplers)
 		TRY(sampler_tick(sampler, time));
+	new_callers_probe(source);
 	return source->table ? aggregate_tick(source, sink, time) : NULL;
 }
 
@@ -273,8 +286,10 @@ static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 	if (source->probe->options.tree.role && source->probe->target.library)
 		counts[LOST_RETURN_MISSED] = 0;
 	counts[LOST_TABLE_FULL] = probe_counter_total(source, COUNTER_TABLE_MISSES);
-	if (source->is_detached)
-		counts[LOST_ARGUMENTS_GONE] = probe_counter_total(source, COUNTER_DEFERRED);
+	if (!source->is_detached)
+		return;
+	counts[LOST_ARGUMENTS_GONE] = probe_counter_total(source, COUNTER_DEFERRED);
+	counts[LOST_RETURN_MISSED] += probe_counter_total(source, COUNTER_AWAITED);
 }
 
 static void probe_detach(struct source *base)
@@ -374,6 +389,10 @@ static void probe_source_free(struct source *base)
 		close(*program);
 	vector_free(&source->programs);
 	vector_free(&source->samplers);
+	vector_free(&source->return_programs);
+	vector_for_each(caller, &source->new_callers)
+		finder_free(caller->found.finder);
+	vector_free(&source->new_callers);
 	family_release(source->family);
 	aggregate_free(source->table);
 	error_free(source->namesake_refusal);

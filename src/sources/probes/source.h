@@ -1,4 +1,4 @@
-/* A probe while it runs: its maps, programs and links. For the probe_*.c files. */
+/* A probe while it runs: its maps, programs and links. For the files of this folder. */
 #pragma once
 
 #include "compiler/codegen/codegen.h"
@@ -20,6 +20,7 @@ enum probe_map {
 	MAP_REHEARSAL_SCRATCH,
 	MAP_ENTRIES,
 	MAP_POINTER_JUMPS,
+	MAP_RETURN_PLACES,
 	MAP_TABLE,
 	MAP_BUCKET_RUNS,
 	MAP_PATH_OFFSETS,
@@ -37,6 +38,18 @@ struct probe_family {
 	int program; /* of a larger family, once loaded; it belongs to the first member */
 };
 
+/* The program at the exits of a function that has a pointer jump. */
+struct return_program {
+	const struct probe_event *event;
+	int fd;
+	bool is_multi;
+};
+
+struct new_caller {
+	const struct probe_event *event;
+	struct caller found;
+};
+
 struct probe_source {
 	struct source source;
 	const struct probe *probe;
@@ -49,6 +62,9 @@ struct probe_source {
 	VECTOR(int) programs;
 	struct links links, return_links;
 	VECTOR(struct sampler) samplers;
+	VECTOR(struct return_program) return_programs;
+	VECTOR(struct new_caller) new_callers;
+	uint64_t return_places_seen;
 	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
 	uint64_t abandoned;			/* entries whose threads ended without a return */
 	size_t closed_namesakes;		/* kernel functions of its name that were refused */
@@ -86,7 +102,7 @@ struct sonde_error *probe_program_load(struct probe_source *source,
 				       const struct program_request *request,
 				       struct program_spec spec, int *fd);
 
-/* probe_attach.c and probe_calls.c */
+/* attach.c and calls.c */
 struct sonde_error *probe_sites_attach(struct probe_source *source);
 struct sonde_error *probe_calls_attach(struct probe_source *source);
 struct sonde_error *call_tags_new(const struct probe_source *source, int *fd);
@@ -116,22 +132,28 @@ void probe_cost(struct source *source, struct source_cost *cost);
 /* script_points.c: the points that only scripts have */
 struct sonde_error *probe_points_attach(struct probe_source *source);
 
-/* probe_returns.c: the exits of user functions */
+/* returns.c: the exits of user functions */
 struct sonde_error *exits_attach(struct probe_source *source, int program,
 				 const struct probe_event *const *events, size_t count, bool multi);
+struct sonde_error *exit_attach(struct probe_source *source, const struct return_program *program,
+				const struct exit *exit);
 struct sonde_error *pointer_jumps_new(const struct probe *probe, int *fd);
 
 /* Calls whose tail jump went to none of the functions that were expected. */
 uint64_t calls_lost_in_jumps(const struct probe_source *source);
 
-/* probe_callers.c */
+/* new_callers.c */
+struct sonde_error *return_places_new(int *fd);
+void new_callers_probe(struct probe_source *source);
+
+/* callers.c */
 struct sonde_error *slot_uses_new(const struct probe *probe, int *fd);
 
 /* judge.c: the judge of a filter, whose `context` is the probe */
 enum call_filter_verdict probe_judge(const void *context,
 				     const struct call_filter_question *question);
 
-/* probe_table.c: an aggregate's rows */
+/* table.c: an aggregate's rows */
 struct aggregate *aggregate_new(const struct probe *probe, struct symbolizer *symbolizer,
 				const struct attach_options *options);
 void aggregate_free(struct aggregate *table);

@@ -140,13 +140,13 @@ static struct sonde_error *sources_attach(struct run *run)
 		spec->overhead,
 		spec->context.set,
 		spec->read_interval,
+		.may_mask_probes = !run->traits.needs_raw_calls,
 		/* Rings that grow have one reader, and a recording may need several. */
 		.fills_slowly = run->traits.sends_slowly && run->prepared == 1 &&
 				spec->output.format != FORMAT_CTF,
 	};
 
 	TRY(tracer_new(&options, &run->tracer));
-	tracer_loader(run->tracer)->may_mask_probes = !run->traits.needs_raw_calls;
 	for (size_t i = 0; i < run->prepared; i++) {
 		if (spec->sources[i]->ops->attach)
 			TRY(spec->sources[i]->ops->attach(spec->sources[i], spec, run->tracer));

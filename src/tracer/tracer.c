@@ -129,6 +129,7 @@ struct sonde_error *tracer_new(const struct tracer_options *options, struct trac
 	TRY(parallel_run((struct job){ rings_job, tracer }, (struct job){ watch_job, tracer }));
 	TRY(watch_check(tracer));
 	TRY(rings_bind(tracer));
+	tracer->loader.may_mask_probes = options->may_mask_probes;
 	tracer->lost = arena_array(&tracer->arena, uint64_t,
 				   (size_t)tracer->config.cpu_count * LOST_CAUSES);
 	*out = TAKE(tracer);

@@ -58,6 +58,7 @@ struct tracer_options {
 	const struct context_set *contexts; /* of a session, whose filters may test others too */
 	uint64_t read_interval; /* in nanoseconds, if quiet buffers are to be read more often */
 	bool fills_slowly;	/* no CPU will send much over 128 bytes a microsecond */
+	bool may_mask_probes;	/* see loader/call_hooks.h */
 };
 
 struct attachment;

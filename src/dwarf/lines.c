@@ -70,7 +70,8 @@ struct line_search {
 	void *origin; /* the entry of the function that must hold it, or NULL */
 	bool wants_nearest;
 	bool has_file;
-	int64_t before, after; /* the nearest lines that have code, or 0 */
+	const char *unreadable; /* libdw's reason, if it has refused a table of lines */
+	int64_t before, after;	/* the nearest lines that have code, or 0 */
 	VECTOR(struct candidate {
 		struct scope scope;
 		struct row row;
@@ -182,8 +183,13 @@ static void unit_search(struct line_search *search, Dwarf_Die *unit)
 	Dwarf_Lines *lines;
 	size_t count;
 
-	if (dwarf_tag(unit) != DW_TAG_compile_unit || dwarf_getsrclines(unit, &lines, &count))
+	if (dwarf_tag(unit) != DW_TAG_compile_unit)
 		return;
+	if (dwarf_getsrclines(unit, &lines, &count)) {
+		if (dwarf_hasattr(unit, DW_AT_stmt_list))
+			search->unreadable = dwarf_errmsg(-1);
+		return;
+	}
 	for (size_t i = 0; i < count; i++) {
 		struct row row = row_read(lines, i);
 
@@ -225,9 +231,13 @@ static const char *starts_add(const struct line_search *search, struct candidate
 	AUTO_VECTOR scope_vector starts = {};
 	struct scope *first = &leader->scope;
 	bool is_marked = unit_marks_statements(&first->unit), has_copies = false;
+	/* Newer clang has no row for the opening line of a function without a prologue. */
+	bool is_in_body =
+		leader->row.ends_prologue &&
+		(uint64_t)leader->row.line > die_number_or(&first->frame, DW_AT_decl_line, 0);
 	/* The line that opens a function stands for its entry, wherever else it is marked. */
 	bool is_heading = first->is_entry && first->function.addr == first->frame.addr &&
-			  leader->row.line == leader->row.opening_line;
+			  leader->row.line == leader->row.opening_line && !is_in_body;
 
 	vector_push(&starts, *first);
 	vector_for_each(candidate, &search->candidates) {
@@ -335,6 +345,14 @@ struct sonde_error *debug_line(struct debug *debug, const char *file, uint64_t l
 	dwarf_index_list_units(&debug->index);
 	units_search(&search);
 	candidates_choose(&search, warnings, scopes);
+	if (search.unreadable && !scopes->count)
+		return error_new(ERROR_UNSUPPORTED, "libdw cannot read the lines of %s: %s",
+				 debug->code->path, search.unreadable);
+	if (search.unreadable)
+		warn_user(
+			warnings,
+			"libdw cannot read all lines of %s, so copies of this one may be missed: %s",
+			debug->code->path, search.unreadable);
 	if (scopes->count)
 		return NULL;
 	if (!search.has_file)

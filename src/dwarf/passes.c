@@ -390,7 +390,7 @@ static bool has_unmarked_return(struct passes *passes)
 		is_return |= step->is_probed && step->row_count &&
 			     is_same_line(step_row(passes, step, step->row_count - 1),
 					  passes->statement) &&
-			     step_sequels(passes, step) == SEQUEL_EXIT;
+			     (step_sequels(passes, step) == SEQUEL_EXIT || is_last_line(passes));
 	vector_for_each(step, &passes->steps) {
 		if (!is_return || !is_unprobed(step, WALK_UNPROBED))
 			continue;

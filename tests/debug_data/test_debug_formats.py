@@ -94,3 +94,10 @@ def test_lines_alone_are_used_and_named(sonde, scratch, compiler, flags):
     app = build(scratch, compiler, flags)
     assert len(sonde.trace(f"{app}:load.cc@7", f"{app}:put", run=app)) == 2
     assert "has lines but no variables" in refusal(sonde, f"{app}:load width")
+
+
+def test_a_table_of_lines_that_cannot_be_read_is_named(sonde, scratch):
+    app = build(scratch, "g++", "")
+    (scratch / "junk").write_bytes(b"\xfe" * 4096)
+    tool("objcopy", f"--update-section=.debug_line={scratch / 'junk'}", app)
+    assert "cannot read the lines" in refusal(sonde, f"{app}:load.cc@7")

@@ -97,7 +97,9 @@ def test_user_stacks(sonde, app):
     entry, result = sorted([entry, result], key=lambda event: event["event"] != "leaf")
     assert symbols(entry["ustack"])[:4] == ["leaf", "middle", "outer", "main"]
     assert "main" in symbols(result["ustack"])[:2]
-    assert symbols(call["ustack"])[1:4] == ["middle", "outer", "main"]
+    # Newer glibc makes the call in functions that close() calls.
+    frames = [name for name in symbols(call["ustack"]) if "syscall_cancel" not in name]
+    assert frames[1:4] == ["middle", "outer", "main"]
 
 
 def test_system_calls(sonde, app):

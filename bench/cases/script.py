@@ -32,8 +32,7 @@ def run(bench: Bench) -> None:
     bench.compare("ms", "sonde start", "bpftrace start", at_most=1 / 10)
     bench.compare("MB at peak", "sonde start", "bpftrace start", at_most=1 / 4)
 
-    def hits(app: Path, name: str) -> None:
-        printing, counting = scripts(app, name)
+    def hits(app: Path, name: str, printing: str, counting: str) -> None:
         print(f" {name}")
         bench.measure({
             "untraced": lambda: {UNIT: bench.execute([app, str(calls), name]).loop_ns()},
@@ -47,6 +46,13 @@ def run(bench: Bench) -> None:
         bench.compare(UNIT, "sonde printf", "bpftrace printf", at_most=1 / 3, beyond="untraced")
 
     # Both tracers have the first instruction of `work` single-stepped, and that of `push` emulated.
-    hits(app, "work")
-    if not bench.quick:
-        hits(bench.compile("shapes"), "push")
+    hits(app, "work", printing, counting)
+    if bench.quick:
+        return
+    shapes = bench.compile("shapes")
+    hits(shapes, "push", *scripts(shapes, "push"))
+    # With no trap, the tracers' own work is most of what they add.
+    event = "tracepoint:syscalls:sys_enter_faccessat /pid == cpid/"
+    hits(bench.compile("access"), "tracepoint",
+         f'{event} {{ printf("%d %s number=%d\\n", pid, comm, args.mode); }}',
+         f"{event} {{ @[tid, comm] = count(); }}")

@@ -134,7 +134,9 @@ def test_stacks_reach_main_with_every_other_part_linked_too(sonde, app):
                             "--filter", 'buf ~ "01*9*" && count * fd < 0 || count == 10',
                             run=app, status=7)
     (call,) = (event for event in events if "fields" in event)
-    assert [frame["symbol"] for frame in call["ustack"]][1] == "main"
+    frames = [frame.get("symbol", "") for frame in call["ustack"]]
+    # Newer glibc makes the call in functions that write() calls.
+    assert [name for name in frames if "syscall_cancel" not in name][1] == "main"
 
 
 @pytest.mark.host

@@ -262,10 +262,13 @@ static struct sonde_error *strace_trace(struct invocation *invocation)
 				 (settings->follow || log->attached.count > 1);
 	log->always_shows_pid |= !log->separate_path && !invocation->child && !log->attached.count;
 	log->gets_every_call = !calls.only_failures && !settings->paths.count;
+	log->captures_every_call = log->gets_every_call && !calls.has_set;
 	capture_describe(settings, invocation->arena, &spec);
 	/* The kernel's summary would count all that they make, under their own names. */
 	if (!spec.stages.summary)
 		strace_multiplexers_add(&calls.set);
+	if (log->shows_numbers && log->shows_lines)
+		strace_exits_add(&calls.set);
 	spec.sources[0] = &calls.source;
 	spec.stage.make = haste_new;
 	spec.layout.to_stderr = true;

@@ -97,6 +97,7 @@ static struct sonde_error *leader_supersede(struct strace_sink *strace, struct t
 	leader->state = former->state;
 	leader->progress = former->progress;
 	leader->token = former->token;
+	leader->number = former->number;
 	*thread = leader;
 	TRY(strace_thread_forget(strace, former));
 	if (strace->options->shows_lines &&
@@ -342,6 +343,8 @@ static struct sonde_error *strace_event(struct sink *sink, const struct schema *
 	struct call call = { strace_form(&strace->notation, schema, record), .record = record };
 
 	token_take(strace, thread, &call);
+	thread->number =
+		strace->options->captures_every_call || call.form->is_exit ? call.form->number : -1;
 	if (unlikely(!call.form->is_selected))
 		return NULL;
 	if (schema->kind != EVENT_CALL_BLOCKED)

@@ -69,7 +69,8 @@ struct strace_options {
 
 	/* Which lines. The masks have a bit for each of their enum, and for signal N bit N-1. */
 	uint64_t statuses, signals, quiet;
-	uint64_t call_limit;  /* 0 for none */
+	uint64_t call_limit;	  /* 0 for none */
+	bool captures_every_call; /* so that a thread's last record is of its last call */
 	bool gets_every_call; /* of those captured, so that a gap in a thread's tokens is a loss */
 	bool shows_lines, shows_summary;
 	struct strace_descriptors reads, writes; /* whose data is dumped */
@@ -91,6 +92,9 @@ struct strace_options {
 
 /* Adds i386's socketcall and ipc to a set that has any of the calls that they make. */
 void strace_multiplexers_add(struct syscall_set *set);
+
+/* Adds exit and exit_group, for the number on a thread's last line. They get no line by this. */
+void strace_exits_add(struct syscall_set *set);
 
 /* The options must outlive the sink. */
 struct sink *strace_sink_new(struct destination destination, const struct strace_options *options);

@@ -95,6 +95,8 @@ static const struct {
 	const struct shape *calls;
 } multiplexers[] = { { "socketcall", &shape_socket_call }, { "ipc", &shape_ipc_call } };
 
+static const char *const exits[] = { "exit", "exit_group" };
+
 static bool list_has(const char *list, const char *word)
 {
 	size_t length = strlen(word);
@@ -144,6 +146,16 @@ static uint32_t inner_index(const char *name)
 	return syscall_by_name(ABI_COMPAT, name, &call) || syscall_by_name(ABI_NATIVE, name, &call)
 		       ? call.index
 		       : SYSCALL_INDEXES - 1;
+}
+
+void strace_exits_add(struct syscall_set *set)
+{
+	struct syscall call;
+
+	for (enum syscall_abi abi = 0; abi < ABI_COUNT; abi++)
+		for (size_t i = 0; i < ARRAY_SIZE(exits); i++)
+			if (syscall_by_name(abi, exits[i], &call))
+				syscall_set_add(set, call.index);
 }
 
 void strace_multiplexers_add(struct syscall_set *set)
@@ -267,7 +279,10 @@ struct form *form_new(struct arena *arena, const struct view *view, const struct
 	index = multiplexer_resolve(form, arena, record, index);
 	form->is_raw = syscall_set_has(&options->raw, index) && form->registers != NO_FIELD;
 	form->is_unabridged = syscall_set_has(&options->unabridged, index);
-	form->is_selected = !view->schema->category || syscall_set_has(&options->calls, index);
+	for (size_t i = 0; i < ARRAY_SIZE(exits); i++)
+		form->is_exit |= !strcmp(form->name, exits[i]);
+	form->is_selected = (!view->schema->category && !form->is_exit) ||
+			    syscall_set_has(&options->calls, index);
 	for (size_t i = 0; i < ARRAY_SIZE(argument_habits) && !form->is_raw; i++)
 		if (list_has(argument_habits[i].calls, form->name))
 			habit_apply(form, &argument_habits[i], &labelled);

@@ -60,7 +60,7 @@ struct form {
 	const struct view *view;
 	const char *name;
 	int number;
-	bool is_raw, is_unabridged, is_selected;
+	bool is_raw, is_unabridged, is_selected, is_exit;
 	int registers, token; /* fields, or NO_FIELD */
 
 	struct argument arguments[SYSCALL_ARGUMENTS]; /* in the order in which they are shown */

@@ -127,10 +127,11 @@ void strace_heading_show(struct strace_sink *strace, struct thread *thread, stru
 		put_column_end(out, start, 5);
 	}
 	times_show(strace, out, heading.time);
-	if (heading.call)
-		thread->number = heading.call->form->number;
-	if (options->shows_numbers)
-		buffer_printf(out, "[%4d] ", thread->number);
+	if (options->shows_numbers && !heading.call && thread->number < 0)
+		put_literal(out, "[   ?] ");
+	else if (options->shows_numbers)
+		buffer_printf(out, "[%4d] ",
+			      heading.call ? heading.call->form->number : thread->number);
 	if (options->shows_pointers)
 		pointer_show(strace, out, heading.call);
 }
@@ -197,6 +198,7 @@ struct thread *strace_thread_new(struct strace_sink *strace, uint32_t tid)
 	struct thread *thread = memory_new(struct thread);
 
 	thread->tid = tid;
+	thread->number = -1;
 	thread->log = &strace->shared;
 	if (strace->options->separate_path) {
 		thread->log = &thread->own;

@@ -33,7 +33,7 @@ struct thread {
 
 	struct buffer signals; /* lines that wait for the end of the call */
 	uint64_t signals_since;
-	int number;	/* of its latest call */
+	int number;	/* of its latest call, or -1 if that is not known */
 	uint32_t token; /* of that too, or 0 */
 };
 

@@ -249,3 +249,21 @@ def test_a_log_on_standard_error_grows_at_once_and_loses_no_byte(sonde, machine,
     assert log.startswith(b"execve(") and b"sonde:" not in log
     assert (log.count(b"\1"), log.count(b'["cat", "input"]')) == (8 * 2**20, 8)
     assert not int(flags.split()[1], 8) & os.O_APPEND
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("selection", ["-e chdir", "-z", "-e chdir,exit_group"])
+def test_an_exit_has_the_number_of_the_call_that_made_it(sonde, judge, machine, selection):
+    words = ["-n", *selection.split(), "dash", "-c", "cd /"]
+    ours, theirs = sonde.run("strace", *words).stderr, machine.run([*judge.argv, *words]).stderr
+    assert ours.splitlines()[-2:] == theirs.splitlines()[-2:]
+
+
+@pytest.mark.host
+def test_a_signal_has_the_number_of_the_last_call_or_none(sonde):
+    def numbers(*selection):
+        log = sonde.run("strace", "-n", *selection, "dash", "-c", "cd /; kill -USR1 $$").stderr
+        return [line[:6] for line in log.splitlines()[-3:]]
+
+    kill, *others = numbers()
+    assert others == [kill, kill] and numbers("-e", "chdir")[1:] == ["[   ?]"] * 2

@@ -65,12 +65,27 @@ static const struct {
 	const char *prefix;
 	enum member_manner manner;
 } member_manners[] = {
-	{ "rlim_", MEMBER_LIMIT },	{ "msg_namelen", MEMBER_ROOM },
-	{ "tms_", MEMBER_TICKS },	{ "si_utime", MEMBER_TICKS },
-	{ "si_stime", MEMBER_TICKS },	{ "iov_len", MEMBER_CHANGED },
-	{ "prog_cnt", MEMBER_CHANGED }, { "info_len", MEMBER_CHANGED },
-	{ "c_iflag", MEMBER_MODES },	{ "c_lflag", MEMBER_MODES },
+	{ "rlim_", MEMBER_LIMIT },
+	{ "msg_namelen", MEMBER_ROOM },
+	{ "tms_", MEMBER_TICKS },
+	{ "si_utime", MEMBER_TICKS },
+	{ "si_stime", MEMBER_TICKS },
+	{ "iov_len", MEMBER_CHANGED },
+	{ "prog_cnt", MEMBER_CHANGED },
+	{ "info_len", MEMBER_CHANGED },
+	{ "c_iflag", MEMBER_MODES },
+	{ "c_lflag", MEMBER_MODES },
 	{ "c_cc", MEMBER_KEYS },
+	{ "jited_prog_len", MEMBER_CHANGED },
+	{ "jited_line_info_rec_size", MEMBER_CHANGED },
+	{ "xlated_prog_len", MEMBER_CHANGED },
+	{ "nr_map_ids", MEMBER_CHANGED },
+	{ "nr_jited_", MEMBER_CHANGED },
+	{ "nr_func_info", MEMBER_CHANGED },
+	{ "nr_line_info", MEMBER_CHANGED },
+	{ "nr_prog_tags", MEMBER_CHANGED },
+	{ "func_info_rec_size", MEMBER_CHANGED },
+	{ "line_info_rec_size", MEMBER_CHANGED },
 };
 
 void strace_address(struct buffer *out, uint64_t address)
@@ -407,19 +422,22 @@ static void time_show(struct notation *notation, struct buffer *out, struct valu
 	strace_date_comment(out, seconds, fraction, 9);
 }
 
-/*
- * It may lie in the one arm that the struct has, as in bpf's. The elements of a list are no arms.
- */
+/* It may lie in a struct inside this one, as in bpf's arms, but not in the elements of a list. */
+static struct value member_search(struct value whole, const char *name)
+{
+	struct parts parts = { .whole = whole };
+	struct value member = value_member(whole, name), inner;
+
+	while (!value_has_data(member) && value_has_data(whole) &&
+	       whole.shape->kind == SHAPE_GROUP &&
+	       parts_next(&parts, &inner, &(const char *){ NULL }))
+		member = member_search(inner, name);
+	return member;
+}
+
 static struct value given_member(struct notation *notation, const char *name)
 {
-	struct parts parts = { .whole = strace_decode(notation, notation->given) };
-	struct value member = value_member(parts.whole, name), arm;
-
-	if (!value_has_data(member) && value_has_data(parts.whole) &&
-	    parts.whole.shape->kind == SHAPE_GROUP &&
-	    parts_next(&parts, &arm, &(const char *){ NULL }))
-		return value_member(arm, name);
-	return member;
+	return member_search(strace_decode(notation, notation->given), name);
 }
 
 static void keys_show(struct notation *notation, struct buffer *out, struct value keys)
@@ -469,6 +487,9 @@ void strace_member(struct notation *notation, struct buffer *out, struct value w
 	}
 	if (value.shape->show == SHOW_DATE)
 		return time_show(notation, out, whole, name, (int64_t)value.bits);
+	if (value.shape == &shape_bytes && value_has_data(value) &&
+	    !strcmp(name, "jited_prog_insns"))
+		return strace_string(notation, out, value, STRING_IN_HEX);
 	/* An error of netlink's repeats the message that it is about. */
 	(strcmp(name, "msg") ? strace_value : strace_netlink)(notation, out, value);
 	if (manner == MEMBER_TICKS && value.bits)

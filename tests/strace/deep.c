@@ -27,6 +27,7 @@
 #define LONGS(...) ((uint64_t[16]){ __VA_ARGS__ })
 #define BLOCK(...) ((long[]){ __VA_ARGS__ })
 #define PAIR(low, high) ((uint32_t)(low) | (uint64_t)(high) << 32)
+#define QUERY(kind, size, next) LONGS(WIDE(next), WIDE(LONGS(0)), PAIR(kind, size))
 
 static char room[8192] __attribute__((aligned(8))), other[512] __attribute__((aligned(8)));
 static struct iovec vectors[] = { { "ab", 2 }, { "cde", 3 } };
@@ -80,6 +81,18 @@ static void objects(void)
 
 	syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, LONGS(PAIR(map, 24), WIDE(stale(room))), 16);
 	syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, LONGS(PAIR(program, 8), WIDE(stale(room))), 16);
+	syscall(SYS_bpf, BPF_PROG_BIND_MAP, WORDS(program, map), 12);
+	/* There is room for all instructions, and then for one. */
+	for (int size = 64; size >= 8; size -= 56) {
+		struct bpf_prog_info info = { .jited_prog_len = size,
+					      .jited_prog_insns = WIDE(stale(room)),
+					      .xlated_prog_len = size,
+					      .xlated_prog_insns = WIDE(stale(other)),
+					      .nr_map_ids = 4,
+					      .map_ids = WIDE(stale(room + 1024)) };
+
+		syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, LONGS(PAIR(program, 64), WIDE(&info)), 16);
+	}
 	syscall(SYS_bpf, BPF_PROG_ATTACH, WORDS(0, program, BPF_FLOW_DISSECTOR), 16);
 	query[0] |= open("/proc/self/ns/net", O_RDONLY);
 	stale(other);
@@ -91,6 +104,10 @@ static void objects(void)
 	syscall(SYS_bpf, BPF_LINK_CREATE,
 		LONGS(PAIR(-1, -1), BPF_TRACE_KPROBE_MULTI, PAIR(0, 2), 0, WIDE(LONGS(0x10, 0x20)),
 		      WIDE(LONGS(0x11, 0x21))),
+		48);
+	syscall(SYS_bpf, BPF_LINK_CREATE,
+		LONGS(PAIR(-1, -1), BPF_TRACE_KPROBE_MULTI, PAIR(0, 3),
+		      WIDE(LONGS(WIDE("vfs_read"), 0, WIDE("vfs_write")))),
 		48);
 	syscall(SYS_bpf, BPF_LINK_CREATE,
 		LONGS(PAIR(-1, -1), 48, WIDE("app"), WIDE(LONGS(0x30)), WIDE(LONGS(0x31)),
@@ -120,6 +137,7 @@ static void tracee(void)
 		ptrace(PTRACE_GETREGSET, child, set, &(struct iovec){ stale(room), 1024 });
 		ptrace(PTRACE_SETREGSET, child, set, &(struct iovec){ room, 16 });
 	}
+	ptrace(PTRACE_GETREGSET, child, 0x202, &(struct iovec){ stale(room), 1024 });
 	ptrace(PTRACE_GETREGSET, 0, 1, &(struct iovec){ stale(room), 1024 });
 #if defined(__x86_64__) || defined(__i386__)
 	ptrace(PTRACE_GETREGS, child, 0, stale(room));
@@ -165,9 +183,10 @@ static void registrations(void)
 		{ 32, LONGS(PAIR(1, 2), 3, WIDE(LONGS(0x1000, 0x2000)), WIDE(LONGS(0, 9))), 1 },
 		{ 33, WORDS(8, 16), 1 },
 		{ 34, LONGS(WIDE(LONGS(0x1000, 7, 1)), 1), 1 },
-		{ 35,
-		  LONGS(WIDE(LONGS(0, WIDE(LONGS(0)), PAIR(2, 16))), WIDE(LONGS(0)), PAIR(0, 48)),
+		{ 35, QUERY(0, 48, QUERY(2, 16, QUERY(1, 40, QUERY(3, 48, QUERY(2, 16, NULL))))),
 		  0 },
+		/* The count gets it refused, so the answer stays as it is on any kernel. */
+		{ 35, LONGS(0, WIDE(WORDS(3, 16, 8)), PAIR(3, 48)), 1 },
 		{ 36, WORDS(1, 2), 1 },
 		{ 37, LONGS(1, PAIR(18, 1), 0), 1 },
 		{ 11, WORDS(0x20000, 0, 0, 0, 0x160001, 0, 0, 0, 0x40002), 3 },
@@ -302,14 +321,27 @@ static void oldest(void)
 	syscall(SYS_ipc, 12, id, 64, 0, BLOCK((long)stale(room), 7));
 	syscall(SYS_ipc, 1 << 16 | 12, id, 64, IPC_NOWAIT, stale(room), 7);
 	syscall(SYS_ipc, 14, id, 0x100 | IPC_STAT, 0, stale(room));
+	syscall(SYS_ipc, 11, id, 5, 0, &message);
+	syscall(SYS_ipc, 14, id, IPC_SET, 0, WORDS(0, 0x60005, 0, 0640, [12] = 999));
+	syscall(SYS_ipc, 14, id, IPC_STAT, 0, stale(room));
+	syscall(SYS_ipc, 14, id, 0x100 | IPC_STAT, 0, stale(room));
+	syscall(SYS_ipc, 14, id, IPC_INFO, 0, stale(room));
 	syscall(SYS_ipc, 14, id, 0x100 | IPC_RMID, 0, NULL);
 	id = syscall(SYS_ipc, 2, IPC_PRIVATE, 3, 0600);
 	syscall(SYS_ipc, 1, id, 1, 0, &(struct sembuf){ 0, 1 });
 	syscall(SYS_ipc, 3, id, 0, 0x100 | IPC_STAT, BLOCK((long)stale(room)));
 	syscall(SYS_ipc, 3, id, 1, 0x100 | SETVAL, BLOCK(5));
+	syscall(SYS_ipc, 3, id, 0, IPC_SET, BLOCK((long)WORDS(0, 0x60005, 0, 0640)));
+	syscall(SYS_ipc, 3, id, 0, IPC_STAT, BLOCK((long)stale(room)));
+	syscall(SYS_ipc, 3, id, 0, 0x100 | IPC_STAT, BLOCK((long)stale(room)));
+	syscall(SYS_ipc, 3, id, 0, SEM_INFO, BLOCK((long)stale(room)));
 	id = syscall(SYS_ipc, 23, IPC_PRIVATE, 5000, 0600);
 	syscall(SYS_ipc, 21, id, 0, other, NULL);
 	syscall(SYS_ipc, 24, id, 0x100 | IPC_STAT, 0, stale(room));
+	syscall(SYS_ipc, 24, id, IPC_SET, 0, WORDS(0, 0x60005, 0, 0640));
+	syscall(SYS_ipc, 24, id, IPC_STAT, 0, stale(room));
+	syscall(SYS_ipc, 24, id, 0x100 | IPC_STAT, 0, stale(room));
+	syscall(SYS_ipc, 24, 0, IPC_INFO, 0, stale(room));
 	syscall(SYS_ipc, 24, 0, 0x100 | SHM_INFO, 0, stale(room));
 	syscall(SYS_ipc, 22, 0, 0, 0, *(long *)other);
 }

@@ -62,6 +62,28 @@ def test_pointers_inside_structs_are_followed(log):
         "personality(PER_LINUX|ADDR_NO_RANDOMIZE) = 0 (PER_LINUX)")
 
 
+def test_lists_behind_pointers_are_followed(log):
+    assert_has(
+        log, 'cnt=3, syms=["vfs_read", NULL, "vfs_write"], addrs=NULL',
+        'jited_prog_len=64 => *, jited_prog_insns="\\x*, xlated_prog_len=64 => 24, '
+        "xlated_prog_insns=[{code=BPF_ALU64|BPF_K|BPF_MOV, *|BPF_EXIT, *}], load_time=",
+        "xlated_prog_len=8 => 24, xlated_prog_insns=[{code=BPF_ALU64|*imm=0x7}, ...]",
+        "QUERY_OPCODES, *QUERY_SCQ, *QUERY_ZCRX, *QUERY_ZCRX_EVENT, *}, next_entry=0x",
+        "query_data={event_flags=0x3, stats_size=16, stats_off_alignment=8}, next_entry=NULL}, 1)")
+    assert len(re.findall(r"nr_map_ids=4 => 1, map_ids=\[\d+\]", log)) == 2
+
+
+@pytest.mark.parametrize("deep", ABIS[1:], indirect=True)
+def test_the_old_structs_of_ipc_say_what_the_new_ones_do(log):
+    for kind, member in ("msg", "qnum=1, msg_qbytes=999"), ("sem", "nsems=3"), ("shm", "nattch=1"):
+        *_, old, new = re.findall(rf"^{kind}ctl\(.*IPC_STAT, (.*)\) += 0", log, re.M)
+        # Old process ids have 16 bits.
+        assert old == re.sub(r"(?<=pid=)\d+", lambda pid: str(int(pid[0]) & 0xffff), new)
+        assert f"{kind}_{member}" in old
+        assert_has(log, f" IPC_SET, *{{{kind}_perm={{uid=5, gid=6, mode=0640}}")
+    assert_has(log, " IPC_INFO, {msgpool=", " SEM_INFO, *{semmap=", " IPC_INFO, {shmmax=")
+
+
 def test_values_with_a_notation_of_their_own(log):
     assert_has(
         log, '[{iov_base="ab", iov_len=2}, {iov_base="cde", iov_len=3}], 2, 0) = 5\ncapset(',
@@ -107,8 +129,10 @@ def test_the_calls_that_i386_multiplexes_have_their_own_lines(sonde, deep):
 
 
 # strace shows stale memory for these, or a query's answer before it is there, or other arguments,
-# or a file's name for what is no descriptor.
-UNLIKE = r"STREAM_READ|prog_cnt=0|^msgrcv|REGISTER_QUERY|^sysfs|SRC_REGISTERED"
+# or a file's name for what is no descriptor. It reads the old structs of ipc as the new ones, and
+# i386's pointers to symbols as narrower than the kernel does.
+UNLIKE = (r"STREAM_READ|prog_cnt=0|^msgrcv|REGISTER_QUERY|^sysfs|SRC_REGISTERED"
+          r"|ctl\(.*, IPC_S(TAT|ET), |syms=\[|PROG_BIND_MAP")
 FILE = re.compile(r"(?<=\w)<[^<>]+>")
 
 

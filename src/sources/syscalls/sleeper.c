@@ -221,6 +221,16 @@ static void put_vector_regions(struct reading *reading, uint64_t array, uint64_t
 		put_region(reading, vector[0], MIN(vector[1], UINT32_MAX), reading->string_size);
 }
 
+static void put_string_regions(struct reading *reading, uint64_t array, uint64_t count)
+{
+	for (uint64_t i = 0; array && i < MIN(count, CALL_VECTORS_MAX); i++) {
+		uint64_t address = number_read(reading, array + 8 * i, 8);
+
+		if (address)
+			put_region(reading, address, UINT64_MAX, 0);
+	}
+}
+
 /* Of the `size` bytes at `element`. Returns whether any was cut. */
 static bool put_pointees(struct reading *reading, const struct capture_step *step, uint64_t element,
 			 uint64_t size)
@@ -243,7 +253,9 @@ static bool put_pointees(struct reading *reading, const struct capture_step *ste
 					    pointee->count_size);
 		if (pointee->flags & POINTEE_ARGUMENT_COUNTS)
 			count = (uint32_t)reading->arguments[pointee->argument];
-		if (pointee->flags & POINTEE_VECTORS)
+		if (pointee->flags & POINTEE_STRINGS)
+			put_string_regions(reading, addresses[i + 1], count);
+		else if (pointee->flags & POINTEE_VECTORS)
 			put_vector_regions(reading, addresses[i + 1], count);
 		count = pointee->unit ? MIN(count, UINT32_MAX) * pointee->unit : UINT64_MAX;
 		is_cut |= addresses[i + 1] &&

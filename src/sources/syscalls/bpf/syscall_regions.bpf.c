@@ -70,6 +70,7 @@ VERIFIED_ONCE(2) int put_pointee(struct workspace *work, __u32 number, __u32 pos
 	if (pointee->flags & POINTEE_VECTORS) {
 		work->vectors = *address;
 		work->vector_count = count;
+		work->vector_flags = pointee->flags;
 	}
 	return put_region(work, *address, pointee->unit ? count * pointee->unit : ~0ULL, limit);
 }
@@ -86,9 +87,15 @@ VERIFIED_ONCE(0) int put_vector_regions(struct workspace *work)
 		__u64 index = i;
 
 		OPAQUE(index);
-		if (index >= work->vector_count || !vector_read(work, work->vectors, index, vector))
+		if (index >= work->vector_count)
 			break;
-		put_region(work, vector[0], smaller(vector[1], ~0U), call_settings.string_size);
+		if (work->vector_flags & POINTEE_STRINGS)
+			put_region(work, number_at(work, work->vectors + 8 * index, 8), ~0ULL, 0);
+		else if (vector_read(work, work->vectors, index, vector))
+			put_region(work, vector[0], smaller(vector[1], ~0U),
+				   call_settings.string_size);
+		else
+			break;
 	}
 	return VALUE_WHOLE;
 }

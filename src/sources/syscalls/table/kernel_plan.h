@@ -133,6 +133,7 @@ enum pointee_flag {
 	POINTEE_ARGUMENT_COUNTS = 1 << 2,
 	POINTEE_VECTORS = 1 << 3,    /* iovecs, whose buffers are copied too */
 	POINTEE_DESCRIPTOR = 1 << 4, /* it leads to the last part of its file's name */
+	POINTEE_STRINGS = 1 << 5,    /* with POINTEE_VECTORS: 64-bit pointers to strings instead */
 };
 
 /* What a pointer inside a struct leads to. Offsets are from the start of that struct. */
@@ -329,6 +330,7 @@ struct workspace {
 	__u8 faulted;
 	__u8 discarded; /* the call threw its data away, and left its buffers as they were */
 	__u8 is_output; /* the struct whose pointers are being followed */
+	__u8 vector_flags;
 	__u64 vectors, vector_count; /* that one of them has led to */
 	struct member_walk members;
 	__u64 record[CALL_RECORD_MAX / 8];

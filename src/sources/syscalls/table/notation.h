@@ -81,6 +81,7 @@
 #define COUNTED_BY(position)                                                                       \
 	.following = POINTEE_ARGUMENT_COUNTS, .argument = (position), .is_sized_by_call = true
 #define WITH_BUFFERS .following = POINTEE_VECTORS
+#define WITH_STRINGS .following = POINTEE_VECTORS | POINTEE_STRINGS
 #define FILE_NAME_OF(at)                                                                           \
 	{ NULL, &shape_string, .offset = (at), .pointer_size = 4, .following = POINTEE_DESCRIPTOR, \
 	  .is_descriptor = true }

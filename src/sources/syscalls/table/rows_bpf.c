@@ -95,10 +95,12 @@ DECODED(bpf_map_info, 88, PART(0, type, bpf_map_type), PART(4, id, u32), PART(8,
 	PART(48, netns_dev, device64), PART(56, netns_ino, u64), PART(64, btf_id, u32),
 	PART(68, btf_key_type_id, u32), PART(72, btf_value_type_id, u32), PART(76, btf_vmlinux_id, u32),
 	PART(80, map_extra, u64));
-DECODED(bpf_program_info, 228, PART(0, type, bpf_program_type), PART(4, id, u32), PART(8, tag, bpf_tag),
-	PART(16, jited_prog_len, u32), PART(24, jited_prog_insns, pointer),
-	PART(20, xlated_prog_len, u32), PART(32, xlated_prog_insns, pointer), PART(40, load_time, u64),
-	PART(48, created_by_uid, id32), PART(52, nr_map_ids, u32), PART(56, map_ids, pointer),
+DECODED(bpf_program_info, 232, PART(0, type, bpf_program_type), PART(4, id, u32), PART(8, tag, bpf_tag),
+	PART(16, jited_prog_len, u32), FOLLOW(24, jited_prog_insns, bytes, SIZED(16, 4), WRITTEN),
+	PART(20, xlated_prog_len, u32),
+	FOLLOW(32, xlated_prog_insns, bpf_instructions, SIZED(20, 4), WRITTEN), PART(40, load_time, u64),
+	PART(48, created_by_uid, id32), PART(52, nr_map_ids, u32),
+	FOLLOW(56, map_ids, ids, COUNTED(52, 4), WRITTEN),
 	PART(64, name, bpf_name), PART(80, ifindex, ifindex), BITS(84, 0, 1, gpl_compatible, u8),
 	PART(88, netns_dev, device64), PART(96, netns_ino, u64), PART(104, nr_jited_ksyms, u32),
 	PART(108, nr_jited_func_lens, u32), PART(112, jited_ksyms, pointer),
@@ -114,10 +116,13 @@ DECODED(bpf_btf_info, 32, PART(0, btf, pointer), PART(8, btf_size, u32), PART(12
 	PART(16, name, pointer), PART(24, name_len, u32), PART(28, kernel_btf, u32));
 DECODED(bpf_link_info, 12, PART(0, type, bpf_link_type), PART(4, id, u32), PART(8, prog_id, u32));
 
-/* Which of those `info` is depends on the kind of the descriptor. The largest is captured. */
+/*
+ * Which of those `info` is depends on the kind of the descriptor. The largest is captured, and at
+ * the entry too, when it says how much room a program's arrays have.
+ */
 static const struct part info_parts[] = {
 	FILE_NAME_OF(0),
-	FOLLOW(8, info, bpf_program_info, SIZED(4, 4), WRITTEN),
+	FOLLOW(8, info, bpf_program_info, SIZED(4, 4)),
 };
 static const struct {
 	const char *file;
@@ -176,7 +181,11 @@ ARM(bpf_task, PART(0, task_fd_query, bpf_task_arm));
 #define IF_ATTACHES(type) IF_IS(8, 4, type)
 #define UPROBE_MULTI 48
 
-DECODED(bpf_kprobes, 32, PART(0, flags, hex32), PART(4, cnt, u32), PART(8, syms, pointer),
+/* The kernel takes these pointers to have 64 bits in a 32-bit program too. */
+DECODED(bpf_symbol, 8, INLINE(0, string, .pointer_size = 8));
+DECODED_ARRAY(bpf_symbols, 0, bpf_symbol);
+DECODED(bpf_kprobes, 32, PART(0, flags, hex32), PART(4, cnt, u32),
+	FOLLOW(8, syms, bpf_symbols, COUNTED(4, 4), WITH_STRINGS),
 	FOLLOW(16, addrs, hex64s, COUNTED(4, 4)), FOLLOW(24, cookies, hex64s, COUNTED(4, 4)));
 DECODED(bpf_uprobes, 48, FOLLOW(0, path, string), FOLLOW(8, offsets, hex64s, COUNTED(32, 4)),
 	FOLLOW(16, ref_ctr_offsets, hex64s, COUNTED(32, 4)), FOLLOW(24, cookies, hex64s, COUNTED(32, 4)),

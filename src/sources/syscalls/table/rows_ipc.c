@@ -104,6 +104,26 @@ static const struct variant semctl_variants[] = {
 	{},
 };
 
+/* Without IPC_64, a command of i386's ipc takes the structs of Linux 2.2. */
+STRUCT(old_ipc_rights, 16, AT(4, uid, id16), AT(6, gid, id16), AT(12, mode, mode));
+STRUCT(old_ipc_owner, 16, AT(4, uid, id16), AT(6, gid, id16), AT(12, mode, mode), AT(0, key, u32),
+	AT(8, cuid, id16), AT(10, cgid, id16));
+STRUCT(old_shm_settings, 16, AT(0, shm_perm, old_ipc_rights));
+STRUCT(old_sem_settings, 16, AT(0, sem_perm, old_ipc_rights));
+STRUCT(old_msg_settings, 50, AT(0, msg_perm, old_ipc_rights), AT(48, msg_qbytes, u16));
+STRUCT(old_shm_status, 38, AT(0, shm_perm, old_ipc_owner), AT(16, shm_segsz, u32),
+	AT(32, shm_cpid, u16), AT(34, shm_lpid, u16), AT(36, shm_nattch, u16), AT(20, shm_atime, s32),
+	AT(24, shm_dtime, s32), AT(28, shm_ctime, s32));
+STRUCT(old_msg_status, 54, AT(0, msg_perm, old_ipc_owner), AT(24, msg_stime, s32),
+	AT(28, msg_rtime, s32), AT(32, msg_ctime, s32), AT(46, msg_qnum, u16), AT(48, msg_qbytes, u16),
+	AT(50, msg_lspid, u16), AT(52, msg_lrpid, u16));
+STRUCT(old_sem_status, 42, AT(0, sem_perm, old_ipc_owner), AT(16, sem_otime, s32),
+	AT(20, sem_ctime, s32), AT(40, sem_nsems, u16));
+PLAIN(old_shm_settings);
+PLAIN(old_msg_settings);
+PLAIN(old_shm_status);
+PLAIN(old_msg_status);
+
 /* i386's ipc has these behind one more pointer. */
 #define BOXED(id, what, ...)                                                                       \
 	DECODED(id, 4, { NULL, &shape_##what, .pointer_size = 4, __VA_ARGS__ });                   \
@@ -111,40 +131,44 @@ static const struct variant semctl_variants[] = {
 
 BOXED(boxed_sem_settings, sem_settings32);
 BOXED(boxed_sem_status, sem_status32, WRITTEN);
+BOXED(boxed_old_sem_settings, old_sem_settings);
+BOXED(boxed_old_sem_status, old_sem_status, WRITTEN);
 BOXED(boxed_sem_limits, sem_limits, WRITTEN);
 ARRAY(boxed_word, 4, hex32);
 DECODED(ipc_kludge, 8, FOLLOW32(0, msgp, msgbuf32, WRITTEN_BYTES(4)), PART(4, msgtyp, s32));
 PLAIN(boxed_word);
 PLAIN(ipc_kludge);
 
-/* By the numbers of ipc_call. Without IPC_64, a command takes the structs of Linux 2.2. */
+/* By the numbers of ipc_call. */
 #define IPC_CALL(number, ...) WHEN(IS(0, number), __VA_ARGS__)
 #define SEM_WITH(...) [3] = AS(third, ipc_sem_command), __VA_ARGS__, IGNORED(fifth)
 #define MSG_WITH(...) [2] = AS(second, ipc_msg_command), IGNORED(third), __VA_ARGS__, IGNORED(fifth)
 #define SHM_WITH(...) [2] = AS(second, ipc_shm_command), IGNORED(third), __VA_ARGS__, IGNORED(fifth)
-#define SEM_CONTROL(command, ...) WHEN_BOTH(IS(0, 3), IS(3, IPC_64 | (command)), SEM_WITH(__VA_ARGS__))
-#define MSG_CONTROL(command, ...) WHEN_BOTH(IS(0, 14), IS(2, IPC_64 | (command)), MSG_WITH(__VA_ARGS__))
-#define SHM_CONTROL(command, ...) WHEN_BOTH(IS(0, 24), IS(2, IPC_64 | (command)), SHM_WITH(__VA_ARGS__))
+#define SEM_IS(command, ...) WHEN_BOTH(IS(0, 3), IS(3, command), SEM_WITH(__VA_ARGS__))
+#define MSG_IS(command, ...) WHEN_BOTH(IS(0, 14), IS(2, command), MSG_WITH(__VA_ARGS__))
+#define SHM_IS(command, ...) WHEN_BOTH(IS(0, 24), IS(2, command), SHM_WITH(__VA_ARGS__))
+#define CONTROL(kind, command, WAY, what, old)                                                     \
+	kind##_IS(IPC_64 | (command), WAY(ptr, what)), kind##_IS(command, WAY(ptr, old))
 
 const struct variant ipc_variants[] = {
-	SEM_CONTROL(IPC_SET, IN(ptr, boxed_sem_settings)),
-	SEM_CONTROL(IPC_STAT, INOUT(ptr, boxed_sem_status)),
-	SEM_CONTROL(SEM_STAT, INOUT(ptr, boxed_sem_status)),
-	SEM_CONTROL(SEM_STAT_ANY, INOUT(ptr, boxed_sem_status)),
-	SEM_CONTROL(IPC_INFO, INOUT(ptr, boxed_sem_limits)),
-	SEM_CONTROL(SEM_INFO, INOUT(ptr, boxed_sem_limits)),
-	MSG_CONTROL(IPC_SET, IN(ptr, msg_settings)),
-	MSG_CONTROL(IPC_STAT, OUT(ptr, msg_status)),
-	MSG_CONTROL(MSG_STAT, OUT(ptr, msg_status)),
-	MSG_CONTROL(MSG_STAT_ANY, OUT(ptr, msg_status)),
-	MSG_CONTROL(IPC_INFO, OUT(ptr, msg_limits)),
-	MSG_CONTROL(MSG_INFO, OUT(ptr, msg_limits)),
-	SHM_CONTROL(IPC_SET, IN(ptr, shm_settings)),
-	SHM_CONTROL(IPC_STAT, OUT(ptr, shm_status)),
-	SHM_CONTROL(SHM_STAT, OUT(ptr, shm_status)),
-	SHM_CONTROL(SHM_STAT_ANY, OUT(ptr, shm_status)),
-	SHM_CONTROL(IPC_INFO, OUT(ptr, shm_limits)),
-	SHM_CONTROL(SHM_INFO, OUT(ptr, shm_usage)),
+	CONTROL(SEM, IPC_SET, IN, boxed_sem_settings, boxed_old_sem_settings),
+	CONTROL(SEM, IPC_STAT, INOUT, boxed_sem_status, boxed_old_sem_status),
+	CONTROL(SEM, SEM_STAT, INOUT, boxed_sem_status, boxed_old_sem_status),
+	CONTROL(SEM, SEM_STAT_ANY, INOUT, boxed_sem_status, boxed_old_sem_status),
+	CONTROL(SEM, IPC_INFO, INOUT, boxed_sem_limits, boxed_sem_limits),
+	CONTROL(SEM, SEM_INFO, INOUT, boxed_sem_limits, boxed_sem_limits),
+	CONTROL(MSG, IPC_SET, IN, msg_settings, old_msg_settings),
+	CONTROL(MSG, IPC_STAT, OUT, msg_status, old_msg_status),
+	CONTROL(MSG, MSG_STAT, OUT, msg_status, old_msg_status),
+	CONTROL(MSG, MSG_STAT_ANY, OUT, msg_status, old_msg_status),
+	CONTROL(MSG, IPC_INFO, OUT, msg_limits, msg_limits),
+	CONTROL(MSG, MSG_INFO, OUT, msg_limits, msg_limits),
+	CONTROL(SHM, IPC_SET, IN, shm_settings, old_shm_settings),
+	CONTROL(SHM, IPC_STAT, OUT, shm_status, old_shm_status),
+	CONTROL(SHM, SHM_STAT, OUT, shm_status, old_shm_status),
+	CONTROL(SHM, SHM_STAT_ANY, OUT, shm_status, old_shm_status),
+	CONTROL(SHM, IPC_INFO, OUT, shm_limits, shm_limits),
+	CONTROL(SHM, SHM_INFO, OUT, shm_usage, shm_usage),
 	IPC_CALL(1, [4] = IN(ptr, sembufs, COUNT(2)), IGNORED(fifth)),
 	IPC_CALL(2, [1] = HEX(first), [3] = AS(third, ipc_flags), IGNORED(ptr), IGNORED(fifth)),
 	IPC_CALL(3, SEM_WITH(IN(ptr, boxed_word))),

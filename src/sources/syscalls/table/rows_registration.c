@@ -135,7 +135,7 @@ SMALL(zcrx_control, 32, PART(0, zcrx_id, u32), PART(4, op, zcrx_operation),
 	PART(24, zc_export, zcrx_export, IF_IS(4, 4, 1)),
 	PART(24, zc_arm_event, zcrx_arming, IF_IS(4, 4, 2)), PART(24, zc_area, zcrx_area, IF_IS(4, 4, 3)));
 
-/* Queries make a list, of which the first two are followed. */
+/* Queries make a list, of which the first four are followed. */
 
 ENUM_SET(ring_query_kind, uint32_t, "IO_URING_QUERY_", NEW(IO_URING_QUERY_OPCODES, 0),
 	NEW(IO_URING_QUERY_ZCRX, 1), NEW(IO_URING_QUERY_SCQ, 2), NEW(IO_URING_QUERY_ZCRX_EVENT, 3));
@@ -148,14 +148,33 @@ DECODED(zcrx_abilities, 32, PART(0, register_flags, zcrx_flags), PART(8, area_fl
 	PART(16, nr_ctrl_opcodes, u32), PART(20, features, zcrx_features), PART(24, rq_hdr_size, u32),
 	PART(28, rq_hdr_alignment, u32));
 DECODED(ring_headers, 16, PART(0, hdr_size, u64), PART(8, hdr_alignment, u64));
+DECODED(zcrx_events, 12, PART(0, event_flags, hex32), PART(4, stats_size, u32),
+	PART(8, stats_off_alignment, u32));
 
 #define ANSWER(kind, what) FOLLOW(8, query_data, what, SIZED(20, 4), IF_IS(16, 4, kind))
 
 DECODED(ring_question, 28, PART(16, query_op, ring_query_kind), PART(20, size, u32),
 	PART(24, result, s32), ANSWER(0, ring_opcodes), ANSWER(1, zcrx_abilities),
-	ANSWER(2, ring_headers), PART(8, query_data, pointer));
-DECODED(ring_next_query, 28, INLINE(0, ring_question), PART(0, next_entry, pointer));
-SMALL(ring_query, 28, INLINE(0, ring_question), FOLLOW(0, next_entry, ring_next_query));
+	ANSWER(2, ring_headers), ANSWER(3, zcrx_events), PART(8, query_data, pointer));
+
+/* Only a few pointers can be followed, so an answer of any kind is captured through one. */
+BLOB(ring_answer, 48, SHOW_PLAIN);
+static const struct part answer_part = FOLLOW(8, query_data, ring_answer, SIZED(20, 4));
+
+static struct value question_decode(struct decoding *decoding, struct value bytes)
+{
+	return bytes_as(decoding, bytes, &shape_ring_question);
+}
+
+DECODED_BY(ring_any_question, question_decode, .size = 28, .parts = &answer_part, .part_count = 1);
+
+#define QUERY(id, ...) DECODED(id, 28, INLINE(0, ring_any_question), __VA_ARGS__)
+
+QUERY(ring_fourth_query, PART(0, next_entry, pointer));
+QUERY(ring_third_query, FOLLOW(0, next_entry, ring_fourth_query));
+QUERY(ring_second_query, FOLLOW(0, next_entry, ring_third_query));
+QUERY(ring_query, FOLLOW(0, next_entry, ring_second_query));
+PLAIN(ring_query);
 
 /* By the numbers of ring_registration, whose top bit says that the ring is a registered one. */
 #define OPCODE(number) { 1, INT32_MAX, number }

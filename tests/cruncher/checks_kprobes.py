@@ -6,21 +6,21 @@ import os
 import tracecruncher.ft_utils as tc
 import tracecruncher.ftracepy as ft
 
-from support import (FOREIGN_KPROBES, WORKLOAD, collect, foreign_kprobes_make, instance_with,
-                     raises, read, values)
+from support import (FILE_OPEN, FOREIGN_KPROBES, PATH_COPIES, WORKLOAD, collect,
+                     foreign_kprobes_make, instance_with, raises, read, values)
 
 OPEN = [WORKLOAD, "open", "/none/file"]
 
 
 def check_kprobes_are_registered_listed_and_removed():
     assert ft.tc_event_system() == "tcrunch"
-    ft.register_kprobe(event="made", function="do_mkdirat", probe="mode=$arg3:u16")
-    ft.register_kretprobe("left", "do_mkdirat")
-    ft.register_kretprobe(event="typed", function="do_mkdirat", probe="ret=$retval:s32")
+    ft.register_kprobe(event="made", function="vfs_mkdir", probe="mode=$arg3:u16")
+    ft.register_kretprobe("left", "vfs_mkdir")
+    ft.register_kretprobe(event="typed", function="vfs_mkdir", probe="ret=$retval:s32")
     lines = ft.registered_kprobes()
     assert lines == read("kprobe_events").splitlines()
-    assert lines[2] == "p:tcrunch/made do_mkdirat mode=$arg3:u16"
-    assert lines[3][0] == "r" and lines[3].endswith(":tcrunch/left do_mkdirat arg1=$retval")
+    assert lines[2] == "p:tcrunch/made vfs_mkdir mode=$arg3:u16"
+    assert lines[3][0] == "r" and lines[3].endswith(":tcrunch/left vfs_mkdir arg1=$retval")
     assert lines[4].endswith(" ret=$retval:s32")
 
     ft.unregister_kprobe(event="left")
@@ -33,13 +33,13 @@ def check_kprobes_are_registered_listed_and_removed():
 
 def check_only_force_touches_the_kprobes_of_others():
     with raises(ft.tfs_error, "Failed to register kprobe 'foreign'", "exists already"):
-        ft.register_kprobe("foreign", "do_mkdirat", "")
+        ft.register_kprobe("foreign", "vfs_mkdir", "")
     with raises(ft.tfs_error, "another process"):
         ft.unregister_kprobe("foreign")
     ft.unregister_kprobe("foreign", force=True)
     assert ft.registered_kprobe_names() == ["other/foreign"]
 
-    for function in "do_mkdirat", "do_rmdir":
+    for function in "vfs_mkdir", "vfs_rmdir":
         ft.register_kprobe("twice", function, "")
     assert ft.registered_kprobe_names()[1:] == ["tcrunch/twice"] * 2
     ft.enable_event("foreign", "other")
@@ -50,20 +50,20 @@ def check_only_force_touches_the_kprobes_of_others():
 
 def check_a_refused_probe_carries_the_kernels_reason():
     with raises(ft.tfs_error, "Failed to register kprobe 'bad'", "Invalid $-variable", "x=$zero"):
-        ft.register_kprobe("bad", "do_mkdirat", "x=$zero")
+        ft.register_kprobe("bad", "vfs_mkdir", "x=$zero")
     with raises(ft.tfs_error, "Failed to register kretprobe 'bad'", "no_such_function"):
         ft.register_kretprobe("bad", "no_such_function")
 
 
 def check_no_argument_adds_a_line_to_kprobe_events():
-    extra = "\np:evil/probe do_rmdir"
+    extra = "\np:evil/probe vfs_rmdir"
     for argument, arguments in [
-        ("event", ("a do_rmdir" + extra, "do_mkdirat", "")), ("event", ("a/b", "do_mkdirat", "")),
-        ("event", ("", "do_mkdirat", "")), ("event", ("a" * 64, "do_mkdirat", "")),
-        ("event", ("all", "do_mkdirat", "")),
-        ("function", ("a", "do_mkdirat" + extra, "")), ("function", ("a", "", "do_mkdirat")),
-        ("function", ("a", "do_mkdirat x=$arg1", "")),
-        ("probe", ("a", "do_mkdirat", "x=$arg1" + extra)), ("probe", ("a", "do_mkdirat", "#x")),
+        ("event", ("a vfs_rmdir" + extra, "vfs_mkdir", "")), ("event", ("a/b", "vfs_mkdir", "")),
+        ("event", ("", "vfs_mkdir", "")), ("event", ("a" * 64, "vfs_mkdir", "")),
+        ("event", ("all", "vfs_mkdir", "")),
+        ("function", ("a", "vfs_mkdir" + extra, "")), ("function", ("a", "", "vfs_mkdir")),
+        ("function", ("a", "vfs_mkdir x=$arg1", "")),
+        ("probe", ("a", "vfs_mkdir", "x=$arg1" + extra)), ("probe", ("a", "vfs_mkdir", "#x")),
     ]:
         for register in ft.register_kprobe, ft.register_kretprobe:
             with raises(ft.tfs_error, f"'{argument}'"):
@@ -129,9 +129,9 @@ def check_arrays_of_pointers():
     for index in range(5):
         raw.add_raw_field(f"argv{index}", f"+0(+{8 * index}(+104($arg1))):ustring")
 
-    # A struct filename starts with pointers to the kernel's copy of the path and to the user's.
-    probe = tc.kprobe("lookup", "do_filp_open")
-    probe.add_string_array_arg(name="name", param_id=2, offset=1, usr_space=False, size=1)
+    probe = tc.kprobe("lookup", FILE_OPEN)
+    probe.add_string_array_arg(name="name", param_id=2, offset=PATH_COPIES - 1, usr_space=False,
+                               size=1)
     probe.add_array_arg(name="byte", param_id=2, param_type="u8", offset=2, size=1)
     probe.add_string_array_arg("many", 2, usr_space=True)
     assert [name for name in probe.fields if "many" in name] == [f"many{i}" for i in range(10)]
@@ -162,7 +162,7 @@ def check_a_return_probe():
 
 
 def check_unregister_disables_everywhere_first():
-    probe, gone = tc.kprobe("made", "do_mkdirat"), instance_with()
+    probe, gone = tc.kprobe("made", "vfs_mkdir"), instance_with()
     probe.add_arg("mode", 3, "u16")
     probe.register()
     probe.set_filter("mode == 1")

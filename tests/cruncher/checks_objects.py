@@ -42,7 +42,7 @@ def check_instances_are_objects():
 
 def check_only_detached_objects_outlive_their_script():
     child = script("""
-kept, gone = ft.kprobe("kept", "do_mkdirat", ""), ft.kprobe("gone", "do_mkdirat", "")
+kept, gone = ft.kprobe("kept", "vfs_mkdir", ""), ft.kprobe("gone", "vfs_mkdir", "")
 ft.detach(kept)
 kept.register()
 gone.register()
@@ -67,7 +67,7 @@ print("returned")""")
     assert ft.available_instances() == ["foreign", "kept"]
     left = [event for event in ft.available_dynamic_events() if event.event() != "foreign"]
     assert [(event.system(), event.event(), event.address()) for event in left] == [
-        ("tcrunch", "kept", "do_mkdirat")]
+        ("tcrunch", "kept", "vfs_mkdir")]
     left[0].unregister()
     ft.attach(ft.find_instance("kept"))
 

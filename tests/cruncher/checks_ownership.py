@@ -10,7 +10,7 @@ from support import FOREIGN_KPROBES, LEDGER, path, raises, script, shell
 
 MAKE = """
 ft.create_instance("theirs")
-ft.register_kprobe("theirs", "do_mkdirat", "")
+ft.register_kprobe("theirs", "vfs_mkdir", "")
 ft.enable_kprobe("theirs")
 ft.enable_kprobe("theirs", "theirs")
 """
@@ -27,7 +27,7 @@ def sweep(*arguments):
 
 
 def check_exit_cleans_up_but_a_forked_childs_does_not():
-    ft.register_kprobe("mine", "do_mkdirat", "")
+    ft.register_kprobe("mine", "vfs_mkdir", "")
     done = script(MAKE + """
 if not os.fork():
     assert ft.get_all_instances() == []
@@ -62,10 +62,10 @@ time.sleep(1000)
 
 def check_a_sweep_removes_what_the_killed_left_and_nothing_else():
     ft.create_instance("mine")
-    ft.register_kprobe("mine", "do_mkdirat", "")
+    ft.register_kprobe("mine", "vfs_mkdir", "")
     killed = script(MAKE + """
 ft.create_instance("reused")
-ft.register_kprobe("reused", "do_mkdirat", "")
+ft.register_kprobe("reused", "vfs_mkdir", "")
 ft.create_instance("brief")
 ft.destroy_instance("brief")
 if not os.fork():  # a child that lives on must not keep its parent's ledger locked
@@ -79,7 +79,7 @@ sys.stdin.read()
     killed.wait()
     shell("rmdir instances/reused; mkdir instances/reused instances/brief\n"
           "echo -:tcrunch/reused >>kprobe_events\n"
-          "echo p:tcrunch/reused do_mkdirat >>kprobe_events\n"
+          "echo p:tcrunch/reused vfs_mkdir >>kprobe_events\n"
           "echo 2 >/proc/sys/vm/drop_caches")  # an object must stay recognisable after this
     with raises(ft.tfs_error, "sonde doctor --clean"):
         ft.create_instance("theirs")
@@ -104,7 +104,7 @@ def check_a_kill_at_any_moment_leaves_nothing_that_a_sweep_misses():
             signal.setitimer(signal.ITIMER_REAL, delay / 1000)  # SIGALRM kills as SIGKILL does
             try:
                 while True:
-                    ft.register_kprobe("churn", "do_mkdirat", "")
+                    ft.register_kprobe("churn", "vfs_mkdir", "")
                     ft.destroy_instance(ft.create_instance())
                     ft.unregister_kprobe("churn")
             finally:

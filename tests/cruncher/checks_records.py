@@ -8,8 +8,8 @@ import sys
 import tracecruncher.ft_utils as tc
 import tracecruncher.ftracepy as ft
 
-from support import (NO_FILE, WORKLOAD, collect, instance_with, plugin, raises, read, values,
-                     write)
+from support import (FILE_OPEN, NO_FILE, PATH_COPIES, WORKLOAD, collect, instance_with, plugin,
+                     raises, read, values, write)
 
 PATH_ADDRESS = 0x7100000000
 COMMON = ["common_type", "common_flags", "common_preempt_count", "common_pid"]
@@ -48,7 +48,7 @@ def check_integers_keep_their_sign_and_width():
 def check_pointers_arrays_and_bytes_that_are_not_utf8():
     ft.register_kprobe("opens", "do_sys_openat2",
                        "file=+0($arg2):ustring bytes=+0($arg2):u8[3] shorts=+0($arg2):s16[2]")
-    ft.register_kprobe("lookup", "do_filp_open", "names=+0($arg2):string[2] after=$comm")
+    ft.register_kprobe("lookup", FILE_OPEN, f"names=+0($arg2):string[{PATH_COPIES}] after=$comm")
     instance = instance_with("tcrunch/opens", "tcrunch/lookup", "syscalls/sys_enter_openat",
                              "syscalls/sys_exit_openat", "raw_syscalls/sys_enter",
                              "sched/sched_process_exec", "sched/sched_process_exit")
@@ -60,7 +60,8 @@ def check_pointers_arrays_and_bytes_that_are_not_utf8():
 
     assert values(named["opens"], "file") == [os.fsdecode(name), "(nil)"]
     assert values(named["opens"], "bytes", "shorts")[0] == ([47, 255, 254], [-209, -15362])
-    assert values(named["lookup"], "names", "after")[-1] == ([os.fsdecode(name)] * 2, "workload")
+    assert values(named["lookup"], "names", "after")[-1] == (
+        [os.fsdecode(name)] * PATH_COPIES, "workload")
     assert values(named["sys_enter_openat"], "dfd", "filename") == [(-100, PATH_ADDRESS), (-100, 8)]
     assert values(named["sys_exit_openat"], "ret") == [-2, -14]
     arguments = values(named["sys_enter"], "args")[0]

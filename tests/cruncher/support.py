@@ -13,6 +13,9 @@ WORKLOAD = os.environ["WORKLOAD"]
 LEDGER = "/run/sonde/ledger"
 NO_FILE = 999
 FOREIGN_KPROBES = ["tcrunch/foreign", "other/foreign"]
+# The function that opens a struct filename, and how many pointers to the path that starts with.
+FILE_OPEN, PATH_COPIES = (("do_filp_open", 2) if os.uname().release.startswith("6.")
+                          else ("do_file_open", 1))
 
 plugin = sys.modules["plugin"] = types.ModuleType("plugin")
 
@@ -37,7 +40,7 @@ def shell(script):
 
 
 def foreign_kprobes_make():
-    shell("".join(f"echo 'p:{name} do_rmdir' >>kprobe_events\n" for name in FOREIGN_KPROBES))
+    shell("".join(f"echo 'p:{name} vfs_rmdir' >>kprobe_events\n" for name in FOREIGN_KPROBES))
 
 
 @contextlib.contextmanager

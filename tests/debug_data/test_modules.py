@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 SOURCE = """#include <linux/module.h>
-static struct { int calls; long total; } tally = { 40, 1000 };
+static struct { int calls; long total; } tally = { 40, 1000 }; void msleep(unsigned);
 static noinline int add(const char *text, const struct kernel_param *unused)
 {
     int amount = simple_strtol(text, NULL, 10) * 3;
-    tally.calls++;
+    tally.calls++, msleep(1);
     asm volatile("nop" : : "r"(amount) : "memory");
     WRITE_ONCE(tally.total, tally.total + amount);
     return 0;
@@ -36,7 +36,7 @@ def test_lines_locals_and_globals_of_a_module(machine, sonde, scratch):
                              run=["sh", "-c", "echo 7 > /sys/module/counter/parameters/amount"])
         (hit,) = sonde.trace("-K", "counter.c@8",
                              run=["sh", "-c", "echo 7 > /sys/module/counter/parameters/amount"])
-        (call,) = sonde.trace("-K", "simple_strtol",
+        (call,) = sonde.trace("-K", "msleep",
                               run=["sh", "-c", "echo 7 > /sys/module/counter/parameters/amount"])
     finally:
         machine.run(["rmmod", "counter"])
@@ -44,4 +44,4 @@ def test_lines_locals_and_globals_of_a_module(machine, sonde, scratch):
     frames = [next(frame for frame in event["kstack"] if frame["symbol"] == "add")
               for event in (hit, call)]
     assert [(Path(frame["file"]).name, frame["line"]) for frame in frames] == [
-        ("counter.c", 8), ("counter.c", 5)]
+        ("counter.c", 8), ("counter.c", 6)]

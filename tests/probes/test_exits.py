@@ -82,16 +82,21 @@ def test_a_caller_that_turns_up_later_is_probed(sonde, program):
         int await(int n) {
             while (!IS_PROBED(__builtin_return_address(0)))
                 usleep(1000);
+            usleep(50000);
             return 10 * n;
         }
-        int main(void) { for (int n = 0; n < 3; n++) wrapper(await, n); }"""
+        int main(void) { for (int n = 0; n < 10; n++) wrapper(await, n); }"""
     # A copy for each run, since probes are removed only just after it.
     first, second = (["sh", "-c", f"{program(source, str(library))}; exit"] for _ in range(2))
     events = sonde.trace(f"r:{library}:dispatch retval", run=first)
-    assert [event["fields"]["retval"] for event in events] == [None, 20, 30]
+    results = [event["fields"]["retval"] for event in events]
+    # Older kernels set a breakpoint some time before they attach its program.
+    early = results.count(None)
+    assert 1 <= early < 10 and results[early:] == list(range(10, 101, 10))[early:]
     done = sonde.run("script", "-qe", f"uretprobe:{library}:dispatch {{ print(retval) }}",
                      "--", *second, check=True)
-    assert done.stdout.split() == ["10", "20", "30"] and "lost" not in done.stderr.lower()
+    assert done.stdout.split() == [str(n) for n in range(10, 101, 10)]
+    assert "lost" not in done.stderr.lower()
 
 
 @pytest.mark.host

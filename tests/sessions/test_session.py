@@ -18,8 +18,10 @@ def process_of(status):
 
 def test_a_script_of_lttng_commands_records_every_kind_of_event(
         shell, sonde, machine, scratch, app):
-    kallsyms = machine.sh("grep -E ' (do_unlinkat|vfs_unlink|__x64_sys_unlink)$' /proc/kallsyms")
+    kallsyms = machine.sh(
+        "grep -E ' ((do|filename)_unlinkat|vfs_unlink|__x64_sys_unlink)$' /proc/kallsyms")
     address = {name: int(at, 16) for at, _, name in map(str.split, kallsyms.stdout.splitlines())}
+    (unlinkat,) = (name for name in address if name.endswith("_unlinkat"))
     done = shell(f"""
         lttng create demo --output=out
         lttng enable-event --kernel 'sched_process_e*',sched_process_exec,'*itimer_state' \\
@@ -27,7 +29,7 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
         lttng enable-event -k --syscall lseek,unlink,newfstatat -f '$ctx.procname == "mark*"'
         lttng enable-event -k --probe vfs_unlink by_symbol
         lttng enable-event -k --probe 0{address['vfs_unlink']:o} by_address
-        lttng enable-event -k --function do_unlinkat gone
+        lttng enable-event -k --function {unlinkat} gone
         lttng enable-event -k --function:entry __x64_sys_unlink entered
         lttng enable-event -k --userspace-probe=marker:mark in_user
         (cd {app.parent}; lttng enable-event -k --userspace-probe=sdt:./marker:app:marked noted
@@ -60,7 +62,7 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
 
     # A probe on an entry may sit after its endbr64.
     for name, symbol in [("by_symbol", "vfs_unlink"), ("by_address", "vfs_unlink"),
-                         ("gone_entry", "do_unlinkat"), ("gone_exit", "do_unlinkat"),
+                         ("gone_entry", unlinkat), ("gone_exit", unlinkat),
                          ("entered", "__x64_sys_unlink")]:
         (event,) = named(events, name)
         assert list(event)[:4] == ["cpu_id", "pid", "procname", "ip"]

@@ -36,11 +36,11 @@ CASES = {
     "open_loop": case(
         "openat", "ELOOP",
         f"{OPEN} open_last_lookups step_into pick_link reserve_stack"),
-    "rmdir_full": case("rmdir", "ENOTEMPTY", "do_rmdir vfs_rmdir shmem_rmdir"),
+    "rmdir_full": case("rmdir", "ENOTEMPTY", "do_rmdir|filename_rmdir vfs_rmdir shmem_rmdir"),
     # vfs_llseek() makes this error, and is inlined although it has a symbol of its own.
     "seek_pipe": case("lseek", "ESPIPE", "ksys_lseek"),
     "write_full": case("write", "ENOSPC", f"{WRITE} write_full"),
-    "link_across": case("link", "EXDEV", "do_linkat"),
+    "link_across": case("link", "EXDEV", "do_linkat|filename_linkat"),
     "flock_held": case(
         "flock", "EAGAIN",
         "locks_lock_file_wait locks_lock_inode_wait flock_lock_inode_wait flock_lock_inode"),

@@ -110,7 +110,8 @@ def succeeded(done):
 
 @pytest.mark.parametrize("words", [
     ["trace", '{app}:work(char *text) (text ~ "/m*") text', "--", "{app}"],
-    ["syscalls", "-o", "-", "-e", "*access*", "--", "{app}"],
+    pytest.param(["syscalls", "-o", "-", "-e", "*access*", "--", "{app}"],
+                 marks=pytest.mark.thorough),
     ["report", "run"],
 ], ids=lambda words: words[0])
 def test_each_allocation_fails_in_turn(sonde, app, turns, words):
@@ -140,6 +141,7 @@ def test_each_place_that_allocates_fails_in_a_recorder(sonde, app, turns, scratc
     assert not done.returncode
 
 
+@pytest.mark.thorough
 def test_each_place_that_allocates_fails_in_a_session(machine, sonde, app, turns, scratch):
     for turn, env in turns:
         folder = scratch / f"run{turn}"

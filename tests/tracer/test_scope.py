@@ -99,6 +99,7 @@ def test_a_user_or_a_cgroup_is_picked_out_of_the_whole_system(machine, sonde, ap
 
 
 @pytest.mark.vm
+@pytest.mark.thorough("6.12")
 def test_sonde_leaves_itself_out_unless_asked(machine, sonde):
     probe = "t:syscalls:sys_enter_epoll_wait"
     without, including = sonde.start("trace", probe), sonde.start("trace", "-S", probe)

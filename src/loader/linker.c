@@ -306,9 +306,32 @@ static struct sonde_error *routine_relocate(struct linker *linker, struct routin
 	return NULL;
 }
 
+/*
+ * Since Linux 6.13 a program's stack may be memory of the CPU, not of the task. But a user probe
+ * can sleep or be preempted, and run again on that CPU meanwhile, and the two then overwrite each
+ * other's values and pointers. A program with a tail call keeps the task's stack, even if it never
+ * makes it.
+ */
+static void private_stack_refuse(struct linked *out)
+{
+	static const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_JEQ | BPF_K, .off = 1 },
+		{ .code = OP_CALL, .imm = BPF_FUNC_tail_call },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(code); i++)
+		vector_push(&out->instructions, code[i]);
+}
+
 static struct sonde_error *code_place(struct linker *linker, const struct code *code)
 {
 	function_begin(linker->out, "probe", "");
+	if (linker->spec->type == BPF_PROG_TYPE_KPROBE || linker->spec->sleepable)
+		private_stack_refuse(linker->out);
+
+	uint32_t start = linker->out->instructions.count;
+
 	for (uint32_t i = 0, next = 0; i < code->count; i++) {
 		if (next < code->callback_count && code->callbacks[next] == i) {
 			function_begin(linker->out, "turn", "");
@@ -321,7 +344,7 @@ static struct sonde_error *code_place(struct linker *linker, const struct code *
 		const struct reference *reference = &code->references[i];
 		const struct bpf_insn *insn = &code->instructions[reference->at];
 
-		TRY(resolve_name(linker, reference->at, reference->name,
+		TRY(resolve_name(linker, start + reference->at, reference->name,
 				 insn->code == OP_CALL ? 0 : insn[1].imm));
 	}
 	return NULL;

@@ -73,6 +73,36 @@ def test_probes_share_maps_and_lose_no_update(script):
     assert done.stderr == ""
 
 
+@pytest.mark.vm("7.3")
+def test_a_hit_that_is_preempted_by_another_keeps_its_own_values(sonde, program):
+    app = program("""
+        #define _GNU_SOURCE
+        #include <pthread.h>
+        #include <sched.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        volatile int ended;
+        void hit(long number) {}
+        void *interrupt(void *unused) {
+            sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+            for (int i = 0; i < 500; i++) usleep(1000), hit(1);
+            ended = 1;
+            return 0;
+        }
+        int main(void) {
+            pthread_t thread;
+            long count = 0;
+            sched_setaffinity(0, sizeof(long), (cpu_set_t *)&(long){ 1 });
+            pthread_create(&thread, 0, interrupt, 0);
+            for (; !ended; count++) hit(2);
+            fprintf(stderr, "%ld", count);
+        }""")
+    done = sonde.run("script", "-qe", f"""uprobe:{app}:hit {{
+        {"@[arg0, tid == pid, arg0 * 3] = count();" * 10} }}""", "--", app, check=True)
+    assert sorted(filter(None, done.stdout.splitlines())) == [
+        "@[1, false, 3]: 5000", f"@[2, true, 6]: {10 * int(done.stderr)}"]
+
+
 @pytest.mark.host
 @pytest.mark.parametrize("text, expected", [
     ('printf("a"); printf("%d", arg0); printf("\\n\\n"); printf("%s", comm)', "a7\n\napp"),

@@ -61,9 +61,25 @@ static inline __u64 percentile_bucket(__u64 value, __u64 is_signed)
 	       ((logarithmic_index((value ^ sign) - sign, PERCENTILE_BITS) ^ sign) - sign);
 }
 
+/* 1 or 0, again without a branch. */
+static inline __u64 signed_less(__u64 a, __u64 b)
+{
+	__u64 difference = a - b;
+
+	asm("" : "+r"(difference));
+
+	__u64 is_less = (difference ^ ((a ^ b) & (difference ^ a))) >> 63;
+
+	asm("" : "+r"(is_less));
+	return is_less;
+}
+
 static inline __u64 linear_bucket(__u64 value, __u64 is_signed, __s64 min, __s64 max, __u64 step)
 {
-	if ((__s64)value >= max || (!is_signed && (__s64)value < 0))
-		return ((__u64)max - min - 1) / step + 2;
-	return (__s64)value < min ? 0 : (value - min) / step + 1;
+	__u64 is_over = (1 - signed_less(value, max)) | (value >> 63 & (is_signed ^ 1));
+	__u64 is_inside = (1 - is_over) * (1 - signed_less(value, min));
+
+	asm("" : "+r"(is_over), "+r"(is_inside));
+	return is_over * (((__u64)max - min - 1) / step + 2) +
+	       is_inside * ((value - min) / step + 1);
 }

@@ -150,6 +150,7 @@ def test_each_interval_has_its_own_top_and_percentiles(sonde, program):
     assert len({row["time"] for row in rows}) == len(rows)
 
 
+@pytest.mark.core
 def test_the_widest_table_loads(sonde, program):
     app = program(WORK)
     action = ", ".join(f"lhist(value + {i}, 0, 2, 1), max(value + {i})" for i in range(8))

@@ -33,6 +33,12 @@ static void line_parse(struct kallsyms *kallsyms, char *line, char *end)
 	symbol.name = line + 3;
 	*end = '\0';
 
+	/* A kernel whose data section is marked as executable lists its variables as text. */
+	if (*symbol.name == '_' && end - symbol.name == strlen("_sdata") &&
+	    !strcmp(symbol.name + 2, "data"))
+		kallsyms->is_in_data = symbol.name[1] == 's';
+	symbol.is_text &= !kallsyms->is_in_data;
+
 	char *tab = end[-1] == ']' ? memchr(line, '\t', end - line) : NULL;
 
 	if (tab) {

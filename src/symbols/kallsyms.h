@@ -18,6 +18,7 @@ struct kallsyms {
 	size_t core_count;
 	bool has_addresses;
 	struct buffer text;
+	bool is_in_data; /* while it is parsed: between _sdata and _edata */
 };
 
 struct sonde_error *kallsyms_load(struct kallsyms *kallsyms);

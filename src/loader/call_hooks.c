@@ -2,11 +2,13 @@
 #include "loader/call_hooks.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
 #include "linux/kernel_fs.h"
 #include "loader/features.h"
+#include "loader/kernel.h"
 #include "loader/loader.h"
 
 #define COMMAND_LINE_MAX 65536
@@ -48,11 +50,23 @@ static uint32_t event_id(int tracefs, enum call_hook hook)
 	return error ? 0 : strtoul(buffer_string(&text), NULL, 10);
 }
 
-/* Without tracefs the raw tracepoints must do, and what the kernel skips is reported as lost. */
+/* Debian's level 3 closes perf's events to CAP_PERFMON too. */
+static bool may_open_events(void)
+{
+	AUTO_BUFFER struct buffer level = {};
+
+	if (capability_held(CAP_SYS_ADMIN))
+		return true;
+	error_free(file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", 64, &level));
+	return strtol(buffer_string(&level), NULL, 10) < 3;
+}
+
+/* Without those events the raw tracepoints must do, and what the kernel skips is reported as lost.
+ */
 bool calls_go_through_perf(struct loader *loader)
 {
 	if (loader->may_mask_probes && !loader->has_call_events &&
-	    raw_hooks_are_preemptible(loader)) {
+	    raw_hooks_are_preemptible(loader) && may_open_events()) {
 		AUTO_CLOSE int tracefs = -1;
 		AUTO_ERROR struct sonde_error *error = tracefs_root_open(&tracefs);
 

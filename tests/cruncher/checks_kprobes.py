@@ -6,7 +6,7 @@ import os
 import tracecruncher.ft_utils as tc
 import tracecruncher.ftracepy as ft
 
-from support import (FILE_OPEN, FOREIGN_KPROBES, PATH_COPIES, WORKLOAD, collect,
+from support import (FILE_OPEN, FOREIGN_KPROBES, LAST_LOOKUP, WORKLOAD, collect,
                      foreign_kprobes_make, instance_with, raises, read, values)
 
 OPEN = [WORKLOAD, "open", "/none/file"]
@@ -129,9 +129,9 @@ def check_arrays_of_pointers():
     for index in range(5):
         raw.add_raw_field(f"argv{index}", f"+0(+{8 * index}(+104($arg1))):ustring")
 
+    # A struct filename starts with a pointer to the kernel's copy of the path.
     probe = tc.kprobe("lookup", FILE_OPEN)
-    probe.add_string_array_arg(name="name", param_id=2, offset=PATH_COPIES - 1, usr_space=False,
-                               size=1)
+    probe.add_string_array_arg(name="name", param_id=2, offset=1, usr_space=False, size=1)
     probe.add_array_arg(name="byte", param_id=2, param_type="u8", offset=2, size=1)
     probe.add_string_array_arg("many", 2, usr_space=True)
     assert [name for name in probe.fields if "many" in name] == [f"many{i}" for i in range(10)]
@@ -141,7 +141,8 @@ def check_arrays_of_pointers():
         each.register()
         each.enable(instance)
 
-    first, *_, last = collect(OPEN, instance)
+    first, *rest = collect(OPEN, instance)
+    last = rest[LAST_LOOKUP]
     assert tc.parse_record_array_field(*first, "argv") == OPEN
     assert tc.parse_record_array_field(event=first[0], record=first[1], field="argv",
                                        size=2) == OPEN[:2]
@@ -158,7 +159,7 @@ def check_a_return_probe():
     results = values(collect(OPEN, instance), "arg1")
     assert [result % 2**32 for result in results] == [2**32 - errno.ENOENT, 2**32 - errno.EFAULT]
     # The register is unsigned, unless the kernel takes the function's type from BTF.
-    assert (min(results) < 0) == ("field:s64 arg1" in read("events/tcrunch/opened/format"))
+    assert (min(results) < 0) == ("field:u64 arg1" not in read("events/tcrunch/opened/format"))
 
 
 def check_unregister_disables_everywhere_first():

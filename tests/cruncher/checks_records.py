@@ -8,8 +8,8 @@ import sys
 import tracecruncher.ft_utils as tc
 import tracecruncher.ftracepy as ft
 
-from support import (FILE_OPEN, NO_FILE, PATH_COPIES, WORKLOAD, collect, instance_with, plugin,
-                     raises, read, values, write)
+from support import (FILE_OPEN, LAST_LOOKUP, NO_FILE, PATH_COPIES, WORKLOAD, collect,
+                     instance_with, plugin, raises, read, values, write)
 
 PATH_ADDRESS = 0x7100000000
 COMMON = ["common_type", "common_flags", "common_preempt_count", "common_pid"]
@@ -60,7 +60,7 @@ def check_pointers_arrays_and_bytes_that_are_not_utf8():
 
     assert values(named["opens"], "file") == [os.fsdecode(name), "(nil)"]
     assert values(named["opens"], "bytes", "shorts")[0] == ([47, 255, 254], [-209, -15362])
-    assert values(named["lookup"], "names", "after")[-1] == (
+    assert values(named["lookup"], "names", "after")[LAST_LOOKUP] == (
         [os.fsdecode(name)] * PATH_COPIES, "workload")
     assert values(named["sys_enter_openat"], "dfd", "filename") == [(-100, PATH_ADDRESS), (-100, 8)]
     assert values(named["sys_exit_openat"], "ret") == [-2, -14]

@@ -14,8 +14,9 @@ LEDGER = "/run/sonde/ledger"
 NO_FILE = 999
 FOREIGN_KPROBES = ["tcrunch/foreign", "other/foreign"]
 # The function that opens a struct filename, and how many pointers to the path that starts with.
-FILE_OPEN, PATH_COPIES = (("do_filp_open", 2) if os.uname().release.startswith("6.")
-                          else ("do_file_open", 1))
+# The newer one is also called for the workload's last path, which cannot be read.
+FILE_OPEN, PATH_COPIES, LAST_LOOKUP = (
+    ("do_filp_open", 2, -1) if os.uname().release.startswith("6.") else ("do_file_open", 1, -2))
 
 plugin = sys.modules["plugin"] = types.ModuleType("plugin")
 

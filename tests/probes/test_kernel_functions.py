@@ -208,6 +208,7 @@ def test_offsets_and_addresses(sonde, program, kallsyms):
     assert events.stderr.count("may no longer hold") == 1
 
 
+@pytest.mark.vm("6.1", "6.12")  # later kernels have no __account_cfs_rq_runtime
 def test_modules_disks_uprobes_and_quotas(sonde, machine, program, scratch, kallsyms):
     app = program("int main(void) {}")
     machine.sh("modprobe loop; truncate -s 1M /dev/shm/disk; losetup /dev/loop5 /dev/shm/disk")
@@ -261,7 +262,9 @@ def test_cgroup_with_several_functions(sonde, machine, program):
 
 @pytest.mark.parametrize("probe, cause", [
     ("kfree_skb+0x12", r"offset .* successor, (kfree_skb_reason|sk_skb_reason_drop)"),
-    ("finish_task_switch prev", r"'prev' is not known .* use arg1"),
+    # Later kernels describe its parameters.
+    pytest.param("finish_task_switch prev", r"'prev' is not known .* use arg1",
+                 marks=pytest.mark.vm("6.1", "6.12")),
     ("vfs_read (jiffies)", r"give its type, as in \*\(long \*\)&jiffies"),
     ("exc_int3", r"exc_int3 exists, but .* blacklist"),
     ("ftrace_ops_test", r"ftrace_ops_test exists, but .* notrace"),

@@ -18,6 +18,8 @@ def results(output):
                                        for seed in range(1, 12))])
 def test_programs_print_what_they_print_under_bpftrace(sonde, tmp_path, seed):
     judge, path, count = peer_scripts.judge(), tmp_path / "random.bt", 12
+    if seed == 8 and not judge.is_recent:
+        pytest.skip("bpftrace 0.17 loses a string in this one, where 0.27 agrees with sonde")
     path.write_text(peer_scripts.script(seed, count, judge.is_recent))
     expected = results(judge.run(str(path)))
     assert len(expected) > 8 * count

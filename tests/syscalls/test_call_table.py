@@ -24,7 +24,9 @@ def test_parameters_have_the_names_of_the_format_files(machine, sonde):
     theirs = {}
     for text in formats.split("name: sys_enter_")[1:]:
         name = INNER_NAMES.get(text.split()[0], text.split()[0])
-        theirs[name] = re.findall(r"field:.*?(\w+);", text.partition("__syscall_nr")[2])
+        # Newer kernels add fields for what the parameters point to.
+        theirs[name] = re.findall(r"field:(?!__data_loc).*?(\w+);",
+                                  text.partition("__syscall_nr")[2])
     assert len(theirs) > 300
     assert {name: (ours.get(name), fields) for name, fields in theirs.items()
             if ours.get(name) != fields} == {}

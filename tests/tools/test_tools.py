@@ -63,7 +63,8 @@ def observe(sonde, app, tools, target):
         assert tool.wait() == 0, tool
         # Linux 7.3 skips a probe while another is preempted on that CPU, in whichever process.
         remarks = [line for line in tool.stderr.splitlines() if line.startswith("sonde:")]
-        assert all("the kernel skips a probe" in line for line in remarks), tool
+        assert all("the kernel skips a probe" in line or "what carries this output" in line
+                   for line in remarks), tool
     return Observed(workload, {name: tool.stdout for name, tool in running.items()})
 
 

@@ -5,6 +5,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness.images import PATH
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -19,6 +21,7 @@ def clang(*args, cwd):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.thorough
 def test_every_source_compiles_for_arm64(build):
     commands = json.loads((build / "compile_commands.json").read_text())
     sources, flags = set(), {}

@@ -76,6 +76,7 @@ def test_calls_that_end_on_another_cpu_are_whole(sonde, program, scratch):
 
 
 @pytest.mark.vm("6.12")
+@pytest.mark.thorough
 def test_eight_cpus_are_recorded_at_once(machine, boot, build, program, scratch):
     sonde = Sonde(boot(machine.name, cpus=8), build / "sonde", scratch)
     check_hops(sonde, program(HOPS), scratch / "recording", cpus=8, calls=1500)

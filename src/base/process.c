@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 
 #define FILE_SIZE_MAX ((size_t)64 << 20)
 
@@ -198,17 +199,12 @@ void process_reap_later(int pid)
 		return;
 
 	intptr_t pidfd = syscall(SYS_pidfd_open, pid, 0);
-	sigset_t all, before;
 	pthread_t thread;
 
-	/* The caller's signals are not for this thread. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (pthread_create(&thread, NULL, reaper_run, (void *)pidfd))
+	if (thread_start(&thread, reaper_run, (void *)pidfd))
 		close((int)pidfd);
 	else
 		pthread_detach(thread);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 bool ids_have(const id_vector *ids, int id)

@@ -61,8 +61,7 @@ static bool may_open_events(void)
 	return strtol(buffer_string(&level), NULL, 10) < 3;
 }
 
-/* Without those events the raw tracepoints must do, and what the kernel skips is reported as lost.
- */
+/* Without those events the raw tracepoints must do, and what the kernel skips counts as lost. */
 bool calls_go_through_perf(struct loader *loader)
 {
 	if (loader->may_mask_probes && !loader->has_call_events &&

@@ -2,9 +2,9 @@
 #include "run/deadline.h"
 
 #include <errno.h>
-#include <signal.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 
 static void *deadline_wait(void *argument)
 {
@@ -22,19 +22,13 @@ struct sonde_error *deadline_start(struct deadline *deadline, struct tracer *tra
 				   uint64_t duration)
 {
 	uint64_t time = clock_read(CLOCK_MONOTONIC) + duration;
-	sigset_t all, before;
 
 	deadline->tracer = tracer;
 	deadline->time = (struct timespec){ (time_t)(time / NS_PER_S), (long)(time % NS_PER_S) };
 	sem_init(&deadline->cancelled, 0, 0);
 
-	/* The caller's signals are not for this thread. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int number = thread_start(&deadline->thread, deadline_wait, deadline);
 
-	int number = pthread_create(&deadline->thread, NULL, deadline_wait, deadline);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!number)
 		return NULL;
 	deadline->tracer = NULL;

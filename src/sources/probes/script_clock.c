@@ -11,6 +11,7 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 
 /* As for the kernel's own sampling timers. */
 #define PERIOD_MIN (10 * NS_PER_US)
@@ -91,7 +92,7 @@ static void *clock_run(void *context)
 struct sonde_error *script_clock_start(struct script_clock *clock, const volatile uint64_t *exits)
 {
 	uint64_t now = clock_now();
-	sigset_t wanted, all, before;
+	sigset_t wanted;
 
 	if (!clock->alarms.count)
 		return NULL;
@@ -107,11 +108,7 @@ struct sonde_error *script_clock_start(struct script_clock *clock, const volatil
 
 	int failure = clock->stop < 0 || clock->signals < 0 ? errno : 0;
 
-	/* Other signals are for the thread that reads events, whose wait they end. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	failure = failure ?: pthread_create(&clock->thread, NULL, clock_run, clock);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	failure = failure ?: thread_start(&clock->thread, clock_run, clock);
 	clock->is_running = !failure;
 	if (!failure)
 		return NULL;

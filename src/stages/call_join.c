@@ -259,8 +259,9 @@ static struct sonde_error *call_deliver(struct join_stage *stage, const struct p
 
 	records_merge(joined, pairing, pending_record(call), exit);
 	memcpy(joined->comm, exit->comm, COMM_SIZE);
+	/* Either half may have been stamped later than it happened, but neither earlier. */
 	if (record_state(joined, join->duration) == VALUE_WHOLE)
-		joined->time = exit->time - joined->slots[join->duration];
+		joined->time = MIN(joined->time, exit->time - joined->slots[join->duration]);
 	else
 		record_set(joined, join->duration, exit->time - MIN(joined->time, exit->time),
 			   call->token ? VALUE_WHOLE : VALUE_ABSENT);

@@ -1,8 +1,11 @@
 /* The table of system calls fits its limits, and calls join rightly whatever is lost. */
 #include "sinks_support.h"
 
+#include <errno.h>
+
 #include "event/call.h"
 #include "plan_sources.h"
+#include "sources/why/findings.h"
 #include "stages/calls.h"
 
 #define THREADS 4
@@ -139,11 +142,76 @@ static void lost_records_never_pair_strangers(void **state)
 	assert_int_equal(seen.only_exit, made.only_exit);
 }
 
+static struct sonde_error *time_note(struct sink *sink, const struct schema *schema,
+				     const struct record *record)
+{
+	(void)sink;
+	(void)schema;
+	check_expected(record->time);
+	return NULL;
+}
+
+static void an_exit_that_is_stamped_late_leaves_the_start(void **state)
+{
+	static const struct sink_ops ops = { .event = time_note, .free = tally_free };
+	struct sink end = { .ops = &ops }, *stage = call_join_stage_new(false, &end);
+	AUTO_ARENA struct arena arena = {};
+	struct capture_plan plan;
+	struct syscall call;
+
+	(void)state;
+	assert_true(syscall_by_name(ABI_NATIVE, "getpgid", &call));
+	capture_plan_make(
+		&(struct capture_plan_request){
+			{ call.index, .row = call.row },
+			.options = &(struct syscall_schema_options){ .held = true } },
+		&arena, &plan);
+	event_start(plan.schemas.entry)->time = 1000;
+	assert_null(sink_event(stage, plan.schemas.entry, builder.record));
+	event_start(plan.schemas.exit)->time = 9000;
+	builder_set_int(&builder, schema_find_duration(plan.schemas.exit), 50);
+	expect_value(time_note, record->time, 1000);
+	assert_null(sink_event(stage, plan.schemas.exit, builder.record));
+	sink_free(stage);
+}
+
+/* Logs run ahead of their calls, and some of each are lost. A depth stands for which it is. */
+static void a_failure_gets_its_own_explanation_or_none(void **state)
+{
+	CLEANUP(findings_free) struct findings findings = {};
+	static bool is_logged[CALLS];
+	uint64_t seed = 7;
+
+	(void)state;
+	for (uint64_t logs = 0, calls = 0; calls < CALLS;) {
+		if (logs == calls || (logs < CALLS && random_next(&seed) % 2)) {
+			struct failure log = { logs % THREADS, ENOENT, 10 * logs, 10 * logs + 4 };
+
+			is_logged[logs] = random_next(&seed) % 4;
+			if (is_logged[logs])
+				findings_add(&findings, log)->depth = logs;
+			logs++;
+			continue;
+		}
+		if (random_next(&seed) % 4) {
+			struct failure call = { calls % THREADS, ENOENT, 10 * calls + 1,
+						10 * calls + 5 };
+			const struct explanation *found = findings_take(&findings, call);
+
+			assert_int_equal(found != NULL, is_logged[calls]);
+			assert_true(!found || found->depth == calls);
+		}
+		calls++;
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_call_fits_the_kernel_side),
 		cmocka_unit_test(lost_records_never_pair_strangers),
+		cmocka_unit_test(an_exit_that_is_stamped_late_leaves_the_start),
+		cmocka_unit_test(a_failure_gets_its_own_explanation_or_none),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

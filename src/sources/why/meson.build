@@ -1,5 +1,6 @@
 sources += files(
   'explain.c',
+  'findings.c',
   'reach.c',
   'stage.c',
   'why.c',

@@ -6,7 +6,6 @@
 #include "event/value.h"
 #include "event/why.h"
 #include "linux/constants.h"
-#include "sources/why/explain.h"
 #include "sources/why/why.h"
 #include "symbols/interpreter.h"
 
@@ -151,9 +150,14 @@ static struct sonde_error *why_event(struct sink *sink, const struct schema *cal
 
 	/* A call whose start was not seen has no duration, and the time of its end. */
 	int duration = schema_find_duration(call);
-	bool has_start = duration >= 0 && record_state(record, duration) == VALUE_WHOLE;
-	const struct explanation *explanation =
-		why_take(stage->why, record->tid, error, has_start ? record->time : 0);
+	struct failure failure = { record->tid, error, .end = record->time };
+
+	if (duration >= 0 && record_state(record, duration) == VALUE_WHOLE) {
+		failure.start = record->time;
+		failure.end += record->slots[duration];
+	}
+
+	const struct explanation *explanation = why_take(stage->why, failure);
 	const struct schema *schema =
 		map_get(&stage->schemas, (uintptr_t)call) ?: schema_extend(stage, call);
 	uint32_t first = schema_find_role(schema, ROLE_WHY);

@@ -9,7 +9,6 @@
 #include "loader/loader.h"
 #include "loader/maps.h"
 #include "sites/kernel.h"
-#include "sources/why/explain.h"
 #include "types/btf_peek.h"
 
 #define SINGLE_PROBES_DEFAULT 1000
@@ -34,13 +33,6 @@ enum why_program {
 	PROGRAM_COUNT
 };
 
-/* An explanation that waits for its call. */
-struct finding {
-	uint64_t time;
-	int error;
-	struct explanation explanation;
-};
-
 struct why {
 	struct source source;
 	struct tracer *tracer;
@@ -57,8 +49,7 @@ struct why {
 	struct map deepened;	/* those that have been among them */
 	uint64_t missed, missed_entries;
 
-	struct map findings; /* by thread */
-	struct finding *taken;
+	struct findings findings;
 	uint64_t unsettled; /* failures that must be seen again */
 };
 
@@ -331,20 +322,18 @@ static bool why_absorb(struct source *source, const struct record *record)
 {
 	const struct return_log *log = (const struct return_log *)(record + 1);
 	struct why *why = why_of(source);
-	struct finding *finding = memory_new(struct finding);
+	struct explanation *explanation =
+		findings_add(&why->findings, (struct failure){ record->tid, (int)log->error,
+							       log->start, record->time });
 
-	free(map_remove(&why->findings, record->tid));
-	map_put(&why->findings, record->tid, finding);
-	finding->time = record->time;
-	finding->error = (int)log->error;
 	if (log->flags & (LOG_SECCOMP | LOG_UNSEEN) && entry_was_missed(why))
-		finding->explanation.doubt = DOUBT_MISSED;
+		explanation->doubt = DOUBT_MISSED;
 	else if (log->flags & LOG_SECCOMP)
-		seccomp_explain(why, &finding->explanation);
+		seccomp_explain(why, explanation);
 	else if (why->has_probes && log->flags & LOG_UNSEEN)
-		finding->explanation.doubt = DOUBT_UNSEEN;
+		explanation->doubt = DOUBT_UNSEEN;
 	else if (why->has_probes)
-		probes_explain(why, log, &finding->explanation);
+		probes_explain(why, log, explanation);
 	return true;
 }
 
@@ -353,15 +342,11 @@ bool why_wants(const struct why *why, int error)
 	return error && (!why->options.error || error == why->options.error);
 }
 
-const struct explanation *why_take(struct why *why, uint32_t tid, int error, uint64_t start)
+const struct explanation *why_take(struct why *why, struct failure call)
 {
 	static const struct explanation none, lost = { .doubt = DOUBT_LOST };
 
-	free(why->taken);
-	why->taken = map_remove(&why->findings, tid);
-	if (why->taken && why->taken->error == error && why->taken->time >= start)
-		return &why->taken->explanation;
-	return why->has_probes ? &lost : &none;
+	return findings_take(&why->findings, call) ?: why->has_probes ? &lost : &none;
 }
 
 static struct sonde_error *why_tick(struct source *source, struct sink *sink, uint64_t time)
@@ -431,14 +416,11 @@ static void why_free(struct source *source)
 
 	for (int i = 0; i < PROGRAM_COUNT; i++)
 		fd_close(&why->programs[i]);
-	map_for_each(entry, &why->findings)
-		free(entry->value);
-	map_free(&why->findings);
+	findings_free(&why->findings);
 	map_free(&why->deepened);
 	vector_free(&why->doubted);
 	vector_free(&why->probed);
 	reach_close(&why->reach);
-	free(why->taken);
 	free(why);
 }
 

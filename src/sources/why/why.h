@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sources/syscalls/table/lookup.h"
+#include "sources/why/findings.h"
 #include "tracer/tracer.h"
 
 struct why_options {
@@ -26,6 +27,5 @@ struct sonde_error *why_add(struct tracer *tracer, const struct why_options *opt
 struct sink *why_stage_new(struct why *why, struct sink *next);
 
 /* For the stage. What is given lasts until the next call. */
-struct explanation;
 bool why_wants(const struct why *why, int error);
-const struct explanation *why_take(struct why *why, uint32_t tid, int error, uint64_t start);
+const struct explanation *why_take(struct why *why, struct failure call);

@@ -1,12 +1,14 @@
 /*
  * Routines for generated code: the keys and cells of aggregates, in a probe's table or a named map.
  */
+#include <asm/errno.h>
+
 #include "bpf/routine.h"
 
-#define RAISE_TRIES 4
+#define RAISE_TRIES 16
 #define INSERT_TRIES 3
 
-extern struct bpf_map table, bucket_runs;
+extern struct bpf_map table, table_spill, bucket_runs;
 
 /* An aggregate's key is a record without time or thread, and with zeros to the end of the key. */
 ROUTINE int key_begin(struct record *key, __u32 event, __u32 size, void *ctx)
@@ -100,18 +102,37 @@ static __always_inline void *element_get(struct bpf_map *map, const void *key)
 	return element;
 }
 
-/* The CPUs agree on a sparse cell's id through the cell of CPU 0, and each then keeps a copy. */
-static __always_inline __u64 cell_id_agree(struct record *key, __u64 offset)
+/*
+ * The kernel keeps only a few pages of per-CPU memory at hand, which a burst of new keys uses up.
+ * A row that it cannot make then goes to a hash that all CPUs share.
+ */
+static __always_inline struct cell *row_get(const struct record *key)
 {
-	void *row = bpf_map_lookup_percpu_elem(&table, key, 0);
+	struct cell *row = bpf_map_lookup_elem(&table, key);
 
-	if (!row)
-		return 0;
+	if (row)
+		return row;
 
-	struct cell *first = row + offset;
+	long error =
+		bpf_map_update_elem(&table, key, (const void *)probe_config.zeros, BPF_NOEXIST);
+
+	row = bpf_map_lookup_elem(&table, key);
+	return row || (int)error == -E2BIG ? row : element_get(&table_spill, key);
+}
+
+/* Gives the id that the cell has by now. */
+static __always_inline __u64 cell_id_offer(struct cell *cell, __u64 id)
+{
+	return __sync_val_compare_and_swap(&cell->value, 0, id) ?: id;
+}
+
+/* The CPUs agree on a sparse cell's id through the cell of CPU 0, and each then keeps a copy. */
+static __always_inline __u64 cell_id_agree(struct record *key, struct cell *cell, __u64 offset)
+{
+	void *first = bpf_map_lookup_percpu_elem(&table, key, 0);
 	__u64 id = __sync_fetch_and_add(&probe_state.sparse_cells, 1) + 1;
 
-	return __sync_val_compare_and_swap(&first->value, 0, id) ?: id;
+	return cell_id_offer(cell, first ? cell_id_offer(first + offset, id) : id);
 }
 
 /* Counts in a bucket of the sparse cell at `offset`. Gives 0, unless there was no room. */
@@ -120,12 +141,8 @@ ROUTINE __u64 sparse_update(struct record *key, void *row, __u64 offset, __u64 b
 	struct cell *cell = row + offset;
 	struct bucket_run_key run = { cell->value, bucket - bucket % RUN_BUCKETS };
 
-	if (!run.cell) {
-		run.cell = cell_id_agree(key, offset);
-		if (!run.cell)
-			return 1;
-		cell->value = run.cell;
-	}
+	if (!run.cell)
+		run.cell = cell_id_agree(key, cell, offset);
 
 	__u64 *counts = element_get(&bucket_runs, &run);
 
@@ -139,7 +156,7 @@ ROUTINE __u64 sparse_update(struct record *key, void *row, __u64 offset, __u64 b
 ROUTINE struct cell *table_update(struct record *key, __u64 value, enum cell_update update,
 				  __u64 buckets, void *ctx)
 {
-	struct cell *cell = element_get(&table, key);
+	struct cell *cell = row_get(key);
 
 	if (cell && cell_take(cell, value, update, buckets))
 		return cell;

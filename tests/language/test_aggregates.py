@@ -161,6 +161,26 @@ def test_a_full_table_counts_what_it_turns_away(sonde, program):
     assert rows.summary["lost_by"] == {"table_full": rows.summary["lost"]}
 
 
+BURST = """
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int main(void) { for (int i = 0; i < 40000; i++) syscall(SYS_getpgid, i % 20000); }"""
+
+
+@pytest.mark.host
+def test_a_burst_of_new_keys_outruns_the_memory_of_cpus_and_is_counted_whole(sonde, program):
+    app, probe = program(BURST), "t:syscalls:sys_enter_getpgid"
+    rows = sonde.trace(f"{probe} count(), p50(args->pid), hist(1) by args->pid", run=app)
+    assert tables(rows)["count()"] == {(key,): 2 for key in range(20000)}
+    assert all(abs(median - key) <= key / 100
+               for (key,), median in tables(rows)["p50(args->pid)"].items())
+    script = f"""{probe} {{ @spilled[args.pid] = hist(1); @read[args.pid] = hist(1); }}
+                 end {{ print(len(@read)); }}"""
+    done = sonde.run("script", "-qe", script, "--", app, check=True)
+    assert done.stdout.startswith("20000\n") and not done.stderr
+    assert re.findall(r"^\[1\] +(\d+) ", done.stdout, re.M) == ["2"] * 40000
+
+
 @pytest.mark.host
 def test_a_latency_histogram_has_units(sonde):
     done = sonde.run("trace", "r:sys:read hist($latency) by $comm", "--", "sh", "-c",

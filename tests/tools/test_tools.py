@@ -71,7 +71,13 @@ def observe(sonde, app, tools, target):
 @pytest.fixture(scope="module")
 def seen(sonde, app):
     tools = CONFINED | (UNCONFINED if sonde.machine.is_vm else {})
-    return observe(sonde, app, tools, lambda pid: ["-p", str(pid)])
+    earlier = set(sonde.machine.processes)
+    try:
+        return observe(sonde, app, tools, lambda pid: ["-p", str(pid)])
+    except BaseException:
+        sonde.machine.end([process for job, process in sonde.machine.processes.items()
+                           if job not in earlier])
+        raise
 
 
 def histograms(text):

@@ -28,7 +28,10 @@ static struct script_map *map_get_or_add(struct checker *checker, const struct n
 			map->is_lru = script->syntax.maps[i].is_lru;
 		}
 	}
-	map->second_name = arena_printf(&script->arena, "%s'", map->name);
+	for (int side = 0; side < 2; side++) {
+		map->sides[side] = arena_printf(&script->arena, "%s%.*s", map->name, side, "'");
+		map->spills[side] = arena_printf(&script->arena, "%s+", map->sides[side]);
+	}
 	map->index = script->maps.count;
 	return *vector_push(&script->maps, map);
 }
@@ -87,6 +90,8 @@ static struct sonde_error *element_check(struct checker *checker, const struct n
 
 static void element_then(struct checker *checker, struct element *element, struct statement next)
 {
+	element->map->is_read |= next.kind != STATEMENT_MAP_TALLY &&
+				 next.kind != STATEMENT_MAP_WRITE && next.kind != STATEMENT_MAP_ADD;
 	next.map = element->map;
 	next.key = element->key;
 	statement_then(&checker->make, &element->code, statement_new(&checker->make, next));

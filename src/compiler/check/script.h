@@ -16,23 +16,24 @@ struct script_map {
 	const char *name; /* with its @ */
 	bool is_assigned, is_keyless;
 	bool is_overwritten; /* somewhere it is changed other than by adding to it */
+	bool is_read;	     /* somewhere a program reads it, or deletes from it */
 	uint32_t max_keys;
 	bool is_lru; /* when it is full, a new key takes the place of an old one */
 	const struct type *key, *value; /* NULL until they are known */
 	const struct shape *key_shape, *value_shape;
 
-	/*
-	 * With these, each CPU has its own row of cells for a key, and `value` is what they take.
-	 */
+	/* With these, a key has a row of cells, and `value` is what they take. */
 	struct map_column *columns;
 	uint32_t column_count;
 	struct series series;
 
 	uint32_t key_size, value_size; /* in the kernel's map. Without a key, it is a zero word */
 
-	uint32_t index;		 /* in the order of first use */
-	const char *second_name; /* by which programs name its other side, if it alternates */
-	bool is_drained;	 /* it is printed and then reset */
+	uint32_t index;	 /* in the order of first use */
+	bool is_drained; /* it is printed and then reset */
+
+	/* By which programs name each side of it, and of its spill. */
+	const char *sides[2], *spills[2];
 };
 
 /* In the kernel's map, where the slot of a series follows the script's key. */
@@ -45,6 +46,33 @@ static inline uint32_t script_map_key_size(const struct script_map *map)
 static inline bool script_map_alternates(const struct script_map *map)
 {
 	return map->is_drained && !map->series.slots;
+}
+
+/* Whether the kernel has all its elements from the start. */
+static inline bool script_map_is_preallocated(const struct script_map *map)
+{
+	return map->is_lru || (map->is_keyless && !map->series.slots);
+}
+
+/* A program can name only 64 of the kernel's maps. */
+#define SPILLING_MAPS_MAX 8
+
+/*
+ * The kernel keeps only a few pages of per-CPU memory at hand, which a burst of new keys uses up.
+ * A row that it cannot make then goes to the *spill*, a hash that all CPUs share.
+ */
+static inline bool script_map_spills(const struct script_map *map)
+{
+	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS &&
+	       !script_map_is_preallocated(map) && !map->series.slots && !map->is_read &&
+	       map->index < SPILLING_MAPS_MAX;
+}
+
+/* CPUs share the rows of a large histogram, and of a map that would need a spill and has none. */
+static inline bool script_map_is_per_cpu(const struct script_map *map)
+{
+	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS &&
+	       (script_map_is_preallocated(map) || map->series.slots || script_map_spills(map));
 }
 
 /* What a script's programs and user space tell each other while it runs. */

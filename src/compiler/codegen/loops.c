@@ -171,7 +171,7 @@ void generate_map_loop(struct generator *gen, const struct statement *loop)
 	/* The verifier lets one call walk only one map, so each side has a call of its own. */
 	if (script_map_alternates(loop->map)) {
 		ir_branch(ir, BPF_JEQ, generate_map_side(gen, loop->map), ir_constant(0), first);
-		ir_helper(ir, BPF_FUNC_for_each_map_elem, ir_binding(ir, loop->map->second_name, 0),
+		ir_helper(ir, BPF_FUNC_for_each_map_elem, ir_binding(ir, loop->map->sides[1], 0),
 			  function, closure, ir_constant(0));
 		ir_jump(ir, done);
 	}

@@ -1,4 +1,6 @@
 /* Generates the statements on named maps, and the update of a row's cells. */
+#include <errno.h>
+
 #include "compiler/codegen/generator.h"
 
 struct ir_value generate_map_side(struct generator *gen, const struct script_map *map)
@@ -9,22 +11,28 @@ struct ir_value generate_map_side(struct generator *gen, const struct script_map
 	return ir_load(&gen->ir, side, 0, 8);
 }
 
-/* The kernel's map. Of one that alternates, the side that is in use now. */
-static struct ir_value map_generate(struct generator *gen, const struct script_map *map)
+/* The kernel's map of one of two names. Of one that alternates, the side that is in use now. */
+static struct ir_value side_generate(struct generator *gen, const struct script_map *map,
+				     const char *const names[2])
 {
 	struct ir *ir = &gen->ir;
 
 	if (!script_map_alternates(map))
-		return ir_binding(ir, map->name, 0);
+		return ir_binding(ir, names[0], 0);
 
 	struct ir_value chosen = ir_register(ir);
 	ir_label done = ir_label_new(ir);
 
-	ir_move(ir, chosen, ir_binding(ir, map->name, 0));
+	ir_move(ir, chosen, ir_binding(ir, names[0], 0));
 	ir_branch(ir, BPF_JEQ, generate_map_side(gen, map), ir_constant(0), done);
-	ir_move(ir, chosen, ir_binding(ir, map->second_name, 0));
+	ir_move(ir, chosen, ir_binding(ir, names[1], 0));
 	ir_place(ir, done);
 	return chosen;
+}
+
+static struct ir_value map_generate(struct generator *gen, const struct script_map *map)
+{
+	return side_generate(gen, map, map->sides);
 }
 
 /* From choosing a side until its last addition, an update keeps user space from emptying it. */
@@ -48,19 +56,41 @@ static struct ir_value update_generate(struct generator *gen, struct ir_value ma
 			 generate_place(gen, statement->key), value, ir_constant(flags));
 }
 
+/* Adds an element of zeros, and jumps to `found` if it is there then. Gives the error otherwise. */
+static struct ir_value insertion_generate(struct generator *gen, struct ir_value map,
+					  const struct statement *statement,
+					  struct ir_value element, ir_label found)
+{
+	struct ir *ir = &gen->ir;
+	struct ir_value error = update_generate(gen, map, statement,
+						ir_binding(ir, "script_zeros", 0), BPF_NOEXIST);
+
+	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
+	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
+	return error;
+}
+
 /* The element, which starts as zeros. If the map has no room for it, this jumps to `done`. */
 static struct ir_value element_generate(struct generator *gen, const struct statement *statement,
 					ir_label done)
 {
 	struct ir *ir = &gen->ir;
 	struct ir_value element = ir_register(ir), map = map_generate(gen, statement->map);
-	ir_label found = ir_label_new(ir);
+	ir_label found = ir_label_new(ir), full = ir_label_new(ir);
 
 	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
 	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
-	update_generate(gen, map, statement, ir_binding(ir, "script_zeros", 0), BPF_NOEXIST);
-	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
-	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
+
+	struct ir_value error = insertion_generate(gen, map, statement, element, found);
+
+	if (script_map_spills(statement->map)) {
+		/* Some kernels leave the upper half of the register as it falls. */
+		ir_branch(ir, BPF_JEQ, ir_alu(ir, BPF_AND, error, ir_constant(UINT16_MAX)),
+			  ir_constant((uint16_t)-E2BIG), full);
+		insertion_generate(gen, side_generate(gen, statement->map, statement->map->spills),
+				   statement, element, found);
+	}
+	ir_place(ir, full);
 	generate_mishap(gen, MISHAP_MAP_FULL);
 	ir_jump(ir, done);
 	ir_place(ir, found);
@@ -183,6 +213,13 @@ void generate_map_gather(struct generator *gen, const struct statement *gather)
 {
 	struct ir *ir = &gen->ir;
 
+	if (!script_map_is_per_cpu(gather->map)) {
+		struct statement read = *gather;
+
+		read.size = sizeof(struct cell);
+		generate_map_read(gen, &read);
+		return;
+	}
 	generate_zero(gen, gather->place, sizeof(struct cell));
 
 	struct ir_value map = map_generate(gen, gather->map);

@@ -224,10 +224,13 @@ static struct sonde_error *shared_make(struct script_source *source)
 
 		TRY(live_map_open(live, *map, source->tracer,
 				  &control_of(source)->sides[(*map)->index]));
-		vector_push(&source->bindings,
-			    (struct binding){ (*map)->name, .fd = live->fds[0] });
-		vector_push(&source->bindings,
-			    (struct binding){ (*map)->second_name, .fd = live->fds[1] });
+		for (int side = 0; side < 2; side++) {
+			vector_push(&source->bindings,
+				    (struct binding){ (*map)->sides[side], .fd = live->fds[side] });
+			vector_push(
+				&source->bindings,
+				(struct binding){ (*map)->spills[side], .fd = live->spills[side] });
+		}
 	}
 	return NULL;
 }

@@ -25,40 +25,43 @@ void snapshot_free(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){};
 }
 
-/* The kernel keeps little per-CPU memory at hand for programs, so CPUs share a large histogram. */
-static bool is_per_cpu(const struct script_map *map)
-{
-	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS;
-}
-
 struct sonde_error *live_map_open(struct live_map *live, const struct script_map *map,
 				  struct tracer *tracer, volatile uint64_t *side)
 {
 	uint64_t keys = map->is_keyless ? 1 : map->max_keys, room = MAX(keys, SERIES_ROOM);
-	bool is_preallocated = map->is_lru || (map->is_keyless && !map->series.slots);
+	bool is_per_cpu = script_map_is_per_cpu(map);
 	struct map_spec spec = { "map",
-				 is_per_cpu(map) ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
+				 is_per_cpu ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
 				 script_map_key_size(map),
 				 map->value_size,
 				 MIN(keys * (map->series.slots ?: 1), room),
-				 is_preallocated ? 0 : BPF_F_NO_PREALLOC };
+				 script_map_is_preallocated(map) ? 0 : BPF_F_NO_PREALLOC };
+	struct map_spec spill = spec;
 
+	spill.type = BPF_MAP_TYPE_HASH;
 	if (map->is_lru && !map->is_keyless)
-		spec.type = is_per_cpu(map) ? BPF_MAP_TYPE_LRU_PERCPU_HASH : BPF_MAP_TYPE_LRU_HASH;
+		spec.type = is_per_cpu ? BPF_MAP_TYPE_LRU_PERCPU_HASH : BPF_MAP_TYPE_LRU_HASH;
 	*live = (struct live_map){ map,
-				   is_per_cpu(map) ? tracer_cpu_count(tracer) : 1,
-				   { -1, -1 },
+				   is_per_cpu ? tracer_cpu_count(tracer) : 1,
+				   .fds = { -1, -1 },
+				   .spills = { -1, -1 },
 				   .side = side,
 				   .tracer = tracer };
-	for (int i = 0; i <= script_map_alternates(map); i++)
+	for (int i = 0; i <= script_map_alternates(map); i++) {
 		TRY(error_prefix(kernel_map_new(&spec, &live->fds[i]), "%s", map->name));
+		if (script_map_spills(map))
+			TRY(error_prefix(kernel_map_new(&spill, &live->spills[i]), "%s",
+					 map->name));
+	}
 	return NULL;
 }
 
 void live_map_close(struct live_map *live)
 {
-	fd_close(&live->fds[0]);
-	fd_close(&live->fds[1]);
+	for (int i = 0; i < 2; i++) {
+		fd_close(&live->fds[i]);
+		fd_close(&live->spills[i]);
+	}
 }
 
 static size_t element_size(const struct live_map *live)
@@ -66,20 +69,22 @@ static size_t element_size(const struct live_map *live)
 	return (size_t)live->copies * live->map->value_size;
 }
 
+/* An element of the spill has the size of one CPU's, and gets zeros for the others. */
 static void element_add(const struct live_map *live, struct snapshot *snapshot, const void *key,
-			const void *bytes)
+			const void *bytes, size_t size)
 {
 	vector_push(
 		&snapshot->elements,
-		(struct element){ arena_copy(&snapshot->arena, key, script_map_key_size(live->map)),
-				  arena_copy(&snapshot->arena, bytes, element_size(live)) });
+		(struct element){
+			arena_copy(&snapshot->arena, key, script_map_key_size(live->map)),
+			memcpy(arena_alloc(&snapshot->arena, element_size(live)), bytes, size) });
 }
 
 /* A batch takes whole buckets under their locks, so no key is skipped or read twice. */
-static struct sonde_error *elements_read(const struct live_map *live, int fd, bool deletes,
-					 struct snapshot *snapshot)
+static struct sonde_error *elements_read(const struct live_map *live, int fd, size_t size,
+					 bool deletes, struct snapshot *snapshot)
 {
-	size_t key_size = script_map_key_size(live->map), size = element_size(live);
+	size_t key_size = script_map_key_size(live->map);
 	uint32_t room = BATCH_BYTES / (key_size + size) + 1, bucket = 0;
 
 	for (int failure = 0; failure != ENOENT;) {
@@ -96,19 +101,23 @@ static struct sonde_error *elements_read(const struct live_map *live, int fd, bo
 		if (failure && failure != ENOENT)
 			return error_errno(failure, "cannot read %s", live->map->name);
 		for (size_t i = 0; i < count; i++)
-			element_add(live, snapshot, keys + i * key_size, values + i * size);
+			element_add(live, snapshot, keys + i * key_size, values + i * size, size);
 	}
 	return NULL;
 }
 
 /* A key that a program has added or deleted meanwhile is left as it is. */
-static void zeros_write(const struct live_map *live, int fd, const struct snapshot *keys,
-			uint64_t flags)
+static void zeros_write(const struct live_map *live, const struct snapshot *keys, uint64_t flags)
 {
 	AUTO_FREE void *zeros = memory_alloc(element_size(live));
+	int fd = live->fds[*live->side], spill = live->spills[*live->side];
 
-	vector_for_each(element, &keys->elements)
-		bpf_map_update_elem(fd, element->key, zeros, flags);
+	vector_for_each(element, &keys->elements) {
+		int failure = -bpf_map_update_elem(fd, element->key, zeros, flags);
+
+		if (spill >= 0 && (failure == ENOMEM || flags == BPF_EXIST))
+			bpf_map_update_elem(spill, element->key, zeros, flags);
+	}
 }
 
 /* An update takes nanoseconds, unless its thread is preempted. Later ones choose the new side. */
@@ -129,13 +138,15 @@ struct sonde_error *live_map_read(struct live_map *live, enum map_reset reset,
 				  struct snapshot *snapshot)
 {
 	bool swaps = reset && script_map_alternates(live->map);
-	int fd = live->fds[*live->side];
+	bool deletes = swaps || reset == RESET_CLEAR;
+	int fd = live->fds[*live->side], spill = live->spills[*live->side];
 
 	if (swaps)
 		sides_swap(live);
-	TRY(elements_read(live, fd, swaps || reset == RESET_CLEAR, snapshot));
+	TRY(elements_read(live, fd, element_size(live), deletes, snapshot));
+	if (spill >= 0)
+		TRY(elements_read(live, spill, live->map->value_size, deletes, snapshot));
 	if (reset == RESET_ZERO)
-		zeros_write(live, live->fds[*live->side], snapshot,
-			    swaps ? BPF_NOEXIST : BPF_EXIST);
+		zeros_write(live, snapshot, swaps ? BPF_NOEXIST : BPF_EXIST);
 	return NULL;
 }

@@ -23,6 +23,7 @@ struct live_map {
 	const struct script_map *map;
 	uint32_t copies;	 /* of a value: one for each CPU, or 1 */
 	int fds[2];		 /* the second only if the map alternates */
+	int spills[2];		 /* likewise, if it spills */
 	volatile uint64_t *side; /* which of them the programs use */
 	struct tracer *tracer;
 };

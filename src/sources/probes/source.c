@@ -76,6 +76,9 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return return_places_new(fd);
 	case MAP_TABLE:
 		return kernel_map_new(&table, fd);
+	case MAP_TABLE_SPILL:
+		table.type = BPF_MAP_TYPE_HASH;
+		return kernel_map_new(&table, fd);
 	case MAP_BUCKET_RUNS:
 		return kernel_map_new(&runs, fd);
 	case MAP_PATH_OFFSETS:
@@ -101,6 +104,7 @@ static const struct {
 	[MAP_POINTER_JUMPS] = { "pointer_jumps", false },
 	[MAP_RETURN_PLACES] = { "return_places", false },
 	[MAP_TABLE] = { "table", false },
+	[MAP_TABLE_SPILL] = { "table_spill", false },
 	[MAP_BUCKET_RUNS] = { "bucket_runs", false },
 	[MAP_PATH_OFFSETS] = { "path_offsets", true },
 	[MAP_CALL_TAGS] = { "call_tags", true },

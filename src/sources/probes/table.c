@@ -132,29 +132,33 @@ static struct sonde_error *runs_collect(int map, const struct map *totals)
 	return NULL;
 }
 
-/* Moves the rows of the epochs before `epoch` out of the kernel's table. */
-static struct sonde_error *aggregate_collect(struct probe_source *source, uint64_t epoch,
-					     uint64_t time)
+/* A table of the kernel's, and how many copies it has of each row. */
+struct kernel_table {
+	int fd;
+	uint32_t copies;
+};
+
+/* Moves the rows of the epochs before `epoch` out, and adds their sparse cells to `sparse`. */
+static struct sonde_error *rows_collect(struct probe_source *source, struct kernel_table from,
+					uint64_t epoch, uint64_t time, struct map *sparse)
 {
 	struct aggregate *table = source->table;
 	size_t key_size = source->config.key_size, cell_size = aggregate_cell_size(table->probe);
 	AUTO_FREE struct record *key =
 		memory_alloc(MAX(key_size, offsetof(struct record, slots[1])));
-	AUTO_FREE char *cells = memory_alloc(cell_size * tracer_cpu_count(source->tracer));
+	AUTO_FREE char *cells = memory_alloc(cell_size * from.copies);
 	AUTO_BUFFER struct buffer keys = {};
-	AUTO_MAP struct map sparse = {};
-	int map = source->family->maps[MAP_TABLE];
 
-	if (map < 0)
+	if (from.fd < 0)
 		return NULL;
 	/* Deleting a key would send the walk back to its start. */
-	for (void *last = NULL; !bpf_map_get_next_key(map, last, key); last = key) {
+	for (void *last = NULL; !bpf_map_get_next_key(from.fd, last, key); last = key) {
 		if (key->time < epoch && key->source == source->source.id)
 			buffer_add(&keys, key, key_size);
 	}
 	for (size_t at = 0; at < keys.size; at += key_size) {
 		memcpy(key, keys.bytes + at, key_size);
-		if (bpf_map_lookup_and_delete_elem(map, key, cells))
+		if (bpf_map_lookup_and_delete_elem(from.fd, key, cells))
 			return error_errno(errno, "cannot read an aggregate's table");
 
 		const struct probe_event *event = event_of(table, key);
@@ -166,13 +170,26 @@ static struct sonde_error *aggregate_collect(struct probe_source *source, uint64
 
 			if (column->twin_distance)
 				continue;
-			for (uint32_t cpu = 0; cpu < tracer_cpu_count(source->tracer); cpu++)
+			for (uint32_t cpu = 0; cpu < from.copies; cpu++)
 				total_merge(&row->totals[i], column, cells + cpu * cell_size);
 			if (column->is_sparse && first->value)
-				map_put(&sparse, first->value, &row->totals[i]);
+				map_put(sparse, first->value, &row->totals[i]);
 		}
 	}
-	return sparse.count ? runs_collect(source->family->maps[MAP_BUCKET_RUNS], &sparse) : NULL;
+	return NULL;
+}
+
+static struct sonde_error *aggregate_collect(struct probe_source *source, uint64_t epoch,
+					     uint64_t time)
+{
+	const int *maps = source->family->maps;
+	struct kernel_table table = { maps[MAP_TABLE], tracer_cpu_count(source->tracer) };
+	AUTO_MAP struct map sparse = {};
+
+	TRY(rows_collect(source, table, epoch, time, &sparse));
+	TRY(rows_collect(source, (struct kernel_table){ maps[MAP_TABLE_SPILL], 1 }, epoch, time,
+			 &sparse));
+	return sparse.count ? runs_collect(maps[MAP_BUCKET_RUNS], &sparse) : NULL;
 }
 
 /* Programs move on to a new epoch first, so that no update falls between reading and deleting. */

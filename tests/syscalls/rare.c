@@ -78,6 +78,7 @@ int main(void)
 
 	syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map));
 	syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	syscall(SYS_bpf, BPF_MAP_CREATE | 1 << 16, &map, sizeof(map), (int[6]){ [3] = 2 }, 24);
 
 	scene("aio");
 	aio_context_t context = 0;

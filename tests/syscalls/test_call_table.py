@@ -28,6 +28,8 @@ def test_parameters_have_the_names_of_the_format_files(machine, sonde):
         theirs[name] = re.findall(r"field:(?!__data_loc).*?(\w+);",
                                   text.partition("__syscall_nr")[2])
     assert len(theirs) > 300
+    if machine.name in ("6.1", "6.12"):
+        theirs["bpf"] += ["uattr_common", "size_common"]
     assert {name: (ours.get(name), fields) for name, fields in theirs.items()
             if ours.get(name) != fields} == {}
 

@@ -48,7 +48,10 @@ def test_system_v_messages_and_status(scenes):
 
 
 def test_bpf_and_perf_events(scenes):
-    bpf, perf = (event["fields"] for event in scenes["tracing"])
+    bpf, perf, common = (event["fields"] for event in scenes["tracing"])
+    assert common["uattr"] == bpf["uattr"] and "uattr_common" not in bpf
+    assert has(common, cmd="MAP_CREATE|BPF_COMMON_ATTRS", size_common=24)
+    assert has(common["uattr_common"], log_level=2)
     assert has(bpf["uattr"], map_type="ARRAY", key_size=4, value_size=8, map_name="pair")
     assert has(perf["attr_uptr"], type="SOFTWARE", config="DUMMY", disabled=1, precise_ip=2,
                exclude_kernel=1, inherit=None)

@@ -9,6 +9,7 @@
 #define PROG_ASSOC_STRUCT_OPS 38
 #define TCX_INGRESS 46
 #define NETKIT_PRIMARY 54
+#define COMMON_ATTRS (1 << 16) /* in a command */
 #define HAS_TOKEN (1 << 16) /* BPF_F_TOKEN_FD */
 
 /* The union is larger than any arm, and a program may pass all of it. */
@@ -217,9 +218,14 @@ NAMED_ARM(bpf_stream_read, prog_stream_read, 20,
 NAMED_ARM(bpf_association, prog_assoc_struct_ops, 12, PART(0, map_fd, fd), PART(4, prog_fd, fd),
 	PART(8, flags, hex32));
 
-#define READS(command, arm) WHEN(IS(0, command), [1] = IN(uattr, arm, BYTES(2)))
-#define ANSWERS(command, arm) WHEN(IS(0, command), [1] = INOUT(uattr, arm, BYTES(2)))
-#define OPENS(command, arm) WHEN_OPENS(IS(0, command), [1] = IN(uattr, arm, BYTES(2)))
+DECODED(bpf_common_attr, 24, PART(0, log_buf, hex64), PART(8, log_size, u32),
+	PART(12, log_level, u32), PART(16, log_true_size, u32));
+PLAIN(bpf_common_attr);
+
+#define COMMAND(number) { 0, ~(uint32_t)COMMON_ATTRS, number }
+#define READS(command, arm) WHEN(COMMAND(command), [1] = IN(uattr, arm, BYTES(2)))
+#define ANSWERS(command, arm) WHEN(COMMAND(command), [1] = INOUT(uattr, arm, BYTES(2)))
+#define OPENS(command, arm) WHEN_OPENS(COMMAND(command), [1] = IN(uattr, arm, BYTES(2)))
 
 static const struct variant bpf_variants[] = {
 	OPENS(BPF_MAP_CREATE, bpf_map),
@@ -227,7 +233,7 @@ static const struct variant bpf_variants[] = {
 	READS(BPF_MAP_UPDATE_ELEM, bpf_element),
 	READS(BPF_MAP_DELETE_ELEM, bpf_key),
 	READS(BPF_MAP_GET_NEXT_KEY, bpf_next_key),
-	WHEN_OPENS(IS(0, BPF_PROG_LOAD), [1] = IN(uattr, bpf_program, BYTES(2),
+	WHEN_OPENS(COMMAND(BPF_PROG_LOAD), [1] = IN(uattr, bpf_program, BYTES(2),
 		IF_VERBOSE(IN(uattr, bpf_whole_program, BYTES(2))))),
 	READS(BPF_OBJ_PIN, bpf_object),
 	OPENS(BPF_OBJ_GET, bpf_object),
@@ -238,7 +244,7 @@ static const struct variant bpf_variants[] = {
 	ANSWERS(BPF_MAP_GET_NEXT_ID, bpf_next_id),
 	OPENS(BPF_PROG_GET_FD_BY_ID, bpf_program_id),
 	OPENS(BPF_MAP_GET_FD_BY_ID, bpf_map_id),
-	WHEN(IS(0, BPF_OBJ_GET_INFO_BY_FD), [1] = INOUT(uattr, bpf_info, BYTES(2),
+	WHEN(COMMAND(BPF_OBJ_GET_INFO_BY_FD), [1] = INOUT(uattr, bpf_info, BYTES(2),
 		IF_VERBOSE(INOUT(uattr, bpf_whole_info, BYTES(2))))),
 	ANSWERS(BPF_PROG_QUERY, bpf_query),
 	OPENS(BPF_RAW_TRACEPOINT_OPEN, bpf_tracepoint),
@@ -267,7 +273,9 @@ static const struct variant bpf_variants[] = {
 };
 
 static const struct syscall_row rows[] = {
-	VARIED(bpf, bpf, 321, 357, 280, DESC, R_INT, AS(cmd, bpf), ADDRESS(uattr), UINT(size)),
+	VARIED(bpf, bpf, 321, 357, 280, DESC, R_INT, AS(cmd, bpf), ADDRESS(uattr), UINT(size),
+		IN(uattr_common, bpf_common_attr, BYTES(4), ONLY_IF(0, COMMON_ATTRS)),
+		UINT(size_common, ONLY_IF(0, COMMON_ATTRS))),
 };
 /* clang-format on */
 

@@ -60,7 +60,9 @@ def test_only_failed_calls_are_shown_with_typed_values(failures):
     assert [(tree["fields"]["filename"], tree["ret"]) for tree in failures] == [
         ("/nowhere", -2)] * 5
     assert named(failures[-1], "filename_lookup")[0]["ret"] == -2
-    assert "deeper" in named(failures[-1], "filename_lookup")[0]["incomplete"]
+    (outer,) = [call for call in failures[-1]["calls"] if call.get("ret") == -2]
+    (inner,) = [call for call in outer["calls"] if call.get("ret") == -2]
+    assert "deeper" in inner["incomplete"] and not inner["calls"]
     for tree in failures:
         check_times(tree)
 

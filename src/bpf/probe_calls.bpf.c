@@ -3,7 +3,7 @@
 #include "bpf/syscall_index.h"
 
 extern const __u32 call_tags[SYSCALL_INDEXES];
-extern struct bpf_map call_entries;
+extern struct bpf_map call_entries, paging_scratch;
 
 /* At sys_enter: the index of the call, or -1 if the task is not traced. */
 ROUTINE int call_index(struct bpf_raw_tracepoint_args *ctx)
@@ -64,6 +64,34 @@ ROUTINE __u64 call_resume(struct entry *entry)
 	saved->tag = 0;
 	entry->time = bpf_ktime_get_ns() - entry->time;
 	return entry->tag;
+}
+
+/* Puts this in the place of the rehearsal's word of a cold page, and gives that word. */
+static __always_inline bool cold_page_exchange(bool is_cold)
+{
+	struct entry *saved =
+		bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL, 0);
+	bool was_cold = saved && saved->faults;
+
+	if (saved)
+		saved->faults = is_cold;
+	return was_cold;
+}
+
+/* Whether there may be a page to bring in. The hit then need not be deferred. */
+ROUTINE __u64 paging_begins(void)
+{
+	return !probe_config.defers_calls || cold_page_exchange(false);
+}
+
+/* Programs that wait for a page must leave the hits their memory. Without any, no hit is lost. */
+ROUTINE void *paging_claim(void)
+{
+	void *memory = scratch_claim(&paging_scratch);
+
+	if (!memory && probe_config.defers_calls)
+		cold_page_exchange(true);
+	return memory;
 }
 
 /* After a rehearsal: if that has met a cold page, keeps the hit for the call's exit and gives 1. */

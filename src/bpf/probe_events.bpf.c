@@ -5,7 +5,7 @@
 #include "bpf/routine.h"
 #include "bpf/script_facts.h"
 
-extern struct bpf_map scratch, rehearsal_scratch, entries;
+extern struct bpf_map scratch, entries;
 
 ROUTINE __u64 probe_selected(void *ctx)
 {
@@ -194,12 +194,6 @@ ROUTINE void *memory_claim(void)
 	if (!memory)
 		record_lost(LOST_NO_MEMORY);
 	return memory;
-}
-
-/* Rehearsals that wait for a page must leave the hits their memory. Without one, no hit is lost. */
-ROUTINE void *rehearsal_claim(void)
-{
-	return scratch_claim(&rehearsal_scratch);
 }
 
 ROUTINE int memory_release(void *memory)

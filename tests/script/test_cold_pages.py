@@ -164,10 +164,11 @@ CROWD = r"""
 
 
 @pytest.mark.thorough("6.1", "6.12")
-def test_no_hit_is_lost_while_many_threads_wait_for_a_page(sonde, program):
+def test_every_string_is_read_while_many_threads_wait_for_a_page(sonde, program):
     done = sonde.run("script", "-qe", 't:syscalls:sys_enter_mkdirat { printf("<%s>", '
                      "str(args.pathname)); }", "--", program(CROWD), check=True)
-    unread = sum(map(int, re.findall(r"(\d+) values? could not be read", done.stderr)))
-    assert Counter(re.findall("<(.*?)>", done.stdout)) == +Counter(
-        {"warm": 1, "slow": 100 - unread, "": unread})
-    assert unread <= 100 - 16 and "Lost" not in done.stderr
+    # Debian's 7.3 skips a program for all other tasks on a CPU while it is preempted there.
+    skipped = re.search(r"(\d+) events? \w+ lost: the kernel skips", done.stderr)
+    assert not done.stderr or (skipped and sonde.machine.name == "7.3")
+    assert Counter(re.findall("<(.*?)>", done.stdout)) == {
+        "warm": 1, "slow": 100 - (int(skipped[1]) if skipped else 0)}

@@ -35,8 +35,9 @@ enum phase {
 /* The programs of a script's probe on a system call's entry; see sources/probes/cold_pages.c. */
 enum run_kind {
 	RUN_PLAIN,
-	RUN_REHEARSAL,	/* makes the hit's reads, and has no effect */
-	RUN_DEFERRABLE, /* leaves the hit to the next kind if the rehearsal has met a cold page */
+	RUN_REHEARSAL,	/* makes the hit's reads, and has no effect but to note a cold page */
+	RUN_PAGING,	/* a rehearsal that sleeps to bring such a page in */
+	RUN_DEFERRABLE, /* leaves the hit to the next kind if the page is still cold */
 	RUN_DEFERRED,
 };
 

@@ -37,7 +37,7 @@ struct generator {
 
 static inline bool generator_rehearses(const struct generator *gen)
 {
-	return gen->request->run == RUN_REHEARSAL;
+	return gen->request->run == RUN_REHEARSAL || gen->request->run == RUN_PAGING;
 }
 
 static inline bool rehearsal_drafts(const struct generator *gen)

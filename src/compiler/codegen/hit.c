@@ -14,7 +14,8 @@ static void scratch_claim(struct generator *gen, struct exits *exits)
 {
 	struct ir *ir = &gen->ir;
 
-	gen->claimed = ir_call(ir, generator_rehearses(gen) ? "rehearsal_claim" : "memory_claim");
+	gen->claimed =
+		ir_call(ir, gen->request->run == RUN_PAGING ? "paging_claim" : "memory_claim");
 	ir_branch(ir, BPF_JEQ, gen->claimed, ir_constant(0), exits->outer.done);
 	exits->inner.done = ir_label_new(ir);
 	exits->inner.predicate_fault = ir_label_new(ir);

@@ -84,6 +84,8 @@ static void site_program_generate(struct generator *gen)
 	event_choose(gen, request->event);
 	generate_tree_count(gen, end);
 	selection_generate(gen, end);
+	if (request->run == RUN_PAGING)
+		ir_branch(ir, BPF_JEQ, ir_call(ir, "paging_begins"), ir_constant(0), outcomes.done);
 	if (is_user)
 		place_test_generate(gen, outcomes.done);
 	gen->event_id = request->event_id == EVENT_FROM_COOKIE
@@ -278,7 +280,7 @@ struct sonde_error *program_generate(struct arena *arena, const struct program_r
 	gen.ir.span = request->probe->target.span;
 	gen.context = ir_argument(&gen.ir, 0);
 	gen.word = ir_frame(&gen.ir, 8);
-	gen.is_locked = request->context == CONTEXT_TRACEPOINT && request->run != RUN_REHEARSAL;
+	gen.is_locked = request->context == CONTEXT_TRACEPOINT && !generator_rehearses(&gen);
 	if (request->context == CONTEXT_SYSCALL)
 		call_program_generate(&gen);
 	else if (request->run == RUN_DEFERRED)

@@ -2,15 +2,17 @@
  * Lets a script's probe on a system call's entry read memory that the process has not touched yet.
  *
  * A hit that has begun cannot be taken back, so each is first rehearsed: another program makes its
- * reads, and leaves out its effects. Where the kernel lets that one sleep, it brings the pages in.
- * The probe's own program must not, as the kernel would skip it for other tasks meanwhile.
+ * reads, leaves out its effects, and notes a page that is missing. Where the kernel lets a program
+ * sleep, a second rehearsal then brings the page in. Some kernels skip a program for all other
+ * tasks on a CPU while it sleeps there, so nothing else is left to that one.
  *
- * On older kernels the rehearsal only notes a page that is missing. The hit is then deferred, with
- * its arguments and its time, to the call's exit, by when the call itself has read the page.
+ * If the page is still missing, the hit is deferred, with its arguments and its time, to the call's
+ * exit, by when the call itself has read the page.
  */
 #include "base/text.h"
 #include "compiler/check/script.h"
 #include "loader/features.h"
+#include "loader/maps.h"
 #include "sites/kernel.h"
 #include "sources/probes/source.h"
 
@@ -110,8 +112,7 @@ void cold_pages_configure(struct probe_source *source)
 		rehearses |= event_is_rehearsed(probe, event);
 	if (!rehearses)
 		return;
-	config->may_sleep = kernel_has(tracer_loader(source->tracer), FEATURE_SLEEPING_CALLS);
-	config->defers_calls = !config->may_sleep && probe_may_be_deferred(probe);
+	config->defers_calls = probe_may_be_deferred(probe);
 	config->entry_words = (sizeof(struct entry) + CALL_FIELDS_SIZE) / 8;
 }
 
@@ -154,24 +155,47 @@ static bool exits_add(attachment_vector *exits, const struct site *site)
 	return tracepoint_add(exits, site, "syscalls", name);
 }
 
+/* The program that sleeps has settings of its own, which come before the source's. */
+static struct sonde_error *paging_bind(const struct probe_source *source, struct arena *arena,
+				       struct program_spec *spec, int *fd)
+{
+	struct probe_config *config = arena_copy(arena, &source->config, sizeof(*config));
+	struct binding *bindings = arena_array(arena, struct binding, spec->binding_count + 1);
+
+	config->may_sleep = true;
+	TRY(frozen_map_new("paging", config, sizeof(*config), fd));
+	bindings[0] = (struct binding){ "probe_config", *fd, true, config,
+					.frozen_size = sizeof(*config) };
+	memcpy(bindings + 1, spec->bindings, spec->binding_count++ * sizeof(*bindings));
+	spec->bindings = bindings;
+	spec->sleepable = true;
+	return NULL;
+}
+
 static struct sonde_error *run_attach(struct probe_source *source, const struct probe_event *event,
 				      enum run_kind run, const attachment_vector *points)
 {
+	static const char *const names[] = {
+		[RUN_REHEARSAL] = "rehearsal", [RUN_PAGING] = "paging", [RUN_DEFERRED] = "deferred"
+	};
 	struct program_request request = { source->probe, CONTEXT_TRACEPOINT, PHASE_ENTRY,
 					   event,	  EVENT_FROM_COOKIE,  .run = run };
-	struct program_spec spec = { run == RUN_REHEARSAL ? "rehearsal" : "deferred",
-				     BPF_PROG_TYPE_TRACEPOINT,
-				     .sleepable = source->config.may_sleep };
+	struct program_spec spec = { names[run], .type = BPF_PROG_TYPE_TRACEPOINT };
 	AUTO_ARENA struct arena arena = {};
-	AUTO_CLOSE int program = -1;
+	AUTO_CLOSE int program = -1, config = -1;
 
 	if (!points->count)
 		return NULL;
-	/* It is not among the source's programs, since no hit is lost if the kernel skips it. */
+	/* It is not among the source's programs, since not every skip of it loses a hit. */
 	TRY(probe_program_prepare(source, &arena, &request, &spec));
+	if (run == RUN_PAGING)
+		TRY(paging_bind(source, &arena, &spec, &config));
 	TRY(program_load(tracer_loader(source->tracer), &spec, &program));
-	return attach_kernel_points(&source->links, program, points->items, points->count, false,
-				    false);
+	TRY(attach_kernel_points(&source->links, program, points->items, points->count, false,
+				 false));
+	if (run == RUN_DEFERRED)
+		vector_push(&source->deferred_programs, fd_take(&program));
+	return NULL;
 }
 
 static struct sonde_error *body_attach(struct probe_source *source, uint32_t body)
@@ -189,14 +213,17 @@ static struct sonde_error *body_attach(struct probe_source *source, uint32_t bod
 		vector_push(&entries, (struct attachment){ .point = event->site->point,
 							   .cookie = event - probe->events.items });
 	}
-	return run_attach(source, any, RUN_DEFERRED, &exits)
-		       ?: run_attach(source, any, RUN_REHEARSAL, &entries);
+	if (source->config.defers_calls)
+		TRY(run_attach(source, any, RUN_DEFERRED, &exits)
+			    ?: run_attach(source, any, RUN_REHEARSAL, &entries));
+	return any && kernel_has(tracer_loader(source->tracer), FEATURE_SLEEPING_CALLS)
+		       ? run_attach(source, any, RUN_PAGING, &entries)
+		       : NULL;
 }
 
 struct sonde_error *cold_pages_attach(struct probe_source *source)
 {
-	if (source->probe->target.kind != TARGET_TRACEPOINT ||
-	    !(source->config.may_sleep || source->config.defers_calls))
+	if (source->probe->target.kind != TARGET_TRACEPOINT)
 		return NULL;
 	for (uint32_t body = 0; body < source->probe->bodies.count; body++)
 		TRY(body_attach(source, body));

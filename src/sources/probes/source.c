@@ -65,7 +65,7 @@ static struct sonde_error *map_make(struct probe_source *source, enum probe_map 
 		return frozen_map_new("constants", probe->constants.bytes.bytes,
 				      probe->constants.bytes.size, fd);
 	case MAP_SCRATCH:
-	case MAP_REHEARSAL_SCRATCH:
+	case MAP_PAGING_SCRATCH:
 		return scratch_map_new(
 			probe_locals_room(probe) + config->capacity * 2 + SCRATCH_WALK_SIZE, fd);
 	case MAP_ENTRIES:
@@ -99,7 +99,7 @@ static const struct {
 	[MAP_CONFIG] = { "probe_config", true },
 	[MAP_CONSTANTS] = { "probe_constants", true },
 	[MAP_SCRATCH] = { "scratch", false },
-	[MAP_REHEARSAL_SCRATCH] = { "rehearsal_scratch", false },
+	[MAP_PAGING_SCRATCH] = { "paging_scratch", false },
 	[MAP_ENTRIES] = { "entries", false },
 	[MAP_POINTER_JUMPS] = { "pointer_jumps", false },
 	[MAP_RETURN_PLACES] = { "return_places", false },
@@ -292,7 +292,14 @@ static void probe_missed(struct source *base, uint64_t counts[LOST_CAUSES])
 	counts[LOST_TABLE_FULL] = probe_counter_total(source, COUNTER_TABLE_MISSES);
 	if (!source->is_detached)
 		return;
-	counts[LOST_ARGUMENTS_GONE] = probe_counter_total(source, COUNTER_DEFERRED);
+
+	uint64_t deferred = probe_counter_total(source, COUNTER_DEFERRED), skipped = 0;
+
+	/* Most of the exits that the kernel skips have no hit waiting for them. */
+	vector_for_each(program, &source->deferred_programs)
+		skipped = MIN(deferred, skipped + program_missed(*program));
+	counts[LOST_SKIPPED] += skipped;
+	counts[LOST_ARGUMENTS_GONE] = deferred - skipped;
 	counts[LOST_RETURN_MISSED] += probe_counter_total(source, COUNTER_AWAITED);
 }
 
@@ -392,6 +399,9 @@ static void probe_source_free(struct source *base)
 	vector_for_each(program, &source->programs)
 		close(*program);
 	vector_free(&source->programs);
+	vector_for_each(program, &source->deferred_programs)
+		close(*program);
+	vector_free(&source->deferred_programs);
 	vector_free(&source->samplers);
 	vector_free(&source->return_programs);
 	vector_for_each(caller, &source->new_callers)

@@ -17,7 +17,7 @@ enum probe_map {
 	MAP_CONFIG,
 	MAP_CONSTANTS,
 	MAP_SCRATCH,
-	MAP_REHEARSAL_SCRATCH,
+	MAP_PAGING_SCRATCH,
 	MAP_ENTRIES,
 	MAP_POINTER_JUMPS,
 	MAP_RETURN_PLACES,
@@ -60,7 +60,7 @@ struct probe_source {
 	struct probe_family *family;
 	uint32_t member; /* its number there */
 	volatile struct probe_state *state;
-	VECTOR(int) programs;
+	VECTOR(int) programs, deferred_programs;
 	struct links links, return_links;
 	VECTOR(struct sampler) samplers;
 	VECTOR(struct return_program) return_programs;

@@ -9,6 +9,7 @@ unit_tests = [
   'calls',
   'values',
   'recording',
+  'recording_damage',
   'x86_effects',
 ]
 

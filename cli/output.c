@@ -9,3 +9,13 @@ const struct option_row output_rows[] = {
 	  OPTION_CHOICE(struct output_settings, format, output_format_names) },
 	{},
 };
+
+static const char *const plain_formats[] = { [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", NULL };
+
+const struct option_row plain_output_rows[] = {
+	{ 'o', "output", "FILE", "write there: - for standard output; .json chooses the format",
+	  OPTION_STRING(struct output_settings, path) },
+	{ 0, "format", "FORMAT", "what to write",
+	  OPTION_CHOICE(struct output_settings, format, plain_formats) },
+	{},
+};

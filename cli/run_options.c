@@ -73,7 +73,8 @@ const struct option_row value_rows[] = {
 	  OPTION_FLAG(struct run_settings, context.paths) },
 	{ 0, "no-abbrev", NULL, "show environments, whole directories and every member of a struct",
 	  OPTION_FLAG(struct run_settings, context.verbose) },
-	{ 0, "string-size", "N", "most bytes read: of a probe's string 256, of a call's buffer 32",
+	{ 0, "string-size", "N",
+	  "read up to N bytes of a string (default: 256) or of a system call's buffer (default: 32)",
 	  OPTION_INTEGER(struct run_settings, context.string_size, 1, STRING_SIZE_MAX) },
 	{ 0, "context", "LIST", "mark each event with any of host, boot and container",
 	  OPTION_CALLBACK(context_parse), .choices = contexts },
@@ -127,7 +128,7 @@ static struct sonde_error *overhead_option_parse(const struct option_argument *a
 
 const struct option_row overhead_rows[] = {
 	{ 0, "max-overhead", "PERCENT",
-	  "take off probes before they cost the target more of its time",
+	  "take off probes before they cost the target more than this share of its time",
 	  OPTION_CALLBACK(overhead_option_parse) },
 	{},
 };

@@ -53,6 +53,7 @@ extern const struct option_row target_rows[], narrowing_rows[], stack_rows[], un
 #define SELECTION_GROUP(title, at) { title, selection_rows, (at) + offsetof(struct run_settings, columns) }
 #define COLUMN_GROUP(title, at) { title, column_rows, (at) + offsetof(struct run_settings, columns) }
 #define OUTPUT_GROUP(at) { "Output", output_rows, (at) + offsetof(struct run_settings, output) }
+#define PLAIN_OUTPUT_GROUP(at) { "Output", plain_output_rows, (at) + offsetof(struct run_settings, output) }
 #define RUNNING_GROUP(at) { "Running", deadline_rows, at }, { "Running", running_rows, at }
 #define OVERHEAD_GROUP(at) { "Running", overhead_rows, at }, { "Running", placement_rows, at }
 /* clang-format on */

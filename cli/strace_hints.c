@@ -20,7 +20,7 @@ static const struct {
 	{ "r", "each line has its time anyway, and --time-of-day shows the clock" },
 	{ "E", "run the command through env VAR=VALUE" },
 	{ "A", "append with the shell's 2>>FILE" },
-	{ "v", "--format json has every member" },
+	{ "v", "environments and whole structs are --no-abbrev here" },
 	{ "nx", "that has no counterpart here" },
 	{ "123456789", STRING_SIZE },
 };

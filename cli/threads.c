@@ -5,8 +5,6 @@
 #include "run_options.h"
 #include "tracing.h"
 
-static const char *const formats[] = { [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", NULL };
-
 static const struct option_row moment_rows[] = {
 	{ 0, "for", "TIME", "let this much time pass before the look; a command runs on",
 	  .parse = option_parse_duration, OPTION_FIELD(struct run_settings, duration),
@@ -17,9 +15,6 @@ static const struct option_row moment_rows[] = {
 };
 
 static const struct option_row report_rows[] = {
-	{ 'o', "output", "FILE", "write there", OPTION_STRING(struct run_settings, output.path) },
-	{ 0, "format", "FORMAT", "what to write",
-	  OPTION_CHOICE(struct run_settings, output.format, formats) },
 	{ 0, "string-size", "N", "most bytes shown of a call's buffer",
 	  OPTION_INTEGER(struct run_settings, context.string_size, 1, STRING_SIZE_MAX),
 	  .initial = "32" },
@@ -55,6 +50,7 @@ const struct command threads_command = {
 			TARGET_GROUP(0),
 			{ "When to look", moment_rows, 0 },
 			UNWINDING_GROUP(0),
+			PLAIN_OUTPUT_GROUP(0),
 			{ "Output", report_rows, 0 },
 			{},
 		},

@@ -65,7 +65,7 @@ const struct command why_command = {
 			TARGET_GROUP(RUN),
 			{ "Which failures", why_rows, 0 },
 			VALUE_GROUP(RUN),
-			OUTPUT_GROUP(RUN),
+			PLAIN_OUTPUT_GROUP(RUN),
 			RUNNING_GROUP(RUN),
 			{},
 		},

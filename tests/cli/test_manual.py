@@ -43,6 +43,15 @@ def test_sonde_alone_lists_the_commands_by_question(sonde):
         re.findall(r"^(\w+)\t", sonde.run("complete", "--", "").stdout, re.MULTILINE))
 
 
+@pytest.mark.parametrize("command", ["why", "threads"])
+def test_a_command_offers_only_the_formats_that_it_writes(sonde, command):
+    assert "what to write: text, json\n" in sonde.run(command, "--help").stdout
+    assert sonde.run("complete", "--", command, "--format", "").stdout.split()[2:] == [
+        "text", "json"]
+    refused = sonde.run(command, "--format", "perfetto", "--", "true")
+    assert refused.returncode == 2 and "json" in refused.stderr
+
+
 def test_a_folder_that_cannot_be_made_is_named(sonde):
     run = sonde.run("manual", "missing/pages")
     assert run.returncode == 1 and "cannot create missing/pages" in run.stderr

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.host
     ("-f", "followed anyway"), ("-tt", "--time-of-day"), ("-t", "--time-of-day"), ("-c", "-s here"),
     ("-s 100", "--string-size"), ("-s100", "--string-size"), ("-e signal=none", "--no-signals"),
     ("-Z", "--failure"), ("-k", "-U"), ("-C", "-S"), ("-qq", "--no-signals"),
+    ("-v", "--no-abbrev"),
 ])
 def test_a_flag_of_straces_gets_its_spelling(sonde, flags, hint):
     done = sonde.run("syscalls", *flags.split(), "true")

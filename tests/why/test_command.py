@@ -69,7 +69,7 @@ def test_a_missing_interpreter_or_loader_is_named(sonde, program, scratch):
     (["--error", "O_CREAT"], "no error 'O_CREAT'"),
     (["--error", "0"], "no error '0'"),
     (["--error", "EPERM,EIO"], "one error"),
-    (["--format", "perfetto"], "use text or json"),
+    (["-o", "why.pftrace"], "use text or json"),
 ])
 def test_bad_options_are_refused(sonde, flags, message):
     refused = sonde.run("why", *flags, "--", "true")

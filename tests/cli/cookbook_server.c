@@ -144,6 +144,8 @@ int main(int argc, char **argv)
 			handle(&requests[i]);
 		if (byte == 'b')
 			render();
+		if (byte == 'c')
+			handle(NULL);
 		puts("served"), fflush(stdout);
 	}
 }

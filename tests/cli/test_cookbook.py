@@ -29,6 +29,7 @@ ANSWERS = {
     "-e %file -- cat": r"ld\.so\.preload.* ENOENT",
     "why -e": r"do_tcp_setsockopt(.*\n)*.*-EINVAL +the error began here",
     "r::tcp_": r"tcp_setsockopt +retval=-22",
+    "SIGSEGV": r"sig=11\n +handle\+\w+ \[server\] at \S+:\d+\n +main",
     "request->url, retval": r'"/gone" retval=-2',
     "strace": r'openat\(AT_FDCWD, "/etc/server\.conf", O_RDONLY\) += -1 ENOENT',
     "r:sys:openat filename": r'filename="/etc/passwd" flags=RDONLY retval=\d',
@@ -38,7 +39,7 @@ ANSWERS = {
     "sum(retval) by path": r"/etc/passwd +64",
     "do_sys_openat2": r"do_sys_openat2 +-2\n(.*\n)*.*__x64_sys_openat",
     "execsnoop": r"/bin/true +true child",
-    "signal_generate": r"10 to server",
+    "args->sig": r"10 to server",
     "tcpconnect": r"server +127\.0\.0\.1 +\d+ +127\.0\.0\.1 +\d+ +\d+ ok",
     "tcp_sendmsg": r"127\.0\.0\.1 +\d+ +5\b",
     "memleak": r"cache_add(.*\n)+\]: 3680",
@@ -98,6 +99,9 @@ def run_beside_a_server(sonde, machine, server, line):
     sonde.wait_until_attached(done)
     if "-y -p" in line:
         done.wait_for_output(answer_of(line), stream="stderr")
+    if "SIGSEGV" in line:
+        running.write("c")
+        return done
     running.write("b" if line.startswith("profile -p") else "2")
     running.wait_for_output(r"served\nserved")
     if "--snapshot-on" in line:

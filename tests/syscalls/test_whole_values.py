@@ -23,6 +23,15 @@ def named(scene, name):
     return [event for event in scene if event["event"] == name]
 
 
+@pytest.mark.host
+def test_entries_of_every_length_are_counted(sonde, scratch):
+    for length in range(1, 256):
+        (scratch / ("n" * length)).touch()
+    events = sonde.syscalls("-e", "getdents64", run=["ls", "-a"])
+    counts = [read["fields"]["entries"] for read in named(events, "getdents64")]
+    assert sum(counts) == len(events.stdout.split()) > 256
+
+
 def test_a_directory_shows_its_first_entries_and_counts_them_all(scenes):
     (listing,) = named(scenes["files"], "getdents64")
     entries = {entry["d_name"]: entry["d_type"] for entry in listing["fields"]["dirent"]}

@@ -183,7 +183,7 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
 	if (source->has_rings)
 		error_free(offsets_find(loader, OFFSETS_RINGS, &settings));
-	if (options->paths || (!settings.selects_all && !settings.through_perf)) {
+	if (options->paths || !settings.through_perf) {
 		struct cast cast = cast_find(loader, "pt_regs");
 
 		maps[MAP_CAST].function = cast.function;

@@ -92,7 +92,7 @@ VERIFIED_ONCE(1) int plan_choose(struct workspace *work, __u32 number)
 }
 
 /* Notes the current call in the workspace. `index` is that of its number. */
-static __always_inline void call_begin(struct workspace *work, struct task_struct *task,
+static __always_inline void call_begin(struct workspace *work, const struct pt_regs *registers,
 				       __u32 number, __u32 index, __u32 token)
 {
 	struct call_state *call = &work->call;
@@ -104,7 +104,7 @@ static __always_inline void call_begin(struct workspace *work, struct task_struc
 	call->room = ~0ULL;
 	call->unread = 0;
 	call->plan = call_plans.first[index];
-	arguments_read(entry_of(work)->words, registers_of(task), compat);
+	arguments_read(entry_of(work)->words, registers, compat);
 	if (plan_at(call->plan)->flags & PLAN_VARIANT)
 		call->plan = plan_choose(work, call->plan);
 }
@@ -312,7 +312,7 @@ static __always_inline int call_enter(struct bpf_raw_tracepoint_args *ctx, struc
 	 * Tokens are odd, so never 0. They start apart, for threads that share the id 0 outside the
 	 * tracer's namespace.
 	 */
-	call_begin(work, task, ctx->args[1], index,
+	call_begin(work, registers_at(ctx, task), ctx->args[1], index,
 		   (saved->call.token ?: bpf_get_prandom_u32() | 1) + 2);
 	work->call.undecided = undecided;
 	if (call_settings.emits && !undecided && !call_settings.only_failures &&
@@ -425,7 +425,7 @@ static __always_inline bool claim_holds(struct workspace *work, struct task_stru
 
 	bool is_alike = arguments_equal(claimed->arguments, entry_of(work)->words);
 
-	call_begin(work, task, claimed->number, index, 0);
+	call_begin(work, registers_of(task), claimed->number, index, 0);
 	work->call.start = claimed->time;
 	work->call.phase = PHASE_HELD;
 	claimed->time = 0;
@@ -471,7 +471,7 @@ VERIFIED_ONCE(ctx) int call_adopt(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	if (!result_at_exit(ctx) && plan_at(plan)->flags & (PLAN_FORKS | PLAN_EXECUTES))
 		return 0;
-	call_begin(work, task, number, index, 0);
+	call_begin(work, registers_of(task), number, index, 0);
 	work->call.start = 0;
 	work->call.phase = PHASE_HELD;
 	return 1;

@@ -4,6 +4,7 @@
 #define STRINGS_MAX 32 /* for one call of put_some_strings() */
 #define STRING_RUNS_MAX (CALL_STRINGS_MAX / STRINGS_MAX)
 #define COUNTS_PER_RUN 64 /* and as many runs */
+#define ENTRY_BYTES_PER_RUN 4096
 #define FD_SET_WORDS (CALL_DESCRIPTORS_MAX / 32)
 
 static __always_inline __u32 item_open(struct workspace *work)
@@ -229,41 +230,57 @@ enum count_word {
 	COUNT_END, /* of a directory's entries; 0 for pointers, which end with NULL */
 };
 
-/* Gives VALUE_ABSENT while more may follow. */
-VERIFIED_ONCE(0) int count_one(struct workspace *work)
+/* These give VALUE_ABSENT while more may follow. */
+VERIFIED_ONCE(0) int pointer_count(struct workspace *work)
 {
 	if (!work)
 		return VALUE_FAULT;
 
 	__u64 *words = work->message, *value = work->spare;
 
-	if (!words[COUNT_END]) {
-		if (!word_read(work, words[COUNT_NEXT], words[COUNT_SO_FAR], value))
-			return VALUE_FAULT;
-		if (!*value)
-			return VALUE_WHOLE;
-	} else {
-		if (words[COUNT_NEXT] >= words[COUNT_END])
-			return VALUE_WHOLE;
-		bpf_probe_read_user(value, sizeof(__u16), (void *)words[COUNT_NEXT]);
-		if (!*(__u16 *)value)
-			return VALUE_FAULT;
-		words[COUNT_NEXT] += *(__u16 *)value;
-	}
+	if (!word_read(work, words[COUNT_NEXT], words[COUNT_SO_FAR], value))
+		return VALUE_FAULT;
+	if (!*value)
+		return VALUE_WHOLE;
 	words[COUNT_SO_FAR]++;
 	return VALUE_ABSENT;
 }
 
-VERIFIED_ONCE(0) int count_some(struct workspace *work)
+VERIFIED_ONCE(0) int pointers_count(struct workspace *work)
 {
 #pragma nounroll
 	for (int i = 0; i < COUNTS_PER_RUN; i++) {
-		int state = count_one(work);
+		int state = pointer_count(work);
 
 		if (state != VALUE_ABSENT)
 			return state;
 	}
 	return VALUE_ABSENT;
+}
+
+/* One copy to the record's free end costs less than reading the length of each entry. */
+VERIFIED_ONCE(0) int entries_count(struct workspace *work)
+{
+	if (!work)
+		return VALUE_FAULT;
+
+	volatile __u64 *words = work->message;
+	__u64 start = words[COUNT_NEXT];
+	__u64 size = smaller(words[COUNT_END] - start, ENTRY_BYTES_PER_RUN);
+	char *copy = record_at(work, work->size);
+
+	if (start >= words[COUNT_END])
+		return VALUE_WHOLE;
+	if (bpf_probe_read_user(copy, size, (void *)start))
+		return VALUE_FAULT;
+#pragma nounroll
+	for (int i = 0; i < COUNTS_PER_RUN && words[COUNT_NEXT] - start < size; i++) {
+		/* A length of 0 uses up all the runs, which leaves the count absent. */
+		words[COUNT_NEXT] +=
+			*(__u16 *)(copy + masked(words[COUNT_NEXT] - start, ENTRY_BYTES_PER_RUN));
+		words[COUNT_SO_FAR]++;
+	}
+	return words[COUNT_NEXT] < words[COUNT_END] ? VALUE_ABSENT : VALUE_WHOLE;
 }
 
 /* How many strings or directory entries there are. It is absent if not all could be counted. */
@@ -285,7 +302,7 @@ VERIFIED_ONCE(2) int put_count(struct workspace *work, __u32 number, __u64 addre
 	}
 #pragma nounroll
 	for (int i = 0; i < COUNTS_PER_RUN && state == VALUE_ABSENT; i++)
-		state = count_some(work);
+		state = words[COUNT_END] ? entries_count(work) : pointers_count(work);
 	if (state != VALUE_WHOLE)
 		return VALUE_ABSENT;
 	*(__u32 *)record_at(work, work->size) = words[COUNT_SO_FAR];

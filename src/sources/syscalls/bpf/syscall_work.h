@@ -331,6 +331,14 @@ static __always_inline int number_at_exit(struct bpf_raw_tracepoint_args *ctx,
 	return number_read(registers_of(task));
 }
 
+static __always_inline const struct pt_regs *registers_at(struct bpf_raw_tracepoint_args *ctx,
+							  struct task_struct *task)
+{
+	if (call_settings.registers_type && !call_settings.through_perf)
+		return bpf_rdonly_cast(ctx->args[0], call_settings.registers_type);
+	return registers_of(task);
+}
+
 /* In assembly, since the verifier allows only loads at a fixed place in the context. */
 static __always_inline __s64 result_at_exit(struct bpf_raw_tracepoint_args *ctx)
 {

@@ -104,6 +104,7 @@ def paired(cases, output):
     return list(zip([text for text, _ in cases], filter(None, output.splitlines()), strict=True))
 
 
+@pytest.mark.core
 def test_what_each_construct_gives(sonde):
     done = sonde.run("script", "-q", "-e", script_of(CASES + OWN_CASES))
     assert paired(CASES + OWN_CASES, done.stdout) == CASES + OWN_CASES

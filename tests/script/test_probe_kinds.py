@@ -31,6 +31,7 @@ def trace(sonde, app, probes):
             f"{name} {turn} {expected}" for turn in range(3)]
 
 
+@pytest.mark.core
 def test_user_probes_and_tracepoints(sonde, program):
     app = program(APP)
     trace(sonde, app, {

@@ -85,6 +85,7 @@ def scene(sonde, machine, app):
     return look
 
 
+@pytest.mark.core
 def test_each_kind_of_mutex_names_its_owner_and_no_other_futex_does(scene):
     check_mutexes(scene)
     assert scene["timed"]["waits_for"]["timed"] is True
@@ -96,6 +97,7 @@ def test_each_kind_of_mutex_names_its_owner_and_no_other_futex_does(scene):
     assert "tid" not in scene["abandoned"]["waits_for"]
 
 
+@pytest.mark.core
 def test_locks_pipes_sockets_and_children_name_just_the_other_process(scene):
     for name, kind in FILES.items():
         wait = scene[name]["waits_for"]

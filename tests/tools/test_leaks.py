@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 HEAD = r"""
     #define _GNU_SOURCE
     #include <fcntl.h>
@@ -80,6 +82,7 @@ def leaks(sonde, program, tool, source):
     return totals
 
 
+@pytest.mark.core
 def test_memleak_gives_the_bytes_outstanding_by_stack(sonde, program):
     assert leaks(sonde, program, "memleak", MEMORY) == {
         "malloc": 2000, "calloc": 77, "realloc": 300000, "from_null": 41, "unmoved": 13,

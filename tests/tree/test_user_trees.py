@@ -107,6 +107,7 @@ def work(sonde, shapes):
     return tree
 
 
+@pytest.mark.core
 def test_recursion_tail_calls_jumps_pointers_and_libraries_keep_their_shape(work):
     assert [outline(call) for call in work["calls"]] == [
         "empty", "fib(fib(fib fib) fib)", "tail_start(tail_end(leaf))",
@@ -115,6 +116,7 @@ def test_recursion_tail_calls_jumps_pointers_and_libraries_keep_their_shape(work
     check_times(work)
 
 
+@pytest.mark.core
 def test_calls_have_typed_arguments_and_results(work):
     assert (work["fields"], work["ret"]) == ({"n": 4, "name": "key"}, -4)
     assert [(call["fields"]["n"], call["ret"]) for call in named(work, "fib")] == [

@@ -38,6 +38,16 @@ def test_only_the_call_that_seccomp_refused_is_blamed_on_it(sonde, program):
     assert ("no function probes" in events.stderr) == ("why" not in events[0])
 
 
+@pytest.mark.core
+@pytest.mark.vm
+def test_the_origin_is_found_on_every_kernel_and_machine(sonde, program):
+    app = program('#include <fcntl.h>\n#include <sys/stat.h>\n'
+                  'int main(void) { mkdirat(AT_FDCWD, "/dev", 0); }')
+    (event,) = sonde.json("why", "-e", "mkdirat", "--max-probes", "20", run=app)
+    origin = "lookup_one_qstr_excl" if sonde.machine.name == "7.3" else "filename_create"
+    assert (event["error"], event["why"]["origin"]) == ("EEXIST", origin)
+
+
 @pytest.mark.parametrize("error", ["ENOENT", " -enoent", "2"])
 def test_text_shows_each_selected_failure_once_with_a_count(sonde, program, error):
     text = sonde.run("why", "-e", "fsync,chdir", f"--error={error}", "--", program(APP)).stderr

@@ -51,6 +51,8 @@ def run(bench: Bench) -> None:
         return
     shapes = bench.compile("shapes")
     hits(shapes, "push", *scripts(shapes, "push"))
+    # This is how functions begin on Ubuntu and Fedora. Only sonde moves its probe to the push.
+    hits(shapes, "endbr_push", *scripts(shapes, "endbr_push"))
     # With no trap, the tracers' own work is most of what they add.
     event = "tracepoint:syscalls:sys_enter_faccessat /pid == cpid/"
     hits(bench.compile("access"), "tracepoint",

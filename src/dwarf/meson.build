@@ -13,4 +13,5 @@ sources += files(
   'scope.c',
   'spills.c',
   'variable.c',
+  'wide_lines.c',
 )

@@ -4,6 +4,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/buffer.h"
+#include "dwarf/wide_lines.h"
 #include "symbols/demangle.h"
 
 #define DEBUG_SIZE_MAX (8ULL << 30)
@@ -126,6 +127,8 @@ struct debug *debug_open(struct elf_file *code, struct elf_file *data,
 
 	if (!dwarf)
 		return NULL;
+	wide_lines_repair(data);
+
 	AUTO_FREE char *real = *data->root ? NULL : realpath(data->path, NULL);
 	const char *path = real ?: data->path;
 

@@ -46,6 +46,7 @@ COLLECTED = "-ffunction-sections -Wl,--gc-sections"
 
 @pytest.mark.parametrize("compiler, flags", [
     ("g++", "-gz=zlib"), ("g++", "-gz=zlib-gnu"), ("g++", "-gdwarf64"), ("clang++", "-gdwarf64"),
+    ("clang++", "-gdwarf64 -gdwarf-4"), ("clang++", "-gdwarf64 -gz=zlib"),
     ("g++", "-fdebug-types-section"), ("g++", "-fdebug-types-section -gdwarf-4"),
     ("clang++", "-fdebug-types-section"),
     ("clang++", "-gsplit-dwarf"), ("g++", "-gdwarf-2"), ("g++", "-flto"),

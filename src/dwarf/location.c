@@ -177,6 +177,18 @@ static bool is_passed_on_stack(struct scope *scope, const Dwarf_Op *ops)
 	       (int64_t)ops->number >= (may_have_room ? MS_ABI_HOME_SIZE : 0);
 }
 
+/* Whether a location, or a piece of it, lies below the stack pointer. */
+static bool is_in_red_zone(struct scope *scope, const Dwarf_Op *ops, size_t count)
+{
+	unsigned atom =
+		scope->debug->code->is_32bit ? DW_OP_breg4 : DW_OP_breg0 + arch.stack_pointer;
+
+	for (size_t i = 0; i < count; i++)
+		if (ops[i].atom == atom && (int64_t)ops[i].number < 0)
+			return true;
+	return false;
+}
+
 void scope_locate(struct scope *scope, Dwarf_Die *variable, struct variable *found)
 {
 	struct evaluation evaluation = { .scope = scope,
@@ -206,5 +218,8 @@ void scope_locate(struct scope *scope, Dwarf_Die *variable, struct variable *fou
 	if (evaluation.uses_frame && !is_list(&attribute) &&
 	    !(found->is_parameter && is_passed_on_stack(scope, ops)) &&
 	    (scope->is_entry || scope->address < scope_prologue_end(scope)))
+		variable_lose(found, NOT_YET);
+	/* clang 19 may give a slot from before the first instruction, which is yet to fill it. */
+	if (scope->is_entry && found->is_parameter && is_in_red_zone(scope, ops, count))
 		variable_lose(found, NOT_YET);
 }

@@ -297,6 +297,22 @@ static bool slot_contradicts(struct scope *scope, const struct slot *slot,
 	return slot->offset >= 0 && slot->offset != stack_offset(scope, address);
 }
 
+/* Whether a later piece is in a register, and the convention has something else there. */
+static bool pieces_contradict(const struct variable *described, const struct variable *expected)
+{
+	for (uint32_t i = 0; described->pieces && i < described->piece_count; i++) {
+		const struct piece *piece = &described->pieces[i];
+		bool agrees = !piece->offset || !is_register(piece->value);
+
+		for (uint32_t k = 0; expected->pieces && k < expected->piece_count; k++)
+			agrees |= expected->pieces[k].offset == piece->offset &&
+				  is_same_register(expected->pieces[k].value, piece->value);
+		if (!agrees)
+			return true;
+	}
+	return false;
+}
+
 /* Whether the place that optimised code gives for the entry is not the expected one. */
 static bool place_contradicts(struct scope *scope, const struct variable *described,
 			      const struct variable *expected)
@@ -307,6 +323,8 @@ static bool place_contradicts(struct scope *scope, const struct variable *descri
 
 	if (is_register(described->value))
 		return !is_same_register(described->value, first);
+	if (scope_is_llvms(scope) && pieces_contradict(described, expected))
+		return true;
 	if (described->pieces && !described->pieces->offset &&
 	    is_register(described->pieces->value))
 		return !is_same_register(described->pieces->value, first);
@@ -513,14 +531,34 @@ static bool is_by_convention(struct scope *scope)
 	       !has_other_convention(scope);
 }
 
-/* clang's callers do not bother to pass what a function does not use, and its DWARF says so. */
+/*
+ * DWARF calls a function external even when link-time optimisation has made it local, and has then
+ * replaced a pointer among its parameters with the value that it points to.
+ */
+static bool is_falsely_external(struct scope *scope)
+{
+	if (!die_flag(&scope->function, DW_AT_external))
+		return false;
+
+	const struct symbol *symbol = elf_file_symbol_at(scope->debug->code, scope->address);
+
+	return !symbol || symbol->address != scope->address || !symbol->is_global;
+}
+
+/*
+ * clang's callers do not bother to pass what a function does not use, and its DWARF then has no
+ * place for it. But it may also have none for what is used, which only the code shows.
+ */
 static bool may_be_unpassed(struct scope *scope, const struct variable *described,
 			    const struct variable *expected)
 {
 	if (has_only_optimised_slot(scope, described))
 		return spills_are_followed(scope) && !registers_are_used(scope, expected);
-	return scope_is_llvms(scope) &&
-	       (described->pieces || !strcmp(described->missing ?: "", OPTIMISED_OUT));
+	if (!scope_is_llvms(scope) ||
+	    (!described->pieces && strcmp(described->missing ?: "", OPTIMISED_OUT) != 0))
+		return false;
+	return !spills_are_followed(scope) || !is_register(first_value(expected)) ||
+	       !registers_are_used(scope, expected) || is_falsely_external(scope);
 }
 
 struct sonde_error *scope_argument(struct scope *scope, uint32_t index, struct variable *found)

@@ -281,6 +281,26 @@ static bool slot_find(struct scope *scope, Dwarf_Die *parameter, struct slot *sl
 	return false;
 }
 
+/*
+ * Newer clang gives a slot for only parts of the function even if it is the parameter's own. One
+ * that it gives from within the prologue is where the prologue puts the parameter.
+ */
+static bool early_slot_find(struct scope *scope, Dwarf_Die *parameter, struct slot *slot)
+{
+	uint64_t prologue_end = scope_prologue_end(scope);
+	Dwarf_Addr origin, start, end;
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!dwarf_attr(parameter, DW_AT_location, &attribute) ||
+	    dwarf_getlocations(&attribute, 0, &origin, &start, &end, &ops, &count) <= 0 ||
+	    count != 1 || start < scope->address || start >= prologue_end)
+		return false;
+	*slot = (struct slot){ ops->atom - DW_OP_breg0, (int64_t)ops->number, false };
+	return slot->base == arch.stack_pointer || slot->base == arch.frame_pointer;
+}
+
 /* Bytes that nothing was copied to are padding. False if some byte's origin is not known. */
 static bool pieces_gather(const struct tracker *tracker, int64_t offset, uint32_t size,
 			  struct variable *found)
@@ -422,12 +442,15 @@ void spill_locate(struct scope *scope, Dwarf_Die *parameter, struct variable *fo
 	struct slot slot;
 	enum slot_content content = slot_content(scope, parameter, found->type);
 
-	if (!spills_are_followed(scope) || content == SLOT_DOUBTFUL ||
-	    !slot_find(scope, parameter, &slot))
+	if (!spills_are_followed(scope) || content == SLOT_DOUBTFUL)
 		return;
-	slot.holds_address |= content == SLOT_ADDRESS;
-	if (callers_slot_locate(scope, &slot, found))
+	if (slot_find(scope, parameter, &slot)) {
+		slot.holds_address |= content == SLOT_ADDRESS;
+		if (callers_slot_locate(scope, &slot, found))
+			return;
+	} else if (!tracker.is_optimised || !early_slot_find(scope, parameter, &slot)) {
 		return;
+	}
 	tracker_run(&tracker, scope, tracker.is_optimised ? scope_prologue_end(scope) : UINT64_MAX);
 	if (slot.base == arch.stack_pointer)
 		slot.offset += tracker.stack_pointer;

@@ -3,6 +3,8 @@
 import platform
 import pytest
 
+from harness.probing import tool
+
 pytestmark = pytest.mark.host
 
 BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
@@ -21,9 +23,9 @@ def values(events):
     return [(event["event"], *event["fields"].values()) for event in events]
 
 
-def check(sonde, app, names):
+def check(sonde, app, names, without_first=()):
     """Each function takes `first` as 11 and `last` as 33, around whatever is being tried."""
-    expected = [(name, 11, 33) for name in names]
+    expected = [(name, None if name in without_first else 11, 33) for name in names]
     assert values(sonde.trace(*(f"{app}:{name} first, last" for name in names),
                               run=app)) == expected
     # A return probe reads its parameters at the very entry, where DWARF may not locate them.
@@ -129,7 +131,11 @@ I386_CASES = {
 def test_other_conventions_of_c(sonde, program, compiler, level, flags, more):
     cases = C_CASES | more
     app = program(c_program(cases), f"{level} {flags} -w", compiler=compiler)
-    check(sonde, app, ["old", *cases])
+    # clang 19 gives this parameter no location, and sonde does not read 32-bit code to find one.
+    is_lost = flags == "-m32" and "first is optimized out" in tool(
+        "gdb", "-nx", "-batch", "-ex", "info scope complex", app)
+    assert not is_lost or (compiler, level) == ("clang", "-O2")
+    check(sonde, app, ["old", *cases], ["complex"] if is_lost else [])
 
 
 @x86_only

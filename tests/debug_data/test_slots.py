@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.probing import tool
+
 pytestmark = [pytest.mark.host,
               pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 code is read")]
 
@@ -72,6 +74,36 @@ def test_a_struct_of_c(sonde, program, linkage):
         **dict.fromkeys(["plain", "bumped", "swapped"], [whole]),
         "halved": [whole, {"x": 11, "y": None}],
         **dict.fromkeys(["fixed", "copied", "literal", "later"], [whole, None])})
+
+
+@pytest.mark.parametrize("linkage", ["static", "extern"])
+def test_a_struct_in_a_function_that_makes_no_frame(sonde, program, linkage):
+    """Its slot is below the stack pointer, and DWARF may give that from the very entry."""
+    app = program(C.replace("noinline)) void keep", "always_inline)) static void keep"),
+                  f"-O2 -DLINKAGE={linkage}", compiler="clang")
+    right = [{"x": 11, "y": 12}, {"x": 11, "y": None}, {"x": None, "y": 12}, None]
+    check(sonde, app, "", {
+        "plain": right[:1],
+        **dict.fromkeys(["bumped", "swapped", "halved", "fixed", "copied", "literal"], right)})
+
+
+@pytest.mark.parametrize("flags", ["-DLINKAGE=static", "-DLINKAGE=extern -flto -fuse-ld=lld"])
+def test_a_register_that_the_optimiser_has_given_to_another_value(sonde, program, flags):
+    """The functions read the registers in which the convention has `p` and `a.y`."""
+    app = program("""typedef struct { long x, y; } pair;
+        volatile long sink;
+        LINKAGE __attribute__((noinline)) void pointed(long *p) { sink = *p; }
+        LINKAGE __attribute__((noinline)) void halves(pair a, pair b) { sink = a.x; sink = b.y; }
+        int main(int n, char **words) {
+            long value = 40 + n;
+            pointed(&value);
+            halves((pair){ 10 + n, 11 + n }, (pair){ 20 + n, 21 + n });
+        }""", f"-O3 {flags}", compiler="clang")
+    pointed, halves = sonde.trace(f"{app}:pointed p", f"{app}:halves a.x, a.y, b.x, b.y", run=app)
+    # Not every version of clang passes the value in place of the pointer.
+    has_pointer = "(%rdi)" in tool("objdump", "--disassemble=pointed", app)
+    assert (pointed["fields"]["p"] is not None) == has_pointer
+    assert list(halves["fields"].values()) == [11, None, None, 22]
 
 
 @pytest.mark.parametrize("compiler", [

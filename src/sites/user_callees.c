@@ -88,6 +88,8 @@ static void import_follow(struct callees *callees, struct callee *caller,
 	AUTO_VECTOR definition_vector found = {};
 
 	user_definitions(caller->file, import, &found);
+	/* Where this call leads is then as unknown as for one through a pointer. */
+	caller->calls_pointers |= !found.count;
 	vector_for_each(each, &found)
 		callee_link(caller,
 			    function_add(callees, each->file, each->address, import->name,

@@ -270,6 +270,8 @@ uint64_t arm64_page(uint32_t word, uint64_t address)
 	return (address / ARM64_PAGE_SIZE + arm64_distance(word)) * ARM64_PAGE_SIZE;
 }
 
+#define NO_PAGE UINT64_MAX /* in a small file, the code is on page 0 */
+
 /* An address is made by adr, or by adrp and then add or ldr. `pages` follows the registers. */
 static void arm64_reference(uint32_t word, uint64_t pages[32], struct instruction *out)
 {
@@ -279,9 +281,9 @@ static void arm64_reference(uint32_t word, uint64_t pages[32], struct instructio
 		out->reference = out->address + arm64_distance(word);
 	} else if (arm64_is_adrp(word)) {
 		pages[word & 31] = arm64_page(word, out->address);
-	} else if ((word & 0xffc00000) == 0x91000000 && page) {
+	} else if ((word & 0xffc00000) == 0x91000000 && page != NO_PAGE) {
 		out->reference = page + low;
-	} else if ((word & 0xffc00000) == 0xf9400000 && page) {
+	} else if ((word & 0xffc00000) == 0xf9400000 && page != NO_PAGE) {
 		out->reference = page + low * 8;
 		out->loads = true;
 	}
@@ -303,9 +305,11 @@ void arm64_flow(uint32_t word, struct instruction *out)
 static uint64_t arm64_decode(const uint8_t *code, uint64_t address, uint64_t end,
 			     instruction_vector *out)
 {
-	uint64_t pages[32] = {};
+	uint64_t pages[32];
 	uint32_t word = 0;
 
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+		pages[i] = NO_PAGE;
 	for (; address < end; address += sizeof(word), code += sizeof(word)) {
 		struct instruction next = { .address = address, .size = sizeof(word) };
 		unsigned sum = (word & 0xff000000) == 0x8b000000 ? word & 31 : 32;

@@ -27,8 +27,9 @@ struct arch {
 	unsigned arguments[8], argument_count;	       /* C's integer arguments */
 	unsigned callee_saved[10], callee_saved_count; /* but for the frame pointer */
 	unsigned syscall_arguments[6], compat_syscall_arguments[6];
-	unsigned call_push; /* how far a call moves the stack pointer */
-	unsigned goroutine; /* where Go keeps its g */
+	unsigned call_push;    /* how far a call moves the stack pointer */
+	unsigned kernel_frame; /* tells calls in the kernel apart, under every kind of probe */
+	unsigned goroutine;    /* where Go keeps its g */
 
 	enum abi abi;
 	unsigned elf_machine, compat_elf_machine; /* the second is EM_NONE if there is none */

@@ -66,6 +66,7 @@ const struct arch arch = {
 	.syscall_arguments = { 0, 1, 2, 3, 4, 5 },
 	.compat_syscall_arguments = { 0, 1, 2, 3, 4, 5 },
 	.call_push = 0,
+	.kernel_frame = FP,
 	.goroutine = 28,
 
 	.abi = ABI_ARM64,

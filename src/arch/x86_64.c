@@ -51,6 +51,7 @@ const struct arch arch = {
 	.syscall_arguments = { DI, SI, DX, R10, R8, R9 },
 	.compat_syscall_arguments = { BX, CX, DX, SI, DI, BP },
 	.call_push = 8,
+	.kernel_frame = SP,
 	.goroutine = R14,
 
 	.abi = ABI_X86_64,

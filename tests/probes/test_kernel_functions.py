@@ -288,6 +288,25 @@ def test_glob_leaves_out_what_cannot_be_probed(sonde):
     assert re.search(r"left out|cannot be probed", events.stderr)
 
 
+REFUSED = '#include <unistd.h>\nint main(void) { return !access("/no", 6); }'
+
+
+@pytest.mark.core
+def test_the_return_of_a_glob_finds_its_entry(sonde, program):
+    (event,) = sonde.trace('r::do_faccessa* "%d %d %d", mode, retval, $latency > 0',
+                           run=program(REFUSED, ["-static"]))
+    assert event["message"] == "6 -2 1"
+
+
+@pytest.mark.vm("7.3")
+def test_a_glob_has_all_the_registers_that_a_name_has(sonde, program):
+    def segment(target):
+        (event,) = sonde.trace(f'{target} "%x", ctx->cs', run=program(REFUSED, ["-static"]))
+        return event["message"]
+
+    assert segment("do_faccessa*") == segment("do_faccessat") == "10"
+
+
 def test_kernel_stacks_hold_the_callers_and_nothing_of_the_tracer(sonde, program):
     app = program("""
         #include <fcntl.h>

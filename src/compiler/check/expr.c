@@ -16,6 +16,27 @@ static bool register_is_passed(unsigned number)
 	return number == arch.result;
 }
 
+/* The function graph tracer saves these, though on arm64 not the stack pointer of a return. */
+static bool register_is_saved(unsigned number)
+{
+	return register_is_passed(number) || number == arch.program_counter ||
+	       number == arch.frame_pointer || number == arch.kernel_frame;
+}
+
+/* Whether the address is that of such a register in the context. */
+static bool is_saved_register(const struct expr *address)
+{
+	if (address->kind != EXPR_BINARY || address->op != OP_ADD ||
+	    address->operands[0]->kind != EXPR_CONTEXT)
+		return false;
+	for (unsigned i = 0; i < arch.register_count; i++) {
+		if (register_is_saved(i) &&
+		    expr_is_constant(address->operands[1], arch.registers[i].offset))
+			return true;
+	}
+	return false;
+}
+
 uint32_t read_uses(const struct expr *address)
 {
 	while (address->kind == EXPR_AFTER)
@@ -31,11 +52,12 @@ static uint32_t own_uses(const struct expr *expr)
 {
 	switch (expr->kind) {
 	case EXPR_REGISTER:
-		return register_is_passed(expr->number) ? 0 : USE_FRAME;
+		return (register_is_passed(expr->number) ? 0 : USE_FRAME) |
+		       (register_is_saved(expr->number) ? 0 : USE_ALL_REGISTERS);
 	case EXPR_SITE:
 		return USE_FRAME;
 	case EXPR_CONTEXT:
-		return USE_FRAME | USE_CONTEXT;
+		return USE_FRAME | USE_CONTEXT | USE_ALL_REGISTERS;
 	case EXPR_LOAD:
 		return expr->operands[0]->kind == EXPR_LOCAL ? 0 : read_uses(expr->operands[0]);
 	case EXPR_LOCAL:
@@ -78,6 +100,8 @@ const struct expr *expr_new(const struct expr_maker *maker, struct expr expr)
 		expr.weight = weight_add(expr.text->value->weight, expr.text->size);
 	}
 	expr.uses |= own_uses(&expr);
+	if (expr.kind == EXPR_LOAD && is_saved_register(expr.operands[0]))
+		expr.uses &= ~USE_ALL_REGISTERS;
 	expr.weight = expr.weight ?: expr.kind != EXPR_CONSTANT;
 	expr.span = maker->span;
 	return arena_copy(maker->arena, &expr, sizeof(expr));

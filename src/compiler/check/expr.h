@@ -66,6 +66,7 @@ enum use {
 	USE_TAIL = 1 << 11,    /* of a record: a field does not fit its slot */
 	USE_POINTER = 1 << 12, /* it reads through a pointer that may have come from the context */
 	USE_CLOCK = 1 << 13,   /* a script asks for the time */
+	USE_ALL_REGISTERS = 1 << 14, /* even those that the function graph tracer does not save */
 };
 
 struct expr {

@@ -81,7 +81,7 @@ struct ir_value generate_kernel_frame(struct generator *gen, ir_label fault)
 {
 	if (gen->request->context == CONTEXT_TRAMPOLINE)
 		return ir_call(&gen->ir, "address_of", gen->context);
-	return ir_alu(&gen->ir, BPF_SUB, generate_register(gen, arch.stack_pointer, fault),
+	return ir_alu(&gen->ir, BPF_SUB, generate_register(gen, arch.kernel_frame, fault),
 		      ir_constant(gen->at_entry ? 0 : arch.call_push));
 }
 

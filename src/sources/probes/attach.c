@@ -48,6 +48,16 @@ static const struct body *body_of(const struct probe *probe, const struct probe_
 	return &probe->bodies.items[event->body];
 }
 
+/* Such links save only some registers, and their returns come in the entries' order. */
+static bool multi_uses_function_graph(const struct site *site)
+{
+	const struct kallsyms *kallsyms;
+	AUTO_ERROR struct sonde_error *error =
+		kernel_symbols(finder_kernel(site->finder), &kallsyms);
+
+	return !error && kallsyms_find(kallsyms, "fprobe_return");
+}
+
 /* Trampolines cost least and never miss a return, but have no registers and go one by one. */
 static enum mechanism kernel_mechanism(struct probe_source *source, const struct probe_event *event)
 {
@@ -56,7 +66,8 @@ static enum mechanism kernel_mechanism(struct probe_source *source, const struct
 	bool is_return = probe->target.kind == TARGET_RETURN;
 
 	if (probe->target.place == PLACE_GLOB && site->point.is_traceable &&
-	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE_MULTI))
+	    kernel_has(tracer_loader(source->tracer), FEATURE_KPROBE_MULTI) &&
+	    !(body_of(probe, event)->uses & USE_ALL_REGISTERS && multi_uses_function_graph(site)))
 		return BY_MULTI;
 	/* A trampoline needs a program of its own, which is too slow for the many of a tree. */
 	if (probe->options.tree.role == TREE_CALLEE &&
@@ -85,16 +96,6 @@ static enum mechanism mechanism_choose(struct probe_source *source, const struct
 	return BY_PERF;
 }
 
-/* Where multi links are built on the function graph tracer, returns come in the entries' order. */
-static bool multi_returns_follow_entries(const struct site *site)
-{
-	const struct kallsyms *kallsyms;
-	AUTO_ERROR struct sonde_error *error =
-		kernel_symbols(finder_kernel(site->finder), &kallsyms);
-
-	return !error && kallsyms_find(kallsyms, "fprobe_return");
-}
-
 /* A kretprobe's turn comes from its entry, so there the order is turned round once more. */
 bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer)
 {
@@ -108,7 +109,7 @@ bool probe_runs_newest_first(const struct probe *probe, struct tracer *tracer)
 	enum mechanism mechanism = kernel_mechanism(&source, event);
 
 	return probe->target.kind != TARGET_RETURN || mechanism == BY_TRAMPOLINE ||
-	       (mechanism == BY_MULTI && multi_returns_follow_entries(event->site));
+	       (mechanism == BY_MULTI && multi_uses_function_graph(event->site));
 }
 
 static bool events_alike(const struct probe_event *a, const struct probe_event *b)

@@ -22,6 +22,9 @@
 #define REGISTER(ctx, x86, arm64) (((const struct user_pt_regs *)(ctx))->arm64)
 #endif
 
+/* At a return, arm64's newer kernels do not give the stack pointer. */
+#define FRAME(ctx) REGISTER(ctx, rsp, regs[29])
+
 enum phase {
 	PHASE_UNKNOWN,
 	PHASE_OUTSIDE,
@@ -117,7 +120,7 @@ int why_on_exit(struct bpf_raw_tracepoint_args *ctx)
 static __always_inline struct why_thread *thread_logging(void *ctx)
 {
 	struct why_thread *thread = thread_of(bpf_get_current_task_btf(), 0);
-	__u64 pointer = REGISTER(ctx, rsp, sp);
+	__u64 pointer = FRAME(ctx);
 
 	if (!thread || thread->phase != PHASE_LOGGING || pointer < thread->stack_bottom ||
 	    pointer > thread->stack_top)
@@ -172,7 +175,7 @@ int why_on_return(void *ctx)
 	struct return_log *log = &thread->log;
 	volatile __u32 *count = &log->count;
 	__u64 cookie = bpf_get_attach_cookie(ctx);
-	__u32 depth = thread->stack_top - REGISTER(ctx, rsp, sp);
+	__u32 depth = thread->stack_top - FRAME(ctx);
 	int outcome = outcome_of(cookie >> 32, REGISTER(ctx, rax, regs[0]));
 
 	/* What lies beneath a `false` stays, since a refused capability comes back as one. */

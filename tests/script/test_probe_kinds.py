@@ -48,7 +48,7 @@ def test_kernel_functions(sonde, program):
     trace(sonde, program(APP), {
         "syscall": ("tracepoint:syscalls:sys_enter_getpgi?", "args.pid", MARK),
         "kprobe": ("k:vmlinux:find_task_by_vpid", "arg0", MARK),
-        "registers": ('k:find_task_by_vpid+0 /reg("ip")/', "arg0", MARK),
+        "registers": ('k:find_task_by_vpid+0 /reg("sp")/', "arg0", MARK),
         "kretprobe": ("kr:find_task_by_vpid", "retval", 0),
         "glob": ("kr:__*_sys_getpgi[d]", "retval", -3),
         "fentry": ("kfunc:find_task_by_vpid", "args->vnr", MARK),
@@ -57,6 +57,7 @@ def test_kernel_functions(sonde, program):
 
 
 @pytest.mark.vm
+@pytest.mark.core
 def test_samples_and_iterators(sonde, program):
     app = program(APP)
     done = sonde.run("script", "-e", """

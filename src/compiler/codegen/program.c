@@ -40,7 +40,9 @@ static void selection_generate(struct generator *gen, ir_label done)
 		return;
 	/* An iterator's program is run once more at the end, with no object. */
 	if (point->kind == POINT_ITERATOR)
-		selected = generate_read(gen, ir_offset(ir, gen->context, point->offset), 8, done);
+		selected = generate_read(
+			gen, ir_offset(ir, ir_call(ir, "address_of", gen->context), point->offset),
+			8, done);
 	else if (script && !script->config.confine_probes)
 		selected = ir_call(ir, "probe_unconfined");
 	else if (named[0])

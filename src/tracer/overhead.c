@@ -11,6 +11,8 @@
 #define NOTABLE_PERCENT 20
 /* With no limit, fewer hits than this in a window are not worth measuring their cost. */
 #define NOTABLE_HITS 2000
+/* Fewer hits than this in a window do not show at what rate a probe will go on. */
+#define STEADY_HITS 100
 
 /* Of one source, by its id. */
 struct account {
@@ -112,7 +114,6 @@ static void source_take_off(struct overhead *overhead, size_t id, uint64_t now)
 	const struct account *account = &overhead->accounts.items[id];
 
 	tracer_remove_source(tracer, tracer->sources.items[id].source);
-	closer_flush(&tracer->loader.closer);
 	tracer_gap(tracer, (struct gap){ "overhead", .begin = now },
 		   "took off %.*s %.3f s into the run, after %" PRIu64
 		   " hits: it was costing the target about %.0f%% of its time, and --max-overhead "
@@ -123,21 +124,60 @@ static void source_take_off(struct overhead *overhead, size_t id, uint64_t now)
 		   tracer->options.overhead.percent);
 }
 
+static bool source_is_weighed(const struct source_slot *slot)
+{
+	return !slot->detached_at && slot->source->ops->cost;
+}
+
+/* What the probes with so many hits have cost in the window. `dearest` gets the id of one. */
+static uint64_t spent_by(const struct overhead *overhead, uint64_t hits, size_t *dearest)
+{
+	uint64_t spent = 0, most = 0;
+
+	for (size_t id = 0; id < overhead->accounts.count; id++) {
+		const struct account *account = &overhead->accounts.items[id];
+
+		if (!source_is_weighed(&overhead->tracer->sources.items[id]) ||
+		    account->cost.hits - account->hits_before < hits)
+			continue;
+		spent += account_spent(account);
+		if (account_spent(account) > most) {
+			most = account_spent(account);
+			*dearest = id;
+		}
+	}
+	return spent;
+}
+
+/* The dearest goes, and with it as many as bring the rate of the others within the limit. */
+static void dearest_take_off(struct overhead *overhead, size_t dearest, uint64_t now)
+{
+	uint64_t length = target_time(overhead, now - overhead->began);
+
+	do
+		source_take_off(overhead, dearest, now);
+	while (percent_of(spent_by(overhead, STEADY_HITS, &dearest), length) >
+	       overhead->tracer->options.overhead.percent);
+	closer_flush(&overhead->tracer->loader.closer);
+}
+
 static struct sonde_error *overhead_tick(struct source *base, struct sink *sink, uint64_t time)
 {
 	struct overhead *overhead = container_of(base, struct overhead, source);
 	struct tracer *tracer = overhead->tracer;
 	double percent = tracer->options.overhead.percent;
-	uint64_t now = clock_of_events(), spent = 0, most = 0;
+	uint64_t now = clock_of_events();
 	size_t dearest = 0;
 
 	(void)sink, (void)time;
-	for (size_t id = 0; id < tracer->sources.count && !tracer->ended; id++) {
+	if (tracer->ended)
+		return NULL;
+	for (size_t id = 0; id < tracer->sources.count; id++) {
 		const struct source_slot *slot = &tracer->sources.items[id];
 
 		if (id == overhead->accounts.count)
 			vector_push(&overhead->accounts, (struct account){});
-		if (slot->detached_at || !slot->source->ops->cost)
+		if (!source_is_weighed(slot))
 			continue;
 
 		struct account *account = &overhead->accounts.items[id];
@@ -145,13 +185,9 @@ static struct sonde_error *overhead_tick(struct source *base, struct sink *sink,
 		account_update(overhead, account, slot->source);
 		if (!percent)
 			account_mention(overhead, account, now - overhead->began);
-		spent += account_spent(account);
-		if (account_spent(account) > most) {
-			most = account_spent(account);
-			dearest = id;
-		}
 	}
 
+	uint64_t spent = spent_by(overhead, 0, &dearest);
 	/* Until the next tick, and until a probe is gone, as much may come as since the last. */
 	uint64_t foreseen = spent + 2 * (spent - MIN(spent, overhead->spent));
 	uint64_t length = MAX(WINDOW, now - overhead->began);
@@ -160,7 +196,7 @@ static struct sonde_error *overhead_tick(struct source *base, struct sink *sink,
 
 	overhead->spent = spent;
 	if (is_over)
-		source_take_off(overhead, dearest, now);
+		dearest_take_off(overhead, dearest, now);
 	if (is_over || now - overhead->began >= WINDOW)
 		window_begin(overhead, now);
 	return NULL;

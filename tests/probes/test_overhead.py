@@ -52,6 +52,20 @@ def test_of_two_probes_that_share_a_program_only_the_dear_one_goes(sonde, app, o
 
 
 @pytest.mark.host
+def test_several_dear_probes_do_not_each_get_the_whole_limit(sonde, program):
+    names = [f"hot{number}" for number in range(8)]
+    app = program("#include <unistd.h>\n" + "".join(
+        f"__attribute__((noipa)) void {name}(void) {{}}" for name in names)
+        + "int main(void) { nice(-15); for (int left = 1; left;) { left = 0;"
+        + "".join(f"{name}(); left |= *(volatile char *){name} == -0x34;" for name in names)
+        + "} }", "-O2 -w -fcf-protection=none")
+    events = sonde.trace("--max-overhead", "1", *(f"{app}:{name} count()" for name in names),
+                         run=[app])
+    times = [re.search(r"\S+ s into", gap["message"])[0] for gap in events.summary["gaps"]]
+    assert len(times) == 8 and len(set(times)) <= 4
+
+
+@pytest.mark.host
 def test_a_script_has_the_limit_too_and_the_environment_can_set_it(sonde, app):
     script = f"uprobe:{app}:hot {{ @hot = count(); }} uprobe:{app}:rare {{ @rare = count(); }}"
     process = sonde.spawn("script", "-e", script, "--", app, env={"SONDE_MAX_OVERHEAD": " 0.5%"})

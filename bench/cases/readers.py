@@ -20,4 +20,4 @@ def run(bench: Bench) -> None:
 
     one, two = "sonde, one thread", "sonde, two threads"
     bench.measure({one: lambda: record("0"), two: lambda: record("0,1")})
-    bench.compare("million calls a second", two, one)
+    bench.compare("million calls a second", one, two, at_most=1 / 1.8)

@@ -34,6 +34,8 @@ def run(bench: Bench) -> None:
     for name, command in commands.items():
         bench.execute(command)
         bench.measure({name: partial(timed, [], command)} | {
-            tracer: partial(timed, argv, command) for tracer, argv in tracers.items()}, repeats=3)
+            tracer: partial(timed, argv, command) for tracer, argv in tracers.items()}, repeats=5)
         for tracer in tracers:
-            bench.compare("ms", tracer, name)
+            bench.compare("ms", tracer, name, 1.4 if (tracer, name) == ("sonde", "find") else None)
+        # A call that blocks takes two lines, so the counts are close but need not be equal.
+        bench.compare("lines", "strace", "sonde", at_most=1.01)

@@ -32,6 +32,7 @@ def run(bench: Bench) -> None:
         "sonde record": record,
     })
     bench.compare("ns a call", "sonde record", "sonde syscalls", at_most=1, beyond="untraced")
+    bench.judge("bytes a call", "sonde record", at_most=38)
     bench.measure({
         "sonde report": lambda: read([SONDE, "report"]),
         "babeltrace2": lambda: read(["babeltrace2"]),

@@ -29,6 +29,7 @@ def run(bench: Bench) -> None:
     }, repeats=25)
     for ours, target in ("sonde", 20), ("syscalls", 10), ("typed by BTF", 10), ("libc by name", 1):
         bench.compare("ms", ours, "bpftrace", at_most=1 / target)
+    bench.compare("ms", "syscalls", "sonde", at_most=1.3)
     bench.compare("MB at peak", "sonde", "bpftrace", at_most=1 / 4)
 
     def memory(tracer: Callable[[Argv], Argv]) -> Figures:

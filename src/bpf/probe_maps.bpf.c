@@ -117,7 +117,10 @@ static __always_inline struct cell *row_get(const struct record *key)
 		bpf_map_update_elem(&table, key, (const void *)probe_config.zeros, BPF_NOEXIST);
 
 	row = bpf_map_lookup_elem(&table, key);
-	return row || (int)error == -E2BIG ? row : element_get(&table_spill, key);
+	if (row)
+		return row;
+	return (int)error == -E2BIG ? bpf_map_lookup_elem(&table_spill, key)
+				    : element_get(&table_spill, key);
 }
 
 /* Gives the id that the cell has by now. */

@@ -154,9 +154,9 @@ def test_the_tables_of_an_interval_start_with_the_time_of_day(sonde, program):
 
 @pytest.mark.host
 def test_a_full_table_counts_what_it_turns_away(sonde, program):
-    app = program("void work(int n) {} int main(void) { for (int i = 0; i < 70000; i++) work(i); }")
+    app = program("void work(int n) {} int main() { for (int i = 0; i < 140000; i++) work(i); }")
     rows = sonde.trace(f"{app}:work count() by n", run=app, lost=None)
-    assert rows.summary["lost"] > 0 and len(rows) + rows.summary["lost"] == 70000
+    assert rows.summary["lost"] > 0 and len(rows) + rows.summary["lost"] == 140000
     assert "no room in the table" in rows.stderr and "--buffer-size" not in rows.stderr
     assert rows.summary["lost_by"] == {"table_full": rows.summary["lost"]}
 
@@ -179,6 +179,18 @@ def test_a_burst_of_new_keys_outruns_the_memory_of_cpus_and_is_counted_whole(son
     done = sonde.run("script", "-qe", script, "--", app, check=True)
     assert done.stdout.startswith("20000\n") and not done.stderr
     assert re.findall(r"^\[1\] +(\d+) ", done.stdout, re.M) == ["2"] * 40000
+
+
+@pytest.mark.host
+def test_the_keys_of_a_burst_go_on_counting_in_a_full_table(sonde, program):
+    app = program(BURST.replace("40000", "140000").replace("20000", "70000"))
+    probe = "t:syscalls:sys_enter_getpgid"
+    rows = sonde.trace(f"{probe} count(), hist(1) by args->pid", run=app, lost=None)
+    counts = tables(rows)["count()"].values()
+    assert set(counts) == {2} and sum(counts) + rows.summary["lost"] == 140000
+    script = f"let @a = hash(8000); {probe} {{ @a[args.pid] = hist(1); }}"
+    done = sonde.run("script", "-qe", script, "--", app, check=True)
+    assert set(re.findall(r"^\[1\] +(\d+) ", done.stdout, re.M)) == {"2"}
 
 
 @pytest.mark.host

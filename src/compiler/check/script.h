@@ -48,10 +48,15 @@ static inline bool script_map_alternates(const struct script_map *map)
 	return map->is_drained && !map->series.slots;
 }
 
+/* An aggregate with no more keys than this is small enough to be made whole. */
+#define PREALLOCATED_KEYS_MAX 1024
+
 /* Whether the kernel has all its elements from the start. */
 static inline bool script_map_is_preallocated(const struct script_map *map)
 {
-	return map->is_lru || (map->is_keyless && !map->series.slots);
+	bool is_small = map->is_keyless || (map->columns && map->max_keys <= PREALLOCATED_KEYS_MAX);
+
+	return map->is_lru || (is_small && !map->series.slots);
 }
 
 /* A program can name only 64 of the kernel's maps. */

@@ -56,18 +56,21 @@ static struct ir_value update_generate(struct generator *gen, struct ir_value ma
 			 generate_place(gen, statement->key), value, ir_constant(flags));
 }
 
-/* Adds an element of zeros, and jumps to `found` if it is there then. Gives the error otherwise. */
-static struct ir_value insertion_generate(struct generator *gen, struct ir_value map,
-					  const struct statement *statement,
-					  struct ir_value element, ir_label found)
+/* Gives the kernel's answer. */
+static struct ir_value zeros_insert(struct generator *gen, struct ir_value map,
+				    const struct statement *statement)
 {
-	struct ir *ir = &gen->ir;
-	struct ir_value error = update_generate(gen, map, statement,
-						ir_binding(ir, "script_zeros", 0), BPF_NOEXIST);
+	return update_generate(gen, map, statement, ir_binding(&gen->ir, "script_zeros", 0),
+			       BPF_NOEXIST);
+}
 
-	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
-	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
-	return error;
+/* Sets `element`, and jumps to `found` if there is one. */
+static void lookup_generate(struct generator *gen, struct ir_value map,
+			    const struct statement *statement, struct ir_value element,
+			    ir_label found)
+{
+	ir_move(&gen->ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
+	ir_branch(&gen->ir, BPF_JNE, element, ir_constant(0), found);
 }
 
 /* The element, which starts as zeros. If the map has no room for it, this jumps to `done`. */
@@ -76,21 +79,25 @@ static struct ir_value element_generate(struct generator *gen, const struct stat
 {
 	struct ir *ir = &gen->ir;
 	struct ir_value element = ir_register(ir), map = map_generate(gen, statement->map);
-	ir_label found = ir_label_new(ir), full = ir_label_new(ir);
+	ir_label found = ir_label_new(ir);
 
-	ir_move(ir, element, map_helper(gen, BPF_FUNC_map_lookup_elem, map, statement));
-	ir_branch(ir, BPF_JNE, element, ir_constant(0), found);
+	lookup_generate(gen, map, statement, element, found);
 
-	struct ir_value error = insertion_generate(gen, map, statement, element, found);
+	struct ir_value error = zeros_insert(gen, map, statement);
 
+	lookup_generate(gen, map, statement, element, found);
 	if (script_map_spills(statement->map)) {
-		/* Some kernels leave the upper half of the register as it falls. */
+		struct ir_value spill = side_generate(gen, statement->map, statement->map->spills);
+		ir_label full = ir_label_new(ir);
+
+		/* A full map takes no new key. Some kernels leave junk in the error's upper half.
+		 */
 		ir_branch(ir, BPF_JEQ, ir_alu(ir, BPF_AND, error, ir_constant(UINT16_MAX)),
 			  ir_constant((uint16_t)-E2BIG), full);
-		insertion_generate(gen, side_generate(gen, statement->map, statement->map->spills),
-				   statement, element, found);
+		zeros_insert(gen, spill, statement);
+		ir_place(ir, full);
+		lookup_generate(gen, spill, statement, element, found);
 	}
-	ir_place(ir, full);
 	generate_mishap(gen, MISHAP_MAP_FULL);
 	ir_jump(ir, done);
 	ir_place(ir, found);

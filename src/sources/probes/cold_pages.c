@@ -6,7 +6,7 @@
  * sleep, a second rehearsal then brings the page in. Some kernels skip a program for all other
  * tasks on a CPU while it sleeps there, so nothing else is left to that one.
  *
- * If the page is still missing, the hit is deferred, with its arguments and its time, to the call's
+ * Where that one does not run, the hit is deferred, with its arguments and its time, to the call's
  * exit, by when the call itself has read the page.
  */
 #include "base/text.h"

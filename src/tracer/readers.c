@@ -3,9 +3,8 @@
  *
  * One reader merges all the rings by time. A recording has a file for each CPU and needs no such
  * order, so there the rings are shared out, and each reader feeds a part of the sink that is its
- * own. They go on in steps of the stream's time. Within a step, each reader that has much to do
- * gets a thread. Between steps there is no other thread, so ticks, losses and all the rest of the
- * tracer need no locks.
+ * own. They go on in steps. Within a step, each reader that has much to do gets a thread. Between
+ * steps there is no other thread, so ticks, losses and all the rest of the tracer need no locks.
  */
 #include "tracer/readers.h"
 
@@ -13,9 +12,6 @@
 #include "tracer/tracer_private.h"
 
 #define READERS_MAX 32
-
-/* It bounds how far one reader gets ahead, and so what a stage has to keep for another. */
-#define STEP_TIME (20 * NS_PER_MS)
 
 /* Less than this is read in about the time that a thread takes to start and end. */
 #define THREAD_BACKLOG ((uint64_t)128 << 10)
@@ -114,11 +110,14 @@ static struct sonde_error *readers_serve(void *first)
 	return NULL;
 }
 
-/* The caller's thread serves one of the busy readers, and all the others. */
+/*
+ * The caller's thread serves one of the busy readers, and all the others. A step takes what the
+ * rings hold at its start, which also bounds what a stage has to keep for another reader.
+ */
 static struct sonde_error *step_in_threads(struct readers *readers)
 {
 	struct job jobs[READERS_MAX] = { { .run = readers_serve } };
-	uint64_t limit = readers->time + STEP_TIME;
+	uint64_t limit = clock_of_events();
 	size_t busy_count = 0;
 
 	for (struct ring_reader *reader = readers->list; reader < readers->list + readers->count;

@@ -132,6 +132,33 @@ static void syscall_free(struct source *base)
 	free(source);
 }
 
+/* Two things that each take milliseconds, and so are done side by side. */
+struct groundwork {
+	struct syscall_source *source;
+	const struct syscall_options *options;
+	struct call_settings *settings;
+	struct binding *maps;
+	struct cast cast;
+};
+
+static struct sonde_error *plans_job(void *context)
+{
+	const struct groundwork *work = context;
+
+	return syscall_plans_make(work->source, work->options->calls, work->settings,
+				  &work->maps[MAP_PLANS].fd);
+}
+
+static struct sonde_error *cast_job(void *context)
+{
+	struct groundwork *work = context;
+	struct loader *loader = tracer_loader(work->source->tracer);
+
+	if (work->options->paths || !calls_go_through_perf(loader))
+		work->cast = cast_find(loader, "pt_regs");
+	return NULL;
+}
+
 static struct sonde_error *maps_make(struct syscall_source *source,
 				     const struct syscall_options *options,
 				     struct binding maps[MAP_COUNT])
@@ -180,15 +207,14 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 		error_free(offsets_find(loader, OFFSETS_IPV6_ENDS, &settings));
 		error_free(offsets_find(loader, OFFSETS_UNIX_ENDS, &settings));
 	}
-	TRY(syscall_plans_make(source, options->calls, &settings, &maps[MAP_PLANS].fd));
+
+	struct groundwork work = { source, options, &settings, .maps = maps };
+
+	TRY(parallel_run((struct job){ cast_job, &work }, (struct job){ plans_job, &work }));
+	maps[MAP_CAST].function = work.cast.function;
+	settings.registers_type = work.cast.type;
 	if (source->has_rings)
 		error_free(offsets_find(loader, OFFSETS_RINGS, &settings));
-	if (options->paths || !settings.through_perf) {
-		struct cast cast = cast_find(loader, "pt_regs");
-
-		maps[MAP_CAST].function = cast.function;
-		settings.registers_type = cast.type;
-	}
 	TRY(frozen_map_new("call_settings", &settings, sizeof(settings), &maps[MAP_SETTINGS].fd));
 	if (options->paths || source->checks_files || source->has_rings)
 		TRY(path_offsets_new(loader, &maps[MAP_PATH_OFFSETS].fd));

@@ -21,3 +21,13 @@ def run(bench: Bench) -> None:
     one, two = "sonde, one thread", "sonde, two threads"
     bench.measure({one: lambda: record("0"), two: lambda: record("0,1")})
     bench.compare("million calls a second", one, two, at_most=1 / 1.8)
+
+    def report(cpus: str) -> Figures:
+        """Two virtual CPUs may be one core, where not even separate processes run twice as fast."""
+        script = f'for cpu in {cpus}; do taskset -c $cpu "$0" report -o /dev/null "$1" & done; wait'
+        seconds = bench.execute(["sh", "-c", script, SONDE, folder]).seconds
+        return {"million calls a second": 2e-6 * calls * len(cpus.split()) / seconds}
+
+    one, two = "one process", "two that share nothing"
+    bench.measure({one: lambda: report("0"), two: lambda: report("0 1")})
+    bench.compare("million calls a second", one, two)

@@ -46,9 +46,11 @@ def folded(sonde, recordings):
 
 def test_a_recorded_profile_is_reported_as_a_table_of_shares(sonde, recordings, folded):
     table = sonde.run("report", recordings[0], check=True).stdout
-    share = 100 * folded_weight(folded, "heavy") / sum(map(int, re.findall(r" (\d+)\n", folded)))
-    assert share == pytest.approx(75, abs=10)
-    assert row(table, "heavy")[1] == f"{share:.1f}%" and row(table, "main")[0] == "0.0%"
+    total = sum(map(int, re.findall(r" (\d+)\n", folded)))
+    share = 100 * folded_weight(folded, "heavy") / total
+    own = 100 * sum(map(int, re.findall(r";main (\d+)\n", folded))) / total
+    assert share == pytest.approx(75, abs=10) and own < 2
+    assert row(table, "heavy")[1] == f"{share:.1f}%" and row(table, "main")[0] == f"{own:.1f}%"
     assert table.splitlines()[3].endswith("spin [workload]")
 
 

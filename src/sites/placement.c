@@ -52,7 +52,8 @@ void placement_claim(const struct site *site, uint64_t reads)
 	struct claim *claim = claim_add(&site->point, reads);
 
 	claim->makes_events = claim->goes_forward = true;
-	for (const struct exit *exit = site->exits; exit < site->exits + site->exit_count; exit++) {
+	for (size_t i = 0; i < site->exit_count; i++) {
+		const struct exit *exit = &site->exits[i];
 		bool may_move = is_return(exit->kind) || exit->kind == EXIT_ARRIVAL;
 
 		claim = claim_add(&exit->point, may_move ? reads : READS_EVERYTHING);

@@ -188,7 +188,9 @@ class TestOnAnyKernel:
 
     def test_stacks_follow_their_call(self, strace, program):
         log = strace("-k", "-e", "write", program(THREADS, name="app"))
-        assert re.search(r"^write.*\n > /\S+/libc\.so\.6\(\w*write\+0x\w+\) \[0x\w+\]\n"
+        # Newer glibc makes the call in a helper of write().
+        assert re.search(r"^write.*\n( > .*syscall_cancel.*\n)*"
+                         r" > /\S+/libc\.so\.6\(\w*write\+0x\w+\) \[0x\w+\]\n"
                          r"( > .*\n)* > /\S+/app\(main\+0x\w+\) \[0x\w+\]\n", log, re.M)
 
     def test_output_is_appended_or_piped(self, strace, sonde):

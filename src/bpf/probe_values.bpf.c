@@ -22,8 +22,7 @@ static __always_inline bool is_kernel_address(__u64 address)
 /* Passes on the result of a read, and leaves word of a page that was not there for call_defer(). */
 static __always_inline long user_read_check(long result, __u64 address, bool waits)
 {
-	if (waits && !probe_config.may_sleep && probe_config.defers_calls && result < 0 &&
-	    address >= PAGE_SIZE_MIN) {
+	if (waits && probe_config.defers_calls && result < 0 && address >= PAGE_SIZE_MIN) {
 		struct entry *saved =
 			bpf_task_storage_get(&call_entries, bpf_get_current_task_btf(), NULL,
 					     BPF_LOCAL_STORAGE_GET_F_CREATE);

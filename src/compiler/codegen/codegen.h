@@ -37,8 +37,7 @@ enum run_kind {
 	RUN_PLAIN,
 	RUN_REHEARSAL,	/* makes the hit's reads, and has no effect but to note a cold page */
 	RUN_PAGING,	/* a rehearsal that sleeps to bring such a page in */
-	RUN_DEFERRABLE, /* leaves the hit to the next kind if nothing has tried to bring the page in
-			 */
+	RUN_DEFERRABLE, /* leaves the hit to the next kind if the page was not dealt with */
 	RUN_DEFERRED,
 };
 

@@ -90,8 +90,7 @@ static struct ir_value element_generate(struct generator *gen, const struct stat
 		struct ir_value spill = side_generate(gen, statement->map, statement->map->spills);
 		ir_label full = ir_label_new(ir);
 
-		/* A full map takes no new key. Some kernels leave junk in the error's upper half.
-		 */
+		/* A full map takes no new key. Some kernels leave junk above the error. */
 		ir_branch(ir, BPF_JEQ, ir_alu(ir, BPF_AND, error, ir_constant(UINT16_MAX)),
 			  ir_constant((uint16_t)-E2BIG), full);
 		zeros_insert(gen, spill, statement);

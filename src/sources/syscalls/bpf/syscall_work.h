@@ -321,22 +321,20 @@ static __always_inline int piece_close(struct workspace *work, const struct capt
 void *bpf_rdonly_cast(__u64 address, __u32 type);
 
 /* A call that is not selected pays for little else, so this avoids the helper where it can. */
-static __always_inline int number_at_exit(struct bpf_raw_tracepoint_args *ctx,
-					  struct task_struct *task)
-{
-	if (call_settings.through_perf)
-		return (int)ctx->args[1];
-	if (call_settings.registers_type)
-		return number_read(bpf_rdonly_cast(ctx->args[0], call_settings.registers_type));
-	return number_read(registers_of(task));
-}
-
 static __always_inline const struct pt_regs *registers_at(struct bpf_raw_tracepoint_args *ctx,
 							  struct task_struct *task)
 {
 	if (call_settings.registers_type && !call_settings.through_perf)
 		return bpf_rdonly_cast(ctx->args[0], call_settings.registers_type);
 	return registers_of(task);
+}
+
+static __always_inline int number_at_exit(struct bpf_raw_tracepoint_args *ctx,
+					  struct task_struct *task)
+{
+	if (call_settings.through_perf)
+		return (int)ctx->args[1];
+	return number_read(registers_at(ctx, task));
 }
 
 /* In assembly, since the verifier allows only loads at a fixed place in the context. */

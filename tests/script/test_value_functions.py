@@ -98,6 +98,23 @@ def test_each_function_gives_its_value(sonde, app):
     cases_check(sonde, app, CASES)
 
 
+@pytest.mark.host
+def test_an_error_that_is_returned_counts_as_negative(sonde, app):
+    done = script_run(sonde, app, """uretprobe:APP:once {
+        @h = hist(retval); @l = lhist(retval, 0, 10, 5); @max = max(retval);
+        @sum = sum(retval); @sum = sum(arg4 + 4); @stats = stats(retval); @stats = stats(arg4 + 4);
+        @minus = sum(retval); @minus = sum(retval);
+        unroll(3) { @large = sum((uint64)1 << 62); }
+        unroll(5) { @wide = sum((uint64)1 << 62); }
+        printf("%lu %lu %lu %lu\\n", @sum, @minus, @large, @wide);
+    }""")
+    assert [line.split("  ")[0] for line in done.stdout.splitlines() if line] == [
+        f"4 {2**64 - 10} {3 * 2**62} 0", "@h:", "(..., 0)", "@l:", "(..., 0)",
+        f"@large: {3 * 2**62}", f"@max: {2**64 - 5}", f"@minus: {2**64 - 10}",
+        "@stats: { .count = 2, .average = 2, .total = 4 }", "@sum: 4", f"@wide: {5 * 2**62}"]
+    assert "1 value could not be read or computed" in done.stderr
+
+
 @pytest.mark.vm
 @pytest.mark.thorough
 def test_each_function_gives_its_value_on_older_kernels(sonde, app):

@@ -72,6 +72,9 @@ struct sonde_error *check_aggregate(struct checker *checker, const struct node *
 				"a map cannot hold percentiles; 'sonde trace' has them");
 	if (call->operand_count)
 		TRY(check_integer(checker, call->operands[0], measure));
+	/* A function's result is unsigned in a script, yet its errors belong below 0. */
+	if (checker->script && (column->kind == AGGREGATE_HIST || column->kind == AGGREGATE_LHIST))
+		measure->type = type_int(8, true);
 	column->is_signed = type_is_signed(measure->type);
 	if (column->kind == AGGREGATE_LHIST)
 		return linear_check(checker, call, &column->scale);

@@ -97,8 +97,8 @@ enum cell_update column_update(const struct map_column *column)
 {
 	if (column->is_sparse)
 		return CELL_COUNT;
-	return column->is_signed ? kinds[column->kind].signed_update
-				 : kinds[column->kind].unsigned_update;
+	return column->is_signed || column->adds_signed ? kinds[column->kind].signed_update
+							: kinds[column->kind].unsigned_update;
 }
 
 uint64_t column_mask(const struct map_column *column)
@@ -175,7 +175,8 @@ static void value_merge(struct total *total, const struct map_column *column,
 			const struct cell *cell)
 {
 	uint64_t bits = cell->value ^ column_mask(column);
-	__int128 value = column->is_signed ? (__int128)(int64_t)bits : bits;
+	bool is_signed = column->is_signed || column_update(column) == CELL_ADD_SIGNED;
+	__int128 value = is_signed ? (__int128)(int64_t)bits : bits;
 
 	if (!cell->count)
 		return;
@@ -201,16 +202,29 @@ void total_merge(struct total *total, const struct map_column *column, const voi
 	total_merge_buckets(total, 0, cell->buckets, column_cell_buckets(column));
 }
 
+/* See `adds_signed`. */
+static struct total total_in_range(const struct total *total, const struct map_column *column)
+{
+	struct total copy = *total;
+
+	if (!column->is_signed && copy.value < 0)
+		copy.value = (uint64_t)copy.value;
+	return copy;
+}
+
 __int128 total_result(const struct total *total, const struct map_column *column)
 {
+	struct total whole = total_in_range(total, column);
+
 	return column->kind == AGGREGATE_PERCENTILE ? result_percentile(total, column)
-						    : kinds[column->kind].result(total);
+						    : kinds[column->kind].result(&whole);
 }
 
 struct value total_data(const struct total *total, const struct map_column *column,
 			const struct shape *shape)
 {
-	struct stats stats = { total->count, result_average(total), total->value };
+	struct total whole = total_in_range(total, column);
+	struct stats stats = { whole.count, result_average(&whole), whole.value };
 	uint32_t used = column_buckets(column);
 
 	if (column->kind == AGGREGATE_STATS)

@@ -13,6 +13,12 @@ struct map_column {
 	struct scale scale;  /* of a histogram */
 	uint32_t millionths; /* the share of the values that a percentile lies above */
 
+	/*
+	 * Only in a script, where a function's result is unsigned even if it is an error: a value
+	 * with its top bit set takes away from a sum, and a sum below 0 is given modulo 2^64.
+	 */
+	bool adds_signed;
+
 	/* Only in a one-liner's table. */
 	bool is_sparse;		 /* its buckets lie outside its cell; see bpf/buckets.h */
 	uint32_t twin_distance;	 /* so many columns back, one has the cell for it; or 0 */

@@ -114,6 +114,7 @@ static struct sonde_error *value_learn(struct checker *checker, struct script_ma
 	if (!kind)
 		return NULL;
 	map->columns->is_signed = type_is_signed(map->value);
+	map->columns->adds_signed = true;
 	map->value_shape = column_value_shape(&checker->script->arena, map->columns, SHOW_PLAIN);
 	map->column_count = 1;
 	map->value_size = column_end(map->columns);
@@ -149,6 +150,9 @@ static const struct expr *cell_result(const struct expr_maker *make,
 
 	if (column->kind == AGGREGATE_COUNT)
 		return count;
+	/* The cell counts wraps as for a signed sum, and an unsigned one fits up to 2^64. */
+	if (!column->is_signed && column_update(column) == CELL_ADD_SIGNED)
+		wraps = expr_binary(make, OP_GT, true, wraps, expr_with(make, value, OP_SHR, 63));
 	if (column->kind == AGGREGATE_AVG)
 		value = expr_binary(make, OP_DIV, column->is_signed, value, count);
 	else if (column_mask(column))

@@ -13,7 +13,7 @@
 struct command_settings {
 	struct script_settings script;
 	const char *text;
-	bool inherits, lists, is_verbose, shows_code, ignored;
+	bool inherits, lists, is_verbose, shows_code, shows_version, ignored;
 };
 
 /* Splits -c's command at blanks, outside quotes. No shell is involved. */
@@ -86,7 +86,8 @@ struct sonde_error *script_execute(struct invocation *invocation,
 		.text = text,
 		.input = { path, list_close(arena, invocation->operands), named_take(invocation),
 			   list_close(arena, settings->include_folders),
-			   (const char *const *)environ, .is_unsafe = settings->is_unsafe },
+			   (const char *const *)environ, list_close(arena, settings->includes),
+			   .is_unsafe = settings->is_unsafe },
 		.style = { settings->format == SCRIPT_FORMAT_JSON, settings->is_quiet,
 			   settings->hides_warnings, .buffering = settings->buffering },
 		.only_attaches = settings->is_dry_run,
@@ -167,6 +168,32 @@ static bool is_file(const char *path)
 	return !strcmp(path, "-") || (!stat(path, &status) && !S_ISDIR(status.st_mode));
 }
 
+static bool is_number(const char *word)
+{
+	char *end;
+
+	strtoull(word, &end, 0);
+	return end > word && !*end;
+}
+
+/* A number is no command, so after `--` it starts more parameters, as it does for bpftrace. */
+static void late_parameters_take(struct invocation *invocation)
+{
+	char **word = invocation->child, **kept;
+
+	while (word && *word && starts_with(*word, "--") && (*word)[2])
+		word++;
+	if (!word || !*word || !is_number(*word))
+		return;
+	for (kept = word; *word; word++) {
+		if (starts_with(*word, "--"))
+			*kept++ = *word;
+		else
+			string_list_add(&invocation->operands, *word, invocation->arena);
+	}
+	*kept = NULL;
+}
+
 static struct sonde_error *script_command_run(struct invocation *invocation)
 {
 	struct command_settings *settings = invocation->settings;
@@ -174,6 +201,11 @@ static struct sonde_error *script_command_run(struct invocation *invocation)
 	struct string_list *operands = &invocation->operands;
 	const char *text = settings->text, *path = operands->count ? operands->items[0] : NULL;
 
+	if (settings->shows_version) {
+		puts("sonde " SONDE_VERSION ", with the language of bpftrace v0.27");
+		return NULL;
+	}
+	late_parameters_take(invocation);
 	script->run.no_inherit |= script->run.pids.count && !settings->inherits;
 	if (settings->lists && !text && (!path || !is_file(path)))
 		return script_list_pattern(invocation, &script->run, path ?: "*",
@@ -232,6 +264,8 @@ static const struct option_row program_rows[] = {
 	  OPTION_STRING(struct command_settings, script.companion) },
 	{ 'I', "include-dir", "DIR", "look for #include files there too",
 	  OPTION_STRINGS(struct command_settings, script.include_folders) },
+	{ 0, "include", "FILE", "#include this before the script",
+	  OPTION_STRINGS(struct command_settings, script.includes) },
 	{ 0, "unsafe", NULL, "allow system(), signal() and override()",
 	  OPTION_FLAG(struct command_settings, script.is_unsafe) },
 	{ 0, "dry-run", NULL, "attach the probes, and end without running any",
@@ -242,6 +276,8 @@ static const struct option_row program_rows[] = {
 	  OPTION_FLAG(struct command_settings, is_verbose) },
 	{ 0, "ebpf", NULL, "print the generated programs, and exit without attaching",
 	  OPTION_FLAG(struct command_settings, shows_code) },
+	{ 'V', "version", NULL, "print sonde's version, and that of the language",
+	  OPTION_FLAG(struct command_settings, shows_version) },
 
 	/*
 	 * sonde always counts failed reads, raises USDT semaphores by file, and unwinds everyone.
@@ -251,7 +287,6 @@ static const struct option_row program_rows[] = {
 	{ 0, "usdt-file-activation", NULL, NULL, OPTION_FLAG(struct command_settings, ignored) },
 
 	{ 'd', "debug", "STAGE", NULL, OPTION_CALLBACK(option_refuse) },
-	{ 0, "include", "FILE", NULL, OPTION_CALLBACK(option_refuse) },
 	{ 0, "debuginfo", "DIR", NULL, OPTION_CALLBACK(option_refuse) },
 	{ 0, "no-feature", "LIST", NULL, OPTION_CALLBACK(option_refuse) },
 	{ 0, "probe-filter", "REGEX", NULL, OPTION_CALLBACK(option_refuse) },
@@ -264,7 +299,6 @@ static const struct option_row program_rows[] = {
 	{ 0, "emit-elf", "FILE", NULL, OPTION_CALLBACK(option_refuse) },
 	{ 0, "emit-llvm", "FILE", NULL, OPTION_CALLBACK(option_refuse) },
 	{ 0, "verify-llvm-ir", NULL, NULL, OPTION_CALLBACK(option_refuse) },
-	{ 'V', "version", NULL, NULL, OPTION_CALLBACK(option_refuse) },
 	{},
 };
 

@@ -12,7 +12,7 @@ enum script_format {
 struct script_settings {
 	struct run_settings run;
 	const char *companion; /* -c */
-	struct string_list include_folders;
+	struct string_list include_folders, includes;
 	enum script_format format;
 	enum buffering buffering;
 	bool is_quiet, hides_warnings, is_unsafe, is_dry_run;

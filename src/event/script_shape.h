@@ -17,6 +17,7 @@ enum script_kind {
 	SCRIPT_TIMESTAMP,   /* struct timestamp_value */
 	SCRIPT_USERNAME,    /* a uid, in a word */
 	SCRIPT_CGROUP_PATH, /* struct cgroup_value */
+	SCRIPT_GFP,	    /* the flags of an allocation in the kernel, in a word */
 };
 
 struct inet_value {

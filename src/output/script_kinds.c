@@ -265,6 +265,59 @@ static void username_show(const struct printer *printer, struct buffer *out, uid
 		put_unsigned(out, uid);
 }
 
+/* Only the bits that are the same in every kernel have names. Sets come before their parts. */
+static void gfp_show(struct buffer *out, uint32_t flags)
+{
+	static const struct {
+		uint32_t bits;
+		const char *name;
+	} names[] = {
+		{ 0x100cca, "GFP_HIGHUSER_MOVABLE" },
+		{ 0x100cc2, "GFP_HIGHUSER" },
+		{ 0x100cc0, "GFP_USER" },
+		{ 0x400cc0, "GFP_KERNEL_ACCOUNT" },
+		{ 0xcc0, "GFP_KERNEL" },
+		{ 0xc40, "GFP_NOFS" },
+		{ 0x820, "GFP_ATOMIC" },
+		{ 0xc00, "GFP_NOIO" },
+		{ 0x2800, "GFP_NOWAIT" },
+		{ 0x1, "GFP_DMA" },
+		{ 0x4, "GFP_DMA32" },
+		{ 0x2, "__GFP_HIGHMEM" },
+		{ 0x8, "__GFP_MOVABLE" },
+		{ 0x10, "__GFP_RECLAIMABLE" },
+		{ 0x20, "__GFP_HIGH" },
+		{ 0x40, "__GFP_IO" },
+		{ 0x80, "__GFP_FS" },
+		{ 0x100, "__GFP_ZERO" },
+		{ 0x400, "__GFP_DIRECT_RECLAIM" },
+		{ 0x800, "__GFP_KSWAPD_RECLAIM" },
+		{ 0x1000, "__GFP_WRITE" },
+		{ 0x2000, "__GFP_NOWARN" },
+		{ 0x4000, "__GFP_RETRY_MAYFAIL" },
+		{ 0x8000, "__GFP_NOFAIL" },
+		{ 0x10000, "__GFP_NORETRY" },
+		{ 0x20000, "__GFP_MEMALLOC" },
+		{ 0x40000, "__GFP_COMP" },
+		{ 0x80000, "__GFP_NOMEMALLOC" },
+		{ 0x100000, "__GFP_HARDWALL" },
+		{ 0x200000, "__GFP_THISNODE" },
+		{ 0x400000, "__GFP_ACCOUNT" },
+		{ 0x800000, "__GFP_ZEROTAGS" },
+	};
+	size_t start = out->size;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (~flags & names[i].bits)
+			continue;
+		buffer_fill(out, '|', out->size > start);
+		buffer_add_string(out, names[i].name);
+		flags &= ~names[i].bits;
+	}
+	if (flags || out->size == start)
+		buffer_printf(out, "%s%#x", out->size > start ? "|" : "", flags);
+}
+
 void script_kind_show(struct printer *printer, struct buffer *out, struct value value,
 		      bool is_indented)
 {
@@ -303,6 +356,8 @@ void script_kind_show(struct printer *printer, struct buffer *out, struct value 
 		return script_buffer_show(out, value, 0);
 	case SCRIPT_TIMESTAMP:
 		return timestamp_show(out, context, VALUE_AS(struct timestamp_value, value));
+	case SCRIPT_GFP:
+		return gfp_show(out, (uint32_t)value_word(value));
 	case SCRIPT_USERNAME:
 		return username_show(printer, out, value_word(value));
 	case SCRIPT_CGROUP_PATH:

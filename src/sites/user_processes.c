@@ -1,8 +1,11 @@
 /* Finds a user probe's sites in every file that its library's name means to the target. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "sites/file_glob.h"
 #include "sites/finder.h"
+#include "sites/user.h"
 #include "symbols/library.h"
 
 /* One of the processes that have the same files mapped, which stands for them all. */
@@ -122,4 +125,51 @@ struct sonde_error *user_sites_in_target(struct finder *finder, const struct tar
 		finder_warn(finder, "'%s' is %zu files in the target, and not all are probed: %s",
 			    target->library, files.count, refusal->message);
 	return NULL;
+}
+
+typedef VECTOR(const struct elf_file *) file_vector;
+
+/* A library goes by its soname, which stands for its file in each process of the target. */
+static void matches_add(struct libraries *libraries, struct arena *arena, const char *pattern,
+			file_vector *files, path_vector *names)
+{
+	struct elf_file *file;
+
+	for (size_t i = 0; (file = libraries_nth(libraries, i)); i++) {
+		const char *name = elf_file_dynamic(file)->soname ?: file->path;
+		bool is_new = true;
+
+		if (fnmatch(pattern, basename(name), 0) &&
+		    fnmatch(pattern, basename(file->path), 0))
+			continue;
+		for (size_t j = 0; j < files->count; j++)
+			is_new &= !elf_file_is_same(file, files->items[j]) &&
+				  strcmp(name, names->items[j]) != 0;
+		if (is_new) {
+			vector_push(files, file);
+			vector_push(names, arena_strdup(arena, name));
+		}
+	}
+}
+
+struct sonde_error *target_files_glob(struct finder *finder, struct arena *arena,
+				      const char *pattern, path_vector *names)
+{
+	AUTO_VECTOR file_vector files = {};
+
+	if (!finder->options.pid && !finder->options.program)
+		return error_new(ERROR_PROBE,
+				 "a wildcard in the name of a file needs its folder too, "
+				 "or -p or a command to search");
+	if (finder->options.processes.count < 2) {
+		matches_add(user_libraries(finder), arena, pattern, &files, names);
+	} else {
+		finder->spaces = finder->spaces ?: address_spaces_find(finder);
+		vector_for_each(space, &finder->spaces->list)
+			matches_add(space->libraries, arena, pattern, &files, names);
+	}
+	return names->count
+		       ? NULL
+		       : error_new(ERROR_NOT_FOUND,
+				   "no program or library of the target matches '%s'", pattern);
 }

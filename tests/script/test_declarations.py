@@ -76,3 +76,35 @@ def test_sizes_and_members_are_those_of_gcc(sonde, program, seed):
                      "--", app)
     assert list(zip(values, done.stdout.split(), strict=True)) == list(
         zip(values, expected.split()))
+
+
+LIBC_STRUCTS = {
+    "msghdr": "msg_namelen msg_iov msg_iovlen msg_control msg_controllen msg_flags",
+    "mmsghdr": "msg_len",
+    "addrinfo": "ai_family ai_socktype ai_protocol ai_addrlen ai_addr ai_canonname ai_next",
+    "hostent": "h_aliases h_addrtype h_length h_addr_list",
+    "sigaction": "sa_handler sa_sigaction sa_mask sa_flags sa_restorer",
+    "tm": "tm_min tm_hour tm_mday tm_mon tm_year tm_wday tm_yday tm_isdst tm_gmtoff tm_zone",
+    "termios": "c_oflag c_cflag c_lflag c_line c_cc",
+    "dirent": "d_off d_reclen d_type d_name",
+    "passwd": "pw_passwd pw_uid pw_gid pw_gecos pw_dir pw_shell",
+}
+
+
+def test_a_header_of_libc_gives_its_structs_and_not_those_of_the_kernel(sonde, program):
+    includes = "".join(f"#include <{name}.h>\n" for name in
+                       "sys/socket netdb signal time termios dirent pwd time".split())
+    values = [value for name, members in LIBC_STRUCTS.items() for value in
+              [f"sizeof(struct {name})",
+               *(f"offsetof(struct {name}, {member})" for member in members.split())]]
+    prints = "\n".join(f'printf("%ld\\n", (long){value});' for value in values)
+    app = program(f"""#undef _GNU_SOURCE
+        #define _GNU_SOURCE
+        #include <stddef.h>
+        #include <stdio.h>
+        {includes}
+        int main(void) {{ {prints} }}""")
+    expected = subprocess.run([app], capture_output=True, text=True, check=True).stdout
+    done = sonde.run("script", "-qe", f"{includes} begin {{ {prints} }}")
+    assert list(zip(values, done.stdout.split(), strict=True)) == list(
+        zip(values, expected.split()))

@@ -62,6 +62,8 @@ CASES = [
     ("$a = (uint8[4])$u32; $a[$u8 & 3 | 1]", "40"),
     ('(int8[])"ab"', "[97,98,0]"),
     ("if ($i8 > 0) { 1 } else if ($u8) { 2 } else { 3 }", "2"),
+    ("(0 ?: 5, 3 ?: 5, $small ?: 1, $small - 100 ?: 0 ?: 7)", "(5, 3, 100, 7)"),
+    ('(str("hello", 3), str("hello", 9), str($text, 3))', "(hel, hello, ab)"),
     ("$n = 0; unroll(3) { $n += 2; } $n", "6"),
     ("$n = 0; for ($i : 0..10) { if ($i == 2) { continue; } if ($i == 5) { break; } $n += $i; } $n",
      "8"),
@@ -85,6 +87,7 @@ CASES = [
 OWN_CASES = [
     ("($i64 / 2, $i64 % 2, -$small, ~$i8)", "(-3, -1, -100, 99)"),
     ("TWICE(LIMIT + 1)", "44"),
+    ('$n = 1; $m = $n++ ?: 9; ($m, $n, $text ?: "none", "" ?: "none")', "(1, 2, abc, none)"),
     ("$a = (uint8[])$u32; ($a == (uint8[4])$u32, $a == (uint8[4])7)", "(true, false)"),
     ("(AF_INET, TASK_UNINTERRUPTIBLE, ENOENT, O_CREAT, TCP_CLOSE + 0)", "(2, 2, 2, 64, 7)"),
     ("if ($yes) { $late = 1; } else { $late = 300; } $late", "1"),
@@ -134,6 +137,42 @@ def test_parameters_become_literals(sonde):
     }""", "41", "hello", "0x10", "ms", "--", "--n=-20", "--on")
     assert done.stdout.splitlines()[:2] == ["(42, hello, ello, 41, 16, 4, 0, true)",
                                             "(-20, none, true, false)"]
+
+
+@pytest.mark.host
+def test_a_number_after_the_dashes_starts_more_parameters(sonde):
+    done = sonde.run("script", "-qe", 'begin { print(($1, $2, $3, getopt("a"), getopt("b"))); }',
+                     "one", "--", "--a", "-5", "--b", "three")
+    assert done.stdout.strip() == "(one, -5, three, true, true)"
+
+
+@pytest.mark.host
+def test_test_and_bench_probes_do_not_run(sonde):
+    done = sonde.run("script", "-e", """test:one { print(2); return 1; } bench:two { @ = 1; }
+        begin, { print(1); return print(3); print(4); }""")
+    assert (done.stdout.split(), done.stderr) == (["1", "3"], "Attached 1 probe\n")
+
+
+@pytest.mark.host
+def test_a_header_can_be_included_from_the_command_line(sonde, scratch):
+    (scratch / "own.h").write_text("#define COUNT 4\nstruct own { int a[COUNT]; };\n")
+    done = sonde.run("script", "--include", "linux/sched.h", "--include", "own.h", "-qe",
+                     "begin { print(sizeof(struct own) + COUNT); }")
+    assert done.stdout.split() == ["20"]
+
+
+@pytest.mark.host
+def test_the_version_names_the_language(sonde):
+    assert sonde.run("script", "-V").stdout.startswith(
+        sonde.run("--version").stdout.strip() + ", with the language of bpftrace v0.27")
+
+
+@pytest.mark.host
+def test_config_tells_each_rule_for_missing_probes(sonde):
+    for rule in "error", "warn", "ignore", "fallback":
+        done = sonde.run("script", "-qe", "begin { print(config.missing_probes); }",
+                         env={"BPFTRACE_MISSING_PROBES": rule})
+        assert done.stdout.split() == [rule]
 
 
 @pytest.mark.host

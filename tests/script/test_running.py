@@ -236,6 +236,16 @@ def test_a_wildcard_probes_each_file_once(sonde, program, scratch):
 
 
 @pytest.mark.host
+def test_a_wildcard_with_no_folder_searches_the_files_of_the_target(sonde, program):
+    text = "u:*:words { @words++ } u:libc*:pthread_create { @threads++ }"
+    done = sonde.run("script", "-qe", text, "--", program(APP), "0")
+    assert done.stdout.split() == "@threads: 2 @words: 1".split()
+    assert "no program or library of the target matches 'none*'" in sonde.run(
+        "script", "-e", "u:none*:words { }", "--", "true").stderr
+    assert "needs its folder too" in sonde.run("script", "--ebpf", "-e", text).stderr
+
+
+@pytest.mark.host
 def test_a_function_listed_in_its_old_and_new_library_fires_once(sonde, program):
     done = sonde.run("script", "-qe", "u:libpthread:pthread_create, u:libc:pthread_create { @++ }",
                      "--", program(APP), "0")

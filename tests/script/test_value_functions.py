@@ -22,6 +22,9 @@ APP = r"""
 CASES = [
     ('"%d %u %x %ld %lu", arg0, arg0, arg0, arg0, arg0', f"-7 {2**32 - 7} fffffff9 -7 {2**64 - 7}"),
     ('"%hhd %hu %c %o %#X 5%%", 300, 70000, 65, 8, 255', "44 4464 A 10 0XFF 5%"),
+    ('"%CPU %d%|100%", 3', "%CPU 3%|100%"),
+    ('"%gr %gr|%12gr|%d", 0, 0x80400dc0, 0x820, 1',
+     "0 GFP_KERNEL_ACCOUNT|__GFP_ZERO|0x80000000|  GFP_ATOMIC|1"),
     ('"%4d|%-4d|%04d|%p|%p", 3, 3, 3, 255, 0', "   3|3   |0003|0xff|0"),
     ('"%3s|%-3s|%-5.3s|%s", "a", "b", str(arg1), (1, "c")', "  a|b  |sev  |(1, c)"),
     ('"%s %c", str(arg1), 27', "seven \\x1b[2J\ttab \\x1b"),
@@ -66,6 +69,7 @@ CASES = [
     ('"%d%d%d%d%d", is_str("a"), is_integer(1), is_ptr(curtask), is_literal(pid), is_array(1)',
      "11100"),
     ('"%d %s", config.max_strlen, config.stack_mode', "1024 bpftrace"),
+    ('"%d %d", config.max_probes, config.cpp_demangle', "1024 1"),
     ('"%d %d", kfunc_exist("vfs_read"), kfunc_exist("no_such")', "1 0"),
 ]
 
@@ -176,7 +180,8 @@ def test_a_cgroup_is_found_by_its_path_and_back(sonde, machine, app):
 @pytest.mark.parametrize("text, message", [
     ('printf("%d", "a")', "%d takes an integer, but this is a string"),
     ('printf("%r", 1)', "%r takes what buf() gives"),
-    ('printf("%gr", 1)', "%gr is not supported"),
+    ('printf("%gr", "a")', "an integer is needed"),
+    ('printf("%y", 1)', "unknown conversion"),
     ("@ = socket_cookie(arg0)", "a struct sock * is needed here"),
     ("@ = hist(len(ustack))", "len(ustack) can be printed or be a key"),
     ("@ = len(ustack) > 3", "len(ustack) can be printed or be a key"),

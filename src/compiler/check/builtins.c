@@ -218,6 +218,14 @@ static struct sonde_error *call_username(struct checker *checker, const struct n
 			    NULL, out);
 }
 
+/* A format's %gr is a %s of this. */
+static struct sonde_error *call_gfp(struct checker *checker, const struct node *node,
+				    struct typed *out)
+{
+	TRY(check_integer(checker, node->operands[0], out));
+	return typed_opaque(checker, SCRIPT_GFP, out->expr, NULL, NULL, out);
+}
+
 static struct sonde_error *call_ncpus(struct checker *checker, const struct node *node,
 				      struct typed *out)
 {
@@ -596,6 +604,7 @@ const struct function builtin_functions[] = {
 	{ "usermode", 0, 0, call_usermode },
 	{ "$argument", 1, 1, call_argument },
 	{ "$stack_argument", 1, 1, call_stack_argument },
+	{ "$gfp", 1, 1, call_gfp },
 	{ "retval", 0, 0, call_retval },
 	{},
 };

@@ -17,7 +17,7 @@ static const char *const kind_names[] = {
 	[SCRIPT_INET] = "inet",		[SCRIPT_MAC] = "macaddr",
 	[SCRIPT_BUFFER] = "buffer",	[SCRIPT_TIMESTAMP] = "timestamp",
 	[SCRIPT_USERNAME] = "username", [SCRIPT_CGROUP_PATH] = "cgroup_path",
-	[SCRIPT_DEPTH] = "len(ustack)",
+	[SCRIPT_DEPTH] = "len(ustack)", [SCRIPT_GFP] = "gfp",
 };
 
 struct script_context *checker_context(struct checker *checker)

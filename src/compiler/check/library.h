@@ -107,7 +107,12 @@ struct sonde_error *series_update_add(struct checker *checker, const struct scri
 /* effects.c: fails unless the user has allowed calls that change the system. */
 struct sonde_error *check_unsafe(const struct checker *checker, const struct node *call);
 
-/* printing.c: makes a value ready for a record. `directive` is NULL where there is no format. */
+/* printing.c */
+
+/* Rewrites what only bpftrace's formats have: %gr, and a percent sign that starts no conversion. */
+void script_format_translate(struct arena *arena, struct syntax *syntax);
+
+/* Makes a value ready for a record. `directive` is NULL where there is no format. */
 struct directive;
 struct sonde_error *script_describe(struct checker *checker, const struct directive *directive,
 				    struct typed *value);

@@ -34,11 +34,13 @@ static struct sonde_error *formatted_check(struct checker *checker, const struct
 	if (format->kind != NODE_STRING)
 		return error_at(format->span, "%s() takes a format in double quotes first",
 				node->token->text);
-	return record_check(checker,
-			    &(struct syntax){ .format = format->token,
-					      .values = node->operands + 1,
-					      .value_count = node->operand_count - 1 },
-			    action, out);
+
+	struct syntax syntax = { .format = format->token,
+				 .values = node->operands + 1,
+				 .value_count = node->operand_count - 1 };
+
+	script_format_translate(checker->make.arena, &syntax);
+	return record_check(checker, &syntax, action, out);
 }
 
 static struct sonde_error *call_printf(struct checker *checker, const struct node *node,

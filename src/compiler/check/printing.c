@@ -1,7 +1,64 @@
 /* Decides how a value of a script gets into a record, under a conversion or by itself. */
+#include "base/text.h"
 #include "compiler/check/containers.h"
 #include "compiler/check/library.h"
 #include "event/format.h"
+
+/* The flags, width, precision and length that follow a percent sign. */
+static size_t modifiers_length(const char *text)
+{
+	size_t length = strspn(text, "-0+ #");
+
+	length += strspn(text + length, "0123456789.");
+	return length + strspn(text + length, "hlztjL");
+}
+
+void script_format_translate(struct arena *arena, struct syntax *syntax)
+{
+	const struct node **values = arena_array(arena, const struct node *, syntax->value_count);
+	struct token format = *syntax->format;
+	AUTO_BUFFER struct buffer text = {};
+	uint32_t count = 0;
+
+	for (const char *at = format.text; *at;) {
+		buffer_add_char(&text, *at);
+		if (*at++ != '%')
+			continue;
+
+		const char *letter = at + modifiers_length(at);
+		bool is_gfp = starts_with(letter, "gr");
+
+		if (!is_gfp && (!*letter || !strchr("diuxXocspr", *letter))) {
+			buffer_add_char(&text, '%');
+			at += *at == '%';
+			continue;
+		}
+		if (count == syntax->value_count)
+			return;
+
+		const struct node *value = values[count] = syntax->values[count];
+
+		if (is_gfp) {
+			buffer_printf(&text, "%.*ss", (int)(letter - at), at);
+			at = letter + strlen("gr");
+			values[count] = node_new(
+				arena,
+				(struct node){
+					NODE_CALL, .span = value->span,
+					.token = node_named(arena, NODE_CALL, value->span, "$gfp")
+							 ->token,
+					OPERANDS(value), .height = value->height + 1 });
+		}
+		count++;
+	}
+	/* A mistake is shown in the format as it was written. */
+	if (count < syntax->value_count || strlen(format.text) != format.size)
+		return;
+	format.text = arena_strdup(arena, buffer_string(&text));
+	format.size = text.size;
+	syntax->format = arena_copy(arena, &format, sizeof(format));
+	syntax->values = values;
+}
 
 static const struct shape *text_shape(struct checker *checker, enum script_kind kind)
 {
@@ -82,12 +139,10 @@ struct sonde_error *script_describe(struct checker *checker, const struct direct
 		return text_describe(checker, value);
 	if (strchr(type_is_depth(value->type) ? "svdiuxXo" : "rsv", conversion))
 		return whole_describe(checker, value);
-	if (conversion == 'g' && directive[1].text[0] == 'r')
-		return error_at(value->span, "%%gr is not supported; print GFP flags with %%x");
 	if (!strchr("diuxXocp", conversion))
 		return error_at(value->span,
 				"a script has no %%%c; use one of %%d %%u %%x %%o %%c "
-				"%%p %%s %%r",
+				"%%p %%s %%r %%gr",
 				conversion);
 	if (value->held == HELD_CAPTURE || type_is_record(value->type) ||
 	    (kind_of(value->type) == TYPE_ARRAY && conversion != 'p'))

@@ -127,7 +127,11 @@ static struct sonde_error *probes_add(struct script *script, struct finder *find
 	struct script_probe one = *parsed;
 	size_t before = script->probes.count;
 
-	TRY(error_place(elf_files_glob(&script->arena, target->library, &paths), target->span));
+	TRY(error_place(
+		strchr(target->library, '/')
+			? elf_files_glob(&script->arena, target->library, &paths)
+			: target_files_glob(finder, &script->arena, target->library, &paths),
+		target->span));
 	vector_for_each(path, &paths) {
 		one.target.library = *path;
 

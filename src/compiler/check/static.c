@@ -144,16 +144,21 @@ static struct sonde_error *call_config(struct checker *checker, const struct nod
 	static const char *const on_missing[] = { [MISSING_PROBES_ERROR] = "error",
 						  [MISSING_PROBES_WARN] = "warn",
 						  [MISSING_PROBES_IGNORE] = "ignore",
+						  [MISSING_PROBES_FALLBACK] = "fallback",
 						  [MISSING_PROBES_UNSET] = "error" };
 	const struct script_config *config = &checker->script->config;
 	struct {
 		const char *name;
 		struct typed value;
 	} settings[] = {
+		{ "cpp_demangle", typed_truth(checker, config->cpp_demangle) },
 		{ "print_maps_on_exit", typed_truth(checker, config->print_maps_on_exit) },
+		{ "show_debug_info", typed_truth(checker, config->show_debug_info) },
 		{ "max_cat_bytes", typed_count(checker, config->max_cat_bytes) },
 		{ "max_map_keys", typed_count(checker, config->max_map_keys) },
+		{ "max_probes", typed_count(checker, config->max_probes ?: SCRIPT_PROBES_DEFAULT) },
 		{ "max_strlen", typed_count(checker, config->max_strlen) },
+		{ "perf_rb_pages", typed_count(checker, config->perf_rb_pages) },
 		{ "str_trunc_trailer", typed_text(checker, config->str_trunc_trailer) },
 		{ "missing_probes", typed_text(checker, on_missing[config->missing_probes]) },
 		{ "stack_mode", typed_text(checker, stack_mode_names[config->stack_mode]) },

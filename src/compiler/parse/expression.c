@@ -259,7 +259,11 @@ struct sonde_error *expression_parse(struct parser *parser, const struct node **
 
 	TRY(parser_descend(parser));
 	TRY(binary_parse(parser, 0, out));
-	if (parser_accept(parser, "?")) {
+	if (parser->dialect.fallback && token_is(parser->token, "?") &&
+	    token_is(parser->token + 1, ":")) {
+		parser->token += 2;
+		TRY(parser->dialect.fallback(parser, first, out));
+	} else if (parser_accept(parser, "?")) {
 		const struct node *yes, *no;
 
 		TRY(expression_parse(parser, &yes));

@@ -9,6 +9,7 @@ sources += files(
   'script_declaration.c',
   'script_defines.c',
   'script_expression.c',
+  'script_libc.c',
   'script_literal.c',
   'script_macro.c',
   'script_names.c',

@@ -24,6 +24,9 @@ struct dialect {
 	const struct node *(*translate)(struct arena *arena, struct node *node);
 	/* As `primary`, for a prefix operator. With it, sizeof is left to `primary`. */
 	struct sonde_error *(*prefixed)(struct parser *parser, const struct node **node);
+	/* Parses the `b` of `a ?: b`. `*node` is `a`, which starts at `first`. */
+	struct sonde_error *(*fallback)(struct parser *parser, const struct token *first,
+					const struct node **node);
 };
 
 struct parser {

@@ -65,23 +65,38 @@ static struct sonde_error *word_read(struct cursor *cursor, struct span *word)
 	return word->length ? NULL : error_at(*word, "expected a probe here");
 }
 
-/* probe = target { "," target } action; target = [ name "=" ] word */
+/* bpftrace runs these probes only in its modes for tests and benchmarks, which sonde lacks. */
+static bool is_dormant(struct span word)
+{
+	return starts_with(word.source + word.start, "test:") ||
+	       starts_with(word.source + word.start, "bench:");
+}
+
+static bool action_ahead(const struct scanner *scanner)
+{
+	return *scanner_rest(scanner) == '{' || *scanner_rest(scanner) == '/';
+}
+
+/* probe = target { "," target } [ "," ] action; target = [ name "=" ] word */
 static struct sonde_error *probe_read(struct top_level *top)
 {
 	struct scanner *scanner = &top->reader.scanner;
 	struct action action = { .first_probe = top->probes.count };
 	struct span word;
 
-	for (;; scanner->cursor.at++) {
-		TRY(scanner_skip(scanner));
+	do {
 		TRY(word_read(&scanner->cursor, &word));
-		TRY(script_target_parse(scanner->arena, parameters_fill(&top->reader, word), word,
-					vector_push(&top->probes, (struct script_probe){})));
+		if (!is_dormant(word))
+			TRY(script_target_parse(
+				scanner->arena, parameters_fill(&top->reader, word), word,
+				vector_push(&top->probes, (struct script_probe){})));
 		TRY(scanner_skip(scanner));
 		if (*scanner_rest(scanner) != ',')
 			break;
-	}
-	if (*scanner_rest(scanner) != '{' && *scanner_rest(scanner) != '/')
+		scanner->cursor.at++;
+		TRY(scanner_skip(scanner));
+	} while (!action_ahead(scanner));
+	if (!action_ahead(scanner))
 		return error_at((struct span){ scanner->cursor.text, scanner->cursor.at, 1 },
 				"expected ',' and another probe, a /predicate/ or '{' here");
 	action.end_probe = top->probes.count;
@@ -246,7 +261,9 @@ static struct sonde_error *items_read(struct top_level *top)
 		TRY(item_read(top));
 	}
 	if (!top->probes.count)
-		return error_new(ERROR_PROBE, "this script has no probe");
+		return error_new(
+			ERROR_PROBE, "this script has no probe%s",
+			top->actions.count ? " but test and bench, which sonde does not run" : "");
 	TRY(actions_parse(top));
 	TRY(config_override(scanner->input->environment, &top->script->config));
 	return options_check(&top->reader, &top->script->help);

@@ -11,6 +11,7 @@ struct script_input {
 	const char *const *named;	    /* for getopt(): NAME or NAME=VALUE, without dashes */
 	const char *const *include_folders; /* in which #include looks for the user's headers */
 	const char *const *environment;	    /* whose BPFTRACE_* variables override `config` */
+	const char *const *includes;	    /* headers that are read before the script */
 	bool is_unsafe;			    /* it may call what changes the system */
 };
 
@@ -27,6 +28,9 @@ enum missing_probes {
 	MISSING_PROBES_FALLBACK, /* a list stands for the first of its probes that is there */
 	MISSING_PROBES_UNSET,	 /* an error, unless another probe of the same list is there */
 };
+
+/* How many places of one probe may be attached one by one, as in bpftrace. */
+#define SCRIPT_PROBES_DEFAULT 1024
 
 struct script_config {
 	uint32_t max_strlen; /* with the NUL */

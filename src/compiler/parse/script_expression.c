@@ -402,6 +402,31 @@ static struct sonde_error *prefixed_parse(struct parser *parser, const struct no
 	return node_keep(parser, first, node, out);
 }
 
+/* `a ?: b` is { let $first = a; $first ? $first : b }, so that `a` runs once. */
+static struct sonde_error *fallback_parse(struct parser *parser, const struct token *first,
+					  const struct node **out)
+{
+	struct token hidden = { TOKEN_NAME, (*out)->span, "$first",
+				.expansion = ++reader_of(parser)->expansion_count };
+	const struct token *name = arena_copy(parser->arena, &hidden, sizeof(hidden));
+	const struct node *kept = node_new(
+		parser->arena, (struct node){ NODE_VARIABLE, .span = name->span, .token = name });
+	const struct node *other, *let, *choice;
+
+	TRY(expression_parse(parser, &other));
+	if ((*out)->kind == NODE_NUMBER)
+		return node_keep(parser, first,
+				 (struct node){ NODE_CONDITIONAL, OPERANDS(*out, *out, other) },
+				 out);
+	TRY(node_keep(parser, first, (struct node){ NODE_LET, .token = name, OPERANDS(*out) },
+		      &let));
+	TRY(node_keep(parser, first, (struct node){ NODE_CONDITIONAL, OPERANDS(kept, kept, other) },
+		      &choice));
+	return node_keep(parser, first,
+			 (struct node){ NODE_BLOCK, OPERANDS(let, choice), .has_value = true },
+			 out);
+}
+
 /* assignment = place ( "=" | "+=" | ... ) expression | expression */
 struct sonde_error *script_assignment_parse(struct parser *parser, const struct node **out)
 {
@@ -439,6 +464,7 @@ struct script_parser script_parser(struct script_reader *reader, const struct to
 	return (struct script_parser){ { .arena = reader->arena,
 					 .token = tokens,
 					 .operators = c_operators,
-					 .dialect = { primary_parse, translate, prefixed_parse } },
+					 .dialect = { primary_parse, translate, prefixed_parse,
+						      fallback_parse } },
 				       .reader = reader };
 }

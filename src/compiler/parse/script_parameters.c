@@ -151,14 +151,22 @@ struct sonde_error *parameter_call_fold(struct script_reader *reader, const stru
 
 	if (token_is(call->token, "getopt"))
 		return getopt_fold(reader, node);
-	if (!token_is(call->token, "str") || !call->operand_count || call->operand_count > 2 ||
-	    !node_parameter_text(operands[0]))
+	if (!token_is(call->token, "str") || !call->operand_count || call->operand_count > 2)
 		return NULL;
 
 	const char *text = node_parameter_text(operands[0]);
+	bool has_count = call->operand_count == 2 && operands[1]->kind == NODE_NUMBER &&
+			 literal_value(operands[1]) >= 0;
 
+	if (!text && has_count && operands[0]->kind == NODE_STRING)
+		text = operands[0]->token->text;
+	if (!text)
+		return NULL;
+	/* Where bpftrace cuts a literal as it compiles, it does not count the NUL. */
+	if (has_count)
+		text = arena_strndup(reader->arena, text, operands[1]->token->number);
 	*node = node_named(reader->arena, NODE_STRING, call->span, text);
-	if (call->operand_count == 2)
+	if (call->operand_count == 2 && !has_count)
 		*node = node_new(reader->arena,
 				 (struct node){ NODE_CALL, .span = call->span, .token = call->token,
 						OPERANDS(*node, operands[1]),

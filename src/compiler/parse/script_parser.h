@@ -107,7 +107,7 @@ const struct node *parameter_take(struct parser *parser);
 /* Replaces $1 and its like in the text of a target. */
 char *parameters_fill(const struct script_reader *reader, struct span word);
 
-/* These leave `*node` as it is unless it is getopt(), or str() of a parameter. */
+/* These leave `*node` as it is unless it is getopt(), or str() of a parameter or a literal. */
 struct sonde_error *parameter_call_fold(struct script_reader *reader, const struct node **node);
 
 /* Fails if a named parameter was given that no getopt() asks for. */

@@ -55,11 +55,21 @@ static const char *prelude_text(struct arena *arena)
 		system.machine, version);
 }
 
+static const char *includes_text(const struct scanner *scanner)
+{
+	const char *text = "";
+
+	for (const char *const *name = scanner->input->includes; name && *name; name++)
+		text = arena_printf(scanner->arena, "%s#include \"%s\"\n", text, *name);
+	return text;
+}
+
 void scanner_start(struct scanner *scanner, const char *text)
 {
 	scanner->cursor = (struct cursor){ scanner->input->path, .text = text };
 	scanner->size = strlen(text);
 	vector_push(&scanner->sources, (struct script_file){ scanner->input->path, text });
+	source_enter(scanner, NULL, includes_text(scanner), true);
 	source_enter(scanner, NULL, prelude_text(scanner->arena), true);
 }
 
@@ -147,6 +157,7 @@ static struct sonde_error *include_run(struct scanner *scanner, const char *line
 		if (!access(path, F_OK))
 			return file_enter(scanner, path, true, span);
 	}
+	source_enter(scanner, NULL, libc_header_text(scanner, name), true);
 	return NULL;
 }
 

@@ -30,8 +30,9 @@ struct scanner {
 	VECTOR(struct script_file) sources;
 	VECTOR(struct condition) conditions;
 	struct map defines;
-	size_t size;	 /* of all the sources */
-	size_t expanded; /* tokens, by all uses of #define */
+	size_t size;		/* of all the sources */
+	size_t expanded;	/* tokens, by all uses of #define */
+	uint64_t libc_declared; /* a bit for each row of script_libc.c */
 };
 
 /* script_scanner.c */
@@ -58,6 +59,9 @@ enum stretch {
 /* Gives the next tokens with their #defines expanded, and TOKEN_END. */
 struct sonde_error *scanner_tokens(struct scanner *scanner, enum stretch stretch,
 				   const struct token **tokens);
+
+/* script_libc.c: those declarations of a header of the C library that were not given before. */
+const char *libc_header_text(struct scanner *scanner, const char *name);
 
 /* script_defines.c. `line` is what follows the directive's name, without comments. */
 struct sonde_error *define_add(struct scanner *scanner, const char *line, struct span span);

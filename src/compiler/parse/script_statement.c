@@ -116,6 +116,20 @@ static struct sonde_error *let_parse(struct parser *parser, const struct node **
 	return node_keep(parser, first, node, out);
 }
 
+/* return = "return" [ expression ]; nothing takes a probe's value */
+static struct sonde_error *return_parse(struct parser *parser, const struct node **out)
+{
+	const struct token *first = parser->token++;
+	const struct node *value = NULL;
+
+	if (!token_is(parser->token, ";") && !token_is(parser->token, "}"))
+		TRY(expression_parse(parser, &value));
+	TRY(node_keep(parser, first, (struct node){ .kind = NODE_RETURN }, out));
+	if (!value)
+		return NULL;
+	return node_keep(parser, first, (struct node){ NODE_BLOCK, OPERANDS(value, *out) }, out);
+}
+
 /* A statement that starts with a word. Without `parse`, the word is all of it. */
 static const struct keyword {
 	const char *word;
@@ -131,7 +145,7 @@ static const struct keyword {
 	{ "let", .parse = let_parse },
 	{ "break", .kind = NODE_BREAK },
 	{ "continue", .kind = NODE_CONTINUE },
-	{ "return", .kind = NODE_RETURN },
+	{ "return", .parse = return_parse },
 	{ NULL, .parse = script_assignment_parse },
 };
 

@@ -31,10 +31,6 @@ static struct sonde_error *shared_parse(struct place *place, const char *rest)
 		return error_at(place->word, "%s", error->message);
 	if (text[target->span.length])
 		return error_at(place->word, "a name with '(' or '\"' in it goes in double quotes");
-	if (target->kind != TARGET_TRACEPOINT && target->library && strchr(target->library, '*') &&
-	    !strchr(target->library, '/'))
-		return error_at(place->word,
-				"a wildcard in the name of a file needs its folder too");
 	if (target->library && strstr(target->library, "!/"))
 		return error_at(place->word, "a library inside a ZIP archive is not supported");
 	if (target->is_syscall)
@@ -251,8 +247,7 @@ static const struct probe_kind {
 static struct sonde_error *kind_find(const char *name, struct span word,
 				     const struct probe_kind **found)
 {
-	static const char *const refused[] = { "watchpoint", "w",    "asyncwatchpoint",
-					       "aw",	     "test", "bench" };
+	static const char *const refused[] = { "watchpoint", "w", "asyncwatchpoint", "aw" };
 	struct suggestion near = { .typed = name };
 
 	for (size_t i = 0; *name && i < ARRAY_SIZE(probe_kinds); i++) {

@@ -11,9 +11,6 @@
 #include "sources/probes/script_stacks.h"
 #include "sources/probes/script_stage.h"
 
-/* How many places of one probe may be attached one by one, as in bpftrace. */
-#define SCRIPT_PROBES_DEFAULT 1024
-
 struct script_source {
 	struct source source;
 	const struct script *script;

@@ -22,6 +22,7 @@ enum exit_kind {
 	EXIT_ARRIVAL,	 /* the first instruction of a tail jump's target */
 	EXIT_NOT_TAKEN,	 /* the instruction after a conditional one of the jumps above */
 	EXIT_AFTER_CALL, /* where a call that left by a pointer jump is seen to return */
+	EXIT_LOADED,	 /* runs when a process loads the file, and may bring new callers */
 };
 
 /*
@@ -48,7 +49,7 @@ struct pointer_jump {
 
 /* Where a call that left by a pointer jump returns to, if no probe is there. */
 struct return_place {
-	__u64 address;
+	__u64 address; /* 0 if the process has only loaded the function's file */
 	__u32 pid, event;
 };
 

@@ -145,21 +145,30 @@ static __always_inline bool jump_is_switch(void *ctx, __u64 cookie)
 	       (__u64)jump->before + jump->after;
 }
 
-/* Asks for a probe in the caller; see sources/probes/new_callers.c. */
-static __always_inline void return_place_note(void *ctx __attribute__((unused)),
-					      const struct entry_key *key)
+static __always_inline __u64 return_address(void *ctx __attribute__((unused)),
+					    const struct entry_key *key __attribute__((unused)))
 {
-	struct return_place place = { .event = key->event };
+#ifdef __TARGET_ARCH_x86
+	__u64 address = 0;
+
+	bpf_probe_read_user(&address, probe_config.address_size, (void *)key->frame);
+	return address;
+#else
+	return KERNEL_READ(__u64, ctx, offsetof(struct user_pt_regs, regs[30]));
+#endif
+}
+
+/* Asks for probes in a caller, before it calls or returns; see sources/probes/new_callers.c. */
+static __always_inline void return_place_note(const struct entry_key *key, __u64 address)
+{
+	struct return_place place = { address, .event = key->event };
 	__u32 tid;
 
-#ifdef __TARGET_ARCH_x86
-	bpf_probe_read_user(&place.address, probe_config.address_size, (void *)key->frame);
-#else
-	place.address = KERNEL_READ(__u64, ctx, offsetof(struct user_pt_regs, regs[30]));
-#endif
 	task_ids_read(bpf_get_current_task_btf(), &place.pid, &tid);
-	if (!bpf_map_update_elem(&return_places, &place, &(bool){ false }, BPF_NOEXIST))
-		probe_count(&probe_state, COUNTER_RETURN_PLACES, 1);
+	if (bpf_map_update_elem(&return_places, &place, &(bool){ false }, BPF_NOEXIST))
+		return;
+	probe_count(&probe_state, COUNTER_RETURN_PLACES, 1);
+	reader_wake();
 }
 
 /* With no probe in the caller, the jump may be the last that is seen of the call. */
@@ -176,7 +185,7 @@ static __always_inline int call_leave(void *ctx, struct entry_key *key, struct e
 	    !bpf_map_update_elem(&entries, word, call, BPF_ANY))
 		return 0;
 	if (probe_config.address_size)
-		return_place_note(ctx, key);
+		return_place_note(key, return_address(ctx, key));
 	if (probe_config.awaits_returns) {
 		probe_count(&probe_state, COUNTER_AWAITED, 1);
 		bpf_map_update_elem(&entries, word, call, BPF_ANY);
@@ -195,6 +204,11 @@ ROUTINE int entry_step_or_leave(struct entry_key *key, struct entry *call, __u64
 
 	if (kind == EXIT_POINTER_JUMP)
 		return !jump_is_switch(ctx, cookie) && call_leave(ctx, key, &word, call);
+	if (kind == EXIT_LOADED) {
+		if (probe_config.address_size)
+			return_place_note(key, 0);
+		return 0;
+	}
 	if (kind == EXIT_CALL) {
 		state_set(call, ENTRY_ANNOUNCED);
 		bpf_map_update_elem(&entries, &word, call, BPF_ANY);

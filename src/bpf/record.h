@@ -156,6 +156,15 @@ static __always_inline struct bpf_map *ring_of(__u32 seat)
 	return &ring0;
 }
 
+/* Has the reader run its sources' ticks now, with a record that it never sees. */
+static __always_inline void reader_wake(void)
+{
+	void *nothing = bpf_ringbuf_reserve(&ring0, sizeof(__u64), 0);
+
+	if (nothing)
+		bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
+}
+
 /* Deep stacks may take only one `part` of a ring, so that they are cut before any event is lost. */
 static __always_inline bool stack_page_put(struct bpf_map *ring, __u64 part, __u64 serial,
 					   __u64 address)

@@ -19,6 +19,7 @@ sources += files(
   'tracepoint.c',
   'user.c',
   'user_callees.c',
+  'user_callers.c',
   'user_code.c',
   'user_exits.c',
   'user_links.c',

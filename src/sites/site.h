@@ -151,16 +151,6 @@ struct sonde_error *finder_sites(struct finder *finder, const struct target *tar
  */
 struct sonde_error *kernel_site_explain(const struct site *site, struct sonde_error *refusal);
 
-/* A call by name in a running process, as the two exits that show it going and coming back. */
-struct caller {
-	struct finder *finder; /* holds the exits' file, and is to be freed */
-	struct exit call, after_call;
-};
-
-/* False if the address follows no such call, or that cannot be probed. */
-bool caller_find(int pid, uint64_t return_address, struct caller *caller);
-bool callers_equal(const struct caller *a, const struct caller *b);
-
 /* For `$task`, and for casts where the site has no such type. Loads the kernel's BTF. */
 struct sonde_error *finder_kernel_type(struct finder *finder, enum name_space space,
 				       const char *name, const struct type **type);

@@ -135,8 +135,17 @@ typedef VECTOR(struct definition) definition_vector;
 void user_definitions(struct user_file *file, const struct import *import,
 		      definition_vector *found);
 
-/* Appends an EXIT_CALL and an EXIT_AFTER_CALL for the direct calls of the site's function. */
-void user_callers(struct user_site *site, exit_vector *exits);
+typedef VECTOR(struct user_file *) user_file_vector;
+
+/* Appends a file, the libraries that it needs, and all else that the traced program has loaded. */
+void user_files_beside(struct user_file *file, user_file_vector *files);
+
+/* Decodes the function around `address`. Gives the instruction that starts there, or NULL. */
+const struct instruction *user_code_instruction(struct user_file *file, uint64_t address,
+						instruction_vector *code);
 
 /* Whether a neighbour jumps past the function's entry, as mempcpy does into memmove. */
 bool user_code_is_entered_midway(struct user_site *site);
+
+/* user_callers.c: appends an EXIT_CALL and an EXIT_AFTER_CALL for each call that leads there. */
+void user_callers(struct user_site *site, exit_vector *exits);

@@ -91,8 +91,8 @@ void branches_scan(struct elf_file *file, uint64_t start, uint64_t end, enum flo
 						   address,
 						   stub_slot(file, code + (target - start), target)
 							   ?: target });
-		else if (flow == FLOW_CALL && file->header.e_machine == EM_X86_64 &&
-			 bytes[0] == 0xff && bytes[1] == 0x15)
+		else if (file->header.e_machine == EM_X86_64 && bytes[0] == 0xff &&
+			 bytes[1] == (flow == FLOW_CALL ? 0x15 : 0x25))
 			vector_push(found,
 				    (struct branch){ address, address + X86_SLOT_BRANCH_SIZE +
 								      x86_distance(bytes + 2) });

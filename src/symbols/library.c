@@ -421,6 +421,16 @@ struct elf_file *libraries_needed(struct libraries *libraries, struct elf_file *
 	return linker_search(libraries, file, 0, name, true);
 }
 
+struct elf_file *libraries_share(struct libraries *libraries, const struct elf_file *file)
+{
+	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	struct elf_file *own = NULL;
+
+	if (fd >= 0)
+		error_free(elf_file_adopt(fd, file->root, file->path, &own));
+	return file_keep(libraries, own);
+}
+
 struct elf_file *libraries_on_path(struct libraries *libraries, const char *name)
 {
 	char *rest = arena_strdup(&libraries->arena, getenv("PATH") ?: "/usr/bin:/bin");

@@ -5,6 +5,7 @@ void linkage_free(struct linkage *linkage)
 {
 	vector_free(&linkage->imports);
 	vector_free(&linkage->calls);
+	vector_free(&linkage->jumps);
 }
 
 static int import_compare(const void *left, const void *right)
@@ -69,6 +70,27 @@ static int branch_compare(const void *left, const void *right)
 				      : (a->address > b->address) - (a->address < b->address);
 }
 
+static void branches_read(struct elf_file *file, enum flow flow, branch_vector *branches)
+{
+	vector_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+			branches_scan(file, segment->p_vaddr, segment->p_vaddr + segment->p_filesz,
+				      flow, branches);
+}
+
+/* As a struct branch has them. */
+static void targets_list(struct linkage *linkage, uint64_t address, const char *name,
+			 address_vector *targets)
+{
+	/* A function that is only a jump through a variable looks just like a stub. */
+	if (address)
+		vector_push(targets, instruction_stub_slot(linkage->file, address) ?: address);
+	imports_read(linkage);
+	vector_for_each(import, &linkage->imports)
+		if (name && import->name && !strcmp(import->name, name))
+			vector_push(targets, import->slot);
+}
+
 static void calls_of(const branch_vector *calls, uint64_t target, address_vector *places)
 {
 	size_t low = 0;
@@ -85,33 +107,33 @@ static void calls_of(const branch_vector *calls, uint64_t target, address_vector
 		vector_push(places, calls->items[low].address);
 }
 
-static void calls_index(struct linkage *linkage)
-{
-	if (linkage->has_calls)
-		return;
-	linkage->has_calls = true;
-	vector_for_each(segment, &linkage->file->segments)
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-			branches_scan(linkage->file, segment->p_vaddr,
-				      segment->p_vaddr + segment->p_filesz, FLOW_CALL,
-				      &linkage->calls);
-	vector_sort(&linkage->calls, branch_compare);
-}
-
 void linkage_calls(struct linkage *linkage, uint64_t address, const char *name,
 		   address_vector *places)
 {
-	if (address) {
-		calls_index(linkage);
-		/* A function that is only a jump through a variable looks just like a stub. */
-		calls_of(&linkage->calls, instruction_stub_slot(linkage->file, address) ?: address,
-			 places);
+	AUTO_VECTOR address_vector targets = {};
+
+	targets_list(linkage, address, name, &targets);
+	if (targets.count && !linkage->has_calls) {
+		linkage->has_calls = true;
+		branches_read(linkage->file, FLOW_CALL, &linkage->calls);
+		vector_sort(&linkage->calls, branch_compare);
 	}
-	imports_read(linkage);
-	vector_for_each(import, &linkage->imports) {
-		if (!name || !import->name || strcmp(import->name, name) != 0)
-			continue;
-		calls_index(linkage);
-		calls_of(&linkage->calls, import->slot, places);
+	vector_for_each(target, &targets)
+		calls_of(&linkage->calls, *target, places);
+}
+
+void linkage_jumps(struct linkage *linkage, uint64_t address, const char *name,
+		   address_vector *places)
+{
+	AUTO_VECTOR address_vector targets = {};
+
+	targets_list(linkage, address, name, &targets);
+	if (targets.count && !linkage->has_jumps) {
+		linkage->has_jumps = true;
+		branches_read(linkage->file, FLOW_JUMP, &linkage->jumps);
 	}
+	vector_for_each(target, &targets)
+		vector_for_each(jump, &linkage->jumps)
+			if (jump->target == *target)
+				vector_push(places, jump->address);
 }

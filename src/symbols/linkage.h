@@ -16,7 +16,8 @@ struct linkage {
 	struct elf_file *file;
 	VECTOR(struct import) imports; /* by slot */
 	branch_vector calls;	       /* by target */
-	bool has_imports, has_calls;
+	branch_vector jumps;
+	bool has_imports, has_calls, has_jumps;
 };
 
 void linkage_free(struct linkage *linkage);
@@ -26,7 +27,11 @@ const struct import *linkage_import(struct linkage *linkage, const struct instru
 
 /*
  * Appends the places that look like calls of the code at `address` or, by any stub, of an import
- * called `name`. The first may be 0. Bytes can look like a call by chance, so decode each.
+ * called `name`. Either may be left out. Bytes can look like a call by chance, so decode each.
  */
 void linkage_calls(struct linkage *linkage, uint64_t address, const char *name,
+		   address_vector *places);
+
+/* The same for jumps. They are too many to sort, so each search goes through them all. */
+void linkage_jumps(struct linkage *linkage, uint64_t address, const char *name,
 		   address_vector *places);

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/cgroup.h"
 #include "symbols/mappings.h"
 #include "tracer/tracer_private.h"
 
@@ -21,21 +20,6 @@ void earlier_copies_add(struct earlier_copies *copies, int fd, const char *name,
 	if (!fstat(fd, &file))
 		vector_push(&copies->places,
 			    (struct probed_place){ name, file.st_dev, file.st_ino, offset });
-}
-
-/* A command starts after its probes are in place, so the guard sees all of its copies. */
-static void candidates_list(const struct tracer *tracer, id_vector *pids)
-{
-	const struct tracee *scope = &tracer->options.scope;
-
-	if (scope->command && !scope->is_companion)
-		return;
-	if (scope->pid_count || scope->tid_count)
-		watch_processes_list(tracer, pids);
-	else if (scope->cgroup)
-		cgroup_processes_list(scope->cgroup, pids);
-	else
-		processes_list(pids);
 }
 
 /* /proc shows another device than stat() does on some file systems, so only inodes are compared. */
@@ -73,7 +57,7 @@ int earlier_copies_next(struct earlier_copies *copies, const struct tracer *trac
 			const char **name)
 {
 	if (copies->places.count && !copies->pids.count)
-		candidates_list(tracer, &copies->pids);
+		watch_candidates_list(tracer, &copies->pids);
 	for (;;) {
 		int pid = copies->pids.count ? copies->pids.items[--copies->pids.count] : 0;
 		const struct probed_place *place = pid ? moved_place_find(copies, pid) : NULL;

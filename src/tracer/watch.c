@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "base/cgroup.h"
 #include "base/clock.h"
 #include "base/process.h"
 #include "loader/offsets.h"
@@ -298,6 +299,20 @@ void watch_processes_list(const struct tracer *tracer, id_vector *pids)
 	vector_for_each(pid, &all)
 		if (is_followed(tracer, *pid) && !ids_have(pids, *pid) && !process_has_exited(*pid))
 			vector_push(pids, *pid);
+}
+
+void watch_candidates_list(const struct tracer *tracer, id_vector *pids)
+{
+	const struct tracee *scope = &tracer->options.scope;
+
+	if (scope->command && !scope->is_companion)
+		return;
+	if (scope->pid_count || scope->tid_count)
+		watch_processes_list(tracer, pids);
+	else if (scope->cgroup)
+		cgroup_processes_list(scope->cgroup, pids);
+	else
+		processes_list(pids);
 }
 
 struct sonde_error *watch_add_subject(struct tracer *tracer, int pid, int tid)

@@ -49,6 +49,9 @@ bool watch_ended(struct tracer *tracer);
 /* Appends the living processes of a scope that names tasks, with their descendants. */
 void watch_processes_list(const struct tracer *tracer, id_vector *pids);
 
+/* Appends the processes that may be in any scope, and that ran before its probes were attached. */
+void watch_candidates_list(const struct tracer *tracer, id_vector *pids);
+
 /* Whether the scope may hold processes that the user neither named nor started through sonde. */
 bool watch_takes_strangers(const struct tracer *tracer);
 

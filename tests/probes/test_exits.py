@@ -64,30 +64,95 @@ def test_a_jump_through_a_pointer_returns_in_the_caller(sonde, program):
     assert "1 calls ended in a jump through a pointer" in events.stderr
 
 
+DISPATCH = APART + """
+    APART int dispatch(int (*step)(int), int n) { return step(n); }
+    APART int wrapper(int (*step)(int), int n) { return dispatch(step, n + 1); }
+    APART int outer(int (*step)(int), int n) { return wrapper(step, n + 1); }
+    int (*next_step)(int);
+    APART int next(void) { return dispatch(next_step, 0); }"""
+
+CALLER = APART + """
+    #include <stdio.h>
+    #include <unistd.h>
+    #ifdef __x86_64__
+    #define IS_PROBED(after) (((volatile unsigned char *)after)[-5] == 0xcc)
+    #else
+    #define IS_PROBED(after) (((volatile unsigned *)after)[-1] == 0xd42000a0)
+    #endif
+    int dispatch(int (*step)(int), int n), wrapper(int (*step)(int), int n);
+    int outer(int (*step)(int), int n), next(void);
+    extern int (*next_step)(int);
+    int tenfold(int n) { return 10 * n; }
+    """
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("flags", ["", "-fno-plt", "-Wl,-Bsymbolic", "-fno-semantic-interposition",
+                                   "-fcf-protection -Wl,-z,ibtplt"])
+def test_the_callers_of_wrappers_are_probed_from_the_start(sonde, program, flags):
+    library = program(DISPATCH, f"-O2 {flags}", shared=True, name="libdispatch.so")
+    app = program(CALLER + "int main(void) { outer(tenfold, 1), wrapper(tenfold, 1); }", [library])
+    assert messages(sonde.trace(f"r:{library}:dispatch retval", run=app)) == [
+        "dispatch retval=30", "dispatch retval=20"]
+
+
 @pytest.mark.core
-def test_a_caller_that_turns_up_later_is_probed(sonde, program):
-    """The program is not the command, and its callee ends when the caller has its probes."""
-    library = program(APART + """
-        APART int dispatch(int (*step)(int), int n) { return step(n); }
-        APART int wrapper(int (*step)(int), int n) { return dispatch(step, n + 1); }""",
-                      "-O2", shared=True, name="libdispatch.so")
-    source = """
-        #include <unistd.h>
-        #ifdef __x86_64__
-        #define IS_PROBED(after) (((volatile unsigned char *)after)[-5] == 0xcc)
-        #else
-        #define IS_PROBED(after) (((volatile unsigned *)after)[-1] == 0xd42000a0)
-        #endif
-        int wrapper(int (*step)(int), int n);
+def test_a_program_that_loads_the_library_is_probed_before_it_calls(sonde, program):
+    """It is not the command. The second of its calls is where the first returns to."""
+    library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
+    app = program(CALLER + """
+        int count(int n) { static int calls; return ++calls; }
+        APART void calls(void) { next(); next(); outer(tenfold, 1); }
+        APART int is_probed(void) {
+            int traps = 0;
+            for (char *place = (char *)calls + 5; place < (char *)is_probed + 5; place++)
+                traps += IS_PROBED(place);
+            return traps >= 5;
+        }
+        int main(void) {
+            while (!is_probed())
+                usleep(1000);
+            usleep(500000);
+            next_step = count;
+            calls();
+        }""", ["-fno-toplevel-reorder", library])
+    done = sonde.run("script", "-qe", f"uretprobe:{library}:dispatch {{ print(retval) }}",
+                     "--", "sh", "-c", f"{app}; exit", check=True)
+    assert done.stdout.split() == ["1", "2", "30"]
+    assert "lost" not in done.stderr.lower()
+
+
+@pytest.mark.vm
+def test_the_callers_in_running_programs_are_probed_from_the_start(machine, sonde, program):
+    library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
+    source = CALLER + """
+        int main(void) { puts("ready"), fflush(stdout), getchar(), outer(tenfold, NUMBER); }"""
+    apps = [machine.spawn([program(source, [f"-DNUMBER={n}", library])]) for n in (1, 2)]
+    for app in apps:
+        app.wait_for_output("ready")
+    tracing = sonde.start("trace", f"r:{library}:dispatch retval")
+    for app in apps:
+        app.write("\n")
+        app.wait()
+    assert messages(tracing.stop()) == ["dispatch retval=30", "dispatch retval=40"]
+
+
+@pytest.mark.core
+def test_a_caller_that_no_search_finds_is_probed_once_it_calls(sonde, program):
+    """The program has a wrapper of its own, and its callee ends when the caller has its probes."""
+    library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
+    source = CALLER + """
+        APART int own(int (*step)(int), int n) { return wrapper(step, n); }
         int await(int n) {
             while (!IS_PROBED(__builtin_return_address(0)))
                 usleep(1000);
             usleep(50000);
             return 10 * n;
         }
-        int main(void) { for (int n = 0; n < 10; n++) wrapper(await, n); }"""
+        int main(void) { for (int n = 0; n < 10; n++) own(await, n); }"""
+    flags = ["-O1", "-foptimize-sibling-calls", library]
     # A copy for each run, since probes are removed only just after it.
-    first, second = (["sh", "-c", f"{program(source, str(library))}; exit"] for _ in range(2))
+    first, second = (["sh", "-c", f"{program(source, flags)}; exit"] for _ in range(2))
     events = sonde.trace(f"r:{library}:dispatch retval", run=first)
     results = [event["fields"]["retval"] for event in events]
     # Older kernels set a breakpoint some time before they attach its program.

@@ -91,7 +91,6 @@ CASES = {
     "runqlat": Case("$scenes switches", Latencies(share=0.1)),
     "runqlen": Case("$scenes spins 4", Samples("[3]")),
     "setuids": Case("$scenes uids", Lines()),
-    # These two fail: sonde does not see every return of the server's SSL_do_handshake.
     "ssllatency": Case(TLS, Latencies(slack=400)),
     "sslsnoop": Case(TLS, Lines(masked=ELAPSED, duration=r"openssl( +\d+)", in_order=False)),
     "statsnoop": Case(GENERAL, Lines(pid=0)),

@@ -226,6 +226,7 @@ static struct sonde_error *range_attach(struct probe_source *source, const struc
 	bool returns_first = batch->events.items[0]->site->exit_count;
 	size_t links = source->links.list.count, return_links = source->return_links.list.count;
 	size_t bound = binder_count(source->tracer->watch.binder);
+	size_t return_programs = source->return_programs.count;
 	struct sonde_error *error = NULL;
 
 	for (int i = 0; i < 2 && !error; i++) {
@@ -238,6 +239,7 @@ static struct sonde_error *range_attach(struct probe_source *source, const struc
 		links_truncate(&source->links, links);
 		links_truncate(&source->return_links, return_links);
 		binder_truncate(source->tracer->watch.binder, bound);
+		source->return_programs.count = return_programs;
 	}
 	if (error && error->number == EINVAL && source->probe->overrides)
 		return error_suffix(error, "override() works only on the functions in "

@@ -2,17 +2,21 @@
  * Probes the callers that turn up while a return probe runs.
  *
  * A function that ends in a jump through a pointer is seen to return only in its caller
- * (bpf/exit.h). The callers in the traced program are known from the start. A call from any other
- * place, such as a plugin or a program that starts later, leaves its return address in a map.
+ * (bpf/exit.h). The callers in the traced program are known from the start. Other programs are
+ * searched if they have the function's library, or when they load it. A call from a place that is
+ * still unknown leaves its return address in a map.
  */
 #include <bpf/bpf.h>
 
 #include "sources/probes/source.h"
+#include "symbols/mappings.h"
+#include "tracer/watch.h"
 
-/* Each keeps its process's files open. */
-#define NEW_CALLERS_MAX 32
+/* Those that only may call have a limit of their own, so that they leave room for those that do. */
+#define SEARCHED_CALLERS_MAX 128
+#define SEEN_CALLERS_MAX 32
 
-/* Looking at one takes a millisecond or more, in which no events are read. */
+/* Looking at a process takes a millisecond or more, in which no events are read. */
 #define LOOKS_PER_TICK 4
 
 struct sonde_error *return_places_new(int *fd)
@@ -23,42 +27,136 @@ struct sonde_error *return_places_new(int *fd)
 	return kernel_map_new(&spec, fd);
 }
 
-static bool caller_is_known(const struct probe_source *source, const struct new_caller *caller)
+static bool exit_is_at(const struct exit *exit, const struct exit *other)
 {
-	vector_for_each(known, &source->new_callers) {
-		if (known->event == caller->event && callers_equal(&known->found, &caller->found))
-			return true;
-	}
-	return false;
+	return exit->point.file == other->point.file && exit->point.offset == other->point.offset;
 }
 
-static struct sonde_error *place_probe(struct probe_source *source,
-				       const struct return_place *place)
+/*
+ * A call that directly follows a probed one cannot be added either. At one instruction the newest
+ * probe runs first, and it would take the place of the earlier call's result.
+ */
+static bool caller_is_new(const struct return_program *program, const struct caller *caller)
 {
-	struct new_caller caller = { .event = &source->probe->events.items[place->event] };
-	const struct return_program *program = NULL;
+	const struct site *site = program->event->site;
+
+	for (uint32_t i = 0; i < site->exit_count; i++)
+		if ((site->exits[i].kind == EXIT_CALL || site->exits[i].kind == EXIT_AFTER_CALL) &&
+		    exit_is_at(&site->exits[i], &caller->call))
+			return false;
+	vector_for_each(known, &program->callers)
+		if (exit_is_at(&known->call, &caller->call) ||
+		    exit_is_at(&known->after_call, &caller->call))
+			return false;
+	return true;
+}
+
+static int caller_compare(const void *left, const void *right)
+{
+	const struct point *a = &((const struct caller *)left)->call.point;
+	const struct point *b = &((const struct caller *)right)->call.point;
+
+	return strcmp(a->path, b->path) ?: (a->offset < b->offset) - (a->offset > b->offset);
+}
+
+/*
+ * A file is probed from its end. So the place after a call comes before the call, and no announced
+ * call can return unseen; and it comes after a call that is at that very place.
+ */
+static void callers_attach(struct probe_source *source, struct return_program *program,
+			   caller_vector *found, size_t *count, size_t limit)
+{
+	AUTO_VECTOR VECTOR(struct exit) exits = {};
+
+	vector_sort(found, caller_compare);
+	vector_for_each(caller, found) {
+		if (*count < limit && caller_is_new(program, caller)) {
+			++*count;
+			vector_push(&program->callers, *caller);
+			vector_push(&exits, caller->after_call);
+			vector_push(&exits, caller->call);
+		}
+		if (exits.count && (caller == vector_last(found) ||
+				    caller[1].call.point.file != caller->call.point.file)) {
+			/* The calls of a caller that cannot be probed are reported as before. */
+			error_free(later_exits_attach(source, program, exits.items, exits.count));
+			exits.count = 0;
+		}
+	}
+}
+
+/* Whether the process has the function's file, and code that was not searched in another. */
+static bool process_is_new(struct return_program *program, int pid)
+{
+	AUTO_VECTOR mapping_vector mappings = {};
+	AUTO_ERROR struct sonde_error *gone = mappings_read(process_live_thread(pid), &mappings);
+	uint64_t inode = site_inode(program->event->site);
+	size_t searched = program->searched_files.count;
+	bool has_file = false;
+
+	vector_for_each(mapping, &mappings)
+		has_file |= mapping->inode == inode;
+	vector_for_each(mapping, &mappings) {
+		uint64_t file[] = { mapping->device, mapping->inode };
+
+		if (has_file && mapping->is_code && mapping->inode)
+			map_put(&program->searched_files, hash_bytes(file, sizeof(file)), program);
+	}
+	return program->searched_files.count > searched;
+}
+
+/* This and the next return whether they have looked at the process's files. */
+static bool process_search(struct probe_source *source, struct return_program *program, int pid)
+{
+	AUTO_VECTOR caller_vector found = {};
+
+	if (program->searched_callers == SEARCHED_CALLERS_MAX || !process_is_new(program, pid))
+		return false;
+	callers_find(program->event->site, pid, &found);
+	callers_attach(source, program, &found, &program->searched_callers, SEARCHED_CALLERS_MAX);
+	return true;
+}
+
+static bool place_probe(struct probe_source *source, const struct return_place *place)
+{
+	AUTO_VECTOR caller_vector found = {};
+	struct return_program *program = NULL;
 
 	vector_for_each(each, &source->return_programs)
-		program = each->event == caller.event ? each : program;
-	if (!program || source->new_callers.count == NEW_CALLERS_MAX ||
-	    !caller_find((int)place->pid, place->address, &caller.found))
-		return NULL;
-	if (caller_is_known(source, &caller)) {
-		finder_free(caller.found.finder);
-		return NULL;
+		program =
+			each->event == &source->probe->events.items[place->event] ? each : program;
+	if (program && !place->address)
+		return process_search(source, program, (int)place->pid);
+	if (!program || source->seen_callers == SEEN_CALLERS_MAX)
+		return false;
+	caller_find_before(program->event->site, (int)place->pid, place->address, &found);
+	callers_attach(source, program, &found, &source->seen_callers, SEEN_CALLERS_MAX);
+	return true;
+}
+
+struct sonde_error *new_callers_start(struct probe_source *source)
+{
+	AUTO_VECTOR id_vector pids = {};
+	struct exit loading;
+
+	vector_for_each(program, &source->return_programs) {
+		if (!source->config.address_size ||
+		    !site_loading_find(program->event->site, &loading))
+			continue;
+		TRY(later_exits_attach(source, program, &loading, 1));
+		if (!pids.count)
+			watch_candidates_list(source->tracer, &pids);
+		vector_for_each(pid, &pids)
+			process_search(source, program, *pid);
 	}
-
-	const struct caller *found = &vector_push(&source->new_callers, caller)->found;
-
-	/* The place after the call comes first, so that no announced call can return unseen. */
-	TRY(exit_attach(source, program, &found->after_call));
-	return exit_attach(source, program, &found->call);
+	return NULL;
 }
 
 void new_callers_probe(struct probe_source *source)
 {
+	AUTO_VECTOR VECTOR(struct return_place) places = {};
 	int map = source->family->maps[MAP_RETURN_PLACES], looks = 0;
-	struct return_place place;
+	struct return_place next;
 	bool is_seen;
 
 	if (map < 0)
@@ -68,14 +166,26 @@ void new_callers_probe(struct probe_source *source)
 
 	if (count == source->return_places_seen)
 		return;
-	for (void *last = NULL; !bpf_map_get_next_key(map, last, &place); last = &place) {
-		if (bpf_map_lookup_elem(map, &place, &is_seen) || is_seen)
-			continue;
-		if (looks++ == LOOKS_PER_TICK)
+	for (void *last = NULL; !bpf_map_get_next_key(map, last, &next); last = &next)
+		if (!bpf_map_lookup_elem(map, &next, &is_seen) && !is_seen)
+			vector_push(&places, next);
+	vector_for_each(place, &places) {
+		if (looks == LOOKS_PER_TICK)
 			return;
-		bpf_map_update_elem(map, &place, &(bool){ true }, BPF_EXIST);
-		/* The calls of a caller that cannot be probed are reported as they were before. */
-		error_free(place_probe(source, &place));
+		/* A process may load the library again, as another program. */
+		if (place->address)
+			bpf_map_update_elem(map, place, &(bool){ true }, BPF_EXIST);
+		else
+			bpf_map_delete_elem(map, place);
+		looks += place_probe(source, place);
 	}
 	source->return_places_seen = count;
+}
+
+void new_callers_free(struct probe_source *source)
+{
+	vector_for_each(program, &source->return_programs) {
+		vector_free(&program->callers);
+		map_free(&program->searched_files);
+	}
 }

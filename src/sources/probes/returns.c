@@ -46,8 +46,9 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 
 	for (size_t i = 0; i < count; i++) {
 		if (events[i]->site->has_pointer_jump)
-			vector_push(&source->return_programs,
-				    (struct return_program){ events[i], program, multi });
+			vector_push(
+				&source->return_programs,
+				(struct return_program){ events[i], program, .is_multi = multi });
 		for (uint32_t j = 0; j < events[i]->site->exit_count; j++) {
 			const struct exit *exit = &events[i]->site->exits[j];
 
@@ -79,15 +80,19 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 	return NULL;
 }
 
-struct sonde_error *exit_attach(struct probe_source *source, const struct return_program *program,
-				const struct exit *exit)
+struct sonde_error *later_exits_attach(struct probe_source *source,
+				       const struct return_program *program,
+				       const struct exit *exits, size_t count)
 {
-	struct attachment attachment = { exit->point,
-					 exit_cookie(source->probe, program->event, exit) };
+	AUTO_VECTOR VECTOR(struct attachment) points = {};
 
-	TRY(file_watch_add(source->tracer, &exit->point, &source->source));
-	return tracer_attach(source->tracer, &source->links, program->fd, &attachment, 1, false,
-			     program->is_multi);
+	for (const struct exit *exit = exits; exit < exits + count; exit++)
+		vector_push(&points,
+			    (struct attachment){ exit->point, exit_cookie(source->probe,
+									  program->event, exit) });
+	TRY(file_watch_add(source->tracer, &exits->point, &source->source));
+	return tracer_attach(source->tracer, &source->links, program->fd, points.items, count,
+			     false, program->is_multi);
 }
 
 uint64_t calls_lost_in_jumps(const struct probe_source *source)

@@ -403,10 +403,8 @@ static void probe_source_free(struct source *base)
 		close(*program);
 	vector_free(&source->deferred_programs);
 	vector_free(&source->samplers);
+	new_callers_free(source);
 	vector_free(&source->return_programs);
-	vector_for_each(caller, &source->new_callers)
-		finder_free(caller->found.finder);
-	vector_free(&source->new_callers);
 	family_release(source->family);
 	aggregate_free(source->table);
 	error_free(source->namesake_refusal);
@@ -440,7 +438,9 @@ static struct sonde_error *probe_source_start(struct probe_source *source)
 		return probe_points_attach(source);
 	if (probe->target.is_syscall)
 		return probe_calls_attach(source);
-	return cold_pages_attach(source) ?: probe_sites_attach(source);
+	TRY(cold_pages_attach(source));
+	TRY(probe_sites_attach(source));
+	return new_callers_start(source);
 }
 
 struct sonde_error *member_attach(const struct probe *probe, struct probe_family *family,

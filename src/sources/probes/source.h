@@ -1,10 +1,12 @@
 /* A probe while it runs: its maps, programs and links. For the files of this folder. */
 #pragma once
 
+#include "base/map.h"
 #include "compiler/codegen/codegen.h"
 #include "loader/attach.h"
 #include "loader/maps.h"
 #include "loader/program.h"
+#include "sites/callers.h"
 #include "sources/probes/probes.h"
 #include "sources/syscalls/syscalls.h"
 #include "tracer/sampler.h"
@@ -44,11 +46,11 @@ struct return_program {
 	const struct probe_event *event;
 	int fd;
 	bool is_multi;
-};
 
-struct new_caller {
-	const struct probe_event *event;
-	struct caller found;
+	/* For new_callers.c. */
+	caller_vector callers;
+	size_t searched_callers;
+	struct map searched_files;
 };
 
 struct probe_source {
@@ -64,7 +66,7 @@ struct probe_source {
 	struct links links, return_links;
 	VECTOR(struct sampler) samplers;
 	VECTOR(struct return_program) return_programs;
-	VECTOR(struct new_caller) new_callers;
+	size_t seen_callers;
 	uint64_t return_places_seen;
 	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
 	uint64_t abandoned;			/* entries whose threads ended without a return */
@@ -136,16 +138,21 @@ struct sonde_error *probe_points_attach(struct probe_source *source);
 /* returns.c: the exits of user functions */
 struct sonde_error *exits_attach(struct probe_source *source, int program,
 				 const struct probe_event *const *events, size_t count, bool multi);
-struct sonde_error *exit_attach(struct probe_source *source, const struct return_program *program,
-				const struct exit *exit);
 struct sonde_error *pointer_jumps_new(const struct probe *probe, int *fd);
+
+/* Adds exits, all in one file, to a function that is probed already. */
+struct sonde_error *later_exits_attach(struct probe_source *source,
+				       const struct return_program *program,
+				       const struct exit *exits, size_t count);
 
 /* Calls whose tail jump went to none of the functions that were expected. */
 uint64_t calls_lost_in_jumps(const struct probe_source *source);
 
 /* new_callers.c */
 struct sonde_error *return_places_new(int *fd);
+struct sonde_error *new_callers_start(struct probe_source *source);
 void new_callers_probe(struct probe_source *source);
+void new_callers_free(struct probe_source *source);
 
 /* callers.c */
 struct sonde_error *slot_uses_new(const struct probe *probe, int *fd);

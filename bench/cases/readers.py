@@ -24,8 +24,10 @@ def run(bench: Bench) -> None:
 
     def report(cpus: str) -> Figures:
         """Two virtual CPUs may be one core, where not even separate processes run twice as fast."""
-        script = f'for cpu in {cpus}; do taskset -c $cpu "$0" report -o /dev/null "$1" & done; wait'
+        script = f'for cpu in {cpus}; do taskset -c $cpu "$0" report -o "$1.$cpu" "$1" & done; wait'
         seconds = bench.execute(["sh", "-c", script, SONDE, folder]).seconds
+        for cpu in cpus.split():
+            delivered(count_lines(folder.with_suffix(f".{cpu}"), '"/etc/hostname"'), 2 * calls)
         return {"million calls a second": 2e-6 * calls * len(cpus.split()) / seconds}
 
     one, two = "one process", "two that share nothing"

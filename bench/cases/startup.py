@@ -24,7 +24,7 @@ def run(bench: Bench) -> None:
         "sonde": partial(start, trace(probe), "number=0"),
         "syscalls": partial(start, [SONDE, "syscalls", "-o", "-", "--", "true"], "exit_group("),
         "typed by BTF": partial(start, trace(f"{app}:work $task->fs->users"), "users=1"),
-        "libc by name": partial(start, trace("c:strtol nptr"), 'nptr="1"'),
+        "libc by name": partial(start, trace("c:getenv name"), 'name="GAP_NS"'),
         "bpftrace": partial(start, bpftrace(script, app, 1), "number=0"),
     }, repeats=25)
     for ours, target in ("sonde", 20), ("syscalls", 10), ("typed by BTF", 10), ("libc by name", 1):

@@ -19,22 +19,22 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sond
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 MIRROR = "http://deb.debian.org"
-# Only this suite has Linux 6.12 for Debian 12, and a bare debootstrap lacks it.
-SECURITY_SOURCE = f"deb {MIRROR}/debian-security bookworm-security main"
+# It has Linux 6.12 only among its security updates.
+DEBIAN_12 = "bookworm"
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
 
 
 @dataclass(frozen=True)
 class Series:
     """Where Debian keeps the builds of a kernel series."""
-    suite: str = ""  # if it is not the suite of this machine
+    suite: str
     packages: tuple[str, ...] = ("linux-image",)  # each is followed by the kernel's release
 
 
 SERIES = {
     "5.10": Series("bullseye"),
-    "6.1": Series(),
-    "6.12": Series(),
+    "6.1": Series(DEBIAN_12),
+    "6.12": Series(DEBIAN_12),
     "7.3": Series("trixie-backports", ("linux-binary", "linux-base", "linux-modules")),
 }
 # The series that sonde supports, and the one to take where any will do.
@@ -93,7 +93,7 @@ def digest(*parts: Path | str) -> str:
 
 
 def apt(arch: Arch, suite: str = "") -> list[str]:
-    """The options that give apt lists of its own, for an empty machine of any architecture."""
+    """The options that give apt lists of its own, of a suite or else of this machine's sources."""
     def options(state: Path) -> list[str]:
         return [f"-o{setting}" for setting in (
             f"APT::Architecture={arch.debian}", f"APT::Architectures={arch.debian}",
@@ -108,8 +108,8 @@ def apt(arch: Arch, suite: str = "") -> list[str]:
         sources = main.read_text() if main.exists() else ""
         if suite:
             sources = f"deb {MIRROR}/debian {suite} main\n"
-        elif b"bookworm-security" not in tool("apt-get", "--print-uris", "update"):
-            sources += f"\n{SECURITY_SOURCE}\n"
+        if suite == DEBIAN_12:
+            sources += f"deb {MIRROR}/debian-security {suite}-security main\n"
         (state / "sources/list").write_text(sources)
         # One unreachable repository fails the update; the download tells whether it mattered.
         subprocess.run(["apt-get", *options(state), "-qq", "update"], capture_output=True)
@@ -149,7 +149,7 @@ def kernel(series: str, arch: Arch) -> Path:
         builds = re.findall(rf"-({re.escape(series)}\.\d+(?:-\d+|\+deb\d+)-{arch.debian})$",
                             known, re.MULTILINE)
         if not builds:
-            raise RuntimeError(f"apt knows no Linux {series}; is this Debian 12, and up to date?")
+            raise RuntimeError(f"apt finds no Linux {series} in Debian's {where.suite}")
         newest = max(builds, key=lambda build: [int(part) for part in re.findall(r"\d+", build)])
         for package in where.packages:
             unpack(f"{package}-{newest}", folder, arch, where.suite)
@@ -166,7 +166,7 @@ def kernel(series: str, arch: Arch) -> Path:
 def initramfs(tree: Path, arch: Arch, compiler: str | Path) -> Path:
     def build(folder: Path) -> None:
         root = folder / "root"
-        unpack("busybox-static", folder, arch)
+        unpack("busybox-static", folder, arch, DEBIAN_12)
         (root / "modules").mkdir(parents=True)
         (root / "bin").mkdir()
         shutil.copy(folder / "bin/busybox", root / "bin")

@@ -89,6 +89,11 @@ class Writer:
             return f"(!{self.condition(depth - 1)})"
         return f"({self.condition(depth - 1)} {rng.choice(['&&', '||'])} {self.condition(0)})"
 
+    def truth(self, depth: int) -> str:
+        """bpftrace 0.23 casts true to -1, where 0.17 and 0.27 give 1."""
+        value = f"((int64){self.condition(depth)})"
+        return value if self.is_recent else f"({value} & 1)"
+
     def integer(self, depth: int) -> str:
         rng = self.rng
         if not depth:
@@ -100,7 +105,7 @@ class Writer:
             f"((uint64){first} {rng.choice('/%')} (uint64)(({self.integer(0)} & 15) + 1))",
             f"({rng.choice('-~')}({rng.choice(['int64', 'uint64'])}){first})",
             f"({self.condition(0)} ? {first} : {self.integer(0)})",
-            f"((int64){self.condition(depth - 1)})", self.cast(first), self.element()])
+            self.truth(depth - 1), self.cast(first), self.element()])
         return value if self.is_recent else self.cast(value)
 
     def value(self, kind: str, depth: int = 2) -> str:

@@ -118,7 +118,7 @@ def test_static_command_needs_only_a_kernel(boot, scratch):
     root = scratch / "root"
     for folder in "bin", "etc":
         (root / folder).mkdir(parents=True)
-    images.unpack("busybox-static", scratch)
+    images.unpack("busybox-static", scratch, suite=images.DEBIAN_12)
     shutil.copy(scratch / "bin/busybox", root / "bin")
     shutil.copy(DIST / "sonde", root / "bin")
     guest = boot(SERIES, root=root)

@@ -1,10 +1,12 @@
 /* `sonde script -l`: lists probes under the names that a script gives them. */
 #include <fnmatch.h>
 
+#include "base/text.h"
 #include "compiler/parse/parser.h"
 #include "lists.h"
 #include "output/escape.h"
 #include "script.h"
+#include "sites/file_glob.h"
 
 /* In the order in which they are listed. The others have no list, or need a file. */
 static const char *const listed_kinds[] = { "fentry",	     "hardware", "iter",      "kprobe",
@@ -98,6 +100,12 @@ static void arguments_print(const struct listed *entry)
 
 				member_print(member->type, member->name);
 			}
+		} else if (entry->target->kind == TARGET_USDT) {
+			/* A site numbers them from 1, as one-liners do. */
+			char name[16];
+
+			snprintf(name, sizeof(name), "arg%u", i);
+			member_print(variable.type, name);
 		} else if (variable.is_parameter || site->point.kind == POINT_TRACEPOINT) {
 			member_print(variable.type, variable.name);
 		}
@@ -139,18 +147,56 @@ static void entries_add(struct listing *listing, const struct target *target,
 	}
 }
 
-static struct sonde_error *target_list(struct listing *listing, const char *pattern,
-				       const char *filter)
+static struct sonde_error *sites_list(struct listing *listing, const struct target *target,
+				      const char *filter)
 {
-	struct script_probe *probe = arena_new(listing->arena, struct script_probe);
 	AUTO_VECTOR site_vector sites = {};
 	size_t left_out;
 
-	TRY(script_target_parse(listing->arena, arena_strdup(listing->arena, pattern),
-				(struct span){ pattern, 0, strlen(pattern) }, probe));
-	TRY(finder_sites(listing->finder, &probe->target, &sites, &left_out));
-	entries_add(listing, &probe->target, &sites, filter);
+	TRY(finder_sites(listing->finder, target, &sites, &left_out));
+	entries_add(listing, arena_copy(listing->arena, target, sizeof(*target)), &sites, filter);
 	return NULL;
+}
+
+static struct sonde_error *files_list(struct listing *listing, struct target target)
+{
+	AUTO_VECTOR path_vector paths = {};
+	AUTO_ERROR struct sonde_error *first = NULL;
+
+	TRY(files_glob(listing->finder, listing->arena, target.library, &paths));
+	vector_for_each(path, &paths) {
+		target.library = *path;
+
+		struct sonde_error *error = sites_list(listing, &target, NULL);
+
+		if (error && error->code != ERROR_NOT_FOUND)
+			return error;
+		first = error_first(first, error);
+	}
+	return listing->entries.count ? NULL : TAKE(first);
+}
+
+/* `usdt:FILE` and `uprobe:FILE` stand for all that the file has. */
+static char *pattern_complete(struct arena *arena, const char *pattern)
+{
+	static const char *const kinds[] = { "usdt:", "U:", "uprobe:", "u:", "uretprobe:", "ur:" };
+	bool lacks_name = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		lacks_name |=
+			starts_with(pattern, kinds[i]) && !strchr(pattern + strlen(kinds[i]), ':');
+	return arena_printf(arena, "%s%s", pattern, lacks_name ? ":*" : "");
+}
+
+static struct sonde_error *target_list(struct listing *listing, const char *pattern,
+				       const char *filter)
+{
+	struct script_probe probe = {};
+
+	TRY(script_target_parse(listing->arena, pattern_complete(listing->arena, pattern),
+				(struct span){ pattern, 0, strlen(pattern) }, &probe));
+	return target_has_file_glob(&probe.target) ? files_list(listing, probe.target)
+						   : sites_list(listing, &probe.target, filter);
 }
 
 /* A pattern with no kind is matched with whole names. A kind that this kernel lacks is left out. */

@@ -35,6 +35,9 @@ static struct sonde_error *parameter_keep(const struct option_argument *argument
 {
 	struct tool_settings *settings = argument->field;
 
+	/* The numbers of a tool are times and counts. */
+	if (argument->text && *argument->text == '-' && !strcmp(argument->row->value, "NUMBER"))
+		return error_new(ERROR_USAGE, "expected a number that is not negative");
 	string_list_add(&settings->words,
 			arena_printf(argument->arena, "--%s=%s", argument->row->name,
 				     argument->text ?: "true"),

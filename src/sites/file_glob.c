@@ -19,7 +19,8 @@ static bool is_elf(const char *path)
 	return !error;
 }
 
-struct sonde_error *elf_files_glob(struct arena *arena, const char *pattern, path_vector *paths)
+static struct sonde_error *elf_files_glob(struct arena *arena, const char *pattern,
+					  path_vector *paths)
 {
 	CLEANUP(globfree) glob_t matches = {};
 	CLEANUP(map_free) struct map seen = {};
@@ -47,4 +48,11 @@ struct sonde_error *elf_files_glob(struct arena *arena, const char *pattern, pat
 	return paths->count
 		       ? NULL
 		       : error_new(ERROR_NOT_FOUND, "no program or library matches '%s'", pattern);
+}
+
+struct sonde_error *files_glob(struct finder *finder, struct arena *arena, const char *pattern,
+			       path_vector *paths)
+{
+	return strchr(pattern, '/') ? elf_files_glob(arena, pattern, paths)
+				    : target_files_glob(finder, arena, pattern, paths);
 }

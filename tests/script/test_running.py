@@ -302,6 +302,28 @@ def test_probes_are_listed_as_a_script_names_them(sonde, program):
 
 
 @pytest.mark.host
+def test_the_static_probes_of_a_process_are_listed_and_probed(sonde, machine, program):
+    app = program("""
+        #include <stdio.h>
+        #include <sys/sdt.h>
+        int main(void) {
+            puts("ready");
+            fflush(stdout);
+            int first = getchar();
+            DTRACE_PROBE2(own, tick, first, (short)2);
+        }""")
+    target = machine.spawn([app])
+    target.wait_for_output("ready")
+    for words in [f"usdt:{app}"], ["usdt:*", "-p", target.pid], ["U:*:own:*", "-p", target.pid]:
+        assert f"usdt:{app}:own:tick\n    int arg0\n    short arg1\n" in sonde.run(
+            "script", "-lv", *words, check=True).stdout
+    run = sonde.spawn("script", "-p", target.pid, "-e", "usdt:*:tick { print((arg0, arg1)) }")
+    run.wait_for_output("Attached", "stderr")
+    target.write("A")
+    assert (run.wait(), run.stdout.strip()) == (0, "(65, 2)")
+
+
+@pytest.mark.host
 @pytest.mark.parametrize("text, message", [
     ("interval:s:0 { }", "a time above 0"),
     ("interval:99999999999999d { }", "a time above 0"),

@@ -37,6 +37,7 @@ def test_names_and_options_are_completed(sonde):
     ("opensnoop true", "a command to run goes after '--'"),
     ("funclatency -- true", "expected FUNCTION"),
     ("memleak --top many -- true", "--top takes an integer"),
+    ("biolatency --interval -1 -- true", "a number that is not negative"),
 ])
 def test_a_mistake_is_named(sonde, words, message):
     run = sonde.run("tool", *words.split())

@@ -119,7 +119,7 @@ static struct sonde_error *probes_add(struct script *script, struct finder *find
 {
 	const struct target *target = &parsed->target;
 
-	if (target->kind == TARGET_TRACEPOINT || !target->library || !strchr(target->library, '*'))
+	if (!target_has_file_glob(target))
 		return probe_add(script, finder, parsed);
 
 	AUTO_VECTOR path_vector paths = {};
@@ -127,11 +127,7 @@ static struct sonde_error *probes_add(struct script *script, struct finder *find
 	struct script_probe one = *parsed;
 	size_t before = script->probes.count;
 
-	TRY(error_place(
-		strchr(target->library, '/')
-			? elf_files_glob(&script->arena, target->library, &paths)
-			: target_files_glob(finder, &script->arena, target->library, &paths),
-		target->span));
+	TRY(error_place(files_glob(finder, &script->arena, target->library, &paths), target->span));
 	vector_for_each(path, &paths) {
 		one.target.library = *path;
 

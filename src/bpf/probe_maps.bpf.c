@@ -173,7 +173,8 @@ ROUTINE __u64 series_update(struct bpf_map *map, void *key, __u64 value, __u64 l
 	__u64 now = bpf_ktime_get_tai_ns(), interval = now / length;
 	bool keeps_last = form >> 8 & 1;
 
-	*(__u64 *)(key + (form >> 16 & 0xffff)) = interval % (form >> 32);
+	*(__u64 *)(key + (form >> 16 & 0xffff)) =
+		(__u64)bpf_get_smp_processor_id() << 32 | interval % (form >> 32);
 
 	struct cell *cell = element_get(map, key);
 

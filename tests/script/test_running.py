@@ -105,6 +105,30 @@ def test_a_series_shows_its_last_intervals(sonde):
 
 
 @pytest.mark.host
+def test_a_series_takes_a_burst_of_keys_and_joins_its_cpus(sonde, program):
+    app = program("""
+        #include <sched.h>
+        void take(int value) {}
+        int main(void) {
+            cpu_set_t all, one;
+            sched_getaffinity(0, sizeof(all), &all);
+            for (int value = 1, cpu = 0; value <= 4; cpu = (cpu + 1) % CPU_SETSIZE) {
+                CPU_ZERO(&one);
+                CPU_SET(cpu, &one);
+                if (CPU_ISSET(cpu, &all) && !sched_setaffinity(0, sizeof(one), &one))
+                    take(value++);
+            }
+        }""", "-D_GNU_SOURCE")
+    done = sonde.run("script", "-qf", "json", "-e", f"""uprobe:{app}:take {{
+        for ($i : 0..20000) {{ @sum[$i] = tseries(arg0, 1000d, 2, "sum"); }}
+        @last = tseries(arg0, 1000d, 2);
+    }}""", "--", app, check=True)
+    last, total = (json.loads(line)["data"] for line in done.stdout.splitlines())
+    assert [point["value"] for point in last["@last"]] == [4]
+    assert [point["value"] for series in total["@sum"].values() for point in series] == [10] * 20000
+
+
+@pytest.mark.host
 def test_a_script_comes_from_a_file_or_the_input(sonde, machine, build, scratch):
     text = 'begin { print(($1, str($2), getopt("n", 1), getopt("on"))); warnf("w%d", 1) }\n'
     tool = scratch / "tool.bt"

@@ -1,6 +1,6 @@
 /*
- * Checks `@m[key] = tseries(...)`. In the kernel's map the key has one more word, a slot, which the
- * intervals take in turn. Each slot is a cell that also says which interval it holds.
+ * Checks `@m[key] = tseries(...)`. In the kernel's map the key has one more word: a CPU, and a slot
+ * that the intervals take in turn. Each slot is a cell that also says which interval it holds.
  */
 #include "compiler/check/library.h"
 

@@ -45,8 +45,10 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 				 uint64_t top, uint64_t divisor);
 
 /* script_series.c: the number of the newest interval in a tseries(). */
-uint64_t series_latest(const struct live_map *live, const struct snapshot *snapshot);
+uint64_t series_latest(const struct snapshot *snapshot);
 
-/* Reads one slot. Returns false if it holds no interval that is recent enough to be shown. */
-bool series_point_read(const struct live_map *live, const void *bytes, uint64_t latest,
-		       struct series_point *point);
+typedef VECTOR(const struct cell *) slot_vector;
+
+/* Sorts the slots of one key, and gives the points of those intervals that are recent enough. */
+struct value series_points(const struct script_map *map, struct arena *arena, slot_vector *slots,
+			   uint64_t latest);

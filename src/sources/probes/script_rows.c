@@ -6,7 +6,7 @@ struct row {
 	struct listing_row shown;
 	struct total total; /* of an aggregate */
 	void *bytes;	    /* of any other value */
-	VECTOR(struct series_point) points;
+	slot_vector slots;  /* of a series */
 	__int128 rank;
 };
 
@@ -52,14 +52,12 @@ static bool is_number(const struct shape *shape)
 }
 
 /* A key has several elements in a series, or if it holds a stack that has several ids. */
-static void row_take(const struct live_map *live, struct row *row, char *bytes, uint64_t latest)
+static void row_take(const struct live_map *live, struct row *row, char *bytes)
 {
 	const struct script_map *map = live->map;
-	struct series_point point;
 
 	if (map->series.slots) {
-		if (series_point_read(live, bytes, latest, &point))
-			vector_push(&row->points, point);
+		vector_push(&row->slots, (const struct cell *)bytes);
 	} else if (map->columns) {
 		for (size_t i = 0; i < live->copies; i++)
 			total_merge(&row->total, map->columns, bytes + i * map->value_size);
@@ -85,23 +83,14 @@ static void average_divide(struct value stats, uint64_t divisor)
 	*average = (uint64_t)(value_integer(stored_value(member->shape, average)) / divisor);
 }
 
-static int point_compare(const void *left, const void *right)
+static void series_complete(const struct script_map *map, struct arena *arena, struct row *row,
+			    uint64_t latest)
 {
-	const struct series_point *a = left, *b = right;
+	struct value points = row->shown.value = series_points(map, arena, &row->slots, latest);
 
-	return (a->time > b->time) - (a->time < b->time);
-}
-
-static void series_complete(struct arena *arena, struct row *row)
-{
-	vector_sort(&row->points, point_compare);
-	row->shown.value = (struct value){ .shape = &shape_bytes };
-	if (row->points.count) {
-		row->rank = vector_last(&row->points)->time;
-		row->shown.value.data = (const uint8_t *)vector_keep(&row->points, arena);
-		row->shown.value.size = row->points.count * sizeof(struct series_point);
-	}
-	vector_free(&row->points);
+	if (points.size)
+		row->rank = ((const struct series_point *)(points.data + points.size))[-1].time;
+	vector_free(&row->slots);
 }
 
 static void row_complete(const struct script_map *map, struct arena *arena, struct row *row,
@@ -109,8 +98,6 @@ static void row_complete(const struct script_map *map, struct arena *arena, stru
 {
 	struct value *value = &row->shown.value;
 
-	if (map->series.slots)
-		return series_complete(arena, row);
 	if (!map->columns) {
 		*value = stored_value(map->value_shape, row->bytes);
 		row->rank = is_number(value->shape) ? value_integer(*value) : 0;
@@ -162,7 +149,7 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 	const struct script_map *map = live->map;
 	struct arena *arena = &snapshot->arena;
 	AUTO_VECTOR VECTOR(struct row *) rows = {};
-	uint64_t latest = map->series.slots ? series_latest(live, snapshot) : 0;
+	uint64_t latest = map->series.slots ? series_latest(snapshot) : 0;
 	AUTO_MAP struct map by_key = {};
 
 	vector_for_each(element, &snapshot->elements) {
@@ -177,10 +164,14 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 				row->total = total_new(arena, map->columns);
 			map_put_bytes(&by_key, element->key, map->key_size, row);
 		}
-		row_take(live, row, element->bytes, latest);
+		row_take(live, row, element->bytes);
 	}
-	vector_for_each(row, &rows)
-		row_complete(map, arena, *row, divisor ?: 1);
+	vector_for_each(row, &rows) {
+		if (map->series.slots)
+			series_complete(map, arena, *row, latest);
+		else
+			row_complete(map, arena, *row, divisor ?: 1);
+	}
 	vector_sort(&rows, row_compare);
 
 	size_t count = top ? MIN(top, rows.count) : rows.count;

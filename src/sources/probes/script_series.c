@@ -7,27 +7,12 @@ static uint64_t cell_interval(const struct cell *cell)
 	return cell->buckets[SERIES_INTERVAL];
 }
 
-static const struct cell *cell_at(const struct live_map *live, const void *bytes, size_t cpu)
-{
-	return (const struct cell *)((const char *)bytes + cpu * live->map->value_size);
-}
-
-/* CPUs that have taken no value lately still hold an earlier interval in the slot. */
-static uint64_t slot_interval(const struct live_map *live, const void *bytes)
-{
-	uint64_t latest = 0;
-
-	for (size_t cpu = 0; cpu < live->copies; cpu++)
-		latest = MAX(latest, cell_interval(cell_at(live, bytes, cpu)));
-	return latest;
-}
-
-uint64_t series_latest(const struct live_map *live, const struct snapshot *snapshot)
+uint64_t series_latest(const struct snapshot *snapshot)
 {
 	uint64_t latest = 0;
 
 	vector_for_each(element, &snapshot->elements)
-		latest = MAX(latest, slot_interval(live, element->bytes));
+		latest = MAX(latest, cell_interval(element->bytes));
 	return latest;
 }
 
@@ -39,27 +24,39 @@ static uint64_t leap_seconds(void)
 	return (clock_read(CLOCK_TAI) - real) / NS_PER_S * NS_PER_S;
 }
 
-bool series_point_read(const struct live_map *live, const void *bytes, uint64_t latest,
-		       struct series_point *point)
+static int slot_compare(const void *left, const void *right)
 {
-	const struct script_map *map = live->map;
-	uint64_t interval = slot_interval(live, bytes), last = 0;
+	const struct cell *a = *(const struct cell *const *)left,
+			  *b = *(const struct cell *const *)right;
+	int by = cell_interval(a) != cell_interval(b) ? SERIES_INTERVAL : SERIES_TIME;
+
+	return (a->buckets[by] > b->buckets[by]) - (a->buckets[by] < b->buckets[by]);
+}
+
+struct value series_points(const struct script_map *map, struct arena *arena, slot_vector *slots,
+			   uint64_t latest)
+{
+	struct series_point *points = arena_array(arena, struct series_point, slots->count);
 	struct total total = {};
+	size_t count = 0;
 
-	if (!interval || interval + map->series.slots <= latest)
-		return false;
-	for (size_t cpu = 0; cpu < live->copies; cpu++) {
-		const struct cell *cell = cell_at(live, bytes, cpu);
+	vector_sort(slots, slot_compare);
+	vector_for_each(slot, slots) {
+		uint64_t interval = cell_interval(*slot);
+		bool is_last = slot == vector_last(slots) || cell_interval(slot[1]) != interval;
 
-		if (cell_interval(cell) != interval ||
-		    (map->series.keeps_last && cell->buckets[SERIES_TIME] < last))
+		/* CPUs that have taken no value lately still hold an earlier interval. */
+		if (!interval || interval + map->series.slots <= latest)
 			continue;
-		if (map->series.keeps_last)
-			total = (struct total){};
-		last = cell->buckets[SERIES_TIME];
-		total_merge(&total, map->columns, cell);
+		if (is_last || !map->series.keeps_last)
+			total_merge(&total, map->columns, *slot);
+		if (!is_last)
+			continue;
+		points[count++] =
+			(struct series_point){ interval * map->series.interval - leap_seconds(),
+					       total_result(&total, map->columns) };
+		total = (struct total){};
 	}
-	*point = (struct series_point){ interval * map->series.interval - leap_seconds(),
-					total_result(&total, map->columns) };
-	return true;
+	return (struct value){ &shape_bytes, .data = (const uint8_t *)points,
+			       .size = count * sizeof(*points) };
 }

@@ -78,7 +78,7 @@ static const struct option_group tree_groups[] = {
 	{ "Cost", cost_rows, 0 },
 	{ "Cost", overhead_rows, RUN },
 	{ "Cost", placement_rows, RUN },
-	OUTPUT_GROUP(RUN),
+	{ "Output", file_output_rows, RUN + offsetof(struct run_settings, output) },
 	RUNNING_GROUP(RUN),
 	{},
 };

@@ -10,10 +10,14 @@
 #include "run/flight.h"
 
 const char *const output_format_names[] = {
-	[FORMAT_TEXT] = "text",	    [FORMAT_JSON] = "json",
-	[FORMAT_CTF] = "ctf",	    [FORMAT_PERFETTO] = "perfetto",
-	[FORMAT_FOLDED] = "folded", [FORMAT_FLAMEGRAPH] = "flamegraph",
-	[FORMAT_PPROF] = "pprof",   NULL,
+	[FORMAT_TEXT] = "text",
+	[FORMAT_JSON] = "json",
+	[FORMAT_PERFETTO] = "perfetto",
+	[FORMAT_FOLDED] = "folded",
+	[FORMAT_FLAMEGRAPH] = "flamegraph",
+	[FORMAT_PPROF] = "pprof",
+	[FORMAT_CTF] = "ctf",
+	NULL,
 };
 
 #define NO_PICTURE "a flame graph is a page, not a picture; name it FILE.html"

@@ -6,11 +6,11 @@
 enum output_format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
-	FORMAT_CTF,
 	FORMAT_PERFETTO,
 	FORMAT_FOLDED,
 	FORMAT_FLAMEGRAPH,
 	FORMAT_PPROF,
+	FORMAT_CTF, /* last, since a list of formats without it must have no hole */
 };
 
 /* Whether it holds the weights of stacks, and so is written only at the end. */

@@ -361,7 +361,8 @@ def test_trees_agree_with_uftrace(machine, sonde, program, seed, level):
     (["APP:work n"], "only a predicate"),
     (["APP:work (nosuch > 1)"], "nosuch"),
     (["APP:work", "--also", "nosuch*"], "nosuch*"),
-    (["APP:work", "--format", "ctf", "-o", "run"], "cannot hold trees"),
+    (["APP:work", "--format", "ctf", "-o", "run"], "is not one of text, json, perfetto,"),
+    (["APP:work", "-o", "run.ctf"], "cannot hold trees"),
 ])
 def test_mistakes_are_named(sonde, shapes, words, message):
     process = sonde.run("tree", *(word.replace("APP", str(shapes)) for word in words), "--", shapes)

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -77,6 +78,11 @@ static struct sonde_error *help_show(struct arena *arena, const struct script_ru
 		      : NULL;
 }
 
+static void signal_drop(int number)
+{
+	(void)number;
+}
+
 struct sonde_error *script_execute(struct invocation *invocation,
 				   const struct script_settings *settings, const char *text,
 				   const char *path)
@@ -117,6 +123,14 @@ struct sonde_error *script_execute(struct invocation *invocation,
 	spec.is_dry = settings->inspect != NULL;
 	if (settings->hides_warnings)
 		spec.warnings = NULL;
+	/*
+	 * People send SIGUSR1 because bpftrace 0.17 prints its maps then, and dying of it would
+	 * lose them. SIG_IGN would reach the commands of system().
+	 */
+	if (!invocation->child)
+		sigaction(SIGUSR1,
+			  &(struct sigaction){ .sa_handler = signal_drop, .sa_flags = SA_RESTART },
+			  NULL);
 	return tracing_run(invocation, &spec);
 }
 

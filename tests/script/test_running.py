@@ -155,6 +155,16 @@ def test_a_signal_runs_its_probe_and_ctrl_c_runs_the_end(sonde):
 
 
 @pytest.mark.host
+def test_sigusr1_without_a_probe_loses_no_map(sonde):
+    run = sonde.spawn("script", "-e", "interval:10ms { @ticks = 1; print(2) }")
+    run.wait_for_output("2\n")
+    run.signal(signal.SIGUSR1)
+    run.wait_for_output(f"(2\n){{{run.stdout.count('2') + 10}}}")
+    run.signal(signal.SIGINT)
+    assert run.wait() == 0 and run.stdout.endswith("@ticks: 1\n")
+
+
+@pytest.mark.host
 def test_the_two_kinds_of_command(sonde, program, scratch):
     app = program(APP)
     text = f"u:{app}:words {{ join(arg0, \"|\"); print(pid == cpid) }}"

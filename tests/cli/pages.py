@@ -1,4 +1,4 @@
-"""The pages of the manual, and the commands that they show."""
+"""The pages of the manual, the commands that they show, and the server that those trace."""
 
 import re
 import shlex
@@ -6,6 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+SYNOPSIS = re.compile(r"\[(OPTION|-e CALLS)|…")
 FENCED = re.compile(r"^```\w*\n(.*?)^```", re.S | re.M)
 
 
@@ -26,3 +27,9 @@ def shown_commands(page):
             while rest and not is_whole(command):
                 command += "\n" + rest.pop(0)
             yield command, "\n".join(rest)
+
+
+def server_build(program):
+    parse = "int parse(const char *token, int depth) {" + "\n" * 71 + "return depth; }"
+    source = Path(__file__).with_name("cookbook_server.c").read_text()
+    return program(source, "-w", name="server", files={"parse.c": parse})

@@ -3,13 +3,11 @@
 import re
 import shlex
 import signal
-from pathlib import Path
 
 import pytest
-from pages import ROOT, shown_commands
+from pages import ROOT, server_build, shown_commands
 
 RECIPES = dict(shown_commands(ROOT / "docs/cookbook.md"))
-PARSE = "int parse(const char *token, int depth) {" + "\n" * 71 + "return depth; }"
 
 # What both the real output and the one on the page must match, by a part of the command.
 ANSWERS = {
@@ -83,8 +81,7 @@ def test_the_page_shows_each_answer():
 
 @pytest.fixture(scope="module")
 def server(program):
-    source = Path(__file__).with_name("cookbook_server.c").read_text()
-    app = program(source, "-w", name="server", files={"parse.c": PARSE})
+    app = server_build(program)
     (app.parent / "Makefile").write_text("all:\n\t@echo built\n")
     return app
 

@@ -5,7 +5,7 @@ import shlex
 from itertools import takewhile
 
 import pytest
-from pages import FENCED, PAGES, ROOT, shown_commands
+from pages import FENCED, PAGES, ROOT, SYNOPSIS, shown_commands
 
 # Should a command get past its options, it then has no right to trace.
 POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
@@ -66,9 +66,8 @@ def complaint(sonde, machine, command):
 
 @pytest.mark.host
 def test_every_command_is_understood(sonde, machine):
-    synopsis = re.compile(r"\[(OPTION|-e CALLS)|…")
     commands = {command for page in PAGES for command, _ in shown_commands(page)
-                if not synopsis.search(command)}
+                if not SYNOPSIS.search(command)}
     assert len(commands) > 100
     assert "unknown option" in complaint(sonde, machine, "strace -f --no-such-option make")
     complaints = {command: complaint(sonde, machine, command) for command in commands}

@@ -63,7 +63,12 @@ static __always_inline bool path_prepend_string(struct path_walk *walk, __u64 st
 	length %= PATH_NAME_SIZE;
 	if (length + sizeof(".../") > walk->start)
 		return false;
-	bpf_probe_read_kernel(path_make_room(walk, length), length, spare);
+
+	char *room = path_make_room(walk, length);
+
+	/* Linux 6.12 can forget the bound of a number once a sum with it has been compared. */
+	OPAQUE(length);
+	bpf_probe_read_kernel(room, length % PATH_NAME_SIZE, spare);
 	return true;
 }
 

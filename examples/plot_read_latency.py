@@ -7,7 +7,7 @@
 
 import sys
 
-import matplotlib.pyplot as plt  # type: ignore[import]
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sonde

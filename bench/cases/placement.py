@@ -24,12 +24,13 @@ def run(bench: Bench) -> None:
         pair = (f"uprobe:{place} {{ @start[tid] = nsecs; }} uretprobe:{place} /@start[tid]/ "
                 "{ @calls = count(); @time = sum(nsecs - @start[tid]); delete(@start[tid]); }")
         print(f" {name}")
-        bench.measure({contender: partial(figures, argv) for contender, argv in {
+        contenders: dict[str, Argv] = {
             "untraced": [app, *command[1:]],
             "sonde": [SONDE, "trace", f"{place} count()", "--", *command],
             "bpftrace": bpftrace(f"uprobe:{place} {{ @ = count(); }}", *command),
             "sonde pair": [SONDE, "trace", f"r:{place} count(), sum($latency)", "--", *command],
             "bpftrace pair": bpftrace(pair, *command),
-        }.items()})
+        }
+        bench.measure({who: partial(figures, argv) for who, argv in contenders.items()})
         bench.compare(UNIT, "sonde", "bpftrace", entry_target, beyond="untraced")
         bench.compare(UNIT, "sonde pair", "bpftrace pair", pair_target, beyond="untraced")

@@ -87,7 +87,7 @@ def kallsyms(machine):
 @pytest.fixture(scope="module")
 def run(sonde, program):
     app = program(WORKLOAD, "-DSYS_ia32_dup2=63")
-    probes = [re.sub(r'"%', f'"{word} %', probe, 1) for word, probe in PROBES.items()]
+    probes = [probe.replace('"%', f'"{word} %', 1) for word, probe in PROBES.items()]
     return sonde.trace(*probes, run=app)
 
 

@@ -26,7 +26,7 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
         lttng create demo --output=out
         lttng enable-event --kernel 'sched_process_e*',sched_process_exec,'*itimer_state' \\
             --filter '$ctx.procname == "marker"'
-        lttng enable-event -k --syscall lseek,unlink,newfstatat -f '$ctx.procname == "mark*"'
+        lttng enable-event -k --syscall lseek,unlink,newfstat,newfstatat -f '$ctx.procname == "mark*"'
         lttng enable-event -k --probe vfs_unlink by_symbol
         lttng enable-event -k --probe 0{address['vfs_unlink']:o} by_address
         lttng enable-event -k --function {unlinkat} gone
@@ -50,7 +50,8 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
         "syscall_entry_unlink", "entered", "gone_entry", "gone_exit", "syscall_exit_unlink",
         "sched_process_exit"]
     assert len(named(events, "timer_itimer_state")) == 1
-    assert named(events, "syscall_entry_newfstatat")
+    # Which of them the dynamic linker calls depends on its version.
+    assert named(events, "syscall_entry_newfstat") + named(events, "syscall_entry_newfstatat")
 
     (execution,) = named(events, "sched_process_exec")
     assert (execution["filename"], execution["tid"]) == (str(app), execution["pid"])

@@ -12,6 +12,7 @@
 #include <linux/tcp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,8 +67,12 @@ static void *rest(void *unused)
 		pause();
 }
 
+/* The C library may block signals in a child until fork() has returned. */
+static volatile bool *has_started;
+
 static void sleep_do(void)
 {
+	*has_started = true;
 	rest(NULL);
 }
 
@@ -83,8 +88,12 @@ static void processes_do(void)
 	child_finish("exec", exec_do);
 	child_finish("threads", threads_exit);
 
+	has_started = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
 	pid_t child = child_run("sleeper", sleep_do);
 
+	while (!*has_started)
+		;
 	kill(child, 0);
 	kill(child, SIGWINCH);
 	kill(child, SIGTERM);

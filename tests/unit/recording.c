@@ -230,6 +230,8 @@ static void print_samples(struct world *world, const char *path)
 {
 	AUTO_FCLOSE FILE *out = fopen(path, "we");
 
+	if (!out)
+		abort();
 	fprintf(out, "%" PRIu64 "\n", world->lost);
 	vector_for_each(sample, &world->samples) {
 		const struct schema *schema = sample->schema;

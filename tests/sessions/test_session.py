@@ -26,7 +26,8 @@ def test_a_script_of_lttng_commands_records_every_kind_of_event(
         lttng create demo --output=out
         lttng enable-event --kernel 'sched_process_e*',sched_process_exec,'*itimer_state' \\
             --filter '$ctx.procname == "marker"'
-        lttng enable-event -k --syscall lseek,unlink,newfstat,newfstatat -f '$ctx.procname == "mark*"'
+        lttng enable-event -k --syscall lseek,unlink,newfstat,newfstatat \\
+            -f '$ctx.procname == "mark*"'
         lttng enable-event -k --probe vfs_unlink by_symbol
         lttng enable-event -k --probe 0{address['vfs_unlink']:o} by_address
         lttng enable-event -k --function {unlinkat} gone

@@ -73,14 +73,11 @@ static inline bool script_map_spills(const struct script_map *map)
 	       map->index < SPILLING_MAPS_MAX;
 }
 
-/*
- * CPUs share the rows of a large histogram, and of a map that would need a spill and has none. A
- * series has the CPU in its key instead.
- */
+/* CPUs share the rows of a large histogram, and of a map that would need a spill and has none. */
 static inline bool script_map_is_per_cpu(const struct script_map *map)
 {
 	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS &&
-	       !map->series.slots && (script_map_is_preallocated(map) || script_map_spills(map));
+	       (script_map_is_preallocated(map) || map->series.slots || script_map_spills(map));
 }
 
 /* What a script's programs and user space tell each other while it runs. */

@@ -15,7 +15,7 @@
 
 #define BATCH_BYTES ((size_t)256 * 1024)
 
-/* For the slots of all keys and CPUs of a tseries() together. */
+/* For the slots of all keys of a tseries() together. */
 #define SERIES_ROOM (1 << 20)
 
 void snapshot_free(struct snapshot *snapshot)
@@ -29,13 +29,12 @@ struct sonde_error *live_map_open(struct live_map *live, const struct script_map
 				  struct tracer *tracer, volatile uint64_t *side)
 {
 	uint64_t keys = map->is_keyless ? 1 : map->max_keys, room = MAX(keys, SERIES_ROOM);
-	uint64_t slots = map->series.slots * tracer_cpu_count(tracer);
 	bool is_per_cpu = script_map_is_per_cpu(map);
 	struct map_spec spec = { "map",
 				 is_per_cpu ? BPF_MAP_TYPE_PERCPU_HASH : BPF_MAP_TYPE_HASH,
 				 script_map_key_size(map),
 				 map->value_size,
-				 MIN(keys * (slots ?: 1), room),
+				 MIN(keys * (map->series.slots ?: 1), room),
 				 script_map_is_preallocated(map) ? 0 : BPF_F_NO_PREALLOC };
 	struct map_spec spill = spec;
 

@@ -167,17 +167,26 @@ ROUTINE struct cell *table_update(struct record *key, __u64 value, enum cell_upd
 	return NULL;
 }
 
-/* Takes a value into the slot of the present interval. Gives 0, unless there was no room. */
-ROUTINE __u64 series_update(struct bpf_map *map, void *key, __u64 value, __u64 length, __u64 form)
+/*
+ * Takes a value into the slot of the present interval. The value arrives in the key, where the slot
+ * then goes. Gives 0, unless there was no room.
+ */
+ROUTINE __u64 series_update(struct bpf_map *map, struct bpf_map *spill, void *key, __u64 length,
+			    __u64 form)
 {
 	__u64 now = bpf_ktime_get_tai_ns(), interval = now / length;
+	__u64 *slot = key + (form >> 16 & 0xffff), value = *slot;
 	bool keeps_last = form >> 8 & 1;
 
-	*(__u64 *)(key + (form >> 16 & 0xffff)) =
-		(__u64)bpf_get_smp_processor_id() << 32 | interval % (form >> 32);
+	*slot = interval % (form >> 32);
 
 	struct cell *cell = element_get(map, key);
 
+	/* CPUs cannot share a cell that starts anew with each interval. */
+	if (!cell) {
+		*slot |= (__u64)bpf_get_smp_processor_id() << 32;
+		cell = element_get(spill, key);
+	}
 	if (!cell)
 		return 1;
 	if (keeps_last || cell->buckets[SERIES_INTERVAL] != interval)

@@ -69,8 +69,7 @@ static inline bool script_map_is_preallocated(const struct script_map *map)
 static inline bool script_map_spills(const struct script_map *map)
 {
 	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS &&
-	       !script_map_is_preallocated(map) && !map->series.slots && !map->is_read &&
-	       map->index < SPILLING_MAPS_MAX;
+	       !script_map_is_preallocated(map) && !map->is_read && map->index < SPILLING_MAPS_MAX;
 }
 
 /* CPUs share the rows of a large histogram, and of a map that would need a spill and has none. */

@@ -1,6 +1,6 @@
 /*
- * Checks `@m[key] = tseries(...)`. In the kernel's map the key has one more word: a CPU, and a slot
- * that the intervals take in turn. Each slot is a cell that also says which interval it holds.
+ * Checks `@m[key] = tseries(...)`. In the kernel's map the key has one more word, a slot, which the
+ * intervals take in turn. Each slot is a cell that also says which interval it holds.
  */
 #include "compiler/check/library.h"
 
@@ -44,18 +44,21 @@ struct sonde_error *series_update_add(struct checker *checker, const struct scri
 	const struct expr_maker *make = &checker->make;
 	uint64_t form = SERIES_FORM(map->series.slots, map->key_size, map->series.keeps_last,
 				    column_update(map->columns));
+	const char *spill = script_map_spills(map) ? map->spills[0] : map->name;
 	uint32_t place;
 
 	TRY(place_new(checker, type_string(make->arena, script_map_key_size(map)), &place));
 	statement_add(make, code, STATEMENT_COPY, place, map->key_size, .from = key);
-	measure = expr_with(make, measure, OP_XOR, (int64_t)column_mask(map->columns));
+	statement_add(make, code, STATEMENT_STORE, place + map->key_size,
+		      .value =
+			      expr_with(make, measure, OP_XOR, (int64_t)column_mask(map->columns)));
 	return routine_add(
 		checker, code,
 		(struct routine_call){
 			"series_update", .may_fill_map = true, .acts = true,
 			.arguments = { { ARGUMENT_BINDING, .name = map->name },
+				       { ARGUMENT_BINDING, .name = spill },
 				       argument_place(place),
-				       argument_value(measure),
 				       argument_constant(checker, (int64_t)map->series.interval),
 				       argument_constant(checker, (int64_t)form) } },
 		NULL);

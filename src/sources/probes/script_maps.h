@@ -45,7 +45,7 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 				 uint64_t top, uint64_t divisor);
 
 /* script_series.c: the number of the newest interval in a tseries(). */
-uint64_t series_latest(const struct snapshot *snapshot);
+uint64_t series_latest(const struct live_map *live, const struct snapshot *snapshot);
 
 typedef VECTOR(const struct cell *) slot_vector;
 

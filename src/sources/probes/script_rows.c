@@ -57,7 +57,9 @@ static void row_take(const struct live_map *live, struct row *row, char *bytes)
 	const struct script_map *map = live->map;
 
 	if (map->series.slots) {
-		vector_push(&row->slots, (const struct cell *)bytes);
+		for (size_t i = 0; i < live->copies; i++)
+			vector_push(&row->slots,
+				    (const struct cell *)(bytes + i * map->value_size));
 	} else if (map->columns) {
 		for (size_t i = 0; i < live->copies; i++)
 			total_merge(&row->total, map->columns, bytes + i * map->value_size);
@@ -149,7 +151,7 @@ struct map_listing live_map_list(const struct live_map *live, struct snapshot *s
 	const struct script_map *map = live->map;
 	struct arena *arena = &snapshot->arena;
 	AUTO_VECTOR VECTOR(struct row *) rows = {};
-	uint64_t latest = map->series.slots ? series_latest(snapshot) : 0;
+	uint64_t latest = map->series.slots ? series_latest(live, snapshot) : 0;
 	AUTO_MAP struct map by_key = {};
 
 	vector_for_each(element, &snapshot->elements) {

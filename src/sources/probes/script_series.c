@@ -7,12 +7,14 @@ static uint64_t cell_interval(const struct cell *cell)
 	return cell->buckets[SERIES_INTERVAL];
 }
 
-uint64_t series_latest(const struct snapshot *snapshot)
+uint64_t series_latest(const struct live_map *live, const struct snapshot *snapshot)
 {
 	uint64_t latest = 0;
 
 	vector_for_each(element, &snapshot->elements)
-		latest = MAX(latest, cell_interval(element->bytes));
+		for (size_t cpu = 0; cpu < live->copies; cpu++)
+			latest = MAX(latest,
+				     cell_interval(element->bytes + cpu * live->map->value_size));
 	return latest;
 }
 

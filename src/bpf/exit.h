@@ -17,7 +17,7 @@ enum exit_kind {
 	EXIT_TAIL_JUMP,	    /* to a function whose exits are probed too */
 	EXIT_REENTRY,	    /* a tail jump back to the probed function */
 	EXIT_LOOP,	    /* a jump to the first instruction of the function that it is in */
-	EXIT_CALL,	    /* in a caller: a direct call, which an EXIT_AFTER_CALL follows */
+	EXIT_CALL,	    /* in a caller: a call by name, whose detail is its size */
 
 	EXIT_ARRIVAL,	 /* the first instruction of a tail jump's target */
 	EXIT_NOT_TAKEN,	 /* the instruction after a conditional one of the jumps above */
@@ -26,16 +26,36 @@ enum exit_kind {
 };
 
 /*
- * An exit's attach cookie. Above the event are the kind, then what must be added to the stack
- * pointer to get the one at the function's entry, and then a number for a jump's operand, or the
- * bits of placement.h.
+ * An exit's attach cookie. Above the event are the kind and its detail, then what must be added to
+ * the stack pointer to get the one at the function's entry, and then a number for a jump's operand,
+ * or the bits of placement.h.
  */
 #define EXIT_KIND_SHIFT 16
+#define EXIT_KIND_BITS 4
+#define EXIT_DETAIL_SHIFT (EXIT_KIND_SHIFT + EXIT_KIND_BITS)
 #define EXIT_FRAME_SHIFT 24
 #define EXIT_INDEX_SHIFT 40
-#define EXIT_COOKIE(event, kind, frame, index)                                                     \
-	((event) | (__u64)(kind) << EXIT_KIND_SHIFT | (__u64)(__u16)(frame) << EXIT_FRAME_SHIFT |  \
-	 (__u64)(index) << EXIT_INDEX_SHIFT)
+#define EXIT_COOKIE(event, kind, detail, frame, index)                                             \
+	((event) | (__u64)(kind) << EXIT_KIND_SHIFT | (__u64)(detail) << EXIT_DETAIL_SHIFT |       \
+	 (__u64)(__u16)(frame) << EXIT_FRAME_SHIFT | (__u64)(index) << EXIT_INDEX_SHIFT)
+
+/* The detail of an EXIT_AFTER_CALL whose call names the function itself, and not a wrapper. */
+#define EXIT_CALLED_ITSELF 1
+
+static inline enum exit_kind exit_kind_of(__u64 cookie)
+{
+	return cookie >> EXIT_KIND_SHIFT & ((1 << EXIT_KIND_BITS) - 1);
+}
+
+static inline _Bool exit_is_outside(enum exit_kind kind)
+{
+	return kind == EXIT_CALL || kind >= EXIT_AFTER_CALL;
+}
+
+static inline unsigned exit_detail_of(__u64 cookie)
+{
+	return cookie >> EXIT_DETAIL_SHIFT & 0xf;
+}
 
 /* How to compute where a pointer jump goes. One that stays in its function is only a switch. */
 struct pointer_jump {

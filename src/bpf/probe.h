@@ -25,7 +25,8 @@ struct probe_config {
 	__u8 defers_calls;     /* see sources/probes/cold_pages.c */
 	__u8 is_weighed;       /* hits are counted and some are timed, for their cost */
 	__u8 keyed_by_process; /* the table's keys hold user addresses */
-	__u8 address_size;     /* of return addresses, if new callers are to be probed */
+	__u8 address_size;     /* of return addresses, where a function has a pointer jump */
+	__u8 learns_callers;   /* see sources/probes/new_callers.c */
 	__u8 awaits_returns;   /* a call must not be reported at a pointer jump */
 	__u64 zeros[HISTOGRAM_BUCKETS + 3 * AGGREGATES_MAX];
 };

@@ -9,7 +9,12 @@ extern struct bpf_map scratch, entries;
 
 ROUTINE __u64 probe_selected(void *ctx)
 {
-	return task_selected(bpf_get_current_task_btf()) && probe_fires(member_state(ctx), true);
+	if (!task_selected(bpf_get_current_task_btf()))
+		return 0;
+	/* A hit in a caller, or at the loading of a file, does not show that the function runs. */
+	if (probe_config.address_size && exit_is_outside(exit_kind_of(bpf_get_attach_cookie(ctx))))
+		return probe_weigh(&probe_state, true);
+	return probe_fires(member_state(ctx), true);
 }
 
 /* Of an ignored task, only its own doing is left out, and not what merely happens while it runs. */

@@ -3,9 +3,6 @@
 #include "bpf/routine.h"
 #include "bpf/task.h"
 
-/*
- * A second key for a frame, under which a caller's probes and the call leave word for each other.
- */
 #define KEY_OF_CALLER (1ULL << 32)
 
 #ifdef __TARGET_ARCH_x86
@@ -31,10 +28,37 @@ static __always_inline bool has_same_registers(const struct entry *a, const stru
 	return !((a->tag ^ b->tag) >> ENTRY_HASH_SHIFT);
 }
 
-/* Before entry_begin(): whether the caller has a probe at the place that it will return to. */
-ROUTINE int entry_match_caller(struct entry_key *key, struct entry *call)
+/* While the stack is as the call has left it. Go's key holds no address of the stack. */
+static __always_inline __u64 return_address(void *ctx __attribute__((unused)),
+					    const struct entry_key *key __attribute__((unused)))
 {
-	struct entry_key word = { key->owner, key->frame, key->event | KEY_OF_CALLER };
+	__u64 address = 0;
+
+	if (!probe_config.address_size)
+		return 0;
+#ifdef __TARGET_ARCH_x86
+	bpf_probe_read_user(&address, probe_config.address_size, (void *)key->frame);
+#else
+	address = KERNEL_READ(__u64, ctx, offsetof(struct user_pt_regs, regs[30]));
+#endif
+	return address;
+}
+
+/*
+ * A second key for a frame, under which a caller's probes and the call leave word for each other.
+ * It has the low bits of the return address, so that no word reaches the call of another place.
+ */
+static __always_inline struct entry_key caller_key(const struct entry_key *key, __u64 returns_to)
+{
+	__u64 place = probe_config.address_size ? returns_to << 33 : 0;
+
+	return (struct entry_key){ key->owner, key->frame, key->event | KEY_OF_CALLER | place };
+}
+
+/* Before entry_begin(): whether the caller has a probe at the place that it will return to. */
+ROUTINE int entry_match_caller(struct entry_key *key, struct entry *call, void *ctx)
+{
+	struct entry_key word = caller_key(key, return_address(ctx, key));
 	struct entry *found = bpf_map_lookup_elem(&entries, &word);
 
 	if (!found)
@@ -102,7 +126,7 @@ static __always_inline int call_return(struct entry_key *key, struct entry *save
 /* Returns whether the call has returned, and then fills in `call`. */
 ROUTINE int entry_step(struct entry_key *key, struct entry *call, __u64 cookie)
 {
-	enum exit_kind kind = cookie >> EXIT_KIND_SHIFT & 0xff;
+	enum exit_kind kind = exit_kind_of(cookie);
 	struct entry *saved = bpf_map_lookup_elem(&entries, key);
 
 	if (kind == EXIT_RETURN || kind == EXIT_SHARED_RETURN)
@@ -145,19 +169,6 @@ static __always_inline bool jump_is_switch(void *ctx, __u64 cookie)
 	       (__u64)jump->before + jump->after;
 }
 
-static __always_inline __u64 return_address(void *ctx __attribute__((unused)),
-					    const struct entry_key *key __attribute__((unused)))
-{
-#ifdef __TARGET_ARCH_x86
-	__u64 address = 0;
-
-	bpf_probe_read_user(&address, probe_config.address_size, (void *)key->frame);
-	return address;
-#else
-	return KERNEL_READ(__u64, ctx, offsetof(struct user_pt_regs, regs[30]));
-#endif
-}
-
 /* Asks for probes in a caller, before it calls or returns; see sources/probes/new_callers.c. */
 static __always_inline void return_place_note(const struct entry_key *key, __u64 address)
 {
@@ -172,8 +183,8 @@ static __always_inline void return_place_note(const struct entry_key *key, __u64
 }
 
 /* With no probe in the caller, the jump may be the last that is seen of the call. */
-static __always_inline int call_leave(void *ctx, struct entry_key *key, struct entry_key *word,
-				      struct entry *call)
+static __always_inline int call_leave(struct entry_key *key, struct entry_key *word,
+				      struct entry *call, __u64 returns_to)
 {
 	struct entry *saved = bpf_map_lookup_elem(&entries, key);
 
@@ -184,8 +195,8 @@ static __always_inline int call_leave(void *ctx, struct entry_key *key, struct e
 	if (call->tag & ENTRY_FROM_PROBED_CALLER &&
 	    !bpf_map_update_elem(&entries, word, call, BPF_ANY))
 		return 0;
-	if (probe_config.address_size)
-		return_place_note(key, return_address(ctx, key));
+	if (probe_config.learns_callers)
+		return_place_note(key, returns_to);
 	if (probe_config.awaits_returns) {
 		probe_count(&probe_state, COUNTER_AWAITED, 1);
 		bpf_map_update_elem(&entries, word, call, BPF_ANY);
@@ -199,31 +210,44 @@ static __always_inline int call_leave(void *ctx, struct entry_key *key, struct e
 /* The same as entry_step(), for a function that may leave by a pointer jump. */
 ROUTINE int entry_step_or_leave(struct entry_key *key, struct entry *call, __u64 cookie, void *ctx)
 {
-	struct entry_key word = { key->owner, key->frame, key->event | KEY_OF_CALLER };
-	enum exit_kind kind = cookie >> EXIT_KIND_SHIFT & 0xff;
+	enum exit_kind kind = exit_kind_of(cookie);
+	__u64 returns_to;
 
-	if (kind == EXIT_POINTER_JUMP)
-		return !jump_is_switch(ctx, cookie) && call_leave(ctx, key, &word, call);
 	if (kind == EXIT_LOADED) {
-		if (probe_config.address_size)
+		if (probe_config.learns_callers)
 			return_place_note(key, 0);
 		return 0;
 	}
+	if (kind == EXIT_POINTER_JUMP)
+		returns_to = return_address(ctx, key);
+	else if (kind == EXIT_CALL)
+		returns_to = KERNEL_READ(__u64, ctx, PROGRAM_COUNTER) + exit_detail_of(cookie);
+	else if (kind == EXIT_AFTER_CALL)
+		returns_to = KERNEL_READ(__u64, ctx, PROGRAM_COUNTER);
+	else
+		return entry_step(key, call, cookie);
+
+	struct entry_key word = caller_key(key, returns_to);
+
+	if (kind == EXIT_POINTER_JUMP)
+		return !jump_is_switch(ctx, cookie) && call_leave(key, &word, call, returns_to);
 	if (kind == EXIT_CALL) {
 		state_set(call, ENTRY_ANNOUNCED);
 		bpf_map_update_elem(&entries, &word, call, BPF_ANY);
 		return 0;
 	}
-	if (kind != EXIT_AFTER_CALL)
-		return entry_step(key, call, cookie);
 
 	struct entry *saved = bpf_map_lookup_elem(&entries, &word);
 	bool has_left = saved && state_of(saved) == ENTRY_LEFT;
 
 	if (has_left && saved->tag & ENTRY_FROM_PROBED_CALLER)
 		return call_take(&word, saved, call);
-	/* This probe came after the call began, or after it had returned. */
-	if (has_left && has_same_registers(saved, call)) {
+	/*
+	 * This probe came after the call began. Had that returned, the next one from here would
+	 * have cleared the word on its entry, which a wrapper's need not reach.
+	 */
+	if (has_left && exit_detail_of(cookie) == EXIT_CALLED_ITSELF &&
+	    has_same_registers(saved, call)) {
 		probe_count(&probe_state, COUNTER_AWAITED, -1);
 		return call_take(&word, saved, call);
 	}

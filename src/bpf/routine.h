@@ -46,11 +46,8 @@ static __always_inline struct probe_cpu *probe_cpu(struct probe_state *own)
 	return &own->cpus[at_most(bpf_get_smp_processor_id(), config.cpu_count - 1)];
 }
 
-static __always_inline bool probe_fires(struct probe_state *own, bool selected)
+static __always_inline bool probe_weigh(struct probe_state *own, bool selected)
 {
-	/* Written once, so that the line stays in every CPU's cache. */
-	if (selected && !own->fired)
-		own->fired = 1;
 	if (selected && probe_config.is_weighed) {
 		struct probe_cpu *cpu = probe_cpu(own);
 
@@ -59,6 +56,14 @@ static __always_inline bool probe_fires(struct probe_state *own, bool selected)
 			cpu->timed_since = bpf_ktime_get_ns();
 	}
 	return selected;
+}
+
+static __always_inline bool probe_fires(struct probe_state *own, bool selected)
+{
+	/* Written once, so that the line stays in every CPU's cache. */
+	if (selected && !own->fired)
+		own->fired = 1;
+	return probe_weigh(own, selected);
 }
 
 static __always_inline void probe_count(struct probe_state *own, enum probe_counter counter,

@@ -14,7 +14,7 @@ typedef VECTOR(struct caller) caller_vector;
  * Both append to `found`. The callers' files stay open for as long as the site lives.
  *
  * The first takes the call that returns to an address, if it is by name and can be probed. The
- * second takes those that may lead to the site's function, file by file and each by its address.
+ * second takes those that may lead to the site's function, file by file.
  */
 void caller_find_before(const struct site *site, int pid, uint64_t return_address,
 			caller_vector *found);

@@ -62,6 +62,7 @@ struct exit {
 	enum exit_kind kind;
 	struct point point;
 	int16_t frame;			 /* the entry's stack pointer less the one here */
+	uint8_t detail;			 /* see bpf/exit.h */
 	const struct pointer_jump *jump; /* of one that may be only a switch; or NULL */
 };
 

@@ -66,7 +66,7 @@ static void entrances_find(const struct user_site *site, struct entrances *entra
 	/* Callers name an indirect function, not the code that it resolves to. */
 	if (site->resolver && site->symbol)
 		vector_push(&entrances->names, site->symbol);
-	if (site->is_from_glob || !file_is_searchable(file->elf))
+	if (site->is_from_glob || site->site.is_go || !file_is_searchable(file->elf))
 		return;
 	for (size_t start = 0, name = 0; start < entrances->starts.count; start++) {
 		jumps.count = 0;
@@ -82,11 +82,22 @@ static void entrances_find(const struct user_site *site, struct entrances *entra
 	}
 }
 
+static bool calls_itself(const struct user_site *site, struct user_file *file,
+			 const struct instruction *call)
+{
+	const struct import *import = linkage_import(&file->linkage, call);
+
+	if (import)
+		return import->name && site->symbol && !strcmp(import->name, site->symbol);
+	return call->target == site->start && elf_file_is_same(file->elf, site->file->elf);
+}
+
 /*
  * The instruction after a call shows that it has returned only if nothing else leads there.
  * Otherwise the code that catches an exception, or follows a longjmp, would pass for a return.
  */
-static void caller_add(struct user_file *file, uint64_t address, caller_vector *callers)
+static void caller_add(const struct user_site *site, struct user_file *file, uint64_t address,
+		       caller_vector *callers)
 {
 	AUTO_VECTOR instruction_vector code = {};
 
@@ -107,13 +118,16 @@ static void caller_add(struct user_file *file, uint64_t address, caller_vector *
 
 	caller.call.frame = caller.after_call.frame =
 		(int16_t) - (file->elf->is_32bit ? 4 : arch.call_push);
+	caller.call.detail = call->size;
+	caller.after_call.detail = calls_itself(site, file, call) ? EXIT_CALLED_ITSELF : 0;
 	vector_push(callers, caller);
 }
 
 /* The function's own calls come before those of its wrappers, in case there are too many. */
-static void file_search(struct user_file *file, const struct entrances *entrances, bool is_own,
-			caller_vector *callers)
+static void file_search(const struct user_site *site, const struct entrances *entrances,
+			struct user_file *file, caller_vector *callers)
 {
+	bool is_own = file == site->file;
 	AUTO_VECTOR address_vector calls = {};
 
 	for (size_t i = 0; i < MAX(entrances->starts.count, entrances->names.count); i++)
@@ -123,7 +137,7 @@ static void file_search(struct user_file *file, const struct entrances *entrance
 			i < entrances->names.count ? entrances->names.items[i] : NULL, &calls);
 	vector_for_each(call, &calls)
 		if (callers->count < CALLERS_MAX)
-			caller_add(file, *call, callers);
+			caller_add(site, file, *call, callers);
 }
 
 void user_callers(struct user_site *site, exit_vector *exits)
@@ -136,7 +150,7 @@ void user_callers(struct user_site *site, exit_vector *exits)
 	user_files_beside(site->file, &files);
 	/* A library's calls of its own function come last, since the program's matter more. */
 	for (size_t i = 1; i <= files.count; i++)
-		file_search(files.items[i % files.count], &entrances, i == files.count, &callers);
+		file_search(site, &entrances, files.items[i % files.count], &callers);
 	vector_for_each(caller, &callers) {
 		vector_push(exits, caller->call);
 		vector_push(exits, caller->after_call);
@@ -165,7 +179,7 @@ static void callers_keep(const struct site *site, const caller_vector *callers, 
 		/* Only the process tells whether a file's code may be copied. */
 		file->copying = MAX(file->copying, point->copying);
 		file->knows_copying = true;
-		caller_add(file, point->code_address, kept);
+		caller_add(user_site_of(site), file, point->code_address, kept);
 	}
 }
 
@@ -182,7 +196,7 @@ void callers_find(const struct site *site, int pid, caller_vector *found)
 	entrances_find(own, &entrances);
 	for (size_t i = 0; (elf = libraries_nth(libraries, i)); i++)
 		if (file_is_searchable(elf) && !elf_file_is_same(elf, own->file->elf))
-			file_search(user_file_of(finder->user, elf), &entrances, false, &callers);
+			file_search(own, &entrances, user_file_of(finder->user, elf), &callers);
 	callers_keep(site, &callers, found);
 }
 
@@ -216,7 +230,7 @@ void caller_find_before(const struct site *site, int pid, uint64_t return_addres
 		struct user_file *file = user_file_of(finder->user, elf);
 
 		if ((call = named_call_before(file, return_address - bias)))
-			caller_add(file, call, &callers);
+			caller_add(user_site_of(site), file, call, &callers);
 	}
 	callers_keep(site, &callers, found);
 }

@@ -428,7 +428,10 @@ struct elf_file *libraries_share(struct libraries *libraries, const struct elf_f
 
 	if (fd >= 0)
 		error_free(elf_file_adopt(fd, file->root, file->path, &own));
-	return file_keep(libraries, own);
+	own = file_keep(libraries, own);
+	return own && !memcmp(&own->status.st_mtim, &file->status.st_mtim, sizeof(struct timespec))
+		       ? own
+		       : NULL;
 }
 
 struct elf_file *libraries_on_path(struct libraries *libraries, const char *name)

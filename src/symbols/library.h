@@ -27,7 +27,7 @@ struct elf_file *libraries_nth(struct libraries *libraries, size_t index);
 struct elf_file *libraries_needed(struct libraries *libraries, struct elf_file *file,
 				  const char *name);
 
-/* The same file as one that others own, opened anew if need be; or NULL. */
+/* The same file as one that others own, or NULL, also if it has changed since it was shared. */
 struct elf_file *libraries_share(struct libraries *libraries, const struct elf_file *file);
 
 /* What the traced process adds to the addresses of `file`. False if it has not mapped it. */

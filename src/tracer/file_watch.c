@@ -29,6 +29,7 @@ struct watched_file {
 	uint64_t offset, sample;
 	uint64_t seen_at; /* when it was last found unchanged */
 	bool is_replaced;
+	bool is_named; /* by the user, for whom a new file under its name would lack the probes */
 	VECTOR(struct source *) probes;
 };
 
@@ -115,14 +116,16 @@ static void file_check(struct tracer *tracer, struct watched_file *file)
 		lease_end(tracer, file);
 		tracer_gap(
 			tracer, (struct gap){ "file_overwritten", .begin = file->seen_at },
-			"%s %s overwritten in place, so its probes no longer fit and are removed; start sonde again",
-			file->name, has_writer ? "is being" : "has been");
+			"%s %s overwritten in place, so its probes no longer fit and are removed%s",
+			file->name, has_writer ? "is being" : "has been",
+			file->is_named ? "; start sonde again" : "");
 		return;
 	}
 
 	struct statx named = status_read(AT_FDCWD, file->path);
 
-	if (file->is_replaced || !named.stx_mask || inodes_equal(&named, &file->named))
+	if (!file->is_named || file->is_replaced || !named.stx_mask ||
+	    inodes_equal(&named, &file->named))
 		return;
 	file->is_replaced = true;
 	tracer_gap(
@@ -206,8 +209,8 @@ static struct sonde_error *file_add(struct file_watch *watch, const struct point
 	return NULL;
 }
 
-struct sonde_error *file_watch_add(struct tracer *tracer, const struct point *point,
-				   struct source *probe)
+static struct sonde_error *probe_add(struct tracer *tracer, const struct point *point,
+				     struct source *probe, bool is_named)
 {
 	if (point->kind != POINT_USER)
 		return NULL;
@@ -225,10 +228,24 @@ struct sonde_error *file_watch_add(struct tracer *tracer, const struct point *po
 		if (file->probes.count && inodes_equal(&file->own, &status)) {
 			if (*vector_last(&file->probes) != probe)
 				vector_push(&file->probes, probe);
+			file->is_named |= is_named;
 			return NULL;
 		}
 	}
 	TRY(file_add(watch, point));
 	vector_push(&vector_last(&watch->files)->probes, probe);
+	vector_last(&watch->files)->is_named = is_named;
 	return NULL;
+}
+
+struct sonde_error *file_watch_add(struct tracer *tracer, const struct point *point,
+				   struct source *probe)
+{
+	return probe_add(tracer, point, probe, true);
+}
+
+struct sonde_error *file_watch_add_aside(struct tracer *tracer, const struct point *point,
+					 struct source *probe)
+{
+	return probe_add(tracer, point, probe, false);
 }

@@ -7,3 +7,7 @@
 /* Watches the file of a user point. `probe` is removed from the tracer if it is overwritten. */
 struct sonde_error *file_watch_add(struct tracer *tracer, const struct point *point,
 				   struct source *probe);
+
+/* The same for a file that the user has not named, and whose successor would be probed anew. */
+struct sonde_error *file_watch_add_aside(struct tracer *tracer, const struct point *point,
+					 struct source *probe);

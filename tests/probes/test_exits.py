@@ -68,6 +68,7 @@ DISPATCH = APART + """
     APART int dispatch(int (*step)(int), int n) { return step(n); }
     APART int wrapper(int (*step)(int), int n) { return dispatch(step, n + 1); }
     APART int outer(int (*step)(int), int n) { return wrapper(step, n + 1); }
+    APART int maybe(int (*step)(int), int n) { return n < 0 ? step(n) + 1 : dispatch(step, n); }
     int (*next_step)(int);
     APART int next(void) { return dispatch(next_step, 0); }"""
 
@@ -80,7 +81,7 @@ CALLER = APART + """
     #define IS_PROBED(after) (((volatile unsigned *)after)[-1] == 0xd42000a0)
     #endif
     int dispatch(int (*step)(int), int n), wrapper(int (*step)(int), int n);
-    int outer(int (*step)(int), int n), next(void);
+    int outer(int (*step)(int), int n), maybe(int (*step)(int), int n), next(void);
     extern int (*next_step)(int);
     int tenfold(int n) { return 10 * n; }
     """
@@ -122,6 +123,43 @@ def test_a_program_that_loads_the_library_is_probed_before_it_calls(sonde, progr
     assert "lost" not in done.stderr.lower()
 
 
+@pytest.mark.host
+def test_a_wrapper_that_is_left_by_a_long_jump_hides_no_later_call(sonde, program):
+    library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
+    app = program(CALLER + """
+        #include <setjmp.h>
+        jmp_buf back;
+        int leave(int n) { longjmp(back, 1); }
+        int (*volatile unknown)(int (*)(int), int) = dispatch;
+        int main(int argc, char **argv) {
+            if (!setjmp(back))
+                maybe(leave, -1), puts("not reached");
+            if (argc == 1)
+                unknown(tenfold, 4);
+        }""", [library])
+    probe = f"r:{library}:dispatch retval"
+    assert [event["fields"] for event in sonde.trace(probe, run=app)] == [{"retval": None}]
+    assert "never fired" in sonde.trace(probe, run=[app, "idle"]).stderr
+
+
+@pytest.mark.host
+def test_overwriting_a_program_that_only_might_call_leaves_the_probe_on(sonde, program):
+    library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
+    source = CALLER + """
+        APART void call(void) { dispatch(tenfold, 1); }
+        int main(int argc, char **argv) {
+            for (char *place = (char *)call + 5; !IS_PROBED(place); usleep(100))
+                place = place < (char *)main ? place + 1 : (char *)call + 5;
+            usleep(200000);
+            if (argc > 1)
+                call();
+        }"""
+    idle, busy = (program(source, ["-fno-toplevel-reorder", library]) for _ in range(2))
+    events = sonde.trace(f"r:{library}:dispatch retval",
+                         run=["sh", "-c", f"{idle}; cp /bin/true {idle}; {busy} calls"], lost=None)
+    assert messages(events) == ["dispatch retval=10"] and "overwritten" in events.stderr
+
+
 @pytest.mark.vm
 def test_the_callers_in_running_programs_are_probed_from_the_start(machine, sonde, program):
     library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
@@ -137,22 +175,51 @@ def test_the_callers_in_running_programs_are_probed_from_the_start(machine, sond
     assert messages(tracing.stop()) == ["dispatch retval=30", "dispatch retval=40"]
 
 
+def plugged(program, library, source):
+    """A command whose calls lie in a plugin, which no search of its files can find."""
+    plugin = program(CALLER + source, [library], shared=True)
+    return [program("""
+        #include <dlfcn.h>
+        int main(int argc, char **argv) {
+            ((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "run"))();
+        }"""), plugin]
+
+
+def library_loading_unseen(program):
+    return program(DISPATCH, "-O2 -nostartfiles", shared=True, name="libdispatch.so")
+
+
+@pytest.mark.host
+def test_a_late_probe_does_not_take_a_wrappers_result_for_an_earlier_calls(sonde, program):
+    """The first call asks for the probes. The second gets them, and never reaches the function."""
+    library = library_loading_unseen(program)
+    command = plugged(program, library, """
+        char *place;
+        static int act(int n) {
+            while (n < 0 && !IS_PROBED(place))
+                usleep(1000);
+            place = __builtin_return_address(0);
+            return 10 * n;
+        }
+        void run(void) { for (int n = 1; n > -2; n -= 2) maybe(act, n); }""")
+    done = sonde.run("script", "-qe", f"uretprobe:{library}:dispatch {{ print(retval) }}",
+                     "--", *command, check=True)
+    assert not done.stdout.split() and "Lost 1 events" in done.stderr
+
+
 @pytest.mark.core
 def test_a_caller_that_no_search_finds_is_probed_once_it_calls(sonde, program):
-    """The program has a wrapper of its own, and its callee ends when the caller has its probes."""
-    library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
-    source = CALLER + """
-        APART int own(int (*step)(int), int n) { return wrapper(step, n); }
+    """Its callee ends when the caller has its probes."""
+    library = library_loading_unseen(program)
+    # A copy for each run, since probes are removed only just after it.
+    first, second = (plugged(program, library, """
         int await(int n) {
             while (!IS_PROBED(__builtin_return_address(0)))
                 usleep(1000);
             usleep(50000);
             return 10 * n;
         }
-        int main(void) { for (int n = 0; n < 10; n++) own(await, n); }"""
-    flags = ["-O1", "-foptimize-sibling-calls", library]
-    # A copy for each run, since probes are removed only just after it.
-    first, second = (["sh", "-c", f"{program(source, flags)}; exit"] for _ in range(2))
+        void run(void) { for (int n = 1; n <= 10; n++) dispatch(await, n); }""") for _ in range(2))
     events = sonde.trace(f"r:{library}:dispatch retval", run=first)
     results = [event["fields"]["retval"] for event in events]
     # Older kernels set a breakpoint some time before they attach its program.

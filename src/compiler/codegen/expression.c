@@ -222,7 +222,7 @@ static struct ir_value builtin_generate(struct generator *gen, enum builtin buil
 	case BUILTIN_EVENT:
 		return gen->event_id;
 	case BUILTIN_EXIT:
-		return generate_cookie_part(gen, EXIT_KIND_SHIFT, 8, false);
+		return generate_cookie_part(gen, EXIT_KIND_SHIFT, EXIT_KIND_BITS, false);
 	case BUILTIN_LATENCY:
 		return entry_word(gen, offsetof(struct entry, time), ENTRY_TIME_FAULT, fault);
 	default:

@@ -150,7 +150,7 @@ static void user_pairing_generate(struct generator *gen, const struct outcomes *
 	if (gen->at_entry) {
 		generate_entry(gen, hash);
 		if (may_leave)
-			ir_call(ir, "entry_match_caller", key, gen->entry);
+			ir_call(ir, "entry_match_caller", key, gen->entry, gen->context);
 		counts = ir_call(ir, "entry_begin", key, gen->entry);
 	} else {
 		entry_clear(gen, hash);

@@ -85,7 +85,7 @@ void generate_tree_hit(struct generator *gen, ir_label done)
 	ir_store(ir, gen->tree_hit, offsetof(struct tree_hit, key.context), 8, context);
 	ir_store(ir, gen->tree_hit, offsetof(struct tree_hit, frame), 8, frame);
 	ir_store(ir, gen->tree_hit, offsetof(struct tree_hit, exit), 8,
-		 is_function ? generate_cookie_part(gen, EXIT_KIND_SHIFT, 8, false)
+		 is_function ? generate_cookie_part(gen, EXIT_KIND_SHIFT, EXIT_KIND_BITS, false)
 			     : ir_constant(0));
 	if (part->role == TREE_ROOT && gen->at_entry)
 		found = ir_call(ir, "tree_open", gen->tree_hit);

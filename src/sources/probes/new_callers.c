@@ -10,6 +10,7 @@
 
 #include "sources/probes/source.h"
 #include "symbols/mappings.h"
+#include "tracer/file_watch.h"
 #include "tracer/watch.h"
 
 /* Those that only may call have a limit of their own, so that they leave room for those that do. */
@@ -18,6 +19,13 @@
 
 /* Looking at a process takes a millisecond or more, in which no events are read. */
 #define LOOKS_PER_TICK 4
+
+/* Those in one file. They are a source of their own, so that they go alone if it is overwritten. */
+struct caller_probes {
+	struct source source;
+	struct tracer *tracer;
+	struct links links;
+};
 
 struct sonde_error *return_places_new(int *fd)
 {
@@ -32,43 +40,55 @@ static bool exit_is_at(const struct exit *exit, const struct exit *other)
 	return exit->point.file == other->point.file && exit->point.offset == other->point.offset;
 }
 
-/*
- * A call that directly follows a probed one cannot be added either. At one instruction the newest
- * probe runs first, and it would take the place of the earlier call's result.
- */
 static bool caller_is_new(const struct return_program *program, const struct caller *caller)
 {
 	const struct site *site = program->event->site;
 
 	for (uint32_t i = 0; i < site->exit_count; i++)
-		if ((site->exits[i].kind == EXIT_CALL || site->exits[i].kind == EXIT_AFTER_CALL) &&
-		    exit_is_at(&site->exits[i], &caller->call))
+		if (site->exits[i].kind == EXIT_CALL && exit_is_at(&site->exits[i], &caller->call))
 			return false;
 	vector_for_each(known, &program->callers)
-		if (exit_is_at(&known->call, &caller->call) ||
-		    exit_is_at(&known->after_call, &caller->call))
+		if (exit_is_at(&known->call, &caller->call))
 			return false;
 	return true;
 }
 
-static int caller_compare(const void *left, const void *right)
+static struct caller_probes *caller_probes_of(struct source *source)
 {
-	const struct point *a = &((const struct caller *)left)->call.point;
-	const struct point *b = &((const struct caller *)right)->call.point;
-
-	return strcmp(a->path, b->path) ?: (a->offset < b->offset) - (a->offset > b->offset);
+	return container_of(source, struct caller_probes, source);
 }
 
-/*
- * A file is probed from its end. So the place after a call comes before the call, and no announced
- * call can return unseen; and it comes after a call that is at that very place.
- */
+static void caller_probes_detach(struct source *source)
+{
+	tracer_detach(caller_probes_of(source)->tracer, &caller_probes_of(source)->links);
+}
+
+static void caller_probes_free(struct source *source)
+{
+	free(caller_probes_of(source));
+}
+
+static struct sonde_error *file_attach(struct probe_source *source,
+				       const struct return_program *program,
+				       const struct exit *exits, size_t count)
+{
+	static const struct source_ops ops = { .detach = caller_probes_detach,
+					       .free = caller_probes_free };
+	struct caller_probes *probes = memory_new(struct caller_probes);
+
+	*probes = (struct caller_probes){ .source.ops = &ops, .tracer = source->tracer };
+	TRY(tracer_add_source(source->tracer, &probes->source));
+	vector_push(&source->caller_probes, probes);
+	TRY(file_watch_add_aside(source->tracer, &exits->point, &probes->source));
+	return later_exits_attach(source, program, &probes->links, exits, count);
+}
+
+/* The place after a call comes first, so that no announced call can return unseen. */
 static void callers_attach(struct probe_source *source, struct return_program *program,
 			   caller_vector *found, size_t *count, size_t limit)
 {
 	AUTO_VECTOR VECTOR(struct exit) exits = {};
 
-	vector_sort(found, caller_compare);
 	vector_for_each(caller, found) {
 		if (*count < limit && caller_is_new(program, caller)) {
 			++*count;
@@ -79,7 +99,7 @@ static void callers_attach(struct probe_source *source, struct return_program *p
 		if (exits.count && (caller == vector_last(found) ||
 				    caller[1].call.point.file != caller->call.point.file)) {
 			/* The calls of a caller that cannot be probed are reported as before. */
-			error_free(later_exits_attach(source, program, exits.items, exits.count));
+			error_free(file_attach(source, program, exits.items, exits.count));
 			exits.count = 0;
 		}
 	}
@@ -140,10 +160,10 @@ struct sonde_error *new_callers_start(struct probe_source *source)
 	struct exit loading;
 
 	vector_for_each(program, &source->return_programs) {
-		if (!source->config.address_size ||
+		if (!source->config.learns_callers ||
 		    !site_loading_find(program->event->site, &loading))
 			continue;
-		TRY(later_exits_attach(source, program, &loading, 1));
+		TRY(later_exits_attach(source, program, &source->links, &loading, 1));
 		if (!pids.count)
 			watch_candidates_list(source->tracer, &pids);
 		vector_for_each(pid, &pids)
@@ -182,8 +202,15 @@ void new_callers_probe(struct probe_source *source)
 	source->return_places_seen = count;
 }
 
+void new_callers_detach(struct probe_source *source)
+{
+	vector_for_each(probes, &source->caller_probes)
+		caller_probes_detach(&(*probes)->source);
+}
+
 void new_callers_free(struct probe_source *source)
 {
+	vector_free(&source->caller_probes);
 	vector_for_each(program, &source->return_programs) {
 		vector_free(&program->callers);
 		map_free(&program->searched_files);

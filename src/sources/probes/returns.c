@@ -14,8 +14,8 @@
 static uint64_t exit_cookie(const struct probe *probe, const struct probe_event *event,
 			    const struct exit *exit)
 {
-	return EXIT_COOKIE((uint64_t)(event - probe->events.items), exit->kind, exit->frame,
-			   exit->jump ? exit - event->site->exits + 1 : 0);
+	return EXIT_COOKIE((uint64_t)(event - probe->events.items), exit->kind, exit->detail,
+			   exit->frame, exit->jump ? exit - event->site->exits + 1 : 0);
 }
 
 struct sonde_error *pointer_jumps_new(const struct probe *probe, int *fd)
@@ -81,7 +81,7 @@ struct sonde_error *exits_attach(struct probe_source *source, int program,
 }
 
 struct sonde_error *later_exits_attach(struct probe_source *source,
-				       const struct return_program *program,
+				       const struct return_program *program, struct links *links,
 				       const struct exit *exits, size_t count)
 {
 	AUTO_VECTOR VECTOR(struct attachment) points = {};
@@ -90,9 +90,8 @@ struct sonde_error *later_exits_attach(struct probe_source *source,
 		vector_push(&points,
 			    (struct attachment){ exit->point, exit_cookie(source->probe,
 									  program->event, exit) });
-	TRY(file_watch_add(source->tracer, &exits->point, &source->source));
-	return tracer_attach(source->tracer, &source->links, program->fd, points.items, count,
-			     false, program->is_multi);
+	return tracer_attach(source->tracer, links, program->fd, points.items, count, false,
+			     program->is_multi);
 }
 
 uint64_t calls_lost_in_jumps(const struct probe_source *source)

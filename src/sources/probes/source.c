@@ -207,10 +207,13 @@ void probe_config_fill(const struct probe *probe, const struct tracer *tracer,
 	config->is_weighed =
 		tracer_options(tracer)->overhead.is_watched || probe->options.tree.role;
 	config->keyed_by_process = probe->names_user_code;
-	if (has_pointer_jump && probe->target.kind == TARGET_RETURN && !probe->options.tree.role) {
-		const struct site *site = probe->events.items[0].site;
 
-		config->address_size = site->is_go ? 0 : site_word_size(site);
+	const struct site *site = probe->events.items[0].site;
+
+	if (has_pointer_jump && !site->is_go)
+		config->address_size = site_word_size(site);
+	if (has_pointer_jump && probe->target.kind == TARGET_RETURN && !probe->options.tree.role) {
+		config->learns_callers = !site->is_go;
 		/* A script has no <fault>, and would go on with a wrong result or time. */
 		config->awaits_returns = probe->script && uses & (USE_RESULT | USE_CLOCK);
 	}
@@ -315,6 +318,7 @@ static void probe_detach(struct source *base)
 	source->is_detached = true;
 	vector_for_each(sampler, &source->samplers)
 		sampler_close(sampler);
+	new_callers_detach(source);
 	tracer_detach(source->tracer, &source->links);
 	tracer_detach(source->tracer, &source->return_links);
 }

@@ -66,6 +66,7 @@ struct probe_source {
 	struct links links, return_links;
 	VECTOR(struct sampler) samplers;
 	VECTOR(struct return_program) return_programs;
+	VECTOR(struct caller_probes *) caller_probes;
 	size_t seen_callers;
 	uint64_t return_places_seen;
 	uint64_t kernel_missed, returns_missed; /* as they stood when the links were closed */
@@ -142,7 +143,7 @@ struct sonde_error *pointer_jumps_new(const struct probe *probe, int *fd);
 
 /* Adds exits, all in one file, to a function that is probed already. */
 struct sonde_error *later_exits_attach(struct probe_source *source,
-				       const struct return_program *program,
+				       const struct return_program *program, struct links *links,
 				       const struct exit *exits, size_t count);
 
 /* Calls whose tail jump went to none of the functions that were expected. */
@@ -152,6 +153,7 @@ uint64_t calls_lost_in_jumps(const struct probe_source *source);
 struct sonde_error *return_places_new(int *fd);
 struct sonde_error *new_callers_start(struct probe_source *source);
 void new_callers_probe(struct probe_source *source);
+void new_callers_detach(struct probe_source *source);
 void new_callers_free(struct probe_source *source);
 
 /* callers.c */

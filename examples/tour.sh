@@ -6,7 +6,15 @@
 set -eu
 
 folder=$(mktemp -d)
-trap 'jobs -p | xargs -r kill; rm -r "$folder"' EXIT
+
+clean_up() {
+	for job in $(jobs -p); do
+		kill "$job"
+	done
+	rm -r "$folder"
+}
+
+trap clean_up EXIT
 cp "$(dirname "$0")/shop.c" "$folder"
 cd "$folder"
 cc -g -pthread -o shop shop.c

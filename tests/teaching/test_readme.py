@@ -52,10 +52,11 @@ def test_the_set_up_runs_the_tour_and_installs_sonde(machine, build, scratch):
     (scratch / "examples").symlink_to(CHECKOUT / "examples")
     (scratch / "build").symlink_to(build)
     (scratch / "os-release").write_text("ID=fedora\n")
-    # The build under test and this machine must stay as they are.
+    # The build under test and this machine must stay as they are. A bare system has no /bin/kill.
     done = machine.run(["unshare", "--mount", "bash", "-ec", f"""
         mount --bind os-release /etc/os-release
         mount -t tmpfs none /usr/local/bin
+        mount --bind /bin/false /bin/kill
         meson() {{ :; }}; ninja() {{ :; }}; sudo() {{ "$@"; }}
         export -f meson ninja
         exec 2>&1

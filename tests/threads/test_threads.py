@@ -1,5 +1,6 @@
 """`sonde threads` says what each thread does and whom it waits for, in the scenes of waits.c."""
 
+import re
 import signal
 from pathlib import Path
 
@@ -104,6 +105,27 @@ def test_locks_pipes_sockets_and_children_name_just_the_other_process(scene):
         assert (wait["kind"], wait.get("type")) == kind
         assert (wait["pid"], wait["comm"]) == (scene[f"{name}-owner"]["pid"], f"{name}-owner")
         assert "pids" not in wait, name
+
+
+def test_a_socket_is_named_by_its_ends(sonde, machine, program):
+    app = machine.spawn([program(r"""
+        #include <arpa/inet.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(void) {
+            struct sockaddr_in at = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
+            int listener = socket(AF_INET, SOCK_STREAM, 0), own = socket(AF_INET, SOCK_STREAM, 0);
+            bind(listener, (void *)&at, sizeof(at)), listen(listener, 1);
+            getsockname(listener, (void *)&at, &(socklen_t){ sizeof(at) });
+            connect(own, (void *)&at, sizeof(at));
+            printf("%d\n", ntohs(at.sin_port)), fflush(stdout);
+            return recv(own, &at, 1, 0);
+        }""")])
+    port = next(app.lines())
+    row = machine.wait_until(lambda: next(
+        (row for row in sonde.json("threads", "-p", app.pid) if row["event"] == "recvfrom"), None))
+    assert row["waits_for"]["path"] == row["paths"]["fd"]
+    assert re.fullmatch(rf"TCP:\[127\.0\.0\.1:\d+->127\.0\.0\.1:{port}\]", row["paths"]["fd"])
 
 
 def test_a_row_has_the_state_the_decoded_call_and_both_stacks(scene):

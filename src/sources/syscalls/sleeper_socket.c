@@ -77,6 +77,14 @@ static void inet_ends_read(const struct reader *reader, uint64_t sock, struct ra
 	}
 }
 
+struct sonde_error *socket_offsets_find(struct loader *loader, struct call_settings *settings)
+{
+	TRY(offsets_find(loader, OFFSETS_SOCKET_ENDS, settings));
+	error_free(offsets_find(loader, OFFSETS_IPV6_ENDS, settings));
+	error_free(offsets_find(loader, OFFSETS_UNIX_ENDS, settings));
+	return NULL;
+}
+
 static const struct path_offsets *path_offsets_of(struct syscall_source *source)
 {
 	if (!source->path_offsets) {

@@ -86,6 +86,9 @@ void socket_name_write(struct buffer *out, const char *plain, const struct raw_s
 void sleeper_socket_name(struct syscall_source *source, const struct sleeper *thread, int fd,
 			 struct buffer *name);
 
+/* What it takes to name sockets, there and in the kernel. */
+struct sonde_error *socket_offsets_find(struct loader *loader, struct call_settings *settings);
+
 /* Sets the fields of an entry that are its arguments as they stand. */
 void raw_integers_place(struct record *record, const struct capture_plan *capture_plan,
 			const __u64 *arguments);

@@ -202,11 +202,8 @@ static struct sonde_error *maps_make(struct syscall_source *source,
 	error_free(offsets_find(loader, OFFSETS_SECCOMP, &settings));
 	if ((options->signals && settings.emits) || options->marks_killed)
 		TRY(offsets_find(loader, OFFSETS_SIGNALS, &settings));
-	if (options->paths && !options->plain_sockets) {
-		TRY(offsets_find(loader, OFFSETS_SOCKET_ENDS, &settings));
-		error_free(offsets_find(loader, OFFSETS_IPV6_ENDS, &settings));
-		error_free(offsets_find(loader, OFFSETS_UNIX_ENDS, &settings));
-	}
+	if (options->paths && !options->plain_sockets)
+		TRY(socket_offsets_find(loader, &settings));
 
 	struct groundwork work = { source, options, &settings, .maps = maps };
 

@@ -75,7 +75,13 @@ static void stream_wait_find(struct look *look, struct thread *thread, bool writ
 		/* Anybody can open one that has a name. */
 		wait.is_open = !starts_with(wait.path, "pipe:");
 	} else if (S_ISSOCK(mode)) {
+		AUTO_BUFFER struct buffer name = {};
+
+		buffer_add_string(&name, wait.path);
+		call_decoder_name_socket(look->observer->decoder, &thread->seen,
+					 (int)thread->seen.arguments[0], &name);
 		wait.kind = "socket";
+		wait.path = arena_strdup(&look->arena, buffer_string(&name));
 		socket_peer_find(look, thread, writes, &wait);
 	}
 	if (wait.kind)

@@ -192,7 +192,7 @@ static struct sonde_error *observer_open(struct observer *observer, uint32_t str
 	TRY(btf_peek_member(loader->btf, "percpu_rw_semaphore", "", NULL, &observer->at.gate_size));
 	TRY(sleepers_new(observer->tracer, NULL, &observer->sleepers));
 	sleepers_see_strangers(observer->sleepers);
-	observer->decoder = call_decoder_new(observer->sleepers, string_size);
+	observer->decoder = call_decoder_new(observer->tracer, observer->sleepers, string_size);
 	return NULL;
 }
 

@@ -7,6 +7,8 @@
 #define SELF_SHOWN 0.1
 #define TOTAL_SHOWN 1.0
 
+#define UNNAMED_TOLD 20.0
+
 #define WEIGHT_WIDTH 10
 
 struct share {
@@ -15,7 +17,7 @@ struct share {
 
 struct row {
 	const struct profile_function *function;
-	const struct profile_function *thread; /* of a waker */
+	const struct profile_function *owner; /* the thread of a waker, or the caller of a sleep */
 	struct share now, before;
 	const struct profile_stack *counted; /* a recursive function counts once in a stack */
 	double self, total;		     /* in percent: the share, or its change */
@@ -96,8 +98,8 @@ static void row_write(const struct profile *profile, struct buffer *out, const s
 		weight_write(profile, out, row->now.total);
 	}
 	put_literal(out, "  ");
-	if (row->thread && row->thread != row->function)
-		buffer_printf(out, "%s: ", row->thread->name);
+	if (row->owner && row->owner != row->function)
+		buffer_printf(out, "%s: ", row->owner->name);
 	function_write(out, row->function);
 	buffer_add_char(out, '\n');
 }
@@ -128,8 +130,11 @@ static void rows_write(const struct profile *profile, struct buffer *out, row_ve
 /* A waker is its thread, and the innermost function of its program rather than of a library. */
 static struct row waker_of(const struct profile_stack *stack)
 {
+	if (stack->own == stack->count)
+		return (struct row){};
+
 	const struct profile_function *thread = stack->frames[stack->count - 1];
-	struct row row = { thread, .thread = thread };
+	struct row row = { thread, .owner = thread };
 
 	for (uint32_t i = stack->count - 1; i > stack->own; i--) {
 		const struct profile_function *function = stack->frames[i];
@@ -140,22 +145,39 @@ static struct row waker_of(const struct profile_stack *stack)
 	return row;
 }
 
-static void wakers_write(const struct profile *profile, struct buffer *out)
+/* A sleep is the function that entered the kernel, and the innermost one of the program. */
+static struct row sleep_of(const struct profile_stack *stack)
+{
+	struct row row = {};
+
+	for (uint32_t i = 0; stack->state == SAMPLE_ASLEEP && i < stack->own; i++) {
+		if (stack->frames[i]->kind == FUNCTION_USER)
+			row.function = stack->frames[i];
+		if (function_is_of_program(stack->frames[i]))
+			row.owner = stack->frames[i];
+	}
+	row.owner = row.owner ?: row.function;
+	return row;
+}
+
+/* A table in which each stack counts for one row at most. */
+static void places_write(const struct profile *profile, struct buffer *out,
+			 struct row (*place_of)(const struct profile_stack *), const char *title)
 {
 	AUTO_VECTOR row_vector rows = {};
 	AUTO_MAP struct map places = {}; /* to an index in `rows`, plus one */
 
 	vector_for_each(item, &profile->stacks) {
 		const struct profile_stack *stack = *item;
+		struct row place = place_of(stack);
 
-		if (stack->own == stack->count)
+		if (!place.function)
 			continue;
 
-		struct row waker = waker_of(stack);
-		uint64_t key = (uint64_t)waker.thread->index << 32 | waker.function->index;
+		uint64_t key = (uint64_t)place.owner->index << 32 | place.function->index;
 
 		if (!map_get(&places, key)) {
-			vector_push(&rows, waker);
+			vector_push(&rows, place);
 			map_put(&places, key, (void *)rows.count);
 		}
 
@@ -165,7 +187,34 @@ static void wakers_write(const struct profile *profile, struct buffer *out)
 		row->before.total = row->before.self += stack->baseline;
 	}
 	if (rows.count)
-		rows_write(profile, out, &rows, "WOKEN BY");
+		rows_write(profile, out, &rows, title);
+}
+
+/* Such a function is named by its file and offset, in brackets. */
+static bool function_lacks_name(const struct profile_function *function)
+{
+	return function->kind == FUNCTION_USER && *function->name == '[' &&
+	       *function->module == '/';
+}
+
+/* Tells how to get names, if one file's code without them takes much of the time. */
+static void names_advise(const struct profile *profile, struct buffer *out, const row_vector *rows)
+{
+	const char *module = NULL;
+	__int128 weight = 0;
+
+	vector_for_each(row, rows) {
+		if (!function_lacks_name(row->function))
+			continue;
+		module = module ?: row->function->module;
+		weight += strcmp(module, row->function->module) ? 0 : row->now.self;
+	}
+	if (module && percent(weight, profile->sums.weight) >= UNNAMED_TOLD)
+		buffer_printf(
+			out,
+			"\n%.0f%% is in functions of %s that have no symbols.\nIts debug package has "
+			"them, or a server that DEBUGINFOD_URLS names.\n",
+			percent(weight, profile->sums.weight), basename(module));
 }
 
 void profile_table(const struct profile *profile, struct buffer *out)
@@ -186,5 +235,7 @@ void profile_table(const struct profile *profile, struct buffer *out)
 	vector_for_each(stack, &profile->stacks)
 		stack_share(*stack, rows.items);
 	rows_write(profile, out, &rows, "FUNCTION");
-	wakers_write(profile, out);
+	places_write(profile, out, sleep_of, "ASLEEP IN");
+	places_write(profile, out, waker_of, "WOKEN BY");
+	names_advise(profile, out, &rows);
 }

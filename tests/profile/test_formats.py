@@ -128,6 +128,22 @@ def test_sleeps_and_their_wakers_survive_a_recording_that_has_probes_too(sonde, 
     assert "workload: ring_bell" in table.partition("WOKEN BY")[2]
 
 
+def test_the_table_says_where_threads_slept_and_what_lacks_names(sonde, program):
+    source = """
+        #include <time.h>
+        void nap(void) { clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ 0, 2e8 }, 0); }
+        int main(int argc, char **argv) {
+            for (volatile long i = 0; argc > 1 && i < 100000000; i++)
+                ;
+            nap();
+        }"""
+    table = sonde.run("profile", "--off-cpu", "--", program(source), check=True).stdout
+    assert re.search(r"ASLEEP IN\n(.*\n)*.* nap: clock_nanosleep \[libc", table)
+    assert "no symbols" not in table
+    table = sonde.run("profile", "--", program(source, "-s"), "busy", check=True).stdout
+    assert "is in functions of app that have no symbols" in table and "ASLEEP" not in table
+
+
 def test_times_are_not_compared_with_counts(sonde, workload, recordings):
     sonde.run("record", "-U", f"{workload}:main", "-o", "run", "--", workload, "spin", check=True)
     run = sonde.run("report", "run", "--baseline", recordings[0])

@@ -86,6 +86,13 @@ struct entry {
 
 #define ENTRY_TIME_FAULT 63
 
+/*
+ * Between those bits, a call that may leave by a pointer jump keeps the low bits of its return
+ * address. By the time of the jump, another tracer's return probe may have replaced that.
+ */
+#define ENTRY_RETURN_SHIFT 24
+#define ENTRY_RETURN_MASK 0x7fffffffULL
+
 struct entry_key {
 	__u64 owner; /* the thread in the kernel; otherwise the process, in the low half */
 	__u64 frame; /* tells recursive calls apart */

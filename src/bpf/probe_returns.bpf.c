@@ -58,9 +58,11 @@ static __always_inline struct entry_key caller_key(const struct entry_key *key, 
 /* Before entry_begin(): whether the caller has a probe at the place that it will return to. */
 ROUTINE int entry_match_caller(struct entry_key *key, struct entry *call, void *ctx)
 {
-	struct entry_key word = caller_key(key, return_address(ctx, key));
+	__u64 returns_to = return_address(ctx, key) & ENTRY_RETURN_MASK;
+	struct entry_key word = caller_key(key, returns_to);
 	struct entry *found = bpf_map_lookup_elem(&entries, &word);
 
+	call->faults |= returns_to << ENTRY_RETURN_SHIFT;
 	if (!found)
 		return 0;
 	if (state_of(found) == ENTRY_ANNOUNCED)
@@ -183,23 +185,26 @@ static __always_inline void return_place_note(const struct entry_key *key, __u64
 }
 
 /* With no probe in the caller, the jump may be the last that is seen of the call. */
-static __always_inline int call_leave(struct entry_key *key, struct entry_key *word,
-				      struct entry *call, __u64 returns_to)
+static __always_inline int call_leave(void *ctx, struct entry_key *key, struct entry *call)
 {
 	struct entry *saved = bpf_map_lookup_elem(&entries, key);
 
 	if (!saved || state_of(saved) == ENTRY_LEFT)
 		return 0;
+
+	struct entry_key word =
+		caller_key(key, saved->faults >> ENTRY_RETURN_SHIFT & ENTRY_RETURN_MASK);
+
 	state_set(saved, ENTRY_LEFT);
 	entry_copy(call, saved);
 	if (call->tag & ENTRY_FROM_PROBED_CALLER &&
-	    !bpf_map_update_elem(&entries, word, call, BPF_ANY))
+	    !bpf_map_update_elem(&entries, &word, call, BPF_ANY))
 		return 0;
 	if (probe_config.learns_callers)
-		return_place_note(key, returns_to);
+		return_place_note(key, return_address(ctx, key));
 	if (probe_config.awaits_returns) {
 		probe_count(&probe_state, COUNTER_AWAITED, 1);
-		bpf_map_update_elem(&entries, word, call, BPF_ANY);
+		bpf_map_update_elem(&entries, &word, call, BPF_ANY);
 		return 0;
 	}
 	call->faults |= 1ULL << ENTRY_TIME_FAULT;
@@ -211,7 +216,6 @@ static __always_inline int call_leave(struct entry_key *key, struct entry_key *w
 ROUTINE int entry_step_or_leave(struct entry_key *key, struct entry *call, __u64 cookie, void *ctx)
 {
 	enum exit_kind kind = exit_kind_of(cookie);
-	__u64 returns_to;
 
 	if (kind == EXIT_LOADED) {
 		if (probe_config.learns_callers)
@@ -219,18 +223,14 @@ ROUTINE int entry_step_or_leave(struct entry_key *key, struct entry *call, __u64
 		return 0;
 	}
 	if (kind == EXIT_POINTER_JUMP)
-		returns_to = return_address(ctx, key);
-	else if (kind == EXIT_CALL)
-		returns_to = KERNEL_READ(__u64, ctx, PROGRAM_COUNTER) + exit_detail_of(cookie);
-	else if (kind == EXIT_AFTER_CALL)
-		returns_to = KERNEL_READ(__u64, ctx, PROGRAM_COUNTER);
-	else
+		return !jump_is_switch(ctx, cookie) && call_leave(ctx, key, call);
+	if (kind != EXIT_CALL && kind != EXIT_AFTER_CALL)
 		return entry_step(key, call, cookie);
 
-	struct entry_key word = caller_key(key, returns_to);
+	__u64 here = KERNEL_READ(__u64, ctx, PROGRAM_COUNTER);
+	struct entry_key word =
+		caller_key(key, here + (kind == EXIT_CALL ? exit_detail_of(cookie) : 0));
 
-	if (kind == EXIT_POINTER_JUMP)
-		return !jump_is_switch(ctx, cookie) && call_leave(key, &word, call, returns_to);
 	if (kind == EXIT_CALL) {
 		state_set(call, ENTRY_ANNOUNCED);
 		bpf_map_update_elem(&entries, &word, call, BPF_ANY);

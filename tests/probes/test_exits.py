@@ -124,6 +124,23 @@ def test_a_program_that_loads_the_library_is_probed_before_it_calls(sonde, progr
 
 
 @pytest.mark.host
+def test_another_tracers_return_probe_does_not_hide_the_caller(machine, sonde, program):
+    library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
+    app = machine.spawn([program(CALLER + """
+        int main(void) { puts("ready"), fflush(stdout), getchar(), outer(tenfold, 1); }""",
+                                 [library])])
+    app.wait_for_output("ready")
+    other = machine.spawn(["bpftrace", "-p", app.pid, "-e", f"""
+        BEGIN {{ printf("on\\n"); }} i:ms:10 {{ printf("on\\n"); }}
+        uretprobe:{library}:dispatch {{ printf("got %d\\n", retval); }}"""])
+    other.wait_for_output("on\non\n")
+    tracing = sonde.start("trace", f"r:{library}:dispatch retval", "-p", app.pid)
+    app.write("\n")
+    assert messages(tracing.wait()) == ["dispatch retval=30"]
+    other.wait_for_output("got 30")
+
+
+@pytest.mark.host
 def test_a_wrapper_that_is_left_by_a_long_jump_hides_no_later_call(sonde, program):
     library = program(DISPATCH, "-O2", shared=True, name="libdispatch.so")
     app = program(CALLER + """

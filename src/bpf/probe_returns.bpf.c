@@ -204,7 +204,9 @@ static __always_inline int call_leave(void *ctx, struct entry_key *key, struct e
 		return_place_note(key, return_address(ctx, key));
 	if (probe_config.awaits_returns) {
 		probe_count(&probe_state, COUNTER_AWAITED, 1);
-		bpf_map_update_elem(&entries, &word, call, BPF_ANY);
+		/* In a chain of jumps, the word is the outermost call's, and this one stays lost.
+		 */
+		bpf_map_update_elem(&entries, &word, call, BPF_NOEXIST);
 		return 0;
 	}
 	call->faults |= 1ULL << ENTRY_TIME_FAULT;

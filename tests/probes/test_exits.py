@@ -64,6 +64,17 @@ def test_a_jump_through_a_pointer_returns_in_the_caller(sonde, program):
     assert "1 calls ended in a jump through a pointer" in events.stderr
 
 
+@pytest.mark.host
+def test_a_chain_of_pointer_jumps_is_reported_as_its_outermost_call(sonde, program):
+    app = program(APART + """
+        APART int dispatch(int (*step)(int), int n) { return step(n); }
+        APART int again(int n) { return n > 1 ? dispatch(again, n - 1) : 7; }
+        int main(void) { return dispatch(again, 3) - 7; }""", "-O2")
+    done = sonde.run("script", "-qe", f"uretprobe:{app}:dispatch {{ print(retval) }}", "--", app,
+                     check=True)
+    assert done.stdout.split() == ["7"] and "Lost 2 events" in done.stderr
+
+
 DISPATCH = APART + """
     APART int dispatch(int (*step)(int), int n) { return step(n); }
     APART int wrapper(int (*step)(int), int n) { return dispatch(step, n + 1); }

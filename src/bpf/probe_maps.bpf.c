@@ -104,23 +104,25 @@ static __always_inline void *element_get(struct bpf_map *map, const void *key)
 
 /*
  * The kernel keeps only a few pages of per-CPU memory at hand, which a burst of new keys uses up.
- * A row that it cannot make then goes to a hash that all CPUs share.
+ * A row that it cannot make then goes to a hash that all CPUs share, unless `map` is full. CPUs
+ * that must not share it there give a word of the key as `cpu_mark`.
  */
-static __always_inline struct cell *row_get(const struct record *key)
+static __always_inline struct cell *row_get(struct bpf_map *map, struct bpf_map *spill,
+					    const void *key, __u64 *cpu_mark)
 {
-	struct cell *row = bpf_map_lookup_elem(&table, key);
+	struct cell *row = bpf_map_lookup_elem(map, key);
 
 	if (row)
 		return row;
 
-	long error =
-		bpf_map_update_elem(&table, key, (const void *)probe_config.zeros, BPF_NOEXIST);
+	long error = bpf_map_update_elem(map, key, (const void *)probe_config.zeros, BPF_NOEXIST);
 
-	row = bpf_map_lookup_elem(&table, key);
+	row = bpf_map_lookup_elem(map, key);
 	if (row)
 		return row;
-	return (int)error == -E2BIG ? bpf_map_lookup_elem(&table_spill, key)
-				    : element_get(&table_spill, key);
+	if (cpu_mark)
+		*cpu_mark |= (__u64)bpf_get_smp_processor_id() << 32;
+	return (int)error == -E2BIG ? bpf_map_lookup_elem(spill, key) : element_get(spill, key);
 }
 
 /* Gives the id that the cell has by now. */
@@ -159,7 +161,7 @@ ROUTINE __u64 sparse_update(struct record *key, void *row, __u64 offset, __u64 b
 ROUTINE struct cell *table_update(struct record *key, __u64 value, enum cell_update update,
 				  __u64 buckets, void *ctx)
 {
-	struct cell *cell = row_get(key);
+	struct cell *cell = row_get(&table, &table_spill, key, NULL);
 
 	if (cell && cell_take(cell, value, update, buckets))
 		return cell;
@@ -180,13 +182,9 @@ ROUTINE __u64 series_update(struct bpf_map *map, struct bpf_map *spill, void *ke
 
 	*slot = interval % (form >> 32);
 
-	struct cell *cell = element_get(map, key);
-
 	/* CPUs cannot share a cell that starts anew with each interval. */
-	if (!cell) {
-		*slot |= (__u64)bpf_get_smp_processor_id() << 32;
-		cell = element_get(spill, key);
-	}
+	struct cell *cell = row_get(map, spill, key, slot);
+
 	if (!cell)
 		return 1;
 	if (keeps_last || cell->buckets[SERIES_INTERVAL] != interval)

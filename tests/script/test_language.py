@@ -199,12 +199,13 @@ def test_a_declared_map_has_its_own_room(sonde):
             for ($i : 0..10) { @few[$i] = 1; }
             for ($i : 0..10) { @usual[$i] = 1; }
             for ($i : 0..5000) { @recent[$i] = 1; }
+            for ($i : 0..10) { @series[$i] = tseries(1, 1000d, 1, "sum"); }
             exit();
         }""")
     assert (done.stdout.count("@few"), done.stdout.count("@usual")) == (3, 5)
     assert "@recent[4999]" in done.stdout and done.stdout.count("@recent") <= 1000
     assert "line 6: 7 updates" in done.stderr and "line 7: 5 updates" in done.stderr
-    assert "line 8" not in done.stderr
+    assert "line 8" not in done.stderr and "line 9: 5 updates" in done.stderr
 
 
 @pytest.mark.host

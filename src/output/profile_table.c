@@ -197,24 +197,33 @@ static bool function_lacks_name(const struct profile_function *function)
 	       *function->module == '/';
 }
 
-/* Tells how to get names, if one file's code without them takes much of the time. */
-static void names_advise(const struct profile *profile, struct buffer *out, const row_vector *rows)
+/* Tells how to get names, if one file's code without them takes much of the time. Spoils `rows`. */
+static void names_advise(const struct profile *profile, struct buffer *out, row_vector *rows)
 {
-	const char *module = NULL;
-	__int128 weight = 0;
+	AUTO_MAP struct map by_module = {};
+	const struct row *most = NULL;
 
+	/* The first row of each file collects the others. */
 	vector_for_each(row, rows) {
 		if (!function_lacks_name(row->function))
 			continue;
-		module = module ?: row->function->module;
-		weight += strcmp(module, row->function->module) ? 0 : row->now.self;
+
+		struct row *sum = map_get_string(&by_module, row->function->module);
+
+		if (sum)
+			sum->now.self += row->now.self;
+		else
+			map_put_string(&by_module, row->function->module, sum = row);
+		if (!most || sum->now.self > most->now.self)
+			most = sum;
 	}
-	if (module && percent(weight, profile->sums.weight) >= UNNAMED_TOLD)
+	if (most && percent(most->now.self, profile->sums.weight) >= UNNAMED_TOLD)
 		buffer_printf(
 			out,
 			"\n%.0f%% is in functions of %s that have no symbols.\nIts debug package has "
 			"them, or a server that DEBUGINFOD_URLS names.\n",
-			percent(weight, profile->sums.weight), basename(module));
+			percent(most->now.self, profile->sums.weight),
+			basename(most->function->module));
 }
 
 void profile_table(const struct profile *profile, struct buffer *out)

@@ -144,6 +144,16 @@ def test_the_table_says_where_threads_slept_and_what_lacks_names(sonde, program)
     assert "is in functions of app that have no symbols" in table and "ASLEEP" not in table
 
 
+def test_the_advice_on_names_is_for_the_file_and_not_for_the_hottest_function(sonde, program):
+    spin = "void NAME(int n) { for (volatile long i = 0; i < n * 4000000L; i++); }\n"
+    library = program("static " + spin.replace("NAME", "hot") + "void run(void) { hot(30); }",
+                      "-s", shared=True)
+    app = program("".join(spin.replace("NAME", f"step{n}") for n in range(12))
+                  + "void run(void); int main(void) { run();"
+                  + "".join(f"step{n}(10);" for n in range(12)) + "}", ["-s", library])
+    assert "is in functions of app that" in sonde.run("profile", "--", app, check=True).stdout
+
+
 def test_times_are_not_compared_with_counts(sonde, workload, recordings):
     sonde.run("record", "-U", f"{workload}:main", "-o", "run", "--", workload, "spin", check=True)
     run = sonde.run("report", "run", "--baseline", recordings[0])

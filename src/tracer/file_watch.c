@@ -116,9 +116,8 @@ static void file_check(struct tracer *tracer, struct watched_file *file)
 		lease_end(tracer, file);
 		tracer_gap(
 			tracer, (struct gap){ "file_overwritten", .begin = file->seen_at },
-			"%s %s overwritten in place, so its probes no longer fit and are removed%s",
-			file->name, has_writer ? "is being" : "has been",
-			file->is_named ? "; start sonde again" : "");
+			"%s %s overwritten in place, so its probes no longer fit and are removed; start sonde again",
+			file->name, has_writer ? "is being" : "has been");
 		return;
 	}
 

@@ -8,6 +8,6 @@
 struct sonde_error *file_watch_add(struct tracer *tracer, const struct point *point,
 				   struct source *probe);
 
-/* The same for a file that the user has not named, and whose successor would be probed anew. */
+/* The same for a file that the user has not named. A new file under its name is no gap. */
 struct sonde_error *file_watch_add_aside(struct tracer *tracer, const struct point *point,
 					 struct source *probe);

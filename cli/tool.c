@@ -1,6 +1,9 @@
 /* `sonde tool`: makes a command of each built-in script, with its named parameters as options. */
 #include "run/tool.h"
 
+#include <inttypes.h>
+
+#include "base/clock.h"
 #include "script.h"
 
 #define COMMAND_USAGE "[-- COMMAND...]"
@@ -31,16 +34,50 @@ static const struct option_row show_rows[] = {
 	OVERHEAD_GROUP(RUN_SETTINGS), {}
 /* clang-format on */
 
+/* The parameters that are times, and what their scripts count in. A script would read 1s as ns. */
+static const struct time_parameter {
+	const char *name, *unit_name;
+	uint64_t unit;
+} time_parameters[] = {
+	{ "interval", "seconds", NS_PER_S },
+	{ "older", "milliseconds", NS_PER_MS },
+	{ "min-us", "microseconds", NS_PER_US },
+};
+
+static const struct time_parameter *time_parameter_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(time_parameters); i++)
+		if (!strcmp(time_parameters[i].name, name))
+			return &time_parameters[i];
+	return NULL;
+}
+
+static struct sonde_error *number_parse(const struct option_argument *argument, uint64_t *number)
+{
+	const struct time_parameter *time = time_parameter_find(argument->row->name);
+	struct option_row row = { .size = sizeof(*number), .max = INT32_MAX };
+	const struct option_argument typed = { &row, argument->text, number, argument->arena };
+
+	if (!time)
+		return option_parse_integer(&typed);
+	row.unit = time->unit;
+	TRY(option_parse_duration(&typed));
+	if (*number % time->unit)
+		return error_new(ERROR_USAGE, "%s is not a whole number of %s", argument->text,
+				 time->unit_name);
+	*number /= time->unit;
+	return NULL;
+}
+
 static struct sonde_error *parameter_keep(const struct option_argument *argument)
 {
 	struct tool_settings *settings = argument->field;
+	uint64_t number = true;
 
-	/* The numbers of a tool are times and counts. */
-	if (argument->text && *argument->text == '-' && !strcmp(argument->row->value, "NUMBER"))
-		return error_new(ERROR_USAGE, "expected a number that is not negative");
+	if (argument->text)
+		TRY(number_parse(argument, &number));
 	string_list_add(&settings->words,
-			arena_printf(argument->arena, "--%s=%s", argument->row->name,
-				     argument->text ?: "true"),
+			arena_printf(argument->arena, "--%s=%" PRIu64, argument->row->name, number),
 			argument->arena);
 	return NULL;
 }
@@ -59,10 +96,10 @@ static struct sonde_error *options_make(struct tool_variant *variant, struct are
 
 	for (uint32_t i = 0; i < syntax.option_count; i++) {
 		const struct script_option *option = &syntax.options[i];
+		const char *value = time_parameter_find(option->name) ? "TIME" : "NUMBER";
 
 		rows[i] =
-			(struct option_row){ 0, option->name,
-					     *option->kind ? option->kind + 1 : NULL,
+			(struct option_row){ 0, option->name, *option->kind ? value : NULL,
 					     option->description, OPTION_CALLBACK(parameter_keep) };
 	}
 	variant->command.groups = arena_copy(arena, groups, sizeof(groups));

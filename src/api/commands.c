@@ -140,6 +140,15 @@ static struct sonde_error *tool_prepare(struct sonde *sonde, const char *name,
 		return error_new(ERROR_USAGE, "%s takes no operand", tool->name);
 	if (help.operand && (!*operands || (given && given[1])))
 		return error_new(ERROR_USAGE, "%s takes one operand, %s", tool->name, help.operand);
+	/* The script would take 1s for so many nanoseconds, whatever it counts in. */
+	for (const char *const *word = sonde->options.named; word && *word; word++) {
+		const char *value = strchr(*word, '=');
+
+		if (value && value[1] && strchr("-0123456789", value[1]) &&
+		    value[1 + strspn(value + 1, "0123456789")])
+			return error_new(ERROR_USAGE, "%s: a tool's numbers have no sign or unit",
+					 *word);
+	}
 	return script_prepare(sonde, tool->text, operands, spec);
 }
 

@@ -6,6 +6,8 @@
  *	// Paragraphs that say how to read it.
  *	//
  *	// Operand: NAME, or [NAME=DEFAULT], if it takes one as $1
+ *
+ * Its named parameters are its options. Each is a boolean, or a number that is not negative.
  */
 #pragma once
 

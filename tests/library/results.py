@@ -195,6 +195,7 @@ def check_tools_take_their_options_and_operand():
     assert all(" -1 " in line for line in opens[1:])
     assert sonde.tool("funclatency", f"{APP}:leaf", command=CALLS).maps["@nsecs"]["leaf"].count == 6
     refused(sonde.UsageError, "'opensnoop'", sonde.tool, "opensnop", command=CALLS)
+    refused(sonde.UsageError, "or unit", sonde.tool, "fdleak", command=CALLS, named={"older": "1s"})
     refused(sonde.UsageError, "FUNCTION", sonde.tool, "funclatency", command=CALLS)
     refused(sonde.UsageError, "no operand", sonde.tool, "opensnoop", "x", command=CALLS)
 

@@ -21,7 +21,7 @@ def test_every_script_is_listed_shown_and_in_the_manual(sonde):
 
 def test_help_has_the_tools_own_options_and_operand(sonde):
     text = sonde.run("tool", "memleak", "--help", check=True).stdout
-    for part in "--older NUMBER", "[ALLOCATOR] [-- COMMAND...]", "--unit NAME", "Each row has":
+    for part in "--older TIME", "[ALLOCATOR] [-- COMMAND...]", "--unit NAME", "Each row has":
         assert part in text
 
 
@@ -36,8 +36,11 @@ def test_names_and_options_are_completed(sonde):
     ("opensnoop --falure -- true", "did you mean '--failure'?"),
     ("opensnoop true", "a command to run goes after '--'"),
     ("funclatency -- true", "expected FUNCTION"),
-    ("memleak --top many -- true", "--top takes an integer"),
-    ("biolatency --interval -1 -- true", "a number that is not negative"),
+    ("memleak --top many -- true", "--top: 'many' is not a whole number"),
+    ("memleak --top 1s -- true", "--top: '1s' is not a whole number"),
+    ("memleak --top -1 -- true", "the least is 0"),
+    ("biolatency --interval -1 -- true", "'-1' is not a time"),
+    ("syscount --interval 500ms -- true", "500ms is not a whole number of seconds"),
 ])
 def test_a_mistake_is_named(sonde, words, message):
     run = sonde.run("tool", *words.split())
@@ -51,11 +54,17 @@ def test_a_shown_script_runs_as_the_tool_does(sonde, scratch):
         assert "ENOENT       /no/such/file\n" in run.stdout and "/dev/null" not in run.stdout
 
 
-@pytest.mark.parametrize("tool, row", [
-    ("syscount", r"@calls\[openat\]"), ("filetop", r"@read\[\d+, cat, "),
-    ("fdleak", r"\d\d:\d\d:\d\d")])
-def test_an_interval_prints_while_the_target_runs(sonde, tool, row):
-    run = sonde.spawn("tool", tool, "--interval", "1", "--", "cat")
+@pytest.mark.parametrize("age, is_shown", [("200", True), ("0.2s", True), ("10m", False)])
+def test_an_age_may_have_a_unit(sonde, program, age, is_shown):
+    app = program("#include <unistd.h>\nint main(void) { dup(1), usleep(300000); }")
+    assert ("main+" in sonde.run("tool", "fdleak", "--older", age, "--", app).stdout) == is_shown
+
+
+@pytest.mark.parametrize("tool, time, row", [
+    ("syscount", "1", r"@calls\[openat\]"), ("filetop", "1s", r"@read\[\d+, cat, "),
+    ("fdleak", "1000ms", r"\d\d:\d\d:\d\d")])
+def test_an_interval_prints_while_the_target_runs(sonde, tool, time, row):
+    run = sonde.spawn("tool", tool, "--interval", time, "--", "cat")
     run.wait_for_output(row)
     run.close("stdin")
     assert run.wait() == 0

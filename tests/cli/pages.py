@@ -19,9 +19,15 @@ def is_whole(command):
     return True
 
 
+def shown_programs(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
 def shown_commands(page):
     """Each command of sonde in a block of code, without "sonde", and the lines that follow it."""
     for block in FENCED.findall(page.read_text()):
+        for alias in re.findall(r"^alias (\w+)='sonde \1'", block, re.M):
+            block = re.sub(f"^{alias} ", f"sonde {alias} ", block, flags=re.M)
         for part in re.split(r"^(?:[$#] )?(?:sudo )?sonde ", block, flags=re.M)[1:]:
             command, *rest = part.replace("\\\n", " ").split("\n")
             while rest and not is_whole(command):

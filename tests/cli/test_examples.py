@@ -62,6 +62,7 @@ BEFORE = {
     "session load": "sonde session destroy",
     "app::find": "cp find app",
     "sys:fsync": "cp calls app",
+    "./configure": "cp /bin/true configure",
 }
 
 FILES = {
@@ -141,7 +142,8 @@ class Desk:
 
 
 def waits_for_ctrl_c(command):
-    traces = re.match(r"trace|syscalls|profile|record|tree|tool \w|session view --follow", command)
+    traces = re.match(r"trace|syscalls|profile|record|tree|tool \w|strace .*-p |"
+                      r"session view --follow", command)
     return traces and not re.search(r" -- |--help|getname_flags@", command)
 
 

@@ -11,9 +11,9 @@ RECIPES = dict(shown_commands(ROOT / "docs/cookbook.md"))
 
 # What both the real output and the one on the page must match, by a part of the command.
 ANSWERS = {
-    "profile -p 1234 --for 10s": r"\d%.* compress \[server\]",
+    "profile -p 1234\n": r"\d%.* compress \[server\]",
     "cpu.html": r"compress",
-    "--off-cpu": r"\d%.* helper_run \[server\]",
+    "--off-cpu": r"ASLEEP IN\n(.*\n)*.*\d%.* helper_run: read ",
     "tree './server": r"\* handle\((.*\n)+.* search\((.*\n)+.* sys:clock_nanosleep",
     "--duration 1": r"\( *\d\d+\.\d+ ms\): server/\d+ clock_nanosleep\(.*: 20000000\}",
     "syscalls -s": r"connect +1 +0",
@@ -57,7 +57,7 @@ ANSWERS = {
 
 
 def answer_of(line):
-    (answer,) = [answer for part, answer in ANSWERS.items() if part in line]
+    (answer,) = [answer for part, answer in ANSWERS.items() if part in line + "\n"]
     return answer
 
 

@@ -11,6 +11,7 @@
 /* How often such events are checked. Each check interrupts the event's CPU. */
 #define CPU_CHECK_INTERVAL (250 * NS_PER_MS)
 
+/* This waits for a CPU that is starting, on which an event could be opened but would never run. */
 bool cpu_is_online(int cpu);
 
 /* The event's `read_format` must be PERF_FORMAT_TOTAL_TIME_ENABLED. False for -1. */

@@ -126,7 +126,7 @@ struct sonde_error *sideband_renew(struct sideband *sideband, struct spaces *spa
 	for (int cpu = 0; cpu < (int)sideband->rings.count; cpu++) {
 		struct sideband_ring *ring = &sideband->rings.items[cpu];
 
-		if (ring->page && cpu_event_runs(ring->fd))
+		if ((ring->page && cpu_event_runs(ring->fd)) || !cpu_is_online(cpu))
 			continue;
 		if (ring->page)
 			sideband_drain(sideband, spaces);

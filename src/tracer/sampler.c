@@ -55,7 +55,7 @@ static struct sonde_error *cpus_check(struct sampler *sampler)
 	for (int cpu = 0; cpu < (int)sampler->fds.count; cpu++) {
 		int *fd = &sampler->fds.items[cpu];
 
-		if (cpu_event_runs(*fd))
+		if (cpu_event_runs(*fd) || !cpu_is_online(cpu))
 			continue;
 		fd_close(fd);
 		TRY(cpu_open(sampler, cpu));

@@ -1,5 +1,8 @@
 /* The registers of x86-64. */
 #include <elf.h>
+
+/* For AVX512VL, glibc 2.36 shifts 1 into an int's sign. gcc and clang define that; UBSan aborts. */
+__attribute__((no_sanitize("shift"))) static inline _Bool x86_cpu_active(unsigned int);
 #include <sys/platform/x86.h>
 
 #include "arch/arch.h"

@@ -6,8 +6,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-/* A slow clock may not move between two reads. */
-#define READS_MAX 100
+/* Without a stable TSC, the kernel's clock can stand still until the CPU's next tick. */
+#define READS_MAX 20
+#define PAUSE_US 1000
 
 /* A CPU that cannot be taken offline has no file `online`, and one that is absent has no folder. */
 bool cpu_is_online(int cpu)
@@ -30,8 +31,10 @@ bool cpu_event_runs(int fd)
 
 	if (fd < 0 || read(fd, &first, sizeof(first)) != sizeof(first))
 		return false;
-	for (int i = 0; i < READS_MAX && read(fd, &later, sizeof(later)) == sizeof(later); i++)
+	for (int i = 0; i < READS_MAX && read(fd, &later, sizeof(later)) == sizeof(later); i++) {
 		if (later.time_enabled != first.time_enabled)
 			return true;
+		usleep(PAUSE_US);
+	}
 	return false;
 }

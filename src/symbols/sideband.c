@@ -126,12 +126,13 @@ struct sonde_error *sideband_renew(struct sideband *sideband, struct spaces *spa
 	for (int cpu = 0; cpu < (int)sideband->rings.count; cpu++) {
 		struct sideband_ring *ring = &sideband->rings.items[cpu];
 
-		if ((ring->page && cpu_event_runs(ring->fd)) || !cpu_is_online(cpu))
+		if (ring->page && cpu_event_runs(ring->fd))
 			continue;
 		if (ring->page)
 			sideband_drain(sideband, spaces);
 		ring_close(ring);
-		TRY(cpu_listen(sideband, SIDEBAND_EVERYONE, cpu));
+		if (cpu_is_online(cpu))
+			TRY(cpu_listen(sideband, SIDEBAND_EVERYONE, cpu));
 		if (ring->page)
 			vector_push(arrived, cpu);
 	}

@@ -55,10 +55,11 @@ static struct sonde_error *cpus_check(struct sampler *sampler)
 	for (int cpu = 0; cpu < (int)sampler->fds.count; cpu++) {
 		int *fd = &sampler->fds.items[cpu];
 
-		if (cpu_event_runs(*fd) || !cpu_is_online(cpu))
+		if (cpu_event_runs(*fd))
 			continue;
 		fd_close(fd);
-		TRY(cpu_open(sampler, cpu));
+		if (cpu_is_online(cpu))
+			TRY(cpu_open(sampler, cpu));
 		if (*fd >= 0)
 			vector_push(&arrived, cpu);
 	}

@@ -23,6 +23,17 @@ def test_stacks_of_a_command_are_whole_at_once(sonde, program, offline):
     assert "incomplete" not in events.summary
 
 
+def test_each_arrival_is_one_gap(machine, sonde, program, offline):
+    """Some checks fall within a CPU's start, and some while its clock stands still."""
+    app = program(BRIEF)
+    runs = [sonde.start("trace", "-U", f"{app}:leaf") for _ in range(3)]
+    for turn in range(1, 21):
+        machine.sh(f"echo 0 >{ONLINE}; echo 1 >{ONLINE}")
+        for run in runs:
+            machine.wait_until(lambda r=run, n=turn: r.process.stderr.count("came online") >= n)
+    assert [len(run.stop().summary["gaps"]) for run in runs] == [20] * 3
+
+
 def test_stacks_of_everyone_and_samples_of_a_script_follow_it(machine, sonde, program, offline):
     app = program(BRIEF)
     stacks = sonde.start("trace", "-U", f"{app}:leaf")

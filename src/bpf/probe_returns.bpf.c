@@ -204,8 +204,7 @@ static __always_inline int call_leave(void *ctx, struct entry_key *key, struct e
 		return_place_note(key, return_address(ctx, key));
 	if (probe_config.awaits_returns) {
 		probe_count(&probe_state, COUNTER_AWAITED, 1);
-		/* In a chain of jumps, the word is the outermost call's, and this one stays lost.
-		 */
+		/* In a chain of jumps, the outermost call keeps the word. This one is lost. */
 		bpf_map_update_elem(&entries, &word, call, BPF_NOEXIST);
 		return 0;
 	}

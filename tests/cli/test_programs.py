@@ -60,14 +60,14 @@ def test_the_exact_bytes_of_a_json_field(sonde):
 
 def test_the_c_library(machine, program, build, importable):
     loop, report = shown_programs(ROOT / "docs/c-api.md", "c")
-    library = build / "src/api"
+    folder = build / "src/api"
     app = program(f"""
         #include <inttypes.h>
         #include <stdio.h>
         #include <sonde.h>
         void report(struct sonde *sonde, struct sonde_error *error) {{ {report} }}
         int main(void) {{ {loop} }}""",
-                  ["-Werror", f"-I{ROOT}/include", library / "libsonde.so", f"-Wl,-rpath,{library}"])
+                  ["-Werror", f"-I{ROOT}/include", folder / "libsonde.so", f"-Wl,-rpath,{folder}"])
     done = machine.run([app], env=importable)
     assert re.search(r"^\d+$", done.stdout, re.M) and not done.stderr
 

@@ -145,16 +145,23 @@ static struct row waker_of(const struct profile_stack *stack)
 	return row;
 }
 
-/* A sleep is the function that entered the kernel, and the innermost one of the program. */
+/*
+ * A sleep is the innermost function of the program, and the library's that entered the kernel. Its
+ * private functions are passed over, since one of them serves every call in glibc 2.41.
+ */
 static struct row sleep_of(const struct profile_stack *stack)
 {
 	struct row row = {};
 
 	for (uint32_t i = 0; stack->state == SAMPLE_ASLEEP && i < stack->own; i++) {
-		if (stack->frames[i]->kind == FUNCTION_USER)
-			row.function = stack->frames[i];
-		if (function_is_of_program(stack->frames[i]))
-			row.owner = stack->frames[i];
+		const struct profile_function *function = stack->frames[i];
+
+		if (function_is_of_program(function))
+			row.owner = row.function = function;
+		else if (function->kind == FUNCTION_USER &&
+			 (!row.function || !strchr("_[", *function->name) ||
+			  strcmp(function->module, row.function->module)))
+			row.function = function;
 	}
 	row.owner = row.owner ?: row.function;
 	return row;

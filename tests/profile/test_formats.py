@@ -130,8 +130,15 @@ def test_sleeps_and_their_wakers_survive_a_recording_that_has_probes_too(sonde, 
 
 def test_the_table_says_where_threads_slept_and_what_lacks_names(sonde, program):
     source = """
+        #include <pthread.h>
         #include <time.h>
-        void nap(void) { clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ 0, 2e8 }, 0); }
+        void nap(void) {
+            pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+            pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+            clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ 0, 2e8 }, 0);
+            pthread_mutex_lock(&lock);
+            pthread_cond_timedwait(&never, &lock, &(struct timespec){ time(0) + 1, 1e8 });
+        }
         int main(int argc, char **argv) {
             for (volatile long i = 0; argc > 1 && i < 100000000; i++)
                 ;
@@ -139,6 +146,7 @@ def test_the_table_says_where_threads_slept_and_what_lacks_names(sonde, program)
         }"""
     table = sonde.run("profile", "--off-cpu", "--", program(source), check=True).stdout
     assert re.search(r"ASLEEP IN\n(.*\n)*.* nap: clock_nanosleep \[libc", table)
+    assert " nap: pthread_cond_timedwait [libc" in table
     assert "no symbols" not in table
     table = sonde.run("profile", "--", program(source, "-s"), "busy", check=True).stdout
     assert "is in functions of app that have no symbols" in table and "ASLEEP" not in table

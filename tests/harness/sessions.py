@@ -78,7 +78,7 @@ def tokens_fill(events: list[Event]) -> None:
 def events_in(folder: Path, dump: bool = False) -> list[Event]:
     judge = subprocess.run(["babeltrace2", "--no-delta", folder], capture_output=True, text=True,
                            errors="replace")
-    assert (judge.returncode, judge.stderr) == (0, "")
+    assert (judge.returncode, judge.stderr) == (0, ""), judge.stderr
     events = list(map(Event, judge.stdout.splitlines()))
     tokens_fill(events)
     return [event for event in events if dump or not event.name.startswith("lttng_statedump")]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from datetime import datetime, timedelta
 
 import pytest
@@ -385,8 +386,9 @@ def test_snapshots_and_trace_files_keep_the_newest_and_rotation_keeps_all(shell,
 def test_the_next_command_tells_of_a_killed_session(shell, machine, scratch, registry):
     shell(f"lttng create doomed -o out; lttng {MARKS}; lttng start; marker 7")
     status = shell("lttng status")
-    machine.wait_until(lambda: b'"mark"' in (scratch / "out/kernel/metadata").read_bytes()
-                       and marks_in(events_in(scratch / "out")))
+    # The session is still writing, so a look may meet half a packet.
+    machine.wait_until(lambda: b"offset = 7" in subprocess.run(["babeltrace2", scratch / "out"],
+                                                               capture_output=True).stdout)
     machine.sh(f"kill -KILL {process_of(status.stdout)}; flock {registry}/doomed/output true")
 
     told = shell("lttng stop", check=False)

@@ -21,7 +21,7 @@ ODD = [0, -1, -100, 0x7fffffff, 0x80000000, 0xdeadbeef, 0xfacefeed00000001, 1 <<
 
 # Where strace shows another number of bits than the kernel takes, the low ones have to agree.
 WIDTHS = {"fcntl.2": 32, "readlinkat.3": 32, "socket.2": 32, "socketpair.2": 32, "ptrace.1": 32,
-          "kcmp.3": 32, "umask.0": 16, "sysfs.0": 32, "sysfs.1": 32}
+          "readlink.2": 32, "kcmp.3": 32, "umask.0": 16, "sysfs.0": 32, "sysfs.1": 32}
 
 
 def rows():
@@ -67,7 +67,9 @@ def generate():
 
 
 def refused(log):
-    return [line for line in log.read_text().splitlines() if " = -1 EDOM " in line]
+    """With -X raw, strace prints nothing for statx's flags if they are 0."""
+    return [line.replace(", , ", ", 0, ") for line in log.read_text().splitlines()
+            if " = -1 EDOM " in line]
 
 
 def is_excused(line, place, ours, theirs):

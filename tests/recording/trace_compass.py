@@ -85,7 +85,8 @@ def analyse(java):
 @pytest.fixture(scope="module")
 def compare(java):
     def run(trace):
-        lines = java("ListEvents", trace)
+        # Unlike babeltrace2, it gives a name as the metadata quotes it.
+        lines = re.sub(r'\\(["\\])', r"\1", java("ListEvents", trace))
         found = [line.split(" ", 1) for line in lines.splitlines() if "Lost event" not in line]
         expected = ctf_events(trace, dump=True)
         assert len(found) == len(expected) > 0

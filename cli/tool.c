@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "script.h"
 
 #define COMMAND_USAGE "[-- COMMAND...]"
@@ -138,6 +139,9 @@ static struct sonde_error *variant_run(struct invocation *invocation,
 	if (operands->count < variant->command.max_operands)
 		return error_new(ERROR_USAGE, "too few arguments: expected %s",
 				 variant->command.usage);
+	if (invocation->child && starts_with(*invocation->child, "--"))
+		return error_new(ERROR_USAGE, "%s must go before '--'; only a command follows that",
+				 *invocation->child);
 
 	if (!option_given(invocation, "format"))
 		TRY(format_choose(&settings->script));

@@ -35,6 +35,7 @@ def test_names_and_options_are_completed(sonde):
     ("--show", "name a tool"),
     ("opensnoop --falure -- true", "did you mean '--failure'?"),
     ("opensnoop true", "a command to run goes after '--'"),
+    ("fdleak -- --older=1s true", "--older=1s must go before '--'"),
     ("funclatency -- true", "expected FUNCTION"),
     ("memleak --top many -- true", "--top: 'many' is not a whole number"),
     ("memleak --top 1s -- true", "--top: '1s' is not a whole number"),

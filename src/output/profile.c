@@ -133,6 +133,7 @@ static void code_add(struct profile_sink *sink, const struct frame *frame, bool 
 		buffer_add_char(name, ']');
 		function.name = buffer_string(name);
 	}
+	function.was_inlined = frame->is_inlined;
 	function.is_inlined = frame->is_inlined && sink->keeps_inlining;
 	if (sink->keeps_lines) {
 		function.file = frame->file;

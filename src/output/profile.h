@@ -21,6 +21,7 @@ struct profile_function {
 	const char *name;
 	const char *module; /* "" if unknown */
 	uint32_t index;
+	bool was_inlined; /* where it was first seen */
 
 	/* Only for the formats that show them. A function then has an entry for each value. */
 	const char *file; /* or NULL */

@@ -1,6 +1,7 @@
 /* A profile as text: each function's own share and that of all it calls, or how those changed. */
 #include <math.h>
 
+#include "base/text.h"
 #include "output/profile.h"
 
 /* In percent. A function below both is left out. */
@@ -145,9 +146,17 @@ static struct row waker_of(const struct profile_stack *stack)
 	return row;
 }
 
+/* A statically linked program has the C library's functions among its own. */
+static bool function_is_private(const struct profile_function *function)
+{
+	if (function_is_of_program(function))
+		return starts_with(function->name, "__");
+	return function->was_inlined || strchr("_[", *function->name);
+}
+
 /*
  * A sleep is the innermost function of the program, and the library's that entered the kernel. Its
- * private functions are passed over, since one of them serves every call in glibc 2.41.
+ * private functions are passed over, since one of them serves many calls.
  */
 static struct row sleep_of(const struct profile_stack *stack)
 {
@@ -156,12 +165,13 @@ static struct row sleep_of(const struct profile_stack *stack)
 	for (uint32_t i = 0; stack->state == SAMPLE_ASLEEP && i < stack->own; i++) {
 		const struct profile_function *function = stack->frames[i];
 
+		if (function->kind != FUNCTION_USER ||
+		    (row.function && function_is_private(function) &&
+		     !strcmp(function->module, row.function->module)))
+			continue;
+		row.function = function;
 		if (function_is_of_program(function))
-			row.owner = row.function = function;
-		else if (function->kind == FUNCTION_USER &&
-			 (!row.function || !strchr("_[", *function->name) ||
-			  strcmp(function->module, row.function->module)))
-			row.function = function;
+			row.owner = function;
 	}
 	row.owner = row.owner ?: row.function;
 	return row;
@@ -197,11 +207,19 @@ static void places_write(const struct profile *profile, struct buffer *out,
 		rows_write(profile, out, &rows, title);
 }
 
+/* The kernel names shared memory, in which a JIT compiler may put code, as if it were a file. */
+static bool module_is_file(const char *module)
+{
+	return *module == '/' && !starts_with(module, "/memfd:") &&
+	       !starts_with(module, "/dev/zero") && !starts_with(module, "/SYSV") &&
+	       !starts_with(module, "/anon_hugepage");
+}
+
 /* Such a function is named by its file and offset, in brackets. */
 static bool function_lacks_name(const struct profile_function *function)
 {
 	return function->kind == FUNCTION_USER && *function->name == '[' &&
-	       *function->module == '/';
+	       module_is_file(function->module);
 }
 
 /* Tells how to get names, if one file's code without them takes much of the time. Spoils `rows`. */

@@ -152,6 +152,53 @@ def test_the_table_says_where_threads_slept_and_what_lacks_names(sonde, program)
     assert "is in functions of app that have no symbols" in table and "ASLEEP" not in table
 
 
+@pytest.mark.parametrize("flags", ["", "-static"])
+def test_a_sleep_is_not_named_by_the_c_librarys_helpers(sonde, program, flags):
+    app = program("""
+        #include <pthread.h>
+        #include <time.h>
+        #include <unistd.h>
+        pthread_barrier_t barrier;
+        void *late(void *unused) { usleep(200000), pthread_barrier_wait(&barrier); return 0; }
+        void meet(void) { pthread_barrier_wait(&barrier); }
+        void nap(void) {
+            pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+            pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+            pthread_mutex_lock(&lock);
+            pthread_cond_timedwait(&never, &lock, &(struct timespec){ time(0) + 1, 1e8 });
+        }
+        int main(void) {
+            pthread_barrier_init(&barrier, 0, 2);
+            pthread_create(&(pthread_t){ 0 }, 0, late, 0);
+            meet(), nap();
+        }""", flags)
+    table = sonde.run("profile", "--off-cpu", "--", app, check=True).stdout
+    sleeps = table.partition("ASLEEP IN")[2]
+    assert " pthread_barrier_wait [" in sleeps and " pthread_cond_timedwait [" in sleeps
+
+
+@pytest.mark.parametrize("memory", ["MAP_SHARED, file", "MAP_SHARED | MAP_ANONYMOUS, -1"])
+def test_no_debug_package_is_advised_for_generated_code(sonde, program, memory):
+    app = program("""
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        __attribute__((section("spinning"))) void spin(void) {
+            for (volatile long i = 0; i < 100000000; i++)
+                ;
+        }
+        extern char __start_spinning[], __stop_spinning[];
+        int main(void) {
+            int file = memfd_create("code", 0);
+            ftruncate(file, 4096);
+            void *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MEMORY, 0);
+            memcpy(code, __start_spinning, __stop_spinning - __start_spinning);
+            ((void (*)(void))code)();
+        }""".replace("MEMORY", memory), "-D_GNU_SOURCE")
+    table = sonde.run("profile", "--", app, check=True).stdout
+    assert "(deleted)" in table and "debug package" not in table
+
+
 def test_the_advice_on_names_is_for_the_file_and_not_for_the_hottest_function(sonde, program):
     spin = "void NAME(int n) { for (volatile long i = 0; i < n * 4000000L; i++); }\n"
     library = program("static " + spin.replace("NAME", "hot") + "void run(void) { hot(30); }",

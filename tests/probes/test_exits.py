@@ -235,6 +235,24 @@ def test_a_late_probe_does_not_take_a_wrappers_result_for_an_earlier_calls(sonde
     assert not done.stdout.split() and "Lost 1 events" in done.stderr
 
 
+@pytest.mark.host
+def test_a_chain_from_a_late_caller_gives_true_events_and_counts_the_rest(sonde, program):
+    """Each call of the chain takes a tenth of a second more than the next."""
+    library = library_loading_unseen(program)
+    command = plugged(program, library, """
+        __attribute__((optimize("O2"))) static int again(int n) {
+            do
+                usleep(100000);
+            while (!IS_PROBED(__builtin_return_address(0)));
+            return n > 1 ? dispatch(again, n - 1) : 7;
+        }
+        void run(void) { for (int i = 0; i < 2; i++) dispatch(again, 3); }""")
+    done = sonde.run("script", "-qe", f"""uretprobe:{library}:dispatch {{
+        printf("%d,%d,%d ", arg1, retval, latency >= arg1 * 100ms)
+    }}""", "--", *command, check=True)
+    assert done.stdout.split() == ["1,7,1", "3,7,1"] and "Lost 4 events" in done.stderr
+
+
 @pytest.mark.core
 def test_a_caller_that_no_search_finds_is_probed_once_it_calls(sonde, program):
     """Its callee ends when the caller has its probes."""

@@ -115,6 +115,12 @@ static struct sonde_error *refusal_explain(const struct program_spec *spec,
 	struct span span = log_span(log, spec->code);
 	const char *tail = log_tail(log);
 
+	/* Linux 6.1 logs nothing for this. */
+	if (number == E2BIG && spec->code && (!*tail || strstr(tail, "number of maps")))
+		return error_new(
+			ERROR_PROBE,
+			"this probe needs more maps than this kernel allows one program; split it in two");
+
 	if (!*tail || number == EMFILE || number == ENOMEM)
 		return error_kernel(number, "cannot load the BPF program '%s'", spec->name);
 

@@ -105,7 +105,8 @@ def test_a_series_shows_its_last_intervals(sonde):
 
 
 @pytest.mark.host
-def test_a_series_takes_a_burst_of_keys_and_joins_its_cpus(sonde, program):
+@pytest.mark.parametrize("earlier_maps", [0, 12])
+def test_a_series_takes_a_burst_of_keys_and_joins_its_cpus(sonde, program, earlier_maps):
     app = program("""
         #include <sched.h>
         void take(int value) {}
@@ -119,13 +120,21 @@ def test_a_series_takes_a_burst_of_keys_and_joins_its_cpus(sonde, program):
                     take(value++);
             }
         }""", "-D_GNU_SOURCE")
-    done = sonde.run("script", "-qf", "json", "-e", f"""uprobe:{app}:take {{
+    earlier = "".join(f"@m{n} = 1; clear(@m{n}); " for n in range(earlier_maps))
+    done = sonde.run("script", "-qf", "json", "-e", f"""begin {{ {earlier} }} uprobe:{app}:take {{
         for ($i : 0..20000) {{ @sum[$i] = tseries(arg0, 1000d, 2, "sum"); }}
         @last = tseries(arg0, 1000d, 2);
     }}""", "--", app, check=True)
     last, total = (json.loads(line)["data"] for line in done.stdout.splitlines())
     assert [point["value"] for point in last["@last"]] == [4]
     assert [point["value"] for series in total["@sum"].values() for point in series] == [10] * 20000
+
+
+@pytest.mark.vm("6.1", "6.12")
+def test_a_probe_with_too_many_maps_is_told_so(sonde):
+    writes = "".join(f"@m{n}[pid] = 1; " for n in range(70))
+    run = sonde.run("script", "-e", f"t:sched:sched_process_exit {{ {writes} }}", "--", "true")
+    assert run.returncode == 1 and "needs more maps than this kernel allows" in run.stderr
 
 
 @pytest.mark.host

@@ -59,7 +59,7 @@ static inline bool script_map_is_preallocated(const struct script_map *map)
 	return map->is_lru || (is_small && !map->series.slots);
 }
 
-/* A program can name only 64 of the kernel's maps. */
+/* A program can name only 64 of the kernel's maps. Past these, only a series gets a spill. */
 #define SPILLING_MAPS_MAX 8
 
 /*
@@ -69,14 +69,15 @@ static inline bool script_map_is_preallocated(const struct script_map *map)
 static inline bool script_map_spills(const struct script_map *map)
 {
 	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS &&
-	       !script_map_is_preallocated(map) && !map->is_read && map->index < SPILLING_MAPS_MAX;
+	       !script_map_is_preallocated(map) && !map->is_read &&
+	       (map->index < SPILLING_MAPS_MAX || map->series.slots);
 }
 
 /* CPUs share the rows of a large histogram, and of a map that would need a spill and has none. */
 static inline bool script_map_is_per_cpu(const struct script_map *map)
 {
 	return map->columns && column_buckets(map->columns) <= HISTOGRAM_BUCKETS &&
-	       (script_map_is_preallocated(map) || map->series.slots || script_map_spills(map));
+	       (script_map_is_preallocated(map) || script_map_spills(map));
 }
 
 /* What a script's programs and user space tell each other while it runs. */

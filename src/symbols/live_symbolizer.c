@@ -416,7 +416,11 @@ const struct record *live_symbolizer_finish_stacks(struct live_symbolizer *live,
 			value.size = stack.count * sizeof(*addresses);
 			value.state = stack.is_cut ? VALUE_CUT : VALUE_WHOLE;
 		}
-		builder_set(&live->finished, i, value);
+		/* In a hit, a column holds a column_operand(), whatever shape its total has. */
+		if (schema->fields[i].role == ROLE_AGGREGATE)
+			builder_set_int(&live->finished, i, record->slots[i]);
+		else
+			builder_set(&live->finished, i, value);
 	}
 	return live->finished.record;
 }

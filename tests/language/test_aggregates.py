@@ -198,3 +198,18 @@ def test_a_latency_histogram_has_units(sonde):
     done = sonde.run("trace", "r:sys:read hist($latency) by $comm", "--", "sh", "-c",
                      "(sleep 0.1; echo) | head -1", check=True)
     assert "head" in done.stdout and " ms" in done.stdout.replace("ms", " ms")
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("flags", ["-U", "-K -U"])
+def test_a_stack_as_the_key_changes_no_kind_of_value(sonde, program, flags):
+    app = program("""
+        void take(long n) {}
+        int main(void) { for (long n = -20; n < 100; n++) take(n * n * n); }""")
+    probes = [f"{app}:take {action}" for action in (
+        "hist(n)", "lhist(n, -100, 1000, 100)", "stats(n)", "p99(n)", "min(n), max(n), avg(n)",
+        "count(), sum(n), stats(n), hist(n)")]
+    plain, keyed = ([row["value"] for row in sonde.trace(*words, *probes, run=app)]
+                    for words in ([], flags.split()))
+    assert keyed == plain and len(plain) == 11
+    assert plain[2]["total"] == sum(n**3 for n in range(-20, 100))
